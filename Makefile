@@ -1,0 +1,122 @@
+# Programs land in build/bin. The targets are listed in the README.
+
+PREFIX ?= /usr/local
+BUILD ?= build
+CXXFLAGS ?= -O2
+CCACHE ?= $(shell command -v ccache)
+JOBS ?= $(shell nproc)
+
+WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)
+LANGUAGE := -std=c++20 -pthread -Ilib
+# Unit tests are many and short, so the time to compile them matters more than the time to run them.
+TEST_FLAGS := -O0 -Itests/unit -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
+
+PROGRAMS := $(notdir $(wildcard cmd/*))
+SUITES := $(notdir $(patsubst %/,%,$(wildcard tests/unit/*/)))
+
+# What each program and each unit suite links: folders of lib/, in the order that includes point.
+CORE := cli sys
+uses.mr-coord := mapreduce launch $(CORE)
+uses.mr-work := $(uses.mr-coord)
+uses.ebatch := batch govern launch $(CORE)
+uses.binlog-fetch := binlog changes ddl mysql $(CORE)
+uses.row-sink := sink changes ddl mysql $(CORE)
+uses.mapreduce := $(uses.mr-coord)
+uses.batch := $(uses.ebatch)
+uses.binlog := $(uses.binlog-fetch)
+uses.sink := $(uses.row-sink)
+uses = $(or $(uses.$1),$(filter-out $(CORE),$1) $(CORE))
+
+# The system libraries that each folder of lib/ calls. --as-needed drops those that a program does not reach.
+libs.sys := -lfmt -lzstd -lz -luv -lxxhash
+libs.mapreduce := -lutf8proc -ldl
+libs.changes := -lsimdjson
+libs.mysql := -lmariadb
+libs.sink := -lsqlite3
+
+sources = $(sort $(shell find $1 -name '*.cpp' 2>/dev/null))
+objects = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(call sources,$1))
+archives = $(foreach folder,$(call uses,$1),$(BUILD)/lib/$(folder).a)
+link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ \
+       $(foreach folder,$(call uses,$1),$(libs.$(folder))) $(LDLIBS)
+parallel_make = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+.PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long lint tidy format install clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+all: $(PROGRAMS)
+$(PROGRAMS): %: $(BUILD)/bin/%
+mr-coord: mr-work
+test-programs: all $(SUITES:%=$(BUILD)/tests/%)
+
+$(BUILD)/bin/%: $$(call objects,cmd/$$*) $$(call archives,$$*)
+	@mkdir -p $(@D)
+	$(call link,$*)
+
+$(BUILD)/tests/%: $$(call objects,tests/unit/$$*) $(BUILD)/obj/tests/unit/main.o $$(call archives,$$*)
+	@mkdir -p $(@D)
+	$(call link,$*)
+
+# The folders are prerequisites so that a deleted source leaves the archive.
+$(BUILD)/lib/%.a: $$(call objects,lib/$$*) $$(shell find lib/$$* -type d 2>/dev/null)
+	@mkdir -p $(@D) && rm -f $@
+	@$(AR) qcs $@ $(filter %.o,$^)
+
+# An object waits for the check of its folder's packages, which names what is missing.
+$(BUILD)/obj/%.o: %.cpp | $(BUILD)/found/sys $(BUILD)/found/$$(word 2,$$(subst /, ,$$*))
+	@mkdir -p $(@D)
+	$(CCACHE) $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) $(if $(filter tests/%,$<),$(TEST_FLAGS)) -MMD -MP -c $< -o $@
+
+$(BUILD)/found/%: scripts/packages.txt
+	@CXX='$(CXX)' scripts/packages check $*
+	@mkdir -p $(@D) && touch $@
+
+demo:
+	@scripts/packages install build demo
+	@$(parallel_make) -s all
+	@BIN=$(abspath $(BUILD)/bin) examples/demo/run
+
+test:
+	@scripts/packages install build demo unit test
+	@$(parallel_make) -s test-programs
+	@BUILD=$(BUILD) scripts/run-tests $(SUITES:%=$(BUILD)/tests/%) tests/bats/*.bats
+
+test-mysql:
+	$(if $(MYSQLD),,$(error name the server to test against: make test-mysql MYSQLD=/path/to/mysqld))
+	@scripts/packages install build test
+	@$(parallel_make) -s all
+	@BUILD=$(BUILD) MYSQLD=$(abspath $(MYSQLD)) scripts/run-tests $$(cat tests/bats/mysql/suite.txt)
+
+test-slurm:
+	@scripts/packages install build test slurm
+	@$(parallel_make) -s all
+	@BUILD=$(BUILD) TEST_JOBS=1 scripts/run-tests tests/bats/slurm/*.bats
+
+test-long:
+	@scripts/packages install build test
+	@$(parallel_make) -s all
+	@BUILD=$(BUILD) TEST_JOBS=1 BATS_TEST_TIMEOUT=3600 scripts/run-tests tests/bats/long/*.bats
+
+lint:
+	@scripts/packages install build unit lint
+	@scripts/lint
+	@$(parallel_make) -k tidy
+
+tidy: $(addprefix tidy/,$(call sources,$(or $(ONLY),cmd lib tests examples)))
+tidy/%:
+	@scripts/tidy $* $(LANGUAGE) $(WARNINGS) $(if $(filter tests/%,$*),$(TEST_FLAGS))
+
+format:
+	@scripts/lint --fix
+
+install: all
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(PROGRAMS:%=$(BUILD)/bin/%)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man1 man/*.1
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 man/*.5
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

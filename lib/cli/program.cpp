@@ -1,0 +1,51 @@
+#include "cli/program.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+
+#include "cli/terminal.hpp"
+#include "sys/error.hpp"
+
+namespace millrace::cli {
+namespace {
+
+std::string_view running_program = "millrace";
+
+// The first file that we open would take the number of a closed standard descriptor and receive our
+// output. Each is held open the wrong way round, so that using it still fails.
+void reserve_standard_descriptors() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(fd, F_GETFD) >= 0) continue;
+    if (::open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0) sys::fail_errno("open /dev/null");
+  }
+}
+
+}  // namespace
+
+int run_program(std::string_view name, const std::function<int()>& body, ExitStatuses statuses) {
+  running_program = name;
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    reserve_standard_descriptors();
+    return body();
+  } catch (const Exit& exit) {
+    return exit.status;
+  } catch (const sys::ClosedOutput&) {
+    return kClosedPipeStatus;
+  } catch (const sys::UsageError& error) {
+    say(fmt::format("{} (see {} --help)", error.what(), name));
+    return statuses.usage;
+  } catch (const std::bad_alloc&) {
+    say("out of memory");
+  } catch (const std::exception& error) {
+    say(error.what());
+  }
+  return statuses.failure;
+}
+
+std::string_view program_name() { return running_program; }
+
+}  // namespace millrace::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Bytes as text that JSON and SQL can carry.
+namespace millrace::sys {
+
+// Overlong forms, surrogates and code points past U+10FFFF are invalid.
+bool is_utf8(std::string_view bytes);
+
+// Appends `text`, which must be UTF-8, as a JSON string with its quotes.
+void append_json_string(std::string& out, std::string_view text);
+
+void append_base64(std::string& out, std::string_view bytes);
+std::optional<std::string> decode_base64(std::string_view text);
+
+// Two lower-case digits for each byte.
+void append_hex(std::string& out, std::string_view bytes);
+
+}  // namespace millrace::sys

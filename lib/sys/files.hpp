@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "sys/fd.hpp"
+
+namespace millrace::sys {
+
+std::string read_file(const std::string& path);
+
+// The directory that holds `path`: "." for a bare name.
+std::string parent_directory(const std::string& path);
+
+// Creates `path` and its missing parents. Those that exist keep their mode.
+void make_directories(const std::string& path, mode_t mode = 0777);
+
+// Makes the creations, renames and removals in a directory survive a power loss.
+void sync_directory(const std::string& path);
+
+// $TMPDIR, or else /var/tmp: spills can be large, and /tmp is often held in memory.
+std::string spill_directory();
+
+// A file with no name, so that not even kill -9 leaves it behind.
+UniqueFd anonymous_file(const std::string& directory = spill_directory());
+
+// A private directory that is removed with all that it holds.
+class TemporaryDirectory {
+ public:
+  explicit TemporaryDirectory(const std::string& parent = spill_directory());
+  TemporaryDirectory(const TemporaryDirectory&) = delete;
+  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
+  ~TemporaryDirectory();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace millrace::sys

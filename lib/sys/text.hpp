@@ -1,0 +1,45 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Small operations on text. None depends on the locale: letter case means ASCII's.
+namespace millrace::sys {
+
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+std::string to_lower(std::string_view text);
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+
+// Without the spaces, tabs and line ends around it.
+std::string_view trim(std::string_view text);
+
+// Always one part more than there are separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(std::span<const std::string> parts, std::string_view separator);
+
+// One word for a Bourne shell, in single quotes unless it is plain.
+std::string shell_quote(std::string_view word);
+
+// Nothing unless all of `text` is a number that fits.
+template <typename Number>
+std::optional<Number> to_number(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+// A floating-point number gets the shortest form that reads back the same.
+template <typename Number>
+void append_number(std::string& out, Number number) {
+  char digits[32];
+  const char* end = std::to_chars(digits, digits + sizeof digits, number).ptr;
+  out.append(digits, static_cast<std::size_t>(end - digits));
+}
+
+}  // namespace millrace::sys
