@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mysql/url.hpp"
+#include "sys/error.hpp"
+#include "sys/fd.hpp"
+#include "sys/units.hpp"
+
+struct st_mysql;
+
+namespace millrace::mysql {
+
+// What the server or the client library reported, with its error number.
+class Error : public sys::Error {
+ public:
+  Error(unsigned code, const std::string& message) : sys::Error(message), code_(code) {}
+  unsigned code() const { return code_; }
+
+  // The server is down, unreachable or going down, or the connection broke: connecting again may help.
+  // Wrong credentials and certificates are not of this kind.
+  bool is_connection_lost() const;
+
+ private:
+  unsigned code_;
+};
+
+enum class Flavor { mariadb, mysql };
+
+struct ServerVersion {
+  Flavor flavor = Flavor::mysql;
+  unsigned number = 0;  // 10.11.19 is 101119.
+  std::string text;
+
+  bool is_mariadb() const { return flavor == Flavor::mariadb; }
+};
+
+// From text such as "8.4.2" or "10.11.19-MariaDB-log".
+ServerVersion parse_server_version(std::string_view text);
+
+struct ConnectOptions {
+  sys::Duration connect_timeout = std::chrono::seconds(10);
+  sys::Duration read_timeout{};  // Zero waits for ever. TCP keep-alives still expose a dead host.
+  bool multi_statements = false;
+  bool count_matched_rows = false;  // An UPDATE reports the rows that it found, changed or not.
+};
+
+using Row = std::vector<std::optional<std::string>>;
+using RowView = std::span<const std::optional<std::string_view>>;
+
+// One session, in utf8mb4 and with an empty sql_mode. It never reconnects by itself. Every call throws
+// mysql::Error, and no message quotes the statement, which may hold users' data. One thread at a time,
+// but for interrupt().
+class Connection {
+ public:
+  explicit Connection(const Url& url, const ConnectOptions& options = {});
+
+  const ServerVersion& server() const { return server_; }
+  std::uint64_t id() const;
+
+  // Returns the number of rows that the (last) statement affected.
+  std::uint64_t execute(std::string_view sql);
+
+  // Calls `on_result` with the affected rows of each statement in turn, up to the first that fails.
+  void execute_each(std::string_view sql, const std::function<void(std::uint64_t)>& on_result);
+
+  std::vector<Row> query(std::string_view sql);
+
+  // The first column of the first row: nothing for NULL or no row.
+  std::optional<std::string> query_value(std::string_view sql);
+
+  // Streams a result of any size. A view lasts until the callback returns. If the callback throws, the
+  // connection is closed.
+  void query_each(std::string_view sql, const std::function<void(RowView)>& on_row);
+
+  // The last statement's summary, such as "Records: 3  Duplicates: 1  Warnings: 0", and its warnings.
+  std::string_view info() const;
+  unsigned warning_count() const;
+
+  // For the replication protocol: sends a command without waiting for its answer, and reads whole
+  // packets, of any size. A view lasts until the next read. An error packet is thrown.
+  void send_command(std::uint8_t command, std::string_view payload);
+  std::string_view read_packet();
+
+  // Whether read_packet() has bytes to start on, waiting up to `timeout` for them.
+  bool wait_readable(sys::Duration timeout);
+
+  // Breaks the connection, so that a call blocked in another thread fails as a lost connection.
+  void interrupt() noexcept;
+
+ private:
+  struct Close {
+    void operator()(st_mysql* handle) const;
+  };
+
+  [[noreturn]] void fail() const;
+  void send(std::string_view sql);
+
+  std::unique_ptr<st_mysql, Close> handle_;
+  sys::UniqueFd socket_;  // Our own duplicate, since the library closes its descriptor on any error.
+  std::string name_;
+  ServerVersion server_;
+};
+
+}  // namespace millrace::mysql

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace millrace::mysql {
+
+enum class SslMode { disabled, preferred, required, verify_ca, verify_identity };
+
+// mysql://USER:PASSWORD@HOST:PORT?socket=PATH&defaults-file=FILE&ssl-mode=MODE&ssl-ca=FILE&ssl-cert=FILE&ssl-key=FILE
+// with the user and password filled in from the environment and option files where the URL has none.
+struct Url {
+  std::string user;
+  std::string password;
+  std::string host = "localhost";
+  std::uint16_t port = 3306;
+  std::string socket;  // If set, it is used instead of the host.
+  SslMode ssl_mode = SslMode::verify_identity;
+  std::string ssl_ca;
+  std::string ssl_cert;
+  std::string ssl_key;
+
+  // For messages: it never holds the password.
+  std::string text() const;
+};
+
+bool is_url(std::string_view text);
+
+// Throws a UsageError, which never quotes the password.
+Url parse_url(std::string_view text);
+
+// Overwrites the password of every URL among the arguments, so that ps no longer shows it. Call it once
+// the arguments have been copied.
+void hide_passwords(int argc, char** argv);
+
+}  // namespace millrace::mysql
