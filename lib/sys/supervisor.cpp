@@ -1,0 +1,142 @@
+#include "sys/supervisor.hpp"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "sys/error.hpp"
+#include "sys/supervisor/protocol.hpp"
+#include "sys/supervisor/tree.hpp"
+
+namespace millrace::sys {
+namespace {
+
+using supervision::Report;
+using supervision::Verb;
+
+// It does not contain the program's name, so that whoever kills the program by name spares its supervisors.
+constexpr std::string_view kProcessName = "millrace-supervisor";
+
+// Runs before main() in every program that links this file, with main's arguments.
+[[gnu::constructor]] void serve_if_asked(int argc, char** argv) {
+  if (argc == 1 && argv[0] == kProcessName) supervision::serve();
+}
+
+void await_exit(Child& child) noexcept {
+  const pid_t pid = child.release();
+  while (pid != 0 && ::waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+}  // namespace
+
+Supervisor::~Supervisor() {
+  channel_.reset();
+  lifeline_ = {};
+  await_exit(process_);
+  for (Child& child : retired_) await_exit(child);
+}
+
+void Supervisor::launch() {
+  channel_.reset();
+  await_exit(process_);
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("create a socket pair");
+  UniqueFd ours(ends[0]);
+  const UniqueFd theirs(ends[1]);
+  process_ = spawn({.argv = {std::string(kProcessName)},
+                    .program = "/proc/self/exe",
+                    .input = theirs.get(),
+                    .output = kNullDevice});
+  channel_ = std::move(ours);
+}
+
+// Only a process of their own can tell one command's descendants from another's.
+void Supervisor::retire() {
+  std::erase_if(retired_, [](Child& child) { return child.try_wait().has_value(); });
+  if (!lifeline_.read_end) lifeline_ = make_pipe();
+  supervision::send_request(channel_.get(), Verb::retire, 0, lifeline_.read_end.get());
+  retired_.push_back(std::move(process_));
+  channel_.reset();
+  left_processes_ = false;
+}
+
+void Supervisor::start(const Command& command) {
+  if (running_) throw std::logic_error("a supervisor runs one command at a time");
+  require_no_nul(command);
+  if (left_processes_) retire();
+  if (!channel_ || !supervision::send_start(channel_.get(), command)) {
+    launch();
+    if (!supervision::send_start(channel_.get(), command)) fail("the process supervisor did not start");
+  }
+  running_ = true;
+}
+
+Report Supervisor::receive() {
+  std::optional<Report> report = supervision::receive_report(channel_.get());
+  if (!report) {
+    // Someone killed the supervising process, and the kernel then killed the command.
+    channel_.reset();
+    await_exit(process_);
+    report = Report{.kind = Report::Kind::tree_ended};
+  }
+  if (report->kind == Report::Kind::stopped) return *report;
+  if (running_)
+    last_ = report->kind == Report::Kind::ended ? report->termination : Termination{.signal = SIGKILL};
+  running_ = false;
+  left_processes_ = report->left_processes != 0;
+  return *report;
+}
+
+Supervisor::Event Supervisor::next_event() {
+  if (!running_) throw std::logic_error("no command is running");
+  const Report report = receive();
+  return {running_ ? std::nullopt : std::optional(last_), report.stop_signal};
+}
+
+Termination Supervisor::wait() {
+  while (running_) receive();
+  return last_;
+}
+
+void Supervisor::signal(int number) {
+  if (running_) supervision::send_request(channel_.get(), Verb::signal, number);
+}
+
+Termination Supervisor::end_tree(Duration grace) {
+  if (!running_ && !left_processes_) return last_;
+  supervision::send_request(channel_.get(), Verb::end_tree, grace.count());
+  while (receive().kind != Report::Kind::tree_ended) {
+  }
+  return last_;
+}
+
+Duration Supervisor::cpu_time() const {
+  Duration total{};
+  if (!process_) return total;
+  for (const auto& process : supervision::process_tree(process_.pid())) total += process.cpu_time;
+  return total;
+}
+
+bool Supervisor::has_stopped_process() const {
+  const auto is_stopped = [](const supervision::Process& process) { return process.state == 'T'; };
+  return process_ && std::ranges::any_of(supervision::process_tree(process_.pid()), is_stopped);
+}
+
+bool Supervisor::has_leftovers() {
+  const auto holds_any = [](const Child& child) { return supervision::process_tree(child.pid()).size() > 1; };
+  std::erase_if(retired_, [](Child& child) { return child.try_wait().has_value(); });
+  return (left_processes_ && holds_any(process_)) || std::ranges::any_of(retired_, holds_any);
+}
+
+void Supervisor::release_leftovers() {
+  if (running_) throw std::logic_error("the command is still running");
+  if (!std::exchange(left_processes_, false)) return;
+  supervision::send_request(channel_.get(), Verb::release);
+  channel_.reset();
+  await_exit(process_);
+}
+
+}  // namespace millrace::sys

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sys/fd.hpp"
+#include "sys/process.hpp"
+#include "sys/units.hpp"
+
+namespace millrace::sys {
+
+namespace supervision {
+struct Report;
+}
+
+// Runs commands, one after another, so that none of them and none of their descendants outlives this
+// object or this process, even after kill -9 of the process or of its group.
+//
+// The commands are children of a small process of their own. It is a subreaper, so no descendant can leave
+// its tree, and it kills that tree when its socket to us closes. It is this program started afresh (the
+// first start() does that, and main() never runs in it), so it shares neither our heap nor our threads.
+// The environment, directory and limits that commands inherit are ours at that moment.
+//
+// Keep one for each slot: a further command costs one message each way. One thread at a time may use it.
+class Supervisor {
+ public:
+  struct Event {
+    std::optional<Termination> ended;
+    int stop_signal = 0;  // If it has not ended. SIGTTIN and SIGTTOU mean that it wants the terminal.
+  };
+
+  Supervisor() = default;
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+
+  // Kills all that still runs, and waits until it is gone.
+  ~Supervisor();
+
+  // The previous command must have ended. A program that cannot be run ends with a `start_error`.
+  void start(const Command& command);
+  bool running() const { return running_; }
+
+  // Readable when next_event() would not block. It may differ from one command to the next.
+  int fd() const { return channel_.get(); }
+
+  // Both block, and need a running command. It has ended when its first process has.
+  Event next_event();
+  Termination wait();
+
+  // Signals the running command: its whole process group, if it has its own.
+  void signal(int number);
+
+  // Sends SIGTERM to the latest command and all its descendants, and SIGKILL to those that remain after
+  // `grace`. Returns, with the command's status, once all are gone. The command may have ended already.
+  Termination end_tree(Duration grace);
+
+  // The CPU time of the latest command's tree, from an arbitrary origin: compare two readings. This and
+  // the next read all of /proc, so ask about once a second at most.
+  Duration cpu_time() const;
+
+  // Whether any process of that tree is stopped. Events tell only of the command's first process.
+  bool has_stopped_process() const;
+
+  // What an ended command left in the background runs on until the destructor, out of reach of a later
+  // command's end_tree(). This tells whether any of it still runs.
+  bool has_leftovers();
+
+  // Lets what the latest command left in the background, such as a daemon, outlive us. It must have ended.
+  void release_leftovers();
+
+ private:
+  void launch();
+  void retire();
+  supervision::Report receive();
+
+  Child process_;
+  UniqueFd channel_;
+  bool running_ = false;
+  bool left_processes_ = false;
+  Termination last_;
+
+  // Processes that hold the leftovers of earlier commands, and the pipe that they all watch.
+  std::vector<Child> retired_;
+  Pipe lifeline_;
+};
+
+}  // namespace millrace::sys

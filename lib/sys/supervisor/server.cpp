@@ -1,0 +1,204 @@
+// The supervising process: it starts commands, collects every descendant, and kills them when told to or
+// when its owner is gone.
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+
+#include "sys/error.hpp"
+#include "sys/supervisor/protocol.hpp"
+#include "sys/supervisor/tree.hpp"
+
+namespace millrace::sys::supervision {
+namespace {
+
+// Reading /proc is slow, and most trees are one process group that is gone within this time.
+constexpr std::chrono::milliseconds kGroupPatience{50};
+
+Time now() { return std::chrono::steady_clock::now(); }
+
+class Server {
+ public:
+  Server();
+
+  // Returns when the owner is gone or has no more use for us.
+  void run();
+  void kill_tree();
+
+ private:
+  bool handle(Request& request);
+  void start(const Command& command, pid_t callers_group);
+  void signal_command(int number) const;
+  void terminate_tree(Duration grace);
+  bool collect();
+  bool await_empty_tree(Time deadline);
+  void clear_child_signal() const;
+
+  UniqueFd channel_{STDIN_FILENO};
+  UniqueFd child_signals_;
+  pid_t command_ = 0;  // 0 once collected: from then on the number may be another's.
+  bool own_group_ = false;
+  bool retired_ = false;
+  bool released_ = false;
+};
+
+Server::Server() {
+  ::prctl(PR_SET_NAME, "supervisor");
+  if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_errno("become a subreaper");
+  // Only the owner's end may end us. Blocking, unlike ignoring, is not passed on to the commands.
+  sigset_t signals;
+  ::sigfillset(&signals);
+  ::sigprocmask(SIG_SETMASK, &signals, nullptr);
+  ::sigemptyset(&signals);
+  ::sigaddset(&signals, SIGCHLD);
+  child_signals_ = UniqueFd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!child_signals_) fail_errno("create a signalfd");
+}
+
+void Server::run() {
+  for (;;) {
+    pollfd watched[] = {{channel_.get(), POLLIN, 0}, {child_signals_.get(), POLLIN, 0}};
+    if (::poll(watched, 2, -1) < 0 && errno != EINTR) fail_errno("poll");
+    if (watched[1].revents != 0) {
+      clear_child_signal();
+      if (!collect() && retired_) return;
+    }
+    if (watched[0].revents != 0) {
+      auto request = retired_ ? std::nullopt : receive_request(channel_.get());
+      if (!request || !handle(*request)) return;
+    }
+  }
+}
+
+bool Server::handle(Request& request) {
+  switch (request.verb) {
+    case Verb::start:
+      start(request.command, static_cast<pid_t>(request.number));
+      return true;
+    case Verb::signal:
+      signal_command(static_cast<int>(request.number));
+      return true;
+    case Verb::end_tree:
+      if (request.number > 0) terminate_tree(Duration(request.number));
+      kill_tree();
+      command_ = 0;  // One that we may not signal counts as a leftover.
+      return send_report(channel_.get(), {.kind = Report::Kind::tree_ended, .left_processes = collect()});
+    case Verb::retire:
+      channel_ = std::move(request.descriptors.front());
+      retired_ = true;
+      return collect();
+    case Verb::release:
+      released_ = true;
+      return false;
+  }
+  return false;
+}
+
+void Server::start(const Command& command, pid_t callers_group) {
+  try {
+    command_ = spawn_from_supervisor(command, callers_group).release();
+    own_group_ = command.group == Command::Group::own;
+  } catch (const SystemError& error) {
+    const Termination failed{.exit_code = error.code() == ENOENT ? 127 : 126, .start_error = error.code()};
+    send_report(channel_.get(), {.termination = failed});
+  }
+}
+
+void Server::signal_command(int number) const {
+  // A command may have moved to another group and left its first one empty.
+  if (command_ != 0 && (!own_group_ || ::kill(-command_, number) != 0)) ::kill(command_, number);
+}
+
+// SIGCONT follows SIGTERM because a stopped process could not act on it.
+void Server::terminate_tree(Duration grace) {
+  const Time deadline = now() + grace;
+  const pid_t first = command_;
+  signal_command(SIGTERM);
+  signal_command(SIGCONT);
+  if (first != 0 && await_empty_tree(std::min(deadline, now() + kGroupPatience))) return;
+  for (const Process& process : process_tree(::getpid())) {
+    const bool told = first != 0 && (own_group_ ? process.group : process.pid) == first;
+    if (told || process.pid == ::getpid()) continue;
+    ::kill(process.pid, SIGTERM);
+    ::kill(process.pid, SIGCONT);
+  }
+  await_empty_tree(deadline);
+}
+
+// Goes round again for those that were born meanwhile. It gives up only on processes that we may not
+// signal, such as those of sudo.
+void Server::kill_tree() {
+  if (released_) return;
+  signal_command(SIGKILL);
+  bool reached = command_ != 0;
+  for (int idle_rounds = 0; idle_rounds < 2; idle_rounds = reached ? 0 : idle_rounds + 1) {
+    if (await_empty_tree(reached ? now() + kGroupPatience : now())) return;
+    reached = false;
+    for (const Process& process : process_tree(::getpid())) {
+      // A process whose first thread has left shows as a zombie, so those are signalled too.
+      const bool signalled = process.pid != ::getpid() && ::kill(process.pid, SIGKILL) == 0;
+      reached |= signalled && (process.state != 'Z' || process.parent == ::getpid());
+    }
+  }
+}
+
+// Collects the children that have ended, reports on the command, and tells whether any child remains.
+bool Server::collect() {
+  std::optional<Termination> ended;
+  int status = 0;
+  pid_t pid = 0;
+  while ((pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
+    if (pid != command_) continue;
+    if (WIFSTOPPED(status)) {
+      send_report(channel_.get(), {.kind = Report::Kind::stopped, .stop_signal = WSTOPSIG(status)});
+    } else {
+      ended = Termination::from_wait_status(status);
+      command_ = 0;
+    }
+  }
+  const bool any_left = pid == 0;
+  if (ended) send_report(channel_.get(), {.termination = *ended, .left_processes = any_left});
+  return any_left;
+}
+
+bool Server::await_empty_tree(Time deadline) {
+  while (collect()) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - now()).count();
+    if (left <= 0) return false;
+    pollfd watched{child_signals_.get(), POLLIN, 0};
+    ::poll(&watched, 1, static_cast<int>(std::min(left, kGroupPatience.count())));
+    clear_child_signal();
+    // An owner that has died cannot wait for a graceful end.
+    pollfd owner{channel_.get(), 0, 0};
+    if (deadline - now() > kGroupPatience && ::poll(&owner, 1, 0) > 0) return false;
+  }
+  return true;
+}
+
+void Server::clear_child_signal() const {
+  signalfd_siginfo ignored;
+  if (::read(child_signals_.get(), &ignored, sizeof ignored) < 0 && errno != EAGAIN)
+    fail_errno("read a signal");
+}
+
+}  // namespace
+
+void serve() {
+  std::optional<Server> server;
+  try {
+    server.emplace().run();
+    server->kill_tree();
+    ::_exit(0);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "process supervisor: %s\n", error.what());
+    if (server) server->kill_tree();
+    ::_exit(1);
+  }
+}
+
+}  // namespace millrace::sys::supervision
