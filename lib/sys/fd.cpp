@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "sys/error.hpp"
 
 namespace millrace::sys {
@@ -40,6 +42,25 @@ Pipe make_pipe() {
   int ends[2];
   if (::pipe2(ends, O_CLOEXEC) != 0) fail_errno("create a pipe");
   return {UniqueFd(ends[0]), UniqueFd(ends[1])};
+}
+
+UniqueFd duplicate(int fd) {
+  UniqueFd copy(::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  if (!copy) fail_errno("duplicate a descriptor");
+  return copy;
+}
+
+bool await_readable(int fd, std::chrono::nanoseconds patience) {
+  using namespace std::chrono;
+  const auto deadline = steady_clock::now() + patience;
+  for (;;) {
+    const auto left = std::max(deadline - steady_clock::now(), nanoseconds::zero());
+    const timespec timeout{left / 1s, (left % 1s).count()};
+    pollfd waiting{fd, POLLIN, 0};
+    const int ready = ::ppoll(&waiting, 1, &timeout, nullptr);
+    if (ready >= 0) return ready > 0;
+    if (errno != EINTR) fail_errno("wait for input");
+  }
 }
 
 void enlarge_pipe(int fd) {

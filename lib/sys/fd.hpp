@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -44,9 +45,13 @@ struct Pipe {
 // Every descriptor made here is closed on exec.
 UniqueFd open_file(const std::string& path, int flags, mode_t mode = 0666);
 Pipe make_pipe();
+UniqueFd duplicate(int fd);
 
 // Asks for a larger kernel buffer if `fd` is a pipe. Nothing depends on getting it.
 void enlarge_pipe(int fd);
+
+// Whether a read would no longer block within `patience`.
+bool await_readable(int fd, std::chrono::nanoseconds patience);
 
 // Returns 0 only at the end of the input.
 std::size_t read_some(int fd, std::span<char> into, std::string_view name);
