@@ -1,0 +1,48 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "launch/frames.hpp"
+#include "sys/fd.hpp"
+#include "sys/units.hpp"
+
+namespace millrace::launch {
+
+// The two directions of a conversation.
+struct Link {
+  sys::UniqueFd incoming;
+  sys::UniqueFd outgoing;
+
+  static Link over_socket(sys::UniqueFd socket);
+
+  // For a program that was started as a peer. Its stdin then reads nothing and its stdout goes to stderr,
+  // so that no library or child can disturb the conversation.
+  static Link take_standard_streams();
+};
+
+// Messages with blocking I/O. Any thread may send, and one at a time may receive.
+class Channel {
+ public:
+  Channel(Link link, Protocol protocol);
+
+  // False if the peer has gone.
+  bool send(const Message& message);
+
+  // Nothing if the peer has gone, or once `patience` has run out: closed() tells which.
+  std::optional<Message> receive(std::optional<sys::Duration> patience = std::nullopt);
+  bool closed() const { return closed_; }
+
+  // For poll(). Messages may already be held, so first receive with no patience until nothing comes.
+  int fd() const { return link_.incoming.get(); }
+
+ private:
+  bool write(std::string_view bytes);
+
+  Link link_;
+  FrameReader reader_;
+  bool closed_ = false;
+  std::mutex sending_;
+};
+
+}  // namespace millrace::launch

@@ -1,0 +1,88 @@
+#include "launch/peer.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::launch {
+
+using namespace std::chrono_literals;
+
+constexpr sys::Duration kLauncherGrace = 2s;
+constexpr std::uint64_t kLastWordsSize = 2000;
+
+Peer::Peer(const std::string& launcher, const std::vector<std::string>& argv) {
+  if (launcher.empty()) {
+    start_here(argv);
+  } else {
+    start_through(launcher, argv);
+  }
+}
+
+void Peer::start_here(const std::vector<std::string>& argv) {
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) sys::fail_errno("create a socket");
+  const sys::UniqueFd theirs(ends[1]);
+  link_ = Link::over_socket(sys::UniqueFd(ends[0]));
+  local_ = sys::spawn(
+      {.argv = argv, .input = theirs.get(), .output = theirs.get(), .group = sys::Command::Group::callers});
+}
+
+// Pipes, because bash takes a socket on stdin for a remote login and reads ~/.bashrc.
+void Peer::start_through(const std::string& launcher, const std::vector<std::string>& argv) {
+  sys::Pipe to_peer = sys::make_pipe();
+  sys::Pipe from_peer = sys::make_pipe();
+  errors_ = sys::UniqueFd(::memfd_create("launcher-stderr", MFD_CLOEXEC));
+  if (!errors_ || ::fcntl(errors_.get(), F_SETFL, O_APPEND) != 0) sys::fail_errno("create a file in memory");
+
+  std::vector<std::string> words{"/bin/sh", "-c", fmt::format("{} \"$@\"", sys::trim(launcher)), "launcher"};
+  words.insert(words.end(), argv.begin(), argv.end());
+  launcher_ = std::make_unique<sys::Supervisor>();
+  launcher_->start({.argv = words,
+                    .input = to_peer.read_end.get(),
+                    .output = from_peer.write_end.get(),
+                    .errors = errors_.get(),
+                    .group = sys::Command::Group::callers});
+  link_ = {std::move(from_peer.read_end), std::move(to_peer.write_end)};
+}
+
+sys::Termination Peer::stop(sys::Duration patience) {
+  if (ended_) return *ended_;
+  if (launcher_) {
+    sys::await_readable(launcher_->fd(), patience);
+    return *(ended_ = launcher_->end_tree(kLauncherGrace));
+  }
+  const sys::Time deadline = std::chrono::steady_clock::now() + patience;
+  for (sys::Duration pause = 100us; !(ended_ = local_.try_wait());
+       pause = std::min<sys::Duration>(2 * pause, 2ms)) {
+    if (std::chrono::steady_clock::now() >= deadline) {
+      local_.signal(SIGKILL);
+      return *(ended_ = local_.wait());
+    }
+    std::this_thread::sleep_for(pause);
+  }
+  return *ended_;
+}
+
+std::string Peer::last_words() const {
+  if (!errors_) return {};
+  constexpr std::string_view kName = "the launcher's stderr";
+  const std::uint64_t size = sys::file_size(errors_.get(), kName);
+  std::string tail(std::min(size, kLastWordsSize), '\0');
+  tail.resize(sys::read_at(errors_.get(), tail, size - tail.size(), kName));
+  return std::string(sys::trim(tail));
+}
+
+void die_with_parent() {
+  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) sys::fail_errno("ask to end with the parent process");
+}
+
+}  // namespace millrace::launch
