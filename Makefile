@@ -31,7 +31,7 @@ uses = $(or $(uses.$1),$(filter-out $(CORE),$1) $(CORE))
 libs.sys := -lfmt -lzstd -lz -luv -lxxhash
 libs.mapreduce := -lutf8proc -ldl
 libs.changes := -lsimdjson
-libs.mysql := -lmariadb
+libs.mysql := -lmariadb -lssl
 libs.sink := -lsqlite3
 
 sources = $(sort $(shell find $1 -name '*.cpp' 2>/dev/null))

@@ -1,0 +1,274 @@
+#include "mysql/connection.hpp"
+
+#include <fcntl.h>
+#include <mariadb/errmsg.h>
+#include <mariadb/mysql.h>
+#include <mariadb/mysqld_error.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/ssl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+// These need the types of mysql.h, and the first stands a macro in for a type of the second.
+#include <mariadb/ma_pvio.h>
+#undef MARIADB_TLS
+#include <mariadb/ma_tls.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "sys/text.hpp"
+
+namespace millrace::mysql {
+namespace {
+
+using Result = std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)>;
+
+constexpr unsigned kMysqlIdleTimeout = 4031;
+
+// A large event exceeds the server's largest packet by its header.
+constexpr unsigned long kLargestPacket = 0xffffffff;
+
+MYSQL* new_handle() {
+  static std::once_flag initialised;  // mysql_init would do this itself, but not safely among threads.
+  std::call_once(initialised, [] { mysql_library_init(0, nullptr, nullptr); });
+  MYSQL* handle = mysql_init(nullptr);
+  if (handle == nullptr) throw std::bad_alloc();
+  return handle;
+}
+
+void set_option(MYSQL* handle, mysql_option option, const void* value) {
+  if (mysql_options(handle, option, value) != 0) sys::fail("set up a connection: {}", mysql_error(handle));
+}
+
+void set_timeout(MYSQL* handle, mysql_option option, sys::Duration timeout) {
+  const auto seconds = static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(timeout).count());
+  if (seconds > 0) set_option(handle, option, &seconds);
+}
+
+const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
+
+// Connector/C checks the chain whenever it has a CA, and the host's name only when asked to verify.
+void set_tls(MYSQL* handle, const Url& url) {
+  const my_bool encrypt = url.ssl_mode != SslMode::disabled;
+  const my_bool verify =
+      url.ssl_mode == SslMode::verify_identity || (url.ssl_mode == SslMode::verify_ca && url.ssl_ca.empty());
+  set_option(handle, MYSQL_OPT_SSL_ENFORCE, &encrypt);
+  set_option(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);
+  if (!encrypt) return;
+  if (!url.ssl_ca.empty()) set_option(handle, MYSQL_OPT_SSL_CA, url.ssl_ca.c_str());
+  if (!url.ssl_cert.empty()) set_option(handle, MYSQL_OPT_SSL_CERT, url.ssl_cert.c_str());
+  if (!url.ssl_key.empty()) set_option(handle, MYSQL_OPT_SSL_KEY, url.ssl_key.c_str());
+}
+
+void configure(MYSQL* handle, const Url& url, const ConnectOptions& options) {
+  const unsigned protocol = url.socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
+  const unsigned no_local_files = 0;
+  set_option(handle, MYSQL_OPT_PROTOCOL, &protocol);
+  set_option(handle, MYSQL_OPT_LOCAL_INFILE, &no_local_files);
+  set_option(handle, MYSQL_OPT_MAX_ALLOWED_PACKET, &kLargestPacket);
+  set_option(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+  set_timeout(handle, MYSQL_OPT_CONNECT_TIMEOUT, options.connect_timeout);
+  set_timeout(handle, MYSQL_OPT_READ_TIMEOUT, options.read_timeout);
+  set_timeout(handle, MYSQL_OPT_WRITE_TIMEOUT, options.read_timeout);
+  set_tls(handle, url);
+}
+
+void keep_alive(int socket) {
+  const auto set = [socket](int level, int option, int value) {
+    if (::setsockopt(socket, level, option, &value, sizeof value) != 0) sys::fail_errno("enable keep-alives");
+  };
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 5);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 2);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 5);
+}
+
+// Connector/C has one number for a certificate that it rejects and for a socket that breaks under TLS.
+bool is_refused_by_tls(std::string_view message) {
+  const std::string lowered = sys::to_lower(message);
+  return std::ranges::any_of(std::initializer_list<std::string_view>{"certificate", "required", "alert",
+                                                                     "no such file", "key", "pem"},
+                             [&](std::string_view word) { return lowered.find(word) != std::string::npos; });
+}
+
+[[noreturn]] void fail_to_connect(const std::string& server, unsigned code, std::string_view cause) {
+  if (code != CR_SSL_CONNECTION_ERROR) throw Error(code, fmt::format("connect to {}: {}", server, cause));
+  if (!is_refused_by_tls(cause)) throw Error(CR_SERVER_LOST, fmt::format("connect to {}: {}", server, cause));
+  throw Error(code, fmt::format("connect to {}: {}; the URL's ?ssl-ca=FILE names the server's authority, and "
+                                "?ssl-mode=required or disabled asks for less",
+                                server, cause));
+}
+
+// Connector/C has no call for this, and a poll of the socket cannot see what it has read ahead.
+bool has_buffered_input(const MYSQL* handle) {
+  const MARIADB_PVIO* io = handle->net.pvio;
+  if (io == nullptr) return true;  // The next read reports the lost connection.
+  const auto* tls = static_cast<const MARIADB_TLS*>(io->ctls);
+  if (tls != nullptr) return SSL_has_pending(static_cast<const SSL*>(tls->ssl)) != 0;
+  return io->cache != nullptr && io->cache_pos < io->cache + io->cache_size;
+}
+
+}  // namespace
+
+bool Error::is_connection_lost() const {
+  switch (code_) {
+    case CR_CONNECTION_ERROR:
+    case CR_CONN_HOST_ERROR:
+    case CR_UNKNOWN_HOST:
+    case CR_SERVER_GONE_ERROR:
+    case CR_SERVER_HANDSHAKE_ERR:
+    case CR_SERVER_LOST:
+    case CR_ERR_NET_READ:
+    case CR_ERR_NET_WRITE:
+    case ER_CON_COUNT_ERROR:
+    case ER_SERVER_SHUTDOWN:
+    case ER_NET_READ_ERROR:
+    case ER_NET_READ_INTERRUPTED:
+    case ER_NET_ERROR_ON_WRITE:
+    case ER_NET_WRITE_INTERRUPTED:
+    case ER_CONNECTION_KILLED:
+    case kMysqlIdleTimeout:
+      return true;
+    default:
+      return false;
+  }
+}
+
+ServerVersion parse_server_version(std::string_view text) {
+  const bool is_mariadb = text.find("MariaDB") != std::string_view::npos;
+  // MariaDB 10 greets with this prefix, for the sake of old replicas.
+  if (is_mariadb && text.starts_with("5.5.5-1")) text.remove_prefix(6);
+  auto parts = sys::split(text.substr(0, text.find_first_not_of("0123456789.")), '.');
+  parts.resize(3);
+  unsigned number = 0;
+  for (const std::string_view part : parts)
+    number = number * 100 + sys::to_number<unsigned>(part).value_or(0);
+  return {is_mariadb ? Flavor::mariadb : Flavor::mysql, number, std::string(text)};
+}
+
+void Connection::Close::operator()(st_mysql* handle) const { mysql_close(handle); }
+
+Connection::Connection(const Url& url, const ConnectOptions& options)
+    : handle_(new_handle()), name_(url.text()) {
+  MYSQL* handle = handle_.get();
+  configure(handle, url, options);
+  const unsigned long flags = (options.multi_statements ? CLIENT_MULTI_STATEMENTS : 0) |
+                              (options.count_matched_rows ? CLIENT_FOUND_ROWS : 0);
+  const char* host = url.socket.empty() ? url.host.c_str() : "localhost";
+  if (!mysql_real_connect(handle, host, or_null(url.user), url.password.c_str(), nullptr, url.port,
+                          or_null(url.socket), flags)) {
+    fail_to_connect(name_, mysql_errno(handle), mysql_error(handle));
+  }
+  if (url.ssl_mode >= SslMode::required && mysql_get_ssl_cipher(handle) == nullptr) {
+    fail_to_connect(name_, CR_SSL_CONNECTION_ERROR, "TLS is required, but the server does not offer it");
+  }
+  socket_ = sys::UniqueFd(::fcntl(mysql_get_socket(handle), F_DUPFD_CLOEXEC, 0));
+  if (!socket_) sys::fail_errno("connect to {}", name_);
+  if (url.socket.empty()) keep_alive(socket_.get());
+  server_ = parse_server_version(mysql_get_server_info(handle));
+  execute("SET NAMES utf8mb4, sql_mode = '', autocommit = 1, sql_select_limit = 18446744073709551615");
+}
+
+std::uint64_t Connection::id() const { return mysql_thread_id(handle_.get()); }
+
+void Connection::fail() const {
+  const unsigned reported = mysql_errno(handle_.get());
+  std::string_view cause = mysql_error(handle_.get());
+  if (reported == ER_PARSE_ERROR) cause = "the server cannot parse the statement";  // It would quote it.
+  const unsigned code = reported == CR_SSL_CONNECTION_ERROR ? CR_SERVER_LOST : reported;
+  // Our duplicate would keep a session that the library has given up alive, with its locks.
+  if (handle_->net.pvio == nullptr) ::shutdown(socket_.get(), SHUT_RDWR);
+  throw Error(code, fmt::format("{}: {}", name_, cause));
+}
+
+void Connection::send(std::string_view sql) {
+  if (mysql_real_query(handle_.get(), sql.data(), sql.size()) != 0) fail();
+}
+
+std::uint64_t Connection::execute(std::string_view sql) {
+  std::uint64_t last = 0;
+  execute_each(sql, [&](std::uint64_t affected) { last = affected; });
+  return last;
+}
+
+void Connection::execute_each(std::string_view sql, const std::function<void(std::uint64_t)>& on_result) {
+  MYSQL* handle = handle_.get();
+  send(sql);
+  for (int next = 0; next == 0;) {
+    const Result unwanted(mysql_store_result(handle), mysql_free_result);
+    if (!unwanted && mysql_field_count(handle) > 0) fail();
+    on_result(mysql_affected_rows(handle));
+    next = mysql_next_result(handle);
+    if (next > 0) fail();
+  }
+}
+
+std::vector<Row> Connection::query(std::string_view sql) {
+  std::vector<Row> rows;
+  query_each(sql, [&](RowView cells) { rows.emplace_back(cells.begin(), cells.end()); });
+  return rows;
+}
+
+std::optional<std::string> Connection::query_value(std::string_view sql) {
+  const std::vector<Row> rows = query(sql);
+  return rows.empty() ? std::nullopt : rows[0][0];
+}
+
+void Connection::query_each(std::string_view sql, const std::function<void(RowView)>& on_row) {
+  MYSQL* handle = handle_.get();
+  send(sql);
+  if (mysql_field_count(handle) == 0) return;
+  const Result result(mysql_use_result(handle), mysql_free_result);
+  if (!result) fail();
+  std::vector<std::optional<std::string_view>> cells(mysql_num_fields(result.get()));
+  while (MYSQL_ROW row = mysql_fetch_row(result.get())) {
+    const unsigned long* sizes = mysql_fetch_lengths(result.get());
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      cells[i] = row[i] == nullptr ? std::nullopt : std::optional(std::string_view(row[i], sizes[i]));
+    }
+    try {
+      on_row(cells);
+    } catch (...) {
+      interrupt();  // Freeing the result would otherwise read all the rest of it.
+      throw;
+    }
+  }
+  if (mysql_errno(handle) != 0) fail();
+}
+
+std::string_view Connection::info() const {
+  const char* text = mysql_info(handle_.get());
+  return text == nullptr ? "" : text;
+}
+
+unsigned Connection::warning_count() const { return mysql_warning_count(handle_.get()); }
+
+void Connection::send_command(std::uint8_t command, std::string_view payload) {
+  const my_bool skip_answer = 1;
+  if (handle_->methods->db_command(handle_.get(), static_cast<enum_server_command>(command), payload.data(),
+                                   payload.size(), skip_answer, nullptr) != 0) {
+    fail();
+  }
+}
+
+std::string_view Connection::read_packet() {
+  const unsigned long size = mysql_net_read_packet(handle_.get());
+  // The library's error value is 32 or 64 bits of ones, depending on its version.
+  if (static_cast<std::uint32_t>(size) == UINT32_MAX) fail();
+  return {reinterpret_cast<const char*>(handle_->net.read_pos), size};
+}
+
+bool Connection::wait_readable(sys::Duration timeout) {
+  if (has_buffered_input(handle_.get())) return true;
+  pollfd waiting{socket_.get(), POLLIN, 0};
+  const auto millis = std::chrono::ceil<std::chrono::milliseconds>(timeout).count();
+  const int ready = ::poll(&waiting, 1, static_cast<int>(std::clamp<std::int64_t>(millis, 0, INT32_MAX)));
+  if (ready < 0 && errno != EINTR) sys::fail_errno("wait for {}", name_);
+  return ready > 0;
+}
+
+void Connection::interrupt() noexcept { ::shutdown(socket_.get(), SHUT_RDWR); }
+
+}  // namespace millrace::mysql
