@@ -1,0 +1,121 @@
+#include "ddl/cursor.hpp"
+
+#include <algorithm>
+
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::ddl {
+
+Cursor::Cursor(std::string_view sql, const Dialect& dialect)
+    : sql_(sql), dialect_(dialect), tokens_(tokenize(sql, dialect)) {
+  while (tokens_.size() > 1 && tokens_[tokens_.size() - 2].is(";")) tokens_.erase(tokens_.end() - 2);
+}
+
+const Token& Cursor::peek(std::size_t ahead) const {
+  return tokens_[std::min(at_ + ahead, tokens_.size() - 1)];
+}
+
+const Token& Cursor::take() {
+  if (at_end()) unexpected();
+  return tokens_[at_++];
+}
+
+std::size_t Cursor::match(std::string_view phrase) const {
+  for (std::size_t count = 0;; ++count) {
+    const std::size_t space = phrase.find(' ');
+    if (!peek(count).is(phrase.substr(0, space))) return 0;
+    if (space == std::string_view::npos) return count + 1;
+    phrase.remove_prefix(space + 1);
+  }
+}
+
+bool Cursor::accept(std::string_view phrase) {
+  const std::size_t count = match(phrase);
+  at_ += count;
+  return count > 0;
+}
+
+bool Cursor::accept_any(std::string_view keywords) {
+  if (!peek().is_any(keywords)) return false;
+  ++at_;
+  return true;
+}
+
+void Cursor::expect(std::string_view phrase) {
+  if (!accept(phrase)) unexpected();
+}
+
+std::string Cursor::name() {
+  if (!peek().is_name()) unexpected();
+  return take().value;
+}
+
+std::string Cursor::name_or_string() { return peek().kind == Token::Kind::string ? take().value : name(); }
+
+std::uint32_t Cursor::number() {
+  const auto value = sys::to_number<std::uint32_t>(peek().text);
+  if (!value) unexpected();
+  ++at_;
+  return *value;
+}
+
+std::string Cursor::object_name() { return dialect_.lower_case_names ? sys::to_lower(name()) : name(); }
+
+Mention Cursor::qualified_name(std::string_view db, Role role) {
+  Mention mention{.name = {std::string(db), ""}, .role = role, .begin = offset_of(peek())};
+  accept(".");  // Old servers take .name for a table of the default database.
+  mention.name.name = object_name();
+  if (accept(".")) {
+    mention.name.db = std::move(mention.name.name);
+    mention.name.name = object_name();
+    mention.qualified = true;
+  }
+  mention.end = end_of_previous();
+  return mention;
+}
+
+Mention Cursor::database_name() {
+  const std::size_t begin = offset_of(peek());
+  Name database{object_name(), ""};
+  return {.name = std::move(database), .begin = begin, .end = end_of_previous(), .qualified = true};
+}
+
+void Cursor::skip() {
+  std::size_t depth = 0;
+  do {
+    const Token& token = take();
+    if (token.is("(")) ++depth;
+    if (token.is(")") && depth > 0) --depth;
+  } while (depth > 0);
+}
+
+void Cursor::skip_item() {
+  while (!at_item_end()) skip();
+}
+
+std::size_t Cursor::offset_of(const Token& token) const {
+  return static_cast<std::size_t>(token.text.data() - sql_.data());
+}
+
+void Cursor::unexpected() const {
+  if (at_end()) sys::fail("the statement ends too early");
+  if (peek().kind == Token::Kind::string) sys::fail("unexpected string at byte {}", offset_of(peek()));
+  sys::fail("unexpected {} at byte {}", peek().text, offset_of(peek()));
+}
+
+void skip_statement_prefix(Cursor& in) {
+  while (in.accept("SET STATEMENT")) {
+    while (!in.accept("FOR")) in.skip();
+  }
+}
+
+void skip_lock_wait(Cursor& in) {
+  if (in.at("WAIT") && in.peek(1).kind == Token::Kind::number) {
+    in.take();
+    in.take();
+  }
+  in.accept("NOWAIT");
+}
+
+}  // namespace millrace::ddl

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ddl/lexer.hpp"
+#include "ddl/statement.hpp"
+
+namespace millrace::ddl {
+
+// A parser's place in one statement. Whatever expects something throws if it is not there.
+// A `phrase` is keywords or symbols in a row, with spaces between them: "IF NOT EXISTS".
+class Cursor {
+ public:
+  Cursor(std::string_view sql, const Dialect& dialect);
+
+  const Dialect& dialect() const { return dialect_; }
+  const Token& peek(std::size_t ahead = 0) const;
+  const Token& previous() const { return tokens_[at_ == 0 ? tokens_.size() - 1 : at_ - 1]; }
+  const Token& take();
+  bool at_end() const { return peek().kind == Token::Kind::end; }
+
+  // At the comma or closing bracket after an item of a list, or at the end.
+  bool at_item_end() const { return at_end() || peek().is_any(", )"); }
+
+  bool at(std::string_view phrase) const { return match(phrase) > 0; }
+  bool accept(std::string_view phrase);
+  bool accept_any(std::string_view keywords);
+  void expect(std::string_view phrase);
+
+  std::string name();
+  std::string name_or_string();
+  std::uint32_t number();
+
+  // [db.]name, where `db` stands in for a missing one.
+  Mention qualified_name(std::string_view db, Role role = Role::subject);
+  Mention database_name();
+
+  // Passes one token, or a whole group in brackets.
+  void skip();
+  void skip_item();
+
+  std::size_t mark() const { return at_; }
+  std::span<const Token> since(std::size_t mark) const { return {tokens_.data() + mark, at_ - mark}; }
+  std::size_t offset_of(const Token& token) const;
+  std::size_t end_of_previous() const { return offset_of(previous()) + previous().text.size(); }
+
+  // Names only the token, since the rest of a statement may hold a secret.
+  [[noreturn]] void unexpected() const;
+
+ private:
+  std::size_t match(std::string_view phrase) const;
+  std::string object_name();
+
+  std::string_view sql_;
+  Dialect dialect_;
+  std::vector<Token> tokens_;
+  std::size_t at_ = 0;
+};
+
+// Passes what comes before a statement's verb: MariaDB's SET STATEMENT ... FOR.
+void skip_statement_prefix(Cursor& in);
+
+// Passes MariaDB's WAIT n or NOWAIT.
+void skip_lock_wait(Cursor& in);
+
+}  // namespace millrace::ddl

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace::ddl {
+
+// All that decides how a server reads a statement.
+struct Dialect {
+  bool mariadb = false;
+  unsigned version = 999999;  // 8.4.2 is 80402. It decides which versioned comments count.
+  bool ansi_quotes = false;
+  bool no_backslash_escapes = false;
+  bool real_as_float = false;
+  bool oracle = false;
+  bool maxdb = false;
+  bool explicit_defaults_for_timestamp = true;
+  bool lower_case_names = false;  // lower_case_table_names is not 0.
+  std::string encoding;           // The character set of the text, where that is not UTF-8.
+
+  // From text such as "10.11.19-MariaDB-log".
+  static Dialect of_server(std::string_view version_text);
+
+  // Takes the names, joined by commas, or the number that the binlog holds.
+  void set_sql_mode(std::string_view mode);
+
+  // The same server with an empty sql_mode: how to read the definitions that we write.
+  Dialect plain() const;
+};
+
+struct Token {
+  enum class Kind : std::uint8_t { word, quoted_name, string, number, bytes, symbol, end };
+
+  Kind kind = Kind::end;
+  std::string_view text;  // As written, inside the statement.
+  std::string value;      // A name or string without its quotes and escapes; the bytes of X'..' or B'..'.
+
+  bool is_name() const { return kind == Kind::word || kind == Kind::quoted_name; }
+
+  // Whether this is the keyword or symbol, in any letter case.
+  bool is(std::string_view keyword) const;
+
+  // The same for a list with spaces between its entries.
+  bool is_any(std::string_view keywords) const;
+};
+
+// Leaves out comments, but not the text of versioned ones that the server would run. The last token is
+// `end`. Throws if a quote or a comment is left open.
+std::vector<Token> tokenize(std::string_view sql, const Dialect& dialect);
+
+// Cuts a script, such as mysqldump writes, into statements as the mysql client does. It obeys DELIMITER.
+std::vector<std::string_view> split_script(std::string_view script, const Dialect& dialect);
+
+// `name` and 'text', to be read with an empty sql_mode.
+std::string quote_name(std::string_view name);
+std::string quote_string(std::string_view text);
+
+}  // namespace millrace::ddl

@@ -1,0 +1,61 @@
+#include "ddl/rename.hpp"
+
+#include "sys/error.hpp"
+
+namespace millrace::ddl {
+namespace {
+
+class Rewriter {
+ public:
+  Rewriter(const Statement& statement, const std::string& new_db, const NameMap& map)
+      : statement_(statement), new_db_(new_db), map_(map) {}
+
+  // What to write for a mention, or nothing if it means the right thing as it is.
+  std::string replacement(const Mention& mention) const {
+    const Name to = new_name(mention);
+    const bool keeps_name = to.name == mention.name.name;
+    if (keeps_name && to.db == (mention.qualified ? mention.name.db : implied_db(mention))) return "";
+    // A query goes on calling a renamed table by its old name, which becomes an alias.
+    if (!keeps_name && mention.role == Role::qualifier) return quote_name(mention.name.name);
+    if (!keeps_name && mention.takes_alias) return to.quoted() + " AS " + quote_name(mention.name.name);
+    return to.quoted();
+  }
+
+ private:
+  Name new_name(const Mention& mention) const {
+    const bool is_table = statement_.kind < Kind::routine || mention.role != Role::subject;
+    if (is_table && mention.role != Role::called) return map_(mention.name);
+    return {map_({mention.name.db, ""}).db, mention.name.name};
+  }
+
+  // Where the server looks for a name that has no database.
+  std::string implied_db(const Mention& mention) const {
+    const bool beside_subject =
+        mention.role == Role::parent || (statement_.kind == Kind::routine && mention.role != Role::subject);
+    return beside_subject ? new_name(statement_.mentions.front()).db : new_db_;
+  }
+
+  const Statement& statement_;
+  const std::string& new_db_;
+  const NameMap& map_;
+};
+
+}  // namespace
+
+Renamed rename(std::string_view sql, std::string_view db, const Dialect& dialect, const NameMap& map) {
+  const Statement statement = classify(sql, db, dialect);
+  if (statement.kind == Kind::unknown) sys::fail("cannot find the names in a statement of an unknown kind");
+  Renamed renamed{db.empty() ? "" : map({std::string(db), ""}).db, ""};
+  const Rewriter rewriter(statement, renamed.db, map);
+  std::size_t copied = 0;
+  for (const Mention& mention : statement.mentions) {
+    const std::string replacement = rewriter.replacement(mention);
+    if (replacement.empty() || mention.begin == mention.end) continue;
+    renamed.sql.append(sql.substr(copied, mention.begin - copied)).append(replacement);
+    copied = mention.end;
+  }
+  renamed.sql += sql.substr(copied);
+  return renamed;
+}
+
+}  // namespace millrace::ddl

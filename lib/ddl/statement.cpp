@@ -1,0 +1,312 @@
+#include "ddl/statement.hpp"
+
+#include <utility>
+
+#include "ddl/cursor.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::ddl {
+namespace {
+
+constexpr std::pair<std::string_view, Kind> kOpenings[] = {
+    {"BEGIN", Kind::begin},
+    {"START TRANSACTION", Kind::begin},
+    {"COMMIT", Kind::commit},
+    {"ROLLBACK TO", Kind::rollback_to},
+    {"ROLLBACK WORK TO", Kind::rollback_to},
+    {"ROLLBACK", Kind::rollback},
+    {"SAVEPOINT", Kind::savepoint},
+    {"RELEASE SAVEPOINT", Kind::release_savepoint},
+    {"XA START", Kind::xa_start},
+    {"XA BEGIN", Kind::xa_start},
+    {"XA END", Kind::xa_end},
+    {"XA PREPARE", Kind::xa_prepare},
+    {"XA COMMIT", Kind::xa_commit},
+    {"XA ROLLBACK", Kind::xa_rollback},
+    {"GRANT", Kind::account},
+    {"REVOKE", Kind::account},
+    {"RENAME USER", Kind::account},
+    {"SET PASSWORD", Kind::account},
+    {"SET DEFAULT ROLE", Kind::account},
+    {"FLUSH", Kind::server},
+    {"INSTALL", Kind::server},
+    {"UNINSTALL", Kind::server},
+};
+
+constexpr std::string_view kObjects =
+    "DATABASE SCHEMA TABLE TABLES SEQUENCE INDEX VIEW FUNCTION PROCEDURE PACKAGE LIBRARY TRIGGER EVENT USER "
+    "ROLE TABLESPACE LOGFILE SERVER INSTANCE RESOURCE REFERENCE";
+
+// Finds the tables and routines in queries and in the bodies of routines, without parsing them in full.
+class QueryScan {
+ public:
+  QueryScan(Cursor& in, std::string db, std::vector<Mention>& found)
+      : in_(in), db_(std::move(db)), found_(found) {}
+
+  void run() {
+    while (!in_.at_end()) {
+      const bool wanted = std::exchange(table_is_next_, false);
+      if (in_.accept("(")) {
+        levels_.push_back({.is_query = wanted, .in_from = wanted});
+        table_is_next_ = wanted;
+      } else if (in_.accept(")")) {
+        if (levels_.size() > 1) levels_.pop_back();
+      } else if (wanted && at_table()) {
+        read_table();
+      } else if (in_.peek().is_name() && in_.peek(1).is(".") && in_.peek(2).is_name()) {
+        read_dotted_name();
+      } else {
+        read_keyword(wanted);
+      }
+    }
+  }
+
+ private:
+  struct Level {
+    bool is_query = false;  // Elsewhere, FROM belongs to a function such as TRIM.
+    bool in_from = false;
+  };
+
+  static constexpr std::string_view kModifiers =
+      "LOW_PRIORITY HIGH_PRIORITY DELAYED IGNORE INTO TABLE LATERAL IF NOT EXISTS";
+  static constexpr std::string_view kClauses =
+      "WHERE GROUP HAVING ORDER LIMIT UNION EXCEPT INTERSECT WINDOW SET VALUES SELECT WITH FOR INTO LOCK ;";
+
+  bool at_table() const {
+    const Token& token = in_.peek();
+    return token.is_name() && !token.is_any(kModifiers) && !token.is_any(kClauses) &&
+           !token.is_any("DUAL JSON_TABLE OUTFILE DUMPFILE");
+  }
+
+  void read_table() {
+    Mention table = in_.qualified_name(db_, Role::used);
+    const Token& next = in_.peek();
+    table.takes_alias =
+        levels_.back().in_from &&
+        (!next.is_name() || next.is_any(kClauses) ||
+         next.is_any("JOIN INNER CROSS LEFT RIGHT NATURAL STRAIGHT_JOIN ON USING USE FORCE IGNORE"));
+    found_.push_back(std::move(table));
+  }
+
+  void read_dotted_name() {
+    const bool is_call = in_.previous().is("CALL");
+    const bool is_sequence =
+        in_.previous().is("FOR") ||
+        (in_.mark() > 1 && in_.since(in_.mark() - 2)[0].is_any("NEXTVAL LASTVAL SETVAL"));
+    Mention mention = in_.qualified_name(db_);
+    mention.role = in_.at(".") ? Role::qualifier : is_sequence ? Role::used : Role::called;
+    if (is_call || is_sequence || in_.peek().is_any(". (")) found_.push_back(std::move(mention));
+  }
+
+  void read_keyword(bool table_was_wanted) {
+    const bool is_clause_of_other = in_.previous().is_any("KEY FOR ON .");  // As in FOR UPDATE.
+    const Token& token = in_.take();
+    Level& level = levels_.back();
+    if (token.is_any("SELECT DELETE")) level.is_query = true;
+    if (table_was_wanted && token.is_any(kModifiers)) {
+      table_is_next_ = true;
+    } else if (token.is_any(kClauses)) {
+      level.in_from = false;
+    } else if (!is_clause_of_other && ((token.is("FROM") && level.is_query) || token.is("UPDATE"))) {
+      level.in_from = table_is_next_ = true;
+    } else if (token.is_any("JOIN STRAIGHT_JOIN ,")) {
+      table_is_next_ = level.in_from && !is_clause_of_other;
+    } else if (token.is_any("INSERT REPLACE TRUNCATE TABLE")) {
+      table_is_next_ = !in_.at("(") && !in_.at("ON");
+    }
+  }
+
+  Cursor& in_;
+  std::string db_;
+  std::vector<Mention>& found_;
+  std::vector<Level> levels_{Level{}};
+  bool table_is_next_ = false;
+};
+
+class Classifier {
+ public:
+  Classifier(std::string_view sql, std::string_view db, const Dialect& dialect)
+      : in_(sql, dialect), db_(dialect.lower_case_names ? sys::to_lower(db) : std::string(db)) {
+    out_.runnable_size = sql.size();
+  }
+
+  Statement run() {
+    skip_statement_prefix(in_);
+    out_.kind = read();
+    return std::move(out_);
+  }
+
+ private:
+  Kind read() {
+    if (in_.at_end()) return Kind::empty;
+    for (const auto& [opening, kind] : kOpenings) {
+      if (!in_.accept(opening)) continue;
+      if (kind == Kind::rollback_to && in_.peek(1).is_name()) in_.accept("SAVEPOINT");
+      if (kind >= Kind::savepoint && kind <= Kind::release_savepoint) out_.savepoint = in_.name();
+      return kind;
+    }
+    if (in_.peek().is_any("INSERT REPLACE UPDATE DELETE LOAD CALL SELECT DO WITH (")) {
+      scan_query(db_);
+      return Kind::dml;
+    }
+    if (in_.accept("RENAME")) return read_rename();
+    if (in_.accept("TRUNCATE")) {
+      in_.accept("TABLE");
+      mention();
+      return Kind::truncate_table;
+    }
+    if (in_.accept_any("ANALYZE OPTIMIZE REPAIR")) {
+      in_.accept_any("NO_WRITE_TO_BINLOG LOCAL");
+      if (!in_.accept_any("TABLE TABLES VIEW")) in_.unexpected();
+      mention_list();
+      return Kind::maintain_table;
+    }
+    out_.creates = in_.at("CREATE");
+    out_.drops = in_.at("DROP");
+    return in_.accept_any("CREATE ALTER DROP") ? read_object() : Kind::unknown;
+  }
+
+  Kind read_object() {
+    while (!in_.peek().is_any(kObjects)) read_modifier();
+    const Token& object = in_.take();
+    if (object.is_any("USER ROLE")) return Kind::account;
+    if (object.is_any("TABLESPACE LOGFILE SERVER INSTANCE RESOURCE REFERENCE")) return Kind::server;
+    if (object.is("PACKAGE")) in_.accept("BODY");
+    out_.conditional = in_.accept("IF EXISTS") || in_.accept("IF NOT EXISTS");
+    out_.sequence = object.is("SEQUENCE");
+    if (object.is_any("DATABASE SCHEMA")) return read_database();
+    if (object.is_any("TABLE TABLES SEQUENCE")) return read_table();
+    if (object.is("INDEX")) {
+      while (!in_.accept("ON")) in_.skip();
+      mention();
+      return Kind::alter_table;
+    }
+    if (object.is("VIEW")) {
+      mention_list();
+      scan_query(db_);
+      return out_.drops ? Kind::drop_view : Kind::define_view;
+    }
+    mention();
+    if (object.is("TRIGGER")) return Kind::trigger;
+    if (object.is("EVENT")) return Kind::event;
+    if (in_.at("RETURNS") && in_.peek(2).is("SONAME")) return Kind::server;
+    scan_query(subject_db());
+    return Kind::routine;
+  }
+
+  void read_modifier() {
+    if (in_.accept("OR REPLACE")) {
+      out_.or_replace = true;
+    } else if (in_.accept("TEMPORARY")) {
+      out_.temporary = true;
+    } else if (in_.accept("DEFINER =")) {
+      in_.take();
+      in_.accept("( )");
+      if (in_.accept("@")) in_.take();
+    } else {
+      in_.take();
+    }
+  }
+
+  Kind read_database() {
+    const bool unnamed =
+        !out_.creates && !out_.drops &&
+        (in_.peek().is_any("DEFAULT CHARACTER CHAR COLLATE READ") ||
+         (in_.peek().is_any("CHARSET ENCRYPTION COMMENT") &&
+          !in_.peek(1).is_any("DEFAULT CHARACTER CHAR CHARSET COLLATE READ ENCRYPTION COMMENT")));
+    out_.mentions.push_back(unnamed ? Mention{.name = {db_, ""}} : in_.database_name());
+    return out_.creates ? Kind::create_database : out_.drops ? Kind::drop_database : Kind::alter_database;
+  }
+
+  Kind read_rename() {
+    if (!in_.accept_any("TABLE TABLES")) return Kind::unknown;
+    out_.conditional = in_.accept("IF EXISTS");
+    do {
+      mention();
+      skip_lock_wait(in_);
+      in_.expect("TO");
+      mention(Role::new_name);
+    } while (in_.accept(","));
+    return Kind::rename_table;
+  }
+
+  Kind read_table() {
+    if (out_.drops) {
+      mention_list();
+      return Kind::drop_table;
+    }
+    mention();
+    if (out_.creates && (in_.accept("LIKE") || in_.accept("( LIKE"))) mention(Role::like);
+    while (!in_.at_end()) read_table_clause();
+    return out_.creates ? Kind::create_table : Kind::alter_table;
+  }
+
+  // The words that this looks for are reserved, or come in pairs that no column definition has.
+  void read_table_clause() {
+    const std::size_t offset = in_.offset_of(in_.peek());
+    if (in_.accept(".")) {
+      in_.take();
+    } else if (in_.accept("REFERENCES")) {
+      out_.mentions.push_back(in_.qualified_name(subject_db(), Role::parent));
+    } else if (in_.accept("RENAME")) {
+      if (in_.peek().is_any("COLUMN INDEX KEY")) return;
+      in_.accept_any("TO AS =");
+      mention(Role::new_name);
+    } else if (in_.accept("WITH TABLE") || in_.accept("TO TABLE") || in_.accept("CONVERT TABLE")) {
+      mention(Role::exchanged);
+      out_.moves_partition_rows = true;
+    } else if (in_.accept("DROP PARTITION") || in_.accept("TRUNCATE PARTITION")) {
+      out_.moves_partition_rows = true;
+    } else if (in_.accept("IMPORT TABLESPACE") || in_.accept("IMPORT PARTITION")) {
+      out_.imports_tablespace = true;
+    } else if (in_.accept("NEXTVAL (") || in_.accept("NEXT VALUE FOR")) {
+      if (in_.peek().is_name()) mention(Role::used);
+    } else if (out_.creates && at_query()) {
+      out_.selects = true;
+      scan_query(db_);
+    } else if (in_.accept("START TRANSACTION")) {
+      if (in_.at_end()) out_.runnable_size = offset;
+    } else {
+      in_.take();
+    }
+  }
+
+  bool at_query() const {
+    return in_.peek().is_any("SELECT TABLE") || in_.at("VALUES ROW") || in_.at("VALUES (");
+  }
+
+  const std::string& subject_db() const { return out_.mentions.front().name.db; }
+  void mention(Role role = Role::subject) { out_.mentions.push_back(in_.qualified_name(db_, role)); }
+  void scan_query(const std::string& db) { QueryScan(in_, db, out_.mentions).run(); }
+
+  void mention_list() {
+    do {
+      mention();
+    } while (in_.accept(","));
+  }
+
+  Cursor in_;
+  std::string db_;
+  Statement out_;
+};
+
+}  // namespace
+
+std::vector<Name> Statement::names(Role role) const {
+  std::vector<Name> found;
+  for (const Mention& mention : mentions) {
+    if (mention.role == role) found.push_back(mention.name);
+  }
+  return found;
+}
+
+Statement classify(std::string_view sql, std::string_view db, const Dialect& dialect) {
+  try {
+    return Classifier(sql, db, dialect).run();
+  } catch (const sys::Error&) {
+    return {};
+  }
+}
+
+}  // namespace millrace::ddl

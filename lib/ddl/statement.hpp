@@ -1,0 +1,93 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ddl/lexer.hpp"
+
+// What kind of statement a binlog holds, and what it touches.
+namespace millrace::ddl {
+
+// A table, view or routine. An empty `name` means the database itself.
+struct Name {
+  std::string db;
+  std::string name;
+
+  // For messages.
+  std::string text() const { return name.empty() ? db : db + "." + name; }
+  std::string quoted() const {
+    return name.empty() ? quote_name(db) : quote_name(db) + "." + quote_name(name);
+  }
+  auto operator<=>(const Name&) const = default;
+};
+
+// clang-format off
+enum class Kind : std::uint8_t {
+  empty,  // Only comments.
+  begin, commit, rollback, savepoint, rollback_to, release_savepoint,
+  xa_start, xa_end, xa_prepare, xa_commit, xa_rollback,
+  dml,  // A change of rows that was logged as a statement.
+  create_database, alter_database, drop_database,
+  create_table,  // MariaDB's sequences are tables too.
+  alter_table,   // Also CREATE INDEX and DROP INDEX.
+  rename_table, drop_table, truncate_table,
+  maintain_table,  // ANALYZE, OPTIMIZE, REPAIR.
+  define_view, drop_view,
+  routine, trigger, event,  // CREATE, ALTER or DROP of one.
+  account,                  // Users, roles, grants and passwords.
+  server,                   // FLUSH, tablespaces, plug-ins and the like: nothing inside a database.
+  unknown,
+};
+// clang-format on
+
+enum class Role : std::uint8_t {
+  subject,    // What the statement creates, changes or drops.
+  new_name,   // What the subject before it is renamed to.
+  like,       // CREATE TABLE ... LIKE this.
+  parent,     // A foreign key refers to it.
+  exchanged,  // It trades rows with a partition of the subject, becomes one, or is made from one.
+  used,       // A table that a query, a routine's body or a default names.
+  called,     // A routine that one of those names together with its database.
+  qualifier,  // The db.table of db.table.column.
+};
+
+// One place where a statement names something.
+struct Mention {
+  Name name;  // With its database, even where the statement leaves that out.
+  Role role = Role::subject;
+  std::size_t begin = 0;  // Its bytes in the statement. None for ALTER DATABASE without a name.
+  std::size_t end = 0;
+  bool qualified = false;
+  bool takes_alias = false;  // It stands in a FROM clause without one.
+};
+
+struct Statement {
+  Kind kind = Kind::unknown;
+  std::vector<Mention> mentions;  // In the order of the text.
+  bool creates = false;           // Its verb is CREATE.
+  bool drops = false;             // Its verb is DROP.
+  bool temporary = false;
+  bool sequence = false;
+  bool or_replace = false;
+  bool conditional = false;           // IF EXISTS or IF NOT EXISTS.
+  bool selects = false;               // CREATE TABLE with a query, whose rows are then not in the binlog.
+  bool imports_tablespace = false;    // Neither are these.
+  bool moves_partition_rows = false;  // It drops, truncates, exchanges or converts partitions.
+  std::string savepoint;
+
+  // MySQL logs CREATE ... SELECT as a CREATE TABLE that ends in START TRANSACTION, which only a replica
+  // may run. This is the statement's length without those words.
+  std::size_t runnable_size = 0;
+
+  std::vector<Name> names(Role role) const;
+  std::vector<Name> subjects() const { return names(Role::subject); }
+};
+
+// `db` is the statement's default database. Text that cannot be read is of kind `unknown`.
+Statement classify(std::string_view sql, std::string_view db, const Dialect& dialect);
+
+}  // namespace millrace::ddl
