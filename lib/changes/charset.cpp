@@ -268,7 +268,14 @@ bool append_if_utf8(std::string_view bytes, std::string& out) {
 
 }  // namespace
 
-Charset::Charset(std::string_view name) : converter_(converter_for(name)) {}
+Charset::Charset(std::string_view name) : converter_(converter_for(name)) {
+  std::string ascii;
+  for (char c = ' '; c < 0x7f; ++c) ascii += c;
+  ascii += "\x7f";
+  std::string converted;
+  extends_ascii_ = to_utf8(ascii, converted) && converted == ascii;
+}
+
 Charset::Charset(Charset&&) noexcept = default;
 Charset& Charset::operator=(Charset&&) noexcept = default;
 Charset::~Charset() = default;

@@ -19,6 +19,9 @@ class Charset {
   // Whether text in this set is UTF-8 as it stands.
   bool is_utf8() const { return converter_ == nullptr; }
 
+  // Whether bytes below 0x80, with no others among them, mean what they do in ASCII.
+  bool extends_ascii() const { return extends_ascii_; }
+
   // Each appends the converted text and returns true, or leaves `out` as it was and returns false.
   // to_utf8 succeeds only if from_utf8 would give back exactly `bytes`.
   [[nodiscard]] bool to_utf8(std::string_view bytes, std::string& out) const;
@@ -28,6 +31,7 @@ class Charset {
 
  private:
   std::unique_ptr<Converter> converter_;
+  bool extends_ascii_ = false;
 };
 
 }  // namespace millrace::changes

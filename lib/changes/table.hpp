@@ -50,6 +50,7 @@ struct Table {
   std::vector<Column> columns;
   std::vector<std::size_t> key;  // Indexes into `columns`.
   std::string definition;        // CREATE TABLE, or empty if it is not known.
+  bool is_guessed = false;       // Nothing told the columns' names, so they are @1, @2 and so on.
 
   bool operator==(const Table&) const = default;
 };

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "binlog/table_map.hpp"
+#include "changes/position.hpp"
+#include "changes/writer.hpp"
+
+namespace millrace::binlog {
+
+// A statement of the log that does not merely begin or end a transaction or a savepoint.
+struct Statement {
+  changes::Writer::Ddl record;  // Its default database, text, time and session.
+  std::uint64_t sql_mode = 0;   // In the bits of the server that wrote it.
+};
+
+// All that depends on the meaning of SQL: what tables look like, and which statements go into the stream.
+// Calls come in the order of the log, once for each committed transaction after the start, whatever
+// reconnections happen. `before` and `after` are the positions around that transaction. To stop the
+// stream, throw: the message gets the event's place put before it.
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+
+  // Called before the stream's start record, and after a snapshot.
+  virtual void begin(const changes::Position& start, const mysql::ServerVersion& server) = 0;
+
+  // The table that the rows after this map belong to, with one column for each of the map's. One whose name
+  // is empty is hidden, and stays out of the stream. Called only for tables that pass the filter, and again
+  // only when the map changes or a statement has been followed.
+  virtual changes::Table describe(const TableMap& map, const changes::Position& before) = 0;
+
+  // Returns the records that stand for the statement in the stream. A change to rows is an error.
+  virtual std::vector<changes::Writer::Ddl> follow(const Statement& statement,
+                                                   const changes::Position& before,
+                                                   const changes::Position& after) = 0;
+};
+
+}  // namespace millrace::binlog

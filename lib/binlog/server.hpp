@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "changes/position.hpp"
+#include "mysql/connection.hpp"
+
+// Questions about a live source's log.
+namespace millrace::binlog {
+
+// The end of the log. It needs no lock, but only under one do the GTIDs surely match the offset.
+// `file_created` is left 0.
+changes::Position current_position(mysql::Connection& connection);
+
+// MariaDB: the position of the transaction that START TRANSACTION WITH CONSISTENT SNAPSHOT has opened.
+changes::Position snapshot_position(mysql::Connection& connection);
+
+// Fills in `file_created`, which only the replication protocol tells. It opens a connection of its own.
+void identify_log(const mysql::Url& url, changes::Position& position);
+
+// The XA transactions that are prepared and undecided, as XA COMMIT would name them. Their rows lie before
+// any position taken now, so a stream can start there only if it never meets their commit.
+std::vector<std::string> prepared_transactions(mysql::Connection& connection);
+
+// Waits until those that are prepared now have been decided. After `patience` it throws, naming one.
+void await_prepared_transactions(mysql::Connection& connection,
+                                 sys::Duration patience = std::chrono::seconds(10));
+
+// The log's files, oldest first, each with its size.
+std::vector<changes::LogPoint> log_files(mysql::Connection& connection);
+
+}  // namespace millrace::binlog

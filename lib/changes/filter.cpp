@@ -1,0 +1,143 @@
+#include "changes/filter.hpp"
+
+#include <algorithm>
+
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::changes {
+namespace {
+
+// Characters are held as their UTF-8 bytes packed together, and no character starts with 0xff.
+constexpr char32_t kAnyRun = 0xffffffff;
+constexpr char32_t kAnyOne = 0xfffffffe;
+
+std::u32string characters(std::string_view text) {
+  std::u32string all;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if ((byte & 0xc0) == 0x80 && !all.empty()) {
+      all.back() = all.back() << 8 | byte;
+    } else {
+      all += byte;
+    }
+  }
+  return all;
+}
+
+// Whether `glob` matches every name that `subject` does. A name is a glob without wildcards.
+bool covers(std::u32string_view glob, std::u32string_view subject) {
+  std::size_t at = 0;
+  std::size_t after_run = std::u32string_view::npos;
+  std::size_t run_end = 0;
+  for (std::size_t next = 0; next < subject.size();) {
+    if (at < glob.size() && glob[at] == kAnyRun) {
+      after_run = ++at;
+      run_end = next;
+    } else if (at < glob.size() && subject[next] != kAnyRun &&
+               (glob[at] == kAnyOne || glob[at] == subject[next])) {
+      ++at;
+      ++next;
+    } else if (after_run != std::u32string_view::npos) {
+      at = after_run;
+      next = ++run_end;
+    } else {
+      return false;
+    }
+  }
+  return glob.find_first_not_of(kAnyRun, at) == std::u32string_view::npos;
+}
+
+// Whether some name matches both. Cell (i, j) says so of the first i and j characters.
+bool overlap(std::u32string_view a, std::u32string_view b) {
+  std::vector<std::vector<bool>> met(a.size() + 2, std::vector<bool>(b.size() + 2));
+  met[0][0] = true;
+  for (std::size_t i = 0; i <= a.size(); ++i) {
+    for (std::size_t j = 0; j <= b.size(); ++j) {
+      if (!met[i][j]) continue;
+      const char32_t x = i < a.size() ? a[i] : 0;
+      const char32_t y = j < b.size() ? b[j] : 0;
+      if (x == kAnyRun || y == kAnyRun) met[i + 1][j] = met[i][j + 1] = true;
+      if (x == y || x == kAnyOne || y == kAnyOne) met[i + 1][j + 1] = true;
+    }
+  }
+  return met[a.size()][b.size()];
+}
+
+}  // namespace
+
+Filter::Glob Filter::Glob::parse(const std::string& text) {
+  Glob glob;
+  std::u32string* part = &glob.db;
+  bool is_escaped = false;
+  for (const char32_t c : characters(text)) {
+    if (std::exchange(is_escaped, false)) {
+      *part += c;
+    } else if (c == '\\') {
+      is_escaped = true;
+    } else if (c == '.' && part == &glob.db) {
+      part = &glob.table;
+    } else {
+      *part += c == '*' ? kAnyRun : c == '?' ? kAnyOne : c;
+    }
+  }
+  if (glob.db.empty() || glob.table.empty() || is_escaped) {
+    sys::fail_usage("'{}' is not a glob of the form DB.TABLE, such as 'shop.*'", text);
+  }
+  return glob;
+}
+
+bool Filter::Glob::covers(const Glob& other) const {
+  return changes::covers(db, other.db) && changes::covers(table, other.table);
+}
+
+bool Filter::Glob::overlaps(const Glob& other) const {
+  return overlap(db, other.db) && overlap(table, other.table);
+}
+
+Filter::Filter(std::vector<std::string> include, std::vector<std::string> exclude)
+    : include_(std::move(include)), exclude_(std::move(exclude)) {
+  for (const std::string& text : include_) included_.push_back(Glob::parse(text));
+  for (const std::string& text : exclude_) excluded_.push_back(Glob::parse(text));
+  if (included_.empty()) included_.push_back(Glob::parse("*.*"));
+}
+
+bool Filter::any_covers(const std::vector<Glob>& globs, const Glob& subject) {
+  return std::ranges::any_of(globs, [&](const Glob& glob) { return glob.covers(subject); });
+}
+
+bool Filter::is_system_schema(std::string_view db) {
+  return db == "mysql" || db == "sys" || db == "millrace" || db == "performance_schema" ||
+         sys::equal_ignoring_case(db, "information_schema");
+}
+
+bool Filter::accepts(std::string_view db, std::string_view table) const {
+  const Glob name{characters(db), characters(table)};
+  return !is_system_schema(db) && any_covers(included_, name) && !any_covers(excluded_, name);
+}
+
+bool Filter::accepts_some_of(std::string_view db) const {
+  const std::u32string name = characters(db);
+  return !is_system_schema(db) && std::ranges::any_of(included_, [&](const Glob& glob) {
+    return covers(glob.db, name) && !any_covers(excluded_, {name, glob.table});
+  });
+}
+
+bool Filter::accepts_all_of(std::string_view db) const {
+  const Glob all{characters(db), {kAnyRun}};
+  return !is_system_schema(db) && any_covers(included_, all) &&
+         std::ranges::none_of(excluded_, [&](const Glob& glob) { return glob.overlaps(all); });
+}
+
+bool Filter::is_wider_than(const Filter& other) const {
+  const auto adds_tables = [&](const Glob& glob) {
+    return !any_covers(other.included_, glob) && !any_covers(excluded_, glob);
+  };
+  const auto is_let_in = [&](const Glob& barred) {
+    return !any_covers(excluded_, barred) &&
+           std::ranges::any_of(included_, [&](const Glob& glob) { return glob.overlaps(barred); });
+  };
+  return std::ranges::any_of(included_, adds_tables) || std::ranges::any_of(other.excluded_, is_let_in);
+}
+
+}  // namespace millrace::changes

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "changes/table.hpp"
+
+namespace millrace::changes {
+
+// Chooses tables by `db.table` globs: * is any run of characters, ? is one, and a backslash makes the next
+// character plain. The first plain dot ends the database. System schemas and `millrace` never pass.
+class Filter {
+ public:
+  Filter() : Filter({}, {}) {}
+
+  // No `include` means every table. Throws a UsageError for a glob without both parts.
+  Filter(std::vector<std::string> include, std::vector<std::string> exclude);
+
+  const std::vector<std::string>& include() const { return include_; }
+  const std::vector<std::string>& exclude() const { return exclude_; }
+
+  bool accepts(std::string_view db, std::string_view table) const;
+  bool accepts(const TableName& name) const { return accepts(name.db, name.table); }
+
+  // Whether some table of this database could pass, and whether every table would.
+  bool accepts_some_of(std::string_view db) const;
+  bool accepts_all_of(std::string_view db) const;
+
+  // Whether this may pass a table that `other` does not. When in doubt, true.
+  bool is_wider_than(const Filter& other) const;
+
+  static bool is_system_schema(std::string_view db);
+
+ private:
+  // Characters, and two values past Unicode for the wildcards.
+  struct Glob {
+    std::u32string db;
+    std::u32string table;
+
+    static Glob parse(const std::string& text);
+    bool covers(const Glob& other) const;
+    bool overlaps(const Glob& other) const;
+  };
+
+  static bool any_covers(const std::vector<Glob>& globs, const Glob& subject);
+
+  std::vector<std::string> include_;
+  std::vector<std::string> exclude_;
+  std::vector<Glob> included_;
+  std::vector<Glob> excluded_;
+};
+
+}  // namespace millrace::changes

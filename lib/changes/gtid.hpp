@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace::changes {
+
+// The global transaction identifiers that a log has reached, in either server's notation:
+// "3e11fa47-71ca-11e1-9e33-c80aa9429562:1-5:7:tag:1-2" or "0-1-42,1-2-7".
+class GtidSet {
+ public:
+  struct Range {
+    std::uint64_t first;
+    std::uint64_t last;
+    bool operator==(const Range&) const = default;
+  };
+
+  // MySQL: what one server has numbered under one tag.
+  struct Series {
+    std::string uuid;
+    std::string tag;
+    std::vector<Range> ranges;  // Ascending, with gaps between them.
+    bool operator==(const Series&) const = default;
+  };
+
+  // MariaDB: the last transaction of one server in one domain, which stands for all before it.
+  struct Mark {
+    std::uint32_t domain;
+    std::uint32_t server;
+    std::uint64_t sequence;
+    bool operator==(const Mark&) const = default;
+  };
+
+  // Empty text is the empty set.
+  static std::optional<GtidSet> parse(std::string_view text);
+  void append_text(std::string& out) const;
+  std::string text() const;
+
+  void add(std::string_view uuid, std::string_view tag, Range range);
+  void add(const Mark& mark);  // It becomes the latest of its domain.
+
+  bool empty() const { return series_.empty() && marks_.empty(); }
+  bool contains(const GtidSet& other) const;
+  bool contains(std::string_view uuid, std::string_view tag, Range range) const;
+  bool contains(const Mark& mark) const;
+
+  std::span<const Series> series() const { return series_; }
+  std::span<const Mark> marks() const { return marks_; }
+  std::vector<Mark> latest_of_each_domain() const;
+
+  bool operator==(const GtidSet&) const = default;
+
+ private:
+  bool parse_series(std::string_view text);
+  bool parse_mark(std::string_view text);
+
+  std::vector<Series> series_;  // By UUID, then by tag.
+  std::vector<Mark> marks_;     // By domain, then oldest first.
+};
+
+}  // namespace millrace::changes
