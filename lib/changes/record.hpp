@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "changes/table.hpp"
+
+// The records of millrace-stream(5), as a Reader yields them. Views and pointers last as long as their Block.
+namespace millrace::changes {
+
+class Value {
+ public:
+  enum class Kind : std::uint8_t {
+    absent,
+    null,
+    number,      // Of an integer, BIT, YEAR, DECIMAL, FLOAT or DOUBLE column. Checked, so safe to put in SQL.
+    text,        // UTF-8: also dates and times, labels and JSON.
+    bytes,       // No longer base64. In a column that has a character set, they are in that set.
+    ordinal,     // The digits of an ENUM's index or a SET's bits.
+    typed_json,  // The tagged object, for Json::parse.
+    json_diff,   // Likewise.
+  };
+
+  Value() = default;
+  Value(Kind kind, std::string_view text)
+      : data_(text.data()), size_(static_cast<std::uint32_t>(text.size())), kind_(kind) {}
+
+  Kind kind() const { return kind_; }
+  std::string_view text() const { return {data_, size_}; }
+  bool is_absent() const { return kind_ == Kind::absent; }
+  bool is_null() const { return kind_ == Kind::null; }
+  bool operator==(const Value& other) const { return kind_ == other.kind_ && text() == other.text(); }
+
+ private:
+  const char* data_ = nullptr;
+  std::uint32_t size_ = 0;
+  Kind kind_ = Kind::absent;
+};
+
+// One value for each column of its table, or empty if the record has no such image.
+using Row = std::span<const Value>;
+
+// Whether `row` gives every column its value, so that it does not depend on what the row held before.
+bool is_whole(Row row);
+
+struct DescribedTable : Table {
+  std::uint64_t serial = 0;  // No other description in this process has it, so it can key a cache.
+  bool guessed = false;      // The names of the columns are made up.
+  std::string line;          // The `table` record.
+};
+
+struct Start {
+  std::string source;
+  std::string position;  // What the stream starts after, or what its snapshot copies.
+  bool is_snapshot = false;
+  bool is_bounded = false;  // The stream will end by itself.
+  std::string flavor;
+  std::string version;
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+};
+
+struct Ddl {
+  std::string db;
+  std::string sql;
+  std::string exact_bytes;  // In character_set_client. Empty if converting `sql` gives them.
+  std::vector<std::pair<std::string, std::string>> session;
+
+  // Empty if the session lacks it.
+  std::string_view variable(std::string_view name) const;
+};
+
+enum class Op : std::uint8_t { start, table, read, insert, update, delete_, ddl, commit, end };
+
+std::string_view op_name(Op op);
+
+struct Record {
+  Op op = Op::end;
+  bool foreign_key_checks = true;
+  std::string_view line;                  // As it was read, without the line end.
+  std::string_view time;                  // "2026-05-04T10:00:00Z", or empty.
+  std::string_view position;              // Of a commit.
+  const DescribedTable* table = nullptr;  // Of a table or a row.
+  Row before;
+  Row after;
+  const Start* start = nullptr;
+  const Ddl* ddl = nullptr;
+
+  bool is_row() const { return op >= Op::read && op <= Op::delete_; }
+};
+
+// As in id=7, name="tea", for messages: the row's key, or its first columns if the table has none.
+std::string describe_key(const Record& change);
+
+// Consecutive records, and all that they point to.
+struct Block {
+  std::vector<Record> records;
+  std::vector<std::shared_ptr<const void>> storage;
+  std::size_t weight = 0;  // About how many bytes it occupies.
+};
+
+}  // namespace millrace::changes

@@ -1,0 +1,63 @@
+#include "sink/task_state.hpp"
+
+#include "changes/record_json.hpp"
+#include "sys/encoding.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::sink {
+namespace {
+
+constexpr unsigned kVersion = 1;
+
+void append_field(std::string& out, std::string_view name, std::string_view text) {
+  out += fmt::format(",\"{}\":", name);
+  sys::append_json_string(out, text);
+}
+
+void append_field(std::string& out, std::string_view name, const std::vector<std::string>& texts) {
+  out += fmt::format(",\"{}\":[", name);
+  for (const std::string& text : texts) {
+    if (out.back() != '[') out += ',';
+    sys::append_json_string(out, text);
+  }
+  out += ']';
+}
+
+}  // namespace
+
+std::string TaskState::encode() const {
+  std::string out = fmt::format(R"({{"version":{},"commits":{})", kVersion, commits);
+  append_field(out, "writer", writer);
+  append_field(out, "position", position);
+  append_field(out, "snapshot", snapshot);
+  append_field(out, "include", include);
+  append_field(out, "exclude", exclude);
+  append_field(out, "renames", renames);
+  return out + '}';
+}
+
+TaskState TaskState::decode(std::string_view text) {
+  changes::Json json;
+  try {
+    json = changes::Json::parse(text);
+  } catch (const sys::Error& error) {
+    sys::fail("the task's state on the target is damaged: {}", error.what());
+  }
+  const auto version = sys::to_number<unsigned>(json["version"].text);
+  if (version > kVersion) {
+    sys::fail("the task's state has version {}, and this program reads version {}; upgrade Millrace",
+              *version, kVersion);
+  }
+  const auto commits = sys::to_number<std::uint64_t>(json["commits"].text);
+  if (!version || !commits) sys::fail("the task's state on the target is damaged: it lacks a field");
+  return {*commits,
+          json["writer"].text,
+          json["position"].text,
+          json["snapshot"].text,
+          json["include"].texts(),
+          json["exclude"].texts(),
+          json["renames"].texts()};
+}
+
+}  // namespace millrace::sink

@@ -1,0 +1,149 @@
+#include "changes/reader.hpp"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+
+#include "changes/record_json.hpp"
+#include "sys/error.hpp"
+
+namespace millrace::changes {
+namespace {
+
+using Kind = Value::Kind;
+
+class Trickle final : public sys::Source {
+ public:
+  Trickle(std::string text, std::size_t step) : text_(std::move(text)), step_(step) {}
+  std::size_t read(std::span<char> into) override {
+    const std::size_t count = text_.copy(into.data(), std::min(step_, into.size()), at_);
+    at_ += count;
+    return count;
+  }
+  const std::string& name() const override { return name_; }
+
+ private:
+  std::string text_;
+  std::size_t step_;
+  std::size_t at_ = 0;
+  std::string name_ = "input";
+};
+
+struct Read {
+  explicit Read(const std::string& text, std::size_t step = 1 << 20) {
+    Trickle input(text, step);
+    Reader reader(input);
+    try {
+      while (auto block = reader.next()) {
+        records.insert(records.end(), block->records.begin(), block->records.end());
+        blocks.push_back(std::move(block));
+      }
+    } catch (const sys::Error& error) {
+      fault = error.what();
+    }
+  }
+  std::vector<std::shared_ptr<const Block>> blocks;
+  std::vector<Record> records;
+  std::string fault;
+};
+
+const std::string kTable =
+    R"({"op":"table","db":"d","table":"t","columns":[{"name":"id","type":"bigint"},{"name":"s\"","type":"text"},)"
+    R"({"name":"b","type":"blob"},{"name":"e","type":"enum"},{"name":"j","type":"json"}],"key":["id"]})"
+    "\n";
+
+std::string insert(const std::string& fields) {
+  return R"({"op":"insert","db":"d","table":"t","after":{)" + fields + "}}\n";
+}
+
+TEST_CASE("each form of a value is read") {
+  const struct {
+    const char* field;
+    std::size_t column;
+    Kind kind;
+    std::string text;
+  } cases[] = {
+      {R"("id":-7)", 0, Kind::number, "-7"},
+      {R"("id" : "18446744073709551615" )", 0, Kind::number, "18446744073709551615"},
+      {R"("id":null)", 0, Kind::null, ""},
+      {R"("id":1)", 1, Kind::absent, ""},
+      {R"("s\"":"a\u0000\n\u00e9")", 1, Kind::text, std::string("a\0\né", 5)},
+      {R"("s\"":"")", 1, Kind::text, ""},
+      {R"("s\"":{"tag":"bytes","base64":"gQ=="},"id":1)", 1, Kind::bytes, "\x81"},
+      {R"("b":"AP8=")", 2, Kind::bytes, std::string("\0\xff", 2)},
+      {R"("e":{"number":0,"tag":"ordinal"})", 3, Kind::ordinal, "0"},
+      {R"("j":{"tag":"json-diff","changes":[]},"id":1)", 4, Kind::json_diff,
+       R"({"tag":"json-diff","changes":[]})"},
+  };
+  for (const auto& wanted : cases) {
+    CAPTURE(wanted.field);
+    const Read read(kTable + insert(wanted.field));
+    REQUIRE(read.fault == "");
+    CHECK(read.records.at(1).after[wanted.column] == Value(wanted.kind, wanted.text));
+  }
+}
+
+TEST_CASE("the order of fields, line ends and the size of reads make no difference") {
+  const std::string text =
+      "\xef\xbb\xbf" + kTable + "\r\n" +
+      R"({"after":{"b":"","id":2},"before":{"id":1},"db":"d","foreign_key_checks":false,)"
+      R"("later":[{"op":1}],"op":"update","table":"t"})"
+      "\r\n"
+      R"({"op":"end"})";
+  for (const std::size_t step : {1U, 7U, 4096U}) {
+    const Read read(text, step);
+    REQUIRE(read.records.size() == 3);
+    const Record& update = read.records[1];
+    CHECK(update.op == Op::update);
+    CHECK(!update.foreign_key_checks);
+    CHECK(describe_key(update) == "id=1");
+    CHECK(update.after[0].text() == "2");
+  }
+}
+
+TEST_CASE("a bad line is named, after the records before it") {
+  const std::pair<std::string, const char*> cases[] = {
+      {"hello\n", "no JSON object"},
+      {"{}\n", "no \"op\""},
+      {"{\"op\":\"end\"} {\"op\":\"end\"}\n", "more than one"},
+      {R"({"op":"start","format":2})"
+       "\n",
+       "format 2"},
+      {R"({"op":"delete","db":"d","table":"t"})"
+       "\n",
+       "no \"before\""},
+      {R"({"op":"insert","db":"d","table":"u","after":{}})"
+       "\n",
+       "described d.u"},
+      {insert(R"("id":"1; DROP TABLE t")"), "column id is no bigint"},
+      {insert(R"("id":true)"), "column id is no bigint"},
+      {insert(R"("b":"?")"), "column b is no blob"},
+      {insert(R"("other":1)"), "no column other"},
+  };
+  for (const auto& [line, cause] : cases) {
+    const Read read(kTable + line);
+    CAPTURE(read.fault);
+    CHECK(read.records.size() == 1);
+    CHECK(read.fault.starts_with("input, line 2"));
+    CHECK(read.fault.find(cause) != std::string::npos);
+  }
+}
+
+TEST_CASE("a last line that was cut anywhere is dropped") {
+  const std::string line = insert(R"("id":12,"s\"":"}}","e":{"tag":"ordinal","number":0})");
+  for (std::size_t size = 0; size + 1 < line.size(); ++size) {
+    const Read read(kTable + line.substr(0, size));
+    CHECK(read.fault == "");
+    CHECK(read.records.size() == 1);
+  }
+}
+
+TEST_CASE("a JSON tree keeps the digits of numbers") {
+  CHECK(Json::parse(R"({"a":[7.50, 1e400]})")["a"].texts() == std::vector<std::string>{"7.50", "1e400"});
+  CHECK(Json::parse("\"x\"").text == "x");
+  CHECK_THROWS_AS(Json::parse("1,2"), sys::Error);
+  CHECK_THROWS_AS(Json::parse("[nul]"), sys::Error);
+}
+
+}  // namespace
+}  // namespace millrace::changes
