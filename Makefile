@@ -30,6 +30,7 @@ uses = $(or $(uses.$1),$(filter-out $(CORE),$1) $(CORE))
 # The system libraries that each folder of lib/ calls. --as-needed drops those that a program does not reach.
 libs.sys := -lfmt -lzstd -lz -luv -lxxhash
 libs.mapreduce := -lutf8proc -ldl
+libs.ddl := -lutf8proc
 libs.changes := -lsimdjson
 libs.mysql := -lmariadb -lssl
 libs.sink := -lsqlite3

@@ -45,6 +45,7 @@ class Cursor {
   void skip_item();
 
   std::size_t mark() const { return at_; }
+  void rewind(std::size_t mark) { at_ = mark; }
   std::span<const Token> since(std::size_t mark) const { return {tokens_.data() + mark, at_ - mark}; }
   std::size_t offset_of(const Token& token) const;
   std::size_t end_of_previous() const { return offset_of(previous()) + previous().text.size(); }

@@ -54,6 +54,11 @@ std::vector<Token> tokenize(std::string_view sql, const Dialect& dialect);
 // Cuts a script, such as mysqldump writes, into statements as the mysql client does. It obeys DELIMITER.
 std::vector<std::string_view> split_script(std::string_view script, const Dialect& dialect);
 
+// Whether `name` stands in `sql` as a word of its own, in any letter case. For text that cannot be parsed.
+bool may_name(std::string_view sql, std::string_view name);
+
+bool is_ascii(std::string_view text);
+
 // `name` and 'text', to be read with an empty sql_mode.
 std::string quote_name(std::string_view name);
 std::string quote_string(std::string_view text);

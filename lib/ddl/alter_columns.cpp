@@ -1,0 +1,280 @@
+#include <algorithm>
+
+#include "ddl/clauses.hpp"
+#include "sys/encoding.hpp"
+#include "sys/error.hpp"
+
+namespace millrace::ddl {
+namespace {
+
+constexpr std::uint64_t kLongestVarchar = 65535;
+
+void make_blob_holding(Column& column, std::uint64_t bytes) {
+  const char* size = bytes < 1 << 8 ? "tiny" : bytes < 1 << 16 ? "" : bytes < 1 << 24 ? "medium" : "long";
+  column.type = std::string(size) + (column.is_text() ? "text" : "blob");
+  column.length = 0;
+}
+
+// The servers pick the type of TEXT(n), and of an overlong VARCHAR, by its bytes. Text in the character
+// set `binary` is bytes.
+void fit_type(Column& column, const Dialect& dialect) {
+  const std::uint64_t bytes = std::uint64_t{column.length} * column.encoding.width();
+  const std::uint64_t longest = kLongestVarchar - (dialect.mariadb ? 3 : 0);
+  if (column.blob_size() > 0 ? bytes > 0 : column.type.starts_with("var") && bytes > longest) {
+    make_blob_holding(column, bytes);
+  }
+  if (column.is_text() && column.encoding.charset == "binary") {
+    column.type.replace(column.type.size() - 4, 4, column.blob_size() > 0 ? "blob" : "binary");
+    column.encoding = {};
+  }
+}
+
+void settle_labels(Column& column, bool raw) {
+  const std::string& charset = column.encoding.charset;
+  if (charset == "binary") return;
+  const bool is_wide = charset == "ucs2" || charset.starts_with("utf16") || charset == "utf32";
+  for (std::string& label : column.labels) {
+    label.erase(label.find_last_not_of(' ') + 1);
+    const bool reads_as_utf8 =
+        charset.starts_with("utf8") ? sys::is_utf8(label) : is_ascii(label) && !is_wide;
+    if (raw && !reads_as_utf8) column.labels_exact = false;
+  }
+}
+
+// The column that a clause makes in a table of this encoding.
+Column settle(const ColumnClause& clause, const Encoding& table, const std::optional<Encoding>& conversion,
+              const Dialect& dialect) {
+  Column column = clause.column;
+  if (column.is_text() || column.has_labels()) {
+    Encoding& encoding = column.encoding = clause.encoding.over(table);
+    if (clause.binary_collation && !encoding.charset.empty() && encoding.charset != "binary") {
+      encoding.collation = encoding.charset + "_bin";
+    }
+    if (conversion && encoding.charset != "binary") encoding = *conversion;
+    settle_labels(column, clause.raw_labels);
+  }
+  fit_type(column, dialect);
+  if (column.type == "timestamp" && !dialect.explicit_defaults_for_timestamp && !clause.says_null &&
+      column.generated == Generated::no) {
+    column.nullable = false;
+  }
+  return column;
+}
+
+// A TEXT grows so as to hold as many characters as before.
+void convert(Column& column, const Encoding& to, const Dialect& dialect) {
+  if ((!column.is_text() && !column.has_labels()) || column.encoding.charset == "binary") return;
+  if (const unsigned size = column.blob_size(); size > 0) {
+    column.length =
+        static_cast<std::uint32_t>(((std::uint64_t{1} << 8 * size) - 1) / column.encoding.width());
+  }
+  // The servers do not agree on what becomes of other labels, and may keep their bytes.
+  if (to.charset != column.encoding.charset &&
+      !std::all_of(column.labels.begin(), column.labels.end(), is_ascii)) {
+    column.labels_exact = false;
+  }
+  column.encoding = to;
+  fit_type(column, dialect);
+}
+
+// Follows the servers' own order of work: first the old columns are dropped or replaced where they stand,
+// by their old names, and then each clause in turn adds or moves its column, by the new names.
+class ColumnAlterer {
+ public:
+  ColumnAlterer(const Table& before, const Clauses& clauses, const Encoding& encoding,
+                std::optional<Encoding> conversion, const Dialect& dialect)
+      : before_(before),
+        clauses_(clauses),
+        encoding_(encoding),
+        conversion_(std::move(conversion)),
+        dialect_(dialect) {}
+
+  void run(Altered& altered) {
+    for (std::size_t i = 0; i < before_.columns.size(); ++i) {
+      slots_.push_back({before_.columns[i], i});
+      if (conversion_) convert(slots_.back().column, *conversion_, dialect_);
+    }
+    for (const DropClause& drop : clauses_.drops) {
+      if (drop.what == DropClause::What::column) apply_drop(drop);
+    }
+    for (const ColumnClause& clause : clauses_.columns) replace(clause);
+    for (const ColumnEdit& edit : clauses_.edits) {
+      if (const auto slot = find_old(edit.column); slot != slots_.end()) apply_edit(edit, slot->column);
+    }
+    for (const ColumnClause& clause : clauses_.columns) place(clause);
+    for (const ColumnEdit& edit : clauses_.edits) edit_new_column(edit);
+    for (Slot& slot : slots_) {
+      if (altered.table.find_column(slot.column.name))
+        sys::fail("it has a column {} already", slot.column.name);
+      altered.table.columns.push_back(std::move(slot.column));
+      altered.origins.push_back(slot.origin);
+    }
+  }
+
+ private:
+  struct Slot {
+    Column column;
+    std::optional<std::size_t> origin;
+    const ColumnClause* clause = nullptr;
+  };
+  using Place = std::vector<Slot>::iterator;
+
+  Place find_old(std::string_view name) {
+    const auto origin = before_.find_column(name);
+    return std::find_if(slots_.begin(), slots_.end(),
+                        [&](const Slot& s) { return origin && s.origin == origin; });
+  }
+
+  Place find_new(std::string_view name) {
+    return std::find_if(slots_.begin(), slots_.end(),
+                        [&](const Slot& s) { return same_name(s.column.name, name); });
+  }
+
+  [[noreturn]] static void missing(std::string_view name) { sys::fail("it has no column {}", name); }
+
+  void apply_drop(const DropClause& drop) {
+    const auto slot = find_old(drop.name);
+    if (slot != slots_.end()) {
+      slots_.erase(slot);
+    } else if (!drop.conditional) {
+      missing(drop.name);
+    }
+  }
+
+  void replace(const ColumnClause& clause) {
+    const auto slot = clause.replaces.empty() ? slots_.end() : find_old(clause.replaces);
+    if (slot == slots_.end() || slot->clause != nullptr) return;
+    slot->column = settle(clause, encoding_, conversion_, dialect_);
+    slot->clause = &clause;
+  }
+
+  static void apply_edit(const ColumnEdit& edit, Column& column) {
+    column.name = edit.name.value_or(column.name);
+    column.default_value = edit.default_value.value_or(column.default_value);
+    column.invisible = edit.invisible.value_or(column.invisible);
+  }
+
+  void edit_new_column(const ColumnEdit& edit) {
+    if (find_old(edit.column) != slots_.end() || (edit.conditional && !before_.find_column(edit.column)))
+      return;
+    const auto slot = find_new(edit.column);
+    if (slot == slots_.end()) missing(edit.column);
+    apply_edit(edit, slot->column);
+  }
+
+  // IF EXISTS and IF NOT EXISTS look at the table as it was, and the latter at earlier clauses too.
+  bool is_void(const ColumnClause& clause) const {
+    if (!clause.conditional) return false;
+    if (!clause.replaces.empty()) return !before_.find_column(clause.replaces);
+    return before_.find_column(clause.column.name) ||
+           std::any_of(clauses_.columns.data(), &clause, [&](const ColumnClause& earlier) {
+             return same_name(earlier.column.name, clause.column.name) && !is_void(earlier);
+           });
+  }
+
+  void place(const ColumnClause& clause) {
+    if (is_void(clause)) return;
+    const auto standing =
+        std::find_if(slots_.begin(), slots_.end(), [&](const Slot& s) { return s.clause == &clause; });
+    if (standing != slots_.end() && !clause.first && clause.after.empty()) return;
+    Slot slot = standing != slots_.end() ? take(standing) : make_slot(clause);
+    auto at = clause.first ? slots_.begin() : slots_.end();
+    if (!clause.after.empty()) {
+      at = find_new(clause.after);
+      if (at == slots_.end()) missing(clause.after);
+      ++at;
+    }
+    slots_.insert(at, std::move(slot));
+  }
+
+  Slot make_slot(const ColumnClause& clause) {
+    if (!clause.replaces.empty()) {
+      // MariaDB lets a statement redefine a column that it has just added.
+      const auto added = find_new(clause.column.name);
+      if (added == slots_.end() || added->origin) missing(clause.replaces);
+      slots_.erase(added);
+    }
+    return {settle(clause, encoding_, conversion_, dialect_), std::nullopt, &clause};
+  }
+
+  Slot take(Place place) {
+    Slot slot = std::move(*place);
+    slots_.erase(place);
+    return slot;
+  }
+
+  const Table& before_;
+  const Clauses& clauses_;
+  const Encoding& encoding_;
+  std::optional<Encoding> conversion_;
+  const Dialect& dialect_;
+  std::vector<Slot> slots_;
+};
+
+// Without explicit_defaults_for_timestamp, a table's first TIMESTAMP follows the clock unless told otherwise.
+void promote_first_timestamp(Table& table) {
+  const auto first = std::find_if(table.columns.begin(), table.columns.end(),
+                                  [](const Column& column) { return column.type == "timestamp"; });
+  if (first == table.columns.end() || first->nullable || first->on_update_now ||
+      first->generated != Generated::no || first->default_value.kind != Default::Kind::none) {
+    return;
+  }
+  first->default_value = {Default::Kind::current_time, first->scale > 0 ? std::to_string(first->scale) : ""};
+  first->on_update_now = true;
+}
+
+// MariaDB renames a column also where the expressions of other columns use it.
+void rename_in_expression(std::string& expression, const Table& before, const Altered& altered,
+                          const Dialect& dialect) {
+  const std::string old_text = expression;
+  std::vector<Token> tokens = tokenize(old_text, dialect.plain());
+  tokens.pop_back();
+  for (std::size_t t = 0; t < tokens.size(); ++t) {
+    const bool is_call = t + 1 < tokens.size() && tokens[t + 1].is("(");
+    const auto name =
+        tokens[t].is_name() && !is_call ? altered.new_name(before, tokens[t].value) : std::nullopt;
+    if (!name || same_name(*name, tokens[t].value)) continue;
+    tokens[t].kind = Token::Kind::quoted_name;
+    tokens[t].value = *name;
+  }
+  expression = expression_text(tokens);
+}
+
+void follow_renames(const Table& before, Altered& altered, const Dialect& dialect) {
+  for (std::size_t i = 0; i < altered.origins.size(); ++i) {
+    if (!altered.origins[i]) continue;
+    const Column& old = before.columns[*altered.origins[i]];
+    Column& column = altered.table.columns[i];
+    if (column.expression == old.expression)
+      rename_in_expression(column.expression, before, altered, dialect);
+    if (column.default_value.kind == Default::Kind::expression && column.default_value == old.default_value) {
+      rename_in_expression(column.default_value.value, before, altered, dialect);
+    }
+  }
+}
+
+}  // namespace
+
+Altered alter(const Table& table, const Clauses& clauses, const Encoding& database, const Dialect& dialect) {
+  const auto resolve = [&](const EncodingClause& clause, const Encoding& otherwise) {
+    return clause.over(clause.database_default ? database : otherwise);
+  };
+  std::optional<Encoding> conversion;
+  if (clauses.conversion.given) conversion = resolve(clauses.conversion, table.encoding);
+
+  Altered altered;
+  Table& after = altered.table;
+  after.name = table.name;
+  after.encoding = resolve(clauses.encoding, conversion.value_or(table.encoding));
+  after.engine = clauses.engine.value_or(table.engine);
+  after.system_versioned = clauses.system_versioned.value_or(table.system_versioned);
+  after.sequence = clauses.sequence.value_or(table.sequence);
+  ColumnAlterer(table, clauses, after.encoding, conversion, dialect).run(altered);
+  if (after.columns.empty()) sys::fail("it would have no columns");
+  follow_renames(table, altered, dialect);
+  if (!dialect.explicit_defaults_for_timestamp) promote_first_timestamp(after);
+  alter_keys(table, altered, clauses, dialect);
+  return altered;
+}
+
+}  // namespace millrace::ddl

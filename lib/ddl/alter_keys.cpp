@@ -1,0 +1,203 @@
+#include <algorithm>
+
+#include "ddl/clauses.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::ddl {
+namespace {
+
+template <typename Named>
+bool has_name(const std::vector<Named>& items, std::string_view name) {
+  return std::any_of(items.begin(), items.end(),
+                     [&](const Named& item) { return same_name(item.name, name); });
+}
+
+bool starts_with_parts(const Index& index, const Index& start) {
+  return index.kind <= Index::Kind::plain && start.parts.size() <= index.parts.size() &&
+         std::equal(start.parts.begin(), start.parts.end(), index.parts.begin(),
+                    [](const KeyPart& a, const KeyPart& b) {
+                      return same_name(a.column, b.column) && a.prefix == b.prefix;
+                    });
+}
+
+// Dropping what is not there is no fault here: the names of indexes that a server makes and removes by
+// itself cannot always be known, and no row depends on them.
+class KeyAlterer {
+ public:
+  KeyAlterer(const Table& before, Altered& altered, const Clauses& clauses, const Dialect& dialect)
+      : before_(before), altered_(altered), table_(altered.table), clauses_(clauses), dialect_(dialect) {}
+
+  void run() {
+    for (const Index& index : before_.indexes) keep(index);
+    for (const ForeignKey& key : before_.foreign_keys) keep(key);
+    for (const KeyClause& clause : clauses_.keys) add(clause);
+    drop_needless_indexes();
+    for (Index& index : table_.indexes) settle(index);
+    std::stable_sort(table_.indexes.begin(), table_.indexes.end(),
+                     [&](const Index& a, const Index& b) { return rank(a) < rank(b); });
+  }
+
+ private:
+  bool is_dropped(DropClause::What what, std::string_view name) const {
+    return std::any_of(clauses_.drops.begin(), clauses_.drops.end(), [&](const DropClause& drop) {
+      return drop.what == what && same_name(drop.name, name);
+    });
+  }
+
+  // Gives an old column its new name, and says whether it is still there.
+  bool follow(std::string& column) const {
+    const auto now = altered_.new_name(before_, column);
+    if (now) column = *now;
+    return now.has_value();
+  }
+
+  void keep(Index index) {
+    if (is_dropped(DropClause::What::index, index.name)) return;
+    if (index.is_unique() && is_dropped(DropClause::What::constraint, index.name) &&
+        !has_name(before_.foreign_keys, index.name)) {
+      return;
+    }
+    const auto& renames = clauses_.index_renames;
+    const auto rename = std::find_if(renames.begin(), renames.end(),
+                                     [&](const auto& names) { return same_name(names.first, index.name); });
+    if (rename != renames.end()) {
+      index.name = rename->second;
+      index.implied = false;
+    }
+    index.using_hash &= table_.engine == "memory";  // MariaDB decides afresh whether a key needs a hash.
+    std::vector<KeyPart> parts;
+    for (KeyPart& part : index.parts) {
+      if (part.column.empty() || follow(part.column) || is_added_again(part.column)) parts.push_back(part);
+    }
+    index.parts = std::move(parts);
+    if (!index.parts.empty()) table_.indexes.push_back(std::move(index));
+  }
+
+  // MariaDB lets a new column take the place in an index of a dropped one of the same name.
+  bool is_added_again(const std::string& column) const {
+    const auto found = table_.find_column(column);
+    return dialect_.mariadb && found && !altered_.origins[*found];
+  }
+
+  void keep(ForeignKey key) {
+    if (is_dropped(DropClause::What::foreign_key, key.name) ||
+        is_dropped(DropClause::What::constraint, key.name)) {
+      return;
+    }
+    for (std::string& column : key.columns) follow(column);
+    if (key.parent == before_.name) {
+      for (std::string& column : key.parent_columns) follow(column);
+    }
+    table_.foreign_keys.push_back(std::move(key));
+  }
+
+  bool exists_already(const KeyClause& clause) const {
+    if (clause.foreign_key) return has_name(before_.foreign_keys, clause.foreign_key->name);
+    if (clause.index.kind == Index::Kind::primary) return has_name(table_.indexes, "PRIMARY");
+    const std::string& name =
+        clause.index.name.empty() ? clause.index.parts.front().column : clause.index.name;
+    return has_name(table_.indexes, name);
+  }
+
+  void add(const KeyClause& clause) {
+    if (clause.conditional && exists_already(clause)) return;
+    table_.indexes.push_back(clause.index);
+    const bool engine_keeps_them = table_.engine.empty() || table_.engine == "innodb";
+    if (!clause.foreign_key || !engine_keeps_them) return;
+    ForeignKey key = *clause.foreign_key;
+    for (std::string& column : key.columns) column = column_named(column).name;
+    if (key.name.empty()) key.name = next_foreign_key_name();
+    table_.foreign_keys.push_back(std::move(key));
+  }
+
+  std::string next_foreign_key_name() {
+    const std::string stem = table_.name.name + "_ibfk_";
+    for (const ForeignKey& key : before_.foreign_keys) {
+      if (!key.name.starts_with(stem)) continue;
+      const auto number = sys::to_number<unsigned>(std::string_view(key.name).substr(stem.size()));
+      last_number_ = std::max(last_number_, number.value_or(0));
+    }
+    return stem + std::to_string(++last_number_);
+  }
+
+  // Of two implied indexes on the same columns, the later stays.
+  void drop_needless_indexes() {
+    auto& indexes = table_.indexes;
+    for (auto index = indexes.begin(); index != indexes.end();) {
+      const bool served =
+          index->implied && std::any_of(indexes.begin(), indexes.end(), [&](const Index& other) {
+            return &other != &*index && starts_with_parts(other, *index);
+          });
+      index = served ? indexes.erase(index) : index + 1;
+    }
+  }
+
+  Column& column_named(std::string_view name) const {
+    const auto found = table_.find_column(name);
+    if (!found) sys::fail("it has no column {} for a key", name);
+    return table_.columns[*found];
+  }
+
+  void settle(Index& index) {
+    for (KeyPart& part : index.parts) {
+      if (part.column.empty()) continue;
+      Column& column = column_named(part.column);
+      part.column = column.name;
+      if (column.blob_size() == 0 && !column.is_geometry() &&
+          (part.prefix >= column.length || column.is_number() || column.type == "bit")) {
+        part.prefix = 0;
+      }
+      if (index.kind != Index::Kind::primary) continue;
+      column.nullable = false;
+      if (column.default_value.kind == Default::Kind::null) column.default_value = {};
+    }
+    if (index.kind == Index::Kind::primary) index.name = "PRIMARY";
+    if (index.name.empty()) index.name = free_name(index.parts.front().column);
+  }
+
+  std::string free_name(const std::string& column) const {
+    const std::string stem = column.empty() ? "functional_index" : column;
+    std::string name = stem;
+    for (unsigned n = 2; has_name(table_.indexes, name) || same_name(name, "PRIMARY"); ++n) {
+      name = stem + "_" + std::to_string(n);
+    }
+    return name;
+  }
+
+  // The order decides which unique index stands in for a missing primary key.
+  int rank(const Index& index) const {
+    if (index.kind == Index::Kind::primary) return 0;
+    if (!index.is_unique()) return 6;
+    if (table_.needs_hash_column(index)) return 5;
+    bool nullable = false;
+    bool prefixed = false;
+    for (const KeyPart& part : index.parts) {
+      nullable |= part.column.empty() || column_named(part.column).nullable;
+      prefixed |= part.prefix != 0;
+    }
+    return 1 + (nullable ? 2 : 0) + (prefixed ? 1 : 0);
+  }
+
+  const Table& before_;
+  const Altered& altered_;
+  Table& table_;
+  const Clauses& clauses_;
+  const Dialect& dialect_;
+  unsigned last_number_ = 0;
+};
+
+}  // namespace
+
+std::optional<std::string> Altered::new_name(const Table& before, std::string_view column) const {
+  const auto old = before.find_column(column);
+  const auto now = std::find(origins.begin(), origins.end(), old);
+  if (!old || now == origins.end()) return std::nullopt;
+  return table.columns[static_cast<std::size_t>(now - origins.begin())].name;
+}
+
+void alter_keys(const Table& before, Altered& altered, const Clauses& clauses, const Dialect& dialect) {
+  KeyAlterer(before, altered, clauses, dialect).run();
+}
+
+}  // namespace millrace::ddl

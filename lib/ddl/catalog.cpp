@@ -1,0 +1,345 @@
+#include "ddl/catalog.hpp"
+
+#include <algorithm>
+
+#include "ddl/clauses.hpp"
+#include "sys/error.hpp"
+
+namespace millrace::ddl {
+namespace {
+
+constexpr std::string_view kSequence =
+    "CREATE TABLE s (next_not_cached_value BIGINT NOT NULL, minimum_value BIGINT NOT NULL, "
+    "maximum_value BIGINT NOT NULL, start_value BIGINT NOT NULL, increment BIGINT NOT NULL, "
+    "cache_size BIGINT UNSIGNED NOT NULL, cycle_option TINYINT UNSIGNED NOT NULL, "
+    "cycle_count BIGINT NOT NULL) SEQUENCE=1";
+
+Clauses clauses_of(std::string_view sql, const Statement& statement, const Dialect& dialect) {
+  Cursor in(sql, dialect);
+  return read_clauses(in, statement);
+}
+
+void distrust_question_marks(Table& table) {
+  for (Column& column : table.columns) {
+    if (column.encoding.width() < 4 && !column.encoding.charset.empty() &&
+        column.encoding.charset != "binary")
+      continue;
+    for (const std::string& label : column.labels)
+      column.labels_exact &= label.find('?') == std::string::npos;
+  }
+}
+
+Table create(std::string_view sql, const Statement& statement, const Context& context,
+             const Encoding& database) {
+  if (statement.selects) sys::fail("its columns come from a query");
+  Table empty;
+  empty.name = statement.mentions.front().name;
+  empty.encoding = database;
+  const Clauses clauses = statement.sequence
+                              ? clauses_of(kSequence, classify(kSequence, "", {}), context.dialect.plain())
+                              : clauses_of(sql, statement, context.dialect);
+  Table table = alter(empty, clauses, database, context.dialect).table;
+  if (context.printed_by_server) distrust_question_marks(table);
+  return table;
+}
+
+std::vector<std::optional<std::size_t>> same_columns(const std::shared_ptr<const Table>& table) {
+  std::vector<std::optional<std::size_t>> origins;
+  for (std::size_t i = 0; table && i < table->columns.size(); ++i) origins.emplace_back(i);
+  return origins;
+}
+
+// The names that the server gave to foreign keys follow the table's.
+void rename_table(Table& table, const Name& to) {
+  const std::string stem = table.name.name + "_ibfk_";
+  for (ForeignKey& key : table.foreign_keys) {
+    if (key.name.starts_with(stem)) key.name.replace(0, table.name.name.size(), to.name);
+    if (key.parent == table.name) key.parent = to;
+  }
+  table.name = to;
+}
+
+}  // namespace
+
+// One statement on its way through the catalog.
+class Catalog::Step {
+ public:
+  Step(Catalog& catalog, std::string_view sql, const Context& context)
+      : catalog_(catalog),
+        sql_(sql),
+        context_(context),
+        statement_(classify(sql, context.db, context.dialect)) {}
+
+  std::vector<TableChange> run() {
+    if (statement_.temporary) return {};
+    switch (statement_.kind) {
+      case Kind::create_database:
+      case Kind::alter_database:
+        define_database();
+        break;
+      case Kind::drop_database:
+        drop_database();
+        break;
+      case Kind::create_table:
+        create_table();
+        break;
+      case Kind::alter_table:
+        alter_table();
+        break;
+      case Kind::rename_table:
+        rename_tables();
+        break;
+      case Kind::drop_table:
+        for (const Name& name : statement_.subjects()) drop(name);
+        break;
+      case Kind::unknown:
+        doubt_what_is_named();
+        break;
+      default:
+        break;
+    }
+    return std::move(changes_);
+  }
+
+ private:
+  const Name& subject() const { return statement_.mentions.front().name; }
+  bool in_scope(const Name& name) const { return !catalog_.scope_ || catalog_.scope_(name); }
+
+  bool is_surely_absent(const Name& name) const {
+    return in_scope(name) || catalog_.watched_.contains(name) || catalog_.watched_.contains({name.db, ""});
+  }
+
+  Entry entry_of(const Name& name) const {
+    const auto found = catalog_.tables_.find(name);
+    if (found != catalog_.tables_.end()) return found->second;
+    return {nullptr, "the definition of " + name.text() + " is not known"};
+  }
+
+  Encoding encoding_of(const std::string& db) const {
+    const auto found = catalog_.databases_.find(db);
+    return found == catalog_.databases_.end() ? Encoding{} : found->second;
+  }
+
+  static Entry known(Table table) { return {std::make_shared<const Table>(std::move(table)), ""}; }
+
+  static Entry not_understood(const sys::Error& error) {
+    return {nullptr, std::string("a statement on it was not understood (") + error.what() + ")"};
+  }
+
+  void record(std::optional<Name> from, std::optional<Name> to, const Entry& entry,
+              std::vector<std::optional<std::size_t>> origins) {
+    const auto before = from ? catalog_.find(*from) : nullptr;
+    if (from && from != to) {
+      catalog_.erase(*from);
+      if (!is_surely_absent(*from)) catalog_.watched_.insert(*from);
+    }
+    if (to) catalog_.put(*to, entry);
+    origins.resize(entry.table ? entry.table->columns.size() : 0);
+    changes_.push_back(
+        {std::move(from), std::move(to), before, entry.table, std::move(origins), entry.doubt});
+  }
+
+  void drop(const Name& name) { record(name, std::nullopt, {}, {}); }
+
+  void define_database() {
+    const std::string& db = subject().db;
+    if (statement_.or_replace) drop_database();
+    if (statement_.conditional && (catalog_.databases_.contains(db) || !is_surely_absent(subject()))) return;
+    Cursor in(sql_, context_.dialect);
+    EncodingClause clause;
+    while (in.offset_of(in.peek()) < statement_.mentions.front().end) in.take();
+    while (!in.at_end()) {
+      if (!read_encoding(in, clause)) in.take();
+    }
+    const bool inherits = statement_.creates || clause.database_default;
+    catalog_.put_database(
+        db, clause.over(inherits ? Encoding::of_collation(context_.server_collation) : encoding_of(db)));
+    if (statement_.creates && catalog_.scope_) catalog_.watched_.insert(subject());
+  }
+
+  void drop_database() {
+    const auto& tables = catalog_.tables_;
+    for (auto at = tables.lower_bound(subject()); at != tables.end() && at->first.db == subject().db;) {
+      drop(Name((at++)->first));
+    }
+    catalog_.erase_database(subject().db);
+    if (catalog_.scope_) catalog_.watched_.insert(subject());
+  }
+
+  void create_table() {
+    const bool exists = catalog_.tables_.contains(subject());
+    // MySQL logs CREATE TABLE IF NOT EXISTS even when it does nothing.
+    if (statement_.conditional && exists) return;
+    const bool may_have_existed =
+        statement_.conditional && !context_.dialect.mariadb && !is_surely_absent(subject());
+    const Entry entry = may_have_existed
+                            ? Entry{nullptr, "it may have existed before CREATE TABLE IF NOT EXISTS"}
+                            : new_table();
+    if (exists || statement_.or_replace) drop(subject());
+    record(std::nullopt, subject(), entry, {});
+  }
+
+  Entry new_table() const {
+    if (const auto models = statement_.names(Role::like); !models.empty())
+      return copy_of(models.front(), subject());
+    try {
+      Table table = create(sql_, statement_, context_, encoding_of(subject().db));
+      complete_references(table);
+      return known(std::move(table));
+    } catch (const sys::Error& error) {
+      return not_understood(error);
+    }
+  }
+
+  Entry copy_of(const Name& model, const Name& name) const {
+    Entry entry = entry_of(model);
+    if (!entry.table) return entry;
+    Table table = *entry.table;
+    table.name = name;
+    table.foreign_keys.clear();
+    return known(std::move(table));
+  }
+
+  // A reference without columns means the parent's primary key, or in MariaDB the columns of the same names.
+  void complete_references(Table& table) const {
+    for (ForeignKey& key : table.foreign_keys) {
+      if (!key.parent_columns.empty()) continue;
+      const auto other = catalog_.find(key.parent);
+      const Table* parent = key.parent == table.name ? &table : other.get();
+      if (context_.dialect.mariadb) {
+        key.parent_columns = key.columns;
+      } else if (parent != nullptr && parent->key() != nullptr) {
+        for (const KeyPart& part : parent->key()->parts) key.parent_columns.push_back(part.column);
+      }
+    }
+  }
+
+  void alter_table() {
+    if (statement_.sequence ||
+        (statement_.conditional && !statement_.creates && !statement_.drops && is_missing(subject())))
+      return;
+    const auto new_names = statement_.names(Role::new_name);
+    const Name to = new_names.empty() ? subject() : new_names.back();
+    const Entry old = entry_of(subject());
+    Entry entry = old;
+    std::optional<Altered> altered;
+    try {
+      if (old.table) {
+        altered = alter(*old.table, clauses_of(sql_, statement_, context_.dialect), encoding_of(subject().db),
+                        context_.dialect);
+        complete_references(altered->table);
+        rename_table(altered->table, to);
+        entry = known(altered->table);
+      }
+    } catch (const sys::Error& error) {
+      entry = not_understood(error);
+    }
+    record(subject(), to, entry, altered ? altered->origins : same_columns(nullptr));
+    update_children(subject(), to, [&](const std::string& column) {
+      return altered ? altered->new_name(*old.table, column).value_or(column) : column;
+    });
+    convert_partition();
+  }
+
+  // MariaDB turns a partition into a table, and a table into a partition.
+  void convert_partition() {
+    for (const Name& other : statement_.names(Role::exchanged)) {
+      Cursor in(sql_, context_.dialect);
+      while (!in.at("WITH TABLE") && !in.at("TO TABLE") && !in.at("CONVERT TABLE")) in.take();
+      if (in.at("TO")) record(std::nullopt, other, copy_of(subject(), other), {});
+      if (in.at("CONVERT")) drop(other);
+    }
+  }
+
+  bool is_missing(const Name& name) const {
+    return !catalog_.tables_.contains(name) && is_surely_absent(name);
+  }
+
+  void rename_tables() {
+    const auto& mentions = statement_.mentions;
+    for (std::size_t i = 0; i + 1 < mentions.size(); i += 2) {
+      const Name& from = mentions[i].name;
+      const Name& to = mentions[i + 1].name;
+      if (is_missing(from)) continue;  // A view, or RENAME TABLE IF EXISTS.
+      Entry entry = entry_of(from);
+      if (entry.table) {
+        Table table = *entry.table;
+        rename_table(table, to);
+        entry = known(std::move(table));
+      }
+      record(from, to, entry, same_columns(entry.table));
+      update_children(from, to, [](const std::string& column) { return column; });
+    }
+  }
+
+  void update_children(const Name& from, const Name& to,
+                       const std::function<std::string(const std::string&)>& new_name) {
+    std::vector<Table> children;
+    for (const auto& [name, entry] : catalog_.tables_) {
+      const auto refers = [&](const ForeignKey& key) { return key.parent == from; };
+      if (!entry.table || name == to ||
+          std::none_of(entry.table->foreign_keys.begin(), entry.table->foreign_keys.end(), refers)) {
+        continue;
+      }
+      Table child = *entry.table;
+      for (ForeignKey& key : child.foreign_keys) {
+        if (!refers(key)) continue;
+        key.parent = to;
+        for (std::string& column : key.parent_columns) column = new_name(column);
+      }
+      if (child != *entry.table) children.push_back(std::move(child));
+    }
+    for (Table& child : children) {
+      const Entry entry = known(std::move(child));
+      record(entry.table->name, entry.table->name, entry, same_columns(entry.table));
+    }
+  }
+
+  // With no grammar to go by, a table's name anywhere in the text counts.
+  void doubt_what_is_named() {
+    std::vector<Name> named;
+    for (const auto& [name, entry] : catalog_.tables_) {
+      if (entry.table && may_name(sql_, name.name)) named.push_back(name);
+    }
+    for (const Name& name : named)
+      record(name, name, {nullptr, "a statement of an unknown kind named it"}, {});
+  }
+
+  Catalog& catalog_;
+  std::string_view sql_;
+  const Context& context_;
+  Statement statement_;
+  std::vector<TableChange> changes_;
+};
+
+std::vector<TableChange> Catalog::apply(std::string_view sql, const Context& context) {
+  return Step(*this, sql, context).run();
+}
+
+std::shared_ptr<const Table> Catalog::find(const Name& name) const {
+  const auto found = tables_.find(name);
+  return found == tables_.end() ? nullptr : found->second.table;
+}
+
+void Catalog::put(Table table) {
+  Entry& entry = tables_[table.name];
+  entry = {std::make_shared<const Table>(std::move(table)), ""};
+}
+
+Table parse_table(std::string_view sql, const Context& context, const Encoding& database) {
+  const Statement statement = classify(sql, context.db, context.dialect);
+  if (statement.kind != Kind::create_table) sys::fail("the statement is no CREATE TABLE");
+  return create(sql, statement, context, database);
+}
+
+std::vector<Column> added_columns(std::string_view sql, const Context& context) {
+  const Statement statement = classify(sql, context.db, context.dialect);
+  std::vector<Column> added;
+  if (statement.kind != Kind::alter_table || statement.sequence) return added;
+  for (ColumnClause& clause : clauses_of(sql, statement, context.dialect).columns) {
+    if (clause.replaces.empty()) added.push_back(std::move(clause.column));
+  }
+  return added;
+}
+
+}  // namespace millrace::ddl

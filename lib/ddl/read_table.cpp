@@ -1,0 +1,368 @@
+#include "ddl/clauses.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::ddl {
+namespace {
+
+// Options that take one value and leave the shape alone. Any other is known by its equals sign.
+constexpr std::string_view kIdleOptions =
+    "ALGORITHM LOCK AUTO_INCREMENT AUTOEXTEND_SIZE AVG_ROW_LENGTH CHECKSUM TABLE_CHECKSUM COMMENT "
+    "COMPRESSION "
+    "CONNECTION DELAY_KEY_WRITE DIRECTORY ENCRYPTION ENGINE_ATTRIBUTE INSERT_METHOD KEY_BLOCK_SIZE MAX_ROWS "
+    "MIN_ROWS PACK_KEYS PAGE_CHECKSUM PASSWORD ROW_FORMAT SECONDARY_ENGINE SECONDARY_ENGINE_ATTRIBUTE "
+    "STATS_AUTO_RECALC STATS_PERSISTENT STATS_SAMPLE_PAGES STORAGE TABLESPACE TRANSACTIONAL UNION";
+
+std::vector<std::string> read_names(Cursor& in) {
+  std::vector<std::string> names;
+  in.expect("(");
+  do {
+    names.push_back(in.name());
+    in.skip_item();
+  } while (in.accept(","));
+  in.expect(")");
+  return names;
+}
+
+ForeignKey::Action read_action(Cursor& in) {
+  if (in.accept("CASCADE")) return ForeignKey::Action::cascade;
+  if (in.accept("SET NULL")) return ForeignKey::Action::set_null;
+  if (!in.accept("NO ACTION") && !in.accept("SET DEFAULT")) in.expect("RESTRICT");
+  return ForeignKey::Action::restrict;
+}
+
+class TableReader {
+ public:
+  TableReader(Cursor& in, const Statement& statement)
+      : in_(in), statement_(statement), subject_(statement.mentions.front()) {}
+
+  Clauses read() {
+    skip_statement_prefix(in_);
+    if (statement_.kind == Kind::create_table) {
+      read_create();
+    } else if (statement_.creates) {
+      read_create_index();
+    } else if (statement_.drops) {
+      while (!in_.accept("INDEX")) in_.take();
+      read_drop_of(DropClause::What::index);
+    } else {
+      pass_subject();
+      while (!in_.at_end()) {
+        if (!in_.accept(",")) read_alteration();
+      }
+    }
+    return std::move(out_);
+  }
+
+ private:
+  void pass_subject() {
+    while (in_.offset_of(in_.peek()) < subject_.end) in_.take();
+    skip_lock_wait(in_);
+  }
+
+  void read_create() {
+    pass_subject();
+    read_definitions(false);
+    while (!in_.at_end() && !in_.at("PARTITION BY") && !in_.at("START TRANSACTION")) {
+      if (!in_.accept(",")) read_option();
+    }
+  }
+
+  void read_definitions(bool conditional) {
+    in_.expect("(");
+    do {
+      if (!read_key()) add_column(in_.name(), "", conditional);
+    } while (in_.accept(","));
+    in_.expect(")");
+  }
+
+  void add_column(std::string name, std::string replaces, bool conditional) {
+    const std::size_t first_key = out_.keys.size();
+    ColumnClause clause = read_column(in_, std::move(name), subject_.name.db, out_);
+    clause.replaces = std::move(replaces);
+    clause.conditional = conditional;
+    clause.first = in_.accept("FIRST");
+    if (in_.accept("AFTER")) clause.after = in_.name();
+    for (std::size_t i = first_key; i < out_.keys.size(); ++i) out_.keys[i].conditional = conditional;
+    out_.columns.push_back(std::move(clause));
+  }
+
+  bool at_key() const {
+    return in_.peek().is_any("PRIMARY UNIQUE FOREIGN CHECK KEY INDEX FULLTEXT SPATIAL") || at_vector_key();
+  }
+
+  bool at_vector_key() const { return in_.at("VECTOR KEY") || in_.at("VECTOR INDEX"); }
+
+  // Reads an index, a constraint or a period, if one is next.
+  bool read_key() {
+    KeyClause key;
+    if (in_.accept("CONSTRAINT")) {
+      key.conditional = in_.accept("IF NOT EXISTS");
+      if (!at_key()) key.index.name = in_.name();
+    }
+    if (in_.at("PERIOD FOR") || in_.at("PERIOD IF") || in_.at("CHECK")) {
+      skip_rest();
+    } else if (in_.accept("FOREIGN KEY")) {
+      read_foreign_key(key);
+    } else if (at_key()) {
+      read_index_head(key);
+      read_index_parts(key);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void read_foreign_key(const KeyClause& head) {
+    const bool conditional = in_.accept("IF NOT EXISTS") || head.conditional;
+    const std::string index_name = in_.at("(") ? "" : in_.name();
+    std::vector<std::string> columns = read_names(in_);
+    in_.expect("REFERENCES");
+    KeyClause key = read_reference(in_, subject_.name.db, std::move(columns));
+    key.conditional = conditional;
+    key.index.name = head.index.name.empty() ? index_name : head.index.name;
+    key.foreign_key->name = in_.dialect().mariadb ? key.index.name : head.index.name;
+    out_.keys.push_back(std::move(key));
+  }
+
+  void read_index_head(KeyClause& key) {
+    Index& index = key.index;
+    if (in_.accept("PRIMARY")) index.kind = Index::Kind::primary;
+    if (in_.accept("UNIQUE")) index.kind = Index::Kind::unique;
+    if (in_.accept("FULLTEXT")) index.kind = Index::Kind::fulltext;
+    if (in_.accept_any("SPATIAL VECTOR")) index.kind = Index::Kind::spatial;
+    in_.accept_any("KEY INDEX");
+    key.conditional |= in_.accept("IF NOT EXISTS");
+    if (!in_.peek().is_any("( USING")) index.name = in_.name();
+    read_index_type(index);
+  }
+
+  bool read_index_type(Index& index) {
+    if (!in_.accept_any("USING TYPE")) return false;
+    index.using_hash = in_.take().is("HASH") && in_.dialect().mariadb;
+    return true;
+  }
+
+  void read_index_parts(KeyClause& key) {
+    in_.expect("(");
+    do {
+      KeyPart& part = key.index.parts.emplace_back();
+      if (in_.at("(")) {
+        part.expression = read_expression(in_);
+      } else {
+        part.column = in_.name();
+      }
+      if (in_.accept("(")) {
+        part.prefix = in_.number();
+        in_.expect(")");
+      }
+      in_.accept_any("ASC DESC");
+    } while (in_.accept(","));
+    in_.expect(")");
+    while (!at_rest_end()) {
+      if (!read_index_type(key.index)) in_.skip();
+    }
+    out_.keys.push_back(std::move(key));
+  }
+
+  void read_create_index() {
+    while (!at_key()) in_.take();
+    KeyClause key;
+    read_index_head(key);
+    if (statement_.or_replace) out_.drops.push_back({DropClause::What::index, key.index.name, true});
+    pass_subject();
+    read_index_parts(key);
+  }
+
+  // Partitioning may follow the last alteration without a comma.
+  bool at_rest_end() const { return in_.at_item_end() || in_.at("PARTITION BY"); }
+
+  void skip_rest() {
+    while (!at_rest_end()) in_.skip();
+  }
+
+  void read_option() {
+    if (read_encoding(in_, out_.encoding)) return;
+    if (in_.accept("WITH SYSTEM VERSIONING")) {
+      out_.system_versioned = true;
+      return;
+    }
+    if (in_.peek(1).is("DIRECTORY")) in_.take();
+    if (!in_.peek().is_any(kIdleOptions) && !in_.peek().is_any("ENGINE SEQUENCE") && !in_.peek(1).is("=")) {
+      in_.unexpected();
+    }
+    const Token& option = in_.take();
+    in_.accept("=");
+    if (option.is("ENGINE")) out_.engine = in_.peek().is("HEAP") ? "memory" : sys::to_lower(in_.peek().value);
+    if (option.is("SEQUENCE")) out_.sequence = in_.peek().text == "1";
+    in_.skip();
+  }
+
+  // These stand last or alone, and none of them touches a column.
+  bool at_storage_command() const {
+    return in_.at("PARTITION BY") || in_.at("REMOVE PARTITIONING") || in_.at("UPGRADE PARTITIONING") ||
+           in_.at("CONVERT TABLE") || in_.peek().is_any("DISCARD IMPORT SECONDARY_LOAD SECONDARY_UNLOAD") ||
+           (in_.peek(1).is("PARTITION") && in_.peek().kind == Token::Kind::word && !in_.at("FORCE"));
+  }
+
+  void read_alteration() {
+    if (at_storage_command() || in_.at("ORDER BY")) {
+      while (!in_.at_end()) in_.take();
+    } else if (in_.accept("ADD")) {
+      read_add();
+    } else if (in_.accept_any("CHANGE MODIFY")) {
+      const bool renames = in_.previous().is("CHANGE");
+      in_.accept("COLUMN");
+      const bool conditional = in_.accept("IF EXISTS");
+      const std::string old_name = in_.name();
+      add_column(renames ? in_.name() : old_name, old_name, conditional);
+    } else if (in_.accept("DROP")) {
+      read_drop();
+    } else if (in_.accept("ALTER")) {
+      read_edit();
+    } else if (in_.accept("RENAME")) {
+      read_rename();
+    } else if (in_.accept("CONVERT TO")) {
+      while (read_encoding(in_, out_.conversion)) {
+      }
+    } else if (in_.peek(1).is_any("KEYS VALIDATION")) {
+      skip_rest();
+    } else if (!in_.accept("FORCE")) {
+      read_option();
+    }
+  }
+
+  void read_add() {
+    if (in_.accept("SYSTEM VERSIONING")) {
+      out_.system_versioned = true;
+    } else if (in_.accept("COLUMN") || !read_key()) {
+      const bool conditional = in_.accept("IF NOT EXISTS");
+      if (in_.at("(")) {
+        read_definitions(conditional);
+      } else {
+        add_column(in_.name(), "", conditional);
+      }
+    }
+  }
+
+  void read_drop() {
+    using enum DropClause::What;
+    if (in_.accept("SYSTEM VERSIONING")) {
+      out_.system_versioned = false;
+    } else if (in_.at("PERIOD FOR") || in_.at("PERIOD IF") || in_.at("CHECK")) {
+      skip_rest();
+    } else if (in_.accept("PRIMARY KEY")) {
+      out_.drops.push_back({index, "PRIMARY", false});
+    } else if (in_.accept("FOREIGN KEY")) {
+      read_drop_of(foreign_key);
+    } else if (in_.accept_any("INDEX KEY")) {
+      read_drop_of(index);
+    } else if (in_.accept("CONSTRAINT")) {
+      read_drop_of(constraint);
+    } else {
+      in_.accept("COLUMN");
+      read_drop_of(column);
+      in_.accept_any("RESTRICT CASCADE");
+    }
+  }
+
+  void read_drop_of(DropClause::What what) {
+    const bool conditional = in_.accept("IF EXISTS");
+    out_.drops.push_back({what, in_.name(), conditional});
+  }
+
+  ColumnEdit& start_edit() {
+    ColumnEdit& edit = out_.edits.emplace_back();
+    edit.conditional = in_.accept("IF EXISTS");
+    edit.column = in_.name();
+    return edit;
+  }
+
+  void read_edit() {
+    if (in_.peek().is_any("INDEX KEY CHECK CONSTRAINT")) return skip_rest();
+    in_.accept("COLUMN");
+    ColumnEdit& edit = start_edit();
+    if (in_.accept("SET DEFAULT")) {
+      edit.default_value = read_default(in_);
+    } else if (in_.accept("DROP DEFAULT")) {
+      edit.default_value = Default{};
+    } else {
+      edit.invisible = in_.accept("SET INVISIBLE");
+      if (!*edit.invisible) in_.expect("SET VISIBLE");
+    }
+  }
+
+  void read_rename() {
+    if (in_.accept("COLUMN")) {
+      ColumnEdit& edit = start_edit();
+      in_.expect("TO");
+      edit.name = in_.name();
+    } else if (in_.accept_any("INDEX KEY")) {
+      in_.accept("IF EXISTS");
+      const std::string old_name = in_.name();
+      in_.expect("TO");
+      out_.index_renames.emplace_back(old_name, in_.name());
+    } else {
+      in_.accept_any("TO AS =");
+      in_.qualified_name("");  // The statement's mentions hold the table's new name.
+    }
+  }
+
+  Cursor& in_;
+  const Statement& statement_;
+  const Mention& subject_;
+  Clauses out_;
+};
+
+}  // namespace
+
+Clauses read_clauses(Cursor& in, const Statement& statement) { return TableReader(in, statement).read(); }
+
+bool read_encoding(Cursor& in, EncodingClause& encoding) {
+  if (in.peek(1).is_any("CHARACTER CHAR CHARSET COLLATE")) in.accept("DEFAULT");
+  const bool is_charset = in.accept("CHARACTER SET") || in.accept("CHAR SET") || in.accept("CHARSET");
+  if (!is_charset && !in.accept("COLLATE")) return false;
+  in.accept("=");
+  encoding.given = true;
+  if (in.accept("DEFAULT")) {
+    encoding.database_default |= is_charset;
+    return true;
+  }
+  const std::string name = sys::to_lower(in.name_or_string());
+  if (is_charset) {
+    encoding.named.charset = name == "utf8" ? "utf8mb3" : name;
+  } else if (name.starts_with("uca1400_")) {
+    encoding.named.collation = name;
+  } else {
+    encoding.named = Encoding::of_collation(name);
+  }
+  return true;
+}
+
+Encoding EncodingClause::over(const Encoding& inherited) const {
+  if (!given && named.charset.empty()) return inherited;
+  Encoding encoding{named.charset.empty() ? inherited.charset : named.charset, named.collation};
+  if (database_default && named.collation.empty()) return inherited;
+  if (encoding.collation.starts_with("uca1400_")) {
+    encoding.collation = encoding.charset.empty() ? "" : encoding.charset + "_" + encoding.collation;
+  }
+  return encoding;
+}
+
+KeyClause read_reference(Cursor& in, const std::string& db, std::vector<std::string> columns) {
+  KeyClause key;
+  key.index.implied = true;
+  for (const std::string& column : columns) key.index.parts.push_back({column, 0, ""});
+  ForeignKey& foreign = key.foreign_key.emplace();
+  foreign.columns = std::move(columns);
+  foreign.parent = in.qualified_name(db).name;
+  if (in.at("(")) foreign.parent_columns = read_names(in);
+  if (in.accept("MATCH")) in.take();
+  while (in.at("ON DELETE") || (in.at("ON UPDATE") && in.peek(2).is_any("CASCADE SET NO RESTRICT"))) {
+    in.take();
+    ForeignKey::Action& action = in.take().is("DELETE") ? foreign.on_delete : foreign.on_update;
+    action = read_action(in);
+  }
+  return key;
+}
+
+}  // namespace millrace::ddl

@@ -1,0 +1,116 @@
+#include "ddl/catalog.hpp"
+
+#include <doctest/doctest.h>
+
+#include <string>
+
+namespace millrace::ddl {
+namespace {
+
+const Context kMysql{"d", Dialect::of_server("8.4.2"), "latin1_swedish_ci"};
+const Context kMariadb{"d", Dialect::of_server("10.11.6-MariaDB"), "latin1_swedish_ci"};
+
+std::vector<TableChange> run(Catalog& catalog, std::string_view script, const Context& context = kMysql) {
+  std::vector<TableChange> last;
+  for (const auto statement : split_script(script, context.dialect)) last = catalog.apply(statement, context);
+  return last;
+}
+
+// The definition of d.t after the script, which must read back as itself, or else the doubt.
+std::string shape_after(std::string_view script, const Context& context) {
+  Catalog catalog;
+  run(catalog, script, context);
+  const Catalog::Entry& entry = catalog.tables().at({"d", "t"});
+  if (!entry.table) return entry.doubt;
+  std::string sql = to_sql(*entry.table);
+  CHECK(to_sql(parse_table(sql, {"d", context.dialect.plain(), ""})) == sql);
+  std::erase(sql, '`');
+  return sql.substr(sizeof "CREATE TABLE t");
+}
+
+TEST_CASE("statements shape a table") {
+  const struct {
+    const Context& context;
+    const char* script;
+    const char* shape;
+  } cases[] = {
+      {kMysql, "CREATE TABLE t (a SERIAL, b BOOL DEFAULT TRUE, c FLOAT(25), d NUMERIC, e INT3(4) ZEROFILL)",
+       "(a bigint unsigned NOT NULL AUTO_INCREMENT, b tinyint DEFAULT 1, c double, d decimal(10,0), "
+       "e mediumint unsigned, UNIQUE KEY a (a))"},
+      {kMysql, "CREATE TABLE t (a NATIONAL CHAR VARYING(3) BINARY, b CHAR BYTE, c TEXT(64)) CHARSET utf8mb4",
+       "(a varchar(3) CHARACTER SET utf8mb3 COLLATE utf8mb3_bin, b binary(1), c text CHARACTER SET utf8mb4) "
+       "CHARACTER SET utf8mb4"},
+      {kMysql, "CREATE DATABASE d; CREATE TABLE t (a TEXT); ALTER TABLE t CONVERT TO CHARACTER SET utf8",
+       "(a mediumtext CHARACTER SET utf8mb3) CHARACTER SET utf8mb3"},
+      {kMysql,
+       "CREATE TABLE t (a INT, b INT, c INT); ALTER TABLE t CHANGE a b BIT AFTER c, RENAME COLUMN b TO a",
+       "(a int, c int, b bit(1))"},
+      {kMysql, "CREATE TABLE t (a INT, b INT, KEY (a, b), UNIQUE (b), PRIMARY KEY (a)); ALTER TABLE t DROP b",
+       "(a int NOT NULL, PRIMARY KEY (a), KEY a (a))"},
+      {kMysql,
+       "CREATE TABLE t (a ENUM('it''s ', X'62') DEFAULT 'b', b BLOB DEFAULT (0xFF), c INT DEFAULT (1+2))",
+       "(a enum('it''s','b') DEFAULT 'b', b blob DEFAULT (X'ff'), c int DEFAULT (1+2))"},
+      {kMysql, "CREATE TABLE t (a INT); CREATE TABLE IF NOT EXISTS t (b INT)", "(a int)"},
+      {kMysql, "CREATE TABLE t (a INT REFERENCES p (a))", "(a int)"},
+      {kMariadb, "CREATE TABLE t (a INT REFERENCES p (a) ON DELETE SET NULL); RENAME TABLE t TO u, u TO t",
+       "(a int, KEY a (a), CONSTRAINT t_ibfk_1 FOREIGN KEY (a) REFERENCES p (a) ON DELETE SET NULL)"},
+      {kMariadb,
+       "CREATE TABLE t (a INT, v INT AS (a + 1)); ALTER TABLE t CHANGE a b INT, ADD IF NOT EXISTS v BIT",
+       "(b int, v int GENERATED ALWAYS AS (b + 1) VIRTUAL)"},
+      {kMysql, "CREATE TABLE t (a INT); ALTER TABLE t TWIST a",
+       "a statement on it was not understood (unexpected TWIST at byte 15)"},
+      {kMysql, "CREATE TABLE t (a INT); TWIST `t`", "a statement of an unknown kind named it"},
+      {kMysql, "CREATE TABLE t (a INT); CREATE TABLE tt (a INT); TWIST tt; ALTER TABLE tt TWIST", "(a int)"},
+      {kMysql, "CREATE TABLE t LIKE elsewhere.u", "the definition of elsewhere.u is not known"},
+  };
+  for (const auto& each : cases) {
+    INFO(std::string(each.script));
+    CHECK(shape_after(each.script, each.context) == each.shape);
+  }
+}
+
+TEST_CASE("an alteration tells where each column came from, and what old rows get") {
+  Catalog catalog;
+  const auto changes =
+      run(catalog,
+          "CREATE TABLE t (a INT, b INT, c INT); ALTER TABLE t DROP a, CHANGE c a INT FIRST, "
+          "ADD n INT NOT NULL, ADD e ENUM('x','y') NOT NULL, ADD s CHAR DEFAULT 'q', RENAME u");
+  REQUIRE(changes.size() == 1);
+  CHECK(changes[0].to == Name{"d", "u"});
+  CHECK(changes[0].origins == std::vector<std::optional<std::size_t>>{2, 1, {}, {}, {}});
+  const auto& columns = changes[0].after->columns;
+  CHECK(columns[2].filler() == Default{Default::Kind::number, "0"});
+  CHECK(columns[3].filler() == Default{Default::Kind::text, "x"});
+  CHECK(columns[4].filler() == Default{Default::Kind::text, "q"});
+}
+
+TEST_CASE("foreign keys follow their parent") {
+  Catalog catalog;
+  const auto changes =
+      run(catalog,
+          "CREATE TABLE p (a INT KEY); CREATE TABLE c (a INT, FOREIGN KEY (a) REFERENCES p (a));"
+          "ALTER TABLE p RENAME COLUMN a TO b, RENAME TO o.q");
+  REQUIRE(changes.size() == 2);
+  CHECK(changes[1].after->foreign_keys[0].parent == Name{"o", "q"});
+  CHECK(changes[1].after->foreign_keys[0].parent_columns == std::vector<std::string>{"b"});
+}
+
+TEST_CASE("outside its scope, a catalog believes IF NOT EXISTS only where it saw the name fall free") {
+  Catalog catalog([](const Name&) { return false; });
+  run(catalog, "CREATE TABLE IF NOT EXISTS t (a INT); DROP TABLE u; CREATE TABLE IF NOT EXISTS u (a INT)");
+  CHECK(!catalog.find({"d", "t"}));
+  CHECK(catalog.find({"d", "u"}));
+}
+
+TEST_CASE("a question mark in a label that a server printed may stand for another character") {
+  Context printed = kMysql;
+  printed.printed_by_server = true;
+  const Table table =
+      parse_table("CREATE TABLE t (a SET('?') CHARSET utf8mb4, b SET('?') CHARSET latin1)", printed);
+  CHECK(!table.columns[0].labels_exact);
+  CHECK(table.columns[1].labels_exact);
+  CHECK(parse_table(to_sql(table), kMysql) == table);
+}
+
+}  // namespace
+}  // namespace millrace::ddl
