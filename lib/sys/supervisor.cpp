@@ -63,13 +63,24 @@ void Supervisor::retire() {
   left_processes_ = false;
 }
 
+void Supervisor::hold(int fd) { tethers_.push_back({duplicate(fd), std::nullopt}); }
+
+void Supervisor::end_when_readable(int fd, Duration grace) { tethers_.push_back({duplicate(fd), grace}); }
+
 void Supervisor::start(const Command& command) {
   if (running_) throw std::logic_error("a supervisor runs one command at a time");
   require_no_nul(command);
   if (left_processes_) retire();
-  if (!channel_ || !supervision::send_start(channel_.get(), command)) {
+  const auto tethers = std::exchange(tethers_, {});
+  const auto send = [&] {
+    for (const auto& [fd, grace] : tethers) {
+      supervision::send_request(channel_.get(), Verb::tether, grace ? grace->count() : -1, fd.get());
+    }
+    return supervision::send_start(channel_.get(), command);
+  };
+  if (!channel_ || !send()) {
     launch();
-    if (!supervision::send_start(channel_.get(), command)) fail("the process supervisor did not start");
+    if (!send()) fail("the process supervisor did not start");
   }
   running_ = true;
 }

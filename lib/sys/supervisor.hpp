@@ -11,7 +11,12 @@ namespace millrace::sys {
 
 namespace supervision {
 struct Report;
-}
+
+struct Tether {
+  UniqueFd fd;
+  std::optional<Duration> grace;  // Nothing if the descriptor is only held.
+};
+}  // namespace supervision
 
 // Runs commands, one after another, so that none of them and none of their descendants outlives this
 // object or this process, even after kill -9 of the process or of its group.
@@ -35,6 +40,12 @@ class Supervisor {
 
   // Kills all that still runs, and waits until it is gone.
   ~Supervisor();
+
+  // Both apply to the next start(), and act even if we are stopped or killed. hold() keeps `fd` open, out of
+  // the command's sight, for as long as the command may run: a lock on it cannot pass on too early.
+  // end_when_readable() ends the tree as end_tree() does once `fd`, such as a timer, is readable.
+  void hold(int fd);
+  void end_when_readable(int fd, Duration grace);
 
   // The previous command must have ended. A program that cannot be run ends with a `start_error`.
   void start(const Command& command);
@@ -78,6 +89,7 @@ class Supervisor {
   bool running_ = false;
   bool left_processes_ = false;
   Termination last_;
+  std::vector<supervision::Tether> tethers_;
 
   // Processes that hold the leftovers of earlier commands, and the pipe that they all watch.
   std::vector<Child> retired_;

@@ -18,6 +18,7 @@ enum class Verb : std::uint32_t {
   signal,    // `number` is the signal.
   end_tree,  // `number` is the grace in nanoseconds. Answered by `tree_ended`.
   retire,    // Watch the enclosed pipe instead of the socket, and leave when the tree is empty.
+  tether,    // For the next command. `number` is the grace, or -1 to hold the enclosed descriptor only.
   release,   // Leave at once, killing nothing.
 };
 

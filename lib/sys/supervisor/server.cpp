@@ -11,6 +11,7 @@
 #include <cstdio>
 
 #include "sys/error.hpp"
+#include "sys/supervisor.hpp"
 #include "sys/supervisor/protocol.hpp"
 #include "sys/supervisor/tree.hpp"
 
@@ -35,12 +36,15 @@ class Server {
   void start(const Command& command, pid_t callers_group);
   void signal_command(int number) const;
   void terminate_tree(Duration grace);
+  void watch_tethers(std::vector<pollfd>& watched) const;
   bool collect();
   bool await_empty_tree(Time deadline);
   void clear_child_signal() const;
 
   UniqueFd channel_{STDIN_FILENO};
   UniqueFd child_signals_;
+  std::vector<Tether> tethers_;
+  std::vector<Tether> next_tethers_;
   pid_t command_ = 0;  // 0 once collected: from then on the number may be another's.
   bool own_group_ = false;
   bool retired_ = false;
@@ -61,9 +65,15 @@ Server::Server() {
 }
 
 void Server::run() {
-  for (;;) {
-    pollfd watched[] = {{channel_.get(), POLLIN, 0}, {child_signals_.get(), POLLIN, 0}};
-    if (::poll(watched, 2, -1) < 0 && errno != EINTR) fail_errno("poll");
+  for (std::vector<pollfd> watched;;) {
+    watched = {{channel_.get(), POLLIN, 0}, {child_signals_.get(), POLLIN, 0}};
+    watch_tethers(watched);
+    if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) fail_errno("poll");
+    for (std::size_t n = 2; n < watched.size(); ++n) {
+      if (watched[n].revents == 0) continue;
+      terminate_tree(*std::exchange(tethers_[n - 2].grace, std::nullopt));
+      kill_tree();
+    }
     if (watched[1].revents != 0) {
       clear_child_signal();
       if (!collect() && retired_) return;
@@ -75,9 +85,19 @@ void Server::run() {
   }
 }
 
+void Server::watch_tethers(std::vector<pollfd>& watched) const {
+  if (command_ == 0) return;
+  for (const auto& [fd, grace] : tethers_) watched.push_back({grace ? fd.get() : -1, POLLIN, 0});
+}
+
 bool Server::handle(Request& request) {
   switch (request.verb) {
+    case Verb::tether:
+      next_tethers_.push_back({std::move(request.descriptors.front()),
+                               request.number < 0 ? std::nullopt : std::optional(Duration(request.number))});
+      return true;
     case Verb::start:
+      tethers_ = std::exchange(next_tethers_, {});
       start(request.command, static_cast<pid_t>(request.number));
       return true;
     case Verb::signal:

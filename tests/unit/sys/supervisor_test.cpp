@@ -137,3 +137,29 @@ TEST_CASE("a killed supervising process takes its command along and is replaced"
   supervisor.start({.argv = {"true"}});
   CHECK(supervisor.wait().succeeded());
 }
+
+TEST_CASE("a tree is ended when its tether becomes readable, without a word from its owner") {
+  Supervisor supervisor;
+  const Pipe alarm = make_pipe();
+  supervisor.end_when_readable(alarm.read_end.get(), 10ms);
+  Script script(supervisor, "trap '' TERM; " + kDaemon + "sleep 1000");
+  script.pid();
+  write_all(alarm.write_end.get(), "!", "alarm");
+  CHECK(script.line().empty());
+  CHECK(supervisor.wait().signal == SIGKILL);
+  supervisor.start({.argv = {"sleep", "0.05"}});
+  CHECK(supervisor.wait().succeeded());
+}
+
+TEST_CASE("a held descriptor stays open in the supervisor, and the command does not inherit it") {
+  Supervisor supervisor;
+  Pipe held = make_pipe();
+  supervisor.hold(held.write_end.get());
+  held.write_end.reset();
+  const pid_t daemon = Script(supervisor, kDaemon).pid();
+  supervisor.wait();
+  CHECK(!await_readable(held.read_end.get(), 0s));
+  supervisor.release_leftovers();
+  CHECK(await_readable(held.read_end.get(), 60s));
+  CHECK(::kill(daemon, SIGKILL) == 0);
+}
