@@ -31,6 +31,7 @@ uses = $(or $(uses.$1),$(filter-out $(CORE),$1) $(CORE))
 libs.sys := -lfmt -lzstd -lz -luv -lxxhash
 libs.mapreduce := -lutf8proc -ldl
 libs.ddl := -lutf8proc
+libs.govern := -lhiredis
 libs.changes := -lsimdjson
 libs.mysql := -lmariadb -lssl
 libs.sink := -lsqlite3
@@ -43,6 +44,7 @@ link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ \
 parallel_make = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 .PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long lint tidy format install clean
+.SUFFIXES:
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "sys/units.hpp"
 
@@ -12,6 +13,7 @@ using sys::Duration;
 
 // A reading of any one clock, as the time since that clock's origin.
 using Instant = sys::Duration;
+inline constexpr Instant kNever = Instant::max();
 
 struct Rate {
   std::uint64_t count = 1;
@@ -37,6 +39,24 @@ struct Bucket {
 
   // Books the next permit, and returns how long to sleep before using it.
   Duration reserve(Rate rate, std::uint64_t burst, Instant now);
+
+  // Keeps the number of permits that are owed when the time for one changes.
+  void rescale(Duration old_interval, Duration new_interval, Instant now);
+};
+
+// The permits that count against a quota. Those taken in the same hundredth of the period share one entry
+// with the time of the last, which bounds the log and can only delay a permit.
+struct Window {
+  enum class Kind { sliding, fixed };
+  struct Use {
+    Instant at;
+    std::uint64_t permits;
+  };
+
+  std::vector<Use> uses;  // The oldest first.
+
+  Instant next_permit(Rate quota, Kind kind, Instant now) const;
+  void take(Rate quota, Instant at, Instant now);
 };
 
 }  // namespace millrace::govern

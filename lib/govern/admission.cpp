@@ -1,0 +1,217 @@
+#include "govern/admission.hpp"
+
+#include <algorithm>
+
+namespace millrace::govern {
+namespace {
+
+using namespace std::chrono_literals;
+using Role = Holder::Role;
+using Verdict = Decision::Verdict;
+
+// A permit this close is booked at once, so that a late wake-up does not lower the rate.
+constexpr Duration kBookingHorizon = 25ms;
+
+// Waiters look at the policy this often, which is what makes it live.
+constexpr Duration kLongestPause = 200ms;
+constexpr Duration kShortestPause = 4ms;
+
+// A waiter that has not asked for this long loses its place.
+constexpr Duration kWaiterLifetime = 3s;
+constexpr std::size_t kLongestQueue = 64;
+
+bool is_waiter(const Holder& holder) { return holder.role == Role::waiter; }
+
+// The lock that one of the request's ancestors holds.
+const Holder* inherited_lock(const Level& level, const Request& request) {
+  if (level.policy.slots != 1) return nullptr;
+  for (const std::uint64_t ancestor : request.ancestors) {
+    if (const Holder* holder = level.state.find(Role::slot, ancestor)) return holder;
+  }
+  return nullptr;
+}
+
+std::size_t waiters_before(const State& state, std::uint64_t id) {
+  const auto own = std::ranges::find(state.holders, id, &Holder::id);
+  return static_cast<std::size_t>(std::count_if(state.holders.begin(), own, is_waiter));
+}
+
+bool lacks_slot(const Level& level, const Request& request) {
+  return level.policy.slots && inherited_lock(level, request) == nullptr &&
+         level.state.slots_in_use() + waiters_before(level.state, request.id) >= *level.policy.slots;
+}
+
+// It looks often while slots change hands and its turn is near, and seldom otherwise.
+Duration queue_up(State& state, std::uint64_t id, Instant now) {
+  const std::size_t ahead = waiters_before(state, id);
+  const auto own = std::ranges::find(state.holders, id, &Holder::id);
+  if (own == state.holders.end()) {
+    if (ahead < kLongestQueue) state.holders.push_back({Role::waiter, id, now + kWaiterLifetime});
+  } else if (own->expires - now < kWaiterLifetime / 2) {
+    own->expires = now + kWaiterLifetime;
+  }
+  const Duration step = std::clamp((now - state.slot_moved_at) / 8, kShortestPause, kLongestPause);
+  return std::min<Duration>(step * (ahead + 1), kLongestPause);
+}
+
+std::optional<std::string> reason_to_refuse(const Level& level, Instant now) {
+  const auto& [name, policy, state] = level;
+  if (policy.position == Switch::off) return fmt::format("{} is switched off", in_quotes(name));
+  if (policy.position == Switch::cached)
+    return fmt::format("{} is switched to cached output", in_quotes(name));
+  if (!policy.breaker || !state.breaker.is_open()) return std::nullopt;
+  if (!state.breaker.may_probe(policy.cool, now)) {
+    return fmt::format("the breaker of {} is open for another {}", in_quotes(name),
+                       sys::format_duration(state.breaker.opened_at + policy.cool - now));
+  }
+  if (state.has(Role::probe))
+    return fmt::format("the breaker of {} is open, and a probe is running", in_quotes(name));
+  return std::nullopt;
+}
+
+Instant next_by_rate(Level& level, Instant now) {
+  auto& [name, policy, state] = level;
+  if (!policy.rate) return now;
+  const Duration interval = policy.rate->interval();
+  if (interval != state.interval)
+    state.bucket.rescale(std::exchange(state.interval, interval), interval, now);
+  return state.bucket.next_permit(*policy.rate, policy.burst, now);
+}
+
+Instant next_by_quota(const Level& level, Instant now) {
+  const auto& [name, policy, state] = level;
+  return policy.quota ? state.window.next_permit(*policy.quota, policy.window, now) : now;
+}
+
+void charge_rate(Level& level, Instant at, std::uint64_t permits, Instant now) {
+  if (!level.policy.rate) return;
+  level.state.bucket.take(*level.policy.rate, at, permits);
+  level.state.keep_for(level.state.bucket.full_at - now, now);
+}
+
+// The clock keeps fences rising when the store has forgotten the last one.
+std::uint64_t next_fence(std::span<const Level> levels, Instant now) {
+  auto fence = static_cast<std::uint64_t>(now / 1us);
+  for (const Level& level : levels) fence = std::max(fence, level.state.fence + 1);
+  return fence;
+}
+
+Decision grant(std::span<Level> levels, const Request& request, Instant at, Instant now) {
+  Decision decision{.pause = at - now};
+  const std::uint64_t fence = next_fence(levels, now);
+  for (Level& level : levels) {
+    auto& [name, policy, state] = level;
+    ++state.counters.passed;
+    charge_rate(level, at, 1, now);
+    if (policy.quota) {
+      state.window.take(*policy.quota, at, now);
+      state.keep_for(decision.pause + policy.quota->period, now);
+    }
+    if (policy.slots) {
+      const Holder* inherited = inherited_lock(level, request);
+      decision.fence = inherited != nullptr ? inherited->mark : fence;
+      state.fence = std::max(state.fence, decision.fence);
+      state.slot_moved_at = now;
+      state.holders.push_back({Role::slot, request.id, request.lease_end, decision.fence});
+    }
+    if (policy.breaker && state.breaker.is_open()) {
+      state.holders.push_back({Role::probe, request.id, request.lease_end});
+    }
+  }
+  return decision;
+}
+
+}  // namespace
+
+Decision admit(std::span<Level> levels, const Request& request, Instant now) {
+  Instant at = now;
+  const Level* slowest = nullptr;
+  Level* full = nullptr;
+  for (Level& level : levels) {
+    level.state.keep_for(kIdleLifetime, now);
+    if (auto reason = reason_to_refuse(level, now)) return refuse(levels, request.id, *reason, now);
+    if (const Instant next = std::max(next_by_rate(level, now), next_by_quota(level, now)); next > at) {
+      at = next;
+      slowest = &level;
+    }
+    // It queues at the deepest level, so that a full bulkhead holds up nobody else in the pool.
+    if (lacks_slot(level, request)) full = &level;
+  }
+  if (slowest != nullptr && at - now > request.patience) {
+    const std::string time = sys::format_duration(at - now);
+    return refuse(levels, request.id,
+                  fmt::format("{} has no permit for another {}", in_quotes(slowest->name), time), now);
+  }
+  if (full != nullptr && request.patience <= 0s) {
+    return refuse(levels, request.id, fmt::format("{} has no free slot", in_quotes(full->name)), now);
+  }
+  for (Level& level : levels) {
+    if (&level != full) level.state.remove(request.id);
+  }
+  if (full != nullptr)
+    return {Verdict::wait, std::min(queue_up(full->state, request.id, now), request.patience)};
+  if (at - now > kBookingHorizon)
+    return {Verdict::wait, std::min(at - now - kBookingHorizon / 2, kLongestPause)};
+  return grant(levels, request, at, now);
+}
+
+Decision refuse(std::span<Level> levels, std::uint64_t id, std::string reason, Instant now) {
+  for (Level& level : levels) {
+    level.state.keep_for(kIdleLifetime, now);
+    level.state.remove(id);
+    ++level.state.counters.refused;
+  }
+  return {.verdict = Verdict::refused, .reason = std::move(reason)};
+}
+
+bool settle(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration took, Instant now) {
+  bool kept_slots = true;
+  for (auto& [name, policy, state] : levels) {
+    const bool probed = state.find(Role::probe, id) != nullptr;
+    if (policy.slots) {
+      kept_slots &= state.find(Role::slot, id) != nullptr;
+      state.slot_moved_at = now;
+    }
+    state.remove(id);
+    state.keep_for(kIdleLifetime, now);
+    state.counters.microseconds += static_cast<std::uint64_t>(took / 1us);
+    if (outcome == Outcome::abandoned) continue;
+    const bool succeeded = outcome == Outcome::succeeded;
+    if (!succeeded) ++state.counters.failed;
+    if (probed) {
+      state.breaker.record_probe(succeeded, now);
+    } else if (policy.breaker) {
+      state.breaker.record(*policy.breaker, succeeded, now);
+    }
+  }
+  return kept_slots;
+}
+
+Allowance allow_items(std::span<Level> levels, Instant now) {
+  if (levels.back().policy.position != Switch::on) return {0, kLongestPause};
+  Instant at = now;
+  std::uint64_t items = UINT64_MAX;
+  for (Level& level : levels) {
+    level.state.keep_for(kIdleLifetime, now);
+    at = std::max(at, next_by_rate(level, now));
+    if (!level.policy.rate) continue;
+    const auto in_a_moment = static_cast<std::uint64_t>(kBookingHorizon / level.state.interval);
+    items = std::clamp<std::uint64_t>(in_a_moment, 1, items);
+  }
+  if (at - now > kBookingHorizon) return {0, std::min(at - now - kBookingHorizon / 2, kLongestPause)};
+  for (Level& level : levels) charge_rate(level, at, items, now);
+  return {items, at - now};
+}
+
+// A host whose clock is ahead starts its job just before the period that it means. Half a minute is as far
+// as can be from every time at which cron starts a job.
+bool is_period_free(const State& state, Duration period, Instant now) {
+  const Duration skew = std::min<Duration>(period / 10, 30s);
+  const auto is_current = [&](Instant began) { return (began + skew) / period >= (now + skew) / period; };
+  if (state.done_at != Instant{} && is_current(state.done_at)) return false;
+  return std::ranges::none_of(state.holders, [&](const Holder& holder) {
+    return is_current(Instant(static_cast<Instant::rep>(holder.mark)));
+  });
+}
+
+}  // namespace millrace::govern

@@ -1,0 +1,285 @@
+#include "govern/governor.hpp"
+
+#include <cstdlib>
+#include <thread>
+
+#include "govern/lease.hpp"
+#include "govern/registry.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::govern {
+namespace {
+
+using namespace std::chrono_literals;
+using Verdict = Decision::Verdict;
+
+// What a throttle was allowed lapses after this time, so that it sees a new policy.
+constexpr Duration kAllowanceLifetime = 200ms;
+
+sys::Time steady_now() { return std::chrono::steady_clock::now(); }
+
+std::string_view from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::vector<std::uint64_t> inherited_holders() {
+  std::vector<std::uint64_t> ids;
+  for (const std::string_view word : sys::split(from_environment("GOVERN_HELD"), ',')) {
+    if (const auto id = sys::to_number<std::uint64_t>(word)) ids.push_back(*id);
+  }
+  return ids;
+}
+
+// The states of a lineage follow `first` in the transaction.
+void write_states(std::span<const Level> levels, Transaction& transaction, std::size_t first) {
+  for (const Level& level : levels) transaction.entries[first++] = level.state.encode();
+}
+
+}  // namespace
+
+struct Permit::Grant {
+  explicit Grant(Governor& owner) : governor(owner), lease(owner.store()) {}
+
+  Governor& governor;
+  Lease lease;
+  std::vector<Level> levels;  // As they were at the grant.
+  std::uint64_t fence = 0;
+  std::optional<std::string> address;
+  sys::Time began;
+};
+
+Permit::Permit() = default;
+Permit::Permit(Permit&&) noexcept = default;
+
+Permit::~Permit() {
+  if (grant_) std::ignore = finish(Outcome::abandoned);
+}
+
+void Permit::bind(sys::Supervisor& supervisor, std::vector<std::string>& environment) const {
+  if (grant_->address) environment.push_back("GOVERN_ADDR=" + *grant_->address);
+  if (grant_->fence == 0) return;
+  grant_->lease.bind(supervisor);
+  std::string held = fmt::format("GOVERN_HELD={}", grant_->lease.id());
+  for (const std::uint64_t ancestor : grant_->governor.ancestors_) sys::append_number(held += ',', ancestor);
+  environment.push_back(std::move(held));
+  environment.push_back(fmt::format("GOVERN_FENCE={}", grant_->fence));
+}
+
+bool Permit::finish(Outcome outcome) {
+  const std::unique_ptr<Grant> grant = std::move(grant_);
+  return grant->governor.release(*grant, outcome);
+}
+
+Governor::Governor(std::string_view name, PolicyWords flags, std::shared_ptr<Store> store)
+    : lineage_(lineage_of(name)),
+      flags_(std::move(flags)),
+      store_(std::move(store)),
+      ancestors_(inherited_holders()),
+      service_(parse_policy(flags_).pick) {}
+
+std::vector<Key> Governor::keys(Kind kind) const {
+  std::vector<Key> keys;
+  for (const std::string& name : lineage_) keys.push_back({kind, name});
+  return keys;
+}
+
+std::vector<Key> Governor::policy_and_state_keys() const {
+  std::vector<Key> both = keys(Kind::policy);
+  for (Key& key : keys(Kind::state)) both.push_back(std::move(key));
+  return both;
+}
+
+std::vector<Policy> Governor::read_policies(const Transaction& transaction) const {
+  std::vector<StoredPolicy> stored;
+  for (std::size_t n = 0; n < lineage_.size(); ++n)
+    stored.push_back(StoredPolicy::decode(transaction.entries[n]));
+  return resolve(stored, flags_);
+}
+
+std::vector<Level> Governor::read_levels(const Transaction& transaction) const {
+  std::vector<Level> levels;
+  for (Policy& policy : read_policies(transaction)) {
+    const std::size_t n = levels.size();
+    levels.push_back({lineage_[n], std::move(policy), State::decode(transaction, lineage_.size() + n)});
+  }
+  return levels;
+}
+
+Policy Governor::policy() {
+  Policy policy;
+  store_->update(keys(Kind::policy),
+                 [&](Transaction& transaction) { policy = read_policies(transaction).back(); });
+  return policy;
+}
+
+void Governor::count(const Counters& more) {
+  store_->update(keys(Kind::state), [&](Transaction& transaction) {
+    for (std::size_t n = 0; n < lineage_.size(); ++n) {
+      State state = State::decode(transaction, n);
+      state.counters += more;
+      state.keep_for(kIdleLifetime, transaction.now);
+      transaction.entries[n] = state.encode();
+    }
+  });
+}
+
+Permit Governor::acquire(const Cancelled& cancelled) {
+  const sys::Time since = steady_now();
+  Permit permit;
+  std::unique_lock turn(turnstile_);
+  auto grant = std::make_unique<Permit::Grant>(*this);
+  Decision decision;
+  for (bool asked = false;; asked = true) {
+    if (cancelled()) {
+      if (asked) leave_queues(grant->lease.id());
+      return permit;
+    }
+    const std::uint64_t releases_seen = releases_;
+    decision = ask(*grant, since);
+    if (decision.verdict != Verdict::wait) break;
+    sleep(decision.pause, releases_seen);
+  }
+  turn.unlock();
+  permit.policy_ = grant->levels.back().policy;
+  permit.refusal_ = std::move(decision.reason);
+  if (decision.verdict == Verdict::refused) return permit;
+
+  grant->fence = decision.fence;
+  std::vector<Key> held;
+  for (const auto& [name, policy, state] : grant->levels) {
+    const bool probes = state.find(Holder::Role::probe, grant->lease.id()) != nullptr;
+    if (policy.slots || probes) held.push_back({Kind::state, name});
+  }
+  if (!held.empty())
+    grant->lease.keep(held, decision.fence != 0 ? Lease::Use::exclusive : Lease::Use::advisory);
+  std::this_thread::sleep_for(decision.pause);
+  grant->began = steady_now();
+  permit.grant_ = std::move(grant);
+  return permit;
+}
+
+// One visit to the store.
+Decision Governor::ask(Permit::Grant& grant, sys::Time since) {
+  std::vector<Key> keys = policy_and_state_keys();
+  const std::optional<std::string> service_name = service_;
+  if (service_name) keys.push_back({Kind::service, *service_name});
+  Decision decision;
+  grant.lease.begin();
+  store_->update(keys, [&](Transaction& transaction) {
+    const Instant now = transaction.now;
+    std::vector<Level>& levels = grant.levels = read_levels(transaction);
+    const Policy& policy = levels.back().policy;
+    service_ = policy.pick;
+    decision = {Verdict::wait};
+    if (service_ != service_name) return;
+
+    const Request request{.id = grant.lease.id(),
+                          .lease_end = grant.lease.end_after(now),
+                          .patience = policy.wait
+                                          ? std::max<Duration>(*policy.wait - (steady_now() - since), 0s)
+                                          : Duration::max(),
+                          .ancestors = ancestors_};
+    Service service = service_name ? Service::decode(transaction, keys.size() - 1) : Service();
+    if (service_name && service.members.empty()) {
+      decision = refuse(levels, request.id, in_quotes(*service_name) + " has no healthy member", now);
+    } else {
+      for (const Level& level : levels) {
+        if (level.policy.slots && policy.position == Switch::on) transaction.require_shared();
+      }
+      decision = admit(levels, request, now);
+    }
+    write_states(levels, transaction, levels.size());
+    if (!service_name || decision.verdict == Verdict::wait) return;
+    if (decision.verdict == Verdict::granted)
+      grant.address = service.pick(from_environment("GOVERN_ZONE"), now);
+    transaction.entries.back() = service.encode(now);
+  });
+  return decision;
+}
+
+void Governor::leave_queues(std::uint64_t id) {
+  store_->update(keys(Kind::state), [&](Transaction& transaction) {
+    for (std::size_t n = 0; n < lineage_.size(); ++n) {
+      State state = State::decode(transaction, n);
+      if (state.remove(id)) transaction.entries[n] = state.encode();
+    }
+  });
+}
+
+bool Governor::release(Permit::Grant& grant, Outcome outcome) {
+  const Duration took = steady_now() - grant.began;
+  grant.lease.stop();
+  bool kept = true;
+  std::vector<Key> keys = this->keys(Kind::state);
+  if (grant.address) keys.push_back({Kind::service, *grant.levels.back().policy.pick});
+  try {
+    store_->update(keys, [&](Transaction& transaction) {
+      if (grant.fence != 0) transaction.require_shared();
+      for (std::size_t n = 0; n < lineage_.size(); ++n) grant.levels[n].state = State::decode(transaction, n);
+      kept = settle(grant.levels, grant.lease.id(), outcome, took, transaction.now);
+      write_states(grant.levels, transaction, 0);
+      if (!grant.address || outcome == Outcome::abandoned) return;
+      Service service = Service::decode(transaction, keys.size() - 1);
+      service.record(*grant.address, outcome == Outcome::succeeded, transaction.now);
+      transaction.entries.back() = service.encode(transaction.now);
+    });
+  } catch (const StoreError&) {
+    // The command's own status matters more than its count, and the slots are freed as after a crash.
+  }
+  {
+    const std::lock_guard guard(mutex_);
+    ++releases_;
+  }
+  released_.notify_all();
+  return kept && !grant.lease.lost();
+}
+
+// A slot that one of our own threads gives up ends the sleep.
+void Governor::sleep(Duration pause, std::uint64_t releases_seen) {
+  std::unique_lock guard(mutex_);
+  released_.wait_for(guard, pause, [&] { return releases_ != releases_seen; });
+}
+
+Throttle::Throttle(std::string_view name, std::shared_ptr<Store> store)
+    : governor_(name, {}, std::move(store)) {}
+
+Throttle::~Throttle() {
+  try {
+    if (uncounted_ > 0) governor_.count({.passed = uncounted_});
+  } catch (const StoreError&) {
+    // Only the last moment's count is lost.
+  }
+}
+
+Duration Throttle::try_pass() {
+  const sys::Time now = steady_now();
+  if (now < usable_from_) return usable_from_ - now;
+  if (allowed_ == 0 || now > usable_until_) {
+    Allowance allowance;
+    governor_.store().update(governor_.policy_and_state_keys(), [&](Transaction& transaction) {
+      std::vector<Level> levels = governor_.read_levels(transaction);
+      for (Level& level : levels) level.state.counters.passed += uncounted_;
+      allowance = allow_items(levels, transaction.now);
+      write_states(levels, transaction, levels.size());
+    });
+    uncounted_ = 0;
+    allowed_ = allowance.items;
+    usable_from_ = steady_now() + allowance.pause;
+    usable_until_ = usable_from_ + kAllowanceLifetime;
+    if (allowance.pause > 0s) return allowance.pause;
+  }
+  --allowed_;
+  ++uncounted_;
+  return 0s;
+}
+
+bool Throttle::pass(const Cancelled& cancelled) {
+  for (Duration pause = try_pass(); pause > 0s; pause = try_pass()) {
+    if (cancelled()) return false;
+    std::this_thread::sleep_for(pause);
+  }
+  return true;
+}
+
+}  // namespace millrace::govern

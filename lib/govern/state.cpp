@@ -1,0 +1,100 @@
+#include "govern/state.hpp"
+
+#include <algorithm>
+
+#include "govern/format.hpp"
+
+namespace millrace::govern {
+namespace {
+
+constexpr std::string_view kRoles[] = {"slot", "waiter", "probe", "claim"};
+
+// The words of a braced list are read from left to right.
+void read_row(State& state, Row& row) {
+  const std::string& tag = row.tag();
+  if (tag == "bucket") {
+    state.bucket.full_at = row.time();
+    state.interval = row.time();
+  } else if (tag == "use") {
+    state.window.uses.push_back({row.time(), row.number()});
+  } else if (tag == "breaker") {
+    state.breaker = {row.text(), row.time()};
+  } else if (tag == "counters") {
+    state.counters = {row.number(), row.number(), row.number(), row.number(), row.number()};
+  } else if (tag == "fence") {
+    state.fence = row.number();
+    state.slot_moved_at = row.time();
+  } else if (tag == "keep") {
+    state.kept_until = row.time();
+  } else if (tag == "done") {
+    state.done_at = row.time();
+  } else if (const auto* role = std::ranges::find(kRoles, tag); role != std::end(kRoles)) {
+    state.holders.push_back(
+        {static_cast<Holder::Role>(role - kRoles), row.number(), row.time(), row.number()});
+  }
+}
+
+}  // namespace
+
+Counters& Counters::operator+=(const Counters& more) {
+  return *this = {passed + more.passed, refused + more.refused, failed + more.failed, cached + more.cached,
+                  microseconds + more.microseconds};
+}
+
+State State::decode(const Transaction& transaction, std::size_t index) {
+  State state;
+  for (Row& row : rows_of(transaction.entries[index])) read_row(state, row);
+  std::erase_if(state.holders, [&](const Holder& holder) {
+    return holder.expires <= transaction.now || !transaction.is_present(holder.id);
+  });
+  return state;
+}
+
+std::optional<Entry> State::encode() const {
+  std::string rows;
+  if (interval != Duration{}) append_row(rows, "bucket", bucket.full_at, interval);
+  for (const Window::Use& use : window.uses) append_row(rows, "use", use.at, use.permits);
+  if (breaker.is_open() || !breaker.outcomes.empty())
+    append_row(rows, "breaker", breaker.outcomes, breaker.opened_at);
+  if (const auto& [passed, refused, failed, cached, time] = counters;
+      passed + refused + failed + cached > 0) {
+    append_row(rows, "counters", passed, refused, failed, cached, time);
+  }
+  if (fence != 0) append_row(rows, "fence", fence, slot_moved_at);
+  if (done_at != Instant{}) append_row(rows, "done", done_at);
+  Instant needed_until = kept_until;
+  for (const Holder& holder : holders) {
+    append_row(rows, kRoles[static_cast<std::size_t>(holder.role)], holder.id, holder.expires, holder.mark);
+    needed_until = std::max(needed_until, holder.expires);
+  }
+  if (rows.empty()) return std::nullopt;
+  append_row(rows, "keep", kept_until);
+  return Entry{std::move(rows), needed_until};
+}
+
+void State::keep_for(Duration span, Instant now) {
+  kept_until = std::max<Instant>(kept_until, std::chrono::ceil<std::chrono::hours>(now + span));
+}
+
+const Holder* State::find(Holder::Role role, std::uint64_t id) const {
+  const auto found =
+      std::ranges::find_if(holders, [&](const Holder& it) { return it.role == role && it.id == id; });
+  return found == holders.end() ? nullptr : &*found;
+}
+
+bool State::has(Holder::Role role) const { return std::ranges::count(holders, role, &Holder::role) > 0; }
+
+std::size_t State::slots_in_use() const {
+  std::vector<std::uint64_t> fences;
+  for (const Holder& holder : holders) {
+    if (holder.role == Holder::Role::slot) fences.push_back(holder.mark);
+  }
+  std::ranges::sort(fences);
+  return static_cast<std::size_t>(std::unique(fences.begin(), fences.end()) - fences.begin());
+}
+
+bool State::remove(std::uint64_t id) {
+  return std::erase_if(holders, [id](const Holder& holder) { return holder.id == id; }) > 0;
+}
+
+}  // namespace millrace::govern

@@ -1,0 +1,302 @@
+// A store with no daemon. Each record is a file named KIND-DIGEST, so no name can point elsewhere. The file
+// "lock" stays empty: the kernel's locks on its bytes guard the records and show which holders are alive.
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+#include <thread>
+
+#include "govern/format.hpp"
+#include "govern/state.hpp"
+#include "govern/store/kinds.hpp"
+#include "sys/atomic_file.hpp"
+#include "sys/backoff.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::govern {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Records have the bytes below this one, and holders those from it on.
+constexpr off_t kFirstHolderByte = off_t{1} << 32;
+
+// A write of one page is not torn by kill -9, and costs far less than a rename.
+constexpr std::size_t kPage = 4096;
+
+constexpr std::size_t kDigestSize = 32;
+constexpr Duration kLockPatience = 30s;
+constexpr Duration kSweepEvery = 10min;
+constexpr Duration kDraftLifetime = 1h;
+
+flock lock_request(short type, off_t start, off_t length = 1) {
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length, .l_pid = 0};
+}
+
+off_t holder_byte(std::uint64_t id) { return kFirstHolderByte + static_cast<off_t>(id >> 2); }
+
+std::string file_name_of(const Key& key) { return fmt::format("{}-{}", name_of(key.kind), digest(key.name)); }
+
+// Nothing for a file that is not a record.
+std::optional<off_t> record_byte(std::string_view file_name) {
+  const std::size_t dash = file_name.find('-');
+  if (dash == file_name.npos || file_name.size() != dash + 1 + kDigestSize) return std::nullopt;
+  std::uint32_t byte = 0;
+  std::from_chars(file_name.end() - 8, file_name.end(), byte, 16);
+  return byte;
+}
+
+// The locks on some records, taken in one order by all.
+class RecordLocks {
+ public:
+  RecordLocks(int fd, const std::string& path) : fd_(fd), path_(path) {}
+  RecordLocks(const RecordLocks&) = delete;
+  RecordLocks& operator=(const RecordLocks&) = delete;
+  ~RecordLocks() {
+    flock all = lock_request(F_UNLCK, 0, kFirstHolderByte);
+    ::fcntl(fd_, F_OFD_SETLK, &all);
+  }
+
+  bool try_take(off_t byte) {
+    flock one = lock_request(F_WRLCK, byte);
+    if (::fcntl(fd_, F_OFD_SETLK, &one) == 0) return true;
+    if (errno != EAGAIN && errno != EACCES) sys::fail_errno("lock {}", path_);
+    return false;
+  }
+
+  // The kernel's own wait has no time limit, and the other process may have been stopped.
+  void take(std::vector<off_t> bytes) {
+    constexpr sys::Backoff kBackoff{100us, 20ms};
+    const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
+    std::ranges::sort(bytes);
+    for (const off_t byte : bytes) {
+      for (std::uint64_t failures = 1; !try_take(byte); ++failures) {
+        if (std::chrono::steady_clock::now() > deadline) {
+          throw Outage(fmt::format("{} has been locked for {}: is a process that uses it stopped?", path_,
+                                   sys::format_duration(kLockPatience)));
+        }
+        std::this_thread::sleep_for(kBackoff.pause(failures, sys::random_bits()));
+      }
+    }
+  }
+
+ private:
+  int fd_;
+  const std::string& path_;
+};
+
+// The first `most` bytes. Nothing if there is no such file.
+std::optional<std::string> read_if_there(const std::string& path, std::size_t most = SIZE_MAX) {
+  const sys::UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && errno == ENOENT) return std::nullopt;
+  if (!file) sys::fail_errno("open {}", path);
+  std::string bytes(std::min<std::size_t>(most, sys::file_size(file.get(), path)), '\0');
+  bytes.resize(sys::read_at(file.get(), bytes, 0, path));
+  return bytes;
+}
+
+void remove_if_there(const std::string& path) {
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) sys::fail_errno("remove {}", path);
+}
+
+void overwrite(const std::string& path, std::string_view bytes, std::size_t old_size) {
+  sys::UniqueFd file = sys::open_file(path, O_WRONLY | O_CREAT, 0600);
+  sys::write_all(file.get(), bytes, path);
+  if (bytes.size() < old_size && ::ftruncate(file.get(), static_cast<off_t>(bytes.size())) != 0) {
+    sys::fail_errno("truncate {}", path);
+  }
+  file.close(path);
+}
+
+class DirectoryStore final : public Store {
+ public:
+  DirectoryStore(std::string path, Clock clock)
+      : path_(std::move(path)), lock_path_(path_ + "/lock"), clock_(std::move(clock)) {}
+
+  void update(std::span<const Key> keys, const Change& change) override {
+    guarded([&] {
+      if (apply(keys, change)) sweep_if_due();
+    });
+  }
+
+  std::vector<std::string> list(Kind kind) override {
+    std::vector<std::string> names;
+    guarded([&] {
+      for (const std::string& file_name : file_names()) {
+        const auto byte = record_byte(file_name);
+        if (!byte || !file_name.starts_with(name_of(kind))) continue;
+        RecordLocks locks(lock_.get(), lock_path_);
+        locks.take({*byte});
+        const std::string path = path_of(file_name);
+        const auto bytes = read_if_there(path);
+        if (auto record = bytes ? unseal(*bytes, kind, clock_(), path) : std::nullopt) {
+          names.push_back(std::move(record->name));
+        }
+      }
+    });
+    return names;
+  }
+
+  sys::UniqueFd announce(std::uint64_t id) override {
+    sys::UniqueFd presence;
+    guarded([&] {
+      presence = sys::open_file(lock_path_, O_RDWR);
+      flock request = lock_request(F_RDLCK, holder_byte(id));
+      if (::fcntl(presence.get(), F_OFD_SETLK, &request) != 0) sys::fail_errno("lock {}", lock_path_);
+    });
+    return presence;
+  }
+
+ private:
+  std::string path_of(std::string_view file_name) const { return fmt::format("{}/{}", path_, file_name); }
+
+  void guarded(const std::function<void()>& work) {
+    const std::lock_guard one_thread(mutex_);
+    try {
+      if (!lock_ || was_removed()) open_lock();
+      work();
+    } catch (const sys::SystemError& error) {
+      throw StoreError(error.what());
+    }
+  }
+
+  // After "rm -r" of the store, other processes lock another file than the one that we have open.
+  bool was_removed() const {
+    struct stat status{};
+    return ::fstat(lock_.get(), &status) != 0 || status.st_nlink == 0;
+  }
+
+  void open_lock() {
+    if (::access(path_.c_str(), F_OK) != 0) sys::make_directories(path_, 0700);
+    lock_ = sys::open_file(lock_path_, O_RDWR | O_CREAT, 0600);
+  }
+
+  bool is_present(std::uint64_t id) const {
+    flock request = lock_request(F_WRLCK, holder_byte(id));
+    if (::fcntl(lock_.get(), F_OFD_GETLK, &request) != 0) sys::fail_errno("examine {}", lock_path_);
+    return request.l_type != F_UNLCK;
+  }
+
+  Transaction begin(Instant now) const {
+    return {.now = now, .is_present = [this](std::uint64_t id) { return is_present(id); }};
+  }
+
+  // Tells whether a file was added.
+  bool apply(std::span<const Key> keys, const Change& change) {
+    std::vector<std::string> paths;
+    std::vector<off_t> bytes;
+    for (const Key& key : keys) {
+      const std::string file_name = file_name_of(key);
+      paths.push_back(path_of(file_name));
+      bytes.push_back(*record_byte(file_name));
+    }
+    RecordLocks locks(lock_.get(), lock_path_);
+    locks.take(std::move(bytes));
+
+    Transaction transaction = begin(clock_());
+    std::vector<std::size_t> sizes;
+    for (std::size_t n = 0; n < keys.size(); ++n) {
+      const auto stored = read_if_there(paths[n]);
+      auto record = stored ? unseal(*stored, keys[n].kind, transaction.now, paths[n]) : std::nullopt;
+      transaction.entries.push_back(record ? std::optional(std::move(record->entry)) : std::nullopt);
+      sizes.push_back(stored ? stored->size() : 0);
+    }
+    const auto before = transaction.entries;
+    change(transaction);
+
+    bool added = false;
+    for (std::size_t n = 0; n < keys.size(); ++n) {
+      if (transaction.entries[n] == before[n]) continue;
+      write(paths[n], keys[n], transaction.entries[n], sizes[n]);
+      added |= sizes[n] == 0;
+    }
+    return added;
+  }
+
+  void write(const std::string& path, const Key& key, const std::optional<Entry>& entry,
+             std::size_t old_size) {
+    const bool durable = is_durable(key.kind);
+    if (!entry) {
+      remove_if_there(path);
+      if (durable) sys::sync_directory(path_);
+      return;
+    }
+    const std::string bytes = seal(key, *entry);
+    if (!durable && bytes.size() <= kPage) return overwrite(path, bytes, old_size);
+    using Survives = sys::AtomicFile::Survives;
+    sys::AtomicFile file(path, 0600);
+    file.write(bytes);
+    file.commit(durable ? Survives::power_loss : Survives::process_crash);
+  }
+
+  std::vector<std::string> file_names() const {
+    const std::unique_ptr<DIR, int (*)(DIR*)> directory(::opendir(path_.c_str()), ::closedir);
+    if (!directory) sys::fail_errno("list {}", path_);
+    std::vector<std::string> names;
+    while (const dirent* entry = ::readdir(directory.get())) names.emplace_back(entry->d_name);
+    return names;
+  }
+
+  // The directory grows only when a file is added, so that is when expired ones are looked for.
+  void sweep_if_due() {
+    const Instant now = clock_();
+    const std::string marker = path_of("swept");
+    const std::string last = read_if_there(marker).value_or("");
+    if (std::chrono::abs(now - Instant(sys::to_number<Instant::rep>(last).value_or(0))) < kSweepEvery) return;
+    overwrite(marker, std::to_string(now.count()), last.size());
+    for (const std::string& file_name : file_names()) {
+      RecordLocks locks(lock_.get(), lock_path_);
+      const std::string path = path_of(file_name);
+      if (sys::AtomicFile::is_draft(file_name)) {
+        if (is_abandoned(path, now)) remove_if_there(path);
+      } else if (const auto byte = record_byte(file_name); byte && locks.try_take(*byte)) {
+        if (has_expired(file_name, now)) remove_if_there(path);
+      }
+    }
+  }
+
+  // A record does not expire while it has a holder, so one that was killed would pin it for ever.
+  bool has_expired(std::string_view file_name, Instant now) const {
+    const std::string path = path_of(file_name);
+    const Instant expires = expiry_of(read_if_there(path, kPage).value_or(""));
+    const auto is_a = [file_name](Kind kind) { return file_name.starts_with(name_of(kind)); };
+    if (expires != kNever || !(is_a(Kind::state) || is_a(Kind::once) || is_a(Kind::flight)))
+      return expires <= now;
+    try {
+      const auto record = unseal(read_if_there(path).value_or(""), Kind::state, now, path);
+      if (!record) return !is_a(Kind::once);
+      Transaction transaction = begin(now);
+      transaction.entries = {record->entry};
+      const auto remains = State::decode(transaction, 0).encode();
+      return !remains || remains->expires <= now;
+    } catch (const StoreError&) {
+      return false;  // It is a newer release's.
+    }
+  }
+
+  static bool is_abandoned(const std::string& draft, Instant now) {
+    struct stat status{};
+    return ::stat(draft.c_str(), &status) == 0 &&
+           std::chrono::seconds(status.st_mtime) + kDraftLifetime < now;
+  }
+
+  const std::string path_;
+  const std::string lock_path_;
+  const Clock clock_;
+  std::mutex mutex_;  // The kernel's locks do not keep apart threads that share `lock_`.
+  sys::UniqueFd lock_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> open_directory_store(std::string path, Clock clock) {
+  return std::make_unique<DirectoryStore>(std::move(path), std::move(clock));
+}
+
+}  // namespace millrace::govern

@@ -1,0 +1,276 @@
+// A store for many hosts. Each record is the string at govern:KIND:NAME. An update is WATCH, MULTI and EXEC,
+// repeated if someone else wrote first, so the mechanisms run here and the server runs no script.
+
+#include <fcntl.h>
+#include <hiredis/hiredis.h>
+
+#include <algorithm>
+#include <mutex>
+#include <thread>
+
+#include "govern/format.hpp"
+#include "govern/store/kinds.hpp"
+#include "sys/backoff.hpp"
+#include "sys/host.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::govern {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr timeval kPatience{3, 0};
+constexpr Duration kContentionPatience = 30s;
+
+// The errors of a server that is there, but cannot serve for now.
+constexpr std::string_view kPassingErrors[] = {
+    "LOADING", "BUSY", "READONLY", "MASTERDOWN", "OOM", "MISCONF", "NOREPLICAS", "ERR max number of clients"};
+
+using Words = std::vector<std::string>;
+using Reply = std::unique_ptr<redisReply, decltype([](redisReply* reply) { freeReplyObject(reply); })>;
+using Context = std::unique_ptr<redisContext, decltype([](redisContext* context) { redisFree(context); })>;
+
+// The server closed the connection, as it does with idle ones and when it restarts.
+class Hangup : public Outage {
+ public:
+  using Outage::Outage;
+};
+
+std::string_view text_of(const redisReply& reply) {
+  return {reply.str, reply.str == nullptr ? 0 : reply.len};
+}
+std::span<redisReply*> parts_of(const redisReply& reply) { return {reply.element, reply.elements}; }
+std::string prefix_of(Kind kind) { return fmt::format("govern:{}:", name_of(kind)); }
+
+class RedisStore final : public Store {
+ public:
+  explicit RedisStore(RedisUrl url) : url_(std::move(url)) {}
+
+  void update(std::span<const Key> keys, const Change& change) override {
+    constexpr sys::Backoff kBackoff{1ms, 100ms};
+    const auto deadline = std::chrono::steady_clock::now() + kContentionPatience;
+    for (std::uint64_t conflicts = 1; !try_update(keys, change); ++conflicts) {
+      if (std::chrono::steady_clock::now() > deadline)
+        throw StoreError(about("too many callers share a name"));
+      std::this_thread::sleep_for(kBackoff.pause(conflicts, sys::random_bits()));
+    }
+  }
+
+  std::vector<std::string> list(Kind kind) override {
+    const std::lock_guard one_thread(mutex_);
+    const std::string prefix = prefix_of(kind);
+    std::vector<std::string> names;
+    std::string cursor = "0";
+    do {
+      const auto replies = ask({{"SCAN", cursor, "MATCH", prefix + "*", "COUNT", "1000"}});
+      const auto page = expect_parts(*replies.front(), 2);
+      cursor = text_of(*page[0]);
+      for (const redisReply* key : parts_of(*page[1]))
+        names.emplace_back(text_of(*key).substr(prefix.size()));
+    } while (cursor != "0");
+    // SCAN may give a key twice.
+    std::ranges::sort(names);
+    names.erase(std::unique(names.begin(), names.end()), names.end());
+    return names;
+  }
+
+  std::optional<Duration> lease_time() const override { return url_.lease; }
+
+ private:
+  std::string about(std::string_view trouble) const {
+    return fmt::format("{}: {}", url_.describe(), trouble);
+  }
+
+  bool try_update(std::span<const Key> keys, const Change& change) {
+    const std::lock_guard one_thread(mutex_);
+    Transaction transaction = read(keys);
+    const auto before = transaction.entries;
+    change(transaction);
+
+    std::vector<Words> commands{{"MULTI"}};
+    for (std::size_t n = 0; n < keys.size(); ++n) {
+      const std::optional<Entry>& entry = transaction.entries[n];
+      if (entry == before[n]) continue;
+      const std::string key = prefix_of(keys[n].kind) + keys[n].name;
+      commands.push_back(entry ? Words{"SET", key, seal(keys[n], *entry)} : Words{"DEL", key});
+      if (!entry || entry->expires == kNever) continue;
+      const auto expires = std::chrono::ceil<std::chrono::milliseconds>(entry->expires);
+      commands.push_back({"PEXPIREAT", key, std::to_string(expires.count())});
+    }
+    if (commands.size() == 1) return true;
+    commands.push_back({"EXEC"});
+    const auto replies = exchange(commands);
+    for (const redisReply* result : parts_of(*replies.back())) check(*result);
+    return replies.back()->type != REDIS_REPLY_NIL;
+  }
+
+  Transaction read(std::span<const Key> keys) {
+    Words watch{"WATCH"};
+    for (const Key& key : keys) watch.push_back(prefix_of(key.kind) + key.name);
+    Words get = watch;
+    get.front() = "MGET";
+    const auto replies = ask({{"UNWATCH"}, watch, get, {"TIME"}});
+
+    Transaction transaction;
+    const auto time = expect_parts(*replies[3], 2);
+    const auto number = [](const redisReply* part) {
+      return sys::to_number<long>(text_of(*part)).value_or(0);
+    };
+    transaction.now = number(time[0]) * 1s + number(time[1]) * 1us;
+    const auto values = expect_parts(*replies[2], keys.size());
+    for (std::size_t n = 0; n < keys.size(); ++n) {
+      auto record = values[n]->type == REDIS_REPLY_NIL ? std::nullopt
+                                                       : unseal(text_of(*values[n]), keys[n].kind,
+                                                                transaction.now, about(escape(get[n + 1])));
+      transaction.entries.push_back(record ? std::optional(std::move(record->entry)) : std::nullopt);
+    }
+    return transaction;
+  }
+
+  // For commands that change nothing, and so may be repeated on a new connection.
+  std::vector<Reply> ask(const std::vector<Words>& commands) {
+    try {
+      if (context_) return exchange(commands);
+    } catch (const Hangup&) {
+      // Connecting tells whether the server itself is gone.
+    }
+    connect();
+    return exchange(commands);
+  }
+
+  void connect() {
+    Context context(redisConnectWithTimeout(url_.host.c_str(), url_.port, kPatience));
+    if (!context) throw std::bad_alloc();
+    if (context->err != 0 || redisSetTimeout(context.get(), kPatience) != REDIS_OK) {
+      throw Outage(about(context->errstr));
+    }
+    if (::fcntl(context->fd, F_SETFD, FD_CLOEXEC) != 0) sys::fail_errno("set up the connection to Redis");
+    context_ = std::move(context);
+    std::vector<Words> greeting;
+    if (!url_.user.empty()) {
+      greeting.push_back({"AUTH", url_.user, url_.password});
+    } else if (!url_.password.empty()) {
+      greeting.push_back({"AUTH", url_.password});
+    }
+    if (url_.database != 0) greeting.push_back({"SELECT", std::to_string(url_.database)});
+    exchange(greeting);
+  }
+
+  // One round trip. The connection is kept only if all went well, since replies may else be outstanding.
+  std::vector<Reply> exchange(const std::vector<Words>& commands) {
+    Context context = std::move(context_);
+    for (const Words& command : commands) {
+      std::vector<const char*> starts;
+      std::vector<std::size_t> sizes;
+      for (const std::string& word : command) {
+        starts.push_back(word.data());
+        sizes.push_back(word.size());
+      }
+      const int count = static_cast<int>(command.size());
+      if (redisAppendCommandArgv(context.get(), count, starts.data(), sizes.data()) != REDIS_OK) {
+        throw std::bad_alloc();
+      }
+    }
+    std::vector<Reply> replies;
+    while (replies.size() < commands.size()) {
+      void* reply = nullptr;
+      if (redisGetReply(context.get(), &reply) != REDIS_OK) {
+        if (context->err != REDIS_ERR_IO || errno != EAGAIN) throw Hangup(about(context->errstr));
+        throw Outage(about(fmt::format("no answer within {}s", kPatience.tv_sec)));
+      }
+      check(*replies.emplace_back(static_cast<redisReply*>(reply)));
+    }
+    context_ = std::move(context);
+    return replies;
+  }
+
+  void check(const redisReply& reply) const {
+    if (reply.type != REDIS_REPLY_ERROR) return;
+    // The error for an unknown command, which AUTH may be, goes on to quote its arguments.
+    const std::string_view text = text_of(reply).substr(0, text_of(reply).find(", with args"));
+    if (std::ranges::any_of(kPassingErrors, [text](auto start) { return text.starts_with(start); })) {
+      throw Outage(about(text));
+    }
+    throw StoreError(about(fmt::format("{} (check GOVERN_STORE)", text)));
+  }
+
+  std::span<redisReply*> expect_parts(const redisReply& reply, std::size_t count) const {
+    if (reply.elements != count) throw StoreError(about("the reply is not that of a Redis server"));
+    return parts_of(reply);
+  }
+
+  const RedisUrl url_;
+  std::mutex mutex_;
+  Context context_;
+};
+
+[[noreturn]] void fail_url(std::string_view trouble) {
+  sys::fail_usage(
+      "GOVERN_STORE: {}; the form is redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE][?lease=30s]", trouble);
+}
+
+// Removes from `text` what follows the first `mark`, and returns it.
+std::optional<std::string_view> cut_after(std::string_view& text, char mark, std::size_t from = 0) {
+  const std::size_t at = text.find(mark, from);
+  if (at == text.npos) return std::nullopt;
+  return std::exchange(text, text.substr(0, at)).substr(at + 1);
+}
+
+void parse_credentials(std::string_view text, RedisUrl& url) {
+  const auto after_colon = cut_after(text, ':');
+  const auto user = unescape(after_colon ? text : "");
+  const auto password = unescape(after_colon.value_or(text));
+  if (!user || !password) fail_url("a % in the user or password must be written as %25");
+  url.user = *user;
+  url.password = *password;
+}
+
+Duration parse_lease(std::string_view query) {
+  const auto value = cut_after(query, '=');
+  if (!value || query != "lease") fail_url("the only parameter is lease");
+  try {
+    const Duration lease = sys::parse_duration(*value);
+    if (lease >= 1s && lease <= 24h) return lease;
+  } catch (const sys::UsageError&) {
+    // Its message would quote a part of the URL.
+  }
+  fail_url("the lease must be from 1s to 1d");
+}
+
+}  // namespace
+
+std::string RedisUrl::describe() const {
+  const bool is_ipv6 = host.find(':') != host.npos;
+  return fmt::format("redis://{}:{}/{}", is_ipv6 ? "[" + host + "]" : host, port, database);
+}
+
+RedisUrl parse_redis_url(std::string_view text) {
+  const std::string scheme = sys::to_lower(text.substr(0, text.find("://")));
+  if (scheme == "rediss") fail_url("TLS (rediss://) is not supported, so use a tunnel");
+  if (scheme != "redis" || scheme.size() == text.size())
+    fail_url("it is neither a directory nor a Redis URL");
+  text.remove_prefix(scheme.size() + 3);
+
+  RedisUrl url;
+  if (const std::size_t at = text.rfind('@'); at != text.npos) {
+    parse_credentials(text.substr(0, at), url);
+    text.remove_prefix(at + 1);
+  }
+  if (const auto query = cut_after(text, '?')) url.lease = parse_lease(*query);
+  if (const auto path = cut_after(text, '/'); path && !path->empty()) {
+    const auto database = sys::to_number<std::uint32_t>(*path);
+    if (!database) fail_url("the database is not a number");
+    url.database = *database;
+  }
+  if (const auto port = cut_after(text, ':', text.starts_with('[') ? text.find(']') : 0)) {
+    url.port = sys::to_number<std::uint16_t>(*port).value_or(0);
+    if (url.port == 0) fail_url("the port is not a number from 1 to 65535");
+  }
+  url.host = text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
+  if (url.host.empty()) fail_url("the host is missing");
+  return url;
+}
+
+std::unique_ptr<Store> open_redis_store(RedisUrl url) { return std::make_unique<RedisStore>(std::move(url)); }
+
+}  // namespace millrace::govern
