@@ -112,8 +112,29 @@ bool Filter::is_system_schema(std::string_view db) {
 }
 
 bool Filter::accepts(std::string_view db, std::string_view table) const {
-  const Glob name{characters(db), characters(table)};
-  return !is_system_schema(db) && any_covers(included_, name) && !any_covers(excluded_, name);
+  const auto covered_by = [&](const std::vector<Glob>& globs) {
+    return std::ranges::any_of(names_for(table), [&](std::string_view name) {
+      return any_covers(globs, {characters(db), characters(name)});
+    });
+  };
+  return !is_system_schema(db) && covered_by(included_) && !covered_by(excluded_);
+}
+
+std::vector<std::string_view> Filter::names_for(std::string_view table) {
+  constexpr std::size_t kSuffix = 4;
+  constexpr std::size_t kStamp = 14;  // Of gh-ost's --timestamp-old-table.
+  std::vector<std::string_view> names{table};
+  if (!table.starts_with('_') || table.size() <= kSuffix) return names;
+  const std::string_view suffix = table.substr(table.size() - kSuffix);
+  if (suffix != "_gho" && suffix != "_del" && suffix != "_new" && suffix != "_old") return names;
+  table.remove_suffix(kSuffix);
+  const std::size_t digits = table.size() - 1 - table.find_last_not_of("0123456789");
+  if (suffix == "_del" && digits == kStamp && table.size() > kStamp + 1) table.remove_suffix(kStamp + 1);
+  while (table.size() > 1 && table.starts_with('_')) {
+    table.remove_prefix(1);
+    names.push_back(table);
+  }
+  return names;
 }
 
 bool Filter::accepts_some_of(std::string_view db) const {

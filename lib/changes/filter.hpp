@@ -23,6 +23,11 @@ class Filter {
   bool accepts(std::string_view db, std::string_view table) const;
   bool accepts(const TableName& name) const { return accepts(name.db, name.table); }
 
+  // The names that a table goes by: its own and, if it is a working copy of gh-ost or pt-online-schema-change
+  // (_orders_gho, _orders_new, _orders_del, _orders_old), that of the live table. So it passes or is left
+  // out with that table, and a cut-over finds its rows on the target.
+  static std::vector<std::string_view> names_for(std::string_view table);
+
   // Whether some table of this database could pass, and whether every table would.
   bool accepts_some_of(std::string_view db) const;
   bool accepts_all_of(std::string_view db) const;

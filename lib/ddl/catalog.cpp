@@ -169,7 +169,8 @@ class Catalog::Step {
   void create_table() {
     const bool exists = catalog_.tables_.contains(subject());
     // MySQL logs CREATE TABLE IF NOT EXISTS even when it does nothing.
-    if (statement_.conditional && exists) return;
+    if (statement_.conditional && (context_.dialect.mariadb ? catalog_.find(subject()) != nullptr : exists))
+      return;
     const bool may_have_existed =
         statement_.conditional && !context_.dialect.mariadb && !is_surely_absent(subject());
     const Entry entry = may_have_existed

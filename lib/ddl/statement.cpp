@@ -1,5 +1,6 @@
 #include "ddl/statement.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "ddl/cursor.hpp"
@@ -81,6 +82,7 @@ class QueryScan {
 
   void read_table() {
     Mention table = in_.qualified_name(db_, Role::used);
+    if (!table.qualified && std::count(subqueries_.begin(), subqueries_.end(), table.name.name) > 0) return;
     const Token& next = in_.peek();
     table.takes_alias =
         levels_.back().in_from &&
@@ -101,6 +103,10 @@ class QueryScan {
 
   void read_keyword(bool table_was_wanted) {
     const bool is_clause_of_other = in_.previous().is_any("KEY FOR ON .");  // As in FOR UPDATE.
+    if (in_.peek().is_name() && !in_.at("RECURSIVE") &&
+        (in_.previous().is_any("WITH RECURSIVE") || (in_.peek(1).is("AS") && in_.peek(2).is("(")))) {
+      subqueries_.push_back(in_.peek().value);
+    }
     const Token& token = in_.take();
     Level& level = levels_.back();
     if (token.is_any("SELECT DELETE")) level.is_query = true;
@@ -121,6 +127,7 @@ class QueryScan {
   std::string db_;
   std::vector<Mention>& found_;
   std::vector<Level> levels_{Level{}};
+  std::vector<std::string> subqueries_;  // The names that WITH gives, which are no tables.
   bool table_is_next_ = false;
 };
 

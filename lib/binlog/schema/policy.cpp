@@ -1,0 +1,254 @@
+#include "binlog/schema/policy.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::binlog::schema {
+namespace {
+
+using ddl::Kind;
+using ddl::Name;
+using ddl::Role;
+using Ddl = Policy::Ddl;
+
+// Functions whose value on a target is not the one that they had on the source. The clock is not among
+// them, since a statement carries its time.
+constexpr std::string_view kVolatileFunctions =
+    "UUID UUID_SHORT UUID_V4 UUID_V7 SYS_GUID RAND RANDOM_BYTES SYSDATE ENCRYPT CONNECTION_ID USER "
+    "SESSION_USER SYSTEM_USER VERSION DATABASE SCHEMA LAST_INSERT_ID ROW_COUNT FOUND_ROWS ROWNUM LOAD_FILE "
+    "NEXTVAL LASTVAL SETVAL";
+
+constexpr std::string_view kAfresh =
+    "Copy the table afresh with a new snapshot, or leave it out with --exclude";
+
+// The first thing in `sql` that cannot be repeated, or nothing.
+std::string volatile_part(std::string_view sql, const ddl::Dialect& dialect) {
+  const std::vector<ddl::Token> tokens = ddl::tokenize(sql, dialect);
+  for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
+    const ddl::Token& token = tokens[i];
+    if (token.is_any(kVolatileFunctions) && tokens[i + 1].is("(")) return token.value + "()";
+    if (token.is_any("CURRENT_USER CURRENT_ROLE")) return token.value;
+    if (token.is("@")) return "a variable";
+    if ((token.is("VALUE") && tokens[i + 1].is("FOR")) ||
+        (token.is(".") && tokens[i + 1].is_any("NEXTVAL CURRVAL"))) {
+      return "a sequence";
+    }
+  }
+  return "";
+}
+
+// What an ALTER TABLE fills existing rows from, if that would come out differently on a target.
+std::string unpredictable_filling(const Ddl& record, const ddl::Dialect& dialect, const ddl::Table* table) {
+  std::vector<ddl::Column> added;
+  try {
+    added = ddl::added_columns(record.sql, {record.db, dialect});
+  } catch (const sys::Error&) {
+    return volatile_part(record.sql, dialect);
+  }
+  for (const ddl::Column& column : added) {
+    if (table != nullptr && table->find_column(column.name)) continue;  // ADD IF NOT EXISTS.
+    // Rows are numbered in the order of storage, which only InnoDB's key fixes.
+    const bool is_ordered =
+        table != nullptr && table->key() != nullptr && (table->engine.empty() || table->engine == "innodb");
+    if (column.auto_increment && !is_ordered) return "AUTO_INCREMENT, in an order that no key fixes";
+    if (column.default_value.kind != ddl::Default::Kind::expression) continue;
+    if (std::string part = volatile_part(column.default_value.value, dialect.plain()); !part.empty())
+      return part;
+  }
+  return "";
+}
+
+void set_variable(Ddl& record, std::string_view name, std::string_view value) {
+  std::erase_if(record.session, [&](const auto& variable) { return variable.first == name; });
+  record.session.emplace_back(name, value);
+}
+
+Ddl rewritten(Ddl record, std::string sql) {
+  record.sql = std::move(sql);
+  record.exact_bytes.clear();
+  if (!ddl::is_ascii(record.sql)) set_variable(record, "character_set_client", "utf8mb4");
+  return record;
+}
+
+Ddl dropping(Ddl record, std::string_view verb, const std::vector<Name>& names) {
+  std::vector<std::string> quoted;
+  for (const Name& name : names) quoted.push_back(name.quoted());
+  return rewritten(std::move(record), std::string(verb) + " " + sys::join(quoted, ", "));
+}
+
+[[noreturn]] void refuse_arrival(const Name& from, const Name& to) {
+  sys::fail("{} is renamed to {}, but its rows are not in the stream, since the filter leaves it out. {}",
+            from.text(), to.text(), kAfresh);
+}
+
+// Hosted services keep their heartbeats in the mysql schema, and log them as statements.
+void refuse_unless_internal(const ddl::Statement& statement) {
+  const auto& mentions = statement.mentions;
+  const auto outside = std::find_if(mentions.begin(), mentions.end(), [](const ddl::Mention& mention) {
+    return !changes::Filter::is_system_schema(mention.name.db);
+  });
+  if (!mentions.empty() && outside == mentions.end()) return;
+  sys::fail(
+      "a change{} is logged as a statement, so its rows are not known. Set binlog_format=ROW on the "
+      "source, for every session",
+      mentions.empty() ? "" : " to " + outside->name.text());
+}
+
+}  // namespace
+
+std::optional<Ddl> Policy::admit(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const {
+  const ddl::Statement statement = ddl::classify(record.sql, record.db, dialect);
+  const auto pass_if = [&](bool passes) { return passes ? std::optional(std::move(record)) : std::nullopt; };
+  if (statement.temporary) return std::nullopt;
+  if (statement.kind == Kind::dml || statement.selects) refuse_unless_internal(statement);
+  if (statement.kind == Kind::unknown) refuse_if_relevant(record, catalog);
+  if (statement.kind == Kind::account) return pass_if(wanted_.accounts);
+  if (!wanted_.ddl) return std::nullopt;
+  switch (statement.kind) {
+    case Kind::create_database:
+    case Kind::alter_database:
+    case Kind::drop_database:
+      return pass_if(filter_.accepts_some_of(statement.subjects().front().db));
+    case Kind::create_table:
+      return admit_create(std::move(record), statement, catalog);
+    case Kind::alter_table:
+      return admit_alter(std::move(record), statement, dialect, catalog);
+    case Kind::rename_table:
+      return admit_rename(std::move(record), statement);
+    case Kind::drop_table:
+    case Kind::drop_view:
+      return admit_drop(std::move(record), statement);
+    case Kind::truncate_table:
+    case Kind::routine:
+      return pass_if(accepts_all(statement.subjects()));
+    case Kind::define_view: {
+      std::vector<Name> used = statement.names(Role::used);
+      std::erase_if(used, [](const Name& name) { return changes::Filter::is_system_schema(name.db); });
+      return pass_if(accepts_all(statement.subjects()) && accepts_all(used));
+    }
+    default:
+      return std::nullopt;  // The effects of triggers and events are in the rows already.
+  }
+}
+
+bool Policy::accepts_all(const std::vector<Name>& names) const {
+  return std::all_of(names.begin(), names.end(), [&](const Name& name) { return accepts(name); });
+}
+
+std::optional<Ddl> Policy::admit_create(Ddl record, const ddl::Statement& statement,
+                                        const ddl::Catalog& catalog) const {
+  const Name& name = statement.mentions.front().name;
+  if (!accepts(name)) return std::nullopt;
+  if (const auto models = statement.names(Role::like); !accepts_all(models)) {
+    const auto model = catalog.find(models.front());
+    if (!model) {
+      sys::fail("{} is created like {}, which the filter leaves out and whose definition is not known. {}",
+                name.text(), models.front().text(), kAfresh);
+    }
+    ddl::Table table = *model;
+    table.name = name;
+    table.foreign_keys.clear();
+    const std::string body = ddl::to_sql(table).substr(std::string_view("CREATE TABLE ").size());
+    set_variable(record, "sql_mode", "");
+    record.db = name.db;
+    return rewritten(std::move(record),
+                     std::string(statement.or_replace ? "CREATE OR REPLACE TABLE " : "CREATE TABLE ") +
+                         (statement.conditional ? "IF NOT EXISTS " : "") + body);
+  }
+  const std::size_t surplus = record.sql.size() - statement.runnable_size;
+  record.sql.resize(statement.runnable_size);
+  if (!record.exact_bytes.empty()) record.exact_bytes.resize(record.exact_bytes.size() - surplus);
+  if (!accepts_all(statement.names(Role::parent))) set_variable(record, "foreign_key_checks", "0");
+  return record;
+}
+
+std::optional<Ddl> Policy::admit_alter(Ddl record, const ddl::Statement& statement,
+                                       const ddl::Dialect& dialect, const ddl::Catalog& catalog) const {
+  const Name& name = statement.mentions.front().name;
+  for (const Name& other : statement.names(Role::exchanged)) {
+    if (accepts(other) == accepts(name)) continue;
+    sys::fail("rows move between {} and a partition of {}, but the filter passes only one of the two. {}",
+              other.text(), name.text(), kAfresh);
+  }
+  const auto new_names = statement.names(Role::new_name);
+  const Name& to = new_names.empty() ? name : new_names.back();
+  if (!accepts(name) && accepts(to)) refuse_arrival(name, to);
+  if (!accepts(name)) return std::nullopt;
+  if (!accepts(to)) return dropping(std::move(record), "DROP TABLE IF EXISTS", {name});
+  if (statement.imports_tablespace) {
+    sys::fail("{} gets its rows from an imported tablespace, and the binlog does not hold them. {}",
+              name.text(), kAfresh);
+  }
+  const std::string filling = unpredictable_filling(record, dialect, catalog.find(name).get());
+  if (!filling.empty()) {
+    sys::fail("a new column of {} is filled from {}, and the binlog does not hold those values. {}",
+              name.text(), filling, kAfresh);
+  }
+  if (!accepts_all(statement.names(Role::parent))) set_variable(record, "foreign_key_checks", "0");
+  return record;
+}
+
+// A table keeps its rows through all the pairs of one statement, so what counts is where it starts and
+// where it ends. One that leaves the filter is dropped, since its copy would go stale.
+std::optional<Ddl> Policy::admit_rename(Ddl record, const ddl::Statement& statement) const {
+  const std::vector<Name> from = statement.subjects();
+  const std::vector<Name> to = statement.names(Role::new_name);
+  if (accepts_all(from) && accepts_all(to)) return record;
+  std::map<Name, Name> first_names;
+  std::vector<std::string> pairs;
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    const auto earlier = first_names.extract(from[i]);
+    const Name& first = first_names[to[i]] = earlier ? earlier.mapped() : from[i];
+    if (accepts(first)) pairs.push_back(from[i].quoted() + " TO " + to[i].quoted());
+  }
+  std::vector<Name> leaving;
+  bool some_stay = false;
+  for (const auto& [last, first] : first_names) {
+    if (accepts(last) && !accepts(first)) refuse_arrival(first, last);
+    if (accepts(first) && !accepts(last)) leaving.push_back(first);
+    some_stay |= accepts(last);
+  }
+  if (pairs.empty()) return std::nullopt;
+  if (!some_stay) return dropping(std::move(record), "DROP TABLE IF EXISTS", leaving);
+  if (!leaving.empty()) {
+    sys::fail("one statement renames {} to a name that the filter leaves out, and others within it. {}",
+              leaving.front().text(), kAfresh);
+  }
+  const std::string verb = statement.conditional ? "RENAME TABLE IF EXISTS " : "RENAME TABLE ";
+  return rewritten(std::move(record), verb + sys::join(pairs, ", "));
+}
+
+std::optional<Ddl> Policy::admit_drop(Ddl record, const ddl::Statement& statement) const {
+  std::vector<Name> names = statement.subjects();
+  const auto left_out = std::erase_if(names, [&](const Name& name) { return !accepts(name); });
+  if (names.empty()) return std::nullopt;
+  // A view may have been left out for the tables that it uses.
+  if (statement.kind == Kind::drop_view) return dropping(std::move(record), "DROP VIEW IF EXISTS", names);
+  if (left_out == 0) return record;
+  return dropping(std::move(record), statement.conditional ? "DROP TABLE IF EXISTS" : "DROP TABLE", names);
+}
+
+// Its text stays out of the message, since it may hold a password.
+void Policy::refuse_if_relevant(const Ddl& unknown, const ddl::Catalog& catalog) const {
+  if (!wanted_.ddl) return;
+  for (const auto& [name, entry] : catalog.tables()) {
+    if (!accepts(name) || !ddl::may_name(unknown.sql, name.name)) continue;
+    sys::fail("a statement of an unknown kind names {}. {}", name.text(), kAfresh);
+  }
+}
+
+void Policy::check_parents(const ddl::Table& table) const {
+  if (!wanted_.cascades || !accepts(table.name)) return;
+  for (const ddl::ForeignKey& key : table.foreign_keys) {
+    if (!key.changes_children() || accepts(key.parent)) continue;
+    sys::fail(
+        "changes to {0} cascade to {1} (foreign key {2}) without a trace in the binlog, but the filter "
+        "leaves {0} out. Include both tables, or neither",
+        key.parent.text(), table.name.text(), key.name);
+  }
+}
+
+}  // namespace millrace::binlog::schema

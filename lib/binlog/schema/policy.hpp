@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "changes/filter.hpp"
+#include "changes/writer.hpp"
+#include "ddl/catalog.hpp"
+
+namespace millrace::binlog::schema {
+
+// Decides which statements go into the stream, and in what form. Where leaving a statement out and passing
+// it on would both let a copy diverge, it throws.
+class Policy {
+ public:
+  using Ddl = changes::Writer::Ddl;
+
+  // The kinds of change that the user has asked for.
+  struct Wanted {
+    bool ddl = true;
+    bool accounts = false;
+    bool cascades = true;  // Updates or deletes, which are what a foreign key passes on.
+  };
+
+  Policy(changes::Filter filter, Wanted wanted) : filter_(std::move(filter)), wanted_(wanted) {}
+
+  const changes::Filter& filter() const { return filter_; }
+  bool accepts(const ddl::Name& name) const { return filter_.accepts(name.db, name.name); }
+
+  // `catalog` holds the tables as they were before the statement, as far as they are known.
+  std::optional<Ddl> admit(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const;
+
+  // Throws if the table passes the filter, but its rows follow those of a parent that does not.
+  void check_parents(const ddl::Table& table) const;
+
+ private:
+  std::optional<Ddl> admit_create(Ddl record, const ddl::Statement& statement,
+                                  const ddl::Catalog& catalog) const;
+  std::optional<Ddl> admit_alter(Ddl record, const ddl::Statement& statement, const ddl::Dialect& dialect,
+                                 const ddl::Catalog& catalog) const;
+  std::optional<Ddl> admit_rename(Ddl record, const ddl::Statement& statement) const;
+  std::optional<Ddl> admit_drop(Ddl record, const ddl::Statement& statement) const;
+  void refuse_if_relevant(const Ddl& unknown, const ddl::Catalog& catalog) const;
+  bool accepts_all(const std::vector<ddl::Name>& names) const;
+
+  changes::Filter filter_;
+  Wanted wanted_;
+};
+
+}  // namespace millrace::binlog::schema
