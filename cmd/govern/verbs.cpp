@@ -1,0 +1,212 @@
+#include "verbs.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "govern/records.hpp"
+#include "govern/run/call.hpp"
+#include "govern/run/join.hpp"
+
+namespace millrace {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace govern;
+
+void print(std::string_view text) { sys::write_all(STDOUT_FILENO, text, "standard output"); }
+
+void declare_policy(cli::Options& options, PolicyWords& words) {
+  for (const PolicyOption& option : policy_options()) {
+    const std::string name(option.name);
+    if (option.value.empty()) {
+      options.flag("--" + name, std::string(option.help), [&words, name] { words[name] = ""; });
+    } else {
+      options.value("--" + name, std::string(option.value), std::string(option.help),
+                    [&words, name](const std::string& text) { words[name] = text; });
+    }
+  }
+  options.flag("-n", "Do not wait for a permit: --wait 0", [&words] { words["wait"] = "0"; });
+}
+
+void declare_duration(cli::Options& options, const std::string& name, const std::string& help,
+                      Duration& into) {
+  options.value(name, "D", help, [&into](const std::string& text) { into = sys::parse_duration(text); });
+}
+
+void declare_version(cli::Options& options, const std::string& name, const std::string& help,
+                     std::optional<std::uint64_t>& into) {
+  options.value(name, "V", help,
+                [&into](const std::string& text) { into = sys::parse_count(text, 0, UINT64_MAX); });
+}
+
+void print_setting(const Setting& setting, bool with_version) {
+  print((with_version ? fmt::format("{}\t", setting.version) : "") + setting.value.value_or("") + '\n');
+}
+
+// Keeps a name with a tab or a newline in its column.
+std::string printable(const std::string& text) {
+  return std::ranges::any_of(text, [](unsigned char byte) { return byte < ' '; }) ? in_quotes(text) : text;
+}
+
+std::string as_json(const Statistics& one) {
+  const auto& [passed, refused, failed, cached, microseconds] = one.counters;
+  return fmt::format(
+      R"({{"name":{},"passed":{},"refused":{},"failed":{},"cached":{},"seconds":{}.{:06},"slots":{},)"
+      R"("breaker":"{}","switch":"{}","policy":{}}})"
+      "\n",
+      in_quotes(one.name), passed, refused, failed, cached, microseconds / 1'000'000,
+      microseconds % 1'000'000, one.slots, one.breaker_open ? "open" : "closed", name_of(one.policy.position),
+      in_quotes(describe(one.policy.words)));
+}
+
+constexpr std::string_view kStatColumns = "{:>9} {:>8} {:>8} {:>8} {:>8} {:>6} {:<7} {}\n";
+
+std::string as_row(const Statistics& one) {
+  const auto& [passed, refused, failed, cached, microseconds] = one.counters;
+  const bool shows_breaker = one.breaker_open && one.policy.position == Switch::on;
+  return fmt::format(kStatColumns, passed, refused, failed, cached, sys::format_duration(microseconds * 1us),
+                     one.slots, shows_breaker ? "open" : name_of(one.policy.position), printable(one.name));
+}
+
+}  // namespace
+
+// Options stand on both sides of NAME, and end at "--" or at the command's first word.
+int run_verb(Arguments& arguments) {
+  Call call;
+  declare_policy(arguments.options, call.flags);
+  arguments.options.value("--fallback", "CMD", "A shell command to run if this one fails or is refused",
+                          [&](const std::string& text) { call.fallback = text; });
+  const auto parse_from = [&](const char* const* first) {
+    const auto count = static_cast<int>(arguments.words.data() + arguments.words.size() - first);
+    return arguments.options.parse(count, first, cli::Options::Placement::before_operands);
+  };
+  const auto from_name = parse_from(arguments.words.data());
+  if (from_name.empty()) arguments.fail_operands();
+  const char* const* name = arguments.words.last(from_name.size()).data();
+  // In "run --slots 1 -- ls -l" the name is missing, and is not "ls".
+  if (std::string_view(name[-1]) == "--" && (from_name.size() < 2 || from_name[1] != "--"))
+    arguments.fail_operands();
+  call.name = *name;
+  call.command = parse_from(name);
+  if (call.command.empty()) arguments.fail_operands();
+
+  const sys::Termination ending = run_call(call);
+  // A shell stops its loop at Ctrl-C only if its child dies of that.
+  if (ending.signal == SIGINT) std::raise(SIGINT);
+  return ending.shell_status();
+}
+
+int policy_verb(Arguments& arguments) {
+  PolicyWords words;
+  bool clear = false;
+  declare_policy(arguments.options, words);
+  arguments.options.flag("--clear", "Remove the options that were stored before", clear);
+  const std::string name = arguments.parse(1, 1).front();
+  parse_policy(words);
+  if (words.empty() && !clear) {
+    const std::string options = describe(read_policy(*open_store(), name).words);
+    if (!options.empty()) print(options + '\n');
+    return 0;
+  }
+  change_policy(*open_store(), name,
+                [&](StoredPolicy& policy) { policy.words = clear ? words : overlay(policy.words, words); });
+  return 0;
+}
+
+int switch_verb(Arguments& arguments) {
+  const std::string_view verb = arguments.verb.name;
+  const Switch position = verb == "on" ? Switch::on : verb == "off" ? Switch::off : Switch::cached;
+  const std::string name = arguments.parse(1, 1).front();
+  change_policy(*open_store(), name, [&](StoredPolicy& policy) { policy.position = position; });
+  return 0;
+}
+
+int set_verb(Arguments& arguments) {
+  std::optional<std::uint64_t> if_version;
+  declare_version(arguments.options, "--if-version",
+                  "Fail unless it is at version V; 0: unless it is not set", if_version);
+  const std::size_t count = arguments.verb.name == "set" ? 2 : 1;
+  const auto operands = arguments.parse(count, count);
+  write_setting(*open_store(), operands[0], count == 2 ? std::optional(operands[1]) : std::nullopt,
+                if_version);
+  return 0;
+}
+
+int get_verb(Arguments& arguments) {
+  bool with_version = false;
+  arguments.options.flag("--with-version", "Print the version and a tab first", with_version);
+  const std::string key = arguments.parse(1, 1).front();
+  const Setting setting = read_setting(*open_store(), key);
+  if (!setting.value) sys::fail("{} is not set", in_quotes(key));
+  print_setting(setting, with_version);
+  return 0;
+}
+
+int watch_verb(Arguments& arguments) {
+  bool with_version = false;
+  bool follow = false;
+  std::optional<std::uint64_t> since;
+  Duration settle = 250ms;
+  arguments.options.flag("--with-version", "Print the version and a tab first", with_version);
+  arguments.options.flag("--follow", "Go on to print each later change", follow);
+  declare_version(arguments.options, "--since", "Count any other version than V as a change", since);
+  declare_duration(arguments.options, "--settle", "Merge changes that are less than D apart (250ms)", settle);
+  const std::string key = arguments.parse(1, 1).front();
+  const auto store = open_store();
+  Setting known = read_setting(*store, key);
+  if (since && *since != known.version) known = {.value = "", .version = *since};
+  do {
+    known =
+        await_change(*store, key, known, settle, [](Duration pause) { std::this_thread::sleep_for(pause); });
+    print_setting(known, with_version);
+  } while (follow);
+  return 0;
+}
+
+int join_verb(Arguments& arguments) {
+  Membership membership;
+  if (const char* zone = std::getenv("GOVERN_ZONE")) membership.zone = zone;
+  cli::Options& options = arguments.options;
+  options.value("--check", "CMD", "Be listed only while this shell command succeeds",
+                [&](const std::string& text) { membership.check = text; });
+  declare_duration(options, "--every", "The pause between checks (2s)", membership.every);
+  declare_duration(options, "--timeout", "A check that takes longer has failed (5s)", membership.timeout);
+  options.value("--zone", "Z", "The member's zone ($GOVERN_ZONE)", membership.zone);
+  const auto operands = arguments.parse(2, 2);
+  if (membership.every == 0s || membership.timeout == 0s)
+    sys::fail_usage("--every and --timeout must be above zero");
+  membership.service = operands[0];
+  membership.address = operands[1];
+  join(*open_store(), membership);
+  return 0;
+}
+
+int members_verb(Arguments& arguments) {
+  const std::string service = arguments.parse(1, 1).front();
+  std::string lines;
+  for (const Member& member : read_members(*open_store(), service)) {
+    lines += printable(member.address) + (member.zone.empty() ? "" : '\t' + printable(member.zone)) + '\n';
+  }
+  print(lines);
+  return 0;
+}
+
+int stat_verb(Arguments& arguments) {
+  bool json = false;
+  arguments.options.flag("--json", "Print one JSON object for each name", json);
+  const auto operands = arguments.parse(0, 1);
+  const auto all = read_statistics(*open_store(), operands.empty() ? "" : operands.front());
+  std::string lines;
+  if (!json)
+    lines =
+        fmt::format(kStatColumns, "PASSED", "REFUSED", "FAILED", "CACHED", "TIME", "SLOTS", "STATE", "NAME");
+  for (const Statistics& one : all) lines += json ? as_json(one) : as_row(one);
+  print(lines);
+  return 0;
+}
+
+}  // namespace millrace

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/options.hpp"
+
+namespace millrace {
+
+struct Arguments;
+
+struct Verb {
+  std::string_view name;
+  std::string_view operands;
+  std::string_view summary;
+  int (*act)(Arguments&);
+};
+
+// The command line from the verb on.
+struct Arguments {
+  Arguments(const Verb& chosen, std::span<const char* const> rest);
+
+  // Returns the operands, once the verb has declared its options.
+  std::vector<std::string> parse(std::size_t least, std::size_t most);
+  [[noreturn]] void fail_operands() const;
+
+  const Verb& verb;
+  std::span<const char* const> words;
+  cli::Options options;
+};
+
+int run_verb(Arguments& arguments);
+int policy_verb(Arguments& arguments);
+int switch_verb(Arguments& arguments);
+int set_verb(Arguments& arguments);
+int get_verb(Arguments& arguments);
+int watch_verb(Arguments& arguments);
+int join_verb(Arguments& arguments);
+int members_verb(Arguments& arguments);
+int stat_verb(Arguments& arguments);
+
+}  // namespace millrace

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "govern/lease.hpp"
+
+namespace millrace::govern {
+
+// The right to do one piece of work that many callers want done. It is freed by the destructor or a crash.
+class Claim {
+ public:
+  // The run of the current period, across hosts.
+  Claim(Store& store, const std::string& name, Duration period);
+
+  // The filling of one cache entry. In an outage each host fills its own.
+  Claim(Store& store, const std::string& cache_key);
+
+  ~Claim();
+
+  // False if someone else has it, or has done the period's run.
+  bool try_take();
+
+  const Lease& lease() const { return lease_; }
+
+  // Marks the period as done. False if the lease was lost, so that another may have run as well.
+  [[nodiscard]] bool complete();
+
+ private:
+  bool release(bool done);
+
+  Store& store_;
+  const Key key_;
+  const std::optional<Duration> period_;
+  Lease lease_;
+  std::optional<Instant> taken_at_;
+};
+
+}  // namespace millrace::govern

@@ -1,0 +1,160 @@
+#include "govern/records.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "govern/format.hpp"
+
+namespace millrace::govern {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kWatchPause = 100ms;
+constexpr Duration kOutputReserve = 24h;
+
+// The copy cannot tell what does not exist from what this host has never asked for.
+void require_known(const Transaction& transaction) {
+  if (!transaction.entries.front()) transaction.require_shared();
+}
+
+Setting decode_setting(const std::optional<Entry>& entry) {
+  Setting setting;
+  for (Row& row : rows_of(entry)) {
+    if (row.tag() == "version") setting.version = row.number();
+    if (row.tag() == "value") setting.value = row.text();
+  }
+  return setting;
+}
+
+// A setting that was removed keeps its version for a while, so that an old one does not match again.
+Entry encode_setting(const Setting& setting, Instant now) {
+  Entry entry{.value = {}, .expires = setting.value ? kNever : now + kIdleLifetime};
+  append_row(entry.value, "version", setting.version);
+  if (setting.value) append_row(entry.value, "value", *setting.value);
+  return entry;
+}
+
+}  // namespace
+
+StoredPolicy read_policy(Store& store, std::string_view name) {
+  StoredPolicy policy;
+  store.update_one({Kind::policy, lineage_of(name).back()}, [&](Transaction& transaction) {
+    require_known(transaction);
+    policy = StoredPolicy::decode(transaction.entries.front());
+  });
+  return policy;
+}
+
+void change_policy(Store& store, std::string_view name, const std::function<void(StoredPolicy&)>& change) {
+  store.update_one({Kind::policy, lineage_of(name).back()}, [&](Transaction& transaction) {
+    transaction.require_shared();
+    StoredPolicy policy = StoredPolicy::decode(transaction.entries.front());
+    change(policy);
+    transaction.entries.front() = policy.encode();
+  });
+}
+
+Setting read_setting(Store& store, const std::string& key) {
+  check_name("key", key);
+  Setting setting;
+  store.update_one({Kind::setting, key}, [&](Transaction& transaction) {
+    require_known(transaction);
+    setting = decode_setting(transaction.entries.front());
+  });
+  return setting;
+}
+
+void write_setting(Store& store, const std::string& key, const std::optional<std::string>& value,
+                   std::optional<std::uint64_t> if_version) {
+  check_name("key", key);
+  store.update_one({Kind::setting, key}, [&](Transaction& transaction) {
+    transaction.require_shared();
+    const Setting old = decode_setting(transaction.entries.front());
+    if (if_version && *if_version != old.version && (*if_version != 0 || old.value)) {
+      sys::fail("{} is at version {}, not {}: read it again", in_quotes(key), old.version, *if_version);
+    }
+    if (value || old.value)
+      transaction.entries.front() = encode_setting({value, old.version + 1}, transaction.now);
+  });
+}
+
+Setting await_change(Store& store, const std::string& key, const Setting& known, Duration settle,
+                     const std::function<void(Duration)>& sleep) {
+  Setting latest = known;
+  // Versions that lapse or go back are no change to a setting that is not there.
+  const auto has_moved = [&] {
+    try {
+      const Setting before = std::exchange(latest, read_setting(store, key));
+      return latest != before && (latest.value || before.value || latest.version > before.version);
+    } catch (const Outage&) {
+      return false;
+    }
+  };
+  while (!has_moved()) sleep(kWatchPause);
+  for (int rounds = 0; rounds < 10 && settle > 0s; ++rounds) {
+    sleep(settle);
+    if (!has_moved()) break;
+  }
+  return latest;
+}
+
+// The value is one row, and then the output as it is.
+void write_output(Store& store, const std::string& key, std::string_view bytes, Duration useful) {
+  store.update_one({Kind::cache, key}, [&](Transaction& transaction) {
+    Entry entry{.value = {}, .expires = transaction.now + useful + kOutputReserve};
+    append_row(entry.value, "output", transaction.now);
+    entry.value += bytes;
+    transaction.entries.front() = std::move(entry);
+  });
+}
+
+std::optional<CachedOutput> read_output(Store& store, const std::string& key, bool prolong) {
+  std::optional<CachedOutput> output;
+  store.update_one({Kind::cache, key}, [&](Transaction& transaction) {
+    output.reset();
+    std::optional<Entry>& entry = transaction.entries.front();
+    if (!entry) return;
+    const std::size_t row_end = entry->value.find('\n');
+    const Instant made = Row(std::string_view(entry->value).substr(0, row_end)).time();
+    output = {entry->value.substr(row_end + 1), std::chrono::abs(transaction.now - made)};
+    if (prolong && entry->expires < transaction.now + 2 * kOutputReserve) {
+      entry->expires = transaction.now + 3 * kOutputReserve;
+    }
+  });
+  return output;
+}
+
+std::vector<Member> read_members(Store& store, const std::string& service) {
+  check_name("service", service);
+  std::vector<Member> members;
+  store.update_one({Kind::service, service}, [&](Transaction& transaction) {
+    require_known(transaction);
+    members = Service::decode(transaction, 0).members;
+  });
+  std::ranges::sort(members, {}, &Member::address);
+  return members;
+}
+
+std::vector<Statistics> read_statistics(Store& store, std::string_view prefix) {
+  const std::string top = prefix.empty() ? "" : lineage_of(prefix).back();
+  std::set<std::string> names;
+  for (const Kind kind : {Kind::state, Kind::policy}) {
+    for (std::string& name : store.list(kind)) {
+      if (top.empty() || name == top || name.starts_with(top + '/')) names.insert(std::move(name));
+    }
+  }
+  std::vector<Statistics> all;
+  for (const std::string& name : names) {
+    Statistics& one = all.emplace_back();
+    const Key keys[] = {{Kind::state, name}, {Kind::policy, name}};
+    store.update(keys, [&](Transaction& transaction) {
+      const State state = State::decode(transaction, 0);
+      one = {name, state.counters, state.slots_in_use(), state.breaker.is_open(),
+             StoredPolicy::decode(transaction.entries[1])};
+    });
+  }
+  return all;
+}
+
+}  // namespace millrace::govern

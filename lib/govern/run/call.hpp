@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "govern/policy.hpp"
+#include "sys/process.hpp"
+
+namespace millrace::govern {
+
+struct Call {
+  std::string name;
+  PolicyWords flags;
+  std::vector<std::string> command;
+  std::optional<std::string> fallback;
+};
+
+// Runs a command with our stdin, stdout and signals under all that its policy says. Returns how we should
+// end.
+sys::Termination run_call(const Call& call);
+
+}  // namespace millrace::govern

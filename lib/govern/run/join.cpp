@@ -1,0 +1,112 @@
+#include "govern/run/join.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+
+#include "cli/terminal.hpp"
+#include "govern/lease.hpp"
+#include "govern/policy.hpp"
+#include "govern/registry.hpp"
+#include "govern/run/signals.hpp"
+
+namespace millrace::govern {
+namespace {
+
+using namespace std::chrono_literals;
+
+sys::Time steady_now() { return std::chrono::steady_clock::now(); }
+
+class Joiner {
+ public:
+  Joiner(Store& store, const Membership& membership)
+      : store_(store), membership_(membership), lease_(store) {}
+
+  void run() {
+    do {
+      // One failure may be chance, and waiting a whole interval for the second would send callers to it.
+      const bool healthy = !membership_.check || passes() || passes();
+      if (signals_.interruption() != 0) break;
+      if (healthy_.value_or(true) != healthy) {
+        cli::say(
+            fmt::format("{} {}", in_quotes(membership_.address),
+                        healthy ? "passes its check, and is listed" : "fails its check, and is not listed"));
+      }
+      if (std::exchange(healthy_, healthy) != healthy) publish();
+      await(-1, membership_.every);
+    } while (signals_.interruption() == 0);
+    healthy_ = false;
+    publish();
+  }
+
+ private:
+  bool passes() {
+    if (signals_.interruption() != 0) return false;
+    supervisor_.start({.argv = {"/bin/sh", "-c", *membership_.check},
+                       .environment = {"GOVERN_ADDR=" + membership_.address},
+                       .output = sys::kNullDevice,
+                       .errors = sys::kNullDevice});
+    const bool passed = await(supervisor_.fd(), membership_.timeout) && supervisor_.next_event().ended &&
+                        supervisor_.wait().succeeded();
+    supervisor_.end_tree(0s);
+    return passed;
+  }
+
+  // Renews the listing meanwhile. False if the time ran out or a signal came before `fd` was readable.
+  bool await(int fd, Duration patience) {
+    const sys::Time deadline = steady_now() + patience;
+    for (;;) {
+      if (healthy_ == true && steady_now() >= renew_at_) publish();
+      const sys::Time until = healthy_ == true ? std::min(deadline, renew_at_) : deadline;
+      const Duration left = std::max<Duration>(until - steady_now(), 0s);
+      const timespec timeout{left / 1s, (left % 1s).count()};
+      pollfd watched[] = {{fd, POLLIN, 0}, {signals_.fd(), POLLIN, 0}};
+      if (::ppoll(watched, std::size(watched), &timeout, nullptr) < 0 && errno != EINTR)
+        sys::fail_errno("poll");
+      if (watched[0].revents != 0) return true;
+      if (signals_.interrupted_within(0s) || steady_now() >= deadline) return false;
+    }
+  }
+
+  // A listing that lapses too soon does little harm, so it lasts only a third of a lock's lease.
+  void publish() {
+    const std::optional<Duration> lease = store_.lease_time();
+    try {
+      store_.update_one({Kind::service, membership_.service}, [&](Transaction& transaction) {
+        transaction.require_shared();
+        Service service = Service::decode(transaction, 0);
+        const Instant expires = lease ? transaction.now + *lease / 3 : kNever;
+        if (*healthy_) {
+          service.list({lease_.id(), membership_.address, membership_.zone, expires});
+        } else {
+          service.unlist(lease_.id());
+        }
+        transaction.entries.front() = service.encode(transaction.now);
+      });
+      in_outage_ = false;
+    } catch (const Outage& outage) {
+      if (!std::exchange(in_outage_, true)) cli::say(outage.what());
+    }
+    renew_at_ = steady_now() + lease.value_or(30s) / 10;
+  }
+
+  Store& store_;
+  const Membership& membership_;
+  Signals signals_;
+  Lease lease_;
+  sys::Supervisor supervisor_;
+  std::optional<bool> healthy_;  // Nothing before the first check has ended.
+  sys::Time renew_at_;
+  bool in_outage_ = false;
+};
+
+}  // namespace
+
+void join(Store& store, const Membership& membership) {
+  check_name("service", membership.service);
+  check_name("address", membership.address);
+  if (!membership.zone.empty()) check_name("zone", membership.zone);
+  Joiner(store, membership).run();
+}
+
+}  // namespace millrace::govern

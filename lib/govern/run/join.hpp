@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "govern/store.hpp"
+
+namespace millrace::govern {
+
+struct Membership {
+  std::string service;
+  std::string address;
+  std::string zone;
+  std::optional<std::string> check;  // A shell command.
+  Duration every = std::chrono::seconds(2);
+  Duration timeout = std::chrono::seconds(5);
+};
+
+// Keeps the member listed while its check passes, until a signal asks us to leave.
+void join(Store& store, const Membership& membership);
+
+}  // namespace millrace::govern

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <csignal>
+#include <optional>
+
+#include "sys/fd.hpp"
+#include "sys/units.hpp"
+
+namespace millrace::govern {
+
+// While it lives, the signals with which users end or prod a program are read from a descriptor. Those that
+// we were started to ignore, as under nohup, stay ignored.
+class Signals {
+ public:
+  struct Received {
+    int number;
+    bool from_keyboard;  // Then our whole process group has got it.
+  };
+
+  Signals();
+  Signals(const Signals&) = delete;
+  Signals& operator=(const Signals&) = delete;
+  ~Signals();
+
+  int fd() const { return fd_.get(); }
+
+  // For a running command. SIGUSR1 and SIGUSR2 are its own business, and the others also interrupt us.
+  std::optional<Received> next_to_pass_on();
+
+  // With no command to pass them on to, any of them interrupts. Tells whether one has, now or earlier.
+  bool interrupted_within(sys::Duration patience);
+
+  // The signal that interrupted, or 0.
+  int interruption() const { return interruption_; }
+
+ private:
+  std::optional<Received> next();
+
+  sigset_t before_{};
+  sys::UniqueFd fd_;
+  int interruption_ = 0;
+};
+
+}  // namespace millrace::govern
