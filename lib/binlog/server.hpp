@@ -16,6 +16,9 @@ changes::Position current_position(mysql::Connection& connection);
 // MariaDB: the position of the transaction that START TRANSACTION WITH CONSISTENT SNAPSHOT has opened.
 changes::Position snapshot_position(mysql::Connection& connection);
 
+// The start of one file: when it was created, and the GTIDs before it. It opens a connection of its own.
+changes::Position read_file_heading(const mysql::Url& url, const std::string& file);
+
 // Fills in `file_created`, which only the replication protocol tells. It opens a connection of its own.
 void identify_log(const mysql::Url& url, changes::Position& position);
 
@@ -29,5 +32,15 @@ void await_prepared_transactions(mysql::Connection& connection,
 
 // The log's files, oldest first, each with its size.
 std::vector<changes::LogPoint> log_files(mysql::Connection& connection);
+
+// Throws unless new sessions log rows.
+void require_row_format(mysql::Connection& connection);
+
+struct SourceClock {
+  std::int64_t lead = 0;               // The seconds that it is ahead of ours.
+  std::string system_zone = "SYSTEM";  // As an offset, if the machine's zone has only one.
+};
+
+SourceClock read_clock(mysql::Connection& connection);
 
 }  // namespace millrace::binlog

@@ -122,6 +122,13 @@ void GtidSet::add(const Mark& mark) {
   marks_.insert(std::ranges::upper_bound(marks_, mark.domain, {}, &Mark::domain), mark);
 }
 
+void GtidSet::add(const GtidSet& later) {
+  for (const Series& series : later.series_) {
+    for (const Range& range : series.ranges) add(series.uuid, series.tag, range);
+  }
+  for (const Mark& mark : later.marks_) add(mark);
+}
+
 bool GtidSet::contains(std::string_view uuid, std::string_view tag, Range range) const {
   const auto series = std::ranges::lower_bound(series_, Name(uuid, tag), {}, name_of);
   if (series == series_.end() || name_of(*series) != Name(uuid, tag)) return false;
@@ -135,14 +142,28 @@ bool GtidSet::contains(const Mark& mark) const {
   });
 }
 
-bool GtidSet::contains(const GtidSet& other) const {
+bool GtidSet::contains_series_of(const GtidSet& other) const {
   for (const Series& series : other.series_) {
     for (const Range& range : series.ranges) {
       if (!contains(series.uuid, series.tag, range)) return false;
     }
   }
+  return true;
+}
+
+bool GtidSet::covers(const GtidSet& other) const {
+  const std::vector<Mark> latest = latest_of_each_domain();
+  return contains_series_of(other) &&
+         std::ranges::all_of(other.latest_of_each_domain(), [&](const Mark& mark) {
+           const auto own = std::ranges::find(latest, mark.domain, &Mark::domain);
+           return own != latest.end() && own->sequence >= mark.sequence;
+         });
+}
+
+bool GtidSet::contains(const GtidSet& other) const {
   // A replica that was set up later has never heard of a domain's earlier servers.
-  return std::ranges::all_of(other.latest_of_each_domain(), [&](const Mark& mark) { return contains(mark); });
+  return contains_series_of(other) &&
+         std::ranges::all_of(other.latest_of_each_domain(), [&](const Mark& mark) { return contains(mark); });
 }
 
 std::vector<GtidSet::Mark> GtidSet::latest_of_each_domain() const {

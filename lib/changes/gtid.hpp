@@ -42,11 +42,16 @@ class GtidSet {
 
   void add(std::string_view uuid, std::string_view tag, Range range);
   void add(const Mark& mark);  // It becomes the latest of its domain.
+  void add(const GtidSet& later);
 
   bool empty() const { return series_.empty() && marks_.empty(); }
   bool contains(const GtidSet& other) const;
   bool contains(std::string_view uuid, std::string_view tag, Range range) const;
   bool contains(const Mark& mark) const;
+
+  // For two sets of one history: like contains(), but a MariaDB transaction stands for all of its domain with
+  // lower numbers, whichever server made them.
+  bool covers(const GtidSet& other) const;
 
   std::span<const Series> series() const { return series_; }
   std::span<const Mark> marks() const { return marks_; }
@@ -57,6 +62,7 @@ class GtidSet {
  private:
   bool parse_series(std::string_view text);
   bool parse_mark(std::string_view text);
+  bool contains_series_of(const GtidSet& other) const;
 
   std::vector<Series> series_;  // By UUID, then by tag.
   std::vector<Mark> marks_;     // By domain, then oldest first.

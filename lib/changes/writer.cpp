@@ -62,6 +62,7 @@ void Writer::start(const Start& start) {
   if (!start.filter.include().empty()) list_field(held_, "include", start.filter.include());
   if (!start.filter.exclude().empty()) list_field(held_, "exclude", start.filter.exclude());
   if (!start.ops.empty()) list_field(held_, "ops", start.ops);
+  if (start.has_end) field(held_, "until") += "true";
   finish_record();
 }
 

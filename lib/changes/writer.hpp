@@ -48,6 +48,7 @@ class Writer {
     std::string version = {};
     Filter filter = {};
     std::vector<std::string> ops = {};
+    bool has_end = false;  // It will not follow its source for ever.
   };
 
   struct Ddl {

@@ -1,0 +1,102 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "binlog/files.hpp"
+#include "binlog/follow.hpp"
+#include "binlog/plain_catalog.hpp"
+#include "binlog/stop.hpp"
+#include "cli/options.hpp"
+#include "cli/program.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+struct Settings {
+  Bound from{Bound::Kind::snapshot};
+  Bound until;
+  Selection selection;
+  std::optional<mysql::Url> url;
+  std::vector<std::string> files;
+};
+
+std::vector<std::string> parse_ops(const std::string& text) {
+  constexpr std::string_view kOps[] = {"insert", "update", "delete", "ddl", "dcl"};
+  std::vector<std::string> ops;
+  for (const std::string_view typed : sys::split(text, ',')) {
+    const std::string& op = ops.emplace_back(sys::to_lower(sys::trim(typed)));
+    if (std::ranges::count(kOps, op) == 0)
+      sys::fail_usage("'{}' is not insert, update, delete, ddl or dcl", typed);
+  }
+  return ops;
+}
+
+Settings parse_arguments(int argc, char** argv) {
+  Settings settings;
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+  cli::Options options("Print the committed changes of a MySQL or MariaDB server as JSON Lines.",
+                       "URL | FILE...");
+  options.value("--from", "START",
+                "snapshot (default), now, earliest, a position, FILE:OFFSET, a GTID set or a time",
+                [&](const std::string& text) { settings.from = Bound::parse_from(text); });
+  options.value("--until", "END",
+                "now, a position, FILE:OFFSET, a GTID set or a time (default: follow for ever)",
+                [&](const std::string& text) { settings.until = Bound::parse_until(text); });
+  options.value("--include", "GLOB", "take only the tables that match DB.TABLE; may repeat", include);
+  options.value("--exclude", "GLOB", "leave out the tables that match DB.TABLE; may repeat", exclude);
+  options.value("--ops", "LIST", "some of insert,update,delete,ddl,dcl (default: all but dcl)",
+                [&](const std::string& text) { settings.selection.ops = parse_ops(text); });
+  const std::vector<std::string> operands = options.parse(argc, argv);
+  mysql::hide_passwords(argc, argv);
+
+  settings.selection.filter = changes::Filter(std::move(include), std::move(exclude));
+  if (operands.empty())
+    sys::fail_usage("name a source: a mysql:// URL, binlog files, or - for standard input");
+  const auto is_url = [](const std::string& operand) { return operand.find("://") != std::string::npos; };
+  if (std::ranges::none_of(operands, is_url)) {
+    settings.files = operands;
+  } else if (operands.size() == 1) {
+    settings.url = mysql::parse_url(operands[0]);
+  } else {
+    sys::fail_usage("a URL must be the only source");
+  }
+  return settings;
+}
+
+void write_stream(const Settings& settings, changes::Writer& writer) {
+  PlainCatalog catalog(settings.selection);
+  Relay relay(settings.selection, catalog, writer);
+  if (!settings.url) {
+    read_files(settings.files, settings.from, settings.until, relay, writer);
+  } else {
+    if (settings.from.kind == Bound::Kind::snapshot) sys::fail("the snapshot is not built yet; give --from");
+    follow(*settings.url, settings.from, settings.until, relay, writer);
+  }
+  relay.finish();
+}
+
+int run(int argc, char** argv) {
+  const Settings settings = parse_arguments(argc, argv);
+  stop_on_signals();
+  sys::enlarge_pipe(STDOUT_FILENO);
+  sys::FdSink output(STDOUT_FILENO, "standard output");
+  changes::Writer writer(output);
+  try {
+    write_stream(settings, writer);
+  } catch (const sys::SystemError&) {
+    throw;  // It may be the output that failed, half-way through a block.
+  } catch (const sys::Error&) {
+    writer.flush();  // The transactions before the fault are good.
+    throw;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace millrace::binlog
+
+int main(int argc, char** argv) {
+  return millrace::cli::run_program("binlog-fetch", [&] { return millrace::binlog::run(argc, argv); });
+}

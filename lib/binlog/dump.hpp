@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "binlog/event.hpp"
+#include "changes/position.hpp"
+#include "mysql/connection.hpp"
+
+namespace millrace::binlog {
+
+// A connection that receives a server's log as a replica does.
+class Dump {
+ public:
+  // The server sends a heartbeat each second that it has no events, so this much silence is a dead link.
+  static constexpr auto kLongestSilence = std::chrono::seconds(5);
+
+  // The protocol can ask for no later offset.
+  static constexpr std::uint64_t kLastOffset = UINT32_MAX;
+
+  enum class AtEnd { wait, stop };
+
+  static mysql::Connection connect(const mysql::Url& url);
+
+  Dump(mysql::Connection connection, const changes::LogPoint& from, AtEnd at_end);
+
+  bool wait_readable(sys::Duration timeout) { return connection_.wait_readable(timeout); }
+
+  // The next event, which lasts until the next call, or nothing if the server has ended the dump.
+  std::optional<Event> next();
+
+ private:
+  void place(Event& event, std::size_t size);
+
+  mysql::Connection connection_;
+  Checksums checksums_{true};
+  changes::LogPoint point_;
+};
+
+inline bool is_heartbeat(const Event& event) {
+  return event.type == EventType::heartbeat || event.type == EventType::heartbeat_v2;
+}
+
+}  // namespace millrace::binlog

@@ -1,0 +1,133 @@
+#include "binlog/event.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "binlog/bytes.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+constexpr std::size_t kChecksumSize = 4;
+constexpr std::size_t kFlagsOffset = 17;
+
+void check_crc(std::string_view bytes) {
+  const std::size_t size = bytes.size() - kChecksumSize;
+  if (crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), size) != Bytes(bytes.substr(size)).u32()) {
+    fail_damaged("its checksum does not match");
+  }
+}
+
+// From the versions that have checksums on, the event ends in the algorithm and room for a checksum.
+bool announces_checksums(const Event& description) {
+  const mysql::ServerVersion server = server_of(description);
+  if (server.number < (server.is_mariadb() ? 50300U : 50601U)) return false;
+  const char algorithm = description.body[description.body.size() - kChecksumSize - 1];
+  if (algorithm != 0 && algorithm != 1) fail_damaged("the checksum algorithm is unknown");
+  return algorithm == 1;
+}
+
+std::string_view inflate_all(std::string_view deflated, std::uint64_t size, int window_bits,
+                             std::string& into) {
+  constexpr std::uint64_t kBestRatio = 1032;
+  if (size > UINT32_MAX || size / kBestRatio > deflated.size())
+    fail_damaged("a compressed size is impossible");
+  into.resize(size);
+  z_stream state{};
+  if (inflateInit2(&state, window_bits) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&state, inflateEnd);
+  state.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(deflated.data()));
+  state.avail_in = static_cast<uInt>(deflated.size());
+  state.next_out = reinterpret_cast<Bytef*>(into.data());
+  state.avail_out = static_cast<uInt>(size);
+  if (inflate(&state, Z_FINISH) != Z_STREAM_END || state.avail_out != 0) {
+    fail_damaged("its compressed data cannot be read");
+  }
+  return into;
+}
+
+}  // namespace
+
+Event parse_header(std::string_view bytes) {
+  Bytes header(Bytes(bytes).take(kHeaderSize));
+  Event event;
+  event.time = header.u32();
+  event.type = EventType{header.byte()};
+  event.server_id = header.u32();
+  header.take(4);
+  event.logged_end = header.u32();
+  event.flags = header.u16();
+  event.body = bytes.substr(kHeaderSize);
+  return event;
+}
+
+std::size_t event_size(std::string_view bytes) {
+  Bytes header(bytes);
+  header.take(9);
+  const std::size_t size = header.u32();
+  if (size < kHeaderSize) fail_damaged("its size is impossible");
+  return size;
+}
+
+mysql::ServerVersion server_of(const Event& format_description) {
+  Bytes body(format_description.body);
+  const std::uint16_t format = body.u16();
+  const std::string_view version = body.take(50);
+  body.take(4);
+  if (format != 4 || body.byte() != kHeaderSize)
+    fail_damaged("this is not the binlog format of MySQL 5 or later");
+  const auto is_printable = [](char c) { return c >= ' ' && c <= '~'; };
+  return mysql::parse_server_version({version.begin(), std::ranges::find_if_not(version, is_printable)});
+}
+
+Event Checksums::verify(std::string_view bytes) {
+  Event event = parse_header(bytes);
+  if (event.type == EventType::format_description) are_present_ = announces_checksums(event);
+  if (!are_present_) return event;
+  if (event.body.size() < kChecksumSize) fail_damaged("its size is impossible");
+  event.body.remove_suffix(kChecksumSize);
+  if (event.type == EventType::format_description) {
+    // Closing a file clears this flag in place, so the checksum is of the event without it.
+    std::string closed(bytes);
+    closed[kFlagsOffset] = static_cast<char>(closed[kFlagsOffset] & ~Event::kFileInUse);
+    check_crc(closed);
+  } else {
+    check_crc(bytes);
+  }
+  return event;
+}
+
+std::string_view Lookahead::peek(std::size_t count) {
+  constexpr std::size_t kLeastSize = 4 << 10;
+  constexpr std::size_t kBlockSize = 256 << 10;
+  while (end_ - begin_ < count) {
+    // Grow while reads fill the buffer: a small transaction's payload never pays for a large one.
+    const bool wants_room = end_ == buffer_.size() && (begin_ == 0 || buffer_.size() < kBlockSize);
+    if (begin_ > 0) std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+    end_ -= std::exchange(begin_, 0);
+    if (wants_room) buffer_.resize(std::clamp(2 * buffer_.size(), kLeastSize, std::max(count, kBlockSize)));
+    const std::size_t got = source_.read(std::span(buffer_).subspan(end_));
+    if (got == 0) break;
+    end_ += got;
+  }
+  return {buffer_.data() + begin_, std::min(count, end_ - begin_)};
+}
+
+std::string_view expand_event(std::string_view bytes, std::string& scratch) {
+  Bytes in(bytes);
+  const std::uint8_t header = in.byte();
+  if ((header & 0xf0) != 0x80) fail_damaged("its kind of compression is unknown");
+  const std::uint64_t size = in.big(header & 7);
+  const bool has_wrapper = (header & 8) == 0;
+  return inflate_all(in.rest(), size, has_wrapper ? MAX_WBITS : -MAX_WBITS, scratch);
+}
+
+std::string_view expand_column(std::string_view bytes, std::string& scratch) {
+  if (bytes.empty()) return bytes;
+  return bytes[0] == 0 ? bytes.substr(1) : expand_event(bytes, scratch);
+}
+
+}  // namespace millrace::binlog

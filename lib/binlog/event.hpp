@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "mysql/connection.hpp"
+#include "sys/stream.hpp"
+
+// The frame that all events share.
+namespace millrace::binlog {
+
+// clang-format off
+enum class EventType : std::uint8_t {
+  query = 2, stop = 3, rotate = 4, intvar = 5, append_block = 9, delete_file = 11, rand = 13, user_var = 14,
+  format_description = 15, xid = 16, begin_load_query = 17, execute_load_query = 18, table_map = 19,
+  write_rows_v1 = 23, update_rows_v1 = 24, delete_rows_v1 = 25, incident = 26, heartbeat = 27, ignorable = 28,
+  rows_query = 29, write_rows = 30, update_rows = 31, delete_rows = 32, gtid = 33, anonymous_gtid = 34,
+  previous_gtids = 35, transaction_context = 36, view_change = 37, xa_prepare = 38, partial_update_rows = 39,
+  transaction_payload = 40, heartbeat_v2 = 41, tagged_gtid = 42,
+  // MariaDB's own.
+  annotate_rows = 160, checkpoint = 161, domain_gtid = 162, gtid_list = 163, start_encryption = 164,
+  compressed_query = 165, compressed_write_rows_v1 = 166, compressed_update_rows_v1 = 167,
+  compressed_delete_rows_v1 = 168, compressed_write_rows = 169, compressed_update_rows = 170,
+  compressed_delete_rows = 171,
+};
+// clang-format on
+
+inline constexpr std::size_t kHeaderSize = 19;
+
+struct Event {
+  static constexpr std::uint16_t kFileInUse =
+      0x01;  // On the format description of a file that was not closed.
+  static constexpr std::uint16_t kArtificial = 0x20;
+  static constexpr std::uint16_t kIgnorable = 0x80;
+
+  EventType type{};
+  std::uint16_t flags = 0;
+  std::uint32_t time = 0;
+  std::uint32_t server_id = 0;
+  std::uint32_t logged_end = 0;  // The low 32 bits of `end` as the header has them, or 0.
+  std::uint64_t begin = 0;  // Its offsets in its file. Both are 0 if the server made it up for a replica.
+  std::uint64_t end = 0;
+  std::string_view body;  // Without header and checksum.
+};
+
+// Takes a whole event or only its header, and leaves the offsets to the caller.
+Event parse_header(std::string_view bytes);
+
+// The size that the header at the front of `bytes` gives its event.
+std::size_t event_size(std::string_view bytes);
+
+mysql::ServerVersion server_of(const Event& format_description);
+
+// Checks the events of one log in turn, by what its latest format description says.
+class Checksums {
+ public:
+  explicit Checksums(bool are_present) : are_present_(are_present) {}
+  Event verify(std::string_view bytes);
+
+ private:
+  bool are_present_;
+};
+
+// Buffers a source so that events can be looked at whole.
+class Lookahead {
+ public:
+  explicit Lookahead(sys::Source& source) : source_(source) {}
+
+  // The next `count` bytes, or all that are left. The view lasts until the next peek. Memory grows with what
+  // arrives, so a damaged count costs nothing.
+  std::string_view peek(std::size_t count);
+  void skip(std::size_t count) { begin_ += count; }
+
+ private:
+  sys::Source& source_;
+  std::string buffer_;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+};
+
+// Undo MariaDB's compression of the tail of an event, and of a COMPRESSED column's value. The result may lie
+// in `scratch`.
+std::string_view expand_event(std::string_view bytes, std::string& scratch);
+std::string_view expand_column(std::string_view bytes, std::string& scratch);
+
+}  // namespace millrace::binlog

@@ -1,0 +1,161 @@
+#include "binlog/follow.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <thread>
+
+#include "binlog/dump.hpp"
+#include "binlog/locate.hpp"
+#include "binlog/server.hpp"
+#include "binlog/stop.hpp"
+#include "cli/terminal.hpp"
+#include "sys/backoff.hpp"
+#include "sys/host.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Kind = Bound::Kind;
+
+constexpr sys::Backoff kBackoff{100ms, 5s};
+constexpr sys::Duration kRetryLimit = 30s;  // With an end, so that cron jobs do not pile up.
+constexpr sys::Duration kProgressInterval = 1s;
+constexpr sys::Duration kLookAround = 200ms;
+
+constexpr unsigned kServerLost = 2013;
+constexpr unsigned kDumpKilled = 1317;
+
+// With nothing to write, we would never notice that the rest of the pipeline has gone.
+void check_reader() {
+  pollfd output{STDOUT_FILENO, 0, 0};
+  if (::poll(&output, 1, 0) > 0 && (output.revents & POLLERR) != 0) throw sys::ClosedOutput();
+}
+
+class Follower {
+ public:
+  Follower(const mysql::Url& url, Bound from, Bound until, Relay& relay, changes::Writer& writer)
+      : url_(url), from_(std::move(from)), until_(std::move(until)), relay_(relay), writer_(writer) {}
+
+  void run() {
+    while (!is_over()) {
+      try {
+        read();
+      } catch (const mysql::Error& error) {
+        if (!has_answered_ || !(error.is_connection_lost() || error.code() == kDumpKilled)) throw;
+        back_off(error);
+      }
+    }
+  }
+
+ private:
+  bool is_over() const { return relay_.is_done() || (has_answered_ && stop_requested()); }
+
+  Dump open() {
+    mysql::Connection connection = Dump::connect(url_);
+    has_answered_ = true;
+    const Reading reading =
+        locate(relay_.has_started() ? Bound{Kind::position, relay_.position()} : from_, connection, url_);
+    from_ = reading.from;
+    if (until_.kind == Kind::now) {
+      until_ = {Kind::position, current_position(connection)};
+      at_end_ = Dump::AtEnd::stop;  // That frees the server's thread, and its hold on the file, at once.
+    }
+    clock_ = read_clock(connection);
+    relay_.emitter().set_system_time_zone(clock_.system_zone);
+    relay_.stop_at(until_);
+    relay_.read(reading.first, reading.from);
+    return {std::move(connection), reading.first.point, at_end_};
+  }
+
+  void read() {
+    Dump dump = open();
+    // Until it has started, a stream has nothing to stop at.
+    for (unsigned count = 1; !relay_.is_done() && !(stop_requested() && (relay_.has_started() || count > 8));
+         ++count) {
+      if (!dump.wait_readable(0s) && !await(dump)) return;
+      const std::optional<Event> event = dump.next();
+      if (!event) {
+        // MySQL shows the end of its log a moment before it lets replicas read that far.
+        if (std::exchange(at_end_, Dump::AtEnd::wait) == Dump::AtEnd::stop) return;
+        throw mysql::Error(kServerLost, url_.text() + ": the server has ended the dump");
+      }
+      if (is_heartbeat(*event)) {
+        relay_.idle(std::time(nullptr) + clock_.lead);
+      } else {
+        relay_.take(*event);
+      }
+      if (failures_ > 0 && (is_heartbeat(*event) || relay_.position().point != failed_at_)) recover();
+      if (count % 1024 == 0) mark_progress_if_due();
+    }
+  }
+
+  // Returns false for a request to stop.
+  bool await(Dump& dump) {
+    mark_progress_if_due();
+    writer_.flush();
+    const sys::Time deadline = Clock::now() + Dump::kLongestSilence;
+    while (!dump.wait_readable(kLookAround)) {
+      check_reader();
+      if (stop_requested()) return false;
+      if (Clock::now() > deadline && !dump.wait_readable(0s)) {
+        throw mysql::Error(kServerLost, fmt::format("{}: no heartbeat for {}", url_.text(),
+                                                    sys::format_duration(Dump::kLongestSilence)));
+      }
+    }
+    return true;
+  }
+
+  void mark_progress_if_due() {
+    if (Clock::now() < next_progress_) return;
+    relay_.mark_progress();
+    writer_.flush();
+    next_progress_ = Clock::now() + kProgressInterval;
+  }
+
+  void back_off(const mysql::Error& error) {
+    relay_.mark_progress();
+    writer_.flush();
+    if (failures_++ == 0) {
+      cli::say(fmt::format("{}; reconnecting", error.what()));
+      give_up_at_ = Clock::now() + kRetryLimit;
+      failed_at_ = relay_.position().point;
+    } else if (until_.kind != Kind::never && Clock::now() > give_up_at_) {
+      sys::fail("{}; gave up after {}", error.what(), sys::format_duration(kRetryLimit));
+    }
+    const sys::Time resume = Clock::now() + kBackoff.pause(failures_, sys::random_bits());
+    while (Clock::now() < resume && !stop_requested()) {
+      check_reader();
+      std::this_thread::sleep_until(std::min(resume, Clock::now() + kLookAround));
+    }
+  }
+
+  // An outage ends with progress and not with a connection, or a fault at one event would be retried for
+  // ever.
+  void recover() { failures_ = 0; }
+
+  const mysql::Url& url_;
+  Bound from_;
+  Bound until_;
+  Relay& relay_;
+  changes::Writer& writer_;
+  Dump::AtEnd at_end_ = Dump::AtEnd::wait;
+  SourceClock clock_;
+  bool has_answered_ = false;
+  std::uint64_t failures_ = 0;
+  changes::LogPoint failed_at_;
+  sys::Time give_up_at_;
+  sys::Time next_progress_ = Clock::now() + kProgressInterval;
+};
+
+}  // namespace
+
+void follow(const mysql::Url& url, const Bound& from, const Bound& until, Relay& relay,
+            changes::Writer& writer) {
+  Follower(url, from, until, relay, writer).run();
+}
+
+}  // namespace millrace::binlog

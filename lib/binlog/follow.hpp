@@ -1,0 +1,14 @@
+#pragma once
+
+#include "binlog/bound.hpp"
+#include "binlog/relay.hpp"
+#include "mysql/url.hpp"
+
+namespace millrace::binlog {
+
+// Relays a live source's log from `from`, which is not `snapshot`, until `until` or a request to stop. It
+// reconnects by itself once the source has answered.
+void follow(const mysql::Url& url, const Bound& from, const Bound& until, Relay& relay,
+            changes::Writer& writer);
+
+}  // namespace millrace::binlog

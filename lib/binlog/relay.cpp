@@ -1,0 +1,252 @@
+#include "binlog/relay.hpp"
+
+#include "sys/error.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+using changes::LogPoint;
+using changes::Position;
+using Kind = Bound::Kind;
+
+// An idle source gets a commit this often, so that a reader can tell it from a stalled one.
+constexpr std::int64_t kIdleSeconds = 10;
+
+}  // namespace
+
+Relay::Relay(const Selection& selection, Catalog& catalog, changes::Writer& writer)
+    : selection_(selection), catalog_(catalog), writer_(writer), emitter_(selection, catalog, writer) {}
+
+void Relay::continue_after_copy(const Position& position, const mysql::ServerVersion& server) {
+  catalog_.begin(position, server);
+  reached_ = position;
+  has_started_ = true;
+}
+
+void Relay::read(const Position& first, const Bound& from) {
+  log_.emplace(first);
+  from_ = from;
+  seek_ = Seek::undecided;
+  if (!has_started_) reached_ = first;
+}
+
+void Relay::take(const Event& event) {
+  Step step = Step::nothing;
+  try {
+    step = log_->take(event);
+  } catch (const sys::Error& error) {
+    sys::fail("{}:{}: {}", log_->position().point.file, event.begin, error.what());
+  }
+  if (step == Step::nothing) return;
+  if (step == Step::heading && !has_started_ && time_ == 0) time_ = event.time;
+  if (seek_ == Seek::undecided) decide_how_to_seek();
+  if (seek_ == Seek::headings && step != Step::heading) start();
+  switch (seek_) {
+    case Seek::headings:
+      reached_ = log_->position();
+      reached_.point.offset = changes::kFirstOffset;
+      break;
+    case Seek::point:
+      seek_point(event, step);
+      break;
+    case Seek::gtids:
+      seek_gtids(step);
+      break;
+    case Seek::time:
+      seek_time(step);
+      break;
+    default:
+      advance(step, log_->position());
+  }
+  if (seek_ != Seek::point && has_reached_end()) is_done_ = true;
+}
+
+void Relay::decide_how_to_seek() {
+  const Position& here = log_->position();
+  const Position& wanted = from_.position;
+  const bool is_in_reach = LogPoint{here.point.file, changes::kFirstOffset} <= wanted.point;
+  if (from_.kind == Kind::earliest) {
+    seek_ = Seek::headings;
+  } else if (from_.kind == Kind::time) {
+    seek_ = Seek::time;
+  } else if (is_in_reach && (from_.kind == Kind::point || here.is_same_server(wanted))) {
+    const bool is_file_start = wanted.point == LogPoint{here.point.file, changes::kFirstOffset};
+    seek_ = is_file_start && from_.kind == Kind::point ? Seek::headings : Seek::point;
+  } else if (wanted.is_pinned_by_gtids()) {
+    seek_ = Seek::gtids;
+    reached_ = wanted;
+    if (from_.kind == Kind::gtids) {
+      reached_.server_id = here.server_id;
+      reached_.server_uuid = here.server_uuid;
+    }
+  } else {
+    sys::fail("{} of {} does not lead to the start, {}", here.point.file, here.source(),
+              from_.kind == Kind::point ? wanted.point.text() : wanted.text());
+  }
+  const bool can_meet_end = ends_by_point()
+                                ? (here.point <=> until_.position.point) != std::partial_ordering::unordered
+                                : until_.kind != Kind::position || until_.position.is_pinned_by_gtids();
+  if (!can_meet_end)
+    sys::fail("--until names a place in another log than {} of {}", here.point.file, here.source());
+}
+
+void Relay::seek_point(const Event& event, Step step) {
+  const Position& here = log_->position();
+  const Position& wanted = from_.position;
+  if (here.point.file == wanted.point.file) {
+    if (here.file_created == 0) return;  // Its format description comes next.
+    if (wanted.file_created != 0 && wanted.file_created != here.file_created) {
+      sys::fail(
+          "{} is not the file of that name that the position {} lies in: the log was reset, or this is "
+          "another server; take a new snapshot",
+          here.point.file, wanted.text());
+    }
+  }
+  if (here.point < wanted.point) {
+    if (!has_started_) reached_ = here;
+    return;
+  }
+  if (here.point != wanted.point) {
+    if (step == Step::transaction) {
+      sys::fail("{} lies inside a transaction, which ends at {}", wanted.point.text(), here.point.text());
+    }
+    if (step == Step::mark && event.end < wanted.point.offset) {
+      sys::fail("{} lies past the end of its file", wanted.point.text());
+    }
+  }
+  // A bare point at the head of a file still lacks the GTIDs that the next event lists.
+  const bool awaits_gtids = from_.kind == Kind::point && event.type == EventType::format_description;
+  reached_ = here;
+  if (awaits_gtids || (!has_started_ && step == Step::heading && event.end != 0)) {
+    reached_.point.offset = changes::kFirstOffset;
+  }
+  if (awaits_gtids) {
+    seek_ = Seek::headings;
+    return;
+  }
+  start();
+  advance(Step::mark, here);
+}
+
+// Another server may hold the same transactions in another order, so a position has no point until the log
+// has caught up with all that the stream has been through.
+void Relay::seek_gtids(Step step) {
+  const Position& here = log_->position();
+  const changes::GtidSet& wanted = from_.position.gtids;
+  if (step == Step::heading && !wanted.covers(here.gtids) && !reached_.gtids.covers(here.gtids)) {
+    sys::fail(
+        "transactions after {} were in files before {}, which are purged or missing; take a new snapshot",
+        wanted.text(), here.point.file);
+  }
+  if (step == Step::transaction) {
+    changes::GtidSet own;
+    log_->gtid().add_to(own);
+    if (!wanted.covers(own)) {
+      Position after = here;
+      after.point = {};
+      after.file_created = 0;
+      after.gtids = reached_.gtids;
+      after.gtids.add(own);
+      if (!after.xa) after.xa = reached_.xa;
+      start();
+      seek_ = Seek::gtids;
+      advance(step, after);
+    }
+  }
+  if (is_done_ || !here.gtids.covers(wanted)) return;
+  start();
+  log_->inherit(reached_.gtids);
+  advance(Step::mark, here);
+}
+
+void Relay::seek_time(Step step) {
+  if (step == Step::transaction && log_->commit_time() >= from_.time) {
+    start();
+    advance(step, log_->position());
+  } else {
+    reached_ = log_->position();
+  }
+}
+
+void Relay::start() {
+  seek_ = Seek::arrived;
+  if (std::exchange(has_started_, true)) return;
+  const mysql::ServerVersion& server = log_->server();
+  catalog_.begin(reached_, server);
+  writer_.start({.position = reached_,
+                 .flavor = server.is_mariadb() ? "mariadb" : "mysql",
+                 .version = server.text,
+                 .filter = selection_.filter,
+                 .ops = selection_.ops,
+                 .has_end = until_.kind != Kind::never});
+  is_uncommitted_ = true;
+}
+
+void Relay::advance(Step step, const Position& after) {
+  if (step != Step::transaction) {
+    is_uncommitted_ = is_uncommitted_ || reached_.point != after.point;
+    reached_ = after;
+    return;
+  }
+  if (lies_past_end()) {
+    is_done_ = true;
+    return;
+  }
+  const bool has_records =
+      emitter_.write(log_->committed(), {log_->server(), log_->committed_file(), reached_, after});
+  reached_ = after;
+  time_ = log_->commit_time();
+  is_uncommitted_ = true;
+  if (has_records) commit();
+}
+
+bool Relay::ends_by_point() const {
+  const Position& end = until_.position;
+  if (until_.kind != Kind::position) return until_.kind == Kind::point;
+  return !end.point.file.empty() && log_->position().is_same_server(end);
+}
+
+bool Relay::lies_past_end() const {
+  if (until_.kind == Kind::time) return log_->commit_time() > until_.time;
+  return ends_by_point() && log_->position().point > until_.position.point;
+}
+
+bool Relay::has_reached_end() const {
+  if (until_.kind == Kind::never || until_.kind == Kind::end_of_files || until_.kind == Kind::time)
+    return false;
+  const Position& here = log_->position();
+  return ends_by_point() ? here.point >= until_.position.point : reached_.gtids.covers(until_.position.gtids);
+}
+
+void Relay::idle(std::int64_t source_time) {
+  if (log_->is_inside_transaction()) return;
+  if (seek_ == Seek::headings || (seek_ == Seek::time && source_time >= from_.time)) start();
+  if (until_.kind == Kind::time && source_time > until_.time + 1) is_done_ = true;
+  if (seek_ != Seek::arrived || is_done_) return;
+  time_ = source_time;
+  if (is_uncommitted_ || time_ >= committed_time_ + kIdleSeconds) commit();
+}
+
+void Relay::mark_progress() {
+  if (is_uncommitted_) commit();
+}
+
+void Relay::commit() {
+  writer_.commit(reached_, time_);
+  committed_time_ = time_;
+  is_uncommitted_ = false;
+}
+
+void Relay::finish() {
+  if (!has_started_) {
+    if (seek_ == Seek::undecided) sys::fail("stopped before the log's first event");
+    if (seek_ == Seek::point) {
+      sys::fail("stopped at {}, before the start, {}", reached_.point.text(), from_.position.point.text());
+    }
+    start();
+  }
+  mark_progress();
+  writer_.end();
+}
+
+}  // namespace millrace::binlog

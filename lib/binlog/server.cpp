@@ -1,0 +1,169 @@
+#include "binlog/server.hpp"
+
+#include <algorithm>
+#include <ctime>
+#include <thread>
+
+#include "binlog/assembler.hpp"
+#include "binlog/dump.hpp"
+#include "mysql/quote.hpp"
+#include "sys/encoding.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+using changes::Position;
+
+template <typename Number>
+Number number_in(const std::optional<std::string>& cell) {
+  const auto number = sys::to_number<Number>(cell.value_or(""));
+  if (!number) sys::fail("the server gave '{}' for a number", cell.value_or("NULL"));
+  return *number;
+}
+
+changes::GtidSet gtids_in(const std::optional<std::string>& cell) {
+  const auto gtids = cell ? changes::GtidSet::parse(*cell) : std::nullopt;
+  if (!gtids) sys::fail("the server gave '{}' for a GTID set", cell.value_or("NULL"));
+  return *gtids;
+}
+
+[[noreturn]] void fail_without_log() {
+  sys::fail("the source writes no binlog; start it with --log-bin and --binlog-format=ROW");
+}
+
+}  // namespace
+
+Position current_position(mysql::Connection& connection) {
+  const mysql::ServerVersion& server = connection.server();
+  const bool is_renamed = !server.is_mariadb() && server.number >= 80200;
+  const std::vector<mysql::Row> status =
+      connection.query(is_renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
+  if (status.empty()) fail_without_log();
+  Position position;
+  position.point = {status[0][0].value_or(""), number_in<std::uint64_t>(status[0][1])};
+  const bool has_uuid = !server.is_mariadb() && server.number >= 50605;
+  const mysql::Row about = connection
+                               .query(server.is_mariadb() ? "SELECT @@global.server_id, @@gtid_binlog_state"
+                                      : has_uuid          ? "SELECT @@server_id, @@server_uuid, @@gtid_mode"
+                                                          : "SELECT @@server_id")
+                               .at(0);
+  position.server_id = number_in<std::uint32_t>(about[0]);
+  if (server.is_mariadb()) position.gtids = gtids_in(about[1]);
+  if (has_uuid) {
+    position.server_uuid = about[1].value_or("");
+    position.gtids = gtids_in(status[0].at(4));
+    position.anonymous = about[2] != "ON";
+  }
+  return position;
+}
+
+Position snapshot_position(mysql::Connection& connection) {
+  Position position = current_position(connection);
+  const changes::LogPoint end = position.point;
+  for (const mysql::Row& row : connection.query("SHOW STATUS LIKE 'binlog_snapshot_%'")) {
+    const std::string name = sys::to_lower(row[0].value_or(""));
+    if (name == "binlog_snapshot_file") position.point.file = row[1].value_or("");
+    if (name == "binlog_snapshot_position") position.point.offset = number_in<std::uint64_t>(row[1]);
+  }
+  // The server reads the file up to the offset for this, so it is asked only if the log has moved.
+  if (position.point != end || current_position(connection).point != end) {
+    std::string query = "SELECT BINLOG_GTID_POS(";
+    mysql::append_string(query, position.point.file);
+    position.gtids = gtids_in(connection.query_value(fmt::format("{}, {})", query, position.point.offset)));
+  }
+  return position;
+}
+
+Position read_file_heading(const mysql::Url& url, const std::string& file) {
+  Position start;
+  start.point = {file, changes::kFirstOffset};
+  Dump dump(Dump::connect(url), start.point, Dump::AtEnd::stop);
+  Assembler log(start);
+  while (const std::optional<Event> event = dump.next()) {
+    const Step step = log.take(*event);
+    if (step == Step::heading) start = log.position();
+    const bool lists_gtids = event->type == EventType::gtid_list || event->type == EventType::previous_gtids;
+    if (lists_gtids || step == Step::transaction || log.is_inside_transaction() ||
+        log.position().point.file != file)
+      break;
+  }
+  start.point.offset = changes::kFirstOffset;
+  return start;
+}
+
+void identify_log(const mysql::Url& url, Position& position) {
+  position.file_created = read_file_heading(url, position.point.file).file_created;
+}
+
+std::vector<std::string> prepared_transactions(mysql::Connection& connection) {
+  std::vector<mysql::Row> rows;
+  try {
+    rows = connection.query("XA RECOVER");
+  } catch (const mysql::Error& error) {
+    // Without XA_RECOVER_ADMIN nothing is lost either: the stream stops at a commit whose rows it has not
+    // seen.
+    constexpr unsigned kDenied[] = {1227, 1401};
+    if (std::ranges::count(kDenied, error.code()) == 0) throw;
+  }
+  std::vector<std::string> xids;
+  for (const mysql::Row& row : rows) {
+    const std::string data = row.at(3).value_or("");
+    const std::size_t split = std::min(number_in<std::size_t>(row[1]), data.size());
+    std::string& xid = xids.emplace_back("X'");
+    sys::append_hex(xid, data.substr(0, split));
+    sys::append_hex(xid.append("',X'"), data.substr(split));
+    xid.append("',").append(row[0].value_or(""));
+  }
+  return xids;
+}
+
+void await_prepared_transactions(mysql::Connection& connection, sys::Duration patience) {
+  const sys::Time deadline = std::chrono::steady_clock::now() + patience;
+  for (std::vector<std::string> awaited = prepared_transactions(connection); !awaited.empty();) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      sys::fail("the XA transaction {} is still prepared after {}; commit it or roll it back, and try again",
+                awaited.front(), sys::format_duration(patience));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    const std::vector<std::string> undecided = prepared_transactions(connection);
+    std::erase_if(awaited, [&](const std::string& xid) { return std::ranges::count(undecided, xid) == 0; });
+  }
+}
+
+std::vector<changes::LogPoint> log_files(mysql::Connection& connection) {
+  std::vector<changes::LogPoint> files;
+  for (const mysql::Row& row : connection.query("SHOW BINARY LOGS")) {
+    files.push_back({row[0].value_or(""), number_in<std::uint64_t>(row[1])});
+  }
+  if (files.empty()) fail_without_log();
+  return files;
+}
+
+void require_row_format(mysql::Connection& connection) {
+  const std::string format = connection.query_value("SELECT @@global.binlog_format").value_or("");
+  if (format != "ROW") sys::fail("the source has binlog_format={}, and needs binlog_format=ROW", format);
+}
+
+SourceClock read_clock(mysql::Connection& connection) {
+  // The zone's offsets in summer and winter, now and some decades ago.
+  connection.execute("SET time_zone = 'SYSTEM'");
+  const mysql::Row row = connection
+                             .query(
+                                 "SELECT UNIX_TIMESTAMP(), MIN(east), MAX(east) FROM (SELECT "
+                                 "TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(t)) - t east"
+                                 " FROM (SELECT UNIX_TIMESTAMP() t UNION SELECT UNIX_TIMESTAMP() - 15778800 "
+                                 "UNION SELECT 631152000"
+                                 " UNION SELECT 646790400) times) offsets")
+                             .at(0);
+  SourceClock clock;
+  clock.lead = number_in<std::int64_t>(row[0]) - std::time(nullptr);
+  if (row[1] && row[1] == row[2]) {
+    const int minutes = number_in<int>(row[1]) / 60;
+    clock.system_zone =
+        fmt::format("{}{:02}:{:02}", minutes < 0 ? '-' : '+', std::abs(minutes) / 60, std::abs(minutes) % 60);
+  }
+  return clock;
+}
+
+}  // namespace millrace::binlog
