@@ -50,8 +50,8 @@ bool is_whole(Row row);
 
 struct DescribedTable : Table {
   std::uint64_t serial = 0;  // No other description in this process has it, so it can key a cache.
-  bool guessed = false;      // The names of the columns are made up.
-  std::string line;          // The `table` record.
+
+  std::string line;  // The `table` record.
 };
 
 struct Start {

@@ -59,7 +59,7 @@ DescribedTable parse_table(const Json& record) {
   table.serial = ++described;
   table.name = {required(record, "db"), required(record, "table")};
   table.definition = record["definition"].text;
-  table.guessed = record["guessed"].is_true();
+  table.is_guessed = record["guessed"].is_true();
   for (const Json& column : record["columns"].children) table.columns.push_back(parse_column(column));
   if (table.columns.empty()) sys::fail("it has no \"columns\"");
   for (const Json& part : record["key"].children) {

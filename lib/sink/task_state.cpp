@@ -27,7 +27,8 @@ void append_field(std::string& out, std::string_view name, const std::vector<std
 }  // namespace
 
 std::string TaskState::encode() const {
-  std::string out = fmt::format(R"({{"version":{},"commits":{})", kVersion, commits);
+  std::string out =
+      fmt::format(R"({{"version":{},"commits":{},"statements_done":{})", kVersion, commits, statements_done);
   append_field(out, "writer", writer);
   append_field(out, "position", position);
   append_field(out, "snapshot", snapshot);
@@ -57,7 +58,8 @@ TaskState TaskState::decode(std::string_view text) {
           json["snapshot"].text,
           json["include"].texts(),
           json["exclude"].texts(),
-          json["renames"].texts()};
+          json["renames"].texts(),
+          sys::to_number<std::uint64_t>(json["statements_done"].text).value_or(0)};
 }
 
 }  // namespace millrace::sink

@@ -17,6 +17,7 @@ struct TaskState {
   std::vector<std::string> include;
   std::vector<std::string> exclude;
   std::vector<std::string> renames;
+  std::uint64_t statements_done = 0;  // Of the next transaction with DDL, if it has several.
 
   bool is_copying() const { return position.empty() && !snapshot.empty(); }
   bool operator==(const TaskState&) const = default;

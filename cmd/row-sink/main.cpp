@@ -1,0 +1,121 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <memory>
+
+#include "cli/options.hpp"
+#include "cli/program.hpp"
+#include "mysql/url.hpp"
+#include "sink/mysql/mysql_target.hpp"
+#include "sink/run.hpp"
+
+namespace millrace::sink {
+namespace {
+
+constexpr std::size_t kLongestTaskName = 128;
+constexpr std::uint64_t kMostJobs = 64;
+
+struct Settings {
+  std::string address;
+  bool prints_position = false;
+  bool is_dry_run = false;
+  TargetOptions target;
+  RunOptions run;
+};
+
+template <typename Choice>
+Choice choose(const std::string& word, std::initializer_list<std::pair<std::string_view, Choice>> choices) {
+  std::string names;
+  for (const auto& [name, choice] : choices) {
+    if (word == name) return choice;
+    names.append(names.empty() ? "" : ", ").append(name);
+  }
+  sys::fail_usage("'{}' is not one of {}", word, names);
+}
+
+void declare_applying(cli::Options& options, Settings& settings) {
+  options.value("--order", "LEVEL", "What stays in order: transaction (default), table, key or none",
+                [&](const std::string& word) {
+                  settings.run.order = settings.target.order =
+                      choose<Order>(word, {{"transaction", Order::transaction},
+                                           {"table", Order::table},
+                                           {"key", Order::key},
+                                           {"none", Order::none}});
+                });
+  options.value("-j,--jobs", "N", "Connections for the first copy and the looser orders (default 4)",
+                [&](const std::string& count) {
+                  settings.target.jobs = static_cast<unsigned>(sys::parse_count(count, 1, kMostJobs));
+                });
+  options.value(
+      "--ddl", "POLICY", "At a schema change: apply (default), skip or stop", [&](const std::string& word) {
+        settings.run.ddl = choose<DdlPolicy>(
+            word, {{"apply", DdlPolicy::apply}, {"skip", DdlPolicy::skip}, {"stop", DdlPolicy::stop}});
+      });
+  options.value("--rename", "FROM=TO", "Use other names on the target, as in 'shop.*=copy.*'; may repeat",
+                [&](const std::string& rule) { settings.run.renames.add(rule); });
+  options.value("--dead-letter", "FILE", "Append the changes that the target rejects to FILE, and go on",
+                settings.run.dead_letter);
+  options.value("--retry-for", "DURATION", "Give up on a target that fails for this long",
+                [&](const std::string& text) { settings.run.retry_for = sys::parse_duration(text); });
+  options.flag("--dry-run", "Print the SQL, and change nothing", settings.is_dry_run);
+}
+
+Settings parse_settings(int argc, char** argv) {
+  Settings settings;
+  cli::Options options("Applies the change stream on standard input to a target, exactly once.", "TARGET");
+  options.value("--task", "NAME", "The name that the position is kept under (default 'default')",
+                settings.target.task);
+  options.flag("--position", "Print where the task's next stream must start", settings.prints_position);
+  declare_applying(options, settings);
+  const std::vector<std::string> operands = options.parse(argc, argv);
+  mysql::hide_passwords(argc, argv);
+  if (operands.size() != 1) sys::fail_usage("name one target, such as mysql://user@host");
+  if (settings.target.task.empty() || settings.target.task.size() > kLongestTaskName) {
+    sys::fail_usage("--task takes a name of 1 to {} bytes", kLongestTaskName);
+  }
+  settings.address = operands[0];
+  return settings;
+}
+
+std::unique_ptr<Target> make_target(const Settings& settings) {
+  if (mysql::is_url(settings.address)) {
+    const mysql::Url url = mysql::parse_url(settings.address);
+    return settings.is_dry_run ? make_mysql_dry_run(url, settings.target)
+                               : make_mysql_target(url, settings.target);
+  }
+  if (settings.is_dry_run) sys::fail_usage("--dry-run needs a mysql:// target");
+  sys::fail_usage("the target must start with mysql://");
+}
+
+Monitor monitor;
+
+// The first signal stops at a commit, and the second at once.
+void stop_on_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { monitor.stop(); };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int signal : {SIGTERM, SIGINT}) ::sigaction(signal, &action, nullptr);
+}
+
+int row_sink(int argc, char** argv) {
+  Settings settings = parse_settings(argc, argv);
+  const std::unique_ptr<Target> target = make_target(settings);
+  if (settings.prints_position) {
+    const std::string position = target->peek().position;
+    sys::write_all(STDOUT_FILENO, (position.empty() ? "snapshot" : position) + "\n", "standard output");
+    return 0;
+  }
+  if (::isatty(STDIN_FILENO) != 0)
+    sys::fail_usage("standard input is a terminal; pipe binlog-fetch into row-sink");
+  Run run(STDIN_FILENO, *target, monitor, std::move(settings.run));
+  stop_on_signals();
+  run.apply();
+  return 0;
+}
+
+}  // namespace
+}  // namespace millrace::sink
+
+int main(int argc, char** argv) {
+  return millrace::cli::run_program("row-sink", [&] { return millrace::sink::row_sink(argc, argv); });
+}

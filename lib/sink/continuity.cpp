@@ -1,0 +1,100 @@
+#include "sink/continuity.hpp"
+
+#include "changes/filter.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::sink {
+namespace {
+
+using changes::Position;
+using changes::Relation;
+
+std::string spell(std::string_view option, const std::vector<std::string>& values) {
+  std::string words;
+  for (const std::string& value : values) words += fmt::format(" {} {}", option, sys::shell_quote(value));
+  return words;
+}
+
+}  // namespace
+
+Continuity::Continuity(TaskState stored, std::vector<std::string> renames) : state_(std::move(stored)) {
+  if (!state_.position.empty()) reached_ = Position::parse(state_.position);
+  if (reached_ && renames != state_.renames) {
+    sys::fail("the task was begun with{}; give the same again, or use another --task",
+              state_.renames.empty() ? " no --rename" : spell("--rename", state_.renames));
+  }
+  state_.renames = std::move(renames);
+}
+
+Continuity::Opening Continuity::begin_stream(const changes::Start& start) {
+  if (reached_) check_filter(start);
+  unused_start_ = start;
+  if (start.is_snapshot) return begin_snapshot(start);
+  check_start(start);
+  return Opening::changes;
+}
+
+Continuity::Opening Continuity::begin_snapshot(const changes::Start& start) {
+  const Position point = Position::parse(start.position);
+  if (!reached_) {
+    state_.snapshot = start.position;
+    state_.include = start.include;
+    state_.exclude = start.exclude;
+    return Opening::copy;
+  }
+  if (state_.snapshot.empty() || relate(point, Position::parse(state_.snapshot)) != Relation::same) {
+    refuse("the stream begins with a snapshot that is not the task's first copy");
+  }
+  return Opening::known_copy;
+}
+
+void Continuity::check_start(const changes::Start& start) const {
+  const Position from = Position::parse(start.position);
+  if (state_.is_copying()) refuse("the task's first copy was interrupted, and the stream has no snapshot");
+  if (!reached_) return;
+  const Relation relation = relate(from, *reached_);
+  if (relation == Relation::ahead) {
+    refuse(fmt::format("the stream starts at {}, past the task's position, so changes are missing",
+                       start.position));
+  }
+  if (relation == Relation::unrelated) {
+    refuse(fmt::format("the stream starts at {}, in an unrelated source or a log that was reset",
+                       start.position));
+  }
+}
+
+// Without a copy, the tables are the user's to fill, and so is the choice of them.
+void Continuity::check_filter(const changes::Start& start) const {
+  if (state_.snapshot.empty()) return;
+  if (changes::Filter(start.include, start.exclude).is_wider_than({state_.include, state_.exclude})) {
+    refuse("the stream's filter is wider than the task's, and another --task must copy the other tables");
+  }
+}
+
+bool Continuity::is_new(std::string_view position) {
+  offered_ = Position::parse(position);
+  offered_text_ = position;
+  const Relation relation = reached_ ? relate(offered_, *reached_) : Relation::ahead;
+  if (relation == Relation::unrelated) refuse(fmt::format("the stream's history diverges at {}", position));
+  return relation == Relation::ahead;
+}
+
+void Continuity::advance() {
+  reached_ = std::move(offered_);
+  state_.position.swap(offered_text_);
+  // The tables that a narrower filter leaves out fall behind from here on.
+  if (unused_start_) {
+    state_.include = std::move(unused_start_->include);
+    state_.exclude = std::move(unused_start_->exclude);
+    unused_start_.reset();
+  }
+}
+
+void Continuity::refuse(const std::string& reason) const {
+  sys::fail("{}; the task needs: binlog-fetch{}{} --from {} SOURCE", reason,
+            spell("--include", state_.include), spell("--exclude", state_.exclude),
+            reached_ ? sys::shell_quote(state_.position) : "snapshot");
+}
+
+}  // namespace millrace::sink

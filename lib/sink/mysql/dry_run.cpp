@@ -1,0 +1,107 @@
+#include <unistd.h>
+
+#include <set>
+
+#include "mysql/quote.hpp"
+#include "sink/mysql/catalog.hpp"
+#include "sink/mysql/mysql_target.hpp"
+#include "sink/mysql/schema_change.hpp"
+#include "sink/mysql/script.hpp"
+#include "sink/mysql/statements.hpp"
+#include "sys/stream.hpp"
+
+namespace millrace::sink {
+namespace my {
+namespace {
+
+// Prints a statement for each change, as a script for the mysql client. The real target merges them.
+class DryRun final : public Target {
+ public:
+  DryRun(const mysql::Url& url, const TargetOptions& options) : link_(url), store_(options.task) {}
+
+  TaskState peek() override { return store_.peek(link_); }
+  TaskState open() override { return peek(); }
+  void begin_copy() override {}
+  void rollback() override {}
+
+  void begin_stream(const changes::Record& start, const TableTest&) override {
+    stream_ = *start.start;
+    print(kRowSession);
+  }
+
+  void apply_ddl(const changes::Record& record, const TaskState&) override {
+    const SchemaChange change(*record.ddl, stream_);
+    if (!change.is_wanted()) return;
+    const ddl::Kind kind = change.statement().kind;
+    const bool is_about_database = kind == ddl::Kind::create_database || kind == ddl::Kind::drop_database;
+    if (!record.ddl->db.empty() && !is_about_database) print("USE " + mysql::quote_name(record.ddl->db));
+    if (const std::string session = change.session_statement(); !session.empty()) print(session);
+    if (change.sql().find_first_of(";#") == std::string_view::npos &&
+        change.sql().find("--") == std::string_view::npos) {
+      print(change.sql());
+    } else {
+      output_.write(fmt::format("DELIMITER ;;\n{}\n;;\nDELIMITER ;\n", change.sql()));
+    }
+    print(kRowSession);
+    mode_.reset();
+    for (const ddl::Mention& mention : change.statement().mentions)
+      altered_.insert({mention.name.db, mention.name.name});
+  }
+
+  void write(const Batch& batch) override {
+    for (const changes::Record& record : batch.records) {
+      if (!record.is_row()) continue;
+      if (!std::exchange(is_open_, true)) print("START TRANSACTION");
+      const Change change{&record, &bind(*record.table)};
+      const Mode mode{record.foreign_key_checks && record.op != changes::Op::read,
+                      !needs_lenient_mode(change)};
+      if (std::exchange(mode_, mode) != mode) print(mode.statement());
+      std::string sql;
+      try {
+        append_statement(sql, literals_, change);
+        print(sql);
+      } catch (const Rejected& refusal) {
+        batch.reject(record, refusal.what());
+      }
+    }
+  }
+
+  void commit(const TaskState&) override {
+    if (std::exchange(is_open_, false)) print("COMMIT");
+    output_.flush();
+  }
+
+ private:
+  void print(std::string_view statement) {
+    output_.write(statement);
+    output_.write(";\n");
+  }
+
+  // DDL that was only printed has not reached the target, so the stream must speak for its tables.
+  const Binding& bind(const changes::DescribedTable& table) {
+    if (const auto known = bindings_.find(table.serial); known != bindings_.end()) return known->second;
+    const std::optional<Shape> shape =
+        altered_.contains(table.name) ? std::nullopt : read_shape(link_, table.name);
+    return bindings_.try_emplace(table.serial, table, shape.value_or(Shape::assumed_for(table)), Kinship())
+        .first->second;
+  }
+
+  Link link_;
+  StateStore store_;
+  sys::FdSink output_{STDOUT_FILENO, "standard output"};
+  changes::Start stream_;
+  Literals literals_;
+  std::map<std::uint64_t, Binding> bindings_;
+  std::set<changes::TableName> altered_;
+  std::optional<Mode> mode_;
+  bool is_open_ = false;
+};
+
+}  // namespace
+}  // namespace my
+
+std::unique_ptr<Target> make_mysql_dry_run(const mysql::Url& url, const TargetOptions& options) {
+  return std::make_unique<my::DryRun>(url, options);
+}
+
+}  // namespace millrace::sink

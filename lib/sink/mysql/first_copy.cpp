@@ -1,0 +1,85 @@
+#include "sink/mysql/first_copy.hpp"
+
+#include "cli/terminal.hpp"
+#include "mysql/quote.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::sink::my {
+namespace {
+
+// A note's item is the object's kind and name, and its detail is one of these.
+constexpr std::string_view kCreated = "created";
+constexpr std::string_view kFilled = "filled";
+
+void undo(Link& link, const std::string& item, std::string_view detail) {
+  const std::size_t name = item.find('`');
+  try {
+    link.execute("SET foreign_key_checks = 0; " +
+                 (detail == kFilled ? "TRUNCATE " + item
+                                    : "DROP " + item.substr(0, name) + "IF EXISTS " + item.substr(name)));
+  } catch (const mysql::Error& error) {
+    if (!is_missing_table(error)) throw;
+  }
+}
+
+// As DROP spells it. Empty for a database, which is made if it is missing and never dropped.
+std::string kind_of(const SchemaChange& change) {
+  const ddl::Statement& statement = change.statement();
+  if (statement.kind == ddl::Kind::create_table) return "TABLE";
+  if (statement.kind == ddl::Kind::define_view) return "VIEW";
+  if (statement.kind != ddl::Kind::routine || !statement.creates) return "";
+  const std::vector<ddl::Token> tokens = change.tokens();
+  for (auto token = tokens.begin(); token != tokens.end(); ++token) {
+    if (token->is("PACKAGE")) return token[1].is("BODY") ? "PACKAGE BODY" : "PACKAGE";
+    if (token->is_any("PROCEDURE FUNCTION")) return token->is("FUNCTION") ? "FUNCTION" : "PROCEDURE";
+  }
+  return "";
+}
+
+bool exists(Link& link, std::string_view kind, const ddl::Name& name) {
+  const std::string db = mysql::quote_text(name.db);
+  const std::string object = mysql::quote_text(name.name);
+  const std::string sql =
+      kind == "TABLE" || kind == "VIEW"
+          ? fmt::format("SELECT 1 FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",
+                        db, object)
+          : fmt::format(
+                "SELECT 1 FROM information_schema.routines"
+                " WHERE routine_schema = {} AND routine_name = {} AND routine_type = '{}'",
+                db, object, kind);
+  return link.query_value(sql).has_value();
+}
+
+}  // namespace
+
+void undo_copy(Link& link, const StateStore& store) {
+  for (const auto& [item, detail] : store.read(link, Note::copied)) undo(link, item, detail);
+  link.execute(store.clear(Note::copied) + store.clear(Note::lane) + store.clear(Note::unsafe) + "COMMIT");
+}
+
+void create_for_copy(Link& link, const StateStore& store, const SchemaChange& change) {
+  const std::string kind = kind_of(change);
+  if (kind.empty()) return change.run(link);
+  const ddl::Name name = change.statement().subjects().at(0);
+  const std::string item = kind + " " + name.quoted();
+  if (store.detail(link, Note::copied, item) == kCreated) undo(link, item, kCreated);  // This is a retry.
+  if (!exists(link, kind, name)) {
+    link.execute(store.add(Note::copied, item, kCreated) + "COMMIT");
+    // --rename may send a single table to a database of its own.
+    if (!link.query_value("SELECT 1 FROM information_schema.schemata WHERE schema_name = " +
+                          mysql::quote_text(name.db))) {
+      link.execute("CREATE DATABASE IF NOT EXISTS " + mysql::quote_name(name.db));
+    }
+    change.run(link);
+  } else if (kind != "TABLE") {
+    cli::say(fmt::format("the target already has the {} {}, which is left as it is", sys::to_lower(kind),
+                         name.text()));
+  } else if (link.query_value("SELECT 1 FROM " + name.quoted() + " LIMIT 1")) {
+    sys::fail("{} has rows on the target that this task did not put there; empty or drop it, or use --rename",
+              name.text());
+  } else {
+    link.execute(store.add(Note::copied, item, kFilled) + "COMMIT");
+  }
+}
+
+}  // namespace millrace::sink::my

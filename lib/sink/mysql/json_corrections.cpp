@@ -1,0 +1,155 @@
+#include <algorithm>
+
+#include "mysql/quote.hpp"
+#include "sink/mysql/literals.hpp"
+#include "sink/target.hpp"
+#include "sys/encoding.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::sink::my {
+namespace {
+
+using changes::Json;
+
+// MySQL prints a double without an exponent only within this many places of the point, and its parser is
+// exact for this many digits.
+constexpr int kPlainPlaces = 15;
+constexpr std::size_t kLongestExactInteger = 18;
+
+// The digits of a number from its first to its last that is not zero.
+std::string significant_digits(std::string_view number) {
+  std::string digits(number.substr(0, number.find_first_of("eE")));
+  std::erase_if(digits, [](char c) { return c == '-' || c == '.'; });
+  digits.erase(digits.find_last_not_of('0') + 1);
+  return digits.erase(0, digits.find_first_not_of('0'));
+}
+
+// Whether MySQL would print some double as `number`, which has a point and no exponent.
+bool prints_a_double(std::string_view number) {
+  if (number.starts_with('-')) number.remove_prefix(1);
+  const bool is_whole = number.ends_with(".0");
+  if (number.ends_with('0') && !is_whole) return false;
+  if (is_whole && number.size() - 2 > kPlainPlaces) return false;
+  if (number.starts_with("0." + std::string(kPlainPlaces, '0'))) return false;
+  char shortest[32];
+  const double nearest = sys::to_number<double>(number).value_or(0);
+  const char* end = std::to_chars(shortest, std::end(shortest), nearest, std::chars_format::scientific).ptr;
+  return significant_digits({shortest, static_cast<std::size_t>(end - shortest)}) ==
+         significant_digits(number);
+}
+
+// The SQL for a number, or nothing if the text gives it exactly.
+std::string exact_number(const std::string& number) {
+  if (number.find_first_of("eE") != std::string::npos) return number;
+  if (number.find('.') == std::string::npos) {
+    return sys::to_number<std::int64_t>(number) || sys::to_number<std::uint64_t>(number) ? "" : number;
+  }
+  if (!prints_a_double(number)) return number;
+  return number.size() > kPlainPlaces ? number + "e0" : "";
+}
+
+// Spares most documents the tree.
+bool may_hold_inexact_number(std::string_view text) {
+  std::size_t digits = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (digits > kLongestExactInteger || (digits > 0 && (c == '.' || c == 'e' || c == 'E'))) return true;
+    digits = c >= '0' && c <= '9' ? digits + 1 : 0;
+    if (c != '"') continue;
+    for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1U : 0U;
+  }
+  return digits > kLongestExactInteger;
+}
+
+void append_correction(std::string& sql, std::string_view path, const std::string& value) {
+  if (value.empty()) return;
+  sql += ',';
+  mysql::append_string(sql, path);
+  sql.append(",").append(value);
+}
+
+void correct_numbers(std::string& sql, const Json& node, std::string& path) {
+  if (node.kind == Json::Kind::number) append_correction(sql, path, exact_number(node.text));
+  const std::size_t length = path.size();
+  for (std::size_t i = 0; i < node.children.size(); ++i) {
+    if (node.kind == Json::Kind::array) {
+      path += fmt::format("[{}]", i);
+    } else {
+      sys::append_json_string(path += '.', node.children[i].name);
+    }
+    correct_numbers(sql, node.children[i], path);
+    path.resize(length);
+  }
+}
+
+// Follows a path such as $.a."b c"[2].
+const Json& follow(const Json& node, std::string_view path) {
+  if (path.empty()) return node;
+  std::size_t end = std::min(path.find_first_of(".[", 1), path.size());
+  if (path[0] == '$') return follow(node, path.substr(1));
+  if (path[0] == '[') {
+    const auto index = sys::to_number<std::size_t>(path.substr(1, end - 2));
+    if (!index || *index >= node.children.size())
+      throw Rejected("a JSON value lacks an element that it gives a type");
+    return follow(node.children[*index], path.substr(end));
+  }
+  if (!path.starts_with(".\"")) return follow(node[path.substr(1, end - 1)], path.substr(end));
+  for (end = 2; end < path.size() && path[end] != '"'; ++end) end += path[end] == '\\' ? 1U : 0U;
+  return follow(node[Json::parse(path.substr(1, end)).text], path.substr(end + 1));
+}
+
+// MySQL prints bytes as "base64:type15:AP8=", where the number is that of their SQL type.
+std::string opaque_value(std::string_view printed) {
+  const auto parts = sys::split(printed, ':');
+  std::string base64(parts.back());
+  std::erase(base64, '\n');
+  const auto bytes = sys::decode_base64(base64);
+  constexpr std::pair<std::string_view, std::string_view> types[] = {{"type15", "VARBINARY(1)"},
+                                                                     {"type249", "TINYBLOB"},
+                                                                     {"type250", "MEDIUMBLOB"},
+                                                                     {"type251", "LONGBLOB"},
+                                                                     {"type252", "BLOB"}};
+  const auto* type = std::ranges::find_if(
+      types, [&](const auto& known) { return parts.size() == 3 && parts[1] == known.first; });
+  if (!bytes || type == std::end(types))
+    throw Rejected("a JSON value holds bytes of a type that SQL cannot put there");
+  std::string literal = "X'";
+  sys::append_hex(literal, *bytes);
+  literal += '\'';
+  if (type == types) return literal;
+  // Only a column has the type of a BLOB.
+  return fmt::format("(SELECT IFNULL(b,{}) FROM JSON_TABLE('[0]','$' COLUMNS(b {} PATH '$.b')) t)", literal,
+                     type->second);
+}
+
+std::string typed_value(const Json& value, std::string_view type) {
+  if (value.kind == Json::Kind::number) {
+    const std::size_t point = value.text.find('.');
+    return point == std::string::npos ? fmt::format("CAST({} AS DECIMAL(65))", value.text) : value.text;
+  }
+  const std::string_view cast = type == "date"                              ? "DATE"
+                                : type == "time"                            ? "TIME(6)"
+                                : type == "datetime" || type == "timestamp" ? "DATETIME(6)"
+                                                                            : "";
+  if (cast.empty()) return opaque_value(value.text);
+  std::string text;
+  mysql::append_string(text, value.text);
+  return fmt::format("CAST({} AS {})", text, cast);
+}
+
+}  // namespace
+
+std::string json_corrections(std::string_view text, const Json& types) {
+  std::string sql;
+  if (types.children.empty() && !may_hold_inexact_number(text)) return sql;
+  const Json document = Json::parse(text);
+  std::string path = "$";
+  correct_numbers(sql, document, path);
+  for (const Json& typed : types.children) {
+    append_correction(sql, typed["path"].text,
+                      typed_value(follow(document, typed["path"].text), typed["type"].text));
+  }
+  return sql;
+}
+
+}  // namespace millrace::sink::my

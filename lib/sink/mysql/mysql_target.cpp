@@ -1,0 +1,296 @@
+#include "sink/mysql/mysql_target.hpp"
+
+#include <algorithm>
+#include <future>
+#include <set>
+
+#include "changes/position.hpp"
+#include "sink/mysql/catalog.hpp"
+#include "sink/mysql/first_copy.hpp"
+#include "sink/mysql/lanes.hpp"
+#include "sink/mysql/row_writer.hpp"
+#include "sink/mysql/session.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::sink {
+namespace my {
+namespace {
+
+using changes::Position;
+using changes::Record;
+
+// Lanes cost a commit more, which a small batch does not earn back.
+constexpr std::size_t kFewestForLanes = 64;
+
+bool is_past(std::string_view position, std::string_view other) {
+  return relate(Position::parse(position), Position::parse(other)) == changes::Relation::ahead;
+}
+
+template <typename Call>
+auto translating_errors(Call call) {
+  try {
+    return call();
+  } catch (const mysql::Error& error) {
+    if (is_transient(error)) throw Transient(error.what());
+    throw;
+  }
+}
+
+class MysqlTarget final : public Target {
+ public:
+  MysqlTarget(mysql::Url url, TargetOptions options)
+      : url_(std::move(url)), options_(std::move(options)), store_(options_.task) {}
+
+  TaskState peek() override {
+    Link link(url_);
+    return store_.peek(link);
+  }
+
+  TaskState open() override {
+    return translating_errors([this] {
+      session_.reset();
+      // The second link writes what the first could not take back.
+      session_.emplace(url_, options_.task, std::max(options_.jobs, 2U), last_guard_);
+      last_guard_ = session_->guard_id();
+      return recover();
+    });
+  }
+
+  void begin_stream(const Record& start, const TableTest& is_replicated) override {
+    stream_ = *start.start;
+    catalog_.begin_stream(is_replicated);
+    if (!std::exchange(has_store_, true)) translating_errors([this] { StateStore::create(main()); });
+  }
+
+  void begin_copy() override {
+    translating_errors([this] { undo_copy(main(), store_); });
+    catalog_.forget_tables();
+    lanes_done_.clear();
+  }
+
+  void apply_ddl(const Record& record, const TaskState& next_state) override {
+    const SchemaChange change(*record.ddl, stream_);
+    if (!change.is_wanted()) return;
+    catalog_.forget_after(*record.ddl);
+    if (next_state.is_copying()) return translating_errors([&] { create_for_copy(main(), store_, change); });
+    translating_errors([&] { change.run_once(main(), store_, task_tag(options_.task)); });
+    has_intent_ = true;
+    cleanup_ = change.cleanup(task_tag(options_.task));
+  }
+
+  void write(const Batch& batch) override {
+    translating_errors([&] {
+      std::vector<Change> changes = bind(batch);
+      if (suits_lanes(batch, changes)) write_in_lanes(changes, batch.next_state);
+      if (!lanes_done_.empty()) drop_what_lanes_did(changes, batch);
+      const auto unsafe = std::ranges::stable_partition(
+          changes, [](const Change& change) { return change.table->is_transactional; });
+      const std::span<const Change> safe(changes.begin(), unsafe.begin());
+      // A second try is out of the question once a table without transactions has been touched.
+      if (batch.singly || !unsafe_tables_.empty()) {
+        write_singly(main(), session_->largest_packet(), safe, batch.reject);
+      } else {
+        write_merged(main(), session_->largest_packet(), safe);
+      }
+      if (!unsafe.empty()) write_without_transaction(unsafe, batch);
+    });
+  }
+
+  void commit(const TaskState& state) override {
+    translating_errors([&] {
+      const bool ends_copy = stored_.is_copying() && !state.is_copying();
+      const bool ends_lanes =
+          !lanes_done_.empty() && (plan_.through.empty() || !is_past(plan_.through, state.position));
+      if (ends_copy) catalog_.forget_tables();
+      if (!state.is_copying()) catalog_.check_foreign_keys(main());
+      std::string sql = store_.save(state);
+      if (ends_copy) sql += store_.clear(Note::copied);
+      if (ends_lanes) sql += store_.clear(Note::lane);
+      if (has_intent_) sql += store_.clear(Note::ddl);
+      if (!unsafe_tables_.empty()) sql += store_.clear(Note::unsafe);
+      main().execute(sql + "COMMIT" + (cleanup_.empty() ? "" : ";" + cleanup_));
+      stored_ = state;
+      if (ends_lanes) lanes_done_.clear();
+      forget_transaction();
+    });
+  }
+
+  void rollback() override {
+    translating_errors([this] { main().execute("ROLLBACK"); });
+    if (!unsafe_tables_.empty()) fail_half_applied();
+    forget_transaction();
+  }
+
+  void idle() override {
+    if (session_->is_broken()) throw Transient(url_.text() + ": the connection was lost");
+  }
+
+ private:
+  Link& main() { return session_->link(0); }
+
+  void forget_transaction() {
+    has_intent_ = false;
+    cleanup_.clear();
+    unsafe_tables_.clear();
+  }
+
+  TaskState recover() {
+    const bool was_unsafe = !unsafe_tables_.empty();
+    const bool had_store = std::exchange(has_store_, StateStore::exists(main()));
+    catalog_.forget_tables();
+    lanes_done_.clear();
+    stored_ = {};
+    if (!has_store_ && !had_store) return stored_;
+    if (!has_store_) StateStore::create(main());
+    has_store_ = true;
+    stored_ = store_.read(main());
+    for (const auto& [lane, plan] : store_.read(main(), Note::lane)) {
+      plan_ = LanePlan::decode(plan);
+      lanes_done_.insert(sys::to_number<std::size_t>(lane).value_or(0));
+    }
+    const Notes unsafe = store_.read(main(), Note::unsafe);
+    main().execute("COMMIT");
+    for (const auto& [table, nothing] : unsafe) unsafe_tables_.insert(table);
+    // A new process starts an interrupted copy again, and that empties the table.
+    if (!unsafe.empty() && (was_unsafe || !stored_.is_copying())) fail_half_applied();
+    forget_transaction();
+    return stored_;
+  }
+
+  [[noreturn]] void fail_half_applied() const {
+    const std::string tables = sys::join(std::vector(unsafe_tables_.begin(), unsafe_tables_.end()), ", ");
+    if (stored_.is_copying())
+      sys::fail("the copy of {} was interrupted; the same line will start it again", tables);
+    sys::fail(
+        "{} has no transactions on the target, and may hold some of the changes that follow the task's "
+        "position; put it back as it was there, or copy it anew, and then run on the target: {}",
+        tables, store_.clear(Note::unsafe));
+  }
+
+  // A table is looked at as soon as it is described, so one that is unfit is refused before any row.
+  std::vector<Change> bind(const Batch& batch) {
+    std::vector<Change> changes;
+    changes.reserve(batch.records.size());
+    for (const Record& record : batch.records) {
+      if (record.table == nullptr) continue;
+      const bool is_same = !changes.empty() && changes.back().record->table == record.table;
+      const Binding& table = is_same ? *changes.back().table
+                                     : catalog_.bind(main(), *record.table, batch.next_state.is_copying());
+      if (record.is_row()) changes.push_back({&record, &table});
+    }
+    return changes;
+  }
+
+  bool suits_lanes(const Batch& batch, std::span<const Change> changes) const {
+    const bool may_split = options_.order != Order::transaction || batch.next_state.is_copying();
+    return may_split && options_.jobs > 1 && batch.is_whole && !batch.singly && lanes_done_.empty() &&
+           changes.size() >= kFewestForLanes &&
+           std::ranges::all_of(changes, [](const Change& change) { return change.table->is_transactional; });
+  }
+
+  void write_in_lanes(std::span<const Change> changes, const TaskState& next_state) {
+    plan_ = LanePlan::make(changes, options_.order, options_.jobs, next_state.position);
+    std::vector<std::vector<Change>> shares(plan_.lanes);
+    for (std::size_t i = 0; i < changes.size(); ++i)
+      shares[plan_.lane_of(changes[i], i, changes.size())].push_back(changes[i]);
+    if (std::ranges::count(shares, changes.size(), &std::vector<Change>::size) > 0) return;
+    const std::string plan = plan_.encode();
+    std::map<std::size_t, std::future<bool>> outcomes;
+    for (std::size_t lane = 0; lane < shares.size(); ++lane) {
+      if (shares[lane].empty()) continue;
+      outcomes[lane] =
+          std::async(std::launch::async, [&, lane] { return write_lane(lane, shares[lane], plan); });
+    }
+    for (auto& [lane, committed] : outcomes) {
+      if (committed.get()) lanes_done_.insert(lane);
+    }
+  }
+
+  // What a lane cannot commit is left for the main link, which has no rival and can find the cause.
+  bool write_lane(std::size_t lane, std::span<const Change> share, const std::string& plan) {
+    Link& link = session_->link(lane);
+    try {
+      write_merged(link, session_->largest_packet(), share);
+      link.execute(store_.add(Note::lane, std::to_string(lane), plan) + "COMMIT");
+      return true;
+    } catch (const Rejected&) {
+      link.execute("ROLLBACK");
+    } catch (const mysql::Error& error) {
+      if (!is_deadlock(error)) throw;
+      link.execute("ROLLBACK");
+    }
+    return false;
+  }
+
+  void drop_what_lanes_did(std::vector<Change>& changes, const Batch& batch) const {
+    const Record* end = covered_end(batch);
+    std::vector<Change> left;
+    for (std::size_t i = 0; i < changes.size(); ++i) {
+      if (changes[i].record >= end || !lanes_done_.contains(plan_.lane_of(changes[i], i, changes.size())))
+        left.push_back(changes[i]);
+    }
+    changes = std::move(left);
+  }
+
+  // Where the records end that were part of the planned batch.
+  const Record* covered_end(const Batch& batch) const {
+    const Record* end = batch.records.data();
+    if (plan_.through.empty() || !is_past(batch.next_state.position, plan_.through))
+      return end + batch.records.size();
+    for (const Record& record : batch.records) {
+      if (record.op != changes::Op::commit) continue;
+      if (is_past(record.position, plan_.through)) break;
+      end = &record;
+    }
+    return end;
+  }
+
+  // The note that is committed first is cleared by the commit of the position.
+  void write_without_transaction(std::span<const Change> changes, const Batch& batch) {
+    Link& link = session_->link(1);
+    std::string notes;
+    for (const Change& change : changes) {
+      const std::string name = change.table->name.text();
+      if (unsafe_tables_.insert(name).second) notes += store_.add(Note::unsafe, name, "");
+    }
+    link.execute(notes + "COMMIT");
+    if (!batch.next_state.is_copying()) {
+      write_singly(link, session_->largest_packet(), changes, batch.reject);
+    } else {
+      try {
+        write_merged(link, session_->largest_packet(), changes);
+      } catch (const Rejected& refusal) {
+        sys::fail("copy {}: {}", changes[0].table->name.text(), refusal.what());
+      }
+    }
+    link.execute("COMMIT");
+  }
+
+  mysql::Url url_;
+  TargetOptions options_;
+  StateStore store_;
+  std::optional<Session> session_;
+  std::uint64_t last_guard_ = 0;
+  bool has_store_ = false;
+  TaskState stored_;
+  changes::Start stream_;
+  Catalog catalog_;
+
+  // The lanes of `plan_` that have committed changes beyond the stored position.
+  LanePlan plan_;
+  std::set<std::size_t> lanes_done_;
+
+  // Of the open transaction.
+  bool has_intent_ = false;
+  std::string cleanup_;
+  std::set<std::string> unsafe_tables_;
+};
+
+}  // namespace
+}  // namespace my
+
+std::unique_ptr<Target> make_mysql_target(const mysql::Url& url, const TargetOptions& options) {
+  return std::make_unique<my::MysqlTarget>(url, options);
+}
+
+}  // namespace millrace::sink

@@ -1,0 +1,104 @@
+#include "sink/mysql/script.hpp"
+
+#include <algorithm>
+
+#include "mysql/quote.hpp"
+#include "sink/target.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::sink::my {
+namespace {
+
+constexpr std::size_t kPacketOverhead = 64;
+constexpr std::size_t kComfortableSize = 256 << 10;
+constexpr std::size_t kLargestUploadPiece = 16 << 20;
+
+// The second number of "Records: 3  Duplicates: 1  Warnings: 0", in whatever language.
+std::uint64_t duplicates_in(std::string_view info) {
+  constexpr std::string_view digits = "0123456789";
+  const std::size_t first_end = info.find_first_not_of(digits, info.find_first_of(digits));
+  info.remove_prefix(std::min(info.find_first_of(digits, first_end), info.size()));
+  return sys::to_number<std::uint64_t>(info.substr(0, info.find_first_not_of(digits))).value_or(0);
+}
+
+}  // namespace
+
+std::string Mode::statement() const {
+  return fmt::format("SET foreign_key_checks={:d},sql_mode='{}'", checks_foreign_keys,
+                     is_strict ? kStrictMode : kLenientMode);
+}
+
+Script::Script(Link& link, std::size_t largest_packet, const Reject* reject)
+    : link_(link),
+      largest_packet_(largest_packet),
+      room_(largest_packet - kPacketOverhead),
+      reject_(reject) {}
+
+std::size_t Script::comfortable_size() const { return std::min(kComfortableSize, room_ / 2); }
+
+void Script::add(std::string_view statement, Mode mode, Expectation expected) {
+  if (std::exchange(mode_, mode) != mode) queue(mode.statement(), {});
+  queue(statement, expected);
+}
+
+void Script::queue(std::string_view statement, Expectation expected) {
+  if (text_.size() + statement.size() >= room_) send();
+  if (!text_.empty()) text_ += ';';
+  queued_.push_back({text_.size(), expected});
+  text_ += statement;
+  if (text_.size() >= comfortable_size()) send();
+}
+
+std::string Script::upload(std::string_view bytes) {
+  if (bytes.size() > largest_packet_) {
+    throw Rejected(
+        fmt::format("a value of {} bytes exceeds the target's max_allowed_packet of {}; raise that",
+                    bytes.size(), largest_packet_));
+  }
+  const std::string variable = fmt::format("@millrace{}", uploads_++);
+  const std::size_t piece = std::min(room_ / 2 - kPacketOverhead, kLargestUploadPiece);
+  for (std::size_t at = 0; at < bytes.size(); at += piece) {
+    std::string sql = fmt::format("SET {}=CONCAT({},_binary", variable, at == 0 ? "''" : variable);
+    mysql::append_string(sql, bytes.substr(at, piece));
+    queue(sql += ')', {});
+  }
+  return variable;
+}
+
+void Script::release_uploads() {
+  while (uploads_ > 0) queue(fmt::format("SET @millrace{}=NULL", --uploads_), {});
+}
+
+void Script::send() {
+  for (std::size_t next = 0; next < queued_.size();) next = send_from(next);
+  text_.clear();
+  queued_.clear();
+}
+
+// The server stops at an error. Returns the first statement that it has not seen.
+std::size_t Script::send_from(std::size_t first) {
+  std::vector<const Expectation*> missed;
+  std::optional<std::string> refusal;
+  std::size_t next = first;
+  try {
+    link_.execute_each(std::string_view(text_).substr(queued_[first].offset), [&](std::uint64_t rows) {
+      const Expectation& expected = queued_.at(next++).expected;
+      if (expected.what == Expectation::Of::duplicates) rows = duplicates_in(link_.info());
+      if (expected.what != Expectation::Of::nothing && rows != expected.count) missed.push_back(&expected);
+    });
+  } catch (const mysql::Error& error) {
+    if (!is_about_data(error)) throw;
+    refusal = error.what();
+  }
+  for (const Expectation* expected : missed)
+    fail(expected->change, "the target has no such row, so it has drifted");
+  if (refusal) fail(queued_.at(next++).expected.change, *refusal);
+  return next;
+}
+
+void Script::fail(const changes::Record* change, const std::string& cause) const {
+  if (reject_ == nullptr || change == nullptr) throw Rejected(cause);
+  (*reject_)(*change, cause);
+}
+
+}  // namespace millrace::sink::my

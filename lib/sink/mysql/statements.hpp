@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "sink/mysql/literals.hpp"
+
+// The text of the statements that change rows.
+namespace millrace::sink::my {
+
+// One change, exactly as the source made it. An update or a delete touches one row at most.
+void append_statement(std::string& sql, Literals& literals, const Change& change);
+
+// Whether the source stored it only because it was not in strict mode, or may have.
+bool needs_lenient_mode(const Change& change);
+
+// A statement for many rows is a head, an entry for each row with a separator between them, and a tail.
+struct SetStatement {
+  enum class Verb { insert, overwrite, erase };
+
+  SetStatement(Verb verb, const Binding& table);
+  void append_entry(std::string& sql, Literals& literals, changes::Row row) const;
+
+  Verb verb;
+  const Binding& table;
+  std::string head;
+  std::string_view separator = ",";
+  std::string tail;
+};
+
+}  // namespace millrace::sink::my

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sink/backlog.hpp"
+#include "sink/continuity.hpp"
+#include "sink/delivery.hpp"
+#include "sink/intake.hpp"
+#include "sink/renames.hpp"
+
+namespace millrace::sink {
+
+enum class DdlPolicy { apply, skip, stop };
+
+struct RunOptions {
+  Order order = Order::transaction;
+  DdlPolicy ddl = DdlPolicy::apply;  // Outside the first copy.
+  Renames renames;
+  std::string dead_letter;
+
+  // How long to retry. By default a minute for input that will end by itself, or else for ever.
+  std::optional<sys::Duration> retry_for;
+};
+
+// Applies the streams on a descriptor to a target. A batch is whatever has arrived while the last one was
+// being written, so it grows with the backlog, and a lone commit waits for nothing.
+class Run {
+ public:
+  // Opens the target.
+  Run(int input, Target& target, Monitor& monitor, RunOptions options);
+
+  // Returns at the end of the input, or at a commit once the monitor says stop. Before it throws for a fault
+  // in the input, it commits the whole transactions that came before.
+  void apply();
+
+ private:
+  enum class Phase { between_streams, copy, known_copy, changes };
+
+  // A `ddl` record that waits for its commit, with all that it points to.
+  struct HeldDdl {
+    changes::Record record;
+    changes::Ddl statement;
+    std::shared_ptr<const changes::Block> block;
+  };
+
+  void consume();
+  bool pass_gate();
+  void rest();
+  void accept(const std::shared_ptr<const changes::Block>& block);
+  void on_start(const changes::Record& record);
+  void on_change(const changes::Record& record);
+  void on_ddl(const changes::Record& record, const std::shared_ptr<const changes::Block>& block);
+  void on_commit(const changes::Record& record);
+  const changes::Record* prepare(HeldDdl& ddl) const;
+  const changes::Record* apply_all_but_last_ddl(std::string_view position);
+  void on_end();
+  void drop_open_transaction();
+  void flush(const changes::Record* ddl = nullptr);
+  void deliver(Work work);
+  void charge(sys::Duration Status::* stage);
+  bool gives_up(sys::Duration failing) const;
+  changes::Renamer renamer() const;
+
+  Target& target_;
+  Monitor& monitor_;
+  RunOptions options_;
+  Intake intake_;
+  changes::Start stream_;
+  Delivery delivery_;
+  Continuity continuity_;
+  Backlog backlog_;
+  Phase phase_ = Phase::between_streams;
+  bool has_seen_stream_ = false;
+  bool is_delivering_ = false;
+  std::vector<HeldDdl> ddl_;
+  std::string disorder_;  // Why --order none cannot take the open transaction.
+  sys::Time last_rest_;
+  sys::Time charged_until_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace millrace::sink
