@@ -36,10 +36,14 @@ libs.changes := -lsimdjson
 libs.mysql := -lmariadb -lssl
 libs.sink := -lsqlite3
 
+# These two start once for each command or slot, and loading shared libraries would be most of their cost.
+quick.govern := -static-libstdc++ -static-libgcc -l:libhiredis.a -Wl,--gc-sections
+quick.ebatch := $(quick.govern)
+
 sources = $(sort $(shell find $1 -name '*.cpp' 2>/dev/null))
 objects = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(call sources,$1))
 archives = $(foreach folder,$(call uses,$1),$(BUILD)/lib/$(folder).a)
-link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ \
+link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(quick.$1) \
        $(foreach folder,$(call uses,$1),$(libs.$(folder))) $(LDLIBS)
 parallel_make = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 

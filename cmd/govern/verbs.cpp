@@ -130,7 +130,12 @@ int set_verb(Arguments& arguments) {
   declare_version(arguments.options, "--if-version",
                   "Fail unless it is at version V; 0: unless it is not set", if_version);
   const std::size_t count = arguments.verb.name == "set" ? 2 : 1;
-  const auto operands = arguments.parse(count, count);
+  // In "set KEY -5" the last word can only be the value.
+  const std::span words = arguments.words;
+  const bool is_plain =
+      count == 2 && words.size() == 3 && words[1][0] != '-' && !std::string_view(words[2]).starts_with("--");
+  const auto operands =
+      is_plain ? std::vector<std::string>{words[1], words[2]} : arguments.parse(count, count);
   write_setting(*open_store(), operands[0], count == 2 ? std::optional(operands[1]) : std::nullopt,
                 if_version);
   return 0;

@@ -19,8 +19,8 @@ using supervision::Verb;
 // It does not contain the program's name, so that whoever kills the program by name spares its supervisors.
 constexpr std::string_view kProcessName = "millrace-supervisor";
 
-// Runs before main() in every program that links this file, with main's arguments.
-[[gnu::constructor]] void serve_if_asked(int argc, char** argv) {
+// Runs before main() and other static objects in every program that links this file, with main's arguments.
+[[gnu::constructor(200)]] void serve_if_asked(int argc, char** argv) {
   if (argc == 1 && argv[0] == kProcessName) supervision::serve();
 }
 

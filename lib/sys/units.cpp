@@ -1,8 +1,8 @@
 #include "sys/units.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <optional>
 #include <span>
 
@@ -25,10 +25,11 @@ constexpr double kLargestSize = 0x1p53;
 
 // Each of these takes its part from the front of `text`.
 std::optional<double> take_number(std::string_view& text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789."));
-  double number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  if (error != std::errc() || end != digits.end()) return std::nullopt;
+  const std::string digits(text.substr(0, text.find_first_not_of("0123456789.")));
+  // from_chars would make govern load libm at every start. No program sets a locale, so the point is a dot.
+  char* end = nullptr;
+  const double number = std::strtod(digits.c_str(), &end);
+  if (digits.empty() || *end != '\0') return std::nullopt;
   text.remove_prefix(digits.size());
   return number;
 }
@@ -68,7 +69,7 @@ Duration parse_duration(std::string_view text) {
   const auto total = nanoseconds_in(text);
   if (!total) fail_usage("'{}' is not a duration such as 500ms, 30s, 5m, 2h or 1d", text);
   if (*total > kLongestDuration) fail_usage("'{}' is longer than the limit of 100 years", text);
-  return Duration(std::llround(*total));
+  return std::chrono::round<Duration>(std::chrono::duration<double, std::nano>(*total));
 }
 
 std::uint64_t parse_size(std::string_view text) {
@@ -103,7 +104,7 @@ std::string format_size(std::uint64_t bytes) {
     if (exact >= unit.scale) largest = &unit;
   }
   if (largest == nullptr) return std::to_string(bytes);
-  return fmt::format("{}{}", std::round(exact / largest->scale * 10) / 10, largest->suffix);
+  return fmt::format("{}{}", std::rint(exact / largest->scale * 10) / 10, largest->suffix);
 }
 
 }  // namespace millrace::sys
