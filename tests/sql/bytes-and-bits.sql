@@ -1,0 +1,5 @@
+-- Expect: BINARY keeps the zeros and spaces at its end, CHAR loses its padding, and VARCHAR keeps its spaces.
+CREATE TABLE t (k BINARY(4) PRIMARY KEY, b BINARY(255), v VARBINARY(300), c CHAR(4), w CHAR(4) CHARACTER SET utf32,
+  s VARCHAR(4), z CHAR(0), b7 BIT(7), b9 BIT(9), b54 BIT(54));
+INSERT INTO t VALUES (X'61',NULL,X'0000','a  ','a ',' a ','',127,257,9007199254740993), (X'612020',NULL,X'','','','',NULL,0,1,9007199254740992);
+UPDATE t SET b7=1 WHERE k=X'61000000';

@@ -1,0 +1,5 @@
+-- Expect: the rows of CREATE ... SELECT arrive once, after the statement.
+CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(9)); INSERT INTO t VALUES (1,'a'),(2,'b');
+CREATE TABLE c (PRIMARY KEY (id)) SELECT id, UPPER(s) AS s FROM t;
+CREATE TABLE nothing SELECT * FROM t WHERE id<0;
+DELETE FROM c WHERE id=1;

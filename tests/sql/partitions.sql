@@ -1,0 +1,4 @@
+-- Expect: rows move between partitions, and leave with theirs.
+CREATE TABLE t (id INT PRIMARY KEY) PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN (10), PARTITION b VALUES LESS THAN (20));
+INSERT INTO t VALUES (1),(2),(11); UPDATE t SET id=12 WHERE id=2;
+ALTER TABLE t DROP PARTITION a;
