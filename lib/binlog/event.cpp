@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t kChecksumSize = 4;
 constexpr std::size_t kFlagsOffset = 17;
+constexpr std::size_t kVersionSize = 50;
 
 void check_crc(std::string_view bytes) {
   const std::size_t size = bytes.size() - kChecksumSize;
@@ -75,12 +76,18 @@ std::size_t event_size(std::string_view bytes) {
 mysql::ServerVersion server_of(const Event& format_description) {
   Bytes body(format_description.body);
   const std::uint16_t format = body.u16();
-  const std::string_view version = body.take(50);
+  const std::string_view version = body.take(kVersionSize);
   body.take(4);
   if (format != 4 || body.byte() != kHeaderSize)
     fail_damaged("this is not the binlog format of MySQL 5 or later");
   const auto is_printable = [](char c) { return c >= ' ' && c <= '~'; };
   return mysql::parse_server_version({version.begin(), std::ranges::find_if_not(version, is_printable)});
+}
+
+bool is_first_since_startup(const Event& format_description) {
+  Bytes body(format_description.body);
+  body.take(2 + kVersionSize);
+  return body.u32() != 0;
 }
 
 Event Checksums::verify(std::string_view bytes) {

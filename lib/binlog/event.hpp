@@ -52,6 +52,7 @@ Event parse_header(std::string_view bytes);
 std::size_t event_size(std::string_view bytes);
 
 mysql::ServerVersion server_of(const Event& format_description);
+bool is_first_since_startup(const Event& format_description);
 
 // Checks the events of one log in turn, by what its latest format description says.
 class Checksums {

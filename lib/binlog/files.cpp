@@ -73,26 +73,27 @@ class FileReader {
   }
 
  private:
-  enum class Ending { no_file, closed, crashed, cut };
+  enum class Ending { no_file, closed, open };
 
   void read_one(Lookahead& in, const std::string& label, const std::string& name) {
-    if (ending_ == Ending::cut)
-      sys::fail("{}: the file is cut off at offset {}, so {} cannot follow it", label_, offset_, label);
     const std::string_view magic = in.peek(kMagic.size());
     if (magic == kEncryptedMagic) sys::fail("{}: the file is encrypted; read it through its server", label);
     if (magic != kMagic)
       sys::fail("{}: this is not a binlog file{}", label, magic.empty() ? ": it is empty" : "");
     in.skip(kMagic.size());
     const std::string previous = std::exchange(label_, label);
-    offset_ = changes::kFirstOffset;
+    const std::uint64_t previous_end = std::exchange(offset_, changes::kFirstOffset);
     Checksums checksums(false);
     std::optional<Event> event = next(in, checksums);
-    if (!event && ending_ != Ending::no_file) return void(ending_ = Ending::cut);
     if (!event || event->type != EventType::format_description) {
-      sys::fail("{}: offset 4: the file does not begin with a whole format description", label);
+      sys::fail("{}:4: the file does not begin with a whole format description", label);
+    }
+    // Only a crash leaves a file without a closing event, and then the server starts again.
+    if (ending_ == Ending::open && !is_first_since_startup(*event)) {
+      sys::fail("{}:{}: the file is cut off, so {} cannot follow it", previous, previous_end, label);
     }
     enter(name, *event, previous);
-    ending_ = (event->flags & Event::kFileInUse) != 0 ? Ending::crashed : Ending::cut;
+    ending_ = Ending::open;
     for (; event; event = next(in, checksums)) {
       check_gtids(*event, previous);
       relay_.take(*event);

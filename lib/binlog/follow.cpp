@@ -52,7 +52,7 @@ class Follower {
   }
 
  private:
-  bool is_over() const { return relay_.is_done() || (has_answered_ && stop_requested()); }
+  bool is_over() const { return relay_.is_done() || stop_requested(); }
 
   Dump open() {
     mysql::Connection connection = Dump::connect(url_);
@@ -73,9 +73,7 @@ class Follower {
 
   void read() {
     Dump dump = open();
-    // Until it has started, a stream has nothing to stop at.
-    for (unsigned count = 1; !relay_.is_done() && !(stop_requested() && (relay_.has_started() || count > 8));
-         ++count) {
+    for (unsigned count = 1; !is_over(); ++count) {
       if (!dump.wait_readable(0s) && !await(dump)) return;
       const std::optional<Event> event = dump.next();
       if (!event) {
@@ -88,7 +86,8 @@ class Follower {
       } else {
         relay_.take(*event);
       }
-      if (failures_ > 0 && (is_heartbeat(*event) || relay_.position().point != failed_at_)) recover();
+      // Only progress ends an outage, or a fault at one event would be retried for ever.
+      if (failures_ > 0 && (is_heartbeat(*event) || relay_.position().point != failed_at_)) failures_ = 0;
       if (count % 1024 == 0) mark_progress_if_due();
     }
   }
@@ -132,10 +131,6 @@ class Follower {
       std::this_thread::sleep_until(std::min(resume, Clock::now() + kLookAround));
     }
   }
-
-  // An outage ends with progress and not with a connection, or a fault at one event would be retried for
-  // ever.
-  void recover() { failures_ = 0; }
 
   const mysql::Url& url_;
   Bound from_;

@@ -99,6 +99,8 @@ class Locator {
           wanted.source(), url_.text(), end_.source());
     }
     check_point(wanted.point);
+    // After a closing event a position names only the next file, so the GTIDs must show a reset.
+    if (wanted.file_created == 0 && wanted.is_pinned_by_gtids()) check_executed(wanted.gtids);
     if (wanted.xa) check_point(*wanted.xa);
     Position first = reading_start(wanted);
     first.server_uuid = end_.server_uuid;
@@ -116,6 +118,14 @@ class Locator {
     });
   }
 
+  void check_executed(const changes::GtidSet& gtids) {
+    if (has_executed(gtids)) return;
+    sys::fail(
+        "{} has not executed all of {}: it is an unrelated server, its log was reset, or it is a replica "
+        "that is behind",
+        url_.text(), gtids.text());
+  }
+
   // The last file whose start satisfies `is_early`, or else none.
   template <typename Predicate>
   const LogPoint* last_file(Predicate is_early) const {
@@ -127,12 +137,7 @@ class Locator {
   Position locate_gtids(const Position& wanted) {
     if (end_.anonymous)
       sys::fail("{} has gtid_mode off, so it cannot start from {}", url_.text(), wanted.gtids.text());
-    if (!has_executed(wanted.gtids)) {
-      sys::fail(
-          "{} has not executed all of {}: it is an unrelated server, its log was reset, or it is a replica "
-          "that is behind",
-          url_.text(), wanted.gtids.text());
-    }
+    check_executed(wanted.gtids);
     const LogPoint* file = last_file([&](const Position& start) { return wanted.gtids.covers(start.gtids); });
     if (file == nullptr) {
       sys::fail(

@@ -1,5 +1,7 @@
 #include "binlog/relay.hpp"
 
+#include <algorithm>
+
 #include "sys/error.hpp"
 
 namespace millrace::binlog {
@@ -38,13 +40,12 @@ void Relay::take(const Event& event) {
     sys::fail("{}:{}: {}", log_->position().point.file, event.begin, error.what());
   }
   if (step == Step::nothing) return;
-  if (step == Step::heading && !has_started_ && time_ == 0) time_ = event.time;
+  if (step != Step::transaction) time_ = std::max<std::int64_t>(time_, event.time);
   if (seek_ == Seek::undecided) decide_how_to_seek();
-  if (seek_ == Seek::headings && step != Step::heading) start();
+  if (seek_ == Seek::headings && step != Step::heading) arrive();
   switch (seek_) {
     case Seek::headings:
-      reached_ = log_->position();
-      reached_.point.offset = changes::kFirstOffset;
+      seek_past_headings();
       break;
     case Seek::point:
       seek_point(event, step);
@@ -70,8 +71,7 @@ void Relay::decide_how_to_seek() {
   } else if (from_.kind == Kind::time) {
     seek_ = Seek::time;
   } else if (is_in_reach && (from_.kind == Kind::point || here.is_same_server(wanted))) {
-    const bool is_file_start = wanted.point == LogPoint{here.point.file, changes::kFirstOffset};
-    seek_ = is_file_start && from_.kind == Kind::point ? Seek::headings : Seek::point;
+    seek_ = Seek::point;
   } else if (wanted.is_pinned_by_gtids()) {
     seek_ = Seek::gtids;
     reached_ = wanted;
@@ -93,39 +93,34 @@ void Relay::decide_how_to_seek() {
 void Relay::seek_point(const Event& event, Step step) {
   const Position& here = log_->position();
   const Position& wanted = from_.position;
-  if (here.point.file == wanted.point.file) {
+  const bool is_its_file = here.point.file == wanted.point.file;
+  if (is_its_file && wanted.file_created != 0 && wanted.file_created != here.file_created) {
     if (here.file_created == 0) return;  // Its format description comes next.
-    if (wanted.file_created != 0 && wanted.file_created != here.file_created) {
-      sys::fail(
-          "{} is not the file of that name that the position {} lies in: the log was reset, or this is "
-          "another server; take a new snapshot",
-          here.point.file, wanted.text());
-    }
+    sys::fail(
+        "{} is not the file of that name that the position {} lies in: the log was reset, or this is another "
+        "server; take a new snapshot",
+        here.point.file, wanted.text());
   }
-  if (here.point < wanted.point) {
-    if (!has_started_) reached_ = here;
-    return;
-  }
+  if (!has_started_) reached_ = here;
+  if (here.point < wanted.point) return;
   if (here.point != wanted.point) {
     if (step == Step::transaction) {
       sys::fail("{} lies inside a transaction, which ends at {}", wanted.point.text(), here.point.text());
     }
-    if (step == Step::mark && event.end < wanted.point.offset) {
+    if (step == Step::heading ? !is_its_file : event.end < wanted.point.offset) {
       sys::fail("{} lies past the end of its file", wanted.point.text());
     }
   }
-  // A bare point at the head of a file still lacks the GTIDs that the next event lists.
-  const bool awaits_gtids = from_.kind == Kind::point && event.type == EventType::format_description;
-  reached_ = here;
-  if (awaits_gtids || (!has_started_ && step == Step::heading && event.end != 0)) {
-    reached_.point.offset = changes::kFirstOffset;
-  }
-  if (awaits_gtids) {
-    seek_ = Seek::headings;
-    return;
-  }
-  start();
+  if (step == Step::heading && event.end != 0 && !has_started_) return seek_past_headings();
+  arrive();
   advance(Step::mark, here);
+}
+
+// The start is the file's, but its GTIDs are known only after the headings.
+void Relay::seek_past_headings() {
+  seek_ = Seek::headings;
+  reached_ = log_->position();
+  reached_.point.offset = changes::kFirstOffset;
 }
 
 // Another server may hold the same transactions in another order, so a position has no point until the log
@@ -133,7 +128,7 @@ void Relay::seek_point(const Event& event, Step step) {
 void Relay::seek_gtids(Step step) {
   const Position& here = log_->position();
   const changes::GtidSet& wanted = from_.position.gtids;
-  if (step == Step::heading && !wanted.covers(here.gtids) && !reached_.gtids.covers(here.gtids)) {
+  if (step == Step::heading && !reached_.gtids.covers(here.gtids)) {
     sys::fail(
         "transactions after {} were in files before {}, which are purged or missing; take a new snapshot",
         wanted.text(), here.point.file);
@@ -149,27 +144,30 @@ void Relay::seek_gtids(Step step) {
       after.gtids.add(own);
       if (!after.xa) after.xa = reached_.xa;
       start();
-      seek_ = Seek::gtids;
       advance(step, after);
     }
   }
   if (is_done_ || !here.gtids.covers(wanted)) return;
-  start();
+  arrive();
   log_->inherit(reached_.gtids);
   advance(Step::mark, here);
 }
 
 void Relay::seek_time(Step step) {
   if (step == Step::transaction && log_->commit_time() >= from_.time) {
-    start();
+    arrive();
     advance(step, log_->position());
   } else {
     reached_ = log_->position();
   }
 }
 
-void Relay::start() {
+void Relay::arrive() {
   seek_ = Seek::arrived;
+  start();
+}
+
+void Relay::start() {
   if (std::exchange(has_started_, true)) return;
   const mysql::ServerVersion& server = log_->server();
   catalog_.begin(reached_, server);
@@ -220,9 +218,10 @@ bool Relay::has_reached_end() const {
 
 void Relay::idle(std::int64_t source_time) {
   if (log_->is_inside_transaction()) return;
-  if (seek_ == Seek::headings || (seek_ == Seek::time && source_time >= from_.time)) start();
+  if (seek_ == Seek::headings || (seek_ == Seek::time && source_time >= from_.time)) arrive();
+  if (seek_ == Seek::gtids) start();
   if (until_.kind == Kind::time && source_time > until_.time + 1) is_done_ = true;
-  if (seek_ != Seek::arrived || is_done_) return;
+  if (!has_started_ || is_done_) return;
   time_ = source_time;
   if (is_uncommitted_ || time_ >= committed_time_ + kIdleSeconds) commit();
 }

@@ -51,6 +51,8 @@ class Relay {
   void seek_point(const Event& event, Step step);
   void seek_gtids(Step step);
   void seek_time(Step step);
+  void seek_past_headings();
+  void arrive();
   void start();
   void advance(Step step, const changes::Position& after);
   bool lies_past_end() const;
