@@ -5,6 +5,7 @@
 #include "binlog/files.hpp"
 #include "binlog/follow.hpp"
 #include "binlog/plain_catalog.hpp"
+#include "binlog/snapshot/snapshot.hpp"
 #include "binlog/stop.hpp"
 #include "cli/options.hpp"
 #include "cli/program.hpp"
@@ -71,7 +72,10 @@ void write_stream(const Settings& settings, changes::Writer& writer) {
   if (!settings.url) {
     read_files(settings.files, settings.from, settings.until, relay, writer);
   } else {
-    if (settings.from.kind == Bound::Kind::snapshot) sys::fail("the snapshot is not built yet; give --from");
+    if (settings.from.kind == Bound::Kind::snapshot) {
+      const bool has_end = settings.until.kind != Bound::Kind::never;
+      snapshot::copy(*settings.url, settings.selection, has_end, catalog, relay, writer);
+    }
     follow(*settings.url, settings.from, settings.until, relay, writer);
   }
   relay.finish();

@@ -6,8 +6,8 @@
 
 namespace millrace::binlog {
 
-// Relays a live source's log from `from`, which is not `snapshot`, until `until` or a request to stop. It
-// reconnects by itself once the source has answered.
+// Relays a live source's log from `from`, or from where the relay stands, until `until` or a request to stop.
+// It reconnects by itself once the source has answered.
 void follow(const mysql::Url& url, const Bound& from, const Bound& until, Relay& relay,
             changes::Writer& writer);
 

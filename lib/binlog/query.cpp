@@ -144,6 +144,16 @@ std::string readable_text(std::string_view bytes, const changes::Charset& charse
 
 }  // namespace
 
+changes::Writer::Ddl ddl_record(std::string_view db, std::string_view text, std::string_view charset) {
+  const changes::Charset client(charset);
+  changes::Writer::Ddl record{readable_text(db, changes::Charset("utf8mb4")), ""};
+  if (!client.to_utf8(text, record.sql)) {
+    record.sql = readable_text(text, client);
+    record.exact_bytes = text;
+  }
+  return record;
+}
+
 Query::Query(const Event& event) : time_(event.time) {
   Bytes in(event.body);
   in.take(4);  // thread
@@ -163,16 +173,9 @@ bool Query::is_uncommitted_alter() const {
 
 Statement Query::statement(const mysql::ServerVersion& server) const {
   const Variables variables = read_variables(variables_);
-  const changes::Charset utf8("utf8mb4");
-  const changes::Charset client(
-      variables.client_collation == 0 ? "utf8mb4" : charset_of_collation(variables.client_collation));
-  Statement statement;
-  statement.sql_mode = variables.sql_mode;
-  statement.record.db = readable_text(db_, utf8);
-  if (!client.to_utf8(text_, statement.record.sql)) {
-    statement.record.sql = readable_text(text_, client);
-    statement.record.exact_bytes = text_;
-  }
+  const std::string_view charset =
+      variables.client_collation == 0 ? "utf8mb4" : charset_of_collation(variables.client_collation);
+  Statement statement{ddl_record(db_, text_, charset), variables.sql_mode};
   statement.record.time = time_;
   statement.record.session = session_of(variables, time_, server);
   return statement;

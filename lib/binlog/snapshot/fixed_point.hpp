@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+
+#include "binlog/snapshot/inventory.hpp"
+#include "changes/filter.hpp"
+#include "changes/position.hpp"
+#include "mysql/connection.hpp"
+
+namespace millrace::binlog::snapshot {
+
+// The source as it stood at one position. Its tables are held open, so DDL on them waits.
+class FixedPoint {
+ public:
+  // Holds the source's writers for a moment. If the source does not allow that within half a minute, it
+  // throws and names the obstacle.
+  static FixedPoint take(const mysql::Url& url, const changes::Filter& filter);
+
+  const mysql::ServerVersion& server() const { return side_.server(); }
+  const changes::Position& position() const { return position_; }
+  const Inventory& inventory() const { return inventory_; }
+
+  // The session that sees a table of the inventory as it was.
+  mysql::Connection& session_for(std::size_t table);
+
+  // Call it for each table in turn, once that has been read. Returns how many tables are now free again.
+  std::size_t release(std::size_t table);
+
+ private:
+  explicit FixedPoint(const mysql::Url& url);
+  void fix(const mysql::Url& url, const changes::Filter& filter);
+  void open_tables(mysql::Connection& locker);
+
+  mysql::Connection transaction_;
+  mysql::Connection side_;  // It asks the questions, and then holds the read lock on unversioned tables.
+  changes::Position position_;
+  Inventory inventory_;
+};
+
+}  // namespace millrace::binlog::snapshot

@@ -1,0 +1,138 @@
+#include "binlog/snapshot/inventory.hpp"
+
+#include <mariadb/mysqld_error.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "binlog/schema/describe.hpp"
+#include "ddl/statement.hpp"
+#include "mysql/quote.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::binlog::snapshot {
+
+namespace {
+
+void require_own_rows(const changes::TableName& name, const std::string& type, const std::string& engine) {
+  static const std::set<std::string> kElsewhere = {"mrg_myisam", "federated", "spider", "connect"};
+  if (type == "SYSTEM VERSIONED") {
+    sys::fail("{} is system-versioned, and its history cannot be copied; leave it out with --exclude",
+              name.text());
+  }
+  if (kElsewhere.contains(sys::to_lower(engine))) {
+    sys::fail("{} is a {} table, whose rows live elsewhere; leave it out with --exclude", name.text(),
+              engine);
+  }
+}
+
+std::vector<Creation> in_order_of_use(std::vector<Creation> views, const ddl::Dialect& dialect) {
+  std::map<ddl::Name, Creation> waiting;
+  for (Creation& view : views) waiting[{view.db, view.name}] = std::move(view);
+  views.clear();
+  const std::function<void(const ddl::Name&)> place = [&](const ddl::Name& name) {
+    auto node = waiting.extract(name);
+    if (node.empty()) return;
+    for (const ddl::Name& used :
+         ddl::classify(node.mapped().bytes, node.key().db, dialect).names(ddl::Role::used)) {
+      place(used);
+    }
+    views.push_back(std::move(node.mapped()));
+  };
+  while (!waiting.empty()) place(waiting.begin()->first);
+  return views;
+}
+
+class Survey {
+ public:
+  Survey(mysql::Connection& connection, const changes::Filter& filter)
+      : connection_(connection), filter_(filter) {}
+
+  Inventory run() && {
+    for (const mysql::Row& row :
+         connection_.query("SELECT engine FROM information_schema.engines WHERE transactions = 'YES'")) {
+      transactional_engines_.insert(*row[0]);
+    }
+    for (const mysql::Row& row : connection_.query("SHOW DATABASES")) {
+      if (filter_.accepts_some_of(*row[0])) add_database(*row[0]);
+    }
+    found_.unversioned = found_.tables.size();
+    found_.tables.insert(found_.tables.end(), versioned_.begin(), versioned_.end());
+    found_.views = in_order_of_use(std::move(found_.views), schema::dialect_of(connection_.server()));
+    return std::move(found_);
+  }
+
+ private:
+  // The rows of a table of information_schema, whose comparison of names may ignore letter case.
+  std::vector<mysql::Row> list(std::string_view kind, std::string_view columns, const std::string& db) {
+    auto rows = connection_.query(
+        fmt::format("SELECT {0}_schema, {1} FROM information_schema.{0}s WHERE {0}_schema = {2}", kind,
+                    columns, mysql::quote_text(db)));
+    std::erase_if(rows, [&](const mysql::Row& row) { return row[0] != db; });
+    std::ranges::sort(rows);
+    return rows;
+  }
+
+  void add_database(const std::string& db) {
+    const auto created = connection_.query("SHOW CREATE DATABASE IF NOT EXISTS " + mysql::quote_name(db));
+    found_.databases.push_back({db, "", created.at(0).at(1).value()});
+    for (const mysql::Row& row : list("table", "table_name, table_type, engine", db)) {
+      const changes::TableName name{db, *row[1]};
+      if (filter_.accepts(name)) add_table(name, *row[2], row[3].value_or(""));
+    }
+    // By type, so that a package comes before its body.
+    for (const mysql::Row& row : list("routine", "routine_type, routine_name", db)) {
+      if (filter_.accepts(db, *row[2])) add_routine(db, *row[1], *row[2]);
+    }
+  }
+
+  void add_table(const changes::TableName& name, const std::string& type, const std::string& engine) {
+    if (type == "VIEW") return add_view(name);
+    require_own_rows(name, type, engine);
+    const bool is_versioned = transactional_engines_.contains(engine) && type != "SEQUENCE";
+    (is_versioned ? versioned_ : found_.tables).push_back(name);
+  }
+
+  void add_view(const changes::TableName& name) {
+    const auto rows = connection_.query("SHOW CREATE VIEW " + mysql::quote_name(name.db, name.table));
+    const auto says_invalid = [](const mysql::Row& warning) {
+      return warning[1] == std::to_string(ER_VIEW_INVALID);
+    };
+    if (connection_.warning_count() > 0 &&
+        std::ranges::any_of(connection_.query("SHOW WARNINGS"), says_invalid)) {
+      found_.broken_views.push_back(name.text());
+      return;
+    }
+    const mysql::Row& row = rows.at(0);
+    found_.views.push_back({name.db, name.table, *row[1], *row[2], *row[3]});
+  }
+
+  void add_routine(const std::string& db, const std::string& type, const std::string& name) {
+    const bool is_package = type.starts_with("PACKAGE");  // MariaDB's other modes do not know the word.
+    if (is_package) connection_.execute("SET sql_mode = ORACLE");
+    const auto rows = connection_.query(fmt::format("SHOW CREATE {} {}", type, mysql::quote_name(db, name)));
+    if (is_package) connection_.execute("SET sql_mode = ''");
+    const mysql::Row& row = rows.at(0);
+    if (!row[2]) {
+      sys::fail("the source hides the body of routine {}.{}; grant {}, or leave it out with --exclude", db,
+                name, connection_.server().is_mariadb() ? "SELECT ON mysql.proc" : "SHOW_ROUTINE");
+    }
+    found_.routines.push_back({db, name, *row[2], *row[3], *row[4], *row[1]});
+  }
+
+  mysql::Connection& connection_;
+  const changes::Filter& filter_;
+  std::set<std::string> transactional_engines_;
+  std::vector<changes::TableName> versioned_;
+  Inventory found_;
+};
+
+}  // namespace
+
+Inventory take_inventory(mysql::Connection& connection, const changes::Filter& filter) {
+  return Survey(connection, filter).run();
+}
+
+}  // namespace millrace::binlog::snapshot

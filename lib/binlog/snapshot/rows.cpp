@@ -1,0 +1,141 @@
+#include "binlog/snapshot/rows.hpp"
+
+#include <optional>
+#include <vector>
+
+#include "binlog/stop.hpp"
+#include "changes/values.hpp"
+#include "mysql/quote.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::binlog::snapshot {
+
+namespace {
+
+using changes::Type;
+
+// What to select so that the cell's text loses nothing. Strings stay bare: a function of one that is larger
+// than max_allowed_packet would be NULL.
+std::string exact_expression(const changes::Column& column, const ddl::Column& declared) {
+  const std::string name = mysql::quote_name(column.name);
+  if (declared.type == "uuid" || declared.type == "inet6" || declared.type == "inet4") {
+    return fmt::format("CAST({} AS BINARY({}))", name, column.length);
+  }
+  switch (column.type) {
+    case Type::float_:
+    case Type::double_:  // FLOAT prints six digits, and MariaDB prints no sign before a zero.
+      return fmt::format("IF({0} = 0 AND ATAN2({0}, -1) < 0, '-0', CONCAT({0} * 1e0))", name);
+    case Type::bit:
+    case Type::enum_:
+    case Type::set:
+      return fmt::format("CAST({} AS UNSIGNED)", name);
+    case Type::year:  // YEAR(2) prints two digits.
+      return declared.length == 2 ? fmt::format("YEAR({})", name) : name;
+    default:
+      return name;
+  }
+}
+
+std::string select_rows(const changes::Table& table, const ddl::Table& shape) {
+  std::vector<std::string> cells;
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    cells.push_back(exact_expression(table.columns[i], shape.columns.at(i)));
+  }
+  return fmt::format("SELECT {} FROM {}", sys::join(cells, ", "),
+                     mysql::quote_name(table.name.db, table.name.table));
+}
+
+std::string_view without_zero_fill(std::string_view digits) {
+  while (digits.size() > 1 && digits[0] == '0' && digits[1] != '.') digits.remove_prefix(1);
+  return digits;
+}
+
+// Turns the text of one column's cells into values of the stream.
+class CellWriter {
+ public:
+  CellWriter(const changes::TableName& table, const changes::Column& column)
+      : table_(table), column_(column) {
+    if (!column.charset.empty()) charset_.emplace(column.charset);
+  }
+
+  void append(std::string& out, std::string_view cell) const {
+    switch (column_.type) {
+      case Type::tinyint:
+      case Type::smallint:
+      case Type::mediumint:
+      case Type::int_:
+      case Type::year:
+        out += without_zero_fill(cell);
+        return;
+      case Type::bigint:
+      case Type::bit:
+        if (cell.starts_with('-')) return changes::append_signed(out, number<std::int64_t>(cell));
+        return changes::append_unsigned(out, number<std::uint64_t>(cell));
+      case Type::decimal:
+        return changes::append_plain(out, without_zero_fill(cell));
+      case Type::float_:
+        return changes::append_float(out, static_cast<float>(number<double>(cell)));
+      case Type::double_:
+        return changes::append_double(out, number<double>(cell));
+      case Type::date:
+      case Type::datetime:
+      case Type::time:
+        return changes::append_plain(out, cell);
+      case Type::timestamp:
+        out.append("\"").append(cell.substr(0, 10)).append("T").append(cell.substr(11)).append("Z\"");
+        return;
+      case Type::char_:
+      case Type::varchar:
+      case Type::text:
+        return changes::append_text(out, cell, charset_.value());
+      case Type::enum_:
+        return changes::append_enum(out, column_.labels, number<std::uint64_t>(cell));
+      case Type::set:
+        return changes::append_set(out, column_.labels, number<std::uint64_t>(cell));
+      case Type::json:
+        return changes::append_json(out, cell);
+      case Type::binary:
+      case Type::varbinary:
+      case Type::blob:
+      case Type::geometry:
+      case Type::vector:
+        return changes::append_bytes(out, cell);
+    }
+  }
+
+ private:
+  template <typename Number>
+  Number number(std::string_view cell) const {
+    const auto parsed = sys::to_number<Number>(cell);
+    if (!parsed) sys::fail("{}: the source sent no number for column {}", table_.text(), column_.name);
+    return *parsed;
+  }
+
+  const changes::TableName& table_;
+  const changes::Column& column_;
+  std::optional<changes::Charset> charset_;
+};
+
+}  // namespace
+
+void copy_rows(mysql::Connection& connection, const changes::Table& table, const ddl::Table& shape,
+               changes::Writer& writer) {
+  const changes::RowLayout layout(table);
+  std::vector<CellWriter> cells;
+  for (const changes::Column& column : table.columns) cells.emplace_back(table.name, column);
+
+  connection.query_each(select_rows(table, shape), [&](mysql::RowView row) {
+    if (stop_requested()) sys::fail("stopped during the snapshot, which the same line will start again");
+    std::string& out = writer.row();
+    layout.open(out, changes::RowLayout::Op::read);
+    changes::RowLayout::image(out, false);
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      layout.name(out, i);
+      row[i] ? cells[i].append(out, *row[i]) : changes::append_null(out);
+    }
+    changes::RowLayout::close_image(out);
+    writer.finish_row();
+  });
+}
+
+}  // namespace millrace::binlog::snapshot

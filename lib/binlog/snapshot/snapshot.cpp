@@ -1,0 +1,121 @@
+#include "binlog/snapshot/snapshot.hpp"
+
+#include <ctime>
+#include <optional>
+
+#include "binlog/query.hpp"
+#include "binlog/schema/describe.hpp"
+#include "binlog/schema/policy.hpp"
+#include "binlog/snapshot/definition.hpp"
+#include "binlog/snapshot/fixed_point.hpp"
+#include "binlog/snapshot/rows.hpp"
+#include "binlog/snapshot/watchdog.hpp"
+#include "cli/terminal.hpp"
+
+namespace millrace::binlog::snapshot {
+
+namespace {
+
+using Ddl = changes::Writer::Ddl;
+
+// The session is one in which a printed definition means what it says, whatever the order of the tables.
+Ddl record_of(const Creation& creation) {
+  Ddl record = ddl_record(creation.db, creation.bytes, creation.charset);
+  record.session = {{"time_zone", "+00:00"},
+                    {"sql_mode", creation.sql_mode},
+                    {"character_set_client", creation.charset},
+                    {"collation_connection", creation.collation},
+                    {"foreign_key_checks", "0"},
+                    {"explicit_defaults_for_timestamp", "1"}};
+  return record;
+}
+
+class Copy {
+ public:
+  Copy(const mysql::Url& url, const Selection& selection, changes::Writer& writer)
+      : point_(FixedPoint::take(url, selection.filter)),
+        watchdog_(url, point_.inventory().tables),
+        policy_(selection.filter, {selection.has_op("ddl"), selection.has_op("dcl"),
+                                   selection.has_op("update") || selection.has_op("delete")}),
+        dialect_(schema::dialect_of(point_.server())),
+        writer_(writer) {}
+
+  const FixedPoint& point() const { return point_; }
+
+  // The statements that make the databases, and then those that make the tables.
+  const std::vector<Ddl>& read_definitions() {
+    const Inventory& inventory = point_.inventory();
+    for (const Creation& database : inventory.databases) definitions_.push_back(record_of(database));
+    for (std::size_t i = 0; i < inventory.tables.size(); ++i) {
+      const changes::TableName& name = inventory.tables[i];
+      definitions_.push_back(record_of({name.db, name.table, exact_definition(point_.session_for(i), name)}));
+      policy_.check_parents(shape_of(definitions_.back()));
+    }
+    return definitions_;
+  }
+
+  void write() {
+    const Inventory& inventory = point_.inventory();
+    const std::size_t databases = inventory.databases.size();
+    for (std::size_t i = 0; i < databases; ++i) write_ddl(definitions_[i]);
+    for (std::size_t i = 0; i < inventory.tables.size(); ++i) write_table(i, definitions_[databases + i]);
+    for (const Creation& routine : inventory.routines) write_ddl(record_of(routine));
+    for (const Creation& view : inventory.views) write_ddl(record_of(view));
+    for (const std::string& view : inventory.broken_views) {
+      cli::say(fmt::format("view {} is not copied, since the source itself cannot open it", view));
+    }
+    writer_.commit(point_.position(), std::time(nullptr));
+    writer_.flush();
+  }
+
+ private:
+  ddl::Table shape_of(const Ddl& definition) const {
+    return ddl::parse_table(definition.sql, {.db = definition.db, .dialect = dialect_});
+  }
+
+  void write_ddl(const Ddl& record) {
+    ddl::Dialect dialect = dialect_;
+    for (const auto& [name, value] : record.session) {
+      if (name == "sql_mode") dialect.set_sql_mode(value);
+    }
+    if (const auto admitted = policy_.admit(record, dialect, {})) writer_.ddl(*admitted);
+  }
+
+  void write_table(std::size_t index, const Ddl& definition) {
+    const ddl::Table shape = shape_of(definition);
+    const changes::Table table = schema::stream_table(shape);
+    write_ddl(definition);
+    writer_.table(table);
+    copy_rows(point_.session_for(index), table, shape, writer_);
+    watchdog_.released(point_.release(index));
+  }
+
+  FixedPoint point_;
+  Watchdog watchdog_;
+  schema::Policy policy_;
+  ddl::Dialect dialect_;
+  changes::Writer& writer_;
+  std::vector<Ddl> definitions_;
+};
+
+}  // namespace
+
+void copy(const mysql::Url& url, const Selection& selection, bool has_end, Catalog& catalog, Relay& relay,
+          changes::Writer& writer) {
+  Copy copy(url, selection, writer);
+  const changes::Position& position = copy.point().position();
+  const mysql::ServerVersion& server = copy.point().server();
+  copy.read_definitions();
+  (void)catalog;
+  writer.start({.position = position,
+                .is_snapshot = true,
+                .flavor = server.is_mariadb() ? "mariadb" : "mysql",
+                .version = server.text,
+                .filter = selection.filter,
+                .ops = selection.ops,
+                .has_end = has_end});
+  copy.write();
+  relay.continue_after_copy(position, server);
+}
+
+}  // namespace millrace::binlog::snapshot

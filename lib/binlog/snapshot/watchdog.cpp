@@ -1,0 +1,114 @@
+#include "binlog/snapshot/watchdog.hpp"
+
+#include <mariadb/mysqld_error.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cli/terminal.hpp"
+#include "mysql/quote.hpp"
+
+namespace millrace::binlog::snapshot {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kPatienceSeconds = 3;
+constexpr std::size_t kTablesInOneJoin = 60;
+
+// Only DDL and its like is quoted: the statements that queue behind it hold users' data.
+constexpr std::string_view kOldestWaiter =
+    "SELECT LEFT(info, 200) FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' AND "
+    "LOWER(info) REGEXP '^[[:space:]]*(/[*].*[*]/)?[[:space:]]*"
+    "(alter|rename|drop|truncate|create|optimize|repair|analyze|lock|flush)' ORDER BY time DESC LIMIT 1";
+
+}  // namespace
+
+Watchdog::Watchdog(const mysql::Url& url, std::vector<changes::TableName> held)
+    : connection_(url, {.read_timeout = 60s}), held_(std::move(held)), thread_([this] { watch(); }) {}
+
+Watchdog::~Watchdog() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  connection_.interrupt();
+  thread_.join();
+}
+
+void Watchdog::released(std::size_t count) {
+  const std::lock_guard lock(mutex_);
+  released_ = count;
+}
+
+void Watchdog::watch() {
+  try {
+    for (sys::Duration round{}; pause(std::max<sys::Duration>(500ms, 4 * round));) {
+      const auto started = std::chrono::steady_clock::now();
+      // The second look leaves out the tables that were let go during the first.
+      if (source_is_blocked(kPatienceSeconds) && source_is_blocked(1)) {
+        give_up(
+            fmt::format("the snapshot gives way to {}, which waits for it on the source and holds up "
+                        "others; run the same line again when that has finished",
+                        waiting_statement()));
+      }
+      round = std::min<sys::Duration>(std::chrono::steady_clock::now() - started, 2s);
+    }
+  } catch (const std::exception& error) {
+    give_up(fmt::format("the snapshot can no longer tell whether it holds up the source: {}", error.what()));
+  }
+}
+
+bool Watchdog::pause(sys::Duration duration) {
+  std::unique_lock lock(mutex_);
+  return !wake_.wait_for(lock, duration, [this] { return stopping_; });
+}
+
+bool Watchdog::source_is_blocked(int seconds) {
+  connection_.execute(fmt::format("SET lock_wait_timeout = {}", seconds));
+  for (std::size_t next = 0;; next += kTablesInOneJoin) {
+    {
+      const std::lock_guard lock(mutex_);
+      next = std::max(next, released_);
+    }
+    if (next >= held_.size()) return false;
+    if (!can_open(std::span(held_).subspan(next, std::min(kTablesInOneJoin, held_.size() - next))))
+      return true;
+  }
+}
+
+// HIGH_PRIORITY passes the writers that wait for a non-transactional table, but no waiting DDL.
+bool Watchdog::can_open(std::span<const changes::TableName> tables) {
+  std::string sql = "SELECT HIGH_PRIORITY 1 FROM (SELECT 1) t";
+  for (std::size_t i = 0; i < tables.size(); ++i) {
+    sql += fmt::format(", {} t{}", mysql::quote_name(tables[i].db, tables[i].table), i);
+  }
+  try {
+    connection_.execute(sql + " LIMIT 0");
+  } catch (const mysql::Error& error) {
+    if (error.code() == ER_LOCK_WAIT_TIMEOUT) return false;
+    // The copy let a table go while we waited, and the DDL then ran.
+    const bool overtaken = error.code() == ER_NO_SUCH_TABLE || error.code() == ER_BAD_DB_ERROR ||
+                           error.code() == ER_LOCK_DEADLOCK;
+    if (!overtaken) throw;
+  }
+  return true;
+}
+
+std::string Watchdog::waiting_statement() {
+  auto statement = connection_.query_value(kOldestWaiter);
+  if (!statement) return "a statement (the PROCESS privilege would show which)";
+  std::ranges::replace_if(*statement, [](unsigned char c) { return c < ' '; }, ' ');
+  return fmt::format("\"{}\"", *statement);
+}
+
+void Watchdog::give_up(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  if (stopping_) return;
+  cli::say(reason);
+  std::_Exit(1);
+}
+
+}  // namespace millrace::binlog::snapshot
