@@ -43,12 +43,15 @@ class Copy {
   const FixedPoint& point() const { return point_; }
 
   // The statements that make the databases, and then those that make the tables.
-  const std::vector<Ddl>& read_definitions() {
+  const std::vector<Ddl>& read_definitions(const mysql::Url& url) {
+    // Not the point's session: what this does inside a transaction would reach the source's binlog.
+    mysql::Connection session(url, {.read_timeout = std::chrono::minutes(2)});
+    show_stored_bytes(session);
     const Inventory& inventory = point_.inventory();
     for (const Creation& database : inventory.databases) definitions_.push_back(record_of(database));
     for (std::size_t i = 0; i < inventory.tables.size(); ++i) {
       const changes::TableName& name = inventory.tables[i];
-      definitions_.push_back(record_of({name.db, name.table, exact_definition(point_.session_for(i), name)}));
+      definitions_.push_back(record_of({name.db, name.table, exact_definition(session, name)}));
       policy_.check_parents(shape_of(definitions_.back()));
     }
     return definitions_;
@@ -105,7 +108,7 @@ void copy(const mysql::Url& url, const Selection& selection, bool has_end, Catal
   Copy copy(url, selection, writer);
   const changes::Position& position = copy.point().position();
   const mysql::ServerVersion& server = copy.point().server();
-  copy.read_definitions();
+  copy.read_definitions(url);
   (void)catalog;
   writer.start({.position = position,
                 .is_snapshot = true,
