@@ -57,9 +57,15 @@ Permit::~Permit() {
 }
 
 void Permit::bind(sys::Supervisor& supervisor, std::vector<std::string>& environment) const {
+  if (grant_->fence != 0) grant_->lease.bind(supervisor);
+  add_variables(environment);
+}
+
+bool Permit::lease_lost() const { return grant_->lease.lost(); }
+
+void Permit::add_variables(std::vector<std::string>& environment) const {
   if (grant_->address) environment.push_back("GOVERN_ADDR=" + *grant_->address);
   if (grant_->fence == 0) return;
-  grant_->lease.bind(supervisor);
   std::string held = fmt::format("GOVERN_HELD={}", grant_->lease.id());
   for (const std::uint64_t ancestor : grant_->governor.ancestors_) sys::append_number(held += ',', ancestor);
   environment.push_back(std::move(held));

@@ -53,6 +53,11 @@ class Permit {
   // GOVERN_FENCE, GOVERN_HELD and GOVERN_ADDR to `environment` where they apply.
   void bind(sys::Supervisor& supervisor, std::vector<std::string>& environment) const;
 
+  // For a command on another machine, which no supervisor of ours can end: the variables alone, and whether
+  // the caller must end it now.
+  void add_variables(std::vector<std::string>& environment) const;
+  bool lease_lost() const;
+
   // Frees the slots and records the outcome. False if a slot's lease was lost: the tree has been ended for
   // that reason, or may have overlapped with another holder's. A store that fails now is not an error.
   [[nodiscard]] bool finish(Outcome outcome);

@@ -1,0 +1,272 @@
+#include "batch/batch.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "batch/executor.hpp"
+#include "batch/input/read_ahead.hpp"
+#include "batch/plan.hpp"
+#include "batch/run/gate.hpp"
+#include "batch/run/local.hpp"
+#include "batch/run/signals.hpp"
+#include "sys/backoff.hpp"
+#include "sys/error.hpp"
+#include "sys/host.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::batch {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr sys::Backoff kRetryPause{200ms, 30s};
+constexpr unsigned kSlotsWithoutLimit = 1000;
+constexpr int kCannotRunStatus = 126;
+
+// Raises our limit on descriptors only as far as the slots need, since jobs inherit it.
+unsigned affordable_slots(unsigned wanted) {
+  constexpr rlim_t kForEachSlot = 12;
+  constexpr rlim_t kOthers = 32;
+  const unsigned slots = wanted == kAsManyAsPossible ? kSlotsWithoutLimit : wanted;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) sys::fail_errno("get the limit on open files");
+  const rlim_t needed = kOthers + kForEachSlot * slots;
+  if (limit.rlim_cur >= needed) return slots;
+  limit.rlim_cur = std::min(needed, limit.rlim_max);
+  if (::setrlimit(RLIMIT_NOFILE, &limit) != 0) sys::fail_errno("raise the limit on open files");
+  const auto possible =
+      static_cast<unsigned>((std::max(limit.rlim_cur, kOthers + kForEachSlot) - kOthers) / kForEachSlot);
+  if (possible < wanted)
+    cli::say(fmt::format("running {} jobs at a time, as many as ulimit -n allows", possible));
+  return possible;
+}
+
+int print_commands(const Settings& settings, Plan& plan, unsigned slots) {
+  for (std::uint64_t turn = 0; const std::optional<Job> job = plan.jobs().next(); ++turn) {
+    if (!job->defect.empty()) sys::fail("job {} cannot run: {}", job->seq, job->defect);
+    plan.command().require_data(*job);
+    const std::string tag = settings.tag ? sys::join(job->arguments, " ") + '\t' : "";
+    const std::string command =
+        plan.command().expand(job->arguments, job->seq, static_cast<unsigned>(turn % slots) + 1);
+    sys::write_all(STDOUT_FILENO, tag + command + '\n', "standard output");
+  }
+  return 0;
+}
+
+// One run of a plan. Each slot takes a job, tries it, and delivers its output and log entry.
+class Batch {
+ public:
+  Batch(const Settings& settings, Plan& plan, Gate& gate, const Shell* shell, unsigned slots, Stop& stop)
+      : settings_(settings), plan_(plan), gate_(gate), shell_(shell), stop_(stop), runners_(slots) {
+    if (shell == nullptr) agents_.emplace(settings.agents, slots, stop.now);
+    const bool needs_total = settings.halt.percent > 0;
+    if (needs_total || (shows_progress(settings.progress) && !settings.pipe))
+      ahead_.emplace(plan.jobs(), stop.soon);
+    if (needs_total) tally_ = Tally(settings.halt, ahead_->await_total());
+  }
+
+  int run() {
+    std::optional<Progress> progress;
+    if (shows_progress(settings_.progress))
+      progress.emplace(settings_.progress, printer_, [this] { return counts(); });
+    Executor(static_cast<unsigned>(runners_.size()))
+        .drain([this](unsigned slot) { return take(slot); },
+               [this](unsigned slot, Turn turn) {
+                 try {
+                   work(slot, turn);
+                 } catch (...) {
+                   stop_.abort();
+                   throw;
+                 }
+               });
+    progress.reset();
+    if (plan_.log() != nullptr) plan_.log()->close();
+    report();
+    return tally_.exit_status(plan_.skipped_failures());
+  }
+
+ private:
+  struct Turn {
+    Job job;
+    std::uint64_t number;
+    Pass pass;
+  };
+
+  Runner& runner(unsigned slot) {
+    std::unique_ptr<Runner>& runner = runners_[slot];
+    if (!runner)
+      runner = agents_ ? agents_->make_runner() : std::make_unique<LocalRunner>(*shell_, stop_.now.fd());
+    return *runner;
+  }
+
+  // One slot at a time is here, so jobs start in the list's order.
+  std::optional<Turn> take(unsigned slot) try {
+    if (stop_.soon.raised()) return std::nullopt;
+    std::optional<Job> job = ahead_ ? ahead_->next() : plan_.jobs().next();
+    if (!job) return std::nullopt;
+    if (job->defect.empty()) plan_.command().require_data(*job);
+    std::optional<Pass> pass = admit(slot);
+    if (!pass) return std::nullopt;
+    return Turn{std::move(*job), turns_++, std::move(*pass)};
+  } catch (const Stopped&) {
+    return std::nullopt;
+  }
+
+  std::optional<Pass> admit(unsigned slot) {
+    if (!runner(slot).reserve(stop_.soon)) return std::nullopt;
+    try {
+      if (std::optional<Pass> pass = gate_.admit(stop_.soon)) return pass;
+    } catch (...) {
+      runner(slot).release();
+      throw;
+    }
+    runner(slot).release();
+    return std::nullopt;
+  }
+
+  void work(unsigned slot, Turn& turn) {
+    Job& job = turn.job;
+    Task task{plan_.command().expand(job.arguments, job.seq, slot + 1), job.seq, slot + 1,
+              std::move(job.block)};
+    if (job.defect.empty() && task.command.size() > kLongestCommand) {
+      job.defect = fmt::format("its command is too long: {} bytes, and the limit is {}", task.command.size(),
+                               kLongestCommand);
+    }
+    const auto tag = settings_.tag ? std::optional(sys::join(job.arguments, " ")) : std::nullopt;
+    Capture capture(printer_, turn.number, settings_.buffering, tag, task);
+    const std::optional<Outcome> outcome =
+        job.defect.empty() ? try_all(slot, std::move(turn.pass), task, capture)
+                           : decline(slot, capture, "cannot run, since " + job.defect, kCannotRunStatus);
+    // A job that we interrupt leaves no trace, so that a resumed run has its output just once.
+    if (!outcome) return printer_.deliver(turn.number, {});
+    count(job, task, *outcome);
+
+    Delivery delivery = capture.finish();
+    if (plan_.results() != nullptr) plan_.results()->save(job, task.slot, delivery);
+    if (settings_.json) {
+      delivery.streams = {job_as_json(job, has_single_input(), task.command, *outcome, delivery), Spool()};
+    } else if (plan_.results() != nullptr) {
+      delivery = {};
+    }
+    if (plan_.log() != nullptr) {
+      delivery.log_line = log_line(job.logged_seq, *outcome, {task.input.size(), capture.received()},
+                                   logged_command(plan_.command(), job, task.slot));
+    }
+    printer_.deliver(turn.number, delivery);
+  }
+
+  // A stored policy is stronger than our own options.
+  std::optional<Outcome> try_all(unsigned slot, Pass pass, Task& task, Capture& capture) {
+    for (std::uint64_t tries = 1;; ++tries) {
+      if (pass && !*pass) return decline(slot, capture, "was refused: " + pass->refusal(), govern::kRefused);
+      task.timeout = pass && pass->policy().timeout ? pass->policy().timeout : settings_.timeout;
+      const std::uint64_t most = pass ? pass->policy().tries.value_or(settings_.tries) : settings_.tries;
+      std::optional<Outcome> outcome = try_once(slot, std::move(pass), task, capture);
+      if (!outcome || outcome->succeeded() || tries >= most) return outcome;
+      auto next = stop_.soon.sleep(kRetryPause.pause(tries, sys::random_bits())) ? admit(slot) : std::nullopt;
+      if (!next) return stop_.now.raised() ? std::nullopt : outcome;
+      pass = std::move(*next);
+      if (!pass || *pass) capture.restart();  // After a refusal, the last try's output tells why it failed.
+    }
+  }
+
+  std::optional<Outcome> try_once(unsigned slot, Pass pass, const Task& task, Capture& capture) {
+    std::optional<Outcome> outcome = runner(slot).run(task, pass.get(), capture);
+    if (!outcome || !pass) return outcome;
+    if (!pass->finish(outcome->succeeded() ? govern::Outcome::succeeded : govern::Outcome::failed)) {
+      capture.notice("lost the lease on its slot of " + settings_.policy);
+      outcome->exit_code = govern::kLeaseLost;
+      outcome->signal = 0;
+    }
+    return outcome;
+  }
+
+  Outcome decline(unsigned slot, Capture& capture, const std::string& why, int status) {
+    runner(slot).release();
+    capture.notice(why);
+    return {.exit_code = status, .started = since_1970()};
+  }
+
+  bool has_single_input() const {
+    const InputSettings& input = settings_.input;
+    return input.sources.size() == 1 && !input.format.csv && input.format.column_separator.empty() &&
+           !settings_.pipe && !settings_.grouping.fill && settings_.grouping.rows.value_or(1) == 1;
+  }
+
+  // Before the job's output is written, which may take long, so that a halt acts at once.
+  void count(const Job& job, const Task& task, const Outcome& outcome) {
+    const std::lock_guard lock(counting_);
+    if (!outcome.succeeded() && cli::stderr_is_terminal()) failures_.add(job, task, outcome);
+    if (!tally_.add(outcome)) return;
+    stop_.soon.raise();
+    if (settings_.halt.when == HaltRule::When::now) stop_.now.raise();
+    if (outcome.succeeded()) return;
+    halted_by_ = fmt::format("halted after job {} failed with status {}: {}", job.seq, outcome.shell_status(),
+                             excerpt(task.command));
+  }
+
+  Counts counts() {
+    const std::lock_guard lock(counting_);
+    return {tally_.done(), tally_.failed(), ahead_ ? ahead_->total() : 0};
+  }
+
+  void report() {
+    if (!halted_by_.empty()) cli::say(halted_by_);
+    if (std::ranges::any_of(runners_, [](const auto& runner) { return runner && runner->has_leftovers(); })) {
+      cli::say("ending the processes that jobs left in the background (add 'wait' to let them finish)");
+    }
+    failures_.report(settings_.invocation, tally_.done());
+    if (const std::uint64_t skipped = plan_.skipped_failures()) {
+      cli::say(fmt::format("{} still shows {} failed {}, which --resume-failed would try again",
+                           settings_.log, skipped, skipped == 1 ? "job" : "jobs"));
+    }
+  }
+
+  const Settings& settings_;
+  Plan& plan_;
+  Gate& gate_;
+  const Shell* shell_;
+  Stop& stop_;
+  std::optional<ReadAhead> ahead_;
+  std::optional<Agents> agents_;
+  std::vector<std::unique_ptr<Runner>> runners_;
+
+  Printer printer_{settings_.keep_order, plan_.log()};
+  std::uint64_t turns_ = 0;
+
+  std::mutex counting_;
+  Tally tally_{settings_.halt};
+  FailureList failures_;
+  std::string halted_by_;
+};
+
+}  // namespace
+
+int run_batch(const Settings& settings) {
+  const unsigned slots = affordable_slots(settings.slots);
+  Stop stop;
+  if (settings.dry_run) {
+    Plan plan(settings, slots, stop.soon);
+    return print_commands(settings, plan, slots);
+  }
+  std::optional<Shell> shell;
+  if (settings.agents.launchers.empty()) shell.emplace(choose_shell());
+  const SignalWatcher signals(stop);
+  int status = 0;
+  try {
+    Gate gate(settings.rate, settings.delay, settings.policy);
+    Plan plan(settings, slots, stop.soon);
+    status = Batch(settings, plan, gate, shell ? &*shell : nullptr, slots, stop).run();
+  } catch (const Stopped&) {
+    // Only a signal can have cut the preparations short.
+  } catch (const std::exception& error) {
+    if (!signals.received()) throw;
+    if (dynamic_cast<const sys::ClosedOutput*>(&error) == nullptr) cli::say(error.what());
+  }
+  signals.pass_on();
+  return status;
+}
+
+}  // namespace millrace::batch

@@ -1,0 +1,152 @@
+#include "batch/command/shell.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <climits>
+#include <cstdlib>
+
+#include "batch/command/quoting.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::batch {
+namespace {
+
+constexpr std::size_t kNone = std::string_view::npos;
+
+// Those of bash and dash.
+constexpr std::string_view kBuiltins =
+    " . : alias bg bind break builtin caller cd chdir command compgen complete compopt continue declare dirs"
+    " disown echo enable eval exec exit export false fc fg getopts hash help history jobs kill let local"
+    " logout mapfile popd printf pushd pwd read readarray readonly return set shift shopt source suspend"
+    " test times trap true type typeset ulimit umask unalias unset wait [ ";
+
+// With one of these set, bash runs other code first, finds programs differently, or rewrites the variable.
+constexpr const char* kBashSettings[] = {"BASH_ENV", "SHELLOPTS", "BASHOPTS", "EXECIGNORE",
+                                         "POSIXLY_CORRECT"};
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool is_plain(char c) {
+  const auto byte = static_cast<unsigned char>(c);
+  return std::isalnum(byte) != 0 || byte >= 0x80 || std::string_view("_-+./:@,=%").find(c) != kNone;
+}
+
+bool is_name(std::string_view text) {
+  return !text.empty() && std::isdigit(static_cast<unsigned char>(text.front())) == 0 &&
+         std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+}
+
+bool is_working_directory(const std::string& path) {
+  struct stat named{};
+  struct stat ours{};
+  return path.starts_with('/') && ::stat(path.c_str(), &named) == 0 && ::stat(".", &ours) == 0 &&
+         named.st_dev == ours.st_dev && named.st_ino == ours.st_ino;
+}
+
+}  // namespace
+
+std::string choose_shell() {
+  constexpr std::string_view kFamily[] = {"sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "yash", "zsh"};
+  const std::string shell(variable("SHELL"));
+  const bool usable = std::ranges::count(kFamily, file_name(shell)) > 0 &&
+                      (shell.find('/') == kNone || ::access(shell.c_str(), X_OK) == 0);
+  return usable ? shell : "/bin/sh";
+}
+
+std::optional<std::vector<std::string>> plain_words(std::string_view line) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    const char c = line[at];
+    const bool was_in_word = std::exchange(in_word, c != ' ' && c != '\t');
+    if (!in_word) continue;
+    if (!was_in_word) words.emplace_back();
+    if (c == '\'' || c == '"') {
+      const std::size_t end = line.find_first_of(c == '"' ? "\"$`\\" : "'", at + 1);
+      if (end == kNone || line[end] != c) return std::nullopt;
+      words.back() += line.substr(at + 1, end - at - 1);
+      at = end;
+    } else if (is_plain(c)) {
+      words.back() += c;
+    } else {
+      return std::nullopt;
+    }
+  }
+  if (words.empty() || words.front().empty() || words.front().find_first_of("=%") != kNone)
+    return std::nullopt;
+  return words;
+}
+
+Shell::Shell(std::string path) : path_(std::move(path)) {
+  char resolved[PATH_MAX];
+  const bool found = path_.starts_with('/') && ::realpath(path_.c_str(), resolved) != nullptr;
+  const std::string_view name = found ? file_name(resolved) : "";
+  const auto is_set = [](const char* setting) { return std::getenv(setting) != nullptr; };
+  if (name == "dash") kind_ = Kind::dash;
+  if (name == "bash" && std::ranges::none_of(kBashSettings, is_set)) kind_ = Kind::bash;
+  // A shell has its own default for PATH, and its own reading of ~ and % in it.
+  const std::string_view search_path = variable("PATH");
+  if (search_path.empty() || search_path.find_first_of("~%") != kNone) kind_ = Kind::unpredictable;
+  for (const auto directory : sys::split(search_path, ':')) directories_.emplace_back(directory);
+  if (kind_ != Kind::unpredictable) adopt_environment();
+}
+
+void Shell::adopt_environment() const {
+  char directory[PATH_MAX];
+  if (!is_working_directory(std::string(variable("PWD"))) &&
+      ::getcwd(directory, sizeof directory) != nullptr) {
+    ::setenv("PWD", directory, 1);
+  }
+  if (std::getenv("IFS") != nullptr) ::setenv("IFS", " \t\n", 1);
+  if (std::getenv("OPTIND") != nullptr) ::setenv("OPTIND", "1", 1);
+  std::vector<std::string> dropped;
+  if (kind_ == Kind::bash) {
+    ::setenv("SHLVL", "0", 0);
+    dropped = {"PS1", "PS2"};
+    if (::access((std::string(variable("OLDPWD")) + "/").c_str(), F_OK) != 0) dropped.emplace_back("OLDPWD");
+  } else {
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      const std::string_view name = sys::split(*entry, '=').front();
+      if (!is_name(name)) dropped.emplace_back(name);
+    }
+  }
+  for (const std::string& name : dropped) ::unsetenv(name.c_str());
+}
+
+// Without "--", a line that starts with a dash would be an option of the shell.
+sys::Command Shell::interpreted(const std::string& line) const { return {.argv = {path_, "-c", "--", line}}; }
+
+// Nothing is remembered, since an earlier job may install a program or remove one.
+std::optional<std::string> Shell::find_program(const std::string& name) const {
+  if (name.find('/') != kNone) return name;
+  for (const std::string& directory : directories_) {
+    std::string path = (directory.empty() ? "." : directory) + (directory.ends_with('/') ? "" : "/") + name;
+    struct stat status{};
+    if (::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) return path;
+  }
+  return std::nullopt;
+}
+
+std::optional<sys::Command> Shell::direct(std::string_view line) const {
+  auto words = kind_ == Kind::unpredictable ? std::nullopt : plain_words(line);
+  if (!words) return std::nullopt;
+  const std::string& name = words->front();
+  if (is_reserved_word(name) || kBuiltins.find(' ' + name + ' ') != kNone) return std::nullopt;
+  if (kind_ == Kind::bash && std::getenv(("BASH_FUNC_" + name + "%%").c_str()) != nullptr)
+    return std::nullopt;
+  std::optional<std::string> program = find_program(name);
+  if (!program) return std::nullopt;
+  sys::Command command{.argv = std::move(*words), .program = std::move(*program)};
+  if (kind_ == Kind::bash) command.environment = {"_=" + command.program};
+  return command;
+}
+
+}  // namespace millrace::batch

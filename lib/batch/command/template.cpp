@@ -1,0 +1,183 @@
+#include "batch/command/template.hpp"
+
+#include <algorithm>
+
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::batch {
+namespace {
+
+using Kind = Placeholder::Kind;
+
+bool is_integer(std::string_view text) {
+  if (text.starts_with('-')) text.remove_prefix(1);
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_bare(Quoting quoting) {
+  return quoting == Quoting::word || quoting == Quoting::guarded_word || quoting == Quoting::command_word;
+}
+
+}  // namespace
+
+struct Template::Values {
+  Arguments arguments;
+  std::uint64_t seq;
+  unsigned slot;
+  const std::string* only = nullptr;  // What {} stands for in this copy of a repeated word.
+};
+
+Template::Template(const TemplateSettings& settings, Arguments column_names)
+    : repeats_words_(settings.repeats_words) {
+  const std::string text = sys::join(settings.words, " ");
+  if (!settings.quote && (sys::trim(text).empty() || text == "{}")) return;
+  if (!settings.quote) add_pattern(Pattern::parse(text, column_names), false);
+  for (const std::string& word : settings.quote ? Arguments(settings.words) : Arguments()) {
+    if (!script_.empty()) script_ += ' ';
+    if (word.empty()) script_ += U"''";
+    add_pattern(Pattern::parse(word, column_names), true);
+  }
+  place_holes(column_names);
+  if (settings.appends_arguments && std::ranges::all_of(holes_, &Hole::verbatim)) {
+    add_pattern(Pattern::parse(" {}", {}), false);
+    place_holes(column_names);
+  }
+}
+
+void Template::add_pattern(const Pattern& pattern, bool quote) {
+  const auto add_text = [&](const std::string& text) {
+    for (const char c : quote && !text.empty() ? batch::quote(text, Quoting::command_word) : text) {
+      script_ += static_cast<unsigned char>(c);
+    }
+  };
+  add_text(pattern.literals.front());
+  for (std::size_t n = 0; n < pattern.placeholders.size(); ++n) {
+    const Placeholder& placeholder = pattern.placeholders[n];
+    if (quote && placeholder.kind == Kind::unknown_name) {
+      add_text(placeholder.spelling);
+    } else {
+      script_ += static_cast<char32_t>(kFirstPlaceholder + holes_.size());
+      holes_.push_back({placeholder});
+    }
+    add_text(pattern.literals[n + 1]);
+  }
+}
+
+void Template::place_holes(Arguments column_names) {
+  std::vector<Surroundings> found = find_surroundings(script_);
+  for (std::size_t n = 0; n < holes_.size(); ++n) {
+    auto& [placeholder, around, verbatim] = holes_[n];
+    around = std::move(found[n]);
+    if (around.after_dollar && placeholder.spelling == "{}") {
+      around.refusal = "it follows a $";
+    } else if (around.after_dollar || placeholder.kind == Kind::unknown_name) {
+      verbatim = true;
+    }
+    // In single quotes, {print} is more likely awk's than a mistyped column.
+    const bool as_program_text = around.after_dollar || !around.refusal.empty() ||
+                                 std::ranges::count(around.layers, Quoting::single) > 0;
+    if (placeholder.kind == Kind::unknown_name && !as_program_text) {
+      sys::fail("{} names no column of the header, which reads as [{}]: check the first line and --colsep",
+                placeholder.spelling, sys::join(column_names, "] ["));
+    }
+    if (!verbatim && placeholder.kind == Kind::arguments && !around.refusal.empty()) {
+      sys::fail("cannot keep {} as data, since {}: start the command with arg={}; and use \"$arg\" there",
+                placeholder.spelling, around.refusal, placeholder.spelling);
+    }
+  }
+}
+
+const Template::Hole* Template::hole_at(std::size_t at) const {
+  return script_[at] >= kFirstPlaceholder ? &holes_[script_[at] - kFirstPlaceholder] : nullptr;
+}
+
+std::string Template::expand(Arguments arguments, std::uint64_t seq, unsigned slot) const {
+  if (script_.empty()) return sys::join(arguments, " ");
+  std::string command;
+  expand_range(command, 0, script_.size(), {arguments, seq, slot});
+  return command;
+}
+
+// 0 unless a word with {} begins there.
+std::size_t Template::end_of_repeated_word(std::size_t begin) const {
+  for (const Hole& hole : holes_) {
+    const bool repeats = hole.placeholder.takes_all() && !hole.verbatim && hole.around.word_end != 0;
+    if (repeats && hole.around.word_begin == begin) return hole.around.word_end;
+  }
+  return 0;
+}
+
+void Template::expand_range(std::string& out, std::size_t begin, std::size_t end,
+                            const Values& values) const {
+  const bool repeats = repeats_words_ && values.arguments.size() > 1 && values.only == nullptr;
+  for (std::size_t at = begin; at < end; ++at) {
+    if (const std::size_t word_end = repeats ? end_of_repeated_word(at) : 0) {
+      for (const std::string& argument : values.arguments) {
+        if (&argument != values.arguments.data()) out += ' ';
+        expand_range(out, at, word_end, {values.arguments, values.seq, values.slot, &argument});
+      }
+      at = word_end - 1;
+    } else if (const Hole* hole = hole_at(at)) {
+      out += fill(*hole, at, values);
+    } else {
+      out += static_cast<char>(script_[at]);
+    }
+  }
+}
+
+std::string Template::fill(const Hole& hole, std::size_t at, const Values& values) const {
+  if (hole.verbatim) return hole.placeholder.spelling;
+  const bool narrowed = values.only != nullptr && hole.placeholder.takes_all();
+  std::vector<std::string> parts = hole.placeholder.values(
+      narrowed ? Arguments(values.only, 1) : values.arguments, values.seq, values.slot);
+  std::span<const Quoting> layers = hole.around.layers;
+  if (layers.empty() || !hole.around.refusal.empty()) return sys::join(parts, " ");  // Only numbers get here.
+
+  // With no value, the text on both sides must not run together into something else.
+  const bool stands_alone = hole.around.word_begin == at && hole.around.word_end == at + 1;
+  if (parts.empty() && !stands_alone) parts.emplace_back();
+  if (is_bare(layers.front())) {
+    for (std::string& part : parts) part = quote(part, layers.front());
+    layers = layers.subspan(1);
+  }
+  std::string text = sys::join(parts, " ");
+  for (const Quoting layer : layers) text = quote(text, layer);
+  return text;
+}
+
+void Template::require_data(const Job& job) const {
+  for (const Hole& hole : holes_) {
+    if (hole.verbatim || !hole.around.numbers_only) continue;
+    for (const std::string& value : hole.placeholder.values(job.arguments, job.seq, 1)) {
+      if (is_integer(value)) continue;
+      sys::fail("job {}: cannot keep {} as data: the shell evaluates {} there, so it must be a whole number",
+                job.seq, quote_word(value), hole.placeholder.spelling);
+    }
+  }
+}
+
+bool Template::identifies(Arguments arguments) const {
+  bool shows_all = script_.empty();
+  std::vector<bool> shown(arguments.size());
+  for (const auto& [placeholder, around, verbatim] : holes_) {
+    if (verbatim) continue;
+    if (placeholder.kind != Kind::arguments) return false;
+    if (placeholder.part != Placeholder::Part::whole) continue;
+    shows_all |= placeholder.position == 0;
+    const auto index = static_cast<std::size_t>(placeholder.position - 1);
+    if (index < shown.size()) shown[index] = true;
+  }
+  return shows_all || std::ranges::count(shown, false) == 0;
+}
+
+std::string Template::text() const {
+  std::string text;
+  for (std::size_t at = 0; at < script_.size(); ++at) {
+    const Hole* hole = hole_at(at);
+    text += hole != nullptr ? hole->placeholder.spelling : std::string(1, static_cast<char>(script_[at]));
+  }
+  return text;
+}
+
+}  // namespace millrace::batch

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "batch/command/placeholder.hpp"
+#include "batch/command/quoting.hpp"
+#include "batch/job.hpp"
+
+namespace millrace::batch {
+
+struct TemplateSettings {
+  std::vector<std::string> words{};  // None: the arguments are the command.
+  bool quote = false;                // Each word is one argument of a program, and not shell code.
+  bool repeats_words = false;        // A word with {} is written once for each argument.
+  bool appends_arguments = true;     // Where no placeholder asks for them.
+};
+
+// Makes a job's command, with every argument quoted for the place where it lands.
+class Template {
+ public:
+  // Throws if a placeholder stands where no quoting keeps an argument as data.
+  explicit Template(const TemplateSettings& settings, Arguments column_names = {});
+
+  std::string expand(Arguments arguments, std::uint64_t seq, unsigned slot) const;
+
+  // Throws if the shell would evaluate one of these arguments, as it does in $((...)).
+  void require_data(const Job& job) const;
+
+  // Whether the command shows all of these arguments, and is the same in every slot and at every place in
+  // the list.
+  bool identifies(Arguments arguments) const;
+
+  // The template as one text, with its placeholders.
+  std::string text() const;
+
+ private:
+  struct Hole {
+    Placeholder placeholder;
+    Surroundings around{};
+    bool verbatim = false;  // It is the shell's or another program's, and stays as typed.
+  };
+  struct Values;
+
+  void add_pattern(const Pattern& pattern, bool quote);
+  void place_holes(Arguments column_names);
+  const Hole* hole_at(std::size_t at) const;
+  std::size_t end_of_repeated_word(std::size_t begin) const;
+  void expand_range(std::string& out, std::size_t begin, std::size_t end, const Values& values) const;
+  std::string fill(const Hole& hole, std::size_t at, const Values& values) const;
+
+  Script script_;  // Empty if the arguments are the command.
+  std::vector<Hole> holes_;
+  bool repeats_words_;
+};
+
+}  // namespace millrace::batch

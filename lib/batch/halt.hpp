@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "batch/job.hpp"
+
+// When a run ends early, and with which status. No I/O.
+namespace millrace::batch {
+
+struct HaltRule {
+  enum class When { never, soon, now };
+  enum class Counts { failures, successes, all };
+
+  When when = When::never;
+  Counts counts = Counts::failures;
+  std::uint64_t count = 1;
+  double percent = 0;  // Of all jobs. If it is not 0, it stands in for `count`.
+
+  // "soon,fail=3", "now,success=20%", "never", or the short forms 0, 1, 2, -1, -2 and "20%".
+  static HaltRule parse(std::string_view text);
+};
+
+class Tally {
+ public:
+  // Only a rule with a percentage needs `total`.
+  explicit Tally(HaltRule rule, std::uint64_t total = 0);
+
+  // True for the one outcome that halts the run.
+  bool add(const Outcome& outcome);
+
+  std::uint64_t done() const { return done_; }
+  std::uint64_t failed() const { return failed_; }
+
+  // `earlier_failures` are jobs that failed in an earlier run and were not tried again.
+  int exit_status(std::uint64_t earlier_failures = 0) const;
+
+ private:
+  int status_by_failures(std::uint64_t failures) const;
+
+  HaltRule rule_;
+  std::uint64_t total_;
+  std::uint64_t done_ = 0;
+  std::uint64_t failed_ = 0;
+  std::optional<int> halted_with_;
+};
+
+}  // namespace millrace::batch

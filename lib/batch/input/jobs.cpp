@@ -1,0 +1,159 @@
+#include "batch/input/jobs.hpp"
+
+#include <algorithm>
+#include <deque>
+
+namespace millrace::batch {
+namespace {
+
+constexpr std::size_t kNone = std::string_view::npos;
+
+class RowJobs final : public JobList {
+ public:
+  RowJobs(std::unique_ptr<Rows> rows, Grouping grouping, unsigned slots, Measure measure)
+      : rows_(std::move(rows)),
+        grouping_(grouping),
+        most_(std::max<std::size_t>(grouping.rows.value_or(grouping.fill ? kNone : 1), 1)),
+        slots_(slots),
+        measure_(std::move(measure)) {}
+
+  std::optional<Job> next() override {
+    const std::size_t count = gather();
+    if (count == 0) return std::nullopt;
+    ++seq_;
+    Job job{.seq = seq_, .logged_seq = seq_, .defect = held_.front().defect};
+    for (std::size_t n = 0; n < count; ++n, held_.pop_front()) {
+      if (grouping_.rows != 0) std::ranges::move(held_.front().values, std::back_inserter(job.arguments));
+    }
+    return job;
+  }
+
+ private:
+  bool hold_another() {
+    if (std::optional<Row> row = ended_ ? std::nullopt : rows_->next()) {
+      if (std::ranges::any_of(row->values, [](const auto& value) { return value.find('\0') != kNone; })) {
+        row->defect = "it holds a NUL byte, which no command can (is -0 missing?)";
+      }
+      held_.push_back(std::move(*row));
+      return true;
+    }
+    ended_ = true;
+    return false;
+  }
+
+  // What a row adds to a command, or more. The first row also brings the rest of the template.
+  std::size_t cost(const Row& row, bool is_first) const {
+    const std::size_t alone = measure_(row.values);
+    if (is_first) return alone;
+    std::vector<std::string> twice = row.values;
+    twice.insert(twice.end(), row.values.begin(), row.values.end());
+    return measure_(twice) - alone;
+  }
+
+  // How many of the held rows make the next job. One with a defect fails alone.
+  std::size_t gather() {
+    constexpr std::size_t kRoomForNumbers = 1024;  // {#}, {%} and {n} are not measured exactly.
+    std::size_t count = 0;
+    for (std::size_t size = kRoomForNumbers; count < most_; ++count) {
+      if (count == held_.size() && !hold_another()) return share_the_last(count);
+      if (!held_[count].defect.empty()) return std::max<std::size_t>(count, 1);
+      if (most_ > 1) size += cost(held_[count], count == 0);
+      if (count > 0 && size > kLongestCommand) break;
+    }
+    return count;
+  }
+
+  std::size_t share_the_last(std::size_t count) {
+    if (!grouping_.fill || grouping_.rows || most_ != kNone || count == 0) return count;
+    return most_ = (count + slots_ - 1) / slots_;
+  }
+
+  std::unique_ptr<Rows> rows_;
+  Grouping grouping_;
+  std::size_t most_;
+  unsigned slots_;
+  Measure measure_;
+  std::deque<Row> held_;
+  bool ended_ = false;
+  std::uint64_t seq_ = 0;
+};
+
+class BlockJobs final : public JobList {
+ public:
+  BlockJobs(std::vector<std::unique_ptr<sys::Source>> inputs, Blocking blocking)
+      : inputs_(std::move(inputs)), blocking_(std::move(blocking)) {}
+
+  std::optional<Job> next() override {
+    if (seq_ == 0 && blocking_.header) header_ = take(end_of_records(1));
+    const std::string_view block =
+        take(blocking_.records ? end_of_records(*blocking_.records) : end_of_block());
+    if (block.empty()) return std::nullopt;
+    ++seq_;
+    Job job{.seq = seq_, .logged_seq = seq_, .block = header_};
+    job.block += block;
+    return job;
+  }
+
+ private:
+  std::string_view rest() const { return std::string_view(held_).substr(used_); }
+
+  std::string_view take(std::size_t size) {
+    const std::string_view taken = rest().substr(0, size);
+    used_ += taken.size();
+    return taken;
+  }
+
+  bool fill() {
+    held_.erase(0, std::exchange(used_, 0));
+    for (char block[1 << 16]; current_ < inputs_.size(); ++current_) {
+      if (const std::size_t size = inputs_[current_]->read(block)) return held_.append(block, size), true;
+    }
+    return false;
+  }
+
+  // Past the first delimiter that starts at `from` or later, or else the end of the input.
+  std::size_t end_of_record(std::size_t from) {
+    const std::string& delimiter = blocking_.delimiter;
+    for (;;) {
+      const std::size_t found = rest().find(delimiter, from);
+      if (found != kNone) return found + delimiter.size();
+      from = std::max(from + delimiter.size(), rest().size() + 1) - delimiter.size();
+      if (!fill()) return rest().size();
+    }
+  }
+
+  std::size_t end_of_records(std::size_t count) {
+    std::size_t end = 0;
+    for (; count > 0 && (end < rest().size() || fill()); --count) end = end_of_record(end);
+    return end;
+  }
+
+  std::size_t end_of_block() {
+    while (rest().size() < blocking_.bytes) {
+      if (!fill()) return rest().size();
+    }
+    const std::size_t last = rest().substr(0, blocking_.bytes).rfind(blocking_.delimiter);
+    return end_of_record(last == kNone ? 0 : last);
+  }
+
+  std::vector<std::unique_ptr<sys::Source>> inputs_;
+  std::size_t current_ = 0;
+  Blocking blocking_;
+  std::string header_;
+  std::string held_;
+  std::size_t used_ = 0;
+  std::uint64_t seq_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<JobList> jobs_of_rows(std::unique_ptr<Rows> rows, Grouping grouping, unsigned slots,
+                                      Measure measure) {
+  return std::make_unique<RowJobs>(std::move(rows), grouping, slots, std::move(measure));
+}
+
+std::unique_ptr<JobList> jobs_of_blocks(std::vector<std::unique_ptr<sys::Source>> inputs, Blocking blocking) {
+  return std::make_unique<BlockJobs>(std::move(inputs), std::move(blocking));
+}
+
+}  // namespace millrace::batch

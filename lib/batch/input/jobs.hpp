@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "batch/input/records.hpp"
+#include "batch/job.hpp"
+
+// How rows, or a stream of bytes, are cut into jobs.
+namespace millrace::batch {
+
+struct Grouping {
+  std::optional<std::size_t> rows{};  // The most for one job. 0 takes one row and drops its values.
+  bool fill = false;                  // As many as fit, with the last ones shared among the slots.
+};
+
+// The size of the command for these arguments.
+using Measure = std::function<std::size_t(const std::vector<std::string>&)>;
+
+std::unique_ptr<JobList> jobs_of_rows(std::unique_ptr<Rows> rows, Grouping grouping, unsigned slots,
+                                      Measure measure);
+
+struct Blocking {
+  std::size_t bytes = 1 << 20;           // A block is the whole records that fit, and at least one.
+  std::optional<std::size_t> records{};  // Or this many records.
+  std::string delimiter = "\n";
+  bool header = false;  // The first record starts every block.
+};
+
+std::unique_ptr<JobList> jobs_of_blocks(std::vector<std::unique_ptr<sys::Source>> inputs, Blocking blocking);
+
+}  // namespace millrace::batch

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+#include "batch/job.hpp"
+#include "batch/spool.hpp"
+#include "batch/stop.hpp"
+
+namespace millrace::batch {
+
+// Learns a list's length by reading it on a thread of its own. What it reads waits on disk.
+class ReadAhead final : public JobList {
+ public:
+  // Reads of `list` must end when `stop` is raised, which the destructor does.
+  ReadAhead(JobList& list, Flag& stop);
+  ~ReadAhead() override;
+
+  std::optional<Job> next() override;
+
+  // 0 until the end has been seen. Only await_total() lets an endless list fill the disk.
+  std::uint64_t total() const { return total_; }
+  std::uint64_t await_total();
+
+ private:
+  void read_all();
+
+  JobList& list_;
+  Flag& stop_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Spool waiting_;
+  std::uint64_t offset_ = 0;
+  std::uint64_t longest_lead_ = 256 << 20;
+  bool ended_ = false;
+  std::exception_ptr error_;
+  std::atomic<std::uint64_t> total_ = 0;
+  std::thread reader_;
+};
+
+}  // namespace millrace::batch

@@ -1,0 +1,271 @@
+#include "batch/input/records.hpp"
+
+#include <fcntl.h>
+#include <regex.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "sys/csv.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::batch {
+namespace {
+
+constexpr std::size_t kNone = std::string_view::npos;
+
+// Above the longest command, since a template may use only some columns of a row.
+constexpr std::size_t kLongestRecord = 1 << 20;
+constexpr std::size_t kKeptOfLongRecord = 60;
+
+class InputFile final : public sys::Source {
+ public:
+  InputFile(const std::string& path, const Flag& stop)
+      : name_(path == "-" ? "standard input" : path),
+        file_(path == "-" ? sys::duplicate(STDIN_FILENO) : sys::open_file(path, O_RDONLY)),
+        stop_(stop) {}
+
+  std::size_t read(std::span<char> into) override {
+    if (!stop_.await_readable(file_.get())) throw Stopped{};
+    return sys::read_some(file_.get(), into, name_);
+  }
+
+  const std::string& name() const override { return name_; }
+
+ private:
+  std::string name_;
+  sys::UniqueFd file_;
+  const Flag& stop_;
+};
+
+// The escapes that people bring from Perl and that POSIX lacks. glibc knows \s and \w.
+std::string as_posix_pattern(std::string_view pattern) {
+  std::string result;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    const std::string_view escape = pattern.substr(at, pattern[at] == '\\' ? 2 : 1);
+    result += escape == "\\t" ? "\t" : escape == "\\n" ? "\n" : escape == "\\d" ? "[0-9]" : escape;
+    at += escape.size() - 1;
+  }
+  return result;
+}
+
+class ColumnSplitter {
+ public:
+  explicit ColumnSplitter(const RowFormat& format)
+      : separator_(as_posix_pattern(format.column_separator)), csv_(format.csv) {
+    if (csv_) {
+      if (separator_.size() > 1) sys::fail_usage("with --csv, --colsep must be one character");
+      parser_ = sys::CsvParser(csv_separator());
+    } else if (separator_.size() > 1) {
+      compile();
+    }
+  }
+
+  char csv_separator() const { return separator_.empty() ? ',' : separator_.front(); }
+
+  std::vector<std::string> split(std::string_view record) {
+    if (csv_) {
+      const std::string line = std::string(record) + '\n';
+      if (parser_.parse(line) == 0) sys::fail("a quote is never closed");
+      return {parser_.fields().begin(), parser_.fields().end()};
+    }
+    if (separator_.empty()) return {std::string(record)};
+    std::vector<std::string> columns;
+    for (;;) {
+      const auto [start, end] = find_separator(record);
+      columns.emplace_back(sys::trim(record.substr(0, start)));
+      if (start == kNone) return columns;
+      record.remove_prefix(end);
+    }
+  }
+
+ private:
+  struct FreePattern {
+    void operator()(regex_t* pattern) const {
+      ::regfree(pattern);
+      delete pattern;
+    }
+  };
+
+  void compile() {
+    auto pattern = std::make_unique<regex_t>();
+    if (::regcomp(pattern.get(), separator_.c_str(), REG_EXTENDED) != 0) {
+      sys::fail_usage("--colsep: '{}' is not an extended regular expression", separator_);
+    }
+    pattern_.reset(pattern.release());
+    if (::regexec(pattern_.get(), "", 0, nullptr, 0) == 0) {
+      sys::fail_usage("--colsep: '{}' matches the empty text: put \\ before each | * or ?", separator_);
+    }
+  }
+
+  std::pair<std::size_t, std::size_t> find_separator(std::string_view text) const {
+    if (!pattern_) {
+      const std::size_t start = text.find(separator_.front());
+      return {start, start + 1};
+    }
+    regmatch_t match{.rm_so = 0, .rm_eo = static_cast<regoff_t>(text.size())};
+    if (::regexec(pattern_.get(), text.data(), 1, &match, REG_STARTEND) != 0 || match.rm_eo == match.rm_so) {
+      return {kNone, kNone};
+    }
+    return {match.rm_so, match.rm_eo};
+  }
+
+  std::string separator_;
+  bool csv_;
+  sys::CsvParser parser_;
+  std::unique_ptr<regex_t, FreePattern> pattern_;
+};
+
+class FileRows final : public Rows {
+ public:
+  FileRows(std::unique_ptr<sys::Source> input, const RowFormat& format)
+      : input_(std::move(input)), format_(format), splitter_(format) {}
+
+  std::optional<Row> next() override {
+    if (line_ == 0) skip_byte_order_mark();
+    while (!rest().empty() || fill()) {
+      ++line_;
+      Row row = take_row();
+      const auto is_blank = [](const std::string& value) { return sys::trim(value).empty(); };
+      const bool skipped = format_.is_text() && !format_.keeps_blank_lines && row.defect.empty() &&
+                           std::ranges::all_of(row.values, is_blank);
+      if (!skipped) return row;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::string_view rest() const { return std::string_view(held_).substr(used_); }
+  std::string place() const { return fmt::format("{}, line {}", input_->name(), line_); }
+
+  bool fill() {
+    if (ended_) return false;
+    held_.erase(0, std::exchange(used_, 0));
+    char block[1 << 16];
+    const std::size_t size = input_->read(block);
+    held_.append(block, size);
+    ended_ = size == 0;
+    return !ended_;
+  }
+
+  void skip_byte_order_mark() {
+    if (!format_.is_text()) return;
+    while (rest().size() < sys::kByteOrderMark.size() && sys::kByteOrderMark.starts_with(rest()) && fill()) {
+    }
+    if (rest().starts_with(sys::kByteOrderMark)) used_ += sys::kByteOrderMark.size();
+    if (rest().starts_with("\xff\xfe") || rest().starts_with("\xfe\xff")) {
+      sys::fail("{} is in UTF-16: save it as UTF-8, or pass it through iconv -f UTF-16", input_->name());
+    }
+  }
+
+  // Where the first record's delimiter starts.
+  std::size_t find_end() const {
+    if (!format_.csv || format_.delimiter != "\n") return rest().find(format_.delimiter);
+    const std::size_t end = sys::csv_record_end(rest(), splitter_.csv_separator());
+    return end == kNone ? kNone : end - 1;
+  }
+
+  Row take_row() {
+    std::size_t end = find_end();
+    while (end == kNone && rest().size() <= kLongestRecord && fill()) end = find_end();
+    std::string_view record = rest().substr(0, end);
+    if (record.size() > kLongestRecord) return skip_long_record();
+    used_ += record.size() + (end == kNone ? 0 : format_.delimiter.size());
+    if (format_.is_text()) record = without_line_end(record, end == kNone);
+    try {
+      Row row{splitter_.split(record)};
+      if (format_.csv) line_ += static_cast<std::uint64_t>(std::ranges::count(record, '\n'));
+      return row;
+    } catch (const sys::Error& error) {
+      sys::fail("{}: {}", place(), error.what());
+    }
+  }
+
+  std::string_view without_line_end(std::string_view record, bool is_last) const {
+    if (!is_last && format_.delimiter != "\n") return record;
+    if (record.ends_with('\n')) record.remove_suffix(1);
+    while (record.ends_with('\r')) record.remove_suffix(1);
+    if (line_ == 1 && is_last && format_.delimiter == "\n" && record.find('\r') != kNone) {
+      sys::fail("the lines of {} end in CR alone: pass it through tr '\\r' '\\n'", input_->name());
+    }
+    return record;
+  }
+
+  Row skip_long_record() {
+    const std::string defect = fmt::format("{} is longer than {}", place(), sys::format_size(kLongestRecord));
+    if (format_.csv) sys::fail("{}: look for a quote that is never closed", defect);
+    Row row{{std::string(rest().substr(0, kKeptOfLongRecord)) + "..."}, defect};
+    std::size_t end = find_end();
+    for (; end == kNone; end = find_end()) {
+      used_ = held_.size() - std::min(rest().size(), format_.delimiter.size() - 1);
+      if (!fill()) break;
+    }
+    used_ = end == kNone ? held_.size() : used_ + end + format_.delimiter.size();
+    return row;
+  }
+
+  std::unique_ptr<sys::Source> input_;
+  RowFormat format_;
+  ColumnSplitter splitter_;
+  std::string held_;
+  std::size_t used_ = 0;
+  std::uint64_t line_ = 0;
+  bool ended_ = false;
+};
+
+class WordRows final : public Rows {
+ public:
+  WordRows(std::vector<std::string> words, const RowFormat& format)
+      : words_(std::move(words)), splitter_(format) {}
+
+  std::optional<Row> next() override {
+    if (taken_ == words_.size()) return std::nullopt;
+    const std::string& word = words_[taken_++];
+    try {
+      return Row{splitter_.split(word)};
+    } catch (const sys::Error& error) {
+      sys::fail("argument {}: {}", sys::shell_quote(word), error.what());
+    }
+  }
+
+ private:
+  std::vector<std::string> words_;
+  std::size_t taken_ = 0;
+  ColumnSplitter splitter_;
+};
+
+}  // namespace
+
+std::string unescape(std::string_view text) {
+  constexpr std::string_view kLetters = "ntr\\";
+  constexpr std::string_view kMeanings = "\n\t\r\\";
+  std::string result;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string_view after = text[at] == '\\' ? text.substr(at + 1, 3) : "";
+    unsigned octal = 0;
+    if (const auto digits = std::from_chars(after.begin(), after.end(), octal, 8).ptr - after.begin()) {
+      result += static_cast<char>(octal);
+      at += static_cast<std::size_t>(digits);
+    } else if (!after.empty() && kLetters.find(after.front()) != kNone) {
+      result += kMeanings[kLetters.find(text[++at])];
+    } else {
+      result += text[at];
+    }
+  }
+  return result;
+}
+
+std::unique_ptr<sys::Source> open_input(const std::string& path, const Flag& stop) {
+  return std::make_unique<InputFile>(path, stop);
+}
+
+std::unique_ptr<Rows> read_rows(std::unique_ptr<sys::Source> input, const RowFormat& format) {
+  return std::make_unique<FileRows>(std::move(input), format);
+}
+
+std::unique_ptr<Rows> rows_of_words(std::vector<std::string> words, const RowFormat& format) {
+  return std::make_unique<WordRows>(std::move(words), format);
+}
+
+}  // namespace millrace::batch

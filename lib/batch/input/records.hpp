@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "batch/stop.hpp"
+#include "sys/stream.hpp"
+
+// From bytes to rows of arguments.
+namespace millrace::batch {
+
+struct Row {
+  std::vector<std::string> values{};
+  std::string defect{};  // Why no job can be made of it, if so.
+
+  void fields(auto& each) { each(values, defect); }
+};
+
+class Rows {
+ public:
+  virtual ~Rows() = default;
+  virtual std::optional<Row> next() = 0;
+};
+
+struct RowFormat {
+  std::string delimiter = "\n";
+  std::string column_separator{};  // One character, or an extended regular expression. Empty: one column.
+  bool csv = false;
+  bool keeps_blank_lines = false;
+
+  // NUL-separated input comes from a program, and every byte of it is meant.
+  bool is_text() const { return delimiter != std::string_view("\0", 1); }
+};
+
+// `text` with \n, \t, \r, \0, \\ and octal escapes replaced.
+std::string unescape(std::string_view text);
+
+// A file, or standard input for "-". A read throws Stopped once `stop` is raised.
+std::unique_ptr<sys::Source> open_input(const std::string& path, const Flag& stop);
+
+// Each row is returned as soon as its end has arrived.
+std::unique_ptr<Rows> read_rows(std::unique_ptr<sys::Source> input, const RowFormat& format);
+
+// Words of the command line, which are split into columns but never cleaned up.
+std::unique_ptr<Rows> rows_of_words(std::vector<std::string> words, const RowFormat& format);
+
+}  // namespace millrace::batch

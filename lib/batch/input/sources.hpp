@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "batch/input/records.hpp"
+
+// Several lists of arguments as one: their product, or side by side.
+namespace millrace::batch {
+
+struct InputSource {
+  std::vector<std::string> words{};
+  std::string path{};               // If it is not empty, the rows come from this file. "-" is stdin.
+  bool linked_to_previous = false;  // :::+ and ::::+
+};
+
+struct InputSettings {
+  std::vector<InputSource> sources{};
+  RowFormat format{};
+  bool link = false;
+  bool header = false;
+};
+
+struct Table {
+  std::vector<std::string> column_names;  // Empty without a header.
+  std::unique_ptr<Rows> rows;
+};
+
+// Opens every source and reads its header. Rows that will be needed again are kept on disk.
+Table open_table(const InputSettings& settings, const Flag& stop);
+
+}  // namespace millrace::batch

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "batch/output/printer.hpp"
+#include "batch/run/runner.hpp"
+
+namespace millrace::batch {
+
+// How much of a job's output stays together.
+enum class Buffering { job, line, none };
+
+// Collects one job's output, and prints what need not wait for its end.
+class Capture final : public Listener {
+ public:
+  Capture(Printer& printer, std::uint64_t turn, Buffering buffering, std::optional<std::string> tag,
+          const Task& task)
+      : printer_(printer), turn_(turn), buffering_(buffering), tag_(std::move(tag)), task_(task) {}
+
+  void write(Stream stream, std::string_view bytes) override;
+  void notice(const std::string& text) override;
+  void idle() override;
+  void restart() override;
+
+  // The bytes that the latest try wrote to its stdout.
+  std::uint64_t received() const { return received_; }
+
+  // All that has not been printed.
+  Delivery finish();
+
+ private:
+  struct Held {
+    Spool ready;
+    Spool open_line;  // Only under Buffering::line.
+    bool at_line_start = true;
+  };
+
+  std::string tagged(Held& held, std::string_view bytes) const;
+
+  Printer& printer_;
+  std::uint64_t turn_;
+  Buffering buffering_;
+  std::optional<std::string> tag_;
+  const Task& task_;
+  std::array<Held, 2> held_;
+  std::uint64_t received_ = 0;
+};
+
+// A command as one short line with no control characters, for a message.
+std::string excerpt(std::string_view command);
+
+}  // namespace millrace::batch

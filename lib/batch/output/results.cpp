@@ -1,0 +1,153 @@
+#include "batch/output/results.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <climits>
+#include <numeric>
+
+#include "sys/atomic_file.hpp"
+#include "sys/encoding.hpp"
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::batch {
+namespace {
+
+// One name in a directory, which no other text shares. The first two escapes are GNU parallel's.
+std::string as_file_name(std::string_view text) {
+  std::string name = text.empty() || text == "." || text == ".." ? "\\" : "";
+  for (const char c : text)
+    name += c == '\\' ? "\\\\" : c == '/' ? "\\_" : c == '\0' ? "\\0" : std::string(1, c);
+  if (name.size() <= NAME_MAX) return name;
+  const Identity hash = Identity::of(name + '/');
+  return fmt::format("{}\\#{:016x}{:016x}", name.substr(0, NAME_MAX - 34), hash.high, hash.low);
+}
+
+std::string without_way_up(std::string_view path) {
+  std::vector<std::string> parts;
+  for (const auto part : sys::split(path, '/')) parts.emplace_back(part == ".." ? "\\.." : part);
+  return sys::join(parts, "/");
+}
+
+// Unlike sys::make_directories, this syncs nothing, which would cost more than a short job.
+void make_directory(const std::string& path) {
+  if (::mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return;
+  if (errno == ENOENT && path != sys::parent_directory(path)) {
+    make_directory(sys::parent_directory(path));
+    if (::mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return;
+  }
+  sys::fail_errno("create directory {}", path);
+}
+
+void save_file(const std::string& path, const Spool& content) {
+  sys::AtomicFile file(path);
+  content.read([&file](std::string_view block) { file.write(block); });
+  file.commit(sys::AtomicFile::Survives::process_crash);
+}
+
+// Appends the inside of a JSON string, with U+FFFD for each byte that is not UTF-8. True if there was none.
+bool append_text(std::string& out, std::string_view bytes) {
+  const bool is_exact = sys::is_utf8(bytes);
+  std::string repaired;
+  for (std::size_t at = 0; !is_exact && at < bytes.size();) {
+    std::size_t size = 1;
+    while (size <= 4 && !sys::is_utf8(bytes.substr(at, size))) ++size;
+    repaired += size <= 4 ? bytes.substr(at, size) : "\xef\xbf\xbd";
+    at += size <= 4 ? size : 1;
+  }
+  std::string quoted;
+  sys::append_json_string(quoted, is_exact ? bytes : repaired);
+  out.append(quoted, 1, quoted.size() - 2);
+  return is_exact;
+}
+
+std::string json_string(std::string_view bytes) {
+  std::string text = "\"";
+  append_text(text, bytes);
+  return text + '"';
+}
+
+void append_stream(Spool& json, std::string_view name, const Spool& content) {
+  constexpr std::size_t kBlock = 3 << 14;  // Whole groups of base64.
+  bool is_exact = true;
+  json.append(fmt::format(",\"{}\":\"", name));
+  for (std::uint64_t at = 0; at < content.size();) {
+    const std::string block = content.read_at(at, kBlock + 3);
+    std::size_t size = std::min(block.size(), kBlock);
+    while (size < block.size() && (block[size] & 0xc0) == 0x80) ++size;  // To the end of the character.
+    std::string text;
+    is_exact &= append_text(text, std::string_view(block).substr(0, size));
+    json.append(text);
+    at += size;
+  }
+  if (!is_exact) json.append(fmt::format("\",\"{}_base64\":\"", name));
+  for (std::uint64_t at = 0; !is_exact && at < content.size(); at += kBlock) {
+    std::string text;
+    sys::append_base64(text, content.read_at(at, kBlock));
+    json.append(text);
+  }
+  json.append("\"");
+}
+
+}  // namespace
+
+ResultFiles::ResultFiles(const std::string& destination, std::vector<std::string> column_names)
+    : pattern_(Pattern::parse(destination, column_names)), column_names_(std::move(column_names)) {
+  if (pattern_.placeholders.empty()) make_directory(destination);
+}
+
+// DIR/1/first/2/second, or with a header DIR/name/value in the order of the names.
+std::string ResultFiles::directory_for(const Job& job) const {
+  std::string path = pattern_.literals.front() + '/';
+  if (job.arguments.empty()) return fmt::format("{}{}/", path, job.seq);
+  std::vector<std::size_t> order(job.arguments.size());
+  std::iota(order.begin(), order.end(), 0);
+  const bool named = column_names_.size() == order.size();
+  if (named) std::ranges::stable_sort(order, {}, [this](std::size_t n) { return column_names_[n]; });
+  for (const std::size_t n : order) {
+    path += named ? as_file_name(column_names_[n]) : std::to_string(n + 1);
+    path += '/' + as_file_name(job.arguments[n]) + '/';
+  }
+  return path;
+}
+
+// An argument cannot lead out of a directory that the user has named before it.
+std::string ResultFiles::expand(const Job& job, unsigned slot) const {
+  std::string path = pattern_.literals.front();
+  for (std::size_t n = 0; n < pattern_.placeholders.size(); ++n) {
+    std::string value = sys::join(pattern_.placeholders[n].values(job.arguments, job.seq, slot), " ");
+    std::ranges::replace(value, '\0', ' ');
+    path += (path.empty() ? value : without_way_up(value)) + pattern_.literals[n + 1];
+  }
+  return path;
+}
+
+void ResultFiles::save(const Job& job, unsigned slot, const Delivery& output) const {
+  const std::string path = pattern_.placeholders.empty() ? directory_for(job) : expand(job, slot);
+  const bool is_directory = path.ends_with('/');
+  make_directory(sys::parent_directory(path));
+  Spool seq;
+  seq.append(std::to_string(job.seq));
+  save_file(path + (is_directory ? "seq" : ".seq"), seq);
+  save_file(path + (is_directory ? "stderr" : ".err"), output.streams[1]);
+  save_file(path + (is_directory ? "stdout" : ""), output.streams[0]);
+}
+
+Spool job_as_json(const Job& job, bool single_input, const std::string& command, const Outcome& outcome,
+                  const Delivery& output) {
+  std::vector<std::string> inputs;
+  for (const std::string& argument : job.arguments) inputs.push_back(json_string(argument));
+  const std::string input = single_input ? inputs.front() : '[' + sys::join(inputs, ",") + ']';
+  Spool json;
+  json.append(fmt::format(R"({{"seq":{},"input":{},"command":{},"exit":{},"signal":{},"seconds":{:.3f})",
+                          job.seq, input, json_string(command), outcome.exit_code, outcome.signal,
+                          std::chrono::duration<double>(outcome.runtime).count()));
+  append_stream(json, "stdout", output.streams[0]);
+  append_stream(json, "stderr", output.streams[1]);
+  json.append("}\n");
+  return json;
+}
+
+}  // namespace millrace::batch

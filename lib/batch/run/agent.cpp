@@ -1,0 +1,75 @@
+// The far end of a launcher.
+
+#include <unistd.h>
+
+#include <climits>
+#include <thread>
+
+#include "batch/run/agents.hpp"
+#include "batch/run/local.hpp"
+#include "batch/run/protocol.hpp"
+#include "launch/channel.hpp"
+#include "sys/error.hpp"
+
+namespace millrace::batch {
+namespace {
+
+// A send that fails needs no answer here: our input has ended too, which aborts the job.
+class Relay final : public Listener {
+ public:
+  explicit Relay(launch::Channel& channel) : channel_(channel) {}
+
+  void write(Stream stream, std::string_view bytes) override {
+    channel_.send({stream == Stream::out ? protocol::kStdout : protocol::kStderr, std::string(bytes)});
+  }
+
+  void notice(const std::string& text) override { channel_.send({protocol::kNotice, text}); }
+
+ private:
+  launch::Channel& channel_;
+};
+
+class Heartbeat {
+ public:
+  Heartbeat(launch::Channel& channel, sys::Duration interval)
+      : thread_([this, &channel, interval] {
+          while (done_.sleep(interval) && channel.send({protocol::kAlive, {}})) {
+          }
+        }) {}
+  ~Heartbeat() { done_.raise(); }
+
+ private:
+  Flag done_;
+  std::jthread thread_;
+};
+
+std::string host_name() {
+  char name[HOST_NAME_MAX + 1] = {};
+  if (::gethostname(name, HOST_NAME_MAX) != 0) sys::fail_errno("get the host's name");
+  return name;
+}
+
+}  // namespace
+
+int serve_as_agent() {
+  launch::Channel channel(launch::Link::take_standard_streams(), protocol::kProtocol);
+  const auto first = channel.receive();
+  if (!first) return 0;
+  const auto setup = first->as<protocol::Setup>();
+  if (::chdir(setup.directory.c_str()) != 0) sys::fail_errno("enter {} on {}", setup.directory, host_name());
+  const Shell shell(setup.shell);
+  channel.send(launch::Message::of(protocol::Hello{host_name()}));
+
+  const Heartbeat heartbeat(channel, setup.heartbeat);
+  LocalRunner runner(shell, channel.fd());  // Nothing is sent during a job, so only the end is readable.
+  Relay relay(channel);
+  while (const auto message = channel.receive()) {
+    channel.send({protocol::kAccepted, {}});
+    const std::optional<Outcome> outcome = runner.run(message->as<Task>(), nullptr, relay);
+    if (!outcome) break;
+    channel.send(launch::Message::of(protocol::Done{*outcome}));
+  }
+  return 0;
+}
+
+}  // namespace millrace::batch

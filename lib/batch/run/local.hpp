@@ -1,0 +1,24 @@
+#pragma once
+
+#include "batch/command/shell.hpp"
+#include "batch/run/runner.hpp"
+#include "sys/supervisor.hpp"
+
+namespace millrace::batch {
+
+// Runs tasks on this machine, one at a time, under a supervisor of its own.
+class LocalRunner final : public Runner {
+ public:
+  // The run counts as aborted once `abort_fd` is readable.
+  LocalRunner(const Shell& shell, int abort_fd) : shell_(shell), abort_fd_(abort_fd) {}
+
+  std::optional<Outcome> run(const Task& task, const govern::Permit* permit, Listener& listener) override;
+  bool has_leftovers() override { return supervisor_.has_leftovers(); }
+
+ private:
+  const Shell& shell_;
+  int abort_fd_;
+  sys::Supervisor supervisor_;
+};
+
+}  // namespace millrace::batch

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <csignal>
+#include <thread>
+
+#include "batch/stop.hpp"
+
+namespace millrace::batch {
+
+// Turns SIGINT, SIGTERM and SIGHUP into an abort. A second one kills us, and so does a clean-up that hangs
+// on a reader of our output. Make it before any other thread.
+class SignalWatcher {
+ public:
+  explicit SignalWatcher(Stop& stop);
+  ~SignalWatcher() { done_.raise(); }
+
+  bool received() const { return received_ != 0; }
+
+  // Dies of the signal that came, if any, so that a calling shell stops too.
+  void pass_on() const;
+
+ private:
+  void watch(Stop& stop);
+
+  sigset_t signals_;
+  sys::UniqueFd pending_;
+  std::atomic<int> received_ = 0;
+  Flag done_;
+  std::jthread thread_;
+};
+
+}  // namespace millrace::batch

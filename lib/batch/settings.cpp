@@ -1,0 +1,91 @@
+#include "batch/settings.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::batch {
+namespace {
+
+constexpr unsigned kMostSlots = 100'000;
+
+void refuse_if(bool contradiction, std::string_view why) {
+  if (contradiction) sys::fail_usage("{}", why);
+}
+
+}  // namespace
+
+void Settings::add_operands(const std::vector<std::string>& operands) {
+  std::string_view separator;
+  for (const std::string& word : operands) {
+    if (word == ":::" || word == ":::+" || word == "::::" || word == "::::+") {
+      separator = word;
+      if (!separator.starts_with("::::"))
+        input.sources.push_back({.linked_to_previous = word.ends_with('+')});
+      refuse_if(separator.starts_with("::::") && &word == &operands.back(), ":::: needs a file");
+    } else if (separator.empty()) {
+      command.words.push_back(word);
+    } else if (separator.starts_with("::::")) {
+      refuse_if(word.empty(), "a file's name after :::: is empty");
+      input.sources.push_back({.path = word, .linked_to_previous = separator.ends_with('+')});
+    } else {
+      input.sources.back().words.push_back(word);
+    }
+  }
+}
+
+void Settings::complete() {
+  if (input.sources.empty()) input.sources.push_back({.path = "-"});
+  const auto reading_stdin = std::ranges::count(input.sources, "-", &InputSource::path);
+  refuse_if(reading_stdin > 1, "standard input can be only one of the sources");
+  RowFormat& format = input.format;
+  refuse_if(resuming != Resuming::no && (log.empty() || log == "-"), "--resume needs --joblog FILE");
+  refuse_if(block_size && !pipe, "--block needs --pipe");
+  refuse_if(command.quote && command.words.empty(), "-q needs a command");
+  refuse_if(json && tag, "--tag cannot go with --json, whose objects name their input");
+  refuse_if((json || !results.empty()) && buffering != Buffering::job,
+            "--json and --results take a job's whole output: leave out -u and --line-buffer");
+  refuse_if(tag && !results.empty(), "--tag cannot go with --results, whose files are not tagged");
+  refuse_if(slots == kAsManyAsPossible && !agents.launchers.empty(),
+            "--launcher needs a number of agents, not -j0");
+  if (pipe) {
+    refuse_if(resuming != Resuming::no, "--resume cannot go with --pipe, since a block has no identity");
+    refuse_if(command.words.empty(), "--pipe needs a command");
+    refuse_if(std::ranges::count(input.sources, "", &InputSource::path) > 0, "--pipe cannot go with :::");
+    refuse_if(format.csv || !format.column_separator.empty() || input.link || grouping.fill,
+              "--pipe cannot go with --csv, --colsep, --link or -X");
+    refuse_if(grouping.rows == 0, "with --pipe, -n and -N need at least one record");
+    refuse_if(halt.percent > 0, "with --pipe, --halt cannot take a percentage");
+  } else if (input.header && !format.csv && format.column_separator.empty()) {
+    format.column_separator.push_back('\t');
+  }
+  command.appends_arguments = !pipe;
+  invocation.reads_stdin = reading_stdin > 0;
+  invocation.can_resume = !log.empty() && log != "-" && !pipe;
+}
+
+unsigned parse_slots(std::string_view text, unsigned cpus) {
+  if (text == "0") return kAsManyAsPossible;
+  const int sign = text.starts_with('+') ? 1 : text.starts_with('-') ? -1 : 0;
+  const bool is_percentage = text.ends_with('%');
+  const std::string_view digits =
+      text.substr(0, text.size() - (is_percentage ? 1 : 0)).substr(sign != 0 ? 1 : 0);
+  const auto number = sys::to_number<unsigned>(digits);
+  if (!number) sys::fail_usage("'{}' is not N, N%, +N, -N or 0", text);
+  const double amount = is_percentage ? *number * static_cast<double>(cpus) / 100 : *number;
+  const double slots = std::ceil(sign == 0 ? amount : cpus + sign * amount);
+  if (slots > kMostSlots) sys::fail_usage("'{}' is past the limit of {} jobs at a time", text, kMostSlots);
+  return static_cast<unsigned>(std::max(slots, 1.0));
+}
+
+std::size_t parse_block_size(std::string_view text) {
+  auto size = static_cast<double>(sys::parse_size(text));
+  const std::size_t power = std::string_view("kmgt").find(text.back());
+  if (power != std::string_view::npos) size = std::round(size * std::pow(1000.0 / 1024, power + 1));
+  refuse_if(size < 1, "a block needs at least one byte");
+  return static_cast<std::size_t>(size);
+}
+
+}  // namespace millrace::batch

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "batch/command/template.hpp"
+#include "batch/halt.hpp"
+#include "batch/input/jobs.hpp"
+#include "batch/input/sources.hpp"
+#include "batch/output/capture.hpp"
+#include "batch/output/status.hpp"
+#include "batch/run/agents.hpp"
+#include "govern/rate.hpp"
+
+namespace millrace::batch {
+
+inline constexpr unsigned kAsManyAsPossible = 0;
+
+// All that ebatch's command line says.
+struct Settings {
+  enum class Resuming { no, unfinished, failed_too };
+
+  InputSettings input;
+  Grouping grouping;
+  bool pipe = false;
+  std::optional<std::size_t> block_size;
+  TemplateSettings command;
+
+  unsigned slots = 1;
+  AgentSettings agents;
+  HaltRule halt;
+  std::uint64_t tries = 1;
+  std::optional<sys::Duration> timeout;
+  sys::Duration delay{};
+  std::optional<govern::Rate> rate;
+  std::string policy;  // The name for --govern.
+  bool dry_run = false;
+
+  Buffering buffering = Buffering::job;
+  bool keep_order = false;
+  bool tag = false;
+  bool json = false;
+  std::string results;
+  ProgressStyle progress = ProgressStyle::unobtrusive;
+
+  std::string log;
+  bool appends_to_log = false;
+  Resuming resuming = Resuming::no;
+  Invocation invocation;
+
+  // Takes the template and the ::: and :::: sources.
+  void add_operands(const std::vector<std::string>& operands);
+
+  // Refuses options that contradict each other, and fills in what follows from them.
+  void complete();
+};
+
+// N, N%, +N, -N or 0.
+unsigned parse_slots(std::string_view text, unsigned cpus);
+
+// A size, in which k, m and g are powers of 1000, as in GNU parallel.
+std::size_t parse_block_size(std::string_view text);
+
+}  // namespace millrace::batch

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+
+#include "sys/fd.hpp"
+#include "sys/units.hpp"
+
+namespace millrace::batch {
+
+// A flag that is raised once and that any thread can wait for, also among other descriptors.
+class Flag {
+ public:
+  Flag();
+
+  void raise();
+  bool raised() const { return raised_; }
+
+  // Readable once it is raised.
+  int fd() const { return event_.get(); }
+
+  // Both return false if the flag is raised first.
+  bool sleep(sys::Duration duration) const;
+  bool await_readable(int fd) const;
+
+ private:
+  std::atomic<bool> raised_ = false;
+  sys::UniqueFd event_;
+};
+
+// The two degrees of ending a run early.
+struct Stop {
+  Flag soon;  // Start no further job.
+  Flag now;   // End those that run, too.
+
+  void abort() {
+    soon.raise();
+    now.raise();
+  }
+};
+
+// Unwinds a wait for input that a stop has made pointless.
+struct Stopped {};
+
+inline sys::Time now() { return std::chrono::steady_clock::now(); }
+
+}  // namespace millrace::batch
