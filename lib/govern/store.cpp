@@ -27,7 +27,8 @@ class CopiedStore final : public Store {
       try {
         return update_copy(keys, change, *outage);
       } catch (const Outage&) {
-        // The copy will not do for this change, and the server may be back.
+        // The copy will not do for this change, and the server may be back, unless it has only just failed.
+        if (std::chrono::steady_clock::now() < failed_at_.load() + 100ms) throw;
       }
     }
     const sys::Time began = std::chrono::steady_clock::now();
@@ -72,6 +73,7 @@ class CopiedStore final : public Store {
     const std::lock_guard guard(mutex_);
     const sys::Time now = std::chrono::steady_clock::now();
     retry_at_ = outage.empty() ? now : now + std::max<Duration>(500ms, 4 * (now - began));
+    if (!outage.empty()) failed_at_ = now;
     outage_ = std::move(outage);
   }
 
@@ -83,6 +85,7 @@ class CopiedStore final : public Store {
   const std::unique_ptr<Store> shared_;
   const std::unique_ptr<Store> copy_;
   std::atomic<bool> warned_ = false;
+  std::atomic<sys::Time> failed_at_;
   std::mutex mutex_;
   std::string outage_;
   sys::Time retry_at_;

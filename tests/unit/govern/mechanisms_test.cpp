@@ -1,6 +1,10 @@
 #include <doctest/doctest.h>
 
-#include "govern/rate.hpp"
+#include <algorithm>
+#include <random>
+
+#include "govern/admission.hpp"
+#include "govern/registry.hpp"
 #include "sys/error.hpp"
 
 using namespace millrace;
@@ -33,4 +37,183 @@ TEST_CASE("a burst passes at once, and refills at the rate") {
   CHECK(bucket.next_permit({3, 1s}, 3, 1h) == 1h + 333'333'334ns);
   for (int n = 0; n < 3; ++n) CHECK(bucket.reserve({3, 1s}, 3, 5h) == 0s);
   CHECK(bucket.reserve({3, 1s}, 3, 5h) > 0s);
+}
+
+TEST_CASE("a sliding window never lets more than its quota into any span, and stays small") {
+  std::mt19937_64 random(1);
+  for (const std::uint64_t count : {1U, 7U, 900U}) {
+    const Rate quota{count, 1h};
+    Window window;
+    std::vector<Instant> taken;
+    for (Instant now = 1000h; taken.size() < 3000;
+         now += Duration(random() % (4 * quota.interval().count() / 3))) {
+      const Instant at = window.next_permit(quota, Window::Kind::sliding, now);
+      const Instant exact = taken.size() < count ? now : std::max(now, taken[taken.size() - count] + 1h);
+      REQUIRE((at >= exact && at <= exact + 36s && window.uses.size() <= 101));
+      window.take(quota, now = at, at);
+      taken.push_back(at);
+    }
+  }
+}
+
+TEST_CASE("a fixed window starts afresh at its boundary") {
+  Window window;
+  window.take({2, 1h}, 5h + 58min, 5h + 58min);
+  window.take({2, 1h}, 5h + 59min, 5h + 59min);
+  CHECK(window.next_permit({2, 1h}, Window::Kind::fixed, 5h + 59min) == 6h);
+  CHECK(window.next_permit({2, 1h}, Window::Kind::sliding, 5h + 59min) == 6h + 58min);
+}
+
+TEST_CASE("a breaker counts calls, however far apart") {
+  const struct {
+    const char* rule;
+    std::string_view calls;
+    bool opens;
+  } cases[] = {{"3", "--+--", false},     {"3", "+---", true},     {"1", "-", true},
+               {"50%/4", "--+", false},   {"50%/4", "-+-+", true}, {"50%/4", "-+++-+++-", false},
+               {"50%/4", "++++-+-", true}};
+  for (const auto& [rule, calls, opens] : cases) {
+    CAPTURE(calls);
+    Breaker breaker;
+    Instant now{};
+    for (const char call : calls) breaker.record(parse_breaker(rule), call == '+', now += 24h);
+    CHECK(breaker.is_open() == opens);
+  }
+}
+
+namespace {
+
+using Verdict = Decision::Verdict;
+
+struct Lineage {
+  Lineage(std::initializer_list<PolicyWords> policies) {
+    for (const PolicyWords& words : policies) levels.push_back({"name", parse_policy(words), {}});
+  }
+  Decision ask(std::uint64_t id, Duration patience = Duration::max()) {
+    return admit(levels, {.id = id, .patience = patience}, now);
+  }
+  bool end(std::uint64_t id, Outcome outcome = Outcome::succeeded) {
+    return settle(levels, id, outcome, 1s, now);
+  }
+
+  std::vector<Level> levels;
+  Instant now = 1000h;
+};
+
+}  // namespace
+
+TEST_CASE("a refusal at one level charges no other") {
+  Lineage name{{{"quota", "1/h"}}, {{"rate", "1/m"}, {"slots", "1"}}};
+  CHECK(name.ask(1).verdict == Verdict::granted);
+  name.end(1);
+  name.now += 30min;
+  CHECK(name.ask(2, 29min).verdict == Verdict::refused);
+  CHECK(name.ask(2, 31min).verdict == Verdict::wait);
+  CHECK(name.levels[1].state.bucket.full_at == 1000h + 1min);
+  CHECK(name.levels[1].state.holders.empty());
+}
+
+TEST_CASE("a waiter sleeps, but looks at the policy several times a second") {
+  Lineage name{{{"rate", "1/h"}}};
+  name.ask(1);
+  CHECK(name.ask(2).pause == 200ms);
+  name.now += 30min;
+  name.levels[0].policy = parse_policy({{"rate", "10/s"}});
+  const Decision shorter = name.ask(2);
+  CHECK(shorter.verdict == Verdict::wait);
+  name.now += shorter.pause;
+  const Decision booked = name.ask(2);
+  CHECK(booked.verdict == Verdict::granted);
+  CHECK(name.now + booked.pause == 1000h + 30min + 50ms);  // It owed half a permit.
+}
+
+TEST_CASE("a newcomer does not overtake a waiter, and fences rise whatever the clock does") {
+  Lineage name{{{"slots", "1"}}};
+  const std::uint64_t first = name.ask(1).fence;
+  CHECK(name.ask(2).verdict == Verdict::wait);
+  CHECK(name.end(1));
+  name.now -= 1h;
+  CHECK(name.ask(3).verdict == Verdict::wait);
+  CHECK(name.ask(2).fence > first);
+  CHECK(!name.end(1));
+}
+
+TEST_CASE("a child keeps the lock that it re-entered, and takes a slot of its own in a pool") {
+  const std::uint64_t parent[] = {1};
+  Lineage lock{{{"slots", "1"}}};
+  const std::uint64_t fence = lock.ask(1).fence;
+  CHECK(admit(lock.levels, {.id = 2, .ancestors = parent}, lock.now).fence == fence);
+  lock.end(1);
+  CHECK(lock.ask(3, 0s).verdict == Verdict::refused);
+
+  Lineage pool{{{"slots", "2"}}};
+  pool.ask(1);
+  admit(pool.levels, {.id = 2, .ancestors = parent}, pool.now);
+  CHECK(pool.ask(3, 0s).verdict == Verdict::refused);
+}
+
+TEST_CASE("only a probe closes a breaker") {
+  Lineage name{{{"breaker", "1"}, {"cool", "1m"}}};
+  name.ask(1);
+  name.ask(2);
+  name.end(1, Outcome::failed);
+  name.end(2);
+  for (const Outcome probe : {Outcome::failed, Outcome::succeeded}) {
+    name.now += 59s;
+    CHECK(name.ask(3).verdict == Verdict::refused);
+    name.now += 1s;
+    CHECK(name.ask(3).verdict == Verdict::granted);
+    name.end(3, Outcome::abandoned);
+    CHECK(name.ask(4).verdict == Verdict::granted);
+    CHECK(name.ask(5).verdict == Verdict::refused);
+    name.end(4, probe);
+  }
+  CHECK(!name.levels[0].state.breaker.is_open());
+}
+
+TEST_CASE("a stream of items gets its rate, and nothing while it is switched off") {
+  Lineage name{{{"rate", "30000/s"}}, {}};
+  std::uint64_t items = 0;
+  for (const Instant end = name.now + 10s; name.now < end;) {
+    const Allowance allowance = allow_items(name.levels, name.now);
+    items += allowance.items;
+    name.now += allowance.pause + 1ms;
+  }
+  CHECK((items > 298'000 && items < 302'000));
+  name.levels[1].policy.position = Switch::off;
+  CHECK(allow_items(name.levels, name.now + 1h).items == 0);
+}
+
+TEST_CASE("a cron that is a little early starts the period that it means") {
+  constexpr Instant kMidnight = 24h * 20'000;
+  State state;
+  state.done_at = kMidnight - 24h + 1s;
+  CHECK(!is_period_free(state, 24h, kMidnight - 1min));
+  CHECK(is_period_free(state, 24h, kMidnight - 2s));
+  state.done_at = kMidnight - 2s;
+  CHECK(!is_period_free(state, 24h, kMidnight + 3s));
+  CHECK(is_period_free(state, 24h, kMidnight + 24h));
+}
+
+TEST_CASE("an ejected member is a last resort until its time is up") {
+  Service service{{{1, "near", "east"}, {2, "far", "west"}}};
+  CHECK(service.pick("east", 1h) == "near");
+  service.record("near", false, 1h);
+  CHECK(service.pick("east", 1h + 29s) == "far");
+  service.record("far", false, 1h + 29s);
+  CHECK(service.pick("west", 1h + 29s) == "far");
+  CHECK(service.pick("west", 1h + 30s) == "near");
+}
+
+TEST_CASE("stored options beat flags, and what shapes a call is inherited") {
+  const StoredPolicy stored[] = {{{{"timeout", "1s"}, {"retries", "2"}, {"slots", "4"}}, Switch::cached},
+                                 {{{"timeout", "1h"}, {"rate", "1/s"}}, Switch::on}};
+  const auto policies =
+      resolve(stored, {{"rate", "9/s"}, {"burst", "9"}, {"retries", "9"}, {"quota", "9/h"}});
+  const Policy& call = policies.back();
+  CHECK(policies.front().slots == 4);
+  CHECK(!call.slots);
+  CHECK((call.rate == Rate{1, 1s} && call.burst == 1 && call.quota == Rate{9, 1h}));
+  CHECK((call.timeout == 1s && call.tries == 2 && call.position == Switch::cached));
+  CHECK(lineage_of("/a//b/c/") == std::vector<std::string>{"/a", "/a//b", "/a//b/c"});
 }

@@ -1,0 +1,172 @@
+# What is particular to each store: where the directory is, and a Redis that is killed or frozen.
+load helpers/common
+load helpers/servers
+load helpers/govern
+
+setup() {
+  common_setup
+  unset GOVERN_STORE
+}
+
+teardown() {
+  common_teardown
+  kill_redis
+}
+
+opens_fixture() {
+  same "$(govern policy team)" '--rate 1/3650d --quota 2/3650d --slots 2 --breaker 1 --cool 3650d'
+  same "$(govern get --with-version 'a key')" '2\ttwo\nlines'
+  same "$(govern stat --json | jq -r '"\(.name) \(.passed) \(.failed) \(.breaker) \(.switch)"')" \
+    'paused 0 0 closed off\nteam 1 1 open on\nteam/api 1 1 closed on'
+}
+
+@test "the store is private, and the same under cron as at login" {
+  hold login govern run lock --slots 1
+  run -75 env -i HOME="$HOME" "$BIN/govern" run lock --slots 1 -n -- /bin/true
+  same "$(find "$HOME/.local/state/millrace" -perm /077)" ''
+  [ ! -e "$XDG_STATE_HOME" ]
+}
+
+@test "a directory that cannot be made is unreachable" {
+  touch file
+  GOVERN_STORE=file/store run -69 govern run lock --slots 1 -- true
+  contains "$output" 'file'
+}
+
+@test "version 1 of the state opens, in a directory and in Redis" {
+  cp -r "$ROOT/tests/fixtures/govern/v1" store
+  GOVERN_STORE=store opens_fixture
+  start_redis
+  for record in store/*-*; do
+    kind=$(basename "${record%-*}")
+    name=$(sed -n '2s/%20/ /; 2p' "$record")
+    redis -x set "govern:$kind:$name" <"$record"
+  done
+  opens_fixture
+  redis set govern:policy:team 'govern 2 whatever'
+  run -69 govern run team/api -- true
+  contains "$output" 'govern:policy:team has format version 2'
+}
+
+@test "a permit loads no library but the C library" {
+  same "$(ldd "$BIN/govern" | awk '/=>/ { print $1 }')" libc.so.6
+}
+
+@test "the manual has every option" {
+  for verb in run policy off set get watch join members stat; do
+    for option in $(govern "$verb" --help | grep -oE -- '^ +--?[a-z-]+'); do
+      grep -qE -- "Fl ${option#-}( |\$)" "$ROOT/man/govern.1"
+    done
+  done
+}
+
+@test "the URL gives a password and a database, and a wrong password is no outage" {
+  start_redis --requirepass 'se@cret/%'
+  GOVERN_STORE=redis://:se%40cret%2F%25@127.0.0.1:$REDIS_PORT/3 govern set key value
+  same "$(redis -a 'se@cret/%' -n 3 keys '*')" govern:setting:key
+  for store in redis://:wrong-secret@127.0.0.1:$REDIS_PORT/3 "$GOVERN_STORE"; do
+    GOVERN_STORE=$store run -69 govern run api --rate 1/s -- true
+    [[ $output != *secret* ]]
+  done
+  GOVERN_STORE=rediss://:secret@127.0.0.1:$REDIS_PORT run -2 govern get key
+  contains "$output" TLS
+}
+
+@test "Redis forgets all but policies and settings by itself" {
+  start_redis
+  govern policy api --rate 5/s
+  govern run api --slots 1 --once 1d --cache 1m -- true
+  for key in $(redis keys '*' | sort); do echo "$(cut -d: -f2 <<<"$key") $(($(redis ttl "$key") > 0))"; done >expiring
+  same "$(xargs <expiring)" 'cache 1 once 1 policy 0 state 1'
+}
+
+@test "a lease is renewed, also after the connection was cut" {
+  start_redis
+  GOVERN_STORE+='?lease=6s' hold holder govern run lock --slots 1
+  redis client kill type normal
+  run -75 govern run lock --slots 1 --wait 7s -- true
+  touch holder.go
+  wait $!
+}
+
+@test "a holder that cannot renew ends its tree, and exits 125" {
+  start_redis
+  briefly govern run lock --slots 1 --fallback 'touch fell' -- \
+    sh -c 'trap "" TERM; setsid sleep 1000 & echo $! >child; wait' 2>said 3>&- &
+  await '[ -s child ]'
+  signal_redis STOP
+  await "gone $(cat child)"
+  signal_redis CONT
+  ends_with 125 $!
+  contains "$(cat said)" 'lost the lease on "lock"'
+  [ ! -e fell ]
+}
+
+@test "a frozen holder's command is gone before the lease passes on" {
+  start_redis
+  hold frozen briefly govern run lock --slots 1
+  kill -STOP $!
+  govern run lock --slots 1 --wait 1m -- sh -c '! kill -0 "$(cat frozen)"'
+  kill -CONT $!
+  ends_with 125 $!
+}
+
+@test "after an empty restart the holder is ended, and the fence still rises" {
+  start_redis
+  before=$(govern run lock --slots 1 -- printenv GOVERN_FENCE)
+  hold holder briefly govern run lock --slots 1
+  kill_redis
+  start_redis
+  ends_with 125 $!
+  (($(govern run lock --slots 1 -- printenv GOVERN_FENCE) > before))
+}
+
+@test "when Redis is down, locks refuse and the rest goes on from the local copy" {
+  start_redis
+  govern set colour red
+  govern off paused
+  govern policy api --rate 1/h --burst 2
+  govern run api -n -- true
+  GOVERN_STORE+='?lease=3s' govern join web a:1 3>&- &
+  await '[ "$(govern members web)" = a:1 ]'
+  kill_redis
+
+  run -69 govern run lock --slots 1 -- touch ran
+  contains "$output" "redis://127.0.0.1:$REDIS_PORT"
+  run -69 govern run nightly --once 1d -- touch ran
+  run -75 govern run paused -- touch ran
+  [ ! -e ran ]
+  run -69 govern set colour blue
+  run -69 govern on paused
+  run -69 govern get unseen
+  same "$(govern get colour)" red
+  govern run api -n -- true
+  run -75 govern run api -n -- true
+  sleep 1 # The listing's lease runs out.
+  same "$(govern run call --pick web -- printenv GOVERN_ADDR)" a:1
+
+  start_redis
+  await '[ "$(govern members web)" = a:1 ]'
+}
+
+@test "a frozen Redis is down as well" {
+  start_redis
+  govern set colour red
+  signal_redis STOP
+  govern get colour >got 3>&- &
+  run -69 govern run lock --slots 1 -- true
+  contains "$output" 'no answer'
+  wait $!
+  same "$(cat got)" red
+}
+
+@test "a run that cannot be recorded for --once says so" {
+  start_redis
+  hold winner briefly govern run nightly --once 1d
+  kill_redis
+  touch winner.go
+  status=0
+  wait $! || status=$?
+  # On a slow machine the lease runs out first.
+  ((status == 69 || status == 125))
+}

@@ -1,0 +1,352 @@
+# What holds on both stores. Under the name govern-on-redis.bats, which is a link, it runs against Redis.
+load helpers/common
+load helpers/servers
+load helpers/govern
+
+setup_file() { [[ $BATS_TEST_FILENAME != *redis.bats ]] || start_redis; }
+teardown_file() { kill_redis; }
+
+setup() {
+  common_setup
+  if [[ $BATS_TEST_FILENAME == *redis.bats ]]; then
+    redis flushall >/dev/null
+  else
+    export GOVERN_STORE=$BATS_TEST_TMPDIR/store
+  fi
+}
+
+# race N ARGUMENT...: N calls of govern at once. Prints how many ended with each status.
+race() { seq "$1" | xargs -P "$1" -I{} sh -c 'govern "$@" 2>/dev/null; echo $?' - "${@:2}" | sort | uniq -c | xargs; }
+
+# How many wait for a slot, which only the store itself shows.
+waiters() {
+  if [[ $GOVERN_STORE == redis:* ]]; then redis get "govern:state:$1"; else cat "$GOVERN_STORE"/state-*; fi | grep -c ^waiter
+}
+
+@test "fifty racing callers get exactly a quota, or a burst" {
+  same "$(race 50 run quota --quota 7/h -n -- true)" '7 0 43 75'
+  same "$(race 50 run burst --rate 1/h --burst 5 -n -- true)" '5 0 45 75'
+  same "$(counter quota passed) $(counter quota refused)" '7 43'
+}
+
+@test "fifty racing callers are spaced by a rate" {
+  began=$(millis)
+  same "$(race 50 run api --rate 25/s -- true)" '50 0'
+  (($(millis) - began >= 49 * 40))
+}
+
+@test "fifty racing callers never exceed their slots" {
+  same "$(race 50 run pool --slots 3 -- sh -c 'echo 1 >>log; sleep 0.02; echo -1 >>log')" '50 0'
+  awk '(inside += $1) > 3 { exit 1 }' log
+}
+
+@test "a waiter sleeps, and gives up after --wait" {
+  hold first govern run lock --slots 1
+  run -75 /usr/bin/time -qo usage -f '%e %U %S' govern run lock --slots 1 --wait 1.5s -- touch ran
+  contains "$output" '"lock" has no free slot'
+  awk '$1 < 1.49 || $2 + $3 > 0.3 { exit 1 }' usage
+  [ ! -e ran ]
+}
+
+@test "slots go to waiters in the order of their coming, and one that is interrupted leaves" {
+  hold first govern run lock --slots 1
+  for n in 1 2 3 4; do
+    govern run lock --slots 1 -- sh -c "echo $n >>order" 3>&- &
+    pids[n]=$!
+    await "[ \$(waiters lock) = $n ]"
+  done
+  kill "${pids[2]}"
+  ends_with 143 "${pids[2]}"
+  touch first.go
+  wait "${pids[1]}" "${pids[3]}" "${pids[4]}"
+  same "$(xargs <order)" '1 3 4'
+}
+
+@test "nested names are charged all or nothing, and counted at each level" {
+  govern policy team --quota 3/h
+  govern run team/a --quota 1/h -n -- true
+  for _ in 1 2 3; do run -75 govern run team/a --quota 1/h -n -- true; done
+  run -3 govern run team/b -n -- sh -c 'sleep 0.1; exit 3'
+  govern run team/b/ -n -- true
+  run -75 govern run team/c --quota 1/h -n -- true
+  govern policy team --quota 4/h
+  govern run team/c --quota 1/h -n -- true
+  govern run teammate -- true
+  same "$(govern stat team --json | jq -r '"\(.name) \(.passed) \(.refused) \(.failed)"')" \
+    'team 4 4 1\nteam/a 1 3 0\nteam/b 2 0 1\nteam/c 1 1 0'
+  govern stat team/b --json | jq -e '.seconds >= 0.1'
+  same "$(govern stat team/a | awk '{ print $1, $2, $NF }')" 'PASSED REFUSED NAME\n1 3 team/a'
+}
+
+@test "a full bulkhead leaves the rest of its pool to others" {
+  govern policy pool --slots 2
+  govern policy pool/greedy --slots 1
+  hold greedy govern run pool/greedy
+  govern run pool/greedy -- true 3>&- &
+  await '[ "$(waiters pool/greedy)" = 1 ]'
+  hold modest govern run pool/modest -n
+  run -75 govern run pool/third -n -- true
+  same "$(counter pool slots)" 2
+}
+
+@test "a stored policy is stronger than flags, and reaches those who already wait" {
+  govern policy api --rate 1/d
+  govern run api --rate 1000/s --burst 9 -- true
+  run -75 govern run api --rate 1000/s --burst 9 -n -- true
+  govern run api -- true 3>&- &
+  waiter=$!
+  govern policy api --timeout 1h
+  same "$(govern policy api)" '--rate 1/d --timeout 1h'
+  govern policy api --rate 10/s
+  wait "$waiter"
+  govern policy api --clear
+  same "$(govern policy api)" ''
+}
+
+@test "a lock excludes, its fence rises, and its holder's children re-enter it" {
+  echo 0 >n
+  same "$(race 20 run lock --slots 1 -- sh -c 'n=$(cat n); echo $GOVERN_FENCE >>fences; echo $((n + 1)) >n')" '20 0'
+  same "$(cat n)" 20
+  sort -ncu fences
+  govern run lock --slots 1 -- sh -c 'printenv GOVERN_FENCE
+    govern run other --slots 1 -- govern run lock --slots 1 -n -- printenv GOVERN_FENCE' >nested
+  same "$(uniq -c nested | awk '{ print $1 }')" 2
+}
+
+@test "kill -9 frees a lock, but only after the command's whole tree is gone" {
+  briefly govern run lock --slots 1 -- sh -c 'setsid sh -c "echo \$\$ >child; exec sleep 1000" & wait' 3>&- &
+  await '[ -s child ]'
+  kill -KILL $!
+  govern run lock --slots 1 --wait 1m -- sh -c '! kill -0 "$(cat child)"'
+}
+
+@test "a daemon that the command leaves behind lives on, without the lock" {
+  govern run lock --slots 1 -- sh -c 'echo $GOVERN_HELD >held; sleep 1000 & echo $! >daemon' 3>&-
+  hold next govern run lock --slots 1 -n
+  kill "$(cat daemon)"
+  GOVERN_HELD=$(cat held) run -75 govern run lock --slots 1 -n -- true
+}
+
+@test "stdin, arguments, signals and the status pass through" {
+  same "$(echo text | govern run lock --slots 1 -- cat)" text
+  same "$(govern run --slots 1 lock printf '<%s>' -n '[a,b]' '' -- --help)" '<-n><[a,b]><><--><--help>'
+  run -42 govern run lock --slots 1 -- sh -c 'exit 42'
+  run -137 govern run lock --slots 1 -- sh -c 'kill -KILL $$'
+  run -127 govern run lock --slots 1 -- no-such-program
+  contains "$output" 'no-such-program could not start'
+  govern run lock --slots 1 --retries 3 --fallback 'touch fell' -- \
+    sh -c 'trap "touch prodded" USR1; trap "exit 9" TERM; echo >>ready; while :; do sleep 0.05; done' 3>&- &
+  await '[ -e ready ]'
+  kill -USR1 $!
+  await '[ -e prodded ]'
+  kill -TERM $!
+  ends_with 9 $!
+  same "$(wc -l <ready)" 1
+  [ ! -e fell ]
+  govern run lock --slots 1 -n -- true
+}
+
+@test "a closed pipe ends it quietly" {
+  for option in --slots=1 --cache=1h; do
+    run -141 bash -o pipefail -c "govern run pipe $option -- seq 200000 | head -1"
+    same "$output" 1
+  done
+}
+
+@test "a timeout ends the whole tree" {
+  run -124 govern run slow --timeout 1s -- sh -c 'setsid sleep 1000 & echo $! >child; wait'
+  contains "$output" 'timed out after 1s'
+  [ ! -s child ] || gone "$(cat child)"
+  same "$(counter slow failed)" 1
+}
+
+@test "a breaker opens, falls back, and lets one probe through" {
+  govern policy api --breaker 2 --cool 1h
+  run -1 govern run api -- false
+  run -1 govern run api -- false
+  run -75 govern run api -- true
+  contains "$output" 'breaker of "api" is open'
+  run -0 govern run api --fallback 'echo spare $GOVERN_STATUS' -- true
+  same "$output" 'spare 75'
+  govern policy api --breaker 2 --cool 0
+  hold probe govern run api
+  run -75 govern run api -- true
+  touch probe.go
+  wait $!
+  same "$(counter api breaker)" closed
+}
+
+@test "a probe that dies makes way for another" {
+  run -1 govern run api --breaker 1 -- false
+  hold probe briefly govern run api --breaker 1 --cool 0
+  kill -KILL $!
+  await 'govern run api --breaker 1 --cool 0 -- true'
+}
+
+@test "each try and the fallback get all of stdin, and only the last one's stdout is printed" {
+  seq 100000 >input
+  flaky='echo >>tries; [ $(wc -l <tries) = 3 ] || { head -3; exit 1; }; cat'
+  govern run api --retries 3 -- sh -c "$flaky" < <(cat input) | cmp - input
+  rm tries
+  govern run api --retries 2 --fallback cat -- sh -c "$flaky" <input | cmp - <(seq 100000)
+  run -5 govern run api --retries 2 -- sh -c 'echo last; exit 5'
+  same "$output" last
+  same "$(yes | govern run api --retries 2 -- head -1)" y
+  same "$(govern run api --retries 2 -- sh -c 'echo a; echo b >/dev/stdout')" 'a\nb'
+}
+
+@test "retries stop at an open breaker" {
+  run -1 govern run api --retries 9 --breaker 2 -- sh -c 'echo >>tries; false'
+  same "$(wc -l <tries)" 2
+}
+
+@test "a cache runs once for many callers, and keeps any bytes" {
+  head -c 300000 /dev/urandom >data
+  same "$(race 12 run data --cache 1h -- sh -c 'echo >>calls; sleep 0.2')" '12 0'
+  same "$(wc -l <calls)" 1
+  govern run data --cache 1h -- cat data >first
+  mv data original
+  govern run data --cache 1h -- cat data | cmp - original
+  cmp first original
+}
+
+@test "the cache's key covers the command, its directory and its stdin" {
+  call() { govern run data --cache 1h -- sh -c "echo >>$BATS_TEST_TMPDIR/calls; cat" "$@"; }
+  echo one >one
+  same "$(echo one | call)$(call <one)$(echo two | call)" oneonetwo
+  call a b
+  call 'a b'
+  mkdir elsewhere
+  (cd elsewhere && call a b)
+  same "$(wc -l <"$BATS_TEST_TMPDIR/calls")" 5
+}
+
+@test "a failure is never cached, and the last good output stands in for it" {
+  call() { govern run data "$@" -- sh -c 'echo part; cat source'; }
+  run -1 call --cache 1h
+  echo good >source
+  same "$(call --cache 1h)" 'part\ngood'
+  rm source
+  run -1 call --cache 0
+  same "$(call --cache 0 --stale 1h --fallback 'echo spare')" 'part\ngood'
+  same "$(call --cache 0 --stale 1ms --fallback 'echo spare')" spare
+  govern off data
+  same "$(call --cache 0 --stale 1h)" 'part\ngood'
+  run -75 call --cache 1h
+}
+
+@test "switches cover the names below them" {
+  govern run team/api --cache 1ms -- sh -c 'echo >>calls; echo kept'
+  govern cached team
+  same "$(govern run team/api --cache 1ms -- sh -c 'echo >>calls; echo kept')" kept
+  same "$(wc -l <calls)" 1
+  run -75 govern run team/api -- touch ran
+  govern off team
+  run -75 govern run team/api -- touch ran
+  [ ! -e ran ]
+  govern on team
+  govern run team/api -- touch ran
+  [ -e ran ]
+}
+
+@test "--once runs once, and a failure or a crash frees the period" {
+  run -1 govern run nightly --once 3650d -- false
+  govern run nightly --once 3650d --fallback true -- false
+  hold winner briefly govern run nightly --once 3650d
+  kill -KILL $!
+  await 'govern run nightly --once 3650d -- sh -c "touch freed; false"; [ -e freed ]'
+  hold second govern run nightly --slots 1 --once 3650d
+  govern run nightly --slots 1 --once 3650d -- touch ran
+  touch second.go
+  wait $!
+  govern run nightly --once 3650d -- touch ran
+  [ ! -e ran ]
+  same "$(race 20 run other --once 3650d -- sh -c 'echo >>runs')" '20 0'
+  same "$(wc -l <runs)" 1
+}
+
+@test "--if-version lets one of many racing writers win" {
+  run -1 govern get colour
+  govern set colour red --if-version 0
+  same "$(race 20 set colour blue --if-version 1)" '1 0 19 1'
+  same "$(govern get colour --with-version)" '2\tblue'
+  govern unset colour
+  run -1 govern set colour green --if-version 2
+  govern set colour -5
+  same "$(govern get colour --with-version)" '4\t-5'
+}
+
+@test "watch blocks until a change, and prints the value on which a burst ends" {
+  govern set level 0
+  run -124 timeout 0.5 govern watch level
+  govern watch level --since 1 --settle 2s >seen 3>&- &
+  for level in 1 2 3; do govern set level "$level"; done
+  wait $!
+  same "$(cat seen)" 3
+}
+
+@test "a member is listed while its join lives and its check passes" {
+  touch well
+  govern join web a:1 --every 50ms --check 'test -e well' 3>&- &
+  first=$!
+  briefly govern join web b:1 3>&- &
+  await '[ "$(govern members web | xargs)" = "a:1 b:1" ]'
+  kill -KILL $!
+  rm well
+  await '[ -z "$(govern members web)" ]'
+  run -75 govern run call --pick web -- true
+  touch well
+  await '[ "$(govern members web)" = a:1 ]'
+  kill "$first"
+  wait "$first"
+  same "$(govern members web)" ''
+}
+
+@test "a failed check is repeated at once, and one that hangs has failed" {
+  govern join web chance:1 --every 1h --check 'echo >>checks; [ $(wc -l <checks) = 2 ]' 3>&- &
+  govern join web hung:1 --every 1h --timeout 100ms --check 'sleep 1000' 2>said 3>&- &
+  await 'grep -q "fails its check" said'
+  await '[ "$(govern members web)" = chance:1 ]'
+}
+
+@test "--pick takes turns in its own zone, and ejects a member that fails" {
+  for member in a:east b:east c:west; do govern join web "${member%:*}" --zone "${member#*:}" 3>&- & done
+  await '[ "$(govern members web | wc -l)" = 3 ]'
+  govern policy call --pick web
+  export GOVERN_ZONE=east
+  picks() { for _ in 1 2 3 4; do govern run call -- printenv GOVERN_ADDR; done | sort | xargs; }
+  same "$(picks)" 'a a b b'
+  same "$(govern run call --retries 3 -- sh -c 'echo $GOVERN_ADDR; [ $GOVERN_ADDR = c ]')" c
+  same "$(picks)" 'c c c c'
+}
+
+@test "names and values are only text" {
+  for name in ../x ../../x /x 'a b' $'a\r\nFLUSHALL' '%s*[' . "$(printf 'é%.0s' {1..400})"; do
+    govern set "$name" "$name"$'\n\xff'
+    govern run "$name" --quota 1/h -n -- true
+    run -75 govern run "$name" --quota 1/h -n -- true
+    cmp <(govern get "$name") <(printf '%s\n\xff\n' "$name")
+    same "$(counter "$name" passed)" 1
+  done
+  same "$(govern get ../x | head -1)" ../x
+  same "$(find "$BATS_TEST_TMPDIR" -name x)" ''
+}
+
+@test "a bad policy or command line is a usage error, and stores nothing" {
+  for bad in '--rate 10' '--rate 0/s' '--burst 2' '--quota 1/0s' '--fixed' '--slots 0' '--slots -1' '--breaker 0' \
+    '--breaker 101%/5' '--cool 1s' '--timeout 0' '--retries x' '--stale 1h' '--once 0' '--wait soon' '--frob'; do
+    read -ra words <<<"$bad"
+    run -2 govern policy api "${words[@]}"
+    contains "$output" "${words[0]}"
+    run -2 govern run api "${words[@]}" -- touch ran
+  done
+  run -2 govern policy api --fallback true
+  run -2 govern run --slots 1 -- touch ran
+  run -2 govern run '' -- touch ran
+  run -2 govern run $'\xff' -- touch ran
+  run -2 govern run api
+  run -2 govern frob
+  run -2 govern
+  [ ! -e ran ]
+  same "$(govern stat --json)" ''
+}

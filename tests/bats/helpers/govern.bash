@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# A throwaway Redis on loopback, and commands that stay in their slots until a test lets them go.
+# It needs helpers/common and helpers/servers.
+
+# start_redis [OPTION...]: always empty, and on the same port when started again.
+start_redis() {
+  export REDIS_PORT=${REDIS_PORT:-$(free_port)}
+  export GOVERN_STORE=redis://127.0.0.1:$REDIS_PORT
+  # The subshell keeps the server out of the jobs that a case's teardown ends.
+  (
+    redis-server --bind 127.0.0.1 --port "$REDIS_PORT" --save '' --dir "$BATS_FILE_TMPDIR" "$@" \
+      </dev/null >>"$BATS_FILE_TMPDIR/redis.log" 2>&1 3>&- &
+    echo $! >"$BATS_FILE_TMPDIR/redis.pid"
+  )
+  await 'redis ping &>/dev/null'
+}
+
+redis() { redis-cli -h 127.0.0.1 -p "$REDIS_PORT" --no-auth-warning "$@"; }
+signal_redis() { kill "-$1" "$(<"$BATS_FILE_TMPDIR/redis.pid")"; }
+
+kill_redis() {
+  local pid
+  [[ -e $BATS_FILE_TMPDIR/redis.pid ]] || return 0
+  pid=$(<"$BATS_FILE_TMPDIR/redis.pid")
+  rm "$BATS_FILE_TMPDIR/redis.pid"
+  kill -KILL "$pid"
+  await "[[ \$(ps -o nlwp= -p $pid) -le 1 ]] && gone $pid"
+}
+
+# briefly COMMAND...: on Redis, with a lease that a test can outwait. It replaces the shell, so use it with &.
+briefly() {
+  [[ $GOVERN_STORE != redis:* ]] || export GOVERN_STORE+="?lease=4s"
+  exec "$@"
+}
+
+# hold TAG COMMAND...: runs "COMMAND... -- SCRIPT" in the background, and returns once the script runs, with its
+# process id in the file TAG. It ends well once there is a file TAG.go.
+hold() {
+  "${@:2}" -- sh -c 'echo $$ >"$0"; until [ -e "$0.go" ]; do sleep 0.05; done' "$1" 3>&- &
+  await "[[ -s $1 ]]"
+}
+
+# ends_with STATUS PID
+ends_with() {
+  local status=0
+  wait "$2" || status=$?
+  same "$status" "$1"
+}
+
+# counter NAME FIELD
+counter() { govern stat --json "$1" | jq -r --arg name "$1" "select(.name == \$name).$2"; }
+
+millis() { date +%s%3N; }

@@ -1,0 +1,159 @@
+#include <doctest/doctest.h>
+#include <glob.h>
+
+#include <atomic>
+#include <thread>
+
+#include "govern/claim.hpp"
+#include "govern/governor.hpp"
+#include "govern/records.hpp"
+#include "govern/store/kinds.hpp"
+#include "sys/atomic_file.hpp"
+#include "sys/files.hpp"
+
+using namespace millrace;
+using namespace millrace::govern;
+using namespace std::chrono_literals;
+
+namespace {
+
+bool never() { return false; }
+
+struct Directory {
+  std::vector<std::string> files(const std::string& pattern) const {
+    glob_t found{};
+    ::glob((directory.path() + "/" + pattern).c_str(), 0, nullptr, &found);
+    std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    ::globfree(&found);
+    return paths;
+  }
+
+  void replace(const std::string& pattern, std::string_view bytes) const {
+    sys::AtomicFile file(files(pattern).at(0));
+    file.write(bytes);
+    file.commit(sys::AtomicFile::Survives::process_crash);
+  }
+
+  sys::TemporaryDirectory directory;
+  Instant now = 24h * 20'000;
+  std::shared_ptr<Store> store = open_directory_store(directory.path(), [this] { return now; });
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Directory, "threads share slots, and every call is counted") {
+  Governor governor("pool/batch", {{"slots", "2"}}, store);
+  std::atomic<int> inside = 0;
+  std::atomic<int> faults = 0;
+  const auto work = [&] {
+    for (int n = 0; n < 25; ++n) {
+      Permit permit = governor.acquire(never);
+      faults += ++inside > 2;
+      std::this_thread::yield();
+      --inside;
+      faults += !permit.finish(Outcome::failed);
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    while (threads.size() < 8) threads.emplace_back(work);
+  }
+  CHECK(faults == 0);
+  const Statistics pool = read_statistics(*store, "pool").front();
+  CHECK((pool.counters.passed == 200 && pool.counters.failed == 200));
+}
+
+TEST_CASE_FIXTURE(Directory, "a wait can be cancelled, and a dropped permit frees its slot") {
+  Governor governor("lock", {{"slots", "1"}}, store);
+  {
+    const Permit held = governor.acquire(never);
+    int polls = 0;
+    const Permit cancelled = governor.acquire([&] { return ++polls > 2; });
+    CHECK((held && !cancelled && cancelled.refusal().empty()));
+  }
+  CHECK(static_cast<bool>(Governor("lock", {{"slots", "1"}, {"wait", "0"}}, store).acquire(never)));
+}
+
+TEST_CASE_FIXTURE(Directory, "a throttle pauses while its name is off, and counts its items") {
+  change_policy(*store, "db", [](StoredPolicy& policy) { policy.position = Switch::off; });
+  {
+    Throttle throttle("db/replica", store);
+    CHECK(!throttle.pass([] { return true; }));
+    change_policy(*store, "db", [](StoredPolicy& policy) { policy.position = Switch::on; });
+    for (int n = 0; n < 1000; ++n) throttle.pass(never);
+  }
+  CHECK(read_statistics(*store, "db").front().counters.passed == 1000);
+}
+
+TEST_CASE_FIXTURE(Directory, "a period follows the store's clock, and outlasts idle state") {
+  const auto runs = [&] {
+    Claim claim(*store, "yearly", 24h * 400);
+    return claim.try_take() && claim.complete();
+  };
+  CHECK(runs());
+  now += 24h * 399;
+  CHECK(!runs());
+  now += 24h;
+  CHECK(runs());
+}
+
+TEST_CASE_FIXTURE(Directory, "what has expired is removed, and what is in use or was set stays") {
+  for (int n = 0; n < 20; ++n) {
+    Governor(std::to_string(n), {{"rate", "1/s"}}, store).acquire(never);
+    write_output(*store, std::to_string(n), "output", 1h);
+  }
+  store->update_one({Kind::state, "killed"}, [](Transaction& transaction) {
+    State state;
+    state.holders.push_back({Holder::Role::slot, 1, kNever});
+    transaction.entries.front() = state.encode();
+  });
+  write_setting(*store, "key", "value", std::nullopt);
+  Governor governor("held", {{"slots", "1"}}, store);
+  Permit held = governor.acquire(never);
+
+  now += 24h * 41;
+  write_output(*store, "new", "output", 1h);
+  CHECK(files("*-*").size() == 3);
+  CHECK(read_setting(*store, "key").value == "value");
+  CHECK(held.finish(Outcome::succeeded));
+}
+
+TEST_CASE_FIXTURE(Directory, "torn counters start afresh, but a damaged or newer policy is refused") {
+  Governor governor("api", {}, store);
+  change_policy(*store, "api", [](StoredPolicy& policy) { policy.words["rate"] = "9/s"; });
+  governor.acquire(never);
+  const std::string state = sys::read_file(files("state-*").at(0));
+  for (std::size_t size = 0; size < state.size(); ++size) {
+    replace("state-*", state.substr(0, size));
+    CHECK(read_statistics(*store, "api").at(0).counters.passed == 0);
+  }
+  std::string policy = sys::read_file(files("policy-*").at(0));
+  replace("policy-*", policy.replace(policy.rfind('9'), 1, "8"));
+  CHECK_THROWS_WITH_AS(governor.policy(), doctest::Contains("is damaged"), StoreError);
+  replace("policy-*", "govern 2\n");
+  CHECK_THROWS_WITH_AS(governor.policy(), doctest::Contains("format version 2"), StoreError);
+}
+
+TEST_CASE_FIXTURE(Directory, "a watch merges a burst, but does not wait for ever") {
+  for (const auto& [changes, last_seen] : {std::pair(3, "3"), std::pair(100, "11")}) {
+    int made = 0;
+    const auto sleep = [&, most = changes](Duration) {
+      if (made < most) write_setting(*store, "key", std::to_string(++made), std::nullopt);
+    };
+    CHECK(await_change(*store, "key", read_setting(*store, "key"), 1s, sleep).value == last_seen);
+  }
+}
+
+TEST_CASE("a Redis URL has a password, a database and a lease") {
+  CHECK(parse_redis_url("redis://ops1").describe() == "redis://ops1:6379/0");
+  CHECK(parse_redis_url("redis://ops1").lease == 30s);
+  CHECK(parse_redis_url("redis://secret@ops1/").password == "secret");
+  const RedisUrl url = parse_redis_url("REDIS://me:a:b@c%2F@[::1]:7000/3?lease=1m");
+  CHECK(url.describe() == "redis://[::1]:7000/3");
+  CHECK((url.user == "me" && url.password == "a:b@c/" && url.lease == 1min));
+  for (const char* bad : {"redis://", "redis:/h", "rediss://h", "http://h", "redis://h:0", "redis://h:x",
+                          "redis://h/x", "redis://h?a=1", "redis://h?lease=0", "redis://:%@h"}) {
+    CAPTURE(bad);
+    CHECK_THROWS_AS(parse_redis_url(bad), sys::UsageError);
+  }
+}
