@@ -4,7 +4,7 @@
 
 #include "binlog/files.hpp"
 #include "binlog/follow.hpp"
-#include "binlog/plain_catalog.hpp"
+#include "binlog/schema/history.hpp"
 #include "binlog/snapshot/snapshot.hpp"
 #include "binlog/stop.hpp"
 #include "cli/options.hpp"
@@ -20,6 +20,8 @@ struct Settings {
   Selection selection;
   std::optional<mysql::Url> url;
   std::vector<std::string> files;
+  std::string state = schema::default_state_directory();
+  std::string schema_file;
 };
 
 std::vector<std::string> parse_ops(const std::string& text) {
@@ -49,6 +51,10 @@ Settings parse_arguments(int argc, char** argv) {
   options.value("--exclude", "GLOB", "leave out the tables that match DB.TABLE; may repeat", exclude);
   options.value("--ops", "LIST", "some of insert,update,delete,ddl,dcl (default: all but dcl)",
                 [&](const std::string& text) { settings.selection.ops = parse_ops(text); });
+  options.value("--schema", "FILE", "take the tables' definitions at the start from mysqldump --no-data",
+                settings.schema_file);
+  options.value("--state", "DIR", "keep the schema history here (default: ~/.local/state/millrace)",
+                settings.state);
   const std::vector<std::string> operands = options.parse(argc, argv);
   mysql::hide_passwords(argc, argv);
 
@@ -67,7 +73,10 @@ Settings parse_arguments(int argc, char** argv) {
 }
 
 void write_stream(const Settings& settings, changes::Writer& writer) {
-  PlainCatalog catalog(settings.selection);
+  const Selection& selection = settings.selection;
+  const schema::Policy::Wanted wanted{selection.has_op("ddl"), selection.has_op("dcl"),
+                                      selection.has_op("update") || selection.has_op("delete")};
+  schema::History catalog({selection.filter, wanted}, {settings.url, settings.state, settings.schema_file});
   Relay relay(settings.selection, catalog, writer);
   if (!settings.url) {
     read_files(settings.files, settings.from, settings.until, relay, writer);
@@ -76,6 +85,7 @@ void write_stream(const Settings& settings, changes::Writer& writer) {
       const bool has_end = settings.until.kind != Bound::Kind::never;
       snapshot::copy(*settings.url, settings.selection, has_end, catalog, relay, writer);
     }
+    if (settings.from.kind == Bound::Kind::now) catalog.capture_now();
     follow(*settings.url, settings.from, settings.until, relay, writer);
   }
   relay.finish();

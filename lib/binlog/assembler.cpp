@@ -251,8 +251,8 @@ Step Assembler::close(const Event& event, std::uint32_t time) {
   return pass(event, Step::transaction);
 }
 
-Spool& Assembler::committed() {
-  if (!unseen_xid_.empty()) {
+Spool& Assembler::committed(bool needs_rows) {
+  if (needs_rows && !unseen_xid_.empty()) {
     sys::fail(
         "XA COMMIT {} commits rows that were prepared before the stream's start; start before its XA START, "
         "or take a new snapshot",

@@ -39,8 +39,8 @@ class Assembler {
   bool is_inside_transaction() const { return state_ != State::between; }
 
   // After Step::transaction, until the next event. committed() throws for an XA transaction whose rows lie
-  // before the first event.
-  Spool& committed();
+  // before the first event, if they are needed.
+  Spool& committed(bool needs_rows = true);
   const std::string& committed_file() const {
     return committed_file_.empty() ? position_.point.file : committed_file_;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "binlog/table_map.hpp"
@@ -23,6 +24,10 @@ class Catalog {
  public:
   virtual ~Catalog() = default;
 
+  // A snapshot's CREATE DATABASE and CREATE TABLE statements, before any record of it is written.
+  virtual void capture(const changes::Position&, const mysql::ServerVersion&,
+                       std::span<const changes::Writer::Ddl>) {}
+
   // Called before the stream's start record, and after a snapshot.
   virtual void begin(const changes::Position& start, const mysql::ServerVersion& server) = 0;
 
@@ -35,6 +40,9 @@ class Catalog {
   virtual std::vector<changes::Writer::Ddl> follow(const Statement& statement,
                                                    const changes::Position& before,
                                                    const changes::Position& after) = 0;
+
+  // Called before each commit record, and once more with `is_last` at the stream's end.
+  virtual void passed(const changes::Position&, bool /*is_last*/) {}
 };
 
 }  // namespace millrace::binlog

@@ -168,9 +168,10 @@ void Relay::arrive() {
 }
 
 void Relay::start() {
-  if (std::exchange(has_started_, true)) return;
+  if (has_started_) return;
   const mysql::ServerVersion& server = log_->server();
   catalog_.begin(reached_, server);
+  has_started_ = true;
   writer_.start({.position = reached_,
                  .flavor = server.is_mariadb() ? "mariadb" : "mysql",
                  .version = server.text,
@@ -190,8 +191,8 @@ void Relay::advance(Step step, const Position& after) {
     is_done_ = true;
     return;
   }
-  const bool has_records =
-      emitter_.write(log_->committed(), {log_->server(), log_->committed_file(), reached_, after});
+  const bool has_records = emitter_.write(log_->committed(!selection_.ops.empty()),
+                                          {log_->server(), log_->committed_file(), reached_, after});
   reached_ = after;
   time_ = log_->commit_time();
   is_uncommitted_ = true;
@@ -231,6 +232,7 @@ void Relay::mark_progress() {
 }
 
 void Relay::commit() {
+  catalog_.passed(reached_, false);
   writer_.commit(reached_, time_);
   committed_time_ = time_;
   is_uncommitted_ = false;
@@ -245,6 +247,7 @@ void Relay::finish() {
     start();
   }
   mark_progress();
+  catalog_.passed(reached_, true);
   writer_.end();
 }
 

@@ -21,14 +21,13 @@ bool starts_with_parts(const Index& index, const Index& start) {
                     });
 }
 
-// Dropping what is not there is no fault here: the names of indexes that a server makes and removes by
-// itself cannot always be known, and no row depends on them.
 class KeyAlterer {
  public:
   KeyAlterer(const Table& before, Altered& altered, const Clauses& clauses, const Dialect& dialect)
       : before_(before), altered_(altered), table_(altered.table), clauses_(clauses), dialect_(dialect) {}
 
   void run() {
+    for (const DropClause& drop : clauses_.drops) check(drop);
     for (const Index& index : before_.indexes) keep(index);
     for (const ForeignKey& key : before_.foreign_keys) keep(key);
     for (const KeyClause& clause : clauses_.keys) add(clause);
@@ -39,6 +38,16 @@ class KeyAlterer {
   }
 
  private:
+  // The names that a server gives to indexes cannot always be known. That matters only where one of them
+  // identifies the rows.
+  void check(const DropClause& drop) const {
+    const Index* key = before_.key();
+    if (drop.what == DropClause::What::index && !drop.conditional && !has_name(before_.indexes, drop.name) &&
+        key != nullptr && key->kind != Index::Kind::primary) {
+      sys::fail("it has no index {}", drop.name);
+    }
+  }
+
   bool is_dropped(DropClause::What what, std::string_view name) const {
     return std::any_of(clauses_.drops.begin(), clauses_.drops.end(), [&](const DropClause& drop) {
       return drop.what == what && same_name(drop.name, name);

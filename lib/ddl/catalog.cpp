@@ -330,7 +330,17 @@ void Catalog::put(Table table) {
 Table parse_table(std::string_view sql, const Context& context, const Encoding& database) {
   const Statement statement = classify(sql, context.db, context.dialect);
   if (statement.kind != Kind::create_table) sys::fail("the statement is no CREATE TABLE");
-  return create(sql, statement, context, database);
+  Table table = create(sql, statement, context, database);
+  // A printed definition does not tell which indexes the server made for foreign keys.
+  for (Index& index : table.indexes) {
+    std::vector<std::string> columns;
+    for (const KeyPart& part : index.parts) columns.push_back(part.column);
+    for (const ForeignKey& key : table.foreign_keys) {
+      index.implied |= index.kind == Index::Kind::plain && key.columns == columns &&
+                       (index.name == key.name || index.name == columns.front());
+    }
+  }
+  return table;
 }
 
 std::vector<Column> added_columns(std::string_view sql, const Context& context) {

@@ -122,7 +122,9 @@ std::string foreign_key_sql(const ForeignKey& key, const Table& table) {
 Encoding Encoding::of_collation(std::string_view collation) {
   std::string name = sys::to_lower(collation);
   if (name.starts_with("utf8_")) name.insert(4, "mb3");
-  return {name.substr(0, name.find('_')), name == "binary" ? "" : name};
+  if (sys::to_number<unsigned>(name)) return {};
+  const std::size_t end = name.find('_');
+  return {name.substr(0, end), end == std::string::npos ? "" : name};
 }
 
 std::uint32_t Encoding::width() const {

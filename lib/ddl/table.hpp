@@ -14,8 +14,9 @@ namespace millrace::ddl {
 
 struct Encoding {
   std::string charset;    // Empty if it is not known. utf8 is spelled utf8mb3.
-  std::string collation;  // Empty for the character set's default, which differs between servers.
+  std::string collation;  // Empty if no statement named it: the server then chose.
 
+  // Also takes the name of a character set. The number of a collation tells nothing.
   static Encoding of_collation(std::string_view collation);
 
   // The most bytes that a character takes.

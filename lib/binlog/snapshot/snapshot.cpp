@@ -108,8 +108,7 @@ void copy(const mysql::Url& url, const Selection& selection, bool has_end, Catal
   Copy copy(url, selection, writer);
   const changes::Position& position = copy.point().position();
   const mysql::ServerVersion& server = copy.point().server();
-  copy.read_definitions(url);
-  (void)catalog;
+  catalog.capture(position, server, copy.read_definitions(url));
   writer.start({.position = position,
                 .is_snapshot = true,
                 .flavor = server.is_mariadb() ? "mariadb" : "mysql",

@@ -1,0 +1,386 @@
+#include "binlog/schema/history.hpp"
+
+#include <algorithm>
+
+#include "binlog/collations.hpp"
+#include "binlog/schema/describe.hpp"
+#include "binlog/stop.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::binlog::schema {
+namespace {
+
+using changes::Position;
+using ddl::Name;
+
+constexpr sys::Duration kNoteInterval = std::chrono::seconds(1);
+
+// Starts the doubt about a table that changed outside the log, which other lineages will have missed too.
+constexpr std::string_view kChangedUnseen = "it has changed without a statement in the log: ";
+
+std::string text_of(const changes::Filter& filter) {
+  std::vector<std::string> words;
+  for (const std::string& glob : filter.include()) words.push_back("+" + sys::shell_quote(glob));
+  for (const std::string& glob : filter.exclude()) words.push_back("-" + sys::shell_quote(glob));
+  std::sort(words.begin(), words.end());
+  return sys::join(words, " ");
+}
+
+// Whether the strings in a statement reached the server's tables as we read them.
+bool has_faithful_strings(const changes::Writer::Ddl& record) {
+  if (ddl::is_ascii(record.sql)) return true;
+  std::string_view client = "utf8mb4";
+  std::string_view connection = client;
+  for (const auto& [name, value] : record.session) {
+    if (name == "character_set_client") client = value;
+    if (name == "collation_connection")
+      connection = charset_of_collation(sys::to_number<unsigned>(value).value_or(0));
+  }
+  const bool has_four_bytes =
+      std::any_of(record.sql.begin(), record.sql.end(), [](char c) { return (c & 0xf8) == 0xf0; });
+  return record.exact_bytes.empty() && client != "binary" &&
+         (connection == client || connection == "utf8mb4") && !(has_four_bytes && client == "utf8mb3");
+}
+
+bool knows_charsets(const TableMap& map, const ddl::Table& table) {
+  return map.has_charsets ||
+         std::none_of(table.columns.begin(), table.columns.end(), [](const ddl::Column& column) {
+           return column.is_text() && column.encoding.charset.empty();
+         });
+}
+
+ddl::Table with_inexact_labels(ddl::Table table) {
+  for (ddl::Column& column : table.columns) {
+    column.labels_exact &= std::all_of(column.labels.begin(), column.labels.end(), ddl::is_ascii);
+  }
+  return table;
+}
+
+bool has_exact_details(const ddl::Table& table) {
+  return std::all_of(table.columns.begin(), table.columns.end(), [](const ddl::Column& column) {
+    return column.labels_exact &&
+           (!column.encoding.charset.empty() || !(column.is_text() || column.has_labels()));
+  });
+}
+
+// Both hold at the same position. This takes what `other` knows better, and says whether there was any.
+bool supplement(ddl::Catalog& catalog, const ddl::Catalog& other) {
+  bool has_learnt = false;
+  for (const auto& [db, encoding] : other.databases()) {
+    const auto own = catalog.databases().find(db);
+    if (own != catalog.databases().end() && (!own->second.charset.empty() || encoding.charset.empty()))
+      continue;
+    catalog.put_database(db, encoding);
+    has_learnt = true;
+  }
+  for (const auto& [name, entry] : other.tables()) {
+    const auto own = catalog.find(name);
+    const bool is_better =
+        entry.table && (!own || (!has_exact_details(*own) && has_exact_details(*entry.table)));
+    if (!is_better && catalog.tables().contains(name)) continue;
+    catalog.put(name, entry);
+    has_learnt = true;
+  }
+  return has_learnt;
+}
+
+}  // namespace
+
+History::History(Policy policy, const Options& options)
+    : policy_(std::move(policy)), store_(options.state_directory), catalog_(empty_catalog()) {
+  origin_.filter = text_of(policy_.filter());
+  if (options.source) origin_.address = live_.emplace(*options.source).address();
+  if (!options.schema_file.empty()) file_.emplace(options.schema_file);
+}
+
+ddl::Catalog History::empty_catalog() {
+  return ddl::Catalog([this](const Name& name) { return origin_.is_complete && is_wanted(name); });
+}
+
+bool History::is_wanted(const Name& name) const {
+  return name.name.empty() ? policy_.filter().accepts_some_of(name.db) : policy_.accepts(name);
+}
+
+void History::capture_now() {
+  captured_at_ = live_->schema_now([this](const Name& name) { return is_wanted(name); }, catalog_);
+  origin_.is_complete = true;
+}
+
+void History::capture(const Position& position, const mysql::ServerVersion&,
+                      std::span<const changes::Writer::Ddl> creations) {
+  dialect_ = live_->survey().dialect;
+  needs_store_ = !live_->survey().has_full_metadata;
+  catalog_ = empty_catalog();
+  origin_.is_complete = true;
+  for (const changes::Writer::Ddl& creation : creations) {
+    for (const ddl::TableChange& change : catalog_.apply(creation.sql, {creation.db, dialect_.plain()})) {
+      if (!change.after || change.from) continue;
+      policy_.check_parents(*change.after);
+      catalog_.put(ddl::parse_table(creation.sql, {creation.db, dialect_.plain()}));
+    }
+  }
+  if (file_) origin_.schema_file = file_->fingerprint();
+  captured_at_ = position;
+  fork(position);
+}
+
+void History::begin(const Position& start, const mysql::ServerVersion& server) {
+  if (!live_) {
+    dialect_ = dialect_of(server);
+    take_schema_file({});
+    return;
+  }
+  const LiveSource::Survey& survey = live_->survey();
+  dialect_ = survey.dialect;
+  needs_store_ = !survey.has_full_metadata;
+  ddl::Catalog proven;
+  bool is_stored = recorded_.has_value();
+  if (captured_at_) {
+    live_->scan(*captured_at_, start, [&](const Statement& statement, const Position& after) {
+      apply(statement);
+      captured_at_ = after;
+    });
+    proven = catalog_;
+  } else {
+    with_store([&] { is_stored = resume(start); });
+  }
+  if (needs_store_ && !origin_.is_complete) {
+    proven = live_->schema_at(start, [this](const Name& name) { return is_wanted(name); });
+    supplement(catalog_, proven);
+    origin_.is_complete = true;
+    is_stored = false;
+  }
+  if (take_schema_file(proven)) is_stored = false;
+  for (const auto& [name, entry] : catalog_.tables()) {
+    if (entry.table) policy_.check_parents(*entry.table);
+  }
+  if (!is_stored) fork(start);
+  with_store([&] {
+    store_.compact(survey.oldest, origin_.address,
+                   [&](const Position& reach) { return live_->continues(reach); });
+  });
+}
+
+// Returns whether a stored lineage is now ours. Those of other filters can only lend what they know.
+bool History::resume(const Position& start) {
+  std::vector<Store::Stored> stored = store_.load(start);
+  std::erase_if(stored, [&](const Store::Stored& each) { return !each.lineage.leads_to(start); });
+  const auto rank = [&](const Lineage& lineage) {
+    const Position& nearest = lineage.reach.contains(start) ? lineage.start() : lineage.reach;
+    return std::tuple(lineage.origin.filter == origin_.filter, lineage.reach.contains(start), nearest.point);
+  };
+  const Store::Stored* best = nullptr;
+  for (const Store::Stored& each : stored) {
+    if (best == nullptr || !(rank(each.lineage) < rank(best->lineage))) best = &each;
+  }
+  return best != nullptr && resume_from(*best, start);
+}
+
+bool History::resume_from(const Store::Stored& stored, const Position& start) {
+  const Lineage& lineage = stored.lineage;
+  const bool is_covered = lineage.reach.contains(start);
+  if (!needs_store_ && !is_covered && lineage.reach.point.file != start.point.file) return false;  // Too far.
+  const bool is_ours = lineage.origin.filter == origin_.filter;
+  origin_.is_complete = is_ours && lineage.origin.is_complete;
+  origin_.schema_file = lineage.origin.schema_file;
+  catalog_ = empty_catalog();
+  lineage.restore(start, dialect_, catalog_);
+  bool has_changed = false;
+  try {
+    live_->scan(lineage.reach, start, [&](const Statement& statement, const Position&) {
+      has_changed |= !apply(statement).empty();
+    });
+  } catch (const sys::Error& error) {
+    if (is_connection_lost(error) || stop_requested()) throw;
+    // The log between the two is gone, or is not the one that the lineage knew.
+    catalog_ = empty_catalog();
+    origin_.is_complete = false;
+    return false;
+  }
+  if (!is_ours || has_changed || (!is_covered && lineage.reach.point.file != start.point.file)) return false;
+  store_.resume(stored.path);
+  recorded_ = start;
+  return true;
+}
+
+// A file describes one start, so the same line run again must not bring it back.
+bool History::take_schema_file(const ddl::Catalog& proven) {
+  if (!file_ || origin_.schema_file == file_->fingerprint()) return false;
+  const ddl::Catalog given = file_->interpret(dialect_);
+  for (const auto& [db, encoding] : given.databases()) {
+    if (!proven.databases().contains(db) || proven.databases().at(db).charset.empty())
+      catalog_.put_database(db, encoding);
+  }
+  const ddl::Catalog known = catalog_;
+  for (const auto& [name, entry] : known.tables()) {
+    const auto loose = policy_.accepts(name) ? file_->claim(name) : std::nullopt;
+    if (loose && !proven.find(name)) catalog_.put(name, *loose);
+  }
+  for (const auto& [name, entry] : given.tables()) {
+    if (!proven.find(name)) catalog_.put(name, entry);
+  }
+  origin_.schema_file = file_->fingerprint();
+  return true;
+}
+
+void History::claim(const Name& name, const Position& position) {
+  if (!file_ || !policy_.accepts(name) || catalog_.tables().contains(name)) return;
+  if (const auto entry = file_->claim(name)) {
+    catalog_.put(name, *entry);
+    fork(position);
+  }
+}
+
+// Asks the other lineages, and then the server, about a table that we do not know well enough.
+void History::recover(const Name& name, const Position& position) {
+  if (!live_ || !given_up_.insert(name).second) return;
+  bool has_learnt = false;
+  with_store([&] {
+    const auto own = catalog_.tables().find(name);
+    if (own != catalog_.tables().end() && own->second.doubt.starts_with(kChangedUnseen)) return;
+    for (const auto& [path, lineage] : store_.load(position)) {
+      if (!lineage.leads_to(position) || !lineage.reach.contains(position)) continue;
+      ddl::Catalog other;
+      lineage.restore(position, dialect_, other);
+      if (!other.find(name)) continue;
+      ddl::Catalog one;
+      one.put(*other.find(name));
+      has_learnt |= supplement(catalog_, one);
+    }
+  });
+  if (const auto table = catalog_.find(name); !table || !has_exact_details(*table)) {
+    const auto wanted = [&](const Name& each) {
+      const auto known = catalog_.find(each);
+      return each == name || each == Name{name.db, ""} ||
+             (is_wanted(each) && !(known && has_exact_details(*known)));
+    };
+    has_learnt |= supplement(catalog_, live_->schema_at(position, wanted));
+  }
+  if (has_learnt) fork(position);
+}
+
+// Why the map cannot be completed in full, or nothing.
+std::string History::lack(const TableMap& map, const Name& name) const {
+  const auto found = catalog_.tables().find(name);
+  if (found == catalog_.tables().end())
+    return "no schema history covers it, and the source does not show it to this user";
+  return found->second.table ? missing_detail(map, *found->second.table) : found->second.doubt;
+}
+
+changes::Table History::describe(const TableMap& map, const Position& before) {
+  const changes::TableName& logged = map.table.name;
+  const Name name = dialect_.lower_case_names ? Name{sys::to_lower(logged.db), sys::to_lower(logged.table)}
+                                              : Name{logged.db, logged.table};
+  claim(name, before);
+  if (!map.is_full()) {
+    needs_store_ = live_.has_value();
+    if (!lack(map, name).empty()) recover(name, before);
+    if (!recorded_) fork(before);
+  }
+  const auto table = catalog_.find(name);
+  const std::string conflict = table ? contradiction(map, *table) : "";
+  if (table && conflict.empty() && (map.is_full() || !live_ || knows_charsets(map, *table))) {
+    policy_.check_parents(*table);
+    changes::Table whole = complete(map, *table);
+    whole.name = logged;
+    return whole;
+  }
+  if (!map.is_full() && (live_ || (file_ && !conflict.empty()))) {
+    sys::fail(
+        "the columns of {} are not known here: {}. Give its definition as of the stream's start with "
+        "--schema FILE (from mysqldump --no-data), take a new snapshot, or set binlog_row_metadata=FULL "
+        "on the source and start after that",
+        logged.text(), conflict.empty() ? lack(map, name) : conflict);
+  }
+  if (table) {
+    catalog_.put(name, {nullptr, std::string(kChangedUnseen) + conflict});
+    fork(before);
+  }
+  return map.table;
+}
+
+std::vector<changes::Writer::Ddl> History::follow(const Statement& statement, const Position& before,
+                                                  const Position& after) {
+  const ddl::Context context = context_of(statement, dialect_);
+  const auto mentions = ddl::classify(statement.record.sql, context.db, context.dialect).mentions;
+  for (const ddl::Mention& mention : mentions) {
+    if (mention.role == ddl::Role::subject || mention.role == ddl::Role::like) claim(mention.name, before);
+    const bool is_model = mention.role == ddl::Role::like && !catalog_.find(mention.name);
+    if (is_model && !policy_.accepts(mention.name) && policy_.accepts(mentions.front().name))
+      recover(mention.name, before);
+  }
+  auto admitted = policy_.admit(statement.record, context.dialect, catalog_);
+  std::vector<Fact> facts = apply(statement);
+  for (const Fact& fact : facts) {
+    if (const auto table = catalog_.find(fact.name)) policy_.check_parents(*table);
+  }
+  if (!facts.empty()) record({after, std::move(facts)});
+  if (!admitted) return {};
+  return {std::move(*admitted)};
+}
+
+std::vector<Fact> History::apply(const Statement& statement) {
+  const ddl::Context context = context_of(statement, dialect_);
+  std::set<Name> names;
+  for (const ddl::TableChange& change : catalog_.apply(statement.record.sql, context)) {
+    if (change.from) names.insert(*change.from);
+    if (change.to) names.insert(*change.to);
+  }
+  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  if (parsed.kind >= ddl::Kind::create_database && parsed.kind <= ddl::Kind::drop_database) {
+    names.insert(parsed.subjects().front());
+  }
+  const bool is_faithful = has_faithful_strings(statement.record);
+  std::vector<Fact> facts;
+  for (const Name& name : names) {
+    if (const auto table = catalog_.find(name); table && !is_faithful)
+      catalog_.put(with_inexact_labels(*table));
+    given_up_.erase(name);
+    facts.push_back(fact_about(name, catalog_));
+  }
+  return facts;
+}
+
+void History::passed(const Position& position, bool is_last) {
+  if (!recorded_) return;
+  const bool is_new_file =
+      position.point.file != recorded_->point.file || position.file_created != recorded_->file_created;
+  if (is_new_file || !position.is_same_server(*recorded_)) record({position, {}});
+  const sys::Time now = std::chrono::steady_clock::now();
+  if (!recorded_ || (now < next_note_ && !is_last)) return;
+  next_note_ = now + kNoteInterval;
+  with_store([&] { store_.advance(position); });
+}
+
+// What we know no longer follows from our lineage, so it starts another.
+void History::fork(const Position& position) {
+  with_store([&] {
+    store_.create({origin_, {{position, all_facts(catalog_)}}, position});
+    recorded_ = position;
+  });
+}
+
+void History::record(const Version& version) {
+  if (!recorded_) return;
+  with_store([&] {
+    const bool is_appended = version.position.is_same_server(*recorded_) && store_.append(version);
+    recorded_ = version.position;
+    if (!is_appended) fork(version.position);
+  });
+}
+
+void History::with_store(const std::function<void()>& action) {
+  if (!live_) return;
+  try {
+    action();
+  } catch (const sys::SystemError& error) {
+    recorded_.reset();
+    if (needs_store_)
+      sys::fail("cannot keep the schema history: {}; name another place with --state DIR", error.what());
+  } catch (const sys::Error& error) {
+    if (needs_store_ || is_connection_lost(error)) throw;
+    recorded_.reset();
+  }
+}
+
+}  // namespace millrace::binlog::schema

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "changes/position.hpp"
+#include "ddl/catalog.hpp"
+
+// What is stored of a schema's past, and its text. The format is described in binlog-fetch(1).
+namespace millrace::binlog::schema {
+
+struct Fact {
+  enum class Kind : std::uint8_t { database, table, doubt, gone };
+
+  Kind kind = Kind::gone;
+  ddl::Name name;
+  std::string text;  // A database's collation or character set, a table's definition, or the cause of doubt.
+};
+
+// The state of a table or database, or of all of them, as facts.
+Fact fact_about(const ddl::Name& name, const ddl::Catalog& catalog);
+std::vector<Fact> all_facts(const ddl::Catalog& catalog);
+
+// What holds from a position on. One without facts only shows that the reader passed through that file.
+struct Version {
+  changes::Position position;
+  std::vector<Fact> facts;
+};
+
+struct Origin {
+  std::string filter;        // Which tables were looked for.
+  bool is_complete = false;  // All of those that existed were found.
+  std::string address;       // Of the server, since two of them may have the same server_id.
+  std::string schema_file;   // The fingerprint of a --schema file that has been taken in.
+};
+
+// One unbroken stretch of a source's log: the whole schema at its start, and then each change.
+struct Lineage {
+  Origin origin;
+  std::vector<Version> versions;
+  changes::Position reach;  // No change up to here is missing.
+
+  const changes::Position& start() const { return versions.front().position; }
+
+  // Whether `position` lies in the same log, at or after the start. It may lie past the reach.
+  bool leads_to(const changes::Position& position) const;
+
+  // Adds to `catalog` the schema as of `position`.
+  void restore(const changes::Position& position, const ddl::Dialect& dialect, ddl::Catalog& catalog) const;
+
+  // Merges the versions that lie before `point` into one. Returns whether that changed anything.
+  bool merge_before(const changes::LogPoint& point);
+};
+
+std::string encode(const Lineage& lineage);
+std::string encode(const Version& version);
+
+struct Decoded {
+  Lineage lineage;
+  std::size_t whole_size = 0;  // Anything after that is a version whose writing was cut short.
+};
+
+// Throws, naming `path`, if the text is damaged or of a later format.
+Decoded decode(std::string_view text, const std::string& path);
+
+}  // namespace millrace::binlog::schema

@@ -1,0 +1,238 @@
+#include "binlog/schema/live.hpp"
+
+#include <map>
+
+#include "binlog/collations.hpp"
+#include "binlog/follow.hpp"
+#include "binlog/schema/describe.hpp"
+#include "binlog/server.hpp"
+#include "binlog/snapshot/definition.hpp"
+#include "mysql/quote.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::binlog::schema {
+namespace {
+
+using changes::Position;
+using ddl::Name;
+
+constexpr int kMostRounds = 20;
+
+class Discard final : public sys::Sink {
+ public:
+  void write(std::string_view) override {}
+  void flush() override {}
+};
+
+class Listener final : public Catalog {
+ public:
+  explicit Listener(const LiveSource::OnStatement& on_statement) : on_statement_(on_statement) {}
+
+  void begin(const Position&, const mysql::ServerVersion&) override {}
+  changes::Table describe(const TableMap& map, const Position&) override { return map.table; }
+  std::vector<changes::Writer::Ddl> follow(const Statement& statement, const Position&,
+                                           const Position& after) override {
+    on_statement_(statement, after);
+    return {};
+  }
+
+ private:
+  const LiveSource::OnStatement& on_statement_;
+};
+
+// The first statement that touches each table and database in a stretch of the log.
+class Touches {
+ public:
+  struct Touch {
+    Position after;
+    bool creates = false;  // So it did not exist before.
+  };
+
+  Touches(const ddl::Catalog& catalog, const ddl::Dialect& dialect) : catalog_(catalog), dialect_(dialect) {}
+
+  const std::map<Name, Touch>& all() const { return first_; }
+
+  void note(const Statement& logged, const Position& after) {
+    using enum ddl::Kind;
+    const ddl::Context context = context_of(logged, dialect_);
+    const ddl::Statement statement = ddl::classify(logged.record.sql, context.db, context.dialect);
+    const ddl::Kind kind = statement.kind;
+    const bool drops_database = kind == drop_database || (kind == create_database && statement.or_replace);
+    if (kind == unknown || drops_database) {
+      for (const auto& [name, entry] : catalog_.tables()) {
+        const bool is_hit = drops_database ? name.db == statement.subjects().front().db
+                                           : ddl::may_name(logged.record.sql, name.name);
+        if (is_hit) first_.try_emplace(name, after);
+      }
+    }
+    if (statement.temporary || kind < create_database || kind > drop_table) return;
+    const bool creates =
+        (kind == create_table || kind == create_database) && !statement.conditional && !statement.or_replace;
+    for (const ddl::Mention& mention : statement.mentions) {
+      const bool is_subject = mention.role == ddl::Role::subject;
+      if (is_subject || mention.role == ddl::Role::new_name || mention.role == ddl::Role::exchanged) {
+        first_.try_emplace(mention.name, after, is_subject ? creates : mention.role == ddl::Role::new_name);
+      }
+    }
+  }
+
+  // Leaves in `catalog` only what also held before these statements.
+  void discount(ddl::Catalog& catalog, const LiveSource::Wanted& wanted) const {
+    for (const auto& [name, touch] : first_) {
+      if (!wanted(name)) continue;
+      if (name.name.empty()) {
+        touch.creates ? catalog.erase_database(name.db) : catalog.put_database(name.db, {});
+      } else if (touch.creates) {
+        catalog.erase(name);
+      } else {
+        catalog.put(name,
+                    {nullptr, fmt::format("no schema history covers it, and a statement that ends at {} has "
+                                          "changed it since",
+                                          touch.after.point.text())});
+      }
+    }
+  }
+
+ private:
+  const ddl::Catalog& catalog_;
+  const ddl::Dialect& dialect_;
+  std::map<Name, Touch> first_;
+};
+
+ddl::Catalog::Entry read_table(mysql::Connection& connection, const Name& name, const ddl::Dialect& dialect) {
+  const auto attempt = [&](bool exactly) -> ddl::Catalog::Entry {
+    try {
+      const std::string sql =
+          exactly ? snapshot::exact_definition(connection, {name.db, name.name})
+                  : connection.query("SHOW CREATE TABLE " + name.quoted()).at(0).at(1).value();
+      const ddl::Context context{.db = name.db, .dialect = dialect.plain(), .printed_by_server = !exactly};
+      return {std::make_shared<const ddl::Table>(ddl::parse_table(sql, context)), ""};
+    } catch (const sys::Error& error) {
+      if (is_connection_lost(error)) throw;
+      return {nullptr, fmt::format("its definition could not be read ({})", error.what())};
+    }
+  };
+  const ddl::Catalog::Entry exact = attempt(true);
+  return exact.table ? exact : attempt(false);
+}
+
+}  // namespace
+
+ddl::Context context_of(const Statement& statement, ddl::Dialect server) {
+  ddl::Context context{statement.record.db, std::move(server)};
+  context.dialect.set_sql_mode(std::to_string(statement.sql_mode));
+  for (const auto& [name, value] : statement.record.session) {
+    if (name == "explicit_defaults_for_timestamp")
+      context.dialect.explicit_defaults_for_timestamp = value == "1";
+    if (name == "collation_server")
+      context.server_collation = charset_of_collation(sys::to_number<unsigned>(value).value_or(0));
+  }
+  // A server logs CREATE TABLE ... SELECT, among others, in the words of SHOW CREATE TABLE.
+  const std::string& sql = statement.record.sql;
+  context.printed_by_server = sql.find(" (\n  ") != std::string::npos && sql.find("\n)") != std::string::npos;
+  return context;
+}
+
+bool is_connection_lost(const sys::Error& error) {
+  const auto* from_server = dynamic_cast<const mysql::Error*>(&error);
+  return from_server != nullptr && from_server->is_connection_lost();
+}
+
+std::string LiveSource::address() const {
+  return url_.socket.empty() ? fmt::format("{}:{}", url_.host, url_.port) : url_.socket;
+}
+
+const LiveSource::Survey& LiveSource::survey() {
+  if (survey_) return *survey_;
+  mysql::Connection connection(url_);
+  Survey survey{dialect_of(connection.server()), false, current_position(connection)};
+  survey.dialect.lower_case_names = connection.query_value("SELECT @@lower_case_table_names") != "0";
+  const auto metadata = connection.query("SHOW GLOBAL VARIABLES LIKE 'binlog_row_metadata'");
+  survey.has_full_metadata = !metadata.empty() && metadata[0].at(1) == "FULL";
+  survey.oldest.point = {log_files(connection).front().file, changes::kFirstOffset};
+  survey.oldest.gtids = {};
+  return survey_.emplace(std::move(survey));
+}
+
+bool LiveSource::continues(const Position& position) {
+  if (!position.is_pinned_by_gtids()) return false;
+  if (!oldest_heading_) oldest_heading_ = read_file_heading(url_, survey().oldest.point.file);
+  return position.gtids.covers(oldest_heading_->gtids);
+}
+
+Position LiveSource::end() const {
+  mysql::Connection connection(url_);
+  return current_position(connection);
+}
+
+void LiveSource::scan(const Position& from, const Position& until, const OnStatement& on_statement) const {
+  if (from.contains(until)) return;
+  const Selection no_rows{changes::Filter({}, {"*.*"}), {}};
+  Listener listener(on_statement);
+  Discard nowhere;
+  changes::Writer writer(nowhere);
+  Relay relay(no_rows, listener, writer);
+  follow(url_, {Bound::Kind::position, from}, {Bound::Kind::position, until}, relay, writer);
+  if (!relay.is_done()) sys::fail("stopped while reading ahead for changes to the schema");
+}
+
+void LiveSource::read_definitions(const Wanted& wanted, ddl::Catalog& catalog) {
+  const ddl::Dialect& dialect = survey().dialect;
+  mysql::Connection connection(url_);
+  snapshot::show_stored_bytes(connection);
+  const auto stored = [&](const std::string& name) {
+    return dialect.lower_case_names ? sys::to_lower(name) : name;
+  };
+  for (const mysql::Row& db :
+       connection.query("SELECT schema_name, default_collation_name FROM information_schema.schemata")) {
+    const Name database{stored(db[0].value()), ""};
+    if (!wanted(database)) continue;
+    catalog.put_database(database.db, ddl::Encoding::of_collation(db[1].value_or("")));
+    for (const mysql::Row& row :
+         connection.query("SELECT table_schema, table_name FROM information_schema.tables WHERE table_type "
+                          "<> 'VIEW' AND table_schema = " +
+                          mysql::quote_text(*db[0]))) {
+      const Name name{database.db, stored(row[1].value())};
+      if (row[0] == db[0] && wanted(name)) catalog.put(name, read_table(connection, name, dialect));
+    }
+  }
+}
+
+// A statement holds its tables until it is in the log. So whatever a definition shows lies before the end
+// that the log has afterwards.
+ddl::Catalog LiveSource::schema_at(const Position& position, const Wanted& wanted) {
+  ddl::Catalog catalog;
+  read_definitions(wanted, catalog);
+  Touches touches(catalog, survey().dialect);
+  scan(position, end(),
+       [&](const Statement& statement, const Position& after) { touches.note(statement, after); });
+  touches.discount(catalog, wanted);
+  return catalog;
+}
+
+// Takes no lock: it reads again what changed while it was reading, until nothing has.
+Position LiveSource::schema_now(const Wanted& wanted, ddl::Catalog& catalog) {
+  Position position = end();
+  read_definitions(wanted, catalog);
+  for (int round = 1;; ++round) {
+    Touches touches(catalog, survey().dialect);
+    const Position from = std::exchange(position, end());
+    scan(from, position,
+         [&](const Statement& statement, const Position& after) { touches.note(statement, after); });
+    std::set<Name> stale;
+    for (const auto& [name, touch] : touches.all()) {
+      if (!wanted(name)) continue;
+      stale.insert({name, {name.db, ""}});
+      if (name.name.empty()) {
+        round < kMostRounds ? catalog.erase_database(name.db) : catalog.put_database(name.db, {});
+      } else {
+        round < kMostRounds ? catalog.erase(name)
+                            : catalog.put(name, {nullptr, "it kept changing while it was read"});
+      }
+    }
+    if (stale.empty() || round == kMostRounds) return position;
+    read_definitions([&](const Name& name) { return stale.contains(name); }, catalog);
+  }
+}
+
+}  // namespace millrace::binlog::schema

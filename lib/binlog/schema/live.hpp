@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "binlog/catalog.hpp"
+#include "changes/filter.hpp"
+#include "ddl/catalog.hpp"
+
+namespace millrace::binlog::schema {
+
+// How the server read a statement of its log.
+ddl::Context context_of(const Statement& statement, ddl::Dialect server);
+
+bool is_connection_lost(const sys::Error& error);
+
+// What a running source can tell about its schema. Each call uses connections of its own, since hours may
+// pass between two.
+class LiveSource {
+ public:
+  struct Survey {
+    ddl::Dialect dialect;
+    bool has_full_metadata = false;
+    changes::Position oldest;  // The start of the oldest binlog, without its GTIDs.
+  };
+
+  using Wanted = std::function<bool(const ddl::Name&)>;
+  using OnStatement = std::function<void(const Statement&, const changes::Position& after)>;
+
+  explicit LiveSource(mysql::Url url) : url_(std::move(url)) {}
+
+  std::string address() const;
+  const Survey& survey();
+
+  // Whether the log still holds every transaction after this position, whose own file is gone.
+  bool continues(const changes::Position& position);
+
+  // Calls back with each statement between two positions. Throws if the log no longer has them.
+  void scan(const changes::Position& from, const changes::Position& until,
+            const OnStatement& on_statement) const;
+
+  // The wanted tables and databases as they were at `position`. A table that DDL has touched since then is
+  // in doubt.
+  ddl::Catalog schema_at(const changes::Position& position, const Wanted& wanted);
+
+  // The same at a position of its own choosing, which it returns: one at which none is in doubt for that.
+  changes::Position schema_now(const Wanted& wanted, ddl::Catalog& catalog);
+
+ private:
+  void read_definitions(const Wanted& wanted, ddl::Catalog& catalog);
+  changes::Position end() const;
+
+  mysql::Url url_;
+  std::optional<Survey> survey_;
+  std::optional<changes::Position> oldest_heading_;
+};
+
+}  // namespace millrace::binlog::schema

@@ -1,0 +1,192 @@
+#include "binlog/schema/store.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <memory>
+
+#include "sys/atomic_file.hpp"
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/host.hpp"
+
+namespace millrace::binlog::schema {
+namespace {
+
+using changes::Position;
+
+constexpr std::string_view kHistory = ".history";
+constexpr std::string_view kReach = ".reach";
+
+bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+// Held for every reading and writing in a source's folder.
+sys::UniqueFd lock(const std::string& folder) {
+  sys::UniqueFd file = sys::open_file(folder, O_RDONLY | O_DIRECTORY);
+  while (::flock(file.get(), LOCK_EX) != 0) {
+    if (errno != EINTR) sys::fail_errno("lock {}", folder);
+  }
+  return file;
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
+  if (!listing) sys::fail_errno("open {}", folder);
+  std::vector<std::string> names;
+  while (const dirent* entry = ::readdir(listing.get())) names.emplace_back(entry->d_name);
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+void remove_file(const std::string& path) {
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) sys::fail_errno("remove {}", path);
+}
+
+void write_file(const std::string& path, std::string_view text, sys::AtomicFile::Survives survives) {
+  sys::AtomicFile file(path, 0600);
+  file.write(text);
+  file.commit(survives);
+}
+
+std::string reach_path(const std::string& path) {
+  return path.substr(0, path.size() - kHistory.size()).append(kReach);
+}
+
+// The note holds the count of the lineage's bytes that it vouches for, so that it cannot outlive them. A
+// power loss may leave it empty.
+std::optional<Position> read_reach(const std::string& path, std::uint64_t whole_size) {
+  if (!exists(reach_path(path))) return std::nullopt;
+  const std::string text = sys::read_file(reach_path(path));
+  const std::size_t space = text.find(' ');
+  if (space == std::string::npos || !text.ends_with('\n')) return std::nullopt;
+  if (std::strtoull(text.c_str(), nullptr, 10) != whole_size) return std::nullopt;
+  return Position::parse(text.substr(space + 1, text.size() - space - 2));
+}
+
+void write_reach(const std::string& path, std::uint64_t whole_size, const Position& reach) {
+  write_file(reach_path(path), fmt::format("{} {}\n", whole_size, reach.text()),
+             sys::AtomicFile::Survives::process_crash);
+}
+
+std::vector<Store::Stored> read_folder(const std::string& folder) {
+  std::vector<Store::Stored> found;
+  for (const std::string& name : names_in(folder)) {
+    const std::string path = folder + "/" + name;
+    if (sys::AtomicFile::is_draft(name)) {
+      remove_file(path);
+    } else if (name.ends_with(kHistory)) {
+      auto [lineage, whole_size] = decode(sys::read_file(path), path);
+      const auto reach = read_reach(path, whole_size);
+      if (reach && reach->contains(lineage.reach)) lineage.reach = *reach;
+      found.push_back({path, std::move(lineage)});
+    }
+  }
+  return found;
+}
+
+struct stat status_of(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) sys::fail_errno("examine {}", path);
+  return status;
+}
+
+}  // namespace
+
+std::string default_state_directory() {
+  const char* state = std::getenv("XDG_STATE_HOME");
+  if (state != nullptr && *state != '\0') return std::string(state) + "/millrace";
+  const char* home = std::getenv("HOME");
+  return home != nullptr && *home != '\0' ? std::string(home) + "/.local/state/millrace" : "";
+}
+
+std::string Store::folder_of(const Position& position) const {
+  if (state_directory_.empty()) sys::fail("HOME is not set, so the schema history needs --state DIR");
+  return state_directory_ + "/schema/" + position.source();
+}
+
+std::vector<Store::Stored> Store::load(const Position& position) const {
+  const std::string folder = folder_of(position);
+  if (!exists(folder)) return {};
+  const sys::UniqueFd held = lock(folder);
+  return read_folder(folder);
+}
+
+void Store::create(const Lineage& lineage) {
+  const std::string folder = folder_of(lineage.start());
+  if (!exists(folder)) {
+    std::string existing = folder;
+    while (!exists(existing)) existing = sys::parent_directory(existing);
+    sys::make_directories(folder, 0700);
+    for (std::string made = folder; made != existing;)
+      sys::sync_directory(made = sys::parent_directory(made));
+  }
+  const sys::UniqueFd held = lock(folder);
+  const auto now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+  const std::string path = fmt::format("{}/{}-{:08x}{}", folder, now, sys::random_bits() >> 32, kHistory);
+  const std::string text = encode(lineage);
+  write_file(path, text, sys::AtomicFile::Survives::power_loss);
+  path_ = path;
+  tail_ = {status_of(path).st_ino, text.size(), lineage.versions.back().position};
+}
+
+void Store::resume(const std::string& path) {
+  path_ = path;
+  tail_ = {};
+}
+
+bool Store::append(const Version& version) {
+  if (!exists(path_)) return false;
+  const sys::UniqueFd held = lock(sys::parent_directory(path_));
+  if (!exists(path_)) return false;
+  sys::UniqueFd file = sys::open_file(path_, O_WRONLY | O_APPEND);
+  const struct stat status = status_of(path_);
+  if (status.st_ino != tail_.inode || static_cast<std::uint64_t>(status.st_size) != tail_.size) {
+    const Decoded decoded = decode(sys::read_file(path_), path_);
+    if (::ftruncate(file.get(), static_cast<off_t>(decoded.whole_size)) != 0)
+      sys::fail_errno("truncate {}", path_);
+    tail_ = {status.st_ino, decoded.whole_size, decoded.lineage.reach};
+  }
+  if (!tail_.position.contains(version.position)) {
+    const std::string text = encode(version);
+    sys::write_all(file.get(), text, path_);
+    tail_ = {tail_.inode, tail_.size + text.size(), version.position};
+  }
+  sys::sync_file(file.get(), path_);  // Whoever wrote the version first may have been killed before this.
+  file.close(path_);
+  return true;
+}
+
+void Store::advance(const Position& reach) const {
+  if (!exists(path_)) return;
+  const sys::UniqueFd held = lock(sys::parent_directory(path_));
+  if (!exists(path_)) return;
+  const auto size = static_cast<std::uint64_t>(status_of(path_).st_size);
+  const auto noted = read_reach(path_, size);
+  if (!noted || !noted->contains(reach)) write_reach(path_, size, reach);
+}
+
+void Store::compact(const Position& oldest, const std::string& address,
+                    const std::function<bool(const Position&)>& can_resume) const {
+  const std::string folder = folder_of(oldest);
+  if (!exists(folder)) return;
+  const sys::UniqueFd held = lock(folder);
+  for (auto& [path, lineage] : read_folder(folder)) {
+    if (lineage.origin.address != address) continue;
+    if (lineage.reach.point < oldest.point && !can_resume(lineage.reach)) {
+      remove_file(reach_path(path));
+      remove_file(path);
+    } else if (lineage.merge_before(oldest.point)) {
+      const std::string text = encode(lineage);
+      write_file(path, text, sys::AtomicFile::Survives::power_loss);
+      write_reach(path, text.size(), lineage.reach);
+    }
+  }
+}
+
+}  // namespace millrace::binlog::schema
