@@ -33,6 +33,7 @@ libs.mapreduce := -lutf8proc -ldl
 libs.ddl := -lutf8proc
 libs.govern := -lhiredis
 libs.changes := -lsimdjson
+libs.binlog := -ldeflate
 libs.mysql := -lmariadb -lssl
 libs.sink := -lsqlite3
 

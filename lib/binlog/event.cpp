@@ -1,6 +1,6 @@
 #include "binlog/event.hpp"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include <algorithm>
 #include <cstring>
@@ -15,9 +15,10 @@ constexpr std::size_t kChecksumSize = 4;
 constexpr std::size_t kFlagsOffset = 17;
 constexpr std::size_t kVersionSize = 50;
 
+// Events are short, and zlib would spend a third of our time on them.
 void check_crc(std::string_view bytes) {
   const std::size_t size = bytes.size() - kChecksumSize;
-  if (crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), size) != Bytes(bytes.substr(size)).u32()) {
+  if (libdeflate_crc32(0, bytes.data(), size) != Bytes(bytes.substr(size)).u32()) {
     fail_damaged("its checksum does not match");
   }
 }
@@ -31,20 +32,15 @@ bool announces_checksums(const Event& description) {
   return algorithm == 1;
 }
 
-std::string_view inflate_all(std::string_view deflated, std::uint64_t size, int window_bits,
-                             std::string& into) {
+std::string_view inflate_all(std::string_view deflated, std::uint64_t size, bool has_wrapper, std::string& into) {
   constexpr std::uint64_t kBestRatio = 1032;
-  if (size > UINT32_MAX || size / kBestRatio > deflated.size())
-    fail_damaged("a compressed size is impossible");
+  if (size / kBestRatio > deflated.size()) fail_damaged("a compressed size is impossible");
+  thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!state) throw std::bad_alloc();
   into.resize(size);
-  z_stream state{};
-  if (inflateInit2(&state, window_bits) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&state, inflateEnd);
-  state.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(deflated.data()));
-  state.avail_in = static_cast<uInt>(deflated.size());
-  state.next_out = reinterpret_cast<Bytef*>(into.data());
-  state.avail_out = static_cast<uInt>(size);
-  if (inflate(&state, Z_FINISH) != Z_STREAM_END || state.avail_out != 0) {
+  const auto inflate = has_wrapper ? libdeflate_zlib_decompress : libdeflate_deflate_decompress;
+  if (inflate(state.get(), deflated.data(), deflated.size(), into.data(), size, nullptr) != LIBDEFLATE_SUCCESS) {
     fail_damaged("its compressed data cannot be read");
   }
   return into;
@@ -129,7 +125,7 @@ std::string_view expand_event(std::string_view bytes, std::string& scratch) {
   if ((header & 0xf0) != 0x80) fail_damaged("its kind of compression is unknown");
   const std::uint64_t size = in.big(header & 7);
   const bool has_wrapper = (header & 8) == 0;
-  return inflate_all(in.rest(), size, has_wrapper ? MAX_WBITS : -MAX_WBITS, scratch);
+  return inflate_all(in.rest(), size, has_wrapper, scratch);
 }
 
 std::string_view expand_column(std::string_view bytes, std::string& scratch) {

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Looking at what binlog-fetch writes. Needs servers.bash.
+
+# Each changed row of the stream on stdin as "OP TABLE IMAGE...", with long strings cut down.
+rows() {
+  jq -r 'def brief: walk(if type == "string" and length > 130 then "\(.[:2])..\(.[-2:]) (\(length))" else . end);
+    select(.before or .after) | [.op, .table, (.before, .after | values | brief | tojson)] | join(" ")'
+}
+
+# The id of each inserted row of the stream on stdin, on one line.
+inserted() { jq -r 'select(.op == "insert").after.id' | paste -sd' '; }
+
+last_position() { jq -r 'select(.op == "commit").position' | tail -1; }
+
+# position_now [SERVER]
+position_now() { binlog-fetch --from now --until now "$(url "${1:-source}")" | last_position; }
+
+# fetch START [OPTION...]: the source's stream from there up to now.
+fetch() { binlog-fetch --from "$1" --until now "${@:2}" "$(url source)"; }
+
+# A database of the case's own in $DB, with a table t, and in $START the position after them.
+fresh_table() {
+  DB=case$BATS_TEST_NUMBER
+  sql source "CREATE DATABASE $DB; CREATE TABLE $DB.t (id INT PRIMARY KEY, s LONGTEXT)"
+  # shellcheck disable=SC2034 # for the caller
+  START=$(position_now)
+}
+
+# insert ID...: one transaction each.
+insert() { printf "INSERT INTO $DB.t (id) VALUES (%s);\n" "$@" | sql "${SERVER:-source}"; }
+
+# Options that give a source GTIDs, which MariaDB always has.
+gtid_options() { is_mariadb || echo --gtid-mode=ON --enforce-gtid-consistency=ON; }
+
+server_flavor() { if is_mariadb; then echo mariadb; else echo "mysql-$(sql source 'SELECT VERSION()')"; fi; }

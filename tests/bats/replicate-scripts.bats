@@ -1,0 +1,67 @@
+#!/usr/bin/env bats
+# Runs every script of tests/sql on a source, each in a database of its own. A line "-- Only: FLAVOR..." limits
+# a script to some servers, and lines "-- > OP TABLE IMAGE..." are all the rows that it must put in the stream.
+
+load helpers/common
+load helpers/servers
+load helpers/stream
+
+scripts() {
+  local flavor script only prefix
+  flavor=$(server_flavor)
+  for script in "$ROOT"/tests/sql/*.sql; do
+    only=$(sed -n 's/^-- Only: //p' "$script")
+    for prefix in ${only:-m}; do [[ $flavor != "$prefix"* ]] || basename "$script" .sql; done
+  done
+}
+
+setup_file() {
+  start_pair
+  cd "$BATS_FILE_TMPDIR" || return
+  export HOME=$PWD XDG_STATE_HOME=$PWD
+  scripts >names
+  position_now >start
+  while read -r name; do
+    { echo "CREATE DATABASE \`$name\` CHARACTER SET utf8mb4; USE \`$name\`;" && grep -v '^-- >' "$ROOT/tests/sql/$name.sql"; } |
+      sql source >/dev/null
+  done <names
+  TZ=Europe/Berlin fetch "$(<start)" >stream
+}
+
+teardown_file() { stop_servers; }
+
+same_databases() {
+  local name status=0
+  while read -r name; do
+    same_contents "$name" || { echo "in $name" && status=1; }
+  done <"$BATS_FILE_TMPDIR/names"
+  return $status
+}
+
+@test "the stream holds the rows that each script names" {
+  local name checked=0
+  while read -r name; do
+    grep -q '^-- >' "$ROOT/tests/sql/$name.sql" || continue
+    diff --label "$name" <(sed -n 's/^-- > //p' "$ROOT/tests/sql/$name.sql") --label stream -u \
+      <(grep -F "\"db\":\"$name\"" "$BATS_FILE_TMPDIR/stream" | rows)
+    ((++checked))
+  done <"$BATS_FILE_TMPDIR/names"
+  ((checked >= 20))
+}
+
+@test "the binlog files give the same rows as the server" {
+  binlog-fetch --from "$(<"$BATS_FILE_TMPDIR/start")" "$SERVERS"/source/data/binlog.0* >stream
+  changes() { grep -E '^.{7}(insert|update|delete|ddl)' "$1" | sed 's/"time_zone":"[^"]*"//'; }
+  cmp <(changes stream) <(changes "$BATS_FILE_TMPDIR/stream")
+}
+
+@test "the target ends up with the bytes of the source" {
+  TZ=Europe/Berlin row-sink "$(url target)" <"$BATS_FILE_TMPDIR/stream"
+  same_databases
+}
+
+@test "and so it does when jq rewrites every record" {
+  sed 's/.*/DROP DATABASE IF EXISTS `&`;/' "$BATS_FILE_TMPDIR/names" | sql target
+  jq -c . "$BATS_FILE_TMPDIR/stream" | row-sink --task jq "$(url target)"
+  same_databases
+}
