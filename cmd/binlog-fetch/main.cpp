@@ -5,6 +5,7 @@
 #include "binlog/files.hpp"
 #include "binlog/follow.hpp"
 #include "binlog/schema/history.hpp"
+#include "binlog/server.hpp"
 #include "binlog/snapshot/snapshot.hpp"
 #include "binlog/stop.hpp"
 #include "cli/options.hpp"
@@ -17,6 +18,7 @@ namespace {
 struct Settings {
   Bound from{Bound::Kind::snapshot};
   Bound until;
+  std::optional<sys::Duration> retry_for;
   Selection selection;
   std::optional<mysql::Url> url;
   std::vector<std::string> files;
@@ -47,6 +49,9 @@ Settings parse_arguments(int argc, char** argv) {
   options.value("--until", "END",
                 "now, a position, FILE:OFFSET, a GTID set or a time (default: follow for ever)",
                 [&](const std::string& text) { settings.until = Bound::parse_until(text); });
+  options.value("--retry-for", "DURATION",
+                "give up on a source that is lost for this long (default: 30s with --until)",
+                [&](const std::string& text) { settings.retry_for = sys::parse_duration(text); });
   options.value("--include", "GLOB", "take only the tables that match DB.TABLE; may repeat", include);
   options.value("--exclude", "GLOB", "leave out the tables that match DB.TABLE; may repeat", exclude);
   options.value("--ops", "LIST", "some of insert,update,delete,ddl,dcl (default: all but dcl)",
@@ -81,12 +86,15 @@ void write_stream(const Settings& settings, changes::Writer& writer) {
   if (!settings.url) {
     read_files(settings.files, settings.from, settings.until, relay, writer);
   } else {
+    if (settings.from.kind == Bound::Kind::snapshot || settings.from.kind == Bound::Kind::now) {
+      require_logged_databases(*settings.url, settings.selection.filter);
+    }
     if (settings.from.kind == Bound::Kind::snapshot) {
       const bool has_end = settings.until.kind != Bound::Kind::never;
       snapshot::copy(*settings.url, settings.selection, has_end, catalog, relay, writer);
     }
     if (settings.from.kind == Bound::Kind::now) catalog.capture_now();
-    follow(*settings.url, settings.from, settings.until, relay, writer);
+    follow(*settings.url, settings.from, settings.until, relay, writer, settings.retry_for);
   }
   relay.finish();
 }

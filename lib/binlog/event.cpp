@@ -32,7 +32,8 @@ bool announces_checksums(const Event& description) {
   return algorithm == 1;
 }
 
-std::string_view inflate_all(std::string_view deflated, std::uint64_t size, bool has_wrapper, std::string& into) {
+std::string_view inflate_all(std::string_view deflated, std::uint64_t size, bool has_wrapper,
+                             std::string& into) {
   constexpr std::uint64_t kBestRatio = 1032;
   if (size / kBestRatio > deflated.size()) fail_damaged("a compressed size is impossible");
   thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state(
@@ -40,7 +41,8 @@ std::string_view inflate_all(std::string_view deflated, std::uint64_t size, bool
   if (!state) throw std::bad_alloc();
   into.resize(size);
   const auto inflate = has_wrapper ? libdeflate_zlib_decompress : libdeflate_deflate_decompress;
-  if (inflate(state.get(), deflated.data(), deflated.size(), into.data(), size, nullptr) != LIBDEFLATE_SUCCESS) {
+  if (inflate(state.get(), deflated.data(), deflated.size(), into.data(), size, nullptr) !=
+      LIBDEFLATE_SUCCESS) {
     fail_damaged("its compressed data cannot be read");
   }
   return into;

@@ -37,8 +37,14 @@ void check_reader() {
 
 class Follower {
  public:
-  Follower(const mysql::Url& url, Bound from, Bound until, Relay& relay, changes::Writer& writer)
-      : url_(url), from_(std::move(from)), until_(std::move(until)), relay_(relay), writer_(writer) {}
+  Follower(const mysql::Url& url, Bound from, Bound until, Relay& relay, changes::Writer& writer,
+           std::optional<sys::Duration> retry_for)
+      : url_(url),
+        retry_for_(retry_for),
+        from_(std::move(from)),
+        until_(std::move(until)),
+        relay_(relay),
+        writer_(writer) {}
 
   void run() {
     while (!is_over()) {
@@ -120,10 +126,10 @@ class Follower {
     writer_.flush();
     if (failures_++ == 0) {
       cli::say(fmt::format("{}; reconnecting", error.what()));
-      give_up_at_ = Clock::now() + kRetryLimit;
+      failed_since_ = Clock::now();
       failed_at_ = relay_.position().point;
-    } else if (until_.kind != Kind::never && Clock::now() > give_up_at_) {
-      sys::fail("{}; gave up after {}", error.what(), sys::format_duration(kRetryLimit));
+    } else if (retry_for_ && Clock::now() - failed_since_ >= *retry_for_) {
+      sys::fail("{}; gave up after {}", error.what(), sys::format_duration(*retry_for_));
     }
     const sys::Time resume = Clock::now() + kBackoff.pause(failures_, sys::random_bits());
     while (Clock::now() < resume && !stop_requested()) {
@@ -133,6 +139,7 @@ class Follower {
   }
 
   const mysql::Url& url_;
+  std::optional<sys::Duration> retry_for_;
   Bound from_;
   Bound until_;
   Relay& relay_;
@@ -142,15 +149,16 @@ class Follower {
   bool has_answered_ = false;
   std::uint64_t failures_ = 0;
   changes::LogPoint failed_at_;
-  sys::Time give_up_at_;
+  sys::Time failed_since_;
   sys::Time next_progress_ = Clock::now() + kProgressInterval;
 };
 
 }  // namespace
 
 void follow(const mysql::Url& url, const Bound& from, const Bound& until, Relay& relay,
-            changes::Writer& writer) {
-  Follower(url, from, until, relay, writer).run();
+            changes::Writer& writer, std::optional<sys::Duration> retry_for) {
+  if (!retry_for && until.kind != Kind::never) retry_for = kRetryLimit;
+  Follower(url, from, until, relay, writer, retry_for).run();
 }
 
 }  // namespace millrace::binlog

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "binlog/bound.hpp"
 #include "binlog/relay.hpp"
 #include "mysql/url.hpp"
@@ -7,8 +9,9 @@
 namespace millrace::binlog {
 
 // Relays a live source's log from `from`, or from where the relay stands, until `until` or a request to stop.
-// It reconnects by itself once the source has answered.
+// It reconnects by itself once the source has answered, for as long as `retry_for`, which by default has a
+// limit only if the stream has an end.
 void follow(const mysql::Url& url, const Bound& from, const Bound& until, Relay& relay,
-            changes::Writer& writer);
+            changes::Writer& writer, std::optional<sys::Duration> retry_for = {});
 
 }  // namespace millrace::binlog

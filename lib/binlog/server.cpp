@@ -32,16 +32,22 @@ changes::GtidSet gtids_in(const std::optional<std::string>& cell) {
   sys::fail("the source writes no binlog; start it with --log-bin and --binlog-format=ROW");
 }
 
+// File, offset, binlog-do-db, binlog-ignore-db and, on MySQL, the executed GTIDs.
+mysql::Row log_status(mysql::Connection& connection) {
+  const bool is_renamed = !connection.server().is_mariadb() && connection.server().number >= 80200;
+  const std::vector<mysql::Row> rows =
+      connection.query(is_renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
+  if (rows.empty()) fail_without_log();
+  return rows[0];
+}
+
 }  // namespace
 
 Position current_position(mysql::Connection& connection) {
   const mysql::ServerVersion& server = connection.server();
-  const bool is_renamed = !server.is_mariadb() && server.number >= 80200;
-  const std::vector<mysql::Row> status =
-      connection.query(is_renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
-  if (status.empty()) fail_without_log();
+  const mysql::Row status = log_status(connection);
   Position position;
-  position.point = {status[0][0].value_or(""), number_in<std::uint64_t>(status[0][1])};
+  position.point = {status[0].value_or(""), number_in<std::uint64_t>(status[1])};
   const bool has_uuid = !server.is_mariadb() && server.number >= 50605;
   const mysql::Row about = connection
                                .query(server.is_mariadb() ? "SELECT @@global.server_id, @@gtid_binlog_state"
@@ -52,7 +58,7 @@ Position current_position(mysql::Connection& connection) {
   if (server.is_mariadb()) position.gtids = gtids_in(about[1]);
   if (has_uuid) {
     position.server_uuid = about[1].value_or("");
-    position.gtids = gtids_in(status[0].at(4));
+    position.gtids = gtids_in(status.at(4));
     position.anonymous = about[2] != "ON";
   }
   return position;
@@ -143,6 +149,22 @@ std::vector<changes::LogPoint> log_files(mysql::Connection& connection) {
 void require_row_format(mysql::Connection& connection) {
   const std::string format = connection.query_value("SELECT @@global.binlog_format").value_or("");
   if (format != "ROW") sys::fail("the source has binlog_format={}, and needs binlog_format=ROW", format);
+}
+
+void require_logged_databases(const mysql::Url& url, const changes::Filter& filter) {
+  mysql::Connection connection = Dump::connect(url);
+  const mysql::Row status = log_status(connection);
+  const std::string only = status.at(2).value_or("");
+  const std::string list = only.empty() ? status.at(3).value_or("") : only;
+  if (list.empty()) return;
+  for (const mysql::Row& row : connection.query("SHOW DATABASES")) {
+    const std::string db = row[0].value_or("");
+    const bool is_listed = ("," + list + ",").find("," + db + ",") != std::string::npos;
+    if (is_listed == only.empty() && filter.accepts_some_of(db)) {
+      sys::fail("the source's {} keeps the changes to {} out of its binlog; change that, or add --exclude {}",
+                only.empty() ? "binlog-ignore-db" : "binlog-do-db", db, sys::shell_quote(db + ".*"));
+    }
+  }
 }
 
 SourceClock read_clock(mysql::Connection& connection) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "changes/filter.hpp"
 #include "changes/position.hpp"
 #include "mysql/connection.hpp"
 
@@ -35,6 +36,9 @@ std::vector<changes::LogPoint> log_files(mysql::Connection& connection);
 
 // Throws unless new sessions log rows.
 void require_row_format(mysql::Connection& connection);
+
+// Throws if binlog-do-db or binlog-ignore-db keeps a database that the filter wants out of the log.
+void require_logged_databases(const mysql::Url& url, const changes::Filter& filter);
 
 struct SourceClock {
   std::int64_t lead = 0;               // The seconds that it is ahead of ours.

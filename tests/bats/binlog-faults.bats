@@ -6,7 +6,7 @@ load helpers/servers
 load helpers/proxy
 load helpers/stream
 
-setup_file() { start_source source --sync-binlog=1; }
+setup_file() { start_source source --sync-binlog=1 --binlog-ignore-db=unlogged; }
 teardown_file() { stop_servers; }
 
 setup() {
@@ -87,6 +87,18 @@ changes() { grep -v '"op":"commit"'; }
   [[ $output != *wrong-secret* && ${#lines[@]} == 1 ]]
   run -1 binlog-fetch --from now "mysql://tester@127.0.0.1:$(free_port)"
   same ${#lines[@]} 1
+}
+
+@test "a source that does not log every change is refused at the start" {
+  sql source 'CREATE DATABASE unlogged'
+  run -1 fetch now
+  fetch now --exclude 'unlogged.*' >/dev/null
+  sql source 'DROP DATABASE unlogged'
+  contains "$output" binlog-ignore-db "--exclude 'unlogged.*'"
+  sql source 'SET GLOBAL binlog_format=MIXED'
+  run -1 fetch now
+  sql source 'SET GLOBAL binlog_format=ROW'
+  contains "$output" 'needs binlog_format=ROW'
 }
 
 @test "two readers do not evict each other" {
