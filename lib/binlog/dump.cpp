@@ -49,17 +49,13 @@ std::optional<Event> Dump::next() {
   }
 }
 
-// Headers hold offsets modulo 4 GB, MariaDB leaves out some events, and from 11.4 on it leaves the offset
-// of most at 0.
 void Dump::place(Event& event, std::size_t size) {
   const bool is_repeated =
       event.type == EventType::format_description || event.type == EventType::start_encryption;
   const bool is_made_up =
       (event.flags & Event::kArtificial) != 0 || (is_repeated && event.logged_end <= point_.offset);
   if (!is_made_up) {
-    const std::uint32_t distance = event.logged_end - static_cast<std::uint32_t>(point_.offset);
-    point_.offset += event.logged_end == 0 ? size : distance;
-    event.end = point_.offset;
+    event.end = point_.offset = end_offset(point_.offset, event.logged_end, size);
     event.begin = event.end - size;
   }
   if (event.type == EventType::rotate) {

@@ -38,6 +38,12 @@ class Dump {
   changes::LogPoint point_;
 };
 
+// Where an event ends, given where the one before it did. Headers hold offsets modulo 4 GB, MariaDB leaves
+// out some events, and from 11.4 on it leaves the offset of most at 0.
+inline std::uint64_t end_offset(std::uint64_t previous, std::uint32_t logged_end, std::size_t size) {
+  return previous + (logged_end == 0 ? size : logged_end - static_cast<std::uint32_t>(previous));
+}
+
 inline bool is_heartbeat(const Event& event) {
   return event.type == EventType::heartbeat || event.type == EventType::heartbeat_v2;
 }

@@ -7,3 +7,6 @@ SET @labels=(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE 
 SET @ddl=CONCAT('CREATE TABLE many (e ENUM(',@labels,'), s SET(',SUBSTRING_INDEX(@labels,',',64),'))');
 PREPARE many FROM @ddl; EXECUTE many;
 INSERT INTO many VALUES ('v300','v1,v33,v64');
+-- > insert t {"id":1,"l":"ü","w":"数","twice":{"tag":"ordinal","number":3},"s":"x,é","b":"b"}
+-- > insert t {"id":2,"l":"é","w":"a","twice":"b","s":{"tag":"ordinal","number":3},"b":"a"}
+-- > insert many {"e":"v300","s":"v1,v33,v64"}
