@@ -7,7 +7,7 @@ CCACHE ?= $(shell command -v ccache)
 JOBS ?= $(shell nproc)
 
 WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)
-LANGUAGE := -std=c++20 -pthread -Ilib
+LANGUAGE := -std=c++20 -pthread -Ilib -Iinclude
 # Unit tests are many and short, so the time to compile them matters more than the time to run them.
 TEST_FLAGS := -O0 -Itests/unit -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
 
@@ -123,6 +123,7 @@ install: all
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(PROGRAMS:%=$(BUILD)/bin/%)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man1 man/*.1
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 man/*.5
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/millrace include/millrace/*.h
 
 clean:
 	rm -rf $(BUILD)

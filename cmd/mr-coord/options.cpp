@@ -1,0 +1,260 @@
+#include "options.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/options.hpp"
+#include "mapreduce/coordinator/inputs.hpp"
+#include "mapreduce/coordinator/plan.hpp"
+#include "sys/error.hpp"
+#include "sys/host.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+using sys::fail_usage;
+using Text = const std::string&;
+
+// The options that only together say what they mean.
+struct Choices {
+  std::string app;
+  std::vector<std::string> values;
+  std::vector<Aggregate> aggregates;
+  std::optional<char> separator;
+  std::optional<std::uint32_t> key_fields;
+  std::optional<unsigned> workers;
+  std::vector<std::string> lists;
+};
+
+std::uint32_t parse_number(Text text, std::uint32_t least, std::uint32_t most) {
+  return static_cast<std::uint32_t>(sys::parse_count(text, least, most));
+}
+
+// An empty value, as from an unset variable, must not pass for an absent option.
+cli::Options::Handler nonblank(std::string& into) {
+  return [&into](Text text) {
+    if (sys::trim(text).empty()) fail_usage("the value is empty");
+    if (!into.empty()) fail_usage("it may be given only once");
+    into = text;
+  };
+}
+
+void add_columns(Text list, std::vector<std::string>& into) {
+  for (const std::string_view column : sys::split(list, ',')) {
+    if (sys::trim(column).empty()) fail_usage("'{}' has an empty column", list);
+    into.emplace_back(sys::trim(column));
+  }
+}
+
+void add_aggregates(Text list, std::vector<Aggregate>& into) {
+  constexpr std::string_view kNames[] = {"count", "sum", "min", "max", "mean"};
+  for (const std::string_view item : sys::split(list, ',')) {
+    const std::size_t colon = item.find(':');
+    const auto name = std::find(std::begin(kNames), std::end(kNames), sys::trim(item.substr(0, colon)));
+    if (name == std::end(kNames)) fail_usage("'{}' is not count, sum, min, max or mean", item);
+    into.push_back({static_cast<Operation>(name - kNames)});
+    if (colon == std::string_view::npos) continue;
+    if (into.back().operation == Operation::count) fail_usage("count counts rows, and takes no column");
+    into.back().column = sys::trim(item.substr(colon + 1));
+  }
+}
+
+char parse_separator(Text text) {
+  if (text == "\\t") return '\t';
+  if (text.size() != 1 || text == "\n" || text == "\r" || text == "\"") {
+    fail_usage("give one byte other than a quote or a line end, or \\t");
+  }
+  return text.front();
+}
+
+void declare_job(cli::Options& options, Job& job, Choices& choices) {
+  options.value("--app", "NAME", "A built-in job: wc, indexer or sort", nonblank(choices.app));
+  options.value("--map", "CMD", "Filter each split through a shell command", nonblank(job.map_command));
+  options.value("--combine", "CMD", "Filter each map's sorted output", nonblank(job.combine_command));
+  options.value("--reduce", "CMD", "Filter each sorted partition", nonblank(job.reduce_command));
+  options.value("--plugin", "FILE", "Map and reduce with a shared object", nonblank(job.plugin));
+  options.value("--key", "COLUMNS", "Group by these columns",
+                [&](Text text) { add_columns(text, job.key_columns); });
+  options.value("--value", "COLUMNS", "The columns to aggregate",
+                [&](Text text) { add_columns(text, choices.values); });
+  options.value("--agg", "OP[:COLUMN],...", "Reduce with count, sum, min, max or mean",
+                [&](Text text) { add_aggregates(text, choices.aggregates); });
+  options.value("--key-fields", "N", "A line's first N fields are its key (1)",
+                [&](Text text) { choices.key_fields = parse_number(text, 1, 10'000); });
+  options.value("--partition-fields", "N", "A key's first N fields choose its partition (all)",
+                [&](Text text) { job.partition_fields = parse_number(text, 1, 10'000); });
+  options.value("--ok-status", "N,...", "Exit statuses of commands that are no failure", [&](Text text) {
+    for (const auto status : sys::split(text, ','))
+      job.ok_statuses.push_back(parse_number(std::string(status), 0, 255));
+  });
+}
+
+void declare_files(cli::Options& options, Request& request, Choices& choices) {
+  TextFormat& format = request.job.format;
+  options.value("-t,--separator", "CHAR", "What separates the input's columns (tab, or comma with --csv)",
+                [&](Text text) { choices.separator = parse_separator(text); });
+  options.flag("--csv", "The input is CSV, with quotes", format.csv);
+  options.flag("--header", "Each file starts with the names of its columns", format.header);
+  options.flag("--decimal-comma", "Numbers are written like 1,5", format.decimal_comma);
+  options.value("--files-from", "FILE", "Read names of inputs, one on each line", choices.lists);
+  options.value("--split", "SIZE", "Cut files into maps of about this size; 0 keeps them whole",
+                [&](Text text) { request.split_size = sys::parse_size(text); });
+  options.value("-r,--partitions", "N", "The number of partitions",
+                [&](Text text) { request.partitions = parse_number(text, 0, kMostPartitions); });
+  options.value("-o,--output", "DIR", "Write mr-out-N and _SUCCESS there, and resume from it",
+                nonblank(request.output_directory));
+  options.value("--work-dir", "DIR", "Keep intermediate files there", nonblank(request.work_directory));
+  options.flag("--force", "Replace the result that DIR holds", request.force);
+}
+
+void declare_running(cli::Options& options, Request& request, Choices& choices) {
+  options.value("-j,--jobs", "N", "Start N workers (one for each CPU)",
+                [&](Text text) { choices.workers = parse_number(text, 0, 10'000); });
+  options.value("--listen", "SOCKET", "Let mr-work processes join there", nonblank(request.staffing.socket));
+  options.value("--launcher", "CMD", "Start workers through srun, ssh or the like; may repeat",
+                [&](Text text) { nonblank(request.staffing.launchers.emplace_back())(text); });
+  options.value("--memory", "SIZE", "The memory of each worker (256M)",
+                [&](Text text) { request.memory = sys::parse_size(text); });
+  options.value("--lease", "TIME", "A worker silent for this long loses its task (10s)", [&](Text text) {
+    request.lease = sys::parse_duration(text);
+    if (request.lease < std::chrono::milliseconds(10)) fail_usage("give at least 10ms");
+  });
+  options.value("--task-timeout", "TIME", "Kill a task that is idle for this long; 0 never does (10m)",
+                [&](Text text) { request.task_timeout = sys::parse_duration(text); });
+  options.value("--attempts", "N", "The failures of a task that end the job (4)",
+                [&](Text text) { request.attempts = parse_number(text, 1, 1'000'000); });
+  options.flag("--speculate", "Back up stragglers even if they run your code", request.speculate);
+  options.flag("--stats", "Print figures and counters on stderr at the end", request.stats);
+}
+
+void choose_app(Job& job, const std::string& app) {
+  if (app == "sort") {
+    job.key_fields = 0;
+  } else if (app == "wc" || app == "indexer") {
+    job.mapper = Mapper::words;
+    job.reducer = app == "wc" ? Reducer::aggregate : Reducer::index;
+    job.aggregates = {Aggregate{}};
+  } else {
+    fail_usage("--app: '{}' is not wc, indexer or sort", app);
+  }
+}
+
+// One value serves every aggregate, one aggregate serves every value, and otherwise they pair up.
+std::vector<Aggregate> pair_up(const Choices& choices, const Job& job) {
+  const auto lacks_column = [](const Aggregate& each) {
+    return each.operation != Operation::count && each.column.empty();
+  };
+  const auto lacking = static_cast<std::size_t>(
+      std::count_if(choices.aggregates.begin(), choices.aggregates.end(), lacks_column));
+  std::vector<std::string> values = choices.values;
+  if (values.empty() && job.mapper == Mapper::command) values = {std::to_string(job.key_fields + 1)};
+  if (lacking > 0 && values.empty()) fail_usage("--agg needs a column: give --value, or write it like sum:3");
+  if (lacking > 1 && values.size() > 1 && lacking != values.size()) {
+    fail_usage("{} aggregates do not pair up with {} values: write them like sum:3,max:4", lacking,
+               values.size());
+  }
+  std::vector<Aggregate> paired;
+  std::size_t next = 0;
+  for (const Aggregate& each : choices.aggregates) {
+    if (!lacks_column(each)) paired.push_back(each);
+    for (std::size_t left = !lacks_column(each) ? 0 : lacking == 1 ? values.size() : 1; left > 0; --left) {
+      paired.push_back({each.operation, values[next++ % values.size()]});
+    }
+  }
+  return paired;
+}
+
+void check_columns(const Job& job) {
+  std::vector<std::string> columns = job.key_columns;
+  for (const Aggregate& aggregate : job.aggregates) columns.push_back(aggregate.column);
+  for (const std::string& column : columns) {
+    if (column.empty() || sys::to_number<std::uint32_t>(column) > 0U) continue;
+    if (job.mapper == Mapper::command) fail_usage("after --map, column '{}' must be a number from 1", column);
+    if (!job.format.header)
+      fail_usage("column '{}' must be a number from 1, or a name with --header", column);
+  }
+}
+
+void choose_stages(Job& job, const Choices& choices, std::optional<std::uint32_t> partitions) {
+  const bool maps = !job.map_command.empty();
+  const bool reduces = !job.reduce_command.empty();
+  const bool aggregates = !choices.aggregates.empty();
+  const bool keyed = !job.key_columns.empty();
+  if (maps && keyed) fail_usage("--key picks columns of the input: after --map, use --key-fields");
+  if (reduces && aggregates) fail_usage("give --reduce or --agg, not both");
+  if (!maps && !reduces && !aggregates)
+    fail_usage("say what to do: --app, --agg, --map, --reduce or --plugin");
+  if (!choices.values.empty() && !aggregates && !keyed) fail_usage("--value needs --agg or --key");
+
+  job.mapper = maps ? Mapper::command : keyed || aggregates ? Mapper::columns : Mapper::lines;
+  if (job.mapper == Mapper::columns && choices.key_fields) fail_usage("--key-fields needs --map: use --key");
+  if (job.mapper == Mapper::columns && aggregates && !job.combine_command.empty())
+    fail_usage("--combine needs --map or --reduce");
+  job.key_fields =
+      keyed ? static_cast<std::uint32_t>(job.key_columns.size()) : choices.key_fields.value_or(1);
+  if (job.partition_fields > job.key_fields) fail_usage("--partition-fields is more than the key's fields");
+
+  const bool shuffles = partitions > 0U || !job.combine_command.empty() || choices.key_fields;
+  job.reducer = reduces      ? Reducer::command
+                : aggregates ? Reducer::aggregate
+                : shuffles   ? Reducer::identity
+                             : Reducer::none;
+  if (aggregates) job.aggregates = pair_up(choices, job);
+  if (!aggregates) {
+    for (const std::string& column : choices.values) job.aggregates.push_back({.column = column});
+  }
+  check_columns(job);
+}
+
+void complete_job(Request& request, const Choices& choices) {
+  Job& job = request.job;
+  job.format.separator = choices.separator.value_or(job.format.csv ? ',' : '\t');
+  const bool has_stages = !(job.map_command + job.combine_command + job.reduce_command).empty() ||
+                          !job.key_columns.empty() || !choices.values.empty() ||
+                          !choices.aggregates.empty() || choices.key_fields || job.partition_fields > 0;
+  if (!choices.app.empty() + !job.plugin.empty() + has_stages > 1) {
+    fail_usage("--app and --plugin are whole jobs, and take no other stages or keys");
+  }
+  if (!choices.app.empty()) {
+    choose_app(job, choices.app);
+  } else if (!job.plugin.empty()) {
+    if (job.format.header) fail_usage("a plug-in gets whole files, so --header does not apply");
+    if (::access(job.plugin.c_str(), R_OK) != 0) sys::fail_errno("open {}", job.plugin);
+    job.mapper = Mapper::plugin;
+    job.reducer = Reducer::plugin;
+  } else {
+    choose_stages(job, choices, request.partitions);
+    if (job.mapper == Mapper::lines && (job.format.csv || job.format.separator != '\t')) {
+      fail_usage("with --csv or -t, --reduce needs --key or --map to make tab-separated lines");
+    }
+  }
+  if (request.partitions == 0U && job.reducer != Reducer::none) fail_usage("-r 0 is only for --map alone");
+}
+
+}  // namespace
+
+Request parse_request(int argc, const char* const* argv) {
+  Request request;
+  Choices choices;
+  cli::Options options("Run a MapReduce job on files, directories or stdin.", "[INPUT...]");
+  declare_job(options, request.job, choices);
+  declare_files(options, request, choices);
+  declare_running(options, request, choices);
+  request.operands = options.parse(argc, argv);
+  complete_job(request, choices);
+
+  Staffing& staffing = request.staffing;
+  staffing.count = choices.workers.value_or(
+      std::max(sys::usable_cpus(), static_cast<unsigned>(staffing.launchers.size())));
+  if (staffing.count == 0 && staffing.socket.empty())
+    fail_usage("-j0 needs --listen, or no worker would run");
+  if (request.operands.empty() && choices.lists.empty()) request.operands = {"-"};
+  for (const std::string& list : choices.lists) {
+    for (std::string& name : read_input_list(list)) request.operands.push_back(std::move(name));
+  }
+  return request;
+}
+
+}  // namespace millrace::mapreduce

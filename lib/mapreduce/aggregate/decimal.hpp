@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace millrace::mapreduce {
+
+// An exact decimal number of any size. It is simple rather than fast: see totals.hpp for the common case.
+class Decimal {
+ public:
+  static constexpr int kLargestExponent = 5000;
+
+  // Takes "12", "-0.50", "+.5" and "1.5e-3", with `point` for the dot.
+  static std::optional<Decimal> parse(std::string_view text, char point = '.');
+  static Decimal from_units(__int128 units, std::size_t scale);
+
+  // The number without its point, if that is certain to fit.
+  std::optional<__int128> units() const;
+  std::size_t scale() const { return scale_; }
+  std::size_t digit_count() const { return digits_.size(); }
+
+  // The sum has the larger of the two scales.
+  void add(Decimal other);
+  bool less_than(Decimal other) const;
+
+  // Rounded half away from zero at `more_decimals` past our own, and without zeros at the end.
+  Decimal divided_by(std::uint64_t divisor, std::size_t more_decimals) const;
+
+  std::string text(char point = '.') const;
+
+ private:
+  void rescale(std::size_t scale);
+  void normalize();
+  bool smaller_magnitude_than(const Decimal& other) const;
+
+  bool negative_ = false;
+  std::string digits_;  // Values from 0 to 9, the least significant first, with no leading zero.
+  std::size_t scale_ = 0;
+};
+
+}  // namespace millrace::mapreduce

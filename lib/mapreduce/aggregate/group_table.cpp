@@ -1,0 +1,95 @@
+#include "mapreduce/aggregate/group_table.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+constexpr std::size_t kFewestSlots = 1 << 10;
+
+}  // namespace
+
+// The index gets a sixth of the memory, and half as much again while it doubles.
+GroupTable::GroupTable(Totals totals, std::size_t memory, Partitioner partitioner, RunWriter& writer)
+    : totals_(std::move(totals)),
+      partitioner_(partitioner),
+      writer_(writer),
+      most_slots_(std::bit_floor(std::max(memory / 6 / sizeof(Slot), kFewestSlots))),
+      shift_(32 - std::countr_zero(kFewestSlots)),
+      slots_(kFewestSlots * sizeof(Slot)),
+      groups_(memory - std::min(memory / 2, most_slots_ * sizeof(Slot) * 3 / 2)),
+      row_totals_(kBatch * totals_.width()) {}
+
+inline void GroupTable::add_row(const Row& row, const Total* totals) {
+  Slot* const slots = slots_.as<Slot>();
+  const char* const key = keys_.data() + row.key_offset;
+  for (std::size_t place = row.hash >> shift_;; place = (place + 1) & (slot_count() - 1)) {
+    Slot& slot = slots[place];
+    if (slot.hash == row.hash) {
+      const Record group = Record::at(groups_.at(slot.offset));
+      if (group.key_size != row.key_size || !same_bytes(group.start, key, row.key_size)) continue;
+      return totals_.merge(reinterpret_cast<Total*>(const_cast<char*>(group.value().data())), totals);
+    }
+    if (slot.hash == 0) {
+      slot = {row.hash, groups_.append({key, row.key_size}, row.key_size, totals_.width() * sizeof(Total))};
+      Total* const fresh = reinterpret_cast<Total*>(groups_.end()) - totals_.width();
+      for (std::size_t i = 0; i < totals_.width(); ++i) fresh[i] = totals[i];
+      return;
+    }
+  }
+}
+
+void GroupTable::add_waiting_rows() {
+  const Slot* const slots = slots_.as<Slot>();
+  const std::size_t width = totals_.width();
+  for (std::size_t i = 0; i < waiting_; ++i) {
+    // The slack after the last slot is zeros, so looking one further is safe.
+    const Slot* slot = &slots[rows_[i].hash >> shift_];
+    slot += slot->hash != rows_[i].hash;
+    slot += slot->hash != rows_[i].hash;
+    const char* group = groups_.at(slot->offset & -std::uint32_t{slot->hash == rows_[i].hash});
+    __builtin_prefetch(group);
+    __builtin_prefetch(group + 1 + rows_[i].key_size + width * sizeof(Total));
+  }
+  for (std::size_t i = 0; i < waiting_; ++i) add_row(rows_[i], &row_totals_[i * width]);
+  waiting_ = keys_used_ = 0;
+
+  const std::size_t groups = groups_.count() + kBatch;
+  if (slot_count() < most_slots_ && 4 * groups > slot_count()) grow();
+  if (3 * groups > 2 * slot_count() || groups_.full(totals_.large_bytes())) spill();
+}
+
+// A slot's place is the top of its hash, so both tables are walked in order.
+void GroupTable::grow() {
+  const std::size_t old_count = slot_count();
+  --shift_;
+  Pages old(slot_count() * sizeof(Slot));
+  old.swap(slots_);
+  Slot* const slots = slots_.as<Slot>();
+  for (const Slot& slot : std::span(old.as<Slot>(), old_count)) {
+    if (slot.hash == 0) continue;
+    std::size_t place = slot.hash >> shift_;
+    while (slots[place].hash != 0) place = (place + 1) & (slot_count() - 1);
+    slots[place] = slot;
+  }
+}
+
+void GroupTable::spill() {
+  if (groups_.empty()) return;
+  const std::string common_prefix(groups_.common_prefix());
+  groups_.drain(partitioner_, [&](std::uint32_t partition, std::string_view, const Record& group) {
+    const std::string_view value =
+        constant_ ? *constant_ : totals_.encode(reinterpret_cast<const Total*>(group.value().data()));
+    char* to = writer_.room(partition, kLongRecordHeader + group.key_size + value.size());
+    to = copy_with_slack(write_record_header(to, group.key_size, value.size()), group.key());
+    writer_.commit(constant_ ? std::copy(value.begin(), value.end(), to) : copy_with_slack(to, value));
+  });
+  writer_.end_run(common_prefix);
+  std::memset(slots_.data(), 0, slot_count() * sizeof(Slot));
+  totals_.forget_large();
+}
+
+void GroupTable::finish() {
+  add_waiting_rows();
+  spill();
+}
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "mapreduce/aggregate/totals.hpp"
+#include "mapreduce/shuffle/run.hpp"
+#include "mapreduce/shuffle/sort_buffer.hpp"
+
+namespace millrace::mapreduce {
+
+// Aggregates in the map: a hash index over a sort buffer whose values are totals. When memory is full, the
+// groups so far become a run.
+//
+// Rows are added in batches. A row's slot, and then its record, are asked for long before they are needed,
+// so that a table far larger than the cache seldom waits for memory.
+class GroupTable {
+ public:
+  GroupTable(Totals totals, std::size_t memory, Partitioner partitioner, RunWriter& writer);
+
+  Totals& totals() { return totals_; }
+
+  // Where the caller puts the next row's totals before it calls add().
+  Total* next_row() { return &row_totals_[waiting_ * totals_.width()]; }
+
+  // `key` is followed by kSlack.
+  void add(std::string_view key) {
+    keys_.reserve(keys_used_ + key.size());
+    copy_with_slack(keys_.data() + keys_used_, key);
+    const std::uint32_t hash = hash_of(key);
+    __builtin_prefetch(&slots_.as<Slot>()[hash >> shift_]);
+    rows_[waiting_++] = {hash, static_cast<std::uint32_t>(key.size()), keys_used_};
+    keys_used_ += key.size();
+    if (waiting_ == kBatch || keys_used_ > kBatchBytes) add_waiting_rows();
+  }
+
+  // From now on, writes this as each key's value in place of its totals.
+  void write_constant(std::string_view value) { constant_ = std::string(value); }
+
+  // Writes what is held as a run.
+  void finish();
+
+ private:
+  static constexpr std::size_t kBatch = 128;
+  static constexpr std::size_t kBatchBytes = 64 << 10;
+
+  struct Slot {
+    std::uint32_t hash;  // Odd, so that 0 marks a free slot.
+    std::uint32_t offset;
+  };
+  struct Row {
+    std::uint32_t hash;
+    std::uint32_t key_size;
+    std::size_t key_offset;
+  };
+
+  static std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
+    const Uint128 product = Uint128{a ^ 0x9e3779b97f4a7c15} * (b ^ 0xd6e8feb86659fd93);
+    return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+  }
+  static std::uint32_t hash_of(std::string_view key) {
+    std::uint64_t state = key.size();
+    for (; key.size() > 16; key.remove_prefix(16)) {
+      state = mix(load<std::uint64_t>(key.data()) + state, load<std::uint64_t>(key.data() + 8));
+    }
+    const Uint128 rest = load<Uint128>(key.data()) & leading_bytes(key.size());
+    state = mix(static_cast<std::uint64_t>(rest) + state, static_cast<std::uint64_t>(rest >> 64));
+    return static_cast<std::uint32_t>(state * 0x9e3779b97f4a7c15 >> 32) | 1;
+  }
+
+  std::size_t slot_count() const { return std::size_t{1} << (32 - shift_); }
+  void add_waiting_rows();
+  void add_row(const Row& row, const Total* totals);
+  void grow();
+  void spill();
+
+  Totals totals_;
+  Partitioner partitioner_;
+  RunWriter& writer_;
+  std::optional<std::string> constant_;
+  std::size_t most_slots_;
+  int shift_;
+  Pages slots_;
+  SortBuffer groups_;
+
+  std::array<Row, kBatch> rows_{};
+  std::vector<Total> row_totals_;
+  std::size_t waiting_ = 0;
+  Pages keys_{2 * kBatchBytes};
+  std::size_t keys_used_ = 0;
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace millrace::mapreduce {
+
+static_assert(std::endian::native == std::endian::little, "keys are loaded as little-endian words");
+
+using Uint128 = unsigned __int128;
+
+// Hot loops load whole words, so a buffer of text or records stays readable this far past its end.
+inline constexpr std::size_t kSlack = 64;
+
+template <typename T>
+T load(const char* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <typename T>
+void store(char* to, T value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+// A mask for the first `count` of sixteen loaded bytes.
+inline Uint128 leading_bytes(std::size_t count) {
+  static constexpr char kOnesThenZeros[32] =
+      "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff";
+  return load<Uint128>(kOnesThenZeros + 16 - count);
+}
+
+// Both are followed by kSlack.
+inline bool same_bytes(const char* a, const char* b, std::size_t size) {
+  if (size > 16) return std::memcmp(a, b, size) == 0;
+  return ((load<Uint128>(a) ^ load<Uint128>(b)) & leading_bytes(size)) == 0;
+}
+
+// Memory straight from the kernel, followed by kSlack. It starts as zeros, costs nothing until it is
+// touched, uses huge pages where it can, and really is returned when it goes.
+class Pages {
+ public:
+  explicit Pages(std::size_t size);
+  Pages(Pages&& from) noexcept { swap(from); }
+  ~Pages();
+
+  char* data() const { return data_; }
+  std::size_t size() const { return size_; }
+
+  template <typename T>
+  T* as(std::size_t offset = 0) const {
+    return reinterpret_cast<T*>(data_ + offset);
+  }
+
+  // Keeps the content, but may move it.
+  void reserve(std::size_t size) {
+    if (size > size_) grow(size);
+  }
+  void swap(Pages& other) noexcept;
+
+ private:
+  void grow(std::size_t size);
+
+  char* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+}  // namespace millrace::mapreduce

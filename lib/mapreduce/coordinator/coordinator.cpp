@@ -1,0 +1,107 @@
+#include "mapreduce/coordinator/coordinator.hpp"
+
+#include <csignal>
+
+#include "cli/terminal.hpp"
+#include "mapreduce/coordinator/dispatcher.hpp"
+#include "mapreduce/coordinator/identity.hpp"
+#include "mapreduce/coordinator/interrupts.hpp"
+#include "sys/directory.hpp"
+#include "sys/error.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+// Up to this size, the maps' files are read back from the page cache, and compressing them is time lost.
+constexpr std::uint64_t kCachedBytes = 1 << 30;
+constexpr int kFastestZstdLevel = -4096;
+constexpr int kCompactZstdLevel = -1;
+constexpr std::uint64_t kWantedSamples = 20'000;
+
+Setup make_setup(const Request& request, const Workspace& workspace, const Plan& plan, std::uint64_t bytes) {
+  const bool stays_cached = bytes <= kCachedBytes && request.staffing.launchers.empty();
+  return {.job = request.job,
+          .directory = sys::real_path("."),
+          .shuffle_directory = workspace.shuffle_directory(),
+          .output_directory = workspace.staging_directory(),
+          .reduces = plan.reduces,
+          .sample_stride =
+              plan.by_range ? static_cast<std::uint32_t>(1 + bytes / kBlockSize / kWantedSamples) : 0,
+          .durable = workspace.resumable(),
+          .zstd_level = stays_cached ? kFastestZstdLevel : kCompactZstdLevel,
+          .memory = request.memory,
+          .heartbeat = std::min<sys::Duration>(request.lease / 5, std::chrono::milliseconds(250)),
+          .task_timeout = request.task_timeout};
+}
+
+std::vector<Input> spool_streams(std::vector<ListedInput>& listed, Workspace& workspace) {
+  std::vector<Input> inputs;
+  for (ListedInput& each : listed) {
+    if (each.is_stream) spool(each, workspace.spool_path());
+    inputs.push_back(each.input);
+  }
+  return inputs;
+}
+
+History resume_or_plan(const Request& request, const std::vector<Input>& inputs,
+                       std::optional<History> earlier, const std::string& identity) {
+  if (earlier && !earlier->published) {
+    if (earlier->plan.identity == identity) return std::move(*earlier);
+    cli::say(
+        fmt::format("the unfinished job in {} has changed (its options, inputs or scripts): starting afresh",
+                    request.to_stdout() ? request.work_directory : request.output_directory));
+  }
+  return History(make_plan(request, inputs, identity));
+}
+
+void run_job(const Request& request) {
+  std::vector<ListedInput> listed = list_inputs(request.operands, request.output_directory);
+  sys::Loop loop;
+  Workspace workspace(request);
+  Crew crew(loop, request.staffing);  // It is gone before the workspace is removed.
+  const std::vector<Input> inputs = spool_streams(listed, workspace);
+  const std::string identity = workspace.resumable() ? identity_of_job(request, listed) : "";
+  std::optional<History> earlier =
+      workspace.resumable() ? read_journal(workspace.journal_path()) : std::nullopt;
+  if (workspace.has_result(earlier, identity)) {
+    workspace.remove_data();
+    return crew.dismiss(true);
+  }
+
+  History history = resume_or_plan(request, inputs, std::move(earlier), identity);
+  workspace.reconcile(history);
+  workspace.withdraw_result(inputs);
+  Journal journal(workspace.journal_path(), std::move(history));
+  std::optional<Printer> printer;
+  if (request.to_stdout()) printer.emplace(!workspace.resumable());
+  const Setup setup = make_setup(request, workspace, journal.history().plan, expected_bytes(inputs));
+  const RunFigures figures =
+      Dispatcher(request, inputs, {loop, crew, workspace, journal, printer ? &*printer : nullptr}).run(setup);
+
+  if (printer) {
+    crew.dismiss(true);
+    if (!workspace.resumable()) workspace.remove_shuffle_files(journal.history());
+    printer->finish();
+  } else {
+    workspace.publish(journal.history());
+    crew.dismiss(true);
+    journal.record_published();
+  }
+  workspace.remove_data();
+  if (!request.stats) return;
+  for (const std::string& line : describe_stats(journal.history(), figures)) cli::say(line);
+}
+
+}  // namespace
+
+void coordinate(const Request& request) {
+  std::signal(SIGXFSZ, [](int) {});  // A file size limit then fails a write like a full disk.
+  catch_interrupts();
+  try {
+    run_job(request);
+  } catch (const Activity::Cancelled&) {
+    die_of_interrupt();
+  }
+}
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <map>
+
+#include "launch/peer.hpp"
+#include "mapreduce/coordinator/request.hpp"
+#include "mapreduce/scheduler.hpp"
+#include "sys/loop.hpp"
+#include "sys/unix_socket.hpp"
+
+namespace millrace::mapreduce {
+
+// The workers: those that we start and replace, and those that join through the socket.
+class Crew {
+ public:
+  struct Events {
+    std::function<void(WorkerId, const launch::Message&)> received;
+    std::function<void(WorkerId, const std::string& cause)> left;
+  };
+
+  // Listens at once, so that workers can wait for a job that is still being planned.
+  Crew(sys::Loop& loop, Staffing staffing);
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew();
+
+  // Each worker gets `setup` first.
+  void start(launch::Message setup, Events events);
+
+  // Does nothing if the worker has left.
+  void send(WorkerId worker, const launch::Message& message);
+
+  // Replaces a worker of ours, with no event. Returns false for one that joined, which is left alone.
+  bool evict(WorkerId worker);
+
+  // Restarts the workers that are due. Throws if none can be started and none can join.
+  void tick(sys::Time now);
+
+  // Tells all that the job is over, and begins to stop ours. The destructor waits for that.
+  void dismiss(bool succeeded);
+
+  std::uint64_t restarts() const { return restarts_; }
+
+ private:
+  // A place for one worker of ours.
+  struct Post {
+    std::string launcher;
+    std::unique_ptr<launch::Peer> peer;
+    std::future<std::string> stopping;  // Gives how the last peer ended.
+    std::string complaint;              // What the last peer said when it could not take part.
+    unsigned failed_starts = 0;         // In a row.
+    std::optional<sys::Time> restart_at;
+  };
+
+  struct Member {
+    std::unique_ptr<sys::Connection> connection;
+    launch::FrameReader frames;
+    Post* post = nullptr;
+    bool ready = false;  // It has asked for work at least once.
+  };
+
+  void launch(Post& post);
+  void admit(launch::Link link, Post* post);
+  void receive(WorkerId id, std::string_view bytes);
+  std::optional<launch::Message> next_message(WorkerId id, Member& member);
+  void lose(WorkerId id);
+  void remove(WorkerId id, sys::Duration patience);
+  void collect(Post& post, sys::Time now);
+
+  sys::Loop& loop_;
+  std::string program_;
+  std::optional<sys::UnixListener> listener_;
+  sys::Loop::Watch accepting_;
+  launch::Message setup_;
+  Events events_;
+  std::vector<Post> posts_;
+  std::map<WorkerId, Member> members_;
+  WorkerId last_id_ = 0;
+  std::uint64_t restarts_ = 0;
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,222 @@
+#include "mapreduce/coordinator/dispatcher.hpp"
+
+#include <unistd.h>
+
+#include "mapreduce/coordinator/interrupts.hpp"
+#include "sys/directory.hpp"
+#include "sys/error.hpp"
+#include "sys/host.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+using launch::Message;
+
+sys::Time now() { return std::chrono::steady_clock::now(); }
+const char* name_of(Phase phase) { return phase == Phase::map ? "map" : "reduce"; }
+
+Scheduler::Policy policy_of(const Request& request) {
+  return {.lease = request.lease,
+          .attempts = request.attempts,
+          .backs_up_maps = request.speculate || !request.job.maps_with_users_code(),
+          .backs_up_reduces = request.speculate || !request.job.reduces_with_users_code()};
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(const Request& request, const std::vector<Input>& inputs, Parts parts)
+    : request_(request),
+      inputs_(inputs),
+      parts_(parts),
+      scheduler_(policy_of(request), static_cast<std::uint32_t>(history().plan.splits.size()),
+                 history().plan.reduces),
+      epoch_(sys::random_bits()),
+      phase_began_(now()) {}
+
+RunFigures Dispatcher::run(const Setup& setup) {
+  restore();
+  if (const Scheduler::Actions actions = scheduler_.start(now()); actions.empty()) {
+    parts_.crew.start(Message::of(setup),
+                      {[this](WorkerId worker, const Message& message) { receive(worker, message); },
+                       [this](WorkerId worker, const std::string& cause) {
+                         interrupts().advance();  // Ctrl-C reaches our workers too.
+                         perform(scheduler_.left(worker, now()), {cause});
+                       }});
+    const auto period = std::min<sys::Duration>(request_.lease / 10, std::chrono::milliseconds(50));
+    const sys::Loop::Watch timer = parts_.loop.every(period, [this] { tick(); });
+    parts_.loop.run();
+  }
+  finished_ = true;
+  parts_.journal.sync();
+  print_finished_files();
+  figures_.tally = scheduler_.tally();
+  figures_.worker_restarts = parts_.crew.restarts();
+  return figures_;
+}
+
+void Dispatcher::restore() {
+  for (const Phase phase : {Phase::map, Phase::reduce}) {
+    for (std::uint32_t index = 0; index < history().of(phase).size(); ++index) {
+      if (const auto& result = history().of(phase)[index])
+        scheduler_.restore({phase, index}, fingerprint(*result));
+    }
+    figures_.resumed[static_cast<std::size_t>(phase)] = scheduler_.accepted(phase);
+  }
+}
+
+// Our own maps always give the same records, even if another --memory cuts them into other runs.
+std::uint64_t Dispatcher::fingerprint(const TaskResult& result) const {
+  return request_.job.maps_with_users_code() ? result.checksum : 0;
+}
+
+void Dispatcher::receive(WorkerId worker, const Message& message) {
+  if (message.type == Ready::kType) {
+    perform(scheduler_.ready(worker, message.as<Ready>().after_attempt, now()), {"its worker dropped it"});
+  } else if (message.type == Heartbeat::kType) {
+    auto beat = message.as<Heartbeat>();
+    if (!beat.status.empty() && scheduler_.is_live(worker, beat.attempt)) status_ = std::move(beat.status);
+    perform(scheduler_.heard(worker, beat.attempt, beat.bytes, now()), {});
+  } else if (message.type == Finished::kType) {
+    auto done = message.as<Finished>();
+    const auto actions =
+        scheduler_.finished(worker, done.attempt, {done.bytes, fingerprint(done.result)}, now());
+    perform(actions, {.result = std::move(done.result)});
+  } else if (message.type == Failed::kType) {
+    receive_failure(worker, message.as<Failed>());
+  }
+}
+
+void Dispatcher::receive_failure(WorkerId worker, const Failed& failed) {
+  if (failed.lasting && scheduler_.is_live(worker, failed.attempt)) throw sys::Error(failed.cause);
+  perform(failed.damaged_map ? scheduler_.found_damage(worker, failed.attempt, *failed.damaged_map, now())
+                             : scheduler_.failed(worker, failed.attempt, now()),
+          {failed.cause});
+}
+
+void Dispatcher::tick() {
+  interrupts().advance();
+  perform(scheduler_.tick(now()),
+          {fmt::format("its worker was silent for {} (see --lease)", sys::format_duration(request_.lease))});
+  parts_.crew.tick(now());
+  parts_.journal.sync();
+  if (parts_.printer != nullptr) parts_.printer->check();
+  if (progress_.due()) show_progress();
+}
+
+void Dispatcher::perform(const Scheduler::Actions& actions, News news) {
+  std::vector<WorkerId> evicted;
+  for (const Action& action : actions) {
+    if (action.kind == Action::Kind::evict && parts_.crew.evict(action.worker))
+      evicted.push_back(action.worker);
+    perform(action, news);
+  }
+  for (const WorkerId worker : evicted) perform(scheduler_.left(worker, now()), {news.cause});
+}
+
+void Dispatcher::perform(const Action& action, News& news) {
+  switch (action.kind) {
+    case Action::Kind::assign:
+      return parts_.crew.send(action.worker, Message::of(make_assignment(action)));
+    case Action::Kind::cancel:
+      return parts_.crew.send(action.worker, Message::of(Cancel{action.attempt}));
+    case Action::Kind::accept:
+      return accept(action.task, std::move(news.result));
+    case Action::Kind::discard:
+      sys::remove_file(
+          parts_.workspace.path_of(action.task, file_of(action.task, action.attempt), history()));
+      return;
+    case Action::Kind::revoke:
+      return revoke(action.task);
+    case Action::Kind::blame:
+      status_ = fmt::format("retrying {}", describe(action.task));
+      return;
+    case Action::Kind::evict:
+      return;
+    case Action::Kind::abandon:
+      parts_.journal.sync();
+      sys::fail("{} failed {}: {}", describe(action.task),
+                request_.attempts == 1 ? "once" : fmt::format("{} times", request_.attempts), news.cause);
+    case Action::Kind::finish:
+      return parts_.loop.stop();
+  }
+}
+
+Assignment Dispatcher::make_assignment(const Action& action) {
+  Assignment assignment;
+  assignment.attempt = action.attempt;
+  assignment.task = action.task;
+  assignment.number = action.number;
+  assignment.file = file_of(action.task, action.attempt);
+  if (action.task.phase == Phase::map) {
+    assignment.split = history().plan.splits[action.task.index];
+    assignment.input = inputs_[assignment.split.input];
+    return assignment;
+  }
+  const auto& maps = history().of(Phase::map);
+  if (!history().bounds) {
+    std::vector<Sample> samples;
+    for (const auto& map : maps) samples.insert(samples.end(), map->samples.begin(), map->samples.end());
+    parts_.journal.record_bounds(history().plan.by_range
+                                     ? choose_bounds(std::move(samples), history().plan.reduces)
+                                     : std::vector<std::string>());
+  }
+  assignment.range = range_of_partition(action.task.index, *history().bounds);
+  for (std::uint32_t index = 0; index < maps.size(); ++index) {
+    for (const Run& run : maps[index]->runs) assignment.runs.push_back({index, maps[index]->file, run});
+  }
+  return assignment;
+}
+
+void Dispatcher::accept(TaskId task, TaskResult result) {
+  parts_.journal.record(task, std::move(result));
+  if (scheduler_.accepted(task.phase) == history().of(task.phase).size()) {
+    const sys::Time began = std::exchange(phase_began_, now());
+    figures_.took[static_cast<std::size_t>(task.phase)] += phase_began_ - began;
+    status_.clear();
+  }
+  print_finished_files();
+}
+
+void Dispatcher::revoke(TaskId task) {
+  const std::string file = history().of(task.phase)[task.index]->file;
+  parts_.journal.record(task, std::nullopt);
+  sys::remove_file(parts_.workspace.path_of(task, file, history()));
+}
+
+// The user's code can still fail the job or have a result revoked, so its output waits for the end. So does
+// output to a terminal, which the progress line shares.
+void Dispatcher::print_finished_files() {
+  const bool settled = !request_.job.maps_with_users_code() && !request_.job.reduces_with_users_code();
+  if (parts_.printer == nullptr || (!finished_ && (!settled || ::isatty(STDOUT_FILENO) == 1))) return;
+  if (finished_) cli::ProgressLine::erase();
+  const auto& results = history().of(history().last_phase());
+  for (; printed_ < results.size() && results[printed_]; ++printed_) {
+    parts_.printer->add(parts_.workspace.staging_directory() + "/" + results[printed_]->file,
+                        results[printed_]->checksum);
+  }
+}
+
+void Dispatcher::show_progress() {
+  const Phase phase =
+      scheduler_.accepted(Phase::map) < history().of(Phase::map).size() ? Phase::map : Phase::reduce;
+  const std::uint32_t done = scheduler_.accepted(phase);
+  const std::uint32_t resumed = std::min(done, figures_.resumed[static_cast<std::size_t>(phase)]);
+  const std::string tasks = cli::describe_progress(done - resumed, history().of(phase).size() - resumed,
+                                                   "tasks", now() - phase_began_);
+  progress_.show(fmt::format("{}: {}{}{}", name_of(phase), tasks, status_.empty() ? "" : " - ", status_));
+}
+
+std::string Dispatcher::file_of(TaskId task, AttemptId attempt) const {
+  return fmt::format("{}-{}.{:x}", name_of(task.phase), task.index, epoch_ + attempt);
+}
+
+std::string Dispatcher::describe(TaskId task) const {
+  if (task.phase == Phase::reduce) return fmt::format("the reduce of partition {}", task.index);
+  const Split& split = history().plan.splits[task.index];
+  const Input& input = inputs_[split.input];
+  const std::string name = input.name == "-" ? "standard input" : input.name;
+  if (split.end - split.begin == input.size) return "the map of " + name;
+  return fmt::format("the map of {} (bytes {} to {})", name, split.begin, split.end);
+}
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "mapreduce/coordinator/journal.hpp"
+#include "mapreduce/scheduler.hpp"
+
+namespace millrace::mapreduce {
+
+// What happened in this run of a job, beyond its history.
+struct RunFigures {
+  Scheduler::Tally tally;
+  std::uint64_t worker_restarts = 0;
+  std::array<std::uint32_t, 2> resumed{};
+  std::array<sys::Duration, 2> took{};
+};
+
+// The lines of --stats for a finished job.
+std::vector<std::string> describe_stats(const History& history, const RunFigures& figures);
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "mapreduce/coordinator/inputs.hpp"
+#include "mapreduce/coordinator/journal.hpp"
+#include "mapreduce/coordinator/request.hpp"
+
+namespace millrace::mapreduce {
+
+// The directories of a job, which one coordinator holds at a time.
+//
+// Its home has the lock, the journal, and data/ for the result's files until they are published. The home
+// is DIR/.millrace with -o, a directory named after the job under --work-dir, and otherwise a temporary one
+// that goes with this object. With both options, the maps' files go under --work-dir.
+class Workspace {
+ public:
+  // Refuses an output directory with foreign files before it creates anything there.
+  explicit Workspace(const Request& request);
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace();
+
+  bool resumable() const { return !temporary_; }
+  const std::string& shuffle_directory() const { return shuffle_; }
+  const std::string& staging_directory() const { return staging_; }
+  std::string journal_path() const { return resumable() ? home_ + "/journal" : ""; }
+  std::string path_of(TaskId task, const std::string& file, const History& history) const;
+
+  // A new name for the copy of a stream, which goes with this object.
+  std::string spool_path();
+
+  // Whether the output directory already has this job's result. Refuses one that has another's.
+  bool has_result(const std::optional<History>& earlier, const std::string& identity) const;
+
+  // Takes away an earlier result, or the part of one that was being published.
+  void withdraw_result(const std::vector<Input>& inputs) const;
+
+  // Forgets the tasks whose files are gone or damaged, and removes the files that no task has.
+  void reconcile(History& history) const;
+
+  // Renames the result's files into the output directory, and then writes _SUCCESS.
+  void publish(const History& history) const;
+
+  // For a job that is done. The second leaves only what tells that it is.
+  void remove_shuffle_files(const History& history) const;
+  void remove_data();
+
+ private:
+  void refuse_foreign_files() const;
+  void make_temporary_home(const std::string& parent);
+  bool has_file(TaskId task, const History& history) const;
+  std::string output_path(std::size_t index) const;
+
+  std::string output_;  // As typed, and empty for stdout.
+  bool force_;
+  bool temporary_ = false;
+  std::string home_;
+  std::string staging_;
+  std::string shuffle_;
+  sys::UniqueFd lock_;
+  std::vector<std::string> spools_;
+};
+
+}  // namespace millrace::mapreduce

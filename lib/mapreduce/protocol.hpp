@@ -1,0 +1,97 @@
+#pragma once
+
+#include "launch/frames.hpp"
+#include "mapreduce/job.hpp"
+#include "mapreduce/shuffle/merge.hpp"
+#include "sys/units.hpp"
+
+// The conversation between mr-coord and a worker. The worker gets the Setup and says Ready. The coordinator
+// holds that request until it has an Assignment, which the worker answers with Finished or Failed and then
+// Ready again. Heartbeats run all along, and Goodbye may come at any time. No data moves here.
+namespace millrace::mapreduce {
+
+inline constexpr launch::Protocol kProtocol{"mapreduce", 1};
+
+struct Setup {
+  static constexpr std::uint8_t kType = 1;
+  Job job;
+  std::string directory;          // Where commands run.
+  std::string shuffle_directory;  // For the files of maps that feed reduces.
+  std::string output_directory;   // For the files of the result, until they are published.
+  std::uint32_t reduces = 0;
+  std::uint32_t sample_stride = 0;  // 0 if keys go to partitions by their hash, and not by ranges.
+  bool durable = true;              // Whether the job can be resumed, so that files must be synced.
+  int zstd_level = 1;
+  std::uint64_t memory = 0;
+  sys::Duration heartbeat{};
+  sys::Duration task_timeout{};
+  void fields(auto& each) {
+    each(job, directory, shuffle_directory, output_directory, reduces, sample_stride, durable, zstd_level,
+         memory, heartbeat, task_timeout);
+  }
+};
+
+struct Assignment {
+  static constexpr std::uint8_t kType = 2;
+  std::uint64_t attempt = 0;
+  TaskId task;
+  std::uint32_t number = 0;  // Of the attempt among the task's, from 0.
+  std::string file;          // For the output. No other attempt has this name.
+  Input input;               // These two are for a map,
+  Split split;
+  KeyRange range;  // and these for a reduce.
+  std::vector<MapRun> runs;
+  void fields(auto& each) { each(attempt, task, number, file, input, split, range, runs); }
+};
+
+struct Cancel {
+  static constexpr std::uint8_t kType = 3;
+  std::uint64_t attempt = 0;
+  void fields(auto& each) { each(attempt); }
+};
+
+struct Goodbye {
+  static constexpr std::uint8_t kType = 4;
+  bool succeeded = false;
+  void fields(auto& each) { each(succeeded); }
+};
+
+struct Ready {
+  static constexpr std::uint8_t kType = 5;
+  std::uint64_t after_attempt = 0;  // The latest that the worker was given, or 0.
+  void fields(auto& each) { each(after_attempt); }
+};
+
+// In place of Ready: this worker cannot take part in the job.
+struct Unfit {
+  static constexpr std::uint8_t kType = 6;
+  std::string cause;
+  void fields(auto& each) { each(cause); }
+};
+
+struct Heartbeat {
+  static constexpr std::uint8_t kType = 7;
+  std::uint64_t attempt = 0;
+  std::uint64_t bytes = 0;
+  std::string status;
+  void fields(auto& each) { each(attempt, bytes, status); }
+};
+
+struct Finished {
+  static constexpr std::uint8_t kType = 8;
+  std::uint64_t attempt = 0;
+  std::uint64_t bytes = 0;  // As in a heartbeat.
+  TaskResult result;
+  void fields(auto& each) { each(attempt, bytes, result); }
+};
+
+struct Failed {
+  static constexpr std::uint8_t kType = 9;
+  std::uint64_t attempt = 0;
+  std::string cause;
+  bool lasting = false;  // Another attempt would fail in the same way.
+  std::optional<std::uint32_t> damaged_map{};
+  void fields(auto& each) { each(attempt, cause, lasting, damaged_map); }
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "mapreduce/job.hpp"
+#include "sys/units.hpp"
+
+namespace millrace::mapreduce {
+
+using WorkerId = std::uint64_t;
+using AttemptId = std::uint64_t;  // From 1, in the order of starting.
+
+// Decides who runs what. It does no I/O and reads no clock: events go in with their time, and actions come
+// out. An event may be late or repeated, and may name a worker that has left.
+//
+// It promises that one attempt of a task is accepted at a time, that a reduce starts only while every map
+// is accepted, and that at the finish all reduces have read the same output of each map.
+class Scheduler {
+ public:
+  struct Policy {
+    sys::Duration lease{};
+    unsigned attempts = 4;  // A task's failures that end the job.
+    bool backs_up_maps = false;
+    bool backs_up_reduces = false;
+  };
+
+  struct Action {
+    enum class Kind {
+      assign,   // Send the attempt to the worker.
+      cancel,   // Tell the worker that its attempt is not wanted.
+      accept,   // Record the result that the event brought.
+      discard,  // Remove whatever the attempt wrote.
+      revoke,   // The task's accepted result no longer counts.
+      blame,    // The attempt counts as a failure of the task.
+      evict,    // The worker is silent. If it is ours, replace it.
+      abandon,  // The task has failed too often, and the job is over.
+      finish,   // Every task is accepted, and the job is over.
+    };
+    Kind kind;
+    TaskId task{};
+    AttemptId attempt = 0;
+    WorkerId worker = 0;
+    std::uint32_t number = 0;  // For `assign`: how many attempts of the task came before.
+  };
+  using Actions = std::vector<Action>;
+
+  struct Outcome {
+    std::uint64_t bytes = 0;        // How much work it was, as in heard().
+    std::uint64_t fingerprint = 0;  // Differs between attempts of a map that gave different output.
+  };
+
+  struct Tally {
+    std::uint64_t retries = 0;
+    std::uint64_t backups = 0;
+    std::uint64_t damaged = 0;
+  };
+
+  Scheduler(Policy policy, std::uint32_t maps, std::uint32_t reduces);
+
+  // Before start(): a task that an earlier run finished.
+  void restore(TaskId task, std::uint64_t fingerprint);
+  Actions start(sys::Time now);
+
+  // The worker wants a task, and is done with `latest`, the last attempt that it was given (0 if none).
+  Actions ready(WorkerId worker, AttemptId latest, sys::Time now);
+  Actions heard(WorkerId worker, AttemptId attempt, std::uint64_t bytes, sys::Time now);
+  Actions finished(WorkerId worker, AttemptId attempt, Outcome outcome, sys::Time now);
+  Actions failed(WorkerId worker, AttemptId attempt, sys::Time now);
+  Actions found_damage(WorkerId worker, AttemptId attempt, std::uint32_t map, sys::Time now);
+  Actions left(WorkerId worker, sys::Time now);
+
+  // Call this several times in each lease.
+  Actions tick(sys::Time now);
+
+  // Whether the attempt runs on that worker and could still be accepted.
+  bool is_live(WorkerId worker, AttemptId attempt) const;
+  std::uint32_t accepted(Phase phase) const { return stage(phase).accepted; }
+  const Tally& tally() const { return tally_; }
+
+ private:
+  struct Task {
+    bool accepted = false;
+    AttemptId winner = 0;
+    AttemptId accepted_after = 0;  // Attempts up to this one began before it was accepted.
+    std::optional<std::uint64_t> fingerprint;
+    std::vector<WorkerId> runners;
+    std::uint32_t started = 0;
+    unsigned failures = 0;
+    WorkerId failed_on = 0;
+    sys::Time shuns_until{};  // Before then, it does not go back to `failed_on`.
+  };
+
+  struct Pace {
+    sys::Duration took;
+    double bytes_per_second;
+  };
+
+  struct Stage {
+    std::vector<Task> tasks;
+    std::set<std::uint32_t> waiting;
+    std::uint32_t accepted = 0;
+    std::deque<Pace> recent;
+  };
+
+  struct Worker {
+    sys::Time heard_at;
+    bool silent = false;
+    AttemptId latest = 0;
+    bool running = false;  // `latest` is live.
+    sys::Time started_at;
+    std::uint64_t bytes = 0;
+  };
+
+  Stage& stage(Phase phase) { return stages_[static_cast<std::size_t>(phase)]; }
+  const Stage& stage(Phase phase) const { return stages_[static_cast<std::size_t>(phase)]; }
+  Task& task(TaskId id) { return stage(id.phase).tasks[id.index]; }
+  Phase current_phase() const;
+
+  Worker* touch(WorkerId id, sys::Time now);
+  void assign(WorkerId id, TaskId task_id, sys::Time now);
+  TaskId release(WorkerId id);
+  void lose(WorkerId id, sys::Time now);
+  void blame(TaskId id, AttemptId attempt, WorkerId worker, sys::Time now);
+  void accept(WorkerId id, Outcome outcome, sys::Time now);
+  void revoke(TaskId id);
+  void cancel_runners(TaskId id);
+  void restart_reduces();
+  void dispatch(sys::Time now);
+  void back_up_stragglers(sys::Time now);
+  Actions conclude(sys::Time now);
+
+  Policy policy_;
+  std::array<Stage, 2> stages_;
+  std::map<WorkerId, Worker> workers_;
+  std::set<WorkerId> idle_;
+  std::vector<TaskId> attempts_;  // The task of each.
+  sys::Time ticked_at_{};
+  bool over_ = false;
+  Tally tally_;
+  Actions actions_;
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mapreduce/shuffle/run.hpp"
+
+namespace millrace::mapreduce {
+
+// The records of several runs in key order. Those with equal keys come in the order of their runs.
+//
+// It is a tree of losers. Each node is one number that orders as its record does: thirteen bytes of the key
+// after what all keys share, how many were left, and the run. Most matches are thus decided without a branch.
+class Merger {
+ public:
+  static constexpr std::size_t kMostRuns = 1024;
+
+  Merger(std::vector<RunReader> readers, std::size_t shared_prefix, Activity& activity);
+
+  bool done() const { return winner_ == kExhausted; }
+
+  // Both are followed by kSlack, and last until pop().
+  const Record& front() const { return cursors_[run_of(winner_)].record; }
+  std::string_view front_encoded() const {
+    const Cursor& cursor = cursors_[run_of(winner_)];
+    return {cursor.header, cursor.record.end()};
+  }
+
+  void pop() {
+    const std::size_t run = run_of(winner_);
+    Uint128 winner = advance(run);
+    for (std::size_t node = (run + leaves_) / 2; node > 0; node /= 2) winner = play(winner, losers_[node]);
+    winner_ = winner;
+    ++records_read_;
+  }
+
+  std::uint64_t records_read() const { return records_read_; }
+  std::uint64_t bytes_read() const { return bytes_read_; }
+
+ private:
+  static constexpr Uint128 kExhausted = ~Uint128{0};
+  static constexpr std::size_t kNodeKeyBytes = 13;
+  static constexpr std::uint64_t kKeyGoesOn = kNodeKeyBytes + 1;
+
+  struct Cursor {
+    Record record;
+    const char* header = nullptr;
+    const char* block_end = nullptr;
+  };
+
+  static std::size_t run_of(Uint128 node) { return static_cast<std::uint16_t>(node); }
+
+  Uint128 advance(std::size_t run) {
+    Cursor& cursor = cursors_[run];
+    cursor.header = cursor.record.end();
+    if (cursor.header == cursor.block_end && !refill(run)) [[unlikely]] {
+      return kExhausted;
+    }
+    cursor.record = Record::at(cursor.header);
+    const char* key = cursor.record.start + shared_prefix_;
+    const std::uint64_t left = std::min<std::uint64_t>(cursor.record.key_size - shared_prefix_, kKeyGoesOn);
+    const Uint128 bytes = Uint128{__builtin_bswap64(load<std::uint64_t>(key))} << 64 |
+                          __builtin_bswap64(load<std::uint64_t>(key + 8));
+    return (bytes & masks_[left]) | left << 16 | run;
+  }
+
+  // Returns the winner, and leaves the loser in `held`.
+  Uint128 play(Uint128 arriving, Uint128& held) const {
+    const Uint128 differing = arriving ^ held;
+    const auto low = static_cast<std::uint64_t>(differing);
+    const auto high = static_cast<std::uint64_t>(differing >> 64);
+    const std::uint64_t left = static_cast<std::uint64_t>(arriving) >> 16 & 0xff;
+    bool swap = held < arriving;
+    if ((high | low >> 16 | (left ^ kKeyGoesOn)) == 0) [[unlikely]] {
+      swap = precedes_by_key(run_of(held), run_of(arriving));
+    }
+    const std::uint64_t chosen = -static_cast<std::uint64_t>(swap);
+    const Uint128 change = Uint128{high & chosen} << 64 | (low & chosen);
+    held ^= change;
+    return arriving ^ change;
+  }
+
+  bool refill(std::size_t run);
+  bool precedes_by_key(std::size_t run, std::size_t other) const;
+  Uint128 build(std::size_t node);
+
+  std::vector<RunReader> readers_;
+  std::vector<Cursor> cursors_;
+  std::size_t leaves_;
+  std::vector<Uint128> losers_;
+  Uint128 masks_[kKeyGoesOn + 1];
+  Uint128 winner_;
+  std::size_t shared_prefix_;
+  std::uint64_t records_read_ = 0;
+  std::uint64_t bytes_read_ = 0;
+  Activity& activity_;
+};
+
+// A run in a map's file.
+struct MapRun {
+  std::uint32_t map = 0;
+  std::string file;
+  Run run;
+  void fields(auto& each) { each(map, file, run); }
+};
+
+// Gathers one range from any number of runs. If they would not fit into memory or the descriptor limit all
+// at once, some are first merged into a file that has no name.
+class Gatherer {
+ public:
+  struct Settings {
+    std::string directory;  // Of the maps' files, and for our own.
+    std::size_t memory = 0;
+    int zstd_level = 1;
+  };
+
+  Gatherer(Settings settings, KeyRange range, Activity& activity);
+
+  // The result must not outlive this object.
+  Merger merge(const std::vector<MapRun>& runs);
+  std::uint64_t spills() const { return spills_; }
+
+ private:
+  struct Source {
+    std::shared_ptr<sys::UniqueFd> spill;  // Empty for a map's file.
+    MapRun place;
+  };
+  using Sources = std::vector<Source>;
+
+  std::size_t cost(const Source& source) const;
+  Sources shorten(const Sources& sources, std::size_t excess);
+  Merger open(const Source* first, const Source* last);
+
+  Settings settings_;
+  KeyRange range_;
+  Activity& activity_;
+  std::size_t least_cost_;
+  std::string shared_prefix_;
+  BlockDecoder decoder_;
+  std::uint64_t spills_ = 0;
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,136 @@
+#include "mapreduce/text/columns.hpp"
+
+#include <algorithm>
+
+#include "mapreduce/errors.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+// A quote that is never closed would otherwise draw the whole file into memory.
+constexpr std::size_t kLargestQuotedRow = 128 << 20;
+
+std::string guess_remedy(const Header& header, const TextFormat& format) {
+  if (header.names.size() == 1) {
+    if (header.text.starts_with("sep=")) return "remove that line, and give its separator with -t";
+    if (header.text.find(';') != std::string::npos) return "if its separator is ';', use --csv -t ';'";
+    if (header.text.find('\t') != std::string::npos) return "if its separator is a tab, use -t '\\t'";
+    if (header.text.find('|') != std::string::npos) return "if its separator is '|', use -t '|'";
+    if (header.text.find(',') != std::string::npos) return "if its separator is ',', use --csv";
+  }
+  if (!format.csv && header.text.find('"') != std::string::npos) return "for quoted names, use --csv";
+  return "check the name, and remove any title above the header";
+}
+
+void require_readable_rows(std::string_view start, const std::string& name) {
+  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
+    refuse("{}: the text is UTF-16: save it as UTF-8, or convert it with iconv -f UTF-16", name);
+  }
+  if (start.starts_with("PK\x03\x04"))
+    refuse("{}: this is a zip archive or a workbook: save it as CSV", name);
+  if (start.find('\n') + 1 == start.size() && start.find('\r') != std::string_view::npos) {
+    refuse("{}: its lines end in CR alone: convert it with tr '\\r' '\\n'", name);
+  }
+}
+
+}  // namespace
+
+Header read_header(const Input& input, const TextFormat& format) {
+  Activity unwatched;
+  LineReader lines(input, 0, input.size, unwatched);
+  RowReader rows(lines, format);
+  Header header;
+  if (!rows.next()) return header;
+  header.text = rows.text();
+  for (const std::string_view field : rows.fields()) {
+    header.names.emplace_back(sys::trim(field));
+    header.padded |= header.names.back() != field;
+  }
+  rows.stop();
+  lines.next();
+  header.lines = lines.lines();
+  return header;
+}
+
+std::size_t find_column(const std::string& column, const Header& header, const Input& input,
+                        const TextFormat& format) {
+  const auto number = sys::to_number<std::uint32_t>(column);
+  if (number && *number > 0 && (!format.header || *number <= header.names.size())) return *number - 1;
+  for (const bool exactly : {true, false}) {
+    const auto matches = [&](const std::string& name) {
+      return exactly ? name == column : sys::equal_ignoring_case(name, column);
+    };
+    const auto found = std::find_if(header.names.begin(), header.names.end(), matches);
+    if (found == header.names.end()) continue;
+    if (std::any_of(found + 1, header.names.end(), matches)) {
+      refuse("{}:{}: the header has two columns named {}: give its number", input.name, header.lines,
+             excerpt(column));
+    }
+    return static_cast<std::size_t>(found - header.names.begin());
+  }
+  refuse("{}:{}: there is no column {} in the header {}: {}", input.name, header.lines, excerpt(column),
+         excerpt(sys::trim(header.text), 200), guess_remedy(header, format));
+}
+
+RowReader::RowReader(LineReader& lines, const TextFormat& format)
+    : lines_(lines), separator_(format.separator), quote_(format.csv ? '"' : 256), csv_(format.separator) {}
+
+bool RowReader::refill() {
+  const std::string_view text = lines_.next();
+  if (lines_.at_file_start()) require_readable_rows(text, lines_.name());
+  rest_ = scanned_ = text.data();
+  end_ = text.data() + text.size();
+  mark_ = marks_end_;
+  return !text.empty();
+}
+
+bool RowReader::scan_more() {
+  do {
+    if (scanned_ == end_) return false;
+    piece_ = scanned_;
+    scanned_ += std::min(kScanSize, static_cast<std::size_t>(end_ - piece_));
+    mark_ = marks_.data();
+    marks_end_ = mark_ + scanner().find_bytes({piece_, scanned_}, separator_, '\n',
+                                              quote_ == '"' ? '"' : '\n', marks_);
+  } while (mark_ == marks_end_);
+  return true;
+}
+
+// Returns false if the row goes on in lines that are still to be read.
+bool RowReader::split_any_row() {
+  const std::string_view text(rest_, end_);
+  std::size_t size = 0;
+  try {
+    size = csv_.parse(text);
+  } catch (const sys::Error& error) {
+    refuse("{}: {}", place(), error.what());
+  }
+  if (size == 0) {
+    if (lines_.at_end() || text.size() > kLargestQuotedRow) {
+      refuse("{}: a quote is not closed{}", place(), lines_.at_end() ? "" : " within 128M");
+    }
+    stop();
+    rest_ = end_;
+    return false;
+  }
+  // The parser's fields lack the slack.
+  unquoted_.reserve(size);
+  fields_.resize(std::max(fields_.size(), csv_.fields().size()));
+  field_count_ = 0;
+  char* next = unquoted_.data();
+  for (const std::string_view field : csv_.fields()) {
+    fields_[field_count_++] = {next, field.size()};
+    next = std::copy(field.begin(), field.end(), next);
+  }
+  rest_ += size;
+  if (rest_ >= scanned_) {
+    scanned_ = rest_;
+    mark_ = marks_end_;
+  } else {
+    while (mark_ != marks_end_ && piece_ + *mark_ < rest_) ++mark_;
+  }
+  return true;
+}
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,191 @@
+#include "mapreduce/text/words.hpp"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace millrace::mapreduce {
+namespace {
+
+constexpr std::size_t kInlineBytes = 16;
+constexpr std::size_t kBatch = 256;
+constexpr std::size_t kFewestSlots = 4 * kBatch;
+constexpr std::size_t kFirstSlots = 1 << 15;
+
+enum : std::uint8_t { kUnknown, kLetter, kOther };
+
+std::size_t place_of(std::uint64_t head, std::uint64_t tail, std::size_t slot_count) {
+  const Uint128 product = Uint128{head ^ 0x9e3779b97f4a7c15} * (tail ^ 0xd6e8feb86659fd93);
+  return ((static_cast<std::uint64_t>(product) >> 32) ^ static_cast<std::uint64_t>(product >> 64)) &
+         (slot_count - 1);
+}
+
+bool is_letter(std::uint32_t code) {
+  const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(code));
+  return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
+}
+
+}  // namespace
+
+// While the table doubles, it takes half as much again.
+WordCounter::WordCounter(std::size_t memory, Emit emit, const Scanner& scanner)
+    : emit_(std::move(emit)),
+      scanner_(scanner),
+      most_slots_(std::bit_floor(std::max(memory * 2 / 3 / sizeof(Slot), kFewestSlots))),
+      slot_count_(std::min(most_slots_, kFirstSlots)),
+      slots_(slot_count_ * sizeof(Slot)),
+      known_classes_(0x10000, kUnknown) {}
+
+void WordCounter::count(std::string_view text) {
+  while (!text.empty()) text.remove_prefix(count_piece(text));
+}
+
+// Counts the words in the first piece of `text`, and returns where the next piece starts.
+std::size_t WordCounter::count_piece(std::string_view text) {
+  std::size_t size = std::min(text.size(), kScanSize);
+  Marks letters{};
+  Marks wide;
+  if (scanner_.mark_letters(text.substr(0, size), letters, wide))
+    mark_wide_letters(text, size, wide, letters);
+  Offsets edges;
+  std::size_t words = scanner_.find_edges(letters, size, edges) / 2;
+  if (size < text.size() && words > 0 && edges[2 * words - 1] == size) {
+    // The last word may go on. The next piece starts with it, unless it fills this one.
+    size = edges[2 * --words];
+    if (size == 0) {
+      while (const std::size_t letter = letter_size(text.substr(size))) size += letter;
+      emit_(text.substr(0, size), 1);
+    }
+  }
+  for (std::size_t done = 0; done < words; done += kBatch) {
+    if (2 * (used_ + kBatch) > slot_count_) make_room();
+    count_words(text.data(), &edges[2 * done], std::min(kBatch, words - done));
+  }
+  return size;
+}
+
+// The size of the letter that `text` starts with, or 0 if it starts with none.
+[[gnu::always_inline]] inline std::size_t WordCounter::letter_size(std::string_view text) {
+  if (text.empty()) return 0;
+  const auto bytes = load<std::uint32_t>(text.data());
+  std::uint32_t code = 0;
+  std::size_t size = 0;
+  if ((bytes & 0xc0e0) == 0x80c0) {
+    code = (bytes & 0x1f) << 6 | (bytes >> 8 & 0x3f);
+    size = code >= 0x80 ? 2 : 0;
+  } else if ((bytes & 0xc0c0f0) == 0x8080e0) {
+    code = (bytes & 0x0f) << 12 | (bytes >> 2 & 0xfc0) | (bytes >> 16 & 0x3f);
+    size = code >= 0x800 ? 3 : 0;
+  } else if ((bytes & 0xc0c0c0f8) == 0x808080f0) {
+    code = (bytes & 7) << 18 | (bytes << 4 & 0x3f000) | (bytes >> 10 & 0xfc0) | (bytes >> 24 & 0x3f);
+    return text.size() >= 4 && code >= 0x10000 && code <= 0x10ffff && is_letter(code) ? 4 : 0;
+  } else {
+    return ((bytes & 0xff) | 0x20) - 'a' < 26 ? 1 : 0;
+  }
+  std::uint8_t& known = known_classes_[code];
+  if (known == kUnknown) [[unlikely]] {
+    known = is_letter(code) ? kLetter : kOther;
+  }
+  return known == kLetter && size <= text.size() ? size : 0;
+}
+
+// A letter that starts in the piece is marked whole, even where it reaches past the end.
+void WordCounter::mark_wide_letters(std::string_view text, std::size_t size, const Marks& wide,
+                                    Marks& letters) {
+  for (std::size_t word = 0; word * 64 < size; ++word) {
+    Uint128 found = 0;
+    for (std::uint64_t left = wide[word]; left != 0;) {
+      const int bit = std::countr_zero(left);
+      const std::size_t at = word * 64 + static_cast<std::size_t>(bit);
+      const std::uint64_t bytes = (1U << letter_size({text.data() + at, text.size() - at})) - 1;
+      found |= Uint128{bytes} << bit;
+      left &= ~((bytes | 1) << bit);
+    }
+    letters[word] |= static_cast<std::uint64_t>(found);
+    letters[word + 1] |= static_cast<std::uint64_t>(found >> 64);
+  }
+}
+
+// The first loop asks for each word's slot, so that the second finds it in the cache.
+void WordCounter::count_words(const char* text, const std::uint32_t* edges, std::size_t words) {
+  struct Located {
+    std::uint64_t head;
+    std::uint64_t tail;
+    std::size_t place;
+  };
+  std::array<Located, kBatch> batch;
+  Slot* const slots = slots_.as<Slot>();
+  const std::size_t slot_count = slot_count_;
+  Located* end = batch.data();
+  for (const std::uint32_t* edge = edges; edge != edges + 2 * words; edge += 2) {
+    const char* word = text + edge[0];
+    const std::size_t size = edge[1] - edge[0];
+    if (size > kInlineBytes) [[unlikely]] {
+      emit_({word, size}, 1);
+      continue;
+    }
+    const Uint128 bytes = load<Uint128>(word) & leading_bytes(size);
+    const auto head = static_cast<std::uint64_t>(bytes);
+    const auto tail = static_cast<std::uint64_t>(bytes >> 64);
+    const std::size_t place = place_of(head, tail, slot_count);
+    __builtin_prefetch(&slots[place]);
+    __builtin_prefetch(&slots[place].count);
+    *end++ = {head, tail, place};
+  }
+  // Words that are not in their first slot wait for a loop of their own, which keeps this one free of
+  // branches.
+  Located* missed = batch.data();
+  for (const Located* next = batch.data(); next != end; ++next) {
+    const Located word = *next;
+    Slot& slot = slots[word.place];
+    const bool found = ((slot.head ^ word.head) | (slot.tail ^ word.tail)) == 0;
+    slot.count += found;
+    *missed = word;
+    missed += !found;
+  }
+  for (const Located* word = batch.data(); word != missed; ++word)
+    add({word->head, word->tail, 1}, word->place);
+}
+
+// A word that overtakes the one in its first slot swaps with it, so the frequent ones are found at once.
+void WordCounter::add(const Slot& word, std::size_t place) {
+  Slot* const slots = slots_.as<Slot>();
+  Slot& first = slots[place];
+  for (;; place = (place + 1) & (slot_count_ - 1)) {
+    Slot& slot = slots[place];
+    if (slot.head == 0) {
+      slot = word;
+      ++used_;
+      return;
+    }
+    if (slot.head == word.head && slot.tail == word.tail) {
+      slot.count += word.count;
+      if (slot.count > first.count) std::swap(slot, first);
+      return;
+    }
+  }
+}
+
+void WordCounter::make_room() {
+  if (slot_count_ == most_slots_) return flush();
+  const std::size_t old_count = std::exchange(slot_count_, 2 * slot_count_);
+  Pages old(slot_count_ * sizeof(Slot));
+  old.swap(slots_);
+  used_ = 0;
+  for (const Slot* slot = old.as<Slot>(); slot != old.as<Slot>() + old_count; ++slot) {
+    if (slot->head != 0) add(*slot, place_of(slot->head, slot->tail, slot_count_));
+  }
+}
+
+void WordCounter::flush() {
+  for (Slot* slot = slots_.as<Slot>(); used_ > 0; ++slot) {
+    if (slot->head == 0) continue;
+    const char* word = reinterpret_cast<const char*>(slot);
+    emit_({word, ::strnlen(word, kInlineBytes)}, slot->count);
+    *slot = {};
+    --used_;
+  }
+}
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "mapreduce/bytes.hpp"
+#include "mapreduce/text/scan.hpp"
+
+namespace millrace::mapreduce {
+
+// Counts runs of Unicode letters in UTF-8. A byte that is not valid UTF-8 separates words.
+//
+// Words of up to sixteen bytes, which are nearly all, are counted in a table that holds them in its slots.
+// Longer ones, and the table's counts when it is full or flushed, go to `emit`.
+class WordCounter {
+ public:
+  // The word is followed by kSlack.
+  using Emit = std::function<void(std::string_view word, std::uint64_t count)>;
+
+  WordCounter(std::size_t memory, Emit emit, const Scanner& scanner = mapreduce::scanner());
+
+  // `text` ends between words, and is followed by kSlack.
+  void count(std::string_view text);
+  void flush();
+
+ private:
+  // No letter has a zero byte, so padding with zeros keeps words apart and marks a free slot.
+  struct Slot {
+    std::uint64_t head;
+    std::uint64_t tail;
+    std::uint64_t count;
+  };
+
+  std::size_t count_piece(std::string_view text);
+  void mark_wide_letters(std::string_view text, std::size_t size, const Marks& wide, Marks& letters);
+  std::size_t letter_size(std::string_view text);
+  void count_words(const char* text, const std::uint32_t* edges, std::size_t words);
+  void add(const Slot& word, std::size_t place);
+  void make_room();
+
+  Emit emit_;
+  const Scanner& scanner_;
+  std::size_t most_slots_;
+  std::size_t slot_count_;
+  std::size_t used_ = 0;
+  Pages slots_;
+  std::vector<std::uint8_t> known_classes_;
+};
+
+}  // namespace millrace::mapreduce

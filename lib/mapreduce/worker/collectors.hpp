@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "mapreduce/aggregate/group_table.hpp"
+#include "mapreduce/worker/context.hpp"
+
+// The stages that a map's records pass on their way into runs.
+namespace millrace::mapreduce {
+
+Partitioner partitioner_of(const Setup& setup);
+Totals totals_of(const Job& job);
+
+// Says that `cell` is no number, with a remedy if its form suggests one.
+std::string describe_bad_number(std::string_view cell, const Job& job);
+
+// Adds each line of `text`, with its first `key_fields` fields as the key.
+void collect_lines(std::string_view text, std::uint32_t key_fields, Collector& collector);
+
+// Sorts records into runs.
+std::unique_ptr<Collector> make_sorter(const Context& context, std::size_t memory, RunWriter& writer);
+
+// Aggregates the numbers in lines that a command wrote.
+std::unique_ptr<Collector> make_line_aggregator(const Context& context, GroupTable& groups);
+
+// Sorts records, passes them through --combine whenever its memory is full, and gives the result to `next`.
+std::unique_ptr<Collector> make_combiner(Context& context, std::size_t memory,
+                                         std::unique_ptr<Collector> next);
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,120 @@
+#include "mapreduce/worker/column_mapper.hpp"
+
+#include "mapreduce/errors.hpp"
+#include "mapreduce/worker/collectors.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+// May answer yes for a cell that has no tab, newline or backslash, but never no for one that has.
+bool may_need_escapes(std::string_view cell) {
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  std::uint64_t found = 0;
+  for (std::size_t at = 0; at < cell.size(); at += 8) {
+    const auto bytes = load<std::uint64_t>(cell.data() + at);
+    const auto within = static_cast<std::uint64_t>(leading_bytes(std::min<std::size_t>(cell.size() - at, 8)));
+    const std::uint64_t slashes = bytes ^ (kOnes * '\\');
+    found |= (((bytes - kOnes * ('\n' + 1)) & ~bytes) | ((slashes - kOnes) & ~slashes)) & within;
+  }
+  return (found & kOnes * 0x80) != 0;
+}
+
+}  // namespace
+
+ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& header, LineReader& lines)
+    : job_(job),
+      rows_(lines, job.format),
+      trims_(header.padded),
+      escapes_(job.format.csv || job.format.separator != '\t') {
+  const auto find = [&](const std::string& column) {
+    const std::size_t index = find_column(column, header, input, job.format);
+    fewest_fields_ = std::max(fewest_fields_, index + 1);
+    return index;
+  };
+  for (const std::string& column : job.key_columns) key_columns_.push_back(find(column));
+  for (const Aggregate& aggregate : job.aggregates) {
+    value_columns_.push_back(aggregate.column.empty() ? kNoColumn : find(aggregate.column));
+  }
+  if (!job.format.header) return;
+  // A spreadsheet may pad the header with separators, and then a row need not follow it that far.
+  most_fields_ = header.names.size();
+  std::size_t named = most_fields_;
+  while (named > 0 && header.names[named - 1].empty()) --named;
+  fewest_fields_ = std::max(fewest_fields_, named);
+}
+
+[[gnu::always_inline]] inline bool ColumnMapper::next_row() {
+  if (!rows_.next()) return false;
+  const auto fields = rows_.fields();
+  if (fields.size() < fewest_fields_) refuse_row();
+  for (std::size_t surplus = most_fields_; surplus < fields.size(); ++surplus) {
+    if (!sys::trim(fields[surplus]).empty()) refuse_row();
+  }
+  return true;
+}
+
+void ColumnMapper::refuse_row() const {
+  const std::size_t count = rows_.fields().size();
+  const std::string wanted = job_.format.header ? fmt::format("the header has {}", most_fields_)
+                                                : fmt::format("column {} is needed", fewest_fields_);
+  const std::string_view text = rows_.text();
+  refuse("{}: the row {} has {} field{}, but {}: check it and the separator (-t, --csv)", rows_.place(),
+         excerpt(text.substr(0, text.size() - 1)), count, count == 1 ? "" : "s", wanted);
+}
+
+// The result is tab-separated lines, so a cell that could hold their separators has them spelled out.
+void ColumnMapper::append_cell(std::string_view cell) {
+  if (trims_) cell = sys::trim(cell);
+  line_.reserve(line_size_ + 2 * cell.size() + 1);
+  char* end = line_.data() + line_size_;
+  if (escapes_ && may_need_escapes(cell)) {
+    for (const char byte : cell) {
+      if (byte == '\t' || byte == '\n' || byte == '\\') *end++ = '\\';
+      *end++ = byte == '\t' ? 't' : byte == '\n' ? 'n' : byte;
+    }
+  } else {
+    end = std::copy(cell.begin(), cell.end(), end);
+  }
+  *end++ = '\t';
+  line_size_ = static_cast<std::size_t>(end - line_.data());
+}
+
+[[gnu::always_inline]] inline std::string_view ColumnMapper::key() {
+  if (key_columns_.size() == 1 && !trims_) {
+    const std::string_view cell = rows_.fields()[key_columns_[0]];
+    if (!escapes_ || !may_need_escapes(cell)) return cell;
+  }
+  line_size_ = 0;
+  for (const std::size_t column : key_columns_) append_cell(rows_.fields()[column]);
+  return {line_.data(), std::max<std::size_t>(line_size_, 1) - 1};
+}
+
+void ColumnMapper::aggregate(GroupTable& groups) {
+  while (next_row()) {
+    Total* total = groups.next_row();
+    for (const std::size_t column : value_columns_) {
+      if (column == kNoColumn) {
+        *total = Total::of_count(1);
+      } else if (const std::string_view cell = rows_.fields()[column]; !groups.totals().parse(cell, *total)) {
+        const bool may_be_header = !job_.format.header && rows_.place().ends_with(":1");
+        refuse("{}: column {}: {}{}", rows_.place(), column + 1, describe_bad_number(cell, job_),
+               may_be_header ? " (if this row is a header, use --header)" : "");
+      }
+      ++total;
+    }
+    groups.add(key());
+  }
+}
+
+void ColumnMapper::project(Collector& collector) {
+  while (next_row()) {
+    line_size_ = 0;
+    for (const std::size_t column : key_columns_) append_cell(rows_.fields()[column]);
+    const std::size_t key_size = line_size_ - 1;
+    for (const std::size_t column : value_columns_) append_cell(rows_.fields()[column]);
+    collector.add({line_.data(), line_size_ - 1}, key_size);
+  }
+}
+
+}  // namespace millrace::mapreduce

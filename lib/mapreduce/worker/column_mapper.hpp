@@ -1,0 +1,38 @@
+#pragma once
+
+#include "mapreduce/aggregate/group_table.hpp"
+#include "mapreduce/text/columns.hpp"
+
+namespace millrace::mapreduce {
+
+// The map of --key and --value, for one file.
+class ColumnMapper {
+ public:
+  ColumnMapper(const Job& job, const Input& input, const Header& header, LineReader& lines);
+
+  void aggregate(GroupTable& groups);
+
+  // Each record is a line of the key's columns and then the values.
+  void project(Collector& collector);
+
+ private:
+  static constexpr std::size_t kNoColumn = SIZE_MAX;
+
+  bool next_row();
+  [[noreturn]] void refuse_row() const;
+  std::string_view key();
+  void append_cell(std::string_view cell);
+
+  const Job& job_;
+  RowReader rows_;
+  std::vector<std::size_t> key_columns_;
+  std::vector<std::size_t> value_columns_;
+  std::size_t fewest_fields_ = 1;
+  std::size_t most_fields_ = SIZE_MAX;
+  bool trims_;
+  bool escapes_;
+  Pages line_{1024};
+  std::size_t line_size_ = 0;
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "mapreduce/activity.hpp"
+#include "mapreduce/protocol.hpp"
+
+namespace millrace::mapreduce {
+
+// What the parts of a worker share.
+struct Context {
+  Setup setup;
+  Activity activity;
+  const Assignment* assignment = nullptr;  // Of the running task,
+  TaskStats stats;                         // and what it has counted so far.
+
+  // What is left of --memory for records, after the program itself and its fixed buffers.
+  std::size_t record_memory() const {
+    constexpr std::uint64_t kOverhead = 16 << 20;
+    const std::uint64_t left = setup.memory - std::min(kOverhead, setup.memory / 2);
+    return std::clamp<std::uint64_t>(left, 4 << 10, 2000 << 20);  // Offsets of records have 32 bits.
+  }
+
+  void count(std::string_view group, std::string_view name, std::int64_t amount);
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,133 @@
+#include "mapreduce/text/words.hpp"
+#include "mapreduce/worker/collectors.hpp"
+#include "mapreduce/worker/column_mapper.hpp"
+#include "mapreduce/worker/command.hpp"
+#include "mapreduce/worker/plugin.hpp"
+#include "mapreduce/worker/tasks.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+// The lines of the assigned split, without the file's header.
+struct SplitReader {
+  explicit SplitReader(Context& context)
+      : lines(context.assignment->input, context.assignment->split.begin, context.assignment->split.end,
+              context.activity) {
+    const TextFormat& format = context.setup.job.format;
+    if (format.header) header = read_header(context.assignment->input, format);
+    if (context.assignment->split.begin == 0) lines.skip_lines(header.lines);
+  }
+
+  void feed(Command& command, const Command::Drain& drain, Command::Pieces pieces) {
+    std::string_view first = header.text;
+    command.run([&] { return first.empty() ? lines.next() : std::exchange(first, {}); }, drain, pieces);
+  }
+
+  // Reads what a command left, since an archive shows its damage only at its end.
+  void finish(Context& context) {
+    while (!lines.next().empty()) continue;
+    context.stats.records_in = lines.lines() - (context.assignment->split.begin == 0 ? header.lines : 0);
+    context.stats.bytes_in = lines.bytes();
+  }
+
+  LineReader lines;
+  Header header;
+};
+
+class MapOnlyRunner final : public TaskRunner {
+ public:
+  explicit MapOnlyRunner(Context& context)
+      : context_(context), command_("--map", context.setup.job.map_command, context) {}
+
+  TaskResult run() override {
+    TextOutput output(context_);
+    SplitReader split(context_);
+    split.feed(command_, [&](std::string_view bytes) { output.write(bytes); }, Command::Pieces::any);
+    split.finish(context_);
+    return output.commit();
+  }
+
+ private:
+  Context& context_;
+  Command command_;
+};
+
+class MapRunner final : public TaskRunner {
+ public:
+  MapRunner(Context& context, Plugin* plugin)
+      : context_(context),
+        job_(context.setup.job),
+        plugin_(plugin),
+        writer_(context.setup.zstd_level, context.activity) {
+    const bool combines = !job_.combine_command.empty();
+    const std::size_t memory = context.record_memory() / (combines || job_.mapper == Mapper::words ? 2 : 1);
+    if (job_.reducer == Reducer::aggregate || job_.reducer == Reducer::index) {
+      groups_.emplace(totals_of(job_), memory, partitioner_of(context.setup), writer_);
+      collector_ = make_line_aggregator(context, *groups_);
+    } else {
+      collector_ = make_sorter(context, memory, writer_);
+    }
+    if (combines) collector_ = make_combiner(context, memory, std::move(collector_));
+    if (job_.mapper == Mapper::command) command_.emplace("--map", job_.map_command, context);
+    if (job_.mapper == Mapper::words) {
+      words_.emplace(memory, [this](std::string_view word, std::uint64_t count) {
+        *groups_->next_row() = Total::of_count(count);
+        groups_->add(word);
+      });
+    }
+  }
+
+  TaskResult run() override {
+    AttemptFile file(context_.setup.shuffle_directory, context_);
+    // Maps start their samples at scattered blocks, or alike inputs would all give the same few keys.
+    const std::uint32_t first_sample = context_.assignment->task.index * 2654435761U >> 8;
+    writer_.open(file.fd(), file.path(), {context_.setup.sample_stride, first_sample});
+    if (job_.mapper == Mapper::plugin) {
+      plugin_->map(*collector_);
+    } else {
+      SplitReader split(context_);
+      map(split);
+      split.finish(context_);
+    }
+    collector_->finish();
+    TaskResult result = writer_.close();
+    file.commit();
+    return result;
+  }
+
+ private:
+  void map(SplitReader& split) {
+    const Input& input = context_.assignment->input;
+    const auto collect = [&](std::string_view text) { collect_lines(text, job_.key_fields, *collector_); };
+    if (job_.mapper == Mapper::command) {
+      split.feed(*command_, collect, Command::Pieces::whole_lines);
+    } else if (job_.mapper == Mapper::lines) {
+      for (std::string_view text; !(text = split.lines.next()).empty();) collect(text);
+    } else if (job_.mapper == Mapper::words) {
+      if (job_.reducer == Reducer::index) groups_->write_constant(input.name);
+      for (std::string_view text; !(text = split.lines.next()).empty();) words_->count(text);
+      words_->flush();
+    } else if (!job_.format.header || !split.header.text.empty()) {
+      ColumnMapper columns(job_, input, split.header, split.lines);
+      groups_ ? columns.aggregate(*groups_) : columns.project(*collector_);
+    }
+  }
+
+  Context& context_;
+  const Job& job_;
+  Plugin* plugin_;
+  RunWriter writer_;
+  std::optional<GroupTable> groups_;
+  std::unique_ptr<Collector> collector_;
+  std::optional<Command> command_;
+  std::optional<WordCounter> words_;
+};
+
+}  // namespace
+
+std::unique_ptr<TaskRunner> make_map_runner(Context& context, Plugin* plugin) {
+  if (context.setup.job.reducer == Reducer::none) return std::make_unique<MapOnlyRunner>(context);
+  return std::make_unique<MapRunner>(context, plugin);
+}
+
+}  // namespace millrace::mapreduce

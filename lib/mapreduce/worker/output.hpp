@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+
+#include "mapreduce/worker/context.hpp"
+
+struct XXH3_state_s;
+
+namespace millrace::mapreduce {
+
+// The file that an attempt writes. Its name is the attempt's own, and counts only once the coordinator has
+// accepted it, so it needs no draft. The destructor removes it unless it was committed.
+class AttemptFile {
+ public:
+  AttemptFile(const std::string& directory, const Context& context);
+  AttemptFile(const AttemptFile&) = delete;
+  AttemptFile& operator=(const AttemptFile&) = delete;
+  ~AttemptFile();
+
+  int fd() const { return file_.get(); }
+  const std::string& path() const { return path_; }
+  void commit();
+
+ private:
+  std::string path_;
+  bool durable_;
+  sys::UniqueFd file_;
+  bool committed_ = false;
+};
+
+// The checksum of a file of the result.
+class Checksum {
+ public:
+  Checksum();
+  void add(std::string_view bytes);
+  std::uint64_t value() const;
+
+ private:
+  std::shared_ptr<XXH3_state_s> state_;
+};
+
+// A file of the result.
+class TextOutput {
+ public:
+  explicit TextOutput(Context& context) : context_(context), file_(context.setup.output_directory, context) {}
+
+  // Both parts are followed by kSlack.
+  void write_line(std::string_view first, std::string_view second = {"", 0}) {
+    buffer_.reserve(used_ + first.size() + second.size() + 1);
+    char* end = copy_with_slack(buffer_.data() + used_, first);
+    if (!second.empty()) end = copy_with_slack(end, second);
+    *end++ = '\n';
+    used_ = static_cast<std::size_t>(end - buffer_.data());
+    if (used_ >= kFlushSize) flush();
+  }
+
+  void write(std::string_view bytes);
+  TaskResult commit();
+
+ private:
+  static constexpr std::size_t kFlushSize = 256 << 10;
+  void flush();
+
+  Context& context_;
+  AttemptFile file_;
+  Pages buffer_{2 * kFlushSize};
+  std::size_t used_ = 0;
+  Checksum checksum_;
+  TaskResult result_;
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,241 @@
+#include "mapreduce/worker/worker.hpp"
+
+#include <unistd.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <thread>
+
+#include "cli/terminal.hpp"
+#include "mapreduce/errors.hpp"
+#include "mapreduce/worker/plugin.hpp"
+#include "mapreduce/worker/tasks.hpp"
+#include "sys/unix_socket.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+using namespace std::chrono_literals;
+using launch::Message;
+
+constexpr sys::Duration kSocketPatience = 5s;
+constexpr sys::Duration kUnwindPatience = 500ms;
+
+sys::Time now() { return std::chrono::steady_clock::now(); }
+
+bool means_no_space(int code) { return code == ENOSPC || code == EDQUOT || code == EFBIG; }
+
+// Notices a task that is stuck in our own process, as in a plug-in. Commands have a watch of their own.
+class Watchdog {
+ public:
+  bool has_stalled(const Activity& activity, bool busy, sys::Duration timeout) {
+    const sys::Duration used = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - cpu_time(CLOCK_THREAD_CPUTIME_ID);
+    if (!busy || activity.steps() != steps_ || used - cpu_time_ > 1ms) {
+      steps_ = activity.steps();
+      cpu_time_ = used;
+      alive_at_ = now();
+    }
+    // A command's watch reports in twenty times a second, and must get the chance to.
+    return timeout > 0s && now() - alive_at_ > std::max<sys::Duration>(timeout, 2s);
+  }
+
+ private:
+  static sys::Duration cpu_time(clockid_t clock) {
+    timespec time{};
+    ::clock_gettime(clock, &time);
+    return std::chrono::seconds(time.tv_sec) + sys::Duration(time.tv_nsec);
+  }
+
+  std::uint64_t steps_ = 0;
+  sys::Duration cpu_time_{};
+  sys::Time alive_at_ = now();
+};
+
+// Tasks run on the main thread. A second one listens and sends heartbeats, however busy the first is.
+class Worker {
+ public:
+  Worker(launch::Channel& channel, Setup setup, bool quiet) : channel_(channel), quiet_(quiet) {
+    context_.setup = std::move(setup);
+  }
+
+  int run() {
+    if (!prepare()) return 1;
+    std::thread listener([this] { listen(); });
+    for (std::uint64_t latest = 0; const std::optional<Assignment> assignment = ask(latest);) {
+      latest = assignment->attempt;
+      if (const std::optional<Message> outcome = attempt(*assignment)) channel_.send(*outcome);
+    }
+    runner_.reset();
+    announce([&] { unwound_ = true; });
+    listener.join();
+    return *status_;
+  }
+
+ private:
+  bool prepare() {
+    try {
+      const Setup& setup = context_.setup;
+      for (const std::string& directory :
+           {setup.directory, setup.shuffle_directory, setup.output_directory}) {
+        if (::access(directory.c_str(), X_OK) == 0) continue;
+        sys::fail_errno("every node must share the current directory and the one of -o or --work-dir: {}",
+                        directory);
+      }
+      if (::chdir(setup.directory.c_str()) != 0) sys::fail_errno("enter {}", setup.directory);
+      if (!setup.job.plugin.empty()) plugin_.emplace(context_);
+      return true;
+    } catch (const sys::Error& error) {
+      channel_.send(Message::of(Unfit{error.what()}));
+      if (!quiet_) cli::say(error.what());
+      return false;
+    }
+  }
+
+  template <typename Change>
+  void announce(Change change) {
+    const std::lock_guard lock(mutex_);
+    change();
+    changed_.notify_all();
+  }
+
+  std::optional<Assignment> ask(std::uint64_t latest) {
+    announce([&] { running_ = 0; });
+    channel_.send(Message::of(Ready{latest}));
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return next_ || status_; });
+    return status_ ? std::nullopt : std::exchange(next_, std::nullopt);
+  }
+
+  // A cancelled attempt has no outcome.
+  std::optional<Message> attempt(const Assignment& assignment) {
+    std::optional<Failed> failed = Failed{assignment.attempt, {}};
+    try {
+      TaskResult result = run_task(assignment);
+      return Message::of(Finished{assignment.attempt, context_.activity.bytes(), std::move(result)});
+    } catch (const Activity::Cancelled&) {
+      failed.reset();
+    } catch (const DamagedOutput& error) {
+      failed = {assignment.attempt, error.what(), false, error.map()};
+    } catch (const BadInput& error) {
+      failed = {assignment.attempt, error.what(), true};
+    } catch (const sys::SystemError& error) {
+      failed = {assignment.attempt, error.what(), means_no_space(error.code())};
+      if (failed->lasting) failed->cause += ": make room and run the job again, or use --work-dir";
+    } catch (const std::bad_alloc&) {
+      failed->cause = "out of memory: lower --memory or -j";
+    } catch (const std::exception& error) {
+      failed->cause = error.what();
+    }
+    runner_.reset();
+    return failed ? std::optional(Message::of(*failed)) : std::nullopt;
+  }
+
+  TaskResult run_task(const Assignment& assignment) {
+    context_.assignment = &assignment;
+    context_.stats = {};
+    if (phase_ != assignment.task.phase) runner_.reset();
+    phase_ = assignment.task.phase;
+    Plugin* const plugin = plugin_ ? &*plugin_ : nullptr;
+    if (!runner_) runner_ = (phase_ == Phase::map ? make_map_runner : make_reduce_runner)(context_, plugin);
+    TaskResult result = runner_->run();
+    result.file = assignment.file;
+    result.stats.records_in = context_.stats.records_in;
+    result.stats.bytes_in = context_.stats.bytes_in;
+    result.stats.counters = std::move(context_.stats.counters);
+    return result;
+  }
+
+  void listen() {
+    int status = 1;
+    try {
+      status = converse();
+    } catch (const std::exception& error) {
+      if (!quiet_) cli::say(error.what());
+    }
+    std::unique_lock lock(mutex_);
+    status_ = status;
+    context_.activity.cancel();
+    changed_.notify_all();
+    if (!changed_.wait_for(lock, kUnwindPatience, [&] { return unwound_; })) ::_exit(status);
+  }
+
+  int converse() {
+    for (sys::Time beat_at = now() + context_.setup.heartbeat;;) {
+      const std::optional<Message> message = channel_.receive(beat_at - now());
+      if (message && message->type == Goodbye::kType) {
+        if (!message->as<Goodbye>().succeeded) sys::fail("the job failed: see the message of mr-coord");
+        return 0;
+      }
+      if (message) take(*message);
+      if (!message && channel_.closed()) sys::fail("mr-coord has gone before the job was done");
+      if (now() < beat_at) continue;
+      beat();
+      beat_at = now() + context_.setup.heartbeat;
+    }
+  }
+
+  void take(const Message& message) {
+    announce([&] {
+      if (message.type == Assignment::kType) {
+        next_ = message.as<Assignment>();
+        running_ = next_->attempt;
+        context_.activity.reset();
+      } else if (message.type == Cancel::kType && message.as<Cancel>().attempt == running_) {
+        context_.activity.cancel();
+      }
+    });
+  }
+
+  void beat() {
+    const std::uint64_t attempt = running_;
+    const sys::Duration timeout = context_.setup.task_timeout;
+    if (watchdog_.has_stalled(context_.activity, attempt != 0, timeout)) {
+      const std::string cause =
+          fmt::format("the task moved no data and used no CPU for {} (see --task-timeout)",
+                      sys::format_duration(timeout));
+      channel_.send(Message::of(Failed{attempt, cause}));
+      throw sys::Error(cause);
+    }
+    channel_.send(Message::of(Heartbeat{attempt, context_.activity.bytes(), context_.activity.status()}));
+  }
+
+  launch::Channel& channel_;
+  bool quiet_;
+  Context context_;
+  std::optional<Plugin> plugin_;
+  std::unique_ptr<TaskRunner> runner_;
+  Phase phase_ = Phase::map;
+  Watchdog watchdog_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::optional<Assignment> next_;
+  std::atomic<std::uint64_t> running_ = 0;
+  std::optional<int> status_;  // Set when the job is over.
+  bool unwound_ = false;
+};
+
+}  // namespace
+
+launch::Link connect_to_coordinator(const std::string& socket) {
+  const sys::Time deadline = now() + kSocketPatience;
+  for (;; std::this_thread::sleep_for(10ms)) {
+    if (sys::UniqueFd connected = sys::connect_unix(socket))
+      return launch::Link::over_socket(std::move(connected));
+    if (now() > deadline) sys::fail("no job listens on {}: start mr-coord with --listen {}", socket, socket);
+  }
+}
+
+int work(launch::Link link, bool quiet) {
+  // A file size limit then fails a write like a full disk. Unlike ignoring, a handler does not reach
+  // commands.
+  std::signal(SIGXFSZ, [](int) {});
+  launch::Channel channel(std::move(link), kProtocol);
+  const std::optional<Message> first = channel.receive();
+  if (first && first->type == Setup::kType) return Worker(channel, first->as<Setup>(), quiet).run();
+  if (first && first->type == Goodbye::kType && first->as<Goodbye>().succeeded) return 0;
+  if (!quiet) cli::say("mr-coord has gone before the job was done");
+  return 1;
+}
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "launch/channel.hpp"
+
+namespace millrace::mapreduce {
+
+// Waits a few seconds for a coordinator to listen at `socket`.
+launch::Link connect_to_coordinator(const std::string& socket);
+
+// Runs tasks until the job ends, and returns the program's exit status. If the job ends during a task that
+// cannot be interrupted, it ends the process. A worker that the coordinator started leaves the telling of
+// failures to it, and is `quiet`.
+int work(launch::Link link, bool quiet);
+
+}  // namespace millrace::mapreduce
