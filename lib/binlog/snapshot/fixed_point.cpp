@@ -153,8 +153,13 @@ mysql::Connection& FixedPoint::session_for(std::size_t table) {
 
 std::size_t FixedPoint::release(std::size_t table) {
   if (table + 1 < inventory_.unversioned) return 0;
-  session_for(table).execute(table < inventory_.unversioned ? "UNLOCK TABLES"
-                                                            : fmt::format("ROLLBACK TO t{}", table));
+  if (table + 1 == inventory_.unversioned) {
+    side_.execute("UNLOCK TABLES");
+  } else if (server().is_mariadb()) {
+    return inventory_.unversioned;  // While it writes a binlog, it lets go of nothing before the end.
+  } else {
+    transaction_.execute(fmt::format("ROLLBACK TO t{}", table));
+  }
   return table + 1;
 }
 

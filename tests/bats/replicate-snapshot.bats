@@ -1,0 +1,209 @@
+#!/usr/bin/env bats
+# The first copy: one consistent point of a busy source, with the values that the binlog would give.
+
+load helpers/common
+load helpers/servers
+
+setup_file() { start_pair; }
+teardown_file() { stop_servers; }
+
+snapshot() { binlog-fetch --include "$1.*" --until now "${@:2}" "$(url source)"; }
+
+# numbers N: a derived table of 1 to N, in column n.
+numbers() {
+  echo "(WITH RECURSIVE d (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 999)
+    SELECT a.n * 1000 + b.n + 1 n FROM d a, d b WHERE a.n * 1000 + b.n < $1) numbers"
+}
+
+# stalled_snapshot DB: starts a snapshot as $fetch, and returns once it has written rows that nobody reads.
+# They are on descriptor 7.
+stalled_snapshot() {
+  mkfifo pipe
+  binlog-fetch --include "$1.*" --until now "$(url source)" >pipe 2>errors 3>&- &
+  fetch=$!
+  exec 7<pipe
+  local line
+  while read -r line <&7; do
+    echo "$line" >>stream
+    [[ $line != '{"op":"read"'* ]] || return 0
+  done
+  cat errors >&2
+  return 1
+}
+
+# Table a is larger than the buffers between the source and a stalled reader.
+create_large() {
+  sql source "CREATE DATABASE $1; USE $1;
+    CREATE TABLE a (id INT PRIMARY KEY, filler TEXT) ENGINE=${2:-InnoDB};
+    INSERT INTO a SELECT n, REPEAT('x', 8000) FROM $(numbers 4000);
+    CREATE TABLE b (id INT PRIMARY KEY, n INT); INSERT INTO b VALUES (1, 10), (2, 20);
+    CREATE TABLE c (id INT PRIMARY KEY, n INT); INSERT INTO c VALUES (7, 70)"
+}
+
+is_waiting() { [[ -n $(sql source "SELECT 1 FROM information_schema.processlist WHERE state LIKE 'Waiting%lock' AND info LIKE '$1%'") ]]; }
+
+@test "a snapshot's values are the binlog's" {
+  from=$(binlog_position source)
+  sql source "CREATE DATABASE v CHARACTER SET utf8mb4; USE v; SET sql_mode = '', time_zone = '+05:30';
+    CREATE TABLE t (id INT PRIMARY KEY, z INT(6) ZEROFILL, zb BIGINT ZEROFILL, zd DECIMAL(8,2) ZEROFILL, f FLOAT,
+      fd FLOAT(9,3), d DOUBLE, b BIT(64), y YEAR, e ENUM('a', '😀', '?'), s SET('😀', 'b'), c CHAR(4),
+      l VARCHAR(4) CHARACTER SET latin1, u CHAR(2) CHARACTER SET utf16, bin BINARY(4), ts TIMESTAMP(3) NULL,
+      dt DATETIME(6), t TIME(2), g POINT, j JSON, hidden INT INVISIBLE, twice INT AS (id * 2) VIRTUAL);
+    INSERT INTO t (id, z, zb, zd, f, fd, d, b, y, e, s, c, l, u, bin, ts, dt, t, g, j, hidden) VALUES
+      (1, 42, 18446744073709551615, 0.5, 1.2345678, 1.125, 0.1e0 + 0.2e0, ~0, 2155, '😀', '😀,b', 'a ', 'é', '😀', 'a',
+       '2026-03-01 05:30:00.5', '2026-00-00 00:00:00.000001', '-838:59:58.99', POINT(1, 2), '{\"a\": [1, 2.5]}', 5),
+      (2, 0, 0, 0, -0e0, 0, -0e0, 0, 0, 'none', '', '', X'81', '', '', 0, 0, 0, NULL, NULL, NULL),
+      (3, NULL, 7, 10, 3.4028234e38, -999999.999, 4.9e-324, 1, 1901, '?', 'b', NULL, '', 'x', NULL, NULL, NULL, NULL, NULL, 'null', 0)"
+  snapshot v --from "$from" | grep '^{"op":"insert"' | sed 's/.*"after"://' >logged
+  snapshot v | grep '^{"op":"read"' | sed 's/.*"after"://' >copied
+  diff logged copied
+  same "$(head -1 copied | jq -c '[.z, .zb, .zd, .f, .d, .e, .ts, .hidden, .twice]')" \
+    '[42,"18446744073709551615","0.50",1.2345678,0.30000000000000004,"😀","2026-03-01T00:00:00.500Z",5,2]'
+}
+
+@test "defaults and labels that SHOW CREATE TABLE garbles are copied exactly, and the source is not written to" {
+  sql source "CREATE DATABASE d CHARACTER SET utf8mb4;
+    CREATE TABLE d.t (id INT PRIMARY KEY, f FLOAT NOT NULL DEFAULT -1.2345678, v VARCHAR(9) NOT NULL DEFAULT '😀?',
+      q VARCHAR(9) DEFAULT '?', b VARBINARY(4) DEFAULT X'FF00', e ENUM('?', '😀', 'it''s\\\\') DEFAULT '?')"
+  before=$(binlog_position source)
+  replicate d
+  same "$(binlog_position source)" "$before"
+  for server in source target; do sql $server 'INSERT INTO d.t (id, e) VALUES (1, 1), (2, 2), (3, 3)'; done
+  same_contents d
+  same "$(sql target 'SELECT v, q, HEX(b), e FROM d.t WHERE id = 2')" '😀?\t?\tFF00\t😀'
+}
+
+@test "views and routines are copied in an order that works, and triggers and events are not" {
+  sql source "CREATE DATABASE o CHARACTER SET utf8mb4; USE o;
+    CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1); CREATE TABLE lost (id INT);
+    SET sql_mode = 'PIPES_AS_CONCAT';
+    CREATE FUNCTION greet(n INT) RETURNS TEXT DETERMINISTIC RETURN 'grüß 😀' || n;
+    CREATE PROCEDURE seven() SELECT 7;
+    CREATE VIEW z AS SELECT greet(id) größe FROM t; CREATE VIEW a AS SELECT CONCAT(größe, 'é') x FROM z;
+    CREATE VIEW broken AS SELECT * FROM lost; DROP TABLE lost;
+    CREATE TRIGGER tr BEFORE INSERT ON t FOR EACH ROW SET NEW.id = NEW.id + 1;
+    CREATE EVENT ev ON SCHEDULE EVERY 1 DAY DISABLE DO DELETE FROM t"
+  run -0 replicate o
+  contains "$output" 'view o.broken is not copied'
+  same "$(sql target 'SELECT x FROM o.a; CALL o.seven()')" 'grüß 😀1é\n7'
+  same "$(sql target 'SHOW TRIGGERS FROM o; SHOW EVENTS FROM o')" ''
+}
+
+@test "writes and a swap of names during the copy stay out of it, and follow it" {
+  create_large p
+  stalled_snapshot p
+  sql source 'UPDATE p.b SET n = n + 1; INSERT INTO p.c VALUES (8, 80)'
+  sql source 'RENAME TABLE p.b TO p.x, p.c TO p.b, p.x TO p.c' 3>&- 7<&- &
+  rename=$!
+  await 'is_waiting RENAME'
+  cat <&7 >>stream
+  wait "$fetch"
+  wait "$rename"
+  same "$(grep -v '"table":"a"' stream | jq -c 'select(.op == "read") | [.table, .after.n]')" '["b",10]\n["b",20]\n["c",70]'
+  row-sink --task p "$(url target)" <stream
+  replicate p
+  same_contents p
+}
+
+@test "the copy gives way to DDL that waits for it, and the same line copies again" {
+  create_large w
+  stalled_snapshot w
+  sql source 'ALTER TABLE w.c ADD extra INT'
+  status=0
+  wait "$fetch" || status=$?
+  same "$status" 1
+  contains "$(<errors)" 'gives way to "ALTER TABLE w.c ADD extra INT"'
+  cat <&7 >>stream
+  run -1 row-sink --task w "$(url target)" <stream
+  same "$(row-sink --task w --position "$(url target)")" snapshot
+  replicate w
+  same_contents w
+}
+
+@test "a table that has been read is free for DDL while the copy goes on" {
+  create_large f
+  sql source 'RENAME TABLE f.a TO f.z'
+  # MariaDB lets go of transactional tables only at the end.
+  if is_mariadb; then sql source 'ALTER TABLE f.b ENGINE=MyISAM'; fi
+  stalled_snapshot f
+  sql source 'SET lock_wait_timeout = 30; ALTER TABLE f.b ADD extra INT'
+  cat <&7 >>stream
+  wait "$fetch"
+  row-sink --task f "$(url target)" <stream
+  replicate f
+  same_contents f
+}
+
+@test "a non-transactional table is read under a lock" {
+  create_large m MyISAM
+  stalled_snapshot m
+  sql source "UPDATE m.a SET filler = 'later' WHERE id = 4000" 3>&- 7<&- &
+  update=$!
+  await 'is_waiting UPDATE'
+  cat <&7 >>stream
+  wait "$fetch"
+  wait "$update"
+  run -1 grep -q '^{"op":"read".*later' stream
+  row-sink --task m "$(url target)" <stream
+  replicate m
+  same_contents m
+}
+
+@test "a source that is lost during the copy is a failure" {
+  create_large l
+  stalled_snapshot l
+  sql source "SELECT CONCAT('KILL ', id, ';') FROM information_schema.processlist WHERE info LIKE 'SELECT %filler% FROM%l%a_'" | sql source
+  cat <&7 >>stream
+  status=0
+  wait "$fetch" || status=$?
+  same "$status" 1
+  run -1 grep -qE '^\{"op":"(commit|end)"' stream
+}
+
+@test "a snapshot waits for a transaction that is already prepared" {
+  sql source "CREATE DATABASE x; CREATE TABLE x.t (id INT PRIMARY KEY);
+    XA START 'early'; INSERT INTO x.t VALUES (1); XA END 'early'; XA PREPARE 'early'"
+  asked() { sql source "SHOW GLOBAL STATUS LIKE 'Com_xa_recover'" | cut -f2; }
+  before=$(asked)
+  replicate x 3>&- &
+  await "((\$(asked) > $before + 2))"
+  sql source "XA COMMIT 'early'"
+  wait $!
+  same "$(sql target 'SELECT id FROM x.t')" 1
+}
+
+@test "a long query on the source neither stops a snapshot nor is made to hold up writers" {
+  sql source 'CREATE DATABASE q; CREATE TABLE q.t (id INT PRIMARY KEY); INSERT INTO q.t VALUES (1)'
+  sql source 'SELECT SLEEP(600) FROM q.t' 3>&- &
+  sleeper="SELECT id FROM information_schema.processlist WHERE info LIKE 'SELECT SLEEP%' AND time >= 2"
+  await "[[ -n \$(sql source \"$sleeper\") ]]"
+  replicate q
+  sql source "SET lock_wait_timeout = 5; INSERT INTO q.t VALUES (2); KILL $(sql source "$sleeper")"
+  replicate q
+  same_contents q
+}
+
+@test "hundreds of tables are copied, and memory does not grow with a table" {
+  { echo 'CREATE DATABASE h; USE h;' && printf 'CREATE TABLE t%d (id INT) ENGINE=MEMORY;' {1..70}; } | sql source
+  printf 'CREATE TABLE h.u%d (id INT);' {1..130} | sql source
+  sql source "SET sql_log_bin = 0; CREATE TABLE h.big (filler TEXT); INSERT INTO h.big SELECT REPEAT('x', 7000) FROM $(numbers 12000)"
+  command time -o peak -f %M binlog-fetch --include 'h.*' --until now "$(url source)" | cut -d'"' -f4 | sort | uniq -c >counts
+  contains "$(<counts)" '201 table' '12000 read'
+  (($(<peak) < 50000))
+}
+
+@test "a filter that keeps a child but drops its cascading parent is refused" {
+  sql source 'CREATE DATABASE k; USE k; CREATE TABLE parent (id INT PRIMARY KEY);
+    CREATE TABLE child (p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE)'
+  run -1 --separate-stderr snapshot k --exclude k.parent
+  same "$output" ''
+  contains "$stderr" k.parent k.child
+}
+
+@test "a table whose rows live elsewhere is refused" {
+  sql source 'CREATE DATABASE g; USE g; CREATE TABLE part (id INT) ENGINE=MyISAM;
+    CREATE TABLE whole (id INT) ENGINE=MERGE UNION=(part)'
+  run -1 snapshot g
+  contains "$output" g.whole --exclude
+  run -0 snapshot g --exclude g.whole
+}
