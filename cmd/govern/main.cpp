@@ -28,7 +28,7 @@ constexpr Verb kVerbs[] = {
   for (const Verb& verb : kVerbs) {
     summary += fmt::format("  {:<26}{}\n", fmt::format("{} {}", verb.name, verb.operands), verb.summary);
   }
-  cli::Options options(summary + "\nEach verb has its own --help.", "VERB ...");
+  cli::Options options(summary + "\nEach verb has its own --help.", "VERB [OPTION...] ...");
   const auto operands = options.parse(argc, argv, cli::Options::Placement::before_operands);
   if (operands.empty()) sys::fail_usage("a verb is needed, such as run");
   sys::fail_usage("unknown verb {}", govern::in_quotes(operands.front()));
@@ -51,7 +51,7 @@ int dispatch(int argc, const char* const* argv) {
 Arguments::Arguments(const Verb& chosen, std::span<const char* const> rest)
     : verb(chosen),
       words(rest),
-      options(std::string(verb.summary), fmt::format("{} {}", verb.name, verb.operands)) {}
+      options(std::string(verb.summary), fmt::format("{} [OPTION...] {}", verb.name, verb.operands)) {}
 
 std::vector<std::string> Arguments::parse(std::size_t least, std::size_t most) {
   auto operands = options.parse(static_cast<int>(words.size()), words.data());

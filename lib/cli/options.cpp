@@ -18,7 +18,8 @@ class HelpFormatter final : public CLI::Formatter {
   explicit HelpFormatter(std::string operands) : operands_(std::move(operands)) {}
 
   std::string make_usage(const CLI::App*, std::string name) const override {
-    return fmt::format("Usage: {} [OPTION...] {}\n", name, operands_);
+    const bool is_placed = operands_.find("[OPTION...]") != std::string::npos;
+    return fmt::format("Usage: {} {}{}\n", name, is_placed ? "" : "[OPTION...] ", operands_);
   }
 
   std::string make_option_opts(const CLI::Option* option) const override {

@@ -16,7 +16,7 @@ class Options {
   // Where options may stand. In both cases "--" ends them.
   enum class Placement { anywhere, before_operands };
 
-  // `operands` completes the usage line, as in "[FILE...]".
+  // `operands` completes the usage line, as in "[FILE...]". It may place "[OPTION...]" itself.
   Options(const std::string& summary, const std::string& operands);
   ~Options();
 

@@ -130,7 +130,10 @@ std::vector<Member> read_members(Store& store, const std::string& service) {
   std::vector<Member> members;
   store.update_one({Kind::service, service}, [&](Transaction& transaction) {
     require_known(transaction);
-    members = Service::decode(transaction, 0).members;
+    const Service living = Service::decode(transaction, 0);
+    members = living.members;
+    // Otherwise the local copy would bring the dead back in an outage.
+    transaction.entries.front() = living.encode(transaction.now);
   });
   std::ranges::sort(members, {}, &Member::address);
   return members;

@@ -149,6 +149,16 @@ opens_fixture() {
   await '[ "$(govern members web)" = a:1 ]'
 }
 
+@test "a member that had died does not come back with an outage" {
+  start_redis
+  briefly govern join web a:1 3>&- &
+  await '[ -n "$(govern members web)" ]'
+  kill -KILL $!
+  await '[ -z "$(govern members web)" ]'
+  kill_redis
+  run -75 govern run call --pick web -- true
+}
+
 @test "a frozen Redis is down as well" {
   start_redis
   govern set colour red

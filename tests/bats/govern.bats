@@ -103,6 +103,21 @@ waiters() {
   same "$(govern policy api)" ''
 }
 
+@test "a running batch follows its policy, and keeps to its bulkhead" {
+  govern policy pool/batch --rate 1/d --slots 2
+  seq 20 | ebatch -j8 --govern pool/batch 'echo 1 >>log; sleep 0.02; echo -1 >>log; echo {}' >finished 3>&- &
+  batch=$!
+  await '[ -s finished ]'
+  same "$(counter pool passed)" 1
+  govern policy pool/batch --rate 1000/s
+  wait "$batch"
+  same "$(counter pool passed)" 20
+  awk '(inside += $1) > 2 { exit 1 }' log
+  govern off pool
+  run -2 ebatch --govern pool/batch touch ::: one two
+  [ ! -e one ]
+}
+
 @test "a lock excludes, its fence rises, and its holder's children re-enter it" {
   echo 0 >n
   same "$(race 20 run lock --slots 1 -- sh -c 'n=$(cat n); echo $GOVERN_FENCE >>fences; echo $((n + 1)) >n')" '20 0'
@@ -144,6 +159,23 @@ waiters() {
   same "$(wc -l <ready)" 1
   [ ! -e fell ]
   govern run lock --slots 1 -n -- true
+}
+
+@test "the command has the terminal, and Ctrl-C reaches it once" {
+  python3 - <<'PYTHON'
+import os, pty
+pid, terminal = pty.fork()
+if pid == 0:
+    script = 'trap "echo >>interrupts" INT; read -r word; echo "got $word"; until [ -e interrupts ]; do sleep 0.05; done; sleep 0.2'
+    os.execvp("env", ["env", "--default-signal=INT", "govern", "run", "lock", "--slots", "1", "--", "sh", "-c", script])
+os.write(terminal, b"typed\n")
+seen = b""
+while b"got typed" not in seen:
+    seen += os.read(terminal, 100)
+os.write(terminal, b"\x03")
+os.waitpid(pid, 0)
+PYTHON
+  same "$(wc -l <interrupts)" 1
 }
 
 @test "a closed pipe ends it quietly" {
