@@ -101,7 +101,8 @@ std::string SchemaChange::session_statement() const {
 
 void SchemaChange::enter_session(Link& link) const {
   use_database(link, ddl_.db);
-  link.execute("SET foreign_key_checks = 1, sql_mode = ''");
+  // Without autocommit, MariaDB's EXCHANGE PARTITION waits for a lock of its own.
+  link.execute("SET autocommit = 1, foreign_key_checks = 1, sql_mode = ''");
   for (const auto& [name, value] : ddl_.session) set_if_possible(link, assignment(name, value));
 }
 

@@ -1,0 +1,178 @@
+#!/usr/bin/env bats
+# What row-sink leaves on each kind of server: values, merged changes, cascades, drift and DDL.
+load helpers/sink
+
+setup_file() { start_pair --innodb-flush-log-at-trx-commit=0 --sync-binlog=0; }
+
+# A merged batch that fails is applied again change by change, which would hide that it was wrong.
+sync_merged() {
+  local before
+  before=$(counter Com_rollback)
+  sync_up "$@"
+  same "$(counter Com_rollback)" "$before"
+}
+
+@test "a value of any type finds its row, as a key and in a table without one" {
+  local i=0 type values schema='' changes="SET sql_mode = 'ALLOW_INVALID_DATES';" labels
+  labels=$(seq -f "'m%g'" -s, 64)
+  {
+    cat <<'TYPES'
+BIGINT UNSIGNED|(18446744073709551615),(18446744073709551614),(0)
+DECIMAL(65,30)|(1.000000000000000000000000000001),(1.000000000000000000000000000002),(-1)
+FLOAT|(1.2345678),(1.2345679),(3.40282e38),(1e-45)
+DOUBLE|(0.1e0),(0.10000000000000002e0),(-1.7976931348623157e308),(4.9e-324)
+BIT(64)|(18446744073709551615),(1),(0)
+YEAR|(0),(1901),(2155)
+DATE|('0000-00-00'),('2031-02-31'),('2031-00-00')
+TIME(6)|('-00:00:00.000001'),('-838:59:59'),('00:00:00')
+TIMESTAMP(6)|('0000-00-00'),('2024-10-27 02:30:00.000001'),('2024-10-27 02:30:00')
+BINARY(3)|(X'00'),(X'275C'),(X'FFE05C')
+VARCHAR(9) CHARSET sjis|(_sjis X'955C'),(_sjis X'8160'),('a''')
+CHAR(9) CHARSET utf16|(_utf16 X'D83DDE80'),(_utf16 X'275C'),('')
+VARCHAR(9) CHARSET latin1|(_latin1 X'81'),(_latin1 X'E927'),('\\')
+ENUM('3','2','it''s')|('3'),('2'),('it''s')
+TYPES
+    echo "SET($labels)|('m64'),('m1,m64'),('')"
+    ! is_mariadb || echo "UUID|('123e4567-e89b-12d3-a456-426655440000'),('00000000-0000-4000-8000-000000000100')
+INET6|('::'),('2001:db8::100')
+INET4|('10.0.0.0'),('255.255.255.255')"
+  } >types
+  while IFS='|' read -r type values; do
+    i=$((i + 1))
+    schema+="CREATE TABLE k$i (v $type PRIMARY KEY, n INT); CREATE TABLE u$i (v $type NULL, n INT);"
+    echo "INSERT INTO k$i (v) VALUES $values; INSERT INTO u$i (v) VALUES $values, $values;" >>inserts
+    echo "UPDATE k$i SET n = 1; UPDATE u$i SET n = 1 LIMIT 4;" >>updates
+    echo "DELETE FROM k$i LIMIT 2; DELETE FROM u$i LIMIT 3;" >>deletes
+  done <types
+  given "$schema"
+  for step in inserts updates deletes; do
+    on source "$changes $(<$step)"
+    sync_merged
+    same_contents "$DB"
+  done
+}
+
+@test "JSON keeps its decimals, its doubles to the last bit, and the types inside it" {
+  given 'CREATE TABLE t (id INT, j JSON); CREATE TABLE b (tiny TINYBLOB, plain BLOB, big LONGBLOB);
+    INSERT INTO b VALUES (1, 2, 3)'
+  on source "INSERT INTO t VALUES
+    (1, JSON_OBJECT('a \"b', JSON_ARRAY(7.50, 0.5, 1e0, 123456789012345678901234567890, 0.9999999999999999e0))),
+    (2, JSON_ARRAY(1.7976931348623157e308, 4.9e-324, 0.21024203416023607e0, 1e15, 1e-15, 1e-16, CAST(5 AS DECIMAL))),
+    (3, JSON_OBJECT('d', DATE '2031-02-03', 'a.b', TIME '-01:02:03.5', 'x', JSON_ARRAY(TIMESTAMP '2031-02-03 04:05:06'))),
+    (4, '1.5'), (5, '\"1.50\"');
+    INSERT INTO t SELECT 6, JSON_ARRAY(tiny, plain, big, X'41') FROM b;
+    UPDATE t SET id = id + 10"
+  sync_merged
+  diff <(on target 'SELECT * FROM t') <(on source 'SELECT * FROM t')
+  local types="SELECT JSON_TYPE(JSON_EXTRACT(j, p)) FROM t, (SELECT '\$.d' p UNION SELECT '\$.x[0]' UNION SELECT '\$[6]'
+    UNION SELECT '\$[1]' UNION SELECT '\$.\"a.b\"') paths ORDER BY id, p"
+  same "$(on target "$types")" "$(on source "$types")"
+}
+
+@test "merging stays exact under unique keys, collations, prefixes, key changes and cascades" {
+  given "$BUSY_SCHEMA"
+  local order seed=0
+  for order in transaction key; do
+    busy_transactions $((++seed)) 400 | on source
+    fetch >stream
+    local before
+    before=$(counter Com_rollback)
+    sink --order $order <stream
+    same_contents "$DB"
+    [[ $order == key ]] || same "$(counter Com_rollback)" "$before"
+  done
+}
+
+@test "a backlog goes out as a few statements, also for rows that end as they began" {
+  given "CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t SELECT n, 0 FROM $(numbers 100)"
+  seq 100 | awk '{ print "UPDATE t SET n = 1 WHERE id = " $1 "; UPDATE t SET n = " $1 % 2 * 2 " WHERE id = " $1 ";" }' | on source
+  fetch >stream
+  local before
+  before=$(($(counter Com_update) + $(counter Com_insert) + $(counter Com_rollback)))
+  sink <stream
+  (($(counter Com_update) + $(counter Com_insert) + $(counter Com_rollback) - before < 10))
+  same_contents "$DB"
+}
+
+@test "id 0, columns that update themselves and partial images are as on the source" {
+  given "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT, must INT NOT NULL, twice INT AS (n * 2),
+    seen TIMESTAMP NOT NULL DEFAULT '2001-01-01' ON UPDATE CURRENT_TIMESTAMP)"
+  on source "SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO'; INSERT INTO t (id, n, must) VALUES (0, 0, 0), (1, 1, 1);
+    UPDATE t SET n = 5, seen = seen;
+    SET binlog_row_image = MINIMAL; INSERT INTO t (id) VALUES (2); UPDATE t SET n = 6, seen = seen WHERE id = 1;
+    UPDATE t SET id = 3 WHERE id = 2"
+  sync_merged
+  same_contents "$DB"
+}
+
+@test "a row may be larger than the target's packet, and a value that is gets a clear refusal" {
+  given 'CREATE TABLE t (id INT, b LONGBLOB, s LONGTEXT CHARSET latin1, j JSON)'
+  sql target 'SET GLOBAL max_allowed_packet = 1048576'
+  on source "INSERT INTO t VALUES (1, REPEAT(X'0027', 500000), REPEAT('é', 900000), JSON_ARRAY(REPEAT('x', 900000), 1.50));
+    UPDATE t SET id = 2"
+  run sync_up
+  local first=$status
+  on source "INSERT INTO t (id, b) VALUES (3, REPEAT('x', 2000000))"
+  run sync_up
+  sql target 'SET GLOBAL max_allowed_packet = 268435456'
+  same "$first $status" '0 1'
+  contains "$output" "$DB.t" max_allowed_packet
+  sync_up
+  same_contents "$DB"
+}
+
+@test "drift stops at the transaction that meets it, and names table, key and position" {
+  given "CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t SELECT n, 0 FROM $(numbers 9)"
+  local drift change repair key n=0
+  while IFS='|' read -r drift change repair key; do
+    on target "$drift"
+    on source "UPDATE t SET n = $((++n)) WHERE id <= 2; $change"
+    fetch >stream
+    run -1 sink <stream
+    contains "$output" "$DB.t (id=$key)" "$(jq -rs 'map(select(.op == "commit"))[-1].position' stream | cut -d/ -f1-2)"
+    same "$(on target 'SELECT SUM(n) FROM t WHERE id <= 2')" $((2 * n))
+    on target "$repair"
+    sync_up
+    same_contents "$DB"
+  done <<'CASES'
+DELETE FROM t WHERE id = 3|UPDATE t SET n = 7 WHERE id IN (3, 4)|INSERT INTO t VALUES (3, 0)|3
+DELETE FROM t WHERE id = 5|DELETE FROM t WHERE id IN (5, 6)|INSERT INTO t VALUES (5, 0)|5
+INSERT INTO t VALUES (20, 0)|INSERT INTO t VALUES (20, 1)|DELETE FROM t WHERE id = 20|20
+INSERT INTO t VALUES (21, 0)|INSERT INTO t VALUES (21, 1); DELETE FROM t WHERE id = 21|DELETE FROM t WHERE id = 21|21
+CASES
+}
+
+@test "a table with a trigger, or with a column that would round, is refused" {
+  given 'CREATE TABLE t (id INT PRIMARY KEY, d DECIMAL(9,3))'
+  on source 'INSERT INTO t VALUES (1, 1.125)'
+  on target 'CREATE TRIGGER meddle BEFORE INSERT ON t FOR EACH ROW SET NEW.id = 2'
+  run -1 sync_up
+  contains "$output" "$DB.t" meddle
+  on target 'DROP TRIGGER meddle; ALTER TABLE t MODIFY d DECIMAL(9,2)'
+  run -1 sync_up
+  contains "$output" 'column d' round
+  same "$(on target 'SELECT COUNT(*) FROM t')" 0
+}
+
+@test "DDL whose answer is lost runs once, also where it leaves the definitions as they were" {
+  given 'CREATE TABLE a (id INT PRIMARY KEY, x INT, y INT); CREATE TABLE b LIKE a; CREATE TABLE c LIKE a;
+    CREATE TABLE p (id INT PRIMARY KEY, x INT, y INT) PARTITION BY HASH (id) PARTITIONS 1;
+    INSERT INTO a VALUES (1, 2, 3); INSERT INTO b VALUES (4, 5, 6); INSERT INTO p VALUES (7, 8, 9)'
+  start_proxy target
+  local statement pattern
+  while IFS='|' read -r statement pattern; do
+    on source "$statement"
+    arm_fault target cut server 0 "^.$pattern"
+    run -0 sync_up
+    fault_struck target
+    same_contents "$DB"
+  done <<'CASES'
+RENAME TABLE a TO z, b TO a, z TO b|RENAME
+ALTER TABLE p EXCHANGE PARTITION p0 WITH TABLE a|ALTER
+ALTER TABLE b DROP x, CHANGE y x INT, ADD y INT|ALTER
+ALTER TABLE b ADD INDEX (x), ADD z INT|ALTER
+CREATE TABLE d SELECT * FROM b|CREATE TABLE
+DROP TABLE c|DROP TABLE
+CASES
+  same "$(notes)$(sql target "SHOW TABLES FROM millrace LIKE 'swap%'")" ''
+}
