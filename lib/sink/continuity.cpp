@@ -51,7 +51,8 @@ Continuity::Opening Continuity::begin_snapshot(const changes::Start& start) {
 
 void Continuity::check_start(const changes::Start& start) const {
   const Position from = Position::parse(start.position);
-  if (state_.is_copying()) refuse("the task's first copy was interrupted, and the stream has no snapshot");
+  if (state_.is_copying())
+    refuse("the task's first copy was interrupted, so only a new --task can do without a snapshot");
   if (!reached_) return;
   const Relation relation = relate(from, *reached_);
   if (relation == Relation::ahead) {

@@ -2,7 +2,7 @@
 # What row-sink leaves on each kind of server: values, merged changes, cascades, drift and DDL.
 load helpers/sink
 
-setup_file() { start_pair --innodb-flush-log-at-trx-commit=0 --sync-binlog=0; }
+setup_file() { start_hasty_pair; }
 
 # A merged batch that fails is applied again change by change, which would hide that it was wrong.
 sync_merged() {
@@ -53,14 +53,14 @@ INET4|('10.0.0.0'),('255.255.255.255')"
 }
 
 @test "JSON keeps its decimals, its doubles to the last bit, and the types inside it" {
-  given 'CREATE TABLE t (id INT, j JSON); CREATE TABLE b (tiny TINYBLOB, plain BLOB, big LONGBLOB);
-    INSERT INTO b VALUES (1, 2, 3)'
+  given 'CREATE TABLE t (id INT, j JSON); CREATE TABLE b (tiny TINYBLOB, plain BLOB, big LONGBLOB, bits BIT(9), fixed BINARY(2));
+    INSERT INTO b VALUES (1, 2, 3, 65, 5)'
   on source "INSERT INTO t VALUES
     (1, JSON_OBJECT('a \"b', JSON_ARRAY(7.50, 0.5, 1e0, 123456789012345678901234567890, 0.9999999999999999e0))),
     (2, JSON_ARRAY(1.7976931348623157e308, 4.9e-324, 0.21024203416023607e0, 1e15, 1e-15, 1e-16, CAST(5 AS DECIMAL))),
     (3, JSON_OBJECT('d', DATE '2031-02-03', 'a.b', TIME '-01:02:03.5', 'x', JSON_ARRAY(TIMESTAMP '2031-02-03 04:05:06'))),
     (4, '1.5'), (5, '\"1.50\"');
-    INSERT INTO t SELECT 6, JSON_ARRAY(tiny, plain, big, X'41') FROM b;
+    INSERT INTO t SELECT 6, JSON_ARRAY(tiny, plain, big, fixed, X'41'$(is_mariadb || echo ', bits')) FROM b;
     UPDATE t SET id = id + 10"
   sync_merged
   diff <(on target 'SELECT * FROM t') <(on source 'SELECT * FROM t')

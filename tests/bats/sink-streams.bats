@@ -2,7 +2,7 @@
 # Which streams row-sink takes, the rules of the first copy, and its options.
 load helpers/sink
 
-setup_file() { start_pair --innodb-flush-log-at-trx-commit=0; }
+setup_file() { start_hasty_pair; }
 
 # refused STREAM PART...: with these words, and without a change to the target.
 refused() {

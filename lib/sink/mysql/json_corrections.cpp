@@ -98,28 +98,34 @@ const Json& follow(const Json& node, std::string_view path) {
   return follow(node[Json::parse(path.substr(1, end)).text], path.substr(end + 1));
 }
 
-// MySQL prints bytes as "base64:type15:AP8=", where the number is that of their SQL type.
+// The SQL type that MySQL prints as `code` for so many bytes, or nothing.
+std::string opaque_type(std::string_view code, std::size_t size) {
+  if (code == "type16") return fmt::format("BIT({})", 8 * size);
+  if (code == "type254") return fmt::format("BINARY({})", size);
+  if (code == "type249") return "TINYBLOB";
+  if (code == "type250") return "MEDIUMBLOB";
+  if (code == "type251") return "LONGBLOB";
+  return code == "type252" ? "BLOB" : "";
+}
+
+// MySQL prints bytes as "base64:type15:AP8=". A literal is of that type, and only a column of any other.
 std::string opaque_value(std::string_view printed) {
-  const auto parts = sys::split(printed, ':');
-  std::string base64(parts.back());
+  auto parts = sys::split(printed, ':');
+  parts.resize(3);
+  std::string base64(parts[2]);
   std::erase(base64, '\n');
   const auto bytes = sys::decode_base64(base64);
-  constexpr std::pair<std::string_view, std::string_view> types[] = {{"type15", "VARBINARY(1)"},
-                                                                     {"type249", "TINYBLOB"},
-                                                                     {"type250", "MEDIUMBLOB"},
-                                                                     {"type251", "LONGBLOB"},
-                                                                     {"type252", "BLOB"}};
-  const auto* type = std::ranges::find_if(
-      types, [&](const auto& known) { return parts.size() == 3 && parts[1] == known.first; });
-  if (!bytes || type == std::end(types))
+  const std::string type = bytes ? opaque_type(parts[1], bytes->size()) : "";
+  if (!bytes || (type.empty() && parts[1] != "type15"))
     throw Rejected("a JSON value holds bytes of a type that SQL cannot put there");
   std::string literal = "X'";
   sys::append_hex(literal, *bytes);
   literal += '\'';
-  if (type == types) return literal;
-  // Only a column has the type of a BLOB.
-  return fmt::format("(SELECT IFNULL(b,{}) FROM JSON_TABLE('[0]','$' COLUMNS(b {} PATH '$.b')) t)", literal,
-                     type->second);
+  if (type.empty()) return literal;
+  return fmt::format(
+      "JSON_EXTRACT((SELECT JSON_ARRAY(b) FROM JSON_TABLE(JSON_ARRAY({}),'$[0]' COLUMNS(b {} PATH '$')) "
+      "t),'$[0]')",
+      literal, type);
 }
 
 std::string typed_value(const Json& value, std::string_view type) {

@@ -14,6 +14,13 @@ setup() {
 
 teardown_file() { stop_servers; }
 
+# For cases that crash no server.
+start_hasty_pair() {
+  start_source source --innodb-flush-log-at-trx-commit=0 --sync-binlog=0 &
+  start_target target --innodb-flush-log-at-trx-commit=0
+  wait $!
+}
+
 # on SERVER [STATEMENTS]: like sql, inside the case's database.
 on() { { echo "USE $DB;" && if (($# > 1)); then echo "$2"; else cat; fi; } | sql "$1"; }
 
