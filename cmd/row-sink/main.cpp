@@ -5,6 +5,7 @@
 
 #include "cli/options.hpp"
 #include "cli/program.hpp"
+#include "govern/governor.hpp"
 #include "mysql/url.hpp"
 #include "sink/mysql/mysql_target.hpp"
 #include "sink/run.hpp"
@@ -57,6 +58,12 @@ void declare_applying(cli::Options& options, Settings& settings) {
                 settings.run.dead_letter);
   options.value("--retry-for", "DURATION", "Give up on a target that fails for this long",
                 [&](const std::string& text) { settings.run.retry_for = sys::parse_duration(text); });
+  options.value("--govern", "NAME", "Obey the rate and the switch that govern stores under NAME",
+                [&](const std::string& name) {
+                  settings.run.pace = [throttle = std::make_shared<govern::Throttle>(name)] {
+                    return throttle->try_pass();
+                  };
+                });
   options.flag("--dry-run", "Print the SQL, and change nothing", settings.is_dry_run);
 }
 

@@ -15,6 +15,7 @@ using changes::Record;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kTick = std::chrono::milliseconds(50);
+constexpr auto kPacedBatch = std::chrono::milliseconds(200);
 constexpr auto kRestInterval = std::chrono::seconds(1);
 constexpr auto kBoundedRetries = std::chrono::minutes(1);
 
@@ -86,6 +87,21 @@ bool Run::pass_gate() {
   return !monitor_.is_stopping();
 }
 
+// False if the run must stop. What has had its turn is committed meanwhile.
+bool Run::await_turn() {
+  for (sys::Duration pause{}; (pause = options_.pace()) > sys::Duration::zero();) {
+    if (backlog_.has_closed_rows() && Clock::now() - last_rest_ >= kPacedBatch) {
+      flush();
+    } else {
+      rest();
+      std::this_thread::sleep_for(pause);
+      charged_until_ = Clock::now();
+    }
+    if (!pass_gate()) return false;
+  }
+  return true;
+}
+
 // Commits without rows are stored at leisure. Were the target's own log part of the source, each would
 // otherwise cause the next at once.
 void Run::rest() {
@@ -110,6 +126,8 @@ void Run::accept(const std::shared_ptr<const changes::Block>& block) {
       on_commit(record);
     } else if (phase_ == Phase::known_copy) {
       continue;
+    } else if (options_.pace && !await_turn()) {
+      return;
     } else if (record.op == Op::ddl) {
       on_ddl(record, block);
     } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -18,6 +19,9 @@ struct RunOptions {
   DdlPolicy ddl = DdlPolicy::apply;  // Outside the first copy.
   Renames renames;
   std::string dead_letter;
+
+  // If set, it is asked before each change, and gives zero or else how long to wait before asking again.
+  std::function<sys::Duration()> pace;
 
   // How long to retry. By default a minute for input that will end by itself, or else for ever.
   std::optional<sys::Duration> retry_for;
@@ -46,6 +50,7 @@ class Run {
 
   void consume();
   bool pass_gate();
+  bool await_turn();
   void rest();
   void accept(const std::shared_ptr<const changes::Block>& block);
   void on_start(const changes::Record& record);
