@@ -126,7 +126,7 @@ void Run::accept(const std::shared_ptr<const changes::Block>& block) {
       on_commit(record);
     } else if (phase_ == Phase::known_copy) {
       continue;
-    } else if (options_.pace && !await_turn()) {
+    } else if (options_.pace && record.op != Op::table && !await_turn()) {
       return;
     } else if (record.op == Op::ddl) {
       on_ddl(record, block);

@@ -183,6 +183,29 @@ refused() {
   same_contents "$DB"
 }
 
+@test "--govern pauses at off, paces rows, and follows a new policy" {
+  local before began
+  export GOVERN_STORE=$BATS_TEST_TMPDIR/govern
+  given 'CREATE TABLE t (n INT PRIMARY KEY)'
+  seq -f 'INSERT INTO t VALUES (%g);' 21 | on source
+  fetch >stream
+  before=$(contents target "$DB")
+  govern off replica
+  run -124 timeout 1 row-sink --task "$DB" --govern replica/shop "$(url target)" <stream
+  same "$(contents target "$DB")" "$before"
+
+  govern policy replica --rate 1/d
+  start_sink stream --govern replica/shop
+  govern on replica
+  await '[ "$(on target "SELECT COUNT(*) FROM t")" = 1 ]'
+  began=$(date +%s%3N)
+  govern policy replica --rate 20/s
+  wait "$SINK"
+  (($(date +%s%3N) - began >= 19 * 50))
+  same_contents "$DB"
+  same "$(govern stat replica/shop --json | jq .passed)" 21
+}
+
 @test "--dead-letter sets aside what the target rejects, and applies the rest" {
   given 'CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 0), (2, 0)'
   on target 'DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (3, 7); ALTER TABLE t MODIFY n TINYINT'
