@@ -48,7 +48,7 @@ link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(quick.$
        $(foreach folder,$(call uses,$1),$(libs.$(folder))) $(LDLIBS)
 parallel_make = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long lint tidy format install clean
+.PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long bench lint tidy format install clean
 .SUFFIXES:
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -106,6 +106,11 @@ test-long:
 	@scripts/packages install build test
 	@$(parallel_make) -s all
 	@BUILD=$(BUILD) TEST_JOBS=1 BATS_TEST_TIMEOUT=3600 scripts/run-tests tests/bats/long/*.bats
+
+bench:
+	@scripts/packages install build test bench
+	@$(parallel_make) -s all
+	@BUILD=$(BUILD) bench/run $(ONLY)
 
 lint:
 	@scripts/packages install build unit lint

@@ -99,3 +99,36 @@ add_user() { sql source "SET sql_log_bin = 0; CREATE USER $1 IDENTIFIED BY '$2' 
     row-sink --task socket --rename 'shop.*=by_socket.*' "mysql://root@localhost?socket=$SERVERS/target/socket"
   same "$(sql target 'SELECT id FROM by_socket.t')" 1
 }
+
+# grant SERVER PROGRAM USER: a user with what the program's man page lists, and no more.
+grant() {
+  local statements
+  statements=$(sed -n 's/^\.Dl \(GRANT .* TO \).*/\1'"$3;/p" "$ROOT/man/$2.1")
+  [[ -n $statements ]]
+  sql "$1" "SET sql_log_bin = 0; CREATE USER $3 IDENTIFIED BY 'secret'; $statements"
+}
+
+@test "the privileges in the man pages are enough to copy and follow" {
+  grant source binlog-fetch reader
+  grant target row-sink writer
+  line() {
+    set -o pipefail
+    binlog-fetch --include 'least.*' --until now --from "$(row-sink --position "mysql://writer:secret@$(at target)")" \
+      "mysql://reader:secret@$(at source)" | row-sink "mysql://writer:secret@$(at target)"
+  }
+  sql source 'CREATE DATABASE least; USE least; CREATE TABLE a (id INT PRIMARY KEY, f FLOAT DEFAULT 0.1);
+    CREATE TABLE b (id INT) ENGINE=MyISAM; CREATE TABLE c (a INT, FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE);
+    INSERT INTO a (id) VALUES (1), (2); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1), (2);
+    CREATE VIEW v AS SELECT id FROM a; CREATE PROCEDURE p() SELECT 1'
+  line
+  sql source 'USE least; DELETE FROM a WHERE id = 1; UPDATE a SET f = 2; ALTER TABLE a ADD n INT; CREATE INDEX i ON a (n);
+    RENAME TABLE b TO d; TRUNCATE d; DROP VIEW v; DROP PROCEDURE p'
+  line
+  same_contents least
+}
+
+@test "a user without a privilege is told which" {
+  sql source "SET sql_log_bin = 0; CREATE USER weak IDENTIFIED BY 'secret'; GRANT SELECT, REPLICATION CLIENT ON *.* TO weak"
+  run -1 timeout 20 binlog-fetch --from now "mysql://weak:secret@$(at source)"
+  contains "$output" 'REPLICATION SLAVE'
+}

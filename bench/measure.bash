@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# A comparison is `ours`, and then a `peer` for each rival. Each runs a shell line, after $before if that is set.
+
+# measure LINE: sets `seconds` to the best time, and `megabytes` to the peak of its largest process.
+measure() {
+  local run started
+  for ((run = 0; run < ${RUNS:-3}; run++)); do
+    eval "${before-}"
+    started=$EPOCHREALTIME
+    command time -o peak -f %M bash -o pipefail -ec "$1"
+    echo "$started $EPOCHREALTIME $(<peak)" >>runs
+  done
+  read -r seconds megabytes < <(awk 'NR == 1 || $2 - $1 < best { best = $2 - $1 } $3 > peak { peak = $3 }
+    END { print best, int(peak / 1024) }' runs)
+  rm runs
+}
+
+row() { printf '  %-32s %7.3f s %5d MB  %s\n' "$1" "$seconds" "$megabytes" "${2-}"; }
+ratio() { awk "BEGIN { printf \"%.2fx\", $1 / $2 }"; }
+
+# ours TITLE LINE
+ours() {
+  printf '\n%s\n' "$1"
+  measure "$2"
+  our_seconds=$seconds
+  row Millrace
+}
+
+# peer NAME PROGRAM LINE CHECK: CHECK is shell code that fails unless the two have the same result.
+peer() {
+  if ! command -v "$2" >/dev/null; then
+    printf '  %-32s %s is not installed\n' "$1" "$2"
+    return
+  fi
+  measure "$3"
+  eval "$4" || { echo "Millrace and $1 disagree" >&2 && return 1; }
+  row "$1" "$(ratio "$seconds" "$our_seconds")"
+}
+
+# variant NAME LINE: Millrace again, with other options or input.
+variant() {
+  measure "$2"
+  row "Millrace, $1" "takes $(ratio "$seconds" "$our_seconds") as long"
+}
