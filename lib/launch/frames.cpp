@@ -27,10 +27,11 @@ std::string greeting(Protocol protocol) {
 std::string frame(const Message& message) {
   require_fit(message.body.size());
   std::string bytes;
-  bytes.reserve(kHeaderSize + message.body.size());
+  bytes.reserve(kHeaderSize + message.body.size() + 1);
   for (std::size_t i = 0; i < kSizeBytes; ++i) bytes += static_cast<char>(message.body.size() >> (8 * i));
   bytes += static_cast<char>(message.type);
   bytes += message.body;
+  bytes += '\n';
   return bytes;
 }
 
@@ -65,8 +66,10 @@ std::optional<Message> FrameReader::next() {
   for (std::size_t i = 0; i < kSizeBytes; ++i)
     size |= std::size_t{static_cast<unsigned char>(rest[i])} << (8 * i);
   require_fit(size);
-  if (rest.size() < kHeaderSize + size) return std::nullopt;
-  used_ += kHeaderSize + size;
+  if (rest.size() <= kHeaderSize + size) return std::nullopt;
+  if (rest[kHeaderSize + size] != '\n')
+    sys::fail("malformed message: the launcher has altered the peer's output");
+  used_ += kHeaderSize + size + 1;
   return Message{static_cast<std::uint8_t>(rest[kSizeBytes]), std::string(rest.substr(kHeaderSize, size))};
 }
 

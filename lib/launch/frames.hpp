@@ -8,7 +8,8 @@
 #include "launch/message.hpp"
 
 // Messages on a byte stream, without the I/O. Each side sends its greeting, and then frames: four bytes of
-// body size (little-endian), one of type, and the body.
+// body size (little-endian), one of type, the body, and a newline, without which srun would hold the
+// frame back as an unfinished line.
 namespace millrace::launch {
 
 struct Protocol {
