@@ -1,6 +1,7 @@
 #include "batch/halt.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "sys/error.hpp"
@@ -52,7 +53,7 @@ HaltRule HaltRule::parse(std::string_view text) {
 
 Tally::Tally(HaltRule rule, std::uint64_t total) : rule_(rule), total_(total) {
   if (rule_.percent == 0) return;
-  const auto share = static_cast<std::uint64_t>(static_cast<double>(total) * rule_.percent / 100);
+  const auto share = static_cast<std::uint64_t>(std::ceil(static_cast<double>(total) * rule_.percent / 100));
   rule_.count = std::max<std::uint64_t>(share, 1);
 }
 

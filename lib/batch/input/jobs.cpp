@@ -47,7 +47,7 @@ class RowJobs final : public JobList {
     if (is_first) return alone;
     std::vector<std::string> twice = row.values;
     twice.insert(twice.end(), row.values.begin(), row.values.end());
-    return measure_(twice) - alone;
+    return std::max(measure_(twice), alone + 1) - alone;
   }
 
   // How many of the held rows make the next job. One with a defect fails alone.

@@ -151,7 +151,10 @@ class FileRows final : public Rows {
 
   void skip_byte_order_mark() {
     if (!format_.is_text()) return;
-    while (rest().size() < sys::kByteOrderMark.size() && sys::kByteOrderMark.starts_with(rest()) && fill()) {
+    const auto is_undecided = [this] {
+      return rest() == "\xff" || rest() == "\xfe" || sys::kByteOrderMark.substr(0, 2).starts_with(rest());
+    };
+    while (is_undecided() && fill()) {
     }
     if (rest().starts_with(sys::kByteOrderMark)) used_ += sys::kByteOrderMark.size();
     if (rest().starts_with("\xff\xfe") || rest().starts_with("\xfe\xff")) {
@@ -175,6 +178,7 @@ class FileRows final : public Rows {
     if (format_.is_text()) record = without_line_end(record, end == kNone);
     try {
       Row row{splitter_.split(record)};
+if (line_ == 1) refuse_other_separator(record, row);
       if (format_.csv) line_ += static_cast<std::uint64_t>(std::ranges::count(record, '\n'));
       return row;
     } catch (const sys::Error& error) {
@@ -192,7 +196,14 @@ class FileRows final : public Rows {
     return record;
   }
 
-  Row skip_long_record() {
+  // Spreadsheets in many countries save "CSV" with semicolons, and then every {2} would be empty.
+void refuse_other_separator(std::string_view record, const Row& row) const {
+const std::size_t other = record.find_first_of(";\t");
+if (!format_.csv || !format_.column_separator.empty() || row.values.size() > 1 || other == kNone) return;
+sys::fail("the columns seem to be separated by {0} and not by commas: say --colsep '{0}', or else --colsep ,", record[other] == ';' ? ";" : "\\t");
+}
+
+Row skip_long_record() {
     const std::string defect = fmt::format("{} is longer than {}", place(), sys::format_size(kLongestRecord));
     if (format_.csv) sys::fail("{}: look for a quote that is never closed", defect);
     Row row{{std::string(rest().substr(0, kKeptOfLongRecord)) + "..."}, defect};

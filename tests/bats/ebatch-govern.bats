@@ -1,0 +1,60 @@
+#!/usr/bin/env bats
+# ebatch --govern: a stored policy, applied to each job.
+# shellcheck disable=SC2016
+load helpers/common
+load helpers/ebatch
+
+setup() {
+  common_setup
+  export GOVERN_STORE=$BATS_TEST_TMPDIR/govern
+}
+
+@test "two batches share a policy's slots, here or on agents" {
+  govern policy db --slots 1
+  alone='mkdir held && echo $GOVERN_FENCE >>fences && sleep 0.02 && rmdir held # {}'
+  seq 6 | ebatch -j3 --govern db "$alone" &
+  seq 6 | ebatch -j3 --govern db --launcher env "$alone"
+  wait $!
+  sort -cnu fences
+  same "$(wc -l <fences)" 12
+}
+
+@test "a new policy changes a running batch" {
+  govern policy api --rate 1/1h
+  ebatch --govern api touch ::: a b c &
+  await '[ -e a ]'
+  [ ! -e b ]
+  govern policy api --rate 100/s
+  wait $!
+  [ -e c ]
+}
+
+@test "refused jobs fail with 75, and --resume-failed runs them later" {
+  govern off api
+  run -2 ebatch --govern api --joblog log echo ::: a b
+  contains "$output" 'job 1 was refused'
+  same "$(logged log 7)" '75\n75'
+  govern on api
+  same "$(ebatch -k --govern api --joblog log --resume-failed echo ::: a b)" 'a\nb'
+}
+
+@test "failing jobs open the breaker" {
+  govern policy api --breaker 2 --cool 1h
+  run -5 ebatch -j1 --govern api 'echo {} >>ran; false' ::: 1 2 3 4 5
+  same "$(<ran)" '1\n2'
+}
+
+@test "a stored timeout and tries are stronger than the options" {
+  govern policy api --timeout 200ms --retries 2
+  run -1 ebatch --govern api --timeout 1h --retries 9 ::: 'sleep 1000'
+  same "$(grep -c 'timed out after 200ms' <<<"$output")" 2
+}
+
+@test "a signal ends the wait for a permit" {
+  govern policy api --rate 1/1h
+  ebatch --govern api touch ::: a b &
+  await '[ -e a ]'
+  kill $!
+  await "gone $!" 5
+  [ ! -e b ]
+}

@@ -1,0 +1,116 @@
+#!/usr/bin/env bats
+# Lists, templates, and skipping the shell.
+# shellcheck disable=SC2016
+load helpers/common
+
+@test "jobs start as their lines arrive" {
+  { echo 'touch first' && await '[ -e first ]' && echo 'echo second'; } | ebatch -j4 >out
+  same "$(<out)" second
+}
+
+@test "-j is how many run at once, each in a slot of its own" {
+  meet='touch {%}; until [ $(ls | wc -l) -ge $WANTED ]; do sleep 0.05; done # {}'
+  seq 12 | WANTED=3 ebatch -j3 "$meet"
+  same "$(ls)" '1\n2\n3'
+  seq 40 | WANTED=40 ebatch -j0 "$meet"
+}
+
+@test "more slots than descriptors are cut down, with a word" {
+  run -0 --separate-stderr bash -c 'ulimit -n 80; seq 30 | ebatch -k -j30 "sleep 0.1; echo {}"'
+  same "$output" "$(seq 30)"
+  contains "${stderr-}" 'ulimit -n'
+}
+
+@test "blank lines are kept under --link, and ::: and --pipe are not cleaned up" {
+  printf 'a\r\n\r\nc\r\n' >letters
+  same "$(ebatch -k --link echo {2}{1} :::: letters ::: 1 2 3)" '1a\n2\n3c'
+  same "$(ebatch -k echo [{}] ::: '' $'a\r')" '[]\n[a\r]'
+  printf '\xef\xbb\xbfa\r\n\n\0b' >bytes
+  ebatch -k --pipe --block 2 cat <bytes | cmp - bytes
+}
+
+@test "a product with an empty list has no jobs" {
+  run -0 ebatch echo ::: a :::: /dev/null
+  [ -z "$output" ]
+}
+
+@test "a header's names match in any letter case, and a name that it lacks is refused" {
+  same "$(printf '\xef\xbb\xbf\r\n"File Name", SIZE\r\na,1\r\n,\r\nb\r\n' | ebatch -k --csv --header : echo {size} '{File Name}')" '1 a\n b'
+  run -255 ebatch --csv --header : echo {name} <<<$'Our files\nname,size\na,1'
+  contains "$output" '{name} names no column' '[Our files]'
+  run -1 ebatch -k --csv --header : echo {name} <<<$'name,size\nDoe, Jo,1\nb,2'
+  contains "$output" 'has 3 columns and the header has 2'
+}
+
+@test "-X fills commands up to the limit and loses no argument" {
+  seq 60000 | ebatch -k -j2 -X --joblog log 'printf "%s\n" "a {}"' | cmp - <(seq -f 'a %.0f' 60000)
+  (($(wc -l <log) < 10))
+}
+
+@test "a job need not read its block" {
+  seq 300000 | ebatch -k --pipe --block 500K 'head -1' >out
+  same "$(head -1 out) $(wc -l <out)" '1 4'
+}
+
+@test "an argument stays data in a nested shell, and a template that cannot keep it so is refused" {
+  evil='$(touch M)"; touch M; '\''; touch M #'
+  [ "$(ebatch -q bash -c 'echo "{}"' ::: "$evil")" = "$evil" ]
+  run -255 ebatch 'eval echo {}' ::: "$evil"
+  contains "$output" 'cannot keep {} as data'
+  run -255 ebatch 'echo $(({}))' ::: 'a[$(touch M)]'
+  contains "$output" 'whole number'
+  [ ! -e M ]
+}
+
+@test "a missing file and contradicting options are refused before the log is touched" {
+  echo precious >log
+  run -255 ebatch --joblog log echo :::: absent
+  same "$output" 'ebatch: open absent: No such file or directory'
+  for options in '--pipe --resume' '--block 1M' '--json --tag' '--json -u' '-j x' '--rate fast' "--govern $(printf '\377')"; do
+    # shellcheck disable=SC2086
+    run -255 ebatch --joblog log $options cat
+  done
+  same "$(<log)" precious
+}
+
+@test "a shell of another family is not used" {
+  same "$(SHELL=/usr/bin/fish ebatch <<<'echo $0')" /bin/sh
+  same "$(SHELL=/bin/bash ebatch <<<'echo $0')" /bin/bash
+}
+
+@test "a plain line skips the shell, and no other does" {
+  printf '#!/bin/sh\necho "$3" >>asked\nexec /bin/bash "$@"\n' >bash
+  chmod +x bash
+  printf '%s\n' "basename 'a b'" 'echo builtin' 'basename $HOME' | SHELL=$PWD/bash ebatch -j1
+  same "$(<asked)" 'echo builtin\nbasename $HOME'
+}
+
+@test "a program that appears during the run is found, also ahead of one used before" {
+  mkdir bin
+  printf '#!/bin/sh\necho ours\n' >script
+  run -1 --separate-stderr env PATH="$PWD/bin:$PATH" ebatch -j1 ::: late 'basename a' \
+    'install script bin/late; install script bin/basename' late 'basename a'
+  same "$output" 'a\nours\nours'
+}
+
+@test "BASH_ENV may redefine any program" {
+  echo 'basename() { echo redefined; }' >startup
+  same "$(BASH_ENV=$PWD/startup ebatch <<<'basename a')" redefined
+}
+
+@test "property: a random line gives what the shell gives" {
+  mkdir bin bin/folder
+  printf '#!/bin/sh\nprintf "[%%s]" "$@"\n' >bin/show
+  printf '#!/bin/sh\nkill -USR1 $$\n' >bin/dies
+  echo 'echo "no hash-bang $#"' >bin/bare
+  for name in echo if A=1 shadowed test locked; do cp bin/show "bin/$name"; done
+  chmod +x bin/*
+  chmod -x bin/locked
+  # shellcheck disable=SC2317
+  shadowed() { echo function; }
+  export -f shadowed
+  for shell in /bin/bash /bin/dash; do
+    env -u SHLVL PATH="bin:$PATH" PWD=/wrong OLDPWD=/gone PS1=x a.b=1 SHELL=$shell \
+      python3 "$ROOT/tests/bats/helpers/compare-with-shell" 200
+  done
+}

@@ -1,0 +1,172 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <random>
+
+#include "batch/input/resume.hpp"
+#include "batch/settings.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+using namespace millrace;
+using namespace millrace::batch;
+using namespace std::string_literals;
+using Strings = std::vector<std::string>;
+
+namespace {
+
+class Trickle final : public sys::Source {
+ public:
+  Trickle(std::string bytes, std::size_t step) : bytes_(std::move(bytes)), step_(step) {}
+  std::size_t read(std::span<char> into) override {
+    const std::size_t size = bytes_.copy(into.data(), std::min(step_, into.size()), at_);
+    at_ += size;
+    return size;
+  }
+  const std::string& name() const override { return name_; }
+
+ private:
+  std::string bytes_;
+  std::size_t step_;
+  std::size_t at_ = 0;
+  std::string name_ = "list";
+};
+
+Strings rows_of(const std::string& bytes, const RowFormat& format, std::size_t step = 1) {
+  const auto rows = read_rows(std::make_unique<Trickle>(bytes, step), format);
+  Strings all;
+  while (const auto row = rows->next())
+    all.push_back(row->defect.empty() ? sys::join(row->values, "|") : row->defect);
+  return all;
+}
+
+Strings blocks_of(const std::string& bytes, const Blocking& blocking) {
+  std::vector<std::unique_ptr<sys::Source>> inputs;
+  inputs.push_back(std::make_unique<Trickle>(bytes, 1));
+  const auto jobs = jobs_of_blocks(std::move(inputs), blocking);
+  Strings all;
+  while (const auto job = jobs->next()) all.push_back(job->block);
+  return all;
+}
+
+// One job for each letter.
+std::unique_ptr<JobList> letters(std::string_view list) {
+  Strings words;
+  for (const char letter : list) words.emplace_back(1, letter);
+  return jobs_of_rows(rows_of_words(words, {}), {}, 1, {});
+}
+
+Identity identify(const Job& job) { return Identity::of(job.arguments.front()); }
+
+std::vector<Job> remaining(std::string_view list, const std::vector<History::Entry>& log, bool retries) {
+  const auto jobs = letters(list);
+  Resume resume(*jobs, log, identify, retries);
+  std::vector<Job> all;
+  while (auto job = resume.next()) all.push_back(*job);
+  return all;
+}
+
+}  // namespace
+
+TEST_CASE("text is cleaned up, however it arrives, and NUL-separated input is not") {
+  const struct {
+    std::string bytes;
+    RowFormat format;
+    Strings rows;
+  } cases[] = {
+      {"\xef\xbb\xbfx\r\n\r\n \t\n y ", {}, {"x", " y "}},
+      {"x\n\ny\n", {.keeps_blank_lines = true}, {"x", "", "y"}},
+      {"\xef\xbb\xbfx\r\n\0\0y\n"s, {.delimiter = "\0"s}, {"\xef\xbb\xbfx\r\n", "", "y\n"}},
+      {"x\ny::z\n", {.delimiter = "::"}, {"x\ny", "z"}},
+      {" x | y|\n|\n", {.column_separator = "|"}, {"x|y|"}},
+      {"x\t\ty12z\n", {.column_separator = "\\t+|\\d+"}, {"x|y|z"}},
+      {"\"x,\n\"\"\", y\r\n,\r\nz,\"\"", {.csv = true}, {"x,\n\"| y", "z|"}},
+      {"x;\"y;z\"\n", {.column_separator = ";", .csv = true}, {"x|y;z"}},
+  };
+  for (const auto& [bytes, format, rows] : cases) {
+    CHECK(rows_of(bytes, format, 1) == rows);
+    CHECK(rows_of(bytes, format, 100) == rows);
+  }
+}
+
+TEST_CASE("input that cannot be read names its place and cause") {
+  CHECK(rows_of("x\n" + std::string(3 << 20, 'y') + "\nz", {}, 50'000) ==
+        Strings{"x", "list, line 2 is longer than 1M", "z"});
+  CHECK_THROWS_WITH(rows_of("\"x\ny\"\n\"z\n", {.csv = true}), "list, line 3: a quote is never closed");
+  CHECK_THROWS_WITH(rows_of("\xff\xfex\0"s, {}), doctest::Contains("UTF-16"));
+  CHECK_THROWS_WITH(rows_of("x\ry\r", {}), doctest::Contains("CR alone"));
+  CHECK_THROWS_WITH(rows_of("x;y\n", {.csv = true}), doctest::Contains("--colsep ';'"));
+CHECK_THROWS_AS(rows_of("", {.column_separator = "a*"}), sys::UsageError);
+}
+
+TEST_CASE("blocks hold whole records and every byte") {
+  CHECK(blocks_of("1\n2\n3\nlonger\r\n\n4", {.bytes = 5}) == Strings{"1\n2\n", "3\n", "longer\r\n", "\n4"});
+  CHECK(blocks_of("h--1--2--3", {.records = 2, .delimiter = "--", .header = true}) ==
+        Strings{"h--1--2--", "h--3"});
+  CHECK(blocks_of("", {}).empty());
+}
+
+TEST_CASE("an entry belongs to the occurrence that still stands in its place") {
+  const auto jobs = remaining("aab", {{Identity::of("a"), 2, false}, {Identity::of("b"), 9, false}}, false);
+  REQUIRE(jobs.size() == 1);
+  CHECK(jobs[0].seq == 1);
+}
+
+TEST_CASE("property: through edits, failures and crashes, each occurrence succeeds exactly once") {
+  std::mt19937 random(11);
+  for (int round = 0; round < 300; ++round) {
+    std::string list;
+    std::string succeeded;
+    std::vector<History::Entry> log;
+    for (int runs_left = 5; runs_left >= 0; --runs_left) {
+      for (auto more = random() % 4; more > 0; --more) list += static_cast<char>('a' + random() % 3);
+      std::shuffle(list.begin(), list.end(), random);
+      for (const Job& job : remaining(list, log, runs_left % 2 == 0)) {
+        const auto fate =
+            runs_left == 0 ? 0 : random() % 3;  // Success, failure, or a crash before the entry.
+        if (fate != 2) log.push_back({identify(job), job.logged_seq, fate == 1});
+        if (fate == 0) succeeded += job.arguments.front();
+      }
+    }
+    REQUIRE(std::ranges::is_permutation(list, succeeded));
+    const auto jobs = letters(list);
+    Resume resume(*jobs, log, identify, false);
+    REQUIRE_FALSE(resume.next());
+    REQUIRE(resume.skipped_failures() == 0);
+  }
+}
+
+TEST_CASE("the status counts failures up to 101, and earlier ones too") {
+  Tally tally({});
+  for (int n = 0; n < 100; ++n) CHECK_FALSE(tally.add({.signal = 9}));
+  CHECK(tally.exit_status() == 100);
+  CHECK(tally.exit_status(50) == 101);
+  for (const char* rule : {"soon", "now,fail=0", "now,fail=101%", "later,fail=1", "now,crash=1", "3", ""}) {
+    CHECK_THROWS_AS(HaltRule::parse(rule), sys::UsageError);
+  }
+}
+
+TEST_CASE("slots and block sizes are read as GNU parallel reads them") {
+  const std::pair<const char*, unsigned> cases[] = {{"3", 3},   {"50%", 4},   {"30%", 3},
+                                                    {"+2", 10}, {"-2", 6},    {"-20", 1},
+                                                    {"+0", 8},  {"+50%", 12}, {"0", kAsManyAsPossible}};
+  for (const auto& [text, slots] : cases) CHECK(parse_slots(text, 8) == slots);
+  for (const char* text : {"", "%", "+", "x", "1.5", "--1", "9999999"})
+    CHECK_THROWS_AS(parse_slots(text, 8), sys::UsageError);
+  CHECK(parse_block_size("100k") == 100'000);
+  CHECK(parse_block_size("1M") == 1 << 20);
+}
+
+TEST_CASE("a spool reads the same from memory and from disk") {
+  for (const std::size_t memory : {4U, 100U}) {
+    Spool spool(memory);
+    spool.append("abc");
+    spool.write_at(5, "xyz");
+    spool.write_at(1, "B");
+    CHECK(spool.read_at(0, 50) == "aBc\0\0xyz"s);
+    std::uint64_t offset = spool.size();
+    spool.append_record("record");
+    CHECK(spool.read_record(offset) == "record");
+    CHECK(offset == spool.size());
+  }
+}
