@@ -40,6 +40,7 @@ inline void GroupTable::add_row(const Row& row, const Total* totals) {
 void GroupTable::add_waiting_rows() {
   const Slot* const slots = slots_.as<Slot>();
   const std::size_t width = totals_.width();
+  for (std::size_t i = 0; i < waiting_; ++i) __builtin_prefetch(&slots[rows_[i].hash >> shift_]);
   for (std::size_t i = 0; i < waiting_; ++i) {
     // The slack after the last slot is zeros, so looking one further is safe.
     const Slot* slot = &slots[rows_[i].hash >> shift_];

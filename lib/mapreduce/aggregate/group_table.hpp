@@ -13,8 +13,8 @@ namespace millrace::mapreduce {
 // Aggregates in the map: a hash index over a sort buffer whose values are totals. When memory is full, the
 // groups so far become a run.
 //
-// Rows are added in batches. A row's slot, and then its record, are asked for long before they are needed,
-// so that a table far larger than the cache seldom waits for memory.
+// Rows are added in batches. All their slots are asked for at once, and then all their records, so that in
+// a table far larger than the cache the waits for memory overlap.
 class GroupTable {
  public:
   GroupTable(Totals totals, std::size_t memory, Partitioner partitioner, RunWriter& writer);
@@ -28,9 +28,7 @@ class GroupTable {
   void add(std::string_view key) {
     keys_.reserve(keys_used_ + key.size());
     copy_with_slack(keys_.data() + keys_used_, key);
-    const std::uint32_t hash = hash_of(key);
-    __builtin_prefetch(&slots_.as<Slot>()[hash >> shift_]);
-    rows_[waiting_++] = {hash, static_cast<std::uint32_t>(key.size()), keys_used_};
+    rows_[waiting_++] = {hash_of(key), static_cast<std::uint32_t>(key.size()), keys_used_};
     keys_used_ += key.size();
     if (waiting_ == kBatch || keys_used_ > kBatchBytes) add_waiting_rows();
   }
@@ -42,7 +40,7 @@ class GroupTable {
   void finish();
 
  private:
-  static constexpr std::size_t kBatch = 128;
+  static constexpr std::size_t kBatch = 256;
   static constexpr std::size_t kBatchBytes = 64 << 10;
 
   struct Slot {

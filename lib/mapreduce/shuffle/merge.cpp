@@ -50,6 +50,7 @@ bool Merger::refill(std::size_t run) {
   const std::string_view block = readers_[run].next_block();
   cursors_[run].header = block.data();
   cursors_[run].block_end = block.data() + block.size();
+  if (!block.empty()) cursors_[run].next_node = node_of(block.data(), run);
   bytes_read_ += block.size();
   activity_.advance(block.size());
   return !block.empty();

@@ -42,7 +42,8 @@ class Merger {
   static constexpr std::size_t kNodeKeyBytes = 13;
   static constexpr std::uint64_t kKeyGoesOn = kNodeKeyBytes + 1;
 
-  struct Cursor {
+  struct alignas(64) Cursor {
+    Uint128 next_node = 0;
     Record record;
     const char* header = nullptr;
     const char* block_end = nullptr;
@@ -50,18 +51,26 @@ class Merger {
 
   static std::size_t run_of(Uint128 node) { return static_cast<std::uint16_t>(node); }
 
+  Uint128 node_of(const char* header, std::size_t run) const {
+    const Record record = Record::at(header);
+    const char* key = record.start + shared_prefix_;
+    const std::uint64_t left = std::min<std::uint64_t>(record.key_size - shared_prefix_, kKeyGoesOn);
+    const Uint128 bytes = Uint128{__builtin_bswap64(load<std::uint64_t>(key))} << 64 |
+                          __builtin_bswap64(load<std::uint64_t>(key + 8));
+    return (bytes & masks_[left]) | left << 16 | run;
+  }
+
+  // Each pop waits for the one before, so the node that it needs is made one record ahead.
   Uint128 advance(std::size_t run) {
     Cursor& cursor = cursors_[run];
     cursor.header = cursor.record.end();
     if (cursor.header == cursor.block_end && !refill(run)) [[unlikely]] {
       return kExhausted;
     }
+    const Uint128 node = cursor.next_node;
     cursor.record = Record::at(cursor.header);
-    const char* key = cursor.record.start + shared_prefix_;
-    const std::uint64_t left = std::min<std::uint64_t>(cursor.record.key_size - shared_prefix_, kKeyGoesOn);
-    const Uint128 bytes = Uint128{__builtin_bswap64(load<std::uint64_t>(key))} << 64 |
-                          __builtin_bswap64(load<std::uint64_t>(key + 8));
-    return (bytes & masks_[left]) | left << 16 | run;
+    if (cursor.record.end() != cursor.block_end) cursor.next_node = node_of(cursor.record.end(), run);
+    return node;
   }
 
   // Returns the winner, and leaves the loser in `held`.

@@ -16,6 +16,8 @@ constexpr std::uint64_t kKeyGoesOn = 8;
 constexpr std::size_t kFewEntries = 24;
 constexpr int kWidestDigit = 12;
 constexpr int kDeepestNesting = 40;
+constexpr std::size_t kTiesAtOnce = 32;
+constexpr std::size_t kDeepestTie = 48;
 
 std::uint64_t prefix_of(const Record& record, std::size_t depth) {
   const std::uint64_t left = std::min<std::uint64_t>(record.key_size - depth, kKeyGoesOn);
@@ -72,8 +74,15 @@ class RadixSort {
     std::size_t depth;  // The offset in the keys of the prefixes.
   };
 
-  void sort(Group group, int nesting) const {
-    if (group.size <= kFewEntries) return sort_few(group, nesting);
+  void sort(const Group& group) {
+    sort(group, 0);
+    break_ties();
+  }
+
+ private:
+  void sort(Group group, int nesting) {
+    if (ties_.size() >= kTiesAtOnce) break_ties();
+    if (group.size <= kFewEntries) return sort_few(group);
     if (nesting > kDeepestNesting) return sort_by_comparing(group);
     std::uint64_t differing = 0;
     while ((differing = differing_bits(group)) == 0) {
@@ -97,7 +106,29 @@ class RadixSort {
     }
   }
 
- private:
+  void break_ties() {
+    while (!ties_.empty()) {
+      Group tie = ties_.back();
+      ties_.pop_back();
+      if (tie.depth > kDeepestTie) {
+        sort_by_comparing(tie);
+        continue;
+      }
+      tie.depth += kPrefixBytes;
+      for (Entry& entry : std::span(tie.entries, tie.size)) load_prefix(entry, tie.depth);
+      sort_few(tie);
+    }
+  }
+
+  void prefetch_key(const Entry& entry, std::size_t depth) const {
+    __builtin_prefetch(records_ + entry.offset);
+    __builtin_prefetch(records_ + entry.offset + depth + kLongRecordHeader);
+  }
+
+  void load_prefix(Entry& entry, std::size_t depth) const {
+    entry.prefix = prefix_of(Record::at(records_ + entry.offset), depth);
+  }
+
   static std::uint64_t differing_bits(const Group& group) {
     std::uint64_t differing = 0;
     for (std::size_t i = 1; i < group.size; ++i)
@@ -112,10 +143,8 @@ class RadixSort {
   void load_next_prefixes(Group& group) const {
     group.depth += kPrefixBytes;
     for (std::size_t i = 0; i < group.size; ++i) {
-      const char* ahead = records_ + group.entries[std::min(i + 16, group.size - 1)].offset;
-      __builtin_prefetch(ahead);
-      __builtin_prefetch(ahead + group.depth + 9);
-      group.entries[i].prefix = prefix_of(Record::at(records_ + group.entries[i].offset), group.depth);
+      prefetch_key(group.entries[std::min(i + 16, group.size - 1)], group.depth);
+      load_prefix(group.entries[i], group.depth);
     }
   }
 
@@ -124,7 +153,7 @@ class RadixSort {
            Record::at(records_ + b.offset).key().substr(depth);
   }
 
-  // For keys that are prefixes of one another, which would nest without bound.
+  // For long equal keys, and keys that are prefixes of one another, which would nest without bound.
   void sort_by_comparing(const Group& group) const {
     bring_home(group);
     std::sort(group.home, group.home + group.size, [&](const Entry& a, const Entry& b) {
@@ -133,10 +162,11 @@ class RadixSort {
   }
 
   // Counts each entry's rank, which takes no branch that depends on the keys.
-  void sort_few(const Group& group, int nesting) const {
+  void sort_few(const Group& group) {
     if (group.size <= 1) return bring_home(group);
-    std::array<Entry, kFewEntries> entries;
-    std::copy_n(group.entries, group.size, entries.begin());
+    std::array<Entry, kFewEntries> copy;
+    const Entry* entries = group.entries;
+    if (entries == group.home) entries = std::copy_n(group.entries, group.size, copy.data()) - group.size;
     std::array<std::uint8_t, kFewEntries> taken{};
     bool undecided = false;
     for (std::size_t i = 0; i < group.size; ++i) {
@@ -147,18 +177,19 @@ class RadixSort {
     }
     if (!undecided) return;
     for (std::size_t rank = 0; rank < group.size; rank += taken[rank]) {
-      if (taken[rank] == 1 || !goes_on(group.home[rank])) continue;
-      Group tied{group.home + rank, nullptr, group.home + rank, taken[rank], group.depth};
-      if (tied.size == 2 || nesting > kDeepestNesting) {
-        sort_by_comparing(tied);
-      } else {
-        load_next_prefixes(tied);
-        sort_few(tied, nesting + 8);
-      }
+      Entry* const tied = group.home + rank;
+      if (taken[rank] > 1 && goes_on(*tied)) postpone({tied, nullptr, tied, taken[rank], group.depth});
     }
   }
 
+  // Breaking a tie needs the records, which are far away. They are sent for now, and used in a while.
+  void postpone(const Group& tie) {
+    for (std::size_t i = 0; i < tie.size; ++i) prefetch_key(tie.entries[i], tie.depth + kPrefixBytes);
+    ties_.push_back(tie);
+  }
+
   const char* records_;
+  std::vector<Group> ties_;
 };
 
 }  // namespace
@@ -189,16 +220,16 @@ std::span<const Entry> SortBuffer::sort(Partitioner partitioner) {
     next = record.end();
   }
 
-  const RadixSort radix(pages_.data());
+  RadixSort radix(pages_.data());
   if (!spread) {
-    radix.sort({home, other, home, count_, prefix_size_}, 0);
+    radix.sort({home, other, home, count_, prefix_size_});
     return {home, count_};
   }
   std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), 0U);
   for (std::size_t i = 0; i < count_; ++i) other[ends[home[i].partition]++] = home[i];
   std::size_t begin = 0;
   for (const std::size_t end : ends) {
-    radix.sort({other + begin, home + begin, home + begin, end - begin, prefix_size_}, 0);
+    radix.sort({other + begin, home + begin, home + begin, end - begin, prefix_size_});
     begin = end;
   }
   return {home, count_};

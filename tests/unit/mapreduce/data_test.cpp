@@ -1,0 +1,289 @@
+#include <doctest/doctest.h>
+#include <fcntl.h>
+#include <unistd.h>
+#include <utf8proc.h>
+
+#include <random>
+
+#include "mapreduce/aggregate/totals.hpp"
+#include "mapreduce/coordinator/plan.hpp"
+#include "mapreduce/errors.hpp"
+#include "mapreduce/shuffle/merge.hpp"
+#include "mapreduce/shuffle/sort_buffer.hpp"
+#include "mapreduce/text/columns.hpp"
+#include "mapreduce/text/cuts.hpp"
+#include "mapreduce/text/words.hpp"
+#include "sys/files.hpp"
+#include "sys/text.hpp"
+
+using namespace millrace;
+using namespace millrace::mapreduce;
+using namespace std::string_literals;
+using Strings = std::vector<std::string>;
+
+namespace {
+
+// Text that is followed by slack, which must not matter.
+struct Padded {
+  explicit Padded(const std::string& text)
+      : bytes(text + std::string(kSlack, 'x')), view(bytes.data(), text.size()) {}
+  std::string bytes;
+  std::string_view view;
+};
+
+std::string random_text(std::mt19937& random, const Strings& pieces, std::size_t count) {
+  std::string text;
+  for (; count > 0; --count) text += pieces[random() % pieces.size()];
+  return text;
+}
+
+std::map<std::string, std::uint64_t> count_words_plainly(const std::string& text) {
+  std::map<std::string, std::uint64_t> counts;
+  std::string word;
+  for (std::size_t at = 0; at <= text.size();) {
+    utf8proc_int32_t code = 0;
+    const auto size =
+        utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str() + at), 4, &code);
+    const std::size_t step = size > 0 ? static_cast<std::size_t>(size) : 1;
+    if (size > 0 && utf8proc_category_string(code)[0] == 'L') {
+      word += text.substr(at, step);
+    } else if (!word.empty()) {
+      ++counts[std::exchange(word, {})];
+    }
+    at += step;
+  }
+  return counts;
+}
+
+using Pairs = std::vector<std::pair<std::string, std::string>>;
+
+// Writes the pairs as the runs of one map, in the file "map".
+TaskResult write_runs(const Pairs& pairs, std::size_t memory, Partitioner partitioner,
+                      const std::string& directory) {
+  Activity activity;
+  const sys::UniqueFd file = sys::open_file(directory + "/map", O_WRONLY | O_CREAT | O_TRUNC);
+  RunWriter writer(-1, activity);
+  writer.open(file.get(), "map", {1, 0});
+  SortBuffer buffer(memory);
+  for (const auto& pair : pairs) {
+    buffer.append(Padded(pair.first + pair.second).view, pair.first.size());
+    if (!buffer.full() && &pair != &pairs.back()) continue;
+    const std::string prefix(buffer.common_prefix());
+    buffer.drain(partitioner,
+                 [&](auto partition, auto encoded, const Record&) { writer.add(partition, encoded); });
+    writer.end_run(prefix);
+  }
+  return writer.close();
+}
+
+Pairs read_range(const TaskResult& map, const KeyRange& range, std::size_t memory,
+                 const std::string& directory) {
+  Activity activity;
+  std::vector<MapRun> runs;
+  for (const Run& run : map.runs) runs.push_back({7, "map", run});
+  Gatherer gatherer({directory, memory, -1}, range, activity);
+  Pairs pairs;
+  for (Merger merger = gatherer.merge(runs); !merger.done(); merger.pop()) {
+    pairs.emplace_back(merger.front().key(), merger.front().value());
+  }
+  return pairs;
+}
+
+std::vector<Strings> read_rows(const Input& input, const TextFormat& format, std::uint64_t begin,
+                               std::uint64_t end) {
+  Activity activity;
+  LineReader lines(input, begin, end, activity);
+  std::vector<Strings> rows;
+  for (RowReader reader(lines, format); reader.next();)
+    rows.emplace_back(reader.fields().begin(), reader.fields().end());
+  return rows;
+}
+
+}  // namespace
+
+TEST_CASE("the vector scanner agrees with the portable one") {
+  std::mt19937 random(1);
+  for (std::size_t size = 0; size <= kScanSize; size += size < 200 || size > kScanSize - 400 ? 1 : 331) {
+    std::string text(size, '\0');
+    const std::size_t kinds = size % 3 == 0 ? 256 : 4;
+    for (char& byte : text) byte = kinds == 4 ? "a\n,\""[random() % 4] : static_cast<char>(random());
+    const Padded padded(text);
+    const auto scan = [&](const Scanner& with) {
+      Offsets bytes, edges;
+      Marks letters{}, wide{};
+      const std::size_t byte_count = with.find_bytes(padded.view, ',', '\n', 'x', bytes);
+      const bool any_wide = with.mark_letters(padded.view, letters, wide);
+      const std::size_t edge_count = with.find_edges(letters, size, edges);
+      return std::tuple(std::vector(bytes.begin(), bytes.begin() + byte_count), any_wide, letters, wide,
+                        std::vector(edges.begin(), edges.begin() + edge_count),
+                        with.count_newlines(padded.view));
+    };
+    REQUIRE((scan(scanner()) == scan(portable_scanner())));
+  }
+}
+
+TEST_CASE("words are runs of Unicode letters, whatever the scanner and the memory") {
+  Strings pieces{"a",
+                 "b",
+                 "Z",
+                 "word",
+                 " ",
+                 " ",
+                 "\n",
+                 "1",
+                 "é",
+                 "ß",
+                 "я",
+                 "世",
+                 "𐐀",
+                 "—",
+                 "😀",
+                 "\xff",
+                 "\xc3",
+                 "\x80",
+                 "\xc1\x81",
+                 "\xe0\x80\xaa",
+                 "\xed\xa0\x80",
+                 "\xf4\x90\x80\x80",
+                 "\0"s,
+                 "sixteenlettersxy",
+                 "@[`{"};
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    std::mt19937 random(seed);
+    std::string text = random_text(random, pieces, 20'000);
+    text.insert(random() % text.size(), random_text(random, {"a", "я", "世"}, 9000));
+    std::map<std::string, std::uint64_t> counts;
+    WordCounter counter(
+        seed % 3 == 0 ? 1 : 1 << 24,
+        [&](std::string_view word, std::uint64_t count) { counts[std::string(word)] += count; },
+        seed % 2 == 0 ? scanner() : portable_scanner());
+    counter.count(Padded(text).view);
+    counter.flush();
+    REQUIRE((counts == count_words_plainly(text)));
+  }
+}
+
+TEST_CASE("records come back in stable order through spills, partitions and merges of several passes") {
+  const sys::TemporaryDirectory scratch;
+  const Strings alphabets[] = {{"a", "b"}, {"\0"s, "\xff", "\x01"},           {"0", "1", "5", "9", "\t"},
+                               {"a"},      {"http://example.org/", "x", "y"}, {std::string(130, 'k'), "z"}};
+  for (unsigned seed = 0; seed < 36; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    Pairs pairs;
+    for (unsigned i = 0, count = seed < 6 ? 20 : 3000; i < count; ++i) {
+      const std::size_t length = random() % (seed % 6 == 3 ? 400 : 20);
+      pairs.emplace_back((seed % 4 == 0 ? "shared" : "") + random_text(random, alphabets[seed % 6], length),
+                         std::to_string(i) + std::string(i == 17 ? 3 * kBlockSize : random() % 2 * 254, 'v'));
+    }
+    const bool by_range = seed / 6 % 2 == 0;
+    const Partitioner partitioner{by_range ? 1U : 5U};
+    const TaskResult map = write_runs(pairs, seed % 5 < 3 ? 40'000 : 1 << 24, partitioner, scratch.path());
+    const Strings bounds = by_range ? choose_bounds(map.samples, 5) : Strings();
+    Pairs got;
+    for (std::uint32_t partition = 0; partition < 5; ++partition) {
+      const Pairs part = read_range(map, range_of_partition(partition, bounds),
+                                    seed % 7 < 4 ? 30'000 : 1 << 24, scratch.path());
+      got.insert(got.end(), part.begin(), part.end());
+    }
+    std::stable_sort(pairs.begin(), pairs.end(), [&](const auto& a, const auto& b) {
+      return std::pair(partitioner(a.first), std::string_view(a.first)) <
+             std::pair(partitioner(b.first), std::string_view(b.first));
+    });
+    REQUIRE((got == pairs));
+  }
+}
+
+TEST_CASE("damage to any byte of a run is noticed") {
+  const sys::TemporaryDirectory scratch;
+  const Pairs pairs{{"a", "1"}, {"b", "2"}, {"c", "3"}, {"d", "4"}, {"e", "5"}, {"f", "6"}};
+  const TaskResult map = write_runs(pairs, 1 << 20, {3}, scratch.path());
+  const auto read_all = [&] {
+    for (std::uint32_t partition = 0; partition < 3; ++partition)
+      read_range(map, {partition}, 1 << 20, scratch.path());
+  };
+  const std::string path = scratch.path() + "/map";
+  const std::string whole = sys::read_file(path);
+  CHECK_NOTHROW(read_all());
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    std::string flipped = whole;
+    flipped[at] ^= 0x10;
+    for (const std::string& damaged : {flipped, whole.substr(0, at)}) {
+      sys::write_all(sys::open_file(path, O_WRONLY | O_TRUNC).get(), damaged, path);
+      REQUIRE_THROWS_AS(read_all(), DamagedOutput);
+    }
+  }
+}
+
+TEST_CASE("CSV gives the general parser's rows, wherever it is cut") {
+  const sys::TemporaryDirectory scratch;
+  const Strings cells{"a",           "",     "5\" disk", "\"q\"", "\"x,\ny\"", " \"s\" ",
+                      "\"d\"\"\n\"", "\"\"", "\"\"\"\"", "b\"\"", "\",\""};
+  const TextFormat format{.separator = ',', .csv = true};
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    std::string text;
+    std::vector<Strings> wanted;
+    for (unsigned row = 0; row < (seed == 0 ? 30'000 : 40); ++row) {
+      const std::string line = random_text(random, cells, 1) + ",k," + random_text(random, cells, 1);
+      const std::string clean = line + "\n";
+      sys::CsvParser parser;
+      REQUIRE(parser.parse(clean) == clean.size());
+      wanted.emplace_back(parser.fields().begin(), parser.fields().end());
+      text += line + random_text(random, {"\n", "\r\n", "\n\n", "\n,,\n"}, 1);
+    }
+    if (seed % 2 == 1) text.insert(0, sys::kByteOrderMark);
+    const Input input{"in", scratch.path() + "/in", text.size()};
+    sys::write_all(sys::open_file(input.path, O_WRONLY | O_CREAT | O_TRUNC).get(), text, input.path);
+    Activity activity;
+    auto cuts = find_cuts(input, format, seed == 0 ? 300'000 : seed, activity);
+    REQUIRE(!cuts.empty());
+    cuts.push_back(text.size());
+    std::vector<Strings> got;
+    for (std::uint64_t begin = 0; const std::uint64_t cut : cuts) {
+      for (Strings& row : read_rows(input, format, std::exchange(begin, cut), cut))
+        got.push_back(std::move(row));
+    }
+    REQUIRE((got == wanted));
+  }
+}
+
+TEST_CASE("count, sum, min, max and mean are exact") {
+  const std::pair<std::string, std::string> cases[] = {
+      {"0.1|0.2", "2 0.3 0.1 0.2 0.15"},
+      {"1.50|2| 3 |", "4 6.50 1.50 3 2.166666666667"},
+      {"-1|+1|-0.0", "3 0.0 -1 1 0"},
+      {"-1|-1|0", "3 -2 -1 0 -0.6666666667"},
+      {"1.0|1.00|1", "3 3.00 1.0 1.0 1"},
+      {"1e3|2.5E-2|.5|7.", "4 1007.525 0.025 1000 251.88125"},
+      {"| ", "2    "},
+      {"00000012|12345678|123456789", "3 135802479 12 123456789 45267493"},
+      {"9223372036854775807|1", "2 9223372036854775808 1 9223372036854775807 4611686018427387904"},
+      {"9e37|9e37|-1",
+       "3 179999999999999999999999999999999999999 -1 90000000000000000000000000000000000000 "
+       "59999999999999999999999999999999999999.6666666667"},
+      {"1e40|0.5|-1e40", "3 0.5 -1" + std::string(40, '0') + " 1" + std::string(40, '0') + " 0.16666666667"},
+      {"1e-300|-1e-300|1",
+       "3 1." + std::string(300, '0') + " -0." + std::string(299, '0') + "1 1 0." + std::string(310, '3')},
+  };
+  Totals totals({{Operation::count}, {Operation::sum}, {Operation::min}, {Operation::max}, {Operation::mean}},
+                '.');
+  for (const auto& [cells, wanted] : cases) {
+    Total sums[5] = {};
+    for (const std::string_view cell : sys::split(cells, '|')) {
+      Total row[5] = {Total::of_count(1)};
+      for (std::size_t i = 1; i < 5; ++i) REQUIRE(totals.parse(Padded(std::string(cell)).view, row[i]));
+      totals.merge(sums, row);
+      totals.decode(Padded(std::string(totals.encode(sums))).view, sums);
+    }
+    std::string got(totals.format(sums).substr(1));
+    std::replace(got.begin(), got.end(), '\t', ' ');
+    CHECK(got == wanted);
+  }
+  for (const char* bad : {"n/a", "NaN", "inf", "1,5", "1.2.3", "-", ".", "1e", "e5", "0x10", "1 2",
+                          "12:", "1e99999", "--1", "\xb1"}) {
+    Total total{};
+    CHECK_FALSE(totals.parse(Padded(bad).view, total));
+  }
+}
