@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Jobs that fail, hang or are interrupted, and resuming afterwards.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC1083
 load helpers/common
 load helpers/ebatch
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Lists, templates, and skipping the shell.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC1083
 load helpers/common
 
 @test "jobs start as their lines arrive" {
@@ -26,7 +26,8 @@ load helpers/common
   same "$(ebatch -k --link echo {2}{1} :::: letters ::: 1 2 3)" '1a\n2\n3c'
   same "$(ebatch -k echo [{}] ::: '' $'a\r')" '[]\n[a\r]'
   printf '\xef\xbb\xbfa\r\n\n\0b' >bytes
-  ebatch -k --pipe --block 2 cat <bytes | cmp - bytes
+  ebatch -k --pipe --block 2 cat <bytes >copy
+  cmp copy bytes
 }
 
 @test "a product with an empty list has no jobs" {

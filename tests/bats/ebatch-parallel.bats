@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What ebatch shares with GNU parallel, side by side with the real one.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC1083
 load helpers/common
 
 # agree ARGUMENT...: both print the same and exit alike, given the file "input" on stdin.
@@ -77,12 +77,13 @@ agree() {
 @test "result files" {
   for program in ebatch 'parallel --will-cite'; do
     mkdir "${program%% *}"
-    cd "${program%% *}"
-    $program --results plain 'echo {}; echo e >&2' ::: a/b 'c\d' ::: 1 >printed
-    $program --results named --header : echo ::: z 1 ::: y 2 >>printed
-    $program --results 'files/{.}.out' echo ::: a.b >>printed
-    $program --results 'folders/{}/' echo ::: a >>printed
-    cd ..
+    (
+      cd "${program%% *}"
+      $program --results plain 'echo {}; echo e >&2' ::: a/b 'c\d' ::: 1
+      $program --results named --header : echo ::: z 1 ::: y 2
+      $program --results 'files/{.}.out' echo ::: a.b
+      $program --results 'folders/{}/' echo ::: a
+    ) >"${program%% *}/printed"
   done
   diff -r ebatch parallel
 }

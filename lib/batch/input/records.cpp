@@ -178,7 +178,7 @@ class FileRows final : public Rows {
     if (format_.is_text()) record = without_line_end(record, end == kNone);
     try {
       Row row{splitter_.split(record)};
-if (line_ == 1) refuse_other_separator(record, row);
+      if (line_ == 1) refuse_other_separator(record, row);
       if (format_.csv) line_ += static_cast<std::uint64_t>(std::ranges::count(record, '\n'));
       return row;
     } catch (const sys::Error& error) {
@@ -197,13 +197,15 @@ if (line_ == 1) refuse_other_separator(record, row);
   }
 
   // Spreadsheets in many countries save "CSV" with semicolons, and then every {2} would be empty.
-void refuse_other_separator(std::string_view record, const Row& row) const {
-const std::size_t other = record.find_first_of(";\t");
-if (!format_.csv || !format_.column_separator.empty() || row.values.size() > 1 || other == kNone) return;
-sys::fail("the columns seem to be separated by {0} and not by commas: say --colsep '{0}', or else --colsep ,", record[other] == ';' ? ";" : "\\t");
-}
+  void refuse_other_separator(std::string_view record, const Row& row) const {
+    const std::size_t other = record.find_first_of(";\t");
+    if (!format_.csv || !format_.column_separator.empty() || row.values.size() > 1 || other == kNone) return;
+    sys::fail(
+        "the columns seem to be separated by {0} and not by commas: say --colsep '{0}', or else --colsep ,",
+        record[other] == ';' ? ";" : "\\t");
+  }
 
-Row skip_long_record() {
+  Row skip_long_record() {
     const std::string defect = fmt::format("{} is longer than {}", place(), sys::format_size(kLongestRecord));
     if (format_.csv) sys::fail("{}: look for a quote that is never closed", defect);
     Row row{{std::string(rest().substr(0, kKeptOfLongRecord)) + "..."}, defect};

@@ -96,7 +96,7 @@ TEST_CASE("input that cannot be read names its place and cause") {
   CHECK_THROWS_WITH(rows_of("\xff\xfex\0"s, {}), doctest::Contains("UTF-16"));
   CHECK_THROWS_WITH(rows_of("x\ry\r", {}), doctest::Contains("CR alone"));
   CHECK_THROWS_WITH(rows_of("x;y\n", {.csv = true}), doctest::Contains("--colsep ';'"));
-CHECK_THROWS_AS(rows_of("", {.column_separator = "a*"}), sys::UsageError);
+  CHECK_THROWS_AS(rows_of("", {.column_separator = "a*"}), sys::UsageError);
 }
 
 TEST_CASE("blocks hold whole records and every byte") {
