@@ -35,7 +35,7 @@ libs.govern := -lhiredis
 libs.changes := -lsimdjson
 libs.binlog := -ldeflate
 libs.mysql := -lmariadb -lssl
-libs.sink := -lsqlite3
+libs.sink := -lsqlite3 -lpq
 
 # These two start once for each command or slot, and loading shared libraries would be most of their cost.
 quick.govern := -static-libstdc++ -static-libgcc -l:libhiredis.a -Wl,--gc-sections
@@ -128,6 +128,7 @@ install: all
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(PROGRAMS:%=$(BUILD)/bin/%)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man1 man/*.1
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 man/*.5
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man7 man/*.7
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/millrace include/millrace/*.h
 
 clean:

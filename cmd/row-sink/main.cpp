@@ -8,7 +8,10 @@
 #include "govern/governor.hpp"
 #include "mysql/url.hpp"
 #include "sink/mysql/mysql_target.hpp"
+#include "sink/postgres/postgres_target.hpp"
+#include "sink/relational/moments.hpp"
 #include "sink/run.hpp"
+#include "sink/sqlite/sqlite_target.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -22,6 +25,7 @@ struct Settings {
   bool is_dry_run = false;
   TargetOptions target;
   RunOptions run;
+  rel::Mappings mappings;
 };
 
 template <typename Choice>
@@ -67,6 +71,17 @@ void declare_applying(cli::Options& options, Settings& settings) {
   options.flag("--dry-run", "Print the SQL, and change nothing", settings.is_dry_run);
 }
 
+void declare_mappings(cli::Options& options, rel::Mappings& mappings) {
+  options.value("--map", "WHAT=HOW", "Map what SQLite or PostgreSQL cannot hold, as in zero-date=null",
+                [&](const std::string& rule) { mappings.add(rule); });
+  options.value("--source-zone", "ZONE", "The zone of a source whose time_zone is SYSTEM, for the same two",
+                [&](const std::string& zone) {
+                  if (!rel::is_zone(zone))
+                    sys::fail_usage("'{}' is no zone like +02:00 or Europe/Berlin", zone);
+                  mappings.source_zone = zone;
+                });
+}
+
 Settings parse_settings(int argc, char** argv) {
   Settings settings;
   cli::Options options("Applies the change stream on standard input to a target, exactly once.", "TARGET");
@@ -74,6 +89,7 @@ Settings parse_settings(int argc, char** argv) {
                 settings.target.task);
   options.flag("--position", "Print where the task's next stream must start", settings.prints_position);
   declare_applying(options, settings);
+  declare_mappings(options, settings.mappings);
   const std::vector<std::string> operands = options.parse(argc, argv);
   mysql::hide_passwords(argc, argv);
   if (operands.size() != 1) sys::fail_usage("name one target, such as mysql://user@host");
@@ -91,7 +107,13 @@ std::unique_ptr<Target> make_target(const Settings& settings) {
                                : make_mysql_target(url, settings.target);
   }
   if (settings.is_dry_run) sys::fail_usage("--dry-run needs a mysql:// target");
-  sys::fail_usage("the target must start with mysql://");
+  if (settings.address.starts_with("sqlite:")) {
+    return make_sqlite_target(settings.address, settings.target.task, settings.mappings);
+  }
+  if (pg::is_url(settings.address)) {
+    return make_postgres_target(settings.address, settings.target.task, settings.mappings);
+  }
+  sys::fail_usage("the target must start with mysql://, postgres:// or sqlite:");
 }
 
 Monitor monitor;

@@ -6,25 +6,13 @@ load helpers/common
 load helpers/servers
 load helpers/stream
 
-scripts() {
-  local flavor script only prefix
-  flavor=$(server_flavor)
-  for script in "$ROOT"/tests/sql/*.sql; do
-    only=$(sed -n 's/^-- Only: //p' "$script")
-    for prefix in ${only:-m}; do [[ $flavor != "$prefix"* ]] || basename "$script" .sql; done
-  done
-}
-
 setup_file() {
   start_pair
   cd "$BATS_FILE_TMPDIR" || return
   export HOME=$PWD XDG_STATE_HOME=$PWD
-  scripts >names
+  scripts_for_server >names
   position_now >start
-  while read -r name; do
-    { echo "CREATE DATABASE \`$name\` CHARACTER SET utf8mb4; USE \`$name\`;" && grep -v '^-- >' "$ROOT/tests/sql/$name.sql"; } |
-      sql source >/dev/null
-  done <names
+  while read -r name; do run_script "$name"; done <names
   TZ=Europe/Berlin fetch "$(<start)" >stream
 }
 

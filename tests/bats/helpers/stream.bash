@@ -33,3 +33,19 @@ insert() { printf "INSERT INTO $DB.t (id) VALUES (%s);\n" "$@" | sql "${SERVER:-
 gtid_options() { is_mariadb || echo --gtid-mode=ON --enforce-gtid-consistency=ON; }
 
 server_flavor() { if is_mariadb; then echo mariadb; else echo "mysql-$(sql source 'SELECT VERSION()')"; fi; }
+
+# The names of the scripts in tests/sql that the source can run.
+scripts_for_server() {
+  local flavor script only prefix
+  flavor=$(server_flavor)
+  for script in "$ROOT"/tests/sql/*.sql; do
+    only=$(sed -n 's/^-- Only: //p' "$script")
+    for prefix in ${only:-m}; do [[ $flavor != "$prefix"* ]] || basename "$script" .sql; done
+  done
+}
+
+# run_script NAME: in a new database of that name.
+run_script() {
+  { echo "CREATE DATABASE \`$1\` CHARACTER SET utf8mb4; USE \`$1\`;" && grep -v '^-- >' "$ROOT/tests/sql/$1.sql"; } |
+    sql source >/dev/null
+}

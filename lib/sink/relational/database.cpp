@@ -1,0 +1,93 @@
+#include "sink/relational/database.hpp"
+
+#include <xxhash.h>
+
+#include <chrono>
+#include <thread>
+
+#include "sys/error.hpp"
+
+namespace millrace::sink::rel {
+
+constexpr auto kPatience = std::chrono::seconds(5);
+constexpr auto kPause = std::chrono::milliseconds(20);
+
+Sql insert_statement(const Layout& table, Row row) {
+  Sql sql{"INSERT INTO " + table.quoted + " (" + table.list(table.all) + ") VALUES ("};
+  for (const std::size_t column : table.all) {
+    sql.add({row[column], table.fields[column].type});
+    sql.text += column + 1 < row.size() ? ", " : ")";
+  }
+  return sql;
+}
+
+Sql update_statement(const Layout& table, Row row) {
+  Sql sql{"UPDATE " + table.quoted};
+  append_assignments(sql, table, table.non_key_columns(), row);
+  append_conditions(sql, table, table.key, row);
+  return sql;
+}
+
+Sql delete_statement(const Layout& table, Row row) {
+  Sql sql{"DELETE FROM " + table.quoted};
+  append_conditions(sql, table, table.key, row);
+  return sql;
+}
+
+void append_assignments(Sql& sql, const Layout& table, const Columns& columns, Row row) {
+  const char* separator = " SET ";
+  for (const std::size_t column : columns) {
+    if (row[column].is_absent()) continue;
+    sql.text.append(std::exchange(separator, ", ")).append(table.fields[column].quoted).append(" = ");
+    sql.add({row[column], table.fields[column].type});
+  }
+}
+
+void append_conditions(Sql& sql, const Layout& table, const Columns& columns, Row row) {
+  const char* separator = " WHERE ";
+  for (const std::size_t column : columns) {
+    const Field& field = table.fields[column];
+    if (row[column].is_absent()) continue;
+    sql.text += std::exchange(separator, " AND ");
+    if (row[column].is_null()) {
+      sql.text.append(field.quoted).append(" IS NULL");
+      continue;
+    }
+    // PostgreSQL's json has no equality.
+    sql.text.append(field.sql_type == "json" ? "CAST(" + field.quoted + " AS text)" : field.quoted)
+        .append(" = ");
+    sql.add({row[column], field.type});
+  }
+}
+
+bool has_rows(Database& database, const std::string& quoted_table) {
+  return !database.query({"SELECT 1 FROM " + quoted_table + " LIMIT 1"}).rows().empty();
+}
+
+std::vector<StoredColumn> stored_columns(const RowStore& found) {
+  std::vector<StoredColumn> columns;
+  for (const Row row : found.rows())
+    columns.push_back({std::string(row[0].text()), std::string(row[1].text())});
+  return columns;
+}
+
+bool keep_trying(const std::function<bool()>& attempt) {
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  while (!attempt()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(kPause);
+  }
+  return true;
+}
+
+void await_task_lock(const std::string& task, const std::function<bool()>& try_lock) {
+  if (!keep_trying(try_lock))
+    sys::fail("another row-sink is working on the task {}; stop it, or use another --task", task);
+}
+
+std::uint64_t lock_number(const std::string& task) {
+  const std::string name = "millrace task " + task;
+  return XXH64(name.data(), name.size(), 0);
+}
+
+}  // namespace millrace::sink::rel

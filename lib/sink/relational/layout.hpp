@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "changes/table.hpp"
+#include "ddl/table.hpp"
+
+// How a table of the source lies in a database that does not speak MySQL's SQL.
+namespace millrace::sink::rel {
+
+using Columns = std::vector<std::size_t>;
+
+enum class NameKind : std::uint8_t { database, table, column };
+
+// What a kind of database can hold, and how it spells things.
+struct Traits {
+  std::string_view product;
+  bool holds_any_value;  // Dates that no calendar has, NUL in text, and bytes in a column of text.
+  bool alters_in_place;  // It can change a column's type and the key, but not the order of columns.
+  std::size_t longest_index_entry;
+  std::string (*column_type)(const ddl::Column&);
+  bool (*allows_name)(NameKind, std::string_view);
+  std::string (*quote_table)(const ddl::Name&);
+  std::string (*identity)(const ddl::Name&);  // Equal for names that the database takes for the same.
+};
+
+// What is remembered of a table besides its definition.
+struct Provenance {
+  std::string id;            // Random. The names of its indexes hold it, so that they outlast a rename.
+  bool is_hashed = false;    // Its own name was taken.
+  bool is_adopted = false;   // The user created it.
+  bool is_inferred = false;  // From row metadata, which has neither defaults nor foreign keys.
+};
+
+struct Field {
+  const ddl::Column* source;
+  changes::Type type;
+  std::string name;
+  std::string quoted;
+  std::string sql_type;
+};
+
+struct Layout {
+  struct Index {
+    std::string name;
+    Columns columns;
+  };
+
+  Layout(std::shared_ptr<const ddl::Table> table, Provenance origin, const Traits& traits);
+
+  // The quoted names of columns, with commas between them.
+  std::string list(const Columns& columns) const;
+
+  // What an update by key assigns: the key itself only if there is nothing else.
+  Columns non_key_columns() const;
+  std::string key_name() const { return "millrace_" + provenance.id + "_key"; }
+  std::string text() const { return source->name.text(); }
+
+  std::shared_ptr<const ddl::Table> source;
+  Provenance provenance;
+  ddl::Name stored_name;
+  std::string quoted;
+  std::vector<Field> fields;
+  Columns all;
+  Columns key;
+
+  // None is unique: the source has enforced that, and a set of changes may pass through a duplicate.
+  std::vector<Index> indexes;
+};
+
+changes::Type type_of(const ddl::Column& column);
+bool is_temporal(changes::Type type);
+bool is_text(changes::Type type);
+bool is_binary(changes::Type type);
+
+// Whether a signed 64-bit integer is too small for some of the column's values.
+bool exceeds_int64(const ddl::Column& column);
+
+// In double quotes.
+std::string quote(std::string_view name);
+
+ddl::Name stored_name_of(const ddl::Name& name, bool is_hashed, const Traits& traits);
+
+// As much of a definition as row metadata tells.
+ddl::Table infer_definition(const changes::Table& table);
+
+}  // namespace millrace::sink::rel

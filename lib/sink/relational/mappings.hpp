@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace millrace::sink::rel {
+
+// What --map and --source-zone allow. By default, all that a target cannot hold stops the run.
+struct Mappings {
+  enum class Choice : std::uint8_t { stop, null, infinity, drop, replace, hex, label, hash, none };
+
+  Choice zero_date = Choice::stop;
+  Choice nul = Choice::stop;
+  Choice bad_text = Choice::stop;
+  Choice odd_enum = Choice::stop;
+  Choice name = Choice::stop;
+  Choice unknown_keys = Choice::stop;
+  std::string source_zone;  // What the source's time zone SYSTEM stands for.
+
+  // Takes a rule such as zero-date=null. Throws a UsageError.
+  void add(const std::string& rule);
+
+  // The rules for one of the members, as in "--map nul=drop or nul=replace".
+  static std::string offer(Choice Mappings::* what);
+
+  bool operator==(const Mappings&) const = default;
+};
+
+}  // namespace millrace::sink::rel

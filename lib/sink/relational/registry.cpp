@@ -1,0 +1,135 @@
+#include "sink/relational/registry.hpp"
+
+#include <algorithm>
+
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::sink::rel {
+namespace {
+
+constexpr unsigned kVersion = 1;
+const ddl::Name kTasks{"millrace", "tasks"};
+const ddl::Name kTables{"millrace", "tables"};
+
+std::string notes_of(const Provenance& provenance) {
+  return provenance.id + (provenance.is_hashed ? " hashed" : "") + (provenance.is_adopted ? " adopted" : "") +
+         (provenance.is_inferred ? " inferred" : "");
+}
+
+Provenance provenance_of(std::string_view notes) {
+  const std::vector<std::string_view> words = sys::split(notes, ' ');
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
+  return {std::string(words[0]), has("hashed"), has("adopted"), has("inferred")};
+}
+
+}  // namespace
+
+Registry::Registry(Database& database, std::string task)
+    : database_(database),
+      task_(std::move(task)),
+      tasks_table_(database.traits().quote_table(kTasks)),
+      tables_table_(database.traits().quote_table(kTables)) {}
+
+TaskState Registry::read_state() {
+  if (database_.columns_of(kTasks).empty()) return {};
+  const RowStore found = database_.query(
+      {"SELECT version, state FROM " + tasks_table_ + " WHERE task = $1", {text_parameter(task_)}});
+  if (found.rows().empty()) return {};
+  const Row row = found.rows()[0];
+  if (sys::to_number<unsigned>(row[0].text()) != kVersion) {
+    sys::fail("the task's tables have version {}, and this program reads version {}; upgrade Millrace",
+              row[0].text(), kVersion);
+  }
+  return TaskState::decode(row[1].text());
+}
+
+void Registry::write_state(const TaskState& state) {
+  const std::string text = state.encode();
+  database_.execute({fmt::format("INSERT INTO {} (task, version, state) VALUES ($1, {}, $2)"
+                                 " ON CONFLICT (task) DO UPDATE SET state = excluded.state",
+                                 tasks_table_, kVersion),
+                     {text_parameter(task_), text_parameter(text)}});
+}
+
+void Registry::install() {
+  if (!database_.columns_of(kTables).empty()) return;
+  database_.begin();
+  database_.create_namespace(kTasks.db);
+  database_.run(fmt::format(
+      "CREATE TABLE IF NOT EXISTS {} (task text PRIMARY KEY, version integer NOT NULL, state text NOT NULL);"
+      "CREATE TABLE IF NOT EXISTS {} (task text, db text, name text, place text UNIQUE, notes text,"
+      " definition bytea NOT NULL, PRIMARY KEY (task, db, name)); COMMIT",
+      tasks_table_, tables_table_));
+}
+
+void Registry::load() {
+  catalog_ = {};
+  tables_.clear();
+  ++generation_;
+  const RowStore found =
+      database_.query({"SELECT db, name, notes, definition FROM " + tables_table_ + " WHERE task = $1",
+                       {text_parameter(task_)}});
+  for (const Row row : found.rows()) {
+    const ddl::Name name{std::string(row[0].text()), std::string(row[1].text())};
+    if (name.name.empty()) {
+      catalog_.put_database(name.db, {std::string(row[2].text()), std::string(row[3].text())});
+      continue;
+    }
+    catalog_.put(ddl::parse_table(row[3].text(), {name.db, {}}));
+    tables_[name] =
+        std::make_shared<Layout>(catalog_.find(name), provenance_of(row[2].text()), database_.traits());
+  }
+}
+
+std::shared_ptr<const Layout> Registry::find(const ddl::Name& name) const {
+  const auto found = tables_.find(name);
+  return found == tables_.end() ? nullptr : found->second;
+}
+
+std::optional<Registry::Owner> Registry::owner_of(const ddl::Name& stored_name) {
+  const std::string place = database_.traits().identity(stored_name);
+  const RowStore found = database_.query(
+      {"SELECT task, db, name FROM " + tables_table_ + " WHERE place = $1", {text_parameter(place)}});
+  if (found.rows().empty()) return std::nullopt;
+  const Row row = found.rows()[0];
+  return Owner{std::string(row[0].text()), {std::string(row[1].text()), std::string(row[2].text())}};
+}
+
+void Registry::put(const std::shared_ptr<const Layout>& table) {
+  const ddl::Name& name = table->source->name;
+  const std::string place = database_.traits().identity(table->stored_name);
+  erase(name);
+  // The user may have dropped another task's table to make room.
+  database_.execute({"DELETE FROM " + tables_table_ + " WHERE place = $1", {text_parameter(place)}});
+  insert(name, place, notes_of(table->provenance), ddl::to_sql(*table->source));
+  tables_[name] = table;
+}
+
+void Registry::erase(const ddl::Name& name) {
+  ++generation_;
+  database_.execute({"DELETE FROM " + tables_table_ + " WHERE task = $1 AND db = $2 AND name = $3",
+                     {text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
+  tables_.erase(name);
+}
+
+void Registry::save_database(const std::string& db) {
+  erase({db, ""});
+  const auto found = catalog_.databases().find(db);
+  if (found != catalog_.databases().end())
+    insert({db, ""}, "", found->second.charset, found->second.collation);
+}
+
+// A definition is stored as bytes, since a default or a label may hold a NUL.
+void Registry::insert(const ddl::Name& name, const std::string& place, const std::string& notes,
+                      const std::string& definition) {
+  database_.execute({"INSERT INTO " + tables_table_ + " VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6)",
+                     {text_parameter(task_),
+                      text_parameter(name.db),
+                      text_parameter(name.name),
+                      text_parameter(place),
+                      text_parameter(notes),
+                      {{Value::Kind::bytes, definition}, changes::Type::blob}}});
+}
+
+}  // namespace millrace::sink::rel

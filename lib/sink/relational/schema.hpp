@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+
+#include "sink/relational/migration.hpp"
+#include "sink/relational/registry.hpp"
+
+namespace millrace::sink::rel {
+
+// Keeps a task's tables in the shape of the source's. All its work is part of the open transaction.
+class Schema {
+ public:
+  Schema(Database& database, Registry& registry, const Mappings& mappings)
+      : database_(database), registry_(registry), mappings_(mappings) {}
+
+  // In a copy, indexes wait for finish_copy().
+  void follow(const changes::Ddl& statement, const changes::Start& stream, bool is_copying);
+  void undo_copy();
+  void finish_copy();
+
+  // The layout for the rows of a table. One that no DDL has created is created here.
+  std::shared_ptr<const Layout> layout_for(const changes::Table& described, const changes::Start& stream);
+
+ private:
+  enum class Arrival { created, copied, first_seen };
+
+  void apply(const ddl::TableChange& change, const Circumstances& circumstances, bool is_copying);
+  void create(std::shared_ptr<const ddl::Table> table, Provenance provenance, Arrival arrival);
+  void alter(const Layout& before, const ddl::TableChange& change, const Circumstances& circumstances);
+  void refuse_unlogged_rows(const ddl::Statement& statement, const std::vector<ddl::Token>& tokens);
+  bool must_hash(const ddl::Table& table, const Layout* moving);
+  void check_names(const ddl::Table& table) const;
+  void check_columns(const Layout& layout);
+  bool exists(const ddl::Name& stored_name) { return !database_.columns_of(stored_name).empty(); }
+
+  Database& database_;
+  Registry& registry_;
+  const Mappings& mappings_;
+};
+
+}  // namespace millrace::sink::rel
