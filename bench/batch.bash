@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # measure reads $before
 # Many short jobs, where the runner's own cost is all there is to see.
 
 seq 3000 >numbers

@@ -20,7 +20,7 @@ visits="read_csv('visits.tsv', columns={u: 'varchar', p: 'varchar', n: 'bigint'}
 
 # against_duckdb QUERY
 against_duckdb() {
-  echo "COPY ($1) TO 'other' (FORMAT csv, DELIMITER '\t', HEADER false, QUOTE '');" >query.sql
+  printf '%s\n' "COPY ($1) TO 'other' (FORMAT csv, DELIMITER '\t', HEADER false, QUOTE '');" >query.sql
   peer DuckDB duckdb 'duckdb <query.sql' 'cmp got other'
 }
 

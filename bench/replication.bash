@@ -1,10 +1,10 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # measure reads $before
 # The load is sysbench's oltp_write_only: each transaction has two updates, a delete and an insert.
 # Targets keep their defaults, so each of their commits is synced.
 
 source "$ROOT/tests/bats/helpers/targets.bash"
 start_pair --innodb-flush-log-at-trx-commit=0
-start_postgres
+start_postgres 'fsync = on'
 at_exit+=(stop_postgres)
 SRC=$(url source)
 

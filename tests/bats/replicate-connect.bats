@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Getting in: passwords, TLS, sockets and privileges, for both ends of the pipe.
+# shellcheck disable=SC2154 # run sets stderr
 
 load helpers/common
 load helpers/servers

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The first copy: one consistent point of a busy source, with the values that the binlog would give.
+# shellcheck disable=SC2154 # run sets stderr
 
 load helpers/common
 load helpers/servers
