@@ -94,14 +94,17 @@ INET4|('10.0.0.0'),('255.255.255.255')"
   same_contents "$DB"
 }
 
-@test "id 0, columns that update themselves and partial images are as on the source" {
-  given "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT, must INT NOT NULL, twice INT AS (n * 2),
+@test "id 0, columns that fill themselves and partial images are as on the source" {
+  given "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT, must INT NOT NULL, twice TINYINT AS (n * 2) STORED,
     seen TIMESTAMP NOT NULL DEFAULT '2001-01-01' ON UPDATE CURRENT_TIMESTAMP)"
   on source "SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO'; INSERT INTO t (id, n, must) VALUES (0, 0, 0), (1, 1, 1);
     UPDATE t SET n = 5, seen = seen;
     SET binlog_row_image = MINIMAL; INSERT INTO t (id) VALUES (2); UPDATE t SET n = 6, seen = seen WHERE id = 1;
     UPDATE t SET id = 3 WHERE id = 2"
   sync_merged
+  same_contents "$DB"
+  on source "SET sql_mode = ''; INSERT INTO t (id, n, must) VALUES (4, 1000, 0), (5, 1, 0)"
+  sync_up
   same_contents "$DB"
 }
 
@@ -175,4 +178,16 @@ CREATE TABLE d SELECT * FROM b|CREATE TABLE
 DROP TABLE c|DROP TABLE
 CASES
   same "$(notes)$(sql target "SHOW TABLES FROM millrace LIKE 'swap%'")" ''
+}
+
+@test "the privileges that the manual lists are enough" {
+  sql target "CREATE USER modest@'127.0.0.1' IDENTIFIED BY 'pw';
+    GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER ON millrace.* TO modest@'127.0.0.1';
+    GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, TRIGGER, REFERENCES ON $DB.* TO modest@'127.0.0.1'"
+  sink_url() { echo "mysql://modest:pw@127.0.0.1:$(port target)"; }
+  given 'CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b LIKE a; INSERT INTO a VALUES (1), (2);
+    CREATE TABLE kid (p INT, FOREIGN KEY (p) REFERENCES a (id) ON DELETE CASCADE); INSERT INTO kid VALUES (1), (2)'
+  on source 'DELETE FROM a WHERE id = 1; ALTER TABLE a ADD t DATETIME(6) DEFAULT NOW(6); RENAME TABLE a TO z, b TO a, z TO b'
+  sync_up
+  same_contents "$DB"
 }

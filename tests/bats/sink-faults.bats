@@ -204,3 +204,18 @@ has_rows() { [[ $(on target "SELECT COUNT(*) FROM $1") == "$2" ]]; }
   same "$status" 1
   contains "$(<said)" 'went backwards'
 }
+
+@test "the victim of a deadlock is tried again" {
+  given "CREATE TABLE a (id INT PRIMARY KEY, n INT); CREATE TABLE b LIKE a;
+    INSERT INTO a VALUES (1, 0); INSERT INTO b SELECT n, 0 FROM $(numbers 100)"
+  on source 'BEGIN; UPDATE a SET n = 1; UPDATE b SET n = 1 WHERE id = 1; COMMIT'
+  fetch >stream
+  hold 'UPDATE b SET n = 7'
+  start_sink stream
+  await "running 'UPDATE _$DB%_._b%'"
+  echo 'UPDATE a SET n = 7;' >&8
+  await 'grep -q Deadlock said'
+  release
+  wait "$SINK"
+  same_contents "$DB"
+}

@@ -122,8 +122,10 @@ std::string opaque_value(std::string_view printed) {
   sys::append_hex(literal, *bytes);
   literal += '\'';
   if (type.empty()) return literal;
+  if (type.starts_with("BIT")) literal = "CAST(" + literal + " AS UNSIGNED)";
   return fmt::format(
-      "JSON_EXTRACT((SELECT JSON_ARRAY(b) FROM JSON_TABLE(JSON_ARRAY({}),'$[0]' COLUMNS(b {} PATH '$')) "
+      "JSON_EXTRACT((SELECT JSON_ARRAY(b) FROM JSON_TABLE(JSON_ARRAY({}),'$[0]' COLUMNS(b {} PATH '$' ERROR "
+      "ON ERROR)) "
       "t),'$[0]')",
       literal, type);
 }

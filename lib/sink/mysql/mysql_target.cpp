@@ -48,9 +48,13 @@ class MysqlTarget final : public Target {
 
   TaskState open() override {
     return translating_errors([this] {
+      writers_.clear();
       session_.reset();
-      // The second link writes what the first could not take back.
-      session_.emplace(url_, options_.task, std::max(options_.jobs, 2U), last_guard_);
+      const std::size_t links =
+          std::max(options_.jobs, 2U);  // The second writes to tables without transactions.
+      session_.emplace(url_, options_.task, links, last_guard_);
+      for (std::size_t i = 0; i < links; ++i)
+        writers_.emplace_back(session_->link(i), session_->largest_packet());
       last_guard_ = session_->guard_id();
       return recover();
     });
@@ -88,9 +92,9 @@ class MysqlTarget final : public Target {
       const std::span<const Change> safe(changes.begin(), unsafe.begin());
       // A second try is out of the question once a table without transactions has been touched.
       if (batch.singly || !unsafe_tables_.empty()) {
-        write_singly(main(), session_->largest_packet(), safe, batch.reject);
+        writers_[0].write_singly(safe, batch.reject);
       } else {
-        write_merged(main(), session_->largest_packet(), safe);
+        writers_[0].write_merged(safe);
       }
       if (!unsafe.empty()) write_without_transaction(unsafe, batch);
     });
@@ -210,7 +214,7 @@ class MysqlTarget final : public Target {
   bool write_lane(std::size_t lane, std::span<const Change> share, const std::string& plan) {
     Link& link = session_->link(lane);
     try {
-      write_merged(link, session_->largest_packet(), share);
+      writers_[lane].write_merged(share);
       link.execute(store_.add(Note::lane, std::to_string(lane), plan) + "COMMIT");
       return true;
     } catch (const Rejected&) {
@@ -255,10 +259,10 @@ class MysqlTarget final : public Target {
     }
     link.execute(notes + "COMMIT");
     if (!batch.next_state.is_copying()) {
-      write_singly(link, session_->largest_packet(), changes, batch.reject);
+      writers_[1].write_singly(changes, batch.reject);
     } else {
       try {
-        write_merged(link, session_->largest_packet(), changes);
+        writers_[1].write_merged(changes);
       } catch (const Rejected& refusal) {
         sys::fail("copy {}: {}", changes[0].table->name.text(), refusal.what());
       }
@@ -270,6 +274,7 @@ class MysqlTarget final : public Target {
   TargetOptions options_;
   StateStore store_;
   std::optional<Session> session_;
+  std::vector<RowWriter> writers_;  // One for each link.
   std::uint64_t last_guard_ = 0;
   bool has_store_ = false;
   TaskState stored_;

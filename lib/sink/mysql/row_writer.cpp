@@ -36,10 +36,12 @@ struct Pending {
 // Tables are independent of each other but for foreign keys, and a change to a parent's key is the only kind
 // that the target acts on. So such a change, like any that does not give its whole row, is written by itself
 // after all that waits in its family. All others wait, and go out parents first.
-class RowWriter {
+class Composer {
  public:
-  RowWriter(Link& link, std::size_t largest_packet, const Reject* reject)
-      : script_(link, largest_packet, reject) {}
+  Composer(Script script, Literals& literals) : script_(std::move(script)), literals_(literals) {}
+  Composer(const Composer&) = delete;
+  Composer& operator=(const Composer&) = delete;
+  ~Composer() { literals_.set_upload({}); }
 
   void merge(const Change& change) {
     const Binding& table = *change.table;
@@ -65,12 +67,12 @@ class RowWriter {
       build(change);
     } catch (const Rejected& refusal) {
       script_.send();  // What came before may fail first.
-      return script_.fail(&record, refusal.what());
+      return script_.fail(&change, refusal.what());
     }
     // A parent that the filter leaves out is not there to be checked against.
     const bool checks = record.op != changes::Op::read && record.foreign_key_checks &&
                         (table.kin.has_all_parents || table.affects_children(record));
-    script_.add(sql_, {checks, !needs_lenient_mode(change)}, {Expectation::Of::rows, 1, &record});
+    script_.add(sql_, {checks, !needs_lenient_mode(change)}, {Expectation::Of::rows, 1, &change});
     script_.release_uploads();
   }
 
@@ -183,7 +185,7 @@ class RowWriter {
   }
 
   Script script_;
-  Literals literals_;
+  Literals& literals_;
   std::string sql_;
   std::map<changes::TableName, Pending> pending_;
   Pending* last_ = nullptr;
@@ -191,17 +193,16 @@ class RowWriter {
 
 }  // namespace
 
-void write_merged(Link& link, std::size_t largest_packet, std::span<const Change> changes) {
-  RowWriter writer(link, largest_packet, nullptr);
-  for (const Change& change : changes) writer.merge(change);
-  writer.finish();
+void RowWriter::write_merged(std::span<const Change> changes) {
+  Composer composer({link_, largest_packet_, nullptr}, literals_);
+  for (const Change& change : changes) composer.merge(change);
+  composer.finish();
 }
 
-void write_singly(Link& link, std::size_t largest_packet, std::span<const Change> changes,
-                  const Reject& reject) {
-  RowWriter writer(link, largest_packet, &reject);
-  for (const Change& change : changes) writer.write(change);
-  writer.finish();
+void RowWriter::write_singly(std::span<const Change> changes, const Reject& reject) {
+  Composer composer({link_, largest_packet_, &reject}, literals_);
+  for (const Change& change : changes) composer.write(change);
+  composer.finish();
 }
 
 }  // namespace millrace::sink::my

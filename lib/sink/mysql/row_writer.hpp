@@ -2,18 +2,26 @@
 
 #include <span>
 
-#include "sink/mysql/binding.hpp"
+#include "sink/mysql/literals.hpp"
 #include "sink/mysql/script.hpp"
 
 namespace millrace::sink::my {
 
-// Both write within the link's transaction, and leave it open.
+// Writes changes within a link's transaction, and leaves that open.
+class RowWriter {
+ public:
+  RowWriter(Link& link, std::size_t largest_packet) : link_(link), largest_packet_(largest_packet) {}
 
-// As few statements as give the same result. Throws Rejected if any of them fails.
-void write_merged(Link& link, std::size_t largest_packet, std::span<const Change> changes);
+  // As few statements as give the same result. Throws Rejected if any of them fails.
+  void write_merged(std::span<const Change> changes);
 
-// A statement for each change, so that the one that fails is known.
-void write_singly(Link& link, std::size_t largest_packet, std::span<const Change> changes,
-                  const Reject& reject);
+  // A statement for each change, so that the one that fails is known.
+  void write_singly(std::span<const Change> changes, const Reject& reject);
+
+ private:
+  Link& link_;
+  std::size_t largest_packet_;
+  Literals literals_;
+};
 
 }  // namespace millrace::sink::my

@@ -28,7 +28,7 @@ std::string assignment(const std::string& name, const std::string& value) {
   return fmt::format("@@session.{} = {}", mysql::quote_name(name), literal);
 }
 
-// A setting that this server lacks, or keeps for administrators, has no bearing on rows.
+// For a setting that this server may lack, or keep for administrators.
 void set_if_possible(Link& link, const std::string& assignment) {
   try {
     link.execute("SET " + assignment);
@@ -103,7 +103,13 @@ void SchemaChange::enter_session(Link& link) const {
   use_database(link, ddl_.db);
   // Without autocommit, MariaDB's EXCHANGE PARTITION waits for a lock of its own.
   link.execute("SET autocommit = 1, foreign_key_checks = 1, sql_mode = ''");
-  for (const auto& [name, value] : ddl_.session) set_if_possible(link, assignment(name, value));
+  for (const auto& [name, value] : ddl_.session) {
+    if (name == "timestamp" && statement_.kind == Kind::alter_table) {  // It may fill a new column.
+      link.execute("SET " + assignment(name, value));
+    } else {
+      set_if_possible(link, assignment(name, value));
+    }
+  }
 }
 
 void SchemaChange::leave_session(Link& link) const {

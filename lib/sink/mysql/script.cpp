@@ -21,6 +21,15 @@ std::uint64_t duplicates_in(std::string_view info) {
   return sys::to_number<std::uint64_t>(info.substr(0, info.find_first_not_of(digits))).value_or(0);
 }
 
+bool blames_generated_column(const Binding& table, std::string_view message) {
+  return std::ranges::any_of(table.fields, [&](const Field& field) {
+    const auto has = [&](const std::string& part) {
+      return message.find(part + " at row") != std::string_view::npos;
+    };
+    return !field.is_written && (has("'" + field.column.name + "'") || has(field.quoted));
+  });
+}
+
 }  // namespace
 
 std::string Mode::statement() const {
@@ -44,7 +53,7 @@ void Script::add(std::string_view statement, Mode mode, Expectation expected) {
 void Script::queue(std::string_view statement, Expectation expected) {
   if (text_.size() + statement.size() >= room_) send();
   if (!text_.empty()) text_ += ';';
-  queued_.push_back({text_.size(), expected});
+  queued_.push_back({text_.size(), statement.size(), mode_.value_or(Mode()), expected});
   text_ += statement;
   if (text_.size() >= comfortable_size()) send();
 }
@@ -92,13 +101,30 @@ std::size_t Script::send_from(std::size_t first) {
   }
   for (const Expectation* expected : missed)
     fail(expected->change, "the target has no such row, so it has drifted");
-  if (refusal) fail(queued_.at(next++).expected.change, *refusal);
+  if (refusal) recover(queued_.at(next++), *refusal);
   return next;
 }
 
-void Script::fail(const changes::Record* change, const std::string& cause) const {
+// A source that was not in strict mode may have cut a generated value to fit. The server computes those last,
+// so all the others do fit.
+void Script::recover(const Queued& refused, const std::string& cause) {
+  const Change* change = refused.expected.change;
+  if (change == nullptr || !blames_generated_column(*change->table, cause)) return fail(change, cause);
+  link_.execute(Mode{refused.mode.checks_foreign_keys, false}.statement());
+  std::optional<std::string> refusal;
+  try {
+    link_.execute(std::string_view(text_).substr(refused.offset, refused.size));
+  } catch (const mysql::Error& error) {
+    if (!is_about_data(error)) throw;
+    refusal = error.what();
+  }
+  link_.execute(refused.mode.statement());
+  if (refusal) fail(change, *refusal);
+}
+
+void Script::fail(const Change* change, const std::string& cause) const {
   if (reject_ == nullptr || change == nullptr) throw Rejected(cause);
-  (*reject_)(*change, cause);
+  (*reject_)(*change->record, cause);
 }
 
 }  // namespace millrace::sink::my

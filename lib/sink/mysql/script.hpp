@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "changes/record.hpp"
+#include "sink/mysql/binding.hpp"
 #include "sink/mysql/link.hpp"
 
 namespace millrace::sink::my {
@@ -27,7 +27,7 @@ struct Expectation {
 
   Of what = Of::nothing;
   std::uint64_t count = 0;
-  const changes::Record* change = nullptr;  // If it applies just this one.
+  const Change* change = nullptr;  // If it applies just this one.
 };
 
 // Sends many statements in a packet, and holds each answer against its expectation.
@@ -47,16 +47,19 @@ class Script {
   void release_uploads();
 
   void send();
-  void fail(const changes::Record* change, const std::string& cause) const;
+  void fail(const Change* change, const std::string& cause) const;
 
  private:
   struct Queued {
     std::size_t offset;
+    std::size_t size;
+    Mode mode;
     Expectation expected;
   };
 
   void queue(std::string_view statement, Expectation expected);
   std::size_t send_from(std::size_t first);
+  void recover(const Queued& refused, const std::string& cause);
 
   Link& link_;
   std::size_t largest_packet_;
