@@ -180,7 +180,7 @@ CASES
   same "$(notes)$(sql target "SHOW TABLES FROM millrace LIKE 'swap%'")" ''
 }
 
-@test "the privileges that the manual lists are enough" {
+@test "privileges on millrace and the replicated database are enough" {
   sql target "CREATE USER modest@'127.0.0.1' IDENTIFIED BY 'pw';
     GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER ON millrace.* TO modest@'127.0.0.1';
     GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, TRIGGER, REFERENCES ON $DB.* TO modest@'127.0.0.1'"
