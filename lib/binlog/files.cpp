@@ -14,12 +14,8 @@ namespace {
 using namespace std::chrono_literals;
 using Kind = Bound::Kind;
 
-constexpr std::string_view kMagic =
-    "\xfe"
-    "bin";
-constexpr std::string_view kEncryptedMagic =
-    "\xfd"
-    "bin";
+constexpr std::string_view kMagic = "\376bin";
+constexpr std::string_view kEncryptedMagic = "\375bin";
 
 // A file or a pipe. Before it waits for a pipe, it passes on what has been written.
 class Input final : public sys::Source {

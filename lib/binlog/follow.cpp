@@ -87,10 +87,10 @@ class Follower {
         if (std::exchange(at_end_, Dump::AtEnd::wait) == Dump::AtEnd::stop) return;
         throw mysql::Error(kServerLost, url_.text() + ": the server has ended the dump");
       }
-      if (is_heartbeat(*event)) {
-        relay_.idle(std::time(nullptr) + clock_.lead);
-      } else {
+      if (!is_heartbeat(*event)) {
         relay_.take(*event);
+      } else if (!dump.wait_readable(0s)) {  // One that queued up behind a stalled reader is old news.
+        relay_.idle(std::time(nullptr) + clock_.lead);
       }
       // Only progress ends an outage, or a fault at one event would be retried for ever.
       if (failures_ > 0 && (is_heartbeat(*event) || relay_.position().point != failed_at_)) failures_ = 0;

@@ -27,9 +27,10 @@ await_rows() { await "[[ \$(inserted <stream) == '$1' ]]"; }
 changes() { grep -v '"op":"commit"'; }
 
 @test "a connection that is cut after any event loses and doubles nothing" {
-  sql source "USE $DB; BEGIN; INSERT INTO t VALUES (1,'a'); UPDATE t SET s='b'; COMMIT; FLUSH BINARY LOGS;
-    ALTER TABLE t ADD n INT; XA START 'x'; INSERT INTO t (id) VALUES (2); XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x';
-    DELETE FROM t WHERE id=1"
+  sql source "USE $DB; BEGIN; INSERT INTO t VALUES (1,'a'); UPDATE t SET s='b'; COMMIT"
+  rotate
+  sql source "USE $DB; ALTER TABLE t ADD n INT;
+    XA START 'x'; INSERT INTO t (id) VALUES (2); XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'; DELETE FROM t WHERE id=1"
   fetch "$START" >want
   same "$(inserted <want)" '1 2'
   start_proxy source
@@ -107,7 +108,7 @@ changes() { grep -v '"op":"commit"'; }
   follow
   insert 1
   await_rows 1
-  await 'grep -q insert other'
+  await 'grep -q after other'
   same "$(cat messages other-messages)" ''
 }
 
@@ -117,7 +118,7 @@ changes() { grep -v '"op":"commit"'; }
   mkfifo pipe
   binlog-fetch --from "$START" "$(url source)" >pipe 3>&- &
   exec {reader}<pipe
-  await "dd bs=4096 count=1 status=none <&$reader >>stream; grep -q insert stream"
+  await "dd bs=4096 count=1 status=none <&$reader >>stream; grep -q after stream"
   kill -TERM $!
   cat <&$reader >>stream
   wait $!
@@ -143,8 +144,8 @@ changes() { grep -v '"op":"commit"'; }
 }
 
 @test "a transaction larger than memory spills, and leaves no file" {
-  sql source "USE $DB; CREATE TABLE big (id INT, s LONGTEXT); BEGIN;
-    $(for id in {1..100}; do echo "INSERT INTO big VALUES ($id, REPEAT('a', 1000000));"; done) COMMIT"
+  sql source "USE $DB; CREATE TABLE big (id INT, s LONGTEXT AS (REPEAT('a', 1000000)) VIRTUAL);
+    INSERT INTO big (id) VALUES $(seq -s, -f '(%g)' 100)"
   mkdir spill
   TMPDIR=spill command time -f %M -o peak binlog-fetch --from "$START" --until now "$(url source)" | cut -c-110 >stream
   same "$(grep -o '"id":[0-9]*' stream | cut -d: -f2)" "$(seq 100)"

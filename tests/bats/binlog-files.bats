@@ -12,7 +12,7 @@ setup_file() {
   sql source 'CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY)'
   for first in 1 3 5; do
     insert $first $((first + 1))
-    sql source 'FLUSH BINARY LOGS'
+    rotate
   done
 }
 
@@ -39,9 +39,13 @@ overwrite() { printf %b "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=non
 }
 
 @test "files that are given one at a time continue each other in a target" {
-  for file in 1 2 2; do binlog-fetch binlog.00000$file | row-sink archive:kept; done
-  binlog-fetch --from "$(row-sink --position archive:kept)" binlog.0* | row-sink archive:kept
-  same "$(zstdcat kept/*.zst | inserted)" '1 2 3 4 5 6'
+  apply() { binlog-fetch "$@" | row-sink --rename 'shop.*=copy.*' "$(url source)"; }
+  apply binlog.000001
+  run -1 apply binlog.000003
+  apply binlog.000002
+  apply binlog.000002
+  apply --from "$(row-sink --position "$(url source)")" binlog.0*
+  same "$(sql source 'SELECT id FROM copy.t')" "$(seq 6)"
 }
 
 @test "a gap, a wrong order or a cut between files is refused" {
@@ -113,7 +117,7 @@ overwrite() { printf %b "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=non
 }
 
 @test "the old temporal formats are read where the definition tells their scale" {
-  sql source 'FLUSH BINARY LOGS'
+  rotate
   file=$(binlog_position source | cut -d: -f1)
   sql source "SET time_zone='+00:00';
     CREATE TABLE shop.old (a TIME, b DATETIME, c TIMESTAMP NULL, d TIME(1), e DATETIME(3), f TIMESTAMP(5) NULL)"

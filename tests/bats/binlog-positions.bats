@@ -24,7 +24,7 @@ setup() {
 gtids() { sql source "SELECT $(is_mariadb && echo @@gtid_binlog_pos || echo @@global.gtid_executed)" | sed 's/\\n//g'; }
 
 purge_logs() {
-  sql source 'FLUSH BINARY LOGS'
+  rotate
   await "sql source \"PURGE BINARY LOGS TO '$(binlog_position source | cut -d: -f1)'\" >/dev/null;
     ((\$(sql source 'SHOW BINARY LOGS' | wc -l) == 1))"
 }
@@ -65,7 +65,7 @@ decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
 
 @test "every commit's position resumes right after it, across files" {
   insert 1 2
-  sql source 'FLUSH BINARY LOGS'
+  rotate
   insert 3
   fetch "$START" >stream
   same "$(jq -r .op stream | paste -sd' ')" 'start table insert commit insert commit insert commit end'
@@ -121,7 +121,7 @@ decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
   contains "$position" "$want"
   same "$position" "$(position_now)"
   set=$(gtids)
-  sql source 'FLUSH BINARY LOGS'
+  rotate
   insert 2
   same "$(fetch "$set" | inserted)" 2
 }
@@ -139,7 +139,7 @@ decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
 @test "an XA transaction arrives at its commit, once, whenever the reader restarts" {
   prepare kept 1
   prepare undone 2
-  sql source 'FLUSH BINARY LOGS'
+  rotate
   insert 3
   point=$(binlog_position source)
   fetch "$START" >first
@@ -163,7 +163,7 @@ decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
   decide COMMIT slow
   await 'grep -q start stream'
   insert 2
-  await 'grep -q insert stream'
+  await 'grep -q after stream'
   same "$(inserted <stream)" 2
 }
 
@@ -191,8 +191,8 @@ decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
   purge_logs
   insert 2
   same "$(fetch "$position" | inserted)" 2
-  for start in "$START" "$point" "${position%/gtid=*}" 2001-01-01; do
-    run -1 fetch "$start"
+  for from in "$START" "$point" "${position%/gtid=*}" 2001-01-01; do
+    run -1 fetch "$from"
     contains "$output" purged
   done
 }

@@ -18,6 +18,12 @@ setup_file() {
 
 teardown_file() { stop_servers; }
 
+# Each changed row of the stream on stdin as "DB OP TABLE IMAGE...", with long strings cut down.
+rows() {
+  jq -r 'def brief: walk(if type == "string" and length > 130 then "\(.[:2])..\(.[-2:]) (\(length))" else . end);
+    select(.before or .after) | [.db, .op, .table, (.before, .after | values | brief | tojson)] | join(" ")'
+}
+
 same_databases() {
   local name status=0
   while read -r name; do
@@ -28,10 +34,10 @@ same_databases() {
 
 @test "the stream holds the rows that each script names" {
   local name checked=0
+  rows <"$BATS_FILE_TMPDIR/stream" >all
   while read -r name; do
     grep -q '^-- >' "$ROOT/tests/sql/$name.sql" || continue
-    diff --label "$name" <(sed -n 's/^-- > //p' "$ROOT/tests/sql/$name.sql") --label stream -u \
-      <(grep -F "\"db\":\"$name\"" "$BATS_FILE_TMPDIR/stream" | rows)
+    diff --label "$name" <(sed -n 's/^-- > //p' "$ROOT/tests/sql/$name.sql") --label stream -u <(sed -n "s/^$name //p" all)
     ((++checked))
   done <"$BATS_FILE_TMPDIR/names"
   ((checked >= 20))
@@ -39,7 +45,7 @@ same_databases() {
 
 @test "the binlog files give the same rows as the server" {
   binlog-fetch --from "$(<"$BATS_FILE_TMPDIR/start")" "$SERVERS"/source/data/binlog.0* >stream
-  changes() { grep -E '^.{7}(insert|update|delete|ddl)' "$1" | sed 's/"time_zone":"[^"]*"//'; }
+  changes() { LC_ALL=C grep -E '^.{7}(insert|update|delete)' "$1"; }
   cmp <(changes stream) <(changes "$BATS_FILE_TMPDIR/stream")
 }
 

@@ -1,19 +1,12 @@
 # shellcheck shell=bash
 # Looking at what binlog-fetch writes. Needs servers.bash.
 
-# Each changed row of the stream on stdin as "OP TABLE IMAGE...", with long strings cut down.
-rows() {
-  jq -r 'def brief: walk(if type == "string" and length > 130 then "\(.[:2])..\(.[-2:]) (\(length))" else . end);
-    select(.before or .after) | [.op, .table, (.before, .after | values | brief | tojson)] | join(" ")'
-}
-
 # The id of each inserted row of the stream on stdin, on one line.
 inserted() { jq -r 'select(.op == "insert").after.id' | paste -sd' '; }
 
 last_position() { jq -r 'select(.op == "commit").position' | tail -1; }
 
-# position_now [SERVER]
-position_now() { binlog-fetch --from now --until now "$(url "${1:-source}")" | last_position; }
+position_now() { binlog-fetch --from now --until now "$(url source)" | last_position; }
 
 # fetch START [OPTION...]: the source's stream from there up to now.
 fetch() { binlog-fetch --from "$1" --until now "${@:2}" "$(url source)"; }
@@ -28,6 +21,14 @@ fresh_table() {
 
 # insert ID...: one transaction each.
 insert() { printf "INSERT INTO $DB.t (id) VALUES (%s);\n" "$@" | sql "${SERVER:-source}"; }
+
+# Starts a new binlog file. MariaDB adds an event to it a moment later, which would move the position.
+rotate() {
+  sql source 'FLUSH BINARY LOGS'
+  local file
+  file=$(binlog_position source | cut -d: -f1)
+  ! is_mariadb || await "[[ \$(sql source \"SHOW BINLOG EVENTS IN '$file'\" | grep checkpoint) == *$file ]]"
+}
 
 # Options that give a source GTIDs, which MariaDB always has.
 gtid_options() { is_mariadb || echo --gtid-mode=ON --enforce-gtid-consistency=ON; }
