@@ -200,8 +200,8 @@ interrupted_job() {
     status=0
     wait $! || status=$?
     [ "$(kill -l $status)" = $signal ]
-    read -ra pids <pids
-    for pid in "${pids[@]}"; do await "gone $pid"; done
+    read -ra started <pids
+    for pid in "${started[@]}"; do await "gone $pid"; done
   done
   [ -z "$(ls -A tmp)" ]
 }

@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 using launch::Message;
 
 constexpr unsigned kMostFailedStarts = 3;
+constexpr unsigned kMostStartTicks = 600;
 constexpr sys::Backoff kRestartPause{200ms, 2s};
 constexpr sys::Duration kExitPatience = 1s;
 
@@ -69,6 +70,8 @@ void Crew::launch(Post& post) {
   post.complaint.clear();
   ++post.failed_starts;
   admit(post.peer->take_link(), &post);
+  post.worker = last_id_;
+  post.ticks_waited = 0;
 }
 
 void Crew::admit(launch::Link link, Post* post) {
@@ -152,6 +155,9 @@ void Crew::collect(Post& post, sys::Time now) {
 
 void Crew::tick(sys::Time now) {
   for (Post& post : posts_) {
+    // No lease covers a worker that freezes as it starts. One behind a launcher may queue for any time.
+    const bool starting = post.peer && post.launcher.empty() && !members_.at(post.worker).ready;
+    if (starting && ++post.ticks_waited > kMostStartTicks) remove(post.worker, 0s);
     if (post.stopping.valid() && post.stopping.wait_for(0s) == std::future_status::ready) collect(post, now);
     if (!post.restart_at || now < *post.restart_at) continue;
     ++restarts_;

@@ -35,7 +35,7 @@ class Crew {
   // Replaces a worker of ours, with no event. Returns false for one that joined, which is left alone.
   bool evict(WorkerId worker);
 
-  // Restarts the workers that are due. Throws if none can be started and none can join.
+  // Restarts the workers that are due. Throws if none of ours can be started and no other is there.
   void tick(sys::Time now);
 
   // Tells all that the job is over, and begins to stop ours. The destructor waits for that.
@@ -52,6 +52,8 @@ class Crew {
     std::string complaint;              // What the last peer said when it could not take part.
     unsigned failed_starts = 0;         // In a row.
     std::optional<sys::Time> restart_at;
+    WorkerId worker = 0;
+    unsigned ticks_waited = 0;  // For the worker to ask for work. Unlike time, they stop when we do.
   };
 
   struct Member {

@@ -24,7 +24,7 @@ std::uint64_t default_split_size(const Request& request, bool by_range, std::uin
   const bool all_start_at_once = staffing.socket.empty() && staffing.launchers.empty();
   const std::uint64_t workers = all_start_at_once ? staffing.count : std::max(4 * staffing.count, 32U);
   const bool aggregates = request.job.reducer == Reducer::aggregate || request.job.reducer == Reducer::index;
-  const std::uint64_t largest = (aggregates ? 192 : 48) * kMegabyte;
+  const std::uint64_t largest = (aggregates ? 192 : 24) * kMegabyte;
   const std::uint64_t rounds = std::max<std::uint64_t>(1, divide_up(total, workers * largest));
   return std::max(divide_up(total, workers * rounds), kMegabyte);
 }
