@@ -45,6 +45,13 @@ interrupted_job() {
   contains "$output" 'no job listens'
 }
 
+@test "a long TMPDIR is no obstacle, and is left empty" {
+  TMPDIR+=/$(printf 'd%.0s' {1..200})
+  mkdir "$TMPDIR"
+  mr-coord --app sort in | sort -n | cmp - <(seq 400)
+  [ -z "$(ls -A "$TMPDIR")" ]
+}
+
 @test "a worker that dies is restarted, and its counters count once" {
   mr-coord -j1 --stats -o out --reduce cat --map "echo reporter:counter:t,maps,1 >&2; cat; if $FIRST; then kill -KILL $WORKER; fi" in 2>stats
   is_complete out
