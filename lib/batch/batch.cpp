@@ -176,7 +176,7 @@ class Batch {
     std::optional<Outcome> outcome = runner(slot).run(task, pass.get(), capture);
     if (!outcome || !pass) return outcome;
     if (!pass->finish(outcome->succeeded() ? govern::Outcome::succeeded : govern::Outcome::failed)) {
-      capture.notice("lost the lease on its slot of " + settings_.policy);
+      capture.explain("lost the lease on its slot of " + settings_.policy);
       outcome->exit_code = govern::kLeaseLost;
       outcome->signal = 0;
     }
@@ -185,7 +185,7 @@ class Batch {
 
   Outcome decline(unsigned slot, Capture& capture, const std::string& why, int status) {
     runner(slot).release();
-    capture.notice(why);
+    capture.explain(why);
     return {.exit_code = status, .started = since_1970()};
   }
 

@@ -42,6 +42,11 @@ load helpers/ebatch
   ((at[1] - at[0] >= 100 && at[2] - at[1] >= 200))
 }
 
+@test "a run that succeeds after a timeout and a retry is silent" {
+  run -0 ebatch --retries 0 --timeout 1 ::: 'if mkdir tried 2>/dev/null; then echo noise >&2; sleep 1000; fi'
+  [ -z "$output" ]
+}
+
 @test "--delay and --rate space the starts" {
   for option in --delay=0.1 --rate=10/s; do
     began=$(date +%s%3N)

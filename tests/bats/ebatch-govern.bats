@@ -45,9 +45,12 @@ setup() {
 }
 
 @test "a stored timeout and tries are stronger than the options" {
-  govern policy api --timeout 200ms --retries 2
-  run -1 ebatch --govern api --timeout 1h --retries 9 ::: 'sleep 1000'
-  same "$(grep -c 'timed out after 200ms' <<<"$output")" 2
+  govern policy slow --timeout 200ms
+  run -1 ebatch --govern slow --timeout 1h ::: 'sleep 1000'
+  contains "$output" 'timed out after 200ms'
+  govern policy flaky --retries 2
+  run -1 ebatch --govern flaky --retries 9 ::: 'echo try >>tries; false'
+  same "$(<tries)" 'try\ntry'
 }
 
 @test "a signal ends the wait for a permit" {

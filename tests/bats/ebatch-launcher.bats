@@ -17,6 +17,8 @@ AGENT='$(ps -o ppid= -p $PPID)'
   seq 200000 | ebatch -j2 -k --launcher env --pipe --block 200K cat | cmp - <(seq 200000)
   run -1 ebatch -j1 --launcher env --timeout 0.2 ::: 'sleep 1000'
   contains "$output" 'job 1 timed out'
+  run -0 ebatch -j1 --launcher env ::: 'sleep 1000 &>/dev/null &'
+  contains "$output" 'left in the background'
 }
 
 @test "each launcher gets agents, and one that stays queued holds nothing up" {

@@ -52,9 +52,11 @@ void Capture::notice(const std::string& text) {
 void Capture::restart() {
   held_ = {};
   received_ = 0;
+  explanation_.clear();
 }
 
 Delivery Capture::finish() {
+  if (!explanation_.empty()) notice(explanation_);
   for (Held& held : held_) held.ready.append(held.open_line);
   return {{std::move(held_[0].ready), std::move(held_[1].ready)}, {}};
 }

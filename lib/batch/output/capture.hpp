@@ -21,13 +21,14 @@ class Capture final : public Listener {
 
   void write(Stream stream, std::string_view bytes) override;
   void notice(const std::string& text) override;
+  void explain(const std::string& text) override { explanation_ = text; }
   void idle() override;
   void restart() override;
 
   // The bytes that the latest try wrote to its stdout.
   std::uint64_t received() const { return received_; }
 
-  // All that has not been printed.
+  // Tells why the last try failed, and returns all that has not been printed.
   Delivery finish();
 
  private:
@@ -46,6 +47,7 @@ class Capture final : public Listener {
   const Task& task_;
   std::array<Held, 2> held_;
   std::uint64_t received_ = 0;
+  std::string explanation_;
 };
 
 // A command as one short line with no control characters, for a message.

@@ -25,6 +25,8 @@ class Relay final : public Listener {
 
   void notice(const std::string& text) override { channel_.send({protocol::kNotice, text}); }
 
+  void explain(const std::string& text) override { channel_.send({protocol::kExplanation, text}); }
+
  private:
   launch::Channel& channel_;
 };
@@ -67,7 +69,7 @@ int serve_as_agent() {
     channel.send({protocol::kAccepted, {}});
     const std::optional<Outcome> outcome = runner.run(message->as<Task>(), nullptr, relay);
     if (!outcome) break;
-    channel.send(launch::Message::of(protocol::Done{*outcome}));
+    channel.send(launch::Message::of(protocol::Done{*outcome, runner.has_leftovers()}));
   }
   return 0;
 }

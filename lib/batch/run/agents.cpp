@@ -35,6 +35,7 @@ struct Agent {
   std::shared_ptr<launch::Channel> channel;
   std::string host{};
   bool lost = false;
+  bool has_leftovers = false;  // At the end of its latest job.
 };
 
 std::string working_directory() {
@@ -89,6 +90,11 @@ class Agents::Pool {
     agent.lost = lost;
     if (!lost) free_.push_back(&agent);
     (lost ? lost_ : changed_).notify_all();
+  }
+
+  bool has_leftovers() {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::any_of(free_, &Agent::has_leftovers);
   }
 
   const AgentSettings settings;
@@ -155,6 +161,7 @@ class Agents::RemoteRunner final : public Runner {
   explicit RemoteRunner(Pool& pool) : pool_(pool) {}
 
   bool reserve(const Flag& cancel) override { return (agent_ = pool_.acquire(cancel)) != nullptr; }
+  bool has_leftovers() override { return pool_.has_leftovers(); }
   void release() override { pool_.release(*std::exchange(agent_, nullptr), false); }
 
   std::optional<Outcome> run(const Task& task, const govern::Permit* permit, Listener& listener) override {
@@ -178,7 +185,7 @@ class Agents::RemoteRunner final : public Runner {
       // An agent that died while it was idle says nothing about this job.
       if (accepted_) ++losses;
       if (losses == kLossesOfOneJob || tries == kLossesOfOneJob + pool_.count) {
-        listener.notice(fmt::format("lost {} agents, the last on {}, and is given up", tries, host));
+        listener.explain(fmt::format("lost {} agents, the last on {}, and is given up", tries, host));
         return Outcome{-1, SIGKILL, started, since_1970() - started, host};
       }
       listener.notice(fmt::format("lost its agent on {}, and starts again", host));
@@ -228,8 +235,14 @@ class Agents::RemoteRunner final : public Runner {
         case protocol::kNotice:
           listener.notice(message->body);
           break;
-        case protocol::Done::kType:
-          return message->as<protocol::Done>().outcome;
+        case protocol::kExplanation:
+          listener.explain(message->body);
+          break;
+        case protocol::Done::kType: {
+          const auto done = message->as<protocol::Done>();
+          agent_->has_leftovers = done.has_leftovers;
+          return done.outcome;
+        }
         default:
           listener.idle();
       }

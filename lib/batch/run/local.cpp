@@ -162,7 +162,7 @@ class Execution {
       while (waiting > 0 && pipe) waiting -= static_cast<int>(read(stream, POLLIN));
       pipe.reset();
     }
-    listener_.notice(why);
+    listener_.explain(why);
   }
 
   sys::Supervisor& supervisor_;
@@ -207,7 +207,7 @@ std::optional<Outcome> LocalRunner::run(const Task& task, const govern::Permit* 
   if (!ended || ended->start_error != 0) {
     ended = execute(shell_.interpreted(task.command));
     if (!ended) return std::nullopt;
-    if (ended->start_error != 0) listener.notice(ended->describe());
+    if (ended->start_error != 0) listener.explain(ended->describe());
   }
   return Outcome{ended->exit_code, ended->signal, started, now() - began};
 }

@@ -6,7 +6,7 @@
 #include "launch/frames.hpp"
 
 // What ebatch and an agent say to each other. Setup is answered by Hello. Then each Task is answered by
-// Accepted, any Output and Notice, and Done. Alive may come at any time. When its input ends, an agent ends
+// Accepted, any output and words, and Done. Alive may come at any time. When its input ends, an agent ends
 // its job and leaves.
 namespace millrace::batch::protocol {
 
@@ -28,12 +28,13 @@ struct Hello {
 };
 
 // The bodies of these are empty, or the bytes themselves.
-enum : std::uint8_t { kAlive = 4, kAccepted, kStdout, kStderr, kNotice };
+enum : std::uint8_t { kAlive = 4, kAccepted, kStdout, kStderr, kNotice, kExplanation };
 
 struct Done {
-  static constexpr std::uint8_t kType = 9;
+  static constexpr std::uint8_t kType = 10;
   Outcome outcome;
-  void fields(auto& each) { each(outcome); }
+  bool has_leftovers = false;
+  void fields(auto& each) { each(outcome, has_leftovers); }
 };
 
 }  // namespace millrace::batch::protocol

@@ -41,6 +41,9 @@ class Listener {
   // Something that the user should know, worded to follow "job 7 ".
   virtual void notice(const std::string& text) = 0;
 
+  // Why the try fails, worded likewise. That is of no interest if a later one succeeds.
+  virtual void explain(const std::string& text) = 0;
+
   // The job has been quiet for a moment.
   virtual void idle() {}
 
