@@ -191,3 +191,18 @@ CASES
   sync_up
   same_contents "$DB"
 }
+
+@test "a slow statement is not taken for a lost one, whatever bytes it holds" {
+  given 'CREATE TABLE t (id INT PRIMARY KEY, b BLOB); INSERT INTO t VALUES (1, NULL)'
+  on source "UPDATE t SET b = X'FE00FE'"
+  fetch >stream
+  hold 'SELECT 1 FROM t FOR UPDATE'
+  local looks
+  looks=$(counter Com_show_processlist)
+  start_sink stream
+  await "((\$(counter Com_show_processlist) > $looks))"
+  release
+  wait "$SINK"
+  same "$(<said)" ''
+  same_contents "$DB"
+}

@@ -113,7 +113,7 @@ has_rows() { [[ $(on target "SELECT COUNT(*) FROM $1") == "$2" ]]; }
   arm_fault target freeze client 1 '^.RENAME'
   hold 'SELECT * FROM t'
   start_sink stream
-  await 'running RENAME%'
+  await 'running ^RENAME'
   kill_sink
   disarm_fault target
   start_sink stream
@@ -212,7 +212,7 @@ has_rows() { [[ $(on target "SELECT COUNT(*) FROM $1") == "$2" ]]; }
   fetch >stream
   hold 'UPDATE b SET n = 7'
   start_sink stream
-  await "running 'UPDATE _$DB%_._b%'"
+  await "running '^UPDATE .$DB...b'"
   echo 'UPDATE a SET n = 7;' >&8
   await 'grep -q Deadlock said'
   release

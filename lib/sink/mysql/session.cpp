@@ -26,12 +26,11 @@ constexpr int kQuietOrphanPolls = 100;
 constexpr std::size_t kSilentLooks = 4;
 constexpr std::size_t kSlowestBytesPerLook = 128 << 10;
 
+// MySQL's information_schema.processlist fails while any statement holds bytes that are not UTF-8.
 template <typename Connection>
 bool is_running(Connection& connection, std::string_view id) {
-  return connection
-      .query_value(fmt::format(
-          "SELECT 1 FROM information_schema.processlist WHERE id = {} AND command <> 'Sleep'", id))
-      .has_value();
+  return std::ranges::any_of(connection.query("SHOW PROCESSLIST"),
+                             [&](const mysql::Row& row) { return row[0] == id && row[4] != "Sleep"; });
 }
 
 // It may have ended by itself, or belong to another user, and then waiting is all that is left.

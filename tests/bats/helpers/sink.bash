@@ -84,8 +84,8 @@ hold() {
 }
 release() { echo 'ROLLBACK; UNLOCK TABLES;' >&8; }
 
-# running PATTERN: the target is in a statement that is LIKE it.
-running() { [[ -n $(sql target "SELECT 1 FROM information_schema.processlist WHERE info LIKE '$1' AND id <> CONNECTION_ID()") ]]; }
+# running PATTERN: the target is in a statement that matches the regular expression.
+running() { sql target 'SHOW PROCESSLIST' | cut -f8 | grep -ac "$1" >/dev/null; }
 
 # busy_transactions SEED COUNT: what parallel lanes could get wrong, for the tables of BUSY_SCHEMA.
 # shellcheck disable=SC2034
