@@ -29,13 +29,14 @@ uses = $(or $(uses.$1),$(filter-out $(CORE),$1) $(CORE))
 
 # The system libraries that each folder of lib/ calls. --as-needed drops those that a program does not reach.
 libs.sys := -lfmt -lzstd -lz -luv -lxxhash
+libs.cli := -lhttp_parser
 libs.mapreduce := -lutf8proc -ldl
 libs.ddl := -lutf8proc
 libs.govern := -lhiredis
-libs.changes := -lsimdjson
-libs.binlog := -ldeflate
+libs.binlog := -ldeflate -lcrypto
+libs.changes := -lsimdjson -lutf8proc
 libs.mysql := -lmariadb -lssl
-libs.sink := -lsqlite3 -lpq
+libs.sink := -lsqlite3 -lpq -lrdkafka
 
 # These two start once for each command or slot, and loading shared libraries would be most of their cost.
 quick.govern := -static-libstdc++ -static-libgcc -l:libhiredis.a -Wl,--gc-sections
@@ -130,6 +131,9 @@ install: all
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 man/*.5
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man7 man/*.7
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/millrace include/millrace/*.h
+	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system
+	sed 's|PATH=/usr/local/bin|PATH=$(PREFIX)/bin|' examples/service/millrace@.service \
+	  >$(DESTDIR)$(PREFIX)/lib/systemd/system/millrace@.service
 
 clean:
 	rm -rf $(BUILD)

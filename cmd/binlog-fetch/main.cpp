@@ -4,6 +4,7 @@
 
 #include "binlog/files.hpp"
 #include "binlog/follow.hpp"
+#include "binlog/outlet.hpp"
 #include "binlog/schema/history.hpp"
 #include "binlog/server.hpp"
 #include "binlog/snapshot/snapshot.hpp"
@@ -24,6 +25,7 @@ struct Settings {
   std::vector<std::string> files;
   std::string state = schema::default_state_directory();
   std::string schema_file;
+  OutletOptions outlet;
 };
 
 std::vector<std::string> parse_ops(const std::string& text) {
@@ -35,6 +37,19 @@ std::vector<std::string> parse_ops(const std::string& text) {
       sys::fail_usage("'{}' is not insert, update, delete, ddl or dcl", typed);
   }
   return ops;
+}
+
+void declare_outlet(cli::Options& options, OutletOptions& outlet) {
+  options.value("--format", "FORMAT", "millrace (default) or debezium",
+                [&](const std::string& name) { outlet.format = changes::parse_format(name); });
+  options.value("--drop-column", "GLOB", "leave out the columns that match DB.TABLE.COLUMN; may repeat",
+                [&](const std::string& glob) { outlet.rules.add(mask::Treatment::drop, glob); });
+  options.value("--mask-column", "GLOB", "replace their values with a keyed hash; may repeat",
+                [&](const std::string& glob) { outlet.rules.add(mask::Treatment::mask, glob); });
+  options.value("--mask-key-file", "FILE", "the key for that hash (default: $MILLRACE_MASK_KEY)",
+                outlet.key_file);
+  options.value("--control", "SOCKET", "serve status, metrics, pause, resume and stop on a Unix socket",
+                outlet.control_socket);
 }
 
 Settings parse_arguments(int argc, char** argv) {
@@ -60,6 +75,7 @@ Settings parse_arguments(int argc, char** argv) {
                 settings.schema_file);
   options.value("--state", "DIR", "keep the schema history here (default: ~/.local/state/millrace)",
                 settings.state);
+  declare_outlet(options, settings.outlet);
   const std::vector<std::string> operands = options.parse(argc, argv);
   mysql::hide_passwords(argc, argv);
 
@@ -91,6 +107,7 @@ void write_stream(const Settings& settings, changes::Writer& writer) {
     }
     if (settings.from.kind == Bound::Kind::snapshot) {
       const bool has_end = settings.until.kind != Bound::Kind::never;
+      if (!settings.outlet.rules.empty()) mask::check_against_source(settings.outlet.rules, *settings.url);
       snapshot::copy(*settings.url, settings.selection, has_end, catalog, relay, writer);
     }
     if (settings.from.kind == Bound::Kind::now) catalog.capture_now();
@@ -103,8 +120,8 @@ int run(int argc, char** argv) {
   const Settings settings = parse_arguments(argc, argv);
   stop_on_signals();
   sys::enlarge_pipe(STDOUT_FILENO);
-  sys::FdSink output(STDOUT_FILENO, "standard output");
-  changes::Writer writer(output);
+  Outlet outlet(settings.outlet);
+  changes::Writer writer(outlet.sink());
   try {
     write_stream(settings, writer);
   } catch (const sys::SystemError&) {

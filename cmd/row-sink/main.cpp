@@ -7,11 +7,15 @@
 #include "cli/program.hpp"
 #include "govern/governor.hpp"
 #include "mysql/url.hpp"
+#include "sink/archive/archive_target.hpp"
+#include "sink/controls.hpp"
+#include "sink/kafka/kafka_target.hpp"
 #include "sink/mysql/mysql_target.hpp"
 #include "sink/postgres/postgres_target.hpp"
 #include "sink/relational/moments.hpp"
 #include "sink/run.hpp"
 #include "sink/sqlite/sqlite_target.hpp"
+#include "sink/verify/verify.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -26,6 +30,12 @@ struct Settings {
   TargetOptions target;
   RunOptions run;
   rel::Mappings mappings;
+  bool has_order = false;
+  std::string control_socket;
+  Rotation rotation;
+  KafkaOptions kafka;
+  std::string verified_source;
+  std::vector<changes::ColumnPattern> skipped_columns;
 };
 
 template <typename Choice>
@@ -41,6 +51,7 @@ Choice choose(const std::string& word, std::initializer_list<std::pair<std::stri
 void declare_applying(cli::Options& options, Settings& settings) {
   options.value("--order", "LEVEL", "What stays in order: transaction (default), table, key or none",
                 [&](const std::string& word) {
+                  settings.has_order = true;
                   settings.run.order = settings.target.order =
                       choose<Order>(word, {{"transaction", Order::transaction},
                                            {"table", Order::table},
@@ -68,6 +79,10 @@ void declare_applying(cli::Options& options, Settings& settings) {
                     return throttle->try_pass();
                   };
                 });
+  options.value("--until", "END", "Apply nothing past this time, position, FILE:OFFSET or GTID set",
+                [&](const std::string& text) { settings.run.until.emplace(text); });
+  options.value("--control", "SOCKET", "Serve status, metrics, pause, resume and stop on a Unix socket",
+                settings.control_socket);
   options.flag("--dry-run", "Print the SQL, and change nothing", settings.is_dry_run);
 }
 
@@ -82,6 +97,59 @@ void declare_mappings(cli::Options& options, rel::Mappings& mappings) {
                 });
 }
 
+// Options that mean something to one kind of target only.
+class KindOptions {
+ public:
+  explicit KindOptions(cli::Options& options) : options_(options) {}
+
+  void value(const std::string& scheme, const std::string& name, const std::string& kind,
+             const std::string& help, const cli::Options::Handler& handle) {
+    options_.value(name, kind, scheme + " " + help, [=, this](const std::string& text) {
+      given_.emplace_back(name, scheme);
+      handle(text);
+    });
+  }
+
+  void check(const std::string& address) const {
+    for (const auto& [name, scheme] : given_) {
+      if (!address.starts_with(scheme))
+        sys::fail_usage("{} is for a target that starts with {}", name, scheme);
+    }
+  }
+
+ private:
+  cli::Options& options_;
+  std::vector<std::pair<std::string, std::string>> given_;
+};
+
+void declare_logs(KindOptions& options, Settings& settings) {
+  options.value("archive:", "--segment-size", "SIZE",
+                "ends a segment after so much of the stream (default 256M)",
+                [&](const std::string& text) { settings.rotation.size = sys::parse_size(text); });
+  options.value("archive:", "--segment-age", "DURATION", "ends a segment after so long (default 10m)",
+                [&](const std::string& text) { settings.rotation.age = sys::parse_duration(text); });
+  options.value("kafka://", "--topic", "[GLOB=]TEMPLATE",
+                "topic of rows (default millrace.{db}.{table}); may repeat",
+                [&](const std::string& rule) { settings.kafka.topics.add(rule); });
+  options.value("kafka://", "--ddl-topic", "NAME", "topic of schema changes (default millrace.ddl)",
+                [&](const std::string& name) { settings.kafka.topics.set_ddl(name); });
+  options.value("kafka://", "--position-topic", "NAME", "topic of positions (default millrace.positions)",
+                [&](const std::string& name) { settings.kafka.topics.set_positions(name); });
+  options.value("kafka://", "--format", "FORMAT", "form of messages: millrace (default) or debezium",
+                [&](const std::string& name) { settings.kafka.format = changes::parse_format(name); });
+}
+
+void declare_verifying(cli::Options& options, Settings& settings) {
+  options.value("--verify", "SOURCE",
+                "Compare the task's tables with those of SOURCE, and print what differs",
+                [&](const std::string& url) {
+                  if (!mysql::is_url(url)) sys::fail_usage("the source must start with mysql://");
+                  settings.verified_source = url;
+                });
+  options.value("--skip-column", "GLOB", "Leave DB.TABLE.COLUMN out of --verify; may repeat",
+                [&](const std::string& glob) { settings.skipped_columns.emplace_back(glob); });
+}
+
 Settings parse_settings(int argc, char** argv) {
   Settings settings;
   cli::Options options("Applies the change stream on standard input to a target, exactly once.", "TARGET");
@@ -90,6 +158,9 @@ Settings parse_settings(int argc, char** argv) {
   options.flag("--position", "Print where the task's next stream must start", settings.prints_position);
   declare_applying(options, settings);
   declare_mappings(options, settings.mappings);
+  KindOptions kind_options(options);
+  declare_logs(kind_options, settings);
+  declare_verifying(options, settings);
   const std::vector<std::string> operands = options.parse(argc, argv);
   mysql::hide_passwords(argc, argv);
   if (operands.size() != 1) sys::fail_usage("name one target, such as mysql://user@host");
@@ -97,6 +168,12 @@ Settings parse_settings(int argc, char** argv) {
     sys::fail_usage("--task takes a name of 1 to {} bytes", kLongestTaskName);
   }
   settings.address = operands[0];
+  kind_options.check(settings.address);
+  if (settings.verified_source.empty() && !settings.skipped_columns.empty())
+    sys::fail_usage("--skip-column is for --verify");
+  // No reader of several topics sees one order of transactions, and most expect a row's key.
+  if (settings.address.starts_with("kafka://") && !settings.has_order)
+    settings.run.order = settings.target.order = Order::key;
   return settings;
 }
 
@@ -113,7 +190,24 @@ std::unique_ptr<Target> make_target(const Settings& settings) {
   if (pg::is_url(settings.address)) {
     return make_postgres_target(settings.address, settings.target.task, settings.mappings);
   }
-  sys::fail_usage("the target must start with mysql://, postgres:// or sqlite:");
+  const bool is_archive = settings.address.starts_with("archive:");
+  if (is_archive || settings.address.starts_with("kafka://")) {
+    if (!settings.run.renames.empty())
+      sys::fail_usage("--rename is for databases; this target keeps the stream's names");
+    if (!is_archive) return make_kafka_target(settings.address, settings.target, settings.kafka);
+    return make_archive_target(settings.address.substr(settings.address.find(':') + 1), settings.target.task,
+                               settings.rotation);
+  }
+  sys::fail_usage("the target must start with mysql://, postgres://, sqlite:, kafka:// or archive:");
+}
+
+int verify_copy(const Settings& settings) {
+  if (!mysql::is_url(settings.address)) sys::fail_usage("--verify needs a mysql:// target");
+  const VerifyOptions options{settings.target.task, settings.skipped_columns,
+                              settings.run.retry_for.value_or(std::chrono::minutes(5))};
+  sys::FdSink output(STDOUT_FILENO, "standard output");
+  const mysql::Url source = mysql::parse_url(settings.verified_source);
+  return verify_task(source, mysql::parse_url(settings.address), options, output) ? 0 : 1;
 }
 
 Monitor monitor;
@@ -128,6 +222,7 @@ void stop_on_signals() {
 
 int row_sink(int argc, char** argv) {
   Settings settings = parse_settings(argc, argv);
+  if (!settings.verified_source.empty()) return verify_copy(settings);
   const std::unique_ptr<Target> target = make_target(settings);
   if (settings.prints_position) {
     const std::string position = target->peek().position;
@@ -138,6 +233,9 @@ int row_sink(int argc, char** argv) {
     sys::fail_usage("standard input is a terminal; pipe binlog-fetch into row-sink");
   Run run(STDIN_FILENO, *target, monitor, std::move(settings.run));
   stop_on_signals();
+  cli::Controls controls = controls_of(monitor);
+  if (settings.is_dry_run) controls.progress = nullptr;  // It would mix with the SQL.
+  const cli::ControlPanel panel(settings.control_socket, std::move(controls));
   run.apply();
   return 0;
 }

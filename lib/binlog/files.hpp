@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "binlog/bound.hpp"
 #include "binlog/relay.hpp"
+#include "changes/bound.hpp"
 
 namespace millrace::binlog {
 

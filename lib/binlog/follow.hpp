@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "binlog/bound.hpp"
 #include "binlog/relay.hpp"
+#include "changes/bound.hpp"
 #include "mysql/url.hpp"
 
 namespace millrace::binlog {

@@ -1,9 +1,11 @@
 #pragma once
 
-#include "binlog/bound.hpp"
+#include "changes/bound.hpp"
 #include "mysql/connection.hpp"
 
 namespace millrace::binlog {
+
+using changes::Bound;
 
 // How to read a live source's log so that it takes in a start.
 struct Reading {

@@ -4,10 +4,12 @@
 #include <optional>
 
 #include "binlog/assembler.hpp"
-#include "binlog/bound.hpp"
 #include "binlog/emitter.hpp"
+#include "changes/bound.hpp"
 
 namespace millrace::binlog {
+
+using changes::Bound;
 
 // Makes one stream of a log, which may come in several readings: it passes over what lies before the start,
 // writes what follows, and tells when the end is reached. It does not know where the events come from.

@@ -34,9 +34,7 @@ changes::GtidSet gtids_in(const std::optional<std::string>& cell) {
 
 // File, offset, binlog-do-db, binlog-ignore-db and, on MySQL, the executed GTIDs.
 mysql::Row log_status(mysql::Connection& connection) {
-  const bool is_renamed = !connection.server().is_mariadb() && connection.server().number >= 80200;
-  const std::vector<mysql::Row> rows =
-      connection.query(is_renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
+  const std::vector<mysql::Row> rows = connection.query(connection.server().show_log_status());
   if (rows.empty()) fail_without_log();
   return rows[0];
 }

@@ -106,6 +106,10 @@ bool Filter::any_covers(const std::vector<Glob>& globs, const Glob& subject) {
   return std::ranges::any_of(globs, [&](const Glob& glob) { return glob.covers(subject); });
 }
 
+bool Filter::matches(const std::string& glob, std::string_view name) {
+  return covers(Glob::parse("*." + glob).table, characters(name));
+}
+
 bool Filter::is_system_schema(std::string_view db) {
   return db == "mysql" || db == "sys" || db == "millrace" || db == "performance_schema" ||
          sys::equal_ignoring_case(db, "information_schema");

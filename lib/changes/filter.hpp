@@ -37,6 +37,9 @@ class Filter {
 
   static bool is_system_schema(std::string_view db);
 
+  // For a glob of one name alone.
+  static bool matches(const std::string& glob, std::string_view name);
+
  private:
   // Characters, and two values past Unicode for the wildcards.
   struct Glob {

@@ -63,6 +63,8 @@ struct Start {
   std::string version;
   std::vector<std::string> include;
   std::vector<std::string> exclude;
+  std::uint64_t expected_rows = 0;  // An estimate for a snapshot, or 0.
+  std::uint64_t segment = 0;        // Its number in an archive, or 0.
 };
 
 struct Ddl {

@@ -50,6 +50,8 @@ Start parse_start(const Json& record) {
   start.version = record["version"].text;
   start.include = record["include"].texts();
   start.exclude = record["exclude"].texts();
+  start.expected_rows = sys::to_number<std::uint64_t>(record["rows"].text).value_or(0);
+  start.segment = sys::to_number<std::uint64_t>(record["segment"].text).value_or(0);
   return start;
 }
 

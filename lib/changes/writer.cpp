@@ -63,6 +63,7 @@ void Writer::start(const Start& start) {
   if (!start.filter.exclude().empty()) list_field(held_, "exclude", start.filter.exclude());
   if (!start.ops.empty()) list_field(held_, "ops", start.ops);
   if (start.has_end) field(held_, "until") += "true";
+  if (start.expected_rows > 0) sys::append_number(field(held_, "rows"), start.expected_rows);
   finish_record();
 }
 

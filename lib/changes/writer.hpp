@@ -48,7 +48,8 @@ class Writer {
     std::string version = {};
     Filter filter = {};
     std::vector<std::string> ops = {};
-    bool has_end = false;  // It will not follow its source for ever.
+    bool has_end = false;             // It will not follow its source for ever.
+    std::uint64_t expected_rows = 0;  // An estimate for a snapshot.
   };
 
   struct Ddl {

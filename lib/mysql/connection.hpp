@@ -40,6 +40,11 @@ struct ServerVersion {
   std::string text;
 
   bool is_mariadb() const { return flavor == Flavor::mariadb; }
+
+  // The statement that tells where the binlog ends.
+  std::string_view show_log_status() const {
+    return !is_mariadb() && number >= 80200 ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS";
+  }
 };
 
 // From text such as "8.4.2" or "10.11.19-MariaDB-log".

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "mysql/option_file.hpp"
+#include "sys/encoding.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -38,19 +39,6 @@ Parts parts_of(std::string_view url) {
   parts.address = url.substr(0, question);
   if (question != npos) parts.query = url.substr(question + 1);
   return parts;
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    std::uint8_t byte = 0;
-    const char* digits = text.data() + at + 1;
-    const bool escaped = text[at] == '%' && at + 2 < text.size() &&
-                         std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    decoded += escaped ? static_cast<char>(byte) : text[at];
-    if (escaped) at += 2;
-  }
-  return decoded;
 }
 
 void set_address(Url& url, std::string_view address) {
@@ -92,7 +80,7 @@ Choices set_options(Url& url, std::string_view query) {
   for (const std::string_view option : sys::split(query, '&')) {
     if (option.empty()) continue;
     const std::string_view name = option.substr(0, option.find('='));
-    const std::string value = percent_decoded(option.substr(std::min(name.size() + 1, option.size())));
+    const std::string value = sys::percent_decoded(option.substr(std::min(name.size() + 1, option.size())));
     if (name == "socket") {
       url.socket = value;
     } else if (name == "defaults-file") {
@@ -141,9 +129,9 @@ Credentials stored_credentials(const std::string& defaults_file) {
 void set_credentials(Url& url, const Parts& parts, const std::string& defaults_file) {
   const bool complete = !parts.user.empty() && parts.password;
   const Credentials stored = complete ? Credentials{} : stored_credentials(defaults_file);
-  url.user = parts.user.empty() ? stored.user.value_or("") : percent_decoded(parts.user);
+  url.user = parts.user.empty() ? stored.user.value_or("") : sys::percent_decoded(parts.user);
   if (parts.password) {
-    url.password = percent_decoded(*parts.password);
+    url.password = sys::percent_decoded(*parts.password);
   } else if (stored.password && stored.user.value_or(url.user) == url.user) {
     url.password = *stored.password;
   } else if (const char* password = std::getenv("MYSQL_PWD")) {

@@ -53,6 +53,10 @@ void Continuity::check_start(const changes::Start& start) const {
   const Position from = Position::parse(start.position);
   if (state_.is_copying())
     refuse("the task's first copy was interrupted, so only a new --task can do without a snapshot");
+  if (!reached_ && start.segment > 1) {
+    sys::fail("the input begins with segment {} of an archive, so the earlier segments are missing",
+              start.segment);
+  }
   if (!reached_) return;
   const Relation relation = relate(from, *reached_);
   if (relation == Relation::ahead) {

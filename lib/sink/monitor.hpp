@@ -27,8 +27,9 @@ struct Status {
   bool is_copying = false;
   bool is_retrying = false;
   std::uint64_t rows = 0;
-  std::uint64_t transactions = 0;  // The source's.
-  std::uint64_t batches = 0;       // The target's.
+  std::uint64_t expected_rows = 0;  // Of a copy, if the stream says.
+  std::uint64_t transactions = 0;   // The source's.
+  std::uint64_t batches = 0;        // The target's.
   std::uint64_t set_aside = 0;
   std::map<changes::TableName, RowCounts> tables;
   sys::Duration reading{};  // Waiting for input that is not yet parsed.

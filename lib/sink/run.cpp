@@ -52,13 +52,24 @@ void Run::apply() {
   if (phase_ != Phase::copy) flush();
   delivery_.retrying([this] { target_.close(); });
   if (fault) std::rethrow_exception(fault);
+  if (has_arrived_) skip_rest();
+}
+
+// Whoever writes a stream with an end, such as zstdcat, would take a closed pipe for a failure.
+void Run::skip_rest() {
+  try {
+    while (stream_.is_bounded && !intake_.is_exhausted() && !monitor_.is_stopping()) intake_.take(kTick);
+  } catch (const sys::Error&) {
+    // Damage past the end does not touch what was asked for.
+  }
 }
 
 void Run::consume() {
-  while (pass_gate()) {
+  while (!has_arrived_ && pass_gate()) {
     const auto block = intake_.take(backlog_.has_closed_rows() ? sys::Duration::zero() : kTick);
     charge(&Status::reading);
     if (block) {
+      pass_gate();  // A pause may have begun during the wait.
       accept(block);
     } else if (intake_.is_exhausted()) {
       break;
@@ -70,11 +81,12 @@ void Run::consume() {
     charge(&Status::batching);
   }
   if (phase_ == Phase::copy) sys::fail("the first copy was cut short; the same line will start it again");
-  if (monitor_.is_stopping()) return;
+  if (has_arrived_ || monitor_.is_stopping()) return;
   if (!has_seen_stream_) sys::fail("standard input holds no stream; pipe binlog-fetch into row-sink");
   if (phase_ != Phase::between_streams) {
     sys::fail("the stream was cut short; its whole transactions are applied, and the same line will resume");
   }
+  if (options_.until) options_.until->report_shortfall(continuity_.state().position);
 }
 
 // The one place where a run pauses or stops.
@@ -116,6 +128,7 @@ void Run::rest() {
 void Run::accept(const std::shared_ptr<const changes::Block>& block) {
   backlog_.hold(block);
   for (const Record& record : block->records) {
+    if (has_arrived_) return;
     if (record.op == Op::start) {
       on_start(record);
     } else if (phase_ == Phase::between_streams) {
@@ -149,6 +162,12 @@ void Run::on_start(const Record& record) {
   phase_ = opening == Continuity::Opening::copy         ? Phase::copy
            : opening == Continuity::Opening::known_copy ? Phase::known_copy
                                                         : Phase::changes;
+  monitor_.update([&](Status& status) { status.expected_rows = stream_.expected_rows; });
+  if (options_.until) {
+    const std::string& stored = continuity_.state().position;
+    const bool is_there = options_.until->check_start(stored.empty() ? stream_.position : stored);
+    has_arrived_ = is_there && phase_ != Phase::copy;
+  }
   const auto is_replicated =
       [this, filter = changes::Filter(stream_.include, stream_.exclude)](const changes::TableName& name) {
         return std::ranges::any_of(options_.renames.sources_of(name),
@@ -181,9 +200,14 @@ void Run::on_ddl(const Record& record, const std::shared_ptr<const changes::Bloc
 }
 
 void Run::on_commit(const Record& record) {
+  const bool is_new = continuity_.is_new(record.position);
+  if (options_.until && lies_past_until(record, is_new)) {
+    has_arrived_ = true;
+    return drop_open_transaction();
+  }
   if (phase_ == Phase::copy) flush();
   phase_ = Phase::changes;
-  if (!continuity_.is_new(record.position)) {
+  if (!is_new) {
     // An idle source repeats its position with the time of day.
     if (!backlog_.has_closed()) monitor_.update([&](Status& status) { status.source_time = record.time; });
     return drop_open_transaction();
@@ -195,6 +219,17 @@ void Run::on_commit(const Record& record) {
   backlog_.close_transaction();
   if (!ddl_.empty() || backlog_.is_spilled() || delivery_.stored().position.empty()) flush(ddl);
   ddl_.clear();
+  has_arrived_ = options_.until && options_.until->is_reached_by(record.position);
+}
+
+bool Run::lies_past_until(const Record& commit, bool is_new) const {
+  if (!options_.until->excludes(commit)) return false;
+  if (phase_ == Phase::copy || phase_ == Phase::known_copy)
+    sys::fail("the stream's snapshot is later than --until");
+  if (!is_new && (backlog_.has_open_rows() || !ddl_.empty())) {
+    sys::fail("the task already has changes from {}, past --until", commit.time);
+  }
+  return is_new || commit.position == continuity_.state().position;
 }
 
 const Record* Run::prepare(HeldDdl& ddl) const {

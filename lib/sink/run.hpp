@@ -9,6 +9,7 @@
 #include "sink/delivery.hpp"
 #include "sink/intake.hpp"
 #include "sink/renames.hpp"
+#include "sink/until.hpp"
 
 namespace millrace::sink {
 
@@ -19,6 +20,7 @@ struct RunOptions {
   DdlPolicy ddl = DdlPolicy::apply;  // Outside the first copy.
   Renames renames;
   std::string dead_letter;
+  std::optional<Until> until;
 
   // If set, it is asked before each change, and gives zero or else how long to wait before asking again.
   std::function<sys::Duration()> pace;
@@ -59,6 +61,8 @@ class Run {
   void on_commit(const changes::Record& record);
   const changes::Record* prepare(HeldDdl& ddl) const;
   const changes::Record* apply_all_but_last_ddl(std::string_view position);
+  bool lies_past_until(const changes::Record& commit, bool is_new) const;
+  void skip_rest();
   void on_end();
   void drop_open_transaction();
   void flush(const changes::Record* ddl = nullptr);
@@ -77,6 +81,7 @@ class Run {
   Backlog backlog_;
   Phase phase_ = Phase::between_streams;
   bool has_seen_stream_ = false;
+  bool has_arrived_ = false;  // At --until.
   bool is_delivering_ = false;
   std::vector<HeldDdl> ddl_;
   std::string disorder_;  // Why --order none cannot take the open transaction.

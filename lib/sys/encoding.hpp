@@ -16,6 +16,9 @@ void append_json_string(std::string& out, std::string_view text);
 void append_base64(std::string& out, std::string_view bytes);
 std::optional<std::string> decode_base64(std::string_view text);
 
+// Turns each %XX of a URL into its byte. Any other % stays.
+std::string percent_decoded(std::string_view text);
+
 // Two lower-case digits for each byte.
 void append_hex(std::string& out, std::string_view bytes);
 

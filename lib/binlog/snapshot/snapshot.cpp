@@ -11,6 +11,8 @@
 #include "binlog/snapshot/rows.hpp"
 #include "binlog/snapshot/watchdog.hpp"
 #include "cli/terminal.hpp"
+#include "mysql/quote.hpp"
+#include "sys/text.hpp"
 
 namespace millrace::binlog::snapshot {
 
@@ -30,6 +32,14 @@ Ddl record_of(const Creation& creation) {
   return record;
 }
 
+// From the server's statistics, so it serves only to show progress.
+std::uint64_t estimate_rows(mysql::Connection& session, const changes::TableName& name) {
+  std::string sql = "SELECT table_rows FROM information_schema.tables";
+  mysql::append_string(sql += " WHERE table_schema = ", name.db);
+  mysql::append_string(sql += " AND table_name = ", name.table);
+  return sys::to_number<std::uint64_t>(session.query_value(sql).value_or("")).value_or(0);
+}
+
 class Copy {
  public:
   Copy(const mysql::Url& url, const Selection& selection, changes::Writer& writer)
@@ -41,6 +51,7 @@ class Copy {
         writer_(writer) {}
 
   const FixedPoint& point() const { return point_; }
+  std::uint64_t expected_rows() const { return expected_rows_; }
 
   // The statements that make the databases, and then those that make the tables.
   const std::vector<Ddl>& read_definitions(const mysql::Url& url) {
@@ -52,6 +63,7 @@ class Copy {
     for (std::size_t i = 0; i < inventory.tables.size(); ++i) {
       const changes::TableName& name = inventory.tables[i];
       definitions_.push_back(record_of({name.db, name.table, exact_definition(session, name)}));
+      expected_rows_ += estimate_rows(session, name);
       policy_.check_parents(shape_of(definitions_.back()));
     }
     return definitions_;
@@ -99,6 +111,7 @@ class Copy {
   ddl::Dialect dialect_;
   changes::Writer& writer_;
   std::vector<Ddl> definitions_;
+  std::uint64_t expected_rows_ = 0;
 };
 
 }  // namespace
@@ -115,7 +128,8 @@ void copy(const mysql::Url& url, const Selection& selection, bool has_end, Catal
                 .version = server.text,
                 .filter = selection.filter,
                 .ops = selection.ops,
-                .has_end = has_end});
+                .has_end = has_end,
+                .expected_rows = copy.expected_rows()});
   copy.write();
   relay.continue_after_copy(position, server);
 }

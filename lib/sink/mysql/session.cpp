@@ -43,10 +43,18 @@ void try_to_kill(Connection& connection, std::string_view id) {
   }
 }
 
+std::string quoted_lock(std::string_view tag, std::string_view suffix) {
+  return fmt::format("'millrace:{}:{}'", tag, suffix);
+}
+
 }  // namespace
 
 std::string task_tag(std::string_view task) {
   return fmt::format("{:016x}", XXH3_64bits(task.data(), task.size()));
+}
+
+bool is_task_locked(Link& link, std::string_view task) {
+  return link.query_value("SELECT IS_USED_LOCK(" + quoted_lock(task_tag(task), "task") + ")").has_value();
 }
 
 Session::Session(const mysql::Url& url, const std::string& task, std::size_t links, std::uint64_t last_guard)
@@ -58,9 +66,7 @@ Session::Session(const mysql::Url& url, const std::string& task, std::size_t lin
   prepare_links();
 }
 
-std::string Session::lock_name(std::string_view suffix) const {
-  return fmt::format("'millrace:{}:{}'", task_tag_, suffix);
-}
+std::string Session::lock_name(std::string_view suffix) const { return quoted_lock(task_tag_, suffix); }
 
 void Session::take_task_lock(const std::string& task, std::uint64_t last_guard) {
   guard_.execute(fmt::format("SET wait_timeout = {}", kGuardIdleSeconds));

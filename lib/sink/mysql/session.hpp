@@ -47,4 +47,7 @@ class Session {
 // A short form of any task's name, for the names of locks and tables.
 std::string task_tag(std::string_view task);
 
+// Whether some Session holds the task's lock.
+bool is_task_locked(Link& link, std::string_view task);
+
 }  // namespace millrace::sink::my

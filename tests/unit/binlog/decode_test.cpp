@@ -2,12 +2,12 @@
 
 #include <random>
 
-#include "binlog/bound.hpp"
 #include "binlog/dump.hpp"
 #include "binlog/gtid_events.hpp"
 #include "binlog/json.hpp"
 #include "binlog/rows.hpp"
 #include "binlog/spool.hpp"
+#include "changes/bound.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::binlog {

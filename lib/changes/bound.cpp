@@ -1,4 +1,4 @@
-#include "binlog/bound.hpp"
+#include "changes/bound.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
-namespace millrace::binlog {
+namespace millrace::changes {
 namespace {
 
 using Kind = Bound::Kind;
@@ -15,16 +15,16 @@ Bound parse_place(std::string_view text, std::string_view keywords) {
   Bound bound;
   if (sys::equal_ignoring_case(text, "now")) {
     bound.kind = Kind::now;
-  } else if (changes::Position::resembles(text)) {
-    bound = {Kind::position, changes::Position::parse(text)};
+  } else if (Position::resembles(text)) {
+    bound = {Kind::position, Position::parse(text)};
   } else if (sys::resembles_time(text)) {
     bound = {Kind::time, {}, sys::parse_time(text)};
-  } else if (auto gtids = changes::GtidSet::parse(text); gtids && !gtids->empty()) {
+  } else if (auto gtids = GtidSet::parse(text); gtids && !gtids->empty()) {
     bound.kind = Kind::gtids;
     bound.position.gtids = std::move(*gtids);
-  } else if (const auto point = changes::LogPoint::parse(text.substr(text.rfind('/') + 1))) {
+  } else if (const auto point = LogPoint::parse(text.substr(text.rfind('/') + 1))) {
     bound.kind = Kind::point;
-    bound.position.point = {point->file, std::max(point->offset, changes::kFirstOffset)};
+    bound.position.point = {point->file, std::max(point->offset, kFirstOffset)};
   } else {
     sys::fail_usage("'{}' is not {}, a position, FILE:OFFSET, a GTID set or a time", text, keywords);
   }
@@ -43,4 +43,4 @@ Bound Bound::parse_from(std::string_view text) {
 
 Bound Bound::parse_until(std::string_view text) { return parse_place(sys::trim(text), "now"); }
 
-}  // namespace millrace::binlog
+}  // namespace millrace::changes

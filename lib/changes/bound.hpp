@@ -5,7 +5,7 @@
 
 #include "changes/position.hpp"
 
-namespace millrace::binlog {
+namespace millrace::changes {
 
 // Where a stream starts or ends.
 struct Bound {
@@ -23,7 +23,7 @@ struct Bound {
   };
 
   Kind kind = Kind::never;
-  changes::Position position = {};
+  Position position = {};
   std::int64_t time = 0;  // In Unix seconds.
 
   // The values of --from and --until. Each throws a UsageError.
@@ -31,4 +31,4 @@ struct Bound {
   static Bound parse_until(std::string_view text);
 };
 
-}  // namespace millrace::binlog
+}  // namespace millrace::changes

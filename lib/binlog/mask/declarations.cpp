@@ -1,0 +1,288 @@
+#include "binlog/mask/declarations.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "ddl/cursor.hpp"
+#include "sys/error.hpp"
+
+namespace millrace::binlog::mask {
+namespace {
+
+using changes::TableName;
+using ddl::Token;
+
+// Each of these ends a column's type.
+constexpr std::string_view kAttributes =
+    "NOT NULL DEFAULT AUTO_INCREMENT SERIAL GENERATED AS PRIMARY KEY UNIQUE COMMENT CHECK CONSTRAINT "
+    "REFERENCES ON FIRST AFTER INVISIBLE VISIBLE SRID";
+constexpr std::string_view kNeverNullIfIndexed =
+    "GEOMETRY POINT LINESTRING POLYGON MULTIPOINT MULTILINESTRING MULTIPOLYGON GEOMETRYCOLLECTION "
+    "GEOMCOLLECTION VECTOR SERIAL";
+
+TableName table_name(const ddl::Name& name) { return {name.db, name.name}; }
+
+// Walks the column definitions, keys and alterations of one statement, and notes what to replace.
+class Editor {
+ public:
+  Editor(std::string_view sql, const ddl::Dialect& dialect, const Rules& rules, TableName table)
+      : sql_(sql), in_(sql, dialect), rules_(rules), table_(std::move(table)) {}
+
+  std::string edit(const ddl::Statement& statement) {
+    while (in_.offset_of(in_.peek()) < statement.mentions.at(0).end) in_.take();
+    ddl::skip_lock_wait(in_);
+    if (statement.kind == ddl::Kind::create_table) {
+      if (in_.at("(") && !in_.at("( LIKE")) read_definitions();
+    } else if (statement.creates) {
+      in_.rewind(0);
+      read_key();
+    } else {
+      do {
+        read_alteration();
+        in_.skip_item();
+      } while (in_.accept(","));
+    }
+    return edits_.empty() ? std::string(sql_) : edited();
+  }
+
+ private:
+  struct Edit {
+    std::size_t end;
+    std::string text;
+  };
+
+  Treatment treatment(const Token& token) const {
+    return token.is_name() ? rules_.treatment_of(table_, token.value) : Treatment::keep;
+  }
+
+  // The first hidden column among the tokens since `start`. A name before a bracket is a function's.
+  const Token* hidden_since(std::size_t start) const {
+    const auto tokens = in_.since(start);
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+      const bool is_call = i + 1 < tokens.size() && tokens[i + 1].is("(");
+      if (!is_call && treatment(tokens[i]) != Treatment::keep) return &tokens[i];
+    }
+    return nullptr;
+  }
+
+  void replace_since(std::size_t start, std::string text) { edits_[start] = {in_.mark(), std::move(text)}; }
+
+  // Comments are left out, since an edit may begin inside a versioned one and end outside it.
+  std::string edited() {
+    std::string sql;
+    for (in_.rewind(0); !in_.at_end();) {
+      if (const auto found = edits_.find(in_.mark()); found != edits_.end()) {
+        if (!found->second.text.empty()) sql += " " + found->second.text;
+        in_.rewind(found->second.end);
+        edits_.erase(found);
+      } else {
+        if (!sql.empty() && in_.end_of_previous() != in_.offset_of(in_.peek())) sql += ' ';
+        sql += in_.take().text;
+      }
+    }
+    for (const auto& [start, at_end] : edits_) sql += " " + at_end.text;
+    return sql;
+  }
+
+  bool at_key() const {
+    return in_.peek().is_any("CONSTRAINT PRIMARY UNIQUE FOREIGN CHECK KEY INDEX FULLTEXT SPATIAL") ||
+           in_.at("VECTOR KEY") || in_.at("VECTOR INDEX");
+  }
+
+  bool at_item_end() const { return in_.at_item_end() || in_.at("PARTITION BY"); }
+
+  void read_definitions() {
+    in_.expect("(");
+    do {
+      if (at_key()) {
+        read_key();
+      } else if (!in_.at("PERIOD FOR")) {
+        read_column();
+      }
+      in_.skip_item();
+    } while (in_.accept(","));
+    in_.expect(")");
+  }
+
+  void read_alteration() {
+    if (in_.accept("ADD")) {
+      if (at_key()) return read_key();
+      if (in_.at("PARTITION") || in_.at("PERIOD FOR") || in_.at("SYSTEM VERSIONING")) return;
+      skip_column_words();
+      in_.at("(") ? read_definitions() : read_column();
+    } else if (in_.accept("MODIFY")) {
+      skip_column_words();
+      read_column();
+    } else if (in_.accept("CHANGE") || in_.accept("RENAME COLUMN")) {
+      const bool redefines = in_.previous().is("CHANGE");
+      skip_column_words();
+      const Token& old_name = in_.take();
+      if (!redefines) in_.expect("TO");
+      if (treatment(old_name) != treatment(in_.peek())) {
+        sys::fail(
+            "column {0} of {2} is renamed to {1}, and a rule hides only one of them; write the rule for "
+            "'{2}.{0}|{1}'",
+            old_name.value, in_.peek().value, table_.text());
+      }
+      if (redefines) read_column();
+    }
+  }
+
+  void skip_column_words() {
+    in_.accept("COLUMN");
+    if (!in_.accept("IF EXISTS")) in_.accept("IF NOT EXISTS");
+  }
+
+  void read_column() {
+    const Token& name = in_.take();
+    const Treatment how = treatment(name);
+    if (how == Treatment::keep) return read_plain_column(name);
+    const bool keeps_type = how == Treatment::drop && !in_.peek().is_any(kNeverNullIfIndexed);
+    std::size_t start = in_.mark();
+    bool is_unique = in_.take().is("SERIAL");
+    while (!at_item_end() && !in_.peek().is_any(kAttributes)) in_.skip();
+    if (keeps_type) start = in_.mark();
+    bool is_required = false;
+    bool is_primary = false;
+    while (!at_item_end() && !in_.peek().is_any("FIRST AFTER REFERENCES")) {
+      is_required |= in_.at("NOT NULL");
+      is_primary |= in_.at("KEY") && !in_.previous().is("UNIQUE");
+      is_unique |= in_.at("UNIQUE");
+      in_.skip();
+    }
+    if (is_primary) check_key_part(name);
+    replace_since(start,
+                  fmt::format("{}{}{}{}", keeps_type ? "" : fmt::format("CHAR({}) ", kMaskSize),
+                              how == Treatment::mask && (is_required || is_primary) ? "NOT NULL" : "NULL",
+                              is_unique ? " UNIQUE" : "", is_primary ? " PRIMARY KEY" : ""));
+    if (in_.accept("REFERENCES")) read_reference({&name});
+  }
+
+  void read_plain_column(const Token& name) {
+    while (!at_item_end()) {
+      if (in_.accept("CHECK")) {
+        read_check();
+      } else if (in_.accept("REFERENCES")) {
+        read_reference({&name});
+      } else if (in_.accept_any("AS DEFAULT") && !at_item_end()) {
+        read_formula(name);
+      } else {
+        in_.skip();
+      }
+    }
+  }
+
+  void read_formula(const Token& name) {
+    const std::size_t start = in_.mark();
+    if (in_.peek().is_name()) in_.take();
+    if (in_.at("(")) in_.skip();
+    if (const Token* hidden = hidden_since(start)) {
+      sys::fail("column {} of {} is computed from {}, which a rule hides; drop or mask it too", name.value,
+                table_.text(), hidden->value);
+    }
+  }
+
+  void read_check() {
+    const std::size_t start = in_.mark();
+    in_.skip();
+    if (hidden_since(start) != nullptr) replace_since(start, "(1 = 1)");
+  }
+
+  void check_key_part(const Token& name) const {
+    if (treatment(name) == Treatment::drop) fail_dropped_key(table_, name.value);
+  }
+
+  void read_key() {
+    std::optional<std::size_t> spatial;
+    bool is_primary = false;
+    while (!in_.at("(") && !at_item_end()) {
+      if (in_.accept("CHECK")) return read_check();
+      if (in_.peek().is_any("SPATIAL VECTOR") && !spatial) spatial = in_.mark();
+      is_primary |= in_.take().is("PRIMARY");
+    }
+    const std::vector<const Token*> parts = read_key_parts();
+    for (const Token* part : parts) {
+      if (is_primary) check_key_part(*part);
+      if (spatial && treatment(*part) != Treatment::keep) {
+        edits_[*spatial] = {*spatial + 1, in_.since(*spatial)[1].is_any("KEY INDEX") ? "" : "KEY"};
+      }
+    }
+    if (in_.accept("REFERENCES")) read_reference(parts);
+  }
+
+  std::vector<const Token*> read_key_parts() {
+    std::vector<const Token*> parts;
+    in_.expect("(");
+    do {
+      if (!in_.at("(")) {
+        parts.push_back(&in_.take());
+        const std::size_t prefix = in_.mark();
+        if (in_.at("(") && treatment(*parts.back()) == Treatment::mask) {
+          in_.skip();
+          replace_since(prefix, "");
+        }
+      }
+      in_.skip_item();
+    } while (in_.accept(","));
+    in_.expect(")");
+    return parts;
+  }
+
+  // A target carries out cascades itself, which takes equal values at both ends of a foreign key.
+  void read_reference(const std::vector<const Token*>& columns) {
+    const TableName parent = table_name(in_.qualified_name(table_.db).name);
+    if (!in_.accept("(")) return;
+    for (const Token* column : columns) {
+      const std::string referred = in_.name();
+      if (treatment(*column) != rules_.treatment_of(parent, referred) ||
+          treatment(*column) == Treatment::drop) {
+        sys::fail("a foreign key ties {}.{} to {}.{}; mask both columns or neither", table_.text(),
+                  column->value, parent.text(), referred);
+      }
+      in_.skip_item();
+      in_.take();
+    }
+  }
+
+  std::string_view sql_;
+  ddl::Cursor in_;
+  const Rules& rules_;
+  TableName table_;
+  std::map<std::size_t, Edit> edits_;  // By their first token.
+};
+
+void check_moves(const ddl::Statement& statement, const Rules& rules) {
+  TableName table;
+  for (const ddl::Mention& mention : statement.mentions) {
+    using enum ddl::Role;
+    if (mention.role == subject) table = table_name(mention.name);
+    if (mention.role != new_name && mention.role != like && mention.role != exchanged) continue;
+    if (rules.agree_on(table, table_name(mention.name))) continue;
+    sys::fail(
+        "a statement passes columns between {} and {}, whose rules for dropping and masking differ; give "
+        "both tables the same",
+        table.text(), mention.name.text());
+  }
+}
+
+}  // namespace
+
+std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dialect& dialect,
+                      const Rules& rules) {
+  const ddl::Statement statement = ddl::classify(sql, db, dialect);
+  const bool declares = statement.kind == ddl::Kind::create_table || statement.kind == ddl::Kind::alter_table;
+  if (declares || statement.kind == ddl::Kind::rename_table) check_moves(statement, rules);
+  const auto is_concerned = [&](const ddl::Mention& mention) {
+    return rules.concern(table_name(mention.name));
+  };
+  if (!declares || std::ranges::none_of(statement.mentions, is_concerned)) return std::string(sql);
+  return Editor(sql, dialect, rules, table_name(statement.mentions.at(0).name)).edit(statement);
+}
+
+std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect, const Rules& rules) {
+  if (table.definition.empty()) return "";
+  return Editor(table.definition, dialect, rules, table.name)
+      .edit(ddl::classify(table.definition, table.name.db, dialect));
+}
+
+}  // namespace millrace::binlog::mask

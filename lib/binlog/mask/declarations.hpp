@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "binlog/mask/rules.hpp"
+#include "ddl/lexer.hpp"
+
+namespace millrace::binlog::mask {
+
+// Rewrites DDL so that a target can hold what the rules leave of the rows: a masked column becomes CHAR(64),
+// and a dropped one is nullable and has no default. Both keep their place, so that later statements about
+// them and their indexes still run. Any other statement is returned as it is.
+//
+// Throws if the statement would take data out from under its rule, as a rename or a generated column can.
+std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dialect& dialect,
+                      const Rules& rules);
+
+// The same for the CREATE TABLE of a `table` record, whatever name it holds.
+std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect, const Rules& rules);
+
+}  // namespace millrace::binlog::mask

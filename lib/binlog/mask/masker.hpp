@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "binlog/mask/rules.hpp"
+#include "changes/rewriter.hpp"
+#include "changes/writer.hpp"
+#include "mysql/url.hpp"
+
+namespace millrace::binlog::mask {
+
+// The key in the file at `path` or, if that is empty, in $MILLRACE_MASK_KEY. Throws if there is no good one.
+std::string load_key(const std::string& path);
+
+// Before a snapshot: throws if a rule is meant for a table that the source lacks.
+void check_against_source(const Rules& rules, const mysql::Url& url);
+
+// Applies the rules to every record on its way out.
+class Masker final : public changes::Rewriter {
+ public:
+  Masker(sys::Sink& output, Rules rules, const std::string& key);
+  ~Masker() override;
+
+ private:
+  class Hash;
+
+  struct Plan {
+    std::vector<Treatment> treatments;  // For each column of the source's table.
+    changes::DescribedTable table;      // What is left of it.
+  };
+
+  void rewrite(const changes::Record& record, std::string& out) override;
+  void rewrite_table(const changes::DescribedTable& table, std::string& out);
+  void rewrite_ddl(const changes::Record& record, std::string& out) const;
+  changes::Row hide(changes::Row image, const changes::Record& change, const Plan& plan);
+  changes::Value mask(changes::Row image, std::size_t column, const changes::Record& change);
+
+  Rules rules_;
+  std::unique_ptr<Hash> hash_;
+  std::string version_;                       // The source's.
+  std::map<changes::TableName, Plan> plans_;  // Only of tables that have something to hide.
+
+  // What the images of one record point into.
+  std::vector<changes::Value> values_;
+  std::string masks_;
+};
+
+}  // namespace millrace::binlog::mask

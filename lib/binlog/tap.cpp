@@ -1,0 +1,82 @@
+#include "binlog/tap.hpp"
+
+#include <ctime>
+#include <thread>
+
+#include "binlog/stop.hpp"
+#include "changes/record_json.hpp"
+#include "changes/record_parser.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+// Short, since a signal handler can ask for a stop but cannot wake anyone.
+constexpr auto kPauseTick = std::chrono::milliseconds(50);
+
+std::string_view op_of(std::string_view line) {
+  line.remove_prefix(std::string_view(R"({"op":")").size());
+  return line.substr(0, line.find('"'));
+}
+
+}  // namespace
+
+void Tap::write(std::string_view lines) {
+  while (is_paused_ && !stop_requested()) {
+    output_.flush();
+    std::this_thread::sleep_for(kPauseTick);
+  }
+  output_.write(lines);
+  bytes_ += lines.size();
+  count(lines);
+}
+
+void Tap::count(std::string_view lines) {
+  const std::lock_guard lock(mutex_);
+  std::string_view last_commit;
+  while (!lines.empty()) {
+    const std::string_view line = lines.substr(0, lines.find('\n'));
+    lines.remove_prefix(line.size() + 1);
+    const std::string_view op = op_of(line);
+    if (op == "commit") {
+      last_commit = line;
+    } else if (op == "start") {
+      const changes::Start start = changes::parse_start(changes::Json::parse(line));
+      headway_.is_copying = start.is_snapshot;
+      headway_.expected_rows = start.expected_rows;
+      if (!start.is_snapshot) headway_.position = start.position;
+    } else if (op != "table" && op != "ddl" && op != "end") {
+      ++headway_.rows;
+    }
+  }
+  if (last_commit.empty()) return;
+  const changes::Json commit = changes::Json::parse(last_commit);
+  headway_.position = commit["position"].text;
+  headway_.source_time = commit["time"].text;
+  headway_.is_copying = false;
+}
+
+changes::Headway Tap::headway() const {
+  const std::lock_guard lock(mutex_);
+  changes::Headway headway = headway_;
+  headway.is_paused = is_paused_;
+  return headway;
+}
+
+cli::Readings Tap::read() const {
+  cli::Readings readings("millrace_fetch");
+  headway().report(readings, std::time(nullptr));
+  readings.counter("bytes", "Bytes of the stream, before masks and formats.", static_cast<double>(bytes_));
+  return readings;
+}
+
+cli::Controls Tap::controls() {
+  return {.read = [this] { return read(); },
+          .set_paused = [this](bool paused) { is_paused_ = paused; },
+          .stop = request_stop,
+          .progress =
+              [this, pace = changes::Pace()]() mutable {
+                return pace.describe(headway(), std::chrono::steady_clock::now(), std::time(nullptr));
+              }};
+}
+
+}  // namespace millrace::binlog

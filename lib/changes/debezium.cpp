@@ -1,0 +1,215 @@
+#include "changes/debezium.hpp"
+
+#include <chrono>
+#include <cstring>
+
+#include "changes/json_document.hpp"
+#include "changes/position.hpp"
+#include "changes/values.hpp"
+#include "cli/program.hpp"
+#include "sys/calendar.hpp"
+#include "sys/encoding.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::changes {
+namespace {
+
+using Kind = Value::Kind;
+using Number = std::optional<std::int64_t>;
+
+constexpr std::int64_t kMillion = 1'000'000;
+constexpr std::size_t kDateSize = 10;
+
+// Nothing for a date that the calendar lacks, such as 0000-00-00.
+Number days_of(std::string_view date) {
+  if (date.size() < kDateSize) return std::nullopt;
+  const auto part = [&](std::size_t at, std::size_t size) {
+    return sys::to_number<unsigned>(date.substr(at, size)).value_or(0);
+  };
+  const auto day = std::chrono::year(static_cast<int>(part(0, 4))) / std::chrono::month(part(5, 2)) /
+                   std::chrono::day(part(8, 2));
+  if (!day.ok()) return std::nullopt;
+  return std::chrono::sys_days(day).time_since_epoch().count();
+}
+
+Number microseconds_of_time(std::string_view time) {
+  const bool is_negative = time.starts_with('-');
+  if (is_negative) time.remove_prefix(1);
+  const std::size_t colon = time.find(':');
+  if (colon == std::string_view::npos || time.size() < colon + 6) return std::nullopt;
+  std::string fraction(time.substr(std::min(colon + 7, time.size())));
+  fraction.resize(6, '0');
+  const auto number = [](std::string_view digits) -> std::int64_t {
+    return sys::to_number<std::uint32_t>(digits).value_or(0);
+  };
+  const std::int64_t seconds = number(time.substr(0, std::min<std::size_t>(colon, 4))) * 3600 +
+                               number(time.substr(colon + 1, 2)) * 60 + number(time.substr(colon + 4, 2));
+  return (seconds * kMillion + number(fraction)) * (is_negative ? -1 : 1);
+}
+
+Number ticks_of_datetime(std::string_view text, unsigned scale) {
+  const Number days = days_of(text);
+  const Number time =
+      days && text.size() > kDateSize ? microseconds_of_time(text.substr(kDateSize + 1)) : Number();
+  if (!time) return std::nullopt;
+  return (*days * 86400 * kMillion + *time) / (scale <= 3 ? 1000 : 1);
+}
+
+// The value as a number, if Debezium makes it one and it fits.
+Number number_of(std::string_view text, const Column& column) {
+  switch (column.type) {
+    case Type::bigint:
+      return sys::to_number<std::int64_t>(text);
+    case Type::date:
+      return days_of(text);
+    case Type::time:
+      return microseconds_of_time(text);
+    case Type::datetime:
+      return ticks_of_datetime(text, column.scale);
+    default:
+      return std::nullopt;
+  }
+}
+
+void append_bits(std::string& out, std::string_view digits, std::uint32_t length) {
+  std::uint64_t bits = sys::to_number<std::uint64_t>(digits).value_or(0);
+  if (length == 1) {
+    out += bits != 0 ? "true" : "false";
+    return;
+  }
+  std::string bytes;
+  for (; bits != 0 || bytes.size() * 8 < std::min(length, 64U); bits >>= 8) bytes += static_cast<char>(bits);
+  append_bytes(out, bytes);
+}
+
+template <typename Word>
+Word word_at(std::string_view bytes) {
+  Word word{};
+  std::memcpy(&word, bytes.data(), std::min(sizeof word, bytes.size()));
+  return word;
+}
+
+void append_geometry(std::string& out, std::string_view bytes) {
+  const auto srid = word_at<std::uint32_t>(bytes);
+  append_bytes(out += R"({"wkb":)", bytes.substr(std::min(sizeof srid, bytes.size())));
+  out += srid == 0 ? R"(,"srid":null})" : fmt::format(R"(,"srid":{}}})", srid);
+}
+
+void append_vector(std::string& out, std::string_view bytes) {
+  out += '[';
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(float)) {
+    append_float(out += at == 0 ? "" : ",", word_at<float>(bytes.substr(at)));
+  }
+  out += ']';
+}
+
+void append_image(std::string& out, Row image, const Record& change) {
+  if (image.empty()) return append_null(out);
+  for (std::size_t i = 0; i < image.size(); ++i) {
+    sys::append_json_string(out += i == 0 ? '{' : ',', change.table->columns[i].name);
+    Debezium::append_value(out += ':', image, i, change);
+  }
+  out += '}';
+}
+
+std::string describe_place(const std::string& text) {
+  const Position position = Position::parse(text);
+  std::string fields = fmt::format(R"(,"server_id":{},"gtid":null,"file":)", position.server_id);
+  sys::append_json_string(fields, position.point.file);
+  sys::append_number(fields += R"(,"pos":)", position.point.offset);
+  sys::append_json_string(fields += R"(,"position":)", text);
+  return fields;
+}
+
+}  // namespace
+
+Format parse_format(std::string_view name) {
+  if (sys::equal_ignoring_case(name, "debezium")) return Format::debezium;
+  if (!sys::equal_ignoring_case(name, "millrace")) sys::fail_usage("'{}' is not millrace or debezium", name);
+  return Format::millrace;
+}
+
+void Debezium::continue_from(std::string_view position, bool is_copy) {
+  position_ = position;
+  place_.clear();
+  is_copy_ = is_copy;
+  row_ = 0;
+}
+
+void Debezium::append_value(std::string& out, Row image, std::size_t column, const Record& change) {
+  const Value& value = image[column];
+  const Column& about = change.table->columns[column];
+  if (value.is_absent()) {
+    // Its readers would take the column for null.
+    sys::fail("a change to {} lacks column {}; the debezium format needs binlog_row_image=FULL on the source",
+              change.table->name.text(), about.name);
+  }
+  if (value.is_null()) return append_null(out);
+  if (value.kind() == Kind::typed_json || value.kind() == Kind::json_diff) {
+    std::string text;
+    append_document(text, document_in(image, column, change));
+    return sys::append_json_string(out, text);
+  }
+  if (about.type == Type::bit) return append_bits(out, value.text(), about.length);
+  if (about.type == Type::geometry) return append_geometry(out, value.text());
+  if (about.type == Type::vector) return append_vector(out, value.text());
+  if (const Number number = number_of(value.text(), about)) return sys::append_number(out, *number);
+  changes::append_value(out, value, about);
+}
+
+void Debezium::append_source(std::string& out, const Record& record, std::int64_t now) {
+  if (place_.empty()) place_ = describe_place(position_);
+  if (!record.time.empty() && record.time != time_) {
+    milliseconds_ = 1000 * sys::parse_time(record.time);
+    time_ = record.time;
+  }
+  append_plain(out += R"("source":{"version":)", cli::kVersion);
+  sys::append_number(out += R"(,"connector":"mysql","name":"millrace","ts_ms":)",
+                     record.time.empty() ? now : milliseconds_);
+  out += is_copy_ ? R"(,"snapshot":"true")" : R"(,"snapshot":"false")";
+  sys::append_json_string(out += R"(,"db":)", record.ddl ? record.ddl->db : record.table->name.db);
+  out += R"(,"sequence":null,"table":)";
+  record.ddl ? append_null(out) : sys::append_json_string(out, record.table->name.table);
+  sys::append_number(out.append(place_) += R"(,"row":)", is_copy_ || record.ddl ? 0 : row_++);
+  out += R"(,"thread":null,"query":null})";
+}
+
+void Debezium::append_event(std::string& out, const Record& change, std::int64_t now) {
+  append_image(out += R"({"before":)", change.before, change);
+  append_image(out += R"(,"after":)", change.after, change);
+  append_source(out += ',', change, now);
+  out += R"(,"op":")";
+  out += change.op == Op::insert ? 'c' : op_name(change.op).front();
+  sys::append_number(out += R"(","ts_ms":)", now);
+  out += R"(,"transaction":null})";
+}
+
+void Debezium::append_schema_change(std::string& out, const Record& ddl, std::int64_t now) {
+  append_source(out += '{', ddl, now);
+  sys::append_number(out += R"(,"ts_ms":)", now);
+  sys::append_json_string(out += R"(,"databaseName":)", ddl.ddl->db);
+  sys::append_json_string(out += R"(,"schemaName":null,"ddl":)", ddl.ddl->sql);
+  out += R"(,"tableChanges":[]})";
+}
+
+std::int64_t Debezium::now() {
+  using namespace std::chrono;
+  return duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
+}
+
+void DebeziumLines::rewrite(const Record& record, std::string& out) {
+  if (record.op == Op::start) debezium_.continue_from(record.start->position, record.start->is_snapshot);
+  if (record.op == Op::commit) debezium_.continue_from(record.position, false);
+  if (record.op == Op::ddl) {
+    debezium_.append_schema_change(out, record, Debezium::now());
+    out += '\n';
+  }
+  if (!record.is_row()) return;
+  for (const Record& change : KeyedChanges(record)) {
+    debezium_.append_event(out, change, Debezium::now());
+    out += '\n';
+  }
+}
+
+}  // namespace millrace::changes

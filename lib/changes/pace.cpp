@@ -1,0 +1,48 @@
+#include "changes/pace.hpp"
+
+#include <algorithm>
+
+#include "cli/terminal.hpp"
+#include "sys/calendar.hpp"
+#include "sys/error.hpp"
+
+namespace millrace::changes {
+
+constexpr auto kRateWindow = std::chrono::seconds(5);
+
+std::optional<std::int64_t> Headway::lag(std::int64_t now) const {
+  if (is_copying || source_time.empty()) return std::nullopt;
+  try {
+    return std::max<std::int64_t>(0, now - sys::parse_time(source_time));
+  } catch (const sys::UsageError&) {
+    return std::nullopt;  // Readers of the stream do not check a commit's time.
+  }
+}
+
+void Headway::report(cli::Readings& readings, std::int64_t now) const {
+  readings.text("position", position);
+  readings.gauge("lag_seconds", "Seconds since the source made the last commit.", lag(now));
+  readings.counter("rows", "Rows and changes of this run.", static_cast<double>(rows));
+  readings.flag("copying", "Whether the first copy is under way.", is_copying);
+  readings.flag("paused", "Whether the run was told to pause.", is_paused);
+}
+
+std::string Pace::describe(const Headway& headway, sys::Time moment, std::int64_t now) {
+  if (!began_) began_ = moment;
+  recent_.push_back({moment, headway.rows});
+  while (moment - recent_.front().moment > kRateWindow) recent_.pop_front();
+  const std::string prefix = headway.is_paused ? "paused: " : "";
+  if (headway.is_copying) {
+    const std::uint64_t total = headway.expected_rows > headway.rows ? headway.expected_rows : 0;
+    return prefix + "copying " + cli::describe_progress(headway.rows, total, "rows", moment - *began_);
+  }
+  const double seconds = std::chrono::duration<double>(moment - recent_.front().moment).count();
+  const double rate = seconds > 0 ? static_cast<double>(headway.rows - recent_.front().rows) / seconds : 0;
+  const auto lag = headway.lag(now);
+  return fmt::format("{}{} rows, {:.0f}/s, lag {}", prefix, headway.rows, rate,
+                     !lag        ? "unknown"
+                     : *lag == 0 ? "0s"
+                                 : sys::format_duration(std::chrono::seconds(*lag)));
+}
+
+}  // namespace millrace::changes

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "sink/kafka/messages.hpp"
+
+namespace millrace::sink {
+
+struct KafkaOptions {
+  kafka::Topics topics;
+  changes::Format format = changes::Format::millrace;
+};
+
+// Delivers at least once: what was sent before a failure, and after the last stored position, is sent again.
+std::unique_ptr<Target> make_kafka_target(std::string_view address, const TargetOptions& target,
+                                          const KafkaOptions& options);
+
+}  // namespace millrace::sink

@@ -1,0 +1,82 @@
+#include "sink/kafka/properties.hpp"
+
+#include <algorithm>
+
+#include "sys/encoding.hpp"
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::sink::kafka {
+namespace {
+
+bool is_secret(std::string_view name) {
+  return name.ends_with("password") || name.ends_with("secret") || name == "ssl.key.pem" ||
+         name == "sasl.oauthbearer.config";
+}
+
+bool is_loopback(std::string_view broker) {
+  const std::string_view host = broker.substr(0, broker.rfind(':'));
+  const bool is_numeric = host.find_first_not_of("0123456789.") == std::string_view::npos;
+  return host == "localhost" || host == "[::1]" || (is_numeric && host.starts_with("127."));
+}
+
+// What is already set stays.
+void add_file(Properties& properties, const std::string& path) {
+  const std::string text = sys::read_file(path);
+  Properties found;
+  std::size_t number = 0;
+  for (std::string_view line : sys::split(text, '\n')) {
+    if (++number == 1 && line.starts_with(sys::kByteOrderMark))
+      line.remove_prefix(sys::kByteOrderMark.size());
+    line = sys::trim(line);
+    if (line.empty() || line.starts_with('#')) continue;
+    const std::size_t equals = line.find('=');
+    if (equals == std::string_view::npos) sys::fail_usage("{}, line {}, is not NAME=VALUE", path, number);
+    found[std::string(sys::trim(line.substr(0, equals)))] = sys::trim(line.substr(equals + 1));
+  }
+  properties.merge(found);
+}
+
+Properties parse_query(std::string_view query) {
+  Properties properties;
+  for (const std::string_view pair : sys::split(query, '&')) {
+    if (pair.empty()) continue;
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string_view::npos)
+      sys::fail_usage("write Kafka's properties as ?NAME=VALUE&NAME=VALUE");
+    const std::string name(pair.substr(0, equals));
+    if (is_secret(name)) sys::fail_usage("ps would show {}; put it in the file of ?config=FILE", name);
+    properties[name] = sys::percent_decoded(pair.substr(equals + 1));
+  }
+  return properties;
+}
+
+}  // namespace
+
+Properties parse_address(std::string_view address) {
+  address.remove_prefix(std::string_view("kafka://").size());
+  const std::size_t mark = std::min(address.find('?'), address.size());
+  std::string_view brokers = address.substr(0, mark);
+  if (brokers.ends_with('/')) brokers.remove_suffix(1);
+  if (brokers.empty() || brokers.find_first_of("@/") != std::string_view::npos) {
+    sys::fail_usage("write kafka://HOST:PORT,HOST:PORT, with topics in --topic and a login in ?config=FILE");
+  }
+  Properties properties = parse_query(address.substr(std::min(mark + 1, address.size())));
+  if (const auto file = properties.extract("config")) add_file(properties, file.mapped());
+  for (const char* name : {"enable.idempotence", "transactional.id"}) {
+    if (properties.contains(name))
+      sys::fail_usage("{} cannot be set: the producer is always idempotent", name);
+  }
+  properties.erase("metadata.broker.list");
+  properties["bootstrap.servers"] = brokers;
+  if (!std::ranges::all_of(sys::split(brokers, ','), is_loopback))
+    properties.emplace("security.protocol", "ssl");
+  properties.emplace("client.id", "millrace");
+  properties.emplace("partitioner", "murmur2_random");  // Java's clients put a key in the same partition.
+  properties.emplace("queue.buffering.max.kbytes", "32768");
+  if (!properties.contains("delivery.timeout.ms")) properties.emplace("message.timeout.ms", "45000");
+  return properties;
+}
+
+}  // namespace millrace::sink::kafka

@@ -1,0 +1,228 @@
+#include "sink/verify/verify.hpp"
+
+#include <mariadb/mysqld_error.h>
+
+#include <thread>
+
+#include "changes/position.hpp"
+#include "cli/terminal.hpp"
+#include "sink/mysql/session.hpp"
+#include "sink/mysql/state_store.hpp"
+#include "sink/renames.hpp"
+#include "sink/verify/layout.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::sink {
+namespace verify {
+namespace {
+
+using namespace std::chrono_literals;
+using changes::Position;
+using changes::TableName;
+using Clock = std::chrono::steady_clock;
+
+constexpr unsigned kMostRounds = 12;
+constexpr unsigned kMostTries = 3;
+constexpr auto kRestartGrace = 2s;
+
+Position end_of_log(mysql::Connection& source) {
+  const mysql::ServerVersion& server = source.server();
+  const auto status = source.query(server.show_log_status());
+  if (status.empty()) sys::fail("the source writes no binlog; name the source first, and then the target");
+  Position end;
+  end.point = {status[0][0].value_or(""),
+               sys::to_number<std::uint64_t>(status[0][1].value_or("")).value_or(0)};
+  end.server_id =
+      sys::to_number<std::uint32_t>(source.query_value("SELECT @@global.server_id").value_or("")).value_or(0);
+  if (!server.is_mariadb()) end.server_uuid = source.query_value("SELECT @@server_uuid").value_or("");
+  return end;
+}
+
+// The task on the target, as a bystander sees it.
+class Replication {
+ public:
+  Replication(const mysql::Url& target, const VerifyOptions& options)
+      : link_(target), store_(options.task), task_(options.task), patience_(options.patience) {
+    link_.execute("SET autocommit = 1, wait_timeout = 86400");
+  }
+
+  TaskState state() {
+    TaskState state = store_.peek(link_);
+    if (!state.position.empty()) return state;
+    sys::fail("task {} {}", task_,
+              state.is_copying() ? "has not finished its first copy"
+                                 : "is not known to the target; give its --task");
+  }
+
+  // Waits until the target has all up to `end`, unless no sink is at work on it.
+  void catch_up(const Position& end, const std::function<void()>& meanwhile) {
+    const sys::Time began = Clock::now();
+    sys::Time advanced = began;
+    for (std::string last;;) {
+      const std::string position = store_.read(link_).position;
+      const Position reached = Position::parse(position);
+      if (reached.is_same_server(end) && reached.contains(end)) {
+        is_stranded_ = false;
+        return;
+      }
+      const sys::Time now = Clock::now();
+      if (std::exchange(last, position) != position) advanced = now;
+      if (!is_running() && (is_stranded_ || now - advanced > kRestartGrace)) {
+        is_stranded_ = true;
+        return;
+      }
+      if (now - advanced > patience_) {
+        sys::fail(
+            "task {} has stood at {} for {}, so lag cannot be told from drift; resume it, or give "
+            "--retry-for",
+            task_, position, sys::format_duration(patience_));
+      }
+      meanwhile();
+      // At most half of the time is spent on asking, and far less in a long wait.
+      std::this_thread::sleep_for(Clock::now() - now + (now - began > 2s ? 100ms : 0ms));
+    }
+  }
+
+  // Whether the last wait found the target behind, and no sink to bring it up.
+  bool is_stranded() const { return is_stranded_; }
+
+ private:
+  bool is_running() { return my::is_task_locked(link_, task_); }
+
+  my::Link link_;
+  my::StateStore store_;
+  std::string task_;
+  sys::Duration patience_;
+  bool is_stranded_ = false;
+};
+
+// DDL that only one side has seen yet fails like this, and so does a target that someone has altered.
+bool is_about_shape(const mysql::Error& error) {
+  return my::is_missing_table(error) || error.code() == ER_BAD_FIELD_ERROR ||
+         error.code() == ER_TABLE_DEF_CHANGED || error.code() == ER_INVALID_CHARACTER_STRING;
+}
+
+class Verifier {
+ public:
+  Verifier(const mysql::Url& source, const mysql::Url& target, const VerifyOptions& options,
+           sys::Sink& output)
+      : source_(source), target_(target), replication_(target, options), options_(options), output_(output) {
+    prepare(source_);
+    prepare(target_);
+  }
+
+  bool run() {
+    const TaskState task = replication_.state();
+    end_of_log(source_);  // Fails at once if it would fail at the first difference.
+    Renames renames;
+    for (const std::string& rule : task.renames) renames.add(rule);
+    for (const TableName& table : tables_in({task.include, task.exclude})) {
+      check_table({source_, table}, {target_, renames.apply(table)});
+      output_.flush();
+    }
+    if (unconfirmed_ > 0) {
+      cli::say(
+          fmt::format("task {} is behind its source and is not running, so what is marked unconfirmed may "
+                      "be lag; run it, and verify again",
+                      options_.task));
+    }
+    return differences_ == 0;
+  }
+
+ private:
+  std::vector<TableName> tables_in(const changes::Filter& filter) {
+    std::vector<TableName> tables;
+    for (const mysql::Row& row :
+         source_.query("SELECT table_schema, table_name FROM information_schema.tables "
+                       "WHERE table_type NOT LIKE '%VIEW' ORDER BY 1, 2")) {
+      TableName table{row[0].value_or(""), row[1].value_or("")};
+      if (filter.accepts(table)) tables.push_back(std::move(table));
+    }
+    if (tables.empty()) sys::fail("the source shows this user no table of task {}", options_.task);
+    return tables;
+  }
+
+  void check_table(const Side& source, const Side& target) {
+    for (unsigned tries = 1;; ++tries) {
+      try {
+        if (const auto layout = Layout::read(source, options_.skipped)) compare(*layout, source, target);
+        return;
+      } catch (const mysql::Error& error) {
+        if (!is_about_shape(error)) throw;
+        if (tries == kMostTries)
+          return report(target.table, "", my::is_missing_table(error) ? "missing" : "columns");
+        replication_.catch_up(end_of_log(source_), [] {});
+      }
+    }
+  }
+
+  // Each page of the source sets a range of keys, and the ranges together are all keys that there can be.
+  void compare(const Layout& layout, const Side& source, const Side& target) {
+    Suspects suspects;
+    const auto suspect = [&](const Key& key) {
+      suspects.add(key);
+      if (suspects.size() >= Layout::kPageSize) settle(std::exchange(suspects, {}), layout, source, target);
+    };
+    if (!layout.has_key() && layout.find(source, {}) != layout.find(target, {})) suspect({});
+    std::optional<Key> after;
+    for (bool has_more = layout.has_key(); has_more; has_more = after.has_value()) {
+      Layout::Page wanted = layout.page(source, after, std::nullopt);
+      do {
+        Layout::Page found = layout.page(target, after, wanted.last);
+        for (const auto& [key, digest] : found.rows) {
+          const auto partner = wanted.rows.extract(key);
+          if (!partner || partner.mapped() != digest) suspect(key);
+        }
+        after = std::move(found.last);
+      } while (after && after != wanted.last);
+      for (const auto& unmatched : wanted.rows) suspect(unmatched.first);
+      after = std::move(wanted.last);
+    }
+    settle(std::move(suspects), layout, source, target);
+  }
+
+  void settle(Suspects suspects, const Layout& layout, const Side& source, const Side& target) {
+    for (unsigned round = 0; round < kMostRounds && suspects.size() > 0; ++round) {
+      const std::vector<Key> keys = suspects.keys();
+      const auto look = [&] { suspects.see_source(layout.find(source, keys)); };
+      look();
+      replication_.catch_up(end_of_log(source_), look);
+      const Rows found = layout.find(target, keys);
+      look();
+      for (const Difference& difference : suspects.end_round(found)) {
+        report(target.table, layout.describe(difference.key), difference.kind);
+      }
+    }
+    if (suspects.size() == 0) return;
+    cli::say(fmt::format("{} changed too fast to be compared",
+                         layout.has_key()
+                             ? fmt::format("{} of the rows of {}", suspects.size(), source.table.text())
+                             : source.table.text() + ", which has no key,"));
+  }
+
+  void report(const TableName& table, std::string_view key, std::string_view kind) {
+    const bool is_unconfirmed = replication_.is_stranded();
+    output_.write(fmt::format("{}\t{}\t{}{}\n", table.text(), key.empty() ? "*" : key, kind,
+                              is_unconfirmed ? "\tunconfirmed" : ""));
+    ++differences_;
+    unconfirmed_ += is_unconfirmed ? 1 : 0;
+  }
+
+  mysql::Connection source_;
+  mysql::Connection target_;
+  Replication replication_;
+  const VerifyOptions& options_;
+  sys::Sink& output_;
+  std::uint64_t differences_ = 0;
+  std::uint64_t unconfirmed_ = 0;
+};
+
+}  // namespace
+}  // namespace verify
+
+bool verify_task(const mysql::Url& source, const mysql::Url& target, const VerifyOptions& options,
+                 sys::Sink& output) {
+  return verify::Verifier(source, target, options, output).run();
+}
+
+}  // namespace millrace::sink

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "changes/column_pattern.hpp"
+#include "mysql/url.hpp"
+#include "sys/stream.hpp"
+#include "sys/units.hpp"
+
+namespace millrace::sink {
+
+struct VerifyOptions {
+  std::string task;
+  std::vector<changes::ColumnPattern> skipped;
+  sys::Duration patience;  // With a running task that does not advance.
+};
+
+// Compares the task's tables, writes a line for each difference, and returns whether there was none.
+// It changes nothing and takes no lock on either server.
+bool verify_task(const mysql::Url& source, const mysql::Url& target, const VerifyOptions& options,
+                 sys::Sink& output);
+
+}  // namespace millrace::sink

@@ -1,0 +1,98 @@
+#!/usr/bin/env bats
+# binlog-fetch --format debezium, --drop-column and --mask-column.
+load helpers/sink
+
+setup_file() {
+  start_hasty_pair
+  export MILLRACE_MASK_KEY=0123456789abcdef
+}
+
+hmac() { printf %s "$1" | openssl dgst -sha256 -hmac "$MILLRACE_MASK_KEY" -r | cut -d' ' -f1; }
+since() { binlog-fetch --include "$DB.*" --from "$1" --until now "${@:2}" "$(url source)"; }
+
+@test "debezium: a snapshot and the log give the same values, and an event tells where to resume" {
+  local start
+  start=$(binlog_position source)
+  on source "SET time_zone = '+00:00';
+    CREATE TABLE t (id BIGINT PRIMARY KEY, d DECIMAL(5,2), day DATE, at DATETIME(6), ts TIMESTAMP NULL, b BIT(10), g POINT);
+    INSERT INTO t VALUES (9223372036854775807, 1.5, '1970-01-11', '1970-01-01 00:00:01.000002', '2026-05-04 10:00', 258, POINT(0, 0))"
+  local row='"after":{"id":9223372036854775807,"d":"1.50","day":10,"at":1000002,"ts":"2026-05-04T10:00:00Z","b":"AgE=",'
+  row+='"g":{"wkb":"AQEAAAAAAAAAAAAAAAAAAAAAAAAA","srid":null}}'
+  contains "$(since snapshot --format debezium)" "$row" '"op":"r"' '"snapshot":"true"'
+  on source 'UPDATE t SET d = 2; UPDATE t SET id = 1; DELETE FROM t'
+  since "$start" --format debezium >events
+  contains "$(<events)" "$row"
+  same "$(jq -j '.op // "S"' events)" Scudcd
+  same "$(since "$(jq -r 'select(.op == "u").source.position' events)" --format debezium | jq -j .op)" udcd
+  on source "INSERT INTO t (id) VALUES (2); SET binlog_row_image = MINIMAL; UPDATE t SET d = 3"
+  run -1 since "$start" --format debezium
+  contains "$output" "$DB.t" binlog_row_image=FULL
+}
+
+@test "hidden columns are in no snapshot, image or key, and a target follows the rest through DDL" {
+  local rules=(--mask-column "$DB.*.EMAIL" --mask-column "$DB.person.born" --drop-column "$DB.person.card|place")
+  on source "CREATE TABLE person (email VARCHAR(99) PRIMARY KEY, born DATE CHECK (born > '1900-01-01'),
+      card VARCHAR(20) NOT NULL UNIQUE, place POINT NOT NULL, SPATIAL KEY (place), n INT);
+    CREATE TABLE post (id INT PRIMARY KEY, email VARCHAR(99), FOREIGN KEY (email) REFERENCES person (email) ON UPDATE CASCADE);
+    INSERT INTO person VALUES ('secret-a', '1984-01-02', 'secret-1', POINT(1, 1), 1); INSERT INTO post VALUES (1, 'secret-a')"
+  fetch "${rules[@]}" | tee out | sink
+  on source "INSERT INTO person VALUES ('secret-b', NULL, 'secret-2', POINT(1, 1), 2), ('secret-c', NULL, 'secret-3', POINT(1, 1), 3);
+    ALTER TABLE person DROP INDEX card, MODIFY card CHAR(30) NOT NULL, ADD m INT AFTER card, MODIFY born DATETIME;
+    UPDATE person SET email = 'secret-d', card = 'secret-4' WHERE n = 1; DELETE FROM person WHERE n = 3;
+    CREATE TABLE _person_gho LIKE person; INSERT INTO _person_gho SELECT * FROM person;
+    SET binlog_row_image = MINIMAL; UPDATE person SET card = 'secret-5' WHERE n = 2"
+  fetch "${rules[@]}" | tee -a out | sink
+  run -1 grep -E 'secret|1984-|"(card|place)":' out
+  same "$(on target 'SELECT email, born, card, place FROM person ORDER BY n')" \
+    "$(hmac secret-d)\t$(hmac '1984-01-02 00:00:00')\tNULL\tNULL\n$(hmac secret-b)\tNULL\tNULL\tNULL"
+  same "$(on target 'SELECT email FROM post')" "$(hmac secret-d)"
+  fetch --from snapshot "${rules[@]}" --format debezium >out
+  contains "$(<out)" "$(hmac secret-b)"
+  run -1 grep secret out
+}
+
+@test "a JSON document has one mask, also when it is updated in part" {
+  local start
+  start=$(binlog_position source)
+  on source "CREATE TABLE t (id INT PRIMARY KEY, doc JSON);
+    INSERT INTO t VALUES (1, JSON_OBJECT('name', 'secret-long', 'list', JSON_ARRAY(1, 2), 'pad', REPEAT('x', 200)));
+    $(is_mariadb || echo 'SET binlog_row_value_options = PARTIAL_JSON;')
+    UPDATE t SET doc = JSON_REMOVE(JSON_SET(doc, '\$.name', 'secret'), '\$.list[0]')"
+  is_mariadb || contains "$(since "$start")" json-diff
+  since "$start" --mask-column "$DB.t.doc" >out
+  run -1 grep secret out
+  same "$(jq -r 'select(.op == "update").after.doc' out)" \
+    "$(since snapshot --mask-column "$DB.t.doc" | jq -r 'select(.op == "read").after.doc')"
+  same "$(since "$start" --format debezium | jq -c 'select(.op == "u").after.doc | fromjson | [.name, .list]')" '["secret",[2]]'
+}
+
+@test "what would leak stops the stream before it does" {
+  stops() {
+    run -1 since "${@:2}"
+    [[ $output == *"$1"* && $output != *secret* ]]
+  }
+  on source "CREATE TABLE t (id INT PRIMARY KEY, email TEXT); INSERT INTO t VALUES (1, 'secret')"
+  stops 'names no column' snapshot --mask-column "$DB.t.emial"
+  stops 'names no table' snapshot --drop-column "$DB.tt.email"
+  stops 'in the key' snapshot --drop-column "$DB.t.id"
+  local start
+  start=$(binlog_position source)
+  on source "ALTER TABLE t RENAME COLUMN email TO mail; INSERT INTO t VALUES (2, 'secret');
+    RENAME TABLE t TO u; INSERT INTO u VALUES (3, 'secret')"
+  stops 'renamed to mail' "$start" --mask-column "$DB.t.email"
+  stops "$DB.u" "$start" --mask-column "$DB.t.email|mail"
+  same "$(since "$start" --mask-column "$DB.*.email|mail" | grep -c "$(hmac secret)")" 2
+}
+
+@test "the key comes from a file or the environment, and must be there and long enough" {
+  on source "CREATE TABLE t (s TEXT); INSERT INTO t VALUES ('a')"
+  printf '\xef\xbb\xbf%s\r\n' "$MILLRACE_MASK_KEY" >key
+  local want
+  want=$(hmac a)
+  unset MILLRACE_MASK_KEY
+  contains "$(fetch --mask-column "$DB.t.s" --mask-key-file key)" "$want"
+  run -2 fetch --mask-column "$DB.t.s"
+  echo short >key
+  run -1 fetch --mask-column "$DB.t.s" --mask-key-file key
+  run -2 fetch --mask-column t.s
+}
