@@ -113,6 +113,10 @@ class Editor {
     } else if (in_.accept("MODIFY")) {
       skip_column_words();
       read_column();
+    } else if (in_.accept("ALTER")) {
+      skip_column_words();
+      const Token& name = in_.take();
+      if (treatment(name) == Treatment::keep && in_.accept("SET DEFAULT")) read_formula(name);
     } else if (in_.accept("CHANGE") || in_.accept("RENAME COLUMN")) {
       const bool redefines = in_.previous().is("CHANGE");
       skip_column_words();
