@@ -1,6 +1,7 @@
 #include "govern/admission.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace millrace::govern {
 namespace {
@@ -11,6 +12,7 @@ using Verdict = Decision::Verdict;
 
 // A permit this close is booked at once, so that a late wake-up does not lower the rate.
 constexpr Duration kBookingHorizon = 25ms;
+constexpr Duration kHeadStart = 10ms;
 
 // Waiters look at the policy this often, which is what makes it live.
 constexpr Duration kLongestPause = 200ms;
@@ -22,11 +24,16 @@ constexpr std::size_t kLongestQueue = 64;
 
 bool is_waiter(const Holder& holder) { return holder.role == Role::waiter; }
 
-// The lock that one of the request's ancestors holds.
-const Holder* inherited_lock(const Level& level, const Request& request) {
-  if (level.policy.slots != 1) return nullptr;
+// The slot at the first of `levels` that the request shares with an ancestor. Whoever re-enters a lock also
+// shares its holder's slots in the pools above it, or else holders that fill a pool would wait for
+// themselves.
+const Holder* inherited_slot(std::span<const Level> levels, const Request& request) {
   for (const std::uint64_t ancestor : request.ancestors) {
-    if (const Holder* holder = level.state.find(Role::slot, ancestor)) return holder;
+    const auto is_its_lock = [ancestor](const Level& level) {
+      return level.policy.slots == 1 && level.state.find(Role::slot, ancestor) != nullptr;
+    };
+    const Holder* slot = levels.front().state.find(Role::slot, ancestor);
+    if (slot != nullptr && std::ranges::any_of(levels, is_its_lock)) return slot;
   }
   return nullptr;
 }
@@ -36,9 +43,16 @@ std::size_t waiters_before(const State& state, std::uint64_t id) {
   return static_cast<std::size_t>(std::count_if(state.holders.begin(), own, is_waiter));
 }
 
-bool lacks_slot(const Level& level, const Request& request) {
-  return level.policy.slots && inherited_lock(level, request) == nullptr &&
-         level.state.slots_in_use() + waiters_before(level.state, request.id) >= *level.policy.slots;
+// The deepest level that has no slot for it, so that a full bulkhead holds up nobody else in the pool.
+Level* find_full(std::span<Level> levels, const Request& request) {
+  for (std::size_t n = levels.size(); n-- > 0;) {
+    const auto& [name, policy, state] = levels[n];
+    if (policy.slots && inherited_slot(levels.subspan(n), request) == nullptr &&
+        state.slots_in_use() + waiters_before(state, request.id) >= *policy.slots) {
+      return &levels[n];
+    }
+  }
+  return nullptr;
 }
 
 // It looks often while slots change hands and its turn is near, and seldom otherwise.
@@ -83,6 +97,47 @@ Instant next_by_quota(const Level& level, Instant now) {
   return policy.quota ? state.window.next_permit(*policy.quota, policy.window, now) : now;
 }
 
+// When the limits of all levels have a permit, and how early it may be booked.
+class Turn {
+ public:
+  // Each doubling of a wait earns a head start. Otherwise a busy caller, which asks again the moment that it
+  // has used a permit, would book every one before any sleeper woke.
+  Turn(Duration waited, Instant now)
+      : now_(now),
+        at_(now),
+        horizon_(std::min<Duration>(
+            kBookingHorizon + kHeadStart * std::bit_width(static_cast<std::uint64_t>(waited / kHeadStart)),
+            kLongestPause)) {}
+
+  // Call it for each level from the top down. Booking a permit for later takes from a rate all the time until
+  // then, so a slow name may not book far into the rate that it shares with its siblings.
+  void add(const Level& level, Instant next) {
+    if (next > at_) {
+      at_ = next;
+      slowest_ = &level;
+      horizon_ = std::min(horizon_, slack_);
+    }
+    if (level.policy.rate) slack_ = std::min(slack_, next - now_ + level.state.interval);
+  }
+
+  Instant at() const { return at_; }
+  Duration lead() const { return at_ - now_; }
+  const Level* slowest() const { return slowest_; }
+  bool can_be_booked() const { return lead() <= horizon_; }
+
+  // Until it can be booked, but not so short that those who lose it spin.
+  Duration pause() const {
+    return std::clamp(lead() - horizon_, std::min(lead() - horizon_ / 2, kBookingHorizon / 2), kLongestPause);
+  }
+
+ private:
+  Instant now_;
+  Instant at_;
+  Duration horizon_;
+  Duration slack_ = Duration::max();
+  const Level* slowest_ = nullptr;
+};
+
 void charge_rate(Level& level, Instant at, std::uint64_t permits, Instant now) {
   if (!level.policy.rate) return;
   level.state.bucket.take(*level.policy.rate, at, permits);
@@ -99,16 +154,16 @@ std::uint64_t next_fence(std::span<const Level> levels, Instant now) {
 Decision grant(std::span<Level> levels, const Request& request, Instant at, Instant now) {
   Decision decision{.pause = at - now};
   const std::uint64_t fence = next_fence(levels, now);
-  for (Level& level : levels) {
-    auto& [name, policy, state] = level;
+  for (std::size_t n = 0; n < levels.size(); ++n) {
+    auto& [name, policy, state] = levels[n];
     ++state.counters.passed;
-    charge_rate(level, at, 1, now);
+    charge_rate(levels[n], at, 1, now);
     if (policy.quota) {
       state.window.take(*policy.quota, at, now);
       state.keep_for(decision.pause + policy.quota->period, now);
     }
     if (policy.slots) {
-      const Holder* inherited = inherited_lock(level, request);
+      const Holder* inherited = inherited_slot(levels.subspan(n), request);
       decision.fence = inherited != nullptr ? inherited->mark : fence;
       state.fence = std::max(state.fence, decision.fence);
       state.slot_moved_at = now;
@@ -124,24 +179,18 @@ Decision grant(std::span<Level> levels, const Request& request, Instant at, Inst
 }  // namespace
 
 Decision admit(std::span<Level> levels, const Request& request, Instant now) {
-  Instant at = now;
-  const Level* slowest = nullptr;
-  Level* full = nullptr;
+  Turn turn(request.waited, now);
   for (Level& level : levels) {
     level.state.keep_for(kIdleLifetime, now);
     if (auto reason = reason_to_refuse(level, now)) return refuse(levels, request.id, *reason, now);
-    if (const Instant next = std::max(next_by_rate(level, now), next_by_quota(level, now)); next > at) {
-      at = next;
-      slowest = &level;
-    }
-    // It queues at the deepest level, so that a full bulkhead holds up nobody else in the pool.
-    if (lacks_slot(level, request)) full = &level;
+    turn.add(level, std::max(next_by_rate(level, now), next_by_quota(level, now)));
   }
-  if (slowest != nullptr && at - now > request.patience) {
-    const std::string time = sys::format_duration(at - now);
-    return refuse(levels, request.id,
-                  fmt::format("{} has no permit for another {}", in_quotes(slowest->name), time), now);
+  if (turn.lead() > request.patience) {
+    const std::string reason = fmt::format("{} has no permit for another {}", in_quotes(turn.slowest()->name),
+                                           sys::format_duration(turn.lead()));
+    return refuse(levels, request.id, reason, now);
   }
+  Level* full = find_full(levels, request);
   if (full != nullptr && request.patience <= 0s) {
     return refuse(levels, request.id, fmt::format("{} has no free slot", in_quotes(full->name)), now);
   }
@@ -150,9 +199,8 @@ Decision admit(std::span<Level> levels, const Request& request, Instant now) {
   }
   if (full != nullptr)
     return {Verdict::wait, std::min(queue_up(full->state, request.id, now), request.patience)};
-  if (at - now > kBookingHorizon)
-    return {Verdict::wait, std::min(at - now - kBookingHorizon / 2, kLongestPause)};
-  return grant(levels, request, at, now);
+  if (!turn.can_be_booked()) return {Verdict::wait, turn.pause()};
+  return grant(levels, request, turn.at(), now);
 }
 
 Decision refuse(std::span<Level> levels, std::uint64_t id, std::string reason, Instant now) {
@@ -187,20 +235,31 @@ bool settle(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration
   return kept_slots;
 }
 
-Allowance allow_items(std::span<Level> levels, Instant now) {
+std::vector<std::uint64_t> next_in_line(std::span<const Level> levels) {
+  std::vector<std::uint64_t> ids;
+  for (const auto& [name, policy, state] : levels) {
+    std::size_t taken = state.slots_in_use();
+    for (const Holder& holder : state.holders) {
+      if (is_waiter(holder) && taken++ < policy.slots.value_or(0)) ids.push_back(holder.id);
+    }
+  }
+  return ids;
+}
+
+Allowance allow_items(std::span<Level> levels, Duration waited, Instant now) {
   if (levels.back().policy.position != Switch::on) return {0, kLongestPause};
-  Instant at = now;
+  Turn turn(waited, now);
   std::uint64_t items = UINT64_MAX;
   for (Level& level : levels) {
     level.state.keep_for(kIdleLifetime, now);
-    at = std::max(at, next_by_rate(level, now));
+    turn.add(level, next_by_rate(level, now));
     if (!level.policy.rate) continue;
     const auto in_a_moment = static_cast<std::uint64_t>(kBookingHorizon / level.state.interval);
     items = std::clamp<std::uint64_t>(in_a_moment, 1, items);
   }
-  if (at - now > kBookingHorizon) return {0, std::min(at - now - kBookingHorizon / 2, kLongestPause)};
-  for (Level& level : levels) charge_rate(level, at, items, now);
-  return {items, at - now};
+  if (!turn.can_be_booked()) return {0, turn.pause()};
+  for (Level& level : levels) charge_rate(level, turn.at(), items, now);
+  return {items, turn.lead()};
 }
 
 // A host whose clock is ahead starts its job just before the period that it means. Half a minute is as far

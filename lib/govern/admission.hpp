@@ -23,6 +23,7 @@ struct Request {
   Instant lease_end = kNever;
   Duration patience = Duration::max();         // How much longer it would wait.
   std::span<const std::uint64_t> ancestors{};  // The holders whose commands it runs under.
+  Duration waited{};
 };
 
 struct Decision {
@@ -46,12 +47,15 @@ enum class Outcome { succeeded, failed, abandoned };
 // Ends a call that was granted. Tells whether all the slots that it was given were still its own.
 bool settle(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration took, Instant now);
 
+// The waiters for whom a slot is free.
+std::vector<std::uint64_t> next_in_line(std::span<const Level> levels);
+
 // For a stream of small items, which obeys only rates and switches. It is given a moment's worth at a time.
 struct Allowance {
   std::uint64_t items = 0;
   Duration pause{};  // Before it uses them, or asks again if there are none.
 };
-Allowance allow_items(std::span<Level> levels, Instant now);
+Allowance allow_items(std::span<Level> levels, Duration waited, Instant now);
 
 // Whether no run of the period of `now` has succeeded or is under way.
 bool is_period_free(const State& state, Duration period, Instant now);

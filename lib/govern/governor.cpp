@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "govern/doorbell.hpp"
 #include "govern/lease.hpp"
 #include "govern/registry.hpp"
 #include "sys/text.hpp"
@@ -43,7 +44,8 @@ struct Permit::Grant {
 
   Governor& governor;
   Lease lease;
-  std::vector<Level> levels;  // As they were at the grant.
+  std::optional<Doorbell> doorbell;  // While it waits.
+  std::vector<Level> levels;         // As they were at the grant.
   std::uint64_t fence = 0;
   std::optional<std::string> address;
   sys::Time began;
@@ -141,12 +143,12 @@ Permit Governor::acquire(const Cancelled& cancelled) {
       if (asked) leave_queues(grant->lease.id());
       return permit;
     }
-    const std::uint64_t releases_seen = releases_;
     decision = ask(*grant, since);
     if (decision.verdict != Verdict::wait) break;
-    sleep(decision.pause, releases_seen);
+    if (grant->doorbell) grant->doorbell->sleep(decision.pause);
   }
   turn.unlock();
+  grant->doorbell.reset();
   permit.policy_ = grant->levels.back().policy;
   permit.refusal_ = std::move(decision.reason);
   if (decision.verdict == Verdict::refused) return permit;
@@ -177,15 +179,17 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time since) {
     std::vector<Level>& levels = grant.levels = read_levels(transaction);
     const Policy& policy = levels.back().policy;
     service_ = policy.pick;
+    grant.address.reset();
     decision = {Verdict::wait};
     if (service_ != service_name) return;
 
-    const Request request{.id = grant.lease.id(),
-                          .lease_end = grant.lease.end_after(now),
-                          .patience = policy.wait
-                                          ? std::max<Duration>(*policy.wait - (steady_now() - since), 0s)
-                                          : Duration::max(),
-                          .ancestors = ancestors_};
+    const Duration waited = steady_now() - since;
+    const Request request{
+        .id = grant.lease.id(),
+        .lease_end = grant.lease.end_after(now),
+        .patience = policy.wait ? std::max<Duration>(*policy.wait - waited, 0s) : Duration::max(),
+        .ancestors = ancestors_,
+        .waited = waited};
     Service service = service_name ? Service::decode(transaction, keys.size() - 1) : Service();
     if (service_name && service.members.empty()) {
       decision = refuse(levels, request.id, in_quotes(*service_name) + " has no healthy member", now);
@@ -196,6 +200,8 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time since) {
       decision = admit(levels, request, now);
     }
     write_states(levels, transaction, levels.size());
+    // The bell is there before anyone can see us in a queue.
+    if (decision.verdict == Verdict::wait && !grant.doorbell) grant.doorbell.emplace(request.id);
     if (!service_name || decision.verdict == Verdict::wait) return;
     if (decision.verdict == Verdict::granted)
       grant.address = service.pick(from_environment("GOVERN_ZONE"), now);
@@ -230,21 +236,11 @@ bool Governor::release(Permit::Grant& grant, Outcome outcome) {
       service.record(*grant.address, outcome == Outcome::succeeded, transaction.now);
       transaction.entries.back() = service.encode(transaction.now);
     });
+    for (const std::uint64_t waiter : next_in_line(grant.levels)) Doorbell::ring(waiter);
   } catch (const StoreError&) {
     // The command's own status matters more than its count, and the slots are freed as after a crash.
   }
-  {
-    const std::lock_guard guard(mutex_);
-    ++releases_;
-  }
-  released_.notify_all();
   return kept && !grant.lease.lost();
-}
-
-// A slot that one of our own threads gives up ends the sleep.
-void Governor::sleep(Duration pause, std::uint64_t releases_seen) {
-  std::unique_lock guard(mutex_);
-  released_.wait_for(guard, pause, [&] { return releases_ != releases_seen; });
 }
 
 Throttle::Throttle(std::string_view name, std::shared_ptr<Store> store)
@@ -266,11 +262,12 @@ Duration Throttle::try_pass() {
     governor_.store().update(governor_.policy_and_state_keys(), [&](Transaction& transaction) {
       std::vector<Level> levels = governor_.read_levels(transaction);
       for (Level& level : levels) level.state.counters.passed += uncounted_;
-      allowance = allow_items(levels, transaction.now);
+      allowance = allow_items(levels, now - waiting_since_.value_or(now), transaction.now);
       write_states(levels, transaction, levels.size());
     });
     uncounted_ = 0;
     allowed_ = allowance.items;
+    waiting_since_ = allowed_ == 0 ? std::optional(waiting_since_.value_or(now)) : std::nullopt;
     usable_from_ = steady_now() + allowance.pause;
     usable_until_ = usable_from_ + kAllowanceLifetime;
     if (allowance.pause > 0s) return allowance.pause;

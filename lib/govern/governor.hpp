@@ -1,7 +1,5 @@
 #pragma once
 
-#include <atomic>
-#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -102,7 +100,6 @@ class Governor {
   Decision ask(Permit::Grant& grant, sys::Time since);
   void leave_queues(std::uint64_t id);
   bool release(Permit::Grant& grant, Outcome outcome);
-  void sleep(Duration pause, std::uint64_t releases_seen);
 
   const std::vector<std::string> lineage_;
   const PolicyWords flags_;
@@ -113,10 +110,6 @@ class Governor {
   // shared pool than a narrow one.
   std::mutex turnstile_;
   std::optional<std::string> service_;  // What the policy last said to pick from. The turnstile guards it.
-
-  std::mutex mutex_;
-  std::condition_variable released_;
-  std::atomic<std::uint64_t> releases_ = 0;
 };
 
 // Paces a stream of items, such as rows, by a name's stored rate, and holds it while the name is not switched
@@ -141,6 +134,7 @@ class Throttle {
   std::uint64_t uncounted_ = 0;
   sys::Time usable_from_{};
   sys::Time usable_until_{};
+  std::optional<sys::Time> waiting_since_;
 };
 
 }  // namespace millrace::govern

@@ -1,7 +1,6 @@
 // A store with no daemon. Each record is a file named KIND-DIGEST, so no name can point elsewhere. The file
 // "lock" stays empty: the kernel's locks on its bytes guard the records and show which holders are alive.
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 #include "govern/store/kinds.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/backoff.hpp"
+#include "sys/directory.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/text.hpp"
@@ -101,16 +101,11 @@ std::optional<std::string> read_if_there(const std::string& path, std::size_t mo
   return bytes;
 }
 
-void remove_if_there(const std::string& path) {
-  if (::unlink(path.c_str()) != 0 && errno != ENOENT) sys::fail_errno("remove {}", path);
-}
-
-void overwrite(const std::string& path, std::string_view bytes, std::size_t old_size) {
+// Blank lines cover what is left of a longer record, since to truncate costs more than to write.
+void overwrite(const std::string& path, std::string bytes, std::size_t old_size) {
   sys::UniqueFd file = sys::open_file(path, O_WRONLY | O_CREAT, 0600);
+  bytes.resize(std::max(bytes.size(), old_size), '\n');
   sys::write_all(file.get(), bytes, path);
-  if (bytes.size() < old_size && ::ftruncate(file.get(), static_cast<off_t>(bytes.size())) != 0) {
-    sys::fail_errno("truncate {}", path);
-  }
   file.close(path);
 }
 
@@ -128,7 +123,7 @@ class DirectoryStore final : public Store {
   std::vector<std::string> list(Kind kind) override {
     std::vector<std::string> names;
     guarded([&] {
-      for (const std::string& file_name : file_names()) {
+      for (const std::string& file_name : sys::list_directory(path_)) {
         const auto byte = record_byte(file_name);
         if (!byte || !file_name.starts_with(name_of(kind))) continue;
         RecordLocks locks(lock_.get(), lock_path_);
@@ -168,7 +163,7 @@ class DirectoryStore final : public Store {
 
   // After "rm -r" of the store, other processes lock another file than the one that we have open.
   bool was_removed() const {
-    struct stat status{};
+    struct stat status {};
     return ::fstat(lock_.get(), &status) != 0 || status.st_nlink == 0;
   }
 
@@ -223,24 +218,16 @@ class DirectoryStore final : public Store {
              std::size_t old_size) {
     const bool durable = is_durable(key.kind);
     if (!entry) {
-      remove_if_there(path);
+      sys::remove_file(path);
       if (durable) sys::sync_directory(path_);
       return;
     }
     const std::string bytes = seal(key, *entry);
-    if (!durable && bytes.size() <= kPage) return overwrite(path, bytes, old_size);
+    if (!durable && std::max(bytes.size(), old_size) <= kPage) return overwrite(path, bytes, old_size);
     using Survives = sys::AtomicFile::Survives;
     sys::AtomicFile file(path, 0600);
     file.write(bytes);
     file.commit(durable ? Survives::power_loss : Survives::process_crash);
-  }
-
-  std::vector<std::string> file_names() const {
-    const std::unique_ptr<DIR, int (*)(DIR*)> directory(::opendir(path_.c_str()), ::closedir);
-    if (!directory) sys::fail_errno("list {}", path_);
-    std::vector<std::string> names;
-    while (const dirent* entry = ::readdir(directory.get())) names.emplace_back(entry->d_name);
-    return names;
   }
 
   // The directory grows only when a file is added, so that is when expired ones are looked for.
@@ -248,15 +235,17 @@ class DirectoryStore final : public Store {
     const Instant now = clock_();
     const std::string marker = path_of("swept");
     const std::string last = read_if_there(marker).value_or("");
-    if (std::chrono::abs(now - Instant(sys::to_number<Instant::rep>(last).value_or(0))) < kSweepEvery) return;
+    if (std::chrono::abs(now - Instant(sys::to_number<Instant::rep>(sys::trim(last)).value_or(0))) <
+        kSweepEvery)
+      return;
     overwrite(marker, std::to_string(now.count()), last.size());
-    for (const std::string& file_name : file_names()) {
+    for (const std::string& file_name : sys::list_directory(path_)) {
       RecordLocks locks(lock_.get(), lock_path_);
       const std::string path = path_of(file_name);
       if (sys::AtomicFile::is_draft(file_name)) {
-        if (is_abandoned(path, now)) remove_if_there(path);
+        if (is_abandoned(path, now)) sys::remove_file(path);
       } else if (const auto byte = record_byte(file_name); byte && locks.try_take(*byte)) {
-        if (has_expired(file_name, now)) remove_if_there(path);
+        if (has_expired(file_name, now)) sys::remove_file(path);
       }
     }
   }
@@ -281,7 +270,7 @@ class DirectoryStore final : public Store {
   }
 
   static bool is_abandoned(const std::string& draft, Instant now) {
-    struct stat status{};
+    struct stat status {};
     return ::stat(draft.c_str(), &status) == 0 &&
            std::chrono::seconds(status.st_mtime) + kDraftLifetime < now;
   }

@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <array>
 #include <random>
 
 #include "govern/admission.hpp"
@@ -152,6 +153,65 @@ TEST_CASE("a child keeps the lock that it re-entered, and takes a slot of its ow
   CHECK(pool.ask(3, 0s).verdict == Verdict::refused);
 }
 
+TEST_CASE("a lock is re-entered even if the pool above it is full") {
+  const std::uint64_t parent[] = {1};
+  Lineage name{{{"slots", "2"}}, {{"slots", "1"}}};
+  const std::uint64_t fence = name.ask(1).fence;
+  admit(std::span(name.levels).first(1), {.id = 2}, name.now);
+  CHECK(admit(name.levels, {.id = 3, .ancestors = parent}, name.now).fence == fence);
+  CHECK(name.levels[0].state.slots_in_use() == 2);
+}
+
+TEST_CASE("as many waiters are next in line as there are free slots") {
+  Lineage name{{{"slots", "2"}}};
+  for (std::uint64_t id = 1; id <= 5; ++id) name.ask(id);
+  CHECK(next_in_line(name.levels).empty());
+  name.end(1);
+  name.end(2);
+  CHECK(next_in_line(name.levels) == std::vector<std::uint64_t>{3, 4});
+}
+
+namespace {
+
+// The permits that two callers get in ten seconds, if each asks again as soon as it has used one. They share
+// the first level, and each has the second to itself.
+std::array<int, 2> compete(const PolicyWords& shared, const PolicyWords& first, const PolicyWords& second) {
+  struct Caller {
+    Lineage name;
+    Instant since = name.now;
+    int permits = 0;
+  } callers[] = {{{shared, first}}, {{shared, second}}};
+  State common;
+  for (const Instant end = callers[0].since + 10s;;) {
+    auto& [name, since, permits] = callers[callers[1].name.now < callers[0].name.now ? 1 : 0];
+    if (name.now >= end) return {callers[0].permits, callers[1].permits};
+    name.levels[0].state = common;
+    const Decision decision = admit(name.levels, {.waited = name.now - since}, name.now);
+    common = name.levels[0].state;
+    name.now += decision.pause + 50us;
+    if (decision.verdict != Verdict::granted) continue;
+    ++permits;
+    since = name.now;
+  }
+}
+
+}  // namespace
+
+TEST_CASE("a busy caller does not starve another of their rate") {
+  for (const int rate : {2, 30, 50, 70, 500}) {
+    CAPTURE(rate);
+    const auto [first, second] = compete({{"rate", std::to_string(rate) + "/s"}}, {}, {});
+    CHECK(std::min(first, second) >= 3 * rate);
+    CHECK(std::abs(first + second - 10 * rate) <= 3);
+  }
+}
+
+TEST_CASE("a slow name leaves the rest of its parent's rate to its sibling") {
+  const auto [slow, fast] = compete({{"rate", "500/s"}}, {{"rate", "40/s"}}, {});
+  CHECK(slow >= 350);
+  CHECK(fast >= 4000);
+}
+
 TEST_CASE("only a probe closes a breaker") {
   Lineage name{{{"breaker", "1"}, {"cool", "1m"}}};
   name.ask(1);
@@ -175,13 +235,13 @@ TEST_CASE("a stream of items gets its rate, and nothing while it is switched off
   Lineage name{{{"rate", "30000/s"}}, {}};
   std::uint64_t items = 0;
   for (const Instant end = name.now + 10s; name.now < end;) {
-    const Allowance allowance = allow_items(name.levels, name.now);
+    const Allowance allowance = allow_items(name.levels, 0s, name.now);
     items += allowance.items;
     name.now += allowance.pause + 1ms;
   }
   CHECK((items > 298'000 && items < 302'000));
   name.levels[1].policy.position = Switch::off;
-  CHECK(allow_items(name.levels, name.now + 1h).items == 0);
+  CHECK(allow_items(name.levels, 0s, name.now + 1h).items == 0);
 }
 
 TEST_CASE("a cron that is a little early starts the period that it means") {

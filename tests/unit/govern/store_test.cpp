@@ -5,11 +5,13 @@
 #include <thread>
 
 #include "govern/claim.hpp"
+#include "govern/doorbell.hpp"
 #include "govern/governor.hpp"
 #include "govern/records.hpp"
 #include "govern/store/kinds.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/files.hpp"
+#include "sys/host.hpp"
 
 using namespace millrace;
 using namespace millrace::govern;
@@ -74,6 +76,23 @@ TEST_CASE_FIXTURE(Directory, "a wait can be cancelled, and a dropped permit free
   CHECK(static_cast<bool>(Governor("lock", {{"slots", "1"}, {"wait", "0"}}, store).acquire(never)));
 }
 
+TEST_CASE_FIXTURE(Directory, "a holder that leaves wakes the next waiter") {
+  Governor governor("lock", {{"slots", "1"}}, store);
+  Permit held = governor.acquire(never);
+  const std::uint64_t waiter = sys::random_bits();
+  const sys::UniqueFd presence = store->announce(waiter);
+  Doorbell doorbell(waiter);
+  store->update_one({Kind::state, "lock"}, [&](Transaction& transaction) {
+    State state = State::decode(transaction, 0);
+    state.holders.push_back({Holder::Role::waiter, waiter, kNever});
+    transaction.entries.front() = state.encode();
+  });
+  CHECK(held.finish(Outcome::succeeded));
+  const sys::Time unless_rung = std::chrono::steady_clock::now() + 1min;
+  doorbell.sleep(1min);
+  CHECK(std::chrono::steady_clock::now() < unless_rung);
+}
+
 TEST_CASE_FIXTURE(Directory, "a throttle pauses while its name is off, and counts its items") {
   change_policy(*store, "db", [](StoredPolicy& policy) { policy.position = Switch::off; });
   {
@@ -123,7 +142,7 @@ TEST_CASE_FIXTURE(Directory, "torn counters start afresh, but a damaged or newer
   change_policy(*store, "api", [](StoredPolicy& policy) { policy.words["rate"] = "9/s"; });
   governor.acquire(never);
   const std::string state = sys::read_file(files("state-*").at(0));
-  for (std::size_t size = 0; size < state.size(); ++size) {
+  for (std::size_t size = 0; size <= state.find_last_not_of('\n'); ++size) {
     replace("state-*", state.substr(0, size));
     CHECK(read_statistics(*store, "api").at(0).counters.passed == 0);
   }
