@@ -1,14 +1,18 @@
 #include "sys/supervisor.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 
+#include "sys/directory.hpp"
 #include "sys/error.hpp"
 #include "sys/supervisor/protocol.hpp"
 #include "sys/supervisor/tree.hpp"
+#include "sys/text.hpp"
 
 namespace millrace::sys {
 namespace {
@@ -19,9 +23,44 @@ using supervision::Verb;
 // It does not contain the program's name, so that whoever kills the program by name spares its supervisors.
 constexpr std::string_view kProcessName = "millrace-supervisor";
 
+std::span<char*> command_line;  // A fork writes its own name over it.
+
 // Runs before main() and other static objects in every program that links this file, with main's arguments.
 [[gnu::constructor(200)]] void serve_if_asked(int argc, char** argv) {
   if (argc == 1 && argv[0] == kProcessName) supervision::serve();
+  command_line = {argv, static_cast<std::size_t>(argc)};
+}
+
+// Does to a fork what spawn() and exec would have done. If it cannot, its owner finds the socket closed.
+[[noreturn]] void serve_as_fork(int socket) try {
+  for (char* word : command_line) std::fill_n(word, std::strlen(word), '\0');
+  kProcessName.copy(command_line.front(),
+                    static_cast<std::size_t>(command_line.back() - command_line.front()));
+  std::signal(SIGPIPE, SIG_DFL);
+  const int null = ::open("/dev/null", O_WRONLY | O_CLOEXEC);
+  if (::setpgid(0, 0) != 0 || ::dup2(socket, STDIN_FILENO) < 0 || ::dup2(null, STDOUT_FILENO) < 0) ::_exit(1);
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    const int fd = to_number<int>(name).value_or(-1);
+    if (::fcntl(fd, F_GETFD) == FD_CLOEXEC) ::close(fd);
+  }
+  supervision::serve();
+} catch (const std::exception&) {
+  ::_exit(1);
+}
+
+Child spawn_supervisor(int socket) {
+  return spawn({.argv = {std::string(kProcessName)},
+                .program = "/proc/self/exe",
+                .input = socket,
+                .output = kNullDevice});
+}
+
+Child fork_supervisor(int socket) {
+  std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the kernel would discard exit statuses.
+  const pid_t pid = ::fork();
+  if (pid < 0) fail_errno("start the process supervisor");
+  if (pid == 0) serve_as_fork(socket);
+  return Child(pid);
 }
 
 void await_exit(Child& child) noexcept {
@@ -46,10 +85,7 @@ void Supervisor::launch() {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("create a socket pair");
   UniqueFd ours(ends[0]);
   const UniqueFd theirs(ends[1]);
-  process_ = spawn({.argv = {std::string(kProcessName)},
-                    .program = "/proc/self/exe",
-                    .input = theirs.get(),
-                    .output = kNullDevice});
+  process_ = origin_ == Origin::forked ? fork_supervisor(theirs.get()) : spawn_supervisor(theirs.get());
   channel_ = std::move(ours);
 }
 

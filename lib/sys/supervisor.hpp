@@ -34,7 +34,12 @@ class Supervisor {
     int stop_signal = 0;  // If it has not ended. SIGTTIN and SIGTTOU mean that it wants the terminal.
   };
 
+  // A fork is quicker than a fresh start, but keeps a copy of our memory. It suits a small program that lives
+  // for one command. Our other threads may hold their locks: it uses only the allocator, which is safe.
+  enum class Origin { afresh, forked };
+
   Supervisor() = default;
+  explicit Supervisor(Origin origin) : origin_(origin) {}
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
 
@@ -84,6 +89,7 @@ class Supervisor {
   void retire();
   supervision::Report receive();
 
+  Origin origin_ = Origin::afresh;
   Child process_;
   UniqueFd channel_;
   bool running_ = false;

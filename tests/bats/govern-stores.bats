@@ -52,6 +52,16 @@ opens_fixture() {
   same "$(ldd "$BIN/govern" | awk '/=>/ { print $1 }')" libc.so.6
 }
 
+@test "whoever kills govern by name spares the process that ends its tree" {
+  same "$(govern run lock --slots 1 -- sh -c 'ps -o comm=,args= -p $PPID' | xargs)" 'supervisor millrace-supervisor'
+}
+
+@test "the command gets our descriptors and ignored signals, and none of govern's own" {
+  show='ls /proc/$$/fd; grep ^SigIgn /proc/$$/status'
+  same "$(env --ignore-signal=HUP govern run lock --slots 1 --retries 2 -- sh -c "$show" 7</dev/null)" \
+    "$(env --ignore-signal=HUP --default-signal=PIPE sh -c "$show" 7</dev/null)"
+}
+
 @test "the manual has every option" {
   for verb in run policy off set get watch join members stat; do
     for option in $(govern "$verb" --help | grep -oE -- '^ +--?[a-z-]+'); do
@@ -82,9 +92,9 @@ opens_fixture() {
 
 @test "a lease is renewed, also after the connection was cut" {
   start_redis
-  GOVERN_STORE+='?lease=6s' hold holder govern run lock --slots 1
+  hold holder briefly govern run lock --slots 1
   redis client kill type normal
-  run -75 govern run lock --slots 1 --wait 7s -- true
+  run -75 govern run lock --slots 1 --wait 4.5s -- true
   touch holder.go
   wait $!
 }

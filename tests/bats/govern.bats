@@ -227,6 +227,12 @@ PYTHON
   same "$(govern run api --retries 2 -- sh -c 'echo a; echo b >/dev/stdout')" 'a\nb'
 }
 
+@test "what a command does not read of a pipe is left for the loop around it" {
+  same "$(seq 3 | while read -r n; do govern run api --retries 2 -- echo "$n"; done)" '1\n2\n3'
+  same "$(seq 4 | { govern run api --fallback 'read -r a; read -r b; echo $a$b' -- sh -c 'read -r a; false'; cat; })" \
+    '12\n3\n4'
+}
+
 @test "retries stop at an open breaker" {
   run -1 govern run api --retries 9 --breaker 2 -- sh -c 'echo >>tries; false'
   same "$(wc -l <tries)" 2
@@ -240,6 +246,17 @@ PYTHON
   mv data original
   govern run data --cache 1h -- cat data | cmp - original
   cmp first original
+}
+
+@test "who waited for a cache entry gets it, however short its life" {
+  call=(govern run data --cache 0 -- sh -c 'echo >>calls; until [ -e go ]; do sleep 0.05; done')
+  "${call[@]}" 3>&- &
+  await '[ -e calls ]'
+  "${call[@]}" 3>&- &
+  await "ls -l /proc/$!/fd | grep -q signalfd && grep -q sleeping /proc/$!/status"
+  touch go
+  wait $!
+  same "$(wc -l <calls)" 1
 }
 
 @test "the cache's key covers the command, its directory and its stdin" {

@@ -165,8 +165,10 @@ class Caller {
     Claim filling(governor_.store(), cache_key_);
     bool is_ours = false;
     for (std::uint64_t misses = 1;; ++misses) {
+      // What was made while we waited is ours too, however short its life.
+      const Duration fresh = std::max<Duration>(*policy_.cache, steady_now() - began);
       auto output = read_output(governor_.store(), cache_key_);
-      if (output && output->age < *policy_.cache) return serve(std::move(*output));
+      if (output && output->age < fresh) return serve(std::move(*output));
       if (is_ours) break;
       // Whoever had the claim may have filled the entry since we looked.
       if ((is_ours = filling.try_take())) continue;
@@ -216,7 +218,7 @@ class Caller {
 
   Result try_once(Permit& permit, Signals& signals, bool captured) {
     sys::Command command{.argv = call_.command};
-    sys::Supervisor supervisor;
+    sys::Supervisor supervisor(sys::Supervisor::Origin::forked);
     permit.bind(supervisor, command.environment);
     if (period_ != nullptr) period_->bind(supervisor);
     Result result = execute(supervisor, command, signals, captured, permit.policy().timeout);
@@ -252,6 +254,7 @@ class Caller {
     if (supervisor.running() || result.ending.signal != 0 || signals.interruption() != 0)
       supervisor.end_tree(kGrace);
     supervisor.release_leftovers();
+    input_.stopped();
     result.is_final = signals.interruption() != 0 || (!captured && result.ending.signal == SIGPIPE);
     return result;
   }
@@ -266,7 +269,7 @@ class Caller {
     sys::Command command{.argv = {"/bin/sh", "-c", *call_.fallback},
                          .environment = {fmt::format("GOVERN_STATUS={}", cause.shell_status())}};
     Signals signals;
-    sys::Supervisor supervisor;
+    sys::Supervisor supervisor(sys::Supervisor::Origin::forked);
     return execute(supervisor, command, signals, false, std::nullopt);
   }
 

@@ -27,11 +27,17 @@ void for_each_block(int fd, std::uint64_t offset, std::string_view name, const T
   }
 }
 
+std::size_t unread_bytes(int pipe) {
+  int count = 0;
+  if (::ioctl(pipe, FIONREAD, &count) != 0) sys::fail_errno("examine a pipe");
+  return static_cast<std::size_t>(count);
+}
+
 }  // namespace
 
 Input::Input(bool replayed) {
   if (!replayed) return;
-  struct stat status{};
+  struct stat status {};
   if (::fstat(fd_, &status) != 0) sys::fail_errno("examine {}", kInputName);
   if ((::fcntl(fd_, F_GETFL) & O_ACCMODE) == O_WRONLY) {
     fd_ = sys::kNullDevice;  // As nohup leaves it.
@@ -40,13 +46,14 @@ Input::Input(bool replayed) {
     start_ = static_cast<std::uint64_t>(::lseek(fd_, 0, SEEK_CUR));
   } else if (!S_ISCHR(status.st_mode)) {
     way_ = Way::by_spool;
+    is_pipe_ = S_ISFIFO(status.st_mode);
   }
 }
 
 std::string Input::digest() {
   if (::isatty(fd_) != 0) fd_ = sys::kNullDevice;
   if (fd_ != sys::kNullDevice && way_ != Way::by_seeking) {
-    while (spool_more()) {
+    while (spool(kBlock) > 0) {
     }
     fd_ = spool_ ? spool_.get() : sys::kNullDevice;
     way_ = spool_ ? Way::by_seeking : Way::as_it_is;
@@ -66,21 +73,65 @@ int Input::rewind() {
   feed_ = sys::make_pipe();
   fed_ = 0;
   if (::fcntl(feed_.write_end.get(), F_SETFL, O_NONBLOCK) != 0) sys::fail_errno("set up a pipe");
+  // A pipe of one page is writable only when it is empty.
+  if (lends() && ::fcntl(feed_.write_end.get(), F_SETPIPE_SZ, 1) < 0) sys::fail_errno("set up a pipe");
   return feed_.read_end.get();
 }
 
 pollfd Input::wanted() const {
-  if (feed_.write_end && fed_ == spooled_ && !ended_) return {fd_, POLLIN, 0};
+  if (feed_.write_end && fed_ == spooled_ && !ended_ && !lent_) return {fd_, POLLIN, 0};
   return {feed_.write_end.get(), POLLOUT, 0};
 }
 
 void Input::pump() {
-  if (fed_ == spooled_ && !spool_more()) return feed_.write_end.reset();
+  if (lent_) {
+    if (!collect_loan()) return feed_.write_end.reset();
+    if (!lends()) sys::enlarge_pipe(feed_.write_end.get());
+  } else if (fed_ == spooled_ && !ended_ && lends()) {
+    lend();
+  } else if (fed_ < spooled_ || spool(kBlock) > 0) {
+    feed_from_spool();
+  } else {
+    feed_.write_end.reset();
+  }
+}
+
+void Input::stopped() {
+  if (lent_) collect_loan();
+  feed_ = {};
+}
+
+// Lending goes a page at a time. A command that has read a whole block is taken to want all, and is fed
+// ahead.
+bool Input::lends() const { return is_pipe_ && spooled_ < kBlock; }
+
+// Shows the command the start of stdin, and leaves it there.
+void Input::lend() {
+  const ssize_t copied = ::tee(fd_, feed_.write_end.get(), kBlock, SPLICE_F_NONBLOCK);
+  if (copied > 0) {
+    lent_ = static_cast<std::size_t>(copied);
+  } else if (copied == 0 || errno == EPIPE) {
+    feed_.write_end.reset();
+  } else if (errno != EAGAIN && errno != EINTR) {
+    sys::fail_errno("read {}", kInputName);
+  }
+}
+
+// Takes from stdin as much as the command has read. False if it has left something.
+bool Input::collect_loan() {
+  const std::size_t lent = *std::exchange(lent_, std::nullopt);
+  const std::size_t unread = unread_bytes(feed_.write_end.get());
+  if (lent > unread) fed_ += spool(lent - unread);
+  return unread == 0;
+}
+
+void Input::feed_from_spool() {
   char block[kBlock];
   const ssize_t written =
       ::write(feed_.write_end.get(), block, sys::read_at(spool_.get(), block, fed_, kSpoolName));
   if (written >= 0) {
     fed_ += static_cast<std::uint64_t>(written);
+    if (lends()) lent_ = 0;
   } else if (errno == EPIPE) {
     feed_.write_end.reset();
   } else if (errno != EAGAIN && errno != EINTR) {
@@ -88,15 +139,16 @@ void Input::pump() {
   }
 }
 
-bool Input::spool_more() {
+// Returns how much it has moved from stdin to the spool: 0 at the end.
+std::size_t Input::spool(std::size_t most) {
   char block[kBlock];
-  const std::size_t got = ended_ ? 0 : sys::read_some(fd_, block, kInputName);
+  const std::size_t got = ended_ ? 0 : sys::read_some(fd_, {block, most}, kInputName);
   ended_ = got == 0;
-  if (ended_) return false;
+  if (ended_) return 0;
   if (!spool_) spool_ = sys::anonymous_file();
   sys::write_all(spool_.get(), {block, got}, kSpoolName);
   spooled_ += got;
-  return true;
+  return got;
 }
 
 Capture::Capture() : pipe_(sys::make_pipe()) {}
@@ -112,12 +164,8 @@ void Capture::pump() {
 
 bool Capture::finish(sys::Duration patience) {
   // What the command itself wrote is taken however late we are.
-  int waiting = 0;
-  if (pipe_.read_end && ::ioctl(pipe_.read_end.get(), FIONREAD, &waiting) != 0)
-    sys::fail_errno("examine a pipe");
-  for (const std::uint64_t owed = size_ + static_cast<std::uint64_t>(waiting);
-       pipe_.read_end && size_ < owed;)
-    pump();
+  const std::uint64_t owed = size_ + (pipe_.read_end ? unread_bytes(pipe_.read_end.get()) : 0);
+  while (pipe_.read_end && size_ < owed) pump();
 
   const sys::Time deadline = std::chrono::steady_clock::now() + patience;
   for (sys::Duration left = patience;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "sys/fd.hpp"
@@ -25,13 +26,19 @@ class Input {
   int rewind();
   void started() { feed_.read_end.reset(); }
 
-  // A pipe is copied only as the command reads it, since it may never end. Call pump() when wanted() is
-  // ready.
+  // A pipe is copied only as the command reads it: it may never end, and what is left of it may be meant for
+  // a "while read" loop around us. Call pump() when wanted() is ready, and stopped() when the command has
+  // ended.
   pollfd wanted() const;
   void pump();
+  void stopped();
 
  private:
-  bool spool_more();
+  bool lends() const;
+  void lend();
+  bool collect_loan();
+  void feed_from_spool();
+  std::size_t spool(std::size_t most);
 
   enum class Way { as_it_is, by_seeking, by_spool };
   Way way_ = Way::as_it_is;
@@ -42,6 +49,8 @@ class Input {
   bool ended_ = false;
   sys::Pipe feed_;
   std::uint64_t fed_ = 0;
+  bool is_pipe_ = false;
+  std::optional<std::size_t> lent_;  // Until the feed is empty again: how much of it is also still in stdin.
 };
 
 // One try's stdout, held in a file. It comes through a pipe, since "> /dev/stdout" would empty a file.
