@@ -45,7 +45,7 @@ class TextOutput {
   explicit TextOutput(Context& context) : context_(context), file_(context.setup.output_directory, context) {}
 
   // Both parts are followed by kSlack.
-  void write_line(std::string_view first, std::string_view second = {"", 0}) {
+  void write_line(std::string_view first, std::string_view second = {}) {
     buffer_.reserve(used_ + first.size() + second.size() + 1);
     char* end = copy_with_slack(buffer_.data() + used_, first);
     if (!second.empty()) end = copy_with_slack(end, second);
