@@ -33,8 +33,9 @@ std::vector<std::string> parse_ops(const std::string& text) {
   std::vector<std::string> ops;
   for (const std::string_view typed : sys::split(text, ',')) {
     const std::string& op = ops.emplace_back(sys::to_lower(sys::trim(typed)));
-    if (std::ranges::count(kOps, op) == 0)
+    if (std::ranges::count(kOps, op) == 0) {
       sys::fail_usage("'{}' is not insert, update, delete, ddl or dcl", typed);
+    }
   }
   return ops;
 }
@@ -80,8 +81,9 @@ Settings parse_arguments(int argc, char** argv) {
   mysql::hide_passwords(argc, argv);
 
   settings.selection.filter = changes::Filter(std::move(include), std::move(exclude));
-  if (operands.empty())
+  if (operands.empty()) {
     sys::fail_usage("name a source: a mysql:// URL, binlog files, or - for standard input");
+  }
   const auto is_url = [](const std::string& operand) { return operand.find("://") != std::string::npos; };
   if (std::ranges::none_of(operands, is_url)) {
     settings.files = operands;

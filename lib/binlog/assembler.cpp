@@ -92,8 +92,9 @@ Step Assembler::keep(const Event& event) {
   open();
   spool_.add(event);
   if (state_ == State::begun) return Step::nothing;
-  if (event.type == EventType::table_map || is_rows_event(event.type))
+  if (event.type == EventType::table_map || is_rows_event(event.type)) {
     fail_damaged("it lies outside a transaction");
+  }
   return close(event, event.time);
 }
 
@@ -165,8 +166,9 @@ Step Assembler::take_query(const Event& event) {
       break;
     default:
       if (!query.is_uncommitted_alter()) spool_.add(event);
-      if (statement.kind == ddl::Kind::create_table && query.text().ends_with(" START TRANSACTION"))
+      if (statement.kind == ddl::Kind::create_table && query.text().ends_with(" START TRANSACTION")) {
         state_ = State::begun;
+      }
   }
   return state_ == State::begun ? Step::nothing : close(event, query.end_time());
 }
@@ -174,8 +176,9 @@ Step Assembler::take_query(const Event& event) {
 // Servers leave out a savepoint that precedes all changes. They also compare names under a collation that
 // folds accents, which we do not imitate.
 std::uint64_t Assembler::savepoint_named(const std::string& name) const {
-  if (const auto found = savepoints_.find(sys::to_lower(name)); found != savepoints_.end())
+  if (const auto found = savepoints_.find(sys::to_lower(name)); found != savepoints_.end()) {
     return found->second;
+  }
   const auto is_ascii = [](std::string_view text) {
     return std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; });
   };

@@ -54,8 +54,9 @@ bool Emitter::write(Spool& events, const Context& context) {
 void Emitter::take(const Event& event, const Context& context) {
   if (event.type == EventType::table_map) return take_table_map(event, context);
   if (is_rows_event(event.type)) return take_rows(event);
-  if (event.type == EventType::query || event.type == EventType::compressed_query)
+  if (event.type == EventType::query || event.type == EventType::compressed_query) {
     return take_query(event, context);
+  }
   refuse(event);
 }
 

@@ -76,8 +76,9 @@ mysql::ServerVersion server_of(const Event& format_description) {
   const std::uint16_t format = body.u16();
   const std::string_view version = body.take(kVersionSize);
   body.take(4);
-  if (format != 4 || body.byte() != kHeaderSize)
+  if (format != 4 || body.byte() != kHeaderSize) {
     fail_damaged("this is not the binlog format of MySQL 5 or later");
+  }
   const auto is_printable = [](char c) { return c >= ' ' && c <= '~'; };
   return mysql::parse_server_version({version.begin(), std::ranges::find_if_not(version, is_printable)});
 }

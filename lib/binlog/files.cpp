@@ -45,8 +45,9 @@ class Input final : public sys::Source {
 
 // What the server called the file, if the path shows it.
 std::string name_in(std::string_view path) {
-  if (path == "-" || path.starts_with("/dev/") || path.starts_with("/proc/") || !sys::is_utf8(path))
+  if (path == "-" || path.starts_with("/dev/") || path.starts_with("/proc/") || !sys::is_utf8(path)) {
     return "";
+  }
   path.remove_prefix(path.rfind('/') + 1);
   if (path.ends_with(".gz") || path.ends_with(".zst")) path.remove_suffix(path.size() - path.rfind('.'));
   return std::string(path);
@@ -74,13 +75,15 @@ class FileReader {
   void read_one(Lookahead& in, const std::string& label, const std::string& name) {
     const std::string_view magic = in.peek(kMagic.size());
     if (magic == kEncryptedMagic) sys::fail("{}: the file is encrypted; read it through its server", label);
-    if (magic != kMagic)
+    if (magic != kMagic) {
       sys::fail("{}: this is not a binlog file{}", label, magic.empty() ? ": it is empty" : "");
+    }
     in.skip(kMagic.size());
     const std::string previous = std::exchange(label_, label);
     const std::uint64_t previous_end = std::exchange(offset_, changes::kFirstOffset);
     Checksums checksums(false);
     std::optional<Event> event = next(in, checksums);
+    if (!event && ending_ == Ending::closed) return;  // The server has only just created it.
     if (!event || event->type != EventType::format_description) {
       sys::fail("{}:4: the file does not begin with a whole format description", label);
     }
@@ -121,8 +124,9 @@ class FileReader {
 
   // Shows a gap between files whose names do not.
   void check_gtids(const Event& event, const std::string& previous) {
-    if (previous.empty() || (event.type != EventType::gtid_list && event.type != EventType::previous_gtids))
+    if (previous.empty() || (event.type != EventType::gtid_list && event.type != EventType::previous_gtids)) {
       return;
+    }
     const changes::GtidSet listed = parse_earlier_gtids(event);
     const changes::GtidSet& seen = relay_.log().position().gtids;
     if (!seen.covers(listed) || !listed.covers(seen)) {
@@ -149,8 +153,9 @@ class FileReader {
   std::size_t checked_size(std::string_view header) const {
     const std::size_t size = event_size(header);
     const std::uint32_t end = parse_header(header).logged_end;
-    if (end != 0 && end != static_cast<std::uint32_t>(offset_ + size))
+    if (end != 0 && end != static_cast<std::uint32_t>(offset_ + size)) {
       fail_damaged("its size does not match its place");
+    }
     return size;
   }
 

@@ -90,8 +90,9 @@ class Locator {
   Position locate_position(const Position& wanted) {
     const bool is_here = end_.is_same_server(wanted) && !wanted.point.file.empty();
     const bool is_out_of_reach = !is_here || !(wanted.point >= start_of(files_.front().file).point);
-    if (is_out_of_reach && wanted.is_pinned_by_gtids() && !(is_here && wanted.xa))
+    if (is_out_of_reach && wanted.is_pinned_by_gtids() && !(is_here && wanted.xa)) {
       return locate_gtids(wanted);
+    }
     if (!is_here) {
       sys::fail(
           "the position is of {}, but {} is {}; without GTIDs no other server can take over, so take a new "
@@ -135,8 +136,9 @@ class Locator {
   }
 
   Position locate_gtids(const Position& wanted) {
-    if (end_.anonymous)
+    if (end_.anonymous) {
       sys::fail("{} has gtid_mode off, so it cannot start from {}", url_.text(), wanted.gtids.text());
+    }
     check_executed(wanted.gtids);
     const LogPoint* file = last_file([&](const Position& start) { return wanted.gtids.covers(start.gtids); });
     if (file == nullptr) {

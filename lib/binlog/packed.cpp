@@ -56,8 +56,9 @@ Moment from_unix(std::uint64_t seconds, std::uint64_t microseconds) {
 void read_decimal(Bytes& in, unsigned precision, unsigned scale, std::string& out) {
   constexpr std::size_t kGroupSizes[] = {0, 1, 1, 2, 2, 3, 3, 4, 4, 4};
   constexpr unsigned kMostDigits = 81;
-  if (precision == 0 || precision > kMostDigits || scale > precision || in.empty())
+  if (precision == 0 || precision > kMostDigits || scale > precision || in.empty()) {
     fail_damaged("a DECIMAL is impossible");
+  }
   const bool is_negative = (in.rest()[0] & 0x80) == 0;
   const unsigned whole = precision - scale;
   char digits[kMostDigits];

@@ -86,8 +86,9 @@ void Relay::decide_how_to_seek() {
   const bool can_meet_end = ends_by_point()
                                 ? (here.point <=> until_.position.point) != std::partial_ordering::unordered
                                 : until_.kind != Kind::position || until_.position.is_pinned_by_gtids();
-  if (!can_meet_end)
+  if (!can_meet_end) {
     sys::fail("--until names a place in another log than {} of {}", here.point.file, here.source());
+  }
 }
 
 void Relay::seek_point(const Event& event, Step step) {
@@ -211,8 +212,9 @@ bool Relay::lies_past_end() const {
 }
 
 bool Relay::has_reached_end() const {
-  if (until_.kind == Kind::never || until_.kind == Kind::end_of_files || until_.kind == Kind::time)
+  if (until_.kind == Kind::never || until_.kind == Kind::end_of_files || until_.kind == Kind::time) {
     return false;
+  }
   const Position& here = log_->position();
   return ends_by_point() ? here.point >= until_.position.point : reached_.gtids.covers(until_.position.gtids);
 }

@@ -62,8 +62,9 @@ changes::Table without_hidden(const changes::Table& whole, const mysql::ServerVe
   const auto hidden = [&](const Column& column) { return is_hidden(column, server); };
   changes::Table table = whole;
   std::erase_if(table.columns, hidden);
-  if (std::ranges::any_of(table.key, [&](std::size_t i) { return hidden(whole.columns[i]); }))
+  if (std::ranges::any_of(table.key, [&](std::size_t i) { return hidden(whole.columns[i]); })) {
     table.key.clear();
+  }
   for (std::size_t& index : table.key) {
     index -= static_cast<std::size_t>(std::ranges::count_if(std::span(whole.columns).first(index), hidden));
   }

@@ -196,8 +196,9 @@ class Extras {
   void read_labels(Bytes in, Type type) {
     for (Column* column : labelled_) {
       if (column->type != type) continue;
-      for (std::uint64_t count = in.packed(); count > 0; --count)
+      for (std::uint64_t count = in.packed(); count > 0; --count) {
         column->labels.emplace_back(in.packed_string());
+      }
     }
   }
 
@@ -210,8 +211,9 @@ class Extras {
 
   void read_dimensions(Bytes in) {
     for (Column* column : strings_) {
-      if (column->type == Type::vector)
+      if (column->type == Type::vector) {
         column->length = static_cast<std::uint32_t>(in.packed() * sizeof(float));
+      }
     }
   }
 

@@ -105,8 +105,9 @@ void Position::append_text(std::string& out) const {
   sys::append_number(out.append("v"), kVersion);
   sys::append_number(out.append("/server="), server_id);
   if (!server_uuid.empty()) out.append("/uuid=").append(server_uuid);
-  if (!point.file.empty())
+  if (!point.file.empty()) {
     sys::append_number(out.append("/at=").append(point.file).append(":"), point.offset);
+  }
   if (file_created != 0) sys::append_number(out.append("/created="), file_created);
   if (xa) out.append("/xa=").append(xa->text());
   if (gtids.empty()) return;

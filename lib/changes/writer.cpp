@@ -17,8 +17,9 @@ void string_field(std::string& out, std::string_view name, std::string_view text
 
 void list_field(std::string& out, std::string_view name, std::span<const std::string> items) {
   field(out, name) += '[';
-  for (const std::string& item : items)
+  for (const std::string& item : items) {
     sys::append_json_string(out.append(&item == items.data() ? "" : ","), item);
+  }
   out += ']';
 }
 

@@ -102,6 +102,13 @@ changes() { grep -v '"op":"commit"'; }
   contains "$output" 'needs binlog_format=ROW'
 }
 
+@test "--from now does not wait for ever for a prepared transaction" {
+  sql source "XA START 'a'; INSERT INTO $DB.t (id) VALUES (1); XA END 'a'; XA PREPARE 'a'"
+  run -1 fetch now
+  sql source "XA ROLLBACK 'a'"
+  contains "$output" "X'61',X'',1 is still prepared"
+}
+
 @test "two readers do not evict each other" {
   binlog-fetch --from "$START" "$(url source)" >other 2>other-messages 3>&- &
   await 'grep -q start other'

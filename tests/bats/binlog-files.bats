@@ -69,6 +69,11 @@ overwrite() { printf %b "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=non
   done
 }
 
+@test "the last file may have only just been created" {
+  truncate -s 4 binlog.000003
+  same "$(binlog-fetch binlog.0* | inserted)" '1 2 3 4'
+}
+
 @test "a pipe's transactions come out as they arrive" {
   mkfifo pipe
   binlog-fetch - <pipe >stream 3>&- &

@@ -6,6 +6,11 @@ load helpers/common
 load helpers/servers
 load helpers/stream
 
+all_contents() {
+  local name
+  while read -r name; do contents "$1" "$name" | sed "s/^/$name /"; done <"$BATS_FILE_TMPDIR/names"
+}
+
 setup_file() {
   start_pair
   cd "$BATS_FILE_TMPDIR" || return
@@ -14,6 +19,8 @@ setup_file() {
   position_now >start
   while read -r name; do run_script "$name"; done <names
   TZ=Europe/Berlin fetch "$(<start)" >stream
+  all_contents source >want
+  diff names <(cut -d' ' -f1 want | uniq)
 }
 
 teardown_file() { stop_servers; }
@@ -24,13 +31,7 @@ rows() {
     select(.before or .after) | [.db, .op, .table, (.before, .after | values | brief | tojson)] | join(" ")'
 }
 
-same_databases() {
-  local name status=0
-  while read -r name; do
-    same_contents "$name" || { echo "in $name" && status=1; }
-  done <"$BATS_FILE_TMPDIR/names"
-  return $status
-}
+same_databases() { diff "$BATS_FILE_TMPDIR/want" <(all_contents target); }
 
 @test "the stream holds the rows that each script names" {
   local name checked=0
