@@ -29,6 +29,15 @@ setup() {
   [ -e c ]
 }
 
+@test "a batch holds no slot while it waits for its own rate" {
+  govern policy db --slots 1
+  ebatch -j2 --rate 1/1h --govern db touch ::: a b &
+  await '[ -e a ]'
+  govern run db --wait 20s -- true
+  govern run db --wait 20s -- true
+  same "$(govern stat db --json | jq .passed)" 3
+}
+
 @test "refused jobs fail with 75, and --resume-failed runs them later" {
   govern off api
   run -2 ebatch --govern api --joblog log echo ::: a b

@@ -27,14 +27,23 @@ class Gate {
   // Nothing if `cancel` is raised first. The pass may hold a refusal.
   std::optional<Pass> admit(const Flag& cancel) {
     Pass pass;
-    if (governor_)
+    if (governor_) {
+      // Our own pause comes first: a permit that waited for it would idle in a shared slot, and be used late.
+      if (rate_ && !cancel.sleep(time_to_turn())) return std::nullopt;
       pass = std::make_unique<govern::Permit>(governor_->acquire([&] { return cancel.raised(); }));
+    }
     const bool refused = pass && !*pass;
     if (!cancel.sleep(rate_ && !refused ? reserve() : sys::Duration::zero())) return std::nullopt;
     return pass;
   }
 
  private:
+  sys::Duration time_to_turn() {
+    const std::lock_guard lock(mutex_);
+    const govern::Instant time = now().time_since_epoch();
+    return bucket_.next_permit(*rate_, 1, time) - time;
+  }
+
   sys::Duration reserve() {
     const std::lock_guard lock(mutex_);
     return bucket_.reserve(*rate_, 1, now().time_since_epoch());
