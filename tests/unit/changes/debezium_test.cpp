@@ -1,0 +1,128 @@
+#include "changes/debezium.hpp"
+
+#include <doctest/doctest.h>
+
+#include "changes/json_document.hpp"
+#include "changes/pace.hpp"
+#include "sys/encoding.hpp"
+#include "sys/error.hpp"
+
+namespace millrace::changes {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Collected final : sys::Sink {
+  void write(std::string_view bytes) override { text += bytes; }
+  void flush() override {}
+  std::string text;
+};
+
+class Verbatim final : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  void rewrite(const Record& record, std::string& out) override {
+    if (record.is_row()) append_change(out, record);
+  }
+};
+
+template <typename Stage>
+std::string rewritten(std::string_view column, std::string_view row) {
+  Collected out;
+  Stage(out).write(fmt::format(
+      R"({{"op":"start","format":1,"from":"v1/server=7/at=binlog.000002:300"}}
+{{"op":"table","db":"d","table":"t","columns":[{{"name":"c",{}}}],"key":[]}}
+{}
+)",
+      column, row));
+  return out.text;
+}
+
+TEST_CASE("values take Debezium's form, and keep their own where it has none") {
+  struct Case {
+    std::string_view column, value, wanted;
+  };
+  const Case cases[] = {
+      {R"("type":"bigint")", R"("-9223372036854775808")", "-9223372036854775808"},
+      {R"("type":"bigint")", R"("9223372036854775808")", R"("9223372036854775808")"},
+      {R"("type":"decimal")", R"("-19.90")", R"("-19.90")"},
+      {R"("type":"double")", "1e+300", "1e+300"},
+      {R"("type":"bit","length":1)", "1", "true"},
+      {R"("type":"bit","length":17)", "1", R"("AQAA")"},
+      {R"("type":"date")", R"("1969-12-31")", "-1"},
+      {R"("type":"date")", R"("0000-00-00")", R"("0000-00-00")"},
+      {R"("type":"datetime")", R"("2018-06-20 06:37:03")", "1529476623000"},
+      {R"("type":"datetime","scale":4)", R"("1969-12-31 23:59:59.9999")", "-100"},
+      {R"("type":"datetime")", R"("2026-02-30 00:00:00")", R"("2026-02-30 00:00:00")"},
+      {R"("type":"time","scale":2)", R"("-838:59:58.25")", "-3020398250000"},
+      {R"("type":"blob")", R"("/w==")", R"("/w==")"},
+      {R"("type":"text","charset":"sjis")", R"({"tag":"bytes","base64":"gQ=="})",
+       R"({"tag":"bytes","base64":"gQ=="})"},
+      {R"("type":"enum")", R"({"tag":"ordinal","number":0})", R"({"tag":"ordinal","number":0})"},
+      {R"("type":"json")", R"({"tag":"json","text":"[1.50]","types":[]})", R"("[1.50]")"},
+      {R"("type":"geometry")", R"("5hAAAAE=")", R"({"wkb":"AQ==","srid":4326})"},
+      {R"("type":"vector")", R"("AADAPwAAAMA=")", "[1.5,-2]"},
+      {R"("type":"date")", "null", "null"},
+  };
+  for (const Case& given : cases) {
+    const std::string row =
+        fmt::format(R"({{"op":"insert","db":"d","table":"t","after":{{"c":{}}}}})", given.value);
+    const std::string event = rewritten<DebeziumLines>(given.column, row);
+    CHECK(event.substr(0, event.find(R"(,"source")")) ==
+          fmt::format(R"({{"before":null,"after":{{"c":{}}})", given.wanted));
+    CHECK(rewritten<Verbatim>(given.column, row) == row);
+  }
+}
+
+TEST_CASE("an event names its source") {
+  const Json event = Json::parse(rewritten<DebeziumLines>(
+      R"("type":"int")",
+      R"({"op":"delete","db":"d","table":"t","time":"1970-01-01T00:00:02Z","before":{"c":1}})"));
+  std::string facts = event["op"].text;
+  for (const char* field :
+       {"connector", "ts_ms", "snapshot", "db", "table", "server_id", "file", "pos", "row"}) {
+    facts += " " + event["source"][field].text;
+  }
+  CHECK(facts == "d mysql 2000 false d t 7 binlog.000002 300 0");
+}
+
+TEST_CASE("a partial JSON update is applied to the document before it") {
+  const auto updated = [](std::string_view before, std::string_view edits) {
+    std::string document;
+    sys::append_json_string(document, before);
+    const std::string event = rewritten<DebeziumLines>(
+        R"("type":"json")",
+        fmt::format(
+            R"({{"op":"update","db":"d","table":"t","before":{{"c":{}}},"after":{{"c":{{"tag":"json-diff","changes":[{}]}}}}}})",
+            document, edits));
+    return Json::parse(event)["after"]["c"].text;
+  };
+  CHECK(updated(R"({"a": [1, 2.50]})", R"({"op":"replace","path":"$.a[0]","value":"{\"b\": null}"})") ==
+        R"({"a": [{"b": null}, 2.50]})");
+  CHECK(updated(R"({"z": 1, "bb": 2})", R"({"op":"insert","path":"$.\"a.\"","value":"true"})") ==
+        R"({"z": 1, "a.": true, "bb": 2})");
+  CHECK(updated("[1, 2, 3]",
+                R"({"op":"remove","path":"$[last-1]"},{"op":"insert","path":"$[9]","value":"4"})") ==
+        "[1, 3, 4]");
+  CHECK_THROWS_AS(updated("{}", R"({"op":"remove","path":"$.a"})"), sys::Error);
+}
+
+TEST_CASE("progress is that of the copy, and then the recent rate and the lag") {
+  Pace pace;
+  const sys::Time start;
+  Headway headway;
+  headway.is_copying = true;
+  headway.expected_rows = 300;
+  pace.describe(headway, start, 0);
+  headway.rows = 100;
+  CHECK(pace.describe(headway, start + 10s, 0) == "copying 100/300 rows, 10/s, 20s left");
+  headway.is_copying = false;
+  headway.rows = 200;
+  headway.source_time = "1970-01-01T00:01:00Z";
+  CHECK(pace.describe(headway, start + 12s, 63) == "200 rows, 50/s, lag 3s");
+}
+
+}  // namespace
+}  // namespace millrace::changes

@@ -1,0 +1,73 @@
+#include <doctest/doctest.h>
+
+#include "cli/readings.hpp"
+#include "sink/kafka/messages.hpp"
+#include "sink/kafka/properties.hpp"
+#include "sink/until.hpp"
+#include "sink/verify/suspects.hpp"
+
+namespace millrace::sink {
+namespace {
+
+TEST_CASE("names stay text in the status and in metrics") {
+  cli::Readings readings("p");
+  const cli::Readings::Sample samples[] = {{{"a\"\\\n", "x"}, 1}, {{"a\"\\\n", "y"}, 2}, {{"b", "x"}, 3e9}};
+  readings.gauge("lag", "Unknown.", std::nullopt);
+  readings.counters("tables", "rows", "Rows.", {"db", "op"}, samples);
+  CHECK(readings.json() == R"({"lag":null,"tables":{"a\"\\\n":{"x":1,"y":2},"b":{"x":3000000000}}})"
+                           "\n");
+  CHECK(readings.metrics() == R"(# HELP p_rows_total Rows.
+# TYPE p_rows_total counter
+p_rows_total{db="a\"\\\n",op="x"} 1
+p_rows_total{db="a\"\\\n",op="y"} 2
+p_rows_total{db="b",op="x"} 3000000000
+)");
+}
+
+TEST_CASE("a Kafka address asks for TLS off loopback, and holds no secret") {
+  using kafka::parse_address;
+  CHECK(!parse_address("kafka://127.0.0.1:9092,localhost,[::1]:9092").contains("security.protocol"));
+  CHECK(parse_address("kafka://localhost,127.example:9092").at("security.protocol") == "ssl");
+  CHECK(parse_address("kafka://k1?security.protocol=plaintext").at("security.protocol") == "plaintext");
+  CHECK(parse_address("kafka://k1/?client.id=a%26b").at("client.id") == "a&b");
+  for (const char* wrong : {"kafka://", "kafka://k1/topic", "kafka://u:p@k1", "kafka://k1?ssl.key.password=p",
+                            "kafka://k1?enable.idempotence=false", "kafka://k1?acks"}) {
+    CHECK_THROWS_AS(parse_address(wrong), sys::UsageError);
+  }
+}
+
+TEST_CASE("tables find their topics") {
+  kafka::Topics topics;
+  CHECK(topics.of({"a b", "é"}) == "millrace.a-20b.-c3-a9");
+  topics.add("shop.o*=orders");
+  topics.add("millrace.{table}");
+  CHECK(topics.of({"shop", "order_1"}) == "orders");
+  CHECK(topics.of({"shop", "item"}) == "millrace.item");
+  CHECK_THROWS_AS(topics.of({"shop", "positions"}), sys::Error);
+  CHECK_THROWS_AS(topics.add("{schema}"), sys::UsageError);
+}
+
+TEST_CASE("--until takes a GTID set") {
+  const Until until("0-1-5");
+  CHECK(!until.is_reached_by("v1/server=1/at=b.1:9/gtid=0-1-4"));
+  CHECK(until.check_start("v1/server=1/at=b.1:9/gtid=0-1-5"));
+  CHECK_THROWS_AS(until.check_start("v1/server=1/at=b.1:9/gtid=0-1-6"), sys::Error);
+}
+
+TEST_CASE("only a row that stands still on the source can have drifted") {
+  const verify::Key stuck{"1"}, lagging{"2"}, busy{"3"};
+  verify::Suspects suspects;
+  for (const verify::Key& key : {stuck, lagging, busy}) suspects.add(key);
+  std::vector<verify::Difference> found;
+  for (std::uint64_t round = 1; round <= 3; ++round) {
+    CHECK(found.empty());
+    suspects.see_source({{stuck, {1, 0}}, {lagging, {1, 0}}, {busy, {round, 0}}});
+    suspects.see_source({{stuck, {1, 0}}, {lagging, {2, 0}}, {busy, {round, 2}}});
+    found = suspects.end_round({{lagging, {1, 0}}, {busy, {round, 1}}});
+  }
+  CHECK(found == std::vector<verify::Difference>{{stuck, "missing"}});
+  CHECK(suspects.keys() == std::vector<verify::Key>{busy});
+}
+
+}  // namespace
+}  // namespace millrace::sink
