@@ -5,6 +5,7 @@ load helpers/made-up
 
 setup_file() { start_hasty_pair; }
 
+# shellcheck disable=SC2120 # run passes the options
 verify() { row-sink --task "$DB" "$@" --verify "$(url source)" "$(url target)"; }
 
 # differences WANT [OPTION...]: the lines, in any order and without the database.

@@ -21,7 +21,7 @@ mock() { echo "$*" >&5 && read -r _ <&6; }
 
 # messages TOPIC [FORMAT]
 messages() { kcat -C -b "$BROKERS" -t "$1" -eqZ -X fetch.wait.max.ms=10 -f "${2:-%s}\n"; }
-ids() { messages "${1:-millrace.shop.t}" | jq -r .after.id | paste -sd' '; }
+ids() { messages millrace.shop.t | jq -r .after.id | paste -sd' '; }
 stands_at() { [[ $(row-sink --position "$KAFKA") == "$(at "$1")" ]]; }
 
 @test "changes go to their table's topic, DDL to its own, and the same line resumes" {
