@@ -25,6 +25,7 @@ namespace {
 
 using Result = std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)>;
 
+constexpr unsigned kSecureTransportRequired = 3159;
 constexpr unsigned kMysqlIdleTimeout = 4031;
 
 // A large event exceeds the server's largest packet by its header.
@@ -51,7 +52,7 @@ const char* or_null(const std::string& text) { return text.empty() ? nullptr : t
 
 // Connector/C checks the chain whenever it has a CA, and the host's name only when asked to verify.
 void set_tls(MYSQL* handle, const Url& url) {
-  const my_bool encrypt = url.ssl_mode != SslMode::disabled;
+  const my_bool encrypt = url.ssl_mode >= SslMode::preferred;
   const my_bool verify =
       url.ssl_mode == SslMode::verify_identity || (url.ssl_mode == SslMode::verify_ca && url.ssl_ca.empty());
   set_option(handle, MYSQL_OPT_SSL_ENFORCE, &encrypt);
@@ -83,6 +84,11 @@ void keep_alive(int socket) {
   set(IPPROTO_TCP, TCP_KEEPIDLE, 5);
   set(IPPROTO_TCP, TCP_KEEPINTVL, 2);
   set(IPPROTO_TCP, TCP_KEEPCNT, 5);
+}
+
+// An account that requires TLS is refused in the same words as a wrong password.
+bool may_want_tls(unsigned code) {
+  return code == kSecureTransportRequired || code == ER_ACCESS_DENIED_ERROR;
 }
 
 // Connector/C has one number for a certificate that it rejects and for a socket that breaks under TLS.
@@ -150,17 +156,25 @@ ServerVersion parse_server_version(std::string_view text) {
 
 void Connection::Close::operator()(st_mysql* handle) const { mysql_close(handle); }
 
-Connection::Connection(const Url& url, const ConnectOptions& options)
-    : handle_(new_handle()), name_(url.text()) {
-  MYSQL* handle = handle_.get();
-  configure(handle, url, options);
+bool Connection::log_in(const Url& url, const ConnectOptions& options) {
+  handle_.reset(new_handle());
+  configure(handle_.get(), url, options);
   const unsigned long flags = (options.multi_statements ? CLIENT_MULTI_STATEMENTS : 0) |
                               (options.count_matched_rows ? CLIENT_FOUND_ROWS : 0);
   const char* host = url.socket.empty() ? url.host.c_str() : "localhost";
-  if (!mysql_real_connect(handle, host, or_null(url.user), url.password.c_str(), nullptr, url.port,
-                          or_null(url.socket), flags)) {
-    fail_to_connect(name_, mysql_errno(handle), mysql_error(handle));
+  return mysql_real_connect(handle_.get(), host, or_null(url.user), url.password.c_str(), nullptr, url.port,
+                            or_null(url.socket), flags) != nullptr;
+}
+
+Connection::Connection(const Url& url, const ConnectOptions& options) : name_(url.text()) {
+  bool is_in = log_in(url, options);
+  if (!is_in && url.ssl_mode == SslMode::on_demand && may_want_tls(mysql_errno(handle_.get()))) {
+    Url encrypted = url;
+    encrypted.ssl_mode = SslMode::preferred;
+    is_in = log_in(encrypted, options);
   }
+  MYSQL* handle = handle_.get();
+  if (!is_in) fail_to_connect(name_, mysql_errno(handle), mysql_error(handle));
   if (url.ssl_mode >= SslMode::required && mysql_get_ssl_cipher(handle) == nullptr) {
     fail_to_connect(name_, CR_SSL_CONNECTION_ERROR, "TLS is required, but the server does not offer it");
   }

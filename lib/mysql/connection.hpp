@@ -105,6 +105,7 @@ class Connection {
     void operator()(st_mysql* handle) const;
   };
 
+  bool log_in(const Url& url, const ConnectOptions& options);
   [[noreturn]] void fail() const;
   void send(std::string_view sql);
 

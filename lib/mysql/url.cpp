@@ -114,7 +114,7 @@ bool is_loopback(const std::string& host) {
 
 SslMode default_ssl_mode(const Url& url) {
   if (!url.socket.empty()) return SslMode::disabled;
-  return is_loopback(url.host) && url.ssl_ca.empty() ? SslMode::preferred : SslMode::verify_identity;
+  return is_loopback(url.host) && url.ssl_ca.empty() ? SslMode::on_demand : SslMode::verify_identity;
 }
 
 Credentials stored_credentials(const std::string& defaults_file) {

@@ -6,7 +6,8 @@
 
 namespace millrace::mysql {
 
-enum class SslMode { disabled, preferred, required, verify_ca, verify_identity };
+// `on_demand` is the default on loopback, where TLS would only cost time: it is used if the server insists.
+enum class SslMode { disabled, on_demand, preferred, required, verify_ca, verify_identity };
 
 // mysql://USER:PASSWORD@HOST:PORT?socket=PATH&defaults-file=FILE&ssl-mode=MODE&ssl-ca=FILE&ssl-cert=FILE&ssl-key=FILE
 // with the user and password filled in from the environment and option files where the URL has none.

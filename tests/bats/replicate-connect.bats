@@ -79,6 +79,7 @@ add_user() { sql source "SET sql_log_bin = 0; CREATE USER $1 IDENTIFIED BY '$2' 
   add_user secure secret 'REQUIRE SSL'
   secure=mysql://secure:secret@$(at source)
   run ! connects "$secure?ssl-mode=disabled"
+  connects "$secure"
   connects "$secure?ssl-mode=required"
   connects "$secure?ssl-mode=verify-identity&ssl-ca=$KEYS/ca.pem"
   run -1 timeout 20 binlog-fetch "$secure?ssl-mode=verify-identity&ssl-ca=$KEYS/other-ca.pem"

@@ -54,7 +54,9 @@ is_waiting() { [[ -n $(sql source "SELECT 1 FROM information_schema.processlist 
       (1, 42, 18446744073709551615, 0.5, 1.2345678, 1.125, 0.1e0 + 0.2e0, ~0, 2155, '😀', '😀,b', 'a ', 'é', '😀', 'a',
        '2026-03-01 05:30:00.5', '2026-00-00 00:00:00.000001', '-838:59:58.99', POINT(1, 2), '{\"a\": [1, 2.5]}', 5),
       (2, 0, 0, 0, -0e0, 0, -0e0, 0, 0, 'none', '', '', X'81', '', '', 0, 0, 0, NULL, NULL, NULL),
-      (3, NULL, 7, 10, 3.4028234e38, -999999.999, 4.9e-324, 1, 1901, '?', 'b', NULL, '', 'x', NULL, NULL, NULL, NULL, NULL, 'null', 0)"
+      (3, NULL, 7, 10, 3.4028234e38, -999999.999, 4.9e-324, 1, 1901, '?', 'b', NULL, '', 'x', NULL, NULL, NULL, NULL, NULL, 'null', 0);
+    INSERT INTO t (id, f, d) VALUES (4, -1.1754944e-38, -1.7976931348623157e308), (5, -1.2345678e-7, -2.2250738585072014e-308),
+      (6, -1.2345678e-14, -1.2345678901234567e-14), (7, 1.4e-45, -1.2345678901234567e-5)"
   snapshot v --from "$from" | grep '^{"op":"insert"' | sed 's/.*"after"://' >logged
   snapshot v | grep '^{"op":"read"' | sed 's/.*"after"://' >copied
   diff logged copied

@@ -16,14 +16,16 @@ using changes::Type;
 
 // What to select so that the cell's text loses nothing. Strings stay bare: a function of one that is larger
 // than max_allowed_packet would be NULL.
-std::string exact_expression(const changes::Column& column, const ddl::Column& declared) {
+std::string exact_expression(const changes::Column& column, const ddl::Column& declared, bool is_mariadb) {
   const std::string name = mysql::quote_name(column.name);
   if (declared.type == "uuid" || declared.type == "inet6" || declared.type == "inet4") {
     return fmt::format("CAST({} AS BINARY({}))", name, column.length);
   }
   switch (column.type) {
     case Type::float_:
-    case Type::double_:  // FLOAT prints six digits, and MariaDB prints no sign before a zero.
+    case Type::double_:  // FLOAT prints six digits, and DOUBLE(M,D) only D decimals.
+      if (!is_mariadb) return name + " * 1e0";
+      // MariaDB prints no sign before a zero. (MySQL would cut the longest numbers short in CONCAT.)
       return fmt::format("IF({0} = 0 AND ATAN2({0}, -1) < 0, '-0', CONCAT({0} * 1e0))", name);
     case Type::bit:
     case Type::enum_:
@@ -36,10 +38,10 @@ std::string exact_expression(const changes::Column& column, const ddl::Column& d
   }
 }
 
-std::string select_rows(const changes::Table& table, const ddl::Table& shape) {
+std::string select_rows(const changes::Table& table, const ddl::Table& shape, bool is_mariadb) {
   std::vector<std::string> cells;
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
-    cells.push_back(exact_expression(table.columns[i], shape.columns.at(i)));
+    cells.push_back(exact_expression(table.columns[i], shape.columns.at(i), is_mariadb));
   }
   return fmt::format("SELECT {} FROM {}", sys::join(cells, ", "),
                      mysql::quote_name(table.name.db, table.name.table));
@@ -124,7 +126,7 @@ void copy_rows(mysql::Connection& connection, const changes::Table& table, const
   std::vector<CellWriter> cells;
   for (const changes::Column& column : table.columns) cells.emplace_back(table.name, column);
 
-  connection.query_each(select_rows(table, shape), [&](mysql::RowView row) {
+  connection.query_each(select_rows(table, shape, connection.server().is_mariadb()), [&](mysql::RowView row) {
     if (stop_requested()) sys::fail("stopped during the snapshot, which the same line will start again");
     std::string& out = writer.row();
     layout.open(out, changes::RowLayout::Op::read);

@@ -50,7 +50,7 @@ TEST_CASE_FIXTURE(EmptyHome, "off loopback, a verified certificate is the defaul
     CHECK(parse_url(std::string("mysql://") + host).ssl_mode == SslMode::verify_identity);
   }
   for (const char* host : {"localhost", "127.0.0.1", "127.8.0.1", "[::1]"}) {
-    CHECK(parse_url(std::string("mysql://") + host).ssl_mode == SslMode::preferred);
+    CHECK(parse_url(std::string("mysql://") + host).ssl_mode == SslMode::on_demand);
   }
   CHECK(parse_url("mysql://localhost?ssl-ca=ca.pem").ssl_mode == SslMode::verify_identity);
   CHECK(parse_url("mysql://db1?ssl-mode=VERIFY_CA").ssl_mode == SslMode::verify_ca);
