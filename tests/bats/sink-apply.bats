@@ -8,7 +8,7 @@ setup_file() { start_hasty_pair; }
 sync_merged() {
   local before
   before=$(counter Com_rollback)
-  sync_up "$@"
+  sync_up
   same "$(counter Com_rollback)" "$before"
 }
 

@@ -130,11 +130,20 @@ std::string opaque_value(std::string_view printed) {
       literal, type);
 }
 
+// MySQL loses 8 of every 32 hours of a TIME when it stores it in JSON.
+void check_time(std::string_view time) {
+  if (time.starts_with('-')) time.remove_prefix(1);
+  if (sys::to_number<unsigned>(time.substr(0, time.find(':'))) >= 32U) {
+    throw Rejected("a JSON value holds a TIME of 32 hours or more, which MySQL would not store unchanged");
+  }
+}
+
 std::string typed_value(const Json& value, std::string_view type) {
   if (value.kind == Json::Kind::number) {
     const std::size_t point = value.text.find('.');
     return point == std::string::npos ? fmt::format("CAST({} AS DECIMAL(65))", value.text) : value.text;
   }
+  if (type == "time") check_time(value.text);
   const std::string_view cast = type == "date"                              ? "DATE"
                                 : type == "time"                            ? "TIME(6)"
                                 : type == "datetime" || type == "timestamp" ? "DATETIME(6)"

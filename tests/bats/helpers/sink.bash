@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2119,SC2120
 # For the cases of row-sink. Each has a database and a task of its own, both called $DB.
 load_beside() { load "$(dirname "${BASH_SOURCE[0]}")/$1"; }
 load_beside common

@@ -118,6 +118,9 @@ TEST_CASE("JSON gets corrections for the numbers and types that its text would l
   for (const auto& [text, types, corrections] : cases) {
     CHECK(json_corrections(text, changes::Json::parse(types)) == corrections);
   }
+  const auto time = changes::Json::parse(R"([{"path":"$","type":"time"}])");
+  CHECK(json_corrections(R"("31:59:59")", time) == ",'$',CAST('31:59:59' AS TIME(6))");
+  CHECK_THROWS_AS(json_corrections(R"("-76:00:00")", time), Rejected);
 }
 
 }  // namespace
