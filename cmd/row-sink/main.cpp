@@ -174,6 +174,7 @@ Settings parse_settings(int argc, char** argv) {
   // No reader of several topics sees one order of transactions, and most expect a row's key.
   if (settings.address.starts_with("kafka://") && !settings.has_order)
     settings.run.order = settings.target.order = Order::key;
+  settings.mappings.renames = settings.run.renames;
   return settings;
 }
 

@@ -132,6 +132,7 @@ class ColumnReader {
 
   bool read_type_attribute() {
     if (in_.accept_any("UNSIGNED ZEROFILL")) {
+      column_.zerofill |= in_.previous().is("ZEROFILL");
       column_.is_unsigned = column_.is_number();
     } else if (in_.accept("BINARY")) {
       clause_.binary_collation = true;

@@ -58,6 +58,7 @@ std::string type_sql(const Column& column) {
     sql += fmt::format("({})", column.length + column.scale);
   }
   if (column.is_unsigned) sql += " unsigned";
+  if (column.zerofill) sql += " zerofill";
   if (column.compressed) sql += " COMPRESSED";
   return sql + encoding_sql(column.encoding);
 }

@@ -51,6 +51,7 @@ struct Column {
   // "uuid". MariaDB's JSON is "longtext".
   std::string type;
   bool is_unsigned = false;
+  bool zerofill = false;
   bool nullable = true;
 
   // Characters of a CHAR or VARCHAR, bytes of a BINARY or VARBINARY, bits of a BIT, dimensions of a VECTOR,

@@ -15,6 +15,7 @@ using changes::Value;
 using Kind = Value::Kind;
 
 constexpr Oid kByteaType = 17;
+constexpr Oid kNumberTypes[] = {20, 21, 23, 700, 701, 1700};
 constexpr std::size_t kMostStatements = 1000;
 
 // Classes and codes of SQLSTATE: a lost connection, a deadlock, a shutdown, too many connections, a lock
@@ -34,6 +35,14 @@ std::string bytes_of(const char* escaped) {
       PQunescapeBytea(reinterpret_cast<const unsigned char*>(escaped), &size), PQfreemem);
   if (!bytes) throw std::bad_alloc();
   return {reinterpret_cast<const char*>(bytes.get()), size};
+}
+
+Value value_at(const PGresult* result, int row, int column, rel::RowStore& store) {
+  if (PQgetisnull(result, row, column) != 0) return {Kind::null, {}};
+  const char* text = PQgetvalue(result, row, column);
+  const Oid type = PQftype(result, column);
+  if (type == kByteaType) return store.keep(Kind::bytes, bytes_of(text));
+  return store.keep(std::ranges::count(kNumberTypes, type) > 0 ? Kind::number : Kind::text, text);
 }
 
 int checked_size(std::string_view text) {
@@ -153,10 +162,7 @@ rel::RowStore Connection::query(const rel::Sql& sql, Plan plan) {
   for (int row = 0; row < PQntuples(result.get()); ++row) {
     std::vector<Value> values;
     for (int column = 0; column < PQnfields(result.get()); ++column) {
-      const char* text = PQgetvalue(result.get(), row, column);
-      values.push_back(PQgetisnull(result.get(), row, column) != 0   ? Value(Kind::null, {})
-                       : PQftype(result.get(), column) == kByteaType ? store.keep(Kind::bytes, bytes_of(text))
-                                                                     : store.keep(Kind::text, text));
+      values.push_back(value_at(result.get(), row, column, store));
     }
     store.add(std::move(values));
   }

@@ -170,7 +170,7 @@ class Conversion {
   }
 
   std::string as_text() const {
-    if (is_bytes_ || is_floating(old_) || old_ == Type::bit) doubt();
+    if (is_bytes_ || is_floating(old_) || old_ == Type::bit || from_.zerofill) doubt();
     if (old_ == Type::year && text_ == "0") return "0000";
     if (!is_temporal(old_)) return std::string(text_);
     if (old_ != Type::timestamp) return format_moment(as_moment(old_), old_, from_.scale);

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <string>
 
+#include "sink/renames.hpp"
+
 namespace millrace::sink::rel {
 
-// What --map and --source-zone allow. By default, all that a target cannot hold stops the run.
+// What --map, --source-zone and --rename say. By default, all that a target cannot hold stops the run.
 struct Mappings {
   enum class Choice : std::uint8_t { stop, null, infinity, drop, replace, hex, label, hash, none };
 
@@ -16,14 +18,13 @@ struct Mappings {
   Choice name = Choice::stop;
   Choice unknown_keys = Choice::stop;
   std::string source_zone;  // What the source's time zone SYSTEM stands for.
+  Renames renames;          // Rows and DDL come renamed, but not the definitions in `table` records.
 
   // Takes a rule such as zero-date=null. Throws a UsageError.
   void add(const std::string& rule);
 
   // The rules for one of the members, as in "--map nul=drop or nul=replace".
   static std::string offer(Choice Mappings::* what);
-
-  bool operator==(const Mappings&) const = default;
 };
 
 }  // namespace millrace::sink::rel

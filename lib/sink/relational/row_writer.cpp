@@ -148,12 +148,12 @@ Row RowWriter::complete(const Layout& table, Row before, const Columns& needed) 
   for (std::size_t i = 0; i < missing.size(); ++i) {
     const Value& stored = found.rows()[0][i];
     const Field& field = table.fields[missing[i]];
-    // A database prints times in its own way.
-    OwnedValue value = is_temporal(field.type) ? convert(stored, *field.source, *field.source, {})
-                                               : OwnedValue{stored.kind(), std::string(stored.text())};
-    row[missing[i]] = store_.keep(
-        field.type <= changes::Type::double_ && !stored.is_null() ? Value::Kind::number : value.kind,
-        std::move(value.text));
+    // A database may return these in another form or kind than the stream.
+    const bool is_exact_number = field.type <= changes::Type::decimal;
+    OwnedValue value = is_exact_number || is_temporal(field.type)
+                           ? convert(stored, *field.source, *field.source, {})
+                           : OwnedValue{stored.kind(), std::string(stored.text())};
+    row[missing[i]] = store_.keep(value.kind, std::move(value.text));
   }
   return store_.add(std::move(row));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "changes/record_json.hpp"
 #include "sink/dialect.hpp"
 #include "sys/error.hpp"
 #include "sys/host.hpp"
@@ -26,6 +27,31 @@ Circumstances circumstances_of(const changes::Ddl& statement, bool is_mariadb, c
 }
 
 Provenance new_provenance() { return {fmt::format("{:016x}", sys::random_bits())}; }
+
+ddl::Table definition_of(const changes::DescribedTable& described, const changes::Start& stream,
+                         const Renames& renames) {
+  const std::string source_db = changes::Json::parse(described.line)["db"].text;
+  ddl::Table table = ddl::parse_table(described.definition, {source_db, dialect_of({}, stream)});
+  table.name = {described.name.db, described.name.table};
+  for (ddl::ForeignKey& key : table.foreign_keys) {
+    const changes::TableName parent = renames.apply(changes::TableName{key.parent.db, key.parent.name});
+    key.parent = {parent.db, parent.table};
+  }
+  return table;
+}
+
+// What the outcome of a change depends on, besides the types that its `table` record shows.
+auto outline_of(const ddl::Table& table) {
+  std::vector<ddl::ForeignKey> cascades;
+  for (ddl::ForeignKey key : table.foreign_keys) {
+    key.name.clear();
+    if (key.changes_children()) cascades.push_back(std::move(key));
+  }
+  std::vector<ddl::Default> defaults;
+  for (const ddl::Column& column : table.columns) defaults.push_back(column.filler());
+  return std::tuple(table.key() != nullptr ? table.key()->parts : std::vector<ddl::KeyPart>(), cascades,
+                    defaults);
+}
 
 void refuse_history(const ddl::Table& table) {
   if (!table.system_versioned) return;
@@ -180,31 +206,27 @@ void Schema::finish_copy() {
   for (const auto& [name, table] : registry_.tables()) create_indexes(database_, *table);
 }
 
-std::shared_ptr<const Layout> Schema::layout_for(const changes::Table& described,
+std::shared_ptr<const Layout> Schema::layout_for(const changes::DescribedTable& described,
                                                  const changes::Start& stream) {
   const ddl::Name name{described.name.db, described.name.table};
   const auto known = registry_.find(name);
   const bool is_defined = !described.definition.empty();
-  if (known && Binding::mismatch(described, *known).empty() && !(known->provenance.is_inferred && is_defined))
+  const auto table = std::make_shared<const ddl::Table>(
+      is_defined ? definition_of(described, stream, mappings_.renames) : infer_definition(described));
+  if (known && Binding::mismatch(described, *known).empty() &&
+      (!is_defined || (!known->provenance.is_inferred && outline_of(*table) == outline_of(*known->source)))) {
     return known;
-
-  ddl::Table table = is_defined ? ddl::parse_table(described.definition, {name.db, dialect_of({}, stream)})
-                                : infer_definition(described);
-  for (ddl::ForeignKey& key : table.foreign_keys) {
-    if (key.parent == table.name) key.parent = name;
   }
-  table.name = name;
-  registry_.catalog().put(std::move(table));
+  registry_.catalog().put(name, {table, ""});
   Provenance provenance = known ? known->provenance : new_provenance();
   provenance.is_inferred = !is_defined;
   if (known) {
     // DDL was skipped, so the user must have changed the table.
-    const auto layout =
-        std::make_shared<const Layout>(registry_.catalog().find(name), provenance, database_.traits());
+    const auto layout = std::make_shared<const Layout>(table, provenance, database_.traits());
     check_columns(*layout);
     registry_.put(layout);
   } else {
-    create(registry_.catalog().find(name), provenance, Arrival::first_seen);
+    create(table, provenance, Arrival::first_seen);
   }
   const std::string mismatch = Binding::mismatch(described, *registry_.find(name));
   if (!mismatch.empty()) sys::fail("the definition of {} does not fit its rows: {}", name.text(), mismatch);

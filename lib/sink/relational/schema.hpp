@@ -19,7 +19,8 @@ class Schema {
   void finish_copy();
 
   // The layout for the rows of a table. One that no DDL has created is created here.
-  std::shared_ptr<const Layout> layout_for(const changes::Table& described, const changes::Start& stream);
+  std::shared_ptr<const Layout> layout_for(const changes::DescribedTable& described,
+                                           const changes::Start& stream);
 
  private:
   enum class Arrival { created, copied, first_seen };

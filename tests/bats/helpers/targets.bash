@@ -14,7 +14,8 @@ as_postgres() {
 
 give_to_postgres() { ((EUID != 0)) || chown -R nobody:nogroup "$POSTGRES/"; }
 
-# start_postgres [SETTING...]: its defaults for dates and floats are deliberately awkward.
+# start_postgres [SETTING...]: its defaults for dates and times are deliberately awkward.
+# shellcheck disable=SC2120
 start_postgres() {
   ln -s "$(mktemp -d /tmp/millrace-postgres.XXXXXX)" "$POSTGRES"
   give_to_postgres

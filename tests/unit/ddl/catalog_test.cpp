@@ -36,7 +36,7 @@ TEST_CASE("statements shape a table") {
   } cases[] = {
       {kMysql, "CREATE TABLE t (a SERIAL, b BOOL DEFAULT TRUE, c FLOAT(25), d NUMERIC, e INT3(4) ZEROFILL)",
        "(a bigint unsigned NOT NULL AUTO_INCREMENT, b tinyint DEFAULT 1, c double, d decimal(10,0), "
-       "e mediumint unsigned, UNIQUE KEY a (a))"},
+       "e mediumint unsigned zerofill, UNIQUE KEY a (a))"},
       {kMysql, "CREATE TABLE t (a NATIONAL CHAR VARYING(3) BINARY, b CHAR BYTE, c TEXT(64)) CHARSET utf8mb4",
        "(a varchar(3) CHARACTER SET utf8mb3 COLLATE utf8mb3_bin, b binary(1), c text CHARACTER SET utf8mb4) "
        "CHARACTER SET utf8mb4"},

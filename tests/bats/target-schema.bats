@@ -1,0 +1,226 @@
+#!/usr/bin/env bats
+# Schema changes, cascades and mapped values in SQLite and PostgreSQL. The source is the judge of every value.
+
+load helpers/common
+load helpers/servers
+load helpers/targets
+
+setup_file() { start_source_and_postgres --default-time-zone=-03:30; }
+
+teardown_file() {
+  stop_postgres
+  stop_servers
+}
+
+setup() {
+  common_setup
+  new_database
+}
+
+@test "existing rows get the default of a new column, in every type" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1),(2)"
+  both_follow
+  on_source <<'SQL'
+SET timestamp = 1700000000.987654;
+ALTER TABLE t ADD a INT NOT NULL, ADD b BIGINT UNSIGNED DEFAULT 18446744073709551615, ADD c INT DEFAULT '-07',
+  ADD d DECIMAL(6,2) DEFAULT 1.255, ADD e DECIMAL(6,2) NOT NULL, ADD f FLOAT DEFAULT 0.1, ADD g DOUBLE DEFAULT 1e-300,
+  ADD h BIT(9) DEFAULT b'100000001', ADD i YEAR DEFAULT 2031, ADD j BOOL DEFAULT TRUE, ADD k INT DEFAULT 2.5,
+  ADD l CHAR(4) DEFAULT 'a ', ADD m VARCHAR(9) DEFAULT 'it''s\\ 茶', ADD n VARCHAR(9) DEFAULT 1.50, ADD o TEXT NOT NULL,
+  ADD p BINARY(3) DEFAULT 'a', ADD q VARBINARY(3) DEFAULT X'00FF', ADD r ENUM('x','y') NOT NULL,
+  ADD s ENUM('x','y') DEFAULT 'Y', ADD u SET('x','y') DEFAULT 'y,x', ADD v DATE DEFAULT '2031-2-3',
+  ADD w DATETIME(2) DEFAULT '2031-02-03', ADD x TIME(1) DEFAULT '-100:02:03', ADD y TIMESTAMP NULL DEFAULT '2031-02-03 04:05:06',
+  ADD z DATETIME(3) DEFAULT CURRENT_TIMESTAMP(3), ADD now TIMESTAMP DEFAULT CURRENT_TIMESTAMP, ADD doc JSON DEFAULT (JSON_OBJECT()),
+  ADD nothing INT FIRST;
+INSERT INTO t (id, a, e, o) VALUES (3, 1, 1, 'o');
+SQL
+  both_follow
+}
+
+@test "a change of type leaves the values that it left on the source" {
+  on_source <<'SQL'
+CREATE TABLE t (id INT PRIMARY KEY, a INT, b DECIMAL(8,3), c DECIMAL(8,3), d VARCHAR(9), e VARCHAR(9), f INT, g FLOAT,
+  h DOUBLE, i DATETIME(6), j DATETIME, k TIMESTAMP(2) NULL, l DATE, m TIME(3), n ENUM('x','y'), o VARCHAR(9), p INT,
+  q VARCHAR(9) CHARACTER SET latin1, r VARBINARY(9), s BINARY(2), u DATETIME(1), v BIGINT, w ENUM('x','y'), x DOUBLE,
+  y SET('a','b'), z INT, KEY (a), KEY (d, f));
+INSERT INTO t VALUES
+  (1, 300, 1.255, -2.5, 'é茶 b  ', '012', -5, 0.1, 0.1, '2031-12-31 23:59:59.999', '2031-01-01 00:00:00', '2031-01-01 00:00:00.5',
+   '2031-02-03', '-10:59:59.95', 'y', 'X', 1, 'é', 'é', 'a', '2031-02-03 04:05:06.7', 9223372036854775807, 'y', 2.5, 'a,b', 7),
+  (2, -300, -99999.999, 0.4, 'ab', '-7', 5, 1e30, -1e-30, '1000-01-01', '1999-06-01 12:00:00', NULL, NULL, '838:00:00', NULL, 'y', NULL,
+   '', '', NULL, NULL, -1, 'x', 1.005, '', -12345);
+SQL
+  both_follow
+  on_source <<'SQL'
+SET sql_mode = '';
+ALTER TABLE t MODIFY id BIGINT, MODIFY a TINYINT, MODIFY b DECIMAL(5,2), MODIFY c INT, MODIFY d CHAR(3), MODIFY e SMALLINT,
+  MODIFY f VARCHAR(5), MODIFY g DOUBLE, MODIFY h FLOAT, MODIFY i DATETIME(1), MODIFY j TIMESTAMP(3) NULL, MODIFY k DATETIME(4),
+  MODIFY l DATETIME, MODIFY m TIME, MODIFY n VARCHAR(3), MODIFY o ENUM('y','x'), MODIFY p INT NOT NULL, MODIFY q BLOB,
+  MODIFY r TEXT, MODIFY s BINARY(4), MODIFY u VARCHAR(30), MODIFY v BIGINT UNSIGNED, MODIFY w INT, MODIFY x DECIMAL(9,2),
+  MODIFY y SET('c','b','a'), MODIFY z DECIMAL(9,2);
+UPDATE t SET a = 1 WHERE id = 2;
+SQL
+  both_follow
+}
+
+@test "columns, keys and tables are renamed, swapped, dropped and emptied" {
+  on_source "CREATE TABLE t (a INT PRIMARY KEY, b INT NOT NULL, c TEXT, d INT, KEY (b), KEY (d)); CREATE TABLE u (x INT);
+    INSERT INTO t VALUES (1,2,'c',4),(5,6,'g',8); INSERT INTO u VALUES (1)"
+  both_follow
+  on_source "ALTER TABLE t CHANGE a b INT, CHANGE b a INT NOT NULL, DROP d, ADD d INT DEFAULT 9; UPDATE t SET a = a + 1;
+    ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (a); ALTER TABLE t MODIFY b INT NULL; UPDATE t SET b = NULL;
+    ALTER TABLE u ADD y INT DEFAULT 3, DROP x; RENAME TABLE t TO v, u TO t, v TO u; RENAME TABLE u TO U;
+    CREATE TABLE e LIKE U; INSERT INTO e SELECT * FROM U; TRUNCATE e; CREATE TABLE gone (id INT); DROP TABLE gone;
+    ALTER TABLE U DROP PRIMARY KEY, RENAME TO w; INSERT INTO w SELECT * FROM w; DELETE FROM w LIMIT 1"
+  both_follow
+}
+
+@test "a table moves to another database, and a dropped database takes its tables along" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY, n INT, KEY (n)); CREATE TABLE u (id INT); INSERT INTO t VALUES (1,1)"
+  local target first=$DB
+  line() { binlog-fetch --include "$first*.*" --from "$(position_on "$1")" --until now "$(url source)" | sink_into "$1"; }
+  line sqlite && line postgres
+  on_source "CREATE DATABASE ${DB}_new; RENAME TABLE t TO ${DB}_new.u; DROP DATABASE $DB; ALTER TABLE ${DB}_new.u DROP n"
+  for target in sqlite postgres; do
+    line $target
+    DB=${first}_new equals_source $target
+    run ! on_target $target 'SELECT * FROM @u'
+  done
+}
+
+@test "what only the source can work out is refused, unless the table is empty" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY, n INT, s CHAR(4), z INT ZEROFILL); CREATE TABLE e LIKE t; INSERT INTO t VALUES (1,0,'1x',5);
+    CREATE TABLE u LIKE t; INSERT INTO u SELECT * FROM t; CREATE TABLE v LIKE t; INSERT INTO v SELECT * FROM t"
+  both_follow
+  on_source "ALTER TABLE e ADD g INT AS (n + 1) STORED, ADD x INT DEFAULT (n * 2), MODIFY s INT"
+  both_follow
+  refuses() {
+    on_source "SET sql_mode = ''; ALTER TABLE $1"
+    stops both "$2" '--ddl skip'
+    for target in sqlite postgres; do catch_up $target --ddl skip; done
+  }
+  refuses "t ADD x INT DEFAULT (n * 2)" "cannot fill column x in the rows of $DB.t"
+  refuses "u MODIFY s INT" "cannot convert column s of $DB.u (id=1) from char to int"
+  refuses "v MODIFY z TEXT" "cannot convert column z of $DB.v"
+}
+
+@test "after a change by hand, --ddl skip goes on" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1,5)"
+  both_follow
+  on_source "ALTER TABLE t ADD g INT AS (n + 1) STORED; INSERT INTO t (id, n) VALUES (2,6)"
+  for target in sqlite postgres; do
+    run -1 catch_up $target --ddl skip
+    contains "$output" 'needs a column "g"'
+    on_target $target 'ALTER TABLE @t ADD g INTEGER; UPDATE @t SET g = n + 1'
+    catch_up $target --ddl skip
+  done
+  on_source "ALTER TABLE t RENAME COLUMN g TO h"
+  both_follow
+}
+
+@test "cascades follow --rename, and a foreign key whose DDL was skipped" {
+  on_source "CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE c (p INT); INSERT INTO p VALUES (1),(2)"
+  for target in sqlite postgres; do catch_up $target --rename "$DB.p=$DB.parent"; done
+  on_source "ALTER TABLE c ADD FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE; INSERT INTO c VALUES (1),(2); DELETE FROM p WHERE id = 1"
+  for target in sqlite postgres; do
+    catch_up $target --rename "$DB.p=$DB.parent" --ddl skip
+    same "$(on_target $target 'SELECT id, p FROM @parent, @c')" '2|2'
+  done
+}
+
+@test "cascades run through chains, trees and composite keys, unless the checks were off" {
+  on_source <<'SQL'
+CREATE TABLE a (id INT PRIMARY KEY, code INT UNIQUE);
+CREATE TABLE b (a INT, n INT, PRIMARY KEY (a, n), FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE ON UPDATE CASCADE);
+CREATE TABLE c (id INT PRIMARY KEY, a INT, n INT, FOREIGN KEY (a, n) REFERENCES b (a, n) ON DELETE SET NULL ON UPDATE CASCADE);
+CREATE TABLE d (code INT, FOREIGN KEY (code) REFERENCES a (code) ON DELETE CASCADE ON UPDATE SET NULL);
+CREATE TABLE tree (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES tree (id) ON DELETE CASCADE);
+INSERT INTO a VALUES (1,10),(2,20),(3,30),(4,40),(5,50);
+INSERT INTO tree VALUES (1,NULL),(2,1),(3,2),(4,NULL),(5,4); UPDATE tree SET up = 3 WHERE id = 1;
+SQL
+  both_follow
+  on_source <<'SQL'
+RENAME TABLE a TO top; ALTER TABLE top RENAME COLUMN code TO tag;
+INSERT INTO b SELECT id, 1 FROM top UNION SELECT id, 2 FROM top;
+INSERT INTO c SELECT a * 10 + n, a, n FROM b; INSERT INTO d SELECT tag FROM top;
+UPDATE top SET id = 11 WHERE id = 1; DELETE FROM top WHERE id = 2; UPDATE c SET id = id + 100; DELETE FROM tree WHERE id = 2;
+SET binlog_row_image = MINIMAL; UPDATE top SET tag = 33 WHERE id = 3; DELETE FROM top WHERE id = 4;
+SET foreign_key_checks = 0; DELETE FROM top WHERE id = 5;
+SQL
+  both_follow
+  same "$(on_target sqlite 'SELECT a, count(*) FROM @b GROUP BY a')" '3|2\n5|2\n11|2'
+}
+
+@test "a cascade finds children that spell the key in another case, and stops where that is not certain" {
+  on_source "CREATE TABLE p (k VARCHAR(9) PRIMARY KEY) COLLATE utf8mb4_general_ci;
+    CREATE TABLE c (id INT PRIMARY KEY, k VARCHAR(9), FOREIGN KEY (k) REFERENCES p (k) ON DELETE CASCADE ON UPDATE CASCADE)
+      COLLATE utf8mb4_general_ci;
+    INSERT INTO p VALUES ('oak'),('elm'),('茶'),('é'),('ash'); INSERT INTO c VALUES (1,'OAK'),(2,'oak'),(3,'茶'),(4,'é')"
+  both_follow
+  on_source "DELETE FROM p WHERE k = 'oak'; INSERT INTO c VALUES (5,'Elm '); UPDATE p SET k = 'fir' WHERE k = 'elm';
+    DELETE FROM p WHERE k = '茶'"
+  both_follow
+  on_source "INSERT INTO c VALUES (6,'e'); DELETE FROM p WHERE k = 'é'"
+  if grep -q '"foreign_key_checks":false' <(binlog-fetch --include "$DB.*" --from "$(position_on sqlite)" --until now "$(url source)"); then
+    both_follow # This server logs the children's rows.
+  else
+    stops both "$DB.p" "$DB.c with k = e" collation
+  fi
+}
+
+@test "PostgreSQL stops at a value that it cannot hold, and --map goes on" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY, d DATE, s TEXT, b CHAR(1) CHARACTER SET cp1250, e ENUM('','a'))"
+  both_follow
+  on_source "SET sql_mode = ''; INSERT INTO t (id, d) VALUES (1,'2031-00-00'); INSERT INTO t (id, s) VALUES (2,'a\\0b');
+    INSERT INTO t (id, b) VALUES (3,_cp1250 X'81'); INSERT INTO t (id, e) VALUES (4,'no')"
+  stops postgres "$DB.t (id=1)" 'column d' '--map zero-date=null or zero-date=-infinity'
+  run -1 catch_up postgres --map zero-date=-infinity
+  contains "$output" "$DB.t (id=2)" '--map nul=drop or nul=replace'
+  run -1 catch_up postgres --map nul=replace
+  contains "$output" "$DB.t (id=3)" '--map bad-text=hex'
+  run -1 catch_up postgres --map bad-text=hex
+  contains "$output" "$DB.t (id=4)" '--map odd-enum=label'
+  catch_up postgres --map odd-enum=null
+  on_source "SET sql_mode = ''; UPDATE t SET s = 'c\\0d' WHERE id = 1; ALTER TABLE t ADD z DATETIME NOT NULL"
+  catch_up postgres --map zero-date=null --map nul=drop
+  same "$(on_target postgres 'SELECT * FROM @t ORDER BY id')" '1||cd|||\n2||a�b|||\n3|||\\x81||\n4|||||'
+}
+
+@test "names that collide or do not fit stop, and --map name=hash goes on" {
+  local long=_123456789_123456789_123456789_123456789_123456789_123456789_ab
+  on_source "CREATE TABLE t (id INT)"
+  both_follow
+  on_source "CREATE TABLE T (xmin INT); CREATE TABLE ${long}c (id INT); CREATE TABLE ${long}d (id INT);
+    INSERT INTO t VALUES (1); INSERT INTO T VALUES (2); INSERT INTO ${long}d VALUES (3)"
+  stops sqlite "\`$DB\`.\`T\`" "\`$DB\`.\`t\`" collide '--map name=hash'
+  stops postgres 'reserved or too long' '--map name=hash'
+  catch_up sqlite --map name=hash
+  catch_up postgres --map name=hash
+  on_source "RENAME TABLE T TO box, ${long}d TO d; DROP TABLE ${long}c; ALTER TABLE box RENAME COLUMN xmin TO x; UPDATE box SET x = 4"
+  both_follow --map name=hash
+}
+
+@test "indexes follow the source's, and PostgreSQL keeps a table's grants through a change of type" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY, a INT UNIQUE, b INT, KEY (b, a)); INSERT INTO t VALUES (1,2,3)"
+  both_follow
+  indexes() { on_target postgres "SELECT substring(indexdef, '\\(.*') FROM pg_indexes WHERE schemaname = '$DB' ORDER BY 1"; }
+  same "$(indexes)" '(a)\n(b, a)\n(id)'
+  on_target postgres 'GRANT SELECT ON @t TO PUBLIC'
+  on_source "ALTER TABLE t DROP KEY a, MODIFY b BIGINT; CREATE INDEX both_ways ON t (a, b)"
+  both_follow
+  same "$(indexes)" '(a, b)\n(b, a)\n(id)'
+  same "$(on_target sqlite "SELECT count(*) FROM pragma_index_list('$DB.t')")" 2
+  same "$(on_target postgres "SELECT has_table_privilege('public', '$DB.t', 'SELECT')")" t
+}
+
+@test "seeded random tables keep their values in SQLite" {
+  local seed
+  for seed in ${SEEDS:-1 2}; do
+    DB=random$seed
+    sql source "CREATE DATABASE $DB CHARACTER SET utf8mb4"
+    catch_up sqlite
+    # In these sets some text has no exact form in UTF-8, and the comparison is of UTF-8.
+    "$ROOT/tests/bats/helpers/random-tables" "$seed" "$(is_mariadb && echo mariadb || echo mysql)" |
+      sed -E 's/SET (sjis|ujis|big5)/SET gbk/g' | on_source
+    catch_up sqlite
+    equals_source sqlite
+  done
+}
