@@ -29,14 +29,18 @@ void fit_type(Column& column, const Dialect& dialect) {
   }
 }
 
+// Whether even ASCII has other bytes in it.
+bool is_wide(const Encoding& encoding) {
+  return encoding.charset == "ucs2" || encoding.charset.starts_with("utf16") || encoding.charset == "utf32";
+}
+
 void settle_labels(Column& column, bool raw) {
   const std::string& charset = column.encoding.charset;
   if (charset == "binary") return;
-  const bool is_wide = charset == "ucs2" || charset.starts_with("utf16") || charset == "utf32";
   for (std::string& label : column.labels) {
     label.erase(label.find_last_not_of(' ') + 1);
     const bool reads_as_utf8 =
-        charset.starts_with("utf8") ? sys::is_utf8(label) : is_ascii(label) && !is_wide;
+        charset.starts_with("utf8") ? sys::is_utf8(label) : is_ascii(label) && !is_wide(column.encoding);
     if (raw && !reads_as_utf8) column.labels_exact = false;
   }
 }
@@ -47,10 +51,10 @@ Column settle(const ColumnClause& clause, const Encoding& table, const std::opti
   Column column = clause.column;
   if (column.is_text() || column.has_labels()) {
     Encoding& encoding = column.encoding = clause.encoding.over(table);
-    if (clause.binary_collation && !encoding.charset.empty() && encoding.charset != "binary") {
+    if (conversion && encoding.charset != "binary") encoding = *conversion;
+    if (clause.binary_collation && !(conversion && dialect.mariadb) && !encoding.charset.empty() && encoding.charset != "binary") {
       encoding.collation = encoding.charset + "_bin";
     }
-    if (conversion && encoding.charset != "binary") encoding = *conversion;
     settle_labels(column, clause.raw_labels);
   }
   fit_type(column, dialect);
@@ -68,10 +72,10 @@ void convert(Column& column, const Encoding& to, const Dialect& dialect) {
     column.length =
         static_cast<std::uint32_t>(((std::uint64_t{1} << 8 * size) - 1) / column.encoding.width());
   }
-  // The servers do not agree on what becomes of other labels, and may keep their bytes.
-  if (to.charset != column.encoding.charset &&
-      !std::all_of(column.labels.begin(), column.labels.end(), is_ascii)) {
-    column.labels_exact = false;
+  // The servers keep the bytes of labels, which may then mean something else.
+  if (column.has_labels() && to.charset != column.encoding.charset) {
+    column.labels_exact &= !is_wide(to) && !is_wide(column.encoding) &&
+                           std::all_of(column.labels.begin(), column.labels.end(), is_ascii);
   }
   column.encoding = to;
   fit_type(column, dialect);

@@ -21,11 +21,9 @@ Clauses clauses_of(std::string_view sql, const Statement& statement, const Diale
 
 void distrust_question_marks(Table& table) {
   for (Column& column : table.columns) {
-    if (column.encoding.width() < 4 && !column.encoding.charset.empty() &&
-        column.encoding.charset != "binary")
-      continue;
-    for (const std::string& label : column.labels)
-      column.labels_exact &= label.find('?') == std::string::npos;
+    const std::string& charset = column.encoding.charset;
+    if (charset == "latin1" || charset == "utf8mb3") continue;  // All of their characters can be printed.
+    for (const std::string& label : column.labels) column.labels_exact &= label.find('?') == std::string::npos;
   }
 }
 
@@ -118,6 +116,12 @@ class Catalog::Step {
   Encoding encoding_of(const std::string& db) const {
     const auto found = catalog_.databases_.find(db);
     return found == catalog_.databases_.end() ? Encoding{} : found->second;
+  }
+
+  // What CHARACTER SET DEFAULT means in an ALTER TABLE.
+  Encoding default_encoding() const {
+    if (context_.dialect.mariadb) return {encoding_of(subject().db).charset, ""};
+    return context_.db.empty() ? Encoding::of_collation(context_.server_collation) : encoding_of(context_.db);
   }
 
   static Entry known(Table table) { return {std::make_shared<const Table>(std::move(table)), ""}; }
@@ -226,8 +230,7 @@ class Catalog::Step {
     std::optional<Altered> altered;
     try {
       if (old.table) {
-        altered = alter(*old.table, clauses_of(sql_, statement_, context_.dialect), encoding_of(subject().db),
-                        context_.dialect);
+        altered = alter(*old.table, clauses_of(sql_, statement_, context_.dialect), default_encoding(), context_.dialect);
         complete_references(altered->table);
         rename_table(altered->table, to);
         entry = known(altered->table);
@@ -327,10 +330,15 @@ void Catalog::put(Table table) {
   entry = {std::make_shared<const Table>(std::move(table)), ""};
 }
 
+bool is_laid_out_by_server(std::string_view sql) {
+  return sql.find(" (\n  ") != std::string_view::npos && sql.find("\n)") != std::string_view::npos;
+}
+
 Table parse_table(std::string_view sql, const Context& context, const Encoding& database) {
   const Statement statement = classify(sql, context.db, context.dialect);
   if (statement.kind != Kind::create_table) sys::fail("the statement is no CREATE TABLE");
   Table table = create(sql, statement, context, database);
+  if (!is_laid_out_by_server(sql)) return table;
   // A printed definition does not tell which indexes the server made for foreign keys.
   for (Index& index : table.indexes) {
     std::vector<std::string> columns;

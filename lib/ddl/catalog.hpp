@@ -38,6 +38,9 @@ struct TableChange {
   std::string doubt;  // Why `after` is not known.
 };
 
+// Whether a CREATE TABLE has the lines and indents that SHOW CREATE TABLE gives it.
+bool is_laid_out_by_server(std::string_view sql);
+
 // Reads a CREATE TABLE that spells out its columns, as SHOW CREATE TABLE and to_sql() do. `database` is the
 // encoding of a table that names none. Throws if it cannot.
 Table parse_table(std::string_view sql, const Context& context, const Encoding& database = {});

@@ -159,6 +159,7 @@ class TableReader {
     } while (in_.accept(","));
     in_.expect(")");
     while (!at_rest_end()) {
+      key.index.implied |= in_.at("COMMENT") && in_.peek(1).value == kImpliedIndex;
       if (!read_index_type(key.index)) in_.skip();
     }
     out_.keys.push_back(std::move(key));

@@ -101,9 +101,9 @@ std::string index_sql(const Index& index) {
     parts.push_back(part.column.empty() ? "(" + part.expression + ")" : quote_name(part.column));
     if (part.prefix != 0) parts.back() += fmt::format("({})", part.prefix);
   }
-  return fmt::format("{}KEY {}({}){}", kKinds[static_cast<std::size_t>(index.kind)],
+  return fmt::format("{}KEY {}({}){}{}", kKinds[static_cast<std::size_t>(index.kind)],
                      index.kind == Index::Kind::primary ? "" : quote_name(index.name) + " ",
-                     sys::join(parts, ","), index.using_hash ? " USING HASH" : "");
+                     sys::join(parts, ","), index.using_hash ? " USING HASH" : "", index.implied ? " COMMENT " + quote_string(kImpliedIndex) : "");
 }
 
 std::string foreign_key_sql(const ForeignKey& key, const Table& table) {

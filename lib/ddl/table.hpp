@@ -148,7 +148,8 @@ bool same_name(std::string_view a, std::string_view b);
 // A CREATE TABLE, without the database, that reads back as `table` under an empty sql_mode.
 std::string to_sql(const Table& table);
 
-// How to_sql() marks a column whose labels are not exact.
+// The comments with which to_sql() marks a column whose labels are not exact, and an implied index.
+inline constexpr std::string_view kImpliedIndex = "made for a foreign key";
 inline constexpr std::string_view kInexactLabels = "its labels are not known exactly";
 
 }  // namespace millrace::ddl

@@ -110,7 +110,7 @@ std::string_view difference(const TableMap& map, std::size_t index, const ddl::C
                               : count > 32               ? 8
                                                          : (count + 7) / 8;
     if (map.storage[index].size != bytes) return "labels";
-    if (map.is_full() && !wanted.labels.empty() && logged.labels != wanted.labels) return "labels";
+    if (!logged.labels.empty() && !wanted.labels.empty() && logged.labels != wanted.labels) return "labels";
   }
   if (map.is_full() && !ddl::same_name(logged.name, wanted.name)) return "name";
   // Whether a TIMESTAMP takes NULL depends on a setting that not every log records.

@@ -236,16 +236,14 @@ void History::recover(const Name& name, const Position& position) {
   if (!live_ || !given_up_.insert(name).second) return;
   bool has_learnt = false;
   with_store([&] {
-    const auto own = catalog_.tables().find(name);
-    if (own != catalog_.tables().end() && own->second.doubt.starts_with(kChangedUnseen)) return;
     for (const auto& [path, lineage] : store_.load(position)) {
       if (!lineage.leads_to(position) || !lineage.reach.contains(position)) continue;
       ddl::Catalog other;
       lineage.restore(position, dialect_, other);
-      if (!other.find(name)) continue;
-      ddl::Catalog one;
-      one.put(*other.find(name));
-      has_learnt |= supplement(catalog_, one);
+      for (const auto& [each, entry] : catalog_.tables()) {
+        if (entry.doubt.starts_with(kChangedUnseen)) other.erase(each);
+      }
+      has_learnt |= supplement(catalog_, other);
     }
   });
   if (const auto table = catalog_.find(name); !table || !has_exact_details(*table)) {

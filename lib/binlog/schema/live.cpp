@@ -128,8 +128,7 @@ ddl::Context context_of(const Statement& statement, ddl::Dialect server) {
       context.server_collation = charset_of_collation(sys::to_number<unsigned>(value).value_or(0));
   }
   // A server logs CREATE TABLE ... SELECT, among others, in the words of SHOW CREATE TABLE.
-  const std::string& sql = statement.record.sql;
-  context.printed_by_server = sql.find(" (\n  ") != std::string::npos && sql.find("\n)") != std::string::npos;
+  context.printed_by_server = ddl::is_laid_out_by_server(statement.record.sql);
   return context;
 }
 

@@ -49,7 +49,7 @@ class StoredColumn {
     }
     connection_.execute(fmt::format("INSERT INTO {} (n, label) VALUES {}", scratch, sys::join(rows, ",")));
     auto labels =
-        connection_.query(fmt::format("SELECT CONVERT(label USING utf8mb4) FROM {} ORDER BY n", scratch));
+        connection_.query(fmt::format("SELECT CONVERT(label USING utf8mb4), HEX(label) FROM {} ORDER BY n", scratch));
     connection_.execute("DROP TEMPORARY TABLE " + scratch);
     return labels;
   } catch (const mysql::Error& error) {
@@ -103,7 +103,9 @@ void patch_column(ddl::Cursor& in, const ddl::Column& column, StoredColumn store
   if (!column.labels_exact) {
     for (const mysql::Row& label : stored.labels()) {
       in.take();
-      patched.replace(in.take(), ddl::quote_string(label[0].value_or("")));
+      // Bytes that are no text convert to NULL or to '?'.
+      const bool is_text = label[0] && column.encoding.charset != "binary";
+      patched.replace(in.take(), is_text ? ddl::quote_string(*label[0]) : "X'" + label[1].value() + "'");
     }
     in.expect(")");
   }

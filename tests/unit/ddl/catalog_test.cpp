@@ -53,7 +53,8 @@ TEST_CASE("statements shape a table") {
       {kMysql, "CREATE TABLE t (a INT); CREATE TABLE IF NOT EXISTS t (b INT)", "(a int)"},
       {kMysql, "CREATE TABLE t (a INT REFERENCES p (a))", "(a int)"},
       {kMariadb, "CREATE TABLE t (a INT REFERENCES p (a) ON DELETE SET NULL); RENAME TABLE t TO u, u TO t",
-       "(a int, KEY a (a), CONSTRAINT t_ibfk_1 FOREIGN KEY (a) REFERENCES p (a) ON DELETE SET NULL)"},
+       "(a int, KEY a (a) COMMENT 'made for a foreign key', "
+"CONSTRAINT t_ibfk_1 FOREIGN KEY (a) REFERENCES p (a) ON DELETE SET NULL)"},
       {kMariadb,
        "CREATE TABLE t (a INT, v INT AS (a + 1)); ALTER TABLE t CHANGE a b INT, ADD IF NOT EXISTS v BIT",
        "(b int, v int GENERATED ALWAYS AS (b + 1) VIRTUAL)"},
