@@ -52,7 +52,8 @@ Column settle(const ColumnClause& clause, const Encoding& table, const std::opti
   if (column.is_text() || column.has_labels()) {
     Encoding& encoding = column.encoding = clause.encoding.over(table);
     if (conversion && encoding.charset != "binary") encoding = *conversion;
-    if (clause.binary_collation && !(conversion && dialect.mariadb) && !encoding.charset.empty() && encoding.charset != "binary") {
+    if (clause.binary_collation && !(conversion && dialect.mariadb) && !encoding.charset.empty() &&
+        encoding.charset != "binary") {
       encoding.collation = encoding.charset + "_bin";
     }
     settle_labels(column, clause.raw_labels);

@@ -28,6 +28,7 @@ class KeyAlterer {
 
   void run() {
     for (const DropClause& drop : clauses_.drops) check(drop);
+    settle_period();
     for (const Index& index : before_.indexes) keep(index);
     for (const ForeignKey& key : before_.foreign_keys) keep(key);
     for (const KeyClause& clause : clauses_.keys) add(clause);
@@ -111,7 +112,11 @@ class KeyAlterer {
 
   void add(const KeyClause& clause) {
     if (clause.conditional && exists_already(clause)) return;
-    table_.indexes.push_back(clause.index);
+    const auto serves = [&](const Index& index) { return starts_with_parts(index, clause.index); };
+    if (!clause.foreign_key || !before_.columns.empty() ||
+        std::none_of(table_.indexes.begin(), table_.indexes.end(), serves)) {
+      table_.indexes.push_back(clause.index);
+    }
     const bool engine_keeps_them = table_.engine.empty() || table_.engine == "innodb";
     if (!clause.foreign_key || !engine_keeps_them) return;
     ForeignKey key = *clause.foreign_key;
@@ -148,7 +153,22 @@ class KeyAlterer {
     return table_.columns[*found];
   }
 
+  void settle_period() {
+    Period& period = table_.period = clauses_.period.value_or(before_.period);
+    if (period.name.empty()) return;
+    for (std::string* column : {&period.start, &period.end}) {
+      if (!clauses_.period) follow(*column);
+      column_named(*column).nullable = false;
+    }
+  }
+
   void settle(Index& index) {
+    // A period WITHOUT OVERLAPS stands in a key for its two columns.
+    if (const Period& period = table_.period;
+        !period.name.empty() && same_name(index.parts.back().column, period.name)) {
+      index.parts.back().column = period.end;
+      index.parts.push_back({period.start, 0, ""});
+    }
     for (KeyPart& part : index.parts) {
       if (part.column.empty()) continue;
       Column& column = column_named(part.column);

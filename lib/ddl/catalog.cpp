@@ -23,7 +23,8 @@ void distrust_question_marks(Table& table) {
   for (Column& column : table.columns) {
     const std::string& charset = column.encoding.charset;
     if (charset == "latin1" || charset == "utf8mb3") continue;  // All of their characters can be printed.
-    for (const std::string& label : column.labels) column.labels_exact &= label.find('?') == std::string::npos;
+    for (const std::string& label : column.labels)
+      column.labels_exact &= label.find('?') == std::string::npos;
   }
 }
 
@@ -230,7 +231,8 @@ class Catalog::Step {
     std::optional<Altered> altered;
     try {
       if (old.table) {
-        altered = alter(*old.table, clauses_of(sql_, statement_, context_.dialect), default_encoding(), context_.dialect);
+        altered = alter(*old.table, clauses_of(sql_, statement_, context_.dialect), default_encoding(),
+                        context_.dialect);
         complete_references(altered->table);
         rename_table(altered->table, to);
         entry = known(altered->table);

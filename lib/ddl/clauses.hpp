@@ -64,6 +64,7 @@ struct Clauses {
   EncodingClause encoding;
   EncodingClause conversion;
   std::optional<std::string> engine;
+  std::optional<Period> period;
   std::optional<bool> system_versioned;
   std::optional<bool> sequence;
 };

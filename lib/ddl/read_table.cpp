@@ -99,8 +99,12 @@ class TableReader {
       key.conditional = in_.accept("IF NOT EXISTS");
       if (!at_key()) key.index.name = in_.name();
     }
-    if (in_.at("PERIOD FOR") || in_.at("PERIOD IF") || in_.at("CHECK")) {
+    if (in_.at("PERIOD FOR SYSTEM_TIME") || in_.at("CHECK")) {
       skip_rest();
+    } else if (in_.accept("PERIOD FOR") || in_.accept("PERIOD IF NOT EXISTS FOR")) {
+      const std::string name = in_.name();
+      const std::vector<std::string> columns = read_names(in_);
+      out_.period = {name, columns.front(), columns.back()};
     } else if (in_.accept("FOREIGN KEY")) {
       read_foreign_key(key);
     } else if (at_key()) {
@@ -156,6 +160,7 @@ class TableReader {
         in_.expect(")");
       }
       in_.accept_any("ASC DESC");
+      in_.accept("WITHOUT OVERLAPS");
     } while (in_.accept(","));
     in_.expect(")");
     while (!at_rest_end()) {
@@ -249,8 +254,11 @@ class TableReader {
     using enum DropClause::What;
     if (in_.accept("SYSTEM VERSIONING")) {
       out_.system_versioned = false;
-    } else if (in_.at("PERIOD FOR") || in_.at("PERIOD IF") || in_.at("CHECK")) {
+    } else if (in_.at("PERIOD FOR SYSTEM_TIME") || in_.at("CHECK")) {
       skip_rest();
+    } else if (in_.accept("PERIOD FOR") || in_.accept("PERIOD IF EXISTS FOR")) {
+      out_.period = Period{};
+      in_.name();
     } else if (in_.accept("PRIMARY KEY")) {
       out_.drops.push_back({index, "PRIMARY", false});
     } else if (in_.accept("FOREIGN KEY")) {

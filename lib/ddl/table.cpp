@@ -103,7 +103,8 @@ std::string index_sql(const Index& index) {
   }
   return fmt::format("{}KEY {}({}){}{}", kKinds[static_cast<std::size_t>(index.kind)],
                      index.kind == Index::Kind::primary ? "" : quote_name(index.name) + " ",
-                     sys::join(parts, ","), index.using_hash ? " USING HASH" : "", index.implied ? " COMMENT " + quote_string(kImpliedIndex) : "");
+                     sys::join(parts, ","), index.using_hash ? " USING HASH" : "",
+                     index.implied ? " COMMENT " + quote_string(kImpliedIndex) : "");
 }
 
 std::string foreign_key_sql(const ForeignKey& key, const Table& table) {
@@ -219,6 +220,9 @@ std::string to_sql(const Table& table) {
   }
   for (const Index& index : table.indexes) items.push_back(index_sql(index));
   for (const ForeignKey& key : table.foreign_keys) items.push_back(foreign_key_sql(key, table));
+  if (const auto& [name, start, end] = table.period; !name.empty()) {
+    items.push_back("PERIOD FOR " + quote_name(name) + " " + quoted_list({start, end}, quote_name));
+  }
   if (!period.empty()) items.push_back("PERIOD FOR SYSTEM_TIME " + quoted_list(period, quote_name));
   return fmt::format("CREATE TABLE {} ({}){}{}{}{}", quote_name(table.name.name), sys::join(items, ", "),
                      table.engine.empty() ? "" : " ENGINE=" + table.engine, encoding_sql(table.encoding),

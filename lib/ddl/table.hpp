@@ -121,6 +121,15 @@ struct ForeignKey {
   bool operator==(const ForeignKey&) const = default;
 };
 
+// MariaDB's PERIOD FOR, other than SYSTEM_TIME.
+struct Period {
+  std::string name;  // Empty if there is none.
+  std::string start;
+  std::string end;
+
+  bool operator==(const Period&) const = default;
+};
+
 struct Table {
   Name name;
   std::vector<Column> columns;  // Invisible ones too, but not those that the server hides altogether.
@@ -128,6 +137,7 @@ struct Table {
   std::vector<ForeignKey> foreign_keys;
   Encoding encoding;
   std::string engine;  // In lower case. Empty for the server's default.
+  Period period;
   bool system_versioned = false;
   bool sequence = false;
 

@@ -109,7 +109,7 @@ dump() { mariadb-dump --no-defaults -uroot --socket="$SERVERS/source/socket" --n
     SET GLOBAL binlog_row_metadata = FULL; INSERT INTO t VALUES (3); SET GLOBAL binlog_row_metadata = DEFAULT'
   same "$(rows "$start")" '{"a":1}\n{"b":2}\n{"c":3}'
   run -1 fetch now --state file/none
-  contains "$output" file/none --state
+  contains "$output" 'cannot keep the schema history' --state
 }
 
 @test "a torn history is repaired, and a damaged or newer one is refused by name" {

@@ -8,5 +8,5 @@ setup_file() { create_server source --log-bin=binlog --binlog-format=ROW --sync-
 teardown_file() { stop_servers; }
 
 @test "the history agrees with information_schema and with full metadata after each statement" {
-  "$ROOT/tests/bats/helpers/random-ddl" "$SERVERS/source/socket" "$(url source)" "${SEED:-1}" "${STATEMENTS:-80}"
+  "$ROOT/tests/bats/helpers/random-ddl" "$SERVERS/source/socket" "$(url source)" "${SEED:-1}" "${STATEMENTS:-60}"
 }

@@ -48,8 +48,8 @@ class StoredColumn {
       rows.push_back(fmt::format("({}, {})", i, column_.type == "set" ? std::uint64_t{1} << i : i + 1));
     }
     connection_.execute(fmt::format("INSERT INTO {} (n, label) VALUES {}", scratch, sys::join(rows, ",")));
-    auto labels =
-        connection_.query(fmt::format("SELECT CONVERT(label USING utf8mb4), HEX(label) FROM {} ORDER BY n", scratch));
+    auto labels = connection_.query(
+        fmt::format("SELECT CONVERT(label USING utf8mb4), HEX(label) FROM {} ORDER BY n", scratch));
     connection_.execute("DROP TEMPORARY TABLE " + scratch);
     return labels;
   } catch (const mysql::Error& error) {

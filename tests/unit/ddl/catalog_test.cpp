@@ -54,7 +54,7 @@ TEST_CASE("statements shape a table") {
       {kMysql, "CREATE TABLE t (a INT REFERENCES p (a))", "(a int)"},
       {kMariadb, "CREATE TABLE t (a INT REFERENCES p (a) ON DELETE SET NULL); RENAME TABLE t TO u, u TO t",
        "(a int, KEY a (a) COMMENT 'made for a foreign key', "
-"CONSTRAINT t_ibfk_1 FOREIGN KEY (a) REFERENCES p (a) ON DELETE SET NULL)"},
+       "CONSTRAINT t_ibfk_1 FOREIGN KEY (a) REFERENCES p (a) ON DELETE SET NULL)"},
       {kMariadb,
        "CREATE TABLE t (a INT, v INT AS (a + 1)); ALTER TABLE t CHANGE a b INT, ADD IF NOT EXISTS v BIT",
        "(b int, v int GENERATED ALWAYS AS (b + 1) VIRTUAL)"},
@@ -62,6 +62,9 @@ TEST_CASE("statements shape a table") {
        "a statement on it was not understood (unexpected TWIST at byte 15)"},
       {kMysql, "CREATE TABLE t (a INT); TWIST `t`", "a statement of an unknown kind named it"},
       {kMysql, "CREATE TABLE t (a INT); CREATE TABLE tt (a INT); TWIST tt; ALTER TABLE tt TWIST", "(a int)"},
+      {kMariadb,
+       "CREATE TABLE t (a INT, s DATE, e DATE, PERIOD FOR p (s, e), UNIQUE (a, p WITHOUT OVERLAPS))",
+       "(a int, s date NOT NULL, e date NOT NULL, UNIQUE KEY a (a,e,s), PERIOD FOR p (s,e))"},
       {kMysql, "CREATE TABLE t LIKE elsewhere.u", "the definition of elsewhere.u is not known"},
   };
   for (const auto& each : cases) {
