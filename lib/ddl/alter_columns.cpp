@@ -153,9 +153,11 @@ class ColumnAlterer {
     slot->clause = &clause;
   }
 
-  static void apply_edit(const ColumnEdit& edit, Column& column) {
+  void apply_edit(const ColumnEdit& edit, Column& column) const {
+    if (dialect_.mariadb && edit.default_value && column.default_value.kind == Default::Kind::current_time)
+      column.on_update_now = false;
     column.name = edit.name.value_or(column.name);
-    column.default_value = edit.default_value.value_or(column.default_value);
+    if (edit.default_value && !column.auto_increment) column.default_value = *edit.default_value;
     column.invisible = edit.invisible.value_or(column.invisible);
   }
 

@@ -19,8 +19,12 @@ Clauses clauses_of(std::string_view sql, const Statement& statement, const Diale
   return read_clauses(in, statement);
 }
 
-void distrust_question_marks(Table& table) {
+// A server prints backslash escapes even for a session that does not read them.
+void distrust_printed_labels(Table& table, const Dialect& dialect) {
   for (Column& column : table.columns) {
+    for (const std::string& label : column.labels) {
+      if (dialect.no_backslash_escapes && label.find('\\') != std::string::npos) column.labels_exact = false;
+    }
     const std::string& charset = column.encoding.charset;
     if (charset == "latin1" || charset == "utf8mb3") continue;  // All of their characters can be printed.
     for (const std::string& label : column.labels)
@@ -38,7 +42,7 @@ Table create(std::string_view sql, const Statement& statement, const Context& co
                               ? clauses_of(kSequence, classify(kSequence, "", {}), context.dialect.plain())
                               : clauses_of(sql, statement, context.dialect);
   Table table = alter(empty, clauses, database, context.dialect).table;
-  if (context.printed_by_server) distrust_question_marks(table);
+  if (context.printed_by_server) distrust_printed_labels(table, context.dialect);
   return table;
 }
 

@@ -30,6 +30,7 @@ std::string read_script(const std::string& path) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     sys::fail("{} is UTF-16; save it as UTF-8", path);
   if (text.starts_with(sys::kByteOrderMark)) text.erase(0, sys::kByteOrderMark.size());
+  if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
   return text;
 }
 
