@@ -11,7 +11,7 @@ Signals::Signals() {
   sigset_t wanted;
   ::sigemptyset(&wanted);
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
-    struct sigaction action {};
+    struct sigaction action{};
     if (::sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
       ::sigaddset(&wanted, number);
   }

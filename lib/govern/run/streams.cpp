@@ -37,7 +37,7 @@ std::size_t unread_bytes(int pipe) {
 
 Input::Input(bool replayed) {
   if (!replayed) return;
-  struct stat status {};
+  struct stat status{};
   if (::fstat(fd_, &status) != 0) sys::fail_errno("examine {}", kInputName);
   if ((::fcntl(fd_, F_GETFL) & O_ACCMODE) == O_WRONLY) {
     fd_ = sys::kNullDevice;  // As nohup leaves it.

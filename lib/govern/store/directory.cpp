@@ -163,7 +163,7 @@ class DirectoryStore final : public Store {
 
   // After "rm -r" of the store, other processes lock another file than the one that we have open.
   bool was_removed() const {
-    struct stat status {};
+    struct stat status{};
     return ::fstat(lock_.get(), &status) != 0 || status.st_nlink == 0;
   }
 
@@ -270,7 +270,7 @@ class DirectoryStore final : public Store {
   }
 
   static bool is_abandoned(const std::string& draft, Instant now) {
-    struct stat status {};
+    struct stat status{};
     return ::stat(draft.c_str(), &status) == 0 &&
            std::chrono::seconds(status.st_mtime) + kDraftLifetime < now;
   }
