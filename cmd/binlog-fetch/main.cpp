@@ -96,10 +96,8 @@ Settings parse_arguments(int argc, char** argv) {
 }
 
 void write_stream(const Settings& settings, changes::Writer& writer) {
-  const Selection& selection = settings.selection;
-  const schema::Policy::Wanted wanted{selection.has_op("ddl"), selection.has_op("dcl"),
-                                      selection.has_op("update") || selection.has_op("delete")};
-  schema::History catalog({selection.filter, wanted}, {settings.url, settings.state, settings.schema_file});
+  schema::History catalog(schema::Policy(settings.selection),
+                          {settings.url, settings.state, settings.schema_file});
   Relay relay(settings.selection, catalog, writer);
   if (!settings.url) {
     read_files(settings.files, settings.from, settings.until, relay, writer);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "binlog/emitter.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -98,6 +99,10 @@ void refuse_unless_internal(const ddl::Statement& statement) {
 }
 
 }  // namespace
+
+Policy::Policy(const Selection& selection)
+    : Policy(selection.filter, {selection.has_op("ddl"), selection.has_op("dcl"),
+                                selection.has_op("update") || selection.has_op("delete")}) {}
 
 std::optional<Ddl> Policy::admit(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const {
   const ddl::Statement statement = ddl::classify(record.sql, record.db, dialect);

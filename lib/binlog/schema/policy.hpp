@@ -6,6 +6,10 @@
 #include "changes/writer.hpp"
 #include "ddl/catalog.hpp"
 
+namespace millrace::binlog {
+struct Selection;
+}
+
 namespace millrace::binlog::schema {
 
 // Decides which statements go into the stream, and in what form. Where leaving a statement out and passing
@@ -22,6 +26,7 @@ class Policy {
   };
 
   Policy(changes::Filter filter, Wanted wanted) : filter_(std::move(filter)), wanted_(wanted) {}
+  explicit Policy(const Selection& selection);
 
   const changes::Filter& filter() const { return filter_; }
   bool accepts(const ddl::Name& name) const { return filter_.accepts(name.db, name.name); }

@@ -45,8 +45,7 @@ class Copy {
   Copy(const mysql::Url& url, const Selection& selection, changes::Writer& writer)
       : point_(FixedPoint::take(url, selection.filter)),
         watchdog_(url, point_.inventory().tables),
-        policy_(selection.filter, {selection.has_op("ddl"), selection.has_op("dcl"),
-                                   selection.has_op("update") || selection.has_op("delete")}),
+        policy_(selection),
         dialect_(schema::dialect_of(point_.server())),
         writer_(writer) {}
 
