@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "changes/record_json.hpp"
+#include "changes/json_document.hpp"
 #include "sink/target.hpp"
 #include "sys/text.hpp"
 
@@ -59,57 +59,6 @@ auto member_place(Json& object, const std::string& name) {
   });
 }
 
-struct Step {
-  bool is_member;
-  std::string name;
-  std::size_t index = 0;
-};
-
-[[noreturn]] void fail_path() { throw Rejected("its JSON lacks the path that the source changed"); }
-
-// Takes .a, ."b c", [2] or [last-1] off the front of `path`, which leads on from `node`.
-Step take_step(std::string_view& path, const Json& node) {
-  std::size_t end = std::min(path.find_first_of(".[", 1), path.size());
-  Step step{path[0] == '.', std::string(path.substr(1, end - 1))};
-  if (path.starts_with(".\"")) {
-    for (end = 2; end < path.size() && path[end] != '"'; ++end) end += path[end] == '\\' ? 1U : 0U;
-    step.name = parse(path.substr(1, end++)).text;
-  } else if (!step.is_member) {
-    const std::string_view inside = path.substr(1, end - 2);
-    const bool from_end = inside.starts_with("last");
-    const auto number = sys::to_number<std::size_t>(inside == "last" ? "0" : inside.substr(from_end ? 5 : 0));
-    if (!number || (from_end && *number >= node.children.size())) fail_path();
-    step.index = from_end ? node.children.size() - 1 - *number : *number;
-  }
-  path.remove_prefix(std::min(end, path.size()));
-  if (node.kind != (step.is_member ? Json::Kind::object : Json::Kind::array)) fail_path();
-  return step;
-}
-
-void edit(Json& node, std::string_view path, std::string_view op, Json value) {
-  if (path.empty()) {
-    value.name = node.name;
-    node = std::move(value);
-    return;
-  }
-  const Step step = take_step(path, node);
-  auto& children = node.children;
-  const auto place =
-      step.is_member ? member_place(node, step.name)
-                     : children.begin() + static_cast<std::ptrdiff_t>(std::min(step.index, children.size()));
-  const bool exists = place != children.end() && (!step.is_member || place->name == step.name);
-  if (path.empty() && op == "insert" && !(exists && step.is_member)) {
-    value.name = step.is_member ? step.name : "";
-    children.insert(place, std::move(value));
-  } else if (!exists) {
-    fail_path();
-  } else if (path.empty() && op == "remove") {
-    children.erase(place);
-  } else {
-    edit(*place, path, op, std::move(value));
-  }
-}
-
 // A number with a point becomes a double, which prints as it was typed only if it is short and plain.
 void normalize_number(std::string& number) {
   if (number != "-0" && (sys::to_number<std::int64_t>(number) || sys::to_number<std::uint64_t>(number)))
@@ -144,17 +93,15 @@ std::string text_of(const Json& root) {
 }  // namespace
 
 std::string apply_json_diff(std::string_view document, std::string_view diff) {
-  Json root = parse(document);
-  const Json tagged = parse(diff);
-  for (const Json& change : tagged["changes"].children) {
-    const Json& value = change["value"];
-    const std::string_view path = change["path"].text;
-    if (!path.starts_with('$')) fail_path();
-    edit(
-        root, path.substr(1), change["op"].text,
-        value.is_null() ? Json() : parse(value.kind == Json::Kind::object ? value["text"].text : value.text));
+  const changes::Value before(changes::Value::Kind::text, document);
+  const changes::Value after(changes::Value::Kind::json_diff, diff);
+  changes::Record change;
+  change.before = {&before, 1};
+  try {
+    return text_of(changes::document_in({&after, 1}, 0, change));
+  } catch (const sys::Error& error) {
+    throw Rejected(error.what());
   }
-  return text_of(root);
 }
 
 std::string normalize_json(std::string_view text) {
