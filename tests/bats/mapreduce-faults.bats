@@ -146,6 +146,30 @@ interrupted_job() {
   done
 }
 
+@test "a script that is named after a cd is part of the job" {
+  mkdir bin
+  echo cat >bin/step
+  job=(mr-coord --map 'cd bin && sh step' -o out in)
+  "${job[@]}"
+  echo tac >bin/step
+  run -1 "${job[@]}"
+  contains "$output" 'scripts changed'
+}
+
+@test "a script that is edited under the job fails it, and none of its work is kept" {
+  echo '{ print }' >map.awk
+  touch log
+  job=(mr-coord -j1 -o out in --map 'touch map.awk; echo | tee -a log >/dev/null
+    if [ $map_input_file = in/3 ] && '"$FIRST"'; then echo "{ print 0 }" >map.awk; fi; awk -f map.awk')
+  run -1 "${job[@]}"
+  contains "$output" 'map.awk changed while the job ran'
+  echo '{ print }' >map.awk
+  : >log
+  "${job[@]}"
+  is_complete out
+  [ "$(lines_in log)" = 2 ]
+}
+
 @test "a job that was killed while it published is completed" {
   job=(mr-coord -j1 -r3 -o out --reduce 'echo >>reduces; cat; [ $mapreduce_task_partition != 2 ] || [ -d go ]' in)
   run -1 "${job[@]}" --attempts 1
@@ -173,6 +197,23 @@ interrupted_job() {
   "${job[@]}"
   sort -n out/mr-out-* | cmp - <(seq 100000)
   [ "$(lines_in maps)" = 6 ]
+}
+
+@test "so does a disk that is found full at any sync or rename" {
+  job=(mr-coord -j1 -r2 --app sort -o out in)
+  for call in fsync /^rename; do
+    for ((nth = 1; ; ++nth)); do
+      rm -rf out
+      run strace -f -o trace -e "trace=$call" -e "inject=$call:error=ENOSPC:when=$nth" "${job[@]}"
+      grep -q INJECTED trace || break
+      [ "$status" = 1 ]
+      contains "$output" 'No space left'
+      [ ! -e out/_SUCCESS ] || is_complete out
+      "${job[@]}"
+      is_complete out
+    done
+    ((nth > 4))
+  done
 }
 
 @test "a directory with another result or foreign files is refused, and --force replaces only ours" {

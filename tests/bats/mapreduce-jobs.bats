@@ -117,6 +117,21 @@ refused() {
   done
 }
 
+@test "names match in any alphabet's other case, and a CR within a first row is data" {
+  same "$(printf 'ГОРОД,GRÖSSE\nx,2\n' | mr-coord --csv --header --key город --agg sum:Größe)" 'x\t2'
+  printf 'a\rb\nc\n' >in
+  for size in 1 1M; do same "$(mr-coord --key 1 --agg count --split $size in)" 'a\rb\t1\nc\t1'; done
+}
+
+@test "small files after a large one are counted right" {
+  seq 100000 | tr 0-9 a-j >large
+  echo b >small
+  for job in '--app wc' '--key 1 --agg count'; do
+    read -ra job <<<"$job"
+    mr-coord -j1 "${job[@]}" large small small large | cmp - <(sort large | sed 's/$/\t2/; s/^b\t2/b\t4/')
+  done
+}
+
 @test "bad rows fail with their file, line and cause" {
   job=(--csv --header --key k --value v --agg sum --split 8 in)
   while IFS='|' read -r content message; do
@@ -135,6 +150,7 @@ k,K ,v,v\n1,2,3,4\n|two columns named 'v'
 k,v\ra,1\r|CR alone
 \xff\xfek\0,\0v\0\n\0|UTF-16
 END
+  refused UTF-16 --app wc in
   printf 'k\tv\n' >in
   refused 'use --header' --key 1 --value 2 --agg sum in
   refused "in: line 1 of what --map wrote: 'v' is not a number" --map cat --agg sum in

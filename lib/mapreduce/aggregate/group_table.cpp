@@ -4,6 +4,7 @@ namespace millrace::mapreduce {
 namespace {
 
 constexpr std::size_t kFewestSlots = 1 << 10;
+constexpr int kFirstShift = 32 - std::countr_zero(kFewestSlots);
 
 }  // namespace
 
@@ -13,7 +14,7 @@ GroupTable::GroupTable(Totals totals, std::size_t memory, Partitioner partitione
       partitioner_(partitioner),
       writer_(writer),
       most_slots_(std::bit_floor(std::max(memory / 6 / sizeof(Slot), kFewestSlots))),
-      shift_(32 - std::countr_zero(kFewestSlots)),
+      shift_(kFirstShift),
       slots_(kFewestSlots * sizeof(Slot)),
       groups_(memory - std::min(memory / 2, most_slots_ * sizeof(Slot) * 3 / 2)),
       row_totals_(kBatch * totals_.width()) {}
@@ -75,6 +76,7 @@ void GroupTable::grow() {
 
 void GroupTable::spill() {
   if (groups_.empty()) return;
+  const std::size_t used_slots = groups_.count();
   const std::string common_prefix(groups_.common_prefix());
   groups_.drain(partitioner_, [&](std::uint32_t partition, std::string_view, const Record& group) {
     const std::string_view value =
@@ -84,8 +86,18 @@ void GroupTable::spill() {
     writer_.commit(constant_ ? std::copy(value.begin(), value.end(), to) : copy_with_slack(to, value));
   });
   writer_.end_run(common_prefix);
-  std::memset(slots_.data(), 0, slot_count() * sizeof(Slot));
+  clear_index(used_slots);
   totals_.forget_large();
+}
+
+// An index that one large file has blown up is given back, or each small file after it would pay to clear it.
+void GroupTable::clear_index(std::size_t used_slots) {
+  if (slot_count() > kFewestSlots && used_slots < slot_count() / 64) {
+    shift_ = kFirstShift;
+    Pages(slot_count() * sizeof(Slot)).swap(slots_);
+  } else {
+    std::memset(slots_.data(), 0, slot_count() * sizeof(Slot));
+  }
 }
 
 void GroupTable::finish() {

@@ -72,6 +72,7 @@ class GroupTable {
   void add_row(const Row& row, const Total* totals);
   void grow();
   void spill();
+  void clear_index(std::size_t used_slots);
 
   Totals totals_;
   Partitioner partitioner_;

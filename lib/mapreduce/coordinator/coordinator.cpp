@@ -60,6 +60,7 @@ void run_job(const Request& request) {
   Workspace workspace(request);
   Crew crew(loop, request.staffing);  // It is gone before the workspace is removed.
   const std::vector<Input> inputs = spool_streams(listed, workspace);
+  ScriptWatch scripts(request.job);
   const std::string identity = workspace.resumable() ? identity_of_job(request, listed) : "";
   std::optional<History> earlier =
       workspace.resumable() ? read_journal(workspace.journal_path()) : std::nullopt;
@@ -75,8 +76,8 @@ void run_job(const Request& request) {
   std::optional<Printer> printer;
   if (request.to_stdout()) printer.emplace(!workspace.resumable());
   const Setup setup = make_setup(request, workspace, journal.history().plan, expected_bytes(inputs));
-  const RunFigures figures =
-      Dispatcher(request, inputs, {loop, crew, workspace, journal, printer ? &*printer : nullptr}).run(setup);
+  const Dispatcher::Parts parts{loop, crew, workspace, journal, scripts, printer ? &*printer : nullptr};
+  const RunFigures figures = Dispatcher(request, inputs, parts).run(setup);
 
   if (printer) {
     crew.dismiss(true);

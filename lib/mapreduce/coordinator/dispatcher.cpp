@@ -168,6 +168,7 @@ Assignment Dispatcher::make_assignment(const Action& action) {
 }
 
 void Dispatcher::accept(TaskId task, TaskResult result) {
+  parts_.scripts.require_unchanged();
   parts_.journal.record(task, std::move(result));
   if (scheduler_.accepted(task.phase) == history().of(task.phase).size()) {
     const sys::Time began = std::exchange(phase_began_, now());

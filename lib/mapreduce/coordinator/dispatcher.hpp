@@ -2,6 +2,7 @@
 
 #include "cli/terminal.hpp"
 #include "mapreduce/coordinator/crew.hpp"
+#include "mapreduce/coordinator/identity.hpp"
 #include "mapreduce/coordinator/printer.hpp"
 #include "mapreduce/coordinator/stats.hpp"
 #include "mapreduce/coordinator/workspace.hpp"
@@ -17,6 +18,7 @@ class Dispatcher {
     Crew& crew;
     const Workspace& workspace;
     Journal& journal;
+    ScriptWatch& scripts;
     Printer* printer;  // Null unless the result goes to stdout.
   };
 

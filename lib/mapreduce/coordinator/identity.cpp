@@ -1,10 +1,13 @@
 #include "mapreduce/coordinator/identity.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "launch/message.hpp"
 #include "sys/directory.hpp"
@@ -15,7 +18,7 @@
 namespace millrace::mapreduce {
 namespace {
 
-constexpr off_t kLargestHashedFile = 16 << 20;
+constexpr std::uint64_t kLargestHashedFile = 16 << 20;
 constexpr int kDeepestQuoting = 3;
 
 std::string variable(const std::string& name) {
@@ -108,23 +111,58 @@ std::string digest(std::string_view bytes) {
 }
 
 // Empty unless `path` is a regular file. What /dev/stderr and the like lead to is no part of a job.
-std::string version_of_file(const std::string& path) {
+std::string stamp_of_file(const std::string& path) {
   struct stat status{};
   if (path.starts_with("/dev/fd/") || path.starts_with("/dev/std") || path.starts_with("/proc/")) return {};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  if (status.st_size <= kLargestHashedFile && ::access(path.c_str(), R_OK) == 0)
-    return digest(sys::read_file(path));
   return fmt::format("{} {} {}", status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
-std::string version_of_program(const std::string& word) {
+// Unlike its stamp, this outlasts saving a small file unchanged.
+std::string version_of_file(const std::string& path) {
+  std::string stamp = stamp_of_file(path);
+  if (stamp.empty() || ::access(path.c_str(), R_OK) != 0) return stamp;
+  if (sys::file_size(sys::open_file(path, O_RDONLY).get(), path) > kLargestHashedFile) return stamp;
+  return digest(sys::read_file(path));
+}
+
+// Empty if there is none.
+std::string find_program(const std::string& word) {
   if (word.find('/') != std::string::npos) return {};
   const std::string search_path = variable("PATH");
   for (const std::string_view directory : sys::split(search_path, ':')) {
-    const std::string path = fmt::format("{}/{}", directory.empty() ? "." : directory, word);
-    if (::access(path.c_str(), X_OK) == 0) return version_of_file(path);
+    std::string path = fmt::format("{}/{}", directory.empty() ? "." : directory, word);
+    if (::access(path.c_str(), X_OK) == 0) return path;
   }
   return {};
+}
+
+// All that the job's words could name, whether it exists or not: here, on PATH, or where a "cd" has led.
+std::vector<std::string> paths_named_by(const Job& job) {
+  std::vector<std::string> paths{job.plugin};
+  for (const std::string& command : {job.map_command, job.combine_command, job.reduce_command}) {
+    std::string entered;
+    bool after_cd = false;
+    for (const std::string& word : words_of_command(command)) {
+      paths.insert(paths.end(), {word, find_program(word)});
+      const std::string there = word.starts_with('/') ? word : entered + word;
+      if (there != word) paths.push_back(there);
+      if (std::exchange(after_cd, word == "cd" || word == "pushd")) entered = there + "/";
+    }
+  }
+  return paths;
+}
+
+// A command may well write to the other files that it names, such as a log or a lock.
+bool is_script(const std::string& path) {
+  constexpr std::string_view kSuffixes[] = {".awk", ".bash", ".jq", ".js",  ".lua", ".php", ".pl",
+                                            ".py",  ".R",    ".rb", ".sed", ".sh",  ".so"};
+  if (stamp_of_file(path).empty() || ::access(path.c_str(), R_OK) != 0) return false;
+  std::string head(2, '\0');
+  head.resize(sys::read_at(sys::open_file(path, O_RDONLY).get(), head, 0, path));
+  return head.starts_with("#!") ||
+         std::any_of(std::begin(kSuffixes), std::end(kSuffixes),
+                     [&](std::string_view suffix) { return path.ends_with(suffix); });
 }
 
 }  // namespace
@@ -144,14 +182,28 @@ std::string name_of_job(const Request& request) {
 std::string identity_of_job(const Request& request, const std::vector<ListedInput>& inputs) {
   const Job& job = request.job;
   launch::Encoder parts;
-  parts(job, request.partitions, request.split_size, version_of_file(job.plugin));
+  parts(job, request.partitions, request.split_size);
   if (job.maps_with_users_code() || job.reduces_with_users_code()) parts(sys::real_path("."));
   for (const ListedInput& listed : inputs) parts(listed.input.name, listed.version);
-  for (const std::string& command : {job.map_command, job.combine_command, job.reduce_command}) {
-    for (const std::string& word : words_of_command(command))
-      parts(version_of_file(word), version_of_program(word));
-  }
+  for (const std::string& path : paths_named_by(job)) parts(version_of_file(path));
   return digest(parts.take());
+}
+
+ScriptWatch::ScriptWatch(const Job& job) {
+  const std::vector<std::string> paths = paths_named_by(job);
+  for (const std::string& path : std::set(paths.begin(), paths.end())) {
+    if (is_script(path)) scripts_.push_back({path, stamp_of_file(path), version_of_file(path)});
+  }
+}
+
+void ScriptWatch::require_unchanged() {
+  for (Script& script : scripts_) {
+    const std::string stamp = stamp_of_file(script.path);
+    if (std::exchange(script.stamp, stamp) == stamp || version_of_file(script.path) == script.version)
+      continue;
+    sys::fail("{} changed while the job ran, which would mix two versions in the result: run it again",
+              script.path);
+  }
 }
 
 }  // namespace millrace::mapreduce

@@ -1,6 +1,9 @@
 #include "mapreduce/text/columns.hpp"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <cstdlib>
 
 #include "mapreduce/errors.hpp"
 #include "sys/text.hpp"
@@ -23,15 +26,23 @@ std::string guess_remedy(const Header& header, const TextFormat& format) {
   return "check the name, and remove any title above the header";
 }
 
-void require_readable_rows(std::string_view start, const std::string& name) {
-  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
-    refuse("{}: the text is UTF-16: save it as UTF-8, or convert it with iconv -f UTF-16", name);
+void require_readable_rows(std::string_view start, const LineReader& lines) {
+  require_plain_text(start, lines.name());
+  const bool is_one_line = lines.at_file_end() && start.find('\n') + 1 == start.size();
+  if (is_one_line && start.find('\r') != std::string_view::npos) {
+    refuse("{}: its lines end in CR alone: convert it with tr '\\r' '\\n'", lines.name());
   }
-  if (start.starts_with("PK\x03\x04"))
-    refuse("{}: this is a zip archive or a workbook: save it as CSV", name);
-  if (start.find('\n') + 1 == start.size() && start.find('\r') != std::string_view::npos) {
-    refuse("{}: its lines end in CR alone: convert it with tr '\\r' '\\n'", name);
-  }
+}
+
+// Equal for names that differ only in letter case or in how accents are composed. Text that is not UTF-8
+// stays as it is.
+std::string fold_case(const std::string& name) {
+  utf8proc_uint8_t* folded = nullptr;
+  const utf8proc_ssize_t size = utf8proc_map(
+      reinterpret_cast<const utf8proc_uint8_t*>(name.data()), static_cast<utf8proc_ssize_t>(name.size()),
+      &folded, static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE));
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(folded, std::free);
+  return size < 0 ? name : std::string(folded, folded + size);
 }
 
 }  // namespace
@@ -59,7 +70,7 @@ std::size_t find_column(const std::string& column, const Header& header, const I
   if (number && *number > 0 && (!format.header || *number <= header.names.size())) return *number - 1;
   for (const bool exactly : {true, false}) {
     const auto matches = [&](const std::string& name) {
-      return exactly ? name == column : sys::equal_ignoring_case(name, column);
+      return exactly ? name == column : fold_case(name) == fold_case(column);
     };
     const auto found = std::find_if(header.names.begin(), header.names.end(), matches);
     if (found == header.names.end()) continue;
@@ -78,7 +89,7 @@ RowReader::RowReader(LineReader& lines, const TextFormat& format)
 
 bool RowReader::refill() {
   const std::string_view text = lines_.next();
-  if (lines_.at_file_start()) require_readable_rows(text, lines_.name());
+  if (lines_.at_file_start()) require_readable_rows(text, lines_);
   rest_ = scanned_ = text.data();
   end_ = text.data() + text.size();
   mark_ = marks_end_;

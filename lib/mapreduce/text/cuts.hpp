@@ -8,8 +8,8 @@
 namespace millrace::mapreduce {
 
 // The offsets at which a plain file may be cut: for each stretch of `size` bytes, the end of the record in
-// which it ends. The header stays with the first. For CSV this reads the whole file, since only its quotes
-// tell which newlines end records.
+// which it ends. The header stays with the first. For CSV this reads the whole file, on all CPUs, since only
+// its quotes tell which newlines end records.
 std::vector<std::uint64_t> find_cuts(const Input& input, const TextFormat& format, std::uint64_t size,
                                      Activity& activity);
 

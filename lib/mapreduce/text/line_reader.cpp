@@ -15,13 +15,8 @@ constexpr std::size_t kReadSize = 128 << 10;
 
 class InputSource::Stored final : public sys::Source {
  public:
-  Stored(const Input& input, std::uint64_t begin, std::uint64_t end, Activity& activity)
-      : input_(input),
-        file_(sys::open_file(input.path, O_RDONLY)),
-        begin_(begin),
-        next_(begin),
-        end_(end),
-        activity_(activity) {
+  Stored(const Input& input, std::uint64_t begin, std::uint64_t end)
+      : input_(input), file_(sys::open_file(input.path, O_RDONLY)), begin_(begin), next_(begin), end_(end) {
     require_unchanged();
   }
 
@@ -30,12 +25,12 @@ class InputSource::Stored final : public sys::Source {
     const std::size_t got = sys::read_at(file_.get(), into, next_, name());
     if (got == 0) require_unchanged();
     next_ += got;
-    activity_.advance(got);
     return got;
   }
 
   const std::string& name() const override { return input_.name; }
   std::uint64_t begin() const { return begin_; }
+  bool ends_file() const { return end_ == input_.size; }
 
   std::uint64_t lines_before() const {
     const Pages block(kReadSize);
@@ -64,11 +59,11 @@ class InputSource::Stored final : public sys::Source {
   std::uint64_t begin_;
   std::uint64_t next_;
   std::uint64_t end_;
-  Activity& activity_;
 };
 
 InputSource::InputSource(const Input& input, std::uint64_t begin, std::uint64_t end, Activity& activity)
-    : stored_(std::make_unique<Stored>(input, begin, end, activity)),
+    : activity_(activity),
+      stored_(std::make_unique<Stored>(input, begin, end)),
       decompressed_(input.compressed ? sys::decompress(*stored_) : nullptr) {}
 
 InputSource::~InputSource() = default;
@@ -76,15 +71,27 @@ InputSource::~InputSource() = default;
 const std::string& InputSource::name() const { return stored_->name(); }
 std::uint64_t InputSource::lines_before() const { return stored_->lines_before(); }
 bool InputSource::starts_file() const { return stored_->begin() == 0; }
+bool InputSource::ends_file() const { return stored_->ends_file(); }
 
+// Progress is in bytes of text, or the map of an archive would pass for a straggler among plain files.
 std::size_t InputSource::read(std::span<char> into) {
-  if (!decompressed_) return stored_->read(into);
   try {
-    return decompressed_->read(into);
+    const std::size_t got = decompressed_ ? decompressed_->read(into) : stored_->read(into);
+    activity_.advance(got);
+    return got;
   } catch (const sys::SystemError&) {
     throw;
   } catch (const sys::Error& error) {
     throw BadInput(error.what());
+  }
+}
+
+void require_plain_text(std::string_view start, const std::string& name) {
+  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
+    refuse("{}: the text is UTF-16: save it as UTF-8, or convert it with iconv -f UTF-16", name);
+  }
+  if (start.starts_with("PK\x03\x04")) {
+    refuse("{}: this is a zip archive, a workbook or a document: unpack it, or save it as CSV or text", name);
   }
 }
 

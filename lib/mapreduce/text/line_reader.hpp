@@ -24,12 +24,17 @@ class InputSource final : public sys::Source {
   // How many lines of the file come before this part. It reads them, so it is for messages only.
   std::uint64_t lines_before() const;
   bool starts_file() const;
+  bool ends_file() const;
 
  private:
   class Stored;
+  Activity& activity_;
   std::unique_ptr<Stored> stored_;
   std::unique_ptr<sys::Source> decompressed_;
 };
+
+// Refuses a file whose `start` shows that its words and cells are not there to be read as UTF-8.
+void require_plain_text(std::string_view start, const std::string& name);
 
 // Turns each CRLF of `text` into LF, in place, and returns the new size.
 std::size_t drop_carriage_returns(std::span<char> text);
@@ -47,6 +52,7 @@ class LineReader {
   bool at_end() const { return ended_; }
 
   bool at_file_start() const { return bytes_ == 0 && source_.starts_file(); }
+  bool at_file_end() const { return ended_ && source_.ends_file(); }
   const std::string& name() const { return source_.name(); }
 
   void skip_lines(std::uint64_t count);

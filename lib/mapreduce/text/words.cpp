@@ -178,7 +178,9 @@ void WordCounter::make_room() {
   }
 }
 
+// A table that one large file has blown up is given back, or each small file after it would pay for the walk.
 void WordCounter::flush() {
+  const bool oversized = slot_count_ > kFirstSlots && used_ < slot_count_ / 64;
   for (Slot* slot = slots_.as<Slot>(); used_ > 0; ++slot) {
     if (slot->head == 0) continue;
     const char* word = reinterpret_cast<const char*>(slot);
@@ -186,6 +188,9 @@ void WordCounter::flush() {
     *slot = {};
     --used_;
   }
+  if (!oversized) return;
+  slot_count_ = kFirstSlots;
+  Pages(slot_count_ * sizeof(Slot)).swap(slots_);
 }
 
 }  // namespace millrace::mapreduce

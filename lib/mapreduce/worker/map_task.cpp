@@ -104,13 +104,20 @@ class MapRunner final : public TaskRunner {
     } else if (job_.mapper == Mapper::lines) {
       for (std::string_view text; !(text = split.lines.next()).empty();) collect(text);
     } else if (job_.mapper == Mapper::words) {
-      if (job_.reducer == Reducer::index) groups_->write_constant(input.name);
-      for (std::string_view text; !(text = split.lines.next()).empty();) words_->count(text);
-      words_->flush();
+      count_words(split.lines);
     } else if (!job_.format.header || !split.header.text.empty()) {
       ColumnMapper columns(job_, input, split.header, split.lines);
       groups_ ? columns.aggregate(*groups_) : columns.project(*collector_);
     }
+  }
+
+  void count_words(LineReader& lines) {
+    if (job_.reducer == Reducer::index) groups_->write_constant(lines.name());
+    for (std::string_view text; !(text = lines.next()).empty();) {
+      if (lines.at_file_start()) require_plain_text(text, lines.name());
+      words_->count(text);
+    }
+    words_->flush();
   }
 
   Context& context_;

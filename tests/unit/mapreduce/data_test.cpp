@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 #include <utf8proc.h>
+#include <zstd.h>
 
 #include <random>
 
@@ -247,6 +248,18 @@ TEST_CASE("CSV gives the general parser's rows, wherever it is cut") {
     }
     REQUIRE((got == wanted));
   }
+}
+
+TEST_CASE("an archive's progress is in bytes of text") {
+  const sys::TemporaryDirectory scratch;
+  const std::string text(100'000, '\n');
+  std::string packed(1000, '\0');
+  packed.resize(ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), 1));
+  const Input input{.name = "in", .path = scratch.path() + "/in", .size = packed.size(), .compressed = true};
+  sys::write_all(sys::open_file(input.path, O_WRONLY | O_CREAT).get(), packed, input.path);
+  Activity activity;
+  for (LineReader lines(input, 0, input.size, activity); !lines.next().empty();) continue;
+  CHECK(activity.bytes() == text.size());
 }
 
 TEST_CASE("count, sum, min, max and mean are exact") {
