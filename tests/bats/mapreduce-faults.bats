@@ -90,6 +90,8 @@ interrupted_job() {
   run -1 mr-coord --task-timeout 300ms --attempts 1 --map 'sleep 600 & echo $! >pid; wait' in/1
   contains "$output" 'the map of in/1' 'moved no data and used no CPU'
   gone "$(<pid)"
+  run -1 mr-coord --task-timeout 2s --attempts 1 --map 'sleep 600 & cat' in/1
+  contains "$output" 'left a background process'
 }
 
 @test "with --speculate a straggler gets a backup, and is killed when that wins" {
@@ -132,6 +134,13 @@ interrupted_job() {
   mr-coord --app sort --work-dir work -o out in
   is_complete out
   [ -z "$(ls -A work)" ]
+}
+
+@test "--work-dir within -o is no foreign file" {
+  interrupted_job -o out --work-dir out/scratch/work
+  "${JOB[@]}"
+  is_complete out
+  [ "$(lines_in maps)" = 2 ]
 }
 
 @test "a changed script or input starts afresh and says so" {
@@ -199,7 +208,7 @@ interrupted_job() {
   [ "$(lines_in maps)" = 6 ]
 }
 
-@test "so does a disk that is found full at any sync or rename" {
+@test "a disk that is found full at any sync or rename fails the job, which resumes" {
   job=(mr-coord -j1 -r2 --app sort -o out in)
   for call in fsync /^rename; do
     for ((nth = 1; ; ++nth)); do

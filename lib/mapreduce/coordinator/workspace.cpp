@@ -74,7 +74,7 @@ std::uint64_t checksum_of_file(const std::string& path) {
 
 Workspace::Workspace(const Request& request) : output_(request.output_directory), force_(request.force) {
   const std::string& work = request.work_directory;
-  if (!output_.empty() && !force_ && exists(output_)) refuse_foreign_files();
+  if (!output_.empty() && !force_ && exists(output_)) refuse_foreign_files(work);
   if (!work.empty()) sys::make_directories(work);
   if (output_.empty() && work.empty()) {
     // The current directory is the one place that launched workers are known to share.
@@ -119,12 +119,14 @@ void Workspace::make_temporary_home(const std::string& parent) {
   if (take_lock(lock_, home_)) rename_file(home_ + "/new-lock", home_ + "/lock");
 }
 
-void Workspace::refuse_foreign_files() const {
+void Workspace::refuse_foreign_files(const std::string& work_directory) const {
+  const std::string work = exists(work_directory) ? sys::real_path(work_directory) + "/" : "";
   const bool ours = exists(output_ + "/.millrace/journal");
   for (const std::string& name : sys::list_directory(output_)) {
     struct stat status{};
     if (name.starts_with('.') || (ours && (name == kSuccess || is_output_name(name)))) continue;
     if (::lstat((output_ + "/" + name).c_str(), &status) != 0 || S_ISSOCK(status.st_mode)) continue;
+    if (work.starts_with(fmt::format("{}/{}/", sys::real_path(output_), name))) continue;
     sys::fail(
         "{} holds other files, such as {}: choose an empty directory, or use --force to replace only "
         "mr-out-N and _SUCCESS",

@@ -45,7 +45,7 @@ class Workspace {
   void remove_data();
 
  private:
-  void refuse_foreign_files() const;
+  void refuse_foreign_files(const std::string& work_directory) const;
   void make_temporary_home(const std::string& parent);
   bool has_file(TaskId task, const History& history) const;
   std::string output_path(std::size_t index) const;

@@ -117,22 +117,27 @@ class Pump {
 
   // Returns nothing if the command stalled.
   std::optional<sys::Termination> run(sys::Supervisor& supervisor) {
-    std::optional<sys::Termination> ended;
-    while (!ended || (output_ && is_admitted(*ended, context_.setup.job))) {
+    while (!ended_ || (output_ && is_admitted(*ended_, context_.setup.job))) {
       pollfd watched[] = {{input_.get(), POLLOUT, 0},
                           {output_.get(), POLLIN, 0},
                           {errors_.get(), POLLIN, 0},
-                          {ended ? -1 : supervisor.fd(), POLLIN, 0}};
+                          {ended_ ? -1 : supervisor.fd(), POLLIN, 0}};
       if (::poll(watched, 4, kPollMillis) < 0 && errno != EINTR) sys::fail_errno("poll");
       context_.activity.advance();
       bool moved = watched[0].revents != 0 || watched[1].revents != 0;
       if (watched[0].revents != 0) write_input();
       if (watched[1].revents != 0) read_output();
       if (watched[2].revents != 0) moved |= read_errors();
-      if (watched[3].revents != 0) ended = supervisor.next_event().ended;
+      if (watched[3].revents != 0) ended_ = supervisor.next_event().ended;
       if (has_stalled(supervisor, moved)) return std::nullopt;
     }
-    return ended;
+    return ended_;
+  }
+
+  std::string describe_stall() const {
+    return fmt::format("{}moved no data and used no CPU for {} (see --task-timeout)",
+                       ended_ ? "left a background process that kept its stdout open, and " : "",
+                       sys::format_duration(context_.setup.task_timeout));
   }
 
   // These two are for when the command's processes are gone.
@@ -203,6 +208,7 @@ class Pump {
   sys::UniqueFd input_;
   sys::UniqueFd output_;
   sys::UniqueFd errors_;
+  std::optional<sys::Termination> ended_;
   std::string_view unsent_;
   Pages buffer_{2 * kReadSize};
   std::size_t held_ = 0;
@@ -259,9 +265,7 @@ void Command::run(const Feed& feed, const Drain& drain, Pieces pieces) {
   const std::string errors = pump.last_errors();
   if (ended && is_admitted(*ended, context_.setup.job)) return pump.finish_output();
 
-  std::string cause = ended ? ended->describe()
-                            : fmt::format("moved no data and used no CPU for {} (see --task-timeout)",
-                                          sys::format_duration(context_.setup.task_timeout));
+  std::string cause = ended ? ended->describe() : pump.describe_stall();
   if (ended && ended->exit_code == 1) cause += " (if that is grep finding no match, use --ok-status 1)";
   sys::fail("{} {}{}{}", option_, cause, errors.empty() ? "" : "; its stderr ended with:\n", errors);
 }
