@@ -25,9 +25,23 @@ bool is_name_character(char32_t c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
 }
 
+bool is_number(Text word) { return !word.empty() && word.find_first_not_of(U"0123456789") == Text::npos; }
+Text program_name(Text word) { return word.substr(word.rfind('/') + 1); }
+
+// $SHELL and $BASH are here with kExpansion for their dollar signs.
 bool is_shell(Text word) {
-  return is_among(word.substr(word.rfind('/') + 1),
-                  {U"sh", U"bash", U"dash", U"ksh", U"zsh", U"ash", U"mksh"});
+  return is_among(program_name(word), {U"sh", U"bash", U"dash", U"ksh", U"ksh93", U"zsh", U"ash", U"mksh",
+                                       U"yash", U"_SHELL", U"_BASH"});
+}
+
+// These pass the value of their -c to a shell, wherever that option stands.
+bool wraps_shell(Text word) { return is_among(program_name(word), {U"su", U"runuser", U"flock"}); }
+
+// name[...]=value, or [...]=value as in an array, up to the end of the subscript. Otherwise nothing.
+Text assigned_element(Text word) {
+  const auto in_name = [](char32_t c) { return is_name_character(c) || is_placeholder(c); };
+  const std::size_t end = std::min(word.find(U"]="), word.find(U"]+="));
+  return end != Text::npos && *std::ranges::find_if_not(word, in_name) == '[' ? word.substr(0, end) : Text();
 }
 
 // What follows one of these may be the name of a command.
@@ -36,7 +50,7 @@ bool precedes_command(Text word) {
       static_cast<std::size_t>(std::ranges::find_if_not(word, is_name_character) - word.begin());
   return (name > 0 && is_among(word.substr(name, 1), {U"=", U"["})) ||
          is_among(word, {U"if", U"then", U"elif", U"else", U"while", U"until", U"do", U"!", U"{", U"time",
-                         U"command", U"builtin"});
+                         U"command", U"builtin", U"coproc", U"-p", U"--"});
 }
 
 class Scanner {
@@ -54,6 +68,8 @@ class Scanner {
       } else if (!ends_word(peek())) {
         words.push_back(scan_word(std::ranges::all_of(words, precedes_command)));
         if (in_substitution && words.back() == U"case") give_up("it follows a case statement inside $(...)");
+        if (is_number(words.back()) && is_among(peek(), U"<>")) words.pop_back();  // The 2 of 2>file.
+        if (words.size() == 2 && words.front() == U"function") words.clear();
       } else if (peek() == '<' || peek() == '>') {
         scan_redirection();
       } else if (take(U"((")) {
@@ -147,9 +163,7 @@ class Scanner {
       around(c).word_begin = begin;
       around(c).word_end = at_;
     }
-    // The subscript of name[...]=value is arithmetic.
-    const std::size_t subscript_end = std::min(value.find(U"]="), value.find(U"]+="));
-    if (subscript_end != Text::npos) allow_only_numbers(Text(value).substr(0, subscript_end));
+    allow_only_numbers(assigned_element(value));  // A subscript is arithmetic.
     return value;
   }
 
@@ -196,6 +210,10 @@ class Scanner {
   }
 
   bool scan_expansion(Script& value, Quoting backticks) {
+    if (take(U"${SHELL}") || take(U"${BASH}")) {
+      value += U"_SHELL";
+      return true;
+    }
     if (take(U"`")) {
       scan_backticks(backticks);
     } else if (take(U"$((")) {
@@ -264,7 +282,8 @@ class Scanner {
     if (name == words.end()) return;
     in_test_ |= *name == U"[[";
     for (auto word = name; word != words.end(); ++word) {
-      if (*name == U"eval" || (*name == U"trap" && word == name + 1))
+      const bool is_first_operand = word == name + 1 || (word - name == 2 && name[1] == U"--");
+      if (*name == U"eval" || (*name == U"trap" && is_first_operand))
         refuse(*word, "eval or trap would run it");
       if (*name == U"let") allow_only_numbers(*word);
       if (in_test_ && is_among(*word, {U"-eq", U"-ne", U"-lt", U"-le", U"-gt", U"-ge", U"-v"})) {
@@ -273,10 +292,10 @@ class Scanner {
       }
       in_test_ &= *word != U"]]";
       if (is_shell(*word)) scan_script_among({word + 1, words.end()});
+      if (wraps_shell(*word)) scan_wrapped_script_among({word + 1, words.end()});
     }
   }
 
-  // The script of sh -c is read twice. One that is nothing but a placeholder is meant to be code.
   void scan_script_among(const std::vector<Script>& arguments) {
     bool takes_script = false;
     for (std::size_t n = 0; n < arguments.size(); ++n) {
@@ -286,20 +305,43 @@ class Scanner {
         if (!word.starts_with(U"--") && is_among(word.back(), U"oO")) ++n;
         continue;
       }
-      if (!takes_script || word.size() == 1) return;
-      for (const char32_t c : word) {
-        if (!is_placeholder(c)) continue;
-        around(c).word_begin = around(c).word_end = 0;
-        if (around(c).layers.front() == Quoting::dollar_single) refuse(word, "its script is in $'...'");
-      }
-      return Scanner(word, found_, false).scan_commands();
+      if (takes_script) scan_script(word);
+      return;
     }
+  }
+
+  // Only one operand, the user or the file, comes before the wrapper's own -c. After a second one, as in
+  // flock FILE gzip -c {}, it is another program's.
+  void scan_wrapped_script_among(const std::vector<Script>& arguments) {
+    int operands = 0;
+    for (std::size_t n = 0; n + 1 < arguments.size() && operands < 2; ++n) {
+      const Script& word = arguments[n];
+      const bool is_short_option = word.starts_with('-') && !word.starts_with(U"--");
+      if (word == U"--command" || (is_short_option && word.ends_with('c')))
+        return scan_script(arguments[n + 1]);
+      const bool is_options_value =
+          n > 0 && arguments[n - 1].starts_with('-') && (is_number(word) || is_shell(word));
+      if (!word.starts_with('-') && !is_options_value) ++operands;
+    }
+  }
+
+  // It is read a second time. One that is nothing but a placeholder is meant to be code.
+  void scan_script(const Script& script) {
+    if (script.size() == 1 || std::ranges::count(scripts_, script) > 0) return;
+    scripts_.push_back(script);
+    for (const char32_t c : script) {
+      if (!is_placeholder(c)) continue;
+      around(c).word_begin = around(c).word_end = 0;
+      if (around(c).layers.front() == Quoting::dollar_single) refuse(script, "its script is in $'...'");
+    }
+    Scanner(script, found_, false).scan_commands();
   }
 
   Text text_;
   std::vector<Surroundings>& found_;
   bool is_outermost_;
   std::size_t at_ = 0;
+  std::vector<Script> scripts_;  // Already scanned: su -s /bin/sh -c leads to one in two ways.
   bool expects_document_ = false;
   bool in_test_ = false;  // Between [[ and ]], where && and || do not end the command.
 };

@@ -97,6 +97,12 @@ TEST_CASE("an argument is quoted for where it stands") {
       {"awk '{print}' {}", {"a"}, "awk '{print}' a"},
       {"sh -c {}", {"echo a"}, "sh -c 'echo a'"},
       {"sh -c 'echo \"$1\"' _ {}", {"a b"}, "sh -c 'echo \"$1\"' _ 'a b'"},
+      {"\"$SHELL\" -c \"ls {}\"; ${SHELL} -c ls\\ {}",
+       {";"},
+       R"("$SHELL" -c "ls ""'"';'"'"""; ${SHELL} -c ls\ "'"';'"'")"},
+      {"flock -w 5 f -c 'ls {}'", {";"}, R"(flock -w 5 f -c 'ls '"'"';'"'"'')"},
+      {"su -s /bin/sh -c 'ls {}' u", {";"}, R"(su -s /bin/sh -c 'ls '"'"';'"'"'' u)"},
+      {"flock f gzip -c {}.x", {";"}, "flock f gzip -c ';'.x"},
       {"echo ${x:-{#}} # {}", {"a\nb"}, "echo ${x:-7} # a b"},
   };
   for (const auto& [text, arguments, command] : cases) CHECK(expand(text, arguments) == command);
@@ -107,20 +113,22 @@ TEST_CASE("a template is refused where no quoting keeps an argument as data") {
   for (const char* text :
        {"eval echo {}", "x=1 eval", "trap 'rm {}' EXIT", "echo ${x:-{}}", "echo ${}", "echo \\{}",
         "echo \"\\{}\"", "cat <<E\n{}\nE", "cat <<{}", "echo \"$(case a in a) echo {};; esac)\"",
-        "echo $'\\'' {}", "sh -c 'eval {}'", "echo {= s/a/b/ =}"}) {
+        "echo $'\\'' {}", "sh -c 'eval {}'", "trap -- 'rm {}' EXIT", "2>f eval {}", "time -p eval {}",
+        "function f { eval {}; }", "echo {= s/a/b/ =}"}) {
     CAPTURE(text);
     CHECK_THROWS_AS(Template({.words = {text}}), sys::Error);
   }
 }
 
 TEST_CASE("where the shell evaluates even quoted text, only a number may stand") {
-  for (const char* text : {"echo $(({}))", "(( {} > 1 ))", "echo $[{}]", "let x={}", "a[{}]=1", "echo >&{}",
-                           "[[ 1 = 1 && \"{}\" -gt 1 ]]", "bash -c 'echo $(( {} ))'"}) {
+  for (const char* text : {"echo $(({}))", "(( {} > 1 ))", "echo $[{}]", "let x={}", "a[{}]=1", "a=([{}]=1)",
+                           "echo >&{}", "[[ 1 = 1 && \"{}\" -gt 1 ]]", "bash -c 'echo $(( {} ))'"}) {
     CAPTURE(text);
     const Template command({.words = {text}});
     CHECK_NOTHROW(command.require_data({.arguments = {"-12"}}));
     CHECK_THROWS_AS(command.require_data({.arguments = {"a[$(touch M)]"}}), sys::Error);
   }
+  CHECK_NOTHROW(Template({.words = {"curl -d 'name={}&tags[]=x'"}}).require_data({.arguments = {"a"}}));
 }
 
 TEST_CASE("property: any bytes come through any nesting of quotes unchanged") {
