@@ -40,7 +40,7 @@ void add_input_options(cli::Options& options, Settings& settings) {
   options.flag("--csv", "The input is CSV", input.format.csv);
   options.value("--header", ":", "The first line names the columns", [&](Text text) {
     if (text != ":") sys::fail_usage("only ':' is supported");
-    input.header = true;
+    input.format.header = true;
   });
   options.value("-n,--max-args", "N", "Give each job N arguments",
                 [&](Text count) { settings.grouping.rows = sys::parse_count(count); });
@@ -99,7 +99,10 @@ void add_output_options(cli::Options& options, Settings& settings) {
   options.flag("-u,--ungroup", "Print output as it comes",
                [&] { settings.buffering = batch::Buffering::none; });
   options.flag("--tag", "Start each line with the job's arguments", settings.tag);
-  options.flag("--json", "Print one JSON object for each job", settings.json);
+  options.flag("--json", "Print one JSON object for each job", [&] {
+    settings.json = true;
+    settings.invocation.run_options.emplace_back("--json");  // A retry may append to the same file.
+  });
   options.value("--results", "DIR", "Save each job's output in files", [&](Text path) {
     if (path == "-" || path.ends_with(".csv") || path.ends_with(".tsv") || path.ends_with(".json")) {
       if (path.find('{') == std::string::npos)

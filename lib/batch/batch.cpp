@@ -22,6 +22,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr sys::Backoff kRetryPause{200ms, 30s};
+constexpr sys::Duration kSignalLag = 500ms;
 constexpr unsigned kSlotsWithoutLimit = 1000;
 constexpr int kCannotRunStatus = 126;
 
@@ -96,9 +97,15 @@ class Batch {
 
   Runner& runner(unsigned slot) {
     std::unique_ptr<Runner>& runner = runners_[slot];
-    if (!runner)
-      runner = agents_ ? agents_->make_runner() : std::make_unique<LocalRunner>(*shell_, stop_.now.fd());
+    if (!runner) runner = agents_ ? agents_->make_runner() : make_local_runner();
     return *runner;
+  }
+
+  std::unique_ptr<Runner> make_local_runner() const {
+    const bool prints_while_running = settings_.buffering != Buffering::job;
+    const Backstops backstops{.timeout = prints_while_running,
+                              .abort = prints_while_running && settings_.halt.when == HaltRule::When::now};
+    return std::make_unique<LocalRunner>(*shell_, stop_.now.fd(), backstops);
   }
 
   // One slot at a time is here, so jobs start in the list's order.
@@ -174,6 +181,7 @@ class Batch {
 
   std::optional<Outcome> try_once(unsigned slot, Pass pass, const Task& task, Capture& capture) {
     std::optional<Outcome> outcome = runner(slot).run(task, pass.get(), capture);
+    if (outcome && was_interrupted(*outcome)) return std::nullopt;
     if (!outcome || !pass) return outcome;
     if (!pass->finish(outcome->succeeded() ? govern::Outcome::succeeded : govern::Outcome::failed)) {
       capture.explain("lost the lease on its slot of " + settings_.policy);
@@ -181,6 +189,12 @@ class Batch {
       outcome->signal = 0;
     }
     return outcome;
+  }
+
+  // systemd and Slurm signal every process at once, so a job may die of the run's end before we hear of it.
+  bool was_interrupted(const Outcome& outcome) const {
+    const int signal = outcome.exit_code < 0 ? 0 : outcome.shell_status() - 128;
+    return (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) && !stop_.now.sleep(kSignalLag);
   }
 
   Outcome decline(unsigned slot, Capture& capture, const std::string& why, int status) {
@@ -191,8 +205,9 @@ class Batch {
 
   bool has_single_input() const {
     const InputSettings& input = settings_.input;
-    return input.sources.size() == 1 && !input.format.csv && input.format.column_separator.empty() &&
-           !settings_.pipe && !settings_.grouping.fill && settings_.grouping.rows.value_or(1) == 1;
+    return input.sources.size() == 1 && !input.format.csv && !input.format.header &&
+           input.format.column_separator.empty() && !settings_.pipe && !settings_.grouping.fill &&
+           settings_.grouping.rows.value_or(1) == 1;
   }
 
   // Before the job's output is written, which may take long, so that a halt acts at once.

@@ -11,9 +11,22 @@ namespace {
 
 // As after the shell's >, and unlike after >>.
 bool stdout_was_erased() {
-  struct stat status{};
+  struct stat status {};
   return ::fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
          (::fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND) == 0;
+}
+
+// The log would replace the list, and its entries would then be read as jobs.
+void refuse_if_log_is_input(const Settings& settings) {
+  struct stat log {};
+  if (settings.log == "-" || ::stat(settings.log.c_str(), &log) != 0 || !S_ISREG(log.st_mode)) return;
+  for (const InputSource& source : settings.input.sources) {
+    struct stat input {};
+    if ((source.path == "-" ? ::fstat(STDIN_FILENO, &input) : ::stat(source.path.c_str(), &input)) != 0)
+      continue;
+    if (input.st_dev == log.st_dev && input.st_ino == log.st_ino)
+      sys::fail("{} is the input, and cannot be the job log too", settings.log);
+  }
 }
 
 void refuse_if_output_is_lost(const Settings& settings, const History& history) {
@@ -55,13 +68,14 @@ void Plan::open_blocks(const Settings& settings, const Flag& stop) {
   for (const InputSource& source : settings.input.sources) inputs.push_back(open_input(source.path, stop));
   Blocking blocking{.records = settings.grouping.rows,
                     .delimiter = settings.input.format.delimiter,
-                    .header = settings.input.header};
+                    .header = settings.input.format.header};
   if (settings.block_size) blocking.bytes = *settings.block_size;
   all_jobs_ = jobs_of_blocks(std::move(inputs), std::move(blocking));
 }
 
 void Plan::open_log(const Settings& settings) {
   const bool resumes = settings.resuming != Settings::Resuming::no;
+  refuse_if_log_is_input(settings);
   if (!settings.dry_run) log_.emplace(settings.log);
   History history = resumes || settings.appends_to_log ? History::read(settings.log) : History{};
   if (resumes) {

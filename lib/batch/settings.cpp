@@ -40,7 +40,7 @@ void Settings::complete() {
   if (input.sources.empty()) input.sources.push_back({.path = "-"});
   const auto reading_stdin = std::ranges::count(input.sources, "-", &InputSource::path);
   refuse_if(reading_stdin > 1, "standard input can be only one of the sources");
-  RowFormat& format = input.format;
+  const RowFormat& format = input.format;
   refuse_if(resuming != Resuming::no && (log.empty() || log == "-"), "--resume needs --joblog FILE");
   refuse_if(block_size && !pipe, "--block needs --pipe");
   refuse_if(command.quote && command.words.empty(), "-q needs a command");
@@ -58,8 +58,6 @@ void Settings::complete() {
               "--pipe cannot go with --csv, --colsep, --link or -X");
     refuse_if(grouping.rows == 0, "with --pipe, -n and -N need at least one record");
     refuse_if(halt.percent > 0, "with --pipe, --halt cannot take a percentage");
-  } else if (input.header && !format.csv && format.column_separator.empty()) {
-    format.column_separator.push_back('\t');
   }
   command.appends_arguments = !pipe;
   invocation.reads_stdin = reading_stdin > 0;
@@ -72,16 +70,19 @@ unsigned parse_slots(std::string_view text, unsigned cpus) {
   const bool is_percentage = text.ends_with('%');
   const std::string_view digits =
       text.substr(0, text.size() - (is_percentage ? 1 : 0)).substr(sign != 0 ? 1 : 0);
-  const auto number = sys::to_number<unsigned>(digits);
+  const bool is_number =
+      digits.find_first_not_of(is_percentage ? "0123456789." : "0123456789") == digits.npos;
+  const auto number = is_number ? sys::to_number<double>(digits) : std::nullopt;
   if (!number) sys::fail_usage("'{}' is not N, N%, +N, -N or 0", text);
-  const double amount = is_percentage ? *number * static_cast<double>(cpus) / 100 : *number;
+  const double amount = is_percentage ? *number * cpus / 100 : *number;
   const double slots = std::ceil(sign == 0 ? amount : cpus + sign * amount);
   if (slots > kMostSlots) sys::fail_usage("'{}' is past the limit of {} jobs at a time", text, kMostSlots);
   return static_cast<unsigned>(std::max(slots, 1.0));
 }
 
 std::size_t parse_block_size(std::string_view text) {
-  auto size = static_cast<double>(sys::parse_size(text));
+  const bool is_binary = text.size() > 2 && text.ends_with('i');  // Ki, Mi and Gi
+  auto size = static_cast<double>(sys::parse_size(text.substr(0, text.size() - (is_binary ? 1 : 0))));
   const std::size_t power = std::string_view("kmgt").find(text.back());
   if (power != std::string_view::npos) size = std::round(size * std::pow(1000.0 / 1024, power + 1));
   refuse_if(size < 1, "a block needs at least one byte");

@@ -140,7 +140,7 @@ Report Supervisor::receive() {
 Supervisor::Event Supervisor::next_event() {
   if (!running_) throw std::logic_error("no command is running");
   const Report report = receive();
-  return {running_ ? std::nullopt : std::optional(last_), report.stop_signal};
+  return {running_ ? std::nullopt : std::optional(last_), report.stop_signal, report.by_tether != 0};
 }
 
 Termination Supervisor::wait() {

@@ -31,7 +31,8 @@ class Supervisor {
  public:
   struct Event {
     std::optional<Termination> ended;
-    int stop_signal = 0;  // If it has not ended. SIGTTIN and SIGTTOU mean that it wants the terminal.
+    int stop_signal = 0;     // If it has not ended. SIGTTIN and SIGTTOU mean that it wants the terminal.
+    bool by_tether = false;  // It ended because a descriptor of end_when_readable() had become readable.
   };
 
   // A fork is quicker than a fresh start, but keeps a copy of our memory. It suits a small program that lives

@@ -101,6 +101,33 @@ load helpers/ebatch
   same "$(<out) $(logged log 1)" 'done 2'
 }
 
+@test "a job that dies of the same SIGTERM as the run, as under systemd, is not a failure" {
+  line=(ebatch -j1 --resume --joblog log ::: 'echo a; [ -e again ] || { echo $$ >job; exec sleep 1000; }' 'echo b')
+  "${line[@]}" >>out &
+  await '[ -s job ]'
+  kill "$(<job)" $!
+  wait $! || true
+  touch again
+  "${line[@]}" >>out
+  same "$(<out)" 'a\nb'
+  run -1 ebatch ::: 'kill $$'
+}
+
+@test "a reader that has stalled delays no timeout and no halt" {
+  mkfifo out
+  flood='trap "exit 0" TERM; echo $$ >job; yes & wait'
+  for options in '-u --timeout 2' '--lb --halt now,fail=1'; do
+    rm -f job
+    # shellcheck disable=SC2086
+    ebatch -j2 $options --joblog log ::: "$flood" "$(after job); sleep 0.2; exit 1" >out 2>err &
+    exec 4<out
+    await '[ -s job ] && gone "$(<job)"'
+    cat <&4 >/dev/null
+    wait $! || true
+    if [[ $options = -u* ]]; then contains "$(<err)" 'job 1 timed out'; else same "$(logged log 1)" 2; fi
+  done
+}
+
 @test "resume follows jobs through edits, also when their commands hold their numbers" {
   ebatch --joblog log echo {#} {%} {.} ::: a.1 b.1 a.1
   same "$(ebatch -j1 --resume --joblog log echo {#} {%} {.} ::: b.1 a.2 a.1 a.1 a.1)" '2 1 a\n5 1 a'

@@ -71,6 +71,9 @@ load helpers/common
     # shellcheck disable=SC2086
     run -255 ebatch --joblog log $options cat
   done
+  run -255 ebatch --joblog log echo :::: ./log
+  contains "$output" 'log is the input'
+  run -255 bash -c 'ebatch --joblog log echo <log'
   same "$(<log)" precious
 }
 
@@ -97,6 +100,11 @@ load helpers/common
 @test "BASH_ENV may redefine any program" {
   echo 'basename() { echo redefined; }' >startup
   same "$(BASH_ENV=$PWD/startup ebatch <<<'basename a')" redefined
+}
+
+@test "under sshd, no line reads .bashrc" {
+  echo 'basename() { echo redefined; }' >.bashrc
+  same "$(env HOME="$PWD" SHLVL=0 SSH_CLIENT=x SHELL=/bin/bash ebatch -k ::: 'basename a' 'basename a;')" 'a\na'
 }
 
 @test "property: a random line gives what the shell gives" {

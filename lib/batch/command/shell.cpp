@@ -45,8 +45,8 @@ bool is_name(std::string_view text) {
 }
 
 bool is_working_directory(const std::string& path) {
-  struct stat named{};
-  struct stat ours{};
+  struct stat named {};
+  struct stat ours {};
   return path.starts_with('/') && ::stat(path.c_str(), &named) == 0 && ::stat(".", &ours) == 0 &&
          named.st_dev == ours.st_dev && named.st_ino == ours.st_ino;
 }
@@ -90,6 +90,8 @@ Shell::Shell(std::string path) : path_(std::move(path)) {
   const bool found = path_.starts_with('/') && ::realpath(path_.c_str(), resolved) != nullptr;
   const std::string_view name = found ? file_name(resolved) : "";
   const auto is_set = [](const char* setting) { return std::getenv(setting) != nullptr; };
+  // Under sshd, bash -c may read ~/.bashrc, which a line that skips the shell would not see.
+  skips_bashrc_ = name == "bash" && (is_set("SSH_CLIENT") || is_set("SSH2_CLIENT"));
   if (name == "dash") kind_ = Kind::dash;
   if (name == "bash" && std::ranges::none_of(kBashSettings, is_set)) kind_ = Kind::bash;
   // A shell has its own default for PATH, and its own reading of ~ and % in it.
@@ -122,14 +124,17 @@ void Shell::adopt_environment() const {
 }
 
 // Without "--", a line that starts with a dash would be an option of the shell.
-sys::Command Shell::interpreted(const std::string& line) const { return {.argv = {path_, "-c", "--", line}}; }
+sys::Command Shell::interpreted(const std::string& line) const {
+  if (skips_bashrc_) return {.argv = {path_, "--norc", "-c", "--", line}};
+  return {.argv = {path_, "-c", "--", line}};
+}
 
 // Nothing is remembered, since an earlier job may install a program or remove one.
 std::optional<std::string> Shell::find_program(const std::string& name) const {
   if (name.find('/') != kNone) return name;
   for (const std::string& directory : directories_) {
     std::string path = (directory.empty() ? "." : directory) + (directory.ends_with('/') ? "" : "/") + name;
-    struct stat status{};
+    struct stat status {};
     if (::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) return path;
   }
   return std::nullopt;

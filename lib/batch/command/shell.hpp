@@ -38,6 +38,7 @@ class Shell {
 
   std::string path_;
   Kind kind_ = Kind::unpredictable;
+  bool skips_bashrc_ = false;
   std::vector<std::string> directories_;  // Of PATH.
 };
 

@@ -1,12 +1,11 @@
 #include "batch/input/records.hpp"
 
 #include <fcntl.h>
-#include <regex.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "sys/csv.hpp"
+#include "batch/input/columns.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -37,84 +36,6 @@ class InputFile final : public sys::Source {
   std::string name_;
   sys::UniqueFd file_;
   const Flag& stop_;
-};
-
-// The escapes that people bring from Perl and that POSIX lacks. glibc knows \s and \w.
-std::string as_posix_pattern(std::string_view pattern) {
-  std::string result;
-  for (std::size_t at = 0; at < pattern.size(); ++at) {
-    const std::string_view escape = pattern.substr(at, pattern[at] == '\\' ? 2 : 1);
-    result += escape == "\\t" ? "\t" : escape == "\\n" ? "\n" : escape == "\\d" ? "[0-9]" : escape;
-    at += escape.size() - 1;
-  }
-  return result;
-}
-
-class ColumnSplitter {
- public:
-  explicit ColumnSplitter(const RowFormat& format)
-      : separator_(as_posix_pattern(format.column_separator)), csv_(format.csv) {
-    if (csv_) {
-      if (separator_.size() > 1) sys::fail_usage("with --csv, --colsep must be one character");
-      parser_ = sys::CsvParser(csv_separator());
-    } else if (separator_.size() > 1) {
-      compile();
-    }
-  }
-
-  char csv_separator() const { return separator_.empty() ? ',' : separator_.front(); }
-
-  std::vector<std::string> split(std::string_view record) {
-    if (csv_) {
-      const std::string line = std::string(record) + '\n';
-      if (parser_.parse(line) == 0) sys::fail("a quote is never closed");
-      return {parser_.fields().begin(), parser_.fields().end()};
-    }
-    if (separator_.empty()) return {std::string(record)};
-    std::vector<std::string> columns;
-    for (;;) {
-      const auto [start, end] = find_separator(record);
-      columns.emplace_back(sys::trim(record.substr(0, start)));
-      if (start == kNone) return columns;
-      record.remove_prefix(end);
-    }
-  }
-
- private:
-  struct FreePattern {
-    void operator()(regex_t* pattern) const {
-      ::regfree(pattern);
-      delete pattern;
-    }
-  };
-
-  void compile() {
-    auto pattern = std::make_unique<regex_t>();
-    if (::regcomp(pattern.get(), separator_.c_str(), REG_EXTENDED) != 0) {
-      sys::fail_usage("--colsep: '{}' is not an extended regular expression", separator_);
-    }
-    pattern_.reset(pattern.release());
-    if (::regexec(pattern_.get(), "", 0, nullptr, 0) == 0) {
-      sys::fail_usage("--colsep: '{}' matches the empty text: put \\ before each | * or ?", separator_);
-    }
-  }
-
-  std::pair<std::size_t, std::size_t> find_separator(std::string_view text) const {
-    if (!pattern_) {
-      const std::size_t start = text.find(separator_.front());
-      return {start, start + 1};
-    }
-    regmatch_t match{.rm_so = 0, .rm_eo = static_cast<regoff_t>(text.size())};
-    if (::regexec(pattern_.get(), text.data(), 1, &match, REG_STARTEND) != 0 || match.rm_eo == match.rm_so) {
-      return {kNone, kNone};
-    }
-    return {match.rm_so, match.rm_eo};
-  }
-
-  std::string separator_;
-  bool csv_;
-  sys::CsvParser parser_;
-  std::unique_ptr<regex_t, FreePattern> pattern_;
 };
 
 class FileRows final : public Rows {
@@ -177,8 +98,11 @@ class FileRows final : public Rows {
     used_ += record.size() + (end == kNone ? 0 : format_.delimiter.size());
     if (format_.is_text()) record = without_line_end(record, end == kNone);
     try {
+      if (!has_begun_ && record.find_first_not_of(" \t,") != kNone) {
+        has_begun_ = true;
+        splitter_.study_first(record);
+      }
       Row row{splitter_.split(record)};
-      if (line_ == 1) refuse_other_separator(record, row);
       if (format_.csv) line_ += static_cast<std::uint64_t>(std::ranges::count(record, '\n'));
       return row;
     } catch (const sys::Error& error) {
@@ -194,15 +118,6 @@ class FileRows final : public Rows {
       sys::fail("the lines of {} end in CR alone: pass it through tr '\\r' '\\n'", input_->name());
     }
     return record;
-  }
-
-  // Spreadsheets in many countries save "CSV" with semicolons, and then every {2} would be empty.
-  void refuse_other_separator(std::string_view record, const Row& row) const {
-    const std::size_t other = record.find_first_of(";\t");
-    if (!format_.csv || !format_.column_separator.empty() || row.values.size() > 1 || other == kNone) return;
-    sys::fail(
-        "the columns seem to be separated by {0} and not by commas: say --colsep '{0}', or else --colsep ,",
-        record[other] == ';' ? ";" : "\\t");
   }
 
   Row skip_long_record() {
@@ -224,6 +139,7 @@ class FileRows final : public Rows {
   std::string held_;
   std::size_t used_ = 0;
   std::uint64_t line_ = 0;
+  bool has_begun_ = false;  // A record that is not blank has been seen.
   bool ended_ = false;
 };
 

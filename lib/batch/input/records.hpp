@@ -29,6 +29,7 @@ struct RowFormat {
   std::string delimiter = "\n";
   std::string column_separator{};  // One character, or an extended regular expression. Empty: one column.
   bool csv = false;
+  bool header = false;  // The first row names the columns, which tabs separate unless something else does.
   bool keeps_blank_lines = false;
 
   // NUL-separated input comes from a program, and every byte of it is meant.

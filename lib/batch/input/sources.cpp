@@ -143,7 +143,7 @@ Table open_table(const InputSettings& settings, const Flag& stop) {
                                (n + 1 < sources.size() && sources[n + 1].linked_to_previous);
     auto rows = source.path.empty() ? rows_of_words(source.words, format)
                                     : read_rows(open_input(source.path, stop), format);
-    if (settings.header) rows = take_header(std::move(rows), table.column_names);
+    if (format.header) rows = take_header(std::move(rows), table.column_names);
     if (source.linked_to_previous && !lists.empty()) {
       lists.back() = std::make_unique<Pairs>(std::move(lists.back()), std::move(rows));
     } else {

@@ -19,7 +19,6 @@ struct InputSettings {
   std::vector<InputSource> sources{};
   RowFormat format{};
   bool link = false;
-  bool header = false;
 };
 
 struct Table {

@@ -63,7 +63,8 @@ int serve_as_agent() {
   channel.send(launch::Message::of(protocol::Hello{host_name()}));
 
   const Heartbeat heartbeat(channel, setup.heartbeat);
-  LocalRunner runner(shell, channel.fd());  // Nothing is sent during a job, so only the end is readable.
+  // Nothing is sent during a job, so only the end is readable.
+  LocalRunner runner(shell, channel.fd(), {.timeout = true});
   Relay relay(channel);
   while (const auto message = channel.receive()) {
     channel.send({protocol::kAccepted, {}});

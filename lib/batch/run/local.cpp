@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <array>
@@ -26,6 +27,13 @@ bool has_terminal() {
   return found;
 }
 
+sys::UniqueFd timer_after(sys::Duration wait) {
+  sys::UniqueFd timer(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+  const itimerspec setting{.it_interval = {}, .it_value = {wait / 1s, (wait % 1s).count()}};
+  if (!timer || ::timerfd_settime(timer.get(), 0, &setting, nullptr) != 0) sys::fail_errno("set a timer");
+  return timer;
+}
+
 // One command, from its start until its output has ended.
 class Execution {
  public:
@@ -33,7 +41,10 @@ class Execution {
       : supervisor_(supervisor), task_(task), listener_(listener), abort_fd_(abort_fd), unsent_(task.input) {}
 
   // Nothing if it is aborted.
-  std::optional<sys::Termination> run(sys::Command command) {
+  std::optional<sys::Termination> run(sys::Command command, Backstops backstops) {
+    if (backstops.timeout && task_.timeout)
+      supervisor_.end_when_readable(timer_after(*task_.timeout).get(), kGrace);
+    if (backstops.abort) supervisor_.end_when_readable(abort_fd_, kGrace);
     start(command);
     while (!ended_ || outputs_[0].read_end || outputs_[1].read_end) {
       if (!await_events()) {
@@ -74,7 +85,7 @@ class Execution {
     if (ready < 0 && errno != EINTR) sys::fail_errno("wait for a job");
     if (ready == 0) listener_.idle();
     if (watched[4].revents != 0 && watched[3].revents == 0 && !is_hung_up(watched)) return false;
-    if (watched[3].revents != 0) handle(supervisor_.next_event());
+    if (watched[3].revents != 0 && !handle(supervisor_.next_event())) return false;
     if (watched[0].revents != 0) read(Stream::out, watched[0].revents);
     if (watched[1].revents != 0) read(Stream::err, watched[1].revents);
     if (watched[2].revents != 0) feed();
@@ -106,8 +117,12 @@ class Execution {
     if (unsent_.empty()) input_.reset();
   }
 
-  void handle(const sys::Supervisor::Event& event) {
-    if (event.ended) {
+  // False if the command was aborted.
+  bool handle(const sys::Supervisor::Event& event) {
+    if (event.by_tether && sys::await_readable(abort_fd_, 0s)) return false;
+    if (event.by_tether && now() >= deadline()) {
+      time_out();
+    } else if (event.ended) {
       // Until now we held the pipes open ourselves, so that a short job wakes us only once.
       for (sys::Pipe& pipe : outputs_) pipe.write_end.reset();
       ended_ = event.ended;
@@ -117,6 +132,7 @@ class Execution {
     } else {
       report_stop("was stopped by a signal, and waits for SIGCONT");
     }
+    return true;
   }
 
   sys::Time deadline() const {
@@ -127,11 +143,11 @@ class Execution {
   void check_clocks() {
     const sys::Time time = now();
     if (time >= deadline() && !has_just_finished()) {
-      cut_short(ended_
-                    ? fmt::format("left processes that still held its output after {}, and they were ended "
-                                  "(add 'wait' to the command)",
-                                  sys::format_duration(kLinger))
-                    : fmt::format("timed out after {}", sys::format_duration(*task_.timeout)));
+      if (!ended_) return time_out();
+      cut_short(
+          fmt::format("left processes that still held its output after {}, and they were ended "
+                      "(add 'wait' to the command)",
+                      sys::format_duration(kLinger)));
     } else if (!ended_ && time - started_ >= next_look_ && has_terminal()) {
       // A process in a group of its own, as under timeout(1), stops without our being told.
       next_look_ += std::min<sys::Duration>(next_look_, 1min);
@@ -139,6 +155,8 @@ class Execution {
         report_stop("has a stopped process, which may want the terminal");
     }
   }
+
+  void time_out() { cut_short("timed out after " + sys::format_duration(task_.timeout.value_or(0s))); }
 
   // We may have been kept from looking, by a slow reader of our output or by Ctrl-Z.
   bool has_just_finished() const {
@@ -196,7 +214,7 @@ std::optional<Outcome> LocalRunner::run(const Task& task, const govern::Permit* 
   const sys::Time began = now();
   const auto execute = [&](sys::Command command) {
     if (permit != nullptr) permit->bind(supervisor_, command.environment);
-    return Execution(supervisor_, task, listener, abort_fd_).run(std::move(command));
+    return Execution(supervisor_, task, listener, abort_fd_).run(std::move(command), backstops_);
   };
   std::optional<sys::Termination> ended;
   if (std::optional<sys::Command> program = shell_.direct(task.command)) {

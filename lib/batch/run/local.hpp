@@ -6,11 +6,19 @@
 
 namespace millrace::batch {
 
+// What the supervisor enforces by itself, for a listener that may wait on a slow reader and keep us from
+// looking. Each costs a message for every job.
+struct Backstops {
+  bool timeout = false;
+  bool abort = false;
+};
+
 // Runs tasks on this machine, one at a time, under a supervisor of its own.
 class LocalRunner final : public Runner {
  public:
   // The run counts as aborted once `abort_fd` is readable.
-  LocalRunner(const Shell& shell, int abort_fd) : shell_(shell), abort_fd_(abort_fd) {}
+  LocalRunner(const Shell& shell, int abort_fd, Backstops backstops)
+      : shell_(shell), abort_fd_(abort_fd), backstops_(backstops) {}
 
   std::optional<Outcome> run(const Task& task, const govern::Permit* permit, Listener& listener) override;
   bool has_leftovers() override { return supervisor_.has_leftovers(); }
@@ -18,6 +26,7 @@ class LocalRunner final : public Runner {
  private:
   const Shell& shell_;
   int abort_fd_;
+  Backstops backstops_;
   sys::Supervisor supervisor_;
 };
 

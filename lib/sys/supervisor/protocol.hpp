@@ -36,6 +36,7 @@ struct Report {
   int stop_signal = 0;
   Termination termination{};
   int left_processes = 0;
+  int by_tether = 0;
 };
 
 // Each of these returns false, or nothing, if the other side is gone.

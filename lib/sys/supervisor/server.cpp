@@ -47,6 +47,7 @@ class Server {
   std::vector<Tether> next_tethers_;
   pid_t command_ = 0;  // 0 once collected: from then on the number may be another's.
   bool own_group_ = false;
+  bool by_tether_ = false;
   bool retired_ = false;
   bool released_ = false;
 };
@@ -71,6 +72,7 @@ void Server::run() {
     if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) fail_errno("poll");
     for (std::size_t n = 2; n < watched.size(); ++n) {
       if (watched[n].revents == 0) continue;
+      by_tether_ = true;
       terminate_tree(*std::exchange(tethers_[n - 2].grace, std::nullopt));
       kill_tree();
     }
@@ -98,6 +100,7 @@ bool Server::handle(Request& request) {
       return true;
     case Verb::start:
       tethers_ = std::exchange(next_tethers_, {});
+      by_tether_ = false;
       start(request.command, static_cast<pid_t>(request.number));
       return true;
     case Verb::signal:
@@ -182,7 +185,8 @@ bool Server::collect() {
     }
   }
   const bool any_left = pid == 0;
-  if (ended) send_report(channel_.get(), {.termination = *ended, .left_processes = any_left});
+  if (ended)
+    send_report(channel_.get(), {.termination = *ended, .left_processes = any_left, .by_tether = by_tether_});
   return any_left;
 }
 

@@ -81,6 +81,13 @@ TEST_CASE("text is cleaned up, however it arrives, and NUL-separated input is no
       {" x | y|\n|\n", {.column_separator = "|"}, {"x|y|"}},
       {"x\t\ty12z\n", {.column_separator = "\\t+|\\d+"}, {"x|y|z"}},
       {"\"x,\n\"\"\", y\r\n,\r\nz,\"\"", {.csv = true}, {"x,\n\"| y", "z|"}},
+      {"as, b\t1c\n", {.column_separator = R"([\s,\d]+)"}, {"as|b|c"}},
+      {"a]b-c\\d|e<f\n", {.column_separator = R"([\]\-\|]|\<)"}, {"a|b|c\\d|e|f"}},
+      {"a\1b\37c.d\n", {.column_separator = R"(\001|\x1f|[[:punct:]])"}, {"a|b|c|d"}},
+      {"h\n x \ty\n", {.header = true}, {"h", " x |y"}},
+      {"g,h\nx, y\n", {.csv = true, .header = true}, {"g|h", "x| y"}},
+      {"\ng, h\nx , y, \" z\",\"\"\" \"\n", {.csv = true, .header = true}, {"g|h", "x|y| z|\" "}},
+      {"x, y,\" z\"\n", {.column_separator = ",", .csv = true}, {"x|y| z"}},
       {"x;\"y;z\"\n", {.column_separator = ";", .csv = true}, {"x|y;z"}},
   };
   for (const auto& [bytes, format, rows] : cases) {
@@ -95,7 +102,9 @@ TEST_CASE("input that cannot be read names its place and cause") {
   CHECK_THROWS_WITH(rows_of("\"x\ny\"\n\"z\n", {.csv = true}), "list, line 3: a quote is never closed");
   CHECK_THROWS_WITH(rows_of("\xff\xfex\0"s, {}), doctest::Contains("UTF-16"));
   CHECK_THROWS_WITH(rows_of("x\ry\r", {}), doctest::Contains("CR alone"));
-  CHECK_THROWS_WITH(rows_of("x;y\n", {.csv = true}), doctest::Contains("--colsep ';'"));
+  for (const char* text : {"x;y\n", "\n;\nx;y\n", "\"x\";\"y\"\n"})
+    CHECK_THROWS_WITH(rows_of(text, {.csv = true}), doctest::Contains("--colsep ';'"));
+  CHECK_THROWS_WITH(rows_of("", {.column_separator = "\\p{Z}"}), doctest::Contains("\\p is not supported"));
   CHECK_THROWS_AS(rows_of("", {.column_separator = "a*"}), sys::UsageError);
 }
 
@@ -155,6 +164,8 @@ TEST_CASE("slots and block sizes are read as GNU parallel reads them") {
     CHECK_THROWS_AS(parse_slots(text, 8), sys::UsageError);
   CHECK(parse_block_size("100k") == 100'000);
   CHECK(parse_block_size("1M") == 1 << 20);
+  CHECK(parse_block_size("2ki") == 2048);
+  CHECK(parse_slots("37.5%", 8) == 3);
 }
 
 TEST_CASE("a spool reads the same from memory and from disk") {

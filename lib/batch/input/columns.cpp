@@ -1,0 +1,169 @@
+#include "batch/input/columns.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <functional>
+
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::batch {
+namespace {
+
+constexpr std::size_t kNone = std::string_view::npos;
+
+// Rewrites the escapes that people bring from Perl. POSIX has other ones, and none at all inside [...].
+class PosixPattern {
+ public:
+  static std::string of(std::string_view perl) { return PosixPattern(perl).text_; }
+
+ private:
+  explicit PosixPattern(std::string_view perl) : rest_(perl) {
+    while (!rest_.empty()) {
+      if (rest_.size() > 1 && rest_.starts_with('\\')) {
+        translate_escape();
+      } else if (in_brackets_ && rest_.starts_with("[:") && rest_.find(":]") != kNone) {
+        text_ += take(rest_.find(":]") + 2);
+      } else if (!in_brackets_ && rest_.starts_with('[')) {
+        text_ += take(rest_.starts_with("[^") ? 2 : 1);
+        if (rest_.starts_with(']')) text_ += take(1);
+        in_brackets_ = true;
+      } else {
+        in_brackets_ &= !rest_.starts_with(']');
+        text_ += take(1);
+      }
+    }
+  }
+
+  std::string_view take(std::size_t size) { return std::exchange(rest_, rest_.substr(size)).substr(0, size); }
+
+  void translate_escape() {
+    constexpr std::string_view kClassNames[] = {"[:digit:]", "[:space:]", "[:blank:]", "[:alnum:]_"};
+    const auto byte = static_cast<unsigned char>(take(2).back());
+    const auto letter = static_cast<char>(byte);
+    const bool negated = std::isupper(byte) != 0;
+    const std::size_t named = std::string_view("dshw").find(static_cast<char>(std::tolower(byte)));
+    if (named != kNone && !(negated && in_brackets_)) {
+      text_ += in_brackets_ ? std::string(kClassNames[named])
+                            : fmt::format("[{}{}]", negated ? "^" : "", kClassNames[named]);
+    } else if (const std::size_t control = std::string_view("tnrf").find(letter); control != kNone) {
+      text_ += "\t\n\r\f"[control];
+    } else if (const char code = letter == 'x' ? take_code(16) : letter == '0' ? take_code(8) : '\0') {
+      add_literal(code);
+    } else if (std::isalnum(byte) == 0) {
+      add_literal(letter);
+    } else {
+      sys::fail_usage("--colsep: \\{} is not supported there", letter);
+    }
+  }
+
+  // 0 if no digit follows.
+  char take_code(int base) {
+    const std::string_view digits = rest_.substr(0, 2);
+    unsigned code = 0;
+    take(static_cast<std::size_t>(std::from_chars(digits.begin(), digits.end(), code, base).ptr -
+                                  digits.begin()));
+    return static_cast<char>(code);
+  }
+
+  void add_literal(char c) {
+    if (std::string_view(in_brackets_ ? "[]^-" : ".[()*+?{|^$\\").find(c) == kNone) {
+      text_ += c;
+    } else {
+      text_ += in_brackets_ ? fmt::format("[.{}.]", c) : fmt::format("\\{}", c);
+    }
+  }
+
+  std::string_view rest_;
+  std::string text_;
+  bool in_brackets_ = false;
+};
+
+// The parser leaves a field in its line, unless it had quotes to undouble.
+bool was_quoted(std::string_view field, std::string_view line) {
+  const bool in_line = !std::less()(field.begin(), line.begin()) && std::less()(field.begin(), line.end());
+  return !in_line || (field.begin() != line.begin() && field.begin()[-1] == '"');
+}
+
+}  // namespace
+
+ColumnSplitter::ColumnSplitter(const RowFormat& format)
+    : separator_(PosixPattern::of(format.column_separator)),
+      csv_(format.csv),
+      has_header_(format.header),
+      trims_(!separator_.empty()) {
+  if (csv_) {
+    if (separator_.size() > 1) sys::fail_usage("with --csv, --colsep must be one character");
+    parser_ = sys::CsvParser(csv_separator());
+  } else if (separator_.size() > 1) {
+    compile(format.column_separator);
+  } else if (separator_.empty() && has_header_) {
+    separator_.push_back('\t');
+  }
+}
+
+void ColumnSplitter::FreePattern::operator()(regex_t* pattern) const {
+  ::regfree(pattern);
+  delete pattern;
+}
+
+void ColumnSplitter::compile(std::string_view spelling) {
+  auto pattern = std::make_unique<regex_t>();
+  if (::regcomp(pattern.get(), separator_.c_str(), REG_EXTENDED) != 0) {
+    sys::fail_usage("--colsep: '{}' is not an extended regular expression", spelling);
+  }
+  pattern_.reset(pattern.release());
+  if (::regexec(pattern_.get(), "", 0, nullptr, 0) == 0) {
+    sys::fail_usage("--colsep: '{}' matches the empty text: put \\ before each | * or ?", spelling);
+  }
+}
+
+void ColumnSplitter::study_first(std::string_view record) {
+  if (!csv_ || !separator_.empty()) return;
+  // Spreadsheets in many countries save "CSV" with semicolons, and then every {2} would be empty.
+  const std::size_t other = record.find_first_of(";\t");
+  if (other != kNone && record.find(',') == kNone) {
+    sys::fail(
+        "the columns seem to be separated by {0} and not by commas: say --colsep '{0}', or else --colsep ,",
+        record[other] == ';' ? ";" : "\\t");
+  }
+  // Whoever types a space after the commas of the header does not mean it as data in the rows either.
+  const auto is_padded = [](const std::string& name) { return sys::trim(name) != name; };
+  trims_ = has_header_ && std::ranges::any_of(split_csv(record), is_padded);
+}
+
+std::vector<std::string> ColumnSplitter::split(std::string_view record) {
+  if (csv_) return split_csv(record);
+  if (separator_.empty()) return {std::string(record)};
+  std::vector<std::string> columns;
+  for (;;) {
+    const auto [start, end] = find_separator(record);
+    columns.emplace_back(trims_ ? sys::trim(record.substr(0, start)) : record.substr(0, start));
+    if (start == kNone) return columns;
+    record.remove_prefix(end);
+  }
+}
+
+std::vector<std::string> ColumnSplitter::split_csv(std::string_view record) {
+  const std::string line = std::string(record) + '\n';
+  if (parser_.parse(line) == 0) sys::fail("a quote is never closed");
+  std::vector<std::string> columns;
+  for (const std::string_view field : parser_.fields())
+    columns.emplace_back(trims_ && !was_quoted(field, line) ? sys::trim(field) : field);
+  return columns;
+}
+
+std::pair<std::size_t, std::size_t> ColumnSplitter::find_separator(std::string_view text) const {
+  if (!pattern_) {
+    const std::size_t start = text.find(separator_.front());
+    return {start, start + 1};
+  }
+  regmatch_t match{.rm_so = 0, .rm_eo = static_cast<regoff_t>(text.size())};
+  if (::regexec(pattern_.get(), text.data(), 1, &match, REG_STARTEND) != 0 || match.rm_eo == match.rm_so) {
+    return {kNone, kNone};
+  }
+  return {match.rm_so, match.rm_eo};
+}
+
+}  // namespace millrace::batch

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <regex.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "batch/input/records.hpp"
+#include "sys/csv.hpp"
+
+namespace millrace::batch {
+
+// Cuts records into columns, as --colsep, --csv and --header ask.
+class ColumnSplitter {
+ public:
+  explicit ColumnSplitter(const RowFormat& format);
+
+  std::vector<std::string> split(std::string_view record);
+  char csv_separator() const { return separator_.empty() ? ',' : separator_.front(); }
+
+  // Learns from the first record that is not blank how the file was written, or throws.
+  void study_first(std::string_view record);
+
+ private:
+  struct FreePattern {
+    void operator()(regex_t* pattern) const;
+  };
+
+  void compile(std::string_view spelling);
+  std::vector<std::string> split_csv(std::string_view record);
+  std::pair<std::size_t, std::size_t> find_separator(std::string_view text) const;
+
+  std::string separator_;
+  bool csv_;
+  bool has_header_;
+  bool trims_;
+  sys::CsvParser parser_;
+  std::unique_ptr<regex_t, FreePattern> pattern_;
+};
+
+}  // namespace millrace::batch
