@@ -49,7 +49,8 @@ link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(quick.$
        $(foreach folder,$(call uses,$1),$(libs.$(folder))) $(LDLIBS)
 parallel_make = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long bench lint tidy format install clean
+.PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long bench lint tidy format
+.PHONY: install uninstall deb clean
 .SUFFIXES:
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -125,15 +126,29 @@ tidy/%:
 format:
 	@scripts/lint --fix
 
+ROOT := $(DESTDIR)$(PREFIX)
+MANUAL := $(notdir $(wildcard man/*))
+COMPLETIONS := share/bash-completion/completions
+UNIT := lib/systemd/system/millrace@.service
+man_path = share/man/man$(subst .,,$(suffix $1))/$1
+
 install: all
-	install -D -t $(DESTDIR)$(PREFIX)/bin $(PROGRAMS:%=$(BUILD)/bin/%)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man1 man/*.1
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 man/*.5
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man7 man/*.7
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/millrace include/millrace/*.h
-	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system
-	sed 's|PATH=/usr/local/bin|PATH=$(PREFIX)/bin|' examples/service/millrace@.service \
-	  >$(DESTDIR)$(PREFIX)/lib/systemd/system/millrace@.service
+	install -D -t '$(ROOT)/bin' $(PROGRAMS:%=$(BUILD)/bin/%)
+	$(foreach page,$(MANUAL),install -D -m 644 man/$(page) '$(ROOT)/$(call man_path,$(page))' &&) true
+	$(foreach name,$(PROGRAMS),install -D -m 644 packaging/completion.bash '$(ROOT)/$(COMPLETIONS)/$(name)' &&) true
+	install -D -m 644 -t '$(ROOT)/include/millrace' include/millrace/mapreduce.h
+	sed 's|PATH=/usr/local/bin|PATH=$(PREFIX)/bin|' examples/service/millrace@.service | \
+	  install -D -m 644 /dev/stdin '$(ROOT)/$(UNIT)'
+
+uninstall:
+	cd '$(ROOT)' && rm -rf $(PROGRAMS:%=bin/%) $(PROGRAMS:%=$(COMPLETIONS)/%) include/millrace $(UNIT) \
+	  $(foreach page,$(MANUAL),$(call man_path,$(page)))
+
+deb:
+	@scripts/packages install build deb
+	@rm -rf $(BUILD)/deb
+	@$(parallel_make) -s install PREFIX=/usr DESTDIR=$(abspath $(BUILD))/deb/debian/millrace
+	@packaging/make-deb $(BUILD)/deb
 
 clean:
 	rm -rf $(BUILD)

@@ -62,14 +62,6 @@ opens_fixture() {
     "$(env --ignore-signal=HUP --default-signal=PIPE sh -c "$show" 7</dev/null)"
 }
 
-@test "the manual has every option" {
-  for verb in run policy off set get watch join members stat; do
-    for option in $(govern "$verb" --help | grep -oE -- '^ +--?[a-z-]+'); do
-      grep -qE -- "Fl ${option#-}( |\$)" "$ROOT/man/govern.1"
-    done
-  done
-}
-
 @test "the URL gives a password and a database, and a wrong password is no outage" {
   start_redis --requirepass 'se@cret/%'
   GOVERN_STORE=redis://:se%40cret%2F%25@127.0.0.1:$REDIS_PORT/3 govern set key value

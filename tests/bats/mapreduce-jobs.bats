@@ -243,12 +243,6 @@ END
   run -2 mr-work
 }
 
-@test "every option is in the manual" {
-  for program in mr-coord mr-work; do
-    for option in $($program --help | grep -oE -- '--[a-z-]+'); do grep -qE -- "Fl ${option#-}( |\$)" "$ROOT/man/$program.1"; done
-  done
-}
-
 @test "the example plug-in counts like wc" {
   cc -O2 -Wall -Wextra -Werror -shared -fPIC -I "$ROOT/include" -o wc.so "$EXAMPLES/wc.c"
   inputs=("$ROOT/LICENSE" "$EXAMPLES/access.log")

@@ -1,0 +1,77 @@
+#!/usr/bin/env bats
+# What the manual and the installation promise.
+# shellcheck source-path=SCRIPTDIR/../..
+
+load helpers/common
+load helpers/servers
+
+teardown() { common_teardown && stop_servers; }
+
+PROGRAMS=(mr-coord mr-work ebatch binlog-fetch row-sink govern)
+
+# replays PAGE: the commands of its console blocks, run in one shell, print what the page shows after them.
+replays() {
+  sed -n '/^```console$/,/^```$/{/^```/!p}' "$ROOT/$1" >blocks
+  grep -q '^\$ ' blocks
+  sed -n 's/^[$>] //p' blocks >script
+  cp -r "$ROOT"/{LICENSE,README.md,examples} .
+  LC_ALL=C.UTF-8 bash -e -o pipefail script >printed 2>&1 || { cat printed >&2 && return 1; }
+  diff <(grep -v '^[$>] ' blocks) printed
+}
+
+@test "the README's examples print what it shows" { replays README.md; }
+
+@test "the cookbook's examples print what it shows" {
+  start_pair
+  sql source <"$ROOT/examples/demo/shop.sql"
+  web=$(free_port)
+  python3 -m http.server -b 127.0.0.1 "$web" &>/dev/null 3>&- &
+  export no_proxy=127.0.0.1
+  await "curl -so /dev/null http://127.0.0.1:$web"
+  SITE=http://127.0.0.1:$web SRC=$(url source) DST=$(url target) replays docs/cookbook.md
+}
+
+@test "the demo runs the three jobs" {
+  BIN=$BIN run -0 "$ROOT/examples/demo/run"
+  contains "$output" $'\nthe\t' 'man/ebatch.1.gz' '2|crème brûlée dish|7.50|open'
+}
+
+@test "the guarantees point at tests that exist" {
+  mapfile -t paths < <(grep -oE '`(bats|unit)/[^`]+' "$ROOT/docs/guarantees.md" | tr -d '`')
+  ((${#paths[@]} > 10))
+  ls "${paths[@]/#/$ROOT/tests/}" >/dev/null
+}
+
+@test "every option in --help is in the man page" {
+  mapfile -t verbs < <(govern --help | awk '/^  [a-z]/ { print "govern " $1 }')
+  for call in "${PROGRAMS[@]}" "${verbs[@]}"; do
+    $call --help | awk '/^  -/ { print $1 }' | tr , '\n' | sed "s/^/${call% *} /"
+  done >options
+  (($(wc -l <options) > 100))
+  while read -r program option; do
+    grep -qE -- "Fl ${option#-}( |\$)" "$ROOT/man/$program.1" || echo "$program $option"
+  done <options >missing
+  same "$(sort -u missing)" ''
+}
+
+@test "bash completes options and verbs" {
+  source "$ROOT/packaging/completion.bash"
+  completes() {
+    COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+    _millrace "$1"
+    echo "${COMPREPLY[*]}"
+  }
+  same "$(completes ebatch --resu)" '--resume --resume-failed'
+  same "$(completes govern po)" policy
+  same "$(completes govern run api --brea)" --breaker
+}
+
+@test "an installation works away from the checkout, and can be removed" {
+  MAKEFLAGS='' make -s -C "$ROOT" -o all install BUILD="$BIN/.." DESTDIR="$PWD/a place" PREFIX=/opt/m
+  prefix="$PWD/a place/opt/m"
+  ls "$prefix"/{share/man/man1/govern.1,share/man/man5/millrace-stream.5,include/millrace/mapreduce.h} \
+    "$prefix"/{share/bash-completion/completions/ebatch,lib/systemd/system/millrace@.service}
+  same "$(echo a b a | PATH=/usr/bin:/bin "$prefix/bin/mr-coord" --app wc)" 'a\t2\nb\t1'
+  MAKEFLAGS='' make -s -C "$ROOT" uninstall DESTDIR="$PWD/a place" PREFIX=/opt/m
+  same "$(find "$prefix" ! -type d)" ''
+}
