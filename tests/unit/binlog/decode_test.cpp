@@ -160,6 +160,7 @@ TEST_CASE("a spool gives back what was not rolled back, from memory or from its 
 }
 
 TEST_CASE("every form of a start is told apart") {
+  using changes::Bound;
   using enum Bound::Kind;
   CHECK(Bound::parse_from("Snapshot\r\n").kind == snapshot);
   CHECK(Bound::parse_from("v1/server=1/at=b.1:4").kind == position);
