@@ -246,7 +246,7 @@ void Assembler::open() {
 }
 
 Step Assembler::close(const Event& event, std::uint32_t time) {
-  state_ = State::between;
+  had_begin_ = std::exchange(state_, State::between) == State::begun;
   commit_time_ = gtid_.commit_time != 0 ? gtid_.commit_time : time;
   gtid_.add_to(position_.gtids);
   position_.anonymous = gtid_.kind == Gtid::Kind::anonymous;

@@ -46,6 +46,7 @@ class Assembler {
   }
   const Gtid& gtid() const { return gtid_; }
   std::uint32_t commit_time() const { return commit_time_; }
+  bool had_begin() const { return had_begin_; }
 
  private:
   enum class State : std::uint8_t { between, single_statement, begun };
@@ -78,6 +79,7 @@ class Assembler {
   std::string unseen_xid_;
   std::string committed_file_;  // If an earlier file holds the events.
   std::uint32_t commit_time_ = 0;
+  bool had_begin_ = false;
 };
 
 }  // namespace millrace::binlog

@@ -14,6 +14,7 @@ namespace millrace::binlog {
 struct Statement {
   changes::Writer::Ddl record;  // Its default database, text, time and session.
   std::uint64_t sql_mode = 0;   // In the bits of the server that wrote it.
+  bool follows_begin = false;   // As the CREATE TABLE that stands for a CREATE ... SELECT does.
 };
 
 // All that depends on the meaning of SQL: what tables look like, and which statements go into the stream.
@@ -27,6 +28,9 @@ class Catalog {
   // A snapshot's CREATE DATABASE and CREATE TABLE statements, before any record of it is written.
   virtual void capture(const changes::Position&, const mysql::ServerVersion&,
                        std::span<const changes::Writer::Ddl>) {}
+
+  // A statement that files hold before the stream's start.
+  virtual void skipped(const Statement&) {}
 
   // Called before the stream's start record, and after a snapshot.
   virtual void begin(const changes::Position& start, const mysql::ServerVersion& server) = 0;

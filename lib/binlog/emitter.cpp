@@ -8,6 +8,10 @@
 namespace millrace::binlog {
 namespace {
 
+bool is_query(const Event& event) {
+  return event.type == EventType::query || event.type == EventType::compressed_query;
+}
+
 [[noreturn]] void refuse(const Event& event) {
   switch (event.type) {
     case EventType::begin_load_query:
@@ -51,12 +55,16 @@ bool Emitter::write(Spool& events, const Context& context) {
   return has_written_;
 }
 
+void Emitter::skip(Spool& events, const mysql::ServerVersion& server) {
+  events.replay([&](const Event& event) {
+    if (is_query(event)) catalog_.skipped(Query(event).statement(server));
+  });
+}
+
 void Emitter::take(const Event& event, const Context& context) {
   if (event.type == EventType::table_map) return take_table_map(event, context);
   if (is_rows_event(event.type)) return take_rows(event);
-  if (event.type == EventType::query || event.type == EventType::compressed_query) {
-    return take_query(event, context);
-  }
+  if (is_query(event)) return take_query(event, context);
   refuse(event);
 }
 
@@ -104,6 +112,7 @@ void Emitter::announce(Plan& plan) {
 
 void Emitter::take_query(const Event& event, const Context& context) {
   Statement statement = Query(event).statement(context.server);
+  statement.follows_begin = context.had_begin;
   for (auto& [name, value] : statement.record.session) {
     if (name == "time_zone" && value == "SYSTEM") value = system_time_zone_;
   }

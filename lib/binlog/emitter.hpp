@@ -33,6 +33,7 @@ class Emitter {
     const std::string& file;
     const changes::Position& before;
     const changes::Position& after;
+    bool had_begin = false;
   };
 
   Emitter(const Selection& selection, Catalog& catalog, changes::Writer& writer);
@@ -40,6 +41,9 @@ class Emitter {
 
   // Returns whether it wrote anything. Errors name the event's file and offset.
   bool write(Spool& events, const Context& context);
+
+  // Shows the catalog the statements of a transaction that stays out of the stream.
+  void skip(Spool& events, const mysql::ServerVersion& server);
 
   // What a session's time zone SYSTEM stands for, since the target's machine may be in another.
   void set_system_time_zone(std::string zone) { system_time_zone_ = std::move(zone); }

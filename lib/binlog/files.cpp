@@ -187,6 +187,7 @@ void read_files(std::span<const std::string> paths, const Bound& from, const Bou
   // A new task's position is `snapshot`, and all that files hold of one is their start.
   const Bound start = from.kind == Kind::snapshot ? Bound{Kind::earliest} : from;
   relay.stop_at(until.kind == Kind::now || until.kind == Kind::never ? Bound{Kind::end_of_files} : until);
+  relay.show_skipped_statements();
   FileReader reader(start, relay, writer);
   for (const std::string& path : paths) {
     if (!reader.is_over()) reader.read(path);

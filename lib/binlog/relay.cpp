@@ -103,6 +103,7 @@ void Relay::seek_point(const Event& event, Step step) {
         here.point.file, wanted.text());
   }
   if (!has_started_) reached_ = here;
+  skip(step);
   if (here.point < wanted.point) return;
   if (here.point != wanted.point) {
     if (step == Step::transaction) {
@@ -137,7 +138,9 @@ void Relay::seek_gtids(Step step) {
   if (step == Step::transaction) {
     changes::GtidSet own;
     log_->gtid().add_to(own);
-    if (!wanted.covers(own)) {
+    if (wanted.covers(own)) {
+      skip(step);
+    } else {
       Position after = here;
       after.point = {};
       after.file_created = 0;
@@ -160,7 +163,12 @@ void Relay::seek_time(Step step) {
     advance(step, log_->position());
   } else {
     reached_ = log_->position();
+    skip(step);
   }
+}
+
+void Relay::skip(Step step) {
+  if (shows_skipped_ && step == Step::transaction) emitter_.skip(log_->committed(false), log_->server());
 }
 
 void Relay::arrive() {
@@ -192,8 +200,9 @@ void Relay::advance(Step step, const Position& after) {
     is_done_ = true;
     return;
   }
-  const bool has_records = emitter_.write(log_->committed(!selection_.ops.empty()),
-                                          {log_->server(), log_->committed_file(), reached_, after});
+  const bool has_records =
+      emitter_.write(log_->committed(!selection_.ops.empty()),
+                     {log_->server(), log_->committed_file(), reached_, after, log_->had_begin()});
   reached_ = after;
   time_ = log_->commit_time();
   is_uncommitted_ = true;

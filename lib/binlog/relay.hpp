@@ -24,6 +24,9 @@ class Relay {
   void read(const changes::Position& first, const Bound& from);
   void stop_at(const Bound& until) { until_ = until; }
 
+  // Files have no stored history, so the catalog needs their statements from the first on.
+  void show_skipped_statements() { shows_skipped_ = true; }
+
   // Errors name the file and offset.
   void take(const Event& event);
 
@@ -54,6 +57,7 @@ class Relay {
   void seek_gtids(Step step);
   void seek_time(Step step);
   void seek_past_headings();
+  void skip(Step step);
   void arrive();
   void start();
   void advance(Step step, const changes::Position& after);
@@ -73,6 +77,7 @@ class Relay {
   changes::Position reached_;  // Before the start, the last boundary that was passed over.
   std::int64_t time_ = 0;      // The source's, at `reached_`.
   std::int64_t committed_time_ = 0;
+  bool shows_skipped_ = false;
   bool has_started_ = false;
   bool is_uncommitted_ = false;
   bool is_done_ = false;

@@ -67,6 +67,7 @@ struct Clauses {
   std::optional<Period> period;
   std::optional<bool> system_versioned;
   std::optional<bool> sequence;
+  bool redefines = true;  // False for RENAME TO and DISABLE KEYS alone, which leave the definition be.
 };
 
 // Reads a whole CREATE TABLE, ALTER TABLE, CREATE INDEX or DROP INDEX. Throws at what it does not know.

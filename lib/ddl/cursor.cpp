@@ -1,6 +1,10 @@
 #include "ddl/cursor.hpp"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
 
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -60,7 +64,7 @@ std::uint32_t Cursor::number() {
   return *value;
 }
 
-std::string Cursor::object_name() { return dialect_.lower_case_names ? sys::to_lower(name()) : name(); }
+std::string Cursor::object_name() { return dialect_.lower_case_names ? lower_case(name()) : name(); }
 
 Mention Cursor::qualified_name(std::string_view db, Role role) {
   Mention mention{.name = {std::string(db), ""}, .role = role, .begin = offset_of(peek())};
@@ -102,6 +106,15 @@ void Cursor::unexpected() const {
   if (at_end()) sys::fail("the statement ends too early");
   if (peek().kind == Token::Kind::string) sys::fail("unexpected string at byte {}", offset_of(peek()));
   sys::fail("unexpected {} at byte {}", peek().text, offset_of(peek()));
+}
+
+std::string lower_case(std::string_view name) {
+  utf8proc_uint8_t* bytes = nullptr;
+  const auto size = utf8proc_map_custom(
+      reinterpret_cast<const utf8proc_uint8_t*>(name.data()), static_cast<utf8proc_ssize_t>(name.size()),
+      &bytes, {}, [](utf8proc_int32_t character, void*) { return utf8proc_tolower(character); }, nullptr);
+  const std::unique_ptr<char, void (*)(void*)> lower(reinterpret_cast<char*>(bytes), std::free);
+  return size < 0 ? sys::to_lower(name) : std::string(lower.get(), static_cast<std::size_t>(size));
 }
 
 void skip_statement_prefix(Cursor& in) {

@@ -63,6 +63,9 @@ class Cursor {
   std::size_t at_ = 0;
 };
 
+// The name of a table or database as a server with lower_case_table_names stores it.
+std::string lower_case(std::string_view name);
+
 // Passes what comes before a statement's verb: MariaDB's SET STATEMENT ... FOR.
 void skip_statement_prefix(Cursor& in);
 

@@ -46,8 +46,12 @@ class TableReader {
       read_drop_of(DropClause::What::index);
     } else {
       pass_subject();
+      out_.redefines = false;
       while (!in_.at_end()) {
-        if (!in_.accept(",")) read_alteration();
+        if (in_.accept(",")) continue;
+        const bool renames_table = in_.at("RENAME") && !in_.peek(1).is_any("COLUMN INDEX KEY");
+        out_.redefines |= !renames_table && !in_.peek(1).is("KEYS");
+        read_alteration();
       }
     }
     return std::move(out_);

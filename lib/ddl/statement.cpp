@@ -5,7 +5,6 @@
 
 #include "ddl/cursor.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
 
 namespace millrace::ddl {
 namespace {
@@ -134,7 +133,7 @@ class QueryScan {
 class Classifier {
  public:
   Classifier(std::string_view sql, std::string_view db, const Dialect& dialect)
-      : in_(sql, dialect), db_(dialect.lower_case_names ? sys::to_lower(db) : std::string(db)) {
+      : in_(sql, dialect), db_(dialect.lower_case_names ? lower_case(db) : std::string(db)) {
     out_.runnable_size = sql.size();
   }
 

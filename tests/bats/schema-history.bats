@@ -6,8 +6,10 @@ load helpers/servers
 
 setup_file() {
   create_server source --log-bin=binlog --binlog-format=ROW --sync-binlog=0 &
+  local source=$!
+  create_server other --log-bin=binlog --binlog-format=ROW --log-slave-updates --lower-case-table-names=1 &
   start_target target
-  wait $!
+  wait $source $!
 }
 teardown_file() { stop_servers; }
 
@@ -167,6 +169,71 @@ dump() { mariadb-dump --no-defaults -uroot --socket="$SERVERS/source/socket" --n
   run -1 binlog-fetch --schema short.sql "$file"
   contains "$output" "$DB.old" '3 columns'
   [[ -z $(find "$BATS_TEST_TMPDIR" -name '*.history') ]]
+}
+
+@test "files that are read from a later start keep the names that their earlier DDL gave" {
+  change 'CREATE TABLE old (a INT); FLUSH BINARY LOGS'
+  dump "$DB" >before.sql
+  file=$SERVERS/source/data/$(binlog_position source | cut -d: -f1)
+  change 'CREATE TABLE new (m INT); ALTER TABLE new CHANGE m n INT; ALTER TABLE old CHANGE a b INT'
+  dump "$DB" >after.sql
+  start=$(binlog-fetch "$file" | jq -rs 'map(.position // empty) | last')
+  change 'INSERT INTO new VALUES (1); INSERT INTO old VALUES (2)'
+  same "$(binlog-fetch --from "$start" "$file" | jq -c '.after // empty')" '{"n":1}\n{"@1":2}'
+  same "$(binlog-fetch --from "$start" --schema after.sql "$file" | jq -c '.after // empty')" '{"n":1}\n{"b":2}'
+  run -1 binlog-fetch --from "$start" --schema before.sql "$file"
+  contains "$output" '{"n":1}' "$DB.old" 'older than that'
+}
+
+@test "labels and defaults that the log misprints for CREATE ... SELECT are exact, or refused" {
+  change "CREATE TABLE a (e ENUM('😀','?'), v VARCHAR(2) DEFAULT '😀'); INSERT INTO a (e) VALUES (1), (2)"
+  replicate "$DB"
+  change 'CREATE TABLE b SELECT * FROM a; CREATE TEMPORARY TABLE t LIKE a; CREATE TABLE c LIKE t'
+  replicate "$DB"
+  same_contents "$DB"
+  same "$(sql target "USE $DB; INSERT INTO c (e) VALUES (1); SELECT e FROM b ORDER BY e; SELECT * FROM c")" '😀\n?\n😀\t😀'
+  { echo "USE $DB;" && dump "$DB" b | sed "s/enum(.*')/enum('why?')/" && echo 'DROP TABLE b;'; } | sql source
+  replicate "$DB"
+  change 'CREATE TABLE d ENGINE=InnoDB CHARSET utf8mb4 SELECT e FROM a; DROP TABLE d'
+  run -1 replicate "$DB"
+  contains "$output" "$DB.d" 'column e' --exclude
+}
+
+@test "the history follows a failover, from either side of it" {
+  sql other "CREATE DATABASE $DB CHARACTER SET utf8mb4; RESET MASTER;
+    SET GLOBAL gtid_slave_pos = '$(sql source 'SELECT @@gtid_binlog_pos')';
+    CHANGE MASTER TO MASTER_HOST='127.0.0.1', MASTER_PORT=$(port source), MASTER_USER='tester',
+      MASTER_PASSWORD='$PASSWORD', MASTER_USE_GTID=slave_pos; START REPLICA"
+  change 'CREATE TABLE t (a INT)'
+  start=$(position now)
+  change 'INSERT INTO t VALUES (1); ALTER TABLE t CHANGE a b INT'
+  position "$start"
+  change 'INSERT INTO t VALUES (2); ALTER TABLE t CHANGE b c INT'
+  await "sql other 'SELECT c FROM $DB.t' 2>/dev/null"
+  sql other "STOP REPLICA; USE $DB; INSERT INTO t VALUES (3); ALTER TABLE t CHANGE c d INT;
+    INSERT INTO t VALUES (4); DROP TABLE t"
+  from_other() { binlog-fetch --include "$DB.*" --until now --from "$1" "$(url other)"; }
+  from_other "$start" >stream
+  same "$(jq -c '.after // empty' stream)" '{"a":1}\n{"b":2}\n{"c":3}\n{"d":4}'
+  for commit in $(jq -r '.position // empty' stream); do
+    same "$(from_other "$commit" | jq -c '.after // empty')" "$(grep -FA99 "$commit" stream | jq -c '.after // empty')"
+  done
+}
+
+@test "a source that ignores the letter case of tables is copied to a target that does not" {
+  sql other 'CREATE DATABASE Shop; CREATE TABLE Shop.Orders (a INT); FLUSH BINARY LOGS'
+  file=$SERVERS/other/data/$(binlog_position other | cut -d: -f1)
+  copy() {
+    binlog-fetch --include 'shop.*' --until now --from "$(row-sink --task shop --position "$(url target)")" \
+      "$(url other)" | row-sink --task shop "$(url target)"
+  }
+  copy
+  sql other 'USE SHOP; ALTER TABLE ORDERS CHANGE a b INT; INSERT INTO orders VALUES (1);
+    CREATE TABLE été (a INT); ALTER TABLE Shop.ÉTÉ CHANGE a b INT; INSERT INTO Été VALUES (2);
+    CREATE TABLE Items LIKE Orders; RENAME TABLE ITEMS TO Parts; INSERT INTO parts VALUES (3)'
+  copy
+  same_contents shop other target
+  same "$(binlog-fetch "$file" | jq -c 'select(.table == "été").after // empty')" '{"@1":2}'
 }
 
 @test "cut-overs work when the filter names only the live table" {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "binlog/collations.hpp"
 #include "binlog/schema/describe.hpp"
+#include "binlog/schema/logged.hpp"
 #include "binlog/stop.hpp"
+#include "ddl/cursor.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::binlog::schema {
@@ -18,28 +19,15 @@ constexpr sys::Duration kNoteInterval = std::chrono::seconds(1);
 // Starts the doubt about a table that changed outside the log, which other lineages will have missed too.
 constexpr std::string_view kChangedUnseen = "it has changed without a statement in the log: ";
 
+constexpr std::string_view kMayBeOutdated =
+    "a statement before the start changes it, and the schema file seems to be older than that";
+
 std::string text_of(const changes::Filter& filter) {
   std::vector<std::string> words;
   for (const std::string& glob : filter.include()) words.push_back("+" + sys::shell_quote(glob));
   for (const std::string& glob : filter.exclude()) words.push_back("-" + sys::shell_quote(glob));
   std::sort(words.begin(), words.end());
   return sys::join(words, " ");
-}
-
-// Whether the strings in a statement reached the server's tables as we read them.
-bool has_faithful_strings(const changes::Writer::Ddl& record) {
-  if (ddl::is_ascii(record.sql)) return true;
-  std::string_view client = "utf8mb4";
-  std::string_view connection = client;
-  for (const auto& [name, value] : record.session) {
-    if (name == "character_set_client") client = value;
-    if (name == "collation_connection")
-      connection = charset_of_collation(sys::to_number<unsigned>(value).value_or(0));
-  }
-  const bool has_four_bytes =
-      std::any_of(record.sql.begin(), record.sql.end(), [](char c) { return (c & 0xf8) == 0xf0; });
-  return record.exact_bytes.empty() && client != "binary" &&
-         (connection == client || connection == "utf8mb4") && !(has_four_bytes && client == "utf8mb3");
 }
 
 bool knows_charsets(const TableMap& map, const ddl::Table& table) {
@@ -124,11 +112,33 @@ void History::capture(const Position& position, const mysql::ServerVersion&,
   fork(position);
 }
 
+void History::skipped(const Statement& statement) {
+  if (skipped_) {
+    skipped_->push_back(statement);
+  } else {
+    apply(statement);
+  }
+}
+
+// Statements before the start define the tables that they create. The schema file describes the others,
+// but a line that is run again brings it to a later start, so it must not lack what those statements did.
+void History::begin_files() {
+  const std::vector<Statement> earlier = *std::exchange(skipped_, std::nullopt);
+  for (const Statement& statement : earlier) apply(statement);
+  const ddl::Catalog logged = catalog_;
+  ddl::Catalog proven;
+  for (const auto& [db, encoding] : logged.databases()) proven.put_database(db, encoding);
+  if (!take_schema_file(proven)) return;
+  for (const Name& name : outdated_tables(catalog_, earlier, dialect_)) {
+    const auto table = logged.find(name);
+    catalog_.put(name, {table, table ? "" : std::string(kMayBeOutdated)});
+  }
+}
+
 void History::begin(const Position& start, const mysql::ServerVersion& server) {
   if (!live_) {
     dialect_ = dialect_of(server);
-    take_schema_file({});
-    return;
+    return begin_files();
   }
   const LiveSource::Survey& survey = live_->survey();
   dialect_ = survey.dialect;
@@ -267,8 +277,9 @@ std::string History::lack(const TableMap& map, const Name& name) const {
 
 changes::Table History::describe(const TableMap& map, const Position& before) {
   const changes::TableName& logged = map.table.name;
-  const Name name = dialect_.lower_case_names ? Name{sys::to_lower(logged.db), sys::to_lower(logged.table)}
-                                              : Name{logged.db, logged.table};
+  const Name name = dialect_.lower_case_names
+                        ? Name{ddl::lower_case(logged.db), ddl::lower_case(logged.table)}
+                        : Name{logged.db, logged.table};
   claim(name, before);
   if (!map.is_full()) {
     needs_store_ = live_.has_value();
@@ -283,7 +294,7 @@ changes::Table History::describe(const TableMap& map, const Position& before) {
     whole.name = logged;
     return whole;
   }
-  if (!map.is_full() && (live_ || (file_ && !conflict.empty()))) {
+  if (!map.is_full() && (live_ || (file_ && (!conflict.empty() || lack(map, name) == kMayBeOutdated)))) {
     sys::fail(
         "the columns of {} are not known here: {}. Give its definition as of the stream's start with "
         "--schema FILE (from mysqldump --no-data), take a new snapshot, or set binlog_row_metadata=FULL "
@@ -297,8 +308,31 @@ changes::Table History::describe(const TableMap& map, const Position& before) {
   return map.table;
 }
 
-std::vector<changes::Writer::Ddl> History::follow(const Statement& statement, const Position& before,
+// A target would create the table with the wrong label, so only the source's own definition will do.
+Statement History::with_exact_text(const Statement& statement, const Position& after) {
+  const ddl::Context context = context_of(statement, dialect_);
+  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !policy_.passes_ddl()) return statement;
+  const Name& name = parsed.mentions.front().name;
+  const auto db = catalog_.databases().find(name.db);
+  const std::string column =
+      misprinted_column(statement, context, db == catalog_.databases().end() ? ddl::Encoding{} : db->second);
+  if (column.empty() || !policy_.accepts(name)) return statement;
+  std::optional<std::string> sql = live_ ? live_->definition_at(after, name) : std::nullopt;
+  if (!sql) {
+    sys::fail(
+        "the server logged its own CREATE TABLE for {}, which may misprint a label or the default of column "
+        "{} (it has '?' for any character of four bytes), and no source shows that table unchanged to this "
+        "user. Take a new snapshot, or leave the table out with --exclude, or ddl with --ops",
+        name.text(), column);
+  }
+  if (parsed.or_replace) sql->insert(std::string_view("CREATE").size(), " OR REPLACE");
+  return restated(statement, name.db, std::move(*sql));
+}
+
+std::vector<changes::Writer::Ddl> History::follow(const Statement& logged, const Position& before,
                                                   const Position& after) {
+  const Statement statement = with_exact_text(logged, after);
   const ddl::Context context = context_of(statement, dialect_);
   const auto mentions = ddl::classify(statement.record.sql, context.db, context.dialect).mentions;
   for (const ddl::Mention& mention : mentions) {
@@ -319,12 +353,13 @@ std::vector<changes::Writer::Ddl> History::follow(const Statement& statement, co
 
 std::vector<Fact> History::apply(const Statement& statement) {
   const ddl::Context context = context_of(statement, dialect_);
+  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  if (!live_) doubt_other_spellings(catalog_, parsed);
   std::set<Name> names;
   for (const ddl::TableChange& change : catalog_.apply(statement.record.sql, context)) {
     if (change.from) names.insert(*change.from);
     if (change.to) names.insert(*change.to);
   }
-  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
   if (parsed.kind >= ddl::Kind::create_database && parsed.kind <= ddl::Kind::drop_database) {
     names.insert(parsed.subjects().front());
   }

@@ -30,6 +30,7 @@ class History final : public Catalog {
 
   void capture(const changes::Position& position, const mysql::ServerVersion& server,
                std::span<const changes::Writer::Ddl> creations) override;
+  void skipped(const Statement& statement) override;
   void begin(const changes::Position& start, const mysql::ServerVersion& server) override;
   changes::Table describe(const TableMap& map, const changes::Position& before) override;
   std::vector<changes::Writer::Ddl> follow(const Statement& statement, const changes::Position& before,
@@ -39,11 +40,13 @@ class History final : public Catalog {
  private:
   ddl::Catalog empty_catalog();
   bool is_wanted(const ddl::Name& name) const;
+  void begin_files();
   bool resume(const changes::Position& start);
   bool resume_from(const Store::Stored& stored, const changes::Position& start);
   bool take_schema_file(const ddl::Catalog& proven);
   void claim(const ddl::Name& name, const changes::Position& position);
   void recover(const ddl::Name& name, const changes::Position& position);
+  Statement with_exact_text(const Statement& statement, const changes::Position& after);
   std::vector<Fact> apply(const Statement& statement);
   std::string lack(const TableMap& map, const ddl::Name& name) const;
 
@@ -59,6 +62,7 @@ class History final : public Catalog {
   Origin origin_;
   ddl::Catalog catalog_;
   std::optional<changes::Position> captured_at_;
+  std::optional<std::vector<Statement>> skipped_{std::in_place};  // Until the stream begins.
   std::set<ddl::Name> given_up_;  // Nothing more can be learnt about these until they change.
 
   // With full metadata the history is kept only in case the setting changes, and may fail without harm.

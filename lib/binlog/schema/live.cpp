@@ -2,13 +2,13 @@
 
 #include <map>
 
-#include "binlog/collations.hpp"
 #include "binlog/follow.hpp"
 #include "binlog/schema/describe.hpp"
+#include "binlog/schema/logged.hpp"
 #include "binlog/server.hpp"
 #include "binlog/snapshot/definition.hpp"
+#include "ddl/cursor.hpp"
 #include "mysql/quote.hpp"
-#include "sys/text.hpp"
 
 namespace millrace::binlog::schema {
 namespace {
@@ -118,20 +118,6 @@ ddl::Catalog::Entry read_table(mysql::Connection& connection, const Name& name, 
 
 }  // namespace
 
-ddl::Context context_of(const Statement& statement, ddl::Dialect server) {
-  ddl::Context context{statement.record.db, std::move(server)};
-  context.dialect.set_sql_mode(std::to_string(statement.sql_mode));
-  for (const auto& [name, value] : statement.record.session) {
-    if (name == "explicit_defaults_for_timestamp")
-      context.dialect.explicit_defaults_for_timestamp = value == "1";
-    if (name == "collation_server")
-      context.server_collation = charset_of_collation(sys::to_number<unsigned>(value).value_or(0));
-  }
-  // A server logs CREATE TABLE ... SELECT, among others, in the words of SHOW CREATE TABLE.
-  context.printed_by_server = ddl::is_laid_out_by_server(statement.record.sql);
-  return context;
-}
-
 bool is_connection_lost(const sys::Error& error) {
   const auto* from_server = dynamic_cast<const mysql::Error*>(&error);
   return from_server != nullptr && from_server->is_connection_lost();
@@ -180,7 +166,7 @@ void LiveSource::read_definitions(const Wanted& wanted, ddl::Catalog& catalog) {
   mysql::Connection connection(url_);
   snapshot::show_stored_bytes(connection);
   const auto stored = [&](const std::string& name) {
-    return dialect.lower_case_names ? sys::to_lower(name) : name;
+    return dialect.lower_case_names ? ddl::lower_case(name) : name;
   };
   for (const mysql::Row& db :
        connection.query("SELECT schema_name, default_collation_name FROM information_schema.schemata")) {
@@ -207,6 +193,24 @@ ddl::Catalog LiveSource::schema_at(const Position& position, const Wanted& wante
        [&](const Statement& statement, const Position& after) { touches.note(statement, after); });
   touches.discount(catalog, wanted);
   return catalog;
+}
+
+std::optional<std::string> LiveSource::definition_at(const Position& position, const Name& name) {
+  mysql::Connection connection(url_);
+  snapshot::show_stored_bytes(connection);
+  std::string sql;
+  try {
+    sql = snapshot::exact_definition(connection, {name.db, name.name});
+  } catch (const sys::Error& error) {
+    if (is_connection_lost(error)) throw;
+    return std::nullopt;
+  }
+  ddl::Catalog alone;
+  alone.put(name, {});
+  Touches touches(alone, survey().dialect);
+  scan(position, end(),
+       [&](const Statement& statement, const Position& after) { touches.note(statement, after); });
+  return touches.all().contains(name) ? std::nullopt : std::optional(std::move(sql));
 }
 
 // Takes no lock: it reads again what changed while it was reading, until nothing has.

@@ -9,9 +9,6 @@
 
 namespace millrace::binlog::schema {
 
-// How the server read a statement of its log.
-ddl::Context context_of(const Statement& statement, ddl::Dialect server);
-
 bool is_connection_lost(const sys::Error& error);
 
 // What a running source can tell about its schema. Each call uses connections of its own, since hours may
@@ -45,6 +42,9 @@ class LiveSource {
 
   // The same at a position of its own choosing, which it returns: one at which none is in doubt for that.
   changes::Position schema_now(const Wanted& wanted, ddl::Catalog& catalog);
+
+  // The table's CREATE TABLE with its exact labels and defaults, unless DDL has touched it since `position`.
+  std::optional<std::string> definition_at(const changes::Position& position, const ddl::Name& name);
 
  private:
   void read_definitions(const Wanted& wanted, ddl::Catalog& catalog);

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "binlog/emitter.hpp"
+#include "ddl/cursor.hpp"
+#include "ddl/rename.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -80,6 +82,16 @@ Ddl dropping(Ddl record, std::string_view verb, const std::vector<Name>& names) 
   return rewritten(std::move(record), std::string(verb) + " " + sys::join(quoted, ", "));
 }
 
+// Rows come under the names that the server stores, and a target may tell those from other spellings.
+Ddl with_stored_names(Ddl record, ddl::Dialect dialect) {
+  if (!std::exchange(dialect.lower_case_names, false) || !record.exact_bytes.empty()) return record;
+  auto [db, sql] = ddl::rename(record.sql, record.db, dialect, [](const Name& name) {
+    return Name{ddl::lower_case(name.db), ddl::lower_case(name.name)};
+  });
+  record.db = std::move(db);
+  return sql == record.sql ? record : rewritten(std::move(record), std::move(sql));
+}
+
 [[noreturn]] void refuse_arrival(const Name& from, const Name& to) {
   sys::fail("{} is renamed to {}, but its rows are not in the stream, since the filter leaves it out. {}",
             from.text(), to.text(), kAfresh);
@@ -105,6 +117,12 @@ Policy::Policy(const Selection& selection)
                                 selection.has_op("update") || selection.has_op("delete")}) {}
 
 std::optional<Ddl> Policy::admit(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const {
+  std::optional<Ddl> admitted = select(std::move(record), dialect, catalog);
+  return admitted ? std::optional(with_stored_names(std::move(*admitted), dialect)) : std::nullopt;
+}
+
+std::optional<Ddl> Policy::select(Ddl record, const ddl::Dialect& dialect,
+                                  const ddl::Catalog& catalog) const {
   const ddl::Statement statement = ddl::classify(record.sql, record.db, dialect);
   const auto pass_if = [&](bool passes) { return passes ? std::optional(std::move(record)) : std::nullopt; };
   if (statement.temporary) return std::nullopt;

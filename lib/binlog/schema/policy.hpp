@@ -29,6 +29,7 @@ class Policy {
   explicit Policy(const Selection& selection);
 
   const changes::Filter& filter() const { return filter_; }
+  bool passes_ddl() const { return wanted_.ddl; }
   bool accepts(const ddl::Name& name) const { return filter_.accepts(name.db, name.name); }
 
   // `catalog` holds the tables as they were before the statement, as far as they are known.
@@ -38,6 +39,7 @@ class Policy {
   void check_parents(const ddl::Table& table) const;
 
  private:
+  std::optional<Ddl> select(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const;
   std::optional<Ddl> admit_create(Ddl record, const ddl::Statement& statement,
                                   const ddl::Catalog& catalog) const;
   std::optional<Ddl> admit_alter(Ddl record, const ddl::Statement& statement, const ddl::Dialect& dialect,
