@@ -93,7 +93,10 @@ Rows::Rows(const Event& event)
   table_id = in.little(6);
   const std::uint16_t flags = in.u16();
   ends_statement = (flags & 1) != 0;
-  checks_foreign_keys = (flags & 2) == 0;
+  // A server that logs what cascades says so with flag 16. Its REPLACE keeps the children of a parent that
+  // comes back, yet logs a checked delete, followed by the insert. A target must not cascade on that.
+  const bool may_be_replaced = op == RowOp::delete_ && !ends_statement && (flags & 16) != 0;
+  checks_foreign_keys = (flags & 2) == 0 && !may_be_replaced;
   if (family.has_extra_data) in.take(in.u16() - std::uint64_t{2});
   column_count = in.packed();
   present = in.bitmap(column_count);

@@ -83,6 +83,18 @@ INET4|('10.0.0.0'),('255.255.255.255')"
   done
 }
 
+@test "REPLACE of a parent takes its children on the target if it did on the source" {
+  given 'CREATE TABLE tree (id INT PRIMARY KEY, up INT, u INT UNIQUE, FOREIGN KEY (up) REFERENCES tree (id) ON DELETE CASCADE);
+    CREATE TABLE parent (id INT PRIMARY KEY, n INT);
+    CREATE TABLE kid (p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE SET NULL);
+    INSERT INTO tree VALUES (1, NULL, 1), (2, 1, 2), (3, 2, 3), (4, NULL, 4), (5, 4, 5);
+    INSERT INTO parent VALUES (1, 0), (2, 0), (3, 0); INSERT INTO kid VALUES (1), (2), (3)'
+  on source 'REPLACE INTO tree VALUES (1, NULL, 11), (40, NULL, 4); REPLACE INTO parent VALUES (1, 1);
+    DELETE FROM parent WHERE id = 2'
+  sync_merged
+  same_contents "$DB"
+}
+
 @test "a backlog goes out as a few statements, also for rows that end as they began" {
   given "CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t SELECT n, 0 FROM $(numbers 100)"
   seq 100 | awk '{ print "UPDATE t SET n = 1 WHERE id = " $1 "; UPDATE t SET n = " $1 % 2 * 2 " WHERE id = " $1 ";" }' | on source
