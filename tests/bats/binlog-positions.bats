@@ -3,6 +3,7 @@
 
 load helpers/common
 load helpers/servers
+load helpers/proxy
 load helpers/stream
 
 setup_file() {
@@ -35,7 +36,7 @@ prepare() { sql source "XA START '$1'; INSERT INTO $DB.t (id) VALUES ($2); XA EN
 # The server needs a moment to take a prepared transaction over from a session that has left.
 decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
 
-@test "a replica takes over by GTIDs, with a transaction that was prepared before" {
+@test "a replica takes over by GTIDs, also in mid-run, with a transaction that was prepared before" {
   if is_mariadb; then
     sql replica "CHANGE MASTER TO MASTER_HOST='127.0.0.1', MASTER_PORT=$(port source), MASTER_USER='tester',
       MASTER_PASSWORD='$PASSWORD', MASTER_USE_GTID=slave_pos; START REPLICA"
@@ -43,14 +44,28 @@ decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
     sql replica "CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=$(port source), SOURCE_USER='tester',
       SOURCE_PASSWORD='$PASSWORD', SOURCE_AUTO_POSITION=1, GET_SOURCE_PUBLIC_KEY=1; START REPLICA"
   fi
+  start_proxy source
+  binlog-fetch --from "$START" "$(proxy_url source)" >followed 2>messages 3>&- &
+  local follower=$!
   prepare open 9
   insert 1
   middle=$(fetch "$START" | last_position)
+  await "grep -q '\"id\":1' followed"
+  stop_proxy source
   decide COMMIT open
   insert 2
   await "[[ \$(sql replica 'SELECT COUNT(*) FROM $DB.t' 2>&1) == 3 ]]"
   sql replica 'STOP REPLICA; FLUSH BINARY LOGS'
   SERVER=replica insert 3
+
+  aim_proxy source replica
+  await "grep -q '\"id\":3' followed"
+  kill -TERM "$follower"
+  wait "$follower"
+  same "$(inserted <followed) $(wc -l <messages)" '1 9 2 3 1'
+  row-sink sqlite:copy.db < <(cat followed followed)
+  same "$(sqlite3 copy.db "SELECT id FROM \"$DB.t\" ORDER BY id")" '1\n2\n3\n9'
+  same "$(row-sink --position sqlite:copy.db)" "$(last_position <followed)"
 
   binlog-fetch --from "$middle" --until now "$(url replica)" >stream
   same "$(inserted <stream)" '9 2 3'

@@ -6,8 +6,22 @@ start_proxy() {
   local dir=$BATS_TEST_TMPDIR/proxy-$1
   mkdir "$dir"
   free_port >"$dir/port"
-  "$ROOT/tests/bats/helpers/fault-proxy" "$(<"$dir/port")" "$(port "$1")" "$dir" 3>&- &
+  aim_proxy "$1" "$1"
+}
+
+# aim_proxy NAME SERVER: makes the proxy's address lead to SERVER, at the start or after stop_proxy.
+aim_proxy() {
+  local dir=$BATS_TEST_TMPDIR/proxy-$1
+  "$ROOT/tests/bats/helpers/fault-proxy" "$(<"$dir/port")" "$(port "$2")" "$dir" 3>&- &
+  echo $! >"$dir/pid"
   await "[[ -e $dir/listening ]]"
+}
+
+stop_proxy() {
+  local dir=$BATS_TEST_TMPDIR/proxy-$1
+  kill "$(<"$dir/pid")"
+  wait "$(<"$dir/pid")" || true
+  rm "$dir/listening"
 }
 
 # The proxy counts packets, so it must be able to read them.
