@@ -174,6 +174,7 @@ Settings parse_settings(int argc, char** argv) {
   // No reader of several topics sees one order of transactions, and most expect a row's key.
   if (settings.address.starts_with("kafka://") && !settings.has_order)
     settings.run.order = settings.target.order = Order::key;
+  if (settings.is_dry_run) settings.run.dead_letter.clear();  // That file is not to change either.
   settings.mappings.renames = settings.run.renames;
   return settings;
 }
@@ -215,7 +216,7 @@ Monitor monitor;
 
 // The first signal stops at a commit, and the second at once.
 void stop_on_signals() {
-  struct sigaction action{};
+  struct sigaction action {};
   action.sa_handler = [](int) { monitor.stop(); };
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   for (const int signal : {SIGTERM, SIGINT}) ::sigaction(signal, &action, nullptr);

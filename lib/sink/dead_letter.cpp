@@ -4,28 +4,63 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "sys/atomic_file.hpp"
 #include "sys/encoding.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
+#include "sys/text.hpp"
 
 namespace millrace::sink {
+namespace {
 
-DeadLetter::DeadLetter(std::string path)
-    : path_(std::move(path)), file_(sys::open_file(path_, O_RDWR | O_CREAT | O_APPEND, 0600)) {
+constexpr std::string_view kPendingVersion = "1";
+
+// A first copy is done again as a whole, so all its commits are one stage.
+std::string stage_of(const TaskState& state) {
+  return state.is_copying() ? "copy " + state.snapshot
+                            : fmt::format("commit {} {}", state.commits, state.writer);
+}
+
+}  // namespace
+
+DeadLetter::DeadLetter(std::string path, const TaskState& stored)
+    : path_(std::move(path)),
+      pending_path_(path_ + ".pending"),
+      file_(sys::open_file(path_, O_RDWR | O_CREAT | O_APPEND, 0600)),
+      stage_(stage_of(stored)) {
   if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0)
     sys::fail_errno("lock {}, which one task has to itself", path_);
   sys::sync_directory(sys::parent_directory(path_));
   size_ = sys::file_size(file_.get(), path_);
+  take_back_pending();
   char last = '\n';
   if (size_ > 0) sys::read_at(file_.get(), {&last, 1}, size_ - 1, path_);
-  if (last != '\n') {  // A crash cut the last entry.
+  if (last != '\n') {  // An editor may have left it so.
     sys::write_all(file_.get(), "\n", path_);
     ++size_;
   }
   kept_size_ = size_;
 }
 
+// The note has three lines: its version, the file's size and the stage.
+void DeadLetter::take_back_pending() {
+  if (::access(pending_path_.c_str(), F_OK) != 0) return;
+  const std::string note = sys::read_file(pending_path_);
+  const auto lines = sys::split(note, '\n');
+  if (lines.size() < 3 || lines[0] != kPendingVersion)
+    sys::fail("{} is not a note of version {}; upgrade Millrace", pending_path_, kPendingVersion);
+  if (lines[2] == stage_) cut_to(sys::to_number<std::uint64_t>(lines[1]).value_or(size_));
+  kept_size_ = size_;
+  end_pending();
+}
+
 void DeadLetter::add(const changes::Record& change, std::string_view cause, std::string_view position) {
+  if (!is_pending_) {
+    sys::AtomicFile note(pending_path_, 0600);
+    note.write(fmt::format("{}\n{}\n{}\n", kPendingVersion, size_, stage_));
+    note.commit();
+    is_pending_ = true;
+  }
   std::string entry(change.line.substr(0, change.line.size() - 1));
   entry += R"(,"error":)";
   // A server's message may quote a part of a binary key.
@@ -43,10 +78,22 @@ void DeadLetter::sync() {
   if (size_ != kept_size_) sys::sync_file(file_.get(), path_);
 }
 
-void DeadLetter::discard() {
-  if (size_ == kept_size_) return;
-  if (::ftruncate(file_.get(), static_cast<off_t>(kept_size_)) != 0) sys::fail_errno("truncate {}", path_);
-  size_ = kept_size_;
+void DeadLetter::keep(const TaskState& stored) {
+  kept_size_ = size_;
+  const std::string before = std::exchange(stage_, stage_of(stored));
+  if (is_pending_ && stage_ != before) end_pending();
+}
+
+void DeadLetter::cut_to(std::uint64_t size) {
+  if (size >= size_) return;
+  if (::ftruncate(file_.get(), static_cast<off_t>(size)) != 0) sys::fail_errno("truncate {}", path_);
+  sys::sync_file(file_.get(), path_);
+  size_ = size;
+}
+
+void DeadLetter::end_pending() {
+  if (::unlink(pending_path_.c_str()) != 0) sys::fail_errno("remove {}", pending_path_);
+  is_pending_ = false;
 }
 
 }  // namespace millrace::sink

@@ -74,13 +74,14 @@ Delivery::Delivery(Target& target, Monitor& monitor, DeliveryOptions options)
       options_(std::move(options)),
       writer_(fmt::format("{:016x}", sys::random_bits())),
       stored_(target.open()) {
-  if (!options_.dead_letter.empty()) dead_letter_.emplace(options_.dead_letter);
+  if (!options_.dead_letter.empty()) dead_letter_.emplace(options_.dead_letter, stored_);
   monitor_.update([this](Status& status) { status.position = stored_.position; });
 }
 
 void Delivery::deliver(Work work) {
   work.state.commits = stored_.commits + 1;
   work.state.writer = writer_;
+  if (dead_letter_ && work.begins_copy) dead_letter_->take_back_pending();
   try {
     commit_once(work);
   } catch (const Refusal& refusal) {
@@ -102,7 +103,7 @@ void Delivery::commit_once(const Work& work) {
     }
   });
   stored_ = work.state;
-  if (dead_letter_) dead_letter_->keep();
+  if (dead_letter_) dead_letter_->keep(stored_);
   publish(tally);
 }
 

@@ -45,6 +45,43 @@ has_rows() { [[ $(on target "SELECT COUNT(*) FROM $1") == "$2" ]]; }
   done
 }
 
+@test "--order none deals equal rows in turn, and takes up the turns after a kill" {
+  given 'CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE log (n INT)'
+  on source "INSERT INTO log SELECT 1 FROM $(numbers 41); INSERT INTO log SELECT 2 FROM $(numbers 39);
+    INSERT INTO t VALUES (1)"
+  fetch >stream
+  hold 'INSERT INTO t VALUES (1)'
+  start_sink stream --order none -j 4
+  # shellcheck disable=SC2016
+  await '[[ $(notes | wc -l) == 3 ]]'
+  kill_sink
+  release
+  same "$(on target 'SELECT COUNT(*) FROM log')" 60
+  run -1 sink < <(sed '/"n":2/,$d' stream)
+  same "$(on target 'SELECT COUNT(*) FROM log WHERE n = 1')" 41
+  sync_up --order key
+  same_contents "$DB"
+  same "$(notes)" ''
+}
+
+@test "a kill on either side of the commit leaves each dead letter once" {
+  given 'CREATE TABLE t (id INT PRIMARY KEY)'
+  start_proxy target
+  local id=0 side
+  for side in client server; do
+    on target "INSERT INTO t VALUES ($((++id)))"
+    on source "INSERT INTO t VALUES ($id)"
+    fetch >stream
+    arm_fault target freeze $side 0 'INSERT INTO millrace.tasks'
+    start_sink stream --dead-letter rejected
+    await 'fault_struck target'
+    kill_sink
+    sql target 'KILL USER tester'
+    sync_up --dead-letter rejected
+    same "$(jq .after.id rejected)" "$(seq $id)"
+  done
+}
+
 @test "readers of the target never see half a transaction" {
   given "$BUSY_SCHEMA"
   start_following

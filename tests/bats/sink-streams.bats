@@ -118,6 +118,24 @@ refused() {
   refused stream "$DB.t has rows"
 }
 
+@test "the redo of a copy refuses rows that came in between, also in a table that it created" {
+  on source "CREATE TABLE found (n INT); CREATE TABLE made (n INT); CREATE TABLE m (n INT) ENGINE = MyISAM; CREATE SEQUENCE s;
+    INSERT INTO found SELECT n FROM $(numbers 300); INSERT INTO made VALUES (1), (2); INSERT INTO m VALUES (1);
+    CREATE VIEW comes_after_all_rows AS SELECT 1"
+  sql target "CREATE DATABASE $DB; CREATE TABLE $DB.found (n TINYINT UNSIGNED)"
+  fetch >stream
+  run -1 sink --dead-letter rejected < <(sed '/"op":"commit"/,$d' stream)
+  same "$(on target 'SELECT COUNT(*) FROM found') $(wc -l <rejected)" '255 45'
+  local table
+  for table in found made m; do
+    on target "INSERT INTO $table VALUES (0)"
+    refused stream "\`$table\` has rows on the target that this task did not put there"
+    on target "DELETE FROM $table WHERE n = 0"
+  done
+  sink --dead-letter rejected <stream
+  same "$(on target 'SELECT COUNT(*) FROM found') $(wc -l <rejected) $(echo rejected*)$(notes)" '255 45 rejected'
+}
+
 @test "a child needs a parent that cascades into it, and no other" {
   given 'CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE plain (p INT, FOREIGN KEY (p) REFERENCES parent (id));
     CREATE TABLE tied (p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE)'
@@ -177,7 +195,8 @@ refused() {
     CREATE TABLE u (n INT COMMENT ';'); INSERT INTO u VALUES (1), (2); DELETE FROM u WHERE n = 1"
   local before
   before=$(position && contents target "$DB")
-  sync_up --dry-run >script
+  sync_up --dry-run --dead-letter rejected >script
+  [[ ! -e rejected ]]
   same "$(position && contents target "$DB")" "$before"
   sql target <script
   same_contents "$DB"

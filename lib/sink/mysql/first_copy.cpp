@@ -1,5 +1,7 @@
 #include "sink/mysql/first_copy.hpp"
 
+#include <algorithm>
+
 #include "cli/terminal.hpp"
 #include "mysql/quote.hpp"
 #include "sys/text.hpp"
@@ -10,6 +12,45 @@ namespace {
 // A note's item is the object's kind and name, and its detail is one of these.
 constexpr std::string_view kCreated = "created";
 constexpr std::string_view kFilled = "filled";
+
+// The item of a count is a lane, or this for a table without transactions, and then the table.
+constexpr std::string_view kAtMost = "at most ";
+
+struct OwnRows {
+  std::uint64_t count = 0;
+  bool is_exact = true;
+};
+
+std::map<std::string, OwnRows> read_counts(Link& link, const StateStore& store) {
+  std::map<std::string, OwnRows> tables;
+  for (const auto& [item, count] : store.read(link, Note::rows)) {
+    OwnRows& own = tables[item.substr(item.find('`'))];
+    own.count += sys::to_number<std::uint64_t>(count).value_or(0);
+    own.is_exact &= !item.starts_with(kAtMost);
+  }
+  return tables;
+}
+
+// It has its one row from the start.
+bool is_sequence(Link& link, const std::string& table) {
+  const std::string definition = link.query("SHOW CREATE TABLE " + table).at(0).at(1).value_or("");
+  return definition.find(" SEQUENCE=1", definition.rfind("\n)")) != std::string::npos;
+}
+
+void require_only_own_rows(Link& link, const std::string& table, OwnRows own) {
+  std::uint64_t found = 0;
+  try {
+    found = sys::to_number<std::uint64_t>(link.query_value("SELECT COUNT(*) FROM " + table).value()).value();
+  } catch (const mysql::Error& error) {
+    if (!is_missing_table(error)) throw;
+  }
+  if (found == 0 || found == own.count || (found < own.count && !own.is_exact) || is_sequence(link, table))
+    return;
+  sys::fail(
+      "{} has rows on the target that this task did not put there: it holds {}, and the interrupted copy "
+      "wrote {}; save what you need, and empty or drop it",
+      table, found, own.count);
+}
 
 void undo(Link& link, const std::string& item, std::string_view detail) {
   const std::size_t name = item.find('`');
@@ -53,8 +94,27 @@ bool exists(Link& link, std::string_view kind, const ddl::Name& name) {
 }  // namespace
 
 void undo_copy(Link& link, const StateStore& store) {
-  for (const auto& [item, detail] : store.read(link, Note::copied)) undo(link, item, detail);
-  link.execute(store.clear(Note::copied) + store.clear(Note::lane) + store.clear(Note::unsafe) + "COMMIT");
+  const Notes copied = store.read(link, Note::copied);
+  std::map<std::string, OwnRows> counts = read_counts(link, store);
+  for (const auto& [item, detail] : copied) {
+    const std::string name = item.substr(item.find('`'));
+    if (item.starts_with("TABLE ")) require_only_own_rows(link, name, counts[name]);
+  }
+  for (const auto& [item, detail] : copied) undo(link, item, detail);
+  link.execute(store.clear(Note::copied) + store.clear(Note::rows) + store.clear(Note::lane) +
+               store.clear(Note::unsafe) + "COMMIT");
+}
+
+std::string count_copied(const StateStore& store, std::size_t lane, std::span<const Change> rows) {
+  std::string sql;
+  for (auto first = rows.begin(); first != rows.end();) {
+    const Binding& table = *first->table;
+    const auto end = std::find_if(first, rows.end(), [&](const Change& row) { return row.table != &table; });
+    const std::string prefix = table.is_transactional ? fmt::format("{} ", lane) : std::string(kAtMost);
+    sql += store.increase(Note::rows, prefix + table.quoted, static_cast<std::uint64_t>(end - first));
+    first = end;
+  }
+  return sql;
 }
 
 void create_for_copy(Link& link, const StateStore& store, const SchemaChange& change) {
@@ -62,7 +122,10 @@ void create_for_copy(Link& link, const StateStore& store, const SchemaChange& ch
   if (kind.empty()) return change.run(link);
   const ddl::Name name = change.statement().subjects().at(0);
   const std::string item = kind + " " + name.quoted();
-  if (store.detail(link, Note::copied, item) == kCreated) undo(link, item, kCreated);  // This is a retry.
+  if (store.detail(link, Note::copied, item) == kCreated) {  // This is a retry.
+    if (kind == "TABLE") require_only_own_rows(link, name.quoted(), {});
+    undo(link, item, kCreated);
+  }
   if (!exists(link, kind, name)) {
     link.execute(store.add(Note::copied, item, kCreated) + "COMMIT");
     // --rename may send a single table to a database of its own.

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "changes/record_json.hpp"
 #include "sys/encoding.hpp"
@@ -12,7 +13,6 @@ namespace millrace::sink::my {
 namespace {
 
 using changes::TableName;
-using changes::Type;
 
 struct Load {
   const Binding* table = nullptr;
@@ -20,20 +20,8 @@ struct Load {
   std::vector<std::size_t> columns;  // By which its changes can be spread.
 };
 
-// Inserts do not depend on each other, so any values will do, but for those that jq may spell differently.
-std::vector<std::size_t> any_columns(const Binding& table) {
-  std::vector<std::size_t> columns = table.key;
-  for (std::size_t i = 0; table.key.empty() && i < table.fields.size(); ++i) columns.push_back(i);
-  std::erase_if(columns, [&](std::size_t i) {
-    const Type type = table.fields[i].column.type;
-    return type == Type::float_ || type == Type::double_ || type == Type::json;
-  });
-  return columns;
-}
-
 std::vector<std::size_t> spreading_columns(const Binding& table, Order order) {
-  if (table.kin.family || order == Order::table) return {};
-  return order == Order::none ? any_columns(table) : table.distinguishing;
+  return order == Order::key && !table.kin.family ? table.distinguishing : std::vector<std::size_t>();
 }
 
 // Whether the change shows a value in this column, and the row keeps it.
@@ -74,8 +62,12 @@ LanePlan LanePlan::make(std::span<const Change> changes, Order order, std::size_
     std::vector<TableName> tables;
   };
   std::map<TableName, Group> families;
+  std::size_t turn = 0;
   for (auto& [name, load] : weigh(changes, order)) {
-    if (load.columns.empty()) {
+    if (order == Order::none && !load.table->kin.family) {
+      plan.routes[name].lane = std::exchange(turn, (turn + load.changes) % lanes);
+      plan.routes[name].takes_turns = true;
+    } else if (load.columns.empty()) {
       Group& group = families[load.table->kin.family.value_or(name)];
       group.changes += load.changes;
       group.tables.push_back(name);
@@ -95,10 +87,11 @@ LanePlan LanePlan::make(std::span<const Change> changes, Order order, std::size_
   return plan;
 }
 
-std::size_t LanePlan::lane_of(const Change& change, std::size_t index, std::size_t count) const {
+std::size_t LanePlan::deal(const Change& change, std::size_t index, std::size_t count) {
   if (through.empty()) return index * lanes / count;
   const auto route = routes.find(change.table->name);
   if (route == routes.end()) return lanes;
+  if (route->second.takes_turns) return std::exchange(route->second.lane, (route->second.lane + 1) % lanes);
   if (route->second.columns.empty()) return route->second.lane;
   const changes::Row row = change.record->before.empty() ? change.record->after : change.record->before;
   std::uint64_t hash = 0;
@@ -117,7 +110,7 @@ std::string LanePlan::encode() const {
   for (const auto& [name, route] : routes) {
     sys::append_json_string(text += text.back() == '[' ? R"({"db":)" : R"(,{"db":)", name.db);
     sys::append_json_string(text += R"(,"table":)", name.table);
-    text += fmt::format(R"(,"lane":{},"columns":[)", route.lane);
+    text += fmt::format(R"(,"lane":{},"turns":{:d},"columns":[)", route.lane, route.takes_turns);
     for (const std::size_t column : route.columns)
       sys::append_number(text += text.back() == '[' ? "" : ",", column);
     text += "]}";
@@ -131,6 +124,7 @@ LanePlan LanePlan::decode(std::string_view text) {
   for (const changes::Json& entry : json["routes"].children) {
     Route& route = plan.routes[{entry["db"].text, entry["table"].text}];
     route.lane = number_in(entry["lane"]);
+    route.takes_turns = entry["turns"].text == "1";
     for (const changes::Json& column : entry["columns"].children) route.columns.push_back(number_in(column));
   }
   return plan;

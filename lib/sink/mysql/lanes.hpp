@@ -14,10 +14,12 @@ namespace millrace::sink::my {
 // rows, so that after a crash the changes it has applied can be told from the rest, whatever the options and
 // the size of batches are then.
 struct LanePlan {
-  // All of a table's changes go to `lane`, or else each to where the values of `columns` point.
+  // All of a table's changes go to `lane`, or else each to where the values of `columns` point, or else
+  // round-robin from `lane` on.
   struct Route {
     std::size_t lane = 0;
     std::vector<std::size_t> columns;
+    bool takes_turns = false;
   };
 
   std::size_t lanes = 1;
@@ -27,8 +29,9 @@ struct LanePlan {
   // Changes whose order could matter share a lane.
   static LanePlan make(std::span<const Change> changes, Order order, std::size_t lanes, std::string through);
 
-  // The lane of change number `index` of `count`, or `lanes` if the plan does not know its table.
-  std::size_t lane_of(const Change& change, std::size_t index, std::size_t count) const;
+  // The lane of change number `index` of `count`, or `lanes` if the plan does not know its table. Each
+  // change must be dealt once, in order, since that moves the turn on.
+  std::size_t deal(const Change& change, std::size_t index, std::size_t count);
 
   std::string encode() const;
   static LanePlan decode(std::string_view text);

@@ -89,13 +89,7 @@ class MysqlTarget final : public Target {
       if (!lanes_done_.empty()) drop_what_lanes_did(changes, batch);
       const auto unsafe = std::ranges::stable_partition(
           changes, [](const Change& change) { return change.table->is_transactional; });
-      const std::span<const Change> safe(changes.begin(), unsafe.begin());
-      // A second try is out of the question once a table without transactions has been touched.
-      if (batch.singly || !unsafe_tables_.empty()) {
-        writers_[0].write_singly(safe, batch.reject);
-      } else {
-        writers_[0].write_merged(safe);
-      }
+      write_on_main({changes.begin(), unsafe.begin()}, batch);
       if (!unsafe.empty()) write_without_transaction(unsafe, batch);
     });
   }
@@ -107,14 +101,15 @@ class MysqlTarget final : public Target {
           !lanes_done_.empty() && (plan_.through.empty() || !is_past(plan_.through, state.position));
       if (ends_copy) catalog_.forget_tables();
       if (!state.is_copying()) catalog_.check_foreign_keys(main());
-      std::string sql = store_.save(state);
-      if (ends_copy) sql += store_.clear(Note::copied);
-      if (ends_lanes) sql += store_.clear(Note::lane);
+      std::string sql = copy_counts_ + store_.save(state);
+      if (ends_copy) sql += store_.clear(Note::copied) + store_.clear(Note::rows);
+      sql += ends_lanes ? store_.clear(Note::lane) : note_turns();
       if (has_intent_) sql += store_.clear(Note::ddl);
       if (!unsafe_tables_.empty()) sql += store_.clear(Note::unsafe);
       main().execute(sql + "COMMIT" + (cleanup_.empty() ? "" : ";" + cleanup_));
       stored_ = state;
       if (ends_lanes) lanes_done_.clear();
+      if (dealt_) plan_ = std::move(*dealt_);
       forget_transaction();
     });
   }
@@ -135,6 +130,8 @@ class MysqlTarget final : public Target {
   void forget_transaction() {
     has_intent_ = false;
     cleanup_.clear();
+    dealt_.reset();
+    copy_counts_.clear();
     unsafe_tables_.clear();
   }
 
@@ -185,6 +182,24 @@ class MysqlTarget final : public Target {
     return changes;
   }
 
+  void write_on_main(std::span<const Change> changes, const Batch& batch) {
+    std::vector<Change> accepted;
+    // A second try is out of the question once a table without transactions has been touched.
+    if (batch.singly || !unsafe_tables_.empty()) {
+      std::set<const Record*> rejected;
+      writers_[0].write_singly(changes, [&](const Record& change, const std::string& cause) {
+        batch.reject(change, cause);
+        rejected.insert(&change);
+      });
+      std::ranges::copy_if(changes, std::back_inserter(accepted),
+                           [&](const Change& change) { return !rejected.contains(change.record); });
+      changes = accepted;
+    } else {
+      writers_[0].write_merged(changes);
+    }
+    if (batch.next_state.is_copying()) copy_counts_ += count_copied(store_, 0, changes);
+  }
+
   bool suits_lanes(const Batch& batch, std::span<const Change> changes) const {
     const bool may_split = options_.order != Order::transaction || batch.next_state.is_copying();
     return may_split && options_.jobs > 1 && batch.is_whole && !batch.singly && lanes_done_.empty() &&
@@ -195,8 +210,9 @@ class MysqlTarget final : public Target {
   void write_in_lanes(std::span<const Change> changes, const TaskState& next_state) {
     plan_ = LanePlan::make(changes, options_.order, options_.jobs, next_state.position);
     std::vector<std::vector<Change>> shares(plan_.lanes);
+    LanePlan dealer = plan_;
     for (std::size_t i = 0; i < changes.size(); ++i)
-      shares[plan_.lane_of(changes[i], i, changes.size())].push_back(changes[i]);
+      shares[dealer.deal(changes[i], i, changes.size())].push_back(changes[i]);
     if (std::ranges::count(shares, changes.size(), &std::vector<Change>::size) > 0) return;
     const std::string plan = plan_.encode();
     std::map<std::size_t, std::future<bool>> outcomes;
@@ -215,7 +231,8 @@ class MysqlTarget final : public Target {
     Link& link = session_->link(lane);
     try {
       writers_[lane].write_merged(share);
-      link.execute(store_.add(Note::lane, std::to_string(lane), plan) + "COMMIT");
+      const std::string counts = plan_.through.empty() ? count_copied(store_, lane, share) : "";
+      link.execute(counts + store_.add(Note::lane, std::to_string(lane), plan) + "COMMIT");
       return true;
     } catch (const Rejected&) {
       link.execute("ROLLBACK");
@@ -226,14 +243,24 @@ class MysqlTarget final : public Target {
     return false;
   }
 
-  void drop_what_lanes_did(std::vector<Change>& changes, const Batch& batch) const {
+  void drop_what_lanes_did(std::vector<Change>& changes, const Batch& batch) {
+    if (!dealt_) dealt_ = plan_;
     const Record* end = covered_end(batch);
     std::vector<Change> left;
     for (std::size_t i = 0; i < changes.size(); ++i) {
-      if (changes[i].record >= end || !lanes_done_.contains(plan_.lane_of(changes[i], i, changes.size())))
+      if (changes[i].record >= end || !lanes_done_.contains(dealt_->deal(changes[i], i, changes.size())))
         left.push_back(changes[i]);
     }
     changes = std::move(left);
+  }
+
+  // After a crash, a commit may cover only the start of the planned batch. The next takes up the turns there.
+  std::string note_turns() const {
+    std::string sql;
+    if (!dealt_) return sql;
+    for (const std::size_t lane : lanes_done_)
+      sql += store_.add(Note::lane, std::to_string(lane), dealt_->encode());
+    return sql;
   }
 
   // Where the records end that were part of the planned batch.
@@ -257,6 +284,7 @@ class MysqlTarget final : public Target {
       const std::string name = change.table->name.text();
       if (unsafe_tables_.insert(name).second) notes += store_.add(Note::unsafe, name, "");
     }
+    if (batch.next_state.is_copying()) notes += count_copied(store_, 1, changes);
     link.execute(notes + "COMMIT");
     if (!batch.next_state.is_copying()) {
       writers_[1].write_singly(changes, batch.reject);
@@ -288,6 +316,8 @@ class MysqlTarget final : public Target {
   // Of the open transaction.
   bool has_intent_ = false;
   std::string cleanup_;
+  std::optional<LanePlan> dealt_;  // `plan_`, after the changes so far have had their turns.
+  std::string copy_counts_;
   std::set<std::string> unsafe_tables_;
 };
 

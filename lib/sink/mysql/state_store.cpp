@@ -17,7 +17,7 @@ std::string literal(std::string_view text) {
 }
 
 std::string_view name_of(Note kind) {
-  return std::array{"ddl", "lane", "copied", "unsafe"}[static_cast<std::size_t>(kind)];
+  return std::array{"ddl", "lane", "copied", "rows", "unsafe"}[static_cast<std::size_t>(kind)];
 }
 
 }  // namespace
@@ -91,6 +91,13 @@ std::string StateStore::add(Note kind, std::string_view item, std::string_view d
   return fmt::format(
       "INSERT INTO millrace.notes VALUES ({0}, '{1}', {2}, {3}) ON DUPLICATE KEY UPDATE detail = {3};", task_,
       name_of(kind), literal(item), literal(detail));
+}
+
+std::string StateStore::increase(Note kind, std::string_view item, std::uint64_t amount) const {
+  return fmt::format(
+      "INSERT INTO millrace.notes VALUES ({0}, '{1}', {2}, '{3}')"
+      " ON DUPLICATE KEY UPDATE detail = CAST(detail AS UNSIGNED) + {3};",
+      task_, name_of(kind), literal(item), amount);
 }
 
 std::string StateStore::clear(Note kind) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@ enum class Note {
   ddl,     // A statement may have run.
   lane,    // A lane has committed its share of a batch.
   copied,  // The copy under way made this object, or fills it.
+  rows,    // It has written so many rows to a table, through one link.
   unsafe,  // A table without transactions is being written to.
 };
 
@@ -39,6 +41,7 @@ class StateStore {
   // Statements for the caller's transaction, each with its semicolon.
   std::string save(const TaskState& state) const;
   std::string add(Note kind, std::string_view item, std::string_view detail) const;
+  std::string increase(Note kind, std::string_view item, std::uint64_t amount) const;
   std::string clear(Note kind) const;
 
  private:

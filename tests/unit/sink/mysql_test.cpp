@@ -48,10 +48,10 @@ struct Changes {
 
   // After the trip that the plan makes through the target.
   std::set<std::size_t> lanes_of(const Binding& binding, Order order) const {
-    const LanePlan plan = LanePlan::decode(LanePlan::make(all, order, 4, "somewhere").encode());
+    LanePlan plan = LanePlan::decode(LanePlan::make(all, order, 4, "somewhere").encode());
     std::set<std::size_t> lanes;
     for (const Change& change : all) {
-      if (change.table == &binding) lanes.insert(plan.lane_of(change, 0, all.size()));
+      if (change.table == &binding) lanes.insert(plan.deal(change, 0, all.size()));
     }
     return lanes;
   }
