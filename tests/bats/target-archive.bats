@@ -45,6 +45,8 @@ snapshot() { begin "$1" | sed '1s/"from"/"from":"snapshot","snapshot"/'; }
   kill -KILL "$SINK"
   ends_with 137 "$SINK"
   echo 'half a frame' >>a/open.part
+  run -1 row-sink archive:restored < <(zstdcat a/open.part)
+  same "$(ids restored)" '1 2 3'
   stream 2 5 | row-sink archive:a
   same "$(ids)" '1 2 3 4 5'
   same "$(ls a)" '000000000001.jsonl.zst\n000000000002.jsonl.zst\nstate.json'

@@ -98,13 +98,29 @@ stands_at() { [[ $(row-sink --position "$KAFKA") == "$(at "$1")" ]]; }
   same "$(ids | tr ' ' '\n' | awk '!seen[$0]++')" "$(seq 21)"
 }
 
-@test "of two sinks on one task, the earlier leaves" {
+@test "a second sink on a task is refused, unless the first is silent, which then leaves" {
   feed "$KAFKA"
   { begin 0 && inserts 1 1; } >&7
   await 'stands_at 1'
-  stream 2 2 | row-sink "$KAFKA"
+  run -1 row-sink "$KAFKA" < <(stream 2 2)
+  contains "$output" 'another row-sink is working on task default'
+  inserts 2 2 >&7
+  await 'stands_at 2'
+  kill -STOP "$SINK"
+  run row-sink "$KAFKA" < <(stream 3 3)
+  kill -CONT "$SINK"
+  same "$status" 0
   ends_with 1 "$SINK"
   contains "$(<said)" 'taken over'
+  stands_at 3
+}
+
+@test "a topic of positions whose entries expire is refused" {
+  mkfifo alive address
+  "$ROOT/tests/bats/helpers/kafka-settings" compact,delete <alive >address 3>&- &
+  exec 8>alive
+  run -1 row-sink "kafka://$(head -1 address)" < <(stream 1 1)
+  contains "$output" 'cleanup.policy=compact,delete' 'set it to compact'
 }
 
 @test "properties reach the library, and a message that is too large is named or set aside" {

@@ -23,6 +23,7 @@ template <typename Thing, auto destroy>
 using Owned = std::unique_ptr<Thing, Calls<destroy>>;
 
 using Received = Owned<rd_kafka_message_t, rd_kafka_message_destroy>;
+using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
 
 // Whether sending the same again cannot help.
 bool is_lasting(rd_kafka_resp_err_t code) {
@@ -49,6 +50,31 @@ void enter(Register::Entries& entries, const rd_kafka_message_t& message) {
 Properties with(Properties properties, const Properties& fixed) {
   for (const auto& [name, value] : fixed) properties[name] = value;
   return properties;
+}
+
+// Returns the result of an admin request, which has its own timeout, socket.timeout.ms.
+Event administer(const Client& client, const std::function<void(rd_kafka_queue_t*)>& request) {
+  const Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue(rd_kafka_queue_new(client.get()));
+  request(queue.get());
+  return Event(rd_kafka_queue_poll(queue.get(), -1));
+}
+
+rd_kafka_resp_err_t error_of(const Event& event) {
+  return event ? rd_kafka_event_error(event.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+}
+
+// Empty if this user may not see the settings.
+std::string setting_in(const Event& description, std::string_view name) {
+  std::size_t count = 0;
+  const auto* resources = rd_kafka_DescribeConfigs_result_resources(
+      rd_kafka_event_DescribeConfigs_result(description.get()), &count);
+  if (count == 0) return "";
+  const auto* entries = rd_kafka_ConfigResource_configs(resources[0], &count);
+  for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, count)) {
+    const char* value = rd_kafka_ConfigEntry_value(entry);
+    if (rd_kafka_ConfigEntry_name(entry) == name && value != nullptr) return value;
+  }
+  return "";
 }
 
 }  // namespace
@@ -132,6 +158,11 @@ void Producer::await_acknowledgements() {
   client_.check(rd_kafka_fatal_error(client_.get(), nullptr, 0), "write");
 }
 
+void Producer::store(const std::string& topic, std::string_view key, std::string_view value) {
+  if (!send({topic, key, value}, 0)) sys::fail("{} is too large for {}; raise message.max.bytes", key, topic);
+  await_acknowledgements();
+}
+
 void Producer::create_compacted_topic(const std::string& name) {
   constexpr int kBrokersDefault = -1;
   char cause[512];
@@ -142,12 +173,11 @@ void Producer::create_compacted_topic(const std::string& name) {
   client_.check(rd_kafka_NewTopic_set_config(topic.get(), "cleanup.policy", "compact"), action);
   // The segment that is being written is never compacted.
   client_.check(rd_kafka_NewTopic_set_config(topic.get(), "segment.bytes", "16777216"), action);
-  const Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue(rd_kafka_queue_new(client_.get()));
   rd_kafka_NewTopic_t* topics[] = {topic.get()};
-  rd_kafka_CreateTopics(client_.get(), topics, 1, nullptr, queue.get());
-  // The request has its own timeout, socket.timeout.ms.
-  const Owned<rd_kafka_event_t, rd_kafka_event_destroy> event(rd_kafka_queue_poll(queue.get(), -1));
-  client_.check(event ? rd_kafka_event_error(event.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT, action);
+  const Event event = administer(client_, [&](rd_kafka_queue_t* queue) {
+    rd_kafka_CreateTopics(client_.get(), topics, 1, nullptr, queue);
+  });
+  client_.check(error_of(event), action);
   std::size_t count = 0;
   const auto* results =
       rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event.get()), &count);
@@ -179,7 +209,30 @@ bool Register::exists() {
       answer->topic_cnt == 1 ? answer->topics[0].err : RD_KAFKA_RESP_ERR__BAD_MSG;
   if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return false;
   client_.check(error, "read " + topic_);
+  if (answer->broker_cnt > 0) live_broker_ = answer->brokers[0].id;
   return true;
+}
+
+void Register::require_compaction() {
+  const std::string action = "describe " + topic_;
+  const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
+      rd_kafka_AdminOptions_new(client_.get(), RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS));
+  char cause[512];
+  client_.check(rd_kafka_AdminOptions_set_broker(options.get(), live_broker_, cause, sizeof cause), action);
+  const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> topic(
+      rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic_.c_str()));
+  rd_kafka_ConfigResource_t* topics[] = {topic.get()};
+  const Event event = administer(client_, [&](rd_kafka_queue_t* queue) {
+    rd_kafka_DescribeConfigs(client_.get(), topics, 1, options.get(), queue);
+  });
+  if (error_of(event) == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE) return;
+  client_.check(error_of(event), action);
+  const std::string policy = setting_in(event, "cleanup.policy");
+  if (policy.empty() || policy == "compact") return;
+  sys::fail(
+      "topic {} has cleanup.policy={}, so positions would expire; set it to compact, or give another "
+      "--position-topic",
+      topic_, policy);
 }
 
 // Compaction lags, so the topic may be long. What is wanted is most often near its end.
@@ -211,10 +264,11 @@ void Register::read_from(std::int64_t offset, std::int64_t end, Entries& entries
   }
 }
 
-Register::Entries Register::news() {
+Register::Entries Register::news(std::chrono::milliseconds patience) {
   Entries entries;
+  auto wait = static_cast<int>(patience.count());
   rd_kafka_poll(client_.get(), 0);
-  while (const Received message{rd_kafka_consume(client_.topic(topic_), 0, 0)}) {
+  while (const Received message{rd_kafka_consume(client_.topic(topic_), 0, std::exchange(wait, 0))}) {
     if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) enter(entries, *message);
   }
   return entries;

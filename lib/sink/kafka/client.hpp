@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -59,6 +60,9 @@ class Producer {
   // Returns once the brokers have acknowledged all that was sent.
   void await_acknowledgements();
 
+  // Writes an entry of a Register, and waits for that.
+  void store(const std::string& topic, std::string_view key, std::string_view value);
+
   void create_compacted_topic(const std::string& name);
 
  private:
@@ -75,11 +79,14 @@ class Register {
 
   bool exists();
 
+  // After exists(). Throws if the brokers say that entries expire; they need not tell.
+  void require_compaction();
+
   // The last value of each of these keys, and perhaps of others. A deleted key has an empty value.
   Entries read(const std::vector<std::string>& keys);
 
-  // What has arrived since, without waiting.
-  Entries news();
+  // What has arrived since. Waits only if that is nothing.
+  Entries news(std::chrono::milliseconds patience);
 
  private:
   void read_from(std::int64_t offset, std::int64_t end, Entries& entries);
@@ -87,6 +94,7 @@ class Register {
 
   std::string topic_;
   Client client_;
+  int live_broker_ = 0;  // One that exists() has heard of.
   bool is_consuming_ = false;
 };
 
