@@ -107,7 +107,6 @@ void write_stream(const Settings& settings, changes::Writer& writer) {
     }
     if (settings.from.kind == Bound::Kind::snapshot) {
       const bool has_end = settings.until.kind != Bound::Kind::never;
-      if (!settings.outlet.rules.empty()) mask::check_against_source(settings.outlet.rules, *settings.url);
       snapshot::copy(*settings.url, settings.selection, has_end, catalog, relay, writer);
     }
     if (settings.from.kind == Bound::Kind::now) catalog.capture_now();
@@ -117,7 +116,9 @@ void write_stream(const Settings& settings, changes::Writer& writer) {
 }
 
 int run(int argc, char** argv) {
-  const Settings settings = parse_arguments(argc, argv);
+  Settings settings = parse_arguments(argc, argv);
+  if (settings.url && !settings.outlet.rules.empty())
+    mask::check_against_source(settings.outlet.rules, *settings.url);
   stop_on_signals();
   sys::enlarge_pipe(STDOUT_FILENO);
   Outlet outlet(settings.outlet);

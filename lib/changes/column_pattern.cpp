@@ -40,13 +40,26 @@ std::vector<std::string> split_plainly(std::string_view text, char separator) {
 
 }  // namespace
 
-ColumnPattern::ColumnPattern(std::string text) : text_(std::move(text)) {
-  const std::vector<std::string> parts = split_plainly(text_, '.');
-  columns_ = split_plainly(lower_case(parts.back()), '|');
-  if (parts.size() != 3 || parts[0].empty() || parts[1].empty() || std::ranges::count(columns_, "") > 0) {
+ColumnPattern::ColumnPattern(std::string text) : text_(std::move(text)), parts_(split_plainly(text_, '.')) {
+  columns_ = split_plainly(lower_case(parts_.back()), '|');
+  if (parts_.size() != 3 || db().empty() || table().empty() || std::ranges::count(columns_, "") > 0) {
     sys::fail_usage("'{}' is not of the form DB.TABLE.COLUMN, such as 'shop.customers.email'", text_);
   }
-  tables_ = Filter({parts[0] + "." + parts[1]}, {});
+  tables_ = Filter({db() + "." + table()}, {});
+}
+
+bool ColumnPattern::is_within(std::span<const ColumnPattern> others) const {
+  // A Filter compares globs of columns as well as it does those of tables.
+  const auto as_filter = [](std::vector<std::string> globs) {
+    for (std::string& glob : globs) glob.insert(0, "*.");
+    return Filter(std::move(globs), {});
+  };
+  std::vector<std::string> offered;
+  for (const ColumnPattern& other : others) {
+    if (tables_.is_wider_than(other.tables_)) continue;
+    offered.insert(offered.end(), other.columns_.begin(), other.columns_.end());
+  }
+  return !offered.empty() && !as_filter(columns_).is_wider_than(as_filter(offered));
 }
 
 bool ColumnPattern::matches_column(std::string_view column) const {

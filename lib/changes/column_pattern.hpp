@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,11 +22,17 @@ class ColumnPattern {
   bool matches_table(const TableName& table) const { return tables_.accepts(table); }
   bool matches_column(std::string_view column) const;
 
-  // Whether it has no wildcard.
-  bool is_literal() const { return text_.find_first_of("*?") == std::string::npos; }
+  // Whether all that it matches is matched by one of `others`. When in doubt, false.
+  bool is_within(std::span<const ColumnPattern> others) const;
+
+  // The parts as they were typed.
+  const std::string& db() const { return parts_[0]; }
+  const std::string& table() const { return parts_[1]; }
+  const std::string& column() const { return parts_[2]; }
 
  private:
   std::string text_;
+  std::vector<std::string> parts_;
   Filter tables_;
   std::vector<std::string> columns_;
 };

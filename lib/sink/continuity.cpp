@@ -77,11 +77,21 @@ void Continuity::check_filter(const changes::Start& start) const {
   }
 }
 
+// A rule that is forgotten would leak its column, and masks under another key match none on the target.
+void Continuity::check_hiding(const changes::Hiding& hiding) const {
+  if (!hiding.has_rules_of(state_.hiding)) refuse("the stream lacks a rule that has hidden columns so far");
+  if (!state_.hiding.key_id.empty() && hiding.key_id != state_.hiding.key_id) {
+    sys::fail("the stream is masked with another key than the task's; give that key, or use another --task");
+  }
+}
+
 bool Continuity::is_new(std::string_view position) {
   offered_ = Position::parse(position);
   offered_text_ = position;
   const Relation relation = reached_ ? relate(offered_, *reached_) : Relation::ahead;
   if (relation == Relation::unrelated) refuse(fmt::format("the stream's history diverges at {}", position));
+  // Not at the start, since an archive's early segments may lack a rule that came later.
+  if (relation == Relation::ahead && unused_start_) check_hiding(unused_start_->hiding);
   return relation == Relation::ahead;
 }
 
@@ -92,13 +102,15 @@ void Continuity::advance() {
   if (unused_start_) {
     state_.include = std::move(unused_start_->include);
     state_.exclude = std::move(unused_start_->exclude);
+    state_.hiding = std::move(unused_start_->hiding);
     unused_start_.reset();
   }
 }
 
 void Continuity::refuse(const std::string& reason) const {
-  sys::fail("{}; the task needs: binlog-fetch{}{} --from {} SOURCE", reason,
+  sys::fail("{}; the task needs: binlog-fetch{}{}{}{} --from {} SOURCE", reason,
             spell("--include", state_.include), spell("--exclude", state_.exclude),
+            spell("--drop-column", state_.hiding.dropped), spell("--mask-column", state_.hiding.masked),
             reached_ ? sys::shell_quote(state_.position) : "snapshot");
 }
 

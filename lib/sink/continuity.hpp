@@ -33,6 +33,7 @@ class Continuity {
   Opening begin_snapshot(const changes::Start& start);
   void check_start(const changes::Start& start) const;
   void check_filter(const changes::Start& start) const;
+  void check_hiding(const changes::Hiding& hiding) const;
   [[noreturn]] void refuse(const std::string& reason) const;
 
   TaskState state_;

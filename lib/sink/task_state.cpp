@@ -35,6 +35,7 @@ std::string TaskState::encode() const {
   append_field(out, "include", include);
   append_field(out, "exclude", exclude);
   append_field(out, "renames", renames);
+  hiding.append_fields(out);
   return out + '}';
 }
 
@@ -59,7 +60,8 @@ TaskState TaskState::decode(std::string_view text) {
           json["include"].texts(),
           json["exclude"].texts(),
           json["renames"].texts(),
-          sys::to_number<std::uint64_t>(json["statements_done"].text).value_or(0)};
+          sys::to_number<std::uint64_t>(json["statements_done"].text).value_or(0),
+          changes::Hiding::from_fields(json)};
 }
 
 }  // namespace millrace::sink

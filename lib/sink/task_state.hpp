@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "changes/hiding.hpp"
+
 namespace millrace::sink {
 
 // What a target keeps for a task, in the same transaction as the rows. A target stores encode() and need
@@ -18,6 +20,7 @@ struct TaskState {
   std::vector<std::string> exclude;
   std::vector<std::string> renames;
   std::uint64_t statements_done = 0;  // Of the next transaction with DDL, if it has several.
+  changes::Hiding hiding = {};
 
   bool is_copying() const { return position.empty() && !snapshot.empty(); }
   bool operator==(const TaskState&) const = default;

@@ -74,14 +74,36 @@ since() { binlog-fetch --include "$DB.*" --from "$1" --until now "${@:2}" "$(url
   on source "CREATE TABLE t (id INT PRIMARY KEY, email TEXT); INSERT INTO t VALUES (1, 'secret')"
   stops 'names no column' snapshot --mask-column "$DB.t.emial"
   stops 'names no table' snapshot --drop-column "$DB.tt.email"
+  stops 'names no table' now --drop-column "$DB.T.*mail"
+  stops 'names no column' now --mask-column "$DB.*.emial"
+  stops 'names no database' now --mask-column "x$DB.*.email"
   stops 'in the key' snapshot --drop-column "$DB.t.id"
   local start
   start=$(binlog_position source)
   on source "ALTER TABLE t RENAME COLUMN email TO mail; INSERT INTO t VALUES (2, 'secret');
     RENAME TABLE t TO u; INSERT INTO u VALUES (3, 'secret')"
-  stops 'renamed to mail' "$start" --mask-column "$DB.t.email"
-  stops "$DB.u" "$start" --mask-column "$DB.t.email|mail"
+  stops 'renamed to mail' "$start" --mask-column "$DB.t*.email"
+  stops "$DB.u" "$start" --mask-column "$DB.t*.email|mail"
   same "$(since "$start" --mask-column "$DB.*.email|mail" | grep -c "$(hmac secret)")" 2
+}
+
+@test "a task refuses another key and a forgotten rule, takes a wider one, and --verify knows them" {
+  on source "CREATE TABLE t (id INT PRIMARY KEY, email TEXT, card TEXT); INSERT INTO t VALUES (1, 'a', 'b')"
+  apply() { fetch "$@" 2>/dev/null | sink; }
+  local mask=(--mask-column "$DB.t.email") drop=(--drop-column "$DB.t.card")
+  apply "${mask[@]}" "${drop[@]}"
+  on source "INSERT INTO t VALUES (2, 'secret', 'secret')"
+  run -1 apply "${mask[@]}"
+  contains "$output" 'lacks a rule' "${drop[*]} ${mask[*]}"
+  run -1 apply "${drop[@]}"
+  MILLRACE_MASK_KEY=fedcba9876543210 run -1 apply "${mask[@]}" "${drop[@]}"
+  contains "$output" 'another key'
+  apply --mask-column "$DB.*.*MAIL|phone" "${drop[@]}"
+  same "$(on target 'SELECT email, card FROM t WHERE id = 2')" "$(hmac secret)\tNULL"
+  on source 'DELETE FROM t WHERE id = 1'
+  run -1 apply "${mask[@]}" "${drop[@]}"
+  apply --mask-column "$DB.*.*mail|phone" "${drop[@]}"
+  row-sink --task "$DB" --verify "$(url source)" "$(url target)"
 }
 
 @test "the key comes from a file or the environment, and must be there and long enough" {

@@ -78,13 +78,16 @@ differences() {
   same "$(<found)" "$DB.t\tid=3\tdiffers"
 }
 
-@test "rows that never stop changing are not reported" {
-  given 'CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 0)'
-  start_following
-  yes 'UPDATE t SET n = n + 1; INSERT INTO t VALUES (2, 0); DO SLEEP(0.005); DELETE FROM t WHERE id = 2;' 3>&- | on source >/dev/null 3>&- &
+@test "rows that never stop changing are not reported, and do not hide drift" {
+  given 'CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 0); CREATE TABLE bag (n INT); INSERT INTO bag VALUES (-1)'
+  start_following --dead-letter dead
+  yes 'UPDATE t SET n = n + 1; INSERT INTO bag SELECT n FROM t; INSERT INTO t VALUES (2, 0); DO SLEEP(0.005); DELETE FROM t WHERE id = 2;' 3>&- |
+    on source >/dev/null 3>&- &
   await '(($(on target "SELECT MAX(n) FROM t") > 20))'
-  run -0 --separate-stderr verify
+  run -0 verify
   same "$output" ''
+  on target 'DELETE FROM t WHERE id = 1; DELETE FROM bag WHERE n = -1'
+  differences 'bag\t*\tdiffers\nt\tid=1\tmissing'
 }
 
 @test "without a running sink, what may be lag is marked; an unknown task and a wrong target are errors" {

@@ -9,6 +9,7 @@
 #include "binlog/mask/declarations.hpp"
 #include "changes/json_document.hpp"
 #include "mysql/connection.hpp"
+#include "mysql/quote.hpp"
 #include "sys/calendar.hpp"
 #include "sys/encoding.hpp"
 #include "sys/files.hpp"
@@ -23,6 +24,7 @@ using changes::Row;
 using changes::Value;
 
 constexpr std::size_t kShortestKey = 16;
+constexpr std::size_t kKeyIdSize = 16;
 
 // Lets a Writer append to a string.
 class Appender final : public sys::Sink {
@@ -61,13 +63,21 @@ std::string load_key(const std::string& path) {
   return std::string(key);
 }
 
-void check_against_source(const Rules& rules, const mysql::Url& url) {
+void check_against_source(Rules& rules, const mysql::Url& url) {
+  mysql::Connection source(url);
   std::vector<changes::TableName> tables;
-  mysql::Connection(url).query_each(
-      "SELECT table_schema, table_name FROM information_schema.tables", [&](mysql::RowView row) {
-        tables.push_back({std::string(row[0].value_or("")), std::string(row[1].value_or(""))});
-      });
-  rules.check_tables(tables);
+  source.query_each("SELECT table_schema, table_name FROM information_schema.tables",
+                    [&](mysql::RowView row) {
+                      tables.push_back({std::string(row[0].value_or("")), std::string(row[1].value_or(""))});
+                    });
+  rules.check_source(tables, [&](const changes::TableName& table) {
+    std::string sql = "SELECT column_name FROM information_schema.columns";
+    mysql::append_string(sql += " WHERE table_schema = ", table.db);
+    mysql::append_string(sql += " AND table_name = ", table.table);
+    std::vector<std::string> columns;
+    source.query_each(sql, [&](mysql::RowView row) { columns.emplace_back(row[0].value_or("")); });
+    return columns;
+  });
 }
 
 // HMAC-SHA-256.
@@ -112,7 +122,7 @@ Masker::Masker(sys::Sink& output, Rules rules, const std::string& key)
 Masker::~Masker() = default;
 
 void Masker::rewrite(const Record& record, std::string& out) {
-  if (record.op == Op::start) version_ = record.start->version;
+  if (record.op == Op::start) return rewrite_start(record, out);
   if (record.op == Op::table) return rewrite_table(*record.table, out);
   if (record.op == Op::ddl) return rewrite_ddl(record, out);
   const auto found = record.is_row() ? plans_.find(record.table->name) : plans_.end();
@@ -159,13 +169,25 @@ Value Masker::mask(Row image, std::size_t column, const Record& change) {
   return {Value::Kind::text, std::string_view(masks_).substr(start)};
 }
 
+void Masker::rewrite_start(const Record& record, std::string& out) {
+  version_ = record.start->version;
+  changes::Hiding hiding = rules_.hiding();
+  if (hash_) {
+    hash_->append(hiding.key_id, "millrace key id");
+    hiding.key_id.resize(kKeyIdSize);
+  }
+  out += record.line.substr(0, record.line.rfind('}'));
+  hiding.append_fields(out);
+  out += "}\n";
+}
+
 void Masker::rewrite_table(const changes::DescribedTable& table, std::string& out) {
   plans_.erase(table.name);
+  rules_.check_table(table);
   if (!rules_.concern(table.name)) {
     out.append(table.line) += '\n';
     return;
   }
-  rules_.check_columns(table);
   Plan plan;
   plan.table.name = table.name;
   for (const changes::Column& column : table.columns) {

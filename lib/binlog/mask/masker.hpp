@@ -15,8 +15,8 @@ namespace millrace::binlog::mask {
 // The key in the file at `path` or, if that is empty, in $MILLRACE_MASK_KEY. Throws if there is no good one.
 std::string load_key(const std::string& path);
 
-// Before a snapshot: throws if a rule is meant for a table that the source lacks.
-void check_against_source(const Rules& rules, const mysql::Url& url);
+// Throws if a rule names what the source lacks.
+void check_against_source(Rules& rules, const mysql::Url& url);
 
 // Applies the rules to every record on its way out.
 class Masker final : public changes::Rewriter {
@@ -33,6 +33,7 @@ class Masker final : public changes::Rewriter {
   };
 
   void rewrite(const changes::Record& record, std::string& out) override;
+  void rewrite_start(const changes::Record& record, std::string& out);
   void rewrite_table(const changes::DescribedTable& table, std::string& out);
   void rewrite_ddl(const changes::Record& record, std::string& out) const;
   changes::Row hide(changes::Row image, const changes::Record& change, const Plan& plan);

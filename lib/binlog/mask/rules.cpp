@@ -7,8 +7,28 @@
 #include "sys/text.hpp"
 
 namespace millrace::binlog::mask {
+namespace {
 
 using changes::TableName;
+
+bool is_literal(std::string_view glob) { return glob.find_first_of("*?") == std::string_view::npos; }
+
+bool names_one_table(const changes::ColumnPattern& pattern) {
+  return is_literal(pattern.db()) && is_literal(pattern.table());
+}
+
+// Whether so many insertions, deletions and replacements can turn one into the other.
+bool is_within_edits(std::string_view one, std::string_view other, std::size_t edits) {
+  const auto alike = static_cast<std::size_t>(std::ranges::mismatch(one, other).in1 - one.begin());
+  one.remove_prefix(alike);
+  other.remove_prefix(alike);
+  if (one.empty() || other.empty()) return one.size() + other.size() <= edits;
+  return edits > 0 && (is_within_edits(one.substr(1), other, edits - 1) ||
+                       is_within_edits(one, other.substr(1), edits - 1) ||
+                       is_within_edits(one.substr(1), other.substr(1), edits - 1));
+}
+
+}  // namespace
 
 void fail_dropped_key(const TableName& table, std::string_view column) {
   sys::fail("column {} is in the key of {}, so it cannot be dropped; mask it", column, table.text());
@@ -46,9 +66,44 @@ bool Rules::agree_on(const TableName& one, const TableName& other) const {
   return treatments(one) == treatments(other);
 }
 
-void Rules::check_columns(const changes::Table& table) const {
-  for (const Rule& rule : rules_) {
-    if (!rule.pattern.matches_table(table.name)) continue;
+void Rules::check_source(std::span<const TableName> all_tables, const ColumnsOf& columns_of) {
+  // As for a user with no more than the right to read the log.
+  const auto is_system_table = [](const TableName& table) {
+    return changes::Filter::is_system_schema(table.db);
+  };
+  if (std::ranges::all_of(all_tables, is_system_table)) return;
+  for (Rule& rule : rules_) {
+    const changes::ColumnPattern& pattern = rule.pattern;
+    const auto has_db = [&](const TableName& table) {
+      return changes::Filter::matches(pattern.db(), table.db);
+    };
+    const auto has_table = [&](const TableName& table) { return pattern.matches_table(table); };
+    const auto has_column = [&](const TableName& table) {
+      const auto matches = [&](const std::string& column) { return pattern.matches_column(column); };
+      return has_table(table) && std::ranges::any_of(columns_of(table), matches);
+    };
+    const auto refuse = [&](std::string_view part) {
+      sys::fail(
+          "{0} names no {1} that this user sees on the source; correct it, or end the {1} with a * if it may "
+          "be missing",
+          rule.text(), part);
+    };
+    if (is_literal(pattern.db()) && std::ranges::none_of(all_tables, has_db)) refuse("database");
+    rule.has_met_table = std::ranges::any_of(all_tables, has_table);
+    if (is_literal(pattern.table()) && !rule.has_met_table) refuse("table");
+    // One named table is checked in the stream, which knows the columns that it had at the time.
+    const bool needs_column = rule.has_met_table && is_literal(pattern.column()) && !names_one_table(pattern);
+    if (needs_column && std::ranges::none_of(all_tables, has_column)) refuse("column");
+  }
+}
+
+void Rules::check_table(const changes::Table& table) {
+  for (Rule& rule : rules_) {
+    if (!rule.pattern.matches_table(table.name)) {
+      if (!rule.has_met_table && names_one_table(rule.pattern)) check_near_miss(rule, table);
+      continue;
+    }
+    rule.has_met_table = true;
     if (table.is_guessed) {
       sys::fail("{} needs the column names of {}, which the log lacks; give --schema", rule.text(),
                 table.name.text());
@@ -56,21 +111,34 @@ void Rules::check_columns(const changes::Table& table) const {
     const auto matches = [&](const changes::Column& column) {
       return rule.pattern.matches_column(column.name);
     };
-    if (rule.pattern.is_literal() && std::ranges::none_of(table.columns, matches)) {
-      sys::fail("{} names no column of {}; correct it, or put a * in it if the column may be missing",
+    const bool needs_column = names_one_table(rule.pattern) && is_literal(rule.pattern.column());
+    if (needs_column && std::ranges::none_of(table.columns, matches)) {
+      sys::fail("{} names no column of {}; correct it, or end it with a * if the column may be missing",
                 rule.text(), table.name.text());
     }
   }
 }
 
-void Rules::check_tables(std::span<const TableName> tables) const {
+// Files do not list all tables, so there a slip shows only when the table that was meant comes by.
+void Rules::check_near_miss(const Rule& rule, const changes::Table& table) const {
+  const std::size_t most_edits = std::min<std::size_t>(2, table.name.table.size() / 3);
+  const std::string typed = rule.pattern.db() + "." + rule.pattern.table();
+  if (!is_within_edits(sys::to_lower(typed), sys::to_lower(table.name.text()), most_edits)) return;
+  const auto would_leak = [&](const changes::Column& column) {
+    return rule.pattern.matches_column(column.name) &&
+           treatment_of(table.name, column.name) == Treatment::keep;
+  };
+  if (!table.is_guessed && std::ranges::none_of(table.columns, would_leak)) return;
+  sys::fail("{} may be meant for {}; correct it, or end its table with a * if it is right", rule.text(),
+            table.name.text());
+}
+
+changes::Hiding Rules::hiding() const {
+  changes::Hiding hiding;
   for (const Rule& rule : rules_) {
-    const auto matches = [&](const TableName& table) { return rule.pattern.matches_table(table); };
-    if (rule.pattern.is_literal() && std::ranges::none_of(tables, matches)) {
-      sys::fail("{} names no table of the source; correct it, or put a * in it if the table comes later",
-                rule.text());
-    }
+    (rule.treatment == Treatment::drop ? hiding.dropped : hiding.masked).push_back(rule.pattern.text());
   }
+  return hiding;
 }
 
 }  // namespace millrace::binlog::mask

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "changes/column_pattern.hpp"
+#include "changes/hiding.hpp"
 
 // --drop-column and --mask-column.
 namespace millrace::binlog::mask {
@@ -33,18 +35,25 @@ class Rules {
   // Whether any column would be treated alike in both tables.
   bool agree_on(const changes::TableName& one, const changes::TableName& other) const;
 
-  // A rule without wildcards that finds nothing is misspelled, or its column was renamed. To pass over it
-  // would leak that column, so both throw. `tables` must be all that there are.
-  void check_columns(const changes::Table& table) const;
-  void check_tables(std::span<const changes::TableName> tables) const;
+  // To pass over a misspelled rule would leak its column. So each part of a rule that has no wildcard must
+  // name something, and these two throw if it does not.
+  using ColumnsOf = std::function<std::vector<std::string>(const changes::TableName&)>;
+  void check_source(std::span<const changes::TableName> all_tables, const ColumnsOf& columns_of);
+  void check_table(const changes::Table& table);
+
+  // Without the key's id.
+  changes::Hiding hiding() const;
 
  private:
   struct Rule {
     Treatment treatment;
     changes::ColumnPattern pattern;
+    bool has_met_table = false;
 
     std::string text() const;
   };
+
+  void check_near_miss(const Rule& rule, const changes::Table& table) const;
 
   std::vector<Rule> rules_;
 };

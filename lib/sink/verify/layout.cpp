@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t kLongestLookup = 256 << 10;
 constexpr std::size_t kMostKeysInLookup = 500;
+constexpr std::size_t kBuckets = 1 << 16;
 
 // Each cell is hashed apart, so that no bytes can pass for a part of the next cell, or for NULL.
 Digest digest_of(mysql::RowView row, std::vector<XXH128_hash_t>& parts) {
@@ -156,9 +157,14 @@ Layout::Page Layout::page(const Side& side, const std::optional<Key>& after,
 Rows Layout::find(const Side& side, std::span<const Key> keys) const {
   Rows rows;
   if (!has_key()) {
-    Digest& sum = rows[{}];
-    scan(side, "",
-         [&](const Key&, Digest digest) { sum = {sum.first + digest.first, sum.second + digest.second}; });
+    std::vector<Digest> sums(kBuckets);
+    scan(side, "", [&](const Key&, Digest digest) {
+      Digest& sum = sums[digest.first % kBuckets];
+      sum = {sum.first + digest.first, sum.second + digest.second};
+    });
+    for (std::size_t i = 0; i < kBuckets; ++i) {
+      if (sums[i] != Digest()) rows.emplace(Key{std::to_string(i)}, sums[i]);
+    }
     return rows;
   }
   while (!keys.empty()) {

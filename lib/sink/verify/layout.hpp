@@ -36,7 +36,8 @@ class Layout {
   // The first rows after one key and up to another.
   Page page(const Side& side, const std::optional<Key>& after, const std::optional<Key>& through) const;
 
-  // A table without a key is like one row under the empty key, with a digest that ignores the order of rows.
+  // In a table without a key, a bucket of rows stands for a row, and all buckets are returned. Rows fall in
+  // buckets by their hash, so that most buckets stand still while a busy table changes.
   Rows find(const Side& side, std::span<const Key> keys) const;
 
   // As in id=7, name="tea".

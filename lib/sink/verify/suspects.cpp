@@ -34,10 +34,20 @@ std::vector<Difference> Suspects::end_round(const Rows& target) {
     const bool is_cleared = suspect.versions.contains(version);
     suspect.still_rounds = suspect.versions.size() == 1 ? suspect.still_rounds + 1 : 0;
     suspect.versions = {suspect.latest};
+    if (suspect.on_target.size() < 2) suspect.on_target.insert(version);
     const bool has_drifted = !is_cleared && suspect.still_rounds >= kStillRounds;
-    if (has_drifted) found.push_back({key, !version ? "missing" : !suspect.latest ? "extra" : "differs"});
+    if (has_drifted) found.push_back({key, suspect.kind(version)});
     at = is_cleared || has_drifted ? cases_.erase(at) : std::next(at);
   }
+  return found;
+}
+
+std::vector<Difference> Suspects::take_stuck() {
+  std::vector<Difference> found;
+  for (const auto& [key, suspect] : cases_) {
+    if (suspect.on_target.size() == 1) found.push_back({key, suspect.kind(*suspect.on_target.begin())});
+  }
+  for (const Difference& difference : found) cases_.erase(difference.key);
   return found;
 }
 

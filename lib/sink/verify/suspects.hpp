@@ -27,7 +27,7 @@ struct Difference {
 // In a round, the source is looked at, the target catches up with that moment and is looked at, and the
 // source is looked at again. A row is cleared if the target has any version that the source showed meanwhile.
 // It has drifted if the source's version has stood still for several rounds: in a single one, it might have
-// changed and changed back unseen.
+// changed and changed back unseen. It has also drifted if the source's changes never reach the target.
 class Suspects {
  public:
   void add(const Key& key) { cases_.try_emplace(key); }
@@ -38,6 +38,9 @@ class Suspects {
   void see_source(const Rows& rows);
   std::vector<Difference> end_round(const Rows& target);
 
+  // After the last round: takes out the rows that stayed as they were on the target throughout.
+  std::vector<Difference> take_stuck();
+
  private:
   using Version = std::optional<Digest>;
 
@@ -45,6 +48,11 @@ class Suspects {
     std::set<Version> versions;  // Of this round, and the last one of the round before.
     Version latest;
     unsigned still_rounds = 0;
+    std::set<Version> on_target;  // Two at most.
+
+    std::string_view kind(const Version& found) const {
+      return !found ? "missing" : !latest ? "extra" : "differs";
+    }
   };
 
   std::map<Key, Case> cases_;

@@ -38,6 +38,10 @@ Position end_of_log(mysql::Connection& source) {
   return end;
 }
 
+bool logs_whole_rows(mysql::Connection& source) {
+  return source.query_value("SELECT @@global.binlog_row_image").value_or("").starts_with("FULL");
+}
+
 // The task on the target, as a bystander sees it.
 class Replication {
  public:
@@ -106,7 +110,12 @@ class Verifier {
  public:
   Verifier(const mysql::Url& source, const mysql::Url& target, const VerifyOptions& options,
            sys::Sink& output)
-      : source_(source), target_(target), replication_(target, options), options_(options), output_(output) {
+      : source_(source),
+        target_(target),
+        replication_(target, options),
+        options_(options),
+        output_(output),
+        skipped_(options.skipped) {
     prepare(source_);
     prepare(target_);
   }
@@ -116,6 +125,8 @@ class Verifier {
     end_of_log(source_);  // Fails at once if it would fail at the first difference.
     Renames renames;
     for (const std::string& rule : task.renames) renames.add(rule);
+    for (const std::string& rule : task.hiding.dropped) skipped_.emplace_back(rule);
+    for (const std::string& rule : task.hiding.masked) skipped_.emplace_back(rule);
     for (const TableName& table : tables_in({task.include, task.exclude})) {
       check_table({source_, table}, {target_, renames.apply(table)});
       output_.flush();
@@ -126,7 +137,7 @@ class Verifier {
                       "be lag; run it, and verify again",
                       options_.task));
     }
-    return differences_ == 0;
+    return differences_ == 0 && is_complete_;
   }
 
  private:
@@ -145,7 +156,9 @@ class Verifier {
   void check_table(const Side& source, const Side& target) {
     for (unsigned tries = 1;; ++tries) {
       try {
-        if (const auto layout = Layout::read(source, options_.skipped)) compare(*layout, source, target);
+        if (const auto layout = Layout::read(source, skipped_)) {
+          layout->has_key() ? compare(*layout, source, target) : compare_buckets(*layout, source, target);
+        }
         return;
       } catch (const mysql::Error& error) {
         if (!is_about_shape(error)) throw;
@@ -163,9 +176,8 @@ class Verifier {
       suspects.add(key);
       if (suspects.size() >= Layout::kPageSize) settle(std::exchange(suspects, {}), layout, source, target);
     };
-    if (!layout.has_key() && layout.find(source, {}) != layout.find(target, {})) suspect({});
     std::optional<Key> after;
-    for (bool has_more = layout.has_key(); has_more; has_more = after.has_value()) {
+    for (bool has_more = true; has_more; has_more = after.has_value()) {
       Layout::Page wanted = layout.page(source, after, std::nullopt);
       do {
         Layout::Page found = layout.page(target, after, wanted.last);
@@ -181,23 +193,44 @@ class Verifier {
     settle(std::move(suspects), layout, source, target);
   }
 
+  void compare_buckets(const Layout& layout, const Side& source, const Side& target) {
+    Suspects suspects;
+    Rows wanted = layout.find(source, {});
+    for (const auto& [bucket, digest] : layout.find(target, {})) {
+      const auto partner = wanted.extract(bucket);
+      if (!partner || partner.mapped() != digest) suspects.add(bucket);
+    }
+    for (const auto& unmatched : wanted) suspects.add(unmatched.first);
+    settle(std::move(suspects), layout, source, target);
+  }
+
   void settle(Suspects suspects, const Layout& layout, const Side& source, const Side& target) {
-    for (unsigned round = 0; round < kMostRounds && suspects.size() > 0; ++round) {
-      const std::vector<Key> keys = suspects.keys();
-      const auto look = [&] { suspects.see_source(layout.find(source, keys)); };
-      look();
-      replication_.catch_up(end_of_log(source_), look);
-      const Rows found = layout.find(target, keys);
-      look();
-      for (const Difference& difference : suspects.end_round(found)) {
+    for (unsigned round = 1; round <= kMostRounds && suspects.size() > 0; ++round) {
+      std::vector<Difference> found = recheck(suspects, layout, source, target);
+      if (round == kMostRounds) std::ranges::move(suspects.take_stuck(), std::back_inserter(found));
+      if (!layout.has_key() && !found.empty()) return report(target.table, "", "differs");
+      for (const Difference& difference : found) {
         report(target.table, layout.describe(difference.key), difference.kind);
       }
     }
-    if (suspects.size() == 0) return;
-    cli::say(fmt::format("{} changed too fast to be compared",
-                         layout.has_key()
-                             ? fmt::format("{} of the rows of {}", suspects.size(), source.table.text())
-                             : source.table.text() + ", which has no key,"));
+    // What is left keeps changing on both sides. If each change writes the whole row, no drift can last
+    // there.
+    if (suspects.size() == 0 || (layout.has_key() && logs_whole_rows(source_))) return;
+    is_complete_ = false;
+    cli::say(fmt::format("rows of {} change too fast to be compared; verify again when it is quieter",
+                         source.table.text()));
+  }
+
+  // One round of Suspects.
+  std::vector<Difference> recheck(Suspects& suspects, const Layout& layout, const Side& source,
+                                  const Side& target) {
+    const std::vector<Key> keys = suspects.keys();
+    const auto look = [&] { suspects.see_source(layout.find(source, keys)); };
+    look();
+    replication_.catch_up(end_of_log(source_), look);
+    const Rows found = layout.find(target, keys);
+    look();
+    return suspects.end_round(found);
   }
 
   void report(const TableName& table, std::string_view key, std::string_view kind) {
@@ -213,6 +246,8 @@ class Verifier {
   Replication replication_;
   const VerifyOptions& options_;
   sys::Sink& output_;
+  std::vector<changes::ColumnPattern> skipped_;
+  bool is_complete_ = true;
   std::uint64_t differences_ = 0;
   std::uint64_t unconfirmed_ = 0;
 };

@@ -16,8 +16,8 @@ struct VerifyOptions {
   sys::Duration patience;  // With a running task that does not advance.
 };
 
-// Compares the task's tables, writes a line for each difference, and returns whether there was none.
-// It changes nothing and takes no lock on either server.
+// Compares the task's tables, writes a line for each difference, and returns whether all was compared
+// and found equal. It changes nothing and takes no lock on either server.
 bool verify_task(const mysql::Url& source, const mysql::Url& target, const VerifyOptions& options,
                  sys::Sink& output);
 

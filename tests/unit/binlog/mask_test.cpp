@@ -53,5 +53,25 @@ TEST_CASE("a statement that takes data out from under its rule is refused") {
   }
 }
 
+TEST_CASE("without a list of tables, a rule that nearly names one with its column is refused") {
+  const std::pair<std::string, bool> cases[] = {
+      {"shop.customers.email", false}, {"Shop.Customers.email", true}, {"shop.customer.email", true},
+      {"shpo.customers.*mail", true},  {"shop.customer.phone", false}, {"shop.suppliers.email", false},
+      {"shop.custmer*.email", false}};
+  changes::Table table;
+  table.name = {"shop", "customers"};
+  table.columns.emplace_back().name = "email";
+  for (const auto& one : cases) {
+    CAPTURE(one.first);
+    Rules rules;
+    rules.add(Treatment::drop, one.first);
+    if (one.second) {
+      CHECK_THROWS_WITH(rules.check_table(table), doctest::Contains("may be meant for shop.customers"));
+    } else {
+      CHECK_NOTHROW(rules.check_table(table));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace millrace::binlog::mask

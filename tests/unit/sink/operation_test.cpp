@@ -54,18 +54,19 @@ TEST_CASE("--until takes a GTID set") {
   CHECK_THROWS_AS(until.check_start("v1/server=1/at=b.1:9/gtid=0-1-6"), sys::Error);
 }
 
-TEST_CASE("only a row that stands still on the source can have drifted") {
-  const verify::Key stuck{"1"}, lagging{"2"}, busy{"3"};
+TEST_CASE("only a row that stands still on one side can have drifted") {
+  const verify::Key stuck{"1"}, lagging{"2"}, busy{"3"}, lost{"4"};
   verify::Suspects suspects;
-  for (const verify::Key& key : {stuck, lagging, busy}) suspects.add(key);
+  for (const verify::Key& key : {stuck, lagging, busy, lost}) suspects.add(key);
   std::vector<verify::Difference> found;
   for (std::uint64_t round = 1; round <= 3; ++round) {
     CHECK(found.empty());
-    suspects.see_source({{stuck, {1, 0}}, {lagging, {1, 0}}, {busy, {round, 0}}});
-    suspects.see_source({{stuck, {1, 0}}, {lagging, {2, 0}}, {busy, {round, 2}}});
+    suspects.see_source({{stuck, {1, 0}}, {lagging, {1, 0}}, {busy, {round, 0}}, {lost, {round, 0}}});
+    suspects.see_source({{stuck, {1, 0}}, {lagging, {2, 0}}, {busy, {round, 2}}, {lost, {round, 2}}});
     found = suspects.end_round({{lagging, {1, 0}}, {busy, {round, 1}}});
   }
   CHECK(found == std::vector<verify::Difference>{{stuck, "missing"}});
+  CHECK(suspects.take_stuck() == std::vector<verify::Difference>{{lost, "missing"}});
   CHECK(suspects.keys() == std::vector<verify::Key>{busy});
 }
 

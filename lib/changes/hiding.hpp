@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace millrace::changes {
+
+struct Json;
+
+// What --drop-column and --mask-column keep out of a stream. A `start` record tells it, and a task remembers
+// it.
+struct Hiding {
+  std::vector<std::string> dropped;  // Each is a ColumnPattern.
+  std::vector<std::string> masked;
+  std::string key_id;  // Tells one key from another, and nothing else of it.
+
+  bool operator==(const Hiding&) const = default;
+
+  // As members of a JSON object, each with a comma before it. What is empty is left out.
+  void append_fields(std::string& out) const;
+  static Hiding from_fields(const Json& object);
+
+  // Whether this treats at least the columns of `earlier` as that did.
+  bool has_rules_of(const Hiding& earlier) const;
+};
+
+}  // namespace millrace::changes
