@@ -146,6 +146,24 @@ refused() {
   same "$(on target 'SELECT p FROM plain; SELECT COUNT(*) FROM parent')" '1\n0'
 }
 
+@test "a target that folds the case of names has its foreign keys respected" {
+  start_target folding --lower-case-table-names=1
+  sink_url() { url folding; }
+  position() { row-sink --task "$DB" --position "$(url folding)"; }
+  given 'CREATE TABLE Parent (id INT PRIMARY KEY, u INT UNIQUE); INSERT INTO Parent VALUES (1, 1), (2, 2);
+    CREATE TABLE Kid (p INT, FOREIGN KEY (p) REFERENCES Parent (id) ON DELETE CASCADE); INSERT INTO Kid VALUES (1), (2)'
+  on source 'UPDATE Parent SET u = 7 WHERE id = 1; DELETE FROM Parent WHERE id = 2'
+  sync_up
+  same "$(on folding 'SELECT p FROM kid')" 1
+  remove_server folding
+}
+
+@test "two tables that --rename gives one name are refused by a copy" {
+  on source 'CREATE TABLE a (n INT); CREATE TABLE b (m INT); INSERT INTO b VALUES (2)'
+  run -1 sync_up --rename "$DB.a=$DB.b"
+  contains "$output" "two of the source's tables would be $DB.b"
+}
+
 @test "--order none spreads inserts, and refuses anything else" {
   given 'CREATE TABLE t (n INT, f FLOAT)'
   on source "INSERT INTO t SELECT n, n / 7 FROM $(numbers 300); DELETE FROM t WHERE n = 1"

@@ -27,6 +27,7 @@ struct Shape {
   std::vector<Column> columns;
   std::vector<UniqueKey> unique_keys;  // The primary key comes first.
   bool is_transactional = true;
+  changes::TableName name;  // As the target spells it, which may be in lower case.
 
   // For a table that the target does not have yet.
   static Shape assumed_for(const changes::Table& table);

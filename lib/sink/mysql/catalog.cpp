@@ -123,8 +123,9 @@ std::optional<Shape> read_shape(Link& link, const TableName& name) {
   const std::string db = mysql::quote_text(name.db);
   const std::string table = mysql::quote_text(name.table);
   const auto about = link.query(fmt::format(
-      "SELECT table_type, (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine)"
-      " FROM information_schema.tables t WHERE table_schema = {} AND table_name = {}",
+      "SELECT table_type, (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine),"
+      " table_schema, table_name FROM information_schema.tables t WHERE table_schema = {} AND table_name = "
+      "{}",
       db, table));
   if (about.empty()) return std::nullopt;
   if (about[0][0] != "BASE TABLE" && about[0][0] != "SEQUENCE") {
@@ -139,7 +140,10 @@ std::optional<Shape> read_shape(Link& link, const TableName& name) {
               name.text(), *trigger);
   }
   const std::string quoted = mysql::quote_name(name.db, name.table);
-  return Shape{read_columns(link, quoted), read_unique_keys(link, quoted), about[0][1] == "YES"};
+  return Shape{read_columns(link, quoted),
+               read_unique_keys(link, quoted),
+               about[0][1] == "YES",
+               {about[0][2].value_or(""), about[0][3].value_or("")}};
 }
 
 void Catalog::begin_stream(Target::TableTest is_replicated) {
@@ -158,7 +162,7 @@ const Binding& Catalog::bind(Link& link, const changes::DescribedTable& table, b
   Kinship kin;
   if (!is_copying) {
     check_foreign_keys(link);
-    if (const auto found = kinships_->find(table.name); found != kinships_->end()) kin = found->second;
+    if (const auto found = kinships_->find(shape->name); found != kinships_->end()) kin = found->second;
   }
   return bindings_.try_emplace(table.serial, table, *shape, std::move(kin)).first->second;
 }

@@ -117,12 +117,15 @@ std::string count_copied(const StateStore& store, std::size_t lane, std::span<co
   return sql;
 }
 
-void create_for_copy(Link& link, const StateStore& store, const SchemaChange& change) {
+void create_for_copy(Link& link, const StateStore& store, const SchemaChange& change, bool is_retry) {
   const std::string kind = kind_of(change);
   if (kind.empty()) return change.run(link);
   const ddl::Name name = change.statement().subjects().at(0);
   const std::string item = kind + " " + name.quoted();
-  if (store.detail(link, Note::copied, item) == kCreated) {  // This is a retry.
+  const auto noted = store.detail(link, Note::copied, item);
+  if (noted && !is_retry && kind == "TABLE")
+    sys::fail("two of the source's tables would be {} on the target; change --rename", name.text());
+  if (noted == kCreated) {
     if (kind == "TABLE") require_only_own_rows(link, name.quoted(), {});
     undo(link, item, kCreated);
   }
