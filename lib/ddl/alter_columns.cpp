@@ -52,7 +52,8 @@ Column settle(const ColumnClause& clause, const Encoding& table, const std::opti
   if (column.is_text() || column.has_labels()) {
     Encoding& encoding = column.encoding = clause.encoding.over(table);
     if (conversion && encoding.charset != "binary") encoding = *conversion;
-    if (clause.binary_collation && !(conversion && dialect.mariadb) && !encoding.charset.empty() &&
+    const bool is_overruled = conversion && !clause.encoding.named.charset.empty();  // With its BINARY.
+    if (clause.binary_collation && !is_overruled && !encoding.charset.empty() &&
         encoding.charset != "binary") {
       encoding.collation = encoding.charset + "_bin";
     }
@@ -157,7 +158,8 @@ class ColumnAlterer {
     if (dialect_.mariadb && edit.default_value && column.default_value.kind == Default::Kind::current_time)
       column.on_update_now = false;
     column.name = edit.name.value_or(column.name);
-    if (edit.default_value && !column.auto_increment) column.default_value = *edit.default_value;
+    const bool takes_default = !column.auto_increment && column.generated == Generated::no;
+    if (edit.default_value && takes_default) column.default_value = *edit.default_value;
     column.invisible = edit.invisible.value_or(column.invisible);
   }
 

@@ -245,6 +245,13 @@ void History::claim(const Name& name, const Position& position) {
 void History::recover(const Name& name, const Position& position) {
   if (!live_ || !given_up_.insert(name).second) return;
   bool has_learnt = false;
+  // Another's doubt may be about a table that we know not to exist, and would void its CREATE IF NOT EXISTS.
+  const auto learn = [&](ddl::Catalog other) {
+    for (const ddl::Catalog all = other; const auto& [each, entry] : all.tables()) {
+      if (!entry.table && each != name) other.erase(each);
+    }
+    has_learnt |= supplement(catalog_, other);
+  };
   with_store([&] {
     for (const auto& [path, lineage] : store_.load(position)) {
       if (!lineage.leads_to(position) || !lineage.reach.contains(position)) continue;
@@ -253,7 +260,7 @@ void History::recover(const Name& name, const Position& position) {
       for (const auto& [each, entry] : catalog_.tables()) {
         if (entry.doubt.starts_with(kChangedUnseen)) other.erase(each);
       }
-      has_learnt |= supplement(catalog_, other);
+      learn(std::move(other));
     }
   });
   if (const auto table = catalog_.find(name); !table || !has_exact_details(*table)) {
@@ -262,7 +269,7 @@ void History::recover(const Name& name, const Position& position) {
       return each == name || each == Name{name.db, ""} ||
              (is_wanted(each) && !(known && has_exact_details(*known)));
     };
-    has_learnt |= supplement(catalog_, live_->schema_at(position, wanted));
+    learn(live_->schema_at(position, wanted));
   }
   if (has_learnt) fork(position);
 }
