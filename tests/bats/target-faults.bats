@@ -126,8 +126,11 @@ survives_kills() {
     on_target $target 'DELETE FROM @u'
     stops $target 'needs a column "id"'
     on_target $target 'DROP TABLE @u; CREATE TABLE @u (id INTEGER PRIMARY KEY)'
-    run -1 sink_into $target < <(head -n -2 stream)
+    run -1 sink_into $target < <(sed '/^{"op":"commit"/,$d' stream)
     same "$(position_on $target)" snapshot
+    on_target $target 'INSERT INTO @t VALUES (9)'
+    stops $target "$DB.t has rows" 'holds 3' 'wrote 2'
+    on_target $target 'DELETE FROM @t WHERE id = 9'
   done
   both_follow
   for target in sqlite postgres; do

@@ -11,6 +11,7 @@ namespace {
 constexpr unsigned kVersion = 1;
 const ddl::Name kTasks{"millrace", "tasks"};
 const ddl::Name kTables{"millrace", "tables"};
+constexpr std::string_view kCopied = " copied=";  // Last in a table's notes.
 
 std::string notes_of(const Provenance& provenance) {
   return provenance.id + (provenance.is_hashed ? " hashed" : "") + (provenance.is_adopted ? " adopted" : "") +
@@ -21,6 +22,11 @@ Provenance provenance_of(std::string_view notes) {
   const std::vector<std::string_view> words = sys::split(notes, ' ');
   const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
   return {std::string(words[0]), has("hashed"), has("adopted"), has("inferred")};
+}
+
+std::uint64_t copied_rows_in(std::string_view notes) {
+  const std::size_t at = notes.find(kCopied);
+  return at == notes.npos ? 0 : sys::to_number<std::uint64_t>(notes.substr(at + kCopied.size())).value_or(0);
 }
 
 }  // namespace
@@ -66,6 +72,7 @@ void Registry::install() {
 void Registry::load() {
   catalog_ = {};
   tables_.clear();
+  copied_rows_.clear();
   ++generation_;
   const RowStore found =
       database_.query({"SELECT db, name, notes, definition FROM " + tables_table_ + " WHERE task = $1",
@@ -77,6 +84,7 @@ void Registry::load() {
       continue;
     }
     catalog_.put(ddl::parse_table(row[3].text(), {name.db, {}}));
+    copied_rows_[name] = copied_rows_in(row[2].text());
     tables_[name] =
         std::make_shared<Layout>(catalog_.find(name), provenance_of(row[2].text()), database_.traits());
   }
@@ -111,6 +119,20 @@ void Registry::erase(const ddl::Name& name) {
   database_.execute({"DELETE FROM " + tables_table_ + " WHERE task = $1 AND db = $2 AND name = $3",
                      {text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
   tables_.erase(name);
+  copied_rows_.erase(name);
+}
+
+std::uint64_t Registry::copied_rows(const ddl::Name& name) const {
+  const auto found = copied_rows_.find(name);
+  return found == copied_rows_.end() ? 0 : found->second;
+}
+
+void Registry::add_copied_rows(const ddl::Name& name, std::uint64_t count) {
+  const std::string notes =
+      fmt::format("{}{}{}", notes_of(tables_.at(name)->provenance), kCopied, copied_rows_[name] += count);
+  database_.execute(
+      {"UPDATE " + tables_table_ + " SET notes = $1 WHERE task = $2 AND db = $3 AND name = $4",
+       {text_parameter(notes), text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
 }
 
 void Registry::save_database(const std::string& db) {

@@ -46,6 +46,10 @@ class Registry {
   void put(const std::shared_ptr<const Layout>& table);
   void erase(const ddl::Name& name);
 
+  // How many rows the first copy has written to a table, to tell them from others' should it be interrupted.
+  std::uint64_t copied_rows(const ddl::Name& name) const;
+  void add_copied_rows(const ddl::Name& name, std::uint64_t count);
+
   // Stores what catalog() knows of a database.
   void save_database(const std::string& db);
 
@@ -59,6 +63,7 @@ class Registry {
   std::string tables_table_;
   ddl::Catalog catalog_;
   Tables tables_;
+  std::map<ddl::Name, std::uint64_t> copied_rows_;
   std::uint64_t generation_ = 0;
 };
 

@@ -50,7 +50,7 @@ class RelationalTarget : public Target {
 
   void write(const Batch& batch) override {
     begin();
-    writer_.write(batch, stream_);
+    is_copying_ ? write_copy(batch) : writer_.write(batch, stream_);
   }
 
   void commit(const TaskState& state) override {
@@ -69,6 +69,21 @@ class RelationalTarget : public Target {
  private:
   void begin() {
     if (!database_->is_in_transaction()) database_->begin();
+  }
+
+  void write_copy(Batch batch) {
+    std::map<const changes::Table*, std::uint64_t> written;
+    for (const changes::Record& record : batch.records) {
+      if (record.is_row()) ++written[record.table];
+    }
+    batch.reject = [&written, reject = batch.reject](const changes::Record& change,
+                                                     const std::string& cause) {
+      reject(change, cause);
+      --written[change.table];
+    };
+    writer_.write(batch, stream_);
+    for (const auto& [table, count] : written)
+      registry_.add_copied_rows({table->name.db, table->name.table}, count);
   }
 
   std::unique_ptr<Database> database_;

@@ -190,8 +190,20 @@ void Schema::check_columns(const Layout& layout) {
   }
 }
 
+void Schema::require_only_own_rows(const Layout& table) {
+  const RowStore counted = database_.query({"SELECT count(*) FROM " + table.quoted});
+  const auto found = sys::to_number<std::uint64_t>(counted.rows().at(0)[0].text()).value();
+  const std::uint64_t own = registry_.copied_rows(table.source->name);
+  if (found == 0 || found == own) return;
+  sys::fail(
+      "{} has rows on the target that this task did not put there: it holds {}, and the interrupted copy "
+      "wrote {}; save what you need, and empty or drop it",
+      table.text(), found, own);
+}
+
 void Schema::undo_copy() {
   for (const auto& [name, table] : Registry::Tables(registry_.tables())) {
+    if (exists(table->stored_name)) require_only_own_rows(*table);
     if (!table->provenance.is_adopted) {
       database_.run("DROP TABLE IF EXISTS " + table->quoted);
     } else if (exists(table->stored_name)) {

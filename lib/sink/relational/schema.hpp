@@ -32,6 +32,7 @@ class Schema {
   bool must_hash(const ddl::Table& table, const Layout* moving);
   void check_names(const ddl::Table& table) const;
   void check_columns(const Layout& layout);
+  void require_only_own_rows(const Layout& table);
   bool exists(const ddl::Name& stored_name) { return !database_.columns_of(stored_name).empty(); }
 
   Database& database_;
