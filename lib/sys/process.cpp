@@ -20,7 +20,6 @@ struct Launch {
   const Command& command;
   std::vector<char*> argv;
   std::vector<char*> environment;
-  std::optional<pid_t> group;  // 0 is a new one, and nothing is ours.
   bool from_supervisor;
   volatile int error = 0;  // Set by the child.
 };
@@ -74,7 +73,7 @@ void become(const Launch& launch) {
   } else {
     reset_signal_handlers();
   }
-  if (launch.group && ::setpgid(0, *launch.group) != 0) return;
+  if (command.group == Command::Group::own && ::setpgid(0, 0) != 0) return;
   if (!install_descriptors(command)) return;
   if (!command.directory.empty() && ::chdir(command.directory.c_str()) != 0) return;
   sigset_t none;
@@ -99,9 +98,8 @@ void become(const Launch& launch) {
   return pid;
 }
 
-Launch prepare(const Command& command, std::optional<pid_t> callers_group) {
-  return {command, pointers_to(command.argv), environment_with(command.environment),
-          command.group == Command::Group::own ? 0 : callers_group, callers_group.has_value()};
+Launch prepare(const Command& command, bool from_supervisor) {
+  return {command, pointers_to(command.argv), environment_with(command.environment), from_supervisor};
 }
 
 Child adopt(pid_t pid, const Launch& launch) {
@@ -159,7 +157,7 @@ Child spawn(const Command& command) {
   ::sigaction(SIGCHLD, nullptr, &on_child);
   if (on_child.sa_handler == SIG_IGN) std::signal(SIGCHLD, SIG_DFL);
 
-  Launch launch = prepare(command, std::nullopt);
+  Launch launch = prepare(command, false);
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
@@ -169,8 +167,8 @@ Child spawn(const Command& command) {
   return adopt(pid, launch);
 }
 
-Child spawn_from_supervisor(const Command& command, pid_t callers_group) {
-  Launch launch = prepare(command, callers_group);
+Child spawn_from_supervisor(const Command& command) {
+  Launch launch = prepare(command, true);
   return adopt(vfork_into(launch), launch);
 }
 

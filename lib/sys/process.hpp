@@ -77,8 +77,8 @@ class Child {
 Child spawn(const Command& command);
 
 // The same for a supervisor, which has one thread, no signal handler and every signal blocked. The child
-// dies with its parent. `callers_group` is the process group that Group::callers stands for.
-Child spawn_from_supervisor(const Command& command, pid_t callers_group);
+// dies with its parent.
+Child spawn_from_supervisor(const Command& command);
 
 // Throws if a string of `command` holds a NUL, which would cut it short.
 void require_no_nul(const Command& command);

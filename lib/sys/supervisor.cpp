@@ -107,6 +107,8 @@ void Supervisor::start(const Command& command) {
   if (running_) throw std::logic_error("a supervisor runs one command at a time");
   require_no_nul(command);
   if (left_processes_) retire();
+  // After a command in our group the supervisor has left our session, and cannot come back.
+  if (std::exchange(shared_group_, command.group == Command::Group::callers)) channel_.reset();
   const auto tethers = std::exchange(tethers_, {});
   const auto send = [&] {
     for (const auto& [fd, grace] : tethers) {

@@ -95,6 +95,7 @@ class Supervisor {
   UniqueFd channel_;
   bool running_ = false;
   bool left_processes_ = false;
+  bool shared_group_ = false;
   Termination last_;
   std::vector<supervision::Tether> tethers_;
 

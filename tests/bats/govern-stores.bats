@@ -52,6 +52,17 @@ opens_fixture() {
   same "$(ldd "$BIN/govern" | awk '/=>/ { print $1 }')" libc.so.6
 }
 
+@test "under cron, the end of a command does not hang up on a script that has a stopped process" {
+  run -0 setsid -w bash -c 'sleep 600 & stopped=$!
+    until [[ $(ps -o comm= -p $stopped) == sleep ]]; do :; done
+    kill -STOP $stopped
+    until [[ $(ps -o state= -p $stopped) == T ]]; do :; done
+    govern run lock --slots 1 -- true
+    ps -o state= -p $stopped
+    kill -KILL $stopped'
+  same "$output" T
+}
+
 @test "whoever kills govern by name spares the process that ends its tree" {
   same "$(govern run lock --slots 1 -- sh -c 'ps -o comm=,args= -p $PPID' | xargs)" 'supervisor millrace-supervisor'
 }

@@ -122,14 +122,19 @@ bool Server::handle(Request& request) {
   return false;
 }
 
+// To the kernel, a command whose parent is in another group of the same session is a job with a shell over
+// it. Under cron its end would orphan the caller's group, and if any member were stopped, all would get
+// SIGHUP. So we start such a command from inside that group, and then leave the session.
 void Server::start(const Command& command, pid_t callers_group) {
+  own_group_ = command.group == Command::Group::own;
   try {
-    command_ = spawn_from_supervisor(command, callers_group).release();
-    own_group_ = command.group == Command::Group::own;
+    if (!own_group_ && ::setpgid(0, callers_group) != 0) fail_errno("join the caller's process group");
+    command_ = spawn_from_supervisor(command).release();
   } catch (const SystemError& error) {
     const Termination failed{.exit_code = error.code() == ENOENT ? 127 : 126, .start_error = error.code()};
     send_report(channel_.get(), {.termination = failed});
   }
+  if (!own_group_ && ::setsid() < 0) fail_errno("leave the caller's session");
 }
 
 void Server::signal_command(int number) const {
