@@ -49,7 +49,7 @@ replays() {
   done >options
   (($(wc -l <options) > 100))
   while read -r program option; do
-    grep -qE -- "Fl ${option#-}( |\$)" "$ROOT/man/$program.1" || echo "$program $option"
+    grep -qE -- "^\.(It|Op) .*(Fl|,) ${option#-}( |\$)" "$ROOT/man/$program.1" || echo "$program $option"
   done <options >missing
   same "$(sort -u missing)" ''
 }
@@ -61,7 +61,7 @@ replays() {
     _millrace "$1"
     echo "${COMPREPLY[*]}"
   }
-  same "$(completes ebatch --resu)" '--resume --resume-failed'
+  same "$(completes ebatch --resum)" '--resume --resume-failed'
   same "$(completes govern po)" policy
   same "$(completes govern run api --brea)" --breaker
 }

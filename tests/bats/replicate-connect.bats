@@ -113,15 +113,21 @@ grant() {
 @test "the privileges in the man pages are enough to copy and follow" {
   grant source binlog-fetch reader
   grant target row-sink writer
+  case $(sql target 'SELECT VERSION()') in
+    *MariaDB*) sql target 'GRANT SET USER ON *.* TO writer' ;;
+    8.0.*) sql target 'GRANT SET_USER_ID ON *.* TO writer' ;;
+    *) sql target 'GRANT SET_ANY_DEFINER, ALLOW_NONEXISTENT_DEFINER ON *.* TO writer' ;;
+  esac
   line() {
     set -o pipefail
     binlog-fetch --include 'least.*' --until now --from "$(row-sink --position "mysql://writer:secret@$(at target)")" \
       "mysql://reader:secret@$(at source)" | row-sink "mysql://writer:secret@$(at target)"
   }
+  sql source "SET sql_log_bin = 0; CREATE USER owner IDENTIFIED BY 'secret'; GRANT SELECT ON least.* TO owner"
   sql source 'CREATE DATABASE least; USE least; CREATE TABLE a (id INT PRIMARY KEY, f FLOAT DEFAULT 0.1);
     CREATE TABLE b (id INT) ENGINE=MyISAM; CREATE TABLE c (a INT, FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE);
     INSERT INTO a (id) VALUES (1), (2); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1), (2);
-    CREATE VIEW v AS SELECT id FROM a; CREATE PROCEDURE p() SELECT 1'
+    CREATE DEFINER = owner VIEW v AS SELECT id FROM a; CREATE DEFINER = owner PROCEDURE p() SELECT 1'
   line
   sql source 'USE least; DELETE FROM a WHERE id = 1; UPDATE a SET f = 2; ALTER TABLE a ADD n INT; CREATE INDEX i ON a (n);
     RENAME TABLE b TO d; TRUNCATE d; DROP VIEW v; DROP PROCEDURE p'
