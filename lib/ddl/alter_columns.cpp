@@ -282,7 +282,7 @@ Altered alter(const Table& table, const Clauses& clauses, const Encoding& databa
   if (after.columns.empty()) sys::fail("it would have no columns");
   follow_renames(table, altered, dialect);
   if (!dialect.explicit_defaults_for_timestamp && clauses.redefines) promote_first_timestamp(after);
-  alter_keys(table, altered, clauses, dialect);
+  alter_keys(table, altered, clauses);
   return altered;
 }
 

@@ -23,8 +23,8 @@ bool starts_with_parts(const Index& index, const Index& start) {
 
 class KeyAlterer {
  public:
-  KeyAlterer(const Table& before, Altered& altered, const Clauses& clauses, const Dialect& dialect)
-      : before_(before), altered_(altered), table_(altered.table), clauses_(clauses), dialect_(dialect) {}
+  KeyAlterer(const Table& before, Altered& altered, const Clauses& clauses)
+      : before_(before), altered_(altered), table_(altered.table), clauses_(clauses) {}
 
   void run() {
     for (const DropClause& drop : clauses_.drops) check(drop);
@@ -78,16 +78,18 @@ class KeyAlterer {
     index.using_hash &= table_.engine == "memory";  // MariaDB decides afresh whether a key needs a hash.
     std::vector<KeyPart> parts;
     for (KeyPart& part : index.parts) {
-      if (part.column.empty() || follow(part.column) || is_added_again(part.column)) parts.push_back(part);
+      if (part.column.empty() || follow(part.column) || pass_to_namesake(part)) parts.push_back(part);
     }
     index.parts = std::move(parts);
     if (!index.parts.empty()) table_.indexes.push_back(std::move(index));
   }
 
-  // MariaDB lets a new column take the place in an index of a dropped one of the same name.
-  bool is_added_again(const std::string& column) const {
-    const auto found = table_.find_column(column);
-    return dialect_.mariadb && found && !altered_.origins[*found];
+  // A new column takes the place in an index of a dropped one of the same name, with the old one's length.
+  bool pass_to_namesake(KeyPart& part) const {
+    const auto found = table_.find_column(part.column);
+    if (!found || altered_.origins[*found]) return false;
+    if (part.prefix == 0) part.prefix = before_.columns[before_.find_column(part.column).value()].length;
+    return true;
   }
 
   void keep(ForeignKey key) {
@@ -212,7 +214,6 @@ class KeyAlterer {
   const Altered& altered_;
   Table& table_;
   const Clauses& clauses_;
-  const Dialect& dialect_;
   unsigned last_number_ = 0;
 };
 
@@ -225,8 +226,8 @@ std::optional<std::string> Altered::new_name(const Table& before, std::string_vi
   return table.columns[static_cast<std::size_t>(now - origins.begin())].name;
 }
 
-void alter_keys(const Table& before, Altered& altered, const Clauses& clauses, const Dialect& dialect) {
-  KeyAlterer(before, altered, clauses, dialect).run();
+void alter_keys(const Table& before, Altered& altered, const Clauses& clauses) {
+  KeyAlterer(before, altered, clauses).run();
 }
 
 }  // namespace millrace::ddl

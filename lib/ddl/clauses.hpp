@@ -99,6 +99,6 @@ struct Altered {
 Altered alter(const Table& table, const Clauses& clauses, const Encoding& database, const Dialect& dialect);
 
 // The part of alter() that concerns indexes and foreign keys, once the columns are in place.
-void alter_keys(const Table& before, Altered& altered, const Clauses& clauses, const Dialect& dialect);
+void alter_keys(const Table& before, Altered& altered, const Clauses& clauses);
 
 }  // namespace millrace::ddl

@@ -55,6 +55,8 @@ TEST_CASE("statements shape a table") {
        "(a int, b char(1) CHARACTER SET gbk COLLATE gbk_bin, c char(1) CHARACTER SET gbk) CHARACTER SET gbk"},
       {kMariadb, "CREATE TABLE t (a INT AS (1)); ALTER TABLE t ALTER a SET DEFAULT 1",
        "(a int GENERATED ALWAYS AS (1) VIRTUAL)"},
+      {kMysql, "CREATE TABLE t (a CHAR(2) UNIQUE); ALTER TABLE t ADD a TEXT, DROP a",
+       "(a text, UNIQUE KEY a (a(2)))"},
       {kMysql, "CREATE TABLE t (a INT); CREATE TABLE IF NOT EXISTS t (b INT)", "(a int)"},
       {kMysql, "CREATE TABLE t (a INT REFERENCES p (a))", "(a int)"},
       {kMariadb, "CREATE TABLE t (a INT REFERENCES p (a) ON DELETE SET NULL); RENAME TABLE t TO u, u TO t",
