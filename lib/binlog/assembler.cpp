@@ -139,7 +139,10 @@ Step Assembler::take_query(const Event& event) {
   }
   if (query.text() == "COMMIT") return close(event, event.time);
 
-  const ddl::Statement statement = ddl::classify(query.text(), "", ddl::Dialect::of_server(server_.text));
+  // The server writes the statements that matter here itself, and puts double quotes only around names.
+  ddl::Dialect dialect = ddl::Dialect::of_server(server_.text);
+  dialect.ansi_quotes = true;
+  const ddl::Statement statement = ddl::classify(query.text(), "", dialect);
   switch (statement.kind) {
     case ddl::Kind::begin:
     case ddl::Kind::xa_start:
