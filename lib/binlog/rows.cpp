@@ -7,6 +7,7 @@
 #include "binlog/json.hpp"
 #include "binlog/packed.hpp"
 #include "changes/values.hpp"
+#include "ddl/lexer.hpp"
 
 namespace millrace::binlog {
 namespace {
@@ -52,14 +53,15 @@ Workspace& workspace() {
 }
 
 // The servers add these for a UNIQUE key on a BLOB and for an index on an expression.
-bool is_hidden(const Column& column, const mysql::ServerVersion& server) {
+bool is_hidden(const Column& column, std::string_view definition, const mysql::ServerVersion& server) {
   if (column.name.empty()) return true;
   if (!server.is_mariadb()) return column.name.starts_with("!hidden!");
-  return column.name.starts_with("DB_ROW_HASH_") && column.type == Type::bigint && column.is_unsigned;
+  return column.name.starts_with("DB_ROW_HASH_") && column.type == Type::bigint && column.is_unsigned &&
+         !ddl::may_name(definition, column.name);
 }
 
 changes::Table without_hidden(const changes::Table& whole, const mysql::ServerVersion& server) {
-  const auto hidden = [&](const Column& column) { return is_hidden(column, server); };
+  const auto hidden = [&](const Column& column) { return is_hidden(column, whole.definition, server); };
   changes::Table table = whole;
   std::erase_if(table.columns, hidden);
   if (std::ranges::any_of(table.key, [&](std::size_t i) { return hidden(whole.columns[i]); })) {
@@ -110,7 +112,7 @@ RowDecoder::RowDecoder(const TableMap& map, changes::Table described, const mysq
   for (std::size_t i = 0; i < map.storage.size(); ++i) {
     Field& field = fields_.emplace_back(Field{map.storage[i], std::move(described.columns.at(i))});
     const Column& column = field.column;
-    if (!is_hidden(column, server)) field.place = place++;
+    if (!is_hidden(column, table_.definition, server)) field.place = place++;
     if (field.storage.kind == Kind::json) field.json_index = json_count_++;
     if (column.type == Type::char_ || column.type == Type::varchar || column.type == Type::text) {
       field.charset = &workspace().charsets.try_emplace(column.charset, column.charset).first->second;
