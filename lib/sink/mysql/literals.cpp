@@ -170,6 +170,8 @@ void Literals::append_exact_match(std::string& sql, const Field& field, const Va
     sql += fmt::format("CAST({} AS UNSIGNED)={}", field.quoted, literal);
   } else if (type >= Type::geometry || (value.kind() == Kind::bytes && !field.column.charset.empty())) {
     sql += fmt::format("CAST({} AS BINARY)=CAST({} AS BINARY)", field.quoted, literal);
+  } else if (literal == "0e0" || literal == "-0e0") {  // They are equal, and only their angles differ.
+    sql += fmt::format("{0}=0 AND ATAN2({0},-1){1}0", field.quoted, literal == "0e0" ? '>' : '<');
   } else if (field.target_charset.empty() || value.kind() == Kind::bytes) {
     sql += fmt::format("{}={}", field.quoted, literal);
   } else {
