@@ -43,6 +43,20 @@ std::string volatile_part(std::string_view sql, const ddl::Dialect& dialect) {
   return "";
 }
 
+// A table's counter passes to a new AUTO_INCREMENT column, unless the old one is dropped. A target's counter
+// has not seen the numbers that the source drew and never stored.
+bool keeps_counter(const Ddl& record, const ddl::Dialect& dialect, const ddl::Table& table) {
+  const auto counted = std::ranges::find(table.columns, true, &ddl::Column::auto_increment);
+  if (counted == table.columns.end()) return false;
+  ddl::Catalog catalog;
+  catalog.put(table);
+  const auto index = static_cast<std::size_t>(counted - table.columns.begin());
+  return std::ranges::any_of(
+      catalog.apply(record.sql, {record.db, dialect}), [&](const ddl::TableChange& change) {
+        return !change.after || std::ranges::count(change.origins, std::optional(index)) > 0;
+      });
+}
+
 // What an ALTER TABLE fills existing rows from, if that would come out differently on a target.
 std::string unpredictable_filling(const Ddl& record, const ddl::Dialect& dialect, const ddl::Table* table) {
   std::vector<ddl::Column> added;
@@ -57,6 +71,8 @@ std::string unpredictable_filling(const Ddl& record, const ddl::Dialect& dialect
     const bool is_ordered =
         table != nullptr && table->key() != nullptr && (table->engine.empty() || table->engine == "innodb");
     if (column.auto_increment && !is_ordered) return "AUTO_INCREMENT, in an order that no key fixes";
+    if (column.auto_increment && keeps_counter(record, dialect, *table))
+      return "the table's AUTO_INCREMENT counter";
     if (column.default_value.kind != ddl::Default::Kind::expression) continue;
     if (std::string part = volatile_part(column.default_value.value, dialect.plain()); !part.empty())
       return part;

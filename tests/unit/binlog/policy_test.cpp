@@ -17,6 +17,7 @@ std::string outcome(const std::string& sql, Policy::Wanted wanted = {}) {
   ddl::Catalog catalog;
   catalog.apply("CREATE TABLE in1 (id INT PRIMARY KEY)", kContext);
   catalog.apply("CREATE TABLE in2 (n INT)", kContext);
+  catalog.apply("CREATE TABLE in9 (id INT AUTO_INCREMENT PRIMARY KEY)", kContext);
   catalog.apply("CREATE TABLE out1 (n INT)", kContext);
   try {
     const auto record = Policy(kFilter, wanted).admit({"d", sql}, kContext.dialect, catalog);
@@ -31,6 +32,7 @@ TEST_CASE("a statement passes, is cut down to the filter, or is left out") {
       {"CREATE DATABASE d", "="},
       {"DROP DATABASE other", ""},
       {"CREATE TABLE in3 LIKE in1", "="},
+      {"ALTER TABLE in9 DROP id, ADD n SERIAL", "="},
       {"CREATE TABLE in3 LIKE out1", "CREATE TABLE `in3` (`n` int)"},
       {"CREATE TABLE in3 (a INT) START TRANSACTION", "CREATE TABLE in3 (a INT) "},
       {"CREATE TEMPORARY TABLE in3 (a INT)", ""},
@@ -75,6 +77,7 @@ TEST_CASE("what would let a copy diverge stops the stream") {
       {"ALTER TABLE in1 ADD u CHAR(36) DEFAULT uuid()", "d.in1 is filled from uuid()"},
       {"ALTER TABLE in1 ADD (a INT, n INT DEFAULT (1 + NEXT VALUE FOR s))", "filled from a sequence"},
       {"ALTER TABLE in2 ADD id SERIAL PRIMARY KEY", "AUTO_INCREMENT"},
+      {"ALTER TABLE in9 MODIFY id INT, ADD n SERIAL", "AUTO_INCREMENT counter"},
       {"ALTER TABLE in1 IMPORT TABLESPACE", "imported tablespace"},
       {"ALTER TABLE out1 EXCHANGE PARTITION p WITH TABLE in1", "only one of the two"},
       {"ALTER TABLE out1 RENAME in3", "d.out1 is renamed to d.in3"},
