@@ -89,9 +89,9 @@ void declare_applying(cli::Options& options, Settings& settings) {
 void declare_mappings(cli::Options& options, rel::Mappings& mappings) {
   options.value("--map", "WHAT=HOW", "Map what SQLite or PostgreSQL cannot hold, as in zero-date=null",
                 [&](const std::string& rule) { mappings.add(rule); });
-  options.value("--source-zone", "ZONE", "The zone of a source whose time_zone is SYSTEM, for the same two",
+  options.value("--source-zone", "ZONE", "The zone of a source whose time_zone is SYSTEM, for its DDL",
                 [&](const std::string& zone) {
-                  if (!rel::is_zone(zone))
+                  if (zone != "SYSTEM" && !rel::is_zone(zone))
                     sys::fail_usage("'{}' is no zone like +02:00 or Europe/Berlin", zone);
                   mappings.source_zone = zone;
                 });
@@ -176,6 +176,7 @@ Settings parse_settings(int argc, char** argv) {
     settings.run.order = settings.target.order = Order::key;
   if (settings.is_dry_run) settings.run.dead_letter.clear();  // That file is not to change either.
   settings.mappings.renames = settings.run.renames;
+  settings.target.source_zone = settings.mappings.source_zone;
   return settings;
 }
 

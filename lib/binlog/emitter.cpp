@@ -4,6 +4,7 @@
 
 #include "binlog/query.hpp"
 #include "binlog/rows.hpp"
+#include "mysql/system_zone.hpp"
 
 namespace millrace::binlog {
 namespace {
@@ -25,6 +26,18 @@ bool is_query(const Event& event) {
     default:
       sys::fail("an event of type {} is unknown, and is not marked as ignorable",
                 static_cast<unsigned>(event.type));
+  }
+}
+
+void explain_system_zone(changes::Writer::Ddl& record, const std::string& zone) {
+  const auto used = std::ranges::find_if(record.session, [](const auto& variable) {
+    return variable.first == "time_zone" && variable.second == "SYSTEM";
+  });
+  if (used == record.session.end() || zone.empty()) return;
+  if (mysql::is_offset(zone)) {
+    used->second = zone;
+  } else {
+    record.session.emplace_back("system_time_zone", zone);
   }
 }
 
@@ -113,9 +126,7 @@ void Emitter::announce(Plan& plan) {
 void Emitter::take_query(const Event& event, const Context& context) {
   Statement statement = Query(event).statement(context.server);
   statement.follows_begin = context.had_begin;
-  for (auto& [name, value] : statement.record.session) {
-    if (name == "time_zone" && value == "SYSTEM") value = system_time_zone_;
-  }
+  explain_system_zone(statement.record, system_time_zone_);
   mapped_.clear();
   announced_.clear();
   plans_.clear();

@@ -68,7 +68,7 @@ class Emitter {
   Catalog& catalog_;
   changes::Writer& writer_;
   bool wants_op_[4] = {};
-  std::string system_time_zone_ = "SYSTEM";
+  std::string system_time_zone_;
   bool has_written_ = false;
 
   // By the bytes of the table map, since a table's id means nothing outside its statement.

@@ -7,6 +7,7 @@
 #include "binlog/assembler.hpp"
 #include "binlog/dump.hpp"
 #include "mysql/quote.hpp"
+#include "mysql/system_zone.hpp"
 #include "sys/encoding.hpp"
 #include "sys/text.hpp"
 
@@ -166,24 +167,8 @@ void require_logged_databases(const mysql::Url& url, const changes::Filter& filt
 }
 
 SourceClock read_clock(mysql::Connection& connection) {
-  // The zone's offsets in summer and winter, now and some decades ago.
-  connection.execute("SET time_zone = 'SYSTEM'");
-  const mysql::Row row = connection
-                             .query(
-                                 "SELECT UNIX_TIMESTAMP(), MIN(east), MAX(east) FROM (SELECT "
-                                 "TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(t)) - t east"
-                                 " FROM (SELECT UNIX_TIMESTAMP() t UNION SELECT UNIX_TIMESTAMP() - 15778800 "
-                                 "UNION SELECT 631152000"
-                                 " UNION SELECT 646790400) times) offsets")
-                             .at(0);
-  SourceClock clock;
-  clock.lead = number_in<std::int64_t>(row[0]) - std::time(nullptr);
-  if (row[1] && row[1] == row[2]) {
-    const int minutes = number_in<int>(row[1]) / 60;
-    clock.system_zone =
-        fmt::format("{}{:02}:{:02}", minutes < 0 ? '-' : '+', std::abs(minutes) / 60, std::abs(minutes) % 60);
-  }
-  return clock;
+  const auto now = number_in<std::int64_t>(connection.query_value("SELECT UNIX_TIMESTAMP()"));
+  return {now - std::time(nullptr), connection.query_value(mysql::system_zone_query()).value_or("")};
 }
 
 }  // namespace millrace::binlog

@@ -41,8 +41,8 @@ void require_row_format(mysql::Connection& connection);
 void require_logged_databases(const mysql::Url& url, const changes::Filter& filter);
 
 struct SourceClock {
-  std::int64_t lead = 0;               // The seconds that it is ahead of ours.
-  std::string system_zone = "SYSTEM";  // As an offset, if the machine's zone has only one.
+  std::int64_t lead = 0;    // The seconds that it is ahead of ours.
+  std::string system_zone;  // As mysql::system_zone_query() tells it.
 };
 
 SourceClock read_clock(mysql::Connection& connection);

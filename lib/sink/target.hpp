@@ -19,6 +19,7 @@ struct TargetOptions {
   std::string task = "default";
   Order order = Order::transaction;
   unsigned jobs = 4;
+  std::string source_zone{};  // What the source's time zone SYSTEM stands for.
 };
 
 // Any call may throw this: the connection broke, or there was a deadlock. After a pause, open() is called

@@ -70,6 +70,14 @@ Field bind_column(const changes::Table& table, const changes::Column& column, co
           .has_same_labels = !column.labels.empty() && target->type == labelled_type(column)};
 }
 
+std::vector<std::size_t> zoned_columns(const changes::Table& table, const Shape& shape) {
+  std::vector<std::string> names;
+  for (const Shape::Column& column : shape.columns) {
+    if (shape.generates_by_zone && column.is_stored) names.push_back(column.name);
+  }
+  return indexes_of(table, names);
+}
+
 // Text is equal under a collation, and 0 equals -0.
 bool equals_only_itself(const Field& field) {
   const Type type = field.column.type;
@@ -110,6 +118,13 @@ Binding::Binding(const changes::Table& table, const Shape& shape, Kinship relati
   for (const Shape::UniqueKey& unique : shape.unique_keys) {
     if (key.empty() && std::ranges::all_of(unique.columns, is_required))
       key = indexes_of(table, unique.columns);
+  }
+  zoned = zoned_columns(table, shape);
+  if (!zoned.empty() && key.empty()) {
+    sys::fail(
+        "column {} of {} is generated from a TIMESTAMP, and without a key it cannot be checked against the "
+        "source's; make it a plain column on the target",
+        table.columns[zoned[0]].name, name.text());
   }
   distinguishing = key;
   for (const Shape::UniqueKey& unique : shape.unique_keys) {

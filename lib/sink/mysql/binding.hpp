@@ -17,6 +17,7 @@ struct Shape {
     bool is_nullable = false;
     bool is_generated = false;
     bool updates_itself = false;  // ON UPDATE CURRENT_TIMESTAMP.
+    bool is_stored = false;       // Generated when the row is written.
   };
 
   struct UniqueKey {
@@ -28,6 +29,7 @@ struct Shape {
   std::vector<UniqueKey> unique_keys;  // The primary key comes first.
   bool is_transactional = true;
   changes::TableName name;  // As the target spells it, which may be in lower case.
+  bool generates_by_zone = false;
 
   // For a table that the target does not have yet.
   static Shape assumed_for(const changes::Table& table);
@@ -71,6 +73,9 @@ struct Binding {
   bool is_transactional = true;
   Kinship kin;
   std::vector<std::size_t> referenced;
+
+  // Generated columns that the time zone of the source's session may have had a part in.
+  std::vector<std::size_t> zoned;
 
   // Rows that differ here, by their bytes, cannot collide in any unique key.
   std::vector<std::size_t> distinguishing;

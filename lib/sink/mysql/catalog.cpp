@@ -4,6 +4,7 @@
 #include <set>
 
 #include "mysql/quote.hpp"
+#include "sink/mysql/zones.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::sink::my {
@@ -24,7 +25,8 @@ std::vector<Shape::Column> read_columns(Link& link, const std::string& table) {
                        .charset = collation.substr(0, collation.find('_')),
                        .is_nullable = row[3] == "YES",
                        .is_generated = has(extra, "virtual generated") || has(extra, "stored generated"),
-                       .updates_itself = has(extra, "on update")});
+                       .updates_itself = has(extra, "on update"),
+                       .is_stored = has(extra, "stored generated")});
   }
   return columns;
 }
@@ -140,10 +142,15 @@ std::optional<Shape> read_shape(Link& link, const TableName& name) {
               name.text(), *trigger);
   }
   const std::string quoted = mysql::quote_name(name.db, name.table);
-  return Shape{read_columns(link, quoted),
-               read_unique_keys(link, quoted),
-               about[0][1] == "YES",
-               {about[0][2].value_or(""), about[0][3].value_or("")}};
+  Shape shape{read_columns(link, quoted),
+              read_unique_keys(link, quoted),
+              about[0][1] == "YES",
+              {about[0][2].value_or(""), about[0][3].value_or("")}};
+  if (std::ranges::any_of(shape.columns, &Shape::Column::is_stored)) {
+    const auto definition = read_definition(link, {name.db, name.table});
+    shape.generates_by_zone = definition && generates_by_zone(*definition);
+  }
+  return shape;
 }
 
 void Catalog::begin_stream(Target::TableTest is_replicated) {

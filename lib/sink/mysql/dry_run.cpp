@@ -17,7 +17,8 @@ namespace {
 // Prints a statement for each change, as a script for the mysql client. The real target merges them.
 class DryRun final : public Target {
  public:
-  DryRun(const mysql::Url& url, const TargetOptions& options) : link_(url), store_(options.task) {}
+  DryRun(const mysql::Url& url, const TargetOptions& options)
+      : link_(url), store_(options.task), source_zone_(options.source_zone) {}
 
   TaskState peek() override { return store_.peek(link_); }
   TaskState open() override { return peek(); }
@@ -30,12 +31,13 @@ class DryRun final : public Target {
   }
 
   void apply_ddl(const changes::Record& record, const TaskState&) override {
-    const SchemaChange change(*record.ddl, stream_);
+    const SchemaChange change(*record.ddl, stream_, source_zone_);
     if (!change.is_wanted()) return;
     const ddl::Kind kind = change.statement().kind;
     const bool is_about_database = kind == ddl::Kind::create_database || kind == ddl::Kind::drop_database;
     if (!record.ddl->db.empty() && !is_about_database) print("USE " + mysql::quote_name(record.ddl->db));
-    if (const std::string session = change.session_statement(); !session.empty()) print(session);
+    if (const std::string session = change.session_statement(link_.server()); !session.empty())
+      print(session);
     if (change.sql().find_first_of(";#") == std::string_view::npos &&
         change.sql().find("--") == std::string_view::npos) {
       print(change.sql());
@@ -88,6 +90,7 @@ class DryRun final : public Target {
 
   Link link_;
   StateStore store_;
+  std::string source_zone_;
   sys::FdSink output_{STDOUT_FILENO, "standard output"};
   changes::Start stream_;
   Literals literals_;

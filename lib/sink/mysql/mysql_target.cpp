@@ -73,7 +73,7 @@ class MysqlTarget final : public Target {
   }
 
   void apply_ddl(const Record& record, const TaskState& next_state) override {
-    const SchemaChange change(*record.ddl, stream_);
+    const SchemaChange change(*record.ddl, stream_, options_.source_zone);
     if (!change.is_wanted()) return;
     catalog_.forget_after(*record.ddl);
     if (next_state.is_copying()) {

@@ -74,6 +74,8 @@ class Composer {
                         (table.kin.has_all_parents || table.affects_children(record));
     script_.add(sql_, {checks, !needs_lenient_mode(change)}, {Expectation::Of::rows, 1, &change});
     script_.release_uploads();
+    if (const std::string check = zone_check(literals_, change); !check.empty())
+      script_.add(check, {checks, true}, {Expectation::Of::generated, 1, &change});
   }
 
   void finish() {
@@ -85,6 +87,7 @@ class Composer {
   bool can_wait(const Change& change, bool can_merge) const {
     const Binding& table = *change.table;
     const changes::Record& record = *change.record;
+    if (!table.zoned.empty()) return false;
     if (!record.before.empty() && !(can_merge && table.has_key(record.before))) return false;
     if (can_merge && !record.after.empty() && !table.has_key(record.after)) return false;
     std::size_t size = 0;

@@ -10,6 +10,8 @@
 #include "changes/record_json.hpp"
 #include "mysql/quote.hpp"
 #include "sink/dialect.hpp"
+#include "sink/mysql/flavors.hpp"
+#include "sink/mysql/zones.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::sink::my {
@@ -27,6 +29,8 @@ std::string assignment(const std::string& name, const std::string& value) {
   const std::string literal = changes::is_number(value) ? value : mysql::quote_text(value);
   return fmt::format("@@session.{} = {}", mysql::quote_name(name), literal);
 }
+
+bool is_settable(std::string_view name) { return name != "system_time_zone"; }
 
 // For a setting that this server may lack, or keep for administrators.
 void set_if_possible(Link& link, const std::string& assignment) {
@@ -80,9 +84,10 @@ std::string marker(const std::string& task_tag, std::string_view side) {
 
 }  // namespace
 
-SchemaChange::SchemaChange(const changes::Ddl& ddl, const changes::Start& stream)
+SchemaChange::SchemaChange(const changes::Ddl& ddl, const changes::Start& stream, std::string source_zone)
     : ddl_(ddl),
       stream_(stream),
+      source_zone_(std::move(source_zone)),
       dialect_(dialect_of(ddl, stream)),
       statement_(ddl::classify(ddl.sql, ddl.db, dialect_)) {}
 
@@ -91,30 +96,54 @@ std::string_view SchemaChange::sql() const {
       0, statement_.runnable_size > 0 ? statement_.runnable_size : ddl_.sql.size());
 }
 
-std::string SchemaChange::session_statement() const {
+std::string SchemaChange::setting_for(const mysql::ServerVersion& target, const std::string& name,
+                                      const std::string& value) const {
+  if (name == "time_zone" && value == "SYSTEM" && !source_zone_.empty()) return source_zone_;
+  if (target.is_mariadb() == dialect_.mariadb) return value;
+  return setting_for_other_flavor(name, value, dialect_.mariadb);
+}
+
+std::string SchemaChange::zone_for(Link& link) const {
+  std::string zone = setting_for(link.server(), "time_zone", std::string(ddl_.variable("time_zone")));
+  if (zone != "SYSTEM" || !source_zone_.empty()) return zone;
+  zone = stand_in_for_system_zone(link, ddl_, statement_, dialect_);
+  if (zone.empty()) {
+    sys::fail(
+        "a statement depends on the time zone of the source's machine, which the target's is not known to "
+        "share; name it with --source-zone: {}",
+        quote_statement(ddl_, stream_));
+  }
+  return zone;
+}
+
+std::string SchemaChange::session_statement(const mysql::ServerVersion& target) const {
   std::vector<std::string> assignments;
   for (const auto& [name, value] : ddl_.session) {
-    if (name != "character_set_client") assignments.push_back(assignment(name, value));
+    if (name != "character_set_client" && is_settable(name))
+      assignments.push_back(assignment(name, setting_for(target, name, value)));
   }
   return assignments.empty() ? "" : "SET " + sys::join(assignments, ", ");
 }
 
 void SchemaChange::enter_session(Link& link) const {
+  const std::string zone = zone_for(link);
   use_database(link, ddl_.db);
   // Without autocommit, MariaDB's EXCHANGE PARTITION waits for a lock of its own.
   link.execute("SET autocommit = 1, foreign_key_checks = 1, sql_mode = ''");
   for (const auto& [name, value] : ddl_.session) {
     if (name == "timestamp" && statement_.kind == Kind::alter_table) {  // It may fill a new column.
       link.execute("SET " + assignment(name, value));
-    } else {
-      set_if_possible(link, assignment(name, value));
+    } else if (is_settable(name)) {
+      set_if_possible(link,
+                      assignment(name, name == "time_zone" ? zone : setting_for(link.server(), name, value)));
     }
   }
 }
 
 void SchemaChange::leave_session(Link& link) const {
   for (const auto& [name, value] : ddl_.session) {
-    set_if_possible(link, fmt::format("@@session.{} = DEFAULT", mysql::quote_name(name)));
+    if (is_settable(name))
+      set_if_possible(link, fmt::format("@@session.{} = DEFAULT", mysql::quote_name(name)));
   }
   link.execute(fmt::format("{}, autocommit = 0", kRowSession));
 }
@@ -131,6 +160,7 @@ std::string SchemaChange::bytes_for(Link& link, std::string_view first_rename) c
     bytes = ddl_.sql;
   }
   bytes.resize(bytes.size() - std::min(bytes.size(), ddl_.sql.size() - sql().size()));
+  if (link.server().is_mariadb() && !dialect.mariadb) bytes = with_mariadb_collations(bytes, dialect);
   if (!first_rename.empty())
     bytes.insert(ddl::classify(bytes, ddl_.db, dialect).mentions.at(0).begin, first_rename);
   return bytes;

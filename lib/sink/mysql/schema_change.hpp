@@ -11,7 +11,8 @@ namespace millrace::sink::my {
 // One statement of DDL, ready to run as it ran on the source.
 class SchemaChange {
  public:
-  SchemaChange(const changes::Ddl& ddl, const changes::Start& stream);
+  // `source_zone` is what the user says the source's time zone SYSTEM is, if anything.
+  SchemaChange(const changes::Ddl& ddl, const changes::Start& stream, std::string source_zone);
 
   const ddl::Statement& statement() const { return statement_; }
   std::vector<ddl::Token> tokens() const { return ddl::tokenize(ddl_.sql, dialect_); }
@@ -22,7 +23,7 @@ class SchemaChange {
   }
 
   // The SET that gives a session the source's state, or nothing.
-  std::string session_statement() const;
+  std::string session_statement(const mysql::ServerVersion& target) const;
   std::string_view sql() const;
 
   // Leaves the link's session as it found it. `first_rename` joins the list of a RENAME TABLE.
@@ -37,6 +38,9 @@ class SchemaChange {
   std::string cleanup(const std::string& task_tag) const;
 
  private:
+  std::string setting_for(const mysql::ServerVersion& target, const std::string& name,
+                          const std::string& value) const;
+  std::string zone_for(Link& link) const;
   void enter_session(Link& link) const;
   void leave_session(Link& link) const;
   std::string bytes_for(Link& link, std::string_view first_rename) const;
@@ -46,6 +50,7 @@ class SchemaChange {
 
   const changes::Ddl& ddl_;
   const changes::Start& stream_;
+  std::string source_zone_;
   ddl::Dialect dialect_;
   ddl::Statement statement_;
 };

@@ -22,12 +22,22 @@ std::uint64_t duplicates_in(std::string_view info) {
 }
 
 bool blames_generated_column(const Binding& table, std::string_view message) {
+  const bool blames_expression = message.find("Truncated incorrect ") != std::string_view::npos &&
+                                 message.find(" at row") == std::string_view::npos;
   return std::ranges::any_of(table.fields, [&](const Field& field) {
     const auto has = [&](const std::string& part) {
       return message.find(part + " at row") != std::string_view::npos;
     };
-    return !field.is_written && (has("'" + field.column.name + "'") || has(field.quoted));
+    return !field.is_written &&
+           (blames_expression || has("'" + field.column.name + "'") || has(field.quoted));
   });
+}
+
+[[noreturn]] void fail_generated(const Binding& table) {
+  sys::fail(
+      "column {} of {} is generated from a TIMESTAMP, and comes out otherwise than in the time zone of the "
+      "source's session; make it a plain column on the target",
+      table.fields[table.zoned[0]].column.name, table.name.text());
 }
 
 }  // namespace
@@ -99,8 +109,13 @@ std::size_t Script::send_from(std::size_t first) {
     if (!is_about_data(error)) throw;
     refusal = error.what();
   }
-  for (const Expectation* expected : missed)
-    fail(expected->change, "the target has no such row, so it has drifted");
+  for (const Expectation* expected : missed) {
+    if (expected->what != Expectation::Of::generated) {
+      fail(expected->change, "the target has no such row, so it has drifted");
+    } else if (expected->change != refused_) {
+      fail_generated(*expected->change->table);
+    }
+  }
   if (refusal) recover(queued_.at(next++), *refusal);
   return next;
 }
@@ -122,7 +137,8 @@ void Script::recover(const Queued& refused, const std::string& cause) {
   if (refusal) fail(change, *refusal);
 }
 
-void Script::fail(const Change* change, const std::string& cause) const {
+void Script::fail(const Change* change, const std::string& cause) {
+  refused_ = change;
   if (reject_ == nullptr || change == nullptr) throw Rejected(cause);
   (*reject_)(*change->record, cause);
 }

@@ -23,7 +23,7 @@ struct Mode {
 
 // What a statement must report, or else the target has drifted.
 struct Expectation {
-  enum class Of { nothing, rows, duplicates };
+  enum class Of { nothing, rows, duplicates, generated };
 
   Of what = Of::nothing;
   std::uint64_t count = 0;
@@ -47,7 +47,7 @@ class Script {
   void release_uploads();
 
   void send();
-  void fail(const Change* change, const std::string& cause) const;
+  void fail(const Change* change, const std::string& cause);
 
  private:
   struct Queued {
@@ -65,6 +65,7 @@ class Script {
   std::size_t largest_packet_;
   std::size_t room_;
   const Reject* reject_;
+  const Change* refused_ = nullptr;  // The last that went to `reject_`.
   std::optional<Mode> mode_;
   std::string text_;
   std::vector<Queued> queued_;

@@ -108,6 +108,23 @@ void append_statement(std::string& sql, Literals& literals, const Change& change
   append_where(sql, literals, table, record.before);
 }
 
+std::string zone_check(Literals& literals, const Change& change) {
+  const Binding& table = *change.table;
+  const changes::Record& record = *change.record;
+  if (table.zoned.empty() || record.after.empty()) return "";
+  std::vector<Value> row(record.after.begin(), record.after.end());
+  for (const std::size_t i : table.key) {
+    if (row[i].is_absent() && !record.before.empty()) row[i] = record.before[i];
+  }
+  if (!table.has_key(row)) return "";
+  std::string sql = "SELECT 1 INTO @millrace FROM " + table.quoted + " WHERE ";
+  append_key_match(sql, literals, table, row);
+  for (const std::size_t i : table.zoned) {
+    if (!row[i].is_absent()) literals.append_exact_match(sql += " AND ", table.fields[i], row[i]);
+  }
+  return sql;
+}
+
 bool needs_lenient_mode(const Change& change) {
   const Row row = change.record->after;
   for (std::size_t i = 0; i < row.size(); ++i) {

@@ -13,6 +13,9 @@ void append_statement(std::string& sql, Literals& literals, const Change& change
 // Whether the source stored it only because it was not in strict mode, or may have.
 bool needs_lenient_mode(const Change& change);
 
+// A query that finds the changed row if its `zoned` columns have come out as on the source, or nothing.
+std::string zone_check(Literals& literals, const Change& change);
+
 // A statement for many rows is a head, an entry for each row with a separator between them, and a tail.
 struct SetStatement {
   enum class Verb { insert, overwrite, erase };
