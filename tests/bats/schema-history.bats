@@ -188,7 +188,9 @@ dump() { mariadb-dump --no-defaults -uroot --socket="$SERVERS/source/socket" --n
 @test "labels and defaults that the log misprints for CREATE ... SELECT are exact, or refused" {
   change "CREATE TABLE a (e ENUM('😀','?'), v VARCHAR(2) DEFAULT '😀'); INSERT INTO a (e) VALUES (1), (2)"
   replicate "$DB"
+  start=$(position now)
   change 'CREATE TABLE b SELECT * FROM a; CREATE TEMPORARY TABLE t LIKE a; CREATE TABLE c LIKE t'
+  same "$(rows "$start" | jq -r .e)" '😀\n?'
   replicate "$DB"
   same_contents "$DB"
   same "$(sql target "USE $DB; INSERT INTO c (e) VALUES (1); SELECT e FROM b ORDER BY e; SELECT * FROM c")" '😀\n?\n😀\t😀'

@@ -316,15 +316,16 @@ changes::Table History::describe(const TableMap& map, const Position& before) {
 }
 
 // A target would create the table with the wrong label, so only the source's own definition will do.
-Statement History::with_exact_text(const Statement& statement, const Position& after) {
+std::optional<Statement> History::with_exact_text(const Statement& statement, const Position& after) {
   const ddl::Context context = context_of(statement, dialect_);
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
-  if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !policy_.passes_ddl()) return statement;
+  if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !policy_.passes_ddl())
+    return std::nullopt;
   const Name& name = parsed.mentions.front().name;
   const auto db = catalog_.databases().find(name.db);
   const std::string column =
       misprinted_column(statement, context, db == catalog_.databases().end() ? ddl::Encoding{} : db->second);
-  if (column.empty() || !policy_.accepts(name)) return statement;
+  if (column.empty() || !policy_.accepts(name)) return std::nullopt;
   std::optional<std::string> sql = live_ ? live_->definition_at(after, name) : std::nullopt;
   if (!sql) {
     sys::fail(
@@ -339,7 +340,8 @@ Statement History::with_exact_text(const Statement& statement, const Position& a
 
 std::vector<changes::Writer::Ddl> History::follow(const Statement& logged, const Position& before,
                                                   const Position& after) {
-  const Statement statement = with_exact_text(logged, after);
+  const std::optional<Statement> exact = with_exact_text(logged, after);
+  const Statement& statement = exact ? *exact : logged;
   const ddl::Context context = context_of(statement, dialect_);
   const auto mentions = ddl::classify(statement.record.sql, context.db, context.dialect).mentions;
   for (const ddl::Mention& mention : mentions) {
@@ -349,7 +351,7 @@ std::vector<changes::Writer::Ddl> History::follow(const Statement& logged, const
       recover(mention.name, before);
   }
   auto admitted = policy_.admit(statement.record, context.dialect, catalog_);
-  std::vector<Fact> facts = apply(statement);
+  std::vector<Fact> facts = apply(statement, exact.has_value());
   for (const Fact& fact : facts) {
     if (const auto table = catalog_.find(fact.name)) policy_.check_parents(*table);
   }
@@ -358,8 +360,9 @@ std::vector<changes::Writer::Ddl> History::follow(const Statement& logged, const
   return {std::move(*admitted)};
 }
 
-std::vector<Fact> History::apply(const Statement& statement) {
-  const ddl::Context context = context_of(statement, dialect_);
+std::vector<Fact> History::apply(const Statement& statement, bool is_exact) {
+  ddl::Context context = context_of(statement, dialect_);
+  context.printed_by_server &= !is_exact;
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
   if (!live_) doubt_other_spellings(catalog_, parsed);
   std::set<Name> names;

@@ -46,8 +46,8 @@ class History final : public Catalog {
   bool take_schema_file(const ddl::Catalog& proven);
   void claim(const ddl::Name& name, const changes::Position& position);
   void recover(const ddl::Name& name, const changes::Position& position);
-  Statement with_exact_text(const Statement& statement, const changes::Position& after);
-  std::vector<Fact> apply(const Statement& statement);
+  std::optional<Statement> with_exact_text(const Statement& statement, const changes::Position& after);
+  std::vector<Fact> apply(const Statement& statement, bool is_exact = false);
   std::string lack(const TableMap& map, const ddl::Name& name) const;
 
   void fork(const changes::Position& position);
