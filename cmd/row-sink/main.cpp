@@ -217,7 +217,7 @@ Monitor monitor;
 
 // The first signal stops at a commit, and the second at once.
 void stop_on_signals() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int) { monitor.stop(); };
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   for (const int signal : {SIGTERM, SIGINT}) ::sigaction(signal, &action, nullptr);

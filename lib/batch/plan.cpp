@@ -11,17 +11,17 @@ namespace {
 
 // As after the shell's >, and unlike after >>.
 bool stdout_was_erased() {
-  struct stat status {};
+  struct stat status{};
   return ::fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
          (::fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND) == 0;
 }
 
 // The log would replace the list, and its entries would then be read as jobs.
 void refuse_if_log_is_input(const Settings& settings) {
-  struct stat log {};
+  struct stat log{};
   if (settings.log == "-" || ::stat(settings.log.c_str(), &log) != 0 || !S_ISREG(log.st_mode)) return;
   for (const InputSource& source : settings.input.sources) {
-    struct stat input {};
+    struct stat input{};
     if ((source.path == "-" ? ::fstat(STDIN_FILENO, &input) : ::stat(source.path.c_str(), &input)) != 0)
       continue;
     if (input.st_dev == log.st_dev && input.st_ino == log.st_ino)

@@ -45,8 +45,8 @@ bool is_name(std::string_view text) {
 }
 
 bool is_working_directory(const std::string& path) {
-  struct stat named {};
-  struct stat ours {};
+  struct stat named{};
+  struct stat ours{};
   return path.starts_with('/') && ::stat(path.c_str(), &named) == 0 && ::stat(".", &ours) == 0 &&
          named.st_dev == ours.st_dev && named.st_ino == ours.st_ino;
 }
@@ -134,7 +134,7 @@ std::optional<std::string> Shell::find_program(const std::string& name) const {
   if (name.find('/') != kNone) return name;
   for (const std::string& directory : directories_) {
     std::string path = (directory.empty() ? "." : directory) + (directory.ends_with('/') ? "" : "/") + name;
-    struct stat status {};
+    struct stat status{};
     if (::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) return path;
   }
   return std::nullopt;

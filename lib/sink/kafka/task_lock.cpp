@@ -17,7 +17,7 @@ constexpr auto kTick = std::chrono::milliseconds(50);
 
 // The same text in all processes to which a process id means the same.
 std::string pid_space() {
-  struct stat space {};
+  struct stat space{};
   if (::stat("/proc/self/ns/pid", &space) != 0) sys::fail_errno("read /proc/self/ns/pid");
   return fmt::format("{}/{}", sys::trim(sys::read_file("/proc/sys/kernel/random/boot_id")), space.st_ino);
 }
