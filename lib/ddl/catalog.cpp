@@ -15,6 +15,7 @@ constexpr std::string_view kSequence =
     "cycle_count BIGINT NOT NULL) SEQUENCE=1";
 
 Clauses clauses_of(std::string_view sql, const Statement& statement, const Dialect& dialect) {
+  if (statement.has_unclear_escapes) sys::fail("SET STATEMENT hides what its backslashes meant");
   Cursor in(sql, dialect);
   return read_clauses(in, statement);
 }

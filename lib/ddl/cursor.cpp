@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "ddl/table.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -117,10 +118,12 @@ std::string lower_case(std::string_view name) {
   return size < 0 ? sys::to_lower(name) : std::string(lower.get(), static_cast<std::size_t>(size));
 }
 
-void skip_statement_prefix(Cursor& in) {
+bool skip_statement_prefix(Cursor& in) {
+  bool sets_sql_mode = false;
   while (in.accept("SET STATEMENT")) {
-    while (!in.accept("FOR")) in.skip();
+    for (; !in.accept("FOR"); in.skip()) sets_sql_mode |= same_name(in.peek().value, "sql_mode");
   }
+  return sets_sql_mode;
 }
 
 void skip_lock_wait(Cursor& in) {

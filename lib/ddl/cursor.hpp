@@ -66,8 +66,9 @@ class Cursor {
 // The name of a table or database as a server with lower_case_table_names stores it.
 std::string lower_case(std::string_view name);
 
-// Passes what comes before a statement's verb: MariaDB's SET STATEMENT ... FOR.
-void skip_statement_prefix(Cursor& in);
+// Passes what comes before a statement's verb: MariaDB's SET STATEMENT ... FOR. Tells whether that sets
+// sql_mode.
+bool skip_statement_prefix(Cursor& in);
 
 // Passes MariaDB's WAIT n or NOWAIT.
 void skip_lock_wait(Cursor& in);

@@ -135,10 +135,10 @@ class Classifier {
   Classifier(std::string_view sql, std::string_view db, const Dialect& dialect)
       : in_(sql, dialect), db_(dialect.lower_case_names ? lower_case(db) : std::string(db)) {
     out_.runnable_size = sql.size();
+    out_.has_unclear_escapes = skip_statement_prefix(in_) && sql.find('\\') != std::string_view::npos;
   }
 
   Statement run() {
-    skip_statement_prefix(in_);
     out_.kind = read();
     return std::move(out_);
   }

@@ -79,6 +79,9 @@ struct Statement {
   bool moves_partition_rows = false;  // It drops, truncates, exchanges or converts partitions.
   std::string savepoint;
 
+  // It has a backslash, and is logged with the sql_mode of its SET STATEMENT, not the one it was read under.
+  bool has_unclear_escapes = false;
+
   // MySQL logs CREATE ... SELECT as a CREATE TABLE that ends in START TRANSACTION, which only a replica
   // may run. This is the statement's length without those words.
   std::size_t runnable_size = 0;

@@ -99,6 +99,20 @@ dump() { mariadb-dump --no-defaults -uroot --socket="$SERVERS/source/socket" --n
   same "$(rows "$start" --schema schema.sql)" '{"a":"x","b":1}'
 }
 
+@test "a statement that the log leaves ambiguous never gives a wrong name or label" {
+  change "CREATE TABLE t (a INT); CREATE TABLE u (a INT)"
+  start=$(position now)
+  change "SET STATEMENT sql_mode = 'NO_BACKSLASH_ESCAPES' FOR ALTER TABLE u ADD e ENUM('a\\tb'); INSERT INTO u VALUES (1, 1)"
+  run -1 rows "$start"
+  contains "$output" "$DB.u" backslashes
+  same "$(rows "$start" --ops insert)" '{"a":1,"e":"a\\tb"}'
+  start=$(position now)
+  change 'SET binlog_format = MIXED; CREATE TEMPORARY TABLE t (a INT); ALTER TABLE t CHANGE a z INT'
+  change 'INSERT INTO t VALUES (1)'
+  run -1 rows "$start" --ops insert
+  contains "$output" "a temporary table hides $DB.t"
+}
+
 @test "full metadata needs no state, and may be turned on and off" {
   change 'CREATE TABLE t (a INT); SET GLOBAL binlog_row_metadata = FULL'
   touch file

@@ -141,11 +141,15 @@ std::optional<Ddl> Policy::select(Ddl record, const ddl::Dialect& dialect,
                                   const ddl::Catalog& catalog) const {
   const ddl::Statement statement = ddl::classify(record.sql, record.db, dialect);
   const auto pass_if = [&](bool passes) { return passes ? std::optional(std::move(record)) : std::nullopt; };
-  if (statement.temporary) return std::nullopt;
+  if (statement.temporary) {
+    refuse_if_hiding(statement, catalog);
+    return std::nullopt;
+  }
   if (statement.kind == Kind::dml || statement.selects) refuse_unless_internal(statement);
   if (statement.kind == Kind::unknown) refuse_if_relevant(record, catalog);
   if (statement.kind == Kind::account) return pass_if(wanted_.accounts);
   if (!wanted_.ddl) return std::nullopt;
+  if (statement.has_unclear_escapes) refuse_unclear_escapes(statement);
   switch (statement.kind) {
     case Kind::create_database:
     case Kind::alter_database:
@@ -276,6 +280,25 @@ void Policy::refuse_if_relevant(const Ddl& unknown, const ddl::Catalog& catalog)
   for (const auto& [name, entry] : catalog.tables()) {
     if (!accepts(name) || !ddl::may_name(unknown.sql, name.name)) continue;
     sys::fail("a statement of an unknown kind names {}. {}", name.text(), kAfresh);
+  }
+}
+
+// Only a session whose format is not ROW logs these, and its later DDL would pass for DDL on the real table.
+void Policy::refuse_if_hiding(const ddl::Statement& temporary, const ddl::Catalog& catalog) const {
+  for (const Name& name : temporary.subjects()) {
+    if (!temporary.creates || !accepts(name) || !catalog.tables().contains(name)) continue;
+    sys::fail(
+        "a temporary table hides {}, and the binlog does not tell the statements on the two apart. Set "
+        "binlog_format=ROW on the source, for every session",
+        name.text());
+  }
+}
+
+void Policy::refuse_unclear_escapes(const ddl::Statement& statement) const {
+  for (const Name& name : statement.subjects()) {
+    if (!accepts(name)) continue;
+    sys::fail("SET STATEMENT sql_mode hides what the backslashes in a statement on {} meant. {}", name.text(),
+              kAfresh);
   }
 }
 

@@ -47,6 +47,8 @@ class Policy {
   std::optional<Ddl> admit_rename(Ddl record, const ddl::Statement& statement) const;
   std::optional<Ddl> admit_drop(Ddl record, const ddl::Statement& statement) const;
   void refuse_if_relevant(const Ddl& unknown, const ddl::Catalog& catalog) const;
+  void refuse_if_hiding(const ddl::Statement& temporary, const ddl::Catalog& catalog) const;
+  void refuse_unclear_escapes(const ddl::Statement& statement) const;
   bool accepts_all(const std::vector<ddl::Name>& names) const;
 
   changes::Filter filter_;

@@ -50,6 +50,9 @@ TEST_CASE("a statement passes, is cut down to the filter, or is left out") {
       {"RENAME TABLE live TO _live_20260504100000_del, _live_gho TO live", "="},
       {"RENAME TABLE live TO _live_old, __live_new TO live", "="},
       {"CREATE TABLE _live_ghc (a INT)", ""},
+      {"SET STATEMENT sql_mode='' FOR ALTER TABLE in1 ADD e ENUM('a')", "="},
+      {"SET STATEMENT lock_wait_timeout=1 FOR ALTER TABLE in1 ADD e ENUM('a\\tb')", "="},
+      {"CREATE TEMPORARY TABLE out1 (a INT)", ""},
       {"TRUNCATE in1", "="},
       {"CREATE VIEW in_view AS WITH w AS (SELECT * FROM in1) SELECT * FROM w", "="},
       {"CREATE VIEW in_view AS SELECT * FROM in1 JOIN out1", ""},
@@ -84,6 +87,9 @@ TEST_CASE("what would let a copy diverge stops the stream") {
       {"RENAME TABLE in1 TO tmp, out1 TO in1, tmp TO out1", "d.out1 is renamed to d.in1"},
       {"RENAME TABLE in1 TO out2, in2 TO in1", "others within it"},
       {"CREATE TABLE in3 LIKE out2", "whose definition is not known"},
+      {"CREATE TEMPORARY TABLE in1 (a INT)", "a temporary table hides d.in1"},
+      {"SET STATEMENT sql_mode='' FOR ALTER TABLE in1 ADD e ENUM('a\\tb')",
+       "backslashes in a statement on d.in1"},
       {"TWIST in1", "unknown kind names d.in1"},
   };
   for (const auto& [sql, part] : cases) {
