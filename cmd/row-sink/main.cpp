@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <csignal>
 #include <memory>
 
 #include "cli/options.hpp"
@@ -16,6 +15,7 @@
 #include "sink/run.hpp"
 #include "sink/sqlite/sqlite_target.hpp"
 #include "sink/verify/verify.hpp"
+#include "sys/signals.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -215,14 +215,6 @@ int verify_copy(const Settings& settings) {
 
 Monitor monitor;
 
-// The first signal stops at a commit, and the second at once.
-void stop_on_signals() {
-  struct sigaction action{};
-  action.sa_handler = [](int) { monitor.stop(); };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int signal : {SIGTERM, SIGINT}) ::sigaction(signal, &action, nullptr);
-}
-
 int row_sink(int argc, char** argv) {
   Settings settings = parse_settings(argc, argv);
   if (!settings.verified_source.empty()) return verify_copy(settings);
@@ -235,7 +227,7 @@ int row_sink(int argc, char** argv) {
   if (::isatty(STDIN_FILENO) != 0)
     sys::fail_usage("standard input is a terminal; pipe binlog-fetch into row-sink");
   Run run(STDIN_FILENO, *target, monitor, std::move(settings.run));
-  stop_on_signals();
+  sys::handle_once({SIGTERM, SIGINT}, [](int) { monitor.stop(); });
   cli::Controls controls = controls_of(monitor);
   if (settings.is_dry_run) controls.progress = nullptr;  // It would mix with the SQL.
   const cli::ControlPanel panel(settings.control_socket, std::move(controls));

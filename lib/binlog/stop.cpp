@@ -1,9 +1,8 @@
 #include "binlog/stop.hpp"
 
 #include <atomic>
-#include <csignal>
 
-#include "sys/error.hpp"
+#include "sys/signals.hpp"
 
 namespace millrace::binlog {
 namespace {
@@ -13,12 +12,7 @@ std::atomic<bool> is_requested;
 }  // namespace
 
 void stop_on_signals() {
-  struct sigaction action = {};
-  action.sa_handler = [](int) { request_stop(); };
-  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
-  for (const int signal : {SIGTERM, SIGINT}) {
-    if (::sigaction(signal, &action, nullptr) != 0) sys::fail_errno("handle signal {}", signal);
-  }
+  sys::handle_once({SIGTERM, SIGINT}, [](int) { request_stop(); });
 }
 
 void request_stop() { is_requested.store(true, std::memory_order_relaxed); }

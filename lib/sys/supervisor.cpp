@@ -32,13 +32,14 @@ std::span<char*> command_line;  // A fork writes its own name over it.
 }
 
 // Does to a fork what spawn() and exec would have done. If it cannot, its owner finds the socket closed.
-[[noreturn]] void serve_as_fork(int socket) try {
+[[noreturn]] void serve_as_fork(int socket, Command::Group group) try {
   for (char* word : command_line) std::fill_n(word, std::strlen(word), '\0');
   kProcessName.copy(command_line.front(),
                     static_cast<std::size_t>(command_line.back() - command_line.front()));
   std::signal(SIGPIPE, SIG_DFL);
   const int null = ::open("/dev/null", O_WRONLY | O_CLOEXEC);
-  if (::setpgid(0, 0) != 0 || ::dup2(socket, STDIN_FILENO) < 0 || ::dup2(null, STDOUT_FILENO) < 0) ::_exit(1);
+  if (group == Command::Group::own && ::setpgid(0, 0) != 0) ::_exit(1);
+  if (::dup2(socket, STDIN_FILENO) < 0 || ::dup2(null, STDOUT_FILENO) < 0) ::_exit(1);
   for (const std::string& name : list_directory("/proc/self/fd")) {
     const int fd = to_number<int>(name).value_or(-1);
     if (::fcntl(fd, F_GETFD) == FD_CLOEXEC) ::close(fd);
@@ -48,18 +49,19 @@ std::span<char*> command_line;  // A fork writes its own name over it.
   ::_exit(1);
 }
 
-Child spawn_supervisor(int socket) {
+Child spawn_supervisor(int socket, Command::Group group) {
   return spawn({.argv = {std::string(kProcessName)},
                 .program = "/proc/self/exe",
                 .input = socket,
-                .output = kNullDevice});
+                .output = kNullDevice,
+                .group = group});
 }
 
-Child fork_supervisor(int socket) {
+Child fork_supervisor(int socket, Command::Group group) {
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the kernel would discard exit statuses.
   const pid_t pid = ::fork();
   if (pid < 0) fail_errno("start the process supervisor");
-  if (pid == 0) serve_as_fork(socket);
+  if (pid == 0) serve_as_fork(socket, group);
   return Child(pid);
 }
 
@@ -85,7 +87,8 @@ void Supervisor::launch() {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("create a socket pair");
   UniqueFd ours(ends[0]);
   const UniqueFd theirs(ends[1]);
-  process_ = origin_ == Origin::forked ? fork_supervisor(theirs.get()) : spawn_supervisor(theirs.get());
+  process_ = origin_ == Origin::forked ? fork_supervisor(theirs.get(), group_)
+                                       : spawn_supervisor(theirs.get(), group_);
   channel_ = std::move(ours);
 }
 
@@ -107,8 +110,9 @@ void Supervisor::start(const Command& command) {
   if (running_) throw std::logic_error("a supervisor runs one command at a time");
   require_no_nul(command);
   if (left_processes_) retire();
-  // After a command in our group the supervisor has left our session, and cannot come back.
-  if (std::exchange(shared_group_, command.group == Command::Group::callers)) channel_.reset();
+  // A command in our group needs a supervisor that is born there, and which then leaves our session for good.
+  if (group_ == Command::Group::callers || command.group == Command::Group::callers) channel_.reset();
+  group_ = command.group;
   const auto tethers = std::exchange(tethers_, {});
   const auto send = [&] {
     for (const auto& [fd, grace] : tethers) {

@@ -95,7 +95,7 @@ class Supervisor {
   UniqueFd channel_;
   bool running_ = false;
   bool left_processes_ = false;
-  bool shared_group_ = false;
+  Command::Group group_ = Command::Group::own;  // Of the latest command.
   Termination last_;
   std::vector<supervision::Tether> tethers_;
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <csignal>
 #include <thread>
 
 #include "batch/stop.hpp"
+#include "sys/signals.hpp"
 
 namespace millrace::batch {
 
@@ -22,8 +22,7 @@ class SignalWatcher {
  private:
   void watch(Stop& stop);
 
-  sigset_t signals_;
-  sys::UniqueFd pending_;
+  sys::SignalReader pending_;
   std::atomic<int> received_ = 0;
   Flag done_;
   std::jthread thread_;

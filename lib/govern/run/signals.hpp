@@ -1,9 +1,8 @@
 #pragma once
 
-#include <csignal>
 #include <optional>
 
-#include "sys/fd.hpp"
+#include "sys/signals.hpp"
 #include "sys/units.hpp"
 
 namespace millrace::govern {
@@ -18,11 +17,8 @@ class Signals {
   };
 
   Signals();
-  Signals(const Signals&) = delete;
-  Signals& operator=(const Signals&) = delete;
-  ~Signals();
 
-  int fd() const { return fd_.get(); }
+  int fd() const { return reader_.fd(); }
 
   // For a running command. SIGUSR1 and SIGUSR2 are its own business, and the others also interrupt us.
   std::optional<Received> next_to_pass_on();
@@ -36,8 +32,7 @@ class Signals {
  private:
   std::optional<Received> next();
 
-  sigset_t before_{};
-  sys::UniqueFd fd_;
+  sys::SignalReader reader_;
   int interruption_ = 0;
 };
 

@@ -1,8 +1,6 @@
 #include "mapreduce/coordinator/interrupts.hpp"
 
-#include <unistd.h>
-
-#include <csignal>
+#include "sys/signals.hpp"
 
 namespace millrace::mapreduce {
 namespace {
@@ -13,24 +11,14 @@ volatile std::sig_atomic_t caught = 0;
 }  // namespace
 
 void catch_interrupts() {
-  struct sigaction action{};
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  action.sa_handler = [](int number) {
+  sys::handle_once(sys::unless_ignored({SIGINT, SIGTERM, SIGHUP}), [](int number) {
     caught = number;
     process_activity.cancel();
-  };
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction before{};
-    ::sigaction(number, nullptr, &before);
-    if (before.sa_handler != SIG_IGN) ::sigaction(number, &action, nullptr);
-  }
+  });
 }
 
 Activity& interrupts() { return process_activity; }
 
-void die_of_interrupt() {
-  std::raise(caught);
-  ::_exit(128 + caught);
-}
+void die_of_interrupt() { sys::die_of(caught); }
 
 }  // namespace millrace::mapreduce

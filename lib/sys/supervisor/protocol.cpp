@@ -116,7 +116,6 @@ bool send_start(int socket, const Command& command) {
   for (const std::string& text : command.environment) add(text);
 
   Header header{.group = command.group,
-                .number = command.group == Command::Group::callers ? ::getpgrp() : 0,
                 .string_bytes = message.size() - sizeof(Header),
                 .arguments = static_cast<std::uint32_t>(command.argv.size())};
   std::array<int, 3> descriptors{};

@@ -14,7 +14,7 @@
 namespace millrace::sys::supervision {
 
 enum class Verb : std::uint32_t {
-  start,     // `number` is the caller's process group.
+  start,
   signal,    // `number` is the signal.
   end_tree,  // `number` is the grace in nanoseconds. Answered by `tree_ended`.
   retire,    // Watch the enclosed pipe instead of the socket, and leave when the tree is empty.

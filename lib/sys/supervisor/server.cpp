@@ -3,7 +3,6 @@
 
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <cstdio>
 
 #include "sys/error.hpp"
+#include "sys/signals.hpp"
 #include "sys/supervisor.hpp"
 #include "sys/supervisor/protocol.hpp"
 #include "sys/supervisor/tree.hpp"
@@ -33,16 +33,15 @@ class Server {
 
  private:
   bool handle(Request& request);
-  void start(const Command& command, pid_t callers_group);
+  void start(const Command& command);
   void signal_command(int number) const;
   void terminate_tree(Duration grace);
   void watch_tethers(std::vector<pollfd>& watched) const;
   bool collect();
   bool await_empty_tree(Time deadline);
-  void clear_child_signal() const;
 
   UniqueFd channel_{STDIN_FILENO};
-  UniqueFd child_signals_;
+  SignalReader child_signals_{{SIGCHLD}};
   std::vector<Tether> tethers_;
   std::vector<Tether> next_tethers_;
   pid_t command_ = 0;  // 0 once collected: from then on the number may be another's.
@@ -59,15 +58,11 @@ Server::Server() {
   sigset_t signals;
   ::sigfillset(&signals);
   ::sigprocmask(SIG_SETMASK, &signals, nullptr);
-  ::sigemptyset(&signals);
-  ::sigaddset(&signals, SIGCHLD);
-  child_signals_ = UniqueFd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (!child_signals_) fail_errno("create a signalfd");
 }
 
 void Server::run() {
   for (std::vector<pollfd> watched;;) {
-    watched = {{channel_.get(), POLLIN, 0}, {child_signals_.get(), POLLIN, 0}};
+    watched = {{channel_.get(), POLLIN, 0}, {child_signals_.fd(), POLLIN, 0}};
     watch_tethers(watched);
     if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) fail_errno("poll");
     for (std::size_t n = 2; n < watched.size(); ++n) {
@@ -77,7 +72,7 @@ void Server::run() {
       kill_tree();
     }
     if (watched[1].revents != 0) {
-      clear_child_signal();
+      child_signals_.next();
       if (!collect() && retired_) return;
     }
     if (watched[0].revents != 0) {
@@ -101,7 +96,7 @@ bool Server::handle(Request& request) {
     case Verb::start:
       tethers_ = std::exchange(next_tethers_, {});
       by_tether_ = false;
-      start(request.command, static_cast<pid_t>(request.number));
+      start(request.command);
       return true;
     case Verb::signal:
       signal_command(static_cast<int>(request.number));
@@ -124,11 +119,11 @@ bool Server::handle(Request& request) {
 
 // To the kernel, a command whose parent is in another group of the same session is a job with a shell over
 // it. Under cron its end would orphan the caller's group, and if any member were stopped, all would get
-// SIGHUP. So we start such a command from inside that group, and then leave the session.
-void Server::start(const Command& command, pid_t callers_group) {
+// SIGHUP. So for such a command we are born in that group, which may have no number in our PID namespace to
+// join it by, and leave the session once the command has started.
+void Server::start(const Command& command) {
   own_group_ = command.group == Command::Group::own;
   try {
-    if (!own_group_ && ::setpgid(0, callers_group) != 0) fail_errno("join the caller's process group");
     command_ = spawn_from_supervisor(command).release();
   } catch (const SystemError& error) {
     const Termination failed{.exit_code = error.code() == ENOENT ? 127 : 126, .start_error = error.code()};
@@ -199,20 +194,14 @@ bool Server::await_empty_tree(Time deadline) {
   while (collect()) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - now()).count();
     if (left <= 0) return false;
-    pollfd watched{child_signals_.get(), POLLIN, 0};
+    pollfd watched{child_signals_.fd(), POLLIN, 0};
     ::poll(&watched, 1, static_cast<int>(std::min(left, kGroupPatience.count())));
-    clear_child_signal();
+    child_signals_.next();
     // An owner that has died cannot wait for a graceful end.
     pollfd owner{channel_.get(), 0, 0};
     if (deadline - now() > kGroupPatience && ::poll(&owner, 1, 0) > 0) return false;
   }
   return true;
-}
-
-void Server::clear_child_signal() const {
-  signalfd_siginfo ignored;
-  if (::read(child_signals_.get(), &ignored, sizeof ignored) < 0 && errno != EAGAIN)
-    fail_errno("read a signal");
 }
 
 }  // namespace
