@@ -41,15 +41,15 @@ std::vector<std::string> parse_ops(const std::string& text) {
 }
 
 void declare_outlet(cli::Options& options, OutletOptions& outlet) {
-  options.value("--format", "FORMAT", "millrace (default) or debezium",
+  options.value("--format", "FORMAT", "Write millrace (default) or debezium",
                 [&](const std::string& name) { outlet.format = changes::parse_format(name); });
-  options.value("--drop-column", "GLOB", "leave out the columns that match DB.TABLE.COLUMN; may repeat",
+  options.value("--drop-column", "GLOB", "Leave out the columns that match DB.TABLE.COLUMN; may repeat",
                 [&](const std::string& glob) { outlet.rules.add(mask::Treatment::drop, glob); });
-  options.value("--mask-column", "GLOB", "replace their values with a keyed hash; may repeat",
+  options.value("--mask-column", "GLOB", "Replace their values with a keyed hash; may repeat",
                 [&](const std::string& glob) { outlet.rules.add(mask::Treatment::mask, glob); });
-  options.value("--mask-key-file", "FILE", "the key for that hash (default: $MILLRACE_MASK_KEY)",
+  options.value("--mask-key-file", "FILE", "The key for that hash (default: $MILLRACE_MASK_KEY)",
                 outlet.key_file);
-  options.value("--control", "SOCKET", "serve status, metrics, pause, resume and stop on a Unix socket",
+  options.value("--control", "SOCKET", "Serve status, metrics, pause, resume and stop on a Unix socket",
                 outlet.control_socket);
 }
 
@@ -60,21 +60,21 @@ Settings parse_arguments(int argc, char** argv) {
   cli::Options options("Print the committed changes of a MySQL or MariaDB server as JSON Lines.",
                        "URL | FILE...");
   options.value("--from", "START",
-                "snapshot (default), now, earliest, a position, FILE:OFFSET, a GTID set or a time",
+                "Start at snapshot (default), now, earliest, a position, FILE:OFFSET, a GTID set or a time",
                 [&](const std::string& text) { settings.from = Bound::parse_from(text); });
   options.value("--until", "END",
-                "now, a position, FILE:OFFSET, a GTID set or a time (default: follow for ever)",
+                "End at now, a position, FILE:OFFSET, a GTID set or a time (default: follow for ever)",
                 [&](const std::string& text) { settings.until = Bound::parse_until(text); });
   options.value("--retry-for", "DURATION",
-                "give up on a source that is lost for this long (default: 30s with --until)",
+                "Give up on a source that is lost for this long (default: 30s with --until)",
                 [&](const std::string& text) { settings.retry_for = sys::parse_duration(text); });
-  options.value("--include", "GLOB", "take only the tables that match DB.TABLE; may repeat", include);
-  options.value("--exclude", "GLOB", "leave out the tables that match DB.TABLE; may repeat", exclude);
-  options.value("--ops", "LIST", "some of insert,update,delete,ddl,dcl (default: all but dcl)",
+  options.value("--include", "GLOB", "Take only the tables that match DB.TABLE; may repeat", include);
+  options.value("--exclude", "GLOB", "Leave out the tables that match DB.TABLE; may repeat", exclude);
+  options.value("--ops", "LIST", "Some of insert,update,delete,ddl,dcl (default: all but dcl)",
                 [&](const std::string& text) { settings.selection.ops = parse_ops(text); });
-  options.value("--schema", "FILE", "take the tables' definitions at the start from mysqldump --no-data",
+  options.value("--schema", "FILE", "Take the tables' definitions at the start from mysqldump --no-data",
                 settings.schema_file);
-  options.value("--state", "DIR", "keep the schema history here (default: ~/.local/state/millrace)",
+  options.value("--state", "DIR", "Keep the schema history here (default: ~/.local/state/millrace)",
                 settings.state);
   declare_outlet(options, settings.outlet);
   const std::vector<std::string> operands = options.parse(argc, argv);

@@ -14,6 +14,14 @@ constexpr std::size_t kReadSize = 256 << 10;
 // Short lines of a wide table take far more room as records than as text.
 constexpr std::size_t kHeaviestBlock = 2 << 20;
 
+// simdjson's own limit. A server's packet holds 1G at most.
+constexpr std::size_t kLongestLine = 0xffffffff;
+
+std::string_view without_padding(std::string_view line) {
+  if (line.starts_with(sys::kByteOrderMark)) line.remove_prefix(sys::kByteOrderMark.size());
+  return sys::trim(line);
+}
+
 }  // namespace
 
 std::shared_ptr<const Block> Reader::next() {
@@ -47,8 +55,17 @@ bool Reader::fill() {
     at_end_ = count == 0;
     if (at_end_ || last != std::string_view::npos) whole_ = at_end_ ? end_ : end_ + last + 1;
     end_ += count;
+    if (whole_ == 0 && end_ >= kReadSize) require_possible_record();
   }
   return whole_ > 0;
+}
+
+// For a long line whose end is still to come.
+void Reader::require_possible_record() const {
+  const bool opens_record = without_padding({buffer_.data(), kReadSize}).starts_with('{');
+  if (opens_record && end_ <= kLongestLine) return;
+  sys::fail("{}, line {}, is no record of a change stream: {}", input_.name(), line_number_ + 1,
+            opens_record ? "it is longer than 4G" : "it does not start with {");
 }
 
 // Returns how many bytes it has used.
@@ -56,11 +73,9 @@ std::size_t Reader::parse_lines(std::string_view lines) {
   std::size_t used = 0;
   while (used < lines.size() && parser_.weight() < kHeaviestBlock && !fault_) {
     const std::size_t end = std::min(lines.find('\n', used), lines.size());
-    std::string_view line = lines.substr(used, end - used);
+    const std::string_view line = without_padding(lines.substr(used, end - used));
     used = std::min(end + 1, lines.size());
     ++line_number_;
-    if (line.starts_with(sys::kByteOrderMark)) line.remove_prefix(sys::kByteOrderMark.size());
-    line = sys::trim(line);
     if (line.empty()) continue;
     try {
       parser_.parse(line);

@@ -24,6 +24,7 @@ class Reader {
 
  private:
   bool fill();
+  void require_possible_record() const;
   std::size_t parse_lines(std::string_view lines);
 
   sys::Source& input_;

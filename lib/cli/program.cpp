@@ -28,6 +28,7 @@ void reserve_standard_descriptors() {
 int run_program(std::string_view name, const std::function<int()>& body, ExitStatuses statuses) {
   running_program = name;
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, [](int) {});  // A file size limit then fails a write like a full disk.
   try {
     reserve_standard_descriptors();
     return body();

@@ -47,7 +47,7 @@ bool is_client_group(std::string_view header) {
 }  // namespace
 
 Credentials read_option_file(const std::string& path) {
-  std::string content = sys::read_file(path);
+  std::string content = sys::read_file(path, sys::kSettingsMegabytes);
   if (content.starts_with(sys::kByteOrderMark)) content.erase(0, sys::kByteOrderMark.size());
   Credentials found;
   bool for_clients = false;

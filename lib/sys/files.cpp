@@ -11,11 +11,15 @@
 
 namespace millrace::sys {
 
-std::string read_file(const std::string& path) {
+std::string read_file(const std::string& path, std::size_t most_megabytes) {
   const UniqueFd file = open_file(path, O_RDONLY);
   std::string content;
   char block[1 << 16];
-  while (const std::size_t got = read_some(file.get(), block, path)) content.append(block, got);
+  while (const std::size_t got = read_some(file.get(), block, path)) {
+    if (content.size() + got > most_megabytes << 20)
+      fail("{} is larger than the limit of {}M", path, most_megabytes);
+    content.append(block, got);
+  }
   return content;
 }
 

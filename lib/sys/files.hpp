@@ -8,7 +8,10 @@
 
 namespace millrace::sys {
 
-std::string read_file(const std::string& path);
+inline constexpr std::size_t kSettingsMegabytes = 1;
+
+// Refuses a file of more than `most_megabytes`.
+std::string read_file(const std::string& path, std::size_t most_megabytes = 4096);
 
 // The directory that holds `path`: "." for a bare name.
 std::string parent_directory(const std::string& path);

@@ -49,7 +49,7 @@ replays() {
   done >options
   (($(wc -l <options) > 100))
   while read -r program option; do
-    grep -qE -- "^\.(It|Op) .*(Fl|,) ${option#-}( |\$)" "$ROOT/man/$program.1" || echo "$program $option"
+    grep -qE -- "^\.((It|Op) .*(Fl|,)|Fl) ${option#-}( |\$)" "$ROOT/man/$program.1" || echo "$program $option"
   done <options >missing
   same "$(sort -u missing)" ''
 }

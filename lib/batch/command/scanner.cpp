@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "batch/command/quoting.hpp"
+#include "sys/error.hpp"
 
 namespace millrace::batch {
 namespace {
@@ -53,13 +54,30 @@ bool precedes_command(Text word) {
                          U"command", U"builtin", U"coproc", U"-p", U"--"});
 }
 
+// Counts one level for as long as it lives.
+class Level {
+ public:
+  static constexpr int kDeepest = 100;
+
+  explicit Level(int& nesting) : nesting_(nesting) {
+    if (nesting_ > kDeepest) sys::fail_usage("the template nests more than {} deep", kDeepest);
+    ++nesting_;
+  }
+  Level(const Level&) = delete;
+  ~Level() { --nesting_; }
+
+ private:
+  int& nesting_;
+};
+
 class Scanner {
  public:
-  Scanner(Text text, std::vector<Surroundings>& found, bool is_outermost)
-      : text_(text), found_(found), is_outermost_(is_outermost) {}
+  Scanner(Text text, std::vector<Surroundings>& found, int nesting = 0)
+      : text_(text), found_(found), is_outermost_(nesting == 0), nesting_(nesting) {}
 
   // Up to the end, or past the parenthesis that closes a substitution.
   void scan_commands(bool in_substitution = false) {
+    const Level level(nesting_);
     std::vector<Script> words;
     for (int depth = 0; peek() != kEnd;) {
       if (take(U"\\\n") || take(U" ") || take(U"\t")) continue;
@@ -245,10 +263,11 @@ class Scanner {
         keep(inner, quoting);
       }
     }
-    Scanner(inner, found_, false).scan_commands();
+    Scanner(inner, found_, nesting_).scan_commands();
   }
 
   void scan_arithmetic(char32_t opening, char32_t closing, int depth) {
+    const Level level(nesting_);
     Script value;
     while (peek() != kEnd && depth > 0) {
       if (scan_expansion(value, Quoting::backticks)) continue;
@@ -261,6 +280,7 @@ class Scanner {
 
   // Quotes within ${...} mean different things by operator, by shell, and inside double quotes.
   void scan_parameter(Quoting backticks) {
+    const Level level(nesting_);
     const std::size_t begin = at_;
     Script ignored;
     while (peek() != kEnd && !take(U"}")) {
@@ -334,12 +354,13 @@ class Scanner {
       around(c).word_begin = around(c).word_end = 0;
       if (around(c).layers.front() == Quoting::dollar_single) refuse(script, "its script is in $'...'");
     }
-    Scanner(script, found_, false).scan_commands();
+    Scanner(script, found_, nesting_).scan_commands();
   }
 
   Text text_;
   std::vector<Surroundings>& found_;
   bool is_outermost_;
+  int nesting_;
   std::size_t at_ = 0;
   std::vector<Script> scripts_;  // Already scanned: su -s /bin/sh -c leads to one in two ways.
   bool expects_document_ = false;
@@ -350,7 +371,7 @@ class Scanner {
 
 std::vector<Surroundings> find_surroundings(const Script& script) {
   std::vector<Surroundings> found(static_cast<std::size_t>(std::ranges::count_if(script, is_placeholder)));
-  Scanner(script, found, true).scan_commands();
+  Scanner(script, found).scan_commands();
   return found;
 }
 

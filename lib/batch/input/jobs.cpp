@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "sys/error.hpp"
+
 namespace millrace::batch {
 namespace {
 
@@ -78,6 +80,8 @@ class RowJobs final : public JobList {
   std::uint64_t seq_ = 0;
 };
 
+constexpr std::size_t kLongestPipedLine = 1 << 30;
+
 class BlockJobs final : public JobList {
  public:
   BlockJobs(std::vector<std::unique_ptr<sys::Source>> inputs, Blocking blocking)
@@ -114,10 +118,11 @@ class BlockJobs final : public JobList {
   // Past the first delimiter that starts at `from` or later, or else the end of the input.
   std::size_t end_of_record(std::size_t from) {
     const std::string& delimiter = blocking_.delimiter;
-    for (;;) {
+    for (const std::size_t start = from;;) {
       const std::size_t found = rest().find(delimiter, from);
       if (found != kNone) return found + delimiter.size();
       from = std::max(from + delimiter.size(), rest().size() + 1) - delimiter.size();
+      if (from - start > kLongestPipedLine) sys::fail("--pipe: a line is longer than the limit of 1G");
       if (!fill()) return rest().size();
     }
   }

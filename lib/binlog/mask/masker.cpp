@@ -54,7 +54,7 @@ std::string load_key(const std::string& path) {
   if (path.empty() && variable == nullptr) {
     sys::fail_usage("--mask-column needs a key, in --mask-key-file or $MILLRACE_MASK_KEY");
   }
-  const std::string text = path.empty() ? variable : sys::read_file(path);
+  const std::string text = path.empty() ? variable : sys::read_file(path, sys::kSettingsMegabytes);
   const std::string_view key =
       sys::trim(std::string_view(text).substr(text.starts_with(sys::kByteOrderMark) ? 3 : 0));
   if (key.size() < kShortestKey) {

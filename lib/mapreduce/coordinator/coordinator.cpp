@@ -1,7 +1,5 @@
 #include "mapreduce/coordinator/coordinator.hpp"
 
-#include <csignal>
-
 #include "cli/terminal.hpp"
 #include "mapreduce/coordinator/dispatcher.hpp"
 #include "mapreduce/coordinator/identity.hpp"
@@ -96,7 +94,6 @@ void run_job(const Request& request) {
 }  // namespace
 
 void coordinate(const Request& request) {
-  std::signal(SIGXFSZ, [](int) {});  // A file size limit then fails a write like a full disk.
   catch_interrupts();
   try {
     run_job(request);

@@ -125,7 +125,8 @@ void spool(ListedInput& listed, const std::string& path) {
 }
 
 std::vector<std::string> read_input_list(const std::string& path) {
-  const std::string content = sys::read_file(path == "-" ? "/dev/stdin" : path);
+  constexpr std::size_t kMostMegabytes = 256;
+  const std::string content = sys::read_file(path == "-" ? "/dev/stdin" : path, kMostMegabytes);
   std::string_view text = content;
   if (text.starts_with(sys::kByteOrderMark)) text.remove_prefix(sys::kByteOrderMark.size());
   std::vector<std::string> names;

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <condition_variable>
-#include <csignal>
 #include <thread>
 
 #include "cli/terminal.hpp"
@@ -229,7 +228,6 @@ launch::Link connect_to_coordinator(const std::string& socket) {
 int work(launch::Link link, bool quiet) {
   // A file size limit then fails a write like a full disk. Unlike ignoring, a handler does not reach
   // commands.
-  std::signal(SIGXFSZ, [](int) {});
   launch::Channel channel(std::move(link), kProtocol);
   const std::optional<Message> first = channel.receive();
   if (first && first->type == Setup::kType) return Worker(channel, first->as<Setup>(), quiet).run();

@@ -23,7 +23,7 @@ bool is_loopback(std::string_view broker) {
 
 // What is already set stays.
 void add_file(Properties& properties, const std::string& path) {
-  const std::string text = sys::read_file(path);
+  const std::string text = sys::read_file(path, sys::kSettingsMegabytes);
   Properties found;
   std::size_t number = 0;
   for (std::string_view line : sys::split(text, '\n')) {

@@ -5,6 +5,7 @@
 
 #include "batch/input/resume.hpp"
 #include "batch/settings.hpp"
+#include "streams.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -15,22 +16,7 @@ using Strings = std::vector<std::string>;
 
 namespace {
 
-class Trickle final : public sys::Source {
- public:
-  Trickle(std::string bytes, std::size_t step) : bytes_(std::move(bytes)), step_(step) {}
-  std::size_t read(std::span<char> into) override {
-    const std::size_t size = bytes_.copy(into.data(), std::min(step_, into.size()), at_);
-    at_ += size;
-    return size;
-  }
-  const std::string& name() const override { return name_; }
-
- private:
-  std::string bytes_;
-  std::size_t step_;
-  std::size_t at_ = 0;
-  std::string name_ = "list";
-};
+using test::Trickle;
 
 Strings rows_of(const std::string& bytes, const RowFormat& format, std::size_t step = 1) {
   const auto rows = read_rows(std::make_unique<Trickle>(bytes, step), format);
@@ -98,8 +84,8 @@ TEST_CASE("text is cleaned up, however it arrives, and NUL-separated input is no
 
 TEST_CASE("input that cannot be read names its place and cause") {
   CHECK(rows_of("x\n" + std::string(3 << 20, 'y') + "\nz", {}, 50'000) ==
-        Strings{"x", "list, line 2 is longer than 1M", "z"});
-  CHECK_THROWS_WITH(rows_of("\"x\ny\"\n\"z\n", {.csv = true}), "list, line 3: a quote is never closed");
+        Strings{"x", "input, line 2 is longer than 1M", "z"});
+  CHECK_THROWS_WITH(rows_of("\"x\ny\"\n\"z\n", {.csv = true}), "input, line 3: a quote is never closed");
   CHECK_THROWS_WITH(rows_of("\xff\xfex\0"s, {}), doctest::Contains("UTF-16"));
   CHECK_THROWS_WITH(rows_of("x\ry\r", {}), doctest::Contains("CR alone"));
   for (const char* text : {"x;y\n", "\n;\nx;y\n", "\"x\";\"y\"\n"})

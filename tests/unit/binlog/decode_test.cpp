@@ -8,6 +8,7 @@
 #include "binlog/rows.hpp"
 #include "binlog/spool.hpp"
 #include "changes/bound.hpp"
+#include "streams.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::binlog {
@@ -23,11 +24,7 @@ std::string from_hex(std::string_view text) {
   return bytes;
 }
 
-struct StringSink final : sys::Sink {
-  void write(std::string_view bytes) override { text += bytes; }
-  void flush() override {}
-  std::string text;
-};
+using test::Collected;
 
 // The value that an insert of `image` into a table of one column puts in the stream.
 std::string decode(const std::string& type_and_metadata, const std::string& image,
@@ -38,7 +35,7 @@ std::string decode(const std::string& type_and_metadata, const std::string& imag
                                            type_and_metadata.substr(1) + '\1' + extras,
                                        server);
   const std::string body = from_hex("010000000000 0100 01 01 00") + image;
-  StringSink sink;
+  Collected sink;
   changes::Writer writer(sink);
   RowDecoder(map, map.table, server).write(Rows({.type = EventType::write_rows_v1, .body = body}), writer);
   writer.flush();

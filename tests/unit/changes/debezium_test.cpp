@@ -4,6 +4,7 @@
 
 #include "changes/json_document.hpp"
 #include "changes/pace.hpp"
+#include "streams.hpp"
 #include "sys/encoding.hpp"
 #include "sys/error.hpp"
 
@@ -12,11 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct Collected final : sys::Sink {
-  void write(std::string_view bytes) override { text += bytes; }
-  void flush() override {}
-  std::string text;
-};
+using test::Collected;
 
 class Verbatim final : public Rewriter {
  public:

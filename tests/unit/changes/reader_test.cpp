@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "changes/record_json.hpp"
+#include "streams.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::changes {
@@ -12,22 +13,7 @@ namespace {
 
 using Kind = Value::Kind;
 
-class Trickle final : public sys::Source {
- public:
-  Trickle(std::string text, std::size_t step) : text_(std::move(text)), step_(step) {}
-  std::size_t read(std::span<char> into) override {
-    const std::size_t count = text_.copy(into.data(), std::min(step_, into.size()), at_);
-    at_ += count;
-    return count;
-  }
-  const std::string& name() const override { return name_; }
-
- private:
-  std::string text_;
-  std::size_t step_;
-  std::size_t at_ = 0;
-  std::string name_ = "input";
-};
+using test::Trickle;
 
 struct Read {
   explicit Read(const std::string& text, std::size_t step = 1 << 20) {

@@ -1,10 +1,13 @@
 #include <doctest/doctest.h>
 
 #include "cli/readings.hpp"
+#include "sink/dead_letter.hpp"
 #include "sink/kafka/messages.hpp"
 #include "sink/kafka/properties.hpp"
 #include "sink/until.hpp"
 #include "sink/verify/suspects.hpp"
+#include "sys/atomic_file.hpp"
+#include "sys/files.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -22,6 +25,28 @@ p_rows_total{db="a\"\\\n",op="x"} 1
 p_rows_total{db="a\"\\\n",op="y"} 2
 p_rows_total{db="b",op="x"} 3000000000
 )");
+}
+
+TEST_CASE("a note of version 1 takes back the dead letters whose commit never came") {
+  const sys::TemporaryDirectory scratch;
+  const std::string path = scratch.path() + "/letters";
+  const auto reopened = [&](const std::string& note, std::uint64_t commits) {
+    for (const auto& [name, text] :
+         {std::pair(path, std::string("{\"id\":1}\n{\"id\":2}\n")), {path + ".pending", note}}) {
+      sys::AtomicFile file(name, 0600);
+      file.write(text);
+      file.commit();
+    }
+    TaskState stored;
+    stored.commits = commits;
+    stored.writer = "a1b2";
+    const DeadLetter letters(path, stored);
+    return sys::read_file(path);
+  };
+  const std::string note = sys::read_file("tests/fixtures/sink/dead-letter-v1.pending");
+  CHECK(reopened(note, 7) == "{\"id\":1}\n");
+  CHECK(reopened(note, 8) == "{\"id\":1}\n{\"id\":2}\n");
+  CHECK_THROWS_WITH(reopened("2" + note.substr(1), 7), doctest::Contains("upgrade"));
 }
 
 TEST_CASE("a Kafka address asks for TLS off loopback, and holds no secret") {

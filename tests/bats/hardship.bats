@@ -1,0 +1,100 @@
+#!/usr/bin/env bats
+# What every program must bear: output that cannot be written, a full disk, and input past its limits.
+# shellcheck disable=SC2016
+load helpers/common
+
+setup() {
+  common_setup
+  cp "$ROOT/examples/demo/shop.binlog" .
+  binlog-fetch shop.binlog >stream
+  govern set key value
+  seq 100000 >numbers
+}
+
+# Lines that print something, each after its status for a failure of its own.
+PRINTERS=(
+  '1 mr-coord --app sort numbers'
+  '1 mr-work --help'
+  '255 ebatch echo ::: a'
+  '1 binlog-fetch shop.binlog'
+  '1 row-sink --position sqlite:copy.db'
+  '1 govern get key'
+  '1 govern run cached --cache 1h -- echo a'
+)
+
+@test "a standard output that is full or closed fails each program, with one message" {
+  for entry in "${PRINTERS[@]}"; do
+    read -r failure program arguments <<<"$entry"
+    run "-$failure" bash -c "$program $arguments >/dev/full"
+    same "$output" "$program: write standard output: No space left on device"
+    run "-$failure" bash -c "$program $arguments >&-"
+    same "$output" "$program: write standard output: Bad file descriptor"
+  done
+}
+
+@test "a pipe that nobody reads ends each program quietly" {
+  exec {pipe}> >(:)
+  wait $!
+  for entry in "${PRINTERS[@]}"; do
+    run -141 bash -c "${entry#* } >&$pipe"
+    same "$output" ''
+  done
+}
+
+# fails_for_room STATUS LINE: it says so while no file may grow, and succeeds when run again.
+fails_for_room() {
+  run "-$1" prlimit --fsize=0 bash -c "$2"
+  [[ $output == *'File too large'* || $output == *'disk I/O error'* ]]
+  bash -c "$2" >result
+}
+
+@test "a disk without room fails each program, and the same line works once there is some" {
+  fails_for_room 1 'mr-coord --app sort -r1 -o out numbers'
+  LC_ALL=C sort numbers | cmp - out/mr-out-0
+  fails_for_room 255 'ebatch --resume --joblog log echo ::: a'
+  same "$(<result)" a
+  fails_for_room 1 'row-sink sqlite:copy.db <stream'
+  same "$(sqlite3 copy.db 'SELECT COUNT(*) FROM "shop.orders"')" 3
+  fails_for_room 1 'row-sink archive:kept <stream'
+  same "$(zstdcat kept/*.zst | grep -c '"op":"insert"')" "$(grep -c '"op":"insert"' stream)"
+  fails_for_room 69 'govern set key other'
+  same "$(govern get key)" other
+  fails_for_room 69 'govern run once --once 1d -- echo ran'
+  same "$(<result)" ran
+}
+
+# refuses MEGABYTES STATUS MESSAGE LINE: within that much address space.
+refuses() {
+  run "-$2" prlimit --as=$(($1 << 20)) bash -c "$4"
+  contains "$output" "$3"
+}
+
+@test "input past a limit is refused by name, in bounded memory" {
+  repeat() { printf "$1%.0s" $(seq "$2"); }
+  refuses 600 1 'does not start with {' 'row-sink sqlite:copy.db </dev/zero'
+  repeat '[' 100000 | sed 's/^/{"op":"start","format":1,"x":/; s/$/}\n/' >deep
+  refuses 600 1 'line 1, is no record' 'row-sink sqlite:copy.db <deep'
+  refuses 600 1 'limit of 1M' 'row-sink "kafka://127.0.0.1:1?config=/dev/zero" <stream'
+  refuses 600 1 'not a binlog file' 'binlog-fetch /dev/zero'
+  refuses 600 1 'limit of 1M' 'binlog-fetch --mask-column a.b.c --mask-key-file /dev/zero shop.binlog'
+  refuses 600 1 'limit of 1M' 'binlog-fetch mysql://127.0.0.1:1?defaults-file=/dev/zero'
+  refuses 4000 1 'more than 1G' 'binlog-fetch --schema /dev/zero shop.binlog'
+  refuses 600 1 'limit of 256M' 'mr-coord --app wc --files-from /dev/zero'
+  refuses 600 1 'more than 1000000 maps' 'mr-coord --app wc --split 1 <(seq 1100000)'
+  refuses 600 2 'from 0 to 10000' 'mr-coord --app wc -r 10001 numbers'
+  refuses 4000 1 'limit of 1G' 'truncate -s 3G line; mr-coord -j1 --app sort line'
+  refuses 4000 255 'limit of 1G' 'ebatch -j1 --pipe cat </dev/zero'
+  refuses 600 1 'longer than 1M' 'head -c 700M /dev/zero | tr "\0" a | ebatch -j1 echo'
+  for opening in '$(' '${a:-' '$((' '<('; do
+    repeat "$opening" 20000 >template
+    refuses 600 255 'nests more than 100 deep' 'ebatch "echo $(<template) {}" ::: a'
+  done
+  refuses 600 2 'longer than 1024 bytes' "govern get $(repeat a 1025)"
+}
+
+@test "a template may nest as deep as the limit says" {
+  script='{}'
+  for _ in {1..100}; do script="\$(echo $script)"; done
+  run -0 ebatch --dry-run "echo $script" ::: a
+  same "$output" "echo ${script/\{\}/a}"
+}
