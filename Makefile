@@ -7,12 +7,17 @@ CCACHE ?= $(shell command -v ccache)
 JOBS ?= $(shell nproc)
 
 WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)
+# clang 19 reports a deprecation inside libstdc++ 12's own stable_sort. g++ still reports those that we cause.
+FOR_CLANG := -U__DEPRECATED
+WARNINGS += $(if $(findstring clang,$(CXX)),$(FOR_CLANG))
 LANGUAGE := -std=c++20 -pthread -Ilib -Iinclude
 # Unit tests are many and short, so the time to compile them matters more than the time to run them.
-TEST_FLAGS := -O0 -Itests/unit -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
+TEST_FLAGS := -O0 -Itests/unit -Itests/fuzz -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
+ASAN := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
 PROGRAMS := $(notdir $(wildcard cmd/*))
 SUITES := $(notdir $(patsubst %/,%,$(wildcard tests/unit/*/)))
+FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/targets/*.cpp)))
 
 # What each program and each unit suite links: folders of lib/, in the order that includes point.
 CORE := cli sys
@@ -25,6 +30,7 @@ uses.mapreduce := $(uses.mr-coord)
 uses.batch := $(uses.ebatch)
 uses.binlog := $(uses.binlog-fetch)
 uses.sink := $(uses.row-sink)
+uses.fuzz := binlog batch mapreduce changes ddl mysql govern launch $(CORE)
 uses = $(or $(uses.$1),$(filter-out $(CORE),$1) $(CORE))
 
 # The system libraries that each folder of lib/ calls. --as-needed drops those that a program does not reach.
@@ -49,8 +55,8 @@ link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(quick.$
        $(foreach folder,$(call uses,$1),$(libs.$(folder))) $(LDLIBS)
 parallel_make = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long bench lint tidy format
-.PHONY: install uninstall deb clean
+.PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long test-asan test-tsan
+.PHONY: fuzz bench lint tidy format install uninstall deb clean
 .SUFFIXES:
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -68,6 +74,10 @@ $(BUILD)/bin/%: $$(call objects,cmd/$$*) $$(call archives,$$*)
 $(BUILD)/tests/%: $$(call objects,tests/unit/$$*) $(BUILD)/obj/tests/unit/main.o $$(call archives,$$*)
 	@mkdir -p $(@D)
 	$(call link,$*)
+
+$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/targets/%.o $(BUILD)/obj/tests/fuzz/fuzz.o $$(call archives,fuzz)
+	@mkdir -p $(@D)
+	$(call link,fuzz) -fsanitize=fuzzer
 
 # The folders are prerequisites so that a deleted source leaves the archive.
 $(BUILD)/lib/%.a: $$(call objects,lib/$$*) $$(shell find lib/$$* -type d 2>/dev/null)
@@ -109,6 +119,13 @@ test-long:
 	@$(parallel_make) -s all
 	@BUILD=$(BUILD) TEST_JOBS=1 BATS_TEST_TIMEOUT=3600 scripts/run-tests tests/bats/long/*.bats
 
+fuzz:
+	@scripts/packages install build test fuzz
+	@$(parallel_make) -s all
+	@$(parallel_make) -s BUILD=$(BUILD)/fuzz CXX=clang++-19 CXXFLAGS='-O1 -g1 $(ASAN) -fsanitize=fuzzer-no-link' \
+	  $(FUZZERS:%=$(BUILD)/fuzz/fuzzers/%)
+	@BUILD=$(BUILD) tests/fuzz/run $(BUILD)/fuzz/fuzzers $(or $(ONLY),$(FUZZERS))
+
 bench:
 	@scripts/packages install build test bench
 	@$(parallel_make) -s all
@@ -121,7 +138,7 @@ lint:
 
 tidy: $(addprefix tidy/,$(call sources,$(or $(ONLY),cmd lib tests examples)))
 tidy/%:
-	@scripts/tidy $* $(LANGUAGE) $(WARNINGS) $(if $(filter tests/%,$*),$(TEST_FLAGS))
+	@scripts/tidy $* $(LANGUAGE) $(WARNINGS) $(FOR_CLANG) $(if $(filter tests/%,$*),$(TEST_FLAGS))
 
 format:
 	@scripts/lint --fix

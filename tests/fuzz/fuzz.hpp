@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "sys/error.hpp"
+
+// Each file in targets/ is one libFuzzer program. A parser may refuse its input with a sys::Error. Any other
+// exception, a sanitizer's report, a hang or a large allocation is a finding.
+namespace millrace::fuzz {
+
+void exercise(std::string_view input);
+
+// Ends the program unless it holds.
+void require(bool holds, std::string_view what);
+
+// The path of a file in memory with this content, until the next call.
+const std::string& as_file(std::string_view content);
+
+// Tells whether `action` went through without a refusal.
+template <typename Action>
+bool accepts(Action action) {
+  try {
+    action();
+    return true;
+  } catch (const sys::Error&) {
+    return false;
+  }
+}
+
+}  // namespace millrace::fuzz

@@ -1,0 +1,28 @@
+// What workers, agents and those who start them say to each other. Each body is read as every message.
+
+#include "batch/run/protocol.hpp"
+#include "fuzz.hpp"
+#include "mapreduce/protocol.hpp"
+
+namespace millrace::fuzz {
+namespace {
+
+template <typename... Kinds>
+void read_as(std::string_view input, launch::Protocol protocol) {
+  launch::FrameReader reader(protocol);
+  for (const std::string_view half : {input.substr(0, input.size() / 2), input.substr(input.size() / 2)}) {
+    reader.feed(half);
+    while (const auto message = reader.next()) (accepts([&] { message->as<Kinds>(); }), ...);
+  }
+}
+
+}  // namespace
+
+void exercise(std::string_view input) {
+  namespace agent = batch::protocol;
+  using namespace mapreduce;
+  accepts([&] { read_as<agent::Setup, agent::Hello, batch::Task, agent::Done>(input, agent::kProtocol); });
+  read_as<Setup, Assignment, Cancel, Goodbye, Ready, Unfit, Heartbeat, Finished, Failed>(input, kProtocol);
+}
+
+}  // namespace millrace::fuzz

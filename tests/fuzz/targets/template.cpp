@@ -1,0 +1,30 @@
+// ebatch's templates. The input is a template, and after each NUL an argument. Nothing is run.
+
+#include "batch/command/template.hpp"
+
+#include "batch/command/shell.hpp"
+#include "batch/job.hpp"
+#include "fuzz.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::fuzz {
+
+void exercise(std::string_view input) {
+  const std::vector<std::string_view> parts = sys::split(input, '\0');
+  if (parts.empty()) return;
+  const batch::Job job{.seq = 1, .arguments = {parts.begin() + 1, parts.end()}};
+  for (const std::string& argument : job.arguments) {
+    const auto words = batch::plain_words("echo " + batch::quote_word(argument));
+    require(!words || *words == std::vector<std::string>{"echo", argument}, "a quoted argument is one word");
+  }
+  const std::string names[] = {"name", "size"};
+  const batch::Template command({.words = {std::string(parts.front())},
+                                 .quote = input.size() % 4 == 0,
+                                 .repeats_words = input.size() % 3 == 0},
+                                names);
+  command.identifies(job.arguments);
+  command.require_data(job);
+  batch::plain_words(command.expand(job.arguments, job.seq, 1));
+}
+
+}  // namespace millrace::fuzz
