@@ -19,6 +19,5 @@ BEGIN
     INSERT INTO delays SELECT UNIX_TIMESTAMP(SYSDATE(6)) - sent FROM beats WHERE id > seen AND id <= newest;
     SET seen = newest;
   END WHILE;
-  SELECT DISTINCT 1000 * PERCENTILE_DISC(0.5) WITHIN GROUP (ORDER BY seconds) OVER (),
-    1000 * PERCENTILE_DISC(0.99) WITHIN GROUP (ORDER BY seconds) OVER () FROM delays;
+  SELECT 1000 * seconds FROM delays ORDER BY seconds;
 END//

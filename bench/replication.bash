@@ -103,13 +103,5 @@ is_copy "$DST"
 against_replica 'the replica with 16 threads' 16
 before=
 
-sql source 'DROP DATABASE sb; CREATE DATABASE sb; CREATE TABLE sb.beats (id INT PRIMARY KEY, sent DOUBLE)'
-{ echo 'USE sb;' && cat "$ROOT/bench/delay.sql"; } | eval "$(client source)"
-clear_target "$DST"
-(binlog-fetch "$SRC" | row-sink "$DST") &
-await "[[ \$(row-sink --position $DST) != snapshot ]]"
-sql source 'CALL sb.send(5000)' &
-sql target 'CALL sb.watch(5000)' |
-  awk '{ printf "\nFrom a commit to the target, 500 a second\n  median %.1f ms, p99 %.1f ms\n", $1, $2 }'
-same_contents sb
-end_background_jobs
+stop_postgres
+stop_servers

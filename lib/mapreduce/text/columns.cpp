@@ -93,6 +93,7 @@ bool RowReader::refill() {
   rest_ = scanned_ = text.data();
   end_ = text.data() + text.size();
   mark_ = marks_end_;
+  if (quote_ == '"') unquoted_.reserve(text.size());
   return !text.empty();
 }
 
@@ -126,7 +127,6 @@ bool RowReader::split_any_row() {
     return false;
   }
   // The parser's fields lack the slack.
-  unquoted_.reserve(size);
   fields_.resize(std::max(fields_.size(), csv_.fields().size()));
   field_count_ = 0;
   char* next = unquoted_.data();

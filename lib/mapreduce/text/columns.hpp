@@ -29,7 +29,7 @@ std::size_t find_column(const std::string& column, const Header& header, const I
 // Cuts the lines of a LineReader into rows of fields, and skips the blank ones.
 //
 // It walks from one separator, newline or quote to the next, as the scanner found them. A row with a quote
-// anywhere but around a whole field goes to the general CSV parser.
+// anywhere but around a whole field, or doubled inside it, goes to the general CSV parser.
 class RowReader {
  public:
   RowReader(LineReader& lines, const TextFormat& format);
@@ -59,16 +59,39 @@ class RowReader {
     return piece_ + *mark_++;
   }
 
+  const char* next_quote() {
+    const char* mark = nullptr;
+    while ((mark = next_mark()) != nullptr && *mark != '"') continue;
+    return mark;
+  }
+
+  // `field` ends before a doubled quote. Makes it a copy at `room` of all its text, and returns the quote
+  // that closes it, or null.
+  const char* undouble_quotes(std::string_view& field, char*& room) {
+    const char* const copy = room;
+    const char* from = field.data();
+    const char* quote = from + field.size();
+    while (quote[1] == '"') {
+      room = std::copy(from, quote + 1, room);
+      from = next_mark() + 1;
+      if ((quote = next_quote()) == nullptr) return nullptr;
+    }
+    room = std::copy(from, quote, room);
+    field = {copy, room};
+    return quote;
+  }
+
   bool split_plain_row() {
     std::size_t count = 0;
+    char* room = unquoted_.data();
     for (const char* start = rest_;;) {
       const char* mark = next_mark();
       std::string_view field(start, mark);
       if (*mark == quote_) {
-        if (mark != start) return false;
-        while ((mark = next_mark()) != nullptr && *mark != '"') continue;
-        if (mark == nullptr || (mark[1] != separator_ && mark[1] != '\n')) return false;
+        if (mark != start || (mark = next_quote()) == nullptr) return false;
         field = {start + 1, mark};
+        if (mark[1] == '"') mark = undouble_quotes(field, room);
+        if (mark == nullptr || (mark[1] != separator_ && mark[1] != '\n')) return false;
         mark = next_mark();
       }
       if (count == fields_.size()) [[unlikely]] {
