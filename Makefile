@@ -55,7 +55,7 @@ link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(quick.$
        $(foreach folder,$(call uses,$1),$(libs.$(folder))) $(LDLIBS)
 parallel_make = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long test-asan test-tsan
+.PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long
 .PHONY: fuzz bench lint tidy format install uninstall deb clean
 .SUFFIXES:
 .DELETE_ON_ERROR:
