@@ -12,7 +12,7 @@ peer 'xargs -P' xargs 'xargs -P8 -n1 /bin/echo <numbers >other' "$same_output"
 peer 'xargs sh -c' xargs 'xargs -P8 -d "\n" -n1 sh -c <lines >other' "$same_output"
 peer rush rush 'rush -j8 {} <lines >other' "$same_output"
 peer 'GNU parallel' parallel 'parallel --will-cite -j8 --joblog log <lines >other' "$same_output"
-variant -j1 'ebatch -j1 --joblog log <lines >got'
-variant -j2 'ebatch -j2 --joblog log <lines >got'
-RUNS=1 variant '10 times the jobs' 'ebatch -j8 --joblog log <more-lines >got'
+variant -j1 'ebatch -j1 --joblog log <lines >other' "$same_output"
+variant -j2 'ebatch -j2 --joblog log <lines >other' "$same_output"
+RUNS=1 variant '10 times the jobs' 'ebatch -j8 --joblog log <more-lines >got' 'sort -n got | cmp - <(seq 30000)'
 before=

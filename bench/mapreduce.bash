@@ -32,8 +32,8 @@ count_words() {
 
 # scaling OPTIONS INPUT TENTH
 scaling() {
-  variant -j1 "mr-coord -j1 $1 $2 >got"
-  variant -j2 "mr-coord -j2 $1 $2 >got"
+  variant -j1 "mr-coord -j1 $1 $2 >other" 'cmp got other'
+  variant -j2 "mr-coord -j2 $1 $2 >other" 'cmp got other'
   variant 'a tenth of the input' "mr-coord $1 $3 >got"
 }
 

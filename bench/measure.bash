@@ -37,8 +37,9 @@ peer() {
   row "$1" "$(ratio "$seconds" "$our_seconds")"
 }
 
-# variant NAME LINE: Millrace again, with other options or input.
+# variant NAME LINE [CHECK]: Millrace again, with other options or input.
 variant() {
   measure "$2"
+  eval "${3-}" || { echo "the result of Millrace, $1 is wrong" >&2 && return 1; }
   row "Millrace, $1" "takes $(ratio "$seconds" "$our_seconds") as long"
 }
