@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What every program must bear: output that cannot be written, a full disk, and input past its limits.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 load helpers/common
 
 setup() {
