@@ -172,7 +172,9 @@ class RadixSort {
     for (std::size_t i = 0; i < group.size; ++i) {
       std::size_t rank = 0;
       for (std::size_t j = 0; j < group.size; ++j) rank += entries[j].prefix < entries[i].prefix;
-      undecided |= (taken[rank] != 0) & goes_on(entries[i]);
+      const bool is_tied = taken[rank] != 0;
+      const bool is_longer = goes_on(entries[i]);
+      undecided |= is_tied & is_longer;
       group.home[rank + taken[rank]++] = entries[i];
     }
     if (!undecided) return;

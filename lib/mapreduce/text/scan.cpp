@@ -40,7 +40,8 @@ std::size_t find_bytes(std::string_view piece, char a, char b, char c, Offsets& 
   std::size_t count = 0;
   for (std::uint32_t at = 0; at < piece.size(); ++at) {
     found[count] = at;
-    count += (piece[at] == a) | (piece[at] == b) | (piece[at] == c);
+    const char byte = piece[at];
+    count += (byte == a) | (byte == b) | (byte == c);
   }
   return count;
 }

@@ -47,7 +47,7 @@ TEST_CASE("a sliding window never lets more than its quota into any span, and st
     Window window;
     std::vector<Instant> taken;
     for (Instant now = 1000h; taken.size() < 3000;
-         now += Duration(random() % (4 * quota.interval().count() / 3))) {
+         now += Duration(random() % static_cast<std::uint64_t>(4 * quota.interval().count() / 3))) {
       const Instant at = window.next_permit(quota, Window::Kind::sliding, now);
       const Instant exact = taken.size() < count ? now : std::max(now, taken[taken.size() - count] + 1h);
       REQUIRE((at >= exact && at <= exact + 36s && window.uses.size() <= 101));
