@@ -119,6 +119,8 @@ class ColumnReader {
       column_.scale = scale.value_or(0);
     } else if (type == "vector") {
       column_.length = size.value_or(2048);
+    } else if (type == "year") {
+      column_.length = size == 2U ? 2 : 0;
     } else if (type == "bit") {
       column_.length = std::max(size.value_or(1), 1U);
     } else if (type.ends_with("char") || type.ends_with("binary")) {

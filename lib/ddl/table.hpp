@@ -55,7 +55,7 @@ struct Column {
   bool nullable = true;
 
   // Characters of a CHAR or VARCHAR, bytes of a BINARY or VARBINARY, bits of a BIT, dimensions of a VECTOR,
-  // digits of a DECIMAL or of a FLOAT(M,D). Otherwise 0.
+  // digits of a DECIMAL or of a FLOAT(M,D), and the 2 of a YEAR(2). Otherwise 0.
   std::uint32_t length = 0;
   std::uint32_t scale = 0;  // Digits after the point, also of a time.
   Encoding encoding;        // Only text, ENUM and SET have one.

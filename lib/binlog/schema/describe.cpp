@@ -22,7 +22,7 @@ std::uint32_t length_of(const ddl::Column& column) {
   if (const unsigned size = column.blob_size(); size > 0) return 0xffffffffU >> 8 * (4 - size);
   if (column.type == "uuid" || column.type == "inet6") return 16;
   if (column.type == "inet4") return 4;
-  if (column.type == "float" || column.type == "double") return 0;
+  if (column.type == "float" || column.type == "double" || column.type == "year") return 0;
   if (column.type == "vector") return column.length * 4;
   return column.length * column.encoding.width();
 }

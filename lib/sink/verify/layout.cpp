@@ -58,6 +58,7 @@ std::string Layout::Column::exact_cells() const {
   const std::string quoted = mysql::quote_name(name);
   // MariaDB prints no sign before a zero.
   if (type == "float" || type == "double") return fmt::format("{}, ATAN2({}, -1) < 0", key_cell(), quoted);
+  if (hides_century) return "YEAR(" + quoted + ")";
   return type == "enum" || type == "set" ? key_cell() + ", " + quoted : quoted;
 }
 
@@ -69,14 +70,15 @@ std::string Layout::Column::literal(const std::string& cell) const {
 
 std::optional<Layout> Layout::read(const Side& source, std::span<const changes::ColumnPattern> skipped) {
   std::string sql =
-      "SELECT column_name, data_type, character_set_name, extra FROM information_schema.columns";
+      "SELECT column_name, data_type, character_set_name, extra, column_type FROM information_schema.columns";
   mysql::append_string(sql += " WHERE table_schema = ", source.table.db);
   mysql::append_string(sql += " AND table_name = ", source.table.table);
   const std::vector<mysql::Row> rows = source.connection.query(sql + " ORDER BY ordinal_position");
   if (rows.empty()) return std::nullopt;
   std::vector<Column> columns;
   for (const mysql::Row& row : rows) {
-    Column column{row[0].value_or(""), sys::to_lower(row[1].value_or("")), row[2].value_or("")};
+    Column column{row[0].value_or(""), sys::to_lower(row[1].value_or("")), row[2].value_or(""),
+                  row[4] == "year(2)"};
     const auto skips = [&](const changes::ColumnPattern& pattern) {
       return pattern.matches_table(source.table) && pattern.matches_column(column.name);
     };
@@ -102,8 +104,8 @@ void Layout::choose_key(const Side& source, const std::vector<Column>& columns) 
     for (const auto& name = part->at(index_name); part != parts.end() && part->at(index_name) == name;
          ++part) {
       const auto column = std::ranges::find(columns, part->at(column_name).value_or(""), &Column::name);
-      is_usable &= column != columns.end() && part->at(non_unique) == "0" && !part->at(prefix) &&
-                   part->at(nullable) != "YES" && part->at(method) != "HASH";
+      is_usable &= column != columns.end() && !column->hides_century && part->at(non_unique) == "0" &&
+                   !part->at(prefix) && part->at(nullable) != "YES" && part->at(method) != "HASH";
       if (is_usable) key_.push_back(*column);
     }
     if (is_usable) return;

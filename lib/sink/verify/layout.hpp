@@ -48,6 +48,7 @@ class Layout {
     std::string name;
     std::string type;
     std::string charset;
+    bool hides_century = false;  // A YEAR(2), which prints and compares two digits.
 
     bool is_compared_as_number() const;
     bool is_binary() const;

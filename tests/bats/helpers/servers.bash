@@ -92,7 +92,8 @@ contents() {
     SELECT CONCAT('SELECT ''', HEX(c.table_name), ''', ''',
         GROUP_CONCAT(HEX(c.column_name), ':', c.data_type ORDER BY c.ordinal_position), '''; SELECT SHA2(CONCAT_WS('','',',
         GROUP_CONCAT('IFNULL(HEX(CAST(',
-          CASE WHEN c.data_type = 'float' THEN 'CAST(' WHEN c.data_type IN ('enum', 'set') THEN 'CONCAT(0+' ELSE '(' END,
+          CASE WHEN c.data_type = 'float' THEN 'CAST(' WHEN c.data_type IN ('enum', 'set') THEN 'CONCAT(0+'
+            WHEN c.column_type = 'year(2)' THEN 'YEAR(' ELSE '(' END,
           '\`', REPLACE(c.column_name, '\`', '\`\`'), '\`', IF(c.data_type = 'float', ' AS DOUBLE)', ')'),
           ' AS BINARY)),''null'')' ORDER BY c.ordinal_position),
         '),256) FROM \`$2\`.\`', REPLACE(c.table_name, '\`', '\`\`'), '\` ORDER BY 1;')
