@@ -74,6 +74,8 @@ struct Column {
   bool is_text() const;  // CHAR, VARCHAR or a TEXT.
   bool is_geometry() const;
   bool has_labels() const { return type == "enum" || type == "set"; }
+  // YEAR(2) stores four digits and prints two.
+  bool hides_century() const { return type == "year" && length == 2; }
 
   // The bytes that give the length of a TEXT or BLOB, from 1 (tiny) to 4 (long). 0 for other types.
   unsigned blob_size() const;

@@ -103,7 +103,7 @@ since() { binlog-fetch --include "$DB.*" --from "$1" --until now "${@:2}" "$(url
   on source 'DELETE FROM t WHERE id = 1'
   run -1 apply "${mask[@]}" "${drop[@]}"
   apply --mask-column "$DB.*.*mail|phone" "${drop[@]}"
-  row-sink --task "$DB" --verify "$(url source)" "$(url target)"
+  verify
 }
 
 @test "the key comes from a file or the environment, and must be there and long enough" {

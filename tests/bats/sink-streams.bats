@@ -269,8 +269,8 @@ refused() {
   given 'CREATE TABLE t (id INT PRIMARY KEY, y YEAR(2)); INSERT INTO t VALUES (1, 1901), (2, 2001);
     CREATE TABLE u (y YEAR(2) PRIMARY KEY); INSERT INTO u VALUES (1955), (2001)'
   same "$(on target 'SELECT YEAR(y) FROM t ORDER BY id')" '1901\n2001'
-  row-sink --task "$DB" --verify "$(url source)" "$(url target)"
+  verify
   on target 'UPDATE t SET y = 2001; DELETE FROM u; INSERT INTO u VALUES (2155), (2001)'
-  run -1 row-sink --task "$DB" --verify "$(url source)" "$(url target)"
+  run -1 verify
   same "$(sort <<<"$output")" "$DB.t\tid=1\tdiffers\n$DB.u\t*\tdiffers"
 }

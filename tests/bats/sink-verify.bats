@@ -5,9 +5,6 @@ load helpers/made-up
 
 setup_file() { start_hasty_pair; }
 
-# shellcheck disable=SC2120 # run passes the options
-verify() { row-sink --task "$DB" "$@" --verify "$(url source)" "$(url target)"; }
-
 # differences WANT [OPTION...]: the lines, in any order and without the database.
 differences() {
   run -1 verify "${@:2}"

@@ -31,8 +31,8 @@ std::string exact_expression(const changes::Column& column, const ddl::Column& d
     case Type::enum_:
     case Type::set:
       return fmt::format("CAST({} AS UNSIGNED)", name);
-    case Type::year:  // YEAR(2) prints two digits.
-      return declared.length == 2 ? fmt::format("YEAR({})", name) : name;
+    case Type::year:
+      return declared.hides_century() ? fmt::format("YEAR({})", name) : name;
     default:
       return name;
   }

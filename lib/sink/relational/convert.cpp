@@ -130,8 +130,7 @@ class Conversion {
         circumstances_(circumstances) {}
 
   OwnedValue result() const {
-    if (old_ == Type::year && from_.length == 2)
-      doubt();  // The server may convert the two digits that it prints.
+    if (from_.hides_century()) doubt();  // The server may convert the two digits that it prints.
     if (is_integer(new_) || new_ == Type::bit) return integer();
     if (new_ == Type::year) return year();
     if (new_ == Type::decimal) return decimal();
@@ -197,7 +196,7 @@ class Conversion {
   OwnedValue year() const {
     const int number = parse_number<int>(as_digits());
     if ((number < 1901 || number > 2155) && (number != 0 || (is_text(old_) && text_ != "0000"))) doubt();
-    if (number == 0 && to_.length == 2) doubt();  // YEAR(2) may take it for 2000.
+    if (number == 0 && to_.hides_century()) doubt();  // YEAR(2) may take it for 2000.
     return number_value(number);
   }
 

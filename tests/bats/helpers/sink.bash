@@ -118,3 +118,6 @@ busy_transactions() {
       }
     }'
 }
+
+# shellcheck disable=SC2120 # run passes the options
+verify() { row-sink --task "$DB" "$@" --verify "$(url source)" "$(url target)"; }
