@@ -4,12 +4,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <filesystem>
-#include <thread>
+#include <cstdio>
 
 #include "changes/record_json.hpp"
+#include "sink/lock_wait.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/compression.hpp"
+#include "sys/directory.hpp"
 #include "sys/encoding.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -20,7 +21,6 @@ namespace {
 
 constexpr unsigned kVersion = 1;
 constexpr int kLevel = 3;
-constexpr auto kLockPatience = std::chrono::seconds(3);
 
 std::string ledger_path(const std::string& directory) { return directory + "/state.json"; }
 
@@ -30,9 +30,7 @@ bool exists(const std::string& path) {
   return false;
 }
 
-void remove_file(const std::string& path) {
-  if (::unlink(path.c_str()) != 0 && errno != ENOENT) sys::fail_errno("remove {}", path);
-}
+std::string segment_name(std::uint64_t number) { return fmt::format("{:012}.jsonl.zst", number); }
 
 Ledger decode(std::string_view text) {
   const changes::Json json = changes::Json::parse(text);
@@ -82,19 +80,18 @@ Directory::Directory(std::string path, const std::string& task)
 
 void Directory::lock() {
   lock_ = sys::open_file(path_, O_RDONLY | O_DIRECTORY);
-  const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
-  while (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+  const auto try_lock = [this] {
+    if (::flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return true;
     if (errno != EWOULDBLOCK) sys::fail_errno("lock {}", path_);
-    if (std::chrono::steady_clock::now() > deadline) sys::fail("another row-sink is writing to {}", path_);
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
+    return false;
+  };
+  if (!keep_trying(try_lock)) sys::fail("another row-sink is writing to {}", path_);
 }
 
 void Directory::recover() {
-  const std::string next = std::filesystem::path(sealed_path()).filename();
-  for (const auto& entry : std::filesystem::directory_iterator(path_)) {
-    const std::string name = entry.path().filename();
-    if (sys::AtomicFile::is_draft(name)) remove_file(entry.path());
+  const std::string next = segment_name(ledger_.segment);
+  for (const std::string& name : sys::list_directory(path_)) {
+    if (sys::AtomicFile::is_draft(name)) sys::remove_file(path_ + "/" + name);
     // A crash may have come between the sealing of a segment and its entry in the ledger.
     const bool is_accounted_for = name < next || (name == next && ledger_.size > 0);
     if (name.ends_with(".zst") && (!is_accounted_for || !exists(ledger_path(path_)))) {
@@ -105,9 +102,7 @@ void Directory::recover() {
   seal();
 }
 
-std::string Directory::sealed_path() const {
-  return fmt::format("{}/{:012}.jsonl.zst", path_, ledger_.segment);
-}
+std::string Directory::sealed_path() const { return path_ + "/" + segment_name(ledger_.segment); }
 
 void Directory::open_segment() {
   file_ = sys::open_file(open_path_, O_WRONLY | O_CREAT | O_APPEND, 0600);
@@ -141,7 +136,10 @@ void Directory::seal() {
   compressor_.reset();
   file_.reset();
   has_uncommitted_ = false;
-  if (ledger_.size == 0) return remove_file(open_path_);
+  if (ledger_.size == 0) {
+    sys::remove_file(open_path_);
+    return;
+  }
   if (!exists(sealed_path())) {
     open_segment();
     compressor_->write("{\"op\":\"end\"}\n");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "sink/lock_wait.hpp"
 #include "sink/postgres/connection.hpp"
 #include "sink/relational/relational_target.hpp"
 #include "sys/encoding.hpp"
@@ -29,8 +30,8 @@ constexpr std::uint32_t kTextType = 25;
 // Values must read back in one form whatever the server's defaults. Tables that have just been filled have no
 // statistics, so the planner is told to go by their indexes.
 constexpr const char* kSession =
-    "SET search_path = pg_catalog; SET timezone = 'UTC'; SET datestyle = 'ISO, YMD'; SET intervalstyle = "
-    "postgres;"
+    "SET search_path = pg_catalog; SET timezone = 'UTC'; SET datestyle = 'ISO, YMD';"
+    "SET intervalstyle = postgres;"
     "SET extra_float_digits = 3; SET bytea_output = hex; SET statement_timeout = 0; SET row_security = off;"
     "SET idle_in_transaction_session_timeout = 0; SET default_transaction_isolation = 'read committed';"
     "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;"
@@ -107,8 +108,8 @@ void append_word(std::string& out, std::size_t number) {
 // One column of the rows as an array in the binary format, where nothing needs an escape.
 std::string array_of(std::span<const Row> rows, std::size_t column, std::uint32_t element_type) {
   std::string array;
-  const std::size_t header[] = {1, 1, element_type, rows.size(),
-                                1};  // Dimensions, has NULL, type, size, first index.
+  // Dimensions, has NULL, type, size, first index.
+  const std::size_t header[] = {1, 1, element_type, rows.size(), 1};
   for (const std::size_t word : header) append_word(array, word);
   for (const Row row : rows) {
     append_word(array, row[column].is_null() ? UINT32_MAX : row[column].text().size());
@@ -162,7 +163,7 @@ class PostgresDatabase : public rel::Database {
         value_of(fmt::format("SELECT {} FROM pg_stat_activity WHERE pid = pg_backend_pid()", kSessionName));
 
     const std::string lock = fmt::format("SELECT pg_try_advisory_lock({})", rel::lock_number(task) >> 1);
-    rel::await_task_lock(task, [&] { return value_of(lock) == "t"; });
+    await_task_lock(task, [&] { return value_of(lock) == "t"; });
   }
 
   void begin() override { run("BEGIN"); }

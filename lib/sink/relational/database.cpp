@@ -2,15 +2,7 @@
 
 #include <xxhash.h>
 
-#include <chrono>
-#include <thread>
-
-#include "sys/error.hpp"
-
 namespace millrace::sink::rel {
-
-constexpr auto kPatience = std::chrono::seconds(5);
-constexpr auto kPause = std::chrono::milliseconds(20);
 
 Sql insert_statement(const Layout& table, Row row) {
   Sql sql{"INSERT INTO " + table.quoted + " (" + table.list(table.all) + ") VALUES ("};
@@ -69,20 +61,6 @@ std::vector<StoredColumn> stored_columns(const RowStore& found) {
   for (const Row row : found.rows())
     columns.push_back({std::string(row[0].text()), std::string(row[1].text())});
   return columns;
-}
-
-bool keep_trying(const std::function<bool()>& attempt) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (!attempt()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(kPause);
-  }
-  return true;
-}
-
-void await_task_lock(const std::string& task, const std::function<bool()>& try_lock) {
-  if (!keep_trying(try_lock))
-    sys::fail("another row-sink is working on the task {}; stop it, or use another --task", task);
 }
 
 std::uint64_t lock_number(const std::string& task) {

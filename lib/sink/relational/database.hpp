@@ -116,11 +116,6 @@ bool has_rows(Database& database, const std::string& quoted_table);
 // From rows of a name and a type.
 std::vector<StoredColumn> stored_columns(const RowStore& found);
 
-// Calls `attempt` for a few seconds, until it returns true.
-bool keep_trying(const std::function<bool()>& attempt);
-
-// The holder of a lock may be a process that has just been killed, so this waits a little before it throws.
-void await_task_lock(const std::string& task, const std::function<bool()>& try_lock);
 std::uint64_t lock_number(const std::string& task);
 
 inline constexpr std::string_view kKeyIsTaken =

@@ -14,8 +14,8 @@ namespace {
 
 using changes::Type;
 
-constexpr unsigned kMicroseconds[] = {1000000, 100000, 10000, 1000,
-                                      100,     10,     1};  // Of a last digit, by scale.
+// Of a last digit, by scale.
+constexpr unsigned kMicroseconds[] = {1000000, 100000, 10000, 1000, 100, 10, 1};
 constexpr std::int64_t kDay = 86400;
 
 // Takes fields off the front of a text.
@@ -65,14 +65,6 @@ std::int64_t clock_seconds(const Moment& at) { return (at.hour * 60 + at.minute)
 std::int64_t seconds_of(const Moment& at) {
   if (!day_of(at).ok()) throw Rejected("it is no day of the calendar");
   return std::chrono::sys_days(day_of(at)).time_since_epoch().count() * kDay + clock_seconds(at);
-}
-
-Moment moment_at(std::int64_t seconds, unsigned microsecond) {
-  std::tm parts{};
-  ::gmtime_r(&seconds, &parts);
-  const auto field = [](int value) { return static_cast<unsigned>(value); };
-  return {field(parts.tm_year + 1900), field(parts.tm_mon + 1), field(parts.tm_mday), field(parts.tm_hour),
-          field(parts.tm_min),         field(parts.tm_sec),     microsecond};
 }
 
 std::optional<std::int64_t> fixed_offset(std::string_view zone) {
@@ -135,7 +127,7 @@ Moment round_moment(Moment at, Type type, unsigned scale) {
   at.microsecond += kMicroseconds[std::min(scale, 6U)] / 2;
   if (at.microsecond < kMicroseconds[0]) return at;
   if (type != Type::time) {
-    at = moment_at(seconds_of(at) + 1, 0);
+    at = changes::utc_moment(seconds_of(at) + 1, 0);
     if (at.year > 9999) throw Rejected("it rounds up to a year past 9999");
     return at;
   }
@@ -153,7 +145,7 @@ bool is_zone(const std::string& zone) {
 Moment to_local(const Moment& utc, const std::string& zone) {
   if (is_zero(utc)) return utc;
   const std::int64_t seconds = seconds_of(utc);
-  return moment_at(seconds + offset_at(seconds, zone), utc.microsecond);
+  return changes::utc_moment(seconds + offset_at(seconds, zone), utc.microsecond);
 }
 
 Moment to_utc(const Moment& local, const std::string& zone) {
@@ -167,7 +159,7 @@ Moment to_utc(const Moment& local, const std::string& zone) {
   }
   const std::int64_t seconds = shown - (holds(earlier) ? earlier : later);
   if (seconds < 1 || seconds > INT32_MAX) throw Rejected("it is outside the range of a TIMESTAMP");
-  return moment_at(seconds, local.microsecond);
+  return changes::utc_moment(seconds, local.microsecond);
 }
 
 }  // namespace millrace::sink::rel

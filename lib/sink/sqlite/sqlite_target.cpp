@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "sink/lock_wait.hpp"
 #include "sink/relational/relational_target.hpp"
 #include "sink/sqlite/connection.hpp"
 #include "sys/fd.hpp"
@@ -62,10 +63,10 @@ class SqliteDatabase : public rel::Database {
   void connect_and_lock(const std::string& task) override {
     connection_.reset();
     if (!lock_) lock_ = sys::open_file(path_, O_RDWR | O_CREAT);
-    rel::await_task_lock(task, [&] { return try_lock(rel::lock_number(task)); });
+    await_task_lock(task, [&] { return try_lock(rel::lock_number(task)); });
     connection_.emplace(path_);
     // The log lets others read while we write. The switch to it does not wait for a reader by itself.
-    if (!rel::keep_trying([this] { return try_run("PRAGMA journal_mode = WAL"); }))
+    if (!keep_trying([this] { return try_run("PRAGMA journal_mode = WAL"); }))
       run("PRAGMA journal_mode = WAL");
     run("PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 16384;"
         "PRAGMA journal_size_limit = 134217728; PRAGMA secure_delete = FAST");
