@@ -82,15 +82,16 @@ void correct_numbers(std::string& sql, const Json& node, std::string& path) {
   }
 }
 
-// Follows a path such as $.a."b c"[2].
+[[noreturn]] void fail_path() { throw Rejected("a JSON value lacks an element that it gives a type"); }
+
+// Follows the steps of a path, such as .a."b c"[2], no deeper than the document goes.
 const Json& follow(const Json& node, std::string_view path) {
   if (path.empty()) return node;
+  if (node.children.empty()) fail_path();
   std::size_t end = std::min(path.find_first_of(".[", 1), path.size());
-  if (path[0] == '$') return follow(node, path.substr(1));
   if (path[0] == '[') {
     const auto index = sys::to_number<std::size_t>(path.substr(1, end - 2));
-    if (!index || *index >= node.children.size())
-      throw Rejected("a JSON value lacks an element that it gives a type");
+    if (!index || *index >= node.children.size()) fail_path();
     return follow(node.children[*index], path.substr(end));
   }
   if (!path.starts_with(".\"")) return follow(node[path.substr(1, end - 1)], path.substr(end));
@@ -124,9 +125,8 @@ std::string opaque_value(std::string_view printed) {
   if (type.empty()) return literal;
   if (type.starts_with("BIT")) literal = "CAST(" + literal + " AS UNSIGNED)";
   return fmt::format(
-      "JSON_EXTRACT((SELECT JSON_ARRAY(b) FROM JSON_TABLE(JSON_ARRAY({}),'$[0]' COLUMNS(b {} PATH '$' ERROR "
-      "ON ERROR)) "
-      "t),'$[0]')",
+      "JSON_EXTRACT((SELECT JSON_ARRAY(b) FROM JSON_TABLE(JSON_ARRAY({}),'$[0]'"
+      " COLUMNS(b {} PATH '$' ERROR ON ERROR)) t),'$[0]')",
       literal, type);
 }
 
@@ -163,8 +163,9 @@ std::string json_corrections(std::string_view text, const Json& types) {
   std::string path = "$";
   correct_numbers(sql, document, path);
   for (const Json& typed : types.children) {
-    append_correction(sql, typed["path"].text,
-                      typed_value(follow(document, typed["path"].text), typed["type"].text));
+    const std::string_view place = typed["path"].text;
+    if (!place.starts_with('$')) fail_path();
+    append_correction(sql, place, typed_value(follow(document, place.substr(1)), typed["type"].text));
   }
   return sql;
 }

@@ -21,6 +21,7 @@ Json parse(std::string_view text) {
   }
 }
 
+// MySQL has short escapes for a backspace and a form feed, which sys::append_json_string() lacks.
 void print_string(std::string& out, std::string_view text) {
   constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
   out += '"';
@@ -52,11 +53,13 @@ void print(std::string& out, const Json& node) {
   out += is_object ? '}' : ']';
 }
 
-// Members are kept by the length of their names, and then by their bytes.
-auto member_place(Json& object, const std::string& name) {
-  return std::ranges::partition_point(object.children, [&](const Json& member) {
-    return member.name.size() != name.size() ? member.name.size() < name.size() : member.name < name;
+// MySQL keeps members by the length of their names and then by their bytes, and the last of equal names.
+void sort_members(std::vector<Json>& members) {
+  std::ranges::reverse(members);
+  std::ranges::stable_sort(members, {}, [](const Json& member) {
+    return std::pair(member.name.size(), std::string_view(member.name));
   });
+  members.erase(std::ranges::unique(members, {}, &Json::name).begin(), members.end());
 }
 
 // A number with a point becomes a double, which prints as it was typed only if it is short and plain.
@@ -73,15 +76,7 @@ void normalize_number(std::string& number) {
 void normalize(Json& node) {
   if (node.kind == Json::Kind::number) normalize_number(node.text);
   for (Json& child : node.children) normalize(child);
-  if (node.kind != Json::Kind::object) return;
-  for (Json& member : std::exchange(node.children, {})) {
-    const auto place = member_place(node, member.name);
-    if (place != node.children.end() && place->name == member.name) {
-      *place = std::move(member);
-    } else {
-      node.children.insert(place, std::move(member));
-    }
-  }
+  if (node.kind == Json::Kind::object) sort_members(node.children);
 }
 
 std::string text_of(const Json& root) {

@@ -123,5 +123,16 @@ TEST_CASE("JSON gets corrections for the numbers and types that its text would l
   CHECK_THROWS_AS(json_corrections(R"("-76:00:00")", time), Rejected);
 }
 
+TEST_CASE("the path of a typed JSON value is followed no deeper than its document") {
+  const auto corrected = [](const std::string& path) {
+    return json_corrections(R"({"a": ["2031-01-02"]})",
+                            changes::Json::parse(R"([{"type":"date","path":")" + path + "\"}]"));
+  };
+  CHECK(corrected("$.a[0]") == ",'$.a[0]',CAST('2031-01-02' AS DATE)");
+  std::string endless = "$";
+  while (endless.size() < 4'000'000) endless += R"(.\"a\")";
+  CHECK_THROWS_WITH(corrected(endless), doctest::Contains("lacks an element"));
+}
+
 }  // namespace
 }  // namespace millrace::sink::my
