@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "sys/atomic_file.hpp"
+#include "sys/directory.hpp"
 #include "sys/encoding.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -13,7 +14,7 @@
 namespace millrace::sink {
 namespace {
 
-constexpr std::string_view kPendingVersion = "1";
+constexpr unsigned kPendingVersion = 1;
 
 // A first copy is done again as a whole, so all its commits are one stage.
 std::string stage_of(const TaskState& state) {
@@ -47,9 +48,15 @@ void DeadLetter::take_back_pending() {
   if (::access(pending_path_.c_str(), F_OK) != 0) return;
   const std::string note = sys::read_file(pending_path_);
   const auto lines = sys::split(note, '\n');
-  if (lines.size() < 3 || lines[0] != kPendingVersion)
-    sys::fail("{} is not a note of version {}; upgrade Millrace", pending_path_, kPendingVersion);
-  if (lines[2] == stage_) cut_to(sys::to_number<std::uint64_t>(lines[1]).value_or(size_));
+  const auto version = sys::to_number<unsigned>(lines[0]);
+  if (version > kPendingVersion) {
+    sys::fail("{} has version {}, and this program reads version {}; upgrade Millrace", pending_path_,
+              *version, kPendingVersion);
+  }
+  const auto size = version && lines.size() >= 3 ? sys::to_number<std::uint64_t>(lines[1]) : std::nullopt;
+  if (!size)
+    sys::fail("{} is damaged; remove it, and the last entries of {} may repeat", pending_path_, path_);
+  if (lines[2] == stage_) cut_to(*size);
   kept_size_ = size_;
   end_pending();
 }
@@ -92,7 +99,7 @@ void DeadLetter::cut_to(std::uint64_t size) {
 }
 
 void DeadLetter::end_pending() {
-  if (::unlink(pending_path_.c_str()) != 0) sys::fail_errno("remove {}", pending_path_);
+  sys::remove_file(pending_path_);
   is_pending_ = false;
 }
 

@@ -184,7 +184,10 @@ survives_kills() {
   for target in sqlite postgres; do
     run -1 position_on $target
     contains "$output" 'version 2' upgrade
+    run -1 row-sink --task new "$(address $target)" <"$fixtures/v1-next.jsonl"
+    contains "$output" 'version 2' upgrade
   done
+  on_target postgres 'UPDATE millrace.tasks SET version = 1'
 }
 
 @test "a password comes from the URL, PGPASSWORD or ~/.pgpass, and never shows" {

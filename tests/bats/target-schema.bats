@@ -102,6 +102,20 @@ SQL
   refuses "v MODIFY z TEXT" "cannot convert column z of $DB.v"
 }
 
+@test "a YEAR(2) keeps its century, and is not converted to another type" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY, y YEAR(2)); INSERT INTO t VALUES (1,1955)"
+  for target in sqlite postgres; do catch_up $target; done
+  on_source "ALTER TABLE t MODIFY id BIGINT; ALTER TABLE t MODIFY y INT"
+  stops both "cannot convert column y of $DB.t (id=1) from year to int" '--ddl skip'
+  for target in sqlite postgres; do same "$(on_target $target 'SELECT y FROM @t')" 1955; done
+}
+
+@test "a table with more columns than the target allows is named" {
+  on_source "CREATE TABLE wide ($(seq -s, -f 'c%g TINYINT' 2001)) ENGINE = MyISAM"
+  stops sqlite 'too many columns' wide
+  stops postgres 'at most 1600 columns' wide
+}
+
 @test "after a change by hand, --ddl skip goes on" {
   on_source "CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1,5)"
   both_follow

@@ -37,17 +37,18 @@ Registry::Registry(Database& database, std::string task)
       tasks_table_(database.traits().quote_table(kTasks)),
       tables_table_(database.traits().quote_table(kTables)) {}
 
+// The tables are shared, so a later version in any task's row goes for all of them.
 TaskState Registry::read_state() {
   if (database_.columns_of(kTasks).empty()) return {};
-  const RowStore found = database_.query(
-      {"SELECT version, state FROM " + tasks_table_ + " WHERE task = $1", {text_parameter(task_)}});
-  if (found.rows().empty()) return {};
-  const Row row = found.rows()[0];
-  if (sys::to_number<unsigned>(row[0].text()) != kVersion) {
-    sys::fail("the task's tables have version {}, and this program reads version {}; upgrade Millrace",
-              row[0].text(), kVersion);
+  const RowStore later =
+      database_.query({fmt::format("SELECT version FROM {} WHERE version <> {}", tasks_table_, kVersion)});
+  if (!later.rows().empty()) {
+    sys::fail("millrace.tasks has version {}, and this program reads version {}; upgrade Millrace",
+              later.rows()[0][0].text(), kVersion);
   }
-  return TaskState::decode(row[1].text());
+  const RowStore found =
+      database_.query({"SELECT state FROM " + tasks_table_ + " WHERE task = $1", {text_parameter(task_)}});
+  return found.rows().empty() ? TaskState() : TaskState::decode(found.rows()[0][0].text());
 }
 
 void Registry::write_state(const TaskState& state) {

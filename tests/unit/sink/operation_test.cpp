@@ -46,7 +46,8 @@ TEST_CASE("a note of version 1 takes back the dead letters whose commit never ca
   const std::string note = sys::read_file("tests/fixtures/sink/dead-letter-v1.pending");
   CHECK(reopened(note, 7) == "{\"id\":1}\n");
   CHECK(reopened(note, 8) == "{\"id\":1}\n{\"id\":2}\n");
-  CHECK_THROWS_WITH(reopened("2" + note.substr(1), 7), doctest::Contains("upgrade"));
+  CHECK_THROWS_WITH(reopened("2" + note.substr(1), 7), doctest::Contains("version 2"));
+  CHECK_THROWS_WITH(reopened("1\nnine\ncommit 7 a1b2\n", 7), doctest::Contains("damaged"));
 }
 
 TEST_CASE("a Kafka address asks for TLS off loopback, and holds no secret") {
