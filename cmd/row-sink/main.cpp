@@ -15,6 +15,7 @@
 #include "sink/run.hpp"
 #include "sink/sqlite/sqlite_target.hpp"
 #include "sink/verify/verify.hpp"
+#include "sys/encoding.hpp"
 #include "sys/signals.hpp"
 
 namespace millrace::sink {
@@ -164,9 +165,9 @@ Settings parse_settings(int argc, char** argv) {
   const std::vector<std::string> operands = options.parse(argc, argv);
   mysql::hide_passwords(argc, argv);
   if (operands.size() != 1) sys::fail_usage("name one target, such as mysql://user@host");
-  if (settings.target.task.empty() || settings.target.task.size() > kLongestTaskName) {
-    sys::fail_usage("--task takes a name of 1 to {} bytes", kLongestTaskName);
-  }
+  const std::string& task = settings.target.task;
+  if (task.empty() || task.size() > kLongestTaskName || !sys::is_utf8(task))
+    sys::fail_usage("--task takes a name of 1 to {} bytes, in UTF-8", kLongestTaskName);
   settings.address = operands[0];
   kind_options.check(settings.address);
   if (settings.verified_source.empty() && !settings.skipped_columns.empty())

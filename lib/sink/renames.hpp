@@ -1,13 +1,18 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "changes/record.hpp"
+#include "ddl/statement.hpp"
 
 namespace millrace::sink {
 
 // The rules of --rename: `db.*=db.*` or `db.table=db.table`. A rule for a table beats one for its database.
+//
+// A name on the target belongs to the closest rule that leads to it. Were a second table of the source to
+// arrive there, their rows would mix, and a DROP or TRUNCATE of one would take the other's.
 class Renames {
  public:
   // Throws a UsageError.
@@ -18,16 +23,26 @@ class Renames {
 
   // An empty `table` stands for the database itself.
   changes::TableName apply(const changes::TableName& name) const;
+
+  // Throws if the statement would reach other tables on the target than it did on the source.
   changes::Ddl apply(const changes::Ddl& ddl, const changes::Start& stream) const;
 
-  // The names on the source that end up as `name`.
-  std::vector<changes::TableName> sources_of(const changes::TableName& name) const;
+  // Why the rows of this table cannot go to their new name, or nothing.
+  std::string clash_of(const changes::DescribedTable& table) const;
+
+  // The table of the source that `name` on the target stands for, if any.
+  std::optional<changes::TableName> source_of(const changes::TableName& name) const;
 
  private:
   struct Rule {
     changes::TableName from;  // No `table` in either means all of them.
     changes::TableName to;
   };
+
+  const Rule* closest_rule(const changes::TableName& name, changes::TableName Rule::* side) const;
+  std::string clash_of(const changes::TableName& source) const;
+  void check_statement(const ddl::Statement& statement) const;
+  void check_drop_of(const std::string& db) const;
 
   std::vector<std::string> texts_;
   std::vector<Rule> rules_;

@@ -1,6 +1,5 @@
 #include "sink/run.hpp"
 
-#include <algorithm>
 #include <thread>
 
 #include "changes/filter.hpp"
@@ -170,8 +169,8 @@ void Run::on_start(const Record& record) {
   }
   const auto is_replicated =
       [this, filter = changes::Filter(stream_.include, stream_.exclude)](const changes::TableName& name) {
-        return std::ranges::any_of(options_.renames.sources_of(name),
-                                   [&](const changes::TableName& source) { return filter.accepts(source); });
+        const auto source = options_.renames.source_of(name);
+        return source && filter.accepts(*source);
       };
   delivery_.retrying([&] { target_.begin_stream(record, is_replicated); });
   if (phase_ == Phase::copy) deliver({.state = continuity_.state(), .begins_copy = true});
@@ -181,6 +180,7 @@ void Run::on_change(const Record& record) {
   if (record.table->is_guessed) {
     sys::fail("the column names of {} are guesses; give binlog-fetch --schema", record.table->name.text());
   }
+  if (record.op == Op::table && clash_.empty()) clash_ = options_.renames.clash_of(*record.table);
   if (options_.order == Order::none && !record.before.empty() && disorder_.empty()) {
     disorder_ =
         fmt::format("--order none is for streams of inserts, and this one {}s a row of {}; use --order key",
@@ -212,6 +212,7 @@ void Run::on_commit(const Record& record) {
     if (!backlog_.has_closed()) monitor_.update([&](Status& status) { status.source_time = record.time; });
     return drop_open_transaction();
   }
+  if (!clash_.empty()) sys::fail("{}", clash_);
   if (!disorder_.empty()) sys::fail("{}", disorder_);
   const Record* ddl = ddl_.empty() ? nullptr : apply_all_but_last_ddl(record.position);
   continuity_.advance();

@@ -85,6 +85,7 @@ class Run {
   bool is_delivering_ = false;
   std::vector<HeldDdl> ddl_;
   std::string disorder_;  // Why --order none cannot take the open transaction.
+  std::string clash_;     // Why --rename cannot take a table that the input has described.
   sys::Time last_rest_;
   sys::Time charged_until_ = std::chrono::steady_clock::now();
 };

@@ -28,6 +28,7 @@ refused() {
   run -2 sink --order sideways
   run -2 sink --rename shop=copy
   run -2 sink -j 0
+  run -2 row-sink --task $'caf\xe9' archive:kept
   same "$(sql target "SHOW DATABASES LIKE 'millrace'")" ''
 }
 
@@ -161,7 +162,22 @@ refused() {
 @test "two tables that --rename gives one name are refused by a copy" {
   on source 'CREATE TABLE a (n INT); CREATE TABLE b (m INT); INSERT INTO b VALUES (2)'
   run -1 sync_up --rename "$DB.a=$DB.b"
-  contains "$output" "two of the source's tables would be $DB.b"
+  contains "$output" "keeps $DB.b on the target for $DB.a" "the source's $DB.b"
+}
+
+@test "a table that comes later can neither write to nor drop the one that --rename gave its name" {
+  local rule=(--rename "$DB.a=$DB.b")
+  on source 'CREATE TABLE a (n INT); INSERT INTO a VALUES (1)'
+  sync_up "${rule[@]}"
+  on source 'INSERT INTO a VALUES (2); CREATE TABLE IF NOT EXISTS b (n INT); INSERT INTO b VALUES (9); DROP TABLE b;
+    INSERT INTO a VALUES (3)'
+  for policy in apply skip; do
+    run -1 sync_up "${rule[@]}" --ddl $policy
+    contains "$output" "the source's $DB.b" --exclude
+    same "$(on target 'SELECT n FROM b ORDER BY n')" '1\n2'
+  done
+  fetch --exclude "$DB.b" | sink "${rule[@]}"
+  same "$(on target 'SELECT n FROM b ORDER BY n')" '1\n2\n3'
 }
 
 @test "--order none spreads inserts, and refuses anything else" {

@@ -117,15 +117,12 @@ std::string count_copied(const StateStore& store, std::size_t lane, std::span<co
   return sql;
 }
 
-void create_for_copy(Link& link, const StateStore& store, const SchemaChange& change, bool is_retry) {
+void create_for_copy(Link& link, const StateStore& store, const SchemaChange& change) {
   const std::string kind = kind_of(change);
   if (kind.empty()) return change.run(link);
   const ddl::Name name = change.statement().subjects().at(0);
   const std::string item = kind + " " + name.quoted();
-  const auto noted = store.detail(link, Note::copied, item);
-  if (noted && !is_retry && kind == "TABLE")
-    sys::fail("two of the source's tables would be {} on the target; change --rename", name.text());
-  if (noted == kCreated) {
+  if (store.detail(link, Note::copied, item) == kCreated) {  // By a try whose connection was lost.
     if (kind == "TABLE") require_only_own_rows(link, name.quoted(), {});
     undo(link, item, kCreated);
   }

@@ -17,6 +17,6 @@ void undo_copy(Link& link, const StateStore& store);
 std::string count_copied(const StateStore& store, std::size_t lane, std::span<const Change> rows);
 
 // Runs a statement of the copy. An empty table of the same name is used as it is, and one with rows refused.
-void create_for_copy(Link& link, const StateStore& store, const SchemaChange& change, bool is_retry);
+void create_for_copy(Link& link, const StateStore& store, const SchemaChange& change);
 
 }  // namespace millrace::sink::my

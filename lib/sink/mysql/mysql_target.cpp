@@ -50,8 +50,8 @@ class MysqlTarget final : public Target {
     return translating_errors([this] {
       writers_.clear();
       session_.reset();
-      const std::size_t links =
-          std::max(options_.jobs, 2U);  // The second writes to tables without transactions.
+      // The second writes to tables without transactions.
+      const std::size_t links = std::max(options_.jobs, 2U);
       session_.emplace(url_, options_.task, links, last_guard_);
       for (std::size_t i = 0; i < links; ++i)
         writers_.emplace_back(session_->link(i), session_->largest_packet());
@@ -76,10 +76,7 @@ class MysqlTarget final : public Target {
     const SchemaChange change(*record.ddl, stream_, options_.source_zone);
     if (!change.is_wanted()) return;
     catalog_.forget_after(*record.ddl);
-    if (next_state.is_copying()) {
-      const bool is_retry = std::exchange(last_created_in_, next_state.commits) == next_state.commits;
-      return translating_errors([&] { create_for_copy(main(), store_, change, is_retry); });
-    }
+    if (next_state.is_copying()) return translating_errors([&] { create_for_copy(main(), store_, change); });
     translating_errors([&] { change.run_once(main(), store_, task_tag(options_.task)); });
     has_intent_ = true;
     cleanup_ = change.cleanup(task_tag(options_.task));
@@ -307,8 +304,6 @@ class MysqlTarget final : public Target {
   std::optional<Session> session_;
   std::vector<RowWriter> writers_;  // One for each link.
   std::uint64_t last_guard_ = 0;
-  std::uint64_t last_created_in_ =
-      0;  // The number of the commit that the copy's latest statement belongs to.
   bool has_store_ = false;
   TaskState stored_;
   changes::Start stream_;

@@ -154,13 +154,35 @@ TEST_CASE("rules of --rename") {
   CHECK(renames.apply({"a", "t"}) == TableName{"c", "u"});
   CHECK(renames.apply({"a", ""}) == TableName{"b", ""});
   CHECK(renames.apply({"x.y", "t="}) == TableName{"z", "t.t"});
-  CHECK(renames.sources_of({"a", "s"}).empty());
-  CHECK(renames.sources_of({"b", "s"}) == std::vector<TableName>{{"b", "s"}, {"a", "s"}});
-  for (const char* rule :
-       {"p=q", "p.*", "p.*=q.t", "p.t*=q.t*", "*.t=q.t", "p.t=q.t=r.t", "a.*=d.*", "p.*=millrace.*"}) {
+  CHECK(!renames.source_of({"a", "s"}));
+  CHECK(!renames.source_of({"b", "t"}));
+  CHECK(renames.source_of({"b", "s"}) == TableName{"a", "s"});
+  CHECK(renames.source_of({"c", "u"}) == TableName{"a", "t"});
+  CHECK(renames.source_of({"c", "v"}) == TableName{"c", "v"});
+  for (const char* rule : {"p=q", "p.*", "p.*=q.t", "p.t*=q.t*", "*.t=q.t", "p.t=q.t=r.t", "a.*=d.*",
+                           "p.*=millrace.*", "p.*=b.*", "p.t=c.u", "p.\xe9=q.t"}) {
     CAPTURE(rule);
     CHECK_THROWS_AS(renames.add(rule), sys::UsageError);
   }
+}
+
+TEST_CASE("a statement is refused if --rename would let it reach another table") {
+  Renames renames;
+  for (const char* rule : {"a.*=b.*", "a.t=c.u", "a.v=b.w", "x.*=y.*", "y.*=x.*", "x.p=y.q", "x.q=y.p"})
+    renames.add(rule);
+  const auto renamed = [&](const char* sql) { return renames.apply(changes::Ddl{"b", sql, {}, {}}, {}).sql; };
+  for (const char* sql : {"DROP TABLE IF EXISTS c.u", "TRUNCATE s", "CREATE TABLE IF NOT EXISTS a.w (n INT)",
+                          "RENAME TABLE c.s TO c.u", "CREATE TABLE c.s LIKE c.u", "DROP DATABASE b",
+                          "ALTER TABLE c.s ADD FOREIGN KEY (n) REFERENCES u (n)", "DROP PROCEDURE b.p"}) {
+    CAPTURE(sql);
+    CHECK_THROWS_WITH(renamed(sql), doctest::Contains("would go there too"));
+  }
+  CHECK_THROWS_WITH(renamed("DROP DATABASE a"), doctest::Contains("would leave c.u"));
+  CHECK_THROWS_WITH(renamed("DROP DATABASE c"), doctest::Contains("would also drop c.u"));
+  CHECK(renamed("DROP DATABASE x") == "DROP DATABASE `y`");
+  CHECK(renamed("DROP TABLE a.t, x.p, x.q, y.p, c.s") ==
+        "DROP TABLE `c`.`u`, `y`.`q`, `y`.`p`, `x`.`p`, c.s");
+  CHECK(renamed("DROP PROCEDURE c.u") == "DROP PROCEDURE c.u");
 }
 
 }  // namespace
