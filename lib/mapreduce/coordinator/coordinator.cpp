@@ -44,7 +44,8 @@ std::vector<Input> spool_streams(std::vector<ListedInput>& listed, Workspace& wo
 History resume_or_plan(const Request& request, const std::vector<Input>& inputs,
                        std::optional<History> earlier, const std::string& identity) {
   if (earlier && !earlier->published) {
-    if (earlier->plan.identity == identity) return std::move(*earlier);
+    if (earlier->plan.identity == identity && fits(earlier->plan, request.job, inputs))
+      return std::move(*earlier);
     cli::say(
         fmt::format("the unfinished job in {} has changed (its options, inputs or scripts): starting afresh",
                     request.to_stdout() ? request.work_directory : request.output_directory));

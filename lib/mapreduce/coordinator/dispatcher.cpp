@@ -13,7 +13,6 @@ namespace {
 using launch::Message;
 
 sys::Time now() { return std::chrono::steady_clock::now(); }
-const char* name_of(Phase phase) { return phase == Phase::map ? "map" : "reduce"; }
 
 Scheduler::Policy policy_of(const Request& request) {
   return {.lease = request.lease,
@@ -208,7 +207,7 @@ void Dispatcher::show_progress() {
 }
 
 std::string Dispatcher::file_of(TaskId task, AttemptId attempt) const {
-  return fmt::format("{}-{}.{:x}", name_of(task.phase), task.index, epoch_ + attempt);
+  return name_of_file(task, epoch_ + attempt);
 }
 
 std::string Dispatcher::describe(TaskId task) const {

@@ -5,10 +5,6 @@
 
 namespace millrace::mapreduce {
 
-// The words of shell code that could name a file that it reads: unquoted, with ~ and variables expanded,
-// and without the targets of redirections. The words within a word count too, as in sh -c 'awk -f x.awk'.
-std::vector<std::string> words_of_command(std::string_view command);
-
 // Equal for two runs of the same command line, whatever its files hold.
 std::string name_of_job(const Request& request);
 

@@ -4,6 +4,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <algorithm>
+
 #include "sys/atomic_file.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -54,6 +56,51 @@ std::optional<Message> take_entry(std::string_view& rest) {
   return entry;
 }
 
+template <typename Entry>
+std::optional<Entry> decode_entry(const Message& entry) {
+  if (entry.type != Entry::kType) return std::nullopt;
+  try {
+    return entry.as<Entry>();
+  } catch (const sys::Error&) {
+    return std::nullopt;
+  }
+}
+
+// We rename and remove the file that a result names, so that must be one of the task's own.
+bool is_result_of(TaskId task, const TaskResult& result) {
+  const std::string_view file = result.file;
+  std::uint64_t serial = 0;
+  std::from_chars(file.data() + (file.rfind('.') + 1), file.data() + file.size(), serial, 16);
+  return file == name_of_file(task, serial) && std::ranges::all_of(result.runs, [&](const Run& run) {
+           return run.index_offset < result.size && run.common_prefix.size() <= kLongestBound;
+         });
+}
+
+// Each returns false, and changes nothing, for an entry that no run of this history could have written.
+bool replay(TaskEntry entry, History& history) {
+  const TaskId task = entry.task;
+  if (task.phase > Phase::reduce || task.index >= history.of(task.phase).size()) return false;
+  if (task.phase == Phase::reduce && !history.bounds) return false;
+  if (entry.result && !is_result_of(task, *entry.result)) return false;
+  history.of(task) = std::move(entry.result);
+  return true;
+}
+
+bool replay(BoundsEntry entry, History& history) {
+  const std::size_t count = history.plan.by_range ? history.plan.reduces - 1 : 0;
+  if (history.bounds || entry.bounds.size() != count || !std::ranges::is_sorted(entry.bounds)) return false;
+  history.bounds = std::move(entry.bounds);
+  return true;
+}
+
+bool replay(const Message& entry, History& history) {
+  if (auto task = decode_entry<TaskEntry>(entry)) return replay(std::move(*task), history);
+  if (auto bounds = decode_entry<BoundsEntry>(entry)) return replay(std::move(*bounds), history);
+  if (entry.type != kPublishedType) return false;
+  history.published = true;
+  return true;
+}
+
 void write_journal(const std::string& path, const History& history) {
   std::string bytes = fmt::format("{}{}\n", kMagic, kVersion) + encode_entry(Message::of(history.plan));
   if (history.bounds) bytes += encode_entry(Message::of(BoundsEntry{*history.bounds}));
@@ -71,6 +118,10 @@ void write_journal(const std::string& path, const History& history) {
 
 }  // namespace
 
+std::string name_of_file(TaskId task, std::uint64_t serial) {
+  return fmt::format("{}-{}.{:x}", name_of(task.phase), task.index, serial);
+}
+
 History::History(Plan its_plan) : plan(std::move(its_plan)) {
   of(Phase::map).resize(plan.splits.size());
   of(Phase::reduce).resize(plan.reduces);
@@ -87,16 +138,10 @@ std::optional<History> read_journal(const std::string& path) {
   }
   std::string_view rest = std::string_view(bytes).substr(line_end + 1);
   std::optional<Message> entry = take_entry(rest);
-  if (!entry || entry->type != Plan::kType) return std::nullopt;
-  History history(entry->as<Plan>());
-  while ((entry = take_entry(rest))) {
-    if (entry->type == TaskEntry::kType) {
-      auto [task, result] = entry->as<TaskEntry>();
-      history.of(task) = std::move(result);
-    }
-    if (entry->type == BoundsEntry::kType) history.bounds = entry->as<BoundsEntry>().bounds;
-    if (entry->type == kPublishedType) history.published = true;
-  }
+  std::optional<Plan> plan = entry && version == kVersion ? decode_entry<Plan>(*entry) : std::nullopt;
+  if (!plan || plan->reduces > kMostPartitions || (plan->by_range && plan->reduces == 0)) return std::nullopt;
+  History history(std::move(*plan));
+  while ((entry = take_entry(rest)) && replay(*entry, history)) continue;
   return history;
 }
 

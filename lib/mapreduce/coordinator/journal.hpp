@@ -9,8 +9,13 @@
 // The journal is the line "millrace mapreduce journal 1", and then entries: eight bytes of XXH3 of the rest,
 // four of the body's size, one of type, and the body. The first entry is the plan. An entry is written only
 // after the file that it names is synced, so any leading part of a journal is true, and reading stops at the
-// first entry that is cut off or damaged.
+// first entry that is cut off, damaged, or at odds with those before it.
 namespace millrace::mapreduce {
+
+inline std::string_view name_of(Phase phase) { return phase == Phase::map ? "map" : "reduce"; }
+
+// The name of an attempt's file, such as map-7.30e6d0a4.
+std::string name_of_file(TaskId task, std::uint64_t serial);
 
 // What is known of a job.
 struct History {

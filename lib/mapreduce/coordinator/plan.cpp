@@ -75,6 +75,19 @@ Plan make_plan(const Request& request, const std::vector<Input>& inputs, std::st
   return plan;
 }
 
+bool fits(const Plan& plan, const Job& job, const std::vector<Input>& inputs) {
+  std::size_t input = 0;
+  std::uint64_t reached = 0;
+  for (const Split& split : plan.splits) {
+    if (input == inputs.size() || split.input != input) return false;
+    if (split.begin != reached || split.end < split.begin) return false;
+    const bool is_last = split.end == inputs[input].size;
+    reached = is_last ? 0 : split.end;
+    if (is_last) ++input;
+  }
+  return input == inputs.size() && (plan.reduces == 0) == (job.reducer == Reducer::none);
+}
+
 std::vector<std::string> choose_bounds(std::vector<Sample> samples, std::uint32_t partitions) {
   std::sort(samples.begin(), samples.end(), [](const Sample& a, const Sample& b) { return a.key < b.key; });
   std::uint64_t total = 0;

@@ -23,6 +23,9 @@ std::uint64_t expected_bytes(const std::vector<Input>& inputs);
 
 Plan make_plan(const Request& request, const std::vector<Input>& inputs, std::string identity);
 
+// Whether a plan from a journal reads each input once, in order, and has reduces just if the job does.
+bool fits(const Plan& plan, const Job& job, const std::vector<Input>& inputs);
+
 // The keys at which the second and each later range start, so that all get about the same weight.
 std::vector<std::string> choose_bounds(std::vector<Sample> samples, std::uint32_t partitions);
 

@@ -25,9 +25,8 @@ std::string describe_phase(const History& history, Phase phase, const RunFigures
   return fmt::format(
       "{}: {} tasks ({} resumed) in {}, read {} records ({} bytes), wrote {} records ({} bytes, {} on disk), "
       "{} spills",
-      phase == Phase::map ? "map" : "reduce", history.of(phase).size(), figures.resumed[at],
-      sys::format_duration(figures.took[at]), sum.records_in, sum.bytes_in, sum.records_out, sum.bytes_out,
-      stored, sum.spills);
+      name_of(phase), history.of(phase).size(), figures.resumed[at], sys::format_duration(figures.took[at]),
+      sum.records_in, sum.bytes_in, sum.records_out, sum.bytes_out, stored, sum.spills);
 }
 
 void describe_skew(const History& history, std::vector<std::string>& lines) {

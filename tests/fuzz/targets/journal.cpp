@@ -3,11 +3,14 @@
 #include "mapreduce/coordinator/journal.hpp"
 
 #include <xxhash.h>
+#include <zlib.h>
 
 #include "batch/output/job_log.hpp"
 #include "binlog/schema/lineage.hpp"
 #include "fuzz.hpp"
 #include "mapreduce/bytes.hpp"
+#include "mapreduce/scheduler.hpp"
+#include "sys/text.hpp"
 
 namespace millrace::fuzz {
 namespace {
@@ -25,12 +28,62 @@ std::string with_checksums(std::string journal) {
   return journal;
 }
 
+std::string with_seals(std::string_view history) {
+  std::string sealed;
+  std::size_t start = 0;
+  for (const std::string_view line : sys::split(history, '\n')) {
+    if (!line.starts_with("end\t")) {
+      sealed.append(line) += '\n';
+      continue;
+    }
+    const auto* block = reinterpret_cast<const Bytef*>(sealed.data() + start);
+    sealed += fmt::format("end\t{:08x}\n", ::crc32_z(0, block, sealed.size() - start));
+    start = sealed.size();
+  }
+  return sealed;
+}
+
+// What a coordinator relies on when it goes on from a history.
+void resume(const mapreduce::History& history) {
+  using namespace mapreduce;
+  const Plan& plan = history.plan;
+  Scheduler scheduler({}, static_cast<std::uint32_t>(plan.splits.size()), plan.reduces);
+  std::set<std::string> files;
+  for (const Phase phase : {Phase::map, Phase::reduce}) {
+    for (TaskId task{phase, 0}; task.index < history.of(phase).size(); ++task.index) {
+      const auto& result = history.of(phase)[task.index];
+      if (!result) continue;
+      scheduler.restore(task, result->checksum);
+      require(
+          result->file.find_first_of("/\0", 0, 2) == std::string::npos && files.insert(result->file).second,
+          "each task has a file of its own, within its directory");
+    }
+  }
+  scheduler.start({});
+  if (!plan.by_range) return require(!history.bounds || history.bounds->empty(), "hashing has no bounds");
+  const std::vector<std::string> bounds = history.bounds ? *history.bounds : choose_bounds({}, plan.reduces);
+  std::optional<std::string> reached = "";
+  for (std::uint32_t partition = 0; partition < plan.reduces; ++partition) {
+    const KeyRange range = range_of_partition(partition, bounds);
+    require(range.from == reached && range.from <= range.before.value_or(range.from),
+            "ranges follow each other");
+    reached = range.before;
+  }
+  require(!reached, "the last range is open");
+}
+
 }  // namespace
 
 void exercise(std::string_view input) {
-  accepts([&] { mapreduce::read_journal(as_file(with_checksums(std::string(input)))); });
+  accepts([&] {
+    if (const auto history = mapreduce::read_journal(as_file(with_checksums(std::string(input)))))
+      resume(*history);
+  });
   accepts([&] { batch::History::read(as_file(input)); });
-  binlog::schema::decode(input, "history");
+  accepts([&] { binlog::schema::decode(input, "history"); });
+  const std::string written = encode(binlog::schema::decode(with_seals(input), "history").lineage);
+  require(accepts([&] { binlog::schema::decode(written, "history"); }),
+          "a history that was read can be kept");
 }
 
 }  // namespace millrace::fuzz

@@ -2,8 +2,9 @@
 
 #include <doctest/doctest.h>
 #include <fcntl.h>
+#include <xxhash.h>
 
-#include "mapreduce/coordinator/identity.hpp"
+#include "mapreduce/coordinator/named_paths.hpp"
 #include "mapreduce/shuffle/merge.hpp"
 #include "sys/files.hpp"
 
@@ -16,6 +17,29 @@ void overwrite(const std::string& path, std::string_view bytes) {
   sys::write_all(sys::open_file(path, O_WRONLY | O_CREAT | O_TRUNC).get(), bytes, path);
 }
 
+// An entry with a true checksum, whatever it says.
+template <typename... Fields>
+std::string entry(char type, const Fields&... fields) {
+  launch::Encoder encoder;
+  encoder(fields...);
+  std::string bytes = std::string(12, '\0') + type + encoder.take();
+  store(&bytes[8], static_cast<std::uint32_t>(bytes.size() - 13));
+  store(bytes.data(), XXH3_64bits(&bytes[8], bytes.size() - 8));
+  return bytes;
+}
+
+std::string task_entry(TaskId task, const std::string& file, const std::vector<Run>& runs = {}) {
+  return entry(2, task, std::optional(TaskResult{file, 100, 0, runs, {}, {}}));
+}
+
+std::string bounds_entry(const std::vector<std::string>& bounds) { return entry(3, bounds); }
+
+std::optional<History> read_entries(const std::string& entries) {
+  const sys::TemporaryDirectory scratch;
+  overwrite(scratch.path() + "/journal", "millrace mapreduce journal 1\n" + entries);
+  return read_journal(scratch.path() + "/journal");
+}
+
 }  // namespace
 
 TEST_CASE("a journal that is cut off or damaged anywhere gives a leading part of its entries") {
@@ -24,7 +48,7 @@ TEST_CASE("a journal that is cut off or damaged anywhere gives a leading part of
   Journal journal(path, History({"job", {{}, {}, {}}, 1, false}));
   for (std::uint32_t index = 0; index < 3; ++index) {
     TaskResult result;
-    result.file = "map-" + std::to_string(index);
+    result.file = name_of_file({Phase::map, index}, 0xab);
     journal.record({Phase::map, index}, result);
   }
   const std::string whole = sys::read_file(path);
@@ -38,12 +62,59 @@ TEST_CASE("a journal that is cut off or damaged anywhere gives a leading part of
       std::size_t kept = 0;
       for (std::size_t index = 0; history && index < 3; ++index) {
         if (const auto& result = history->of(Phase::map)[index])
-          REQUIRE(result->file == "map-" + std::to_string(kept++));
+          REQUIRE(result->file == "map-" + std::to_string(kept++) + ".ab");
       }
       REQUIRE((kept >= most_kept && (kept == 3) == (at == whole.size())));
       most_kept = kept;
     }
   }
+}
+
+TEST_CASE("a journal whose plan no job could have is no journal") {
+  CHECK(read_entries(entry(1, Plan{"job", {{}}, kMostPartitions, true})));
+  CHECK(!read_entries(entry(1, Plan{"job", {{}}, UINT32_MAX, false})));
+  CHECK(!read_entries(entry(1, Plan{"job", {{}}, 0, true})));
+  CHECK(!read_entries(entry(1, 99)));
+}
+
+TEST_CASE("a journal counts up to an entry that is at odds with those before it") {
+  const std::string start = entry(1, Plan{"job", {{}, {}}, 3, true}) + task_entry({Phase::map, 0}, "map-0.1");
+  const std::string bounds = bounds_entry({"a", "b"});
+  const std::string last = task_entry({Phase::map, 1}, "map-1.2");
+  const std::string sound = bounds + task_entry({Phase::reduce, 2}, "reduce-2.3");
+  CHECK(read_entries(start + sound + last).value().of(Phase::map)[1]);
+  const std::pair<const char*, std::string> cases[] = {
+      {"a third phase", task_entry({Phase{2}, 0}, "reduce-0.1")},
+      {"a map past the plan", task_entry({Phase::map, 2}, "map-2.1")},
+      {"a reduce past the plan", bounds + task_entry({Phase::reduce, 3}, "reduce-3.1")},
+      {"a reduce before its range is known", task_entry({Phase::reduce, 0}, "reduce-0.1")},
+      {"a file elsewhere", task_entry({Phase::map, 1}, "../map-1.1")},
+      {"another task's file", task_entry({Phase::map, 1}, "map-0.1")},
+      {"no file", task_entry({Phase::map, 1}, "")},
+      {"a run past its file", task_entry({Phase::map, 1}, "map-1.1", {{100, 1, 1, ""}})},
+      {"too few bounds", bounds_entry({"a"})},
+      {"bounds out of order", bounds_entry({"b", "a"})},
+      {"bounds twice", bounds + bounds_entry({"c", "d"})},
+      {"a body that is cut short", entry(2, 0)},
+      {"an unknown type", entry(9)},
+  };
+  for (const auto& [fault, entries] : cases) {
+    const std::optional<History> history = read_entries(start + entries + last);
+    CHECK_MESSAGE((history && history->of(Phase::map)[0] && !history->of(Phase::map)[1]), std::string(fault));
+  }
+}
+
+TEST_CASE("a plan fits only if it reads every input once") {
+  const std::vector<Input> inputs{{"a", "a", 10}, {"empty", "empty", 0}};
+  const auto fit = [&](const std::vector<Split>& splits, std::uint32_t reduces = 1) {
+    return fits({"job", splits, reduces, false}, Job{}, inputs);
+  };
+  CHECK(fit({{0, 0, 4}, {0, 4, 10}, {1, 0, 0}}));
+  CHECK(!fit({{0, 0, 10}, {1, 0, 0}}, 0));
+  CHECK(!fit({{0, 0, 10}}));
+  CHECK(!fit({{0, 0, 10}, {1, 0, 0}, {2, 0, 0}}));
+  CHECK(!fit({{0, 0, 4}, {0, 5, 10}, {1, 0, 0}}));
+  CHECK(!fit({{0, 0, 12}, {0, 12, 10}, {1, 0, 0}}));
 }
 
 TEST_CASE("a journal of a later format is refused by name") {

@@ -1,0 +1,134 @@
+#include "mapreduce/coordinator/named_paths.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "sys/text.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+constexpr int kDeepestQuoting = 3;
+
+std::string variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value != nullptr ? value : "";
+}
+
+// Splits shell code into words. It need not be exact: a word that names no file is ignored.
+class WordSplitter {
+ public:
+  WordSplitter(std::string_view code, int depth, std::vector<std::string>& words)
+      : rest_(code), depth_(depth), words_(words) {}
+
+  void run() {
+    while (!rest_.empty()) {
+      const char byte = take();
+      if (byte == '\\' && quote_ != '\'' && !rest_.empty()) {
+        if (const char escaped = take(); escaped != '\n') word_ += escaped;
+      } else if (byte == quote_) {
+        quote_ = 0;
+      } else if (byte == '$' && quote_ != '\'') {
+        expand_variable();
+      } else if (quote_ != 0) {
+        word_ += byte;
+      } else {
+        take_unquoted(byte);
+      }
+    }
+    end_word();
+  }
+
+ private:
+  char take() {
+    const char byte = rest_.front();
+    rest_.remove_prefix(1);
+    return byte;
+  }
+
+  void take_unquoted(char byte) {
+    if (byte == '\'' || byte == '"') {
+      quote_ = byte;
+    } else if (byte == '~' && word_.empty()) {
+      word_ = variable("HOME");
+    } else if (std::string_view(" \t\n;|&()`<>").find(byte) == std::string_view::npos) {
+      word_ += byte;
+    } else {
+      end_word();
+      if (byte == '<' || byte == '>') redirected_ = true;
+      if (byte == '(') redirected_ = false;
+    }
+  }
+
+  void expand_variable() {
+    const bool braced = rest_.starts_with('{');
+    if (braced) take();
+    std::string name;
+    while (!rest_.empty() &&
+           (std::isalnum(static_cast<unsigned char>(rest_.front())) || rest_.front() == '_')) {
+      name += take();
+    }
+    if (braced && rest_.starts_with('}')) take();
+    word_ += variable(name);
+  }
+
+  void end_word() {
+    const std::string word = std::exchange(word_, {});
+    if (word.empty() || std::exchange(redirected_, false)) return;
+    words_.push_back(word);
+    if (const std::size_t equals = word.find('='); equals != std::string::npos) {
+      words_.push_back(word.substr(equals + 1));
+    } else if (word.size() > 2 && word[0] == '-' && word[1] != '-') {
+      words_.push_back(word.substr(2));
+    }
+    if (depth_ < kDeepestQuoting && word.find_first_of(" \t\n(\"'") != std::string::npos) {
+      WordSplitter(word, depth_ + 1, words_).run();
+    }
+  }
+
+  std::string_view rest_;
+  int depth_;
+  std::vector<std::string>& words_;
+  std::string word_;
+  char quote_ = 0;
+  bool redirected_ = false;
+};
+
+// Empty if there is none.
+std::string find_program(const std::string& word) {
+  if (word.find('/') != std::string::npos) return {};
+  const std::string search_path = variable("PATH");
+  for (const std::string_view directory : sys::split(search_path, ':')) {
+    std::string path = fmt::format("{}/{}", directory.empty() ? "." : directory, word);
+    if (::access(path.c_str(), X_OK) == 0) return path;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<std::string> words_of_command(std::string_view command) {
+  std::vector<std::string> words;
+  WordSplitter(command, 0, words).run();
+  return words;
+}
+
+std::vector<std::string> paths_named_by(const Job& job) {
+  std::vector<std::string> paths{job.plugin};
+  for (const std::string& command : {job.map_command, job.combine_command, job.reduce_command}) {
+    std::string entered;
+    bool after_cd = false;
+    for (const std::string& word : words_of_command(command)) {
+      paths.insert(paths.end(), {word, find_program(word)});
+      const std::string there = word.starts_with('/') ? word : entered + word;
+      if (there != word) paths.push_back(there);
+      if (std::exchange(after_cd, word == "cd" || word == "pushd")) entered = there + "/";
+    }
+  }
+  return paths;
+}
+
+}  // namespace millrace::mapreduce
