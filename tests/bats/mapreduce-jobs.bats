@@ -170,6 +170,27 @@ END
   same "$(mr-coord --app sort <(echo b) /dev/stdin <<<a)" 'a\nb'
 }
 
+@test "a list of files may come from find -print0, and has a limit" {
+  mkdir in
+  echo a >in/1
+  echo b >in/$'two\nlines'
+  same "$(find in -type f -print0 | mr-coord --app sort --files-from -)" 'a\nb'
+  echo in/1 | iconv -t UTF-16 >list
+  refused UTF-16 --app sort --files-from list
+  head -c 60M /dev/zero | tr '\0' '\n' >list
+  prlimit --as=$((600 << 20)) mr-coord --app sort --files-from list
+  seq 1000001 >list
+  refused 'list names more than 1000000 files' --app sort --files-from list
+}
+
+@test "a row may have ten million fields, and a wider one is refused in bounded memory" {
+  row() { printf a && head -c "$1" /dev/zero | tr '\0' '\t'; }
+  same "$(row 9999999 | mr-coord -j1 --key 1 --agg count)" 'a\t1'
+  row 100M >wide
+  run -1 prlimit --as=$((1500 << 20)) mr-coord -j1 --key 1 --agg count wide
+  contains "$output" 'wide:1: the row has more than 10000000 fields'
+}
+
 @test "a missing, cut-off or unreadable archive fails and leaves no result" {
   refused 'open absent: No such file' --app wc -o out absent
   [ ! -e out ]

@@ -173,13 +173,11 @@ void Crew::tick(sys::Time now) {
 void Crew::dismiss(bool succeeded) {
   const std::string goodbye = launch::frame(Message::of(Goodbye{succeeded}));
   accepting_.reset();
-  while (listener_) {
-    const sys::UniqueFd socket = listener_->accept();
-    if (!socket) listener_.reset();
-    if (!socket) break;
+  for (sys::UniqueFd socket; listener_ && (socket = listener_->accept());) {
     sys::Connection(loop_, sys::duplicate(socket.get()), sys::duplicate(socket.get()), {})
         .send(launch::greeting(kProtocol) + goodbye);
   }
+  listener_.reset();
   while (!members_.empty()) {
     const auto& [id, member] = *members_.begin();
     member.connection->send(goodbye);

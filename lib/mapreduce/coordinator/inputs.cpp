@@ -6,8 +6,10 @@
 
 #include <algorithm>
 
+#include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
-#include "mapreduce/worker/output.hpp"
+#include "mapreduce/coordinator/plan.hpp"
+#include "mapreduce/text/line_reader.hpp"
 #include "sys/compression.hpp"
 #include "sys/directory.hpp"
 #include "sys/error.hpp"
@@ -128,11 +130,18 @@ std::vector<std::string> read_input_list(const std::string& path) {
   constexpr std::size_t kMostMegabytes = 256;
   const std::string content = sys::read_file(path == "-" ? "/dev/stdin" : path, kMostMegabytes);
   std::string_view text = content;
+  require_plain_text(text, path);
   if (text.starts_with(sys::kByteOrderMark)) text.remove_prefix(sys::kByteOrderMark.size());
+  // No name holds a NUL, so a list that does is one of find -print0.
+  const bool has_lines = text.find('\0') == std::string_view::npos;
   std::vector<std::string> names;
-  for (std::string_view line : sys::split(text, '\n')) {
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    if (!sys::trim(line).empty()) names.emplace_back(line);
+  while (!text.empty()) {
+    std::string_view name = text.substr(0, text.find(has_lines ? '\n' : '\0'));
+    text.remove_prefix(std::min(name.size() + 1, text.size()));
+    if (has_lines && name.ends_with('\r')) name.remove_suffix(1);
+    if ((has_lines ? sys::trim(name) : name).empty()) continue;
+    if (names.size() == kMostMaps) sys::fail("{} names more than {} files: join small ones", path, kMostMaps);
+    names.emplace_back(name);
   }
   return names;
 }

@@ -21,7 +21,7 @@ std::vector<ListedInput> list_inputs(const std::vector<std::string>& operands,
 // Copies a stream to `path`, which then stands in for it.
 void spool(ListedInput& listed, const std::string& path);
 
-// The names in a file that has one on each line. "-" is stdin.
+// The names in a file that has one on each line, or a NUL after each. "-" is stdin.
 std::vector<std::string> read_input_list(const std::string& path);
 
 }  // namespace millrace::mapreduce

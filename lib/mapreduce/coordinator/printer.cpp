@@ -6,10 +6,12 @@
 #include <condition_variable>
 #include <deque>
 
+#include "mapreduce/bytes.hpp"
+#include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
-#include "mapreduce/worker/output.hpp"
 #include "sys/directory.hpp"
 #include "sys/error.hpp"
+#include "sys/fd.hpp"
 
 namespace millrace::mapreduce {
 

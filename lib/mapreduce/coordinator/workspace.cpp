@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <set>
 
+#include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/identity.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
-#include "mapreduce/worker/output.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/directory.hpp"
 #include "sys/error.hpp"

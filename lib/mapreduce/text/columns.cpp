@@ -14,6 +14,9 @@ namespace {
 // A quote that is never closed would otherwise draw the whole file into memory.
 constexpr std::size_t kLargestQuotedRow = 128 << 20;
 
+// A field takes sixteen bytes here, however short it is.
+constexpr std::size_t kMostFields = 10'000'000;
+
 std::string guess_remedy(const Header& header, const TextFormat& format) {
   if (header.names.size() == 1) {
     if (header.text.starts_with("sep=")) return "remove that line, and give its separator with -t";
@@ -87,6 +90,11 @@ std::size_t find_column(const std::string& column, const Header& header, const I
 RowReader::RowReader(LineReader& lines, const TextFormat& format)
     : lines_(lines), separator_(format.separator), quote_(format.csv ? '"' : 256), csv_(format.separator) {}
 
+void RowReader::make_room(std::size_t fields) {
+  if (fields > kMostFields) refuse("{}: the row has more than {} fields", place(), kMostFields);
+  if (fields > fields_.size()) fields_.resize(std::min(2 * fields + 8, kMostFields));
+}
+
 bool RowReader::refill() {
   const std::string_view text = lines_.next();
   if (lines_.at_file_start()) require_readable_rows(text, lines_);
@@ -127,7 +135,7 @@ bool RowReader::split_any_row() {
     return false;
   }
   // The parser's fields lack the slack.
-  fields_.resize(std::max(fields_.size(), csv_.fields().size()));
+  make_room(csv_.fields().size());
   field_count_ = 0;
   char* next = unquoted_.data();
   for (const std::string_view field : csv_.fields()) {

@@ -95,7 +95,7 @@ class RowReader {
         mark = next_mark();
       }
       if (count == fields_.size()) [[unlikely]] {
-        fields_.resize(2 * count + 8);
+        make_room(count + 1);
       }
       fields_[count++] = field;
       start = mark + 1;
@@ -116,6 +116,7 @@ class RowReader {
     return true;
   }
 
+  void make_room(std::size_t fields);
   bool refill();
   bool scan_more();
   bool split_any_row();

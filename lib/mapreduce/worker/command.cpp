@@ -13,7 +13,6 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kReadSize = 256 << 10;
 constexpr std::size_t kTailSize = 2000;
-constexpr std::size_t kMostCounters = 10'000;
 constexpr int kPollMillis = 50;
 
 // The command in braces, so that a dangling "|" is an error, and then a look at its last pipeline. PIPESTATUS
@@ -219,12 +218,6 @@ class Pump {
 };
 
 }  // namespace
-
-void Context::count(std::string_view group, std::string_view name, std::int64_t amount) {
-  std::int64_t& counter = stats.counters[fmt::format("{},{}", group, name)];
-  if (__builtin_add_overflow(counter, amount, &counter)) refuse("the counter {},{} overflows", group, name);
-  if (stats.counters.size() > kMostCounters) refuse("a task has more than {} counters", kMostCounters);
-}
 
 Command::Command(std::string option, const std::string& text, Context& context)
     : option_(std::move(option)),

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "mapreduce/text/scan.hpp"
 #include "sys/error.hpp"
@@ -25,14 +24,6 @@ void AttemptFile::commit() {
   if (durable_) sys::sync_directory(sys::parent_directory(path_));
   committed_ = true;
 }
-
-Checksum::Checksum() : state_(XXH3_createState(), XXH3_freeState) {
-  if (!state_) throw std::bad_alloc();
-  XXH3_64bits_reset(state_.get());
-}
-
-void Checksum::add(std::string_view bytes) { XXH3_64bits_update(state_.get(), bytes.data(), bytes.size()); }
-std::uint64_t Checksum::value() const { return XXH3_64bits_digest(state_.get()); }
 
 void TextOutput::write(std::string_view bytes) {
   while (!bytes.empty()) {

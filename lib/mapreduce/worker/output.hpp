@@ -1,10 +1,7 @@
 #pragma once
 
-#include <memory>
-
+#include "mapreduce/checksum.hpp"
 #include "mapreduce/worker/context.hpp"
-
-struct XXH3_state_s;
 
 namespace millrace::mapreduce {
 
@@ -26,17 +23,6 @@ class AttemptFile {
   bool durable_;
   sys::UniqueFd file_;
   bool committed_ = false;
-};
-
-// The checksum of a file of the result.
-class Checksum {
- public:
-  Checksum();
-  void add(std::string_view bytes);
-  std::uint64_t value() const;
-
- private:
-  std::shared_ptr<XXH3_state_s> state_;
 };
 
 // A file of the result.

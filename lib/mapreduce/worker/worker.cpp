@@ -226,8 +226,6 @@ launch::Link connect_to_coordinator(const std::string& socket) {
 }
 
 int work(launch::Link link, bool quiet) {
-  // A file size limit then fails a write like a full disk. Unlike ignoring, a handler does not reach
-  // commands.
   launch::Channel channel(std::move(link), kProtocol);
   const std::optional<Message> first = channel.receive();
   if (first && first->type == Setup::kType) return Worker(channel, first->as<Setup>(), quiet).run();
