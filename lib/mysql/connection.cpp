@@ -1,13 +1,11 @@
 #include "mysql/connection.hpp"
 
-#include <fcntl.h>
 #include <mariadb/errmsg.h>
 #include <mariadb/mysql.h>
 #include <mariadb/mysqld_error.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/ssl.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 // These need the types of mysql.h, and the first stands a macro in for a type of the second.
@@ -178,8 +176,7 @@ Connection::Connection(const Url& url, const ConnectOptions& options) : name_(ur
   if (url.ssl_mode >= SslMode::required && mysql_get_ssl_cipher(handle) == nullptr) {
     fail_to_connect(name_, CR_SSL_CONNECTION_ERROR, "TLS is required, but the server does not offer it");
   }
-  socket_ = sys::UniqueFd(::fcntl(mysql_get_socket(handle), F_DUPFD_CLOEXEC, 0));
-  if (!socket_) sys::fail_errno("connect to {}", name_);
+  socket_ = sys::duplicate(mysql_get_socket(handle));
   if (url.socket.empty()) keep_alive(socket_.get());
   server_ = parse_server_version(mysql_get_server_info(handle));
   execute("SET NAMES utf8mb4, sql_mode = '', autocommit = 1, sql_select_limit = 18446744073709551615");
@@ -275,12 +272,7 @@ std::string_view Connection::read_packet() {
 }
 
 bool Connection::wait_readable(sys::Duration timeout) {
-  if (has_buffered_input(handle_.get())) return true;
-  pollfd waiting{socket_.get(), POLLIN, 0};
-  const auto millis = std::chrono::ceil<std::chrono::milliseconds>(timeout).count();
-  const int ready = ::poll(&waiting, 1, static_cast<int>(std::clamp<std::int64_t>(millis, 0, INT32_MAX)));
-  if (ready < 0 && errno != EINTR) sys::fail_errno("wait for {}", name_);
-  return ready > 0;
+  return has_buffered_input(handle_.get()) || sys::await_readable(socket_.get(), timeout);
 }
 
 void Connection::interrupt() noexcept { ::shutdown(socket_.get(), SHUT_RDWR); }
