@@ -7,6 +7,7 @@
 
 #include "batch/executor.hpp"
 #include "batch/input/read_ahead.hpp"
+#include "batch/output/json.hpp"
 #include "batch/plan.hpp"
 #include "batch/run/gate.hpp"
 #include "batch/run/local.hpp"

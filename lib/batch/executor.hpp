@@ -14,8 +14,8 @@
 // Runs a function over a list on several threads. It needs nothing else of Millrace.
 //
 //   const Executor executor(8);
-//   auto sizes = executor.map(paths, [](const std::string& path) { return measure(path); },
-//   OnError::collect); for (const auto& item : sizes.items) {
+//   const auto sizes = executor.map(paths, measure, OnError::collect);
+//   for (const auto& item : sizes.items) {
 //     if (item.result) use(item.input, *item.result);
 //   }
 namespace millrace::batch {

@@ -9,7 +9,8 @@
 #include "batch/input/jobs.hpp"
 #include "batch/input/sources.hpp"
 #include "batch/output/capture.hpp"
-#include "batch/output/status.hpp"
+#include "batch/output/failures.hpp"
+#include "batch/output/progress.hpp"
 #include "batch/run/agents.hpp"
 #include "govern/rate.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
+#include "sys/clock.hpp"
 #include "sys/fd.hpp"
-#include "sys/units.hpp"
 
 namespace millrace::batch {
 
@@ -40,7 +40,5 @@ struct Stop {
 
 // Unwinds a wait for input that a stop has made pointless.
 struct Stopped {};
-
-inline sys::Time now() { return std::chrono::steady_clock::now(); }
 
 }  // namespace millrace::batch

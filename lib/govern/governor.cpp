@@ -6,6 +6,7 @@
 #include "govern/doorbell.hpp"
 #include "govern/lease.hpp"
 #include "govern/registry.hpp"
+#include "sys/clock.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::govern {
@@ -16,8 +17,6 @@ using Verdict = Decision::Verdict;
 
 // What a throttle was allowed lapses after this time, so that it sees a new policy.
 constexpr Duration kAllowanceLifetime = 200ms;
-
-sys::Time steady_now() { return std::chrono::steady_clock::now(); }
 
 std::string_view from_environment(const char* name) {
   const char* value = std::getenv(name);
@@ -133,7 +132,7 @@ void Governor::count(const Counters& more) {
 }
 
 Permit Governor::acquire(const Cancelled& cancelled) {
-  const sys::Time since = steady_now();
+  const sys::Time since = sys::now();
   Permit permit;
   std::unique_lock turn(turnstile_);
   auto grant = std::make_unique<Permit::Grant>(*this);
@@ -162,7 +161,7 @@ Permit Governor::acquire(const Cancelled& cancelled) {
   if (!held.empty())
     grant->lease.keep(held, decision.fence != 0 ? Lease::Use::exclusive : Lease::Use::advisory);
   std::this_thread::sleep_for(decision.pause);
-  grant->began = steady_now();
+  grant->began = sys::now();
   permit.grant_ = std::move(grant);
   return permit;
 }
@@ -183,7 +182,7 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time since) {
     decision = {Verdict::wait};
     if (service_ != service_name) return;
 
-    const Duration waited = steady_now() - since;
+    const Duration waited = sys::now() - since;
     const Request request{
         .id = grant.lease.id(),
         .lease_end = grant.lease.end_after(now),
@@ -220,7 +219,7 @@ void Governor::leave_queues(std::uint64_t id) {
 }
 
 bool Governor::release(Permit::Grant& grant, Outcome outcome) {
-  const Duration took = steady_now() - grant.began;
+  const Duration took = sys::now() - grant.began;
   grant.lease.stop();
   bool kept = true;
   std::vector<Key> keys = this->keys(Kind::state);
@@ -255,7 +254,7 @@ Throttle::~Throttle() {
 }
 
 Duration Throttle::try_pass() {
-  const sys::Time now = steady_now();
+  const sys::Time now = sys::now();
   if (now < usable_from_) return usable_from_ - now;
   if (allowed_ == 0 || now > usable_until_) {
     Allowance allowance;
@@ -268,7 +267,7 @@ Duration Throttle::try_pass() {
     uncounted_ = 0;
     allowed_ = allowance.items;
     waiting_since_ = allowed_ == 0 ? std::optional(waiting_since_.value_or(now)) : std::nullopt;
-    usable_from_ = steady_now() + allowance.pause;
+    usable_from_ = sys::now() + allowance.pause;
     usable_until_ = usable_from_ + kAllowanceLifetime;
     if (allowance.pause > 0s) return allowance.pause;
   }

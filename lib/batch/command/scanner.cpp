@@ -1,10 +1,11 @@
 // Follows a shell's reading of a script just far enough to tell what surrounds each placeholder. Where it
 // cannot be sure of that, it refuses.
 
+#include "batch/command/scanner.hpp"
+
 #include <algorithm>
 #include <utility>
 
-#include "batch/command/quoting.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::batch {

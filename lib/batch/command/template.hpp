@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "batch/command/placeholder.hpp"
-#include "batch/command/quoting.hpp"
+#include "batch/command/scanner.hpp"
 #include "batch/job.hpp"
 
 namespace millrace::batch {

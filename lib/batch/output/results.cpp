@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "sys/atomic_file.hpp"
-#include "sys/encoding.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/text.hpp"
@@ -45,50 +44,6 @@ void save_file(const std::string& path, const Spool& content) {
   sys::AtomicFile file(path);
   content.read([&file](std::string_view block) { file.write(block); });
   file.commit(sys::AtomicFile::Survives::process_crash);
-}
-
-// Appends the inside of a JSON string, with U+FFFD for each byte that is not UTF-8. True if there was none.
-bool append_text(std::string& out, std::string_view bytes) {
-  const bool is_exact = sys::is_utf8(bytes);
-  std::string repaired;
-  for (std::size_t at = 0; !is_exact && at < bytes.size();) {
-    std::size_t size = 1;
-    while (size <= 4 && !sys::is_utf8(bytes.substr(at, size))) ++size;
-    repaired += size <= 4 ? bytes.substr(at, size) : "\xef\xbf\xbd";
-    at += size <= 4 ? size : 1;
-  }
-  std::string quoted;
-  sys::append_json_string(quoted, is_exact ? bytes : repaired);
-  out.append(quoted, 1, quoted.size() - 2);
-  return is_exact;
-}
-
-std::string json_string(std::string_view bytes) {
-  std::string text = "\"";
-  append_text(text, bytes);
-  return text + '"';
-}
-
-void append_stream(Spool& json, std::string_view name, const Spool& content) {
-  constexpr std::size_t kBlock = 3 << 14;  // Whole groups of base64.
-  bool is_exact = true;
-  json.append(fmt::format(",\"{}\":\"", name));
-  for (std::uint64_t at = 0; at < content.size();) {
-    const std::string block = content.read_at(at, kBlock + 3);
-    std::size_t size = std::min(block.size(), kBlock);
-    while (size < block.size() && (block[size] & 0xc0) == 0x80) ++size;  // To the end of the character.
-    std::string text;
-    is_exact &= append_text(text, std::string_view(block).substr(0, size));
-    json.append(text);
-    at += size;
-  }
-  if (!is_exact) json.append(fmt::format("\",\"{}_base64\":\"", name));
-  for (std::uint64_t at = 0; !is_exact && at < content.size(); at += kBlock) {
-    std::string text;
-    sys::append_base64(text, content.read_at(at, kBlock));
-    json.append(text);
-  }
-  json.append("\"");
 }
 
 }  // namespace
@@ -133,21 +88,6 @@ void ResultFiles::save(const Job& job, unsigned slot, const Delivery& output) co
   save_file(path + (is_directory ? "seq" : ".seq"), seq);
   save_file(path + (is_directory ? "stderr" : ".err"), output.streams[1]);
   save_file(path + (is_directory ? "stdout" : ""), output.streams[0]);
-}
-
-Spool job_as_json(const Job& job, bool single_input, const std::string& command, const Outcome& outcome,
-                  const Delivery& output) {
-  std::vector<std::string> inputs;
-  for (const std::string& argument : job.arguments) inputs.push_back(json_string(argument));
-  const std::string input = single_input ? inputs.front() : '[' + sys::join(inputs, ",") + ']';
-  Spool json;
-  json.append(fmt::format(R"({{"seq":{},"input":{},"command":{},"exit":{},"signal":{},"seconds":{:.3f})",
-                          job.seq, input, json_string(command), outcome.exit_code, outcome.signal,
-                          std::chrono::duration<double>(outcome.runtime).count()));
-  append_stream(json, "stdout", output.streams[0]);
-  append_stream(json, "stderr", output.streams[1]);
-  json.append("}\n");
-  return json;
 }
 
 }  // namespace millrace::batch

@@ -6,7 +6,7 @@
 #include "batch/command/placeholder.hpp"
 #include "batch/output/printer.hpp"
 
-// A finished job's output in other forms than as it came: --results and --json.
+// A finished job's output as the files of --results.
 namespace millrace::batch {
 
 class ResultFiles {
@@ -24,9 +24,5 @@ class ResultFiles {
   Pattern pattern_;
   std::vector<std::string> column_names_;
 };
-
-// One line of JSON. `input` is a string if `single_input`, and otherwise an array.
-Spool job_as_json(const Job& job, bool single_input, const std::string& command, const Outcome& outcome,
-                  const Delivery& output);
 
 }  // namespace millrace::batch

@@ -40,13 +40,13 @@ class Gate {
  private:
   sys::Duration time_to_turn() {
     const std::lock_guard lock(mutex_);
-    const govern::Instant time = now().time_since_epoch();
+    const govern::Instant time = sys::now().time_since_epoch();
     return bucket_.next_permit(*rate_, 1, time) - time;
   }
 
   sys::Duration reserve() {
     const std::lock_guard lock(mutex_);
-    return bucket_.reserve(*rate_, 1, now().time_since_epoch());
+    return bucket_.reserve(*rate_, 1, sys::now().time_since_epoch());
   }
 
   std::optional<govern::Rate> rate_;

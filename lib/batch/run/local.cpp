@@ -79,7 +79,7 @@ class Execution {
                         {input_.get(), POLLOUT, 0},
                         {ended_ ? -1 : supervisor_.fd(), POLLIN, 0},
                         {abort_fd_, POLLIN, 0}};
-    const sys::Duration patience = std::clamp(deadline() - now(), sys::Duration::zero(), kIdleInterval);
+    const sys::Duration patience = std::clamp(deadline() - sys::now(), sys::Duration::zero(), kIdleInterval);
     const auto millis = std::chrono::ceil<std::chrono::milliseconds>(patience).count();
     const int ready = ::poll(watched, std::size(watched), static_cast<int>(millis));
     if (ready < 0 && errno != EINTR) sys::fail_errno("wait for a job");
@@ -120,13 +120,13 @@ class Execution {
   // False if the command was aborted.
   bool handle(const sys::Supervisor::Event& event) {
     if (event.by_tether && sys::await_readable(abort_fd_, 0s)) return false;
-    if (event.by_tether && now() >= deadline()) {
+    if (event.by_tether && sys::now() >= deadline()) {
       time_out();
     } else if (event.ended) {
       // Until now we held the pipes open ourselves, so that a short job wakes us only once.
       for (sys::Pipe& pipe : outputs_) pipe.write_end.reset();
       ended_ = event.ended;
-      ended_at_ = now();
+      ended_at_ = sys::now();
     } else if (event.stop_signal == SIGTTIN || event.stop_signal == SIGTTOU) {
       cut_short("stopped to use the terminal, which jobs cannot, and was ended");
     } else {
@@ -141,7 +141,7 @@ class Execution {
   }
 
   void check_clocks() {
-    const sys::Time time = now();
+    const sys::Time time = sys::now();
     if (time >= deadline() && !has_just_finished()) {
       if (!ended_) return time_out();
       cut_short(
@@ -190,7 +190,7 @@ class Execution {
   std::array<sys::Pipe, 2> outputs_{sys::make_pipe(), sys::make_pipe()};
   sys::UniqueFd input_;
   std::string_view unsent_;
-  sys::Time started_ = now();
+  sys::Time started_ = sys::now();
   sys::Time ended_at_;
   sys::Duration next_look_ = 2s;
   std::optional<sys::Termination> ended_;
@@ -211,7 +211,7 @@ sys::Termination as_dash_reports(sys::Termination ended, Listener& listener) {
 
 std::optional<Outcome> LocalRunner::run(const Task& task, const govern::Permit* permit, Listener& listener) {
   const sys::Duration started = since_1970();
-  const sys::Time began = now();
+  const sys::Time began = sys::now();
   const auto execute = [&](sys::Command command) {
     if (permit != nullptr) permit->bind(supervisor_, command.environment);
     return Execution(supervisor_, task, listener, abort_fd_).run(std::move(command), backstops_);
@@ -227,7 +227,7 @@ std::optional<Outcome> LocalRunner::run(const Task& task, const govern::Permit* 
     if (!ended) return std::nullopt;
     if (ended->start_error != 0) listener.explain(ended->describe());
   }
-  return Outcome{ended->exit_code, ended->signal, started, now() - began};
+  return Outcome{ended->exit_code, ended->signal, started, sys::now() - began};
 }
 
 }  // namespace millrace::batch

@@ -13,6 +13,7 @@
 #include "govern/run/signals.hpp"
 #include "govern/run/streams.hpp"
 #include "sys/backoff.hpp"
+#include "sys/clock.hpp"
 #include "sys/host.hpp"
 
 namespace millrace::govern {
@@ -24,8 +25,6 @@ constexpr Duration kGrace = 2s;
 constexpr Duration kOutputPatience = 2s;
 constexpr sys::Backoff kBetweenTries{250ms, 30s};
 constexpr sys::Backoff kBetweenLookups{10ms, 200ms};
-
-sys::Time steady_now() { return std::chrono::steady_clock::now(); }
 
 struct Result {
   sys::Termination ending{};
@@ -55,9 +54,9 @@ void mark_lease_lost(Result& result, const std::string& name) {
 // Moves data and signals until the command ends. False if its time ran out first.
 bool attend(sys::Supervisor& supervisor, Signals& signals, Input& input, std::optional<Capture>& capture,
             std::optional<Duration> timeout) {
-  const sys::Time began = steady_now();
+  const sys::Time began = sys::now();
   while (supervisor.running()) {
-    const Duration left = timeout ? std::max<Duration>(*timeout - (steady_now() - began), 0s) : 24h;
+    const Duration left = timeout ? std::max<Duration>(*timeout - (sys::now() - began), 0s) : 24h;
     const timespec patience{left / 1s, (left % 1s).count()};
     pollfd watched[] = {{supervisor.fd(), POLLIN, 0},
                         {signals.fd(), POLLIN, 0},
@@ -161,18 +160,18 @@ class Caller {
   // Of those who miss together, one runs the command and the others wait for its output.
   Result obtain_by_cache(Signals& signals) {
     if (!policy_.cache) return try_repeatedly(signals);
-    const sys::Time began = steady_now();
+    const sys::Time began = sys::now();
     Claim filling(governor_.store(), cache_key_);
     bool is_ours = false;
     for (std::uint64_t misses = 1;; ++misses) {
       // What was made while we waited is ours too, however short its life.
-      const Duration fresh = std::max<Duration>(*policy_.cache, steady_now() - began);
+      const Duration fresh = std::max<Duration>(*policy_.cache, sys::now() - began);
       auto output = read_output(governor_.store(), cache_key_);
       if (output && output->age < fresh) return serve(std::move(*output));
       if (is_ours) break;
       // Whoever had the claim may have filled the entry since we looked.
       if ((is_ours = filling.try_take())) continue;
-      if (policy_.wait && steady_now() - began >= *policy_.wait) {
+      if (policy_.wait && sys::now() - began >= *policy_.wait) {
         return refuse(fmt::format("another call is filling the cache of {}", in_quotes(governor_.name())));
       }
       if (signals.interrupted_within(kBetweenLookups.pause(misses, sys::random_bits())))

@@ -9,13 +9,12 @@
 #include "govern/policy.hpp"
 #include "govern/registry.hpp"
 #include "govern/run/signals.hpp"
+#include "sys/clock.hpp"
 
 namespace millrace::govern {
 namespace {
 
 using namespace std::chrono_literals;
-
-sys::Time steady_now() { return std::chrono::steady_clock::now(); }
 
 class Joiner {
  public:
@@ -54,17 +53,17 @@ class Joiner {
 
   // Renews the listing meanwhile. False if the time ran out or a signal came before `fd` was readable.
   bool await(int fd, Duration patience) {
-    const sys::Time deadline = steady_now() + patience;
+    const sys::Time deadline = sys::now() + patience;
     for (;;) {
-      if (healthy_ == true && steady_now() >= renew_at_) publish();
+      if (healthy_ == true && sys::now() >= renew_at_) publish();
       const sys::Time until = healthy_ == true ? std::min(deadline, renew_at_) : deadline;
-      const Duration left = std::max<Duration>(until - steady_now(), 0s);
+      const Duration left = std::max<Duration>(until - sys::now(), 0s);
       const timespec timeout{left / 1s, (left % 1s).count()};
       pollfd watched[] = {{fd, POLLIN, 0}, {signals_.fd(), POLLIN, 0}};
       if (::ppoll(watched, std::size(watched), &timeout, nullptr) < 0 && errno != EINTR)
         sys::fail_errno("poll");
       if (watched[0].revents != 0) return true;
-      if (signals_.interrupted_within(0s) || steady_now() >= deadline) return false;
+      if (signals_.interrupted_within(0s) || sys::now() >= deadline) return false;
     }
   }
 
@@ -87,7 +86,7 @@ class Joiner {
     } catch (const Outage& outage) {
       if (!std::exchange(in_outage_, true)) cli::say(outage.what());
     }
-    renew_at_ = steady_now() + lease.value_or(30s) / 10;
+    renew_at_ = sys::now() + lease.value_or(30s) / 10;
   }
 
   Store& store_;

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/signals.hpp"
 #include "sys/supervisor.hpp"
@@ -20,8 +21,6 @@ namespace {
 
 // Reading /proc is slow, and most trees are one process group that is gone within this time.
 constexpr std::chrono::milliseconds kGroupPatience{50};
-
-Time now() { return std::chrono::steady_clock::now(); }
 
 class Server {
  public:

@@ -1,4 +1,4 @@
-#include "batch/output/status.hpp"
+#include "batch/output/failures.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,71 +7,35 @@
 #include <climits>
 
 #include "batch/output/capture.hpp"
+#include "cli/terminal.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
+#include "sys/home.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::batch {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::uint64_t kListedFailures = 20;
 constexpr std::uint64_t kLongestRetryLine = 1000;
-constexpr std::size_t kBarWidth = 20;
-
-std::string describe(ProgressStyle style, Counts counts, sys::Duration elapsed) {
-  std::string text = cli::describe_progress(counts.done, counts.total, "jobs", elapsed);
-  if (counts.failed > 0) text += fmt::format(", {} failed", counts.failed);
-  if (style != ProgressStyle::bar || counts.total == 0) return text;
-  const std::string filled(counts.done * kBarWidth / counts.total, '#');
-  return fmt::format("{:3}% [{:.<{}}] {}", counts.done * 100 / counts.total, filled, kBarWidth, text);
-}
 
 std::string as_line(std::vector<std::string> words) {
   for (std::string& word : words) word = sys::shell_quote(word);
   return sys::join(words, " ");
 }
 
-mode_t file_type(int fd) {
-  struct stat status{};
-  return ::fstat(fd, &status) == 0 ? status.st_mode & S_IFMT : 0;
-}
-
 // Such as " < jobs.txt", if `fd` is a file.
 std::string redirection(std::string_view arrow, int fd) {
   char path[PATH_MAX];
   const ssize_t size = ::readlink(fmt::format("/proc/self/fd/{}", fd).c_str(), path, sizeof path);
-  if (size <= 0 || file_type(fd) != S_IFREG) return "";
+  struct stat status{};
+  if (size <= 0 || ::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return "";
   return fmt::format(" {} {}", arrow, sys::shell_quote({path, static_cast<std::size_t>(size)}));
 }
 
-std::string state_directory() {
-  const char* state = std::getenv("XDG_STATE_HOME");
-  const char* home = std::getenv("HOME");
-  if (state != nullptr && *state == '/') return fmt::format("{}/millrace", state);
-  return fmt::format("{}/.local/state/millrace", home != nullptr ? home : ".");
-}
-
 }  // namespace
-
-bool shows_progress(ProgressStyle style) {
-  return cli::stderr_is_terminal() &&
-         (style != ProgressStyle::unobtrusive || file_type(STDOUT_FILENO) != S_IFIFO);
-}
-
-Progress::Progress(ProgressStyle style, Printer& printer, std::function<Counts()> count)
-    : thread_([this, style, &printer, count = std::move(count), began = now()] {
-        if (style == ProgressStyle::unobtrusive && !done_.sleep(1s)) return;
-        do {
-          printer.show_progress(describe(style, count(), now() - began));
-        } while (done_.sleep(100ms));
-        if (style != ProgressStyle::unobtrusive)
-          printer.show_progress(describe(style, count(), now() - began));
-        cli::ProgressLine::erase();
-      }) {}
 
 void FailureList::add(const Job& job, const Task& task, const Outcome& outcome) {
   if (++count_ <= kListedFailures) {
@@ -110,8 +74,9 @@ std::string FailureList::line_with_commands(const Invocation& invocation) const 
     for (const auto command : sys::split({first.data(), first.size() - 1}, '\0')) words.emplace_back(command);
     return as_line(words);
   }
-  sys::make_directories(state_directory(), 0700);
-  sys::AtomicFile file(state_directory() + "/ebatch-failed", 0600);
+  const std::string directory = sys::state_directory().value_or(".");
+  sys::make_directories(directory, 0700);
+  sys::AtomicFile file(directory + "/ebatch-failed", 0600);
   commands_.read([&file](std::string_view block) { file.write(block); });
   file.commit(sys::AtomicFile::Survives::process_crash);
   words.insert(words.end(), {"-0", "-a", file.path()});

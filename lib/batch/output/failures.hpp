@@ -1,37 +1,14 @@
 #pragma once
 
-#include <functional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "batch/job.hpp"
-#include "batch/output/printer.hpp"
 #include "batch/run/runner.hpp"
+#include "batch/spool.hpp"
 
-// What only a person at a terminal is told: how far the run is, and at its end what failed.
+// What a person at a terminal is told at the end: which jobs failed, and how to retry them.
 namespace millrace::batch {
-
-enum class ProgressStyle { unobtrusive, eta, bar };
-
-struct Counts {
-  std::uint64_t done = 0;
-  std::uint64_t failed = 0;
-  std::uint64_t total = 0;  // 0 while it is not known.
-};
-
-// Unasked, progress stays away when a pager or another program may be writing to the same terminal.
-bool shows_progress(ProgressStyle style);
-
-class Progress {
- public:
-  Progress(ProgressStyle style, Printer& printer, std::function<Counts()> count);
-  ~Progress() { done_.raise(); }
-
- private:
-  Flag done_;
-  std::jthread thread_;
-};
 
 // Words of the command line, for the one that retries the failures.
 struct Invocation {
