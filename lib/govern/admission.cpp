@@ -141,6 +141,7 @@ class Turn {
 void charge_rate(Level& level, Instant at, std::uint64_t permits, Instant now) {
   if (!level.policy.rate) return;
   level.state.bucket.take(*level.policy.rate, at, permits);
+  level.state.timed_at = now;
   level.state.keep_for(level.state.bucket.full_at - now, now);
 }
 
@@ -157,6 +158,7 @@ Decision grant(std::span<Level> levels, const Request& request, Instant at, Inst
   for (std::size_t n = 0; n < levels.size(); ++n) {
     auto& [name, policy, state] = levels[n];
     ++state.counters.passed;
+    state.timed_at = now;
     charge_rate(levels[n], at, 1, now);
     if (policy.quota) {
       state.window.take(*policy.quota, at, now);
@@ -221,6 +223,7 @@ bool settle(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration
       state.slot_moved_at = now;
     }
     state.remove(id);
+    state.timed_at = now;
     state.keep_for(kIdleLifetime, now);
     state.counters.microseconds += static_cast<std::uint64_t>(took / 1us);
     if (outcome == Outcome::abandoned) continue;

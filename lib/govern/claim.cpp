@@ -32,6 +32,7 @@ bool Claim::try_take() {
     const bool is_free = period_ ? is_period_free(state, *period_, now) : state.holders.empty();
     taken_at = is_free ? std::optional(now) : std::nullopt;
     if (!is_free) return;
+    state.timed_at = now;
     state.holders.push_back(
         {Holder::Role::claim, lease_.id(), lease_.end_after(now), static_cast<std::uint64_t>(now.count())});
     transaction.entries.front() = state.encode();

@@ -104,6 +104,7 @@ bool Lease::renew() {
       for (Holder& holder : state.holders) {
         if (holder.id != id_) continue;
         holder.expires = end_after(transaction.now);
+        state.timed_at = transaction.now;
         found = true;
       }
       kept &= found;

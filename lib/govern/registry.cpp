@@ -16,6 +16,8 @@ Service Service::decode(const Transaction& transaction, std::size_t index) {
   Service service;
   for (Row& row : rows_of(transaction.entries[index])) {
     Member member{row.number(), row.text(), row.text(), row.time(), row.time(), row.time()};
+    // The clock may have been set back.
+    member.ejected_until = std::min(member.ejected_until, transaction.now + kEjection);
     const bool lives = member.expires > transaction.now && transaction.is_present(member.id);
     if (lives || !transaction.outage.empty()) service.members.push_back(std::move(member));
   }

@@ -26,12 +26,29 @@ void read_row(State& state, Row& row) {
     state.slot_moved_at = row.time();
   } else if (tag == "keep") {
     state.kept_until = row.time();
+  } else if (tag == "timed") {
+    state.timed_at = row.time();
   } else if (tag == "done") {
     state.done_at = row.time();
   } else if (const auto* role = std::ranges::find(kRoles, tag); role != std::end(kRoles)) {
     state.holders.push_back(
         {static_cast<Holder::Role>(role - kRoles), row.number(), row.time(), row.number()});
   }
+}
+
+// The clock has gone back by `step` at least, so waits that shrink by no more than that never end early.
+// What lies before `now` stays, or a use could leave the fixed period that it counts in. So do the periods of
+// --once, which are dates and not spans.
+void follow_clock_back(State& state, Instant now) {
+  const Duration step = std::exchange(state.timed_at, now) - now;
+  const auto pull = [&](Instant& time) {
+    if (time > now && time != kNever) time = std::max(now, time - step);
+  };
+  pull(state.bucket.full_at);
+  pull(state.breaker.opened_at);
+  pull(state.slot_moved_at);
+  for (Window::Use& use : state.window.uses) pull(use.at);
+  for (Holder& holder : state.holders) pull(holder.expires);
 }
 
 }  // namespace
@@ -44,6 +61,7 @@ Counters& Counters::operator+=(const Counters& more) {
 State State::decode(const Transaction& transaction, std::size_t index) {
   State state;
   for (Row& row : rows_of(transaction.entries[index])) read_row(state, row);
+  if (transaction.now < state.timed_at) follow_clock_back(state, transaction.now);
   std::erase_if(state.holders, [&](const Holder& holder) {
     return holder.expires <= transaction.now || !transaction.is_present(holder.id);
   });
@@ -68,6 +86,7 @@ std::optional<Entry> State::encode() const {
     needed_until = std::max(needed_until, holder.expires);
   }
   if (rows.empty()) return std::nullopt;
+  append_row(rows, "timed", timed_at);
   append_row(rows, "keep", kept_until);
   return Entry{std::move(rows), needed_until};
 }

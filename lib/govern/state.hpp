@@ -45,9 +45,10 @@ struct State {
   Instant slot_moved_at{};
   Instant done_at{};            // When the latest --once run that succeeded began.
   std::vector<Holder> holders;  // In the order of their coming.
-  Instant kept_until{};         // The record also stays while it has holders.
+  Instant timed_at{};    // When a time above was last set, by which a clock that was set back is known.
+  Instant kept_until{};  // The record also stays while it has holders.
 
-  // Leaves out the holders that are gone.
+  // Leaves out the holders that are gone, and follows a clock that was set back.
   static State decode(const Transaction& transaction, std::size_t index);
 
   // Nothing if there is nothing to remember.

@@ -116,6 +116,48 @@ TEST_CASE_FIXTURE(Directory, "a period follows the store's clock, and outlasts i
   CHECK(runs());
 }
 
+TEST_CASE_FIXTURE(Directory, "a clock that is set back neither prolongs a wait nor cuts it short") {
+  const PolicyWords limits[] = {{{"rate", "1/m"}}, {{"quota", "1/m"}}, {{"breaker", "1"}, {"cool", "1m"}}};
+  for (PolicyWords words : limits) {
+    const std::string name = describe(words);
+    CAPTURE(name);
+    words["wait"] = "0";
+    Governor governor(name, words, store);
+    const auto passes = [&] {
+      Permit permit = governor.acquire(never);
+      return permit && permit.finish(Outcome::failed);
+    };
+    CHECK(passes());
+    now -= 24h;
+    CHECK(!passes());
+    now += 59s;
+    CHECK(!passes());
+    now += 1s;
+    CHECK(passes());
+  }
+}
+
+TEST_CASE_FIXTURE(Directory, "a clock that is set back within a fixed period gives no permit back") {
+  Governor governor("daily", {{"quota", "2/d"}, {"fixed", ""}, {"wait", "0"}}, store);
+  CHECK(governor.acquire(never));
+  now += 10h;
+  CHECK(governor.acquire(never));
+  now -= 1h;
+  CHECK(!governor.acquire(never));
+}
+
+TEST_CASE("a lease keeps its length when the clock is set back") {
+  const Instant granted = 24h * 20'000;
+  const State held{.bucket = {},
+                   .window = {},
+                   .breaker = {},
+                   .counters = {},
+                   .holders = {{Holder::Role::slot, 1, granted + 30s}},
+                   .timed_at = granted};
+  const Instant now = granted - 1h;
+  CHECK(State::decode({.now = now, .entries = {held.encode()}}, 0).holders.at(0).expires == now + 30s);
+}
+
 TEST_CASE_FIXTURE(Directory, "what has expired is removed, and what is in use or was set stays") {
   for (int n = 0; n < 20; ++n) {
     Governor(std::to_string(n), {{"rate", "1/s"}}, store).acquire(never);
