@@ -4,6 +4,7 @@
 #include "batch/command/scanner.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "sys/error.hpp"
@@ -12,6 +13,7 @@ namespace millrace::batch {
 namespace {
 
 using Text = std::u32string_view;
+using Words = std::span<const Script>;
 
 constexpr char32_t kEnd = 0;
 constexpr char32_t kExpansion = '_';  // Stands in a word's value for what only the shell will know.
@@ -80,12 +82,15 @@ class Scanner {
   void scan_commands(bool in_substitution = false) {
     const Level level(nesting_);
     std::vector<Script> words;
+    std::size_t prefixes = 0;  // How many of the first words precede a command.
     for (int depth = 0; peek() != kEnd;) {
       if (take(U"\\\n") || take(U" ") || take(U"\t")) continue;
       if (peek() == '#') {
         scan_comment();
       } else if (!ends_word(peek())) {
-        words.push_back(scan_word(std::ranges::all_of(words, precedes_command)));
+        if (words.empty()) prefixes = 0;
+        while (prefixes < words.size() && precedes_command(words[prefixes])) ++prefixes;
+        words.push_back(scan_word(prefixes == words.size()));
         if (in_substitution && words.back() == U"case") give_up("it follows a case statement inside $(...)");
         if (is_number(words.back()) && is_among(peek(), U"<>")) words.pop_back();  // The 2 of 2>file.
         if (words.size() == 2 && words.front() == U"function") words.clear();
@@ -298,7 +303,7 @@ class Scanner {
   }
 
   // Some commands read their arguments as code.
-  void judge_command(const std::vector<Script>& words) {
+  void judge_command(Words words) {
     const auto name = std::ranges::find_if_not(words, precedes_command);
     if (name == words.end()) return;
     in_test_ |= *name == U"[[";
@@ -317,7 +322,7 @@ class Scanner {
     }
   }
 
-  void scan_script_among(const std::vector<Script>& arguments) {
+  void scan_script_among(Words arguments) {
     bool takes_script = false;
     for (std::size_t n = 0; n < arguments.size(); ++n) {
       const Script& word = arguments[n];
@@ -333,7 +338,7 @@ class Scanner {
 
   // Only one operand, the user or the file, comes before the wrapper's own -c. After a second one, as in
   // flock FILE gzip -c {}, it is another program's.
-  void scan_wrapped_script_among(const std::vector<Script>& arguments) {
+  void scan_wrapped_script_among(Words arguments) {
     int operands = 0;
     for (std::size_t n = 0; n + 1 < arguments.size() && operands < 2; ++n) {
       const Script& word = arguments[n];
@@ -348,7 +353,8 @@ class Scanner {
 
   // It is read a second time. One that is nothing but a placeholder is meant to be code.
   void scan_script(const Script& script) {
-    if (script.size() == 1 || std::ranges::count(scripts_, script) > 0) return;
+    if (script.size() == 1 || std::ranges::none_of(script, is_placeholder)) return;
+    if (std::ranges::count(scripts_, script) > 0) return;
     scripts_.push_back(script);
     for (const char32_t c : script) {
       if (!is_placeholder(c)) continue;

@@ -10,6 +10,11 @@ namespace {
 
 using Kind = Placeholder::Kind;
 
+constexpr std::size_t kMostPlaceholders = 1000;
+
+// Each layer of quotes can multiply an argument's size. This leaves room to measure a command twice over.
+constexpr std::size_t kLongestExpansion = 4 * kLongestCommand;
+
 bool is_integer(std::string_view text) {
   if (text.starts_with('-')) text.remove_prefix(1);
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
@@ -32,6 +37,8 @@ Template::Template(const TemplateSettings& settings, Arguments column_names)
     : repeats_words_(settings.repeats_words) {
   const std::string text = sys::join(settings.words, " ");
   if (!settings.quote && (sys::trim(text).empty() || text == "{}")) return;
+  if (text.size() > kLongestCommand)
+    sys::fail_usage("the template is past the limit of 128K for a command: put it in a script");
   if (!settings.quote) add_pattern(Pattern::parse(text, column_names), false);
   for (const std::string& word : settings.quote ? Arguments(settings.words) : Arguments()) {
     if (!script_.empty()) script_ += ' ';
@@ -65,6 +72,8 @@ void Template::add_pattern(const Pattern& pattern, bool quote) {
 }
 
 void Template::place_holes(Arguments column_names) {
+  if (holes_.size() > kMostPlaceholders)
+    sys::fail_usage("the template has more than {} placeholders", kMostPlaceholders);
   std::vector<Surroundings> found = find_surroundings(script_);
   for (std::size_t n = 0; n < holes_.size(); ++n) {
     auto& [placeholder, around, verbatim] = holes_[n];
@@ -74,6 +83,8 @@ void Template::place_holes(Arguments column_names) {
     } else if (around.after_dollar || placeholder.kind == Kind::unknown_name) {
       verbatim = true;
     }
+    if (repeats_words_ && placeholder.takes_all() && !verbatim && around.word_end != 0)
+      repeated_words_.emplace(around.word_begin, around.word_end);
     // In single quotes, {print} is more likely awk's than a mistyped column.
     const bool as_program_text = around.after_dollar || !around.refusal.empty() ||
                                  std::ranges::count(around.layers, Quoting::single) > 0;
@@ -101,17 +112,14 @@ std::string Template::expand(Arguments arguments, std::uint64_t seq, unsigned sl
 
 // 0 unless a word with {} begins there.
 std::size_t Template::end_of_repeated_word(std::size_t begin) const {
-  for (const Hole& hole : holes_) {
-    const bool repeats = hole.placeholder.takes_all() && !hole.verbatim && hole.around.word_end != 0;
-    if (repeats && hole.around.word_begin == begin) return hole.around.word_end;
-  }
-  return 0;
+  const auto word = repeated_words_.find(begin);
+  return word == repeated_words_.end() ? 0 : word->second;
 }
 
 void Template::expand_range(std::string& out, std::size_t begin, std::size_t end,
                             const Values& values) const {
   const bool repeats = repeats_words_ && values.arguments.size() > 1 && values.only == nullptr;
-  for (std::size_t at = begin; at < end; ++at) {
+  for (std::size_t at = begin; at < end && out.size() <= kLongestExpansion; ++at) {
     if (const std::size_t word_end = repeats ? end_of_repeated_word(at) : 0) {
       for (const std::string& argument : values.arguments) {
         if (&argument != values.arguments.data()) out += ' ';
@@ -142,7 +150,10 @@ std::string Template::fill(const Hole& hole, std::size_t at, const Values& value
     layers = layers.subspan(1);
   }
   std::string text = sys::join(parts, " ");
-  for (const Quoting layer : layers) text = quote(text, layer);
+  for (const Quoting layer : layers) {
+    if (text.size() > kLongestExpansion) break;
+    text = quote(text, layer);
+  }
   return text;
 }
 
@@ -165,7 +176,7 @@ bool Template::identifies(Arguments arguments) const {
     if (placeholder.kind != Kind::arguments) return false;
     if (placeholder.part != Placeholder::Part::whole) continue;
     shows_all |= placeholder.position == 0;
-    const auto index = static_cast<std::size_t>(placeholder.position - 1);
+    const auto index = static_cast<std::size_t>(placeholder.position) - 1;
     if (index < shown.size()) shown[index] = true;
   }
   return shows_all || std::ranges::count(shown, false) == 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ class Template {
   // Throws if a placeholder stands where no quoting keeps an argument as data.
   explicit Template(const TemplateSettings& settings, Arguments column_names = {});
 
+  // A result of more than kLongestCommand bytes may be unfinished, and must not be run.
   std::string expand(Arguments arguments, std::uint64_t seq, unsigned slot) const;
 
   // Throws if the shell would evaluate one of these arguments, as it does in $((...)).
@@ -52,6 +54,7 @@ class Template {
   Script script_;  // Empty if the arguments are the command.
   std::vector<Hole> holes_;
   bool repeats_words_;
+  std::map<std::size_t, std::size_t> repeated_words_;  // Where each begins and ends in the script.
 };
 
 }  // namespace millrace::batch

@@ -46,7 +46,7 @@ class RowJobs final : public JobList {
   // What a row adds to a command, or more. The first row also brings the rest of the template.
   std::size_t cost(const Row& row, bool is_first) const {
     const std::size_t alone = measure_(row.values);
-    if (is_first) return alone;
+    if (is_first || alone > kLongestCommand) return alone;
     std::vector<std::string> twice = row.values;
     twice.insert(twice.end(), row.values.begin(), row.values.end());
     return std::max(measure_(twice), alone + 1) - alone;

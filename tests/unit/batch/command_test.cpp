@@ -131,6 +131,35 @@ TEST_CASE("where the shell evaluates even quoted text, only a number may stand")
   CHECK_NOTHROW(Template({.words = {"curl -d 'name={}&tags[]=x'"}}).require_data({.arguments = {"a"}}));
 }
 
+TEST_CASE("a template has limits of size, placeholders and depth") {
+  const auto times = [](std::size_t count, const std::string& text) {
+    return sys::join(Strings(count, text), "");
+  };
+  CHECK(expand(times(1000, " {}"), {"a"}) == times(1000, " a"));
+  CHECK_THROWS_WITH(expand(times(1001, " {}"), {"a"}), "the template has more than 1000 placeholders");
+  CHECK(expand(times(30'000, "a=1 "), {"a"}).ends_with("a=1  a"));
+  CHECK(expand(times(40'000, "sh "), {"a"}).ends_with("sh  a"));
+  CHECK_THROWS_AS(expand(std::string(kLongestCommand + 1, 'x'), {"a"}), sys::UsageError);
+  CHECK_NOTHROW(expand(times(100, "$( "), {"a"}));
+  CHECK_THROWS_WITH(expand(times(101, "$( "), {"a"}), "the template nests more than 100 deep");
+}
+
+TEST_CASE("a command that is far too long is not built to its end") {
+  std::string nested = "echo {}";
+  for (int depth = 0; depth < 12; ++depth) nested = "echo `" + escaped(nested, "\\`") + '`';
+  const std::string repeated = sys::join(Strings(1000, "{}"), " ");
+  for (const std::string& text : {nested, repeated}) {
+    const std::size_t size = expand(text, {std::string(100'000, '$')}).size();
+    CHECK((size > kLongestCommand && size < 4 << 20));
+  }
+}
+
+TEST_CASE("the most distant positions name no argument") {
+  const Template command({.words = {"echo {-2147483648} {2147483647}"}});
+  CHECK(command.expand(Strings{"a"}, 1, 1) == "echo  ");
+  CHECK_FALSE(command.identifies(Strings{"a"}));
+}
+
 TEST_CASE("property: any bytes come through any nesting of quotes unchanged") {
   Dice dice;
   const sys::TemporaryDirectory scratch;
