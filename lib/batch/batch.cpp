@@ -26,6 +26,7 @@ constexpr sys::Backoff kRetryPause{200ms, 30s};
 constexpr sys::Duration kSignalLag = 500ms;
 constexpr unsigned kSlotsWithoutLimit = 1000;
 constexpr int kCannotRunStatus = 126;
+constexpr std::string_view kTooLong = "its command is too long: it must be under 128K";
 
 // Raises our limit on descriptors only as far as the slots need, since jobs inherit it.
 unsigned affordable_slots(unsigned wanted) {
@@ -52,6 +53,7 @@ int print_commands(const Settings& settings, Plan& plan, unsigned slots) {
     const std::string tag = settings.tag ? sys::join(job->arguments, " ") + '\t' : "";
     const std::string command =
         plan.command().expand(job->arguments, job->seq, static_cast<unsigned>(turn % slots) + 1);
+    if (command.size() > kLongestCommand) sys::fail("job {} cannot run: {}", job->seq, kTooLong);
     sys::write_all(STDOUT_FILENO, tag + command + '\n', "standard output");
   }
   return 0;
@@ -60,8 +62,15 @@ int print_commands(const Settings& settings, Plan& plan, unsigned slots) {
 // One run of a plan. Each slot takes a job, tries it, and delivers its output and log entry.
 class Batch {
  public:
-  Batch(const Settings& settings, Plan& plan, Gate& gate, const Shell* shell, unsigned slots, Stop& stop)
-      : settings_(settings), plan_(plan), gate_(gate), shell_(shell), stop_(stop), runners_(slots) {
+  Batch(const Settings& settings, Plan& plan, Gate& gate, const Shell* shell, JobControl& job_control,
+        unsigned slots, Stop& stop)
+      : settings_(settings),
+        plan_(plan),
+        gate_(gate),
+        shell_(shell),
+        job_control_(job_control),
+        stop_(stop),
+        runners_(slots) {
     if (shell == nullptr) agents_.emplace(settings.agents, slots, stop.now);
     const bool needs_total = settings.halt.percent > 0;
     if (needs_total || (shows_progress(settings.progress) && !settings.pipe))
@@ -106,7 +115,7 @@ class Batch {
     const bool prints_while_running = settings_.buffering != Buffering::job;
     const Backstops backstops{.timeout = prints_while_running,
                               .abort = prints_while_running && settings_.halt.when == HaltRule::When::now};
-    return std::make_unique<LocalRunner>(*shell_, stop_.now.fd(), backstops);
+    return std::make_unique<LocalRunner>(*shell_, job_control_, stop_.now.fd(), backstops);
   }
 
   // One slot at a time is here, so jobs start in the list's order.
@@ -138,10 +147,7 @@ class Batch {
     Job& job = turn.job;
     Task task{plan_.command().expand(job.arguments, job.seq, slot + 1), job.seq, slot + 1,
               std::move(job.block)};
-    if (job.defect.empty() && task.command.size() > kLongestCommand) {
-      job.defect = fmt::format("its command is too long: {} bytes, and the limit is {}", task.command.size(),
-                               kLongestCommand);
-    }
+    if (job.defect.empty() && task.command.size() > kLongestCommand) job.defect = kTooLong;
     const auto tag = settings_.tag ? std::optional(sys::join(job.arguments, " ")) : std::nullopt;
     Capture capture(printer_, turn.number, settings_.buffering, tag, task);
     const std::optional<Outcome> outcome =
@@ -244,6 +250,7 @@ class Batch {
   Plan& plan_;
   Gate& gate_;
   const Shell* shell_;
+  JobControl& job_control_;
   Stop& stop_;
   std::optional<ReadAhead> ahead_;
   std::optional<Agents> agents_;
@@ -269,12 +276,13 @@ int run_batch(const Settings& settings) {
   }
   std::optional<Shell> shell;
   if (settings.agents.launchers.empty()) shell.emplace(choose_shell());
-  const SignalWatcher signals(stop);
+  JobControl job_control;
+  const SignalWatcher signals(stop, job_control);
   int status = 0;
   try {
     Gate gate(settings.rate, settings.delay, settings.policy);
     Plan plan(settings, slots, stop.soon);
-    status = Batch(settings, plan, gate, shell ? &*shell : nullptr, slots, stop).run();
+    status = Batch(settings, plan, gate, shell ? &*shell : nullptr, job_control, slots, stop).run();
   } catch (const Stopped&) {
     // Only a signal can have cut the preparations short.
   } catch (const std::exception& error) {

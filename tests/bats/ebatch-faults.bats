@@ -73,6 +73,57 @@ load helpers/ebatch
   same "$(<out)" continued
 }
 
+stopped() { [[ $(ps -o state= -p "$1") == T ]]; }
+
+# As a shell with job control starts it. The kernel would not stop an orphaned process group.
+start_job() {
+  set -m
+  env --default-signal "$@" >out 2>err &
+  set +m
+}
+
+@test "Ctrl-Z stops the jobs too, and their timeouts" {
+  for buffering in --group -u; do
+    rm -f a b go
+    start_job ebatch -j2 "$buffering" --timeout 4 "echo \$\$ >{}; $(after go); echo done" ::: a b
+    await '[ -s a ] && [ -s b ]'
+    kill -TSTP $!
+    await "stopped $! && stopped $(<a) && stopped $(<b)"
+    touch go
+    sleep 4.2
+    kill -CONT $!
+    wait $!
+    same "$(cat out err)" 'done\ndone'
+  done
+}
+
+@test "a run that is ended while it is stopped leaves no job" {
+  for signal in TERM KILL; do
+    rm -f job
+    start_job ebatch -u ::: 'echo $$ >job; exec sleep 1000'
+    await '[ -s job ]'
+    kill -TSTP $!
+    await "stopped $! && stopped $(<job)"
+    kill -s $signal $!
+    [ $signal = KILL ] || kill -CONT $!
+    await "gone $! && gone $(<job)"
+  done
+}
+
+@test "agents that Ctrl-Z has stopped with us keep their leases" {
+  start_job ebatch -j1 --lease 2 --launcher env ::: "echo try >>tries; $(after go)"
+  await '[ -s tries ]'
+  kill -TSTP -- -$!
+  await "stopped $!"
+  sleep 2.2
+  kill -CONT $!
+  sleep 0.2 # A launcher may wake later than we do.
+  kill -CONT -- -$!
+  touch go
+  wait $!
+  same "$(cat tries err)" try
+}
+
 @test "after any signal no job is left, and the same line finishes the work" {
   for signal in INT TERM HUP KILL; do
     rm -f log out child again

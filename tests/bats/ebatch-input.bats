@@ -123,3 +123,11 @@ load helpers/common
       python3 "$ROOT/tests/bats/helpers/compare-with-shell" 200
   done
 }
+
+@test "an argument that is too long for any command fails alone in its group" {
+  printf 'a\n%0900000d\nb\n' 0 >list
+  run -1 --separate-stderr ebatch -j1 -n3 echo {} <list
+  same "$output" 'a\nb'
+  run -255 ebatch --dry-run echo {} <list
+  contains "$output" 'job 2 cannot run: its command is too long'
+}

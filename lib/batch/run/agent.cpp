@@ -63,8 +63,9 @@ int serve_as_agent() {
   channel.send(launch::Message::of(protocol::Hello{host_name()}));
 
   const Heartbeat heartbeat(channel, setup.heartbeat);
+  JobControl job_control;
   // Nothing is sent during a job, so only the end is readable.
-  LocalRunner runner(shell, channel.fd(), {.timeout = true});
+  LocalRunner runner(shell, job_control, channel.fd(), {.timeout = true});
   Relay relay(channel);
   while (const auto message = channel.receive()) {
     channel.send({protocol::kAccepted, {}});

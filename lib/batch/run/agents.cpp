@@ -47,11 +47,14 @@ std::string working_directory() {
 // Nothing if the peer has gone or stays silent, or if `cancel` is raised.
 std::optional<launch::Message> receive(launch::Channel& channel, const Flag& cancel,
                                        std::optional<sys::Duration> patience) {
-  const int millis = patience ? static_cast<int>(std::min<std::int64_t>(*patience / 1ms, INT_MAX)) : -1;
-  while (!cancel.raised()) {
+  // Silence is counted in parts, so that the time for which Ctrl-Z stops us and a launcher is only one.
+  constexpr int kParts = 10;
+  const int millis =
+      patience ? static_cast<int>(std::min<std::int64_t>(*patience / kParts / 1ms + 1, INT_MAX)) : -1;
+  for (int silent = 0; silent < kParts && !cancel.raised();) {
     if (auto message = channel.receive(0s); message || channel.closed()) return message;
     pollfd watched[] = {{channel.fd(), POLLIN, 0}, {cancel.fd(), POLLIN, 0}};
-    if (::poll(watched, 2, millis) == 0) break;
+    silent = ::poll(watched, 2, millis) == 0 ? silent + 1 : 0;
   }
   return std::nullopt;
 }

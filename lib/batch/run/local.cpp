@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <array>
@@ -27,28 +26,19 @@ bool has_terminal() {
   return found;
 }
 
-sys::UniqueFd timer_after(sys::Duration wait) {
-  sys::UniqueFd timer(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
-  const itimerspec setting{.it_interval = {}, .it_value = {wait / 1s, (wait % 1s).count()}};
-  if (!timer || ::timerfd_settime(timer.get(), 0, &setting, nullptr) != 0) sys::fail_errno("set a timer");
-  return timer;
-}
-
 // One command, from its start until its output has ended.
 class Execution {
  public:
-  Execution(sys::Supervisor& supervisor, const Task& task, Listener& listener, int abort_fd)
-      : supervisor_(supervisor), task_(task), listener_(listener), abort_fd_(abort_fd), unsent_(task.input) {}
+  Execution(JobControl::Slot& slot, const Task& task, Listener& listener, int abort_fd)
+      : slot_(slot), task_(task), listener_(listener), abort_fd_(abort_fd), unsent_(task.input) {}
 
   // Nothing if it is aborted.
   std::optional<sys::Termination> run(sys::Command command, Backstops backstops) {
-    if (backstops.timeout && task_.timeout)
-      supervisor_.end_when_readable(timer_after(*task_.timeout).get(), kGrace);
-    if (backstops.abort) supervisor_.end_when_readable(abort_fd_, kGrace);
-    start(command);
+    if (backstops.abort) slot_.supervisor().end_when_readable(abort_fd_, kGrace);
+    start(command, backstops.timeout ? task_.timeout : std::nullopt);
     while (!ended_ || outputs_[0].read_end || outputs_[1].read_end) {
       if (!await_events()) {
-        supervisor_.end_tree(kGrace);
+        slot_.end_tree();
         return std::nullopt;
       }
       if (outputs_[0].read_end || outputs_[1].read_end || !ended_) check_clocks();
@@ -57,7 +47,7 @@ class Execution {
   }
 
  private:
-  void start(sys::Command& command) {
+  void start(sys::Command& command, std::optional<sys::Duration> timeout) {
     command.output = outputs_[0].write_end.get();
     command.errors = outputs_[1].write_end.get();
     command.environment.insert(command.environment.end(), task_.environment.begin(), task_.environment.end());
@@ -70,22 +60,22 @@ class Execution {
       input_ = std::move(input.write_end);
       if (::fcntl(input_.get(), F_SETFL, O_NONBLOCK) != 0) sys::fail_errno("set up a job's input");
     }
-    supervisor_.start(command);
+    slot_.start(command, timeout);
   }
 
   bool await_events() {
     pollfd watched[] = {{outputs_[0].read_end.get(), POLLIN, 0},
                         {outputs_[1].read_end.get(), POLLIN, 0},
                         {input_.get(), POLLOUT, 0},
-                        {ended_ ? -1 : supervisor_.fd(), POLLIN, 0},
+                        {ended_ ? -1 : slot_.supervisor().fd(), POLLIN, 0},
                         {abort_fd_, POLLIN, 0}};
-    const sys::Duration patience = std::clamp(deadline() - sys::now(), sys::Duration::zero(), kIdleInterval);
+    const sys::Duration patience = std::clamp(deadline() - slot_.now(), sys::Duration::zero(), kIdleInterval);
     const auto millis = std::chrono::ceil<std::chrono::milliseconds>(patience).count();
     const int ready = ::poll(watched, std::size(watched), static_cast<int>(millis));
     if (ready < 0 && errno != EINTR) sys::fail_errno("wait for a job");
     if (ready == 0) listener_.idle();
     if (watched[4].revents != 0 && watched[3].revents == 0 && !is_hung_up(watched)) return false;
-    if (watched[3].revents != 0 && !handle(supervisor_.next_event())) return false;
+    if (watched[3].revents != 0 && !handle_event()) return false;
     if (watched[0].revents != 0) read(Stream::out, watched[0].revents);
     if (watched[1].revents != 0) read(Stream::err, watched[1].revents);
     if (watched[2].revents != 0) feed();
@@ -118,16 +108,21 @@ class Execution {
   }
 
   // False if the command was aborted.
-  bool handle(const sys::Supervisor::Event& event) {
-    if (event.by_tether && sys::await_readable(abort_fd_, 0s)) return false;
-    if (event.by_tether && sys::now() >= deadline()) {
+  bool handle_event() {
+    const auto event = slot_.next_event();
+    if (!event) {
+      next_look_ += kIdleInterval;  // Its processes need a moment to get our SIGCONT.
+      return true;
+    }
+    if (event->by_tether && sys::await_readable(abort_fd_, 0s)) return false;
+    if (event->by_tether && slot_.now() >= deadline()) {
       time_out();
-    } else if (event.ended) {
+    } else if (event->ended) {
       // Until now we held the pipes open ourselves, so that a short job wakes us only once.
       for (sys::Pipe& pipe : outputs_) pipe.write_end.reset();
-      ended_ = event.ended;
-      ended_at_ = sys::now();
-    } else if (event.stop_signal == SIGTTIN || event.stop_signal == SIGTTOU) {
+      ended_ = event->ended;
+      ended_at_ = slot_.now();
+    } else if (event->stop_signal == SIGTTIN || event->stop_signal == SIGTTOU) {
       cut_short("stopped to use the terminal, which jobs cannot, and was ended");
     } else {
       report_stop("was stopped by a signal, and waits for SIGCONT");
@@ -141,7 +136,7 @@ class Execution {
   }
 
   void check_clocks() {
-    const sys::Time time = sys::now();
+    const sys::Time time = slot_.now();
     if (time >= deadline() && !has_just_finished()) {
       if (!ended_) return time_out();
       cut_short(
@@ -151,16 +146,16 @@ class Execution {
     } else if (!ended_ && time - started_ >= next_look_ && has_terminal()) {
       // A process in a group of its own, as under timeout(1), stops without our being told.
       next_look_ += std::min<sys::Duration>(next_look_, 1min);
-      if (supervisor_.has_stopped_process())
+      if (slot_.supervisor().has_stopped_process())
         report_stop("has a stopped process, which may want the terminal");
     }
   }
 
   void time_out() { cut_short("timed out after " + sys::format_duration(task_.timeout.value_or(0s))); }
 
-  // We may have been kept from looking, by a slow reader of our output or by Ctrl-Z.
+  // We may have been kept from looking, by a slow reader of our output or by SIGSTOP.
   bool has_just_finished() const {
-    if (!ended_) return sys::await_readable(supervisor_.fd(), 0s);
+    if (!ended_) return sys::await_readable(slot_.supervisor().fd(), 0s);
     pollfd watched[] = {{outputs_[0].read_end.get(), 0, 0}, {outputs_[1].read_end.get(), 0, 0}};
     return ::poll(watched, 2, 0) >= 0 && is_hung_up(watched);
   }
@@ -171,7 +166,7 @@ class Execution {
 
   // A process that we may not signal could write for ever, so only what is in the pipes now is read.
   void cut_short(const std::string& why) {
-    const int signal = supervisor_.end_tree(kGrace).signal;
+    const int signal = slot_.end_tree().signal;
     ended_ = {.exit_code = -1, .signal = signal != 0 ? signal : SIGTERM};
     for (const Stream stream : {Stream::out, Stream::err}) {
       sys::UniqueFd& pipe = outputs_[static_cast<std::size_t>(stream)].read_end;
@@ -183,14 +178,14 @@ class Execution {
     listener_.explain(why);
   }
 
-  sys::Supervisor& supervisor_;
+  JobControl::Slot& slot_;
   const Task& task_;
   Listener& listener_;
   int abort_fd_;
   std::array<sys::Pipe, 2> outputs_{sys::make_pipe(), sys::make_pipe()};
   sys::UniqueFd input_;
   std::string_view unsent_;
-  sys::Time started_ = sys::now();
+  sys::Time started_ = slot_.now();
   sys::Time ended_at_;
   sys::Duration next_look_ = 2s;
   std::optional<sys::Termination> ended_;
@@ -213,8 +208,8 @@ std::optional<Outcome> LocalRunner::run(const Task& task, const govern::Permit* 
   const sys::Duration started = since_1970();
   const sys::Time began = sys::now();
   const auto execute = [&](sys::Command command) {
-    if (permit != nullptr) permit->bind(supervisor_, command.environment);
-    return Execution(supervisor_, task, listener, abort_fd_).run(std::move(command), backstops_);
+    if (permit != nullptr) permit->bind(slot_.supervisor(), command.environment);
+    return Execution(slot_, task, listener, abort_fd_).run(std::move(command), backstops_);
   };
   std::optional<sys::Termination> ended;
   if (std::optional<sys::Command> program = shell_.direct(task.command)) {

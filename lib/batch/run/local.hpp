@@ -1,8 +1,8 @@
 #pragma once
 
 #include "batch/command/shell.hpp"
+#include "batch/run/job_control.hpp"
 #include "batch/run/runner.hpp"
-#include "sys/supervisor.hpp"
 
 namespace millrace::batch {
 
@@ -17,17 +17,17 @@ struct Backstops {
 class LocalRunner final : public Runner {
  public:
   // The run counts as aborted once `abort_fd` is readable.
-  LocalRunner(const Shell& shell, int abort_fd, Backstops backstops)
-      : shell_(shell), abort_fd_(abort_fd), backstops_(backstops) {}
+  LocalRunner(const Shell& shell, JobControl& control, int abort_fd, Backstops backstops)
+      : shell_(shell), abort_fd_(abort_fd), backstops_(backstops), slot_(control) {}
 
   std::optional<Outcome> run(const Task& task, const govern::Permit* permit, Listener& listener) override;
-  bool has_leftovers() override { return supervisor_.has_leftovers(); }
+  bool has_leftovers() override { return slot_.supervisor().has_leftovers(); }
 
  private:
   const Shell& shell_;
   int abort_fd_;
   Backstops backstops_;
-  sys::Supervisor supervisor_;
+  JobControl::Slot slot_;
 };
 
 }  // namespace millrace::batch

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include "sys/error.hpp"
+
 namespace millrace::batch {
 namespace {
 
@@ -15,18 +17,36 @@ std::vector<int> ending_signals() {
   return signals;
 }
 
+// The signal is left pending until here, so that the kernel drops it if SIGCONT has come in the meantime.
+void obey_pending_stop() {
+  sigset_t stop;
+  ::sigemptyset(&stop);
+  ::sigaddset(&stop, SIGTSTP);
+  ::pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+  ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+}
+
 }  // namespace
 
-SignalWatcher::SignalWatcher(Stop& stop)
-    : pending_(ending_signals()), thread_([this, &stop] { watch(stop); }) {}
+SignalWatcher::SignalWatcher(Stop& stop, JobControl& jobs)
+    : pending_(ending_signals()),
+      suspension_(sys::unless_ignored({SIGTSTP})),
+      thread_([this, &stop, &jobs] { watch(stop, jobs); }) {}
 
-void SignalWatcher::watch(Stop& stop) {
-  std::optional<signalfd_siginfo> signal;
-  while (!signal) {
-    if (!done_.await_readable(pending_.fd())) return;
-    signal = pending_.next();
+// 0 if the run ends first.
+int SignalWatcher::await_ending_signal(JobControl& jobs) const {
+  for (;;) {
+    pollfd watched[] = {{suspension_.fd(), POLLIN, 0}, {pending_.fd(), POLLIN, 0}, {done_.fd(), POLLIN, 0}};
+    if (::poll(watched, std::size(watched), -1) < 0 && errno != EINTR) sys::fail_errno("wait for a signal");
+    if (done_.raised()) return 0;
+    if (const auto signal = pending_.next()) return static_cast<int>(signal->ssi_signo);
+    if (watched[0].revents != 0) jobs.suspend(obey_pending_stop);
   }
-  received_ = static_cast<int>(signal->ssi_signo);
+}
+
+void SignalWatcher::watch(Stop& stop, JobControl& jobs) {
+  received_ = await_ending_signal(jobs);
+  if (!received()) return;
   stop.abort();
   done_.sleep(kEchoTime);
   while (pending_.next()) continue;

@@ -2,16 +2,17 @@
 
 #include <thread>
 
+#include "batch/run/job_control.hpp"
 #include "batch/stop.hpp"
 #include "sys/signals.hpp"
 
 namespace millrace::batch {
 
 // Turns SIGINT, SIGTERM and SIGHUP into an abort. A second one kills us, and so does a clean-up that hangs
-// on a reader of our output. Make it before any other thread.
+// on a reader of our output. SIGTSTP stops the jobs with us. Make it before any other thread.
 class SignalWatcher {
  public:
-  explicit SignalWatcher(Stop& stop);
+  SignalWatcher(Stop& stop, JobControl& jobs);
   ~SignalWatcher() { done_.raise(); }
 
   bool received() const { return received_ != 0; }
@@ -20,9 +21,11 @@ class SignalWatcher {
   void pass_on() const;
 
  private:
-  void watch(Stop& stop);
+  int await_ending_signal(JobControl& jobs) const;
+  void watch(Stop& stop, JobControl& jobs);
 
   sys::SignalReader pending_;
+  sys::SignalReader suspension_;
   std::atomic<int> received_ = 0;
   Flag done_;
   std::jthread thread_;
