@@ -57,6 +57,12 @@ bool precedes_command(Text word) {
                          U"command", U"builtin", U"coproc", U"-p", U"--"});
 }
 
+// Each of a shell's options may name a shell too, whose own are then read again.
+void require_few_options(std::size_t count) {
+  constexpr std::size_t kMost = 100;
+  if (count > kMost) sys::fail_usage("the template gives a shell more than {} words of options", kMost);
+}
+
 // Counts one level for as long as it lives.
 class Level {
  public:
@@ -325,6 +331,7 @@ class Scanner {
   void scan_script_among(Words arguments) {
     bool takes_script = false;
     for (std::size_t n = 0; n < arguments.size(); ++n) {
+      require_few_options(n);
       const Script& word = arguments[n];
       if (word.starts_with('-') || word.starts_with('+')) {
         takes_script |= !word.starts_with(U"--") && is_among('c', word);
@@ -341,6 +348,7 @@ class Scanner {
   void scan_wrapped_script_among(Words arguments) {
     int operands = 0;
     for (std::size_t n = 0; n + 1 < arguments.size() && operands < 2; ++n) {
+      require_few_options(n);
       const Script& word = arguments[n];
       const bool is_short_option = word.starts_with('-') && !word.starts_with(U"--");
       if (word == U"--command" || (is_short_option && word.ends_with('c')))

@@ -140,6 +140,9 @@ TEST_CASE("a template has limits of size, placeholders and depth") {
   CHECK(expand(times(30'000, "a=1 "), {"a"}).ends_with("a=1  a"));
   CHECK(expand(times(40'000, "sh "), {"a"}).ends_with("sh  a"));
   CHECK_THROWS_AS(expand(std::string(kLongestCommand + 1, 'x'), {"a"}), sys::UsageError);
+  CHECK_NOTHROW(expand("sh " + times(99, "-e ") + "-c 'echo {}'", {"a"}));
+  for (const char* word : {"-/sh ", "-/su "})
+    CHECK_THROWS_AS(expand(times(26'000, word), {"a"}), sys::UsageError);
   CHECK_NOTHROW(expand(times(100, "$( "), {"a"}));
   CHECK_THROWS_WITH(expand(times(101, "$( "), {"a"}), "the template nests more than 100 deep");
 }
