@@ -148,12 +148,6 @@ bool Filter::accepts_some_of(std::string_view db) const {
   });
 }
 
-bool Filter::accepts_all_of(std::string_view db) const {
-  const Glob all{characters(db), {kAnyRun}};
-  return !is_system_schema(db) && any_covers(included_, all) &&
-         std::ranges::none_of(excluded_, [&](const Glob& glob) { return glob.overlaps(all); });
-}
-
 bool Filter::is_wider_than(const Filter& other) const {
   const auto adds_tables = [&](const Glob& glob) {
     return !any_covers(other.included_, glob) && !any_covers(excluded_, glob);

@@ -28,9 +28,8 @@ class Filter {
   // out with that table, and a cut-over finds its rows on the target.
   static std::vector<std::string_view> names_for(std::string_view table);
 
-  // Whether some table of this database could pass, and whether every table would.
+  // Whether some table of this database could pass.
   bool accepts_some_of(std::string_view db) const;
-  bool accepts_all_of(std::string_view db) const;
 
   // Whether this may pass a table that `other` does not. When in doubt, true.
   bool is_wider_than(const Filter& other) const;

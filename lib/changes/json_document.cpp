@@ -56,8 +56,10 @@ Json parse_value(const Json& value) {
   return Json::parse(value.children.empty() ? value.text : value["text"].text);
 }
 
-void apply(const Json& edit, std::string_view path, Json& node) {
+// No document is deeper than the limit, so neither is a path that fits one.
+void apply(const Json& edit, std::string_view path, Json& node, int depth = 0) {
   const std::string& op = edit["op"].text;
+  if (depth > Json::kDeepest) fail_path();
   if (path.empty()) {
     std::string name = std::move(node.name);
     node = parse_value(edit["value"]);
@@ -66,7 +68,8 @@ void apply(const Json& edit, std::string_view path, Json& node) {
   }
   const Leg leg = take_leg(path);
   // To MySQL, a value that is no array is its own first element.
-  if (!leg.is_member && node.kind != Json::Kind::array && op != "insert") return apply(edit, path, node);
+  if (!leg.is_member && node.kind != Json::Kind::array && op != "insert")
+    return apply(edit, path, node, depth + 1);
   std::vector<Json>& children = node.children;
   const auto at =
       children.begin() + static_cast<std::ptrdiff_t>(std::min(place_of(leg, node), children.size()));
@@ -77,7 +80,7 @@ void apply(const Json& edit, std::string_view path, Json& node) {
   } else if (path.empty() && op == "remove") {
     children.erase(at);
   } else {
-    apply(edit, path, *at);
+    apply(edit, path, *at, depth + 1);
   }
 }
 
@@ -114,6 +117,10 @@ Json document_in(Row image, std::size_t column, const Record& change) {
   }
   Json document = document_in(change.before, column, change);
   for (const Json& edit : json["changes"].children) {
+    const std::string& op = edit["op"].text;
+    if (op != "replace" && op != "insert" && op != "remove") {
+      sys::fail("a partial JSON update has a step that this version does not know");
+    }
     if (!edit["path"].text.starts_with('$')) fail_path();
     apply(edit, std::string_view(edit["path"].text).substr(1), document);
   }

@@ -13,6 +13,9 @@ namespace {
 
 constexpr unsigned kFormat = 1;
 
+// Each row takes room for all of them. The servers stop at 4096.
+constexpr std::size_t kMostColumns = 10'000;
+
 const std::string& required(const Json& object, std::string_view field) {
   if (object[field].text.empty()) sys::fail("it has no \"{}\"", field);
   return object[field].text;
@@ -63,6 +66,8 @@ DescribedTable parse_table(const Json& record) {
   table.name = {required(record, "db"), required(record, "table")};
   table.definition = record["definition"].text;
   table.is_guessed = record["guessed"].is_true();
+  if (record["columns"].children.size() > kMostColumns)
+    sys::fail("it has more than {} columns", kMostColumns);
   for (const Json& column : record["columns"].children) table.columns.push_back(parse_column(column));
   if (table.columns.empty()) sys::fail("it has no \"columns\"");
   for (const Json& part : record["key"].children) {

@@ -10,9 +10,6 @@ namespace {
 
 namespace od = simdjson::ondemand;
 
-// MySQL stops at 100.
-constexpr int kDeepest = 128;
-
 Json scalar(std::string_view token) {
   token = sys::trim(token);
   if (token == "null") return {};
@@ -22,9 +19,12 @@ Json scalar(std::string_view token) {
 }
 
 Json build(od::value value, int depth) {
-  if (depth > kDeepest) sys::fail("its JSON is nested too deeply");
+  const od::json_type type = value.type();
+  if (depth > Json::kDeepest && (type == od::json_type::object || type == od::json_type::array)) {
+    sys::fail("its JSON nests more than {} deep", Json::kDeepest);
+  }
   Json node;
-  switch (value.type().value()) {
+  switch (type) {
     case od::json_type::object:
       node.kind = Json::Kind::object;
       for (od::field member : value.get_object()) {
@@ -68,7 +68,8 @@ Json Json::parse(std::string_view document) {
     od::parser parser;
     od::document root = parser.iterate(wrapped.data(), wrapped.size(), wrapped.capacity());
     Json list = build(root.get_value(), 0);
-    if (list.children.size() != 1) sys::fail("it is not one JSON value");
+    const bool goes_on = root.current_location().error() == simdjson::SUCCESS;
+    if (list.children.size() != 1 || goes_on) sys::fail("it is not one JSON value");
     return std::move(list.children[0]);
   } catch (const simdjson::simdjson_error&) {
     sys::fail("it is not JSON");
@@ -91,7 +92,7 @@ std::vector<std::string> Json::texts() const {
 
 bool is_number(std::string_view text) {
   skip_one_of(text, '-', '-');
-  if (!skip_digits(text)) return false;
+  if (!skip_one_of(text, '0', '0') && !skip_digits(text)) return false;
   if (skip_one_of(text, '.', '.') && !skip_digits(text)) return false;
   if (skip_one_of(text, 'e', 'E')) {
     skip_one_of(text, '+', '-');

@@ -20,12 +20,6 @@ using Kind = Value::Kind;
 static_assert(RecordParser::kPadding >= simdjson::SIMDJSON_PADDING);
 constexpr std::size_t kFirstArenaSize = 16 << 10;
 
-Kind plain_kind(Type type) {
-  if (type <= Type::double_) return Kind::number;
-  const bool is_binary = (type >= Type::binary && type <= Type::blob) || type >= Type::geometry;
-  return is_binary ? Kind::bytes : Kind::text;
-}
-
 Op op_named(std::string_view name) {
   for (const Op op :
        {Op::update, Op::insert, Op::commit, Op::delete_, Op::read, Op::table, Op::ddl, Op::start, Op::end}) {
@@ -40,6 +34,12 @@ std::string_view token_of(od::value& value) {
   std::string_view token = value.raw_json_token();
   while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
   return token;
+}
+
+// A row's two images would otherwise be read for different tables.
+void name_once(std::string_view& name, std::string_view given) {
+  if (!name.empty() && name != given) sys::fail("it names two tables");
+  name = given;
 }
 
 // Columns usually come in the table's order, so the search starts at `expected`.
@@ -109,9 +109,9 @@ class RecordParser::State {
       if (is("op")) {
         heading.op = string_of(value);
       } else if (is("db")) {
-        heading.db = string_of(value);
+        name_once(heading.db, string_of(value));
       } else if (is("table")) {
-        heading.table = string_of(value);
+        name_once(heading.table, string_of(value));
       } else if (is("time")) {
         if (token_of(value) != "null") record.time = string_of(value);
       } else if (is("position")) {
@@ -254,6 +254,12 @@ class RecordParser::State {
   std::shared_ptr<std::pmr::monotonic_buffer_resource> arena_;
 };
 
+Kind plain_kind(Type type) {
+  if (type <= Type::double_) return Kind::number;
+  const bool is_binary = (type >= Type::binary && type <= Type::blob) || type >= Type::geometry;
+  return is_binary ? Kind::bytes : Kind::text;
+}
+
 RecordParser::RecordParser(Renamer rename) : state_(std::make_unique<State>(std::move(rename))) {}
 RecordParser::~RecordParser() = default;
 
@@ -262,7 +268,7 @@ void RecordParser::parse(std::string_view line) {
     state_->parse(line);
   } catch (const simdjson::simdjson_error& error) {
     if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
-    if (error.error() == simdjson::CAPACITY) sys::fail("it is longer than 4 GB");
+    if (error.error() == simdjson::CAPACITY) sys::fail("it is longer than 4G");
     sys::fail("{}", error.error() == simdjson::UTF8_ERROR ? "it is not UTF-8"
                                                           : "it is no JSON object of that form");
   }

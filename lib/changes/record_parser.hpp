@@ -11,6 +11,9 @@ namespace millrace::changes {
 // Gives a table the name that it has from here on.
 using Renamer = std::function<TableName(const TableName&)>;
 
+// What a value of this type is, unless it is null or tagged.
+Value::Kind plain_kind(Type type);
+
 // Turns lines into records, and remembers the tables that they describe.
 class RecordParser {
  public:

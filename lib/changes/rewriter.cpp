@@ -49,7 +49,7 @@ void append_value(std::string& out, const Value& value, const Column& column) {
     case Kind::text:
       return sys::append_json_string(out, value.text());
     case Kind::bytes:
-      if (column.charset.empty()) return append_bytes(out, value.text());
+      if (plain_kind(column.type) == Kind::bytes) return append_bytes(out, value.text());
       append_bytes(out += R"({"tag":"bytes","base64":)", value.text());
       out += '}';
       return;

@@ -57,6 +57,8 @@ TEST_CASE("values take Debezium's form, and keep their own where it has none") {
       {R"("type":"blob")", R"("/w==")", R"("/w==")"},
       {R"("type":"text","charset":"sjis")", R"({"tag":"bytes","base64":"gQ=="})",
        R"({"tag":"bytes","base64":"gQ=="})"},
+      {R"("type":"text")", R"({"tag":"bytes","base64":"gQ=="})", R"({"tag":"bytes","base64":"gQ=="})"},
+      {R"("type":"blob","charset":"binary")", R"("/w==")", R"("/w==")"},
       {R"("type":"enum")", R"({"tag":"ordinal","number":0})", R"({"tag":"ordinal","number":0})"},
       {R"("type":"json")", R"({"tag":"json","text":"[1.50]","types":[]})", R"("[1.50]")"},
       {R"("type":"geometry")", R"("5hAAAAE=")", R"({"wkb":"AQ==","srid":4326})"},
@@ -104,6 +106,12 @@ TEST_CASE("a partial JSON update is applied to the document before it") {
                 R"({"op":"remove","path":"$[last-1]"},{"op":"insert","path":"$[9]","value":"4"})") ==
         "[1, 3, 4]");
   CHECK_THROWS_AS(updated("{}", R"({"op":"remove","path":"$.a"})"), sys::Error);
+  CHECK_THROWS_WITH(updated("[1]", R"({"op":"append","path":"$[0]","value":"2"})"),
+                    doctest::Contains("does not know"));
+  std::string endless = "$";
+  for (int i = 0; i < 500'000; ++i) endless += "[0]";
+  CHECK_THROWS_WITH(updated("1", R"({"op":"replace","value":"2","path":")" + endless + "\"}"),
+                    doctest::Contains("does not fit"));
 }
 
 TEST_CASE("progress is that of the copy, and then the recent rate and the lag") {

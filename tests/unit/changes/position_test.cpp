@@ -64,9 +64,7 @@ TEST_CASE("a filter matches database and table apart") {
   CHECK(!Filter().accepts("mysql", "user"));
   CHECK(!Filter().accepts("millrace", "task"));
   CHECK(filter.accepts_some_of("log"));
-  CHECK(!filter.accepts_all_of("shop"));
   CHECK(!Filter({}, {"old.*"}).accepts_some_of("old"));
-  CHECK(Filter({}, {"old.*"}).accepts_all_of("new"));
   CHECK_THROWS_AS(Filter({"shop"}, {}), sys::UsageError);
 }
 

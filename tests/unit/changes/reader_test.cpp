@@ -103,6 +103,7 @@ TEST_CASE("a bad line is named, after the records before it") {
        "described d.u"},
       {insert(R"("id":"1; DROP TABLE t")"), "column id is no bigint"},
       {insert(R"("id":true)"), "column id is no bigint"},
+      {insert(R"("id":"007")"), "column id is no bigint"},
       {insert(R"("b":"?")"), "column b is no blob"},
       {insert(R"("other":1)"), "no column other"},
   };
@@ -113,6 +114,28 @@ TEST_CASE("a bad line is named, after the records before it") {
     CHECK(read.fault.starts_with("input, line 2"));
     CHECK(read.fault.find(cause) != std::string::npos);
   }
+}
+
+TEST_CASE("a row cannot take its images from two tables") {
+  const Read read(kTable + R"({"op":"table","db":"d","table":"u","columns":[{"name":"x","type":"int"}]}
+{"op":"update","db":"d","table":"u","before":{"x":1},"table":"t","after":{"id":1}}
+)");
+  CHECK(read.fault.ends_with("it names two tables"));
+}
+
+TEST_CASE("a table may have 10,000 columns") {
+  std::string table = R"({"op":"table","db":"d","table":"t","columns":[{"name":"c","type":"int"})";
+  for (int i = 1; i < 10'000; ++i) table += fmt::format(R"(,{{"name":"c{}","type":"int"}})", i);
+  CHECK(Read(table + "]}\n").fault == "");
+  CHECK(Read(table + R"(,{"name":"d","type":"int"}]})" + "\n").fault.ends_with("more than 10000 columns"));
+}
+
+TEST_CASE("JSON may nest 128 deep") {
+  const auto nested = [](std::size_t depth) {
+    return std::string(depth, '[') + "1" + std::string(depth, ']');
+  };
+  CHECK_NOTHROW(Json::parse(nested(128)));
+  CHECK_THROWS_WITH(Json::parse(nested(129)), doctest::Contains("more than 128 deep"));
 }
 
 TEST_CASE("a last line that was cut anywhere is dropped") {
@@ -127,8 +150,13 @@ TEST_CASE("a last line that was cut anywhere is dropped") {
 TEST_CASE("a JSON tree keeps the digits of numbers") {
   CHECK(Json::parse(R"({"a":[7.50, 1e400]})")["a"].texts() == std::vector<std::string>{"7.50", "1e400"});
   CHECK(Json::parse("\"x\"").text == "x");
-  CHECK_THROWS_AS(Json::parse("1,2"), sys::Error);
-  CHECK_THROWS_AS(Json::parse("[nul]"), sys::Error);
+}
+
+TEST_CASE("a JSON tree is made of one whole value only") {
+  for (const std::string text : {"", "1,2", "[nul]", "1]", "1],[2", "[1]] [", "01"}) {
+    CAPTURE(text);
+    CHECK_THROWS_AS(Json::parse(text), sys::Error);
+  }
 }
 
 }  // namespace
