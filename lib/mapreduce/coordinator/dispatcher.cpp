@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "mapreduce/coordinator/interrupts.hpp"
+#include "sys/clock.hpp"
 #include "sys/directory.hpp"
 #include "sys/error.hpp"
 #include "sys/host.hpp"
@@ -11,8 +12,7 @@ namespace millrace::mapreduce {
 namespace {
 
 using launch::Message;
-
-sys::Time now() { return std::chrono::steady_clock::now(); }
+using sys::now;
 
 Scheduler::Policy policy_of(const Request& request) {
   return {.lease = request.lease,

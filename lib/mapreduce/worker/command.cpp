@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "mapreduce/errors.hpp"
+#include "sys/clock.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::mapreduce {
@@ -188,7 +189,7 @@ class Pump {
   // CPU time is slow to read, so it is looked at only a few times in each timeout.
   bool has_stalled(const sys::Supervisor& supervisor, bool moved) {
     const sys::Duration timeout = context_.setup.task_timeout;
-    const sys::Time now = std::chrono::steady_clock::now();
+    const sys::Time now = sys::now();
     if (moved) alive_at_ = looked_at_ = now;
     if (timeout == 0s || now - looked_at_ < std::min<sys::Duration>(timeout / 4, 5s)) return false;
     looked_at_ = now;
@@ -212,7 +213,7 @@ class Pump {
   Pages buffer_{2 * kReadSize};
   std::size_t held_ = 0;
   char last_byte_ = '\n';
-  sys::Time alive_at_ = std::chrono::steady_clock::now();
+  sys::Time alive_at_ = sys::now();
   sys::Time looked_at_ = alive_at_;
   sys::Duration cpu_time_{};
 };

@@ -9,6 +9,7 @@
 #include "mapreduce/errors.hpp"
 #include "mapreduce/worker/plugin.hpp"
 #include "mapreduce/worker/tasks.hpp"
+#include "sys/clock.hpp"
 #include "sys/unix_socket.hpp"
 
 namespace millrace::mapreduce {
@@ -16,11 +17,10 @@ namespace {
 
 using namespace std::chrono_literals;
 using launch::Message;
+using sys::now;
 
 constexpr sys::Duration kSocketPatience = 5s;
 constexpr sys::Duration kUnwindPatience = 500ms;
-
-sys::Time now() { return std::chrono::steady_clock::now(); }
 
 bool means_no_space(int code) { return code == ENOSPC || code == EDQUOT || code == EFBIG; }
 
