@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "binlog/bytes.hpp"
+#include "binlog/lookahead.hpp"
 #include "binlog/query.hpp"
 #include "binlog/rows.hpp"
 #include "ddl/statement.hpp"
@@ -182,11 +183,8 @@ std::uint64_t Assembler::savepoint_named(const std::string& name) const {
   if (const auto found = savepoints_.find(sys::to_lower(name)); found != savepoints_.end()) {
     return found->second;
   }
-  const auto is_ascii = [](std::string_view text) {
-    return std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; });
-  };
-  if (!is_ascii(name) ||
-      !std::ranges::all_of(savepoints_, [&](const auto& entry) { return is_ascii(entry.first); })) {
+  if (!ddl::is_ascii(name) ||
+      !std::ranges::all_of(savepoints_, [&](const auto& entry) { return ddl::is_ascii(entry.first); })) {
     sys::fail("ROLLBACK TO spells its savepoint otherwise than SAVEPOINT did");
   }
   return 0;

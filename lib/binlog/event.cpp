@@ -3,8 +3,7 @@
 #include <libdeflate.h>
 
 #include <algorithm>
-#include <cstring>
-#include <memory>
+#include <string>
 
 #include "binlog/bytes.hpp"
 
@@ -30,22 +29,6 @@ bool announces_checksums(const Event& description) {
   const char algorithm = description.body[description.body.size() - kChecksumSize - 1];
   if (algorithm != 0 && algorithm != 1) fail_damaged("the checksum algorithm is unknown");
   return algorithm == 1;
-}
-
-std::string_view inflate_all(std::string_view deflated, std::uint64_t size, bool has_wrapper,
-                             std::string& into) {
-  constexpr std::uint64_t kBestRatio = 1032;
-  if (size / kBestRatio > deflated.size()) fail_damaged("a compressed size is impossible");
-  thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  if (!state) throw std::bad_alloc();
-  into.resize(size);
-  const auto inflate = has_wrapper ? libdeflate_zlib_decompress : libdeflate_deflate_decompress;
-  if (inflate(state.get(), deflated.data(), deflated.size(), into.data(), size, nullptr) !=
-      LIBDEFLATE_SUCCESS) {
-    fail_damaged("its compressed data cannot be read");
-  }
-  return into;
 }
 
 }  // namespace
@@ -104,36 +87,6 @@ Event Checksums::verify(std::string_view bytes) {
     check_crc(bytes);
   }
   return event;
-}
-
-std::string_view Lookahead::peek(std::size_t count) {
-  constexpr std::size_t kLeastSize = 4 << 10;
-  constexpr std::size_t kBlockSize = 256 << 10;
-  while (end_ - begin_ < count) {
-    // Grow while reads fill the buffer: a small transaction's payload never pays for a large one.
-    const bool wants_room = end_ == buffer_.size() && (begin_ == 0 || buffer_.size() < kBlockSize);
-    if (begin_ > 0) std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
-    end_ -= std::exchange(begin_, 0);
-    if (wants_room) buffer_.resize(std::clamp(2 * buffer_.size(), kLeastSize, std::max(count, kBlockSize)));
-    const std::size_t got = source_.read(std::span(buffer_).subspan(end_));
-    if (got == 0) break;
-    end_ += got;
-  }
-  return {buffer_.data() + begin_, std::min(count, end_ - begin_)};
-}
-
-std::string_view expand_event(std::string_view bytes, std::string& scratch) {
-  Bytes in(bytes);
-  const std::uint8_t header = in.byte();
-  if ((header & 0xf0) != 0x80) fail_damaged("its kind of compression is unknown");
-  const std::uint64_t size = in.big(header & 7);
-  const bool has_wrapper = (header & 8) == 0;
-  return inflate_all(in.rest(), size, has_wrapper, scratch);
-}
-
-std::string_view expand_column(std::string_view bytes, std::string& scratch) {
-  if (bytes.empty()) return bytes;
-  return bytes[0] == 0 ? bytes.substr(1) : expand_event(bytes, scratch);
 }
 
 }  // namespace millrace::binlog

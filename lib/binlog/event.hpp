@@ -2,11 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <string_view>
 
 #include "mysql/connection.hpp"
-#include "sys/stream.hpp"
 
 // The frame that all events share.
 namespace millrace::binlog {
@@ -30,8 +28,7 @@ enum class EventType : std::uint8_t {
 inline constexpr std::size_t kHeaderSize = 19;
 
 struct Event {
-  static constexpr std::uint16_t kFileInUse =
-      0x01;  // On the format description of a file that was not closed.
+  static constexpr std::uint16_t kFileInUse = 0x01;  // On the format description of an unclosed file.
   static constexpr std::uint16_t kArtificial = 0x20;
   static constexpr std::uint16_t kIgnorable = 0x80;
 
@@ -63,27 +60,5 @@ class Checksums {
  private:
   bool are_present_;
 };
-
-// Buffers a source so that events can be looked at whole.
-class Lookahead {
- public:
-  explicit Lookahead(sys::Source& source) : source_(source) {}
-
-  // The next `count` bytes, or all that are left. The view lasts until the next peek. Memory grows with what
-  // arrives, so a damaged count costs nothing.
-  std::string_view peek(std::size_t count);
-  void skip(std::size_t count) { begin_ += count; }
-
- private:
-  sys::Source& source_;
-  std::string buffer_;
-  std::size_t begin_ = 0;
-  std::size_t end_ = 0;
-};
-
-// Undo MariaDB's compression of the tail of an event, and of a COMPRESSED column's value. The result may lie
-// in `scratch`.
-std::string_view expand_event(std::string_view bytes, std::string& scratch);
-std::string_view expand_column(std::string_view bytes, std::string& scratch);
 
 }  // namespace millrace::binlog

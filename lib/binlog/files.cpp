@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "binlog/bytes.hpp"
+#include "binlog/lookahead.hpp"
 #include "binlog/stop.hpp"
 #include "sys/compression.hpp"
 #include "sys/encoding.hpp"

@@ -4,6 +4,7 @@
 
 #include "binlog/bytes.hpp"
 #include "binlog/collations.hpp"
+#include "binlog/expand.hpp"
 #include "changes/charset.hpp"
 #include "sys/text.hpp"
 

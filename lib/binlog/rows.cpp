@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 
+#include "binlog/expand.hpp"
 #include "binlog/json.hpp"
 #include "binlog/packed.hpp"
 #include "changes/values.hpp"
@@ -120,8 +121,7 @@ RowDecoder::RowDecoder(const TableMap& map, changes::Table described, const mysq
     if (server.is_mariadb() && is_old_temporal(field.storage) && map.is_full() && table_.definition.empty()) {
       sys::fail(
           "column {} of {} is in MariaDB's old temporal format, whose scale the binlog does not tell; "
-          "rebuild "
-          "the table with ALTER TABLE ... FORCE under mysql56_temporal_format=ON",
+          "rebuild the table with ALTER TABLE ... FORCE under mysql56_temporal_format=ON",
           column.name, table_.name.text());
     }
   }

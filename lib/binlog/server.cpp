@@ -6,7 +6,6 @@
 
 #include "binlog/assembler.hpp"
 #include "binlog/dump.hpp"
-#include "mysql/quote.hpp"
 #include "mysql/system_zone.hpp"
 #include "sys/encoding.hpp"
 #include "sys/text.hpp"
@@ -59,23 +58,6 @@ Position current_position(mysql::Connection& connection) {
     position.server_uuid = about[1].value_or("");
     position.gtids = gtids_in(status.at(4));
     position.anonymous = about[2] != "ON";
-  }
-  return position;
-}
-
-Position snapshot_position(mysql::Connection& connection) {
-  Position position = current_position(connection);
-  const changes::LogPoint end = position.point;
-  for (const mysql::Row& row : connection.query("SHOW STATUS LIKE 'binlog_snapshot_%'")) {
-    const std::string name = sys::to_lower(row[0].value_or(""));
-    if (name == "binlog_snapshot_file") position.point.file = row[1].value_or("");
-    if (name == "binlog_snapshot_position") position.point.offset = number_in<std::uint64_t>(row[1]);
-  }
-  // The server reads the file up to the offset for this, so it is asked only if the log has moved.
-  if (position.point != end || current_position(connection).point != end) {
-    std::string query = "SELECT BINLOG_GTID_POS(";
-    mysql::append_string(query, position.point.file);
-    position.gtids = gtids_in(connection.query_value(fmt::format("{}, {})", query, position.point.offset)));
   }
   return position;
 }

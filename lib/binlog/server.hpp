@@ -14,9 +14,6 @@ namespace millrace::binlog {
 // `file_created` is left 0.
 changes::Position current_position(mysql::Connection& connection);
 
-// MariaDB: the position of the transaction that START TRANSACTION WITH CONSISTENT SNAPSHOT has opened.
-changes::Position snapshot_position(mysql::Connection& connection);
-
 // The start of one file: when it was created, and the GTIDs before it. It opens a connection of its own.
 changes::Position read_file_heading(const mysql::Url& url, const std::string& file);
 

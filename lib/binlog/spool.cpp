@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "binlog/lookahead.hpp"
 #include "binlog/rows.hpp"
 #include "sys/compression.hpp"
 #include "sys/files.hpp"

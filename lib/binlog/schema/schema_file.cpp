@@ -65,9 +65,9 @@ SchemaFile::SchemaFile(std::string path) : path_(std::move(path)), text_(read_sc
 ddl::Catalog SchemaFile::interpret(const ddl::Dialect& dialect) {
   ddl::Context context{
       .db = database_in_heading(text_), .dialect = dialect.plain(), .printed_by_server = true};
-  // A dump may come from a later server than the log. Under ANSI_QUOTES it has its names in double quotes.
-  context.dialect.version =
-      ddl::Dialect{}.version - 1;  // MariaDB's dumps open with a comment for no version.
+  // A dump may come from a later server than the log, but MariaDB's open with a comment for no version.
+  context.dialect.version = ddl::Dialect{}.version - 1;
+  // Under ANSI_QUOTES a dump has its names in double quotes.
   context.dialect.ansi_quotes = text_.find("CREATE TABLE \"") != std::string::npos;
   ddl::Catalog all;
   try {

@@ -1,20 +1,19 @@
 #include "binlog/schema/store.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
 #include <cstdlib>
-#include <memory>
 
 #include "sys/atomic_file.hpp"
+#include "sys/directory.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
+#include "sys/text.hpp"
 
 namespace millrace::binlog::schema {
 namespace {
@@ -35,19 +34,6 @@ sys::UniqueFd lock(const std::string& folder) {
   return file;
 }
 
-std::vector<std::string> names_in(const std::string& folder) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
-  if (!listing) sys::fail_errno("open {}", folder);
-  std::vector<std::string> names;
-  while (const dirent* entry = ::readdir(listing.get())) names.emplace_back(entry->d_name);
-  std::sort(names.begin(), names.end());
-  return names;
-}
-
-void remove_file(const std::string& path) {
-  if (::unlink(path.c_str()) != 0 && errno != ENOENT) sys::fail_errno("remove {}", path);
-}
-
 void write_file(const std::string& path, std::string_view text, sys::AtomicFile::Survives survives) {
   sys::AtomicFile file(path, 0600);
   file.write(text);
@@ -65,7 +51,7 @@ std::optional<Position> read_reach(const std::string& path, std::uint64_t whole_
   const std::string text = sys::read_file(reach_path(path));
   const std::size_t space = text.find(' ');
   if (space == std::string::npos || !text.ends_with('\n')) return std::nullopt;
-  if (std::strtoull(text.c_str(), nullptr, 10) != whole_size) return std::nullopt;
+  if (sys::to_number<std::uint64_t>(text.substr(0, space)) != whole_size) return std::nullopt;
   return Position::parse(text.substr(space + 1, text.size() - space - 2));
 }
 
@@ -76,10 +62,10 @@ void write_reach(const std::string& path, std::uint64_t whole_size, const Positi
 
 std::vector<Store::Stored> read_folder(const std::string& folder) {
   std::vector<Store::Stored> found;
-  for (const std::string& name : names_in(folder)) {
+  for (const std::string& name : sys::list_directory(folder)) {
     const std::string path = folder + "/" + name;
     if (sys::AtomicFile::is_draft(name)) {
-      remove_file(path);
+      sys::remove_file(path);
     } else if (name.ends_with(kHistory)) {
       auto [lineage, whole_size] = decode(sys::read_file(path), path);
       const auto reach = read_reach(path, whole_size);
@@ -179,8 +165,8 @@ void Store::compact(const Position& oldest, const std::string& address,
   for (auto& [path, lineage] : read_folder(folder)) {
     if (lineage.origin.address != address) continue;
     if (lineage.reach.point < oldest.point && !can_resume(lineage.reach)) {
-      remove_file(reach_path(path));
-      remove_file(path);
+      sys::remove_file(reach_path(path));
+      sys::remove_file(path);
     } else if (lineage.merge_before(oldest.point)) {
       const std::string text = encode(lineage);
       write_file(path, text, sys::AtomicFile::Survives::power_loss);

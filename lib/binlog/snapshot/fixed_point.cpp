@@ -36,9 +36,8 @@ mysql::Connection open_session(const mysql::Url& url) {
   mysql::Connection session(url, {.read_timeout = 2min, .multi_statements = true});
   // Our reader sets the pace, so none of the server's limits on time or size may apply.
   session.execute(fmt::format(
-      "SET lock_wait_timeout = {}, net_write_timeout = 31536000, wait_timeout = 31536000, sql_big_selects = "
-      "1, {} = 0; "
-      "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+      "SET lock_wait_timeout = {}, net_write_timeout = 31536000, wait_timeout = 31536000, "
+      "sql_big_selects = 1, {} = 0; SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
       kLockWaitSeconds, session.server().is_mariadb() ? "max_statement_time" : "max_execution_time"));
   if (session.server().is_mariadb()) {
     session.execute(
