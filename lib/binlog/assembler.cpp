@@ -100,6 +100,9 @@ Step Assembler::keep(const Event& event) {
 }
 
 Step Assembler::pass(const Event& event, Step step) {
+  if (!position_.gtids.series().empty() && !position_.gtids.marks().empty()) {
+    sys::fail("the log has GTIDs of both MySQL and MariaDB, which no position can hold");
+  }
   if (event.end != 0) position_.point.offset = event.end;
   return step;
 }
@@ -111,11 +114,12 @@ Step Assembler::take_rotation(const Event& event) {
     enter_file(*next);
     return Step::mark;
   }
-  const std::string name(Bytes(event.body).rest().substr(std::min<std::size_t>(8, event.body.size())));
+  const std::string_view path = event.body.substr(std::min<std::size_t>(8, event.body.size()));
+  const std::string name(path.substr(path.rfind('/') + 1));
   if (name.empty() || !sys::is_utf8(name)) fail_damaged("the name of the next file cannot be read");
   // The server announces each file that it starts to send.
-  if (event.end == 0 && name == position_.point.file) return Step::nothing;
-  enter_file(name.substr(name.rfind('/') + 1));
+  if (event.end == 0 && path == position_.point.file) return Step::nothing;
+  enter_file(name);
   return Step::mark;
 }
 

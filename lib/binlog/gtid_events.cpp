@@ -20,6 +20,11 @@ void assign_uuid(std::string& text, std::string_view bytes) {
   }
 }
 
+// A position carries the set as text, and whoever resumes must get the same set back.
+void require_sound(const changes::GtidSet& set) {
+  if (changes::GtidSet::parse(set.text()) != set) fail_damaged("a GTID is impossible");
+}
+
 // MySQL's serialization library: the low bits of the first byte count the bytes that follow.
 std::uint64_t read_varint(Bytes& in) {
   const std::uint8_t first = in.byte();
@@ -32,6 +37,9 @@ void read_untagged(Bytes in, Gtid& gtid) {
   in.byte();
   assign_uuid(gtid.uuid, in.take(kUuidSize));
   gtid.number = in.little(8);
+  if (gtid.kind == Gtid::Kind::mysql && static_cast<std::int64_t>(gtid.number) < 1) {
+    fail_damaged("a GTID is impossible");
+  }
   constexpr std::size_t kClockSize = 17;
   constexpr std::size_t kTimeSize = 7;
   if (in.size() < kClockSize + kTimeSize) return;
@@ -44,6 +52,8 @@ void read_untagged(Bytes in, Gtid& gtid) {
 // After a version, a size and the last field that may not be ignored come numbered fields, in order.
 void read_tagged(Bytes in, Gtid& gtid) {
   enum Field { uuid = 1, number = 2, tag = 3, commit_time = 6 };
+  gtid.uuid.clear();
+  gtid.number = 0;
   for (int i = 0; i < 3; ++i) read_varint(in);
   for (std::uint64_t field = 0; field < commit_time;) {
     field = read_varint(in);
@@ -58,6 +68,9 @@ void read_tagged(Bytes in, Gtid& gtid) {
     if (field == tag) gtid.tag = in.take(value);
     if (field == commit_time) gtid.commit_time = static_cast<std::uint32_t>(value / kMicroseconds);
   }
+  changes::GtidSet alone;
+  gtid.add_to(alone);
+  require_sound(alone);
 }
 
 changes::GtidSet parse_previous_gtids(Bytes in) {
@@ -75,6 +88,7 @@ changes::GtidSet parse_previous_gtids(Bytes in) {
       set.add(uuid, tag, {first, end - 1});
     }
   }
+  require_sound(set);
   return set;
 }
 

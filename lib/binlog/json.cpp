@@ -103,6 +103,7 @@ void JsonDecoder::append_document(std::string& out, std::string_view binary) {
   text_.clear();
   path_.clear();
   types_.clear();
+  unclaimed_ = binary.size();
   if (binary.empty()) {
     text_ = "null";  // What a NOT NULL column gets for want of a value.
   } else {
@@ -127,6 +128,14 @@ void JsonDecoder::append_diff(std::string& out, std::string_view binary) {
   out += "]}";
 }
 
+// No byte serves twice in what a server writes. Entries that share an offset could make a short document
+// print without end.
+std::string_view JsonDecoder::claim(std::string_view bytes) {
+  if (bytes.size() > unclaimed_) fail_damaged("the parts of a JSON value overlap");
+  unclaimed_ -= bytes.size();
+  return bytes;
+}
+
 void JsonDecoder::print_value(std::uint8_t type, Bytes in) {
   constexpr std::string_view kLiterals[] = {"null", "true", "false"};
   // clang-format off
@@ -142,7 +151,7 @@ void JsonDecoder::print_value(std::uint8_t type, Bytes in) {
     case uint32: return sys::append_number(text_, in.little(4));
     case uint64: return sys::append_number(text_, in.little(8));
     case double_: return print_double(text_, std::bit_cast<double>(in.little(8)));
-    case string: return print_string(text_, read_string(in));
+    case string: return print_string(text_, claim(read_string(in)));
     case opaque: return print_opaque(in);
     default: break;
   }
@@ -155,7 +164,7 @@ void JsonDecoder::print_value(std::uint8_t type, Bytes in) {
 // A count and a size, an entry for each key and then for each value, and what the entries point to. A value
 // that fits its entry stands there in place of an offset.
 void JsonDecoder::print_container(std::string_view bytes, bool is_object, std::size_t width) {
-  if (path_.size() >= kDeepest) fail_damaged("a JSON value is nested too deeply");
+  if (path_.size() >= kDeepest) sys::fail("a JSON value is nested more than {} deep", kDeepest);
   Bytes values(bytes);
   const std::uint64_t count = values.little(width);
   bytes = Bytes(bytes).take(values.little(width));
@@ -167,11 +176,11 @@ void JsonDecoder::print_container(std::string_view bytes, bool is_object, std::s
     path_.back().index = i;
     if (is_object) {
       Bytes key = from_offset(bytes, keys.little(width));
-      print_string(text_, path_.back().key = key.take(keys.u16()));
+      print_string(text_, path_.back().key = claim(key.take(keys.u16())));
       text_ += ": ";
     }
     const std::uint8_t type = values.byte();
-    Bytes entry(values.take(width));
+    Bytes entry(claim(values.take(width)));
     const bool is_inline = type >= literal && type <= (width == 2 ? uint16 : uint32);
     print_value(type, is_inline ? entry : from_offset(bytes, entry.little(width)));
   }
@@ -181,7 +190,7 @@ void JsonDecoder::print_container(std::string_view bytes, bool is_object, std::s
 
 void JsonDecoder::print_opaque(Bytes in) {
   const std::uint8_t sql_type = in.byte();
-  Bytes value(read_string(in));
+  Bytes value(claim(read_string(in)));
   const std::size_t start = text_.size();
   switch (sql_type) {
     case decimal: {

@@ -28,7 +28,9 @@ class JsonDecoder {
   void print_container(std::string_view bytes, bool is_object, std::size_t width);
   void print_opaque(Bytes in);
   void note_type(std::string_view type);
+  std::string_view claim(std::string_view bytes);
 
+  std::size_t unclaimed_ = 0;  // Bytes of the document.
   std::string text_;
   std::vector<Step> path_;
   std::vector<changes::JsonType> types_;

@@ -6,6 +6,7 @@
 #include "binlog/collations.hpp"
 #include "binlog/expand.hpp"
 #include "changes/charset.hpp"
+#include "sys/encoding.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::binlog {
@@ -102,6 +103,7 @@ Session session_of(const Variables& variables, std::uint32_t time, const mysql::
     session.emplace_back(name, std::to_string(number));
   };
   session.emplace_back("timestamp", fmt::format("{}.{:06}", time, variables.microseconds));
+  if (!sys::is_utf8(variables.time_zone)) fail_damaged("its time zone is not UTF-8");
   if (!variables.time_zone.empty()) session.emplace_back("time_zone", variables.time_zone);
   session.emplace_back("sql_mode", sql_mode_names(variables.sql_mode, server));
   if (variables.client_collation != 0) {

@@ -65,6 +65,7 @@ changes::Table without_hidden(const changes::Table& whole, const mysql::ServerVe
   const auto hidden = [&](const Column& column) { return is_hidden(column, whole.definition, server); };
   changes::Table table = whole;
   std::erase_if(table.columns, hidden);
+  if (table.columns.empty()) fail_damaged("all columns of its table are hidden");
   if (std::ranges::any_of(table.key, [&](std::size_t i) { return hidden(whole.columns[i]); })) {
     table.key.clear();
   }

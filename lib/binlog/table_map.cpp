@@ -5,6 +5,7 @@
 #include "binlog/bytes.hpp"
 #include "binlog/collations.hpp"
 #include "changes/charset.hpp"
+#include "ddl/limits.hpp"
 #include "sys/encoding.hpp"
 
 namespace millrace::binlog {
@@ -15,7 +16,6 @@ using changes::Type;
 using Kind = Storage::Kind;
 
 constexpr std::string_view kGuessedCharset = "utf8mb4";
-constexpr std::size_t kMostColumns = 8192;
 
 // Reads the metadata that goes with each type code.
 class ColumnReader {
@@ -205,6 +205,7 @@ class Extras {
   void read_key(Bytes in, bool has_prefixes) {
     while (!in.empty()) {
       map_.table.key.push_back(read_index(in, map_.table.columns.size()));
+      ddl::require_at_most(ddl::kMostKeyParts, map_.table.key.size(), "columns in a key");
       if (has_prefixes) in.packed();
     }
   }
@@ -248,7 +249,8 @@ changes::TableName read_name(Bytes& in) {
   changes::TableName name;
   for (std::string* part : {&name.db, &name.table}) {
     *part = in.packed_string();
-    if (in.byte() != 0 || !sys::is_utf8(*part)) fail_damaged("a table's name cannot be read");
+    if (in.byte() != 0 || part->empty() || !sys::is_utf8(*part))
+      fail_damaged("a table's name cannot be read");
   }
   return name;
 }
@@ -266,7 +268,8 @@ TableMap parse_table_map(std::string_view body, const mysql::ServerVersion& serv
   map.table.name = read_name(in);
   map.table.is_guessed = true;
   const std::string_view codes = in.packed_string();
-  if (codes.empty() || codes.size() > kMostColumns) fail_damaged("the count of columns is impossible");
+  if (codes.empty()) fail_damaged("its table has no columns");
+  ddl::require_at_most(ddl::kMostColumns, codes.size(), "columns");
   Bytes metadata(in.packed_string());
   const std::string_view nullable = in.bitmap(codes.size());
   for (std::size_t i = 0; i < codes.size(); ++i) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ddl/clauses.hpp"
+#include "ddl/limits.hpp"
 #include "sys/encoding.hpp"
 #include "sys/error.hpp"
 
@@ -109,7 +110,9 @@ class ColumnAlterer {
     }
     for (const ColumnClause& clause : clauses_.columns) place(clause);
     for (const ColumnEdit& edit : clauses_.edits) edit_new_column(edit);
+    require_at_most(kMostColumns, slots_.size(), "columns");
     for (Slot& slot : slots_) {
+      if (slot.column.name.empty()) sys::fail("a column has no name");
       if (altered.table.find_column(slot.column.name))
         sys::fail("it has a column {} already", slot.column.name);
       altered.table.columns.push_back(std::move(slot.column));

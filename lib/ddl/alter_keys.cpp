@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ddl/clauses.hpp"
+#include "ddl/limits.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -33,6 +34,7 @@ class KeyAlterer {
     for (const ForeignKey& key : before_.foreign_keys) keep(key);
     for (const KeyClause& clause : clauses_.keys) add(clause);
     drop_needless_indexes();
+    require_at_most(kMostIndexes, table_.indexes.size(), "indexes");
     for (Index& index : table_.indexes) settle(index);
     std::stable_sort(table_.indexes.begin(), table_.indexes.end(),
                      [&](const Index& a, const Index& b) { return rank(a) < rank(b); });
@@ -172,6 +174,8 @@ class KeyAlterer {
       index.parts.push_back({period.start, 0, ""});
     }
     for (KeyPart& part : index.parts) {
+      if (part.column.empty() && index.kind == Index::Kind::primary)
+        sys::fail("its primary key has an expression");
       if (part.column.empty()) continue;
       Column& column = column_named(part.column);
       part.column = column.name;

@@ -254,9 +254,11 @@ class Catalog::Step {
 
   // MariaDB turns a partition into a table, and a table into a partition.
   void convert_partition() {
-    for (const Name& other : statement_.names(Role::exchanged)) {
-      Cursor in(sql_, context_.dialect);
-      while (!in.at("WITH TABLE") && !in.at("TO TABLE") && !in.at("CONVERT TABLE")) in.take();
+    const std::vector<Name> others = statement_.names(Role::exchanged);
+    if (others.empty()) return;
+    Cursor in(sql_, context_.dialect);
+    while (!in.at("WITH TABLE") && !in.at("TO TABLE") && !in.at("CONVERT TABLE")) in.take();
+    for (const Name& other : others) {
       if (in.at("TO")) record(std::nullopt, other, copy_of(subject(), other), {});
       if (in.at("CONVERT")) drop(other);
     }

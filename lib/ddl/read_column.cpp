@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "ddl/clauses.hpp"
+#include "sys/encoding.hpp"
+#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::ddl {
@@ -114,6 +116,7 @@ class ColumnReader {
     if (type == "float" && !scale && size > 24U) type = "double";
     if (type == "time" || type == "datetime" || type == "timestamp") {
       column_.scale = size.value_or(0);
+      if (column_.scale > 6) sys::fail("column {} has more than 6 digits after its seconds", column_.name);
     } else if (type == "decimal" || scale) {
       column_.length = size > 0U ? *size : 10;
       column_.scale = scale.value_or(0);
@@ -317,6 +320,9 @@ std::string expression_text(std::span<const Token> tokens) {
     previous_end = token.text.data() + token.text.size();
     if (token.kind == Token::Kind::quoted_name) {
       sql += quote_name(token.value);
+    } else if (token.kind == Token::Kind::string && !sys::is_utf8(token.value)) {
+      sys::append_hex(sql.append(sql.empty() || sql.ends_with(' ') ? "X'" : " X'"), token.value);
+      sql += '\'';
     } else {
       sql += token.kind == Token::Kind::string ? quote_string(token.value) : token.text;
     }

@@ -1,4 +1,5 @@
 #include "ddl/clauses.hpp"
+#include "ddl/limits.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::ddl {
@@ -19,6 +20,7 @@ std::vector<std::string> read_names(Cursor& in) {
     names.push_back(in.name());
     in.skip_item();
   } while (in.accept(","));
+  require_at_most(kMostKeyParts, names.size(), "columns in a key");
   in.expect(")");
   return names;
 }
@@ -54,6 +56,9 @@ class TableReader {
         read_alteration();
       }
     }
+    const std::size_t count = out_.columns.size() + out_.edits.size() + out_.keys.size() + out_.drops.size() +
+                              out_.index_renames.size();
+    require_at_most(kMostClauses, count, "clauses");
     return std::move(out_);
   }
 
@@ -166,6 +171,7 @@ class TableReader {
       in_.accept_any("ASC DESC");
       in_.accept("WITHOUT OVERLAPS");
     } while (in_.accept(","));
+    require_at_most(kMostKeyParts, key.index.parts.size(), "columns in a key");
     in_.expect(")");
     while (!at_rest_end()) {
       key.index.implied |= in_.at("COMMENT") && in_.peek(1).value == kImpliedIndex;

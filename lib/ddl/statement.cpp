@@ -1,6 +1,6 @@
 #include "ddl/statement.hpp"
 
-#include <algorithm>
+#include <set>
 #include <utility>
 
 #include "ddl/cursor.hpp"
@@ -81,7 +81,7 @@ class QueryScan {
 
   void read_table() {
     Mention table = in_.qualified_name(db_, Role::used);
-    if (!table.qualified && std::count(subqueries_.begin(), subqueries_.end(), table.name.name) > 0) return;
+    if (!table.qualified && subqueries_.contains(table.name.name)) return;
     const Token& next = in_.peek();
     table.takes_alias =
         levels_.back().in_from &&
@@ -104,7 +104,7 @@ class QueryScan {
     const bool is_clause_of_other = in_.previous().is_any("KEY FOR ON .");  // As in FOR UPDATE.
     if (in_.peek().is_name() && !in_.at("RECURSIVE") &&
         (in_.previous().is_any("WITH RECURSIVE") || (in_.peek(1).is("AS") && in_.peek(2).is("(")))) {
-      subqueries_.push_back(in_.peek().value);
+      subqueries_.insert(in_.peek().value);
     }
     const Token& token = in_.take();
     Level& level = levels_.back();
@@ -126,7 +126,7 @@ class QueryScan {
   std::string db_;
   std::vector<Mention>& found_;
   std::vector<Level> levels_{Level{}};
-  std::vector<std::string> subqueries_;  // The names that WITH gives, which are no tables.
+  std::set<std::string> subqueries_;  // The names that WITH gives, which are no tables.
   bool table_is_next_ = false;
 };
 
@@ -272,7 +272,9 @@ class Classifier {
       out_.selects = true;
       scan_query(db_);
     } else if (in_.accept("START TRANSACTION")) {
-      if (in_.at_end()) out_.runnable_size = offset;
+      // Only as the server writes it, so that these are the last bytes in any character set.
+      if (offset + std::string_view("START TRANSACTION").size() == out_.runnable_size)
+        out_.runnable_size = offset;
     } else {
       in_.take();
     }

@@ -51,11 +51,6 @@ std::string_view follow_use(std::string_view sql, ddl::Context& context) {
   return sql.substr(in.end_of_previous());
 }
 
-bool is_utf8_text(const ddl::Table& table) {
-  return std::all_of(table.columns.begin(), table.columns.end(),
-                     [](const ddl::Column& column) { return sys::is_utf8(column.name); });
-}
-
 }  // namespace
 
 SchemaFile::SchemaFile(std::string path) : path_(std::move(path)), text_(read_script(path_)) {
@@ -87,7 +82,7 @@ ddl::Catalog SchemaFile::interpret(const ddl::Dialect& dialect) {
   if (all.tables().empty()) sys::fail("{} holds no CREATE TABLE; make it with mysqldump --no-data", path_);
   ddl::Catalog placed = all;
   for (const auto& [name, entry] : all.tables()) {
-    if (entry.table && !is_utf8_text(*entry.table))
+    if (entry.table && !sys::is_utf8(ddl::to_sql(*entry.table)))
       sys::fail("{}: the text of table {} is not UTF-8", path_, name.name);
     if (!entry.table && name.db.empty()) sys::fail("{}: table {}: {}", path_, name.name, entry.doubt);
     if (!entry.table) placed.put(name, {nullptr, fmt::format("in {}, {}", path_, entry.doubt)});

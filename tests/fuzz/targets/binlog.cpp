@@ -37,7 +37,11 @@ void exercise(std::string_view input) {
 
   test::Trickle written(std::move(stream.text), SIZE_MAX);
   try {
-    for (changes::Reader reader(written); reader.next();) continue;
+    for (changes::Reader reader(written); const auto block = reader.next();) {
+      for (const changes::Record& record : block->records) {
+        if (record.op == changes::Op::commit) changes::Position::parse(record.position);
+      }
+    }
   } catch (const sys::Error& error) {
     require(false, fmt::format("the stream can be read ({})", error.what()));
   }

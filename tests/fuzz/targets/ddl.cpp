@@ -1,5 +1,8 @@
-// Scripts of DDL, as each kind of server reads them.
+// Scripts of DDL, as each kind of server reads them, and what filters, masks and renames make of them.
 
+#include "binlog/mask/declarations.hpp"
+#include "binlog/schema/describe.hpp"
+#include "binlog/schema/policy.hpp"
 #include "ddl/catalog.hpp"
 #include "ddl/rename.hpp"
 #include "fuzz.hpp"
@@ -8,12 +11,19 @@ namespace millrace::fuzz {
 namespace {
 
 void follow(std::string_view script, const ddl::Context& context) {
+  static const binlog::schema::Policy policy(changes::Filter({}, {"*.u*"}), {});
+  binlog::mask::Rules rules;
+  rules.add(binlog::mask::Treatment::mask, "*.t.a");
+  rules.add(binlog::mask::Treatment::drop, "*.t.b");
   ddl::Catalog catalog;
   for (const std::string_view sql : ddl::split_script(script, context.dialect)) {
+    accepts([&] { policy.admit({context.db, std::string(sql)}, context.dialect, catalog); });
+    accepts([&] { binlog::mask::redeclare(sql, context.db, context.dialect, rules); });
     for (const ddl::TableChange& change : catalog.apply(sql, context)) {
-      if (change.after) accepts([&] { ddl::parse_table(ddl::to_sql(*change.after), context); });
+      if (!change.after) continue;
+      const changes::Table table = binlog::schema::stream_table(*change.after);
+      accepts([&] { ddl::parse_table(table.definition, {context.db, context.dialect.plain()}); });
     }
-    accepts([&] { ddl::added_columns(sql, context); });
     accepts([&] {
       ddl::rename(sql, context.db, context.dialect,
                   [](const ddl::Name& name) { return ddl::Name{"to", name.name}; });

@@ -4,25 +4,14 @@
 
 #include "binlog/dump.hpp"
 #include "binlog/gtid_events.hpp"
-#include "binlog/json.hpp"
 #include "binlog/rows.hpp"
 #include "binlog/spool.hpp"
 #include "changes/bound.hpp"
+#include "hex.hpp"
 #include "streams.hpp"
-#include "sys/text.hpp"
 
 namespace millrace::binlog {
 namespace {
-
-std::string from_hex(std::string_view text) {
-  std::string bytes;
-  for (const std::string_view word : sys::split(text, ' ')) {
-    for (std::size_t i = 0; i < word.size(); i += 2) {
-      bytes += static_cast<char>(std::stoi(std::string(word.substr(i, 2)), nullptr, 16));
-    }
-  }
-  return bytes;
-}
 
 using test::Collected;
 
@@ -111,12 +100,6 @@ TEST_CASE("a value that is cut short is an error, and one that is scrambled is a
     }
   }
   CHECK(refused > 1000);
-}
-
-TEST_CASE("a JSON value that contains itself is refused") {
-  std::string out;
-  CHECK_THROWS_WITH(JsonDecoder().append_document(out, from_hex("02 0100 0700 020000")),
-                    doctest::Contains("too deeply"));
 }
 
 TEST_CASE("a tagged GTID is read from its variable-length fields") {

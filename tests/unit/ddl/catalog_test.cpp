@@ -80,6 +80,39 @@ TEST_CASE("statements shape a table") {
   }
 }
 
+TEST_CASE("a definition that no server takes leaves its table in doubt") {
+  const std::pair<const char*, const char*> cases[] = {
+      {"CREATE TABLE t (a TIME(7))", "more than 6 digits"},
+      {"CREATE TABLE t (a INT, PRIMARY KEY ((a + 1)))", "primary key has an expression"},
+      {"CREATE TABLE t (a INT); ALTER TABLE t RENAME COLUMN a TO ``", "a column has no name"},
+  };
+  for (const auto& [script, doubt] : cases)
+    CHECK(shape_after(script, kMysql).find(doubt) != std::string::npos);
+}
+
+TEST_CASE("a table past a limit is in doubt, and one at the limit is known") {
+  const auto doubt = [](std::string sql, std::string_view item, int count, std::string_view end) {
+    while (count-- > 0) sql += item;
+    return Catalog().apply(sql.append(end), kMysql).at(0).doubt;
+  };
+  const auto past = [](const std::string& limit) {
+    return "a statement on it was not understood (it has more than " + limit + ")";
+  };
+  CHECK(doubt("CREATE TABLE t (a INT", ", KEY (a)", 256, ")") == "");
+  CHECK(doubt("CREATE TABLE t (a INT", ", KEY (a)", 257, ")") == past("256 indexes"));
+  CHECK(doubt("CREATE TABLE t (a INT, KEY (a", ", a", 63, "))") == "");
+  CHECK(doubt("CREATE TABLE t (a INT, KEY (a", ", a", 64, "))") == past("64 columns in a key"));
+  CHECK(doubt("CREATE TABLE t (a INT, FOREIGN KEY (a", ", a", 64, ") REFERENCES p)") ==
+        past("64 columns in a key"));
+  CHECK(doubt("CREATE TABLE t (a INT", ", a INT", 8192, ")") == past("8192 columns"));
+  CHECK(doubt("CREATE TABLE t (a INT", ", a INT", 20000, ")") == past("20000 clauses"));
+}
+
+TEST_CASE("raw bytes in an expression are printed as hexadecimal") {
+  CHECK(shape_after("CREATE TABLE t (a BLOB DEFAULT (CONCAT(_binary'\xff', 'a')))", kMysql) ==
+        "(a blob DEFAULT (CONCAT(_binary X'ff', 'a')))");
+}
+
 TEST_CASE("an alteration tells where each column came from, and what old rows get") {
   Catalog catalog;
   const auto changes =

@@ -104,6 +104,7 @@ TEST_CASE("a statement's particulars") {
   CHECK(!classify("CREATE TABLE t (a INT) PARTITION BY LIST (a) (PARTITION p VALUES IN (1))", "d", kMysql)
              .selects);
   CHECK(classify("CREATE TABLE t (a INT) START TRANSACTION", "d", kMysql).runnable_size == 23);
+  CHECK(classify("CREATE TABLE t (a INT) START TRANSACTION #\ufffd", "d", kMysql).runnable_size == 45);
   CHECK(classify("ALTER TABLE t TRUNCATE PARTITION p", "d", kMysql).moves_partition_rows);
 }
 

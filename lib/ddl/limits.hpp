@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "sys/error.hpp"
+
+// Each is at least twice what any server allows. Work on a table grows faster than these counts.
+namespace millrace::ddl {
+
+inline constexpr std::size_t kMostColumns = 8192;
+inline constexpr std::size_t kMostIndexes = 256;
+inline constexpr std::size_t kMostKeyParts = 64;
+
+// Of one statement, which may drop every column and index and add as many.
+inline constexpr std::size_t kMostClauses = 20000;
+
+inline void require_at_most(std::size_t most, std::size_t count, std::string_view things) {
+  if (count > most) sys::fail("it has more than {} {}", most, things);
+}
+
+}  // namespace millrace::ddl
