@@ -1,5 +1,6 @@
 // Events and values: whatever binlog-fetch makes of a file, row-sink's reader must take.
 
+#include "binlog/bytes.hpp"
 #include "binlog/files.hpp"
 #include "binlog/schema/history.hpp"
 #include "changes/reader.hpp"
@@ -9,21 +10,39 @@
 namespace millrace::fuzz {
 namespace {
 
+constexpr std::size_t kSizeField = 9;
+constexpr std::size_t kOffsetField = 13;
+
+// The whole events at the front of a file.
+std::vector<std::string_view> events_in(std::string_view file) {
+  std::vector<std::string_view> events;
+  accepts([&] {
+    binlog::Bytes in(file);
+    in.take(changes::kFirstOffset);
+    while (!in.empty()) events.push_back(in.take(binlog::event_size(in.rest())));
+  });
+  return events;
+}
+
 // Each header says where its event ends, which would stop all that follows a change of size.
-std::string without_offsets(std::string file) {
-  constexpr std::size_t kOffsetField = 13;
-  for (std::size_t at = changes::kFirstOffset; at + binlog::kHeaderSize <= file.size();) {
-    const std::size_t size = binlog::event_size(std::string_view(file).substr(at));
-    if (at != changes::kFirstOffset) file.replace(at + kOffsetField, 4, 4, '\0');
-    at += std::max(size, binlog::kHeaderSize);
+std::string without_offsets(std::string_view input) {
+  std::string file(input);
+  for (const std::string_view event : events_in(input)) {
+    file.replace(static_cast<std::size_t>(event.data() - input.data()) + kOffsetField, 4, 4, '\0');
   }
   return file;
+}
+
+std::string with_right_size(std::string event) {
+  std::string size;
+  binlog::append_little(size, event.size(), 4);
+  return event.size() < binlog::kHeaderSize ? "" : event.replace(kSizeField, 4, size);
 }
 
 }  // namespace
 
 void exercise(std::string_view input) {
-  const std::string paths[] = {as_file(without_offsets(std::string(input)))};
+  const std::string paths[] = {as_file(without_offsets(input))};
   const binlog::Selection selection;
   binlog::schema::History catalog(binlog::schema::Policy(selection), {});
   test::Collected stream;
@@ -48,3 +67,19 @@ void exercise(std::string_view input) {
 }
 
 }  // namespace millrace::fuzz
+
+extern "C" std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_t room);
+
+// A blind change of length breaks the frame, so most changes stay inside one event and mend its size.
+extern "C" std::size_t LLVMFuzzerCustomMutator(char* data, std::size_t size, std::size_t room,
+                                               unsigned seed) {
+  std::string file(data, size);
+  const auto events = millrace::fuzz::events_in(file);
+  if (events.empty() || seed % 8 == 0) return LLVMFuzzerMutate(data, size, room);
+  const std::string_view old = events[seed / 8 % events.size()];
+  std::string event = std::string(old) + std::string(64, '\0');
+  event.resize(LLVMFuzzerMutate(event.data(), old.size(), event.size()));
+  file.replace(static_cast<std::size_t>(old.data() - file.data()), old.size(),
+               millrace::fuzz::with_right_size(event));
+  return file.copy(data, room);
+}
