@@ -48,6 +48,14 @@ std::string encoding_sql(const Encoding& encoding) {
          (encoding.collation.empty() ? "" : " COLLATE " + encoding.collation);
 }
 
+// A column whose character set is not known would read back with the table's, which may have come later.
+std::string table_encoding_sql(const Table& table) {
+  const auto is_open = [](const Column& column) {
+    return (column.is_text() || column.has_labels()) && column.encoding.charset.empty();
+  };
+  return std::ranges::any_of(table.columns, is_open) ? "" : encoding_sql(table.encoding);
+}
+
 std::string type_sql(const Column& column) {
   std::string sql = column.type;
   if (column.has_labels()) {
@@ -225,7 +233,7 @@ std::string to_sql(const Table& table) {
   }
   if (!period.empty()) items.push_back("PERIOD FOR SYSTEM_TIME " + quoted_list(period, quote_name));
   return fmt::format("CREATE TABLE {} ({}){}{}{}{}", quote_name(table.name.name), sys::join(items, ", "),
-                     table.engine.empty() ? "" : " ENGINE=" + table.engine, encoding_sql(table.encoding),
+                     table.engine.empty() ? "" : " ENGINE=" + table.engine, table_encoding_sql(table),
                      table.sequence ? " SEQUENCE=1" : "",
                      table.system_versioned ? " WITH SYSTEM VERSIONING" : "");
 }

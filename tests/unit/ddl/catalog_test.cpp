@@ -57,6 +57,8 @@ TEST_CASE("statements shape a table") {
        "(a int GENERATED ALWAYS AS (1) VIRTUAL)"},
       {kMysql, "CREATE TABLE t (a CHAR(2) UNIQUE); ALTER TABLE t ADD a TEXT, DROP a",
        "(a text, UNIQUE KEY a (a(2)))"},
+      {kMysql, "CREATE TABLE t (a TEXT); ALTER TABLE t CHARSET gbk, ADD b TEXT",
+       "(a text, b text CHARACTER SET gbk)"},
       {kMysql, "CREATE TABLE t (a INT); CREATE TABLE IF NOT EXISTS t (b INT)", "(a int)"},
       {kMysql, "CREATE TABLE t (a INT REFERENCES p (a))", "(a int)"},
       {kMariadb, "CREATE TABLE t (a INT REFERENCES p (a) ON DELETE SET NULL); RENAME TABLE t TO u, u TO t",
