@@ -11,6 +11,7 @@
 #include "binlog/stop.hpp"
 #include "cli/options.hpp"
 #include "cli/program.hpp"
+#include "sys/home.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::binlog {
@@ -23,7 +24,7 @@ struct Settings {
   Selection selection;
   std::optional<mysql::Url> url;
   std::vector<std::string> files;
-  std::string state = schema::default_state_directory();
+  std::string state = sys::state_directory().value_or("");
   std::string schema_file;
   OutletOptions outlet;
 };

@@ -12,13 +12,13 @@
 #include "binlog/stop.hpp"
 #include "cli/terminal.hpp"
 #include "sys/backoff.hpp"
+#include "sys/clock.hpp"
 #include "sys/host.hpp"
 
 namespace millrace::binlog {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 using Kind = Bound::Kind;
 
 constexpr sys::Backoff kBackoff{100ms, 5s};
@@ -102,11 +102,11 @@ class Follower {
   bool await(Dump& dump) {
     mark_progress_if_due();
     writer_.flush();
-    const sys::Time deadline = Clock::now() + Dump::kLongestSilence;
+    const sys::Time deadline = sys::now() + Dump::kLongestSilence;
     while (!dump.wait_readable(kLookAround)) {
       check_reader();
       if (stop_requested()) return false;
-      if (Clock::now() > deadline && !dump.wait_readable(0s)) {
+      if (sys::now() > deadline && !dump.wait_readable(0s)) {
         throw mysql::Error(kServerLost, fmt::format("{}: no heartbeat for {}", url_.text(),
                                                     sys::format_duration(Dump::kLongestSilence)));
       }
@@ -115,10 +115,10 @@ class Follower {
   }
 
   void mark_progress_if_due() {
-    if (Clock::now() < next_progress_) return;
+    if (sys::now() < next_progress_) return;
     relay_.mark_progress();
     writer_.flush();
-    next_progress_ = Clock::now() + kProgressInterval;
+    next_progress_ = sys::now() + kProgressInterval;
   }
 
   void back_off(const mysql::Error& error) {
@@ -126,15 +126,15 @@ class Follower {
     writer_.flush();
     if (failures_++ == 0) {
       cli::say(fmt::format("{}; reconnecting", error.what()));
-      failed_since_ = Clock::now();
+      failed_since_ = sys::now();
       failed_at_ = relay_.position().point;
-    } else if (retry_for_ && Clock::now() - failed_since_ >= *retry_for_) {
+    } else if (retry_for_ && sys::now() - failed_since_ >= *retry_for_) {
       sys::fail("{}; gave up after {}", error.what(), sys::format_duration(*retry_for_));
     }
-    const sys::Time resume = Clock::now() + kBackoff.pause(failures_, sys::random_bits());
-    while (Clock::now() < resume && !stop_requested()) {
+    const sys::Time resume = sys::now() + kBackoff.pause(failures_, sys::random_bits());
+    while (sys::now() < resume && !stop_requested()) {
       check_reader();
-      std::this_thread::sleep_until(std::min(resume, Clock::now() + kLookAround));
+      std::this_thread::sleep_until(std::min(resume, sys::now() + kLookAround));
     }
   }
 
@@ -150,7 +150,7 @@ class Follower {
   std::uint64_t failures_ = 0;
   changes::LogPoint failed_at_;
   sys::Time failed_since_;
-  sys::Time next_progress_ = Clock::now() + kProgressInterval;
+  sys::Time next_progress_ = sys::now() + kProgressInterval;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "binlog/assembler.hpp"
 #include "binlog/dump.hpp"
 #include "mysql/system_zone.hpp"
+#include "sys/clock.hpp"
 #include "sys/encoding.hpp"
 #include "sys/text.hpp"
 
@@ -106,9 +107,9 @@ std::vector<std::string> prepared_transactions(mysql::Connection& connection) {
 }
 
 void await_prepared_transactions(mysql::Connection& connection, sys::Duration patience) {
-  const sys::Time deadline = std::chrono::steady_clock::now() + patience;
+  const sys::Time deadline = sys::now() + patience;
   for (std::vector<std::string> awaited = prepared_transactions(connection); !awaited.empty();) {
-    if (std::chrono::steady_clock::now() > deadline) {
+    if (sys::now() > deadline) {
       sys::fail("the XA transaction {} is still prepared after {}; commit it or roll it back, and try again",
                 awaited.front(), sys::format_duration(patience));
     }

@@ -6,6 +6,7 @@
 #include "binlog/stop.hpp"
 #include "changes/record_json.hpp"
 #include "changes/record_parser.hpp"
+#include "sys/clock.hpp"
 
 namespace millrace::binlog {
 namespace {
@@ -75,7 +76,7 @@ cli::Controls Tap::controls() {
           .stop = request_stop,
           .progress =
               [this, pace = changes::Pace()]() mutable {
-                return pace.describe(headway(), std::chrono::steady_clock::now(), std::time(nullptr));
+                return pace.describe(headway(), sys::now(), std::time(nullptr));
               }};
 }
 

@@ -6,6 +6,7 @@
 #include "binlog/schema/logged.hpp"
 #include "binlog/stop.hpp"
 #include "ddl/cursor.hpp"
+#include "sys/clock.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::binlog::schema {
@@ -389,7 +390,7 @@ void History::passed(const Position& position, bool is_last) {
   const bool is_new_file =
       position.point.file != recorded_->point.file || position.file_created != recorded_->file_created;
   if (is_new_file || !position.is_same_server(*recorded_)) record({position, {}});
-  const sys::Time now = std::chrono::steady_clock::now();
+  const sys::Time now = sys::now();
   if (!recorded_ || (now < next_note_ && !is_last)) return;
   next_note_ = now + kNoteInterval;
   with_store([&] { store_.advance(position); });

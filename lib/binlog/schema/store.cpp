@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <cstdlib>
 
 #include "sys/atomic_file.hpp"
 #include "sys/directory.hpp"
@@ -84,15 +83,9 @@ struct stat status_of(const std::string& path) {
 
 }  // namespace
 
-std::string default_state_directory() {
-  const char* state = std::getenv("XDG_STATE_HOME");
-  if (state != nullptr && *state != '\0') return std::string(state) + "/millrace";
-  const char* home = std::getenv("HOME");
-  return home != nullptr && *home != '\0' ? std::string(home) + "/.local/state/millrace" : "";
-}
-
 std::string Store::folder_of(const Position& position) const {
-  if (state_directory_.empty()) sys::fail("HOME is not set, so the schema history needs --state DIR");
+  if (state_directory_.empty())
+    sys::fail("this user has no home directory, so the schema history needs --state DIR");
   return state_directory_ + "/schema/" + position.source();
 }
 

@@ -9,9 +9,6 @@
 
 namespace millrace::binlog::schema {
 
-// $XDG_STATE_HOME/millrace or ~/.local/state/millrace. Empty if neither variable is set.
-std::string default_state_directory();
-
 // The lineages under a state directory: a folder for each source, and a file for each lineage. Any number
 // of processes may share them, and may extend the same lineage, since all find the same changes in a log.
 class Store {

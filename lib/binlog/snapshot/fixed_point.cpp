@@ -11,6 +11,7 @@
 #include "binlog/stop.hpp"
 #include "mysql/quote.hpp"
 #include "sys/backoff.hpp"
+#include "sys/clock.hpp"
 #include "sys/host.hpp"
 #include "sys/text.hpp"
 
@@ -86,7 +87,7 @@ bool is_obstacle(const mysql::Error& error) {
 FixedPoint::FixedPoint(const mysql::Url& url) : transaction_(open_session(url)), side_(open_session(url)) {}
 
 FixedPoint FixedPoint::take(const mysql::Url& url, const changes::Filter& filter) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  const auto deadline = sys::now() + kPatience;
   for (std::uint64_t failures = 1;; ++failures) {
     std::string obstacle;
     try {
@@ -100,7 +101,7 @@ FixedPoint FixedPoint::take(const mysql::Url& url, const changes::Filter& filter
       if (!is_obstacle(error)) throw;
       obstacle = error.what();
     }
-    if (stop_requested() || std::chrono::steady_clock::now() > deadline) {
+    if (stop_requested() || sys::now() > deadline) {
       sys::fail(
           "the source never stood still for the moment that a snapshot needs ({}); run the same line again "
           "when its long statements have finished",

@@ -7,6 +7,7 @@
 
 #include "cli/terminal.hpp"
 #include "mysql/quote.hpp"
+#include "sys/clock.hpp"
 
 namespace millrace::binlog::snapshot {
 
@@ -46,7 +47,7 @@ void Watchdog::released(std::size_t count) {
 void Watchdog::watch() {
   try {
     for (sys::Duration round{}; pause(std::max<sys::Duration>(500ms, 4 * round));) {
-      const auto started = std::chrono::steady_clock::now();
+      const auto started = sys::now();
       // The second look leaves out the tables that were let go during the first.
       if (source_is_blocked(kPatienceSeconds) && source_is_blocked(1)) {
         give_up(
@@ -54,7 +55,7 @@ void Watchdog::watch() {
                         "others; run the same line again when that has finished",
                         waiting_statement()));
       }
-      round = std::min<sys::Duration>(std::chrono::steady_clock::now() - started, 2s);
+      round = std::min<sys::Duration>(sys::now() - started, 2s);
     }
   } catch (const std::exception& error) {
     give_up(fmt::format("the snapshot can no longer tell whether it holds up the source: {}", error.what()));
