@@ -212,6 +212,11 @@ bool Table::needs_hash_column(const Index& index) const {
 }
 
 bool same_name(std::string_view a, std::string_view b) {
+  // A wide table compares each name with every other, and most are ASCII with a common start.
+  std::size_t alike = 0;
+  while (alike < std::min(a.size(), b.size()) && a[alike] == b[alike] && (a[alike] & 0x80) == 0) ++alike;
+  a.remove_prefix(alike);
+  b.remove_prefix(alike);
   while (!a.empty() && !b.empty()) {
     if (take_lower(a) != take_lower(b)) return false;
   }

@@ -110,6 +110,12 @@ TEST_CASE("a table past a limit is in doubt, and one at the limit is known") {
   CHECK(doubt("CREATE TABLE t (a INT", ", a INT", 20000, ")") == past("20000 clauses"));
 }
 
+TEST_CASE("names are the same in any letter case") {
+  CHECK(same_name("prix_Été", "prix_éTÉ"));
+  CHECK(!same_name("prix_é", "prix_è"));
+  CHECK(!same_name("prix", "prix_"));
+}
+
 TEST_CASE("raw bytes in an expression are printed as hexadecimal") {
   CHECK(shape_after("CREATE TABLE t (a BLOB DEFAULT (CONCAT(_binary'\xff', 'a')))", kMysql) ==
         "(a blob DEFAULT (CONCAT(_binary X'ff', 'a')))");
