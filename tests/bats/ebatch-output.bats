@@ -74,6 +74,9 @@ load helpers/ebatch
   long=$(printf 'x%.0s' {1..300})
   ebatch --results deep/out echo ::: .. . '' ../../up '\..' "$long" "${long}y"
   ebatch --results 'deep/named/{}' echo ::: ../../up
+  ebatch --results 'deep/named/{1}{2}/' echo ::: . ::: .
+  ebatch --results 'deep/named/.{}/' echo ::: .
+  ebatch --results 'deep/named/{}./' echo ::: .
   same "$(ls . deep)" '.:\ndeep\n\ndeep:\nnamed\nout'
   same "$(find deep/out/1 -mindepth 2 -name stdout | wc -l)" 7
 }

@@ -74,7 +74,13 @@ std::string ResultFiles::expand(const Job& job, unsigned slot) const {
   for (std::size_t n = 0; n < pattern_.placeholders.size(); ++n) {
     std::string value = sys::join(pattern_.placeholders[n].values(job.arguments, job.seq, slot), " ");
     std::ranges::replace(value, '\0', ' ');
-    path += (path.empty() ? value : without_way_up(value)) + pattern_.literals[n + 1];
+    // The text on either side of a value may complete a ".." with it.
+    const std::string& after = pattern_.literals[n + 1];
+    const std::size_t name_start = path.rfind('/') + 1;
+    const std::size_t name_end = std::min(after.find('/'), after.size());
+    const std::string names = path.substr(name_start) + value + after.substr(0, name_end);
+    path.replace(name_start, path.npos, path.empty() ? names : without_way_up(names));
+    path += after.substr(name_end);
   }
   return path;
 }
