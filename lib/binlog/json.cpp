@@ -34,23 +34,6 @@ std::string_view read_string(Bytes& in) {
   fail_damaged("a JSON string's length is impossible");
 }
 
-// The server has two short escapes more than we do.
-void print_string(std::string& out, std::string_view text) {
-  const std::size_t start = out.size();
-  sys::append_json_string(out, text);
-  if (out.size() - start == text.size() + 2 || text.find_first_of("\b\f") == std::string_view::npos) return;
-  const std::string escaped = out.substr(start);
-  out.resize(start);
-  for (std::string_view rest = escaped; !rest.empty();) {
-    const std::string_view brief = rest.starts_with("\\u0008")   ? "\\b"
-                                   : rest.starts_with("\\u000c") ? "\\f"
-                                                                 : "";
-    const std::size_t size = !brief.empty() ? 6 : rest[0] == '\\' ? 2 : 1;
-    out += brief.empty() ? rest.substr(0, size) : brief;
-    rest.remove_prefix(size);
-  }
-}
-
 // The shortest digits, with an exponent only beyond 15 places, and never in the shape of an integer.
 void print_double(std::string& out, double number) {
   if (!std::isfinite(number)) fail_damaged("a JSON number is not finite");
@@ -151,7 +134,7 @@ void JsonDecoder::print_value(std::uint8_t type, Bytes in) {
     case uint32: return sys::append_number(text_, in.little(4));
     case uint64: return sys::append_number(text_, in.little(8));
     case double_: return print_double(text_, std::bit_cast<double>(in.little(8)));
-    case string: return print_string(text_, claim(read_string(in)));
+    case string: return sys::append_json_string(text_, claim(read_string(in)));
     case opaque: return print_opaque(in);
     default: break;
   }
@@ -176,7 +159,7 @@ void JsonDecoder::print_container(std::string_view bytes, bool is_object, std::s
     path_.back().index = i;
     if (is_object) {
       Bytes key = from_offset(bytes, keys.little(width));
-      print_string(text_, path_.back().key = claim(key.take(keys.u16())));
+      sys::append_json_string(text_, path_.back().key = claim(key.take(keys.u16())));
       text_ += ": ";
     }
     const std::uint8_t type = values.byte();
@@ -211,7 +194,7 @@ void JsonDecoder::print_opaque(Bytes in) {
       changes::append_datetime(text_, unpack_datetime(value.little_signed(8)), 6);
       return note_type(sql_type == datetime ? "datetime" : "timestamp");
     case var_string:
-      if (sys::is_utf8(value.rest())) return print_string(text_, value.rest());
+      if (sys::is_utf8(value.rest())) return sys::append_json_string(text_, value.rest());
       [[fallthrough]];
     default:
       print_base64(text_, sql_type, value.rest());
@@ -227,7 +210,7 @@ void JsonDecoder::note_type(std::string_view type) {
     } else if (is_plain_key(step.key)) {
       path.append(".").append(step.key);
     } else {
-      print_string(path.append("."), step.key);
+      sys::append_json_string(path.append("."), step.key);
     }
   }
   types_.push_back({std::move(path), type});

@@ -11,7 +11,8 @@ namespace millrace::changes {
 struct Json {
   enum class Kind : std::uint8_t { null, boolean, number, string, array, object };
 
-  static constexpr int kDeepest = 128;  // Of arrays and objects. MySQL stops at 100.
+  static constexpr int kDeepest =
+      256;  // Of arrays and objects: room for the deepest value that a binlog may hold.
 
   Kind kind = Kind::null;
   std::string text;            // A string's content, or any other scalar as it was written.

@@ -1,6 +1,5 @@
 #include "mysql/url.hpp"
 
-#include <arpa/inet.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include "mysql/option_file.hpp"
 #include "sys/encoding.hpp"
 #include "sys/error.hpp"
+#include "sys/host.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::mysql {
@@ -104,17 +104,9 @@ Choices set_options(Url& url, std::string_view query) {
   return choices;
 }
 
-bool is_loopback(const std::string& host) {
-  in_addr v4{};
-  in6_addr v6{};
-  if (::inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
-  if (::inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
-  return sys::equal_ignoring_case(host, "localhost");
-}
-
 SslMode default_ssl_mode(const Url& url) {
   if (!url.socket.empty()) return SslMode::disabled;
-  return is_loopback(url.host) && url.ssl_ca.empty() ? SslMode::on_demand : SslMode::verify_identity;
+  return sys::is_loopback(url.host) && url.ssl_ca.empty() ? SslMode::on_demand : SslMode::verify_identity;
 }
 
 Credentials stored_credentials(const std::string& defaults_file) {

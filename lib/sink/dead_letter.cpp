@@ -1,7 +1,6 @@
 #include "sink/dead_letter.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "sys/atomic_file.hpp"
@@ -29,8 +28,7 @@ DeadLetter::DeadLetter(std::string path, const TaskState& stored)
       pending_path_(path_ + ".pending"),
       file_(sys::open_file(path_, O_RDWR | O_CREAT | O_APPEND, 0600)),
       stage_(stage_of(stored)) {
-  if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0)
-    sys::fail_errno("lock {}, which one task has to itself", path_);
+  if (!sys::try_lock(file_.get(), path_)) sys::fail("{} is in use by another task; name another file", path_);
   sys::sync_directory(sys::parent_directory(path_));
   size_ = sys::file_size(file_.get(), path_);
   take_back_pending();
@@ -45,7 +43,7 @@ DeadLetter::DeadLetter(std::string path, const TaskState& stored)
 
 // The note has three lines: its version, the file's size and the stage.
 void DeadLetter::take_back_pending() {
-  if (::access(pending_path_.c_str(), F_OK) != 0) return;
+  if (!sys::exists(pending_path_)) return;
   const std::string note = sys::read_file(pending_path_);
   const auto lines = sys::split(note, '\n');
   const auto version = sys::to_number<unsigned>(lines[0]);
@@ -93,7 +91,7 @@ void DeadLetter::keep(const TaskState& stored) {
 
 void DeadLetter::cut_to(std::uint64_t size) {
   if (size >= size_) return;
-  if (::ftruncate(file_.get(), static_cast<off_t>(size)) != 0) sys::fail_errno("truncate {}", path_);
+  sys::truncate_file(file_.get(), size, path_);
   sys::sync_file(file_.get(), path_);
   size_ = size;
 }

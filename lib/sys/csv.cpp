@@ -48,6 +48,7 @@ std::size_t CsvParser::parse(std::string_view text) {
   fields_.clear();
   with_doubled_quotes_.clear();
   for (std::size_t at = 0;; ++at) {
+    if (fields_.size() == kMostFields) fail("the row has more than {} fields", kMostFields);
     const std::size_t first = skip_spaces(text, at, separator_);
     if (first < text.size() && text[first] == '"') {
       bool saw_doubled = false;

@@ -9,6 +9,8 @@
 // a field (spaces aside), so that 5" disk is plain text.
 namespace millrace::sys {
 
+inline constexpr std::size_t kMostFields = 10'000'000;
+
 // Just past the line end of the record that `text` starts with, or npos if it has none. With
 // `inside_quotes`, `text` starts in the middle of a quoted field.
 std::size_t csv_record_end(std::string_view text, char separator, bool inside_quotes = false);
@@ -19,7 +21,7 @@ class CsvParser {
 
   // Takes the record that `text` starts with, and returns its size with its line end. Returns 0 if `text`
   // ends before that line end. Throws an Error, to which the caller adds the place, for text after a
-  // closing quote.
+  // closing quote and for more than kMostFields.
   std::size_t parse(std::string_view text);
 
   // Without their quotes. They point into `text` or into this object, and last until the next parse().

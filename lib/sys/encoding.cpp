@@ -46,10 +46,10 @@ std::size_t next_to_escape(std::string_view text, std::size_t at) {
 }
 
 void append_escape(std::string& out, char c) {
-  constexpr std::string_view kShort = "\"\\\n\r\t";
+  constexpr std::string_view kShort = "\"\\\b\f\n\r\t";
   if (const std::size_t which = kShort.find(c); which != std::string_view::npos) {
     out += '\\';
-    out += "\"\\nrt"[which];
+    out += "\"\\bfnrt"[which];
   } else {
     out += "\\u00";
     append_hex(out, {&c, 1});

@@ -1,6 +1,7 @@
 #include "sys/files.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,6 +22,32 @@ std::string read_file(const std::string& path, std::size_t most_megabytes) {
     content.append(block, got);
   }
   return content;
+}
+
+bool exists(const std::string& path) {
+  if (::access(path.c_str(), F_OK) == 0) return true;
+  if (errno != ENOENT && errno != ENOTDIR) fail_errno("open {}", path);
+  return false;
+}
+
+void rename_file(const std::string& from, const std::string& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0) fail_errno("rename {} to {}", from, to);
+}
+
+void truncate_file(int fd, std::uint64_t size, std::string_view name) {
+  if (::ftruncate(fd, static_cast<off_t>(size)) != 0) fail_errno("truncate {}", name);
+}
+
+void lock_file(int fd, std::string_view name) {
+  while (::flock(fd, LOCK_EX) != 0) {
+    if (errno != EINTR) fail_errno("lock {}", name);
+  }
+}
+
+bool try_lock(int fd, std::string_view name) {
+  if (::flock(fd, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK) fail_errno("lock {}", name);
+  return false;
 }
 
 std::string parent_directory(const std::string& path) {

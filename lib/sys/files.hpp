@@ -13,6 +13,16 @@ inline constexpr std::size_t kSettingsMegabytes = 1;
 // Refuses a file of more than `most_megabytes`.
 std::string read_file(const std::string& path, std::size_t most_megabytes = 4096);
 
+// False only if nothing is there. A path that may not be looked at is an error.
+bool exists(const std::string& path);
+
+void rename_file(const std::string& from, const std::string& to);
+void truncate_file(int fd, std::uint64_t size, std::string_view name);
+
+// An exclusive flock, which lasts until the file is closed. try_lock() returns false if another holds it.
+void lock_file(int fd, std::string_view name);
+bool try_lock(int fd, std::string_view name);
+
 // The directory that holds `path`: "." for a bare name.
 std::string parent_directory(const std::string& path);
 

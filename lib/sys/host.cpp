@@ -1,5 +1,6 @@
 #include "sys/host.hpp"
 
+#include <arpa/inet.h>
 #include <sched.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <climits>
 
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 
 namespace millrace::sys {
 
@@ -20,6 +22,15 @@ std::uint64_t random_bits() {
   std::uint64_t bits = 0;
   if (::getrandom(&bits, sizeof bits, 0) < 0) fail_errno("get random bytes");
   return bits;
+}
+
+bool is_loopback(std::string_view host) {
+  const std::string address(host);
+  in_addr v4{};
+  in6_addr v6{};
+  if (::inet_pton(AF_INET, address.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+  if (::inet_pton(AF_INET6, address.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
+  return equal_ignoring_case(host, "localhost");
 }
 
 std::string own_executable() {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 // What the machine tells us.
 namespace millrace::sys {
@@ -10,6 +11,9 @@ namespace millrace::sys {
 unsigned usable_cpus();
 
 std::uint64_t random_bits();
+
+// Whether a host name or address, without brackets, surely means this machine.
+bool is_loopback(std::string_view host);
 
 // The absolute path of the running program.
 std::string own_executable();

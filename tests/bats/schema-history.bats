@@ -120,6 +120,8 @@ dump() { mariadb-dump --no-defaults -uroot --socket="$SERVERS/source/socket" --n
   change 'INSERT INTO t VALUES (1); ALTER TABLE t CHANGE a b INT'
   run -0 rows "$start" --state file/none
   same "$output" '{"a":1}'
+  ln -s loop loop
+  same "$(rows "$start" --state loop)" '{"a":1}'
   position now
   change 'SET GLOBAL binlog_row_metadata = DEFAULT; INSERT INTO t VALUES (2); ALTER TABLE t CHANGE b c INT;
     SET GLOBAL binlog_row_metadata = FULL; INSERT INTO t VALUES (3); SET GLOBAL binlog_row_metadata = DEFAULT'

@@ -1,7 +1,6 @@
 #include "batch/output/job_log.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -11,6 +10,7 @@
 
 #include "cli/terminal.hpp"
 #include "sys/error.hpp"
+#include "sys/files.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::batch {
@@ -135,8 +135,7 @@ JobLog::JobLog(std::string path) : path_(std::move(path)) {
   if (::fstat(file_.get(), &status) != 0) sys::fail_errno("examine {}", path_);
   is_regular_ = S_ISREG(status.st_mode);
   // A run that was just killed may need a moment to let go.
-  for (int tries = 1; is_regular_ && ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
-    if (errno != EWOULDBLOCK) sys::fail_errno("lock {}", path_);
+  for (int tries = 1; is_regular_ && !sys::try_lock(file_.get(), path_); ++tries) {
     if (tries == 10)
       sys::fail("the job log {} is in use by another run: wait for it, or name another", path_);
     std::this_thread::sleep_for(20ms);
@@ -144,9 +143,7 @@ JobLog::JobLog(std::string path) : path_(std::move(path)) {
 }
 
 void JobLog::begin(std::uint64_t kept) {
-  const bool too_long = is_regular_ && sys::file_size(file_.get(), path_) > kept;
-  if (too_long && ::ftruncate(file_.get(), static_cast<off_t>(kept)) != 0)
-    sys::fail_errno("truncate {}", path_);
+  if (is_regular_ && sys::file_size(file_.get(), path_) > kept) sys::truncate_file(file_.get(), kept, path_);
   if (kept == 0) append(kHeader);
 }
 

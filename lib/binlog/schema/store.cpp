@@ -1,7 +1,6 @@
 #include "binlog/schema/store.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,14 +21,10 @@ using changes::Position;
 constexpr std::string_view kHistory = ".history";
 constexpr std::string_view kReach = ".reach";
 
-bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
-
 // Held for every reading and writing in a source's folder.
 sys::UniqueFd lock(const std::string& folder) {
   sys::UniqueFd file = sys::open_file(folder, O_RDONLY | O_DIRECTORY);
-  while (::flock(file.get(), LOCK_EX) != 0) {
-    if (errno != EINTR) sys::fail_errno("lock {}", folder);
-  }
+  sys::lock_file(file.get(), folder);
   return file;
 }
 
@@ -46,7 +41,7 @@ std::string reach_path(const std::string& path) {
 // The note holds the count of the lineage's bytes that it vouches for, so that it cannot outlive them. A
 // power loss may leave it empty.
 std::optional<Position> read_reach(const std::string& path, std::uint64_t whole_size) {
-  if (!exists(reach_path(path))) return std::nullopt;
+  if (!sys::exists(reach_path(path))) return std::nullopt;
   const std::string text = sys::read_file(reach_path(path));
   const std::size_t space = text.find(' ');
   if (space == std::string::npos || !text.ends_with('\n')) return std::nullopt;
@@ -91,16 +86,16 @@ std::string Store::folder_of(const Position& position) const {
 
 std::vector<Store::Stored> Store::load(const Position& position) const {
   const std::string folder = folder_of(position);
-  if (!exists(folder)) return {};
+  if (!sys::exists(folder)) return {};
   const sys::UniqueFd held = lock(folder);
   return read_folder(folder);
 }
 
 void Store::create(const Lineage& lineage) {
   const std::string folder = folder_of(lineage.start());
-  if (!exists(folder)) {
+  if (!sys::exists(folder)) {
     std::string existing = folder;
-    while (!exists(existing)) existing = sys::parent_directory(existing);
+    while (!sys::exists(existing)) existing = sys::parent_directory(existing);
     sys::make_directories(folder, 0700);
     for (std::string made = folder; made != existing;)
       sys::sync_directory(made = sys::parent_directory(made));
@@ -120,15 +115,14 @@ void Store::resume(const std::string& path) {
 }
 
 bool Store::append(const Version& version) {
-  if (!exists(path_)) return false;
+  if (!sys::exists(path_)) return false;
   const sys::UniqueFd held = lock(sys::parent_directory(path_));
-  if (!exists(path_)) return false;
+  if (!sys::exists(path_)) return false;
   sys::UniqueFd file = sys::open_file(path_, O_WRONLY | O_APPEND);
   const struct stat status = status_of(path_);
   if (status.st_ino != tail_.inode || static_cast<std::uint64_t>(status.st_size) != tail_.size) {
     const Decoded decoded = decode(sys::read_file(path_), path_);
-    if (::ftruncate(file.get(), static_cast<off_t>(decoded.whole_size)) != 0)
-      sys::fail_errno("truncate {}", path_);
+    sys::truncate_file(file.get(), decoded.whole_size, path_);
     tail_ = {status.st_ino, decoded.whole_size, decoded.lineage.reach};
   }
   if (!tail_.position.contains(version.position)) {
@@ -142,9 +136,9 @@ bool Store::append(const Version& version) {
 }
 
 void Store::advance(const Position& reach) const {
-  if (!exists(path_)) return;
+  if (!sys::exists(path_)) return;
   const sys::UniqueFd held = lock(sys::parent_directory(path_));
-  if (!exists(path_)) return;
+  if (!sys::exists(path_)) return;
   const auto size = static_cast<std::uint64_t>(status_of(path_).st_size);
   const auto noted = read_reach(path_, size);
   if (!noted || !noted->contains(reach)) write_reach(path_, size, reach);
@@ -153,7 +147,7 @@ void Store::advance(const Position& reach) const {
 void Store::compact(const Position& oldest, const std::string& address,
                     const std::function<bool(const Position&)>& can_resume) const {
   const std::string folder = folder_of(oldest);
-  if (!exists(folder)) return;
+  if (!sys::exists(folder)) return;
   const sys::UniqueFd held = lock(folder);
   for (auto& [path, lineage] : read_folder(folder)) {
     if (lineage.origin.address != address) continue;

@@ -128,7 +128,7 @@ History::History(Plan its_plan) : plan(std::move(its_plan)) {
 }
 
 std::optional<History> read_journal(const std::string& path) {
-  if (::access(path.c_str(), F_OK) != 0 && errno == ENOENT) return std::nullopt;
+  if (!sys::exists(path)) return std::nullopt;
   const std::string bytes = sys::read_file(path);
   const std::size_t line_end = bytes.find('\n');
   if (!bytes.starts_with(kMagic) || line_end == std::string::npos) return std::nullopt;

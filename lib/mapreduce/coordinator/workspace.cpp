@@ -1,7 +1,6 @@
 #include "mapreduce/coordinator/workspace.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -26,24 +25,14 @@ constexpr std::string_view kSuccess = "_SUCCESS";
 constexpr std::string_view kOutputPrefix = "mr-out-";
 constexpr std::string_view kTemporaryPrefix = ".millrace-mr-";
 
-bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
-
 bool is_output_name(std::string_view name) {
   return name.starts_with(kOutputPrefix) && sys::to_number<std::uint32_t>(name.substr(kOutputPrefix.size()));
 }
 
-void rename_file(const std::string& from, const std::string& to) {
-  if (::rename(from.c_str(), to.c_str()) != 0) sys::fail_errno("rename {} to {}", from, to);
-}
-
 // False if another process holds the lock. A file that was removed meanwhile locks nothing.
 bool take_lock(const sys::UniqueFd& file, const std::string& path) {
-  if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0) {
-    struct stat status{};
-    return ::fstat(file.get(), &status) == 0 && status.st_nlink > 0;
-  }
-  if (errno != EWOULDBLOCK) sys::fail_errno("lock {}", path);
-  return false;
+  struct stat status{};
+  return sys::try_lock(file.get(), path) && ::fstat(file.get(), &status) == 0 && status.st_nlink > 0;
 }
 
 // Removes the temporary homes of our own coordinators that were killed.
@@ -74,7 +63,7 @@ std::uint64_t checksum_of_file(const std::string& path) {
 
 Workspace::Workspace(const Request& request) : output_(request.output_directory), force_(request.force) {
   const std::string& work = request.work_directory;
-  if (!output_.empty() && !force_ && exists(output_)) refuse_foreign_files(work);
+  if (!output_.empty() && !force_ && sys::exists(output_)) refuse_foreign_files(work);
   if (!work.empty()) sys::make_directories(work);
   if (output_.empty() && work.empty()) {
     // The current directory is the one place that launched workers are known to share.
@@ -116,12 +105,12 @@ void Workspace::make_temporary_home(const std::string& parent) {
   temporary_ = true;
   sweep(parent);
   lock_ = sys::open_file(home_ + "/new-lock", O_RDWR | O_CREAT, 0600);
-  if (take_lock(lock_, home_)) rename_file(home_ + "/new-lock", home_ + "/lock");
+  if (take_lock(lock_, home_)) sys::rename_file(home_ + "/new-lock", home_ + "/lock");
 }
 
 void Workspace::refuse_foreign_files(const std::string& work_directory) const {
-  const std::string work = exists(work_directory) ? sys::real_path(work_directory) + "/" : "";
-  const bool ours = exists(output_ + "/.millrace/journal");
+  const std::string work = sys::exists(work_directory) ? sys::real_path(work_directory) + "/" : "";
+  const bool ours = sys::exists(output_ + "/.millrace/journal");
   for (const std::string& name : sys::list_directory(output_)) {
     struct stat status{};
     if (name.starts_with('.') || (ours && (name == kSuccess || is_output_name(name)))) continue;
@@ -182,9 +171,9 @@ bool Workspace::has_file(TaskId task, const History& history) const {
   const TaskResult& result = *history.of(task.phase)[task.index];
   const std::string path = path_of(task, result.file, history);
   const bool is_final = task.phase == history.last_phase();
-  if (is_final && !output_.empty() && !exists(path) && exists(output_path(task.index)) &&
-      !exists(fmt::format("{}/{}", output_, kSuccess))) {
-    rename_file(output_path(task.index), path);  // The run before was killed while it published.
+  if (is_final && !output_.empty() && !sys::exists(path) && sys::exists(output_path(task.index)) &&
+      !sys::exists(fmt::format("{}/{}", output_, kSuccess))) {
+    sys::rename_file(output_path(task.index), path);  // The run before was killed while it published.
   }
   struct stat status{};
   return ::stat(path.c_str(), &status) == 0 && static_cast<std::uint64_t>(status.st_size) == result.size &&
@@ -216,7 +205,7 @@ void Workspace::reconcile(History& history) const {
 void Workspace::publish(const History& history) const {
   const auto& results = history.of(history.last_phase());
   for (std::size_t i = 0; i < results.size(); ++i)
-    rename_file(staging_ + "/" + results[i]->file, output_path(i));
+    sys::rename_file(staging_ + "/" + results[i]->file, output_path(i));
   sys::sync_directory(output_);
   sys::AtomicFile(fmt::format("{}/{}", output_, kSuccess)).commit();
 }

@@ -15,7 +15,6 @@ namespace {
 constexpr std::size_t kLargestQuotedRow = 128 << 20;
 
 // A field takes sixteen bytes here, however short it is.
-constexpr std::size_t kMostFields = 10'000'000;
 
 std::string guess_remedy(const Header& header, const TextFormat& format) {
   if (header.names.size() == 1) {
@@ -91,8 +90,8 @@ RowReader::RowReader(LineReader& lines, const TextFormat& format)
     : lines_(lines), separator_(format.separator), quote_(format.csv ? '"' : 256), csv_(format.separator) {}
 
 void RowReader::make_room(std::size_t fields) {
-  if (fields > kMostFields) refuse("{}: the row has more than {} fields", place(), kMostFields);
-  if (fields > fields_.size()) fields_.resize(std::min(2 * fields + 8, kMostFields));
+  if (fields > sys::kMostFields) refuse("{}: the row has more than {} fields", place(), sys::kMostFields);
+  if (fields > fields_.size()) fields_.resize(std::min(2 * fields + 8, sys::kMostFields));
 }
 
 bool RowReader::refill() {

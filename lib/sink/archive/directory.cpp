@@ -1,7 +1,6 @@
 #include "sink/archive/directory.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -24,12 +23,6 @@ constexpr int kLevel = 3;
 
 std::string ledger_path(const std::string& directory) { return directory + "/state.json"; }
 
-bool exists(const std::string& path) {
-  if (::access(path.c_str(), F_OK) == 0) return true;
-  if (errno != ENOENT) sys::fail_errno("open {}", path);
-  return false;
-}
-
 std::string segment_name(std::uint64_t number) { return fmt::format("{:012}.jsonl.zst", number); }
 
 Ledger decode(std::string_view text) {
@@ -48,7 +41,7 @@ Ledger decode(std::string_view text) {
 
 Ledger Ledger::read(const std::string& directory, const std::string& task) {
   const std::string path = ledger_path(directory);
-  if (!exists(path)) return {.task = task, .state = {}};
+  if (!sys::exists(path)) return {.task = task, .state = {}};
   const std::string text = sys::read_file(path);
   Ledger ledger;
   try {
@@ -80,12 +73,8 @@ Directory::Directory(std::string path, const std::string& task)
 
 void Directory::lock() {
   lock_ = sys::open_file(path_, O_RDONLY | O_DIRECTORY);
-  const auto try_lock = [this] {
-    if (::flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return true;
-    if (errno != EWOULDBLOCK) sys::fail_errno("lock {}", path_);
-    return false;
-  };
-  if (!keep_trying(try_lock)) sys::fail("another row-sink is writing to {}", path_);
+  if (!keep_trying([this] { return sys::try_lock(lock_.get(), path_); }))
+    sys::fail("another row-sink is writing to {}", path_);
 }
 
 void Directory::recover() {
@@ -94,7 +83,7 @@ void Directory::recover() {
     if (sys::AtomicFile::is_draft(name)) sys::remove_file(path_ + "/" + name);
     // A crash may have come between the sealing of a segment and its entry in the ledger.
     const bool is_accounted_for = name < next || (name == next && ledger_.size > 0);
-    if (name.ends_with(".zst") && (!is_accounted_for || !exists(ledger_path(path_)))) {
+    if (name.ends_with(".zst") && (!is_accounted_for || !sys::exists(ledger_path(path_)))) {
       sys::fail("{} holds {}, which its state.json does not know; archive into an empty directory", path_,
                 name);
     }
@@ -109,8 +98,7 @@ void Directory::open_segment() {
   if (sys::file_size(file_.get(), open_path_) < ledger_.size) {
     sys::fail("{} has lost committed changes; begin a new archive in an empty directory", open_path_);
   }
-  if (::ftruncate(file_.get(), static_cast<off_t>(ledger_.size)) != 0)
-    sys::fail_errno("truncate {}", open_path_);
+  sys::truncate_file(file_.get(), ledger_.size, open_path_);
   sys::sync_directory(path_);
   output_ = std::make_unique<sys::FdSink>(file_.get(), open_path_);
   compressor_ = sys::compress_zstd(*output_, kLevel);
@@ -140,14 +128,13 @@ void Directory::seal() {
     sys::remove_file(open_path_);
     return;
   }
-  if (!exists(sealed_path())) {
+  if (!sys::exists(sealed_path())) {
     open_segment();
     compressor_->write("{\"op\":\"end\"}\n");
     compressor_->flush();
     sys::sync_file(file_.get(), open_path_);
     file_.close(open_path_);
-    if (std::rename(open_path_.c_str(), sealed_path().c_str()) != 0)
-      sys::fail_errno("create {}", sealed_path());
+    sys::rename_file(open_path_, sealed_path());
     sys::sync_directory(path_);
   }
   ++ledger_.segment;

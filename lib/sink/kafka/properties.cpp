@@ -5,6 +5,7 @@
 #include "sys/encoding.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
+#include "sys/host.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::sink::kafka {
@@ -17,8 +18,8 @@ bool is_secret(std::string_view name) {
 
 bool is_loopback(std::string_view broker) {
   const std::string_view host = broker.substr(0, broker.rfind(':'));
-  const bool is_numeric = host.find_first_not_of("0123456789.") == std::string_view::npos;
-  return host == "localhost" || host == "[::1]" || (is_numeric && host.starts_with("127."));
+  const bool in_brackets = host.starts_with('[') && host.ends_with(']');
+  return sys::is_loopback(in_brackets ? host.substr(1, host.size() - 2) : host);
 }
 
 // What is already set stays.

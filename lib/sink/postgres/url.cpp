@@ -1,6 +1,5 @@
 #include "sink/postgres/url.hpp"
 
-#include <arpa/inet.h>
 #include <postgresql/libpq-fe.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include <memory>
 
 #include "sys/error.hpp"
+#include "sys/host.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::sink::pg {
@@ -86,10 +86,7 @@ std::string setting_or_variable(const Settings& settings, const char* keyword, c
 }
 
 bool is_local(std::string_view host) {
-  in_addr address{};
-  return host.empty() || host[0] == '/' || host[0] == '@' || host == "localhost" || host == "::1" ||
-         (::inet_pton(AF_INET, std::string(host).c_str(), &address) == 1 &&
-          ntohl(address.s_addr) >> 24 == 127);
+  return host.empty() || host[0] == '/' || host[0] == '@' || sys::is_loopback(host);
 }
 
 // A service file may name any host. Over a Unix socket libpq ignores sslmode.

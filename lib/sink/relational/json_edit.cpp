@@ -22,37 +22,6 @@ Json parse(std::string_view text) {
 }
 
 // MySQL has short escapes for a backspace and a form feed, which sys::append_json_string() lacks.
-void print_string(std::string& out, std::string_view text) {
-  constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
-  out += '"';
-  for (const char c : text) {
-    if (const std::size_t known = kEscaped.find(c); known != std::string_view::npos) {
-      out.append(1, '\\').append(1, "\"\\bfnrt"[known]);
-    } else if (static_cast<unsigned char>(c) < ' ') {
-      out += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      out += c;
-    }
-  }
-  out += '"';
-}
-
-void print(std::string& out, const Json& node) {
-  const bool is_object = node.kind == Json::Kind::object;
-  if (node.kind == Json::Kind::string) return print_string(out, node.text);
-  if (!is_object && node.kind != Json::Kind::array) {
-    out += node.is_null() ? "null" : node.text;
-    return;
-  }
-  out += is_object ? '{' : '[';
-  for (const Json& child : node.children) {
-    if (&child != node.children.data()) out += ", ";
-    if (is_object) print_string(out, child.name);
-    print(out.append(is_object ? ": " : ""), child);
-  }
-  out += is_object ? '}' : ']';
-}
-
 // MySQL keeps members by the length of their names and then by their bytes, and the last of equal names.
 void sort_members(std::vector<Json>& members) {
   std::ranges::reverse(members);
@@ -81,7 +50,7 @@ void normalize(Json& node) {
 
 std::string text_of(const Json& root) {
   std::string text;
-  print(text, root);
+  changes::append_document(text, root);
   return text;
 }
 

@@ -10,6 +10,7 @@
 #include "sink/relational/relational_target.hpp"
 #include "sink/sqlite/connection.hpp"
 #include "sys/fd.hpp"
+#include "sys/files.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::sink::sqlite {
@@ -55,7 +56,7 @@ class SqliteDatabase : public rel::Database {
   const rel::Traits& traits() const override { return kTraits; }
 
   bool connect_to_read() override {
-    if (::access(path_.c_str(), F_OK) != 0 && errno == ENOENT) return false;
+    if (!sys::exists(path_)) return false;
     connection_.emplace(path_);
     return true;
   }

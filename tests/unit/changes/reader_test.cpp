@@ -130,12 +130,12 @@ TEST_CASE("a table may have 10,000 columns") {
   CHECK(Read(table + R"(,{"name":"d","type":"int"}]})" + "\n").fault.ends_with("more than 10000 columns"));
 }
 
-TEST_CASE("JSON may nest 128 deep") {
+TEST_CASE("JSON may nest 256 deep") {
   const auto nested = [](std::size_t depth) {
     return std::string(depth, '[') + "1" + std::string(depth, ']');
   };
-  CHECK_NOTHROW(Json::parse(nested(128)));
-  CHECK_THROWS_WITH(Json::parse(nested(129)), doctest::Contains("more than 128 deep"));
+  CHECK_NOTHROW(Json::parse(nested(256)));
+  CHECK_THROWS_WITH(Json::parse(nested(257)), doctest::Contains("more than 256 deep"));
 }
 
 TEST_CASE("a last line that was cut anywhere is dropped") {

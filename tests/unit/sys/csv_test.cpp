@@ -28,6 +28,11 @@ TEST_CASE("the end of a CSV record is found from inside quotes too") {
   CHECK(csv_record_end("x\ny\",z\nw\n", ',') == 2);
 }
 
+TEST_CASE("a CSV row with too many fields is refused") {
+  CHECK_THROWS_WITH_AS(CsvParser().parse(std::string(kMostFields, ',') + '\n'),
+                       "the row has more than 10000000 fields", Error);
+}
+
 TEST_CASE("the CSV scanner and parser agree on where a record ends") {
   std::mt19937 random(1);
   CsvParser parser;

@@ -70,8 +70,9 @@ TEST_CASE("UTF-8 is checked strictly") {
 
 TEST_CASE("a JSON string escapes what it must at every offset") {
   using Case = std::pair<char, std::string>;
-  for (const auto& [special, escape] : {Case{'"', "\\\""}, Case{'\\', "\\\\"}, Case{'\n', "\\n"},
-                                        Case{'\0', "\\u0000"}, Case{'\x1f', "\\u001f"}}) {
+  for (const auto& [special, escape] :
+       {Case{'"', "\\\""}, Case{'\\', "\\\\"}, Case{'\n', "\\n"}, Case{'\b', "\\b"}, Case{'\f', "\\f"},
+        Case{'\0', "\\u0000"}, Case{'\x1f', "\\u001f"}}) {
     for (std::size_t offset = 0; offset < 20; ++offset) {
       const std::string before(offset, ' ');
       std::string out;
