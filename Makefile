@@ -13,7 +13,9 @@ WARNINGS += $(if $(findstring clang,$(CXX)),$(FOR_CLANG))
 LANGUAGE := -std=c++20 -pthread -Ilib -Iinclude
 # Unit tests are many and short, so the time to compile them matters more than the time to run them.
 TEST_FLAGS := -O0 -Itests/unit -Itests/fuzz -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
-ASAN := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+sanitize.asan := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+sanitize.tsan := -fsanitize=thread
+COMPILE = $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS)
 
 PROGRAMS := $(notdir $(wildcard cmd/*))
 SUITES := $(notdir $(patsubst %/,%,$(wildcard tests/unit/*/)))
@@ -56,7 +58,7 @@ link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(quick.$
 parallel_make = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 .PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long
-.PHONY: fuzz bench lint tidy format install uninstall deb clean
+.PHONY: asan tsan test-asan test-tsan fuzz bench lint tidy format install uninstall deb clean
 .SUFFIXES:
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -85,9 +87,12 @@ $(BUILD)/lib/%.a: $$(call objects,lib/$$*) $$(shell find lib/$$* -type d 2>/dev/
 	@$(AR) qcs $@ $(filter %.o,$^)
 
 # An object waits for the check of its folder's packages, which names what is missing.
-$(BUILD)/obj/%.o: %.cpp | $(BUILD)/found/sys $(BUILD)/found/$$(word 2,$$(subst /, ,$$*))
+$(BUILD)/obj/%.o: %.cpp $(PCH) | $(BUILD)/found/sys $(BUILD)/found/$$(word 2,$$(subst /, ,$$*))
 	@mkdir -p $(@D)
-	$(CCACHE) $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) $(if $(filter tests/%,$<),$(TEST_FLAGS)) -MMD -MP -c $< -o $@
+	$(CCACHE) $(COMPILE) $(PCH:%=-include-pch %) $(if $(filter tests/%,$<),$(TEST_FLAGS)) -MMD -MP -c $< -o $@
+
+$(BUILD)/%.pch: tests/sanitizers/%.hpp | $(BUILD)/found/sys
+	$(COMPILE) -fpch-instantiate-templates -Xclang -fno-pch-timestamp -xc++-header $< -o $@
 
 $(BUILD)/found/%: scripts/packages.txt
 	@CXX='$(CXX)' scripts/packages check $*
@@ -119,10 +124,20 @@ test-long:
 	@$(parallel_make) -s all
 	@BUILD=$(BUILD) TEST_JOBS=1 BATS_TEST_TIMEOUT=3600 scripts/run-tests tests/bats/long/*.bats
 
+# ccache needs this setting to cache what is compiled with a precompiled header.
+asan tsan:
+	@scripts/packages install build unit clang
+	@CCACHE_SLOPPINESS=pch_defines,time_macros $(parallel_make) -s test-programs BUILD=$(BUILD)/$@ \
+	  CXX=clang++-19 CXXFLAGS='-g1 $(sanitize.$@)' PCH=$(BUILD)/$@/standard.pch
+
+test-asan test-tsan: test-%: %
+	@scripts/packages install test
+	@BUILD=$(BUILD)/$* tests/sanitizers/run $(SUITES:%=$(BUILD)/$*/tests/%) $$(cat tests/sanitizers/$*.txt)
+
 fuzz:
-	@scripts/packages install build test fuzz
+	@scripts/packages install build test clang
 	@$(parallel_make) -s all
-	@$(parallel_make) -s BUILD=$(BUILD)/fuzz CXX=clang++-19 CXXFLAGS='-O1 -g1 $(ASAN) -fsanitize=fuzzer-no-link' \
+	@$(parallel_make) -s BUILD=$(BUILD)/fuzz CXX=clang++-19 CXXFLAGS='-O1 -g1 $(sanitize.asan) -fsanitize=fuzzer-no-link' \
 	  $(FUZZERS:%=$(BUILD)/fuzz/fuzzers/%)
 	@BUILD=$(BUILD) tests/fuzz/run $(BUILD)/fuzz/fuzzers $(or $(ONLY),$(FUZZERS))
 

@@ -150,6 +150,7 @@ changes() { grep -v '"op":"commit"'; }
   same "$output" ''
 }
 
+# bats test_tags=uninstrumented
 @test "a transaction larger than memory spills, and leaves no file" {
   sql source "USE $DB; CREATE TABLE big (id INT, s LONGTEXT AS (REPEAT('a', 1000000)) VIRTUAL);
     INSERT INTO big (id) VALUES $(seq -s, -f '(%g)' 100)"

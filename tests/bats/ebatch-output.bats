@@ -29,6 +29,7 @@ load helpers/ebatch
   same "$(<out)" 'first\nsecond'
 }
 
+# bats test_tags=uninstrumented
 @test "-k delays no start, and its backlog costs neither memory nor descriptors" {
   { echo "$(after last); echo first" && seq -f 'head -c 100K /dev/zero; echo %.0f' 300 && echo 'touch last'; } >list
   (ulimit -n 64 && /usr/bin/time -f %M -o rss ebatch -j2 -k --joblog log <list) | tr -d '\0' >out
@@ -37,6 +38,7 @@ load helpers/ebatch
   (($(<rss) < 20000))
 }
 
+# bats test_tags=uninstrumented
 @test "one endless line of output takes little memory in any mode" {
   for mode in --group --line-buffer --tag --json; do
     /usr/bin/time -f %M -o rss ebatch $mode ::: 'head -c 40M /dev/zero | tr "\0" a' | wc -c >size

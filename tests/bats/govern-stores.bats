@@ -48,6 +48,7 @@ opens_fixture() {
   contains "$output" 'govern:policy:team has format version 2'
 }
 
+# bats test_tags=uninstrumented
 @test "a permit loads no library but the C library" {
   same "$(ldd "$BIN/govern" | awk '/=>/ { print $1 }')" libc.so.6
 }

@@ -69,6 +69,7 @@ refuses() {
   contains "$output" "$3"
 }
 
+# bats test_tags=uninstrumented
 @test "input past a limit is refused by name, in bounded memory" {
   repeat() { printf "$1%.0s" $(seq "$2"); }
   refuses 600 1 'does not start with {' 'row-sink sqlite:copy.db </dev/zero'

@@ -190,6 +190,7 @@ interrupted_job() {
   [ "$(lines_in reduces)" = 5 ]
 }
 
+# bats test_tags=uninstrumented
 @test "files are synced before the journal names them, and _SUCCESS comes last" {
   strace -f -y -o trace -e trace=fsync,write,rename,renameat,renameat2 mr-coord -j1 -r1 --app wc -o out in/1
   steps=$(sed -nE 's,.*fsync.*/data/(map|reduce)-.*,\1,p; s,.*fsync.*/(data|out)>.*,\1/,p; s,.*write.*/journal>.*,journal,p
@@ -208,6 +209,7 @@ interrupted_job() {
   [ "$(lines_in maps)" = 6 ]
 }
 
+# bats test_tags=uninstrumented
 @test "a disk that is found full at any sync or rename fails the job, which resumes" {
   job=(mr-coord -j1 -r2 --app sort -o out in)
   for call in fsync /^rename; do

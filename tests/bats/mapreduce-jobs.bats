@@ -170,6 +170,7 @@ END
   same "$(mr-coord --app sort <(echo b) /dev/stdin <<<a)" 'a\nb'
 }
 
+# bats test_tags=uninstrumented
 @test "a list of files may come from find -print0, and has a limit" {
   mkdir in
   echo a >in/1
@@ -183,6 +184,7 @@ END
   refused 'list names more than 1000000 files' --app sort --files-from list
 }
 
+# bats test_tags=uninstrumented
 @test "a row may have ten million fields, and a wider one is refused in bounded memory" {
   row() { printf a && head -c "$1" /dev/zero | tr '\0' '\t'; }
   same "$(row 9999999 | mr-coord -j1 --key 1 --agg count)" 'a\t1'
@@ -212,6 +214,7 @@ END
   [ "$(mr-coord --app wc in | tail -c +2 | grep -ac 'c\{100\}')" = 1 ]
 }
 
+# bats test_tags=uninstrumented
 @test "a hot key and many keys stay within --memory" {
   awk 'BEGIN { for (i = 0; i < 4000000; i++) printf "%09d\t%09d\n", i % 2 ? 7 : i * 7919 % 4000037, i }' >in
   /usr/bin/time -f %M -o rss mr-coord -j2 --split 0 --memory 32M -r1 --map cat --reduce cat --stats in 2>stats | cmp - <(by_key in)

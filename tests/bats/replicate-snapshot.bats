@@ -186,6 +186,7 @@ is_waiting() { [[ -n $(sql source "SELECT 1 FROM information_schema.processlist 
   same_contents q
 }
 
+# bats test_tags=uninstrumented
 @test "hundreds of tables are copied, and memory does not grow with a table" {
   { echo 'CREATE DATABASE h; USE h;' && printf 'CREATE TABLE t%d (id INT) ENGINE=MEMORY;' {1..70}; } | sql source
   printf 'CREATE TABLE h.u%d (id INT);' {1..130} | sql source
