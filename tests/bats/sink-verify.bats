@@ -49,6 +49,13 @@ differences() {
   same "$(grep -c $'\tk=.*\tdiffers$' <<<"$output")" "${#kinds[@]}"
 }
 
+@test "a ZEROFILL key is a number" {
+  given 'CREATE TABLE t (id BIGINT(20) ZEROFILL PRIMARY KEY, n INT);
+    INSERT INTO t VALUES (0, 0), (9007199254740992, 0), (9007199254740993, 0)'
+  on target 'UPDATE t SET n = 1 WHERE id <> 9007199254740992'
+  differences 't\tid=0\tdiffers\nt\tid=9007199254740993\tdiffers'
+}
+
 @test "tables without a key, missing tables and missing columns are named, under the task's renames" {
   on source 'CREATE TABLE bag (n INT); INSERT INTO bag VALUES (1), (1), (2), (2);
     CREATE TABLE gone (n INT PRIMARY KEY); CREATE TABLE t (id INT PRIMARY KEY, n INT)'

@@ -6,6 +6,7 @@
 #include "binlog/stop.hpp"
 #include "changes/values.hpp"
 #include "mysql/quote.hpp"
+#include "mysql/zero_fill.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::binlog::snapshot {
@@ -47,11 +48,6 @@ std::string select_rows(const changes::Table& table, const ddl::Table& shape, bo
                      mysql::quote_name(table.name.db, table.name.table));
 }
 
-std::string_view without_zero_fill(std::string_view digits) {
-  while (digits.size() > 1 && digits[0] == '0' && digits[1] != '.') digits.remove_prefix(1);
-  return digits;
-}
-
 // Turns the text of one column's cells into values of the stream.
 class CellWriter {
  public:
@@ -67,14 +63,14 @@ class CellWriter {
       case Type::mediumint:
       case Type::int_:
       case Type::year:
-        out += without_zero_fill(cell);
+        out += mysql::without_zero_fill(cell);
         return;
       case Type::bigint:
       case Type::bit:
         if (cell.starts_with('-')) return changes::append_signed(out, number<std::int64_t>(cell));
         return changes::append_unsigned(out, number<std::uint64_t>(cell));
       case Type::decimal:
-        return changes::append_plain(out, without_zero_fill(cell));
+        return changes::append_plain(out, mysql::without_zero_fill(cell));
       case Type::float_:
         return changes::append_float(out, static_cast<float>(number<double>(cell)));
       case Type::double_:

@@ -7,6 +7,7 @@
 #include "changes/charset.hpp"
 #include "changes/record_json.hpp"
 #include "mysql/quote.hpp"
+#include "mysql/zero_fill.hpp"
 #include "sys/encoding.hpp"
 #include "sys/text.hpp"
 
@@ -63,7 +64,8 @@ std::string Layout::Column::exact_cells() const {
 }
 
 std::string Layout::Column::literal(const std::string& cell) const {
-  if (is_compared_as_number() && changes::is_number(cell)) return cell;
+  const std::string_view number = mysql::without_zero_fill(cell);
+  if (is_compared_as_number() && changes::is_number(number)) return std::string(number);
   if (!charset.empty()) return fmt::format("_{} X'{}'", charset, hex_of(cell));
   return is_binary() ? "X'" + hex_of(cell) + "'" : mysql::quote_text(cell);
 }
@@ -191,8 +193,9 @@ std::string Layout::describe(const Key& key) const {
     const Column& column = key_[i];
     std::string& part = parts.emplace_back(column.name + "=");
     std::string text;
-    if (column.is_compared_as_number() && changes::is_number(key[i])) {
-      part += key[i];
+    const std::string_view number = mysql::without_zero_fill(key[i]);
+    if (column.is_compared_as_number() && changes::is_number(number)) {
+      part += number;
     } else if (!column.is_binary() &&
                changes::Charset(column.charset.empty() ? "ascii" : column.charset).to_utf8(key[i], text)) {
       sys::append_json_string(part, text);
