@@ -178,6 +178,8 @@ END
   same "$(find in -type f -print0 | mr-coord --app sort --files-from -)" 'a\nb'
   echo in/1 | iconv -t UTF-16 >list
   refused UTF-16 --app sort --files-from list
+  printf 'in/1\rin/1\r' >list
+  refused 'CR alone' --app sort --files-from list
   head -c 60M /dev/zero | tr '\0' '\n' >list
   prlimit --as=$((600 << 20)) mr-coord --app sort --files-from list
   seq 1000001 >list

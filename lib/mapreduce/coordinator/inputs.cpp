@@ -139,6 +139,8 @@ std::vector<std::string> read_input_list(const std::string& path) {
     std::string_view name = text.substr(0, text.find(has_lines ? '\n' : '\0'));
     text.remove_prefix(std::min(name.size() + 1, text.size()));
     if (has_lines && name.ends_with('\r')) name.remove_suffix(1);
+    if (has_lines && name.find('\r') != std::string_view::npos)
+      sys::fail("{}: its lines end in CR alone: convert it with tr '\\r' '\\n'", path);
     if ((has_lines ? sys::trim(name) : name).empty()) continue;
     if (names.size() == kMostMaps) sys::fail("{} names more than {} files: join small ones", path, kMostMaps);
     names.emplace_back(name);
