@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "cli/program.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 
@@ -55,7 +56,7 @@ bool stderr_is_terminal() {
 bool ProgressLine::due() const {
   if (!stderr_is_terminal()) return false;
   const std::lock_guard lock(screen.mutex);
-  return std::chrono::steady_clock::now() - screen.drawn_at >= kRedrawInterval;
+  return sys::now() - screen.drawn_at >= kRedrawInterval;
 }
 
 void ProgressLine::show(std::string_view text) {
@@ -64,7 +65,7 @@ void ProgressLine::show(std::string_view text) {
   // A line that wraps could not be erased.
   write_stderr(fmt::format("{}{}", kEraseLine, text.substr(0, terminal_width() - 1)));
   screen.shows_progress = true;
-  screen.drawn_at = std::chrono::steady_clock::now();
+  screen.drawn_at = sys::now();
 }
 
 void ProgressLine::erase() {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::launch {
@@ -46,10 +47,10 @@ bool Channel::write(std::string_view bytes) {
 }
 
 std::optional<Message> Channel::receive(std::optional<sys::Duration> patience) {
-  const sys::Time started = std::chrono::steady_clock::now();
+  const sys::Time started = sys::now();
   for (;;) {
     if (auto message = reader_.next(); message || closed_) return message;
-    if (patience && !sys::await_readable(fd(), *patience - (std::chrono::steady_clock::now() - started))) {
+    if (patience && !sys::await_readable(fd(), *patience - (sys::now() - started))) {
       return std::nullopt;
     }
     char block[1 << 16];

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <thread>
 
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -60,10 +61,10 @@ sys::Termination Peer::stop(sys::Duration patience) {
     sys::await_readable(launcher_->fd(), patience);
     return *(ended_ = launcher_->end_tree(kLauncherGrace));
   }
-  const sys::Time deadline = std::chrono::steady_clock::now() + patience;
+  const sys::Time deadline = sys::now() + patience;
   for (sys::Duration pause = 100us; !(ended_ = local_.try_wait());
        pause = std::min<sys::Duration>(2 * pause, 2ms)) {
-    if (std::chrono::steady_clock::now() >= deadline) {
+    if (sys::now() >= deadline) {
       local_.signal(SIGKILL);
       return *(ended_ = local_.wait());
     }

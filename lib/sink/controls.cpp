@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "changes/pace.hpp"
+#include "sys/clock.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -55,8 +56,7 @@ cli::Controls controls_of(Monitor& monitor) {
           .stop = [&] { monitor.stop(); },
           .progress =
               [&monitor, pace = changes::Pace()]() mutable {
-                return pace.describe(headway_of(monitor.status(), monitor), std::chrono::steady_clock::now(),
-                                     std::time(nullptr));
+                return pace.describe(headway_of(monitor.status(), monitor), sys::now(), std::time(nullptr));
               }};
 }
 

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "cli/terminal.hpp"
+#include "sys/clock.hpp"
 #include "sys/host.hpp"
 
 namespace millrace::sink {
@@ -11,7 +12,6 @@ namespace {
 
 using changes::Op;
 using changes::Record;
-using Clock = std::chrono::steady_clock;
 
 constexpr auto kStopLatency = std::chrono::milliseconds(50);
 
@@ -169,7 +169,7 @@ void Delivery::persist(const TaskState* next, const std::function<void()>& call)
       call();
       break;
     } catch (const Transient& fault) {
-      if (++failures == 1) since = Clock::now();
+      if (++failures == 1) since = sys::now();
       wait_to_retry(fault, failures, since);
     }
   }
@@ -179,13 +179,13 @@ void Delivery::persist(const TaskState* next, const std::function<void()>& call)
 void Delivery::wait_to_retry(const Transient& fault, std::uint64_t failures, sys::Time since) {
   if (failures == 1) cli::say(fmt::format("{}; trying again", fault.what()));
   monitor_.update([](Status& status) { status.is_retrying = true; });
-  const sys::Duration failing = Clock::now() - since;
+  const sys::Duration failing = sys::now() - since;
   if (options_.gives_up(failing))
     sys::fail("{}; gave up after {}", fault.what(), sys::format_duration(failing));
-  const sys::Time until = Clock::now() + options_.backoff.pause(failures, sys::random_bits());
-  while (Clock::now() < until) {
+  const sys::Time until = sys::now() + options_.backoff.pause(failures, sys::random_bits());
+  while (sys::now() < until) {
     if (monitor_.is_stopping()) sys::fail("{}; stopped while trying again", fault.what());
-    std::this_thread::sleep_until(std::min(until, Clock::now() + kStopLatency));
+    std::this_thread::sleep_until(std::min(until, sys::now() + kStopLatency));
   }
 }
 

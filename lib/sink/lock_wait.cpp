@@ -3,6 +3,7 @@
 #include <chrono>
 #include <thread>
 
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::sink {
@@ -11,9 +12,9 @@ constexpr auto kPatience = std::chrono::seconds(5);
 constexpr auto kPause = std::chrono::milliseconds(20);
 
 bool keep_trying(const std::function<bool()>& attempt) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  const auto deadline = sys::now() + kPatience;
   while (!attempt()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
+    if (sys::now() > deadline) return false;
     std::this_thread::sleep_for(kPause);
   }
   return true;

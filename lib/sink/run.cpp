@@ -4,6 +4,7 @@
 
 #include "changes/filter.hpp"
 #include "sink/dialect.hpp"
+#include "sys/clock.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::sink {
@@ -11,7 +12,6 @@ namespace {
 
 using changes::Op;
 using changes::Record;
-using Clock = std::chrono::steady_clock;
 
 constexpr auto kTick = std::chrono::milliseconds(50);
 constexpr auto kPacedBatch = std::chrono::milliseconds(200);
@@ -93,7 +93,7 @@ bool Run::pass_gate() {
   while (monitor_.is_paused() && !monitor_.is_stopping()) {
     rest();
     std::this_thread::sleep_for(kTick);
-    charged_until_ = Clock::now();
+    charged_until_ = sys::now();
   }
   return !monitor_.is_stopping();
 }
@@ -101,12 +101,12 @@ bool Run::pass_gate() {
 // False if the run must stop. What has had its turn is committed meanwhile.
 bool Run::await_turn() {
   for (sys::Duration pause{}; (pause = options_.pace()) > sys::Duration::zero();) {
-    if (backlog_.has_closed_rows() && Clock::now() - last_rest_ >= kPacedBatch) {
+    if (backlog_.has_closed_rows() && sys::now() - last_rest_ >= kPacedBatch) {
       flush();
     } else {
       rest();
       std::this_thread::sleep_for(pause);
-      charged_until_ = Clock::now();
+      charged_until_ = sys::now();
     }
     if (!pass_gate()) return false;
   }
@@ -116,9 +116,9 @@ bool Run::await_turn() {
 // Commits without rows are stored at leisure. Were the target's own log part of the source, each would
 // otherwise cause the next at once.
 void Run::rest() {
-  if (Clock::now() - last_rest_ < kRestInterval) return;
+  if (sys::now() - last_rest_ < kRestInterval) return;
   flush();
-  last_rest_ = Clock::now();
+  last_rest_ = sys::now();
   is_delivering_ = true;
   delivery_.retrying([this] { target_.idle(); });
   is_delivering_ = false;
@@ -291,7 +291,7 @@ void Run::deliver(Work work) {
 
 // Adds the time since the last call to a stage.
 void Run::charge(sys::Duration Status::* stage) {
-  const sys::Time now = Clock::now();
+  const sys::Time now = sys::now();
   monitor_.update([&](Status& status) { status.*stage += now - charged_until_; });
   charged_until_ = now;
 }

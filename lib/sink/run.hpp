@@ -10,6 +10,7 @@
 #include "sink/intake.hpp"
 #include "sink/renames.hpp"
 #include "sink/until.hpp"
+#include "sys/clock.hpp"
 
 namespace millrace::sink {
 
@@ -87,7 +88,7 @@ class Run {
   std::string disorder_;  // Why --order none cannot take the open transaction.
   std::string clash_;     // Why --rename cannot take a table that the input has described.
   sys::Time last_rest_;
-  sys::Time charged_until_ = std::chrono::steady_clock::now();
+  sys::Time charged_until_ = sys::now();
 };
 
 }  // namespace millrace::sink

@@ -9,6 +9,7 @@
 // a field (spaces aside), so that 5" disk is plain text.
 namespace millrace::sys {
 
+// A field takes sixteen bytes of memory, however short it is.
 inline constexpr std::size_t kMostFields = 10'000'000;
 
 // Just past the line end of the record that `text` starts with, or npos if it has none. With

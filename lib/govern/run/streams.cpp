@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "govern/format.hpp"
+#include "sys/clock.hpp"
 #include "sys/files.hpp"
 #include "sys/process.hpp"
 
@@ -167,10 +168,10 @@ bool Capture::finish(sys::Duration patience) {
   const std::uint64_t owed = size_ + (pipe_.read_end ? unread_bytes(pipe_.read_end.get()) : 0);
   while (pipe_.read_end && size_ < owed) pump();
 
-  const sys::Time deadline = std::chrono::steady_clock::now() + patience;
+  const sys::Time deadline = sys::now() + patience;
   for (sys::Duration left = patience;
        pipe_.read_end && left >= 0s && sys::await_readable(pipe_.read_end.get(), left);
-       left = deadline - std::chrono::steady_clock::now()) {
+       left = deadline - sys::now()) {
     pump();
   }
   return !std::exchange(pipe_.read_end, {});

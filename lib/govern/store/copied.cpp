@@ -6,6 +6,7 @@
 
 #include "cli/terminal.hpp"
 #include "govern/store/kinds.hpp"
+#include "sys/clock.hpp"
 
 namespace millrace::govern {
 namespace {
@@ -23,10 +24,10 @@ class CopiedStore final : public Store {
         return update_copy(keys, change, *outage);
       } catch (const Outage&) {
         // The copy will not do for this change, and the server may be back, unless it has only just failed.
-        if (std::chrono::steady_clock::now() < failed_at_.load() + 100ms) throw;
+        if (sys::now() < failed_at_.load() + 100ms) throw;
       }
     }
-    const sys::Time began = std::chrono::steady_clock::now();
+    const sys::Time began = sys::now();
     try {
       update_shared(keys, change);
     } catch (const Outage& outage) {
@@ -66,7 +67,7 @@ class CopiedStore final : public Store {
   // A server that hangs is left alone for longer, so that waiting for it takes a small part of our time.
   void note_outage(std::string outage, sys::Time began) {
     const std::lock_guard guard(mutex_);
-    const sys::Time now = std::chrono::steady_clock::now();
+    const sys::Time now = sys::now();
     retry_at_ = outage.empty() ? now : now + std::max<Duration>(500ms, 4 * (now - began));
     if (!outage.empty()) failed_at_ = now;
     outage_ = std::move(outage);
@@ -74,7 +75,7 @@ class CopiedStore final : public Store {
 
   std::optional<std::string> recent_outage() {
     const std::lock_guard guard(mutex_);
-    return std::chrono::steady_clock::now() < retry_at_ ? std::optional(outage_) : std::nullopt;
+    return sys::now() < retry_at_ ? std::optional(outage_) : std::nullopt;
   }
 
   const std::unique_ptr<Store> shared_;

@@ -14,6 +14,7 @@
 #include "govern/store/kinds.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/backoff.hpp"
+#include "sys/clock.hpp"
 #include "sys/directory.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
@@ -73,11 +74,11 @@ class RecordLocks {
   // The kernel's own wait has no time limit, and the other process may have been stopped.
   void take(std::vector<off_t> bytes) {
     constexpr sys::Backoff kBackoff{100us, 20ms};
-    const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
+    const auto deadline = sys::now() + kLockPatience;
     std::ranges::sort(bytes);
     for (const off_t byte : bytes) {
       for (std::uint64_t failures = 1; !try_take(byte); ++failures) {
-        if (std::chrono::steady_clock::now() > deadline) {
+        if (sys::now() > deadline) {
           throw Outage(fmt::format("{} has been locked for {}: is a process that uses it stopped?", path_,
                                    sys::format_duration(kLockPatience)));
         }

@@ -11,6 +11,7 @@
 #include "govern/format.hpp"
 #include "govern/store/kinds.hpp"
 #include "sys/backoff.hpp"
+#include "sys/clock.hpp"
 #include "sys/host.hpp"
 #include "sys/text.hpp"
 
@@ -48,10 +49,9 @@ class RedisStore final : public Store {
 
   void update(std::span<const Key> keys, const Change& change) override {
     constexpr sys::Backoff kBackoff{1ms, 100ms};
-    const auto deadline = std::chrono::steady_clock::now() + kContentionPatience;
+    const auto deadline = sys::now() + kContentionPatience;
     for (std::uint64_t conflicts = 1; !try_update(keys, change); ++conflicts) {
-      if (std::chrono::steady_clock::now() > deadline)
-        throw StoreError(about("too many callers share a name"));
+      if (sys::now() > deadline) throw StoreError(about("too many callers share a name"));
       std::this_thread::sleep_for(kBackoff.pause(conflicts, sys::random_bits()));
     }
   }

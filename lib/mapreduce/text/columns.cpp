@@ -14,8 +14,6 @@ namespace {
 // A quote that is never closed would otherwise draw the whole file into memory.
 constexpr std::size_t kLargestQuotedRow = 128 << 20;
 
-// A field takes sixteen bytes here, however short it is.
-
 std::string guess_remedy(const Header& header, const TextFormat& format) {
   if (header.names.size() == 1) {
     if (header.text.starts_with("sep=")) return "remove that line, and give its separator with -t";

@@ -5,6 +5,7 @@
 
 #include "changes/json_document.hpp"
 #include "sink/archive/directory.hpp"
+#include "sys/clock.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -12,7 +13,6 @@ namespace {
 using changes::Json;
 using changes::Op;
 using changes::Record;
-using Clock = std::chrono::steady_clock;
 
 // The stream's own start record, for a segment that follows `position`, or that begins where the stream does.
 std::string start_of_segment(Json start, const std::string& position, std::uint64_t number) {
@@ -75,12 +75,12 @@ class ArchiveTarget final : public Target {
 
   void idle() override {
     const bool can_end = directory_->has_open_segment() && !directory_->has_uncommitted();
-    if (can_end && Clock::now() - begun_ >= rotation_.age) directory_->seal();
+    if (can_end && sys::now() - begun_ >= rotation_.age) directory_->seal();
   }
 
  private:
   void begin_segment() {
-    begun_ = Clock::now();
+    begun_ = sys::now();
     size_ = 0;
     described_.clear();
     const archive::Ledger& ledger = directory_->ledger();

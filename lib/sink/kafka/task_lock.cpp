@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "sys/clock.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 #include "sys/text.hpp"
@@ -56,8 +57,8 @@ void TaskLock::check() const {
 void TaskLock::wait_out(const std::string& holder, Producer& producer) {
   if (holder.empty() || is_known_to_have_ended(holder)) return;
   producer.store(topic_, key("knock"), name_);
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (std::chrono::steady_clock::now() < deadline && !is_known_to_have_ended(holder)) {
+  const auto deadline = sys::now() + kPatience;
+  while (sys::now() < deadline && !is_known_to_have_ended(holder)) {
     const Register::Entries news = register_.news(kTick);
     if (news.contains(key("answer")) || news.contains(key("owner"))) {
       sys::fail("another row-sink is working on task {}", task_);

@@ -21,7 +21,6 @@ Json parse(std::string_view text) {
   }
 }
 
-// MySQL has short escapes for a backspace and a form feed, which sys::append_json_string() lacks.
 // MySQL keeps members by the length of their names and then by their bytes, and the last of equal names.
 void sort_members(std::vector<Json>& members) {
   std::ranges::reverse(members);

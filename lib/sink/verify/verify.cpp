@@ -10,6 +10,7 @@
 #include "sink/mysql/state_store.hpp"
 #include "sink/renames.hpp"
 #include "sink/verify/layout.hpp"
+#include "sys/clock.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::sink {
@@ -19,7 +20,6 @@ namespace {
 using namespace std::chrono_literals;
 using changes::Position;
 using changes::TableName;
-using Clock = std::chrono::steady_clock;
 
 constexpr unsigned kMostRounds = 12;
 constexpr unsigned kMostTries = 3;
@@ -60,7 +60,7 @@ class Replication {
 
   // Waits until the target has all up to `end`, unless no sink is at work on it.
   void catch_up(const Position& end, const std::function<void()>& meanwhile) {
-    const sys::Time began = Clock::now();
+    const sys::Time began = sys::now();
     sys::Time advanced = began;
     for (std::string last;;) {
       const std::string position = store_.read(link_).position;
@@ -69,7 +69,7 @@ class Replication {
         is_stranded_ = false;
         return;
       }
-      const sys::Time now = Clock::now();
+      const sys::Time now = sys::now();
       if (std::exchange(last, position) != position) advanced = now;
       if (!is_running() && (is_stranded_ || now - advanced > kRestartGrace)) {
         is_stranded_ = true;
@@ -83,7 +83,7 @@ class Replication {
       }
       meanwhile();
       // At most half of the time is spent on asking, and far less in a long wait.
-      std::this_thread::sleep_for(Clock::now() - now + (now - began > 2s ? 100ms : 0ms));
+      std::this_thread::sleep_for(sys::now() - now + (now - began > 2s ? 100ms : 0ms));
     }
   }
 
