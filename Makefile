@@ -19,6 +19,9 @@ COMPILE = $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS)
 
 PROGRAMS := $(notdir $(wildcard cmd/*))
 SUITES := $(notdir $(patsubst %/,%,$(wildcard tests/unit/*/)))
+suites.asan := $(SUITES)
+# Those that start threads. The suite of sys could not join them: TSan turns vfork into fork.
+suites.tsan := batch govern
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/targets/*.cpp)))
 
 # What each program and each unit suite links: folders of lib/, in the order that includes point.
@@ -128,11 +131,11 @@ test-long:
 asan tsan:
 	@scripts/packages install build unit clang
 	@CCACHE_SLOPPINESS=pch_defines,time_macros $(parallel_make) -s test-programs BUILD=$(BUILD)/$@ \
-	  CXX=clang++-19 CXXFLAGS='-g1 $(sanitize.$@)' PCH=$(BUILD)/$@/standard.pch
+	  SUITES='$(suites.$@)' CXX=clang++-19 CXXFLAGS='-g1 $(sanitize.$@)' PCH=$(BUILD)/$@/standard.pch
 
 test-asan test-tsan: test-%: %
 	@scripts/packages install test
-	@BUILD=$(BUILD)/$* tests/sanitizers/run $(SUITES:%=$(BUILD)/$*/tests/%) $$(cat tests/sanitizers/$*.txt)
+	@BUILD=$(BUILD)/$* tests/sanitizers/run $(suites.$*:%=$(BUILD)/$*/tests/%) $$(cat tests/sanitizers/$*.txt)
 
 fuzz:
 	@scripts/packages install build test clang
@@ -163,6 +166,8 @@ MANUAL := $(notdir $(wildcard man/*))
 COMPLETIONS := share/bash-completion/completions
 UNIT := lib/systemd/system/millrace@.service
 man_path = share/man/man$(subst .,,$(suffix $1))/$1
+INSTALLED = $(PROGRAMS:%=bin/%) $(PROGRAMS:%=$(COMPLETIONS)/%) include/millrace/mapreduce.h $(UNIT) \
+  $(foreach page,$(MANUAL),$(call man_path,$(page)))
 
 install: all
 	install -D -t '$(ROOT)/bin' $(PROGRAMS:%=$(BUILD)/bin/%)
@@ -173,8 +178,8 @@ install: all
 	  install -D -m 644 /dev/stdin '$(ROOT)/$(UNIT)'
 
 uninstall:
-	cd '$(ROOT)' && rm -rf $(PROGRAMS:%=bin/%) $(PROGRAMS:%=$(COMPLETIONS)/%) include/millrace $(UNIT) \
-	  $(foreach page,$(MANUAL),$(call man_path,$(page)))
+	rm -f $(foreach file,$(INSTALLED),'$(ROOT)/$(file)')
+	[ ! -d '$(ROOT)/include/millrace' ] || rmdir --ignore-fail-on-non-empty '$(ROOT)/include/millrace'
 
 deb:
 	@scripts/packages install build deb

@@ -72,6 +72,7 @@ replays() {
   ls "$prefix"/{share/man/man1/govern.1,share/man/man5/millrace-stream.5,include/millrace/mapreduce.h} \
     "$prefix"/{share/bash-completion/completions/ebatch,lib/systemd/system/millrace@.service}
   same "$(echo a b a | PATH=/usr/bin:/bin "$prefix/bin/mr-coord" --app wc)" 'a\t2\nb\t1'
+  touch "$prefix/include/millrace/mine.h"
   MAKEFLAGS='' make -s -C "$ROOT" uninstall DESTDIR="$PWD/a place" PREFIX=/opt/m
-  same "$(find "$prefix" ! -type d)" ''
+  same "$(find "$prefix" ! -type d -printf %f)" mine.h
 }
