@@ -68,6 +68,7 @@ opens_fixture() {
   same "$(govern run lock --slots 1 -- sh -c 'ps -o comm=,args= -p $PPID' | xargs)" 'supervisor millrace-supervisor'
 }
 
+# bats test_tags=uninstrumented
 @test "the command gets our descriptors and ignored signals, and none of govern's own" {
   show='ls /proc/$$/fd; grep ^SigIgn /proc/$$/status'
   same "$(env --ignore-signal=HUP govern run lock --slots 1 --retries 2 -- sh -c "$show" 7</dev/null)" \
