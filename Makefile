@@ -9,13 +9,19 @@ JOBS ?= $(shell nproc)
 WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)
 # clang 19 reports a deprecation inside libstdc++ 12's own stable_sort. g++ still reports those that we cause.
 FOR_CLANG := -U__DEPRECATED
-WARNINGS += $(if $(findstring clang,$(CXX)),$(FOR_CLANG))
+IS_CLANG := $(findstring clang,$(CXX))
+WARNINGS += $(if $(IS_CLANG),$(FOR_CLANG))
 LANGUAGE := -std=c++20 -pthread -Ilib -Iinclude
 # Unit tests are many and short, so the time to compile them matters more than the time to run them.
 TEST_FLAGS := -O0 -Itests/unit -Itests/fuzz -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS
 sanitize.asan := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 sanitize.tsan := -fsanitize=thread
-COMPILE = $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS)
+COMPILE = $(CCACHE) $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS)
+
+# Precompiled headers about halve the time to compile. Tests need their own, since their flags differ.
+header_for = $(BUILD)/precompiled/$(if $(filter tests/%,$1),tests,programs).hpp
+PRECOMPILE := $(if $(IS_CLANG),-fpch-instantiate-templates -Xclang -fno-pch-timestamp)
+export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
 PROGRAMS := $(notdir $(wildcard cmd/*))
 SUITES := $(notdir $(patsubst %/,%,$(wildcard tests/unit/*/)))
@@ -90,12 +96,14 @@ $(BUILD)/lib/%.a: $$(call objects,lib/$$*) $$(shell find lib/$$* -type d 2>/dev/
 	@$(AR) qcs $@ $(filter %.o,$^)
 
 # An object waits for the check of its folder's packages, which names what is missing.
-$(BUILD)/obj/%.o: %.cpp $(PCH) | $(BUILD)/found/sys $(BUILD)/found/$$(word 2,$$(subst /, ,$$*))
+$(BUILD)/obj/%.o: %.cpp $$(call header_for,$$*).gch | $(BUILD)/found/$$(word 2,$$(subst /, ,$$*))
 	@mkdir -p $(@D)
-	$(CCACHE) $(COMPILE) $(PCH:%=-include-pch %) $(if $(filter tests/%,$<),$(TEST_FLAGS)) -MMD -MP -c $< -o $@
+	$(COMPILE) $(if $(filter tests/%,$<),$(TEST_FLAGS)) $(if $(IS_CLANG),,-fpch-preprocess) \
+	  -include $(call header_for,$<) -MMD -MP -c $< -o $@
 
-$(BUILD)/%.pch: tests/sanitizers/%.hpp | $(BUILD)/found/sys
-	$(COMPILE) -fpch-instantiate-templates -Xclang -fno-pch-timestamp -xc++-header $< -o $@
+$(BUILD)/precompiled/%.hpp.gch: lib/sys/precompiled.hpp | $(BUILD)/found/sys
+	@mkdir -p $(@D) && cp $< $(@:.gch=)
+	$(COMPILE) $(if $(filter tests,$*),$(TEST_FLAGS)) $(PRECOMPILE) -xc++-header -c $(@:.gch=) -o $@
 
 $(BUILD)/found/%: scripts/packages.txt
 	@CXX='$(CXX)' scripts/packages check $*
@@ -127,11 +135,10 @@ test-long:
 	@$(parallel_make) -s all
 	@BUILD=$(BUILD) TEST_JOBS=1 BATS_TEST_TIMEOUT=3600 scripts/run-tests tests/bats/long/*.bats
 
-# ccache needs this setting to cache what is compiled with a precompiled header.
 asan tsan:
 	@scripts/packages install build unit clang
-	@CCACHE_SLOPPINESS=pch_defines,time_macros $(parallel_make) -s test-programs BUILD=$(BUILD)/$@ \
-	  SUITES='$(suites.$@)' CXX=clang++-19 CXXFLAGS='-g1 $(sanitize.$@)' PCH=$(BUILD)/$@/standard.pch
+	@$(parallel_make) -s test-programs BUILD=$(BUILD)/$@ \
+	  SUITES='$(suites.$@)' CXX=clang++-19 CXXFLAGS='-g1 $(sanitize.$@)'
 
 test-asan test-tsan: test-%: %
 	@scripts/packages install test

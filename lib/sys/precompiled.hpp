@@ -1,4 +1,4 @@
-// Precompiled for the builds with sanitizers, which halves their time.
+// The build precompiles this and puts it before every file. Files still include what they use.
 #include <fmt/format.h>
 
 #include <algorithm>
