@@ -63,7 +63,7 @@ Options::Options(const std::string& summary, const std::string& operands)
   app.name(std::string(program_name()))->description(summary)->allow_extras();
   app.formatter(std::make_shared<HelpFormatter>(operands));
   app.footer(fmt::format("The manual: man {}", program_name()));
-  app.set_help_flag("--help", "Print this help");
+  app.set_help_flag("-h,--help", "Print this help");
   flag("--version", "Print the version",
        [] { print_and_exit(fmt::format("{} (Millrace) {}\n", program_name(), kVersion)); });
 }
