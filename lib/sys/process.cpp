@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "sys/error.hpp"
+#include "sys/supervisor/orphans.hpp"
 
 namespace millrace::sys {
 namespace {
@@ -117,6 +118,7 @@ Termination Termination::from_wait_status(int status) {
 
 std::string Termination::describe() const {
   if (start_error != 0) return "could not start: " + std::generic_category().message(start_error);
+  if (supervisor_died) return "was ended because its supervisor process was killed";
   if (signal == 0) return fmt::format("exited with status {}", exit_code);
   const char* name = ::sigabbrev_np(signal);
   return name != nullptr ? fmt::format("was killed by SIG{}", name)
@@ -158,12 +160,15 @@ Child spawn(const Command& command) {
   if (on_child.sa_handler == SIG_IGN) std::signal(SIGCHLD, SIG_DFL);
 
   Launch launch = prepare(command, false);
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  const pid_t pid = vfork_into(launch);
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  const pid_t pid = supervision::start_own_child([&launch] {
+    sigset_t all;
+    sigset_t before;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_SETMASK, &all, &before);
+    const pid_t started = vfork_into(launch);
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return started;
+  });
   return adopt(pid, launch);
 }
 

@@ -34,6 +34,8 @@ struct Termination {
   int exit_code = 0;    // 0 after a signal.
   int signal = 0;       // What killed it, if anything did.
   int start_error = 0;  // The errno if it never ran. `exit_code` is then 127 or 126, as in a shell.
+  // Its supervisor was killed, so we killed the command. `signal` is SIGKILL, through no fault of its own.
+  bool supervisor_died = false;
 
   static Termination from_wait_status(int status);
   bool succeeded() const { return exit_code == 0 && signal == 0; }

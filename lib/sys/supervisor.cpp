@@ -2,14 +2,15 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 
 #include "sys/directory.hpp"
 #include "sys/error.hpp"
+#include "sys/supervisor/orphans.hpp"
 #include "sys/supervisor/protocol.hpp"
 #include "sys/supervisor/tree.hpp"
 #include "sys/text.hpp"
@@ -59,16 +60,21 @@ Child spawn_supervisor(int socket, Command::Group group) {
 
 Child fork_supervisor(int socket, Command::Group group) {
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the kernel would discard exit statuses.
-  const pid_t pid = ::fork();
+  const pid_t pid = supervision::start_own_child(::fork);
   if (pid < 0) fail_errno("start the process supervisor");
   if (pid == 0) serve_as_fork(socket, group);
   return Child(pid);
 }
 
-void await_exit(Child& child) noexcept {
-  const pid_t pid = child.release();
-  while (pid != 0 && ::waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
-  }
+// A supervisor that was killed has left its processes to us.
+void await_exit(Child& supervisor) {
+  if (supervisor && supervisor.wait().signal != 0) supervision::kill_orphans();
+}
+
+bool has_exited(Child& supervisor) {
+  const std::optional<Termination> ended = supervisor.try_wait();
+  if (ended && ended->signal != 0) supervision::kill_orphans();
+  return ended.has_value();
 }
 
 }  // namespace
@@ -76,13 +82,18 @@ void await_exit(Child& child) noexcept {
 Supervisor::~Supervisor() {
   channel_.reset();
   lifeline_ = {};
-  await_exit(process_);
-  for (Child& child : retired_) await_exit(child);
+  try {
+    await_exit(process_);
+    for (Child& child : retired_) await_exit(child);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "process supervisor: %s\n", error.what());
+  }
 }
 
 void Supervisor::launch() {
   channel_.reset();
   await_exit(process_);
+  supervision::adopt_orphans();
   int ends[2];
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("create a socket pair");
   UniqueFd ours(ends[0]);
@@ -94,7 +105,7 @@ void Supervisor::launch() {
 
 // Only a process of their own can tell one command's descendants from another's.
 void Supervisor::retire() {
-  std::erase_if(retired_, [](Child& child) { return child.try_wait().has_value(); });
+  std::erase_if(retired_, has_exited);
   if (!lifeline_.read_end) lifeline_ = make_pipe();
   supervision::send_request(channel_.get(), Verb::retire, 0, lifeline_.read_end.get());
   retired_.push_back(std::move(process_));
@@ -122,7 +133,7 @@ void Supervisor::start(const Command& command) {
   };
   if (!channel_ || !send()) {
     launch();
-    if (!send()) fail("the process supervisor did not start");
+    send();  // If this one is gone too, the next event says so.
   }
   running_ = true;
 }
@@ -130,14 +141,13 @@ void Supervisor::start(const Command& command) {
 Report Supervisor::receive() {
   std::optional<Report> report = supervision::receive_report(channel_.get());
   if (!report) {
-    // Someone killed the supervising process, and the kernel then killed the command.
     channel_.reset();
     await_exit(process_);
-    report = Report{.kind = Report::Kind::tree_ended};
+    report =
+        Report{.kind = Report::Kind::tree_ended, .termination = {.signal = SIGKILL, .supervisor_died = true}};
   }
   if (report->kind == Report::Kind::stopped) return *report;
-  if (running_)
-    last_ = report->kind == Report::Kind::ended ? report->termination : Termination{.signal = SIGKILL};
+  if (running_) last_ = report->termination;
   running_ = false;
   left_processes_ = report->left_processes != 0;
   return *report;
@@ -180,7 +190,7 @@ bool Supervisor::has_stopped_process() const {
 
 bool Supervisor::has_leftovers() {
   const auto holds_any = [](const Child& child) { return supervision::process_tree(child.pid()).size() > 1; };
-  std::erase_if(retired_, [](Child& child) { return child.try_wait().has_value(); });
+  std::erase_if(retired_, has_exited);
   return (left_processes_ && holds_any(process_)) || std::ranges::any_of(retired_, holds_any);
 }
 
@@ -190,6 +200,7 @@ void Supervisor::release_leftovers() {
   supervision::send_request(channel_.get(), Verb::release);
   channel_.reset();
   await_exit(process_);
+  supervision::spare_present_children();
 }
 
 }  // namespace millrace::sys

@@ -26,6 +26,8 @@ struct Tether {
 // first start() does that, and main() never runs in it), so it shares neither our heap nor our threads.
 // The environment, directory and limits that commands inherit are ours at that moment.
 //
+// If that process is killed itself, we kill its tree instead, before we report that the command has ended.
+//
 // Keep one for each slot: a further command costs one message each way. One thread at a time may use it.
 class Supervisor {
  public:

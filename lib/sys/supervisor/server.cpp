@@ -1,6 +1,7 @@
 // The supervising process: it starts commands, collects every descendant, and kills them when told to or
 // when its owner is gone.
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -22,15 +23,39 @@ namespace {
 // Reading /proc is slow, and most trees are one process group that is gone within this time.
 constexpr std::chrono::milliseconds kGroupPatience{50};
 
+// Has the kernel kill a process group when this process dies, which matters if our owner dies with us. It
+// sets SIGKILL as the I/O signal of both ends of an unused pipe: the end that closes first signals for the
+// other. This is a last resort, so a kernel that cannot do it is no error.
+class GroupDeathSignal {
+ public:
+  GroupDeathSignal() {
+    set(F_SETSIG, SIGKILL);
+    set(F_SETFL, O_ASYNC);
+  }
+
+  // 0 for none.
+  void aim_at(pid_t group) { set(F_SETOWN, -group); }
+
+ private:
+  void set(int property, int value) {
+    for (const int end : {pipe_.read_end.get(), pipe_.write_end.get()}) ::fcntl(end, property, value);
+  }
+
+  Pipe pipe_ = make_pipe();
+};
+
 class Server {
  public:
   Server();
 
   // Returns when the owner is gone or has no more use for us.
   void run();
-  void kill_tree();
+
+  // Ends what still runs, before this process leaves.
+  void finish();
 
  private:
+  void kill_tree();
   bool handle(Request& request);
   void start(const Command& command);
   void signal_command(int number) const;
@@ -41,6 +66,7 @@ class Server {
 
   UniqueFd channel_{STDIN_FILENO};
   SignalReader child_signals_{{SIGCHLD}};
+  GroupDeathSignal death_signal_;
   std::vector<Tether> tethers_;
   std::vector<Tether> next_tethers_;
   pid_t command_ = 0;  // 0 once collected: from then on the number may be another's.
@@ -104,13 +130,16 @@ bool Server::handle(Request& request) {
       if (request.number > 0) terminate_tree(Duration(request.number));
       kill_tree();
       command_ = 0;  // One that we may not signal counts as a leftover.
-      return send_report(channel_.get(), {.kind = Report::Kind::tree_ended, .left_processes = collect()});
+      return send_report(channel_.get(), {.kind = Report::Kind::tree_ended,
+                                          .termination = {.signal = SIGKILL},
+                                          .left_processes = collect()});
     case Verb::retire:
       channel_ = std::move(request.descriptors.front());
       retired_ = true;
       return collect();
     case Verb::release:
       released_ = true;
+      death_signal_.aim_at(0);
       return false;
   }
   return false;
@@ -124,6 +153,7 @@ void Server::start(const Command& command) {
   own_group_ = command.group == Command::Group::own;
   try {
     command_ = spawn_from_supervisor(command).release();
+    if (own_group_) death_signal_.aim_at(command_);
   } catch (const SystemError& error) {
     const Termination failed{.exit_code = error.code() == ENOENT ? 127 : 126, .start_error = error.code()};
     send_report(channel_.get(), {.termination = failed});
@@ -155,7 +185,6 @@ void Server::terminate_tree(Duration grace) {
 // Goes round again for those that were born meanwhile. It gives up only on processes that we may not
 // signal, such as those of sudo.
 void Server::kill_tree() {
-  if (released_) return;
   signal_command(SIGKILL);
   bool reached = command_ != 0;
   for (int idle_rounds = 0; idle_rounds < 2; idle_rounds = reached ? 0 : idle_rounds + 1) {
@@ -166,6 +195,15 @@ void Server::kill_tree() {
       const bool signalled = process.pid != ::getpid() && ::kill(process.pid, SIGKILL) == 0;
       reached |= signalled && (process.state != 'Z' || process.parent == ::getpid());
     }
+  }
+}
+
+// The descriptors that we hold are locks, which must outlast even a process that we may not signal.
+void Server::finish() {
+  if (released_) return;
+  const bool holds_locks = command_ != 0 && !tethers_.empty();
+  kill_tree();
+  while (holds_locks && (::wait(nullptr) > 0 || errno == EINTR)) {
   }
 }
 
@@ -209,11 +247,11 @@ void serve() {
   std::optional<Server> server;
   try {
     server.emplace().run();
-    server->kill_tree();
+    server->finish();
     ::_exit(0);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "process supervisor: %s\n", error.what());
-    if (server) server->kill_tree();
+    if (server) server->finish();
     ::_exit(1);
   }
 }

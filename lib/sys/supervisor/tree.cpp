@@ -51,7 +51,7 @@ std::vector<Process> all_processes() {
 
 }  // namespace
 
-std::vector<Process> process_tree(pid_t root) {
+std::vector<Process> process_tree(pid_t root, const std::set<pid_t>& except) {
   std::vector<Process> processes = all_processes();
   std::ranges::sort(processes, {}, &Process::parent);
   const auto found = std::ranges::find(processes, root, &Process::pid);
@@ -60,7 +60,7 @@ std::vector<Process> process_tree(pid_t root) {
   // The listing is not of one instant, so a reused number could close a circle through the root.
   for (std::size_t next = 0; next < tree.size(); ++next) {
     for (const Process& child : std::ranges::equal_range(processes, tree[next].pid, {}, &Process::parent)) {
-      if (child.pid != root) tree.push_back(child);
+      if (child.pid != root && (next > 0 || !except.contains(child.pid))) tree.push_back(child);
     }
   }
   return tree;

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <set>
 #include <vector>
 
 #include "sys/units.hpp"
@@ -17,6 +18,7 @@ struct Process {
 };
 
 // `root` and then its descendants, parents first, as /proc shows them. Empty if `root` is gone.
-std::vector<Process> process_tree(pid_t root);
+// Those of root's children that are among `except` are left out, with their descendants.
+std::vector<Process> process_tree(pid_t root, const std::set<pid_t>& except = {});
 
 }  // namespace millrace::sys::supervision

@@ -129,13 +129,59 @@ TEST_CASE("a stop and the use of CPU are seen") {
   CHECK(!supervisor.has_stopped_process());
 }
 
-TEST_CASE("a killed supervising process takes its command along and is replaced") {
+TEST_CASE("a killed supervising process takes its whole tree along and is replaced") {
+  for (const auto group : {Command::Group::own, Command::Group::callers}) {
+    Supervisor supervisor;
+    Script script(supervisor, "echo $PPID; " + kDaemon + "wait", {.group = group});
+    const pid_t supervising = script.pid();
+    const pid_t daemon = script.pid();
+    REQUIRE(::kill(supervising, SIGKILL) == 0);
+    const Termination ended = supervisor.wait();
+    CHECK(ended.signal == SIGKILL);
+    CHECK(ended.supervisor_died);
+    CHECK(!alive(daemon));
+    supervisor.start({.argv = {"sh", "-c", "kill -KILL $$"}});
+    CHECK(!supervisor.wait().supervisor_died);
+  }
+}
+
+TEST_CASE("a killed supervising process takes along no other process of ours") {
+  Child own = spawn({.argv = {"sleep", "1000"}});
+  Supervisor other;
+  const pid_t released = Script(other, kDaemon).pid();
+  other.wait();
+  other.release_leftovers();
+  const pid_t running = Script(other, kDaemon + "wait").pid();
+
   Supervisor supervisor;
-  Script script(supervisor, "kill -KILL $PPID; exec sleep 1000");
-  CHECK(supervisor.wait().signal == SIGKILL);
+  supervisor.start({.argv = {"sh", "-c", "kill -KILL $PPID; sleep 1000"}});
+  CHECK(supervisor.wait().supervisor_died);
+  CHECK(!own.try_wait());
+  CHECK(alive(running));
+  CHECK(::kill(released, SIGKILL) == 0);
+}
+
+TEST_CASE("leftovers whose supervising process was killed do not outlive the supervisor") {
+  pid_t daemon = 0;
+  {
+    Supervisor supervisor;
+    Script script(supervisor, "echo $PPID; " + kDaemon);
+    const pid_t supervising = script.pid();
+    daemon = script.pid();
+    supervisor.wait();
+    supervisor.start({.argv = {"true"}});
+    supervisor.wait();
+    REQUIRE(::kill(supervising, SIGKILL) == 0);
+  }
+  CHECK(!alive(daemon));
+}
+
+TEST_CASE("a command's group dies with the supervising process, even if the owner does nothing") {
+  Supervisor supervisor;
+  Script script(supervisor, "trap '' HUP; sleep 1000 & echo $PPID; kill -STOP $$");
+  REQUIRE(supervisor.next_event().stop_signal == SIGSTOP);  // So the supervising process has done its part.
+  REQUIRE(::kill(script.pid(), SIGKILL) == 0);
   CHECK(script.line().empty());
-  supervisor.start({.argv = {"true"}});
-  CHECK(supervisor.wait().succeeded());
 }
 
 TEST_CASE("a tree is ended when its tether becomes readable, without a word from its owner") {
