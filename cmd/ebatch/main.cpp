@@ -103,6 +103,8 @@ void add_output_options(cli::Options& options, Settings& settings) {
     settings.json = true;
     settings.invocation.run_options.emplace_back("--json");  // A retry may append to the same file.
   });
+  options.value("--output", "FILE", "Write each job's stdout to FILE, exactly once",
+                [&](Text path) { settings.output = path == "-" ? "" : required(path); });
   options.value("--results", "DIR", "Save each job's output in files", [&](Text path) {
     if (path == "-" || path.ends_with(".csv") || path.ends_with(".tsv") || path.ends_with(".json")) {
       if (path.find('{') == std::string::npos)
@@ -122,6 +124,7 @@ void add_output_options(cli::Options& options, Settings& settings) {
                [&] { settings.resuming = std::max(settings.resuming, Settings::Resuming::unfinished); });
   options.flag("--resume-failed", "Skip the jobs that succeeded",
                [&] { settings.resuming = Settings::Resuming::failed_too; });
+  options.flag("--rest-only", "Resume although the earlier jobs' output is not there", settings.rest_only);
 }
 
 int run(int argc, char** argv) {

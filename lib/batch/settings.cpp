@@ -42,6 +42,9 @@ void Settings::complete() {
   refuse_if(reading_stdin > 1, "standard input can be only one of the sources");
   const RowFormat& format = input.format;
   refuse_if(resuming != Resuming::no && (log.empty() || log == "-"), "--resume needs --joblog FILE");
+  refuse_if(rest_only && resuming == Resuming::no, "--rest-only needs --resume or --resume-failed");
+  refuse_if(!output.empty() && !results.empty() && !json,
+            "--output cannot go with --results, which takes the jobs' output");
   refuse_if(block_size && !pipe, "--block needs --pipe");
   refuse_if(command.quote && command.words.empty(), "-q needs a command");
   refuse_if(json && tag, "--tag cannot go with --json, whose objects name their input");

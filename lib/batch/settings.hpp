@@ -43,11 +43,13 @@ struct Settings {
   bool tag = false;
   bool json = false;
   std::string results;
+  std::string output;  // Empty: standard output.
   ProgressStyle progress = ProgressStyle::unobtrusive;
 
   std::string log;
   bool appends_to_log = false;
   Resuming resuming = Resuming::no;
+  bool rest_only = false;
   Invocation invocation;
 
   // Takes the template and the ::: and :::: sources.
