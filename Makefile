@@ -45,7 +45,7 @@ uses.fuzz := binlog batch mapreduce changes ddl mysql govern launch $(CORE)
 uses = $(or $(uses.$1),$(filter-out $(CORE),$1) $(CORE))
 
 # The system libraries that each folder of lib/ calls. --as-needed drops those that a program does not reach.
-libs.sys := -lfmt -lzstd -lz -luv -lxxhash
+libs.sys := -lfmt -lzstd -lz -lbz2 -llzma -luv -lxxhash
 libs.cli := -lhttp_parser
 libs.mapreduce := -lutf8proc -ldl
 libs.ddl := -lutf8proc

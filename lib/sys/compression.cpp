@@ -1,5 +1,7 @@
 #include "sys/compression.hpp"
 
+#include <bzlib.h>
+#include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -13,7 +15,11 @@ namespace millrace::sys {
 namespace {
 
 constexpr std::size_t kBlockSize = 128 << 10;
-constexpr std::size_t kMagicSize = 4;
+
+// zlib and libbz2 count in 32 bits.
+unsigned room_in(std::span<char> into) {
+  return static_cast<unsigned>(std::min<std::size_t>(into.size(), UINT_MAX));
+}
 
 // Hands out the bytes that were read to detect the format, and then the rest.
 class PlainSource : public Source {
@@ -33,13 +39,16 @@ class PlainSource : public Source {
   std::string head_;
 };
 
-// The loop that gzip and zstd share: refill, decode, and tell a clean end from a cut.
+// The loop that all formats share: refill, decode, and tell a clean end from a cut.
 class DecodingSource : public PlainSource {
  public:
   using PlainSource::PlainSource;
 
   std::size_t read(std::span<char> into) final {
     while (!into.empty()) {
+      if (!inside_frame_ && allows_padding()) {
+        pending_.remove_prefix(std::min(pending_.find_first_not_of('\0'), pending_.size()));
+      }
       if (!pending_.empty() || inside_frame_) {
         const Step step = decode(pending_, into);
         pending_.remove_prefix(step.consumed);
@@ -58,6 +67,9 @@ class DecodingSource : public PlainSource {
     bool ended_frame;
   };
   virtual Step decode(std::string_view from, std::span<char> into) = 0;
+
+  // Tapes, dd and tar fill a file's last block with zeros.
+  virtual bool allows_padding() const { return true; }
 
  private:
   bool refill() {
@@ -82,7 +94,7 @@ class GzipSource final : public DecodingSource {
 
  private:
   Step decode(std::string_view from, std::span<char> into) override {
-    const auto room = static_cast<uInt>(std::min<std::size_t>(into.size(), UINT_MAX));
+    const unsigned room = room_in(into);
     state_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(from.data()));
     state_.avail_in = static_cast<uInt>(from.size());
     state_.next_out = reinterpret_cast<Bytef*>(into.data());
@@ -99,13 +111,80 @@ class GzipSource final : public DecodingSource {
   z_stream state_{};
 };
 
+class Bzip2Source final : public DecodingSource {
+ public:
+  Bzip2Source(Source& input, std::string head) : DecodingSource(input, std::move(head)) { start_stream(); }
+  Bzip2Source(const Bzip2Source&) = delete;
+  ~Bzip2Source() override { BZ2_bzDecompressEnd(&state_); }
+
+ private:
+  void start_stream() {
+    if (BZ2_bzDecompressInit(&state_, 0, 0) != BZ_OK) throw std::bad_alloc();
+  }
+
+  Step decode(std::string_view from, std::span<char> into) override {
+    const unsigned room = room_in(into);
+    state_.next_in = const_cast<char*>(from.data());
+    state_.avail_in = static_cast<unsigned>(from.size());
+    state_.next_out = into.data();
+    state_.avail_out = room;
+    const int status = BZ2_bzDecompress(&state_);
+    if (status == BZ_MEM_ERROR) throw std::bad_alloc();
+    if (status != BZ_OK && status != BZ_STREAM_END) fail("{}: damaged bzip2 data", name());
+    const Step step{from.size() - state_.avail_in, room - state_.avail_out, status == BZ_STREAM_END};
+    if (step.ended_frame) {
+      BZ2_bzDecompressEnd(&state_);
+      start_stream();
+    }
+    return step;
+  }
+
+  bz_stream state_{};
+};
+
+class XzSource final : public DecodingSource {
+ public:
+  XzSource(Source& input, std::string head) : DecodingSource(input, std::move(head)) { start_stream(); }
+  XzSource(const XzSource&) = delete;
+  ~XzSource() override { lzma_end(&state_); }
+
+ private:
+  void start_stream() {
+    if (lzma_stream_decoder(&state_, UINT64_MAX, 0) != LZMA_OK) throw std::bad_alloc();
+  }
+
+  Step decode(std::string_view from, std::span<char> into) override {
+    state_.next_in = reinterpret_cast<const std::uint8_t*>(from.data());
+    state_.avail_in = from.size();
+    state_.next_out = reinterpret_cast<std::uint8_t*>(into.data());
+    state_.avail_out = into.size();
+    const lzma_ret status = lzma_code(&state_, LZMA_RUN);
+    if (status == LZMA_MEM_ERROR) throw std::bad_alloc();
+    if (status == LZMA_OPTIONS_ERROR) fail("{}: the xz data needs a newer liblzma", name());
+    if (status != LZMA_OK && status != LZMA_STREAM_END && status != LZMA_BUF_ERROR) {
+      fail("{}: damaged xz data", name());
+    }
+    const Step step{from.size() - state_.avail_in, into.size() - state_.avail_out, status == LZMA_STREAM_END};
+    if (step.ended_frame) start_stream();
+    return step;
+  }
+
+  lzma_stream state_{};
+};
+
 class ZstdSource final : public DecodingSource {
  public:
   ZstdSource(Source& input, std::string head) : DecodingSource(input, std::move(head)) {
     if (!context_) throw std::bad_alloc();
+    // By default the library refuses the windows of zstd --long=28 and above.
+    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax,
+                           ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
   }
 
  private:
+  // Our own files are zstd, and zeros in one are frames that a power loss took.
+  bool allows_padding() const override { return false; }
+
   Step decode(std::string_view from, std::span<char> into) override {
     ZSTD_inBuffer in{from.data(), from.size(), 0};
     ZSTD_outBuffer out{into.data(), into.size(), 0};
@@ -157,7 +236,13 @@ class ZstdSink final : public Sink {
 
 // pzstd begins its files with a frame that decoders skip.
 bool is_skippable_zstd_frame(std::string_view head) {
-  return head.size() >= kMagicSize && (head[0] & 0xf0) == 0x50 && head.substr(1, 3) == "\x2a\x4d\x18";
+  return head.size() >= 4 && (head[0] & 0xf0) == 0x50 && head.substr(1, 3) == "\x2a\x4d\x18";
+}
+
+// Text may start with "BZh" too, so the mark of the first block, or of an empty stream's end, must follow.
+bool is_bzip2(std::string_view head) {
+  if (head.size() < kMagicSize || !head.starts_with("BZh") || head[3] < '1' || head[3] > '9') return false;
+  return head.substr(4, 6) == "1AY&SY" || head.substr(4, 6) == "\x17\x72\x45\x38\x50\x90";
 }
 
 }  // namespace
@@ -165,6 +250,8 @@ bool is_skippable_zstd_frame(std::string_view head) {
 Compression detect_compression(std::string_view head) {
   if (head.starts_with("\x1f\x8b\x08")) return Compression::gzip;
   if (head.starts_with("\x28\xb5\x2f\xfd") || is_skippable_zstd_frame(head)) return Compression::zstd;
+  if (is_bzip2(head)) return Compression::bzip2;
+  if (head.starts_with("\xfd\x37zXZ")) return Compression::xz;
   return Compression::none;
 }
 
@@ -174,6 +261,8 @@ std::unique_ptr<Source> decompress(Source& input) {
   const Compression format = detect_compression(head);
   if (format == Compression::gzip) return std::make_unique<GzipSource>(input, std::move(head));
   if (format == Compression::zstd) return std::make_unique<ZstdSource>(input, std::move(head));
+  if (format == Compression::bzip2) return std::make_unique<Bzip2Source>(input, std::move(head));
+  if (format == Compression::xz) return std::make_unique<XzSource>(input, std::move(head));
   return std::make_unique<PlainSource>(input, std::move(head));
 }
 

@@ -7,13 +7,15 @@
 
 namespace millrace::sys {
 
-enum class Compression { none, gzip, zstd };
+enum class Compression { none, gzip, zstd, bzip2, xz };
 
-// Tells by the first four bytes of a file, or all of a shorter one.
+inline constexpr std::size_t kMagicSize = 10;
+
+// Tells by the first kMagicSize bytes of a file, or all of a shorter one.
 Compression detect_compression(std::string_view head);
 
-// The content of `input`, which is plain, gzip members or zstd frames. Damage, or an end inside a member
-// or frame, is an error that names the input. `input` must outlive the result.
+// The content of `input`, which is plain, or any number of streams in one of those formats. Damage, or an end
+// inside a stream, is an error that names the input. `input` must outlive the result.
 std::unique_ptr<Source> decompress(Source& input);
 
 // Compresses into `output`, which must outlive the result. Each flush ends a frame, with its checksum.

@@ -202,7 +202,7 @@ END
   refused 'cut.zst: the compressed data is cut off (near line' --map 'head -1' -o out cut.zst
   [ -z "$(ls out)" ]
   printf '\xfd7zXZ\0rest' >in.xz
-  refused 'only gzip and zstd' --app wc in.xz
+  refused 'in.xz: the compressed data is cut off' --app wc in.xz
   echo a >grows
   refused 'grows changed while the job ran' -j1 --map 'cat; echo b >>"$mapreduce_map_input_file"' grows grows
 }

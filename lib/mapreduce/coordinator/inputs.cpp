@@ -24,18 +24,15 @@ using FileId = std::pair<dev_t, ino_t>;
 std::int64_t nanoseconds(timespec time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
 
 std::string read_head(const std::string& path, const std::string& name) {
-  std::string head(6, '\0');
+  std::string head(sys::kMagicSize, '\0');
   head.resize(sys::read_at(sys::open_file(path, O_RDONLY).get(), head, 0, name));
   return head;
 }
 
 // Refuses the archives that we cannot read, since their bytes would give a result that means nothing.
 bool is_compressed(std::string_view head, const std::string& name) {
-  using namespace std::string_view_literals;
-  const bool bzip2 = head.starts_with("BZh") && head.size() == 6 && head.ends_with("1A");
-  if (bzip2 || head == "\xfd\x37zXZ\0"sv || head.starts_with("\x04\x22\x4d\x18")) {
-    sys::fail("{}: only gzip and zstd archives can be read: decompress it into a pipe", name);
-  }
+  if (head.starts_with("\x04\x22\x4d\x18"))
+    sys::fail("{}: this is lz4 data: decompress it into a pipe", name);
   return sys::detect_compression(head) != sys::Compression::none;
 }
 

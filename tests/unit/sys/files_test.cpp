@@ -53,6 +53,15 @@ std::string zstd_frame(std::string_view text) {
 }
 
 constexpr std::string_view kGzipOfAbc = "\x1f\x8b\x08\0\0\0\0\0\0\x03KLJ\x06\0\xc2\x41\x24\x35\x03\0\0\0"sv;
+constexpr std::string_view kBzip2OfAbc{
+    "\x42\x5a\x68\x39\x31\x41\x59\x26\x53\x59\x64\x8c\xbb\x73\x00\x00\x00\x01\x00\x38\x00\x20\x00\x21"
+    "\x98\x19\x84\x61\x77\x24\x53\x85\x09\x06\x48\xcb\xb7\x30",
+    38};
+constexpr std::string_view kXzOfAbc{
+    "\xfd\x37\x7a\x58\x5a\x00\x00\x04\xe6\xd6\xb4\x46\x02\x00\x21\x01\x0c\x00\x00\x00\x8f\x98\x41\x9c"
+    "\x01\x00\x02\x61\x62\x63\x00\x00\x27\x76\x27\x1a\x4a\x09\xd8\x2c\x00\x01\x1b\x03\x0b\x2f\xb9\x10"
+    "\x1f\xb6\xf3\x7d\x01\x00\x00\x00\x00\x04\x59\x5a",
+    60};
 
 }  // namespace
 
@@ -101,9 +110,34 @@ TEST_CASE("plain text, gzip members and zstd frames are all read to their end") 
   }
 }
 
+TEST_CASE("bzip2 and xz are read in several streams, and zeros after a stream are padding") {
+  for (const std::string_view stream : {kGzipOfAbc, kBzip2OfAbc, kXzOfAbc}) {
+    const std::string padded = std::string(stream) + std::string(511, '\0');
+    for (const std::size_t step : {1UL, 1000UL}) {
+      CHECK(expanded(std::string(stream) + padded + padded, step) == "abcabcabc");
+      CHECK_THROWS_AS(expanded(padded + "more than a header of text", step), Error);
+    }
+  }
+  CHECK_THROWS_AS(expanded(zstd_frame("abc") + std::string(512, '\0')), Error);
+  CHECK(expanded("BZh91 is text") == "BZh91 is text");
+}
+
+TEST_CASE("zstd may have a long window, and frames to skip") {
+  const std::string window_of_1g(
+      "\x28\xb5\x2f\xfd\x00\xa0\x19\x00\x00"
+      "abc",
+      12);
+  const std::string skipped("\x50\x2a\x4d\x18\x02\x00\x00\x00xy", 10);
+  CHECK(expanded(skipped + window_of_1g + skipped) == "abc");
+}
+
 TEST_CASE("a cut or damaged archive is an error") {
-  for (std::string archive : {std::string(kGzipOfAbc), zstd_frame("abc")}) {
-    for (std::size_t size = 4; size < archive.size(); ++size) {
+  for (std::string archive :
+       {std::string(kGzipOfAbc), zstd_frame("abc"), std::string(kBzip2OfAbc), std::string(kXzOfAbc)}) {
+    for (std::size_t size = archive.starts_with("BZh")    ? kMagicSize
+                            : archive.starts_with('\xfd') ? 5
+                                                          : 4;
+         size < archive.size(); ++size) {
       CHECK_THROWS_WITH(expanded(archive.substr(0, size)), "sample: the compressed data is cut off");
     }
     archive[11] ^= 1;
