@@ -3,10 +3,11 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
-// What a job is, and what its tasks leave behind. These structures are sent to workers and kept in the
-// journal, so a change to one needs a new version of both.
+// What a job is, and what its tasks leave behind. All of this is sent to workers. The journal stores Split,
+// TaskId and TaskResult by position, so their fields() must not change: see coordinator/journal.hpp.
 namespace millrace::mapreduce {
 
 enum class Mapper : std::uint8_t { lines, words, columns, command, plugin };
@@ -27,7 +28,6 @@ struct TextFormat {
   bool csv = false;
   bool header = false;
   bool decimal_comma = false;
-  void fields(auto& each) { each(separator, csv, header, decimal_comma); }
 };
 
 // The options that decide the result.
@@ -50,9 +50,28 @@ struct Job {
   }
   bool reduces_with_users_code() const { return reducer == Reducer::command || reducer == Reducer::plugin; }
 
+  // A new member needs one line here, which sends it to workers and makes it part of the job's identity.
+  // Stored results are recognised by these names and by the members' defaults, so neither may change.
+  void settings(auto&& each) {
+    each("mapper", mapper);
+    each("reducer", reducer);
+    each("separator", format.separator);
+    each("csv", format.csv);
+    each("header", format.header);
+    each("decimal-comma", format.decimal_comma);
+    each("map", map_command);
+    each("combine", combine_command);
+    each("reduce", reduce_command);
+    each("ok-status", ok_statuses);
+    each("plugin", plugin);
+    each("key", key_columns);
+    each("agg", aggregates);
+    each("key-fields", key_fields);
+    each("partition-fields", partition_fields);
+  }
+
   void fields(auto& each) {
-    each(mapper, reducer, format, map_command, combine_command, reduce_command, ok_statuses, plugin,
-         key_columns, aggregates, key_fields, partition_fields);
+    settings([&](std::string_view, auto& member) { each(member); });
   }
 };
 

@@ -10,6 +10,7 @@
 
 #include "launch/message.hpp"
 #include "mapreduce/coordinator/named_paths.hpp"
+#include "mapreduce/coordinator/settings.hpp"
 #include "sys/directory.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -52,18 +53,36 @@ bool is_script(const std::string& path) {
                      [&](std::string_view suffix) { return path.ends_with(suffix); });
 }
 
+// The job as format 1 encoded it. Any setting that came later makes it another job.
+launch::Encoder encode_job(const Job& job) {
+  launch::Encoder parts;
+  parts(job.mapper, job.reducer, job.format.separator, job.format.csv, job.format.header,
+        job.format.decimal_comma, job.map_command, job.combine_command, job.reduce_command, job.ok_statuses,
+        job.plugin, job.key_columns, job.aggregates.size());
+  for (const Aggregate& aggregate : job.aggregates) parts(aggregate.operation, aggregate.column);
+  parts(job.key_fields, job.partition_fields);
+  auto later = settings_of(job);
+  for (const char* name :
+       {"mapper", "reducer", "separator", "csv", "header", "decimal-comma", "map", "combine", "reduce",
+        "ok-status", "plugin", "key", "agg", "key-fields", "partition-fields"}) {
+    later.erase(name);
+  }
+  if (!later.empty()) parts(later);
+  return parts;
+}
+
 }  // namespace
 
 std::string name_of_job(const Request& request) {
-  launch::Encoder parts;
-  parts(request.job, request.operands, sys::real_path("."));
+  launch::Encoder parts = encode_job(request.job);
+  parts(request.operands, sys::real_path("."));
   return digest(parts.take());
 }
 
 std::string identity_of_job(const Request& request, const std::vector<ListedInput>& inputs) {
   const Job& job = request.job;
-  launch::Encoder parts;
-  parts(job, request.partitions, request.split_size);
+  launch::Encoder parts = encode_job(job);
+  parts(request.partitions, request.split_size);
   if (job.maps_with_users_code() || job.reduces_with_users_code()) parts(sys::real_path("."));
   for (const ListedInput& listed : inputs) parts(listed.input.name, listed.version);
   for (const std::string& path : paths_named_by(job)) parts(version_of_file(path));
