@@ -11,6 +11,7 @@
 #include "binlog/server.hpp"
 #include "binlog/stop.hpp"
 #include "cli/terminal.hpp"
+#include "mysql/instance.hpp"
 #include "sys/backoff.hpp"
 #include "sys/clock.hpp"
 #include "sys/host.hpp"
@@ -72,6 +73,7 @@ class Follower {
     }
     clock_ = read_clock(connection);
     relay_.emitter().set_system_time_zone(clock_.system_zone);
+    relay_.set_instance(connection.query_value(mysql::kInstanceQuery).value_or(""));
     relay_.stop_at(until_);
     relay_.read(reading.first, reading.from);
     return {std::move(connection), reading.first.point, at_end_};

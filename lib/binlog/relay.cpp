@@ -186,7 +186,8 @@ void Relay::start() {
                  .version = server.text,
                  .filter = selection_.filter,
                  .ops = selection_.ops,
-                 .has_end = until_.kind != Kind::never});
+                 .has_end = until_.kind != Kind::never,
+                 .instance = instance_});
   is_uncommitted_ = true;
 }
 

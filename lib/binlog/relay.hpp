@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "binlog/assembler.hpp"
 #include "binlog/emitter.hpp"
@@ -23,6 +25,9 @@ class Relay {
   // Begins a reading, whose events start at `first` and include `from`. No bound here is `now` or `snapshot`.
   void read(const changes::Position& first, const Bound& from);
   void stop_at(const Bound& until) { until_ = until; }
+
+  // The running server that the events come from, for the start record.
+  void set_instance(std::string instance) { instance_ = std::move(instance); }
 
   // Files have no stored history, so the catalog needs their statements from the first on.
   void show_skipped_statements() { shows_skipped_ = true; }
@@ -71,6 +76,7 @@ class Relay {
   changes::Writer& writer_;
   Emitter emitter_;
   std::optional<Assembler> log_;
+  std::string instance_;
   Bound from_;
   Bound until_;
   Seek seek_ = Seek::undecided;

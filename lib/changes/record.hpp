@@ -67,6 +67,7 @@ struct Start {
   std::uint64_t expected_rows = 0;  // An estimate for a snapshot, or 0.
   std::uint64_t segment = 0;        // Its number in an archive, or 0.
   Hiding hiding = {};
+  std::string instance = {};  // Names the running server, if the stream comes from one.
 };
 
 struct Ddl {

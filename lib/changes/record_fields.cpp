@@ -46,6 +46,7 @@ Start parse_start(const Json& record) {
   }
   Start start;
   start.source = record["source"].text;
+  start.instance = record["instance"].text;
   start.is_snapshot = required(record, "from") == "snapshot";
   start.position = required(record, start.is_snapshot ? "snapshot" : "from");
   start.is_bounded = record["until"].is_true();

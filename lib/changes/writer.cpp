@@ -56,6 +56,7 @@ RowLayout::RowLayout(const Table& table) {
 void Writer::start(const Start& start) {
   held_ += R"({"op":"start","format":1)";
   string_field(held_, "source", start.position.source());
+  if (!start.instance.empty()) string_field(held_, "instance", start.instance);
   if (start.is_snapshot) string_field(held_, "from", "snapshot");
   string_field(held_, start.is_snapshot ? "snapshot" : "from", start.position.text());
   string_field(held_, "flavor", start.flavor);

@@ -50,6 +50,7 @@ class Writer {
     std::vector<std::string> ops = {};
     bool has_end = false;             // It will not follow its source for ever.
     std::uint64_t expected_rows = 0;  // An estimate for a snapshot.
+    std::string instance = {};        // Names the running server. Files have none.
   };
 
   struct Ddl {

@@ -39,6 +39,7 @@ Table create(std::string_view sql, const Statement& statement, const Context& co
   Table empty;
   empty.name = statement.mentions.front().name;
   empty.encoding = database;
+  empty.engine = context.dialect.default_engine;
   const Clauses clauses = statement.sequence
                               ? clauses_of(kSequence, classify(kSequence, "", {}), context.dialect.plain())
                               : clauses_of(sql, statement, context.dialect);
@@ -358,6 +359,15 @@ Table parse_table(std::string_view sql, const Context& context, const Encoding& 
     }
   }
   return table;
+}
+
+NamedOptions named_options(std::string_view sql, const Context& context) try {
+  const Statement statement = classify(sql, context.db, context.dialect);
+  if (statement.kind != Kind::create_table) return {};
+  const Clauses clauses = clauses_of(sql, statement, context.dialect);
+  return {clauses.engine.has_value(), clauses.encoding.given && !clauses.encoding.database_default};
+} catch (const sys::Error&) {
+  return {};
 }
 
 std::vector<Column> added_columns(std::string_view sql, const Context& context) {

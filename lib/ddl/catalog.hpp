@@ -48,6 +48,15 @@ Table parse_table(std::string_view sql, const Context& context, const Encoding& 
 // The columns that an ALTER TABLE adds, as far as they can be told without the table. Throws likewise.
 std::vector<Column> added_columns(std::string_view sql, const Context& context);
 
+// Which options a CREATE TABLE does not leave to its session and its database.
+struct NamedOptions {
+  bool engine = false;
+  bool encoding = false;
+};
+
+// None, if the statement cannot be read.
+NamedOptions named_options(std::string_view sql, const Context& context);
+
 // The tables of a server as statements shape them. It does no I/O, and copying it is cheap.
 class Catalog {
  public:

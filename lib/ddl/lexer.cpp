@@ -54,6 +54,7 @@ class Lexer {
   }
 
   void seek(std::size_t offset) { at_ = offset; }
+  const std::vector<VersionedComment>& comments() const { return comments_; }
 
  private:
   char peek(std::size_t ahead = 0) const { return at_ + ahead < sql_.size() ? sql_[at_ + ahead] : '\0'; }
@@ -75,9 +76,10 @@ class Lexer {
       at_ = std::min(sql_.find('\n', at_), sql_.size());
     } else if (looking_at("/*")) {
       open_comment();
-    } else if (in_versioned_comment_ && looking_at("*/")) {
-      in_versioned_comment_ = false;
+    } else if (open_comment_ && looking_at("*/")) {
       at_ += 2;
+      close_comment(*open_comment_);
+      open_comment_.reset();
     } else {
       return false;
     }
@@ -85,29 +87,36 @@ class Lexer {
   }
 
   void open_comment() {
-    const bool for_mariadb = dialect_.mariadb && looking_at("/*M!");
-    const bool versioned = for_mariadb || looking_at("/*!");
-    at_ += for_mariadb ? 4 : versioned ? 3 : 2;
-    if (versioned && server_runs(read_version(), for_mariadb)) {
-      in_versioned_comment_ = true;
+    VersionedComment comment{.whole = sql_.substr(at_), .text = {}, .is_for_mariadb = looking_at("/*M!")};
+    if (!comment.is_for_mariadb && !looking_at("/*!")) {
+      at_ += 2;
+      return skip_comment(false);
+    }
+    at_ += comment.is_for_mariadb ? 4 : 3;
+    comment.version = read_version(dialect_.mariadb || comment.is_for_mariadb);
+    comment.text = sql_.substr(at_);
+    if (comment.is_run_by(dialect_)) {
+      open_comment_ = comment;
     } else {
-      skip_comment(versioned);
+      skip_comment(dialect_.mariadb || !comment.is_for_mariadb);
+      close_comment(comment);
     }
   }
 
-  unsigned read_version() {
+  // Until now its views have reached to the end of the statement.
+  void close_comment(VersionedComment comment) {
+    comment.whole.remove_suffix(sql_.size() - at_);
+    comment.text.remove_suffix(sql_.size() - at_ + 2);
+    comments_.push_back(comment);
+  }
+
+  unsigned read_version(bool as_mariadb) {
     std::size_t digits = 0;
     while (digits < 6 && is_digit(peek(digits))) ++digits;
     if (digits < 5) return 0;
-    if (digits == 6 && !dialect_.mariadb && !is_space(peek(6))) digits = 5;
+    if (digits == 6 && !as_mariadb && !is_space(peek(6))) digits = 5;
     at_ += digits;
     return *sys::to_number<unsigned>(sql_.substr(at_ - digits, digits));
-  }
-
-  // MariaDB passes over what is meant for MySQL 5.7 and later.
-  bool server_runs(unsigned version, bool for_mariadb) const {
-    if (dialect_.mariadb && !for_mariadb && version >= 50700 && version <= 99999) return false;
-    return version <= dialect_.version;
   }
 
   void skip_comment(bool may_nest) {
@@ -212,7 +221,8 @@ class Lexer {
   const Dialect& dialect_;
   std::size_t at_ = 0;
   std::size_t name_end_ = kNone;
-  bool in_versioned_comment_ = false;
+  std::optional<VersionedComment> open_comment_;
+  std::vector<VersionedComment> comments_;
 };
 
 }  // namespace
@@ -273,6 +283,18 @@ std::vector<Token> tokenize(std::string_view sql, const Dialect& dialect) {
     tokens.push_back(lexer.next());
   } while (tokens.back().kind != Token::Kind::end);
   return tokens;
+}
+
+// MariaDB passes over what is meant for MySQL 5.7 and later.
+bool VersionedComment::is_run_by(const Dialect& server) const {
+  if (is_for_mariadb ? !server.mariadb : server.mariadb && version >= 50700 && version <= 99999) return false;
+  return version <= server.version;
+}
+
+std::vector<VersionedComment> versioned_comments(std::string_view sql, const Dialect& dialect) {
+  Lexer lexer(sql, dialect);
+  while (lexer.next().kind != Token::Kind::end) continue;
+  return lexer.comments();
 }
 
 std::vector<std::string_view> split_script(std::string_view script, const Dialect& dialect) {

@@ -20,6 +20,7 @@ struct Dialect {
   bool explicit_defaults_for_timestamp = true;
   bool lower_case_names = false;  // lower_case_table_names is not 0.
   std::string encoding;           // The character set of the text, where that is not UTF-8.
+  std::string default_engine;     // In lower case. Empty for InnoDB.
 
   // From text such as "10.11.19-MariaDB-log".
   static Dialect of_server(std::string_view version_text);
@@ -50,6 +51,18 @@ struct Token {
 // Leaves out comments, but not the text of versioned ones that the server would run. The last token is
 // `end`. Throws if a quote or a comment is left open.
 std::vector<Token> tokenize(std::string_view sql, const Dialect& dialect);
+
+// A comment such as /*!80013 ... */ or /*M! ... */, whose text some servers run.
+struct VersionedComment {
+  std::string_view whole;  // Both are inside the statement.
+  std::string_view text;
+  unsigned version = 0;
+  bool is_for_mariadb = false;
+
+  bool is_run_by(const Dialect& server) const;
+};
+
+std::vector<VersionedComment> versioned_comments(std::string_view sql, const Dialect& dialect);
 
 // Cuts a script, such as mysqldump writes, into statements as the mysql client does. It obeys DELIMITER.
 std::vector<std::string_view> split_script(std::string_view script, const Dialect& dialect);

@@ -163,7 +163,11 @@ class ColumnReader {
     } else if (in_.accept("NULL")) {
       column_.nullable = clause_.says_null = true;
     } else if (in_.accept("DEFAULT")) {
+      // Outside strict mode, MySQL drops such a default with only a warning.
+      const bool is_dropped = !in_.dialect().mariadb && !in_.peek().is_any("( NULL") &&
+                              (column_.blob_size() > 0 || column_.type == "json");
       column_.default_value = read_default(in_);
+      if (is_dropped) column_.default_value = {};
     } else if (in_.accept("ON UPDATE")) {
       column_.on_update_now = read_default(in_).kind == Default::Kind::current_time;
     } else if (in_.accept("AUTO_INCREMENT") || in_.accept("SERIAL DEFAULT VALUE")) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ddl/statement.hpp"
+#include "sys/text.hpp"
 
 namespace millrace::sink {
 
@@ -12,6 +13,9 @@ ddl::Dialect dialect_of(const changes::Ddl& statement, const changes::Start& str
   ddl::Dialect dialect = stream.version.empty() ? ddl::Dialect() : ddl::Dialect::of_server(stream.version);
   dialect.mariadb = stream.flavor == "mariadb";
   dialect.set_sql_mode(statement.variable("sql_mode"));
+  dialect.default_engine = sys::to_lower(statement.variable("default_storage_engine"));
+  if (const auto setting = statement.variable("explicit_defaults_for_timestamp"); !setting.empty())
+    dialect.explicit_defaults_for_timestamp = setting == "1";
   return dialect;
 }
 

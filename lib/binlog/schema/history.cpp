@@ -148,7 +148,7 @@ void History::begin(const Position& start, const mysql::ServerVersion& server) {
   bool is_stored = recorded_.has_value();
   if (captured_at_) {
     live_->scan(*captured_at_, start, [&](const Statement& statement, const Position& after) {
-      apply(statement);
+      apply(with_unlogged_settings(statement, after));
       captured_at_ = after;
     });
     proven = catalog_;
@@ -198,8 +198,8 @@ bool History::resume_from(const Store::Stored& stored, const Position& start) {
   lineage.restore(start, dialect_, catalog_);
   bool has_changed = false;
   try {
-    live_->scan(lineage.reach, start, [&](const Statement& statement, const Position&) {
-      has_changed |= !apply(statement).empty();
+    live_->scan(lineage.reach, start, [&](const Statement& statement, const Position& after) {
+      has_changed |= !apply(with_unlogged_settings(statement, after)).empty();
     });
   } catch (const sys::Error& error) {
     if (is_connection_lost(error) || stop_requested()) throw;
@@ -316,6 +316,34 @@ changes::Table History::describe(const TableMap& map, const Position& before) {
   return map.table;
 }
 
+// Adds to a statement's session what decides its meaning but is not in the log, as far as it can be learnt.
+Statement History::with_unlogged_settings(Statement statement, const Position& after) {
+  auto& session = statement.record.session;
+  if (dialect_.lower_case_names) session.emplace_back("lower_case_table_names", "1");
+  if (live_ && dialect_.mariadb && dialect_.version < 101000) {
+    session.emplace_back("explicit_defaults_for_timestamp",
+                         dialect_.explicit_defaults_for_timestamp ? "1" : "0");
+  }
+  const ddl::Context context = context_of(statement, dialect_);
+  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !parsed.names(ddl::Role::like).empty())
+    return statement;
+  const Name& name = parsed.mentions.front().name;
+  if (!policy_.accepts(name)) return statement;
+  const ddl::NamedOptions named = ddl::named_options(statement.record.sql, context);
+  if (const auto db = catalog_.databases().find(name.db);
+      !named.encoding && db != catalog_.databases().end()) {
+    const auto& [charset, collation] = db->second;
+    if (!charset.empty()) session.emplace_back("character_set_database", charset);
+    if (!collation.empty()) session.emplace_back("collation_database", collation);
+  }
+  if (const std::string engine = live_ && !named.engine ? live_->engine_at(after, name) : "";
+      !engine.empty() && engine != "InnoDB") {
+    session.emplace_back("default_storage_engine", engine);
+  }
+  return statement;
+}
+
 // A target would create the table with the wrong label, so only the source's own definition will do.
 std::optional<Statement> History::with_exact_text(const Statement& statement, const Position& after) {
   const ddl::Context context = context_of(statement, dialect_);
@@ -342,7 +370,7 @@ std::optional<Statement> History::with_exact_text(const Statement& statement, co
 std::vector<changes::Writer::Ddl> History::follow(const Statement& logged, const Position& before,
                                                   const Position& after) {
   const std::optional<Statement> exact = with_exact_text(logged, after);
-  const Statement& statement = exact ? *exact : logged;
+  const Statement statement = with_unlogged_settings(exact ? *exact : logged, after);
   const ddl::Context context = context_of(statement, dialect_);
   const auto mentions = ddl::classify(statement.record.sql, context.db, context.dialect).mentions;
   for (const ddl::Mention& mention : mentions) {

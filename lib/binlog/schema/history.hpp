@@ -46,6 +46,7 @@ class History final : public Catalog {
   bool take_schema_file(const ddl::Catalog& proven);
   void claim(const ddl::Name& name, const changes::Position& position);
   void recover(const ddl::Name& name, const changes::Position& position);
+  Statement with_unlogged_settings(Statement statement, const changes::Position& after);
   std::optional<Statement> with_exact_text(const Statement& statement, const changes::Position& after);
   std::vector<Fact> apply(const Statement& statement, bool is_exact = false);
   std::string lack(const TableMap& map, const ddl::Name& name) const;

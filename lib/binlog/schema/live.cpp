@@ -1,5 +1,7 @@
 #include "binlog/schema/live.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 
 #include "binlog/follow.hpp"
@@ -132,6 +134,8 @@ const LiveSource::Survey& LiveSource::survey() {
   mysql::Connection connection(url_);
   Survey survey{dialect_of(connection.server()), false, current_position(connection)};
   survey.dialect.lower_case_names = connection.query_value("SELECT @@lower_case_table_names") != "0";
+  survey.dialect.explicit_defaults_for_timestamp =
+      connection.query_value("SELECT @@global.explicit_defaults_for_timestamp") != "0";
   const auto metadata = connection.query("SHOW GLOBAL VARIABLES LIKE 'binlog_row_metadata'");
   survey.has_full_metadata = !metadata.empty() && metadata[0].at(1) == "FULL";
   survey.oldest.point = {log_files(connection).front().file, changes::kFirstOffset};
@@ -211,6 +215,39 @@ std::optional<std::string> LiveSource::definition_at(const Position& position, c
   scan(position, end(),
        [&](const Statement& statement, const Position& after) { touches.note(statement, after); });
   return touches.all().contains(name) ? std::nullopt : std::optional(std::move(sql));
+}
+
+std::string LiveSource::engine_at(const Position& position, const Name& name) {
+  const mysql::Row engines =
+      mysql::Connection(url_)
+          .query(fmt::format("SELECT @@global.default_storage_engine, (SELECT MIN(engine) FROM "
+                             "information_schema.tables WHERE table_schema = {} AND table_name = {})",
+                             mysql::quote_text(name.db), mysql::quote_text(name.name)))
+          .at(0);
+  const bool is_usual = !engines[1] || engines[1] == engines[0] || is_replaced_after(position, name);
+  return engines[is_usual ? 0 : 1].value_or("");
+}
+
+// Reads each part of the log once, however many tables ask.
+bool LiveSource::is_replaced_after(const Position& position, const Name& name) {
+  if (!searched_ || !position.contains(searched_->first) || !searched_->second.contains(position))
+    searched_.emplace(position, position);
+  const Position until = end();
+  scan(searched_->second, until, [&](const Statement& logged, const Position& after) {
+    using enum ddl::Kind;
+    const ddl::Context context = context_of(logged, survey().dialect);
+    const ddl::Statement statement = ddl::classify(logged.record.sql, context.db, context.dialect);
+    std::vector<Name> names = statement.names(ddl::Role::new_name);
+    const bool sets_engine = statement.kind == alter_table && ddl::may_name(logged.record.sql, "ENGINE");
+    if (sets_engine || statement.kind == drop_table ||
+        (statement.kind == create_table && !statement.conditional) || !names.empty()) {
+      std::ranges::copy(statement.subjects(), std::back_inserter(names));
+    }
+    for (const Name& each : names) replacements_[each] = after;
+  });
+  searched_->second = until;
+  const auto last = replacements_.find(name);
+  return last != replacements_.end() && !position.contains(last->second);
 }
 
 // Takes no lock: it reads again what changed while it was reading, until nothing has.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 
 #include "binlog/catalog.hpp"
@@ -46,13 +47,22 @@ class LiveSource {
   // The table's CREATE TABLE with its exact labels and defaults, unless DDL has touched it since `position`.
   std::optional<std::string> definition_at(const changes::Position& position, const ddl::Name& name);
 
+  // The engine that a table got from a CREATE TABLE that names none and ends at `position`. The log does
+  // not tell, so it is the one that the table has now, or the server's default if that may have changed.
+  std::string engine_at(const changes::Position& position, const ddl::Name& name);
+
  private:
+  bool is_replaced_after(const changes::Position& position, const ddl::Name& name);
   void read_definitions(const Wanted& wanted, ddl::Catalog& catalog);
   changes::Position end() const;
 
   mysql::Url url_;
   std::optional<Survey> survey_;
   std::optional<changes::Position> oldest_heading_;
+
+  // The last statement that may have given each name another engine, in a stretch that was read ahead.
+  std::map<ddl::Name, changes::Position> replacements_;
+  std::optional<std::pair<changes::Position, changes::Position>> searched_;
 };
 
 }  // namespace millrace::binlog::schema

@@ -42,6 +42,7 @@ ddl::Context context_of(const Statement& statement, ddl::Dialect server) {
   for (const auto& [name, value] : statement.record.session) {
     if (name == "explicit_defaults_for_timestamp")
       context.dialect.explicit_defaults_for_timestamp = value == "1";
+    if (name == "default_storage_engine") context.dialect.default_engine = sys::to_lower(value);
     if (name == "collation_server")
       context.server_collation = charset_of_collation(sys::to_number<unsigned>(value).value_or(0));
   }

@@ -11,6 +11,7 @@
 #include "binlog/snapshot/rows.hpp"
 #include "binlog/snapshot/watchdog.hpp"
 #include "cli/terminal.hpp"
+#include "mysql/instance.hpp"
 #include "mysql/quote.hpp"
 #include "sys/text.hpp"
 
@@ -51,12 +52,14 @@ class Copy {
 
   const FixedPoint& point() const { return point_; }
   std::uint64_t expected_rows() const { return expected_rows_; }
+  const std::string& instance() const { return instance_; }
 
   // The statements that make the databases, and then those that make the tables.
   const std::vector<Ddl>& read_definitions(const mysql::Url& url) {
     // Not the point's session: what this does inside a transaction would reach the source's binlog.
     mysql::Connection session(url, {.read_timeout = std::chrono::minutes(2)});
     show_stored_bytes(session);
+    instance_ = session.query_value(mysql::kInstanceQuery).value_or("");
     const Inventory& inventory = point_.inventory();
     for (const Creation& database : inventory.databases) definitions_.push_back(record_of(database));
     for (std::size_t i = 0; i < inventory.tables.size(); ++i) {
@@ -111,6 +114,7 @@ class Copy {
   changes::Writer& writer_;
   std::vector<Ddl> definitions_;
   std::uint64_t expected_rows_ = 0;
+  std::string instance_;
 };
 
 }  // namespace
@@ -128,7 +132,8 @@ void copy(const mysql::Url& url, const Selection& selection, bool has_end, Catal
                 .filter = selection.filter,
                 .ops = selection.ops,
                 .has_end = has_end,
-                .expected_rows = copy.expected_rows()});
+                .expected_rows = copy.expected_rows(),
+                .instance = copy.instance()});
   copy.write();
   relay.continue_after_copy(position, server);
 }

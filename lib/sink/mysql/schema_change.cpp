@@ -30,7 +30,9 @@ std::string assignment(const std::string& name, const std::string& value) {
   return fmt::format("@@session.{} = {}", mysql::quote_name(name), literal);
 }
 
-bool is_settable(std::string_view name) { return name != "system_time_zone"; }
+bool is_settable(std::string_view name) {
+  return name != "system_time_zone" && name != "lower_case_table_names" && !name.ends_with("_database");
+}
 
 // For a setting that this server may lack, or keep for administrators.
 void set_if_possible(Link& link, const std::string& assignment) {
