@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
 #include <thread>
 
 #include "govern/records.hpp"
 #include "govern/run/call.hpp"
 #include "govern/run/join.hpp"
+#include "sys/environment.hpp"
 
 namespace millrace {
 namespace {
@@ -19,6 +19,17 @@ using namespace govern;
 
 void print(std::string_view text) { sys::write_all(STDOUT_FILENO, text, "standard output"); }
 
+// Whoever writes "--rate 10/s --rate 100/m" expects both to hold, so the first is not dropped in silence.
+void set_once(std::optional<std::string>& option, std::string_view name, const std::string& text) {
+  if (option && *option != text) sys::fail_usage("{} is given twice, and only one can apply", name);
+  option = text;
+}
+
+void add_word(PolicyWords& words, const std::string& name, const std::string& text) {
+  std::optional earlier = words.emplace(name, text).first->second;
+  set_once(earlier, name == "wait" ? "--wait or -n" : "--" + name, text);
+}
+
 void declare_policy(cli::Options& options, PolicyWords& words) {
   for (const PolicyOption& option : policy_options()) {
     const std::string name(option.name);
@@ -26,14 +37,14 @@ void declare_policy(cli::Options& options, PolicyWords& words) {
       options.flag("--" + name, std::string(option.help), [&words, name] { words[name] = ""; });
     } else {
       options.value("--" + name, std::string(option.value), std::string(option.help),
-                    [&words, name](const std::string& text) { words[name] = text; });
+                    [&words, name](const std::string& text) { add_word(words, name, text); });
     }
   }
-  options.flag("-n", "Do not wait for a permit: --wait 0", [&words] { words["wait"] = "0"; });
+  options.flag("-n", "Do not wait for a permit: --wait 0", [&words] { add_word(words, "wait", "0"); });
 }
 
 void declare_duration(cli::Options& options, const std::string& name, const std::string& help,
-                      Duration& into) {
+                      std::optional<Duration>& into) {
   options.value(name, "D", help, [&into](const std::string& text) { into = sys::parse_duration(text); });
 }
 
@@ -79,7 +90,7 @@ int run_verb(Arguments& arguments) {
   Call call;
   declare_policy(arguments.options, call.flags);
   arguments.options.value("--fallback", "CMD", "A shell command to run if this one fails or is refused",
-                          [&](const std::string& text) { call.fallback = text; });
+                          [&](const std::string& text) { set_once(call.fallback, "--fallback", text); });
   const auto parse_from = [&](const char* const* first) {
     const auto count = static_cast<int>(arguments.words.data() + arguments.words.size() - first);
     return arguments.options.parse(count, first, cli::Options::Placement::before_operands);
@@ -125,6 +136,12 @@ int switch_verb(Arguments& arguments) {
   return 0;
 }
 
+int reset_verb(Arguments& arguments) {
+  const std::string name = arguments.parse(1, 1).front();
+  reset(*open_store(), name);
+  return 0;
+}
+
 int set_verb(Arguments& arguments) {
   std::optional<std::uint64_t> if_version;
   declare_version(arguments.options, "--if-version",
@@ -155,7 +172,7 @@ int watch_verb(Arguments& arguments) {
   bool with_version = false;
   bool follow = false;
   std::optional<std::uint64_t> since;
-  Duration settle = 250ms;
+  std::optional<Duration> settle;
   arguments.options.flag("--with-version", "Print the version and a tab first", with_version);
   arguments.options.flag("--follow", "Go on to print each later change", follow);
   declare_version(arguments.options, "--since", "Count any other version than V as a change", since);
@@ -165,8 +182,8 @@ int watch_verb(Arguments& arguments) {
   Setting known = read_setting(*store, key);
   if (since && *since != known.version) known = {.value = "", .version = *since};
   do {
-    known =
-        await_change(*store, key, known, settle, [](Duration pause) { std::this_thread::sleep_for(pause); });
+    known = await_change(*store, key, known, settle.value_or(250ms),
+                         [](Duration pause) { std::this_thread::sleep_for(pause); });
     print_setting(known, with_version);
   } while (follow);
   return 0;
@@ -174,16 +191,21 @@ int watch_verb(Arguments& arguments) {
 
 int join_verb(Arguments& arguments) {
   Membership membership;
-  if (const char* zone = std::getenv("GOVERN_ZONE")) membership.zone = zone;
+  membership.zone = sys::environment_variable("GOVERN_ZONE");
+  std::optional<Duration> every;
+  std::optional<Duration> timeout;
   cli::Options& options = arguments.options;
   options.value("--check", "CMD", "Be listed only while this shell command succeeds",
-                [&](const std::string& text) { membership.check = text; });
-  declare_duration(options, "--every", "The pause between checks (2s)", membership.every);
-  declare_duration(options, "--timeout", "A check that takes longer has failed (5s)", membership.timeout);
+                [&](const std::string& text) { set_once(membership.check, "--check", text); });
+  declare_duration(options, "--every", "The pause between checks (2s)", every);
+  declare_duration(options, "--timeout", "A check that takes longer has failed (5s)", timeout);
   options.value("--zone", "Z", "The member's zone ($GOVERN_ZONE)", membership.zone);
   const auto operands = arguments.parse(2, 2);
-  if (membership.every == 0s || membership.timeout == 0s)
-    sys::fail_usage("--every and --timeout must be above zero");
+  if ((every || timeout) && !membership.check)
+    sys::fail_usage("{} needs --check", every ? "--every" : "--timeout");
+  if (every == 0s || timeout == 0s) sys::fail_usage("--every and --timeout must be above zero");
+  membership.every = every.value_or(membership.every);
+  membership.timeout = timeout.value_or(membership.timeout);
   membership.service = operands[0];
   membership.address = operands[1];
   join(*open_store(), membership);

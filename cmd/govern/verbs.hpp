@@ -34,6 +34,7 @@ struct Arguments {
 int run_verb(Arguments& arguments);
 int policy_verb(Arguments& arguments);
 int switch_verb(Arguments& arguments);
+int reset_verb(Arguments& arguments);
 int set_verb(Arguments& arguments);
 int get_verb(Arguments& arguments);
 int watch_verb(Arguments& arguments);

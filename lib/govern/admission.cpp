@@ -43,11 +43,15 @@ std::size_t waiters_before(const State& state, std::uint64_t id) {
   return static_cast<std::size_t>(std::count_if(state.holders.begin(), own, is_waiter));
 }
 
+bool needs_own_slot(std::span<const Level> levels, std::size_t n, const Request& request) {
+  return levels[n].policy.slots && inherited_slot(levels.subspan(n), request) == nullptr;
+}
+
 // The deepest level that has no slot for it, so that a full bulkhead holds up nobody else in the pool.
 Level* find_full(std::span<Level> levels, const Request& request) {
   for (std::size_t n = levels.size(); n-- > 0;) {
     const auto& [name, policy, state] = levels[n];
-    if (policy.slots && inherited_slot(levels.subspan(n), request) == nullptr &&
+    if (needs_own_slot(levels, n, request) &&
         state.slots_in_use() + waiters_before(state, request.id) >= *policy.slots) {
       return &levels[n];
     }
@@ -141,7 +145,6 @@ class Turn {
 void charge_rate(Level& level, Instant at, std::uint64_t permits, Instant now) {
   if (!level.policy.rate) return;
   level.state.bucket.take(*level.policy.rate, at, permits);
-  level.state.timed_at = now;
   level.state.keep_for(level.state.bucket.full_at - now, now);
 }
 
@@ -158,7 +161,6 @@ Decision grant(std::span<Level> levels, const Request& request, Instant at, Inst
   for (std::size_t n = 0; n < levels.size(); ++n) {
     auto& [name, policy, state] = levels[n];
     ++state.counters.passed;
-    state.timed_at = now;
     charge_rate(levels[n], at, 1, now);
     if (policy.quota) {
       state.window.take(*policy.quota, at, now);
@@ -201,6 +203,9 @@ Decision admit(std::span<Level> levels, const Request& request, Instant now) {
   }
   if (full != nullptr)
     return {Verdict::wait, std::min(queue_up(full->state, request.id, now), request.patience)};
+  for (std::size_t n = 0; request.in_grace && n < levels.size(); ++n) {
+    if (needs_own_slot(levels, n, request)) return {Verdict::wait_for_grace, kLongestPause};
+  }
   if (!turn.can_be_booked()) return {Verdict::wait, turn.pause()};
   return grant(levels, request, turn.at(), now);
 }
@@ -223,7 +228,6 @@ bool settle(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration
       state.slot_moved_at = now;
     }
     state.remove(id);
-    state.timed_at = now;
     state.keep_for(kIdleLifetime, now);
     state.counters.microseconds += static_cast<std::uint64_t>(took / 1us);
     if (outcome == Outcome::abandoned) continue;
@@ -274,6 +278,10 @@ bool is_period_free(const State& state, Duration period, Instant now) {
   return std::ranges::none_of(state.holders, [&](const Holder& holder) {
     return is_current(Instant(static_cast<Instant::rep>(holder.mark)));
   });
+}
+
+bool is_done_in_future(const State& state, Duration period, Instant now) {
+  return state.done_at - now > std::max<Duration>(period, 10min);
 }
 
 }  // namespace millrace::govern

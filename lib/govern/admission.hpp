@@ -24,10 +24,11 @@ struct Request {
   Duration patience = Duration::max();         // How much longer it would wait.
   std::span<const std::uint64_t> ancestors{};  // The holders whose commands it runs under.
   Duration waited{};
+  bool in_grace = false;  // The store may have lost holders that still run.
 };
 
 struct Decision {
-  enum class Verdict { granted, wait, refused };
+  enum class Verdict { granted, wait, wait_for_grace, refused };
 
   Verdict verdict = Verdict::granted;
   Duration pause{};         // Before it asks again, or before it uses what was granted.
@@ -59,5 +60,8 @@ Allowance allow_items(std::span<Level> levels, Duration waited, Instant now);
 
 // Whether no run of the period of `now` has succeeded or is under way.
 bool is_period_free(const State& state, Duration period, Instant now);
+
+// Whether the last success lies so far ahead of `now` that one of the two clocks was plainly wrong.
+bool is_done_in_future(const State& state, Duration period, Instant now);
 
 }  // namespace millrace::govern

@@ -1,6 +1,7 @@
 #include "govern/claim.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "govern/admission.hpp"
 
@@ -22,24 +23,37 @@ Claim::~Claim() {
   }
 }
 
-bool Claim::try_take() {
-  std::optional<Instant> taken_at;
+Claim::Answer Claim::try_take() {
+  Answer answer = Answer::taken;
+  Instant now{};
+  State state;
   lease_.begin();
   store_.update_one(key_, [&](Transaction& transaction) {
     if (period_) transaction.require_shared();
-    const Instant now = transaction.now;
-    State state = State::decode(transaction, 0);
-    const bool is_free = period_ ? is_period_free(state, *period_, now) : state.holders.empty();
-    taken_at = is_free ? std::optional(now) : std::nullopt;
-    if (!is_free) return;
-    state.timed_at = now;
-    state.holders.push_back(
-        {Holder::Role::claim, lease_.id(), lease_.end_after(now), static_cast<std::uint64_t>(now.count())});
-    transaction.entries.front() = state.encode();
+    lease_.unlock();
+    now = transaction.now;
+    state = State::decode(transaction, 0);
+    if (period_ && is_done_in_future(state, *period_, now)) {
+      answer = Answer::done_in_future;
+    } else if (period_ ? !is_period_free(state, *period_, now) : !state.holders.empty()) {
+      answer = Answer::not_needed;
+    } else if (period_ && transaction.in_grace()) {
+      answer = Answer::ask_again;
+      explain_grace(transaction);
+    } else {
+      answer = Answer::taken;
+      state.holders.push_back(
+          {Holder::Role::claim, lease_.id(), lease_.end_after(now), static_cast<std::uint64_t>(now.count())});
+      if (period_) lease_.lock(transaction, {&key_, 1});
+      state.write(transaction, 0);
+    }
   });
-  taken_at_ = taken_at;
-  if (taken_at_) lease_.keep({key_}, period_ ? Lease::Use::exclusive : Lease::Use::advisory);
-  return taken_at_.has_value();
+  done_at_ = state.done_at;
+  if (answer != Answer::taken) return answer;
+  taken_at_ = now;
+  const Lease::Record record{key_, std::move(state)};
+  lease_.keep({&record, 1}, period_ ? Lease::Use::exclusive : Lease::Use::advisory);
+  return answer;
 }
 
 // A run that is not recorded will be repeated, so a short outage is waited out.
@@ -60,14 +74,15 @@ bool Claim::release(bool done) {
   store_.update_one(key_, [&](Transaction& transaction) {
     if (period_) transaction.require_shared();
     State state = State::decode(transaction, 0);
-    held = state.remove(lease_.id());
+    held = state.remove(lease_.id()) || lease_.is_safe_unlisted(transaction);
     if (done) {
       // It is already there if the answer to an earlier try was lost.
       held |= state.done_at == *taken_at_;
       state.done_at = std::max(state.done_at, *taken_at_);
       state.keep_for(*period_ + kIdleLifetime, transaction.now);
     }
-    transaction.entries.front() = state.encode();
+    state.write(transaction, 0);
+    lease_.unlock();
   });
   lease_.stop();
   taken_at_.reset();

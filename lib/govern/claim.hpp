@@ -15,8 +15,14 @@ class Claim {
 
   ~Claim();
 
-  // False if someone else has it, or has done the period's run.
-  bool try_take();
+  enum class Answer {
+    taken,
+    not_needed,      // Someone else has it, or has done the period's run.
+    ask_again,       // The store is in its grace period.
+    done_in_future,  // The last run succeeded at done_at(), which is far ahead of the clock.
+  };
+  Answer try_take();
+  Instant done_at() const { return done_at_; }
 
   const Lease& lease() const { return lease_; }
 
@@ -31,6 +37,7 @@ class Claim {
   const std::optional<Duration> period_;
   Lease lease_;
   std::optional<Instant> taken_at_;
+  Instant done_at_{};
 };
 
 }  // namespace millrace::govern

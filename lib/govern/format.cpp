@@ -33,7 +33,11 @@ Header header_of(std::string_view bytes) {
   return {version, Instant(*expires), *size, *checksum};
 }
 
-std::uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+Instant revision_in(std::string_view trailer) {
+  const auto words = sys::split(trailer.substr(0, trailer.find('\n')), ' ');
+  if (words.size() != 2 || words[0] != "revision") return {};
+  return Instant(sys::to_number<Instant::rep>(words[1]).value_or(0));
+}
 
 [[noreturn]] void fail_row(std::string_view tag) {
   throw StoreError(fmt::format("the store holds a malformed '{}' row", escape(tag)));
@@ -42,7 +46,8 @@ std::uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits(bytes.dat
 }  // namespace
 
 std::string_view name_of(Kind kind) {
-  constexpr std::string_view kNames[] = {"policy", "setting", "once", "state", "service", "cache", "flight"};
+  constexpr std::string_view kNames[] = {"policy",  "setting", "once",   "state",
+                                         "service", "cache",   "flight", "epoch"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 
@@ -52,7 +57,9 @@ std::string seal(const Key& key, const Entry& entry) {
   const std::string body = escape(key.name) + '\n' + entry.value;
   std::string bytes;
   append_row(bytes, kMagic, kVersion, entry.expires, body.size(), checksum_of(body));
-  return bytes += body;
+  bytes += body;
+  if (entry.revision != Instant{}) append_row(bytes, "revision", entry.revision);
+  return bytes;
 }
 
 std::optional<Unsealed> unseal(std::string_view bytes, Kind kind, Instant now, std::string_view place) {
@@ -70,7 +77,8 @@ std::optional<Unsealed> unseal(std::string_view bytes, Kind kind, Instant now, s
     throw StoreError(fmt::format("{} is damaged: remove it, and store that {} again", place, name_of(kind)));
   }
   if (header.expires <= now) return std::nullopt;
-  return Unsealed{std::move(*name), {std::string(body.substr(name_end + 1)), header.expires}};
+  const Instant revision = revision_in({body.end(), bytes.end()});
+  return Unsealed{std::move(*name), {std::string(body.substr(name_end + 1)), header.expires, revision}};
 }
 
 Instant expiry_of(std::string_view bytes) { return header_of(bytes).expires; }
@@ -136,6 +144,8 @@ void append_word(std::string& out, std::uint64_t number) { sys::append_number(ou
 void append_word(std::string& out, Duration time) {
   append_word(out, static_cast<std::uint64_t>(time.count()));
 }
+
+std::uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
 std::string digest(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());

@@ -10,9 +10,9 @@
 
 // How records are stored, the same in a file and in Redis:
 //
-//   govern VERSION EXPIRES SIZE CHECKSUM \n NAME \n VALUE
+//   govern VERSION EXPIRES SIZE CHECKSUM \n NAME \n VALUE [revision TIME \n]
 //
-// SIZE and CHECKSUM (XXH3, 64 bits) cover NAME \n VALUE, and bytes after that mean nothing. Numbers are
+// SIZE and CHECKSUM cover NAME \n VALUE. Other bytes than a revision after that mean nothing. Numbers are
 // decimal, and times are nanoseconds since the Unix epoch. Most values are rows: lines of words, of which the
 // first says what the row is. In NAME and in words, '%', spaces and control characters are written as %XX.
 namespace millrace::govern {
@@ -66,6 +66,9 @@ void append_row(std::string& out, std::string_view tag, const Words&... words) {
   (append_word(out, words), ...);
   out += '\n';
 }
+
+// 64 bits of XXH3.
+std::uint64_t checksum_of(std::string_view bytes);
 
 // 128 bits of XXH3, as hexadecimal digits.
 std::string digest(std::string_view bytes);

@@ -1,12 +1,12 @@
 #include "govern/governor.hpp"
 
-#include <cstdlib>
 #include <thread>
 
 #include "govern/doorbell.hpp"
 #include "govern/lease.hpp"
 #include "govern/registry.hpp"
 #include "sys/clock.hpp"
+#include "sys/environment.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::govern {
@@ -18,22 +18,25 @@ using Verdict = Decision::Verdict;
 // What a throttle was allowed lapses after this time, so that it sees a new policy.
 constexpr Duration kAllowanceLifetime = 200ms;
 
-std::string_view from_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 std::vector<std::uint64_t> inherited_holders() {
   std::vector<std::uint64_t> ids;
-  for (const std::string_view word : sys::split(from_environment("GOVERN_HELD"), ',')) {
+  for (const std::string_view word : sys::split(sys::environment_variable("GOVERN_HELD"), ',')) {
     if (const auto id = sys::to_number<std::uint64_t>(word)) ids.push_back(*id);
   }
   return ids;
 }
 
 // The states of a lineage follow `first` in the transaction.
-void write_states(std::span<const Level> levels, Transaction& transaction, std::size_t first) {
-  for (const Level& level : levels) transaction.entries[first++] = level.state.encode();
+void write_states(std::span<Level> levels, Transaction& transaction, std::size_t first) {
+  for (Level& level : levels) level.state.write(transaction, first++);
+}
+
+std::vector<Key> keys_with_slots(std::span<const Level> levels) {
+  std::vector<Key> keys;
+  for (const Level& level : levels) {
+    if (level.policy.slots) keys.push_back({Kind::state, level.name});
+  }
+  return keys;
 }
 
 }  // namespace
@@ -126,13 +129,13 @@ void Governor::count(const Counters& more) {
       State state = State::decode(transaction, n);
       state.counters += more;
       state.keep_for(kIdleLifetime, transaction.now);
-      transaction.entries[n] = state.encode();
+      state.write(transaction, n);
     }
   });
 }
 
 Permit Governor::acquire(const Cancelled& cancelled) {
-  const sys::Time since = sys::now();
+  sys::Time since = sys::now();
   Permit permit;
   std::unique_lock turn(turnstile_);
   auto grant = std::make_unique<Permit::Grant>(*this);
@@ -143,7 +146,9 @@ Permit Governor::acquire(const Cancelled& cancelled) {
       return permit;
     }
     decision = ask(*grant, since);
-    if (decision.verdict != Verdict::wait) break;
+    if (decision.verdict == Verdict::granted || decision.verdict == Verdict::refused) break;
+    // A free lock is not refused because the store had to make sure of it.
+    if (decision.verdict == Verdict::wait_for_grace) since = sys::now();
     if (grant->doorbell) grant->doorbell->sleep(decision.pause);
   }
   turn.unlock();
@@ -153,10 +158,10 @@ Permit Governor::acquire(const Cancelled& cancelled) {
   if (decision.verdict == Verdict::refused) return permit;
 
   grant->fence = decision.fence;
-  std::vector<Key> held;
+  std::vector<Lease::Record> held;
   for (const auto& [name, policy, state] : grant->levels) {
     const bool probes = state.find(Holder::Role::probe, grant->lease.id()) != nullptr;
-    if (policy.slots || probes) held.push_back({Kind::state, name});
+    if (policy.slots || probes) held.push_back({{Kind::state, name}, state});
   }
   if (!held.empty())
     grant->lease.keep(held, decision.fence != 0 ? Lease::Use::exclusive : Lease::Use::advisory);
@@ -174,6 +179,7 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time since) {
   Decision decision;
   grant.lease.begin();
   store_->update(keys, [&](Transaction& transaction) {
+    grant.lease.unlock();
     const Instant now = transaction.now;
     std::vector<Level>& levels = grant.levels = read_levels(transaction);
     const Policy& policy = levels.back().policy;
@@ -188,7 +194,8 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time since) {
         .lease_end = grant.lease.end_after(now),
         .patience = policy.wait ? std::max<Duration>(*policy.wait - waited, 0s) : Duration::max(),
         .ancestors = ancestors_,
-        .waited = waited};
+        .waited = waited,
+        .in_grace = transaction.in_grace()};
     Service service = service_name ? Service::decode(transaction, keys.size() - 1) : Service();
     if (service_name && service.members.empty()) {
       decision = refuse(levels, request.id, in_quotes(*service_name) + " has no healthy member", now);
@@ -199,11 +206,14 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time since) {
       decision = admit(levels, request, now);
     }
     write_states(levels, transaction, levels.size());
+    if (decision.verdict == Verdict::granted) grant.lease.lock(transaction, keys_with_slots(levels));
+    if (decision.verdict == Verdict::wait_for_grace) explain_grace(transaction);
+    const bool waits = decision.verdict == Verdict::wait || decision.verdict == Verdict::wait_for_grace;
     // The bell is there before anyone can see us in a queue.
-    if (decision.verdict == Verdict::wait && !grant.doorbell) grant.doorbell.emplace(request.id);
-    if (!service_name || decision.verdict == Verdict::wait) return;
+    if (waits && !grant.doorbell) grant.doorbell.emplace(request.id);
+    if (!service_name || waits) return;
     if (decision.verdict == Verdict::granted)
-      grant.address = service.pick(from_environment("GOVERN_ZONE"), now);
+      grant.address = service.pick(sys::environment_variable("GOVERN_ZONE"), now);
     transaction.entries.back() = service.encode(now);
   });
   return decision;
@@ -213,7 +223,7 @@ void Governor::leave_queues(std::uint64_t id) {
   store_->update(keys(Kind::state), [&](Transaction& transaction) {
     for (std::size_t n = 0; n < lineage_.size(); ++n) {
       State state = State::decode(transaction, n);
-      if (state.remove(id)) transaction.entries[n] = state.encode();
+      if (state.remove(id)) state.write(transaction, n);
     }
   });
 }
@@ -228,7 +238,8 @@ bool Governor::release(Permit::Grant& grant, Outcome outcome) {
     store_->update(keys, [&](Transaction& transaction) {
       if (grant.fence != 0) transaction.require_shared();
       for (std::size_t n = 0; n < lineage_.size(); ++n) grant.levels[n].state = State::decode(transaction, n);
-      kept = settle(grant.levels, grant.lease.id(), outcome, took, transaction.now);
+      kept = settle(grant.levels, grant.lease.id(), outcome, took, transaction.now) ||
+             grant.lease.is_safe_unlisted(transaction);
       write_states(grant.levels, transaction, 0);
       if (!grant.address || outcome == Outcome::abandoned) return;
       Service service = Service::decode(transaction, keys.size() - 1);

@@ -1,11 +1,12 @@
 #include "govern/lease.hpp"
 
 #include <sys/timerfd.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
-#include "govern/state.hpp"
-#include "sys/host.hpp"
+#include "cli/terminal.hpp"
 
 namespace millrace::govern {
 namespace {
@@ -30,7 +31,7 @@ constexpr Instant kAtOnce = 1ns;
 
 }  // namespace
 
-Lease::Lease(Store& store) : store_(store), id_(sys::random_bits()), presence_(store.announce(id_)) {}
+Lease::Lease(Store& store) : store_(store), id_(new_holder_id()), presence_(store.announce(id_)) {}
 
 Instant Lease::end_after(Instant now) const {
   return store_.lease_time() ? now + *store_.lease_time() : kNever;
@@ -38,9 +39,20 @@ Instant Lease::end_after(Instant now) const {
 
 void Lease::begin() { began_ = boot_clock(); }
 
-void Lease::keep(std::vector<Key> keys, Use use) {
+void Lease::lock(const Transaction& transaction, std::span<const Key> keys) {
+  if (transaction.lock_as_holder && !keys.empty()) locks_ = transaction.lock_as_holder(keys, id_);
+}
+
+bool Lease::is_safe_unlisted(const Transaction& transaction) const {
+  return !store_.lease_time() || (transaction.in_grace() && !lost());
+}
+
+void Lease::keep(std::span<const Record> records, Use use) {
   if (!store_.lease_time()) return;
-  keys_ = std::move(keys);
+  for (const auto& [key, state] : records) {
+    keys_.push_back(key);
+    std::erase_if(granted_.emplace_back(state.holders), [this](const Holder& it) { return it.id != id_; });
+  }
   if (use == Use::exclusive) {
     timer_ = sys::UniqueFd(::timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC));
     if (!timer_) sys::fail_errno("create a timer");
@@ -57,12 +69,16 @@ void Lease::keep(std::vector<Key> keys, Use use) {
 
 void Lease::bind(sys::Supervisor& supervisor) const {
   if (presence_) supervisor.hold(presence_.get());
+  if (locks_) {
+    for (const sys::UniqueFd& fd : locks_->descriptors()) supervisor.hold(fd.get());
+  }
   if (timer_) supervisor.end_when_readable(timer_.get(), grace_time(*store_.lease_time()));
 }
 
 bool Lease::lost() const { return lost_ || (timer_ && sys::await_readable(timer_.get(), 0s)); }
 
 void Lease::stop() {
+  unlock();
   if (!renewer_.joinable()) return;
   lost_ = lost();
   {
@@ -92,7 +108,7 @@ void Lease::renew_until_stopped() {
   }
 }
 
-// Tells whether it is still a holder in every record.
+// Registers again in a record that the store has lost. Tells whether it is still a holder in every record.
 bool Lease::renew() {
   bool kept = true;
   store_.update(keys_, [&](Transaction& transaction) {
@@ -100,15 +116,19 @@ bool Lease::renew() {
     kept = true;
     for (std::size_t n = 0; n < keys_.size(); ++n) {
       State state = State::decode(transaction, n);
-      bool found = false;
+      if (std::ranges::count(state.holders, id_, &Holder::id) == 0) {
+        if (!is_safe_unlisted(transaction)) {
+          kept = false;
+          continue;
+        }
+        state.holders.insert(state.holders.end(), granted_[n].begin(), granted_[n].end());
+      }
       for (Holder& holder : state.holders) {
         if (holder.id != id_) continue;
         holder.expires = end_after(transaction.now);
-        state.timed_at = transaction.now;
-        found = true;
+        if (holder.role == Holder::Role::slot) state.fence = std::max(state.fence, holder.mark);
       }
-      kept &= found;
-      transaction.entries[n] = state.encode();
+      state.write(transaction, n);
     }
   });
   return kept;
@@ -122,6 +142,14 @@ void Lease::give_up_at(Instant deadline) {
   const bool had_run_out =
       std::exchange(armed_, true) && old.it_value.tv_sec == 0 && old.it_value.tv_nsec == 0;
   if (had_run_out && !lost_.exchange(true)) give_up_at(kAtOnce);
+}
+
+void explain_grace(const Transaction& transaction) {
+  static std::atomic<bool> explained = false;
+  if (explained.exchange(true) || ::isatty(STDERR_FILENO) == 0) return;
+  const auto left = std::chrono::ceil<std::chrono::seconds>(transaction.grace_until - transaction.now);
+  cli::say(fmt::format("the store is new or has lost data: waiting {} for holders that may still run",
+                       sys::format_duration(left)));
 }
 
 }  // namespace millrace::govern

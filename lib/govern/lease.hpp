@@ -2,10 +2,13 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <memory>
 #include <mutex>
+#include <span>
 #include <thread>
 #include <vector>
 
+#include "govern/state.hpp"
 #include "govern/store.hpp"
 #include "sys/supervisor.hpp"
 
@@ -27,16 +30,32 @@ class Lease {
   // Call this before each update that may make it a holder. The lease is counted from here.
   void begin();
 
-  // Renews its holders in the State records at `keys`. Only an exclusive lease can be lost.
+  // Call this inside the update that makes it an exclusive holder at `keys`. It then counts as one even if
+  // those records are lost, until unlock() or stop().
+  void lock(const Transaction& transaction, std::span<const Key> keys);
+  void unlock() { locks_.reset(); }
+
+  // Renews its holders in these records, which are given as they were at the grant. Only an exclusive lease
+  // can be lost.
   enum class Use { exclusive, advisory };
-  void keep(std::vector<Key> keys, Use use);
+  struct Record {
+    Key key;
+    State state;
+  };
+  void keep(std::span<const Record> records, Use use);
+
+  // Whether nobody else can have taken its place, although a record does not list it.
+  bool is_safe_unlisted(const Transaction& transaction) const;
+
+  // Shows again that it is present, in case a cleaner has removed the store's files.
+  void announce() { presence_ = store_.announce(id_); }
 
   // Makes sure that the next command of `supervisor` is gone before the lease can pass on.
   void bind(sys::Supervisor& supervisor) const;
 
   bool lost() const;
 
-  // Ends the renewals.
+  // Ends the renewals, and unlocks.
   void stop();
 
  private:
@@ -46,10 +65,12 @@ class Lease {
 
   Store& store_;
   const std::uint64_t id_;
-  const sys::UniqueFd presence_;
+  sys::UniqueFd presence_;
+  std::unique_ptr<HolderLocks> locks_;
   Instant began_{};  // On the clock of `timer_`.
   std::vector<Key> keys_;
-  sys::UniqueFd timer_;  // Readable once an exclusive lease must be given up.
+  std::vector<std::vector<Holder>> granted_;  // Its own holders, for each key.
+  sys::UniqueFd timer_;                       // Readable once an exclusive lease must be given up.
   bool armed_ = false;
   std::atomic<bool> lost_ = false;
 
@@ -58,5 +79,8 @@ class Lease {
   bool stopping_ = false;
   std::thread renewer_;
 };
+
+// Tells a user at a terminal, once, why a call waits although nobody seems to hold its lock.
+void explain_grace(const Transaction& transaction);
 
 }  // namespace millrace::govern

@@ -128,11 +128,11 @@ StoredPolicy StoredPolicy::decode(const std::optional<Entry>& entry) {
   return stored;
 }
 
-std::optional<Entry> StoredPolicy::encode() const {
+Entry StoredPolicy::encode() const {
   Entry entry;
   if (position != Switch::on) append_row(entry.value, "switch", name_of(position));
   for (const auto& [name, text] : words) append_row(entry.value, name, text);
-  return entry.value.empty() ? std::nullopt : std::optional(entry);
+  return entry;
 }
 
 std::vector<Policy> resolve(std::span<const StoredPolicy> stored, const PolicyWords& flags) {

@@ -65,7 +65,9 @@ struct StoredPolicy {
   Switch position = Switch::on;
 
   static StoredPolicy decode(const std::optional<Entry>& entry);
-  std::optional<Entry> encode() const;
+
+  // An empty policy is a record too, which tells one that was removed from one that was lost.
+  Entry encode() const;
 };
 
 // The policy of each name in a lineage. `flags` fill the gaps of the last, which also inherits what shapes a

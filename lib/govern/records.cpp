@@ -4,6 +4,7 @@
 #include <set>
 
 #include "govern/format.hpp"
+#include "govern/outputs.hpp"
 
 namespace millrace::govern {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kWatchPause = 100ms;
-constexpr Duration kOutputReserve = 24h;
 
 // The copy cannot tell what does not exist from what this host has never asked for.
 void require_known(const Transaction& transaction) {
@@ -99,30 +99,25 @@ Setting await_change(Store& store, const std::string& key, const Setting& known,
   return latest;
 }
 
-// The value is one row, and then the output as it is.
-void write_output(Store& store, const std::string& key, std::string_view bytes, Duration useful) {
-  store.update_one({Kind::cache, key}, [&](Transaction& transaction) {
-    Entry entry{.value = {}, .expires = transaction.now + useful + kOutputReserve};
-    append_row(entry.value, "output", transaction.now);
-    entry.value += bytes;
-    transaction.entries.front() = std::move(entry);
-  });
-}
-
-std::optional<CachedOutput> read_output(Store& store, const std::string& key, bool prolong) {
-  std::optional<CachedOutput> output;
-  store.update_one({Kind::cache, key}, [&](Transaction& transaction) {
-    output.reset();
-    std::optional<Entry>& entry = transaction.entries.front();
-    if (!entry) return;
-    const std::size_t row_end = entry->value.find('\n');
-    const Instant made = Row(std::string_view(entry->value).substr(0, row_end)).time();
-    output = {entry->value.substr(row_end + 1), std::chrono::abs(transaction.now - made)};
-    if (prolong && entry->expires < transaction.now + 2 * kOutputReserve) {
-      entry->expires = transaction.now + 3 * kOutputReserve;
+void reset(Store& store, std::string_view name) {
+  const std::string plain = lineage_of(name).back();
+  const Key keys[] = {{Kind::state, plain}, {Kind::once, plain}, {Kind::policy, plain}};
+  bool is_known = false;
+  store.update(keys, [&](Transaction& transaction) {
+    transaction.require_shared();
+    is_known = std::ranges::any_of(transaction.entries, [](const auto& entry) { return entry.has_value(); });
+    for (const std::size_t n : {0U, 1U}) {
+      if (!transaction.entries[n]) continue;
+      State state = State::decode(transaction, n);
+      state.breaker = {};
+      state.counters = {};
+      state.window = {};
+      state.done_at = {};
+      state.write(transaction, n);
     }
   });
-  return output;
+  if (!remove_outputs(store, plain) && !is_known)
+    sys::fail("the store knows nothing of {}: govern stat lists the names", in_quotes(plain));
 }
 
 std::vector<Member> read_members(Store& store, const std::string& service) {
@@ -151,11 +146,14 @@ std::vector<Statistics> read_statistics(Store& store, std::string_view prefix) {
   for (const std::string& name : names) {
     Statistics& one = all.emplace_back();
     const Key keys[] = {{Kind::state, name}, {Kind::policy, name}};
+    bool is_removed = false;
     store.update(keys, [&](Transaction& transaction) {
       const State state = State::decode(transaction, 0);
       one = {name, state.counters, state.slots_in_use(), state.breaker.is_open(),
              StoredPolicy::decode(transaction.entries[1])};
+      is_removed = !transaction.entries[0] && one.policy.encode().value.empty();
     });
+    if (is_removed) all.pop_back();
   }
   return all;
 }

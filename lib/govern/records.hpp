@@ -10,7 +10,7 @@
 #include "govern/registry.hpp"
 #include "govern/state.hpp"
 
-// What is read and written in one step, with no holder: policies, settings, cached output and counters.
+// What is read and written in one step, with no holder: policies, settings and counters.
 namespace millrace::govern {
 
 StoredPolicy read_policy(Store& store, std::string_view name);
@@ -33,17 +33,9 @@ void write_setting(Store& store, const std::string& key, const std::optional<std
 Setting await_change(Store& store, const std::string& key, const Setting& known, Duration settle,
                      const std::function<void(Duration)>& sleep);
 
-inline constexpr std::size_t kLargestCachedOutput = 16 << 20;
-
-struct CachedOutput {
-  std::string bytes;
-  Duration age;
-};
-
-// An output is kept a day longer than it is `useful`, for the switch `cached`. Reading with `prolong` keeps
-// it from expiring while that switch depends on it.
-void write_output(Store& store, const std::string& key, std::string_view bytes, Duration useful);
-std::optional<CachedOutput> read_output(Store& store, const std::string& key, bool prolong = false);
+// Forgets the breaker, counts, quota, cached outputs and period of one name. Throws if the store knows
+// nothing of it.
+void reset(Store& store, std::string_view name);
 
 std::vector<Member> read_members(Store& store, const std::string& service);
 

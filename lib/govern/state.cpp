@@ -51,6 +51,16 @@ void follow_clock_back(State& state, Instant now) {
   for (Holder& holder : state.holders) pull(holder.expires);
 }
 
+// The fence or the time of a claim is lost with the record, so the present one stands in.
+void add_lost_holder(State& state, Kind kind, std::uint64_t id, Instant now) {
+  if (kind == Kind::once) {
+    state.holders.push_back({Holder::Role::claim, id, kNever, static_cast<std::uint64_t>(now.count())});
+  } else {
+    state.fence = std::max(state.fence + 1, static_cast<std::uint64_t>(now / std::chrono::microseconds(1)));
+    state.holders.push_back({Holder::Role::slot, id, kNever, state.fence});
+  }
+}
+
 }  // namespace
 
 Counters& Counters::operator+=(const Counters& more) {
@@ -62,10 +72,26 @@ State State::decode(const Transaction& transaction, std::size_t index) {
   State state;
   for (Row& row : rows_of(transaction.entries[index])) read_row(state, row);
   if (transaction.now < state.timed_at) follow_clock_back(state, transaction.now);
+  std::vector<std::uint64_t> locking;
+  if (transaction.lock_holders && !transaction.keys.empty())
+    locking = transaction.lock_holders(transaction.keys[index]);
   std::erase_if(state.holders, [&](const Holder& holder) {
+    if (std::ranges::count(locking, holder.id) > 0) return holder.role == Holder::Role::waiter;
     return holder.expires <= transaction.now || !transaction.is_present(holder.id);
   });
+  for (const std::uint64_t id : locking) {
+    if (std::ranges::count(state.holders, id, &Holder::id) == 0)
+      add_lost_holder(state, transaction.keys[index].kind, id, transaction.now);
+  }
   return state;
+}
+
+// A waiter that only looks changes nothing, and so causes no write.
+void State::write(Transaction& transaction, std::size_t index) {
+  std::optional<Entry>& entry = transaction.entries[index];
+  if (const auto same = encode(); same && entry && same->value == entry->value) return;
+  timed_at = transaction.now;
+  entry = encode();
 }
 
 std::optional<Entry> State::encode() const {
@@ -85,7 +111,7 @@ std::optional<Entry> State::encode() const {
     append_row(rows, kRoles[static_cast<std::size_t>(holder.role)], holder.id, holder.expires, holder.mark);
     needed_until = std::max(needed_until, holder.expires);
   }
-  if (rows.empty()) return std::nullopt;
+  if (rows.empty() && kept_until == Instant{}) return std::nullopt;
   append_row(rows, "timed", timed_at);
   append_row(rows, "keep", kept_until);
   return Entry{std::move(rows), needed_until};

@@ -45,14 +45,18 @@ struct State {
   Instant slot_moved_at{};
   Instant done_at{};            // When the latest --once run that succeeded began.
   std::vector<Holder> holders;  // In the order of their coming.
-  Instant timed_at{};    // When a time above was last set, by which a clock that was set back is known.
-  Instant kept_until{};  // The record also stays while it has holders.
+  Instant timed_at{};           // When it last changed, which reveals a clock that was set back.
+  Instant kept_until{};         // The record also stays while it has holders.
 
-  // Leaves out the holders that are gone, and follows a clock that was set back.
+  // Leaves out the holders that are gone, adds those that the record has lost, and follows a clock that was
+  // set back.
   static State decode(const Transaction& transaction, std::size_t index);
 
   // Nothing if there is nothing to remember.
   std::optional<Entry> encode() const;
+
+  // Puts it back into the transaction that it was decoded from.
+  void write(Transaction& transaction, std::size_t index);
 
   // Keeps the record for `span` at least. It is rounded up, so that most calls leave the time unchanged.
   void keep_for(Duration span, Instant now);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "govern/holder_locks.hpp"
 #include "govern/rate.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
@@ -27,7 +28,7 @@ class Outage : public StoreError {
   using StoreError::StoreError;
 };
 
-enum class Kind { policy, setting, once, state, service, cache, flight };
+enum class Kind { policy, setting, once, state, service, cache, flight, epoch };
 
 struct Key {
   Kind kind;
@@ -37,15 +38,32 @@ struct Key {
 struct Entry {
   std::string value;
   Instant expires = kNever;
+  Instant revision{};  // Rises with each change on a server. Only stores use it.
   bool operator==(const Entry&) const = default;
 };
 
 struct Transaction {
-  Instant now{};                                // On the store's clock, since the Unix epoch.
+  Instant now{};  // On the store's clock, since the Unix epoch.
+  std::span<const Key> keys{};
   std::vector<std::optional<Entry>> entries{};  // One for each key. What is changed here is written.
 
   // False if the holder that announced `id` is known to be gone.
   std::function<bool(std::uint64_t id)> is_present = [](std::uint64_t) { return true; };
+
+  // A record may be lost while its holders run. A directory finds them by the locks that they took as they
+  // became holders.
+  std::function<std::unique_ptr<HolderLocks>(std::span<const Key>, std::uint64_t id)> lock_as_holder{};
+  std::function<std::vector<std::uint64_t>(const Key&)> lock_holders{};
+
+  // A server cannot find them. After a loss it has a grace period, in which they register again, and nobody
+  // else becomes a holder.
+  Instant grace_until{};
+  bool in_grace() const { return now < grace_until; }
+
+  // From a server: a name that changes whenever it may have lost writes other than by a flush, and the time
+  // since which it has surely lost none.
+  std::string server{};
+  std::function<Instant()> intact_since{};
 
   // Not empty if the store is down, and the entries are this host's copy. It tells what happened.
   std::string outage{};
@@ -78,7 +96,7 @@ class Store {
   void update_one(const Key& key, const Change& change) { update({&key, 1}, change); }
 };
 
-// The store that $GOVERN_STORE names, or else the user's own directory. Redis is not contacted until used.
+// The store that $GOVERN_STORE names, or else the user's own directory. It is not contacted until used.
 std::unique_ptr<Store> open_store();
 
 }  // namespace millrace::govern

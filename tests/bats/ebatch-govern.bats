@@ -7,6 +7,7 @@ load helpers/ebatch
 setup() {
   common_setup
   export GOVERN_STORE=$BATS_TEST_TMPDIR/govern
+  mkdir "$GOVERN_STORE"
 }
 
 @test "two batches share a policy's slots, here or on agents" {

@@ -27,10 +27,49 @@ opens_fixture() {
   [ ! -e "$XDG_STATE_HOME" ]
 }
 
-@test "a directory that cannot be made is unreachable" {
+@test "a mistyped store is refused, and nothing is created for it" {
   touch file
-  GOVERN_STORE=file/store run -69 govern run lock --slots 1 -- true
-  contains "$output" 'file'
+  for store in file file/store lokcs 127.0.0.1:6379 redis//:secret@host '.?lease=5s'; do
+    GOVERN_STORE=$store run -69 govern run lock --slots 1 -- touch ran
+    contains "$output" GOVERN_STORE
+    [[ $output != *secret* ]]
+  done
+  start_redis
+  kill_redis
+  run -69 govern run api --rate 1/s -- touch ran
+  contains "$output" 'never reached'
+  same "$(ls)" file
+}
+
+@test "locks, periods and switches outlast the removal of the store's files, or of the store" {
+  store=$HOME/.local/state/millrace/govern
+  govern off paused
+  govern off resumed
+  govern on resumed
+  hold holder govern run lock --slots 1
+  holder=$!
+  hold winner govern run nightly --once 3650d
+  for clean in "find $store -type f -delete" "rm -r $store"; do
+    $clean
+    run -75 govern run lock --slots 1 -n -- touch ran
+    govern run nightly --once 3650d -- touch ran
+    run -75 govern run paused -- touch ran
+    govern run resumed -- true
+  done
+  touch holder.go winner.go
+  wait "$holder"
+  wait $!
+  govern run nightly --once 3650d -- touch ran
+  [ ! -e ran ]
+  govern run lock --slots 1 -- sh -c 'rm -r "$0"; govern run lock --slots 1 -n -- true' "$store"
+}
+
+@test "what root creates in a user's home or store is that user's" {
+  ((EUID == 0)) || skip 'only root can create files for another user'
+  chown 61001:61001 "$HOME"
+  govern policy job --slots 1
+  govern run job --once 1d --cache 1h -- true
+  same "$(find "$HOME" ! -user 61001 -o ! -group 61001)" ''
 }
 
 @test "version 1 of the state opens, in a directory and in Redis" {
@@ -78,7 +117,7 @@ opens_fixture() {
 @test "the URL gives a password and a database, and a wrong password is no outage" {
   start_redis --requirepass 'se@cret/%'
   GOVERN_STORE=redis://:se%40cret%2F%25@127.0.0.1:$REDIS_PORT/3 govern set key value
-  same "$(redis -a 'se@cret/%' -n 3 keys '*')" govern:setting:key
+  same "$(redis -a 'se@cret/%' -n 3 keys '*:key')" govern:setting:key
   for store in redis://:wrong-secret@127.0.0.1:$REDIS_PORT/3 "$GOVERN_STORE"; do
     GOVERN_STORE=$store run -69 govern run api --rate 1/s -- true
     [[ $output != *secret* ]]
@@ -88,15 +127,15 @@ opens_fixture() {
 }
 
 @test "Redis forgets all but policies and settings by itself" {
-  start_redis
+  start_settled_redis
   govern policy api --rate 5/s
   govern run api --slots 1 --once 1d --cache 1m -- true
   for key in $(redis keys '*' | sort); do echo "$(cut -d: -f2 <<<"$key") $(($(redis ttl "$key") > 0))"; done >expiring
-  same "$(xargs <expiring)" 'cache 1 once 1 policy 0 state 1'
+  same "$(uniq expiring | xargs)" 'cache 1 epoch 0 once 1 policy 0 state 1'
 }
 
 @test "a lease is renewed, also after the connection was cut" {
-  start_redis
+  start_settled_redis
   hold holder briefly govern run lock --slots 1
   redis client kill type normal
   run -75 govern run lock --slots 1 --wait 4.5s -- true
@@ -105,7 +144,7 @@ opens_fixture() {
 }
 
 @test "a holder that cannot renew ends its tree, and exits 125" {
-  start_redis
+  start_settled_redis
   briefly govern run lock --slots 1 --fallback 'touch fell' -- \
     sh -c 'trap "" TERM; setsid sleep 1000 & echo $! >child; wait' 2>said 3>&- &
   await '[ -s child ]'
@@ -118,7 +157,7 @@ opens_fixture() {
 }
 
 @test "a frozen holder's command is gone before the lease passes on" {
-  start_redis
+  start_settled_redis
   hold frozen briefly govern run lock --slots 1
   kill -STOP $!
   govern run lock --slots 1 --wait 1m -- sh -c '! kill -0 "$(cat frozen)"'
@@ -126,14 +165,90 @@ opens_fixture() {
   ends_with 125 $!
 }
 
-@test "after an empty restart the holder is ended, and the fence still rises" {
-  start_redis
-  before=$(govern run lock --slots 1 -- printenv GOVERN_FENCE)
-  hold holder briefly govern run lock --slots 1
+# restart_redis [OPTION...]: the URL keeps its lease.
+restart_redis() {
+  local url=$GOVERN_STORE
   kill_redis
+  start_redis "$@"
+  GOVERN_STORE=$url
+}
+
+# survives COMMAND...: it makes Redis lose a running holder, whom another host must not join.
+survives() {
+  govern off paused
+  hold holder govern run lock --slots 1 --once 3650d
+  holder=$!
+  before=$(tr '\0' '\n' <"/proc/$(cat holder)/environ" | sed -n 's/^GOVERN_FENCE=//p')
+  "$@"
+  on_host new govern run lock --once 3650d -- touch ran 3>&- &
+  run -75 on_host new govern run lock --slots 1 -n -- touch ran
+  wait $!
+  touch holder.go
+  wait "$holder"
+  run -75 on_host new govern run paused -- touch ran
+  [ ! -e ran ]
+  (($(on_host new govern run lock --slots 1 -n -- printenv GOVERN_FENCE) > before))
+}
+
+@test "a holder keeps its lock and its period through an empty restart" {
+  start_settled_redis
+  GOVERN_STORE+='?lease=4s'
+  survives restart_redis
+}
+
+@test "a holder keeps them through a restart from an old snapshot" {
+  start_settled_redis --dir "$PWD"
+  GOVERN_STORE+='?lease=4s'
+  govern on paused
+  redis save
+  survives restart_redis --dir "$PWD"
+}
+
+@test "a holder keeps them through a flush, with only the commands that the manual lists" {
+  start_settled_redis
+  commands=$(sed -n 's/^\.Dl ACL SETUSER .*secret //p' "$ROOT/man/govern.1")
+  read -ra rules <<<"$commands"
+  redis acl setuser govern on '>secret' "${rules[@]}"
+  GOVERN_STORE="redis://govern:secret@127.0.0.1:$REDIS_PORT/0?lease=4s"
+  survives redis flushall
+  GOVERN_STORE=${GOVERN_STORE/\/0/\/1}
+  govern run data --cache 1h -- true
+  govern reset data
+  govern stat
+  same "$(redis acl log)" ''
+}
+
+@test "what Redis has lost comes back from any host's copy, and what was removed does not" {
   start_redis
-  ends_with 125 $!
-  (($(govern run lock --slots 1 -- printenv GOVERN_FENCE) > before))
+  govern off paused
+  govern off resumed
+  govern set colour red
+  govern set gone soon
+  govern run api --quota 1/h -- true
+  on_host stale govern get gone
+  govern on resumed
+  govern unset gone
+  on_host worker govern run unrelated -- true
+  redis flushall
+  run -75 on_host worker govern run paused -- true
+  on_host stale govern run unrelated -- true
+  run -75 govern run api --quota 1/h -n -- true
+  on_host stale govern run resumed -- true
+  run -1 on_host stale govern get gone
+  same "$(on_host new govern get colour)" red
+  kill_redis
+  run -75 on_host new govern run paused -- true
+}
+
+@test "a Redis that may evict is refused" {
+  start_redis --maxmemory 16mb
+  for policy in allkeys-lru volatile-ttl; do
+    redis config set maxmemory-policy $policy
+    run -69 govern run lock --slots 1 -- true
+    contains "$output" "maxmemory-policy is $policy"
+  done
+  redis config set maxmemory 0
+  govern run api -- true
 }
 
 @test "when Redis is down, locks refuse and the rest goes on from the local copy" {
@@ -186,7 +301,7 @@ opens_fixture() {
 }
 
 @test "a run that cannot be recorded for --once says so" {
-  start_redis
+  start_settled_redis
   hold winner briefly govern run nightly --once 1d
   kill_redis
   touch winner.go

@@ -3,15 +3,16 @@ load helpers/common
 load helpers/servers
 load helpers/govern
 
-setup_file() { [[ $BATS_TEST_FILENAME != *redis.bats ]] || start_redis; }
+setup_file() { [[ $BATS_TEST_FILENAME != *redis.bats ]] || start_settled_redis; }
 teardown_file() { kill_redis; }
 
 setup() {
   common_setup
   if [[ $BATS_TEST_FILENAME == *redis.bats ]]; then
-    redis flushall >/dev/null
+    empty_redis
   else
     export GOVERN_STORE=$BATS_TEST_TMPDIR/store
+    mkdir "$GOVERN_STORE"
   fi
 }
 
@@ -133,6 +134,19 @@ waiters() {
   await '[ -s child ]'
   kill -KILL $!
   govern run lock --slots 1 --wait 1m -- sh -c '! kill -0 "$(cat child)"'
+}
+
+@test "a lock whose supervisor is killed passes on only after the whole tree, and trips no breaker" {
+  govern run lock --slots 1 --breaker 1 -- \
+    sh -c 'echo $PPID >parent; setsid sh -c "echo \$\$ >child; exec sleep 1000" & wait' 2>said 3>&- &
+  holder=$!
+  await '[ -s child ]'
+  govern run lock --slots 1 --breaker 1 -- sh -c '! kill -0 "$(cat child)"' 3>&- &
+  await '[ "$(waiters lock)" = 1 ]'
+  kill -KILL "$(cat parent)"
+  wait $!
+  ends_with 137 "$holder"
+  contains "$(cat said)" 'supervisor'
 }
 
 @test "a daemon that the command leaves behind lives on, without the lock" {
@@ -259,7 +273,7 @@ PYTHON
   same "$(wc -l <calls)" 1
 }
 
-@test "the cache's key covers the command, its directory and its stdin" {
+@test "the cache's key covers the command, its directory, its environment and its stdin" {
   call() { govern run data --cache 1h -- sh -c "echo >>$BATS_TEST_TMPDIR/calls; cat" "$@"; }
   echo one >one
   same "$(echo one | call)$(call <one)$(echo two | call)" oneonetwo
@@ -267,7 +281,87 @@ PYTHON
   call 'a b'
   mkdir elsewhere
   (cd elsewhere && call a b)
-  same "$(wc -l <"$BATS_TEST_TMPDIR/calls")" 5
+  same "$(wc -l <"$BATS_TEST_TMPDIR/calls")" 6
+  STAGE=trial call a b
+  SSH_TTY=/dev/pts/7 call a b
+  same "$(wc -l <"$BATS_TEST_TMPDIR/calls")" 7
+}
+
+@test "--cache leaves a loop its input, from a pipe or a file, however the list has changed" {
+  loop() { while read -r n; do govern run look --cache 1h --retries 2 -- sh -c "echo >>calls; echo $n"; done; }
+  seq 4 >list
+  same "$(loop <list | xargs)" '1 2 3 4'
+  same "$(seq 3 | loop | xargs)" '1 2 3'
+  seq 3 -1 1 >list
+  same "$(loop <list | xargs)" '3 2 1'
+  same "$(wc -l <calls)" 4
+}
+
+@test "a cached output takes from stdin what its run took, and belongs to just that" {
+  call() { govern run line --cache 1h -- sh -c 'echo >>calls; read -r word; echo "<$word>"'; }
+  for rest in x y; do
+    same "$(printf 'a\nlonger\na\n%s\n' $rest | { call; call; call; cat; } | xargs)" "<a> <longer> <a> $rest"
+  done
+  same "$(wc -l <calls)" 2
+  printf 'a\nb\nc\n' >file
+  for _ in 1 2; do same "$({ call; call; cat; } <file | xargs)" '<a> <b> c'; done
+  same "$(wc -l <calls)" 4
+}
+
+@test "--cache tells inputs apart by their last byte, however long, slow or indirectly read" {
+  call() { govern run sum --cache 1h -- sh -c 'echo >>calls; cksum /dev/stdin'; }
+  input() { seq "$1" && sleep 0.1 && printf %s "$2"; }
+  for _ in 1 2; do
+    for words in '0 ' '0 a' '3 ' '3 a' '50000 ' '50000 a' '50000 b'; do
+      same "$(input "${words% *}" "${words#* }" | call)" "$(input "${words% *}" "${words#* }" | cksum /dev/stdin)"
+    done
+    for last in a b; do
+      input 3 $last >file
+      same "$({ read -r _; call; } <file)" "$(cksum /dev/stdin <file)"
+    done
+  done
+  same "$(wc -l <calls)" 9
+}
+
+@test "--cache does not wait for a pipe that its command does not read" {
+  mkfifo idle
+  call() { govern run look --cache 1h -- sh -c 'echo >>calls; echo done' <>idle; }
+  same "$(call; call; wc -l <calls)" 'done\ndone\n1'
+}
+
+@test "what follows a long part that a command read stays in a pipe or a socket" {
+  cat >script <<'SCRIPT'
+govern run part "$@" -- dd bs=1000 count=100 iflag=fullblock status=none | cksum
+cksum
+SCRIPT
+  seq 30000 >input
+  want=$(head -c 100000 input | cksum; tail -c +100001 input | cksum)
+  for option in --retries=2 --cache=1h --cache=1h; do
+    same "$(sh script $option < <(cat input))" "$want"
+    same "$(python3 -c 'import socket, subprocess, sys
+ours, theirs = socket.socketpair()
+child = subprocess.Popen(sys.argv[1:], stdin=theirs)
+ours.sendall(open("input", "rb").read())
+ours.close()
+child.wait()' sh script $option)" "$want"
+  done
+}
+
+@test "reset forgets a breaker, counts, a quota, a cache and a period, but no lock, policy or other name" {
+  calls() {
+    govern run "$1" --once 3650d -- echo period
+    govern run "$1" --cache 1h -- sh -c 'echo >>filled'
+  }
+  calls job
+  calls jobs
+  govern policy job --quota 3/h --breaker 1 --cool 1h
+  hold holder govern run job --slots 1
+  run -1 govern run job -- false
+  govern reset job
+  same "$(counter job passed) $(counter job breaker) $(counter job slots)" '0 closed 1'
+  same "$(calls job; calls jobs; wc -l <filled)" 'period\n3'
+  same "$(govern policy job)" '--quota 3/h --breaker 1 --cool 1h'
+  run -1 govern reset jbo
 }
 
 @test "a failure is never cached, and the last good output stands in for it" {
@@ -390,6 +484,11 @@ PYTHON
     run -2 govern run api "${words[@]}" -- touch ran
   done
   run -2 govern policy api --fallback true
+  run -2 govern policy api --rate 10/s --rate 100/m
+  run -2 govern run api -n --wait 1m -- touch ran
+  run -2 govern run api --fallback true --fallback false -- touch ran
+  run -2 govern join web a:1 --every 1s
+  run -2 govern join web a:1 --timeout 1s
   run -2 govern run --slots 1 -- touch ran
   run -2 govern run '' -- touch ran
   run -2 govern run $'\xff' -- touch ran

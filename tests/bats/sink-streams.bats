@@ -239,6 +239,7 @@ refused() {
 @test "--govern pauses at off, paces rows, and follows a new policy" {
   local before began
   export GOVERN_STORE=$BATS_TEST_TMPDIR/govern
+  mkdir "$GOVERN_STORE"
   given 'CREATE TABLE t (n INT PRIMARY KEY)'
   seq -f 'INSERT INTO t VALUES (%g);' 21 | on source
   fetch >stream

@@ -3,18 +3,19 @@
 
 #include "govern/run/call.hpp"
 
-#include <climits>
+#include <ctime>
 
 #include "cli/terminal.hpp"
 #include "govern/claim.hpp"
-#include "govern/format.hpp"
 #include "govern/governor.hpp"
-#include "govern/records.hpp"
+#include "govern/run/cache.hpp"
+#include "govern/run/capture.hpp"
+#include "govern/run/input.hpp"
 #include "govern/run/signals.hpp"
-#include "govern/run/streams.hpp"
 #include "sys/backoff.hpp"
 #include "sys/clock.hpp"
 #include "sys/host.hpp"
+#include "sys/text.hpp"
 
 namespace millrace::govern {
 namespace {
@@ -51,6 +52,13 @@ void mark_lease_lost(Result& result, const std::string& name) {
   result.is_final = true;
 }
 
+std::string format_time(Instant time) {
+  const std::time_t seconds = time / 1s;
+  std::tm parts{};
+  char text[32];
+  return {text, std::strftime(text, sizeof text, "%F at %R UTC", ::gmtime_r(&seconds, &parts))};
+}
+
 // Moves data and signals until the command ends. False if its time ran out first.
 bool attend(sys::Supervisor& supervisor, Signals& signals, Input& input, std::optional<Capture>& capture,
             std::optional<Duration> timeout) {
@@ -80,17 +88,24 @@ bool attend(sys::Supervisor& supervisor, Signals& signals, Input& input, std::op
   return true;
 }
 
+bool uses_cache(const Policy& policy) { return policy.cache || policy.position == Switch::cached; }
+
+Input::Use input_use(const Call& call, const Policy& policy) {
+  if (uses_cache(policy)) return Input::Use::cached;
+  return call.fallback || policy.tries > 1 ? Input::Use::replayed : Input::Use::once;
+}
+
 class Caller {
  public:
   explicit Caller(const Call& call)
       : call_(call),
         governor_(call.name, call.flags),
         policy_(governor_.policy()),
-        uses_cache_(policy_.cache || policy_.position == Switch::cached),
-        input_(uses_cache_ || call.fallback || policy_.tries > 1) {}
+        input_(input_use(call, policy_)) {
+    if (uses_cache(policy_)) cache_.emplace(governor_.store(), governor_.name(), call.command, input_);
+  }
 
   sys::Termination run() {
-    if (uses_cache_) cache_key_ = make_cache_key();
     Result result = obtain();
     if (!result.succeeded() && !result.is_final) {
       if (auto output = last_good_output()) {
@@ -106,15 +121,6 @@ class Caller {
   }
 
  private:
-  std::string make_cache_key() {
-    char directory[PATH_MAX];
-    if (::getcwd(directory, sizeof directory) == nullptr) sys::fail_errno("find the working directory");
-    std::string parts;
-    append_row(parts, "call", governor_.name(), std::string_view(directory), input_.digest());
-    for (const std::string& word : call_.command) append_word(parts, word);
-    return digest(parts);
-  }
-
   Result refuse(std::string reason) {
     governor_.count({.refused = 1});
     return failure(kRefused, std::move(reason));
@@ -129,7 +135,7 @@ class Caller {
     const std::string name = in_quotes(governor_.name());
     if (policy_.position == Switch::off) return refuse(name + " is switched off");
     if (policy_.position == Switch::cached) {
-      auto output = read_output(governor_.store(), cache_key_, true);
+      auto output = cache_->find({.prolong = true});
       return output ? serve(std::move(*output))
                     : refuse(name + " is switched to cached output, and there is none");
     }
@@ -143,7 +149,16 @@ class Caller {
 
   Result obtain_once(Signals& signals) {
     Claim period(governor_.store(), governor_.name(), *policy_.once);
-    if (!period.try_take()) return {};
+    for (Claim::Answer answer; (answer = period.try_take()) != Claim::Answer::taken;) {
+      if (answer == Claim::Answer::not_needed) return {};
+      if (answer == Claim::Answer::done_in_future) {
+        return refuse(fmt::format(
+            "{} last succeeded on {}, which is in the future: correct the clock, or if it was wrong then, "
+            "run: govern reset {}",
+            in_quotes(governor_.name()), format_time(period.done_at()), sys::shell_quote(governor_.name())));
+      }
+      if (signals.interrupted_within(200ms)) return interruption(signals);
+    }
     period_ = &period.lease();
     Result result = obtain_by_cache(signals);
     if (!result.succeeded()) return result;
@@ -161,28 +176,31 @@ class Caller {
   Result obtain_by_cache(Signals& signals) {
     if (!policy_.cache) return try_repeatedly(signals);
     const sys::Time began = sys::now();
-    Claim filling(governor_.store(), cache_key_);
+    const Cancelled interrupted = [&] { return signals.interrupted_within(0s); };
+    std::optional<Claim> filling;
     bool is_ours = false;
     for (std::uint64_t misses = 1;; ++misses) {
       // What was made while we waited is ours too, however short its life.
       const Duration fresh = std::max<Duration>(*policy_.cache, sys::now() - began);
-      auto output = read_output(governor_.store(), cache_key_);
-      if (output && output->age < fresh) return serve(std::move(*output));
+      if (auto output = cache_->find({.younger_than = fresh, .cancelled = interrupted}))
+        return serve(std::move(*output));
       if (is_ours) break;
       // Whoever had the claim may have filled the entry since we looked.
-      if ((is_ours = filling.try_take())) continue;
+      is_ours = filling.emplace(governor_.store(), cache_->flight_key()).try_take() == Claim::Answer::taken;
+      if (is_ours) continue;
       if (policy_.wait && sys::now() - began >= *policy_.wait) {
         return refuse(fmt::format("another call is filling the cache of {}", in_quotes(governor_.name())));
       }
       if (signals.interrupted_within(kBetweenLookups.pause(misses, sys::random_bits())))
         return interruption(signals);
     }
+    const sys::Time started = sys::now();
     Result result = try_repeatedly(signals);
-    if (result.succeeded() && signals.interruption() == 0) remember(result);
+    if (result.succeeded() && signals.interruption() == 0) remember(result, sys::now() - started);
     return result;
   }
 
-  void remember(Result& result) {
+  void remember(Result& result, Duration took) {
     if (!result.is_whole) {
       result.complaint = "the output is not cached: a background process may still be writing it";
     } else if (result.captured->size() > kLargestCachedOutput) {
@@ -190,7 +208,7 @@ class Caller {
           fmt::format("the output is not cached: it exceeds {}", sys::format_size(kLargestCachedOutput));
     } else {
       try {
-        write_output(governor_.store(), cache_key_, result.captured->bytes(), *policy_.cache + policy_.stale);
+        cache_->add(result.captured->bytes(), *policy_.cache + policy_.stale, took);
       } catch (const StoreError& error) {
         result.complaint = fmt::format("the output is not cached: {}", error.what());
       }
@@ -222,9 +240,10 @@ class Caller {
     if (period_ != nullptr) period_->bind(supervisor);
     Result result = execute(supervisor, command, signals, captured, permit.policy().timeout);
     const bool period_lost = period_ != nullptr && period_->lost();
-    const Outcome outcome = result.succeeded()               ? Outcome::succeeded
-                            : result.is_final || period_lost ? Outcome::abandoned
-                                                             : Outcome::failed;
+    const bool was_cut_short = result.is_final || period_lost || result.ending.supervisor_died;
+    const Outcome outcome = result.succeeded() ? Outcome::succeeded
+                            : was_cut_short    ? Outcome::abandoned
+                                               : Outcome::failed;
     if (!permit.finish(outcome) || period_lost) mark_lease_lost(result, governor_.name());
     if (result.captured) result.is_whole = result.captured->finish(result.succeeded() ? kOutputPatience : 0s);
     return result;
@@ -247,7 +266,7 @@ class Caller {
       result.complaint =
           fmt::format("{} timed out after {}", command.argv.front(), sys::format_duration(*timeout));
     }
-    if (result.ending.start_error != 0)
+    if (result.ending.start_error != 0 || result.ending.supervisor_died)
       result.complaint = command.argv.front() + ' ' + result.ending.describe();
     // Only a command that ended by itself meant to leave something behind.
     if (supervisor.running() || result.ending.signal != 0 || signals.interruption() != 0)
@@ -260,8 +279,7 @@ class Caller {
 
   std::optional<CachedOutput> last_good_output() {
     if (policy_.stale == 0s) return std::nullopt;
-    auto output = read_output(governor_.store(), cache_key_);
-    return output && output->age < *policy_.cache + policy_.stale ? std::move(output) : std::nullopt;
+    return cache_->find({.younger_than = *policy_.cache + policy_.stale});
   }
 
   Result fall_back(const sys::Termination& cause) {
@@ -275,9 +293,8 @@ class Caller {
   const Call& call_;
   Governor governor_;
   const Policy policy_;  // As it was at the start. Each permit obeys the policy of its own time.
-  const bool uses_cache_;
   Input input_;
-  std::string cache_key_;
+  std::optional<Cache> cache_;
   const Lease* period_ = nullptr;  // Within obtain_once().
 };
 

@@ -71,6 +71,7 @@ class Joiner {
   void publish() {
     const std::optional<Duration> lease = store_.lease_time();
     try {
+      lease_.announce();
       store_.update_one({Kind::service, membership_.service}, [&](Transaction& transaction) {
         transaction.require_shared();
         Service service = Service::decode(transaction, 0);

@@ -1,17 +1,58 @@
-// A shared store, and this host's copy of it for an outage.
+// A shared store, and this host's copy of it, which stands in during an outage and restores what the shared
+// store has lost.
 
 #include <algorithm>
 #include <atomic>
+#include <iterator>
 #include <mutex>
+#include <set>
 
 #include "cli/terminal.hpp"
 #include "govern/store/kinds.hpp"
+#include "govern/store/recovery.hpp"
 #include "sys/clock.hpp"
 
 namespace millrace::govern {
 namespace {
 
 using namespace std::chrono_literals;
+using Entries = std::vector<std::optional<Entry>>;
+
+Key epoch_key() { return {Kind::epoch, ""}; }
+Instant revision_of(const std::optional<Entry>& entry) { return entry ? entry->revision : Instant{}; }
+
+bool has_same_content(const std::optional<Entry>& a, const std::optional<Entry>& b) {
+  return a && b ? a->value == b->value && a->expires == b->expires : !a && !b;
+}
+
+// Runs `change` on the restored entries, and gives a new revision to each that then differs from the stored
+// one. Tells whether a policy is among those.
+bool restore_and_change(Transaction& transaction, const Entries& copied, const Store::Change& change) {
+  const std::span<const Key> keys = transaction.keys;
+  Entries stored(keys.size());
+  for (std::size_t n = 0; n < keys.size(); ++n) {
+    if (!is_restorable(keys[n].kind)) continue;
+    stored[n] = transaction.entries[n];
+    transaction.entries[n] = restore(keys[n].kind, stored[n], copied[n], transaction.now);
+  }
+  const Entries restored = transaction.entries;
+  change(transaction);
+
+  bool changed_policy = false;
+  for (std::size_t n = 0; n < keys.size(); ++n) {
+    std::optional<Entry>& entry = transaction.entries[n];
+    if (!entry || !is_restorable(keys[n].kind)) continue;
+    // If the record of a removal expired, an old copy would bring the setting back.
+    if (keys[n].kind == Kind::setting) entry->expires = kNever;
+    // What is only restored keeps its revision, so that another host's later copy can still replace it.
+    const Instant latest = std::max(revision_of(stored[n]), revision_of(copied[n]));
+    const bool is_new =
+        !has_same_content(entry, restored[n]) || (stored[n] && stored[n]->revision == Instant{});
+    entry->revision = is_new ? std::max(transaction.now, latest + 1ns) : latest;
+    changed_policy |= keys[n].kind == Kind::policy && entry != stored[n];
+  }
+  return changed_policy;
+}
 
 class CopiedStore final : public Store {
  public:
@@ -41,27 +82,124 @@ class CopiedStore final : public Store {
 
  private:
   void update_shared(std::span<const Key> keys, const Change& change) {
-    std::vector<std::optional<Entry>> seen;
-    shared_->update(keys, [&](Transaction& transaction) {
-      change(transaction);
-      seen = transaction.entries;
-    });
+    const auto [copied, current] = transact(keys, change);
     note_outage({}, {});
+    if (has_no_copy_ || (copied && copied->encode() == current.encode())) return;
     try {
-      copy_->update(keys, [&](Transaction& transaction) { transaction.entries = std::move(seen); });
+      const bool is_new_epoch = !copied || copied->began != current.began;
+      if (is_new_epoch || copied->policies_changed != current.policies_changed)
+        synchronize(current, is_new_epoch);
+      copy_->update_one(epoch_key(), [&epoch = current](Transaction& transaction) {
+        transaction.entries = {epoch.encode()};
+      });
+    } catch (const Outage&) {
+      // The change has been made, and the next call synchronizes.
     } catch (const StoreError& error) {
-      // The change has been made, so it must not be reported as failed.
-      if (!warned_.exchange(true))
-        cli::say(fmt::format("cannot keep a local copy of the store: {}", error.what()));
+      warn(error);
     }
   }
 
-  void update_copy(std::span<const Key> keys, const Change& change, const std::string& outage) {
-    copy_->update(keys, [&](Transaction& transaction) {
-      transaction.is_present = Transaction().is_present;  // Holders have leases, and announce nothing.
-      transaction.outage = outage;
-      change(transaction);
+  // Returns the epoch that the copy had, and the current one.
+  std::pair<std::optional<Epoch>, Epoch> transact(std::span<const Key> keys, const Change& change) {
+    std::vector<Key> with_epoch(keys.begin(), keys.end());
+    with_epoch.push_back(epoch_key());
+    // The copy is read first, so it is ahead of the shared store only if that has lost something.
+    const Entries copied = read_copy(with_epoch);
+    const auto copied_epoch = Epoch::decode(copied.back());
+    Epoch epoch;
+    Entries seen;
+    shared_->update(with_epoch, [&](Transaction& transaction) {
+      epoch =
+          current_epoch(Epoch::decode(transaction.entries.back()), copied_epoch, transaction, *lease_time());
+      transaction.grace_until = epoch.began + epoch.grace;
+      transaction.keys = keys;
+      transaction.entries.pop_back();
+      if (restore_and_change(transaction, copied, change))
+        epoch.policies_changed = std::max(transaction.now, epoch.policies_changed + 1ns);
+      seen = transaction.entries;
+      transaction.entries.emplace_back(epoch.encode());
     });
+    write_copy(keys, copied, seen);
+    return {copied_epoch, epoch};
+  }
+
+  // Every host learns every policy, so that an outage or a loss switches nothing on. After a loss it also
+  // gives back the records that its own calls do not touch.
+  void synchronize(const Epoch& epoch, bool is_new_epoch) {
+    for (const Kind kind : {Kind::policy, Kind::once, Kind::setting}) {
+      std::set<std::string> names;
+      const auto add_names_of = [&](Store& store) {
+        for (std::string& name : store.list(kind)) names.insert(std::move(name));
+      };
+      if (is_new_epoch) add_names_of(*copy_);
+      if (kind == Kind::policy && epoch.policies_changed != Instant{}) add_names_of(*shared_);
+      for (const std::string& name : names) {
+        const Key key{kind, name};
+        transact({&key, 1}, [](Transaction&) {});
+      }
+    }
+  }
+
+  // Cached outputs are large and never restored, so they are left out.
+  Entries read_copy(std::span<const Key> keys) {
+    const auto is_needed = [](const Key& key) { return is_restorable(key.kind) || key.kind == Kind::epoch; };
+    std::vector<Key> needed;
+    std::ranges::copy_if(keys, std::back_inserter(needed), is_needed);
+    Entries entries(keys.size());
+    try {
+      copy_->update(needed, [&](Transaction& transaction) {
+        auto next = transaction.entries.begin();
+        for (std::size_t n = 0; n < keys.size(); ++n) {
+          if (is_needed(keys[n])) entries[n] = *next++;
+        }
+      });
+    } catch (const StoreError& error) {
+      has_no_copy_ = true;
+      warn(error);
+    }
+    return entries;
+  }
+
+  void write_copy(std::span<const Key> keys, const Entries& copied, const Entries& seen) {
+    try {
+      copy_->update(keys, [&](Transaction& transaction) {
+        for (std::size_t n = 0; n < keys.size(); ++n) {
+          // Another process of this host may have seen a later revision meanwhile.
+          if (revision_of(transaction.entries[n]) <= std::max(revision_of(seen[n]), revision_of(copied[n])))
+            transaction.entries[n] = seen[n];
+        }
+      });
+    } catch (const StoreError& error) {
+      warn(error);  // The change has been made, so it must not be reported as failed.
+    }
+  }
+
+  void warn(const StoreError& error) {
+    if (!warned_.exchange(true))
+      cli::say(fmt::format("cannot keep a local copy of the store: {}", error.what()));
+  }
+
+  void update_copy(std::span<const Key> keys, const Change& change, const std::string& outage) {
+    if (!has_seen_shared_store())
+      throw Outage(outage + " (this host has never reached it: check GOVERN_STORE)");
+    copy_->update(keys, [&](Transaction& transaction) {
+      // Holders have leases, and take no locks.
+      Transaction local{
+          .now = transaction.now, .keys = keys, .entries = transaction.entries, .outage = outage};
+      change(local);
+      for (std::size_t n = 0; n < keys.size(); ++n) {
+        if (local.entries[n]) local.entries[n]->revision = revision_of(transaction.entries[n]);
+      }
+      transaction.entries = std::move(local.entries);
+    });
+  }
+
+  // If not, its address may be mistyped, and an empty copy would be a private set of limits.
+  bool has_seen_shared_store() {
+    const Key key = epoch_key();
+    if (read_copy({&key, 1}).front()) return true;
+    const auto has_any = [this](Kind kind) { return !copy_->list(kind).empty(); };
+    return !has_no_copy_ && (has_any(Kind::policy) || has_any(Kind::setting));
   }
 
   // A server that hangs is left alone for longer, so that waiting for it takes a small part of our time.
@@ -81,6 +219,7 @@ class CopiedStore final : public Store {
   const std::unique_ptr<Store> shared_;
   const std::unique_ptr<Store> copy_;
   std::atomic<bool> warned_ = false;
+  std::atomic<bool> has_no_copy_ = false;
   std::atomic<sys::Time> failed_at_;
   std::mutex mutex_;
   std::string outage_;

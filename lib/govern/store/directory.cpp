@@ -9,8 +9,11 @@
 #include <mutex>
 #include <thread>
 
+#include "cli/terminal.hpp"
 #include "govern/format.hpp"
+#include "govern/policy.hpp"
 #include "govern/state.hpp"
+#include "govern/store/files.hpp"
 #include "govern/store/kinds.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/backoff.hpp"
@@ -24,6 +27,7 @@ namespace millrace::govern {
 namespace {
 
 using namespace std::chrono_literals;
+using Survives = sys::AtomicFile::Survives;
 
 // Records have the bytes below this one, and holders those from it on.
 constexpr off_t kFirstHolderByte = off_t{1} << 32;
@@ -92,32 +96,44 @@ class RecordLocks {
   const std::string& path_;
 };
 
-// The first `most` bytes. Nothing if there is no such file.
-std::optional<std::string> read_if_there(const std::string& path, std::size_t most = SIZE_MAX) {
-  const sys::UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file && errno == ENOENT) return std::nullopt;
-  if (!file) sys::fail_errno("open {}", path);
-  std::string bytes(std::min<std::size_t>(most, sys::file_size(file.get(), path)), '\0');
-  bytes.resize(sys::read_at(file.get(), bytes, 0, path));
-  return bytes;
-}
+// Each policy a second time, outside the store, in case a cleaner removes it there. A policy that is removed
+// on purpose leaves an empty record, so a missing file always means a loss. A user whose home cannot be
+// written has no backup.
+class PolicyBackup {
+ public:
+  PolicyBackup(const std::string& backups, const std::string& store)
+      : directory_(backups.empty() ? "" : backups + '/' + digest(store)) {}
 
-// Blank lines cover what is left of a longer record, since to truncate costs more than to write.
-void overwrite(const std::string& path, std::string bytes, std::size_t old_size) {
-  sys::UniqueFd file = sys::open_file(path, O_WRONLY | O_CREAT, 0600);
-  bytes.resize(std::max(bytes.size(), old_size), '\n');
-  sys::write_all(file.get(), bytes, path);
-  file.close(path);
-}
+  std::string path_of(const Key& key) const { return directory_ + '/' + file_name_of(key); }
+
+  std::optional<std::string> read(const Key& key) const try {
+    return covers(key) ? read_if_there(path_of(key)) : std::nullopt;
+  } catch (const sys::SystemError&) {
+    return std::nullopt;
+  }
+
+  void update(const Key& key, const Entry& entry) const try {
+    if (!covers(key) || read(key) == seal(key, entry)) return;
+    make_private_directories(directory_);
+    replace_private_file(path_of(key), seal(key, entry), Survives::power_loss);
+  } catch (const sys::SystemError&) {
+    // The store itself has the policy.
+  }
+
+ private:
+  bool covers(const Key& key) const { return key.kind == Kind::policy && !directory_.empty(); }
+
+  std::string directory_;
+};
 
 class DirectoryStore final : public Store {
  public:
-  DirectoryStore(std::string path, Clock clock)
-      : path_(std::move(path)), lock_path_(path_ + "/lock"), clock_(std::move(clock)) {}
+  explicit DirectoryStore(DirectorySettings settings) : settings_(std::move(settings)) {}
 
   void update(std::span<const Key> keys, const Change& change) override {
     guarded([&] {
-      if (apply(keys, change)) sweep_if_due();
+      while (!apply(keys, change)) open_lock();
+      if (std::exchange(has_grown_, false)) sweep_if_due();
     });
   }
 
@@ -131,7 +147,7 @@ class DirectoryStore final : public Store {
         locks.take({*byte});
         const std::string path = path_of(file_name);
         const auto bytes = read_if_there(path);
-        if (auto record = bytes ? unseal(*bytes, kind, clock_(), path) : std::nullopt) {
+        if (auto record = bytes ? unseal(*bytes, kind, settings_.clock(), path) : std::nullopt) {
           names.push_back(std::move(record->name));
         }
       }
@@ -162,15 +178,29 @@ class DirectoryStore final : public Store {
     }
   }
 
-  // After "rm -r" of the store, other processes lock another file than the one that we have open.
+  // If so, other processes lock another file than the one that we have open.
   bool was_removed() const {
     struct stat status{};
     return ::fstat(lock_.get(), &status) != 0 || status.st_nlink == 0;
   }
 
   void open_lock() {
-    if (::access(path_.c_str(), F_OK) != 0) sys::make_directories(path_, 0700);
-    lock_ = sys::open_file(lock_path_, O_RDWR | O_CREAT, 0600);
+    if (settings_.create) make_private_directories(settings_.path);
+    // A directory that we created for a mistyped name would be a second set of locks, which excludes nobody.
+    errno = 0;
+    if (struct stat status{}; ::stat(settings_.path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
+      if (errno == EACCES) sys::fail_errno("open the store {}", settings_.path);
+      // A mistyped URL may hold a password.
+      const bool may_be_url = settings_.path.find_first_of(":@") != std::string::npos;
+      throw StoreError(fmt::format(
+          "GOVERN_STORE{} is neither a directory nor a URL such as redis://HOST: correct it, or create the "
+          "directory",
+          may_be_url ? "" : '=' + settings_.path));
+    }
+    path_ = sys::real_path(settings_.path);
+    lock_path_ = path_of("lock");
+    lock_ = open_private_file(lock_path_);
+    is_another_users_ = is_another_users(path_);
   }
 
   bool is_present(std::uint64_t id) const {
@@ -179,74 +209,99 @@ class DirectoryStore final : public Store {
     return request.l_type != F_UNLCK;
   }
 
-  Transaction begin(Instant now) const {
-    return {.now = now, .is_present = [this](std::uint64_t id) { return is_present(id); }};
+  Transaction begin(std::span<const Key> keys, Instant now) const {
+    const auto lock_as_holder = [this](std::span<const Key> held, std::uint64_t id) {
+      std::vector<std::string> records;
+      for (const Key& key : held) records.push_back(file_name_of(key));
+      return std::make_unique<HolderLocks>(path_, records, id);
+    };
+    return {.now = now,
+            .keys = keys,
+            .is_present = [this](std::uint64_t id) { return is_present(id); },
+            .lock_as_holder = lock_as_holder,
+            .lock_holders = [this](const Key& key) { return find_lock_holders(path_, file_name_of(key)); }};
   }
 
-  // Tells whether a file was added.
+  // False if nothing was written, because the file "lock" was removed meanwhile and so kept nobody out.
   bool apply(std::span<const Key> keys, const Change& change) {
-    std::vector<std::string> paths;
     std::vector<off_t> bytes;
-    for (const Key& key : keys) {
-      const std::string file_name = file_name_of(key);
-      paths.push_back(path_of(file_name));
-      bytes.push_back(*record_byte(file_name));
-    }
+    for (const Key& key : keys) bytes.push_back(*record_byte(file_name_of(key)));
     RecordLocks locks(lock_.get(), lock_path_);
     locks.take(std::move(bytes));
 
-    Transaction transaction = begin(clock_());
+    const PolicyBackup backup(settings_.backups, path_);
+    Transaction transaction = begin(keys, settings_.clock());
     std::vector<std::size_t> sizes;
-    for (std::size_t n = 0; n < keys.size(); ++n) {
-      const auto stored = read_if_there(paths[n]);
-      auto record = stored ? unseal(*stored, keys[n].kind, transaction.now, paths[n]) : std::nullopt;
+    for (const Key& key : keys) {
+      const std::string path = path_of(file_name_of(key));
+      auto stored = read_if_there(path);
+      if (!stored) stored = restore(key, backup);
+      auto record = stored ? unseal(*stored, key.kind, transaction.now, path) : std::nullopt;
       transaction.entries.push_back(record ? std::optional(std::move(record->entry)) : std::nullopt);
       sizes.push_back(stored ? stored->size() : 0);
     }
     const auto before = transaction.entries;
     change(transaction);
+    if (was_removed()) return false;
 
-    bool added = false;
     for (std::size_t n = 0; n < keys.size(); ++n) {
-      if (transaction.entries[n] == before[n]) continue;
-      write(paths[n], keys[n], transaction.entries[n], sizes[n]);
-      added |= sizes[n] == 0;
+      const std::optional<Entry>& entry = transaction.entries[n];
+      if (entry != before[n]) write(keys[n], entry, sizes[n]);
+      if (entry) backup.update(keys[n], *entry);
     }
-    return added;
+    return true;
   }
 
-  void write(const std::string& path, const Key& key, const std::optional<Entry>& entry,
-             std::size_t old_size) {
+  std::optional<std::string> restore(const Key& key, const PolicyBackup& backup) {
+    auto bytes = backup.read(key);
+    const auto record = bytes ? unseal(*bytes, key.kind, {}, backup.path_of(key)) : std::nullopt;
+    if (!record || record->entry.value.empty()) return std::nullopt;
+    write(key, record->entry, 0);
+    cli::say(fmt::format("{} had lost the policy or switch of {}, which is now restored", path_,
+                         in_quotes(key.name)));
+    return bytes;
+  }
+
+  void write(const Key& key, const std::optional<Entry>& entry, std::size_t old_size) {
+    const std::string path = path_of(file_name_of(key));
     const bool durable = is_durable(key.kind);
     if (!entry) {
       sys::remove_file(path);
       if (durable) sys::sync_directory(path_);
       return;
     }
-    const std::string bytes = seal(key, *entry);
-    if (!durable && std::max(bytes.size(), old_size) <= kPage) return overwrite(path, bytes, old_size);
-    using Survives = sys::AtomicFile::Survives;
-    sys::AtomicFile file(path, 0600);
-    file.write(bytes);
-    file.commit(durable ? Survives::power_loss : Survives::process_crash);
+    has_grown_ |= old_size == 0;
+    if (!durable) return overwrite(path, seal(key, *entry), old_size);
+    replace_private_file(path, seal(key, *entry), Survives::power_loss);
+  }
+
+  // Blank lines cover what is left of a longer record, since to truncate costs more than to write.
+  void overwrite(const std::string& path, std::string bytes, std::size_t old_size) const {
+    if (is_another_users_ || std::max(bytes.size(), old_size) > kPage)
+      return replace_private_file(path, bytes, Survives::process_crash);
+    sys::UniqueFd file = sys::open_file(path, O_WRONLY | O_CREAT, 0600);
+    bytes.resize(std::max(bytes.size(), old_size), '\n');
+    sys::write_all(file.get(), bytes, path);
+    file.close(path);
   }
 
   // The directory grows only when a file is added, so that is when expired ones are looked for.
   void sweep_if_due() {
-    const Instant now = clock_();
+    const Instant now = settings_.clock();
     const std::string marker = path_of("swept");
-    const std::string last = read_if_there(marker).value_or("");
-    if (std::chrono::abs(now - Instant(sys::to_number<Instant::rep>(sys::trim(last)).value_or(0))) <
-        kSweepEvery)
-      return;
-    overwrite(marker, std::to_string(now.count()), last.size());
+    const std::string text = read_if_there(marker).value_or("");
+    const Instant last(sys::to_number<Instant::rep>(sys::trim(text)).value_or(0));
+    if (std::chrono::abs(now - last) < kSweepEvery) return;
+    overwrite(marker, std::to_string(now.count()), text.size());
     for (const std::string& file_name : sys::list_directory(path_)) {
       RecordLocks locks(lock_.get(), lock_path_);
       const std::string path = path_of(file_name);
       if (sys::AtomicFile::is_draft(file_name)) {
         if (is_abandoned(path, now)) sys::remove_file(path);
       } else if (const auto byte = record_byte(file_name); byte && locks.try_take(*byte)) {
-        if (has_expired(file_name, now)) sys::remove_file(path);
+        // One call under a clock in the future must not make the other names run twice in their periods.
+        const bool is_period = file_name.starts_with(name_of(Kind::once));
+        if (has_expired(file_name, is_period ? std::min(now, last) : now)) sys::remove_file(path);
       }
     }
   }
@@ -261,7 +316,7 @@ class DirectoryStore final : public Store {
     try {
       const auto record = unseal(read_if_there(path).value_or(""), Kind::state, now, path);
       if (!record) return !is_a(Kind::once);
-      Transaction transaction = begin(now);
+      Transaction transaction = begin({}, now);
       transaction.entries = {record->entry};
       const auto remains = State::decode(transaction, 0).encode();
       return !remains || remains->expires <= now;
@@ -276,17 +331,19 @@ class DirectoryStore final : public Store {
            std::chrono::seconds(status.st_mtime) + kDraftLifetime < now;
   }
 
-  const std::string path_;
-  const std::string lock_path_;
-  const Clock clock_;
+  const DirectorySettings settings_;
   std::mutex mutex_;  // The kernel's locks do not keep apart threads that share `lock_`.
   sys::UniqueFd lock_;
+  std::string path_;  // The real path. It and the next two are known once `lock_` is open.
+  std::string lock_path_;
+  bool is_another_users_ = false;
+  bool has_grown_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Store> open_directory_store(std::string path, Clock clock) {
-  return std::make_unique<DirectoryStore>(std::move(path), std::move(clock));
+std::unique_ptr<Store> open_directory_store(DirectorySettings settings) {
+  return std::make_unique<DirectoryStore>(std::move(settings));
 }
 
 }  // namespace millrace::govern

@@ -13,8 +13,14 @@ namespace millrace::govern {
 using Clock = std::function<Instant()>;
 Instant wall_clock();
 
-// The directory is created on first use.
-std::unique_ptr<Store> open_directory_store(std::string path, Clock clock = wall_clock);
+struct DirectorySettings {
+  std::string path;
+  bool create = false;    // Whether a missing directory is created, or is an error.
+  std::string backups{};  // Where a second copy of each policy is kept, if anywhere.
+  Clock clock = wall_clock;
+};
+
+std::unique_ptr<Store> open_directory_store(DirectorySettings settings);
 
 struct RedisUrl {
   std::string host;
@@ -33,7 +39,8 @@ struct RedisUrl {
 RedisUrl parse_redis_url(std::string_view text);
 std::unique_ptr<Store> open_redis_store(RedisUrl url);
 
-// Keeps in `copy` all that it sees of `shared`, and works on that during an outage.
+// Keeps in `copy` all that it sees of `shared`, works on that during an outage, and restores from it what
+// `shared` has lost.
 std::unique_ptr<Store> with_local_copy(std::unique_ptr<Store> shared, std::unique_ptr<Store> copy);
 
 }  // namespace millrace::govern

@@ -43,6 +43,15 @@ std::string_view text_of(const redisReply& reply) {
 std::span<redisReply*> parts_of(const redisReply& reply) { return {reply.element, reply.elements}; }
 std::string prefix_of(Kind kind) { return fmt::format("govern:{}:", name_of(kind)); }
 
+// A field of the reply to INFO. Empty if there is none.
+std::string_view info_field(const redisReply& info, std::string_view name) {
+  const std::string_view text = text_of(info);
+  const std::size_t line = text.find(fmt::format("\n{}:", name));
+  if (line == text.npos) return {};
+  const std::string_view rest = text.substr(line + name.size() + 2);
+  return rest.substr(0, rest.find('\r'));
+}
+
 class RedisStore final : public Store {
  public:
   explicit RedisStore(RedisUrl url) : url_(std::move(url)) {}
@@ -109,14 +118,27 @@ class RedisStore final : public Store {
     for (const Key& key : keys) watch.push_back(prefix_of(key.kind) + key.name);
     Words get = watch;
     get.front() = "MGET";
-    const auto replies = ask({{"UNWATCH"}, watch, get, {"TIME"}});
+    const auto replies = ask(
+        {{"UNWATCH"}, watch, get, {"TIME"}, {"INFO", "server"}, {"INFO", "replication"}, {"INFO", "memory"}});
+    const redisReply& server = *replies[4];
+    const redisReply& replication = *replies[5];
+    require_no_eviction(*replies[6]);
+    if (info_field(replication, "role") == "slave") throw Outage(about("it is a replica: name its master"));
 
-    Transaction transaction;
+    Transaction transaction{.keys = keys};
     const auto time = expect_parts(*replies[3], 2);
     const auto number = [](const redisReply* part) {
       return sys::to_number<long>(text_of(*part)).value_or(0);
     };
     transaction.now = number(time[0]) * 1s + number(time[1]) * 1us;
+    // The first id changes with a restart, and the second when a replica is promoted.
+    transaction.server =
+        fmt::format("{}/{}", info_field(server, "run_id"), info_field(replication, "master_replid2"));
+    const bool was_promoted = info_field(replication, "second_repl_offset") != "-1";
+    const long uptime = sys::to_number<long>(info_field(server, "uptime_in_seconds")).value_or(0);
+    transaction.intact_since = [this, was_promoted, uptime, now = transaction.now] {
+      return was_promoted || was_flushed() ? now : now - std::max(uptime - 1, 0L) * 1s;
+    };
     const auto values = expect_parts(*replies[2], keys.size());
     for (std::size_t n = 0; n < keys.size(); ++n) {
       auto record = values[n]->type == REDIS_REPLY_NIL ? std::nullopt
@@ -125,6 +147,21 @@ class RedisStore final : public Store {
       transaction.entries.push_back(record ? std::optional(std::move(record->entry)) : std::nullopt);
     }
     return transaction;
+  }
+
+  // The volatile-* policies count too, since the records of locks have an expiry.
+  void require_no_eviction(const redisReply& memory) const {
+    const std::string_view policy = info_field(memory, "maxmemory_policy");
+    if (policy.empty() || policy == "noeviction" || info_field(memory, "maxmemory") == "0") return;
+    throw StoreError(about(fmt::format(
+        "its maxmemory-policy is {}, so it may evict a lock: set noeviction, or use another server",
+        policy)));
+  }
+
+  bool was_flushed() {
+    const auto replies = exchange({{"INFO", "commandstats"}});
+    const auto was_called = [&](const char* name) { return !info_field(*replies.front(), name).empty(); };
+    return was_called("cmdstat_flushall") || was_called("cmdstat_flushdb") || was_called("cmdstat_swapdb");
   }
 
   // For commands that change nothing, and so may be repeated on a new connection.
@@ -191,6 +228,8 @@ class RedisStore final : public Store {
     if (std::ranges::any_of(kPassingErrors, [text](auto start) { return text.starts_with(start); })) {
       throw Outage(about(text));
     }
+    if (text.starts_with("NOPERM"))
+      throw StoreError(about(fmt::format("{} (govern(1) lists what the ACL must allow)", text)));
     throw StoreError(about(fmt::format("{} (check GOVERN_STORE)", text)));
   }
 

@@ -73,6 +73,8 @@ RedisUrl parse_redis_url(std::string_view text) {
   }
   url.host = text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
   if (url.host.empty()) fail_url("the host is missing");
+  if (url.host.find_first_of(" \t\r\n,;&=#[]") != url.host.npos)
+    fail_url("the host is not a name or an address");
   return url;
 }
 

@@ -15,6 +15,20 @@ start_redis() {
   await 'redis ping &>/dev/null'
 }
 
+# The same, and past the grace period that a new server begins with.
+start_settled_redis() {
+  start_redis "$@"
+  HOME=$(mktemp -dp "$BATS_FILE_TMPDIR") GOVERN_STORE+='?lease=1s' govern run settle --slots 1 -- true
+  empty_redis
+}
+
+# Unlike a flush, this starts no grace period.
+empty_redis() { redis eval "for _, key in ipairs(redis.call('keys', '*')) do
+  if key ~= 'govern:epoch:' then redis.call('del', key) end end" 0 >/dev/null; }
+
+# on_host NAME COMMAND...: a host is what has its own copy of the store.
+on_host() { HOME=$BATS_TEST_TMPDIR/$1 "${@:2}"; }
+
 redis() { redis-cli -h 127.0.0.1 -p "$REDIS_PORT" --no-auth-warning "$@"; }
 signal_redis() { kill "-$1" "$(<"$BATS_FILE_TMPDIR/redis.pid")"; }
 

@@ -7,9 +7,11 @@
 #include "govern/claim.hpp"
 #include "govern/doorbell.hpp"
 #include "govern/governor.hpp"
+#include "govern/outputs.hpp"
 #include "govern/records.hpp"
 #include "govern/store/kinds.hpp"
 #include "sys/atomic_file.hpp"
+#include "sys/directory.hpp"
 #include "sys/files.hpp"
 #include "sys/host.hpp"
 
@@ -38,7 +40,8 @@ struct Directory {
 
   sys::TemporaryDirectory directory;
   Instant now = 24h * 20'000;
-  std::shared_ptr<Store> store = open_directory_store(directory.path(), [this] { return now; });
+  std::shared_ptr<Store> store =
+      open_directory_store({.path = directory.path(), .clock = [this] { return now; }});
 };
 
 }  // namespace
@@ -107,13 +110,56 @@ TEST_CASE_FIXTURE(Directory, "a throttle pauses while its name is off, and count
 TEST_CASE_FIXTURE(Directory, "a period follows the store's clock, and outlasts idle state") {
   const auto runs = [&] {
     Claim claim(*store, "yearly", 24h * 400);
-    return claim.try_take() && claim.complete();
+    return claim.try_take() == Claim::Answer::taken && claim.complete();
   };
   CHECK(runs());
   now += 24h * 399;
   CHECK(!runs());
   now += 24h;
   CHECK(runs());
+}
+
+TEST_CASE_FIXTURE(Directory, "a period done under a clock in the future is reported, and harms no other") {
+  const auto run = [&](const char* name) {
+    Claim claim(*store, name, 24h);
+    const Claim::Answer answer = claim.try_take();
+    CHECK((answer != Claim::Answer::taken || claim.complete()));
+    return answer;
+  };
+  now += 1h;
+  CHECK(run("other") == Claim::Answer::taken);
+  now += 24h * 1000;
+  CHECK(run("daily") == Claim::Answer::taken);
+  now -= 24h * 1000;
+  CHECK(run("other") == Claim::Answer::not_needed);
+  CHECK(run("daily") == Claim::Answer::done_in_future);
+  reset(*store, "daily");
+  CHECK(run("daily") == Claim::Answer::taken);
+  now -= 3h;
+  CHECK(run("daily") == Claim::Answer::not_needed);
+}
+
+TEST_CASE_FIXTURE(Directory, "slots stay taken whichever of the store's files are removed") {
+  for (const char* pattern : {"lock", "state-*", "*"}) {
+    CAPTURE(pattern);
+    Governor governor("pool", {{"slots", "3"}, {"wait", "0"}}, store);
+    Permit first = governor.acquire(never);
+    const Permit second = governor.acquire(never);
+    for (const std::string& path : files(pattern)) sys::remove_file(path);
+    const Permit third = governor.acquire(never);
+    CHECK((first && second && third));
+    CHECK(!governor.acquire(never));
+    CHECK(first.finish(Outcome::succeeded));
+    CHECK(governor.acquire(never));
+  }
+}
+
+TEST_CASE_FIXTURE(Directory, "an update starts again if the lock file is removed under it") {
+  int calls = 0;
+  store->update_one({Kind::state, "name"}, [&](Transaction&) {
+    if (++calls == 1) sys::remove_file(files("lock").at(0));
+  });
+  CHECK(calls == 2);
 }
 
 TEST_CASE_FIXTURE(Directory, "a clock that is set back neither prolongs a wait nor cuts it short") {
@@ -161,7 +207,7 @@ TEST_CASE("a lease keeps its length when the clock is set back") {
 TEST_CASE_FIXTURE(Directory, "what has expired is removed, and what is in use or was set stays") {
   for (int n = 0; n < 20; ++n) {
     Governor(std::to_string(n), {{"rate", "1/s"}}, store).acquire(never);
-    write_output(*store, std::to_string(n), "output", 1h);
+    write_output(*store, std::to_string(n), {"output"}, 1h);
   }
   store->update_one({Kind::state, "killed"}, [](Transaction& transaction) {
     State state;
@@ -173,7 +219,7 @@ TEST_CASE_FIXTURE(Directory, "what has expired is removed, and what is in use or
   Permit held = governor.acquire(never);
 
   now += 24h * 41;
-  write_output(*store, "new", "output", 1h);
+  write_output(*store, "new", {"output"}, 1h);
   CHECK(files("*-*").size() == 3);
   CHECK(read_setting(*store, "key").value == "value");
   CHECK(held.finish(Outcome::succeeded));
@@ -213,7 +259,8 @@ TEST_CASE("a Redis URL has a password, a database and a lease") {
   CHECK(url.describe() == "redis://[::1]:7000/3");
   CHECK((url.user == "me" && url.password == "a:b@c/" && url.lease == 1min));
   for (const char* bad : {"redis://", "redis:/h", "rediss://h", "http://h", "redis://h:0", "redis://h:x",
-                          "redis://h/x", "redis://h?a=1", "redis://h?lease=0", "redis://:%@h"}) {
+                          "redis://h/x", "redis://h?a=1", "redis://h?lease=0", "redis://:%@h",
+                          "redis://h&lease=5s", "redis://h?lease=5s&x=1", "redis://a,b"}) {
     CAPTURE(bad);
     CHECK_THROWS_AS(parse_redis_url(bad), sys::UsageError);
   }
