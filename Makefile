@@ -52,7 +52,7 @@ libs.ddl := -lutf8proc
 libs.govern := -lhiredis
 libs.binlog := -ldeflate -lcrypto
 libs.changes := -lsimdjson -lutf8proc
-libs.mysql := -lmariadb -lssl
+libs.mysql := -lmariadb -lssl -lcrypto
 libs.sink := -lsqlite3 -lpq -lrdkafka
 
 # These two start once for each command or slot, and loading shared libraries would be most of their cost.

@@ -10,6 +10,7 @@
 #include "binlog/snapshot/snapshot.hpp"
 #include "binlog/stop.hpp"
 #include "cli/options.hpp"
+#include "cli/passwords.hpp"
 #include "cli/program.hpp"
 #include "sys/home.hpp"
 #include "sys/text.hpp"
@@ -78,8 +79,7 @@ Settings parse_arguments(int argc, char** argv) {
   options.value("--state", "DIR", "Keep the schema history here (default: ~/.local/state/millrace)",
                 settings.state);
   declare_outlet(options, settings.outlet);
-  const std::vector<std::string> operands = options.parse(argc, argv);
-  mysql::hide_passwords(argc, argv);
+  const std::vector<std::string> operands = cli::parse_hiding_passwords(options, argc, argv);
 
   settings.selection.filter = changes::Filter(std::move(include), std::move(exclude));
   if (operands.empty()) {

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cli/options.hpp"
+#include "cli/passwords.hpp"
 #include "cli/program.hpp"
 #include "govern/governor.hpp"
 #include "mysql/url.hpp"
@@ -162,8 +163,7 @@ Settings parse_settings(int argc, char** argv) {
   KindOptions kind_options(options);
   declare_logs(kind_options, settings);
   declare_verifying(options, settings);
-  const std::vector<std::string> operands = options.parse(argc, argv);
-  mysql::hide_passwords(argc, argv);
+  const std::vector<std::string> operands = cli::parse_hiding_passwords(options, argc, argv);
   if (operands.size() != 1) sys::fail_usage("name one target, such as mysql://user@host");
   const std::string& task = settings.target.task;
   if (task.empty() || task.size() > kLongestTaskName || !sys::is_utf8(task))

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <mutex>
+#include <utility>
+#include <vector>
 
 #include "cli/program.hpp"
 #include "sys/clock.hpp"
@@ -21,6 +23,7 @@ struct {
   std::mutex mutex;
   bool shows_progress = false;
   sys::Time drawn_at;
+  std::vector<std::pair<std::string, std::string>> replacements;
 } screen;
 
 void write_stderr(std::string_view text) {
@@ -45,7 +48,18 @@ std::size_t terminal_width() {
 void say(std::string_view message) {
   const std::lock_guard lock(screen.mutex);
   erase_progress();
-  write_stderr(fmt::format("{}: {}\n", program_name(), message));
+  std::string text(message);
+  for (const auto& [secret, shown] : screen.replacements) {
+    for (auto at = text.find(secret); at != std::string::npos; at = text.find(secret, at + shown.size())) {
+      text.replace(at, secret.size(), shown);
+    }
+  }
+  write_stderr(fmt::format("{}: {}\n", program_name(), text));
+}
+
+void replace_in_messages(std::string secret, std::string shown) {
+  const std::lock_guard lock(screen.mutex);
+  screen.replacements.emplace_back(std::move(secret), std::move(shown));
 }
 
 bool stderr_is_terminal() {

@@ -12,6 +12,9 @@ namespace millrace::cli {
 // Writes "PROGRAM: message" as one line.
 void say(std::string_view message);
 
+// From now on, say() writes `shown` wherever a message has `secret`.
+void replace_in_messages(std::string secret, std::string shown);
+
 bool stderr_is_terminal();
 
 // One line that is redrawn in place and erased at the end. Off a terminal it shows nothing.

@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "mysql/tls.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::mysql {
@@ -31,7 +32,10 @@ constexpr unsigned long kLargestPacket = 0xffffffff;
 
 MYSQL* new_handle() {
   static std::once_flag initialised;  // mysql_init would do this itself, but not safely among threads.
-  std::call_once(initialised, [] { mysql_library_init(0, nullptr, nullptr); });
+  std::call_once(initialised, [] {
+    mysql_library_init(0, nullptr, nullptr);
+    TlsGuard::register_plugin();
+  });
   MYSQL* handle = mysql_init(nullptr);
   if (handle == nullptr) throw std::bad_alloc();
   return handle;
@@ -48,19 +52,6 @@ void set_timeout(MYSQL* handle, mysql_option option, sys::Duration timeout) {
 
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
-// Connector/C checks the chain whenever it has a CA, and the host's name only when asked to verify.
-void set_tls(MYSQL* handle, const Url& url) {
-  const my_bool encrypt = url.ssl_mode >= SslMode::preferred;
-  const my_bool verify =
-      url.ssl_mode == SslMode::verify_identity || (url.ssl_mode == SslMode::verify_ca && url.ssl_ca.empty());
-  set_option(handle, MYSQL_OPT_SSL_ENFORCE, &encrypt);
-  set_option(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);
-  if (!encrypt) return;
-  if (!url.ssl_ca.empty()) set_option(handle, MYSQL_OPT_SSL_CA, url.ssl_ca.c_str());
-  if (!url.ssl_cert.empty()) set_option(handle, MYSQL_OPT_SSL_CERT, url.ssl_cert.c_str());
-  if (!url.ssl_key.empty()) set_option(handle, MYSQL_OPT_SSL_KEY, url.ssl_key.c_str());
-}
-
 void configure(MYSQL* handle, const Url& url, const ConnectOptions& options) {
   const unsigned protocol = url.socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
   const unsigned no_local_files = 0;
@@ -71,7 +62,6 @@ void configure(MYSQL* handle, const Url& url, const ConnectOptions& options) {
   set_timeout(handle, MYSQL_OPT_CONNECT_TIMEOUT, options.connect_timeout);
   set_timeout(handle, MYSQL_OPT_READ_TIMEOUT, options.read_timeout);
   set_timeout(handle, MYSQL_OPT_WRITE_TIMEOUT, options.read_timeout);
-  set_tls(handle, url);
 }
 
 void keep_alive(int socket) {
@@ -160,8 +150,29 @@ bool Connection::log_in(const Url& url, const ConnectOptions& options) {
   const unsigned long flags = (options.multi_statements ? CLIENT_MULTI_STATEMENTS : 0) |
                               (options.count_matched_rows ? CLIENT_FOUND_ROWS : 0);
   const char* host = url.socket.empty() ? url.host.c_str() : "localhost";
-  return mysql_real_connect(handle_.get(), host, or_null(url.user), url.password.c_str(), nullptr, url.port,
-                            or_null(url.socket), flags) != nullptr;
+  const TlsGuard guard(handle_.get(), url);
+  const bool is_in = mysql_real_connect(handle_.get(), host, or_null(url.user), url.password.c_str(), nullptr,
+                                        url.port, or_null(url.socket), flags) != nullptr;
+  if (!guard.refusal().empty()) fail_to_connect(name_, CR_SSL_CONNECTION_ERROR, guard.refusal());
+  return is_in;
+}
+
+// Limits that are meant for an application's queries would stop a copy at the same place on every run.
+void Connection::prepare_session() {
+  std::string sql =
+      "SET NAMES utf8mb4, sql_mode = '', autocommit = 1, sql_select_limit = 18446744073709551615, "
+      "sql_big_selects = 1";
+  if (server_.is_mariadb() && server_.number >= 100101) sql += ", max_statement_time = 0";
+  if (!server_.is_mariadb() && server_.number >= 50708) sql += ", max_execution_time = 0";
+  for (int tries_left = 10;; --tries_left) {
+    try {
+      execute(sql);
+      return;
+    } catch (const Error& error) {
+      if (error.code() != ER_STATEMENT_TIMEOUT || tries_left == 0)
+        throw;  // The limit still held for this one.
+    }
+  }
 }
 
 Connection::Connection(const Url& url, const ConnectOptions& options) : name_(url.text()) {
@@ -173,13 +184,10 @@ Connection::Connection(const Url& url, const ConnectOptions& options) : name_(ur
   }
   MYSQL* handle = handle_.get();
   if (!is_in) fail_to_connect(name_, mysql_errno(handle), mysql_error(handle));
-  if (url.ssl_mode >= SslMode::required && mysql_get_ssl_cipher(handle) == nullptr) {
-    fail_to_connect(name_, CR_SSL_CONNECTION_ERROR, "TLS is required, but the server does not offer it");
-  }
   socket_ = sys::duplicate(mysql_get_socket(handle));
   if (url.socket.empty()) keep_alive(socket_.get());
   server_ = parse_server_version(mysql_get_server_info(handle));
-  execute("SET NAMES utf8mb4, sql_mode = '', autocommit = 1, sql_select_limit = 18446744073709551615");
+  prepare_session();
 }
 
 std::uint64_t Connection::id() const { return mysql_thread_id(handle_.get()); }

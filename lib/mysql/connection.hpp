@@ -60,9 +60,9 @@ struct ConnectOptions {
 using Row = std::vector<std::optional<std::string>>;
 using RowView = std::span<const std::optional<std::string_view>>;
 
-// One session, in utf8mb4 and with an empty sql_mode. It never reconnects by itself. Every call throws
-// mysql::Error, and no message quotes the statement, which may hold users' data. One thread at a time,
-// but for interrupt().
+// One session, in utf8mb4, with an empty sql_mode and no time limit for statements. It never reconnects by
+// itself. Every call throws mysql::Error, and no message quotes the statement, which may hold users' data.
+// One thread at a time, but for interrupt().
 class Connection {
  public:
   explicit Connection(const Url& url, const ConnectOptions& options = {});
@@ -106,6 +106,7 @@ class Connection {
   };
 
   bool log_in(const Url& url, const ConnectOptions& options);
+  void prepare_session();
   [[noreturn]] void fail() const;
   void send(std::string_view sql);
 

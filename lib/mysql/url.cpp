@@ -54,7 +54,11 @@ void set_address(Url& url, std::string_view address) {
       sys::fail_usage("the port of a mysql://USER@HOST:PORT URL is a number from 1 to 65535");
     address = address.substr(0, colon);
   }
-  if (address.starts_with('[') && address.ends_with(']')) address = address.substr(1, address.size() - 2);
+  if (address.starts_with('[') && address.ends_with(']')) {
+    address = address.substr(1, address.size() - 2);
+  } else if (address.find(':') != npos) {  // As in USER:PASSWORD:PORT, which messages would show as the host.
+    sys::fail_usage("expected mysql://USER:PASSWORD@HOST:PORT, with an IPv6 address in square brackets");
+  }
   if (!address.empty()) url.host = address;
 }
 
@@ -153,18 +157,11 @@ Url parse_url(std::string_view text) {
   set_address(url, parts.address);
   const Choices choices = set_options(url, parts.query);
   url.ssl_mode = choices.ssl_mode.value_or(default_ssl_mode(url));
+  if (url.ssl_mode == SslMode::disabled && !(url.ssl_ca + url.ssl_cert + url.ssl_key).empty()) {
+    sys::fail_usage("ssl-ca, ssl-cert and ssl-key have no effect without TLS; remove them, or set ssl-mode");
+  }
   set_credentials(url, parts, choices.defaults_file);
   return url;
-}
-
-void hide_passwords(int argc, char** argv) {
-  for (int i = 1; i < argc; ++i) {
-    const std::string_view argument = argv[i];
-    if (argument.find("://") == npos) continue;
-    if (const auto password = parts_of(argument).password) {
-      std::fill_n(argv[i] + (password->data() - argument.data()), password->size(), 'x');
-    }
-  }
 }
 
 }  // namespace millrace::mysql

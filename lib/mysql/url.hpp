@@ -31,8 +31,4 @@ bool is_url(std::string_view text);
 // Throws a UsageError, which never quotes the password.
 Url parse_url(std::string_view text);
 
-// Overwrites the password of every URL among the arguments, so that ps no longer shows it. Call it once
-// the arguments have been copied.
-void hide_passwords(int argc, char** argv);
-
 }  // namespace millrace::mysql

@@ -56,6 +56,31 @@ add_user() { sql source "SET sql_log_bin = 0; CREATE USER $1 IDENTIFIED BY '$2' 
   [[ ${#lines[@]} == 1 && $output != *$PASSWORD* ]]
 }
 
+@test "a password stays out of the message, wherever and however its URL is mistyped" {
+  local typed
+  for typed in tester:sesame@127.0.0.1:1 mysql:/tester:sesame@127.0.0.1:1 mysql//tester:sesame@127.0.0.1:1 \
+    mysql://tester:sesame:1 -psesame --from=mysql://tester:sesame@127.0.0.1:1 --until=mysql://tester:sesame@127.0.0.1:1; do
+    run ! binlog-fetch "$typed"
+    [[ $output == binlog-fetch:* && $output != *sesame* ]]
+    run ! row-sink --position "$typed"
+    [[ $output == row-sink:* && $output != *sesame* ]]
+  done
+}
+
+@test "a server without TLS gets no login from a URL that requires TLS" {
+  is_mariadb || skip 'MySQL always has TLS'
+  start_source plain --skip-ssl --general-log --log-output=TABLE
+  logins() { sql plain "SELECT COUNT(*) FROM mysql.general_log WHERE command_type = 'Connect' AND argument LIKE '%tester%'"; }
+  for mode in required verify-ca "verify-ca&ssl-ca=$KEYS/ca.pem" verify-identity; do
+    run -1 binlog-fetch "$(url plain)?ssl-mode=$mode"
+    contains "$output" 'TLS is required'
+  done
+  same "$(logins)" 0
+  connects "$(url plain)?ssl-mode=preferred"
+  (($(logins) > 0))
+  remove_server plain
+}
+
 @test "a password is neither in ps nor in the stream" {
   mkfifo pipe
   tee stream <pipe 3>&- | row-sink --task ps "$(url target)" 3>&- &

@@ -36,10 +36,10 @@ class Obstacle : public sys::Error {
 mysql::Connection open_session(const mysql::Url& url) {
   mysql::Connection session(url, {.read_timeout = 2min, .multi_statements = true});
   // Our reader sets the pace, so none of the server's limits on time or size may apply.
-  session.execute(fmt::format(
-      "SET lock_wait_timeout = {}, net_write_timeout = 31536000, wait_timeout = 31536000, "
-      "sql_big_selects = 1, {} = 0; SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-      kLockWaitSeconds, session.server().is_mariadb() ? "max_statement_time" : "max_execution_time"));
+  session.execute(
+      fmt::format("SET lock_wait_timeout = {}, net_write_timeout = 31536000, wait_timeout = 31536000; "
+                  "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+                  kLockWaitSeconds));
   if (session.server().is_mariadb()) {
     session.execute(
         "SET idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, query_cache_type = 0");

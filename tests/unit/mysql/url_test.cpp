@@ -58,9 +58,10 @@ TEST_CASE_FIXTURE(EmptyHome, "off loopback, a verified certificate is the defaul
 }
 
 TEST_CASE_FIXTURE(EmptyHome, "a wrong URL is refused without showing a password") {
-  for (const char* text : {"mysql://u:secret", "mysql://u:secret@h:0", "mysql://u:secret@h/shop",
-                           "mysql://u@h?password=secret", "mysql://u:secret@h?ssl-mode=on",
-                           "mysql://u:secret@h?socket", "mysq://u:secret@h", "mysql://h?socket=secret@x"}) {
+  for (const char* text :
+       {"mysql://u:secret", "mysql://u:secret@h:0", "mysql://u:secret@h/shop", "mysql://u@h?password=secret",
+        "mysql://u:secret:3306", "mysql://h?ssl-mode=disabled&ssl-ca=a", "mysql://u:secret@h?ssl-mode=on",
+        "mysql://u:secret@h?socket", "mysq://u:secret@h", "mysql://h?socket=secret@x"}) {
     CAPTURE(text);
     std::string message;
     try {
@@ -94,15 +95,6 @@ TEST_CASE_FIXTURE(EmptyHome, "option files as people write them") {
   CHECK(password_in("\xef\xbb\xbf[Client]\r\n\r\n Password = a b \r\n") == "a b");
   CHECK(password_in("[client]\npassword=\"a#b\\\"c\" # why\n") == "a#b\"c");
   CHECK(password_in("[client]\npassword=a\\sb\\q#c\n;password=no\n[mysqld]\npassword=no") == "a b\\q");
-}
-
-TEST_CASE("passwords are wiped from the arguments") {
-  std::string program = "p", url = "mysql://u:a@b@h:1", other = "--verify=mysql://u:pw@h", plain = "a:b@c";
-  char* argv[] = {program.data(), url.data(), other.data(), plain.data()};
-  mysql::hide_passwords(4, argv);
-  CHECK(url == "mysql://u:xxx@h:1");
-  CHECK(other == "--verify=mysql://u:xx@h");
-  CHECK(plain == "a:b@c");
 }
 
 TEST_CASE("server versions") {

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "mysql/url.hpp"
+
+struct st_mysql;
+
+namespace millrace::mysql {
+
+// Enforces a URL's ssl-mode for one login. Connector/C alone does not: without host verification it logs in
+// over plain text if the server has no TLS, and from 3.4 on it then ignores the authority too.
+class TlsGuard {
+ public:
+  // Sets the TLS options of `handle`. The guard must live until mysql_real_connect() has returned.
+  TlsGuard(st_mysql* handle, const Url& url);
+  TlsGuard(const TlsGuard&) = delete;
+  TlsGuard& operator=(const TlsGuard&) = delete;
+
+  // Why it broke off the login, or nothing.
+  const std::string& refusal() const { return refusal_; }
+
+  // Call it once, after mysql_library_init().
+  static void register_plugin();
+
+ private:
+  struct Plugin;
+
+  const Url& url_;
+  std::string refusal_;
+};
+
+}  // namespace millrace::mysql
