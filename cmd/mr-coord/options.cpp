@@ -3,6 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
+#include <cstdint>
+#include <optional>
 
 #include "cli/options.hpp"
 #include "mapreduce/coordinator/inputs.hpp"
@@ -61,6 +64,15 @@ void add_aggregates(Text list, std::vector<Aggregate>& into) {
   }
 }
 
+// A doubled quote is CSV's own escape, which needs no option.
+char parse_escape(Text text) {
+  if (text == "none" || text == "\"") return '\0';
+  if (text.size() != 1 || text[0] <= ' ' || std::isalnum(static_cast<unsigned char>(text[0])) != 0) {
+    fail_usage("give one punctuation mark, such as '\\', or none");
+  }
+  return text.front();
+}
+
 char parse_separator(Text text) {
   if (text == "\\t") return '\t';
   if (text.size() != 1 || text == "\n" || text == "\r" || text == "\"") {
@@ -98,6 +110,11 @@ void declare_files(cli::Options& options, Request& request, Choices& choices) {
   options.flag("--csv", "The input is CSV, with quotes", format.csv);
   options.flag("--header", "Each file starts with the names of its columns", format.header);
   options.flag("--decimal-comma", "Numbers are written like 1,5", format.decimal_comma);
+  options.value("--skip", "N", "Pass over the first N lines of each file, such as a title",
+                [&](Text text) { format.skip = parse_number(text, 0, UINT32_MAX); });
+  options.value("--escape", "CHAR|none", "The character that escapes separators, quotes and newlines",
+                [&](Text text) { format.escape = parse_escape(text); });
+  options.flag("--raw", "Take the input as it is, whatever it looks like", format.raw);
   options.value("--files-from", "FILE", "Read names of inputs, one on each line", choices.lists);
   options.value("--split", "SIZE", "Cut files into maps of about this size; 0 keeps them whole",
                 [&](Text text) { request.split_size = sys::parse_size(text); });
@@ -154,6 +171,9 @@ std::vector<Aggregate> pair_up(const Choices& choices, const Job& job) {
   if (lacking > 1 && values.size() > 1 && lacking != values.size()) {
     fail_usage("{} aggregates do not pair up with {} values: write them like sum:3,max:4", lacking,
                values.size());
+  }
+  if (lacking == 0 && !choices.values.empty()) {
+    fail_usage("--value has no effect, since no operation of --agg lacks a column");
   }
   std::vector<Aggregate> paired;
   std::size_t next = 0;
@@ -220,17 +240,67 @@ void complete_job(Request& request, const Choices& choices) {
   if (!choices.app.empty()) {
     choose_app(job, choices.app);
   } else if (!job.plugin.empty()) {
-    if (job.format.header) fail_usage("a plug-in gets whole files, so --header does not apply");
     if (::access(job.plugin.c_str(), R_OK) != 0) sys::fail_errno("open {}", job.plugin);
     job.mapper = Mapper::plugin;
     job.reducer = Reducer::plugin;
   } else {
     choose_stages(job, choices, request.partitions);
-    if (job.mapper == Mapper::lines && (job.format.csv || job.format.separator != '\t')) {
-      fail_usage("with --csv or -t, --reduce needs --key or --map to make tab-separated lines");
+    const TextFormat& format = job.format;
+    if (job.mapper == Mapper::lines && (format.csv || format.separator != '\t' || format.escape)) {
+      fail_usage("with --csv, -t or --escape, --reduce needs --key or --map to make tab-separated lines");
     }
   }
   if (request.partitions == 0U && job.reducer != Reducer::none) fail_usage("-r 0 is only for --map alone");
+  if (job.format.escape == job.format.separator) fail_usage("--escape and -t must differ");
+}
+
+void require_effect(bool given, std::string_view option, bool has_effect, std::string_view context) {
+  if (given && !has_effect) fail_usage("{} has no effect {}", option, context);
+}
+
+void check_input_options(const Request& request, const Choices& choices) {
+  const Job& job = request.job;
+  const TextFormat& format = job.format;
+  const std::pair<bool, std::string_view> for_lines[] = {{format.csv, "--csv"},
+                                                         {choices.separator.has_value(), "-t"},
+                                                         {format.header, "--header"},
+                                                         {format.skip > 0, "--skip"},
+                                                         {format.escape.has_value(), "--escape"},
+                                                         {format.raw, "--raw"},
+                                                         {request.split_size > 0U, "--split"}};
+  for (const auto& [given, option] : for_lines) {
+    require_effect(given, option, job.mapper != Mapper::plugin, "with --plugin, which gets whole files");
+  }
+  const bool has_columns = job.mapper == Mapper::columns;
+  const bool ignores_rows = job.mapper == Mapper::words && !format.header;
+  require_effect(format.csv, "--csv", !ignores_rows, "on words: for those of one column, use --map");
+  require_effect(format.escape.has_value(), "--escape", job.mapper != Mapper::words, "on words");
+  require_effect(choices.separator.has_value(), "-t", has_columns || format.csv || format.header,
+                 "here, since no columns are read: see --key");
+  require_effect(format.escape == '\0', "--escape none", has_columns || format.csv,
+                 "here, since a backslash is text already");
+  const auto has_number = [](const Aggregate& each) { return each.operation != Operation::count; };
+  require_effect(format.decimal_comma, "--decimal-comma", std::ranges::any_of(job.aggregates, has_number),
+                 "unless --agg has sum, min, max or mean");
+}
+
+void check_running_options(const Request& request) {
+  const Job& job = request.job;
+  const bool has_users_code = job.maps_with_users_code() || job.reduces_with_users_code();
+  require_effect(!job.ok_statuses.empty(), "--ok-status", has_users_code && job.mapper != Mapper::plugin,
+                 "without --map, --combine or --reduce");
+  require_effect(request.speculate, "--speculate", has_users_code,
+                 "without a command or a plug-in: built-in tasks always get backups");
+  require_effect(request.force, "--force", !request.to_stdout(), "without -o");
+  const bool shows_partitions =
+      job.reducer == Reducer::command || (job.reducer != Reducer::none && !request.to_stdout());
+  require_effect(job.partition_fields > 0, "--partition-fields", shows_partitions,
+                 "unless partitions go to --reduce or -o");
+  const Staffing& staffing = request.staffing;
+  if (staffing.count == 0 && staffing.socket.empty())
+    fail_usage("-j0 needs --listen, or no worker would run");
+  if (staffing.count < staffing.launchers.size())
+    fail_usage("-j{} leaves a --launcher without a worker", staffing.count);
 }
 
 }  // namespace
@@ -248,9 +318,12 @@ Request parse_request(int argc, const char* const* argv) {
   Staffing& staffing = request.staffing;
   staffing.count = choices.workers.value_or(
       std::max(sys::usable_cpus(), static_cast<unsigned>(staffing.launchers.size())));
-  if (staffing.count == 0 && staffing.socket.empty())
-    fail_usage("-j0 needs --listen, or no worker would run");
+  check_input_options(request, choices);
+  check_running_options(request);
   if (request.operands.empty() && choices.lists.empty()) request.operands = {"-"};
+  if (std::ranges::count(choices.lists, "-") > 0 && std::ranges::count(request.operands, "-") > 0) {
+    fail_usage("stdin cannot be both an input and the list of --files-from");
+  }
   for (const std::string& list : choices.lists) {
     for (std::string& name : read_input_list(list)) request.operands.push_back(std::move(name));
   }

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
     options.flag("--stdio", "Talk to mr-coord over stdin and stdout, as under --launcher", stdio);
     options.flag("--child", "The same, and die with the parent process, as under -j", child);
     const std::vector<std::string> operands = options.parse(argc, argv);
+    if (stdio && child) sys::fail_usage("--stdio has no effect beside --child");
     if (operands.size() != (stdio || child ? 0 : 1))
       sys::fail_usage("name the one socket that mr-coord listens on");
 

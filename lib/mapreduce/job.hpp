@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,11 @@ struct TextFormat {
   bool csv = false;
   bool header = false;
   bool decimal_comma = false;
+  bool raw = false;              // Nothing is refused or dropped for what it looks like.
+  std::optional<char> escape{};  // Absent if the user has not said, and '\0' for none.
+  std::uint64_t skip = 0;        // Lines at the start of each file.
+
+  char escape_character() const { return escape.value_or('\0'); }
 };
 
 // The options that decide the result.
@@ -59,6 +65,9 @@ struct Job {
     each("csv", format.csv);
     each("header", format.header);
     each("decimal-comma", format.decimal_comma);
+    each("raw", format.raw);
+    each("escape", format.escape);
+    each("skip", format.skip);
     each("map", map_command);
     each("combine", combine_command);
     each("reduce", reduce_command);
@@ -81,7 +90,9 @@ struct Input {
   std::uint64_t size = 0;
   std::int64_t modified = 0;  // In nanoseconds. 0 for our own copy of a stream, which cannot change.
   bool compressed = false;
-  void fields(auto& each) { each(name, path, size, modified, compressed); }
+  std::uint64_t inode = 0;
+  std::uint64_t tail_checksum = 0;  // See checksum_of_tail.
+  void fields(auto& each) { each(name, path, size, modified, compressed, inode, tail_checksum); }
 };
 
 // The whole records that one map reads.

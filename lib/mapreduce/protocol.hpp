@@ -10,7 +10,7 @@
 // Ready again. Heartbeats run all along, and Goodbye may come at any time. No data moves here.
 namespace millrace::mapreduce {
 
-inline constexpr launch::Protocol kProtocol{"mapreduce", 1};
+inline constexpr launch::Protocol kProtocol{"mapreduce", 2};
 
 struct Setup {
   static constexpr std::uint8_t kType = 1;
@@ -21,13 +21,14 @@ struct Setup {
   std::uint32_t reduces = 0;
   std::uint32_t sample_stride = 0;  // 0 if keys go to partitions by their hash, and not by ranges.
   bool durable = true;              // Whether the job can be resumed, so that files must be synced.
+  bool to_stdout = false;
   int zstd_level = 1;
   std::uint64_t memory = 0;
   sys::Duration heartbeat{};
   sys::Duration task_timeout{};
   void fields(auto& each) {
-    each(job, directory, shuffle_directory, output_directory, reduces, sample_stride, durable, zstd_level,
-         memory, heartbeat, task_timeout);
+    each(job, directory, shuffle_directory, output_directory, reduces, sample_stride, durable, to_stdout,
+         zstd_level, memory, heartbeat, task_timeout);
   }
 };
 

@@ -203,8 +203,6 @@ END
   [ -z "$(ls out)" ]
   printf '\xfd7zXZ\0rest' >in.xz
   refused 'in.xz: the compressed data is cut off' --app wc in.xz
-  echo a >grows
-  refused 'grows changed while the job ran' -j1 --map 'cat; echo b >>"$mapreduce_map_input_file"' grows grows
 }
 
 @test "any bytes, and lines of many megabytes" {

@@ -26,6 +26,7 @@ Setup make_setup(const Request& request, const Workspace& workspace, const Plan&
           .sample_stride =
               plan.by_range ? static_cast<std::uint32_t>(1 + bytes / kBlockSize / kWantedSamples) : 0,
           .durable = workspace.resumable(),
+          .to_stdout = request.to_stdout(),
           .zstd_level = stays_cached ? kFastestZstdLevel : kCompactZstdLevel,
           .memory = request.memory,
           .heartbeat = std::min<sys::Duration>(request.lease / 5, std::chrono::milliseconds(250)),

@@ -5,14 +5,22 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
 
 #include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
 #include "mapreduce/coordinator/plan.hpp"
-#include "mapreduce/text/line_reader.hpp"
+#include "mapreduce/coordinator/side_files.hpp"
+#include "mapreduce/text/input_source.hpp"
+#include "mapreduce/text/signatures.hpp"
 #include "sys/compression.hpp"
 #include "sys/directory.hpp"
 #include "sys/error.hpp"
+#include "sys/fd.hpp"
 #include "sys/files.hpp"
 #include "sys/text.hpp"
 
@@ -23,17 +31,86 @@ using FileId = std::pair<dev_t, ino_t>;
 
 std::int64_t nanoseconds(timespec time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
 
-std::string read_head(const std::string& path, const std::string& name) {
+std::string read_head(const sys::UniqueFd& file, const std::string& name) {
   std::string head(sys::kMagicSize, '\0');
-  head.resize(sys::read_at(sys::open_file(path, O_RDONLY).get(), head, 0, name));
+  head.resize(sys::read_at(file.get(), head, 0, name));
   return head;
 }
 
-// Refuses the archives that we cannot read, since their bytes would give a result that means nothing.
-bool is_compressed(std::string_view head, const std::string& name) {
-  if (head.starts_with("\x04\x22\x4d\x18"))
-    sys::fail("{}: this is lz4 data: decompress it into a pipe", name);
-  return sys::detect_compression(head) != sys::Compression::none;
+bool is_compressed(std::string_view head) { return sys::detect_compression(head) != sys::Compression::none; }
+
+// An input, and how the operands led to it.
+struct Found {
+  ListedInput listed;
+  bool is_operand = false;
+  std::string plain_path{};           // Absolute and without "." or "..", but with its symbolic links.
+  std::optional<FileId> shared_id{};  // If the file has several hard links.
+
+  const Input& input() const { return listed.input; }
+
+  // Of the ways to one file, the lowest gives it its name.
+  int rank() const { return (plain_path == input().path ? 0 : 2) + (is_operand ? 0 : 1); }
+};
+
+// A file counts once, however many links and directories lead to it. Only an operand that is repeated counts
+// again, as it does for cat.
+void drop_other_ways(std::vector<Found>& all) {
+  std::unordered_map<std::string_view, const Found*> best;
+  for (const Found& each : all) {
+    if (each.listed.is_stream) continue;
+    const Found*& known = best[each.input().path];
+    if (known == nullptr || each.rank() < known->rank()) known = &each;
+  }
+  std::vector<Found> kept;
+  for (const Found& each : all) {
+    const Found& chosen = each.listed.is_stream ? each : *best[each.input().path];
+    if (&chosen == &each || (each.is_operand && each.plain_path == chosen.plain_path)) kept.push_back(each);
+  }
+  all = std::move(kept);
+}
+
+// Programs that save space link files that merely have the same content, and each of those should count.
+void refuse_hard_links(const std::vector<Found>& all) {
+  std::map<FileId, const Found*> first;
+  for (const Found& each : all) {
+    if (!each.shared_id) continue;
+    const Found& other = *first.emplace(*each.shared_id, &each).first->second;
+    if (&other == &each || (other.is_operand && each.is_operand)) continue;
+    sys::fail(
+        "{} and {} are hard links to the same file: name those that should count one by one, or with "
+        "--files-from",
+        other.input().name, each.input().name);
+  }
+}
+
+std::string start_of_content(const Input& input) {
+  InputSource source(input, 0, input.size, interrupts());
+  std::string start(64 << 10, '\0');
+  start.resize(sys::read_fully(source, start));
+  return start;
+}
+
+// gzip -k leaves both a file and its packed copy, and so does logrotate while it is at work.
+void refuse_packed_copies(const std::vector<Found>& all) {
+  std::unordered_map<std::string_view, const Input*> packed;
+  for (const Found& each : all) {
+    const std::string_view name = each.input().name;
+    const std::size_t dot = name.rfind('.');
+    const bool has_suffix =
+        dot != std::string_view::npos &&
+        (name.ends_with(".gz") || name.ends_with(".zst") || name.ends_with(".bz2") || name.ends_with(".xz"));
+    if (each.input().compressed && !each.is_operand && has_suffix)
+      packed[name.substr(0, dot)] = &each.input();
+  }
+  for (const Found& each : all) {
+    const auto copy = packed.find(each.input().name);
+    if (copy == packed.end() || each.listed.is_stream || each.input().size == 0) continue;
+    if (start_of_content(each.input()) != start_of_content(*copy->second)) continue;
+    sys::fail(
+        "{} seems to be a copy of {}, whose rows would count twice: move one, or name the inputs one by one "
+        "or with --files-from",
+        copy->second->name, each.input().name);
+  }
 }
 
 class Lister {
@@ -52,38 +129,42 @@ class Lister {
     if (ancestors_.empty()) add_stream(name);
   }
 
-  void add_stream(const std::string& name) { listed.push_back({{.name = name, .path = name}, true, {}}); }
+  void add_stream(const std::string& name) { found.push_back({{{.name = name, .path = name}, true, {}}}); }
 
-  std::vector<ListedInput> listed;
+  std::vector<Found> found;
 
  private:
   void add_directory(const std::string& name, FileId id) {
     if (id == output_ && ancestors_.empty()) sys::fail("{} is an input too: give -o another directory", name);
     if (id == output_ || std::count(ancestors_.begin(), ancestors_.end(), id) > 0) return;
     ancestors_.push_back(id);
-    for (const std::string& entry : sys::list_directory(name)) {
-      if (!entry.starts_with('.') && entry != "_SUCCESS")
-        add(name + (name.ends_with('/') ? "" : "/") + entry);
+    for (const std::string& entry : data_entries(name, sys::list_directory(name))) {
+      add(name + (name.ends_with('/') ? "" : "/") + entry);
     }
     ancestors_.pop_back();
   }
 
   // Files under /proc and /sys state no true size, and /dev/fd/N may name one that is already removed.
   void add_file(const std::string& name, const struct stat& status) {
-    const std::string head = read_head(name, name);
+    const sys::UniqueFd file = sys::open_file(name, O_RDONLY);
+    const std::string head = read_head(file, name);
     if (status.st_nlink == 0 || (status.st_size == 0 && !head.empty())) return add_stream(name);
-    const Input input{.name = name,
-                      .path = sys::real_path(name),
-                      .size = static_cast<std::uint64_t>(status.st_size),
-                      .modified = nanoseconds(status.st_mtim),
-                      .compressed = is_compressed(head, name)};
+    Input input{.name = name,
+                .path = sys::real_path(name),
+                .size = static_cast<std::uint64_t>(status.st_size),
+                .modified = nanoseconds(status.st_mtim),
+                .compressed = is_compressed(head),
+                .inode = status.st_ino};
     if (input.path.starts_with("/sys/")) return add_stream(name);
+    input.tail_checksum = checksum_of_tail(file.get(), input.size, name);
     // The change time gives away a replacement that kept the size and the modification time.
-    listed.push_back(
-        {input, false,
-         fmt::format("{} {} {} {}", input.path, input.size, input.modified, nanoseconds(status.st_ctim))});
+    const std::string version =
+        fmt::format("{} {} {} {}", input.path, input.size, input.modified, nanoseconds(status.st_ctim));
+    found.push_back({{input, false, version}, ancestors_.empty(), (here_ / name).lexically_normal()});
+    if (status.st_nlink > 1) found.back().shared_id = {status.st_dev, status.st_ino};
   }
 
+  std::filesystem::path here_ = sys::real_path(".");
   FileId output_{};
   std::vector<FileId> ancestors_;
 };
@@ -95,7 +176,12 @@ std::vector<ListedInput> list_inputs(const std::vector<std::string>& operands,
   Lister lister(output_directory);
   for (const std::string& operand : operands)
     operand == "-" ? lister.add_stream(operand) : lister.add(operand);
-  return std::move(lister.listed);
+  drop_other_ways(lister.found);
+  refuse_hard_links(lister.found);
+  refuse_packed_copies(lister.found);
+  std::vector<ListedInput> listed;
+  for (Found& each : lister.found) listed.push_back(std::move(each.listed));
+  return listed;
 }
 
 void spool(ListedInput& listed, const std::string& path) {
@@ -119,7 +205,7 @@ void spool(ListedInput& listed, const std::string& path) {
   }
   copy.close(path);
   input.path = path;
-  input.compressed = is_compressed(read_head(path, path), shown);
+  input.compressed = is_compressed(read_head(sys::open_file(path, O_RDONLY), path));
   listed.version = fmt::format("{} {}", input.size, checksum.value());
 }
 
@@ -127,7 +213,7 @@ std::vector<std::string> read_input_list(const std::string& path) {
   constexpr std::size_t kMostMegabytes = 256;
   const std::string content = sys::read_file(path == "-" ? "/dev/stdin" : path, kMostMegabytes);
   std::string_view text = content;
-  require_plain_text(text, path);
+  if (const auto format = describe_foreign_format(text)) sys::fail("{}: {}", path, *format);
   if (text.starts_with(sys::kByteOrderMark)) text.remove_prefix(sys::kByteOrderMark.size());
   // No name holds a NUL, so a list that does is one of find -print0.
   const bool has_lines = text.find('\0') == std::string_view::npos;

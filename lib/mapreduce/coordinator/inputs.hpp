@@ -14,7 +14,8 @@ struct ListedInput {
 };
 
 // The files that the operands stand for: "-" is stdin, and a directory gives all below it in byte order.
-// Dot files, _SUCCESS and `output_directory` are left out there.
+// `output_directory` and side files (see side_files.hpp) are left out there. A file that links or directories
+// lead to several times is listed once.
 std::vector<ListedInput> list_inputs(const std::vector<std::string>& operands,
                                      const std::string& output_directory);
 

@@ -3,9 +3,16 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <future>
+#include <utility>
 
-#include "mapreduce/text/columns.hpp"
+#include "mapreduce/text/cleaning.hpp"
+#include "mapreduce/text/header.hpp"
+#include "mapreduce/text/scan.hpp"
+#include "mapreduce/text/signatures.hpp"
+#include "sys/fd.hpp"
 #include "sys/host.hpp"
 #include "sys/text.hpp"
 
@@ -19,11 +26,12 @@ constexpr std::size_t kSmallRead = 16 << 10;
 class QuoteTracker {
  public:
   // At the start of a line.
-  QuoteTracker(char separator, bool inside) : separator_(separator), inside_(inside) {}
+  QuoteTracker(const TextFormat& format, bool inside) : format_(format), inside_(inside) {}
 
   bool inside() const { return inside_; }
 
   void pass(std::string_view text) {
+    if (format_.escape_character() != '\0') text = mask_escapes(text);
     const char* closed_at = just_closed_ ? text.data() : nullptr;
     for_each_byte_of(text, '"', '"', '"', [&](const char* quote) {
       if (inside_) {
@@ -34,29 +42,77 @@ class QuoteTracker {
       }
     });
     just_closed_ = closed_at == text.data() + text.size();
-    at_field_start_ = ends_at_field_start(text);
+    tail_ = with_tail(without_last_spaces(text)) + (without_last_spaces(text) == text ? "" : " ");
   }
 
  private:
-  bool ends_at_field_start(std::string_view text) const {
-    while (separator_ != ' ' && text.ends_with(' ')) text.remove_suffix(1);
-    return text.empty() ? at_field_start_ : text.back() == separator_ || text.back() == '\n';
+  // Replaces each escape, and the byte after it, with a letter.
+  std::string_view mask_escapes(std::string_view text) {
+    masked_.assign(text).append(kSlack, '\0');
+    for (std::size_t at = 0; at < text.size(); ++at) {
+      if (!after_escape_ && (at = text.find(format_.escape_character(), at)) == std::string_view::npos) break;
+      masked_[at] = 'x';
+      after_escape_ = !after_escape_;
+    }
+    return {masked_.data(), text.size()};
   }
 
-  char separator_;
+  std::string_view without_last_spaces(std::string_view text) const {
+    while (format_.separator != ' ' && text.ends_with(' ')) text.remove_suffix(1);
+    return text;
+  }
+
+  // The last bytes of all that was passed and then `text`.
+  std::string with_tail(std::string_view text) const {
+    constexpr std::size_t kKept = 4 * kSmallestHole;
+    const std::string joined = tail_ + std::string(text.substr(text.size() - std::min(text.size(), kKept)));
+    return joined.substr(joined.size() - std::min(joined.size(), kKept));
+  }
+
+  bool ends_at_field_start(std::string_view text) const {
+    text = without_last_spaces(text);
+    if (text.ends_with(format_.separator) || text.ends_with('\n')) return true;
+    const std::string joined = with_tail(text);
+    text = without_last_spaces(joined);
+    if (text.ends_with(format_.separator) || text.ends_with('\n')) return true;
+    // The reader will not see what clean_lines drops.
+    while (text.ends_with(sys::kByteOrderMark)) text.remove_suffix(sys::kByteOrderMark.size());
+    return !format_.raw && (text.ends_with('\n') || text.ends_with(std::string(kSmallestHole, '\0')));
+  }
+
+  const TextFormat& format_;
   bool inside_;
   bool just_closed_ = false;
-  bool at_field_start_ = true;
+  bool after_escape_ = false;
+  std::string tail_ = "\n";
+  std::string masked_;
 };
 
 // Reads a file from any offset on.
 class Walker {
  public:
-  Walker(const Input& input, Activity& activity)
-      : input_(input), activity_(activity), file_(sys::open_file(input.path, O_RDONLY)) {}
+  Walker(const Input& input, const TextFormat& format, Activity& activity)
+      : input_(input), format_(format), activity_(activity), file_(sys::open_file(input.path, O_RDONLY)) {}
 
+  // Past a byte order mark or a hole. Refuses a file that is not text, before its splits meet lesser faults.
   std::uint64_t text_start() {
-    return peek(0, kSmallRead).starts_with(sys::kByteOrderMark) ? sys::kByteOrderMark.size() : 0;
+    const std::string_view start = peek(0, kSmallRead).substr(0, input_.size);
+    if (!format_.raw) require_text(start, input_.name);
+    const std::size_t mark = start.starts_with(sys::kByteOrderMark) ? sys::kByteOrderMark.size() : 0;
+    const std::size_t hole = start.substr(mark).find_first_not_of('\0');
+    return mark + (!format_.raw && hole >= kSmallestLeadingHole && hole < kSmallestHole ? hole : 0);
+  }
+
+  // Whether the line that ends at `offset` may go on, because an escape comes before its newline or its
+  // last quote. One map must then see both parts, if only to refuse them.
+  bool may_be_continued(std::uint64_t offset) {
+    const char escape = format_.escape.value_or(format_.raw ? '\0' : '\\');
+    if (escape == '\0') return false;
+    std::array<char, 8> block{};
+    const std::span<char> last(block.data(), std::min<std::uint64_t>(block.size(), offset));
+    const std::string_view text(block.data(),
+                                sys::read_at(file_.get(), last, offset - last.size(), input_.name));
+    return text.substr(0, text.find_last_not_of("\r\n\"") + 1).ends_with(escape);
   }
 
   // Just past the first newline from `offset` on, or the end of the file.
@@ -68,7 +124,8 @@ class Walker {
   }
 
   // Whether these whole lines end inside quotes.
-  bool ends_quoted(std::uint64_t begin, std::uint64_t end, QuoteTracker quotes) {
+  bool ends_quoted(std::uint64_t begin, std::uint64_t end, bool begins_quoted) {
+    QuoteTracker quotes(format_, begins_quoted);
     while (begin < end) {
       const std::size_t wanted = std::clamp<std::uint64_t>(end - begin, kSmallRead, kLargeRead);
       const std::string_view text = peek(begin, wanted).substr(0, end - begin);
@@ -80,10 +137,10 @@ class Walker {
   }
 
   // The end of the record, given a line that starts inside its quotes.
-  std::uint64_t record_end(std::uint64_t offset, char separator) {
+  std::uint64_t record_end(std::uint64_t offset) {
     for (;;) {
       const std::uint64_t begin = std::exchange(offset, line_end(offset));
-      if (begin == offset || !ends_quoted(begin, offset, {separator, true})) return offset;
+      if (begin == offset || !ends_quoted(begin, offset, true)) return offset;
     }
   }
 
@@ -98,6 +155,7 @@ class Walker {
   }
 
   const Input& input_;
+  const TextFormat& format_;
   Activity& activity_;
   sys::UniqueFd file_;
   Pages block_{kLargeRead};
@@ -110,28 +168,29 @@ using LineStarts = std::vector<std::uint64_t>;
 // Where the data starts, and then a line about every `size` bytes.
 LineStarts find_line_starts(const Input& input, const TextFormat& format, std::uint64_t size,
                             Activity& activity) {
-  Walker walker(input, activity);
+  Walker walker(input, format, activity);
   std::uint64_t offset = walker.text_start();
-  for (std::uint64_t left = format.header ? read_header(input, format).lines : 0; left > 0; --left) {
+  for (std::uint64_t left = read_header(input, format).lines; left > 0; --left) {
     offset = walker.line_end(offset);
   }
   LineStarts starts{offset};
   while (offset < input.size && size < input.size - offset) {
     offset = walker.line_end(offset + size - 1);
+    while (offset < input.size && walker.may_be_continued(offset)) offset = walker.line_end(offset);
     if (offset < input.size) starts.push_back(offset);
   }
   return starts;
 }
 
 // For each stretch between two starts: whether it ends inside quotes, if it begins outside them.
-std::vector<std::uint8_t> scan_on_all_cpus(const Input& input, char separator, const LineStarts& starts,
-                                           Activity& activity) {
+std::vector<std::uint8_t> scan_on_all_cpus(const Input& input, const TextFormat& format,
+                                           const LineStarts& starts, Activity& activity) {
   std::vector<std::uint8_t> ends_quoted(starts.size() - 1);
   std::atomic<std::size_t> next = 0;
   const auto scan = [&] {
-    Walker walker(input, activity);
+    Walker walker(input, format, activity);
     for (std::size_t i = next++; i < ends_quoted.size(); i = next++) {
-      ends_quoted[i] = walker.ends_quoted(starts[i], starts[i + 1], {separator, false});
+      ends_quoted[i] = walker.ends_quoted(starts[i], starts[i + 1], false);
     }
   };
   std::vector<std::future<void>> scans(std::min<std::size_t>(sys::usable_cpus(), ends_quoted.size()));
@@ -141,19 +200,18 @@ std::vector<std::uint8_t> scan_on_all_cpus(const Input& input, char separator, c
 }
 
 // Most lines start a record. Only a stretch that does not is read a second time.
-std::vector<std::uint64_t> find_record_starts(const Input& input, char separator, const LineStarts& starts,
-                                              Activity& activity) {
-  const std::vector<std::uint8_t> ends_quoted = scan_on_all_cpus(input, separator, starts, activity);
-  Walker walker(input, activity);
+std::vector<std::uint64_t> find_record_starts(const Input& input, const TextFormat& format,
+                                              const LineStarts& starts, Activity& activity) {
+  const std::vector<std::uint8_t> ends_quoted = scan_on_all_cpus(input, format, starts, activity);
+  Walker walker(input, format, activity);
   std::vector<std::uint64_t> cuts;
   bool quoted = false;
   for (std::size_t i = 1; i < starts.size(); ++i) {
-    quoted =
-        quoted ? walker.ends_quoted(starts[i - 1], starts[i], {separator, true}) : ends_quoted[i - 1] != 0;
+    quoted = quoted ? walker.ends_quoted(starts[i - 1], starts[i], true) : ends_quoted[i - 1] != 0;
     if (!cuts.empty() && starts[i] <= cuts.back()) continue;
-    const std::uint64_t cut = quoted ? walker.record_end(starts[i], separator) : starts[i];
+    const std::uint64_t cut = quoted ? walker.record_end(starts[i]) : starts[i];
     if (cut >= input.size) break;
-    cuts.push_back(cut);
+    if (!walker.may_be_continued(cut)) cuts.push_back(cut);
   }
   return cuts;
 }
@@ -163,7 +221,7 @@ std::vector<std::uint64_t> find_record_starts(const Input& input, char separator
 std::vector<std::uint64_t> find_cuts(const Input& input, const TextFormat& format, std::uint64_t size,
                                      Activity& activity) {
   const LineStarts starts = find_line_starts(input, format, size, activity);
-  if (format.csv) return find_record_starts(input, format.separator, starts, activity);
+  if (format.csv) return find_record_starts(input, format, starts, activity);
   return {starts.begin() + 1, starts.end()};
 }
 

@@ -1,48 +1,27 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 
 #include "mapreduce/activity.hpp"
 #include "mapreduce/bytes.hpp"
 #include "mapreduce/job.hpp"
-#include "sys/fd.hpp"
-#include "sys/stream.hpp"
+#include "mapreduce/text/input_source.hpp"
 
 namespace millrace::mapreduce {
 
-// The content of a part of an input, decompressed. It fails if the file is not as it was when listed.
-class InputSource final : public sys::Source {
- public:
-  InputSource(const Input& input, std::uint64_t begin, std::uint64_t end, Activity& activity);
-  ~InputSource() override;
-
-  std::size_t read(std::span<char> into) override;
-  const std::string& name() const override;
-
-  // How many lines of the file come before this part. It reads them, so it is for messages only.
-  std::uint64_t lines_before() const;
-  bool starts_file() const;
-  bool ends_file() const;
-
- private:
-  class Stored;
-  Activity& activity_;
-  std::unique_ptr<Stored> stored_;
-  std::unique_ptr<sys::Source> decompressed_;
-};
-
-// Refuses a file whose `start` shows that its words and cells are not there to be read as UTF-8.
-void require_plain_text(std::string_view start, const std::string& name);
-
-// Turns each CRLF of `text` into LF, in place, and returns the new size.
-std::size_t drop_carriage_returns(std::span<char> text);
-
-// A part of an input as clean lines: no byte order mark, no CR before a newline, and a newline at the end.
+// A part of an input as clean lines (see cleaning.hpp), each with its newline. Unless the format is raw, it
+// refuses what is not text.
 class LineReader {
  public:
-  LineReader(const Input& input, std::uint64_t begin, std::uint64_t end, Activity& activity);
+  LineReader(const Input& input, std::uint64_t begin, std::uint64_t end, const TextFormat& format,
+             Activity& activity);
+
+  // For a reader to which it does not matter where lines end.
+  void allow_lone_carriage_returns() { refuses_carriage_returns_ = false; }
+
+  // Refuses the file as one whose lines end in CR alone, unless that is allowed.
+  void refuse_carriage_returns() const;
 
   // Some whole lines, followed by kSlack, which last until the next call. Empty at the end.
   std::string_view next();
@@ -51,8 +30,8 @@ class LineReader {
   void put_back(std::size_t size) { returned_ -= size; }
   bool at_end() const { return ended_; }
 
-  bool at_file_start() const { return bytes_ == 0 && source_.starts_file(); }
-  bool at_file_end() const { return ended_ && source_.ends_file(); }
+  // Whether the file goes on past the end, which may then be within a record.
+  bool is_cut_short() const { return ended_ && source_.ends_file() && source_.has_grown(); }
   const std::string& name() const { return source_.name(); }
 
   void skip_lines(std::uint64_t count);
@@ -64,15 +43,23 @@ class LineReader {
   std::uint64_t lines() const { return lines_; }
   std::uint64_t bytes() const { return bytes_; }
 
+  // That, and the lines that next() returned last and that were not put back.
+  std::uint64_t lines_taken() const;
+
  private:
   void read_more();
+  void shorten_hole();
+  void end_last_line();
+  void clean(std::size_t end);
 
   InputSource source_;
   Pages buffer_;
   std::size_t returned_ = 0;  // The buffer holds: what was returned, lines put back, a part of a line.
   std::size_t whole_ = 0;
   std::size_t filled_ = 0;
-  bool may_have_mark_;
+  bool raw_;
+  bool refuses_carriage_returns_;
+  bool before_file_start_;
   bool ended_ = false;
   std::uint64_t lines_ = 0;
   std::uint64_t bytes_ = 0;

@@ -46,6 +46,18 @@ std::size_t find_bytes(std::string_view piece, char a, char b, char c, Offsets& 
   return count;
 }
 
+std::size_t find_first(std::string_view text, char a, char b, char c) {
+  // Each search is the C library's, which has vector forms for other processors. The short stretch keeps a
+  // frequent byte from having the rare ones looked for far ahead each time.
+  constexpr std::size_t kStretch = 512;
+  for (std::size_t start = 0; start < text.size(); start += kStretch) {
+    const std::string_view part = text.substr(start, kStretch);
+    const std::size_t at = std::min({part.find(a), part.find(b), part.find(c)});
+    if (at != std::string_view::npos) return start + at;
+  }
+  return text.size();
+}
+
 bool mark_letters(std::string_view piece, Marks& letters, Marks& wide) {
   letters = wide = {};
   for (std::size_t at = 0; at < piece.size(); ++at) {
@@ -64,7 +76,7 @@ std::size_t count_newlines(std::string_view text) {
   return static_cast<std::size_t>(std::count(text.begin(), text.end(), '\n'));
 }
 
-constexpr Scanner kScanner{find_bytes, mark_letters, find_edges, count_newlines};
+constexpr Scanner kScanner{find_bytes, find_first, mark_letters, find_edges, count_newlines};
 
 }  // namespace portable
 
@@ -142,6 +154,19 @@ MILLRACE_AVX2 std::size_t find_bytes(std::string_view piece, char a, char b, cha
   return static_cast<std::size_t>(next - found.data());
 }
 
+MILLRACE_AVX2 std::size_t find_first(std::string_view text, char a, char b, char c) {
+  const __m256i as = _mm256_set1_epi8(a);
+  const __m256i bs = _mm256_set1_epi8(b);
+  const __m256i cs = _mm256_set1_epi8(c);
+  for (std::size_t at = 0; at < text.size(); at += 64) {
+    const __m256i low = equal_to_any(load_vector(text.data() + at), as, bs, cs);
+    const __m256i high = equal_to_any(load_vector(text.data() + at + 32), as, bs, cs);
+    if (_mm256_movemask_epi8(low | high) != 0)
+      return std::min<std::size_t>(at + _tzcnt_u64(top_bits(low, high)), text.size());
+  }
+  return text.size();
+}
+
 MILLRACE_AVX2 bool mark_letters(std::string_view piece, Marks& letters, Marks& wide) {
   std::uint64_t any_wide = 0;
   for (std::size_t at = 0; at < piece.size(); at += 64) {
@@ -168,7 +193,7 @@ MILLRACE_AVX2 std::size_t count_newlines(std::string_view text) {
   return count;
 }
 
-constexpr Scanner kScanner{find_bytes, mark_letters, find_edges, count_newlines};
+constexpr Scanner kScanner{find_bytes, find_first, mark_letters, find_edges, count_newlines};
 
 }  // namespace avx2
 #endif

@@ -21,6 +21,9 @@ struct Scanner {
   // Finds each byte that is one of three, and returns how many there are.
   std::size_t (*find_bytes)(std::string_view piece, char a, char b, char c, Offsets& found);
 
+  // The offset of the first such byte in text of any size, or its size. For bytes that are rare.
+  std::size_t (*find_first)(std::string_view text, char a, char b, char c);
+
   // Marks the ASCII letters and the bytes past ASCII, and tells whether there is any of the latter.
   bool (*mark_letters)(std::string_view piece, Marks& letters, Marks& wide);
 

@@ -141,7 +141,9 @@ Totals totals_of(const Job& job) { return {job.aggregates, job.format.decimal_co
 
 std::string describe_bad_number(std::string_view cell, const Job& job) {
   std::string_view remedy = "correct it, or leave the cell empty to skip it";
-  if (!job.format.decimal_comma && Decimal::parse(sys::trim(cell), ',')) {
+  if (cell == "\\N" && job.mapper == Mapper::columns) {
+    remedy = "if it is a database's NULL, use --escape '\\'";
+  } else if (!job.format.decimal_comma && Decimal::parse(sys::trim(cell), ',')) {
     remedy = "for a decimal comma use --decimal-comma, or else remove the thousands separators";
   } else if (job.format.decimal_comma && cell.find('.') != std::string_view::npos) {
     remedy = "with --decimal-comma, a number has no dot";

@@ -24,9 +24,9 @@ bool may_need_escapes(std::string_view cell) {
 
 ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& header, LineReader& lines)
     : job_(job),
-      rows_(lines, job.format),
+      data_(lines, input, header, job.format),
       trims_(header.padded),
-      escapes_(job.format.csv || job.format.separator != '\t') {
+      escapes_(job.format.csv || job.format.separator != '\t' || job.format.escape_character() != '\0') {
   const auto find = [&](const std::string& column) {
     const std::size_t index = find_column(column, header, input, job.format);
     fewest_fields_ = std::max(fewest_fields_, index + 1);
@@ -36,17 +36,24 @@ ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& hea
   for (const Aggregate& aggregate : job.aggregates) {
     value_columns_.push_back(aggregate.column.empty() ? kNoColumn : find(aggregate.column));
   }
+  // A header of several columns shows up a row that was cut in the wrong place by its number of fields.
+  if (header.names.size() < 2) data_.watch_for_undeclared_syntax(fewest_fields_);
   if (!job.format.header) return;
+  if (!key_columns_.empty()) require_right_separator(header, input, job.format);
   // A spreadsheet may pad the header with separators, and then a row need not follow it that far.
   most_fields_ = header.names.size();
   std::size_t named = most_fields_;
   while (named > 0 && header.names[named - 1].empty()) --named;
   fewest_fields_ = std::max(fewest_fields_, named);
+  // It pads a title in the same way, which must not pass for the header.
+  if (named == 1 && !job.format.raw) most_fields_ = 1;
 }
 
 [[gnu::always_inline]] inline bool ColumnMapper::next_row() {
-  if (!rows_.next()) return false;
-  const auto fields = rows_.fields();
+  do {
+    if (!data_.next()) return false;
+  } while (row().is_blank());
+  const auto fields = row().fields();
   if (fields.size() < fewest_fields_) refuse_row();
   for (std::size_t surplus = most_fields_; surplus < fields.size(); ++surplus) {
     if (!sys::trim(fields[surplus]).empty()) refuse_row();
@@ -55,12 +62,14 @@ ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& hea
 }
 
 void ColumnMapper::refuse_row() const {
-  const std::size_t count = rows_.fields().size();
+  const std::size_t count = row().fields().size();
   const std::string wanted = job_.format.header ? fmt::format("the header has {}", most_fields_)
                                                 : fmt::format("column {} is needed", fewest_fields_);
-  const std::string_view text = rows_.text();
-  refuse("{}: the row {} has {} field{}, but {}: check it and the separator (-t, --csv)", rows_.place(),
-         excerpt(text.substr(0, text.size() - 1)), count, count == 1 ? "" : "s", wanted);
+  const std::string_view text = row().text();
+  const std::string_view hint =
+      most_fields_ == 1 ? ", or pass over a title above the header with --skip" : row().hint_at_escapes(text);
+  refuse("{}: the row {} has {} field{}, but {}: check it and the separator (-t, --csv){}", row().place(),
+         excerpt(text.substr(0, text.size() - 1)), count, count == 1 ? "" : "s", wanted, hint);
 }
 
 // The result is tab-separated lines, so a cell that could hold their separators has them spelled out.
@@ -82,11 +91,11 @@ void ColumnMapper::append_cell(std::string_view cell) {
 
 [[gnu::always_inline]] inline std::string_view ColumnMapper::key() {
   if (key_columns_.size() == 1 && !trims_) {
-    const std::string_view cell = rows_.fields()[key_columns_[0]];
+    const std::string_view cell = row().fields()[key_columns_[0]];
     if (!escapes_ || !may_need_escapes(cell)) return cell;
   }
   line_size_ = 0;
-  for (const std::size_t column : key_columns_) append_cell(rows_.fields()[column]);
+  for (const std::size_t column : key_columns_) append_cell(row().fields()[column]);
   return {line_.data(), std::max<std::size_t>(line_size_, 1) - 1};
 }
 
@@ -96,9 +105,9 @@ void ColumnMapper::aggregate(GroupTable& groups) {
     for (const std::size_t column : value_columns_) {
       if (column == kNoColumn) {
         *total = Total::of_count(1);
-      } else if (const std::string_view cell = rows_.fields()[column]; !groups.totals().parse(cell, *total)) {
-        const bool may_be_header = !job_.format.header && rows_.place().ends_with(":1");
-        refuse("{}: column {}: {}{}", rows_.place(), column + 1, describe_bad_number(cell, job_),
+      } else if (const std::string_view cell = row().fields()[column]; !groups.totals().parse(cell, *total)) {
+        const bool may_be_header = !job_.format.header && row().place().ends_with(":1");
+        refuse("{}: column {}: {}{}", row().place(), column + 1, describe_bad_number(cell, job_),
                may_be_header ? " (if this row is a header, use --header)" : "");
       }
       ++total;
@@ -110,9 +119,9 @@ void ColumnMapper::aggregate(GroupTable& groups) {
 void ColumnMapper::project(Collector& collector) {
   while (next_row()) {
     line_size_ = 0;
-    for (const std::size_t column : key_columns_) append_cell(rows_.fields()[column]);
+    for (const std::size_t column : key_columns_) append_cell(row().fields()[column]);
     const std::size_t key_size = line_size_ - 1;
-    for (const std::size_t column : value_columns_) append_cell(rows_.fields()[column]);
+    for (const std::size_t column : value_columns_) append_cell(row().fields()[column]);
     collector.add({line_.data(), line_size_ - 1}, key_size);
   }
 }

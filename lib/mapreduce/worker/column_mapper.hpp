@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mapreduce/aggregate/group_table.hpp"
-#include "mapreduce/text/columns.hpp"
+#include "mapreduce/text/data_rows.hpp"
 
 namespace millrace::mapreduce {
 
@@ -18,13 +18,14 @@ class ColumnMapper {
  private:
   static constexpr std::size_t kNoColumn = SIZE_MAX;
 
+  const RowReader& row() const { return data_.row(); }
   bool next_row();
   [[noreturn]] void refuse_row() const;
   std::string_view key();
   void append_cell(std::string_view cell);
 
   const Job& job_;
-  RowReader rows_;
+  DataRows data_;
   std::vector<std::size_t> key_columns_;
   std::vector<std::size_t> value_columns_;
   std::size_t fewest_fields_ = 1;

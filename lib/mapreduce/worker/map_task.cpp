@@ -1,26 +1,51 @@
+#include "mapreduce/text/data_rows.hpp"
 #include "mapreduce/text/words.hpp"
 #include "mapreduce/worker/collectors.hpp"
 #include "mapreduce/worker/column_mapper.hpp"
 #include "mapreduce/worker/command.hpp"
+#include "mapreduce/worker/header_filter.hpp"
 #include "mapreduce/worker/plugin.hpp"
 #include "mapreduce/worker/tasks.hpp"
 
 namespace millrace::mapreduce {
 namespace {
 
+constexpr std::size_t kFeedSize = 256 << 10;
+
 // The lines of the assigned split, without the file's header.
 struct SplitReader {
   explicit SplitReader(Context& context)
-      : lines(context.assignment->input, context.assignment->split.begin, context.assignment->split.end,
+      : input(context.assignment->input),
+        format(context.setup.job.format),
+        lines(input, context.assignment->split.begin, context.assignment->split.end, format,
               context.activity) {
-    const TextFormat& format = context.setup.job.format;
-    if (format.header) header = read_header(context.assignment->input, format);
-    if (context.assignment->split.begin == 0) lines.skip_lines(header.lines);
+    if (context.setup.job.mapper == Mapper::words && !format.header && format.skip == 0)
+      lines.allow_lone_carriage_returns();
+    if (context.assignment->split.begin == 0) {
+      header = read_header(lines, format);
+    } else if (format.header) {
+      header = read_header(input, format);
+    }
   }
 
-  void feed(Command& command, const Command::Drain& drain, Command::Pieces pieces) {
+  // Runs `command` on the header and the data. With `if_changed`, the header is taken out of its output.
+  void feed(Command& command, const Command::Drain& drain, Command::Pieces pieces,
+            std::optional<HeaderFilter::IfChanged> if_changed) {
     std::string_view first = header.text;
-    command.run([&] { return first.empty() ? lines.next() : std::exchange(first, {}); }, drain, pieces);
+    const auto more = [&] { return first.empty() ? next_block() : std::exchange(first, {}); };
+    if (!if_changed || header.text.empty() || format.raw) return command.run(more, drain, pieces);
+    HeaderFilter filter(header, input, *if_changed, drain);
+    command.run(more, [&](std::string_view output) { filter.add(output); }, pieces);
+    filter.finish();
+  }
+
+  // Some whole lines of data, followed by kSlack, or nothing at the end.
+  std::string_view next_block() {
+    if (header.text.empty() || format.raw) return lines.next();
+    if (!rows) rows.emplace(lines, input, header, format).row().be_lenient();
+    for (block.clear(); block.size() < kFeedSize && rows->next();) block += rows->row().text();
+    block.append(kSlack, '\0');
+    return {block.data(), block.size() - kSlack};
   }
 
   // Reads what a command left, since an archive shows its damage only at its end.
@@ -30,8 +55,12 @@ struct SplitReader {
     context.stats.bytes_in = lines.bytes();
   }
 
+  const Input& input;
+  const TextFormat& format;
   LineReader lines;
   Header header;
+  std::optional<DataRows> rows;
+  std::string block;
 };
 
 class MapOnlyRunner final : public TaskRunner {
@@ -42,7 +71,11 @@ class MapOnlyRunner final : public TaskRunner {
   TaskResult run() override {
     TextOutput output(context_);
     SplitReader split(context_);
-    split.feed(command_, [&](std::string_view bytes) { output.write(bytes); }, Command::Pieces::any);
+    // Each file of a directory keeps its header, so that the next job can read them with --header.
+    const bool continues_output = context_.setup.to_stdout && context_.assignment->split.begin > 0;
+    split.feed(
+        command_, [&](std::string_view bytes) { output.write(bytes); }, Command::Pieces::any,
+        continues_output ? std::optional(HeaderFilter::IfChanged::drop) : std::nullopt);
     split.finish(context_);
     return output.commit();
   }
@@ -100,23 +133,33 @@ class MapRunner final : public TaskRunner {
     const Input& input = context_.assignment->input;
     const auto collect = [&](std::string_view text) { collect_lines(text, job_.key_fields, *collector_); };
     if (job_.mapper == Mapper::command) {
-      split.feed(*command_, collect, Command::Pieces::whole_lines);
+      split.feed(*command_, collect, Command::Pieces::whole_lines, HeaderFilter::IfChanged::refuse);
+    } else if (job_.mapper == Mapper::lines &&
+               (job_.format.csv || job_.format.header || job_.format.escape)) {
+      collect_records(split);
     } else if (job_.mapper == Mapper::lines) {
       for (std::string_view text; !(text = split.lines.next()).empty();) collect(text);
     } else if (job_.mapper == Mapper::words) {
-      count_words(split.lines);
+      count_words(split);
     } else if (!job_.format.header || !split.header.text.empty()) {
       ColumnMapper columns(job_, input, split.header, split.lines);
       groups_ ? columns.aggregate(*groups_) : columns.project(*collector_);
     }
   }
 
-  void count_words(LineReader& lines) {
-    if (job_.reducer == Reducer::index) groups_->write_constant(lines.name());
-    for (std::string_view text; !(text = lines.next()).empty();) {
-      if (lines.at_file_start()) require_plain_text(text, lines.name());
-      words_->count(text);
+  // A record may have several lines.
+  void collect_records(SplitReader& split) {
+    DataRows rows(split.lines, split.input, split.header, job_.format);
+    if (job_.format.csv) rows.watch_for_undeclared_syntax(0);
+    while (rows.next()) {
+      const std::string_view record = rows.row().text().substr(0, rows.row().text().size() - 1);
+      collector_->add(record, leading_fields(record, job_.key_fields).size());
     }
+  }
+
+  void count_words(SplitReader& split) {
+    if (job_.reducer == Reducer::index) groups_->write_constant(split.input.name);
+    for (std::string_view text; !(text = split.next_block()).empty();) words_->count(text);
     words_->flush();
   }
 

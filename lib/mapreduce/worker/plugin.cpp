@@ -6,7 +6,8 @@
 #include <functional>
 
 #include "mapreduce/errors.hpp"
-#include "mapreduce/text/line_reader.hpp"
+#include "mapreduce/text/cleaning.hpp"
+#include "mapreduce/text/input_source.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::mapreduce {
@@ -72,7 +73,13 @@ std::string_view read_content(const Input& input, Pages& pages, Activity& activi
     got = source.read({pages.data() + size, kReadSize});
   }
   char* start = pages.data();
-  if (std::memchr(start, '\0', size) == nullptr) {
+  const bool is_text = std::memchr(start, '\0', size) == nullptr;
+  if (source.has_grown()) {
+    if (!is_text)
+      refuse("{} is binary and grew while the job ran: run it again once it is whole", input.name);
+    size = std::string_view(start, size).rfind('\n') + 1;
+  }
+  if (is_text) {
     if (std::string_view(start, size).starts_with(sys::kByteOrderMark)) {
       start += sys::kByteOrderMark.size();
       size -= sys::kByteOrderMark.size();

@@ -5,8 +5,9 @@
 
 #include "batch/input/records.hpp"
 #include "fuzz.hpp"
-#include "mapreduce/text/columns.hpp"
 #include "mapreduce/text/cuts.hpp"
+#include "mapreduce/text/header.hpp"
+#include "mapreduce/text/row_reader.hpp"
 #include "streams.hpp"
 
 namespace millrace::fuzz {
@@ -17,10 +18,10 @@ using Rows = std::vector<std::string>;
 void read_rows(const mapreduce::Input& input, const mapreduce::TextFormat& format, mapreduce::Split split,
                Rows& into) {
   mapreduce::Activity activity;
-  mapreduce::LineReader lines(input, split.begin, split.end, activity);
+  mapreduce::LineReader lines(input, split.begin, split.end, format, activity);
   mapreduce::RowReader rows(lines, format);
   sys::CsvParser general(format.separator);
-  while (rows.next()) {
+  while (rows.next_filled()) {
     const std::string_view row = into.emplace_back(rows.text());
     if (row.ends_with("\r\n")) continue;  // One CR has been taken for the line's end already.
     require(sys::csv_record_end(row, format.separator) == row.size(), "both ways to find a row's end agree");

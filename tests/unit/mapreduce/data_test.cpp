@@ -11,8 +11,8 @@
 #include "mapreduce/errors.hpp"
 #include "mapreduce/shuffle/merge.hpp"
 #include "mapreduce/shuffle/sort_buffer.hpp"
-#include "mapreduce/text/columns.hpp"
 #include "mapreduce/text/cuts.hpp"
+#include "mapreduce/text/row_reader.hpp"
 #include "mapreduce/text/words.hpp"
 #include "sys/files.hpp"
 #include "sys/text.hpp"
@@ -93,10 +93,23 @@ Pairs read_range(const TaskResult& map, const KeyRange& range, std::size_t memor
 std::vector<Strings> read_rows(const Input& input, const TextFormat& format, std::uint64_t begin,
                                std::uint64_t end) {
   Activity activity;
-  LineReader lines(input, begin, end, activity);
+  LineReader lines(input, begin, end, format, activity);
   std::vector<Strings> rows;
-  for (RowReader reader(lines, format); reader.next();)
+  for (RowReader reader(lines, format); reader.next_filled();)
     rows.emplace_back(reader.fields().begin(), reader.fields().end());
+  return rows;
+}
+
+std::vector<Strings> read_in_splits(const Input& input, const TextFormat& format, std::uint64_t size) {
+  Activity activity;
+  auto cuts = find_cuts(input, format, size, activity);
+  REQUIRE(!cuts.empty());
+  cuts.push_back(input.size);
+  std::vector<Strings> rows;
+  for (std::uint64_t begin = 0; const std::uint64_t cut : cuts) {
+    for (Strings& row : read_rows(input, format, std::exchange(begin, cut), cut))
+      rows.push_back(std::move(row));
+  }
   return rows;
 }
 
@@ -117,7 +130,7 @@ TEST_CASE("the vector scanner agrees with the portable one") {
       const std::size_t edge_count = with.find_edges(letters, size, edges);
       return std::tuple(std::vector(bytes.begin(), bytes.begin() + byte_count), any_wide, letters, wide,
                         std::vector(edges.begin(), edges.begin() + edge_count),
-                        with.count_newlines(padded.view));
+                        with.count_newlines(padded.view), with.find_first(padded.view, '\0', 'x', '\xef'));
     };
     REQUIRE((scan(scanner()) == scan(portable_scanner())));
   }
@@ -237,16 +250,38 @@ TEST_CASE("CSV gives the general parser's rows, wherever it is cut") {
     if (seed % 2 == 1) text.insert(0, sys::kByteOrderMark);
     const Input input{"in", scratch.path() + "/in", text.size()};
     sys::write_all(sys::open_file(input.path, O_WRONLY | O_CREAT | O_TRUNC).get(), text, input.path);
-    Activity activity;
-    auto cuts = find_cuts(input, format, seed == 0 ? 300'000 : seed, activity);
-    REQUIRE(!cuts.empty());
-    cuts.push_back(text.size());
-    std::vector<Strings> got;
-    for (std::uint64_t begin = 0; const std::uint64_t cut : cuts) {
-      for (Strings& row : read_rows(input, format, std::exchange(begin, cut), cut))
-        got.push_back(std::move(row));
+    REQUIRE((read_in_splits(input, format, seed == 0 ? 300'000 : seed) == wanted));
+  }
+}
+
+TEST_CASE("escaped rows give their cells, among marks and holes, wherever they are cut") {
+  const sys::TemporaryDirectory scratch;
+  const Strings starts{"", "", "", std::string(sys::kByteOrderMark), std::string(20, '\0')};
+  for (unsigned seed = 1; seed < 40; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    const TextFormat format{.separator = ',', .csv = seed % 2 == 1, .escape = '\\'};
+    std::string text;
+    std::vector<Strings> wanted(seed < 3 ? 20'000 : 40);
+    for (Strings& row : wanted) {
+      text += random_text(random, starts, 1);
+      for (const char after : {',', ',', '\n'}) {
+        row.push_back(random_text(random, {"a", "b", "\\", ",", "\"", "\n"}, random() % 4) +
+                      (after == ',' ? "" : "k"));
+        const bool quoted = format.csv && random() % 2 == 0;
+        if (quoted) text += '"';
+        for (const char byte : row.back()) {
+          if (std::string_view(quoted ? "\\\"" : "\\\",\n").find(byte) != std::string_view::npos)
+            text += '\\';
+          text += byte;
+        }
+        if (quoted) text += '"';
+        text += after;
+      }
     }
-    REQUIRE((got == wanted));
+    const Input input{"in", scratch.path() + "/in", text.size()};
+    sys::write_all(sys::open_file(input.path, O_WRONLY | O_CREAT | O_TRUNC).get(), text, input.path);
+    REQUIRE((read_in_splits(input, format, seed < 3 ? 200'000 : seed) == wanted));
   }
 }
 
@@ -258,7 +293,7 @@ TEST_CASE("an archive's progress is in bytes of text") {
   const Input input{.name = "in", .path = scratch.path() + "/in", .size = packed.size(), .compressed = true};
   sys::write_all(sys::open_file(input.path, O_WRONLY | O_CREAT).get(), packed, input.path);
   Activity activity;
-  for (LineReader lines(input, 0, input.size, activity); !lines.next().empty();) continue;
+  for (LineReader lines(input, 0, input.size, {}, activity); !lines.next().empty();) continue;
   CHECK(activity.bytes() == text.size());
 }
 

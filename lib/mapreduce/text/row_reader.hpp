@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,40 +14,55 @@
 // Rows and columns of TSV and CSV.
 namespace millrace::mapreduce {
 
-// A file's first row that is not blank.
-struct Header {
-  std::string text;                // With its newline. Empty if the file has no such row.
-  std::uint64_t lines = 0;         // Up to its end, blank ones included.
-  std::vector<std::string> names;  // Without the spaces around them.
-  bool padded = false;             // There were such spaces, so those around keys are no data either.
-};
-
-Header read_header(const Input& input, const TextFormat& format);
-
-// The index of the column that a user gave by number or name.
-std::size_t find_column(const std::string& column, const Header& header, const Input& input,
-                        const TextFormat& format);
-
-// Cuts the lines of a LineReader into rows of fields, and skips the blank ones.
+// Cuts the lines of a LineReader into rows of fields.
 //
 // It walks from one separator, newline or quote to the next, as the scanner found them. A row with a quote
-// anywhere but around a whole field, or doubled inside it, goes to the general CSV parser.
+// anywhere but around a whole field, or doubled inside it, goes to the general CSV parser, and one with
+// the escape character to that of escapes.hpp.
 class RowReader {
  public:
   RowReader(LineReader& lines, const TextFormat& format);
 
-  bool next() {
+  // A row that is not well formed is then no error, though its fields mean nothing.
+  void be_lenient() { lenient_ = true; }
+
+  // Has has_watched_bytes() tell whether the row may hold one of these two.
+  void watch_for(char a, char b) { watched_ = {a, b}; }
+  bool has_watched_bytes() const { return has_watched_bytes_; }
+
+  [[gnu::always_inline]] bool next() {
     for (;;) {
       if (rest_ == end_ && !refill()) return false;
       row_ = rest_;
-      if ((split_plain_row() || split_any_row()) && !is_blank()) return true;
+      if ((split_plain_row() && !is_escaped()) || split_any_row()) return true;
     }
+  }
+
+  // Passes over blank rows.
+  bool next_filled() {
+    while (next()) {
+      if (!is_blank()) return true;
+    }
+    return false;
   }
 
   // Without their quotes. Each is followed by kSlack, and lasts until next().
   std::span<const std::string_view> fields() const { return {fields_.data(), field_count_}; }
+  std::string_view first_field() const { return fields_[0]; }
   std::string_view text() const { return {row_, rest_}; }
   std::string place() const { return lines_.place_of(row_); }
+
+  bool is_blank() const {
+    for (const std::string_view field : fields()) {
+      for (const char byte : field) {
+        if (byte != ' ' && byte != '\t') return false;
+      }
+    }
+    return true;
+  }
+
+  // For a message about `text`, a part of this row: names --escape if a backslash may be the cause.
+  std::string_view hint_at_escapes(std::string_view text) const;
 
   // Leaves the rows after this one to the LineReader.
   void stop() { lines_.put_back(static_cast<std::size_t>(end_ - rest_)); }
@@ -107,24 +124,28 @@ class RowReader {
     }
   }
 
-  bool is_blank() const {
-    for (const std::string_view field : fields()) {
-      for (const char byte : field) {
-        if (byte != ' ' && byte != '\t') return false;
-      }
-    }
-    return true;
+  bool is_escaped() const {
+    return has_escapes_ && text().find(format_.escape_character()) != std::string_view::npos;
   }
 
   void make_room(std::size_t fields);
   bool refill();
   bool scan_more();
   bool split_any_row();
+  std::size_t parse(std::string_view text);
+  void move_to(const char* row);
 
   LineReader& lines_;
+  TextFormat format_;
   char separator_;
   int quote_;  // Equal to no byte outside CSV.
   sys::CsvParser csv_;
+  std::vector<std::string_view> unescaped_;
+  bool lenient_ = false;
+  std::array<char, 2> watched_{};
+  bool has_watched_bytes_ = false;  // These two are of all the lines between start_ and end_.
+  bool has_escapes_ = false;
+  const char* start_ = nullptr;
   const char* row_ = nullptr;
   const char* rest_ = nullptr;
   const char* end_ = nullptr;

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+// What programs leave in a directory beside the data.
+namespace millrace::mapreduce {
+
+// Those of a directory's `entries`, which are in byte order, that are data. Refuses a name that may or may
+// not be.
+std::vector<std::string> data_entries(const std::string& directory, const std::vector<std::string>& entries);
+
+}  // namespace millrace::mapreduce

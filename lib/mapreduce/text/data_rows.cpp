@@ -1,0 +1,145 @@
+#include "mapreduce/text/data_rows.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "mapreduce/errors.hpp"
+#include "mapreduce/text/escapes.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+constexpr std::size_t kRowsSearchedForWidth = 1000;
+
+// What a row shows of a syntax that its format does not declare.
+struct Signs {
+  bool backslash = false;         // It may escape the separator, quote or newline after a field.
+  bool backslash_at_end = false;  // So the next row may be a part of this one.
+  bool open_quote = false;        // A field starts with a quote and does not end with one.
+};
+
+bool ends_in_odd_backslashes(std::string_view field) {
+  return field.ends_with('\\') && (field.size() - (field.find_last_not_of('\\') + 1)) % 2 == 1;
+}
+
+bool watches_quotes(const TextFormat& format) { return !format.csv && format.separator != ' '; }
+
+Signs find_signs(const RowReader& row, std::size_t columns, const TextFormat& format) {
+  const auto fields = row.fields();
+  Signs signs;
+  const auto examine = [&](std::string_view field) {
+    signs.backslash |= ends_in_odd_backslashes(field);
+    signs.open_quote |= field.starts_with('"') && !field.substr(1).ends_with('"');
+  };
+  for (const std::string_view field : fields.first(std::min(columns, fields.size()))) examine(field);
+  examine(fields.back());
+  signs.backslash = signs.backslash && !format.escape && !has_literal_backslash(row.text());
+  signs.backslash_at_end = signs.backslash && ends_in_odd_backslashes(fields.back());
+  signs.open_quote &= watches_quotes(format);
+  return signs;
+}
+
+// Without the spaces around each, and without the empty ones at the end.
+template <typename Cells>
+std::vector<std::string> trimmed(const Cells& cells) {
+  std::vector<std::string> result;
+  for (const std::string_view cell : cells) result.emplace_back(sys::trim(cell));
+  while (!result.empty() && result.back().empty()) result.pop_back();
+  return result;
+}
+
+std::vector<std::string> in_any_order_and_case(std::vector<std::string> cells) {
+  for (std::string& cell : cells) cell = sys::to_lower(cell);
+  std::ranges::sort(cells);
+  return cells;
+}
+
+// A row of data may well equal one word, or some numbers.
+bool is_distinctive(const std::vector<std::string>& names) {
+  const auto is_text = [](const std::string& name) {
+    return name.find_first_not_of("0123456789+-.") != std::string::npos;
+  };
+  if (names.size() == 1) return names[0].find_first_of(",;|") != std::string::npos;
+  return std::ranges::any_of(names, is_text);
+}
+
+}  // namespace
+
+DataRows::DataRows(LineReader& lines, const Input& input, const Header& header, const TextFormat& format)
+    : rows_(lines, format),
+      input_(input),
+      header_(header),
+      format_(format),
+      drops_repeats_(!format.raw && !header.names.empty()) {
+  const auto add = [&](const std::string& name) {
+    const std::string with_slack = name + std::string(kSlack, '\0');
+    name_filter_.set(hash({with_slack.data(), name.size()}));
+  };
+  for (const std::string& name : header.names) add(name);
+  add("sep=");
+}
+
+void DataRows::watch_for_undeclared_syntax(std::size_t columns) {
+  if (format_.raw) return;
+  watched_columns_ = columns;
+  rows_.watch_for('\\', watches_quotes(format_) ? '"' : '\\');
+}
+
+bool DataRows::is_repeated_header() const {
+  if (is_separator_line(rows_.text(), format_, input_.name)) return true;
+  const auto may_be_in_header = [&](std::string_view cell) { return cell.empty() || may_be_name(cell); };
+  if (!std::ranges::all_of(rows_.fields(), may_be_in_header)) return false;
+  const std::vector<std::string> cells = trimmed(rows_.fields());
+  const std::vector<std::string> names = trimmed(header_.names);
+  const bool is_same = cells == names;
+  if (is_distinctive(names) ? is_same || in_any_order_and_case(cells) != in_any_order_and_case(names)
+                            : !is_same) {
+    return is_same;
+  }
+  refuse(
+      "{}: the row {} may be the header of another file: give the files one by one, or use --raw if it is "
+      "data",
+      rows_.place(), excerpt(sys::trim(rows_.text())));
+}
+
+// An escaped separator or newline changes the number of fields, so a row of the usual width has none.
+void DataRows::require_one_reading() {
+  const Signs signs = find_signs(rows_, watched_columns_, format_);
+  const bool follows = std::exchange(follows_backslash_, signs.backslash_at_end) && !rows_.is_blank();
+  if (!signs.backslash && !follows && !signs.open_quote) return;
+  const std::size_t width = usual_width();
+  if (width > 1 && rows_.fields().size() == width) return;
+  const std::string row = excerpt(rows_.text().substr(0, rows_.text().size() - 1));
+  if (signs.backslash || follows) {
+    refuse(
+        "{}: the row {} {} a backslash that may be an escape, as SELECT INTO OUTFILE writes them: "
+        "use --escape '\\' if it is, and --escape none if it is text",
+        rows_.place(), row, signs.backslash ? "has" : "follows");
+  }
+  if (width > 1 || (width == 0 && format_.separator != '\t')) {
+    refuse(
+        "{}: the row {} is cut inside quotes: use --csv{} if they enclose a field, and --raw if they are "
+        "text",
+        rows_.place(), row, format_.separator == '\t' ? " -t '\\t'" : "");
+  }
+}
+
+// The fields of the file's first row that has only one reading, or 0. Every split finds the same.
+std::size_t DataRows::usual_width() {
+  if (usual_width_) return *usual_width_;
+  if (format_.header) return header_.names.size();
+  Activity unwatched;
+  LineReader lines(input_, 0, input_.size, format_, unwatched);
+  read_header(lines, format_);
+  RowReader rows(lines, format_);
+  bool follows = false;
+  for (std::size_t left = kRowsSearchedForWidth; left > 0 && rows.next(); --left) {
+    const Signs signs = find_signs(rows, SIZE_MAX, format_);
+    const bool is_plain = !follows && !signs.backslash && !signs.open_quote && !rows.is_blank();
+    if (is_plain) return usual_width_.emplace(rows.fields().size());
+    follows = signs.backslash_at_end;
+  }
+  return usual_width_.emplace(0);
+}
+
+}  // namespace millrace::mapreduce

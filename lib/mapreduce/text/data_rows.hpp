@@ -1,0 +1,66 @@
+#pragma once
+
+#include <bitset>
+#include <optional>
+
+#include "mapreduce/text/header.hpp"
+#include "mapreduce/text/row_reader.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::mapreduce {
+
+// The rows of a split that are data. Unless the format is raw, it leaves out the copies of the header that
+// cat puts among them, and refuses rows that could be read in two ways.
+class DataRows {
+ public:
+  DataRows(LineReader& lines, const Input& input, const Header& header, const TextFormat& format);
+
+  // Refuses rows in which escapes or quotes that the format does not declare would move the row's end or one
+  // of its first `columns`.
+  void watch_for_undeclared_syntax(std::size_t columns);
+
+  // Blank rows too.
+  bool next() {
+    while (rows_.next()) {
+      if (rows_.has_watched_bytes() || follows_backslash_) [[unlikely]] {
+        require_one_reading();
+      }
+      if (!drops_repeats_ || !may_be_name(rows_.first_field()) || !is_repeated_header()) [[likely]] {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  RowReader& row() { return rows_; }
+  const RowReader& row() const { return rows_; }
+
+ private:
+  static constexpr unsigned kFilterBits = 14;
+
+  // Ignores letter case. `cell` is followed by kSlack.
+  static std::size_t hash(std::string_view cell) {
+    const auto within = static_cast<std::uint64_t>(leading_bytes(std::min<std::size_t>(cell.size(), 8)));
+    const std::uint64_t start = (load<std::uint64_t>(cell.data()) | 0x2020202020202020) & within;
+    return (start + cell.size()) * 0x9e3779b97f4a7c15 >> (64 - kFilterBits);
+  }
+
+  bool may_be_name(std::string_view cell) const {
+    return name_filter_[hash(header_.padded ? sys::trim(cell) : cell)];
+  }
+  bool is_repeated_header() const;
+  void require_one_reading();
+  std::size_t usual_width();
+
+  RowReader rows_;
+  const Input& input_;
+  const Header& header_;
+  const TextFormat& format_;
+  bool drops_repeats_;
+  std::bitset<1 << kFilterBits> name_filter_;
+  std::size_t watched_columns_ = 0;
+  bool follows_backslash_ = false;
+  std::optional<std::size_t> usual_width_;
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mapreduce/job.hpp"
+#include "mapreduce/text/line_reader.hpp"
+
+namespace millrace::mapreduce {
+
+// What comes before a file's data: the lines of --skip, Excel's sep= line and, under --header, the first row
+// that is not blank.
+struct Header {
+  std::uint64_t lines = 0;         // Of all that.
+  std::string text;                // The row, with its newline. Empty if there is none.
+  std::vector<std::string> names;  // Without the spaces around them.
+  bool padded = false;             // There were such spaces, so those around keys are no data either.
+};
+
+// Takes it from `lines`, which are at the start of their file.
+Header read_header(LineReader& lines, const TextFormat& format);
+Header read_header(const Input& input, const TextFormat& format);
+
+// Whether `line`, with its newline, is the one by which Excel learns the separator. Refuses it if it names
+// another than `format` does.
+bool is_separator_line(std::string_view line, const TextFormat& format, const std::string& name);
+
+// The index of the column that a user gave by number or name. Where those clash, #2 is a number and "2" a
+// name.
+std::size_t find_column(const std::string& column, const Header& header, const Input& input,
+                        const TextFormat& format);
+
+// Refuses a header of one name that was probably read with the wrong separator.
+void require_right_separator(const Header& header, const Input& input, const TextFormat& format);
+
+}  // namespace millrace::mapreduce

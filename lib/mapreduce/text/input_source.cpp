@@ -1,0 +1,113 @@
+#include "mapreduce/text/input_source.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <thread>
+
+#include "mapreduce/bytes.hpp"
+#include "mapreduce/checksum.hpp"
+#include "mapreduce/errors.hpp"
+#include "mapreduce/text/scan.hpp"
+#include "sys/compression.hpp"
+#include "sys/fd.hpp"
+
+namespace millrace::mapreduce {
+
+constexpr std::size_t kReadSize = 128 << 10;
+
+std::uint64_t checksum_of_tail(int fd, std::uint64_t size, const std::string& name) {
+  std::array<char, 4096> block;
+  const std::span<char> tail(block.data(), std::min<std::uint64_t>(block.size(), size));
+  Checksum checksum;
+  checksum.add({tail.data(), sys::read_at(fd, tail, size - tail.size(), name)});
+  return checksum.value();
+}
+
+class InputSource::Stored final : public sys::Source {
+ public:
+  Stored(const Input& input, std::uint64_t begin, std::uint64_t end)
+      : input_(input), file_(sys::open_file(input.path, O_RDONLY)), begin_(begin), next_(begin), end_(end) {
+    require_same_content();
+  }
+
+  std::size_t read(std::span<char> into) override {
+    into = into.first(std::min<std::uint64_t>(into.size(), end_ - next_));
+    const std::size_t got = sys::read_at(file_.get(), into, next_, name());
+    if (got == 0) require_same_content();
+    next_ += got;
+    return got;
+  }
+
+  const std::string& name() const override { return input_.name; }
+  std::uint64_t begin() const { return begin_; }
+  bool ends_file() const { return end_ == input_.size; }
+  bool has_grown() const { return has_grown_; }
+
+  std::uint64_t lines_before() const {
+    const Pages block(kReadSize);
+    std::uint64_t lines = 0;
+    for (std::uint64_t at = 0; at < begin_; at += kReadSize) {
+      const std::span<char> into(block.data(), std::min<std::uint64_t>(kReadSize, begin_ - at));
+      lines += scanner().count_newlines({block.data(), sys::read_at(file_.get(), into, at, name())});
+    }
+    return lines;
+  }
+
+ private:
+  void require_same_content() {
+    if (has_same_content()) return;
+    // A write sets a file's time just before its size.
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    if (!has_same_content()) refuse("{} was rewritten or replaced while the job ran: run it again", name());
+  }
+
+  bool has_same_content() {
+    struct stat status{};
+    if (::fstat(file_.get(), &status) != 0) sys::fail_errno("examine {}", name());
+    const auto size = static_cast<std::uint64_t>(status.st_size);
+    const std::int64_t modified = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+    if (size == input_.size) return input_.modified == 0 || modified == input_.modified;
+    has_grown_ = size > input_.size && status.st_ino == input_.inode &&
+                 checksum_of_tail(file_.get(), input_.size, name()) == input_.tail_checksum;
+    return has_grown_;
+  }
+
+  Input input_;
+  sys::UniqueFd file_;
+  std::uint64_t begin_;
+  std::uint64_t next_;
+  std::uint64_t end_;
+  bool has_grown_ = false;
+};
+
+InputSource::InputSource(const Input& input, std::uint64_t begin, std::uint64_t end, Activity& activity)
+    : activity_(activity),
+      stored_(std::make_unique<Stored>(input, begin, end)),
+      decompressed_(input.compressed ? sys::decompress(*stored_) : nullptr) {}
+
+InputSource::~InputSource() = default;
+
+const std::string& InputSource::name() const { return stored_->name(); }
+std::uint64_t InputSource::lines_before() const { return stored_->lines_before(); }
+bool InputSource::starts_file() const { return stored_->begin() == 0; }
+bool InputSource::ends_file() const { return stored_->ends_file(); }
+bool InputSource::has_grown() const { return stored_->has_grown(); }
+
+// Progress is in bytes of text, or the map of an archive would pass for a straggler among plain files.
+std::size_t InputSource::read(std::span<char> into) {
+  try {
+    const std::size_t got = decompressed_ ? decompressed_->read(into) : stored_->read(into);
+    activity_.advance(got);
+    return got;
+  } catch (const sys::SystemError&) {
+    throw;
+  } catch (const sys::Error& error) {
+    throw BadInput(error.what());
+  }
+}
+
+}  // namespace millrace::mapreduce

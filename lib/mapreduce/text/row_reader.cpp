@@ -1,0 +1,120 @@
+#include "mapreduce/text/row_reader.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "mapreduce/errors.hpp"
+#include "mapreduce/text/escapes.hpp"
+
+namespace millrace::mapreduce {
+
+// A quote that is never closed would otherwise draw the whole file into memory.
+constexpr std::size_t kLargestQuotedRow = 128 << 20;
+
+RowReader::RowReader(LineReader& lines, const TextFormat& format)
+    : lines_(lines),
+      format_(format),
+      separator_(format.separator),
+      quote_(format.csv ? '"' : 256),
+      csv_(format.separator) {}
+
+void RowReader::make_room(std::size_t fields) {
+  if (fields > sys::kMostFields) refuse("{}: the row has more than {} fields", place(), sys::kMostFields);
+  if (fields > fields_.size()) fields_.resize(std::min(2 * fields + 8, sys::kMostFields));
+}
+
+bool RowReader::refill() {
+  const std::string_view text = lines_.next();
+  start_ = rest_ = scanned_ = text.data();
+  end_ = text.data() + text.size();
+  mark_ = marks_end_;
+  const char escape = format_.escape_character();
+  if (format_.csv || escape != '\0') unquoted_.reserve(text.size());
+  has_escapes_ = escape != '\0' && text.find(escape) != std::string_view::npos;
+  has_watched_bytes_ =
+      watched_[0] != '\0' && scanner().find_first(text, watched_[0], watched_[1], watched_[1]) < text.size();
+  return !text.empty();
+}
+
+bool RowReader::scan_more() {
+  do {
+    if (scanned_ == end_) return false;
+    piece_ = scanned_;
+    scanned_ += std::min(kScanSize, static_cast<std::size_t>(end_ - piece_));
+    mark_ = marks_.data();
+    marks_end_ = mark_ + scanner().find_bytes({piece_, scanned_}, separator_, '\n',
+                                              quote_ == '"' ? '"' : '\n', marks_);
+  } while (mark_ == marks_end_);
+  return true;
+}
+
+// Returns false if the row goes on in lines that are still to be read.
+bool RowReader::split_any_row() {
+  const std::string_view text(rest_ = row_, end_);
+  std::size_t size = 0;
+  try {
+    size = parse(text);
+  } catch (const sys::Error& error) {
+    if (!lenient_)
+      refuse("{}: {}{}", place(), error.what(), hint_at_escapes(text.substr(0, text.find('\n'))));
+    size = sys::csv_record_end(text, separator_);
+    if (size == std::string_view::npos) size = 0;
+  }
+  if (size == 0 && lenient_ && lines_.at_end() && !lines_.is_cut_short()) size = text.size();
+  if (size > 0) {
+    move_to(rest_ + size);
+    return true;
+  }
+  if (!lines_.is_cut_short()) {
+    if (lines_.at_end() || text.size() > kLargestQuotedRow) {
+      refuse("{}: {}{}{}", place(),
+             format_.csv ? "a quote is not closed" : "the row ends in an escape, and is not finished",
+             lines_.at_end() ? "" : " within 128M", hint_at_escapes(text.substr(0, text.find('\n'))));
+    }
+    stop();
+  }
+  rest_ = end_;
+  return false;
+}
+
+// Returns the size of the row, or 0 if `text` ends before it does.
+std::size_t RowReader::parse(std::string_view text) {
+  fields_.resize(std::max<std::size_t>(fields_.size(), 1));
+  fields_[0] = text.substr(0, 1);  // It stands for a row that cannot be parsed.
+  field_count_ = 1;
+  const std::size_t size =
+      has_escapes_ ? parse_escaped_row(text, format_, unquoted_.data(), unescaped_) : csv_.parse(text);
+  if (size == 0) return 0;
+  const std::vector<std::string_view>& parsed = has_escapes_ ? unescaped_ : csv_.fields();
+  make_room(parsed.size());
+  field_count_ = 0;
+  char* next = unquoted_.data();
+  for (const std::string_view field : parsed) {
+    // The CSV parser's fields lack the slack.
+    if (!has_escapes_) std::copy(field.begin(), field.end(), next);
+    fields_[field_count_++] = {next, field.size()};
+    next += field.size();
+  }
+  return size;
+}
+
+// Goes on from the start of a row, which the walk over the marks may have passed or not yet reached.
+void RowReader::move_to(const char* row) {
+  rest_ = row;
+  if (row >= scanned_ || row < piece_) {
+    scanned_ = row;
+    mark_ = marks_end_;
+    return;
+  }
+  while (mark_ != marks_.data() && piece_ + mark_[-1] >= row) --mark_;
+  while (mark_ != marks_end_ && piece_ + *mark_ < row) ++mark_;
+}
+
+std::string_view RowReader::hint_at_escapes(std::string_view text) const {
+  const std::string_view before(start_, row_);
+  const bool has_backslash =
+      text.find('\\') != std::string_view::npos || before.ends_with("\\\n") || before.ends_with("\\\"\n");
+  return has_backslash && !format_.escape ? " (if a backslash is an escape here, use --escape '\\')" : "";
+}
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,78 @@
+#include "mapreduce/worker/header_filter.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "mapreduce/errors.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::mapreduce {
+namespace {
+
+constexpr std::size_t kMostHeld = 1 << 20;
+
+// A command may read and write any separator, whatever -t says.
+std::vector<std::string_view> cells_of_first_line(std::string_view text) {
+  text = text.substr(0, std::min(text.find('\n'), kMostHeld));
+  std::vector<std::string_view> cells;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find_first_of("\t,;|", start), text.size());
+    std::string_view cell = sys::trim(text.substr(start, end - start));
+    if (cell.size() > 1 && cell.starts_with('"') && cell.ends_with('"'))
+      cell = cell.substr(1, cell.size() - 2);
+    cells.push_back(cell);
+    start = end + 1;
+  }
+  return cells;
+}
+
+}  // namespace
+
+HeaderFilter::HeaderFilter(const Header& header, const Input& input, IfChanged if_changed,
+                           const Command::Drain& next)
+    : header_(header),
+      input_(input),
+      if_changed_(if_changed),
+      next_(next),
+      names_(cells_of_first_line(header.text)) {}
+
+void HeaderFilter::add(std::string_view output) {
+  if (decided_) return next_(output);
+  held_ += output;
+  if (held_.size() < header_.text.size()) return;
+  if (held_.size() > header_.text.size() + kMostHeld || held_.find('\n') != held_.rfind('\n')) finish();
+}
+
+void HeaderFilter::finish() {
+  if (std::exchange(decided_, true)) return;
+  const std::size_t start = size_of_header();
+  const std::size_t size = held_.size() - start;
+  held_.append(kSlack, '\0');
+  if (size > 0) next_({held_.data() + start, size});
+}
+
+// A number is more likely data, even if it names a column.
+bool HeaderFilter::is_name(std::string_view cell) const {
+  return cell.find_first_not_of("0123456789+-.") != std::string_view::npos &&
+         std::ranges::count(names_, cell) > 0;
+}
+
+std::size_t HeaderFilter::size_of_header() const {
+  if (held_.starts_with(header_.text)) return header_.text.size();
+  const std::size_t size = held_.find('\n') + 1;
+  const std::vector<std::string_view> cells = cells_of_first_line(held_);
+  const std::string_view rest = std::string_view(held_).substr(size);
+  // A command that reports on each column has names as the keys of its other lines too.
+  if (size == 0 || !is_name(cells[0]) || is_name(cells_of_first_line(rest)[0])) return 0;
+  const bool picks_columns = std::ranges::all_of(cells, [&](std::string_view cell) { return is_name(cell); });
+  const bool adds_columns = cells.size() >= names_.size() && cells.size() < 2 * names_.size() &&
+                            std::equal(names_.begin(), names_.end(), cells.begin());
+  if (if_changed_ == IfChanged::drop) return picks_columns || adds_columns ? size : 0;
+  if (!picks_columns && !adds_columns && rest.empty()) return 0;
+  refuse(
+      "{}: --map seems to pass the header on, as {}, which would count once for each split: have it skip its "
+      "first line (tail -n +2, or NR > 1 in awk), or use --raw if that line is data",
+      input_.name, excerpt(std::string_view(held_).substr(0, size - 1)));
+}
+
+}  // namespace millrace::mapreduce
