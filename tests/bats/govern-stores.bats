@@ -1,4 +1,5 @@
 # What is particular to each store: where the directory is, and a Redis that is killed or frozen.
+# shellcheck disable=SC2030,SC2031
 load helpers/common
 load helpers/servers
 load helpers/govern
@@ -216,6 +217,22 @@ survives() {
   govern reset data
   govern stat
   same "$(redis acl log)" ''
+}
+
+@test "a replica is refused, and once promoted grants no lock while a holder of its old master may run" {
+  start_settled_redis --repl-diskless-sync-delay 0
+  GOVERN_STORE+='?lease=4s'
+  port=$(free_port)
+  redis-server --bind 127.0.0.1 --port "$port" --save '' --replica-read-only no \
+    --replicaof 127.0.0.1 "$REDIS_PORT" >replica.log 3>&- &
+  await "redis-cli -p $port exists govern:epoch: 2>&1 | grep -qx 1"
+  on_replica() { GOVERN_STORE="redis://127.0.0.1:$port?lease=4s" govern run lock --slots 1 -n -- "$@"; }
+  run -69 on_replica true
+  contains "$output" 'it is a replica'
+  redis-cli -p "$port" replicaof no one
+  hold holder govern run lock --slots 1
+  kill_redis
+  on_replica sh -c '! kill -0 "$(cat holder)"'
 }
 
 @test "what Redis has lost comes back from any host's copy, and what was removed does not" {
