@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "batch/executor.hpp"
 #include "batch/input/read_ahead.hpp"
@@ -48,6 +49,7 @@ unsigned affordable_slots(unsigned wanted) {
 
 int print_commands(const Settings& settings, Plan& plan, unsigned slots) {
   for (std::uint64_t turn = 0; const std::optional<Job> job = plan.jobs().next(); ++turn) {
+    if (job->held != 0) continue;
     if (!job->defect.empty()) sys::fail("job {} cannot run: {}", job->seq, job->defect);
     plan.command().require_data(*job);
     const std::string tag = settings.tag ? sys::join(job->arguments, " ") + '\t' : "";
@@ -79,6 +81,30 @@ class Batch {
   }
 
   int run() {
+    try {
+      run_jobs();
+    } catch (const std::exception&) {
+      close_after_failure();
+      throw;
+    }
+    plan_.outputs().close(list_ended_ && unfinished_ == 0);
+    report();
+    if (!refusal_.empty()) {
+      sys::fail("stopped before the end of the list, since {}: {}", refusal_,
+                settings_.invocation.can_resume ? "--resume runs the remaining jobs once that has changed"
+                                                : "with --joblog and --resume, a later run goes on from here");
+    }
+    return tally_.exit_status(plan_.skipped_failures());
+  }
+
+ private:
+  struct Turn {
+    Job job;
+    std::uint64_t number;
+    Pass pass;
+  };
+
+  void run_jobs() {
     std::optional<Progress> progress;
     if (shows_progress(settings_.progress))
       progress.emplace(settings_.progress, printer_, [this] { return counts(); });
@@ -92,18 +118,14 @@ class Batch {
                    throw;
                  }
                });
-    progress.reset();
-    if (plan_.log() != nullptr) plan_.log()->close();
-    report();
-    return tally_.exit_status(plan_.skipped_failures());
   }
 
- private:
-  struct Turn {
-    Job job;
-    std::uint64_t number;
-    Pass pass;
-  };
+  // This takes back a write that failed halfway, before anyone appends to it.
+  void close_after_failure() try {
+    plan_.outputs().close(false);
+  } catch (const std::exception&) {
+    // The first error is the one to report, and the run that resumes tries again.
+  }
 
   Runner& runner(unsigned slot) {
     std::unique_ptr<Runner>& runner = runners_[slot];
@@ -122,19 +144,24 @@ class Batch {
   std::optional<Turn> take(unsigned slot) try {
     if (stop_.soon.raised()) return std::nullopt;
     std::optional<Job> job = ahead_ ? ahead_->next() : plan_.jobs().next();
+    list_ended_ = !job;
     if (!job) return std::nullopt;
+    if (job->held != 0) return Turn{std::move(*job), turns_++, nullptr};
     if (job->defect.empty()) plan_.command().require_data(*job);
-    std::optional<Pass> pass = admit(slot);
+    std::optional<Pass> pass = admit(slot, &refusal_);
     if (!pass) return std::nullopt;
     return Turn{std::move(*job), turns_++, std::move(*pass)};
   } catch (const Stopped&) {
     return std::nullopt;
   }
 
-  std::optional<Pass> admit(unsigned slot) {
+  // Nothing if the run stops first, or if govern refuses. Its reason then goes to `refusal`.
+  std::optional<Pass> admit(unsigned slot, std::string* refusal = nullptr) {
     if (!runner(slot).reserve(stop_.soon)) return std::nullopt;
     try {
-      if (std::optional<Pass> pass = gate_.admit(stop_.soon)) return pass;
+      std::optional<Pass> pass = gate_.admit(stop_.soon);
+      if (pass && (!*pass || **pass)) return pass;
+      if (pass && refusal != nullptr) *refusal = (*pass)->refusal();
     } catch (...) {
       runner(slot).release();
       throw;
@@ -145,6 +172,7 @@ class Batch {
 
   void work(unsigned slot, Turn& turn) {
     Job& job = turn.job;
+    if (job.held != 0) return printer_.deliver_held(turn.number, job.held);
     Task task{plan_.command().expand(job.arguments, job.seq, slot + 1), job.seq, slot + 1,
               std::move(job.block)};
     if (job.defect.empty() && task.command.size() > kLongestCommand) job.defect = kTooLong;
@@ -153,9 +181,9 @@ class Batch {
     const std::optional<Outcome> outcome =
         job.defect.empty() ? try_all(slot, std::move(turn.pass), task, capture)
                            : decline(slot, capture, "cannot run, since " + job.defect, kCannotRunStatus);
-    // A job that we interrupt leaves no trace, so that a resumed run has its output just once.
-    if (!outcome) return printer_.deliver(turn.number, {});
-    count(job, task, *outcome);
+    if (outcome) count(job, task, *outcome);
+    if (outcome && outcome->lost) capture.finish();
+    if (!outcome || outcome->lost) return leave_unfinished(turn.number);
 
     Delivery delivery = capture.finish();
     if (plan_.results() != nullptr) plan_.results()->save(job, task.slot, delivery);
@@ -164,17 +192,25 @@ class Batch {
     } else if (plan_.results() != nullptr) {
       delivery = {};
     }
-    if (plan_.log() != nullptr) {
+    if (plan_.outputs().has_log()) {
       delivery.log_line = log_line(job.logged_seq, *outcome, {task.input.size(), capture.received()},
-                                   logged_command(plan_.command(), job, task.slot));
+                                   plan_.logged_command(job, task.slot));
     }
     printer_.deliver(turn.number, delivery);
+  }
+
+  // The job is neither printed nor logged, so that a resumed run has its output just once. Where that run adds
+  // to our output, the jobs after it wait for it under -k. A halt is the end that the user asked for, and prints
+  // them.
+  void leave_unfinished(std::uint64_t turn) {
+    ++unfinished_;
+    printer_.retract(turn);
+    if (halted_ || !plan_.outputs().is_continued_on_resume()) printer_.skip(turn);
   }
 
   // A stored policy is stronger than our own options.
   std::optional<Outcome> try_all(unsigned slot, Pass pass, Task& task, Capture& capture) {
     for (std::uint64_t tries = 1;; ++tries) {
-      if (pass && !*pass) return decline(slot, capture, "was refused: " + pass->refusal(), govern::kRefused);
       task.timeout = pass && pass->policy().timeout ? pass->policy().timeout : settings_.timeout;
       const std::uint64_t most = pass ? pass->policy().tries.value_or(settings_.tries) : settings_.tries;
       std::optional<Outcome> outcome = try_once(slot, std::move(pass), task, capture);
@@ -182,14 +218,14 @@ class Batch {
       auto next = stop_.soon.sleep(kRetryPause.pause(tries, sys::random_bits())) ? admit(slot) : std::nullopt;
       if (!next) return stop_.now.raised() ? std::nullopt : outcome;
       pass = std::move(*next);
-      if (!pass || *pass) capture.restart();  // After a refusal, the last try's output tells why it failed.
+      capture.restart();
     }
   }
 
   std::optional<Outcome> try_once(unsigned slot, Pass pass, const Task& task, Capture& capture) {
     std::optional<Outcome> outcome = runner(slot).run(task, pass.get(), capture);
     if (outcome && was_interrupted(*outcome)) return std::nullopt;
-    if (!outcome || !pass) return outcome;
+    if (!outcome || outcome->lost || !pass) return outcome;
     if (!pass->finish(outcome->succeeded() ? govern::Outcome::succeeded : govern::Outcome::failed)) {
       capture.explain("lost the lease on its slot of " + settings_.policy);
       outcome->exit_code = govern::kLeaseLost;
@@ -222,6 +258,7 @@ class Batch {
     const std::lock_guard lock(counting_);
     if (!outcome.succeeded() && cli::stderr_is_terminal()) failures_.add(job, task, outcome);
     if (!tally_.add(outcome)) return;
+    halted_ = true;
     stop_.soon.raise();
     if (settings_.halt.when == HaltRule::When::now) stop_.now.raise();
     if (outcome.succeeded()) return;
@@ -240,6 +277,10 @@ class Batch {
       cli::say("ending the processes that jobs left in the background (add 'wait' to let them finish)");
     }
     failures_.report(settings_.invocation, tally_.done());
+    if (const std::uint64_t waiting = printer_.waiting()) {
+      cli::say(fmt::format("the output of {} finished {} waits for an earlier one, and --resume prints it", waiting,
+                           waiting == 1 ? "job" : "jobs"));
+    }
     if (const std::uint64_t skipped = plan_.skipped_failures()) {
       cli::say(fmt::format("{} still shows {} failed {}, which --resume-failed would try again",
                            settings_.log, skipped, skipped == 1 ? "job" : "jobs"));
@@ -256,8 +297,12 @@ class Batch {
   std::optional<Agents> agents_;
   std::vector<std::unique_ptr<Runner>> runners_;
 
-  Printer printer_{settings_.keep_order, plan_.log()};
+  Printer printer_{settings_.keep_order, plan_.outputs()};
   std::uint64_t turns_ = 0;
+  bool list_ended_ = false;
+  std::string refusal_;  // Why govern has kept the next job from starting.
+  std::atomic<std::uint64_t> unfinished_ = 0;
+  std::atomic<bool> halted_ = false;
 
   std::mutex counting_;
   Tally tally_{settings_.halt};

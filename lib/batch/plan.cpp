@@ -1,41 +1,16 @@
 #include "batch/plan.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "sys/error.hpp"
-
 namespace millrace::batch {
 namespace {
 
-// As after the shell's >, and unlike after >>.
-bool stdout_was_erased() {
-  struct stat status{};
-  return ::fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
-         (::fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND) == 0;
-}
-
-// The log would replace the list, and its entries would then be read as jobs.
-void refuse_if_log_is_input(const Settings& settings) {
-  struct stat log{};
-  if (settings.log == "-" || ::stat(settings.log.c_str(), &log) != 0 || !S_ISREG(log.st_mode)) return;
-  for (const InputSource& source : settings.input.sources) {
-    struct stat input{};
-    if ((source.path == "-" ? ::fstat(STDIN_FILENO, &input) : ::stat(source.path.c_str(), &input)) != 0)
-      continue;
-    if (input.st_dev == log.st_dev && input.st_ino == log.st_ino)
-      sys::fail("{} is the input, and cannot be the job log too", settings.log);
+// Under -N, or with {1} and {2}, the rows of a job belong together, and make another job if they are moved.
+bool are_rows_independent(const Settings& settings, const Template& command, Arguments column_names) {
+  if (!settings.grouping.joins_rows() || (settings.command.repeats_words && !settings.grouping.fill)) return false;
+  const Pattern pattern = Pattern::parse(command.text(), column_names);
+  for (std::size_t n = 0; n < pattern.placeholders.size(); ++n) {
+    if (pattern.placeholders[n].position != 0 && !pattern.literals[n].ends_with('$')) return false;
   }
-}
-
-void refuse_if_output_is_lost(const Settings& settings, const History& history) {
-  const bool had_output = settings.json ? !history.entries.empty() : history.had_output;
-  if (!had_output || !settings.results.empty() || settings.dry_run || !stdout_was_erased()) return;
-  sys::fail(
-      "the jobs in {} have printed output, but standard output is an empty file, as if > had just erased it: "
-      "remove the log to run them again, and resume with >> or keep output with --results",
-      settings.log);
+  return true;
 }
 
 }  // namespace
@@ -45,20 +20,19 @@ Plan::Plan(const Settings& settings, unsigned slots, const Flag& stop) {
   if (settings.pipe) {
     open_blocks(settings, stop);
   } else {
-    column_names = open_rows(settings, slots, stop);
+    column_names = open_rows(settings, stop);
   }
   if (!settings.results.empty() && !settings.dry_run)
     results_.emplace(settings.results, std::move(column_names));
-  if (!settings.log.empty()) open_log(settings);
+  outputs_.emplace(settings, stop);
+  if (!settings.pipe) select_jobs(settings, slots);
 }
 
-std::vector<std::string> Plan::open_rows(const Settings& settings, unsigned slots, const Flag& stop) {
+std::vector<std::string> Plan::open_rows(const Settings& settings, const Flag& stop) {
   Table table = open_table(settings.input, stop);
   command_.emplace(settings.command, table.column_names);
-  const auto measure = [this](const std::vector<std::string>& values) {
-    return command_->expand(values, 1, 1).size();
-  };
-  all_jobs_ = jobs_of_rows(std::move(table.rows), settings.grouping, slots, measure);
+  resumes_by_row_ = are_rows_independent(settings, *command_, table.column_names);
+  all_jobs_ = jobs_of_rows(std::move(table.rows));
   return std::move(table.column_names);
 }
 
@@ -73,18 +47,22 @@ void Plan::open_blocks(const Settings& settings, const Flag& stop) {
   all_jobs_ = jobs_of_blocks(std::move(inputs), std::move(blocking));
 }
 
-void Plan::open_log(const Settings& settings) {
+// Groups the rows, and leaves out what the log shows as done.
+void Plan::select_jobs(const Settings& settings, unsigned slots) {
+  const Resume::Group group = [this, grouping = settings.grouping, slots](std::unique_ptr<JobList> rows) {
+    return grouped(std::move(rows), grouping, slots,
+                   [this](const std::vector<std::string>& values) { return command_->expand(values, 1, 1).size(); });
+  };
   const bool resumes = settings.resuming != Settings::Resuming::no;
-  refuse_if_log_is_input(settings);
-  if (!settings.dry_run) log_.emplace(settings.log);
-  History history = resumes || settings.appends_to_log ? History::read(settings.log) : History{};
-  if (resumes) {
-    refuse_if_output_is_lost(settings, history);
-    const auto identify = [this](const Job& job) { return Identity::of(logged_command(*command_, job, 1)); };
-    resume_.emplace(*all_jobs_, std::move(history.entries), identify,
-                    settings.resuming == Settings::Resuming::failed_too);
-  }
-  if (log_) log_->begin(history.whole_size);
+  if (!resumes || !resumes_by_row_) all_jobs_ = group(std::move(all_jobs_));
+  if (!resumes) return;
+  const auto identify = [this](const Job& job) { return Identity::of(batch::logged_command(*command_, job, 1)); };
+  resume_.emplace(std::move(all_jobs_), outputs_->take_history(), identify,
+                  settings.resuming == Settings::Resuming::failed_too, resumes_by_row_ ? group : nullptr);
+}
+
+std::string Plan::logged_command(const Job& job, unsigned slot) const {
+  return resumes_by_row_ ? logged_command_with_rows(*command_, job, slot) : batch::logged_command(*command_, job, slot);
 }
 
 }  // namespace millrace::batch

@@ -12,6 +12,19 @@ namespace millrace::batch {
 
 constexpr std::uint64_t kBlockSize = 128 << 10;
 
+Spool::Spool(sys::UniqueFd file, std::string path)
+    : size_(sys::file_size(file.get(), path)), file_(std::move(file)), path_(std::move(path)) {}
+
+std::string Spool::name() const {
+  return path_.empty() ? fmt::format("a temporary file in {} (TMPDIR)", sys::spill_directory()) : path_;
+}
+
+void Spool::truncate(std::uint64_t size) {
+  if (file_) sys::truncate_file(file_.get(), size, name());
+  if (!file_) memory_.resize(size);
+  size_ = size;
+}
+
 void Spool::clear() {
   size_ = 0;
   memory_.clear();
@@ -41,7 +54,7 @@ void Spool::write_file(std::uint64_t offset, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (written < 0 && errno == EINTR) continue;
-    if (written < 0) sys::fail_errno("write a temporary file in {} (TMPDIR)", sys::spill_directory());
+    if (written < 0) sys::fail_errno("write {}", name());
     bytes.remove_prefix(static_cast<std::size_t>(written));
     offset += static_cast<std::uint64_t>(written);
   }
@@ -51,9 +64,8 @@ std::string Spool::read_at(std::uint64_t offset, std::size_t size) const {
   if (offset >= size_) return {};
   if (!file_) return memory_.substr(offset, size);
   std::string bytes(std::min(size, size_ - offset), '\0');
-  if (sys::read_at(file_.get(), bytes, offset, "a temporary file") != bytes.size()) {
-    sys::fail("a temporary file in {} was cut short", sys::spill_directory());
-  }
+  if (sys::read_at(file_.get(), bytes, offset, path_.empty() ? "a temporary file" : path_.c_str()) != bytes.size())
+    sys::fail("{} was cut short", name());
   return bytes;
 }
 

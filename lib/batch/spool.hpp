@@ -17,9 +17,13 @@ class Spool {
   Spool() = default;
   explicit Spool(std::size_t memory) : memory_limit_(memory) {}
 
+  // The bytes of a file that outlasts us.
+  Spool(sys::UniqueFd file, std::string path);
+
   std::uint64_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   void clear();
+  void truncate(std::uint64_t size);
 
   void append(std::string_view bytes) { write_at(size_, bytes); }
   void append(const Spool& other);
@@ -42,12 +46,14 @@ class Spool {
   std::string read_record(std::uint64_t& offset) const;
 
  private:
+  std::string name() const;
   void write_file(std::uint64_t offset, std::string_view bytes);
 
   std::size_t memory_limit_ = 128 << 10;
   std::uint64_t size_ = 0;
   std::string memory_;
   sys::UniqueFd file_;
+  std::string path_;  // Empty if the file has no name.
 };
 
 }  // namespace millrace::batch

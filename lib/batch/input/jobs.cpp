@@ -12,7 +12,25 @@ constexpr std::size_t kNone = std::string_view::npos;
 
 class RowJobs final : public JobList {
  public:
-  RowJobs(std::unique_ptr<Rows> rows, Grouping grouping, unsigned slots, Measure measure)
+  explicit RowJobs(std::unique_ptr<Rows> rows) : rows_(std::move(rows)) {}
+
+  std::optional<Job> next() override {
+    std::optional<Row> row = rows_->next();
+    if (!row) return std::nullopt;
+    if (std::ranges::any_of(row->values, [](const auto& value) { return value.find('\0') != kNone; }))
+      row->defect = "it holds a NUL byte, which no command can (is -0 missing?)";
+    ++seq_;
+    return Job{.seq = seq_, .logged_seq = seq_, .arguments = std::move(row->values), .defect = row->defect};
+  }
+
+ private:
+  std::unique_ptr<Rows> rows_;
+  std::uint64_t seq_ = 0;
+};
+
+class GroupedJobs final : public JobList {
+ public:
+  GroupedJobs(std::unique_ptr<JobList> rows, Grouping grouping, unsigned slots, Measure measure)
       : rows_(std::move(rows)),
         grouping_(grouping),
         most_(std::max<std::size_t>(grouping.rows.value_or(grouping.fill ? kNone : 1), 1)),
@@ -23,43 +41,41 @@ class RowJobs final : public JobList {
     const std::size_t count = gather();
     if (count == 0) return std::nullopt;
     ++seq_;
-    Job job{.seq = seq_, .logged_seq = seq_, .defect = held_.front().defect};
-    for (std::size_t n = 0; n < count; ++n, held_.pop_front()) {
-      if (grouping_.rows != 0) std::ranges::move(held_.front().values, std::back_inserter(job.arguments));
+    Job job{.seq = seq_, .logged_seq = seq_, .defect = waiting_.front().defect, .held = waiting_.front().held};
+    for (std::size_t n = 0; n < count; ++n, waiting_.pop_front()) {
+      Job& row = waiting_.front();
+      if (grouping_.joins_rows()) job.members.push_back({row.logged_seq, row.arguments.size()});
+      if (grouping_.rows != 0) std::ranges::move(row.arguments, std::back_inserter(job.arguments));
     }
     return job;
   }
 
  private:
-  bool hold_another() {
-    if (std::optional<Row> row = ended_ ? std::nullopt : rows_->next()) {
-      if (std::ranges::any_of(row->values, [](const auto& value) { return value.find('\0') != kNone; })) {
-        row->defect = "it holds a NUL byte, which no command can (is -0 missing?)";
-      }
-      held_.push_back(std::move(*row));
-      return true;
-    }
-    ended_ = true;
-    return false;
+  bool read_another() {
+    std::optional<Job> row = ended_ ? std::nullopt : rows_->next();
+    ended_ = !row;
+    if (row) waiting_.push_back(std::move(*row));
+    return !ended_;
   }
 
   // What a row adds to a command, or more. The first row also brings the rest of the template.
-  std::size_t cost(const Row& row, bool is_first) const {
-    const std::size_t alone = measure_(row.values);
+  std::size_t cost(const Job& row, bool is_first) const {
+    const std::size_t alone = measure_(row.arguments);
     if (is_first || alone > kLongestCommand) return alone;
-    std::vector<std::string> twice = row.values;
-    twice.insert(twice.end(), row.values.begin(), row.values.end());
+    std::vector<std::string> twice = row.arguments;
+    twice.insert(twice.end(), row.arguments.begin(), row.arguments.end());
     return std::max(measure_(twice), alone + 1) - alone;
   }
 
-  // How many of the held rows make the next job. One with a defect fails alone.
+  // How many of the waiting rows make the next job. One with a defect fails alone, and one that stands for a
+  // finished job stays alone too.
   std::size_t gather() {
     constexpr std::size_t kRoomForNumbers = 1024;  // {#}, {%} and {n} are not measured exactly.
     std::size_t count = 0;
     for (std::size_t size = kRoomForNumbers; count < most_; ++count) {
-      if (count == held_.size() && !hold_another()) return share_the_last(count);
-      if (!held_[count].defect.empty()) return std::max<std::size_t>(count, 1);
-      if (most_ > 1) size += cost(held_[count], count == 0);
+      if (count == waiting_.size() && !read_another()) return share_the_last(count);
+      if (!waiting_[count].defect.empty() || waiting_[count].held != 0) return std::max<std::size_t>(count, 1);
+      if (most_ > 1) size += cost(waiting_[count], count == 0);
       if (count > 0 && size > kLongestCommand) break;
     }
     return count;
@@ -70,14 +86,34 @@ class RowJobs final : public JobList {
     return most_ = (count + slots_ - 1) / slots_;
   }
 
-  std::unique_ptr<Rows> rows_;
+  std::unique_ptr<JobList> rows_;
   Grouping grouping_;
   std::size_t most_;
   unsigned slots_;
   Measure measure_;
-  std::deque<Row> held_;
+  std::deque<Job> waiting_;
   bool ended_ = false;
   std::uint64_t seq_ = 0;
+};
+
+class UngroupedJobs final : public JobList {
+ public:
+  explicit UngroupedJobs(std::unique_ptr<JobList> jobs) : jobs_(std::move(jobs)) {}
+
+  std::optional<Job> next() override {
+    if (taken_ == rows_.size()) {
+      const std::optional<Job> job = jobs_->next();
+      if (!job) return std::nullopt;
+      rows_ = rows_of_job(*job);
+      taken_ = 0;
+    }
+    return std::move(rows_[taken_++]);
+  }
+
+ private:
+  std::unique_ptr<JobList> jobs_;
+  std::vector<Job> rows_;
+  std::size_t taken_ = 0;
 };
 
 constexpr std::size_t kLongestPipedLine = 1 << 30;
@@ -152,9 +188,32 @@ class BlockJobs final : public JobList {
 
 }  // namespace
 
-std::unique_ptr<JobList> jobs_of_rows(std::unique_ptr<Rows> rows, Grouping grouping, unsigned slots,
-                                      Measure measure) {
-  return std::make_unique<RowJobs>(std::move(rows), grouping, slots, std::move(measure));
+std::unique_ptr<JobList> jobs_of_rows(std::unique_ptr<Rows> rows) {
+  return std::make_unique<RowJobs>(std::move(rows));
+}
+
+std::unique_ptr<JobList> grouped(std::unique_ptr<JobList> rows, Grouping grouping, unsigned slots,
+                                 Measure measure) {
+  return std::make_unique<GroupedJobs>(std::move(rows), grouping, slots, std::move(measure));
+}
+
+std::unique_ptr<JobList> ungrouped(std::unique_ptr<JobList> jobs) {
+  return std::make_unique<UngroupedJobs>(std::move(jobs));
+}
+
+std::vector<Job> rows_of_job(const Job& job) {
+  std::vector<Job> rows;
+  auto first = job.arguments.begin();
+  for (const auto& [seq, count] : job.members) {
+    const auto last = first + static_cast<std::ptrdiff_t>(count);
+    rows.push_back({.seq = seq,
+                    .logged_seq = seq,
+                    .arguments = std::vector<std::string>(first, last),
+                    .defect = job.defect,
+                    .log_line = job.log_line});
+    first = last;
+  }
+  return rows;
 }
 
 std::unique_ptr<JobList> jobs_of_blocks(std::vector<std::unique_ptr<sys::Source>> inputs, Blocking blocking) {

@@ -13,13 +13,23 @@ namespace millrace::batch {
 struct Grouping {
   std::optional<std::size_t> rows{};  // The most for one job. 0 takes one row and drops its values.
   bool fill = false;                  // As many as fit, with the last ones shared among the slots.
+
+  bool joins_rows() const { return rows ? *rows > 1 : fill; }
 };
 
 // The size of the command for these arguments.
 using Measure = std::function<std::size_t(const std::vector<std::string>&)>;
 
-std::unique_ptr<JobList> jobs_of_rows(std::unique_ptr<Rows> rows, Grouping grouping, unsigned slots,
-                                      Measure measure);
+// One job for each row.
+std::unique_ptr<JobList> jobs_of_rows(std::unique_ptr<Rows> rows);
+
+// Puts such jobs together, and takes them apart again. The rows inherit their job's `log_line`.
+std::unique_ptr<JobList> grouped(std::unique_ptr<JobList> rows, Grouping grouping, unsigned slots,
+                                 Measure measure);
+std::unique_ptr<JobList> ungrouped(std::unique_ptr<JobList> jobs);
+
+// The members of a job, each as a job of its own.
+std::vector<Job> rows_of_job(const Job& job);
 
 struct Blocking {
   std::size_t bytes = 1 << 20;           // A block is the whole records that fit, and at least one.

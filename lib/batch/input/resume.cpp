@@ -1,68 +1,59 @@
 #include "batch/input/resume.hpp"
 
-#include <algorithm>
+#include "batch/input/jobs.hpp"
 
 namespace millrace::batch {
 
-using Entry = History::Entry;
+class Resume::Remaining final : public JobList {
+ public:
+  explicit Remaining(Resume& resume) : resume_(resume) {}
+  std::optional<Job> next() override { return resume_.next_remaining(); }
 
-Resume::Resume(JobList& list, std::vector<Entry> entries, Identify identify, bool retries_failures)
-    : list_(list),
-      entries_(std::move(entries)),
-      identify_(std::move(identify)),
-      retries_failures_(retries_failures) {
-  const auto key = [](const Entry& entry) { return std::pair(entry.identity, entry.seq); };
-  std::ranges::reverse(entries_);
-  std::ranges::stable_sort(entries_, {}, key);
-  entries_.erase(std::ranges::unique(entries_, {}, key).begin(), entries_.end());
-  claimed_.resize(entries_.size());
-  passed_.resize(entries_.size());
+ private:
+  Resume& resume_;
+};
+
+Resume::Resume(std::unique_ptr<JobList> list, History history, const Identify& identify, bool retries_failures,
+               const Group& group)
+    : history_(std::move(history)), retries_failures_(retries_failures), passed_(history_.lines.size()) {
+  if (!group) {
+    history_.jobs.insert(history_.jobs.end(), history_.rows.begin(), history_.rows.end());
+    history_.rows = {};
+    matched_ = match_with_log(std::move(list), std::move(history_.jobs), identify);
+    return;
+  }
+  // An entry that does not name its rows, as GNU parallel and version 0.1 write them, stands for the rows of the
+  // group that gives the same command.
+  if (history_.lines_with_rows < history_.lines.size())
+    list = ungrouped(match_with_log(group(std::move(list)), std::move(history_.jobs), identify));
+  matched_ = match_with_log(std::move(list), std::move(history_.rows), identify);
+  regrouped_ = group(std::make_unique<Remaining>(*this));
 }
 
 std::optional<Job> Resume::next() {
-  while (const Identified* current = look_ahead(0)) {
-    const Entry* entry = claim(*current);
-    Job job = std::move(ahead_.front().job);
-    ahead_.pop_front();
-    if (entry != nullptr) job.logged_seq = entry->seq;
-    if (entry == nullptr || (entry->failed && retries_failures_)) return job;
-    if (entry->failed) ++skipped_failures_;
+  if (!regrouped_) return next_remaining();
+  std::optional<Job> job = regrouped_->next();
+  if (!job || job->held != 0) return job;
+  while (taken_seqs_.erase(++seq_) > 0) continue;
+  job->seq = job->logged_seq = seq_;
+  return job;
+}
+
+std::optional<Job> Resume::next_remaining() {
+  while (std::optional<Job> job = matched_->next()) {
+    if (!job->log_line) return job;
+    const History::Line& line = history_.lines[*job->log_line];
+    if (line.failed && retries_failures_) return job;
+    if (passed_[*job->log_line]) continue;  // Another row of the same job.
+    passed_[*job->log_line] = true;
+    if (line.failed) ++skipped_failures_;
+    if (regrouped_ && line.seq > seq_) taken_seqs_.insert(line.seq);
+    if (const auto held = history_.held.find(*job->log_line); held != history_.held.end()) {
+      job->held = held->second;
+      return job;
+    }
   }
   return std::nullopt;
-}
-
-const Resume::Identified* Resume::look_ahead(std::uint64_t distance) {
-  while (ahead_.size() <= distance && !ended_) {
-    std::optional<Job> job = list_.next();
-    ended_ = !job;
-    if (ended_) break;
-    const Identity identity = identify_(*job);
-    ahead_.push_back({std::move(*job), identity});
-  }
-  return distance < ahead_.size() ? &ahead_[distance] : nullptr;
-}
-
-const Entry* Resume::claim(const Identified& current) {
-  const auto index = [this](auto entry) { return static_cast<std::size_t>(entry - entries_.begin()); };
-  const std::uint64_t seq = current.job.seq;
-  const auto same = std::ranges::equal_range(entries_, current.identity, {}, &Entry::identity);
-  if (same.empty()) return nullptr;
-  auto entry = std::ranges::lower_bound(same, seq, {}, &Entry::seq);
-  if (entry == same.end() || entry->seq != seq) {
-    const auto is_spoken_for = [&] {
-      if (claimed_[index(entry)]) return true;
-      const Identified* owner = entry->seq > seq ? look_ahead(entry->seq - seq) : nullptr;
-      return owner != nullptr && owner->identity == current.identity;
-    };
-    std::size_t& passed = passed_[index(same.begin())];
-    for (entry = same.begin() + static_cast<std::ptrdiff_t>(passed); entry != same.end() && is_spoken_for();
-         ++entry) {
-      ++passed;
-    }
-    if (entry == same.end()) return nullptr;
-  }
-  claimed_[index(entry)] = true;
-  return &*entry;
 }
 
 }  // namespace millrace::batch

@@ -1,25 +1,28 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <functional>
+#include <memory>
+#include <set>
 #include <vector>
 
+#include "batch/input/log_matcher.hpp"
 #include "batch/job.hpp"
 #include "batch/output/job_log.hpp"
 
 namespace millrace::batch {
 
-// A list without the jobs that a log shows as done.
-//
-// An entry belongs to one occurrence of a job: to the one that still stands at the entry's Seq, or else to
-// the first that has no entry. A retry is logged under the Seq of the entry that it replaces, so identity
-// and Seq name an occurrence for good, however the list is edited.
+// A list without the jobs that a log shows as done. A finished job that the journal still holds stays in its
+// place, as a Job with `held`.
 class Resume final : public JobList {
  public:
-  using Identify = std::function<Identity(const Job&)>;
+  // Makes jobs of several rows from jobs of one.
+  using Group = std::function<std::unique_ptr<JobList>(std::unique_ptr<JobList>)>;
 
-  Resume(JobList& list, std::vector<History::Entry> entries, Identify identify, bool retries_failures);
+  // With `group`, the jobs of `list` are single rows. Each is done or not by itself, and those that remain are
+  // grouped anew, under the lowest numbers that no finished job has had.
+  Resume(std::unique_ptr<JobList> list, History history, const Identify& identify, bool retries_failures,
+         const Group& group = {});
 
   std::optional<Job> next() override;
 
@@ -27,22 +30,17 @@ class Resume final : public JobList {
   std::uint64_t skipped_failures() const { return skipped_failures_; }
 
  private:
-  struct Identified {
-    Job job;
-    Identity identity;
-  };
+  class Remaining;
 
-  const Identified* look_ahead(std::uint64_t distance);
-  const History::Entry* claim(const Identified& current);
+  std::optional<Job> next_remaining();
 
-  JobList& list_;
-  std::vector<History::Entry> entries_;  // By identity and Seq, and only the last of each.
-  std::vector<bool> claimed_;
-  std::vector<std::size_t> passed_;  // At an identity's first entry: how many of its entries are spoken for.
-  Identify identify_;
+  History history_;
   bool retries_failures_;
-  std::deque<Identified> ahead_;
-  bool ended_ = false;
+  std::unique_ptr<JobList> matched_;
+  std::unique_ptr<JobList> regrouped_;
+  std::vector<bool> passed_;           // By line of the history.
+  std::set<std::uint64_t> taken_seqs_;  // Those above `seq_`.
+  std::uint64_t seq_ = 0;
   std::atomic<std::uint64_t> skipped_failures_ = 0;
 };
 

@@ -40,7 +40,7 @@ void Capture::idle() {
   if (buffering_ == Buffering::job || !printer_.may_print(turn_)) return;
   for (const Stream stream : {Stream::out, Stream::err}) {
     Spool& ready = held_[static_cast<std::size_t>(stream)].ready;
-    if (!ready.empty()) printer_.print(stream, ready);
+    if (!ready.empty()) printer_.print(turn_, stream, ready);
     ready.clear();
   }
 }
@@ -50,6 +50,7 @@ void Capture::notice(const std::string& text) {
 }
 
 void Capture::restart() {
+  if (buffering_ != Buffering::job) printer_.retract(turn_);
   held_ = {};
   received_ = 0;
   explanation_.clear();

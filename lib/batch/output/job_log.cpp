@@ -6,8 +6,11 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <thread>
+#include <charconv>
+#include <optional>
 
+#include "batch/input/jobs.hpp"
+#include "batch/output/run_files.hpp"
 #include "cli/terminal.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -16,11 +19,10 @@
 namespace millrace::batch {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::string_view kHeader =
     "Seq\tHost\tStarttime\tJobRuntime\tSend\tReceive\tExitval\tSignal\tCommand\n";
 constexpr std::string_view kMark = " # job ";
+constexpr std::string_view kRowsMark = " # rows ";
 constexpr std::size_t kMarkSize = kMark.size() + 32;
 constexpr std::size_t kNone = std::string_view::npos;
 
@@ -33,22 +35,73 @@ Identity hash(std::string_view bytes) {
 
 double seconds(sys::Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
-bool add_entry(History& history, std::string_view line) {
+std::string to_hex(Identity identity) { return fmt::format("{:016x}{:016x}", identity.high, identity.low); }
+
+std::optional<std::uint64_t> from_hex(std::string_view digits) {
+  std::uint64_t number = 0;
+  const char* end = digits.data() + digits.size();
+  return std::from_chars(digits.data(), end, number, 16).ptr == end ? std::optional(number) : std::nullopt;
+}
+
+// As GNU parallel does. No command holds a NUL of its own.
+std::string on_one_line(std::string command) {
+  std::ranges::replace(command, '\n', '\0');
+  return command;
+}
+
+// The rows that the comment at the end of a command lists, if there is such a comment.
+std::vector<History::Entry> listed_rows(std::string_view command, std::size_t line) {
+  const std::size_t mark = command.rfind(kRowsMark);
+  if (mark == kNone) return {};
+  std::vector<History::Entry> rows;
+  for (const std::string_view word : sys::split(command.substr(mark + kRowsMark.size()), ' ')) {
+    const std::size_t colon = word.find(':');
+    if (colon == kNone || word.size() != colon + 33) return {};
+    const auto seq = sys::to_number<std::uint64_t>(word.substr(0, colon));
+    const auto high = from_hex(word.substr(colon + 1, 16));
+    const auto low = from_hex(word.substr(colon + 17));
+    if (!seq || !high || !low) return {};
+    rows.push_back({{*high, *low}, *seq, line});
+  }
+  return rows;
+}
+
+struct Columns {
+  History::Line line;
+  std::uint64_t received = 0;
+  std::string_view command;
+};
+
+std::optional<Columns> parse_line(std::string_view line) {
   const auto columns = sys::split(line, '\t');
-  if (columns.size() <= kCommand) return false;
+  if (columns.size() <= kCommand) return std::nullopt;
   const auto seq = sys::to_number<std::uint64_t>(columns[kSeq]);
   const auto exit_code = sys::to_number<int>(columns[kExitval]);
   const auto signal = sys::to_number<int>(columns[kSignal]);
-  if (!seq || !exit_code || !signal) return false;
-  const std::string_view command(columns[kCommand].data(), line.data() + line.size());
-  history.entries.push_back({Identity::of(command), *seq, *exit_code != 0 || *signal != 0});
-  history.had_output |= columns[kReceive] != "0";
-  return true;
+  if (!seq || !exit_code || !signal) return std::nullopt;
+  return Columns{{*seq, *exit_code != 0 || *signal != 0},
+                 sys::to_number<std::uint64_t>(columns[kReceive]).value_or(0),
+                 {columns[kCommand].data(), line.data() + line.size()}};
+}
+
+void add_line(History& history, const Columns& columns) {
+  const std::size_t line = history.lines.size();
+  history.lines.push_back(columns.line);
+  history.jobs.push_back({Identity::of(columns.command), columns.line.seq, line});
+  const std::vector<History::Entry> rows = listed_rows(columns.command, line);
+  history.rows.insert(history.rows.end(), rows.begin(), rows.end());
+  if (!rows.empty()) ++history.lines_with_rows;
+}
+
+bool is_same_file(const struct stat& file, int fd) {
+  struct stat other{};
+  return ::fstat(fd, &other) == 0 && other.st_dev == file.st_dev && other.st_ino == file.st_ino;
 }
 
 class HistoryReader {
  public:
-  explicit HistoryReader(const std::string& path) : path_(path) {}
+  HistoryReader(const std::string& path, const std::function<void(std::string_view)>& observe)
+      : path_(path), observe_(observe) {}
 
   History read(int fd) {
     std::string held;
@@ -78,7 +131,14 @@ class HistoryReader {
       return;
     }
     if (has_crlf_ && line.ends_with('\r')) line.remove_suffix(1);
-    if (add_entry(history_, line) || sys::trim(line).empty() || line == sys::trim(kHeader)) return;
+    if (const std::optional<Columns> columns = parse_line(line)) {
+      add_line(history_, *columns);
+      ++history_.logged_jobs;
+      history_.printed += columns->received;
+      if (observe_) observe_(line);
+      return;
+    }
+    if (sys::trim(line).empty() || line == sys::trim(kHeader)) return;
     if (std::exchange(reported_damage_, true)) return;
     cli::say(fmt::format("{}, line {}: not an entry; the jobs of such lines run again", path_, lines_));
   }
@@ -88,6 +148,7 @@ class HistoryReader {
   }
 
   const std::string& path_;
+  const std::function<void(std::string_view)>& observe_;
   History history_;
   std::uint64_t lines_ = 0;
   bool has_crlf_ = false;
@@ -105,13 +166,19 @@ Identity Identity::of(std::string_view logged_command) {
 }
 
 std::string logged_command(const Template& command, const Job& job, unsigned slot) {
-  std::string text = command.expand(job.arguments, job.seq, slot);
-  std::ranges::replace(text, '\n', '\0');  // As GNU parallel does. No command holds a NUL of its own.
+  std::string text = on_one_line(command.expand(job.arguments, job.seq, slot));
   if (command.identifies(job.arguments)) return text;
   std::string parts = command.text();
   for (const std::string& argument : job.arguments) parts.append(1, '\0').append(argument);
-  const Identity identity = hash(parts);
-  return fmt::format("{}{}{:016x}{:016x}", text, kMark, identity.high, identity.low);
+  return text.append(kMark).append(to_hex(hash(parts)));
+}
+
+std::string logged_command_with_rows(const Template& command, const Job& job, unsigned slot) {
+  std::string text = on_one_line(command.expand(job.arguments, job.seq, slot)).append(kRowsMark);
+  for (const Job& row : rows_of_job(job))
+    text += fmt::format("{}:{} ", row.logged_seq, to_hex(Identity::of(logged_command(command, row, 1))));
+  text.pop_back();
+  return text;
 }
 
 std::string log_line(std::uint64_t seq, const Outcome& outcome, Traffic traffic, std::string_view command) {
@@ -120,26 +187,35 @@ std::string log_line(std::uint64_t seq, const Outcome& outcome, Traffic traffic,
                      outcome.exit_code, outcome.signal, command);
 }
 
-History History::read(const std::string& path) {
+History History::read(const std::string& path, const std::function<void(std::string_view)>& observe) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 && errno == ENOENT) return {};
   const sys::UniqueFd file = sys::open_file(path, O_RDONLY | O_NONBLOCK);
   if (!S_ISREG(status.st_mode)) sys::fail("cannot go on with the job log {}: it is not a regular file", path);
-  return HistoryReader(path).read(file.get());
+  return HistoryReader(path, observe).read(file.get());
+}
+
+bool History::add_held(std::string_view log_line, std::uint64_t record, bool even_if_failed) {
+  const std::optional<Columns> columns = parse_line(log_line.substr(0, log_line.size() - 1));
+  if (!columns || (columns->line.failed && !even_if_failed)) return false;
+  held.emplace(lines.size(), record);
+  add_line(*this, *columns);
+  return true;
 }
 
 JobLog::JobLog(std::string path) : path_(std::move(path)) {
   if (path_ == "-") return;
-  file_ = sys::open_file(path_, O_WRONLY | O_CREAT | O_APPEND);
+  file_ = sys::open_file(path_, O_WRONLY | O_CREAT | O_APPEND, private_mode(path_));
   struct stat status{};
   if (::fstat(file_.get(), &status) != 0) sys::fail_errno("examine {}", path_);
   is_regular_ = S_ISREG(status.st_mode);
-  // A run that was just killed may need a moment to let go.
-  for (int tries = 1; is_regular_ && !sys::try_lock(file_.get(), path_); ++tries) {
-    if (tries == 10)
-      sys::fail("the job log {} is in use by another run: wait for it, or name another", path_);
-    std::this_thread::sleep_for(20ms);
-  }
+  can_resume_ = is_regular_ && status.st_nlink > 0 && !is_same_file(status, STDOUT_FILENO) &&
+                !is_same_file(status, STDERR_FILENO);
+  if (is_regular_) lock_for_run(file_.get(), "the job log " + path_);
+}
+
+void JobLog::clear() {
+  if (is_regular_ && sys::file_size(file_.get(), path_) > 0) sys::truncate_file(file_.get(), 0, path_);
 }
 
 void JobLog::begin(std::uint64_t kept) {

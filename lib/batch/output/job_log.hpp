@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +28,10 @@ struct Identity {
 // The Command column. Where the command alone would not tell which job it is, a comment does.
 std::string logged_command(const Template& command, const Job& job, unsigned slot);
 
+// The same for a job whose rows are resumed one by one. A comment lists them, each with its Seq among the rows
+// and its identity.
+std::string logged_command_with_rows(const Template& command, const Job& job, unsigned slot);
+
 struct Traffic {
   std::uint64_t sent = 0;      // To its stdin.
   std::uint64_t received = 0;  // From its stdout.
@@ -35,24 +41,46 @@ std::string log_line(std::uint64_t seq, const Outcome& outcome, Traffic traffic,
 
 // What earlier runs have logged.
 struct History {
-  struct Entry {
-    Identity identity;
+  struct Line {
     std::uint64_t seq = 0;
     bool failed = false;
   };
 
-  std::vector<Entry> entries;  // In the log's order.
-  bool had_output = false;
+  // A job, or one row of a job.
+  struct Entry {
+    Identity identity;
+    std::uint64_t seq = 0;
+    std::size_t line = 0;
+  };
+
+  std::vector<Line> lines;  // In the log's order, and then the held jobs.
+  std::vector<Entry> jobs;
+  std::vector<Entry> rows;
+  std::size_t lines_with_rows = 0;
+  std::map<std::size_t, std::uint64_t> held;  // The journal's record, by line.
+
+  std::uint64_t logged_jobs = 0;
+  std::uint64_t printed = 0;     // The bytes of their stdout.
   std::uint64_t whole_size = 0;  // Without a last line that a crash has torn.
 
-  // A file that does not exist has none.
-  static History read(const std::string& path);
+  // A file that does not exist has none. `observe` sees the text of each entry.
+  static History read(const std::string& path, const std::function<void(std::string_view)>& observe = {});
+
+  // Adds a job that has finished and is not in the log yet. False if it is to run again.
+  bool add_held(std::string_view log_line, std::uint64_t record, bool even_if_failed);
 };
 
 class JobLog {
  public:
   // Locks the file, or throws if another run has, and changes nothing yet. "-" is standard output.
   explicit JobLog(std::string path);
+
+  const std::string& path() const { return path_; }
+
+  // False for a log that goes to a pipe, a device or our own output.
+  bool can_resume() const { return can_resume_; }
+
+  void clear();
 
   // Drops all but the first `kept` bytes, and writes the header if none are left.
   void begin(std::uint64_t kept);
@@ -63,6 +91,7 @@ class JobLog {
   std::string path_;
   sys::UniqueFd file_;
   bool is_regular_ = false;
+  bool can_resume_ = false;
 };
 
 }  // namespace millrace::batch

@@ -1,10 +1,12 @@
 #include "batch/output/printer.hpp"
 
-#include <unistd.h>
-
-#include "sys/error.hpp"
+#include "batch/output/recovery.hpp"
+#include "launch/message.hpp"
 
 namespace millrace::batch {
+
+// In place of a record's id, for a turn that has nothing to write.
+constexpr std::uint64_t kSkipped = UINT64_MAX;
 
 // After a failed write nothing more is written, or a job could be logged whose output has a gap before it.
 template <typename Action>
@@ -15,63 +17,82 @@ void Printer::write_exclusively(Action action) {
   broken_ = false;
 }
 
-void Printer::print(Stream stream, const Spool& bytes) {
-  write_exclusively([&] { bytes.read([&](std::string_view block) { write(stream, block); }); });
+Spool::Reader Printer::writer(std::uint64_t turn, Stream stream) {
+  return [this, turn, stream](std::string_view bytes) {
+    if (stream == Stream::err || outputs_.destination().is_terminal()) {
+      cli::ProgressLine::erase();
+      in_line_on_terminal_ = !bytes.ends_with('\n');
+    }
+    outputs_.write(turn, stream, bytes);
+  };
+}
+
+void Printer::print(std::uint64_t turn, Stream stream, const Spool& bytes) {
+  write_exclusively([&] { bytes.read(writer(turn, stream)); });
+}
+
+void Printer::retract(std::uint64_t turn) {
+  write_exclusively([&] { outputs_.abandon(turn); });
 }
 
 void Printer::deliver(std::uint64_t turn, const Delivery& delivery) {
+  const Spool& out = delivery.streams[0];
+  const Spool& err = delivery.streams[1];
   write_exclusively([&] {
-    if (!may_print(turn)) return postpone(turn, delivery);
-    delivery.streams[0].read([this](std::string_view block) { write(Stream::out, block); });
-    delivery.streams[1].read([this](std::string_view block) { write(Stream::err, block); });
-    if (log_ != nullptr) log_->append(delivery.log_line);
-    std::uint64_t next = turn + 1;
-    while (postponed_ > 0 && write_postponed(next)) ++next;
-    turn_ = next;
+    if (!may_print(turn)) {
+      const Held held{delivery.log_line, out.size()};
+      const auto both = [&](const Spool::Reader& reader) {
+        out.read(reader);
+        err.read(reader);
+      };
+      return postpone(turn, outputs_.journal().append(Journal::Kind::held, launch::encode(held), both));
+    }
+    outputs_.announce(turn, out.size(), err.size(), delivery.log_line);
+    if (!out.empty()) out.read(writer(turn, Stream::out));
+    if (!err.empty()) err.read(writer(turn, Stream::err));
+    outputs_.finish(turn, delivery.log_line);
+    advance_past(turn);
   });
 }
 
-void Printer::write(Stream stream, std::string_view bytes) {
-  static const bool stdout_is_terminal = ::isatty(STDOUT_FILENO) == 1;
-  if (stream == Stream::err || stdout_is_terminal) {
-    cli::ProgressLine::erase();
-    in_line_on_terminal_ = !bytes.ends_with('\n');
-  }
-  if (stream == Stream::out) return sys::write_all(STDOUT_FILENO, bytes, "standard output");
-  try {
-    sys::write_all(STDERR_FILENO, bytes, "standard error");
-  } catch (const sys::SystemError& error) {
-    if (error.code() == EPIPE) throw sys::ClosedOutput();
-    throw;
-  }
+void Printer::deliver_held(std::uint64_t turn, std::uint64_t record) {
+  write_exclusively([&] {
+    if (!may_print(turn)) return postpone(turn, record);
+    write_held(turn, record);
+    advance_past(turn);
+  });
 }
 
-void Printer::postpone(std::uint64_t turn, const Delivery& delivery) {
-  if (postponed_++ == 0) first_place_ = turn_;
-  const auto& [out, err] = delivery.streams;
-  const Place place{1, backlog_.size(), {out.size(), err.size(), delivery.log_line.size()}};
-  backlog_.append(out);
-  backlog_.append(err);
-  backlog_.append(delivery.log_line);
-  places_.write_at((turn - first_place_) * sizeof place,
-                   {reinterpret_cast<const char*>(&place), sizeof place});
+void Printer::skip(std::uint64_t turn) { deliver_held(turn, kSkipped); }
+
+void Printer::write_held(std::uint64_t turn, std::uint64_t id) {
+  if (id == kSkipped) return;
+  Journal& journal = outputs_.journal();
+  const Journal::Record record = journal.record(id);
+  const auto [log_line, out] = launch::decode<Held>(record.fields);
+  const std::uint64_t err = record.payload_size - out;
+  outputs_.announce(turn, out, err, log_line);
+  journal.read(record, 0, out, writer(turn, Stream::out));
+  journal.read(record, out, err, writer(turn, Stream::err));
+  outputs_.finish(turn, log_line);
+  journal.release(id);
 }
 
-bool Printer::write_postponed(std::uint64_t turn) {
-  Place place{};
-  places_.read_at((turn - first_place_) * sizeof place, sizeof place)
-      .copy(reinterpret_cast<char*>(&place), sizeof place);
-  if (place.arrived == 0) return false;
-  const auto [out, err, log] = place.sizes;
-  backlog_.read(place.offset, out, [this](std::string_view block) { write(Stream::out, block); });
-  backlog_.read(place.offset + out, err, [this](std::string_view block) { write(Stream::err, block); });
-  if (log_ != nullptr) log_->append(backlog_.read_at(place.offset + out + err, log));
-  backlog_.discard(place.offset, out + err + log);
-  if (--postponed_ == 0) {
-    backlog_.clear();
-    places_.clear();
+void Printer::postpone(std::uint64_t turn, std::uint64_t record) {
+  if (waiting_++ == 0) first_turn_ = turn_;
+  records_.write_at((turn - first_turn_) * sizeof record, {reinterpret_cast<const char*>(&record), sizeof record});
+}
+
+void Printer::advance_past(std::uint64_t turn) {
+  for (++turn; waiting_ > 0; ++turn) {
+    std::uint64_t record = 0;
+    records_.read_at((turn - first_turn_) * sizeof record, sizeof record)
+        .copy(reinterpret_cast<char*>(&record), sizeof record);
+    if (record == 0) break;
+    write_held(turn, record);
+    if (--waiting_ == 0) records_.clear();
   }
-  return true;
+  turn_ = turn;
 }
 
 void Printer::show_progress(const std::string& text) {

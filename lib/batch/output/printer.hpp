@@ -7,7 +7,7 @@
 #include <string>
 
 #include "batch/job.hpp"
-#include "batch/output/job_log.hpp"
+#include "batch/output/outputs.hpp"
 #include "batch/spool.hpp"
 #include "cli/terminal.hpp"
 
@@ -21,48 +21,49 @@ struct Delivery {
 
 // The only writer of stdout, stderr and the log, which it writes in that order. Safe from any thread.
 //
-// Jobs have turns, numbered from 0 as they start, and every turn must be delivered.
+// Jobs have turns, numbered from 0 as they start. Under -k, a job is held in the journal until every earlier
+// turn has been delivered or skipped.
 class Printer {
  public:
-  // `log` may be null.
-  Printer(bool keep_order, JobLog* log) : keep_order_(keep_order), log_(log) {}
+  Printer(bool keep_order, Outputs& outputs) : keep_order_(keep_order), outputs_(outputs) {}
 
   // Whether a running job may print now. That stays true until it is delivered.
   bool may_print(std::uint64_t turn) const { return !keep_order_ || turn == turn_; }
-  void print(Stream stream, const Spool& bytes);
+  void print(std::uint64_t turn, Stream stream, const Spool& bytes);
 
-  // Never waits for an earlier turn.
+  // What the job has printed so far belongs to a try that does not count.
+  void retract(std::uint64_t turn);
+
+  // None of these three waits for an earlier turn.
   void deliver(std::uint64_t turn, const Delivery& delivery);
+  void deliver_held(std::uint64_t turn, std::uint64_t record);  // One that an earlier run has left.
+  void skip(std::uint64_t turn);
+
+  // The finished jobs that wait for an earlier turn.
+  std::uint64_t waiting() const { return waiting_; }
 
   // Does nothing while that would wait, or erase an unfinished line.
   void show_progress(const std::string& text);
 
  private:
-  // Where a delivery lies in the backlog. One that has not arrived reads as zeros.
-  struct Place {
-    std::uint64_t arrived;
-    std::uint64_t offset;
-    std::array<std::uint64_t, 3> sizes;
-  };
-
   template <typename Action>
   void write_exclusively(Action action);
-  void write(Stream stream, std::string_view bytes);
-  void postpone(std::uint64_t turn, const Delivery& delivery);
-  bool write_postponed(std::uint64_t turn);
+  Spool::Reader writer(std::uint64_t turn, Stream stream);
+  void write_held(std::uint64_t turn, std::uint64_t id);
+  void postpone(std::uint64_t turn, std::uint64_t record);
+  void advance_past(std::uint64_t turn);
 
   const bool keep_order_;
-  JobLog* const log_;
+  Outputs& outputs_;
   std::mutex mutex_;
   std::atomic<std::uint64_t> turn_ = 0;
   bool broken_ = false;
   bool in_line_on_terminal_ = false;
   cli::ProgressLine progress_;
 
-  Spool backlog_{1 << 20};
-  Spool places_;  // One for each turn from `first_place_` on.
-  std::uint64_t first_place_ = 0;
-  std::uint64_t postponed_ = 0;
+  Spool records_;  // The id of each turn's record, from `first_turn_` on. 0 while the job runs.
+  std::uint64_t first_turn_ = 0;
+  std::atomic<std::uint64_t> waiting_ = 0;
 };
 
 }  // namespace millrace::batch

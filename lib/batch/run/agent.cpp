@@ -27,6 +27,8 @@ class Relay final : public Listener {
 
   void explain(const std::string& text) override { channel_.send({protocol::kExplanation, text}); }
 
+  void restart() override { channel_.send({protocol::kRestart, {}}); }
+
  private:
   launch::Channel& channel_;
 };

@@ -27,12 +27,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr unsigned kStartsInARow = 3;
-constexpr unsigned kLossesOfOneJob = 3;
 constexpr sys::Backoff kRestartPause{200ms, 5s};
 constexpr sys::Duration kLookInterval = 100ms;
 
 struct Agent {
   std::shared_ptr<launch::Channel> channel;
+  std::shared_future<void> stopped;  // Ready once its launcher, and all that ran under that, has ended.
   std::string host{};
   bool lost = false;
   bool has_leftovers = false;  // At the end of its latest job.
@@ -129,8 +129,9 @@ class Agents::Pool {
 
   // Throws if it does not start.
   void run_agent(const std::string& launcher) {
+    std::promise<void> stopped;  // Its destructor comes after the peer's, and wakes those who wait.
     launch::Peer peer(launcher, {sys::own_executable(), protocol::kAgentOption});
-    Agent agent{std::make_shared<launch::Channel>(peer.take_link(), protocol::kProtocol)};
+    Agent agent{std::make_shared<launch::Channel>(peer.take_link(), protocol::kProtocol), stopped.get_future()};
     agent.channel->send(launch::Message::of(setup_));
     const auto hello = receive(*agent.channel, closing_, std::nullopt);
     if (hello) {
@@ -188,8 +189,8 @@ class Agents::RemoteRunner final : public Runner {
       // An agent that died while it was idle says nothing about this job.
       if (accepted_) ++losses;
       if (losses == kLossesOfOneJob || tries == kLossesOfOneJob + pool_.count) {
-        listener.explain(fmt::format("lost {} agents, the last on {}, and is given up", tries, host));
-        return Outcome{-1, SIGKILL, started, since_1970() - started, host};
+        listener.explain(fmt::format("lost {} agents, the last on {}, and is left unfinished", tries, host));
+        return Outcome{-1, SIGKILL, started, since_1970() - started, host, true};
       }
       listener.notice(fmt::format("lost its agent on {}, and starts again", host));
       listener.restart();
@@ -218,7 +219,9 @@ class Agents::RemoteRunner final : public Runner {
       pool_.release(*std::exchange(agent_, nullptr), true);
       throw;
     }
+    const std::shared_future<void> stopped = agent_->stopped;
     pool_.release(*std::exchange(agent_, nullptr), !outcome);
+    if (!outcome) stopped.wait();  // The job may not start again beside its first copy.
     if (sending.valid()) sending.get();
     return outcome;
   }
@@ -240,6 +243,9 @@ class Agents::RemoteRunner final : public Runner {
           break;
         case protocol::kExplanation:
           listener.explain(message->body);
+          break;
+        case protocol::kRestart:
+          listener.restart();
           break;
         case protocol::Done::kType: {
           const auto done = message->as<protocol::Done>();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -11,48 +13,38 @@
 
 namespace millrace::batch {
 
-// Leave to start one try. Without --govern it is empty.
-using Pass = std::unique_ptr<govern::Permit>;
-
 // Holds each start back for --rate, --delay and --govern. Safe from any thread.
 class Gate {
  public:
-  // `policy` may be empty.
-  Gate(std::optional<govern::Rate> rate, sys::Duration delay, const std::string& policy) : rate_(rate) {
-    // A delay is a rate too: one in each period.
-    if (delay > (rate ? rate->interval() : sys::Duration::zero())) rate_ = {1, delay};
-    if (!policy.empty()) governor_.emplace(policy);
-  }
+  struct Return {
+    Gate* gate;  // Null for a permit that was not granted.
+    void operator()(govern::Permit* permit) const;
+  };
 
-  // Nothing if `cancel` is raised first. The pass may hold a refusal.
-  std::optional<Pass> admit(const Flag& cancel) {
-    Pass pass;
-    if (governor_) {
-      // Our own pause comes first: a permit that waited for it would idle in a shared slot, and be used late.
-      if (rate_ && !cancel.sleep(time_to_turn())) return std::nullopt;
-      pass = std::make_unique<govern::Permit>(governor_->acquire([&] { return cancel.raised(); }));
-    }
-    const bool refused = pass && !*pass;
-    if (!cancel.sleep(rate_ && !refused ? reserve() : sys::Duration::zero())) return std::nullopt;
-    return pass;
-  }
+  // Leave to start one try. Without --govern it is empty.
+  using Pass = std::unique_ptr<govern::Permit, Return>;
+
+  // `policy` may be empty. Throws if it names none.
+  Gate(std::optional<govern::Rate> rate, sys::Duration delay, const std::string& policy);
+
+  // Nothing if `cancel` is raised first. The pass holds a refusal only if that has outlasted our running jobs.
+  std::optional<Pass> admit(const Flag& cancel);
 
  private:
-  sys::Duration time_to_turn() {
-    const std::lock_guard lock(mutex_);
-    const govern::Instant time = sys::now().time_since_epoch();
-    return bucket_.next_permit(*rate_, 1, time) - time;
-  }
-
-  sys::Duration reserve() {
-    const std::lock_guard lock(mutex_);
-    return bucket_.reserve(*rate_, 1, sys::now().time_since_epoch());
-  }
+  Pass acquire(const Flag& cancel);
+  sys::Duration time_to_turn();
+  sys::Duration reserve();
 
   std::optional<govern::Rate> rate_;
   std::optional<govern::Governor> governor_;
   std::mutex mutex_;
   govern::Bucket bucket_;
+
+  std::mutex asking_;
+  std::uint64_t granted_ = 0;  // Guarded by `asking_`.
+  std::atomic<std::uint64_t> returned_ = 0;
 };
+
+using Pass = Gate::Pass;
 
 }  // namespace millrace::batch

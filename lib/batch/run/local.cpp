@@ -194,7 +194,7 @@ class Execution {
 
 // What dash makes of a program's death.
 sys::Termination as_dash_reports(sys::Termination ended, Listener& listener) {
-  if (ended.signal == 0 || ended.exit_code != 0) return ended;
+  if (ended.signal == 0 || ended.exit_code != 0 || ended.supervisor_died) return ended;
   const char* description = ::sigdescr_np(ended.signal);
   if (ended.signal != SIGINT && ended.signal != SIGPIPE && description != nullptr) {
     listener.write(Stream::err, fmt::format("{}\n", description));
@@ -205,8 +205,24 @@ sys::Termination as_dash_reports(sys::Termination ended, Listener& listener) {
 }  // namespace
 
 std::optional<Outcome> LocalRunner::run(const Task& task, const govern::Permit* permit, Listener& listener) {
-  const sys::Duration started = since_1970();
-  const sys::Time began = sys::now();
+  for (unsigned losses = 1;; ++losses) {
+    const sys::Duration started = since_1970();
+    const sys::Time began = sys::now();
+    const std::optional<sys::Termination> ended = run_once(task, permit, listener);
+    if (!ended) return std::nullopt;
+    if (!ended->supervisor_died) return Outcome{ended->exit_code, ended->signal, started, sys::now() - began};
+    if (losses == kLossesOfOneJob) {
+      listener.explain(fmt::format("lost {} supervisors, and is left unfinished", losses));
+      return Outcome{.exit_code = -1, .signal = SIGKILL, .started = started, .lost = true};
+    }
+    if (sys::await_readable(abort_fd_, 0s)) return std::nullopt;
+    listener.notice("lost its supervisor, and starts again");
+    listener.restart();
+  }
+}
+
+std::optional<sys::Termination> LocalRunner::run_once(const Task& task, const govern::Permit* permit,
+                                                      Listener& listener) {
   const auto execute = [&](sys::Command command) {
     if (permit != nullptr) permit->bind(slot_.supervisor(), command.environment);
     return Execution(slot_, task, listener, abort_fd_).run(std::move(command), backstops_);
@@ -222,7 +238,7 @@ std::optional<Outcome> LocalRunner::run(const Task& task, const govern::Permit* 
     if (!ended) return std::nullopt;
     if (ended->start_error != 0) listener.explain(ended->describe());
   }
-  return Outcome{ended->exit_code, ended->signal, started, sys::now() - began};
+  return ended;
 }
 
 }  // namespace millrace::batch

@@ -10,7 +10,7 @@
 // its job and leaves.
 namespace millrace::batch::protocol {
 
-inline constexpr launch::Protocol kProtocol{"ebatch", 1};
+inline constexpr launch::Protocol kProtocol{"ebatch", 2};
 inline constexpr const char* kAgentOption = "--agent";
 
 struct Setup {
@@ -28,10 +28,10 @@ struct Hello {
 };
 
 // The bodies of these are empty, or the bytes themselves.
-enum : std::uint8_t { kAlive = 4, kAccepted, kStdout, kStderr, kNotice, kExplanation };
+enum : std::uint8_t { kAlive = 4, kAccepted, kStdout, kStderr, kNotice, kExplanation, kRestart };
 
 struct Done {
-  static constexpr std::uint8_t kType = 10;
+  static constexpr std::uint8_t kType = 11;
   Outcome outcome;
   bool has_leftovers = false;
   void fields(auto& each) { each(outcome, has_leftovers); }

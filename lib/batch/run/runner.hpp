@@ -19,6 +19,9 @@ namespace millrace::batch {
 // Between SIGTERM and SIGKILL, when we end a job.
 inline constexpr std::chrono::seconds kGrace{2};
 
+// A job that has lost this many agents or supervisors may be what kills them.
+inline constexpr unsigned kLossesOfOneJob = 3;
+
 struct Task {
   static constexpr std::uint8_t kType = 1;
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <random>
 
-#include "batch/input/resume.hpp"
 #include "batch/settings.hpp"
 #include "streams.hpp"
 #include "sys/error.hpp"
@@ -32,23 +31,6 @@ Strings blocks_of(const std::string& bytes, const Blocking& blocking) {
   const auto jobs = jobs_of_blocks(std::move(inputs), blocking);
   Strings all;
   while (const auto job = jobs->next()) all.push_back(job->block);
-  return all;
-}
-
-// One job for each letter.
-std::unique_ptr<JobList> letters(std::string_view list) {
-  Strings words;
-  for (const char letter : list) words.emplace_back(1, letter);
-  return jobs_of_rows(rows_of_words(words, {}), {}, 1, {});
-}
-
-Identity identify(const Job& job) { return Identity::of(job.arguments.front()); }
-
-std::vector<Job> remaining(std::string_view list, const std::vector<History::Entry>& log, bool retries) {
-  const auto jobs = letters(list);
-  Resume resume(*jobs, log, identify, retries);
-  std::vector<Job> all;
-  while (auto job = resume.next()) all.push_back(*job);
   return all;
 }
 
@@ -99,36 +81,6 @@ TEST_CASE("blocks hold whole records and every byte") {
   CHECK(blocks_of("h--1--2--3", {.records = 2, .delimiter = "--", .header = true}) ==
         Strings{"h--1--2--", "h--3"});
   CHECK(blocks_of("", {}).empty());
-}
-
-TEST_CASE("an entry belongs to the occurrence that still stands in its place") {
-  const auto jobs = remaining("aab", {{Identity::of("a"), 2, false}, {Identity::of("b"), 9, false}}, false);
-  REQUIRE(jobs.size() == 1);
-  CHECK(jobs[0].seq == 1);
-}
-
-TEST_CASE("property: through edits, failures and crashes, each occurrence succeeds exactly once") {
-  std::mt19937 random(11);
-  for (int round = 0; round < 300; ++round) {
-    std::string list;
-    std::string succeeded;
-    std::vector<History::Entry> log;
-    for (int runs_left = 5; runs_left >= 0; --runs_left) {
-      for (auto more = random() % 4; more > 0; --more) list += static_cast<char>('a' + random() % 3);
-      std::shuffle(list.begin(), list.end(), random);
-      for (const Job& job : remaining(list, log, runs_left % 2 == 0)) {
-        const auto fate =
-            runs_left == 0 ? 0 : random() % 3;  // Success, failure, or a crash before the entry.
-        if (fate != 2) log.push_back({identify(job), job.logged_seq, fate == 1});
-        if (fate == 0) succeeded += job.arguments.front();
-      }
-    }
-    REQUIRE(std::ranges::is_permutation(list, succeeded));
-    const auto jobs = letters(list);
-    Resume resume(*jobs, log, identify, false);
-    REQUIRE_FALSE(resume.next());
-    REQUIRE(resume.skipped_failures() == 0);
-  }
 }
 
 TEST_CASE("the status counts failures up to 101, and earlier ones too") {

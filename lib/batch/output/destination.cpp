@@ -1,0 +1,50 @@
+#include "batch/output/destination.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "batch/output/run_files.hpp"
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+
+namespace millrace::batch {
+
+Destination::Destination(const std::string& path)
+    : name_(path.empty() ? "standard output" : path),
+      opened_(path.empty() ? sys::UniqueFd() : sys::open_file(path, O_WRONLY | O_CREAT | O_APPEND)),
+      fd_(opened_ ? opened_.get() : STDOUT_FILENO) {
+  struct stat status{};
+  struct stat errors{};
+  if (::fstat(fd_, &status) != 0) return;  // The first write will tell.
+  is_terminal_ = S_ISCHR(status.st_mode) && ::isatty(fd_) == 1;
+  is_pipe_ = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+  is_stderr_ =
+      ::fstat(STDERR_FILENO, &errors) == 0 && errors.st_dev == status.st_dev && errors.st_ino == status.st_ino;
+  if (!S_ISREG(status.st_mode)) return;
+  appends_ = (::fcntl(fd_, F_GETFL) & O_APPEND) != 0;
+  is_file_ = status.st_nlink > 0 && (appends_ || ::lseek(fd_, 0, SEEK_CUR) >= status.st_size);
+  if (opened_) lock_for_run(fd_, "the output file " + path);
+}
+
+std::string Destination::absolute_path() const {
+  return std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", fd_));
+}
+
+void Destination::seek_to_end() const {
+  if (::lseek(fd_, 0, SEEK_END) < 0) sys::fail_errno("seek in {}", name_);
+}
+
+void Destination::clear() const {
+  if (opened_ && is_file_ && size() > 0) sys::truncate_file(fd_, 0, name_);
+}
+
+void Destination::write(std::string_view bytes) const { sys::write_all(fd_, bytes, name_); }
+
+void Destination::close() {
+  if (opened_) opened_.close(name_);
+}
+
+}  // namespace millrace::batch

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "sys/fd.hpp"
+
+namespace millrace::batch {
+
+// Where the jobs' stdout goes: to our own, or to the file of --output.
+class Destination {
+ public:
+  // An empty `path` is standard output. Any other is created and locked, and not changed yet.
+  explicit Destination(const std::string& path);
+
+  const std::string& name() const { return name_; }
+  int fd() const { return fd_; }
+  bool is_terminal() const { return is_terminal_; }
+  bool is_pipe() const { return is_pipe_; }
+  bool is_stderr() const { return is_stderr_; }
+
+  // A regular file that has a name, and that we write at its end.
+  bool is_file() const { return is_file_; }
+
+  // As after >> and for --output, and unlike after >.
+  bool appends() const { return appends_; }
+
+  // These three are for a file.
+  std::uint64_t size() const { return sys::file_size(fd_, name_); }
+  std::string absolute_path() const;
+  void seek_to_end() const;
+
+  // Does nothing to standard output, which is the shell's to empty.
+  void clear() const;
+
+  void write(std::string_view bytes) const;
+  void close();
+
+ private:
+  std::string name_;
+  sys::UniqueFd opened_;
+  int fd_;
+  bool is_terminal_ = false;
+  bool is_pipe_ = false;
+  bool is_stderr_ = false;
+  bool is_file_ = false;
+  bool appends_ = false;
+};
+
+}  // namespace millrace::batch

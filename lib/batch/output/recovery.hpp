@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "batch/output/job_log.hpp"
+#include "batch/output/journal.hpp"
+
+// The journal's records, and how they bring an output file and the job log to agree after a crash.
+//
+// Every piece of output is in the journal before it is written to the file, and stays there until its job is
+// in the log. So whatever is left in the journal tells which bytes of the file belong to no logged job.
+namespace millrace::batch {
+
+// A finished job that waits for its turn under -k. The payload is its stdout and then its stderr.
+struct Held {
+  std::string log_line;
+  std::uint64_t stdout_size = 0;
+
+  void fields(auto& each) { each(log_line, stdout_size); }
+};
+
+// One write to the output file. The payload is its bytes.
+struct Piece {
+  std::uint64_t attempt = 0;  // Numbers the tries of one run.
+  std::string file;           // Relative to the log's directory, so that the two can be moved together.
+  std::uint64_t offset = 0;   // The file's size just before. Another writer may still get in first.
+
+  void fields(auto& each) { each(attempt, file, offset); }
+};
+
+// A try has ended, and is done once pieces of this size in all are in the file.
+struct Ending {
+  std::uint64_t attempt = 0;
+  std::uint64_t size = 0;
+  std::string log_line;
+
+  void fields(auto& each) { each(attempt, size, log_line); }
+};
+
+struct Extent {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+
+  bool operator==(const Extent&) const = default;
+};
+
+// Where a piece, or the start of one whose write was cut short, lies in a file. `window` is the file's content
+// from `offset` on, and `is_end` says that no more follows.
+std::optional<Extent> locate(std::string_view piece, std::string_view window, std::uint64_t offset,
+                             bool is_end);
+
+// Logs the jobs whose whole output is in the file, and takes out of it what other tries wrote. What other
+// programs wrote stays. Afterwards the journal has only the held jobs that are not in the log.
+//
+// It may be killed at any moment and called again. `log` may be null.
+void recover(Journal& journal, JobLog* log, const std::string& log_directory);
+
+}  // namespace millrace::batch

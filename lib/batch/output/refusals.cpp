@@ -1,0 +1,82 @@
+#include "batch/output/refusals.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "sys/error.hpp"
+
+namespace millrace::batch {
+namespace {
+
+namespace fs = std::filesystem;
+
+// `input` is "-" for standard input.
+bool is_same_file(const std::string& path, const std::string& input) {
+  struct stat first{};
+  struct stat second{};
+  return path != "-" && ::stat(path.c_str(), &first) == 0 && S_ISREG(first.st_mode) &&
+         (input == "-" ? ::fstat(STDIN_FILENO, &second) : ::stat(input.c_str(), &second)) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+// The directory of --results, or the last one before a placeholder, is empty or gone.
+bool has_no_results(const std::string& results) {
+  const std::size_t placeholder = results.find('{');
+  const fs::path directory =
+      placeholder == std::string::npos ? fs::path(results) : fs::path(results.substr(0, placeholder)).parent_path();
+  return !directory.empty() && (!fs::exists(directory) || fs::is_empty(directory));
+}
+
+}  // namespace
+
+void refuse_shared_files(const Settings& settings) {
+  for (const InputSource& source : settings.input.sources) {
+    if (is_same_file(settings.log, source.path))
+      sys::fail("{} is the input, and cannot be the job log too", settings.log);
+    if (is_same_file(settings.output, source.path))
+      sys::fail("{} is the input, and cannot be the output too", settings.output);
+  }
+  if (settings.output.empty() || settings.log.empty() || settings.log == "-") return;
+  const auto resolve = [](const std::string& path) { return fs::weakly_canonical(fs::absolute(path)); };
+  if (is_same_file(settings.output, settings.log) ||
+      (!fs::exists(settings.log) && resolve(settings.output) == resolve(settings.log))) {
+    sys::fail("{} is the job log, and cannot be the output too", settings.output);
+  }
+}
+
+void refuse_if_output_is_lost(const Settings& settings, const Destination& destination, const History& history) {
+  constexpr std::string_view kRestOnly = "add --rest-only to get only the remaining jobs' output";
+  if (!settings.results.empty() && history.logged_jobs > 0 && has_no_results(settings.results)) {
+    sys::fail("{} lacks the results of the jobs in {}: put them back, remove the log to run the jobs again, or {}",
+              settings.results, settings.log, kRestOnly);
+  }
+  // Tags and JSON only add to what the jobs wrote.
+  const std::uint64_t printed = settings.json               ? std::max(history.printed, history.logged_jobs)
+                                : settings.results.empty() ? history.printed
+                                                           : 0;
+  // Output that is mixed with messages, as in cron's mail or a rotated log file, is a report and not a result.
+  const bool is_report = destination.is_stderr() && (destination.is_pipe() || destination.appends());
+  if (printed == 0 || is_report) return;
+  if (destination.is_pipe()) {
+    sys::fail(
+        "the jobs in {} have printed output, which this pipe would not get: {}, or remove the log to run them "
+        "again, and keep their output with --output FILE",
+        settings.log, kRestOnly);
+  }
+  if (!destination.is_file() || destination.size() >= printed) return;
+  if (destination.appends()) {
+    sys::fail(
+        "{} is shorter than what the jobs in {} have printed, as if it had been removed or rotated: put their "
+        "output back, remove the log to run them again, or {}",
+        destination.absolute_path(), settings.log, kRestOnly);
+  }
+  sys::fail(
+      "the jobs in {} have printed output, but standard output lacks it, as if > had just erased it: remove the "
+      "log to run them again, and keep their output with >>, --output or --results, or {}",
+      settings.log, kRestOnly);
+}
+
+}  // namespace millrace::batch

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "batch/output/destination.hpp"
+#include "batch/output/job_log.hpp"
+#include "batch/settings.hpp"
+
+// The runs that would lose output or input. Each function throws, with a way on.
+namespace millrace::batch {
+
+// One file cannot be two of the list, the log and the output.
+void refuse_shared_files(const Settings& settings);
+
+// A resumed run must not pass off the output of the remaining jobs as that of the whole list.
+void refuse_if_output_is_lost(const Settings& settings, const Destination& destination, const History& history);
+
+}  // namespace millrace::batch
