@@ -181,8 +181,8 @@ start_job() {
 
 @test "resume follows jobs through edits, also when their commands hold their numbers" {
   ebatch --joblog log echo {#} {%} {.} ::: a.1 b.1 a.1
-  same "$(ebatch -j1 --resume --joblog log echo {#} {%} {.} ::: b.1 a.2 a.1 a.1 a.1)" '2 1 a\n5 1 a'
-  same "$(ebatch --resume --joblog log echo other {.} ::: b.1)" 'other b'
+  same "$(ebatch -j1 --resume --rest-only --joblog log echo {#} {%} {.} ::: b.1 a.2 a.1 a.1 a.1)" '2 1 a\n5 1 a'
+  same "$(ebatch --resume --rest-only --joblog log echo other {.} ::: b.1)" 'other b'
 }
 
 @test "a job's last entry counts, and the run fails while that is a failure" {

@@ -39,19 +39,34 @@ setup() {
   same "$(govern stat db --json | jq .passed)" 3
 }
 
-@test "refused jobs fail with 75, and --resume-failed runs them later" {
-  govern off api
-  run -2 ebatch --govern api --joblog log echo ::: a b
-  contains "$output" 'job 1 was refused'
-  same "$(logged log 7)" '75\n75'
-  govern on api
-  same "$(ebatch -k --govern api --joblog log --resume-failed echo ::: a b)" 'a\nb'
+@test "a name without a policy is an error" {
+  govern policy crawl --rate 100/s
+  run -255 ebatch --govern crwal touch ::: ran
+  contains "$output" crwal 'no policy'
+  [ ! -e ran ]
+  ebatch --govern crawl/images ::: true
 }
 
-@test "failing jobs open the breaker" {
+@test "a switch stops the run, and --resume runs the jobs later" {
+  govern off api
+  run -255 ebatch --govern api --joblog log echo ::: a b
+  contains "$output" 'is switched off' --resume
+  [ -z "$(logged log 7)" ]
+  govern on api
+  same "$(ebatch -k --govern api --joblog log --resume echo ::: a b)" 'a\nb'
+}
+
+@test "failing jobs open the breaker, which leaves the others unfailed" {
   govern policy api --breaker 2 --cool 1h
-  run -5 ebatch -j1 --govern api 'echo {} >>ran; false' ::: 1 2 3 4 5
-  same "$(<ran)" '1\n2'
+  run -255 ebatch -j1 --govern api --joblog log 'echo {} >>ran; false' ::: 1 2 3 4 5
+  same "$(<ran) $(logged log 1)" '1\n2 1\n2'
+}
+
+@test "a job that probes the breaker lets the rest of the list through" {
+  govern policy api --breaker 1 --cool 1ms
+  run -1 ebatch --govern api ::: false
+  run -0 ebatch -j4 -k --govern api 'sleep 0.1; echo' ::: 1 2 3 4
+  same "$output" "$(seq 4)"
 }
 
 @test "a stored timeout and tries are stronger than the options" {

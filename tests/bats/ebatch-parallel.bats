@@ -103,7 +103,7 @@ agree() {
   diff -a <(cut -f1,2,5- ours | sort) <(cut -f1,2,5- theirs | sort)
   grep -aP '^1\t:\t\d{10}\.\d{3}\t +\d+\.\d{3}\t' ours
   same "$(parallel --will-cite -0 --resume --joblog ours ::: "${jobs[@]}" 'echo new')" new
-  same "$(ebatch --resume --joblog theirs ::: "${jobs[@]}" 'echo new')" new
+  same "$(ebatch --resume --rest-only --joblog theirs ::: "${jobs[@]}" 'echo new')" new
 }
 
 @test "an option of theirs that we lack is a usage error" {

@@ -25,5 +25,5 @@ holds() { paste "$1" "$2" | awk "{ cpu = \$1; memory = \$2; cpu10 = \$3; memory1
   cmp "out-$jobs" <(seq "$jobs")
   cmp <(logged "log-$jobs" 1) <(seq "$jobs")
 
-  same "$({ seq "$jobs" -1 1 && echo new; } | ebatch --resume --joblog "log-$jobs" basename)" new
+  same "$({ seq "$jobs" -1 1 && echo new; } | ebatch --resume --rest-only --joblog "log-$jobs" basename)" new
 }

@@ -1,8 +1,5 @@
 #include <doctest/doctest.h>
 
-#include <algorithm>
-#include <random>
-
 #include "batch/settings.hpp"
 #include "streams.hpp"
 #include "sys/error.hpp"

@@ -1,0 +1,204 @@
+#!/usr/bin/env bats
+# Each job's output exactly once, through kills and failed writes, and the resumes that are refused.
+# shellcheck disable=SC2016,SC1083
+load helpers/common
+load helpers/ebatch
+
+# The two ways to name a file that gets the guarantee.
+DESTINATIONS=('--output out' '>>out')
+
+# interrupt SIGNAL LINE CONDITION: runs the line until the condition holds.
+interrupt() {
+  bash -c "exec $2" 3>&- &
+  await "$3"
+  kill -s "$1" $!
+  wait $! || true
+}
+
+@test "a file holds each job's output once and in order, through kills in the middle of a write" {
+  for to in "${DESTINATIONS[@]}"; do
+    rm -f log out
+    touch out
+    line="ebatch -k -j2 --resume --joblog log $to 'yes {} | head -c 1000000' ::: {1..12}"
+    for _ in {1..5}; do
+      size=$(stat -c %s out)
+      bash -c "exec $line" 3>&- &
+      while kill -0 $! && (($(stat -c %s out) <= size)); do :; done 2>/dev/null
+      kill -9 $! 2>/dev/null || true
+      wait $! || true
+    done
+    bash -c "$line"
+    cmp out <(for n in {1..12}; do yes "$n" | head -c 1000000; done)
+    same "$(logged log 1)" "$(seq 12)"
+    [ ! -e .log.journal ]
+  done
+}
+
+@test "a write that fails halfway is taken back" {
+  seq 20000 >out
+  line="ebatch -k --resume --joblog log 'seq {}0000 {}0999' ::: 1 2 3 >>out"
+  run -255 prlimit --fsize=$(($(stat -c %s out) + 9000)) bash -c "$line"
+  contains "$output" 'File too large'
+  cmp out <(seq 20000 && seq 10000 10999)
+  bash -c "$line"
+  cmp out <(seq 20000 && seq 10000 10999 && seq 20000 20999 && seq 30000 30999)
+}
+
+@test "what a killed job printed as it came is taken out from among others' lines" {
+  for to in "${DESTINATIONS[@]}"; do
+    rm -f log out go
+    line="ebatch -j2 --line-buffer --resume --joblog log $to ::: 'echo slow; $(after go)' \
+      'until grep -q slow out; do sleep 0.02; done; echo quick'"
+    interrupt KILL "$line" 'grep -qs quick log'
+    echo between >>out
+    touch go
+    bash -c "$line"
+    same "$(<out)" 'quick\nbetween\nslow'
+  done
+}
+
+@test "only the last try's output stays in the file, also if it was printed as it came" {
+  ebatch -u --retries 2 --output out ::: 'if mkdir tried 2>/dev/null; then echo first; exit 1; fi; echo second'
+  same "$(<out)" second
+}
+
+@test "under -k, the jobs that finished behind a slow one survive a signal, and keep their place" {
+  for signal in KILL TERM; do
+    for grouping in '' -n2; do
+      rm -f log out ran go started
+      job="for n in {}; do [ \$n != 1 ] || $(after go); [ \$n != 7 ] || { touch started; $(after go); }; echo \$n | tee -a ran; done"
+      line="ebatch -k -j2 $grouping --resume --joblog log ${job@Q} ::: {1..8} >>out"
+      interrupt $signal "$line" '[ -e started ]'
+      same "$(stat -c %a .log.journal)" 600
+      [ ! -s out ]
+      touch go
+      bash -c "$line"
+      same "$(<out)" "$(seq 8)"
+      same "$(sort ran)" "$(seq 8)"
+    done
+  done
+}
+
+@test "a failed job that waited for its turn is reported by --resume, and run again by --resume-failed" {
+  jobs="::: '$(after go)' 'echo try; echo >>tries; test -e go' 'touch started; $(after go)'"
+  interrupt KILL "ebatch -k -j2 --joblog log $jobs" '[ -e started ]'
+  touch go
+  await 'flock -n .log.journal true'
+  cp log other
+  cp .log.journal .other.journal
+  run -0 bash -c "ebatch --dry-run --resume --joblog log $jobs"
+  [[ $output != *tries* ]]
+  run -1 bash -c "ebatch -k --resume --joblog log $jobs"
+  contains "$output" try 'still shows 1 failed job'
+  same "$(wc -l <tries)" 1
+  run -0 bash -c "ebatch -k --resume-failed --joblog other $jobs"
+  same "$output $(wc -l <tries)" 'try 2'
+}
+
+@test "--output starts anew unless the run goes on with a log" {
+  for options in '' '--joblog log' '--resume --joblog new'; do
+    # shellcheck disable=SC2086
+    run -0 --separate-stderr ebatch -k $options --output out 'echo {}; echo note >&2' ::: a b
+    same "$output|${stderr-}|$(<out)" '|note\nnote|a\nb'
+  done
+  echo between >>out
+  ebatch --resume --joblog new --output out 'echo {}; echo note >&2' ::: a b c
+  same "$(<out)" 'a\nb\nbetween\nc'
+  ebatch --dry-run --output out echo ::: a
+  run -255 ebatch --output out echo :::: out
+  run -255 ebatch --output same --joblog ./same echo ::: a
+  run -255 ebatch --output out echo :::: absent
+  same "$(<out)" 'a\nb\nbetween\nc'
+}
+
+@test "resuming is refused where the earlier output is missing, unless only the rest is wanted" {
+  for to in '| cat >out' '>out' '>>out' '--output out' '--results out'; do
+    rm -rf log out ran
+    line() { bash -o pipefail -c "seq $1 | ebatch -k --resume --joblog log ${2-} -a - ${to/#|*/} 'echo {} | tee -a ran' ${to/#[^|]*/}"; }
+    line 2
+    rm -r out
+    run -255 line 3
+    contains "$output" --rest-only
+    same "$(sort ran)" '1\n2'
+    line 3 --rest-only
+    same "$(find out -type f \( -name out -o -name stdout \) -exec cat {} +)" 3
+  done
+}
+
+@test "a report that is mixed with stderr, as under cron, resumes" {
+  ebatch --joblog log echo ::: a
+  same "$(ebatch --resume --joblog log echo ::: a b 2>&1)" b
+  ebatch --resume --joblog log echo ::: a b c >>rotated 2>&1
+  same "$(<rotated)" c
+}
+
+@test "under -X and -n, a longer list repeats no argument and no job's number" {
+  for grouping in -X -n2; do
+    rm -f log part-*
+    for last in 5 8; do seq $last | ebatch -j2 $grouping --resume --joblog log 'printf "%s\n" {} >part-{#}'; done
+    same "$(sort part-*)" "$(seq 8)"
+  done
+}
+
+@test "arguments that are taken by their place stay together" {
+  ebatch -n2 --joblog log echo {2} {1} ::: a b
+  same "$(ebatch -n2 --resume --rest-only --joblog log echo {2} {1} ::: a b a c)" 'c a'
+  same "$(ebatch -n2 --resume --rest-only --joblog log echo {2} {1} ::: d b)" 'b d'
+}
+
+@test "groups in a log of GNU parallel resume, and it resumes ours" {
+  parallel --will-cite -n2 --joblog theirs echo ::: a b c d
+  same "$(ebatch -n2 --resume --rest-only --joblog theirs echo ::: a b c d e)" e
+  run -1 ebatch -n2 --joblog ours 'test -e fixed && echo' ::: a b
+  touch fixed
+  same "$(parallel --will-cite --retry-failed --joblog ours)" 'a b'
+  same "$(parallel --will-cite -n2 --resume --joblog ours 'test -e fixed && echo' ::: a b c)" c
+}
+
+@test "a new log is private, unless its directory is a group's" {
+  umask 002
+  mkdir -m 2775 team
+  ebatch --joblog log ::: true
+  ebatch --joblog team/log ::: true
+  same "$(stat -c %a log team/log)" '600\n660'
+}
+
+@test "a job whose supervisor is killed runs again, here and on an agent" {
+  for launcher in '' '--launcher env'; do
+    rm -rf tried
+    # shellcheck disable=SC2086
+    run -0 --separate-stderr ebatch -j1 $launcher --joblog log ::: \
+      'echo once; if mkdir tried 2>/dev/null; then kill -9 $PPID; sleep 1000; fi'
+    same "$output $(logged log 7,8)" 'once 0\t0'
+    contains "${stderr-}" 'job 1 lost its supervisor'
+  done
+}
+
+@test "a job that loses its supervisor every time is left for --resume" {
+  line=(ebatch -k -j1 --resume --joblog log --output out ::: '[ -e fixed ] || { kill -9 $PPID; sleep 1000; }; echo a' 'echo b')
+  run -1 "${line[@]}"
+  contains "$output" 'lost 3 supervisors'
+  touch fixed
+  "${line[@]}"
+  same "$(<out)" 'a\nb'
+}
+
+@test "a run waits for the lock that a killed run's supervisors hold until its jobs are gone" {
+  run -0 ebatch --joblog log ::: 'readlink /proc/$PPID/fd/*' 'readlink /proc/$$/fd/* || true'
+  same "$(grep -c '\.log\.journal$' <<<"$output")" 1
+  flock .log.journal sh -c "touch locked; $(after go); touch gone" 3>&- &
+  await '[ -e locked ]'
+  ebatch --resume --rest-only --joblog log ::: 'test -e gone' 3>&- &
+  await "readlink /proc/$!/fd/* | grep -q journal"
+  touch go
+  wait $!
+}
+
+@test "the first format of the journal, and of entries that list their rows, resumes" {
+  cp "$ROOT/tests/fixtures/ebatch/joblog-rows-1" log
+  cp "$ROOT/tests/fixtures/ebatch/journal-1" .log.journal
+  echo 'old a b' >out
+  echo 'echo "$@"' >job
+  ebatch -k -n2 --resume --joblog log --output out 'sh ./job {}' ::: a b c d e f
+  same "$(<out)" 'old a b\nc d\nold e f'
+}
