@@ -120,6 +120,7 @@ interrupt() {
     run -255 line 3
     contains "$output" --rest-only
     same "$(sort ran)" '1\n2'
+    [ ! -e .log.journal ]
     line 3 --rest-only
     same "$(find out -type f \( -name out -o -name stdout \) -exec cat {} +)" 3
   done

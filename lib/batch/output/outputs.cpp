@@ -85,7 +85,12 @@ Outputs::Outputs(const Settings& settings, const Flag& stop)
       history_ = History::read(settings.log);
     }
     read_history();
-    if (resumes && !settings.rest_only) refuse_if_output_is_lost(settings, destination_, history_);
+    try {
+      if (resumes && !settings.rest_only) refuse_if_output_is_lost(settings, destination_, history_);
+    } catch (const sys::Error&) {
+      close(false);
+      throw;
+    }
   }
 
   // Lines that were printed as they came are never taken out of a file that > has opened, which may be the only
@@ -124,8 +129,9 @@ void Outputs::mend() {
   try {
     recover(journal_, journal_path_.empty() ? nullptr : &*log_, log_directory_);
   } catch (const sys::SystemError& error) {
-    sys::fail("cannot take the output of unfinished jobs back, as {} tells: {}",
-              journal_path_.empty() ? "our journal" : journal_path_, error.what());
+    if (journal_path_.empty()) throw;
+    sys::fail("cannot take back what unfinished jobs wrote: {}. Mend that, or remove {} to go on with it in the file",
+              error.what(), journal_path_);
   }
   if (destination_.is_file()) destination_.seek_to_end();
 }
