@@ -91,8 +91,9 @@ class Batch {
     report();
     if (!refusal_.empty()) {
       sys::fail("stopped before the end of the list, since {}: {}", refusal_,
-                settings_.invocation.can_resume ? "--resume runs the remaining jobs once that has changed"
-                                                : "with --joblog and --resume, a later run goes on from here");
+                settings_.invocation.can_resume
+                    ? "--resume runs the remaining jobs once that has changed"
+                    : "with --joblog and --resume, a later run goes on from here");
     }
     return tally_.exit_status(plan_.skipped_failures());
   }
@@ -121,9 +122,7 @@ class Batch {
   }
 
   // This takes back a write that failed halfway, before anyone appends to it.
-  void close_after_failure() try {
-    plan_.outputs().close(false);
-  } catch (const std::exception&) {
+  void close_after_failure() try { plan_.outputs().close(false); } catch (const std::exception&) {
     // The first error is the one to report, and the run that resumes tries again.
   }
 
@@ -199,9 +198,9 @@ class Batch {
     printer_.deliver(turn.number, delivery);
   }
 
-  // The job is neither printed nor logged, so that a resumed run has its output just once. Where that run adds
-  // to our output, the jobs after it wait for it under -k. A halt is the end that the user asked for, and prints
-  // them.
+  // The job is neither printed nor logged, so that a resumed run has its output just once. Where that run
+  // adds to our output, the jobs after it wait for it under -k. A halt is the end that the user asked for,
+  // and prints them.
   void leave_unfinished(std::uint64_t turn) {
     ++unfinished_;
     printer_.retract(turn);
@@ -278,8 +277,8 @@ class Batch {
     }
     failures_.report(settings_.invocation, tally_.done());
     if (const std::uint64_t waiting = printer_.waiting()) {
-      cli::say(fmt::format("the output of {} finished {} waits for an earlier one, and --resume prints it", waiting,
-                           waiting == 1 ? "job" : "jobs"));
+      cli::say(fmt::format("the output of {} finished {} waits for an earlier one, and --resume prints it",
+                           waiting, waiting == 1 ? "job" : "jobs"));
     }
     if (const std::uint64_t skipped = plan_.skipped_failures()) {
       cli::say(fmt::format("{} still shows {} failed {}, which --resume-failed would try again",

@@ -5,7 +5,8 @@ namespace {
 
 // Under -N, or with {1} and {2}, the rows of a job belong together, and make another job if they are moved.
 bool are_rows_independent(const Settings& settings, const Template& command, Arguments column_names) {
-  if (!settings.grouping.joins_rows() || (settings.command.repeats_words && !settings.grouping.fill)) return false;
+  if (!settings.grouping.joins_rows() || (settings.command.repeats_words && !settings.grouping.fill))
+    return false;
   const Pattern pattern = Pattern::parse(command.text(), column_names);
   for (std::size_t n = 0; n < pattern.placeholders.size(); ++n) {
     if (pattern.placeholders[n].position != 0 && !pattern.literals[n].ends_with('$')) return false;
@@ -50,19 +51,23 @@ void Plan::open_blocks(const Settings& settings, const Flag& stop) {
 // Groups the rows, and leaves out what the log shows as done.
 void Plan::select_jobs(const Settings& settings, unsigned slots) {
   const Resume::Group group = [this, grouping = settings.grouping, slots](std::unique_ptr<JobList> rows) {
-    return grouped(std::move(rows), grouping, slots,
-                   [this](const std::vector<std::string>& values) { return command_->expand(values, 1, 1).size(); });
+    return grouped(std::move(rows), grouping, slots, [this](const std::vector<std::string>& values) {
+      return command_->expand(values, 1, 1).size();
+    });
   };
   const bool resumes = settings.resuming != Settings::Resuming::no;
   if (!resumes || !resumes_by_row_) all_jobs_ = group(std::move(all_jobs_));
   if (!resumes) return;
-  const auto identify = [this](const Job& job) { return Identity::of(batch::logged_command(*command_, job, 1)); };
+  const auto identify = [this](const Job& job) {
+    return Identity::of(batch::logged_command(*command_, job, 1));
+  };
   resume_.emplace(std::move(all_jobs_), outputs_->take_history(), identify,
                   settings.resuming == Settings::Resuming::failed_too, resumes_by_row_ ? group : nullptr);
 }
 
 std::string Plan::logged_command(const Job& job, unsigned slot) const {
-  return resumes_by_row_ ? logged_command_with_rows(*command_, job, slot) : batch::logged_command(*command_, job, slot);
+  return resumes_by_row_ ? logged_command_with_rows(*command_, job, slot)
+                         : batch::logged_command(*command_, job, slot);
 }
 
 }  // namespace millrace::batch

@@ -64,7 +64,8 @@ std::string Spool::read_at(std::uint64_t offset, std::size_t size) const {
   if (offset >= size_) return {};
   if (!file_) return memory_.substr(offset, size);
   std::string bytes(std::min(size, size_ - offset), '\0');
-  if (sys::read_at(file_.get(), bytes, offset, path_.empty() ? "a temporary file" : path_.c_str()) != bytes.size())
+  if (sys::read_at(file_.get(), bytes, offset, path_.empty() ? "a temporary file" : path_.c_str()) !=
+      bytes.size())
     sys::fail("{} was cut short", name());
   return bytes;
 }

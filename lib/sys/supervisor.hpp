@@ -55,8 +55,8 @@ class Supervisor {
   void hold(int fd);
   void end_when_readable(int fd, Duration grace);
 
-  // Like hold(), for every command of every supervisor that starts from now on, and at no cost for each. Call it
-  // while no other thread has a supervisor.
+  // Like hold(), for every command of every supervisor that starts from now on, and at no cost for each. Call
+  // it while no other thread has a supervisor.
   static void hold_in_all(int fd);
 
   // The previous command must have ended. A program that cannot be run ends with a `start_error`.

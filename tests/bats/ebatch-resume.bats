@@ -185,7 +185,7 @@ interrupt() {
 }
 
 @test "a run waits for the lock that a killed run's supervisors hold until its jobs are gone" {
-  run -0 ebatch --joblog log ::: 'readlink /proc/$PPID/fd/*' 'readlink /proc/$$/fd/* || true'
+  run -0 ebatch --joblog log ::: 'readlink /proc/$PPID/fd/* || true' 'readlink /proc/$$/fd/* || true'
   same "$(grep -c '\.log\.journal$' <<<"$output")" 1
   flock .log.journal sh -c "touch locked; $(after go); touch gone" 3>&- &
   await '[ -e locked ]'

@@ -115,7 +115,7 @@ waiters() {
   same "$(counter pool passed)" 20
   awk '(inside += $1) > 2 { exit 1 }' log
   govern off pool
-  run -2 ebatch --govern pool/batch touch ::: one two
+  run -255 ebatch --govern pool/batch touch ::: one two
   [ ! -e one ]
 }
 

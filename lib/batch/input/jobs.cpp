@@ -41,7 +41,8 @@ class GroupedJobs final : public JobList {
     const std::size_t count = gather();
     if (count == 0) return std::nullopt;
     ++seq_;
-    Job job{.seq = seq_, .logged_seq = seq_, .defect = waiting_.front().defect, .held = waiting_.front().held};
+    Job job{
+        .seq = seq_, .logged_seq = seq_, .defect = waiting_.front().defect, .held = waiting_.front().held};
     for (std::size_t n = 0; n < count; ++n, waiting_.pop_front()) {
       Job& row = waiting_.front();
       if (grouping_.joins_rows()) job.members.push_back({row.logged_seq, row.arguments.size()});
@@ -74,7 +75,8 @@ class GroupedJobs final : public JobList {
     std::size_t count = 0;
     for (std::size_t size = kRoomForNumbers; count < most_; ++count) {
       if (count == waiting_.size() && !read_another()) return share_the_last(count);
-      if (!waiting_[count].defect.empty() || waiting_[count].held != 0) return std::max<std::size_t>(count, 1);
+      if (!waiting_[count].defect.empty() || waiting_[count].held != 0)
+        return std::max<std::size_t>(count, 1);
       if (most_ > 1) size += cost(waiting_[count], count == 0);
       if (count > 0 && size > kLongestCommand) break;
     }

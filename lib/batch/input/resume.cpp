@@ -13,8 +13,8 @@ class Resume::Remaining final : public JobList {
   Resume& resume_;
 };
 
-Resume::Resume(std::unique_ptr<JobList> list, History history, const Identify& identify, bool retries_failures,
-               const Group& group)
+Resume::Resume(std::unique_ptr<JobList> list, History history, const Identify& identify,
+               bool retries_failures, const Group& group)
     : history_(std::move(history)), retries_failures_(retries_failures), passed_(history_.lines.size()) {
   if (!group) {
     history_.jobs.insert(history_.jobs.end(), history_.rows.begin(), history_.rows.end());
@@ -22,8 +22,8 @@ Resume::Resume(std::unique_ptr<JobList> list, History history, const Identify& i
     matched_ = match_with_log(std::move(list), std::move(history_.jobs), identify);
     return;
   }
-  // An entry that does not name its rows, as GNU parallel and version 0.1 write them, stands for the rows of the
-  // group that gives the same command.
+  // An entry that does not name its rows, as GNU parallel and version 0.1 write them, stands for the rows of
+  // the group that gives the same command.
   if (history_.lines_with_rows < history_.lines.size())
     list = ungrouped(match_with_log(group(std::move(list)), std::move(history_.jobs), identify));
   matched_ = match_with_log(std::move(list), std::move(history_.rows), identify);

@@ -19,8 +19,8 @@ class Resume final : public JobList {
   // Makes jobs of several rows from jobs of one.
   using Group = std::function<std::unique_ptr<JobList>(std::unique_ptr<JobList>)>;
 
-  // With `group`, the jobs of `list` are single rows. Each is done or not by itself, and those that remain are
-  // grouped anew, under the lowest numbers that no finished job has had.
+  // With `group`, the jobs of `list` are single rows. Each is done or not by itself, and those that remain
+  // are grouped anew, under the lowest numbers that no finished job has had.
   Resume(std::unique_ptr<JobList> list, History history, const Identify& identify, bool retries_failures,
          const Group& group = {});
 
@@ -38,7 +38,7 @@ class Resume final : public JobList {
   bool retries_failures_;
   std::unique_ptr<JobList> matched_;
   std::unique_ptr<JobList> regrouped_;
-  std::vector<bool> passed_;           // By line of the history.
+  std::vector<bool> passed_;            // By line of the history.
   std::set<std::uint64_t> taken_seqs_;  // Those above `seq_`.
   std::uint64_t seq_ = 0;
   std::atomic<std::uint64_t> skipped_failures_ = 0;

@@ -21,8 +21,8 @@ Destination::Destination(const std::string& path)
   if (::fstat(fd_, &status) != 0) return;  // The first write will tell.
   is_terminal_ = S_ISCHR(status.st_mode) && ::isatty(fd_) == 1;
   is_pipe_ = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
-  is_stderr_ =
-      ::fstat(STDERR_FILENO, &errors) == 0 && errors.st_dev == status.st_dev && errors.st_ino == status.st_ino;
+  is_stderr_ = ::fstat(STDERR_FILENO, &errors) == 0 && errors.st_dev == status.st_dev &&
+               errors.st_ino == status.st_ino;
   if (!S_ISREG(status.st_mode)) return;
   appends_ = (::fcntl(fd_, F_GETFL) & O_APPEND) != 0;
   is_file_ = status.st_nlink > 0 && (appends_ || ::lseek(fd_, 0, SEEK_CUR) >= status.st_size);

@@ -28,8 +28,8 @@ struct Identity {
 // The Command column. Where the command alone would not tell which job it is, a comment does.
 std::string logged_command(const Template& command, const Job& job, unsigned slot);
 
-// The same for a job whose rows are resumed one by one. A comment lists them, each with its Seq among the rows
-// and its identity.
+// The same for a job whose rows are resumed one by one. A comment lists them, each with its Seq among the
+// rows and its identity.
 std::string logged_command_with_rows(const Template& command, const Job& job, unsigned slot);
 
 struct Traffic {

@@ -41,7 +41,8 @@ struct Journal::RecordHeader {
 
   // It depends on the record's place, so that a copy of it inside some payload is no record.
   std::uint64_t expected_checksum(std::uint64_t id, std::string_view fields) const {
-    const std::string covered = std::string(bytes_of(*this).substr(sizeof live + sizeof checksum)).append(fields);
+    const std::string covered =
+        std::string(bytes_of(*this).substr(sizeof live + sizeof checksum)).append(fields);
     return XXH3_64bits_withSeed(covered.data(), covered.size(), id);
   }
 };
@@ -61,7 +62,9 @@ Journal::Journal(sys::UniqueFd file, const std::string& path) : bytes_(std::move
   }
 }
 
-Journal::RecordHeader Journal::header_at(std::uint64_t id) const { return value_at<RecordHeader>(bytes_, id); }
+Journal::RecordHeader Journal::header_at(std::uint64_t id) const {
+  return value_at<RecordHeader>(bytes_, id);
+}
 
 void Journal::write_preamble() { bytes_.write_at(0, std::string(kVersionLine).append(bytes_of(first_))); }
 

@@ -12,8 +12,8 @@ namespace millrace::batch {
 // Records that are needed for a while and then released, such as output that waits for its turn.
 //
 // The format is a line with the version, the offset of the first record that may be live, and the records.
-// Each is a RecordHeader, its fields and its payload. The header is written last, so a record that a crash has
-// cut short does not exist. For one thread at a time.
+// Each is a RecordHeader, its fields and its payload. The header is written last, so a record that a crash
+// has cut short does not exist. For one thread at a time.
 class Journal {
  public:
   enum class Kind : std::uint64_t { held = 1, piece, ending, move };
@@ -44,7 +44,8 @@ class Journal {
   bool empty() const { return live_ == 0; }
   std::vector<Record> live_records() const;
   Record record(std::uint64_t id) const;
-  void read(const Record& record, std::uint64_t offset, std::uint64_t size, const Spool::Reader& reader) const;
+  void read(const Record& record, std::uint64_t offset, std::uint64_t size,
+            const Spool::Reader& reader) const;
 
   // False after drop_payload(), and perhaps after a power loss.
   bool has_payload(const Record& record) const;

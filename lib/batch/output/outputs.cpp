@@ -93,12 +93,14 @@ Outputs::Outputs(const Settings& settings, const Flag& stop)
     }
   }
 
-  // Lines that were printed as they came are never taken out of a file that > has opened, which may be the only
-  // record of an interrupted run.
+  // Lines that were printed as they came are never taken out of a file that > has opened, which may be the
+  // only record of an interrupted run.
   const bool is_grouped = settings.buffering == Buffering::job;
   tracks_ = destination_.is_file() && !settings.dry_run &&
-            (journal_path_.empty() ? !settings.output.empty() && !is_grouped : destination_.appends() || is_grouped);
-  if (tracks_) file_name_ = std::filesystem::path(destination_.absolute_path()).lexically_relative(log_directory_);
+            (journal_path_.empty() ? !settings.output.empty() && !is_grouped
+                                   : destination_.appends() || is_grouped);
+  if (tracks_)
+    file_name_ = std::filesystem::path(destination_.absolute_path()).lexically_relative(log_directory_);
 }
 
 void Outputs::open_journal(const Flag& stop) {
@@ -106,7 +108,8 @@ void Outputs::open_journal(const Flag& stop) {
   const std::filesystem::path log = std::filesystem::canonical(settings_.log);
   const std::string path = journal_path_for(log);
   if (!log_ && !sys::exists(path)) return;
-  sys::UniqueFd file = sys::open_file(path, O_NOFOLLOW | (log_ ? O_RDWR | O_CREAT : O_RDONLY), private_mode(path));
+  sys::UniqueFd file =
+      sys::open_file(path, O_NOFOLLOW | (log_ ? O_RDWR | O_CREAT : O_RDONLY), private_mode(path));
   refuse_if_foreign(file.get(), path, log);
   if (log_) await_jobs_of_killed_run(file.get(), path, stop);
   journal_ = Journal(std::move(file), path);
@@ -118,9 +121,9 @@ void Outputs::open_journal(const Flag& stop) {
 void Outputs::read_history() {
   for (const Journal::Record& record : journal_.live_records()) {
     if (record.kind != Kind::held) continue;
-    const bool is_used =
-        settings_.resuming != Resuming::no && history_.add_held(launch::decode<Held>(record.fields).log_line, record.id,
-                                                                settings_.resuming == Resuming::unfinished);
+    const bool is_used = settings_.resuming != Resuming::no &&
+                         history_.add_held(launch::decode<Held>(record.fields).log_line, record.id,
+                                           settings_.resuming == Resuming::unfinished);
     if (!is_used && log_) journal_.release(record.id);
   }
 }
@@ -130,8 +133,10 @@ void Outputs::mend() {
     recover(journal_, journal_path_.empty() ? nullptr : &*log_, log_directory_);
   } catch (const sys::SystemError& error) {
     if (journal_path_.empty()) throw;
-    sys::fail("cannot take back what unfinished jobs wrote: {}. Mend that, or remove {} to go on with it in the file",
-              error.what(), journal_path_);
+    sys::fail(
+        "cannot take back what unfinished jobs wrote: {}. Mend that, or remove {} to go on with it in the "
+        "file",
+        error.what(), journal_path_);
   }
   if (destination_.is_file()) destination_.seek_to_end();
 }
@@ -146,12 +151,13 @@ void Outputs::write(std::uint64_t turn, Stream stream, std::string_view bytes) {
   if (!tracks_ || (stream == Stream::err && !destination_.is_stderr())) return write_untracked(stream, bytes);
   Attempt& writer = attempt(turn);
   const Piece piece{writer.number, file_name_, destination_.size()};
-  const std::uint64_t id =
-      journal_.append(Kind::piece, launch::encode(piece), [&](const Spool::Reader& reader) { reader(bytes); });
+  const std::uint64_t id = journal_.append(Kind::piece, launch::encode(piece),
+                                           [&](const Spool::Reader& reader) { reader(bytes); });
   writer.pieces.append_record(launch::encode(id));
   write_untracked(stream, bytes);
   writer.written += bytes.size();
-  if (bytes.size() >= kLargePiece && destination_.size() == piece.offset + bytes.size()) journal_.drop_payload(id);
+  if (bytes.size() >= kLargePiece && destination_.size() == piece.offset + bytes.size())
+    journal_.drop_payload(id);
 }
 
 void Outputs::write_untracked(Stream stream, std::string_view bytes) const try {
@@ -162,8 +168,8 @@ void Outputs::write_untracked(Stream stream, std::string_view bytes) const try {
   throw;
 }
 
-// With its ending in the journal ahead of its last write, a job need not run again after a kill just behind that
-// write. That is not possible while some of its stderr has yet to go elsewhere.
+// With its ending in the journal ahead of its last write, a job need not run again after a kill just behind
+// that write. That is not possible while some of its stderr has yet to go elsewhere.
 void Outputs::announce(std::uint64_t turn, std::uint64_t out, std::uint64_t err, std::string_view log_line) {
   if (tracks_ && out + err > 0 && (err == 0 || destination_.is_stderr()))
     record_ending(attempt(turn), out + err, log_line);

@@ -15,8 +15,8 @@ namespace millrace::batch {
 
 struct Settings;
 
-// The files that a run writes, and that must agree whenever it is killed: the destination of the jobs' stdout,
-// the job log, and the journal that ties the two together. For one thread at a time.
+// The files that a run writes, and that must agree whenever it is killed: the destination of the jobs'
+// stdout, the job log, and the journal that ties the two together. For one thread at a time.
 //
 // A running job is known by its turn.
 class Outputs {
@@ -70,7 +70,7 @@ class Outputs {
   std::string log_directory_ = "/";
   History history_;
 
-  bool tracks_ = false;   // Whether each write to the destination goes through the journal.
+  bool tracks_ = false;    // Whether each write to the destination goes through the journal.
   std::string file_name_;  // Of the destination, as a Piece has it.
   std::map<std::uint64_t, Attempt> attempts_;
   std::uint64_t attempts_begun_ = 0;

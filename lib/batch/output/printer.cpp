@@ -80,7 +80,8 @@ void Printer::write_held(std::uint64_t turn, std::uint64_t id) {
 
 void Printer::postpone(std::uint64_t turn, std::uint64_t record) {
   if (waiting_++ == 0) first_turn_ = turn_;
-  records_.write_at((turn - first_turn_) * sizeof record, {reinterpret_cast<const char*>(&record), sizeof record});
+  records_.write_at((turn - first_turn_) * sizeof record,
+                    {reinterpret_cast<const char*>(&record), sizeof record});
 }
 
 void Printer::advance_past(std::uint64_t turn) {

@@ -68,16 +68,16 @@ class OutputFile {
     while (!extents.empty()) {
       const std::uint64_t size = sys::file_size(file_.get(), path_);
       Extent surplus{size, 0};
-      for (const Extent& extent : extents) surplus = {surplus.offset - extent.size, surplus.size + extent.size};
+      for (const Extent& extent : extents)
+        surplus = {surplus.offset - extent.size, surplus.size + extent.size};
       if (size < extents.back().offset + extents.back().size) break;  // Someone has emptied the file.
       if (surplus.offset == extents.front().offset) {
         sys::truncate_file(file_.get(), surplus.offset, path_);
         break;
       }
       const Move move{name_, extents.front().offset, surplus.size, hash(surplus)};
-      const std::uint64_t id = journal_.append(Kind::move, launch::encode(move), [&](const auto& reader) {
-        read_between(extents, size, reader);
-      });
+      const std::uint64_t id = journal_.append(
+          Kind::move, launch::encode(move), [&](const auto& reader) { read_between(extents, size, reader); });
       for (const std::uint64_t obsolete : std::exchange(records, {id})) journal_.release(obsolete);
       overwrite(move.offset, journal_.record(id));
       extents = {surplus};
@@ -100,12 +100,14 @@ class OutputFile {
   void read(Extent extent, const Spool::Reader& reader) const {
     std::string block(std::min<std::uint64_t>(extent.size, 128 << 10), '\0');
     for (std::size_t got = 1; extent.size > 0 && got > 0; extent = {extent.offset + got, extent.size - got}) {
-      got = sys::read_at(file_.get(), {block.data(), std::min(block.size(), extent.size)}, extent.offset, path_);
+      got = sys::read_at(file_.get(), {block.data(), std::min(block.size(), extent.size)}, extent.offset,
+                         path_);
       reader({block.data(), got});
     }
   }
 
-  void read_between(const std::vector<Extent>& extents, std::uint64_t size, const Spool::Reader& reader) const {
+  void read_between(const std::vector<Extent>& extents, std::uint64_t size,
+                    const Spool::Reader& reader) const {
     for (std::size_t n = 0; n < extents.size(); ++n) {
       const std::uint64_t from = extents[n].offset + extents[n].size;
       read({from, (n + 1 < extents.size() ? extents[n + 1].offset : size) - from}, reader);
@@ -162,7 +164,8 @@ class Recovery {
     const std::vector<Record>& moves = records_[Kind::move];
     for (const Record& record : records_[Kind::piece]) journal_.release(record.id);
     for (std::size_t n = 0; n + 1 < moves.size(); ++n) journal_.release(moves[n].id);
-    OutputFile(journal_, directory_, launch::decode<Move>(moves.back().fields).file).finish_move(moves.back());
+    OutputFile(journal_, directory_, launch::decode<Move>(moves.back().fields).file)
+        .finish_move(moves.back());
   }
 
   void settle_pieces() {
@@ -220,7 +223,8 @@ std::optional<Extent> locate(std::string_view piece, std::string_view window, st
     if (size == piece.size() && (is_distinctive || window[at - 1] == '\n')) return Extent{offset + at, size};
     if (!is_distinctive) continue;
     // What another program appended may begin as the rest of the piece would have.
-    if (size < rest.size() || !is_end) size -= std::min<std::size_t>(size, (offset + at + size) % kSectorSize);
+    if (size < rest.size() || !is_end)
+      size -= std::min<std::size_t>(size, (offset + at + size) % kSectorSize);
     if (size > 0) torn = {offset + at, size};
     if (size >= kDistinctiveSize) break;
   }

@@ -47,8 +47,8 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-// Where a piece, or the start of one whose write was cut short, lies in a file. `window` is the file's content
-// from `offset` on, and `is_end` says that no more follows.
+// Where a piece, or the start of one whose write was cut short, lies in a file. `window` is the file's
+// content from `offset` on, and `is_end` says that no more follows.
 std::optional<Extent> locate(std::string_view piece, std::string_view window, std::uint64_t offset,
                              bool is_end);
 

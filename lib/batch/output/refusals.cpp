@@ -25,8 +25,9 @@ bool is_same_file(const std::string& path, const std::string& input) {
 // The directory of --results, or the last one before a placeholder, is empty or gone.
 bool has_no_results(const std::string& results) {
   const std::size_t placeholder = results.find('{');
-  const fs::path directory =
-      placeholder == std::string::npos ? fs::path(results) : fs::path(results.substr(0, placeholder)).parent_path();
+  const fs::path directory = placeholder == std::string::npos
+                                 ? fs::path(results)
+                                 : fs::path(results.substr(0, placeholder)).parent_path();
   return !directory.empty() && (!fs::exists(directory) || fs::is_empty(directory));
 }
 
@@ -47,34 +48,40 @@ void refuse_shared_files(const Settings& settings) {
   }
 }
 
-void refuse_if_output_is_lost(const Settings& settings, const Destination& destination, const History& history) {
+void refuse_if_output_is_lost(const Settings& settings, const Destination& destination,
+                              const History& history) {
   constexpr std::string_view kRestOnly = "add --rest-only to get only the remaining jobs' output";
   if (!settings.results.empty() && history.logged_jobs > 0 && has_no_results(settings.results)) {
-    sys::fail("{} lacks the results of the jobs in {}: put them back, remove the log to run the jobs again, or {}",
-              settings.results, settings.log, kRestOnly);
+    sys::fail(
+        "{} lacks the results of the jobs in {}: put them back, remove the log to run the jobs again, or {}",
+        settings.results, settings.log, kRestOnly);
   }
   // Tags and JSON only add to what the jobs wrote.
-  const std::uint64_t printed = settings.json               ? std::max(history.printed, history.logged_jobs)
+  const std::uint64_t printed = settings.json              ? std::max(history.printed, history.logged_jobs)
                                 : settings.results.empty() ? history.printed
                                                            : 0;
-  // Output that is mixed with messages, as in cron's mail or a rotated log file, is a report and not a result.
+  // Output that is mixed with messages, as in cron's mail or a rotated log file, is a report and not a
+  // result.
   const bool is_report = destination.is_stderr() && (destination.is_pipe() || destination.appends());
   if (printed == 0 || is_report) return;
   if (destination.is_pipe()) {
     sys::fail(
-        "the jobs in {} have printed output, which this pipe would not get: {}, or remove the log to run them "
+        "the jobs in {} have printed output, which this pipe would not get: {}, or remove the log to run "
+        "them "
         "again, and keep their output with --output FILE",
         settings.log, kRestOnly);
   }
   if (!destination.is_file() || destination.size() >= printed) return;
   if (destination.appends()) {
     sys::fail(
-        "{} is shorter than what the jobs in {} have printed, as if it had been removed or rotated: put their "
+        "{} is shorter than what the jobs in {} have printed, as if it had been removed or rotated: put "
+        "their "
         "output back, remove the log to run them again, or {}",
         destination.absolute_path(), settings.log, kRestOnly);
   }
   sys::fail(
-      "the jobs in {} have printed output, but standard output lacks it, as if > had just erased it: remove the "
+      "the jobs in {} have printed output, but standard output lacks it, as if > had just erased it: remove "
+      "the "
       "log to run them again, and keep their output with >>, --output or --results, or {}",
       settings.log, kRestOnly);
 }

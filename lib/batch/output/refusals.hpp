@@ -11,6 +11,7 @@ namespace millrace::batch {
 void refuse_shared_files(const Settings& settings);
 
 // A resumed run must not pass off the output of the remaining jobs as that of the whole list.
-void refuse_if_output_is_lost(const Settings& settings, const Destination& destination, const History& history);
+void refuse_if_output_is_lost(const Settings& settings, const Destination& destination,
+                              const History& history);
 
 }  // namespace millrace::batch

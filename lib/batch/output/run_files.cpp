@@ -13,8 +13,8 @@ namespace millrace::batch {
 mode_t private_mode(const std::string& path) {
   constexpr mode_t kForGroup = S_ISGID | S_IWGRP;
   struct stat directory{};
-  const bool is_shared =
-      ::stat(sys::parent_directory(path).c_str(), &directory) == 0 && (directory.st_mode & kForGroup) == kForGroup;
+  const bool is_shared = ::stat(sys::parent_directory(path).c_str(), &directory) == 0 &&
+                         (directory.st_mode & kForGroup) == kForGroup;
   return is_shared ? 0660 : 0600;
 }
 

@@ -131,7 +131,8 @@ class Agents::Pool {
   void run_agent(const std::string& launcher) {
     std::promise<void> stopped;  // Its destructor comes after the peer's, and wakes those who wait.
     launch::Peer peer(launcher, {sys::own_executable(), protocol::kAgentOption});
-    Agent agent{std::make_shared<launch::Channel>(peer.take_link(), protocol::kProtocol), stopped.get_future()};
+    Agent agent{std::make_shared<launch::Channel>(peer.take_link(), protocol::kProtocol),
+                stopped.get_future()};
     agent.channel->send(launch::Message::of(setup_));
     const auto hello = receive(*agent.channel, closing_, std::nullopt);
     if (hello) {

@@ -15,7 +15,8 @@ using namespace std::chrono_literals;
 // a call, since the line that was stopped must work once it is switched on again.
 bool is_known(govern::Governor& governor) {
   std::vector<govern::Key> keys{{govern::Kind::state, governor.name()}};
-  for (const std::string& name : govern::lineage_of(governor.name())) keys.push_back({govern::Kind::policy, name});
+  for (const std::string& name : govern::lineage_of(governor.name()))
+    keys.push_back({govern::Kind::policy, name});
   bool known = false;
   governor.store().update(keys, [&](govern::Transaction& transaction) {
     const auto exists = [](const auto& entry) { return entry.has_value(); };

@@ -27,7 +27,8 @@ class Gate {
   // `policy` may be empty. Throws if it names none.
   Gate(std::optional<govern::Rate> rate, sys::Duration delay, const std::string& policy);
 
-  // Nothing if `cancel` is raised first. The pass holds a refusal only if that has outlasted our running jobs.
+  // Nothing if `cancel` is raised first. The pass holds a refusal only if that has outlasted our running
+  // jobs.
   std::optional<Pass> admit(const Flag& cancel);
 
  private:

@@ -24,7 +24,8 @@ class LocalRunner final : public Runner {
   bool has_leftovers() override { return slot_.supervisor().has_leftovers(); }
 
  private:
-  std::optional<sys::Termination> run_once(const Task& task, const govern::Permit* permit, Listener& listener);
+  std::optional<sys::Termination> run_once(const Task& task, const govern::Permit* permit,
+                                           Listener& listener);
 
   const Shell& shell_;
   int abort_fd_;

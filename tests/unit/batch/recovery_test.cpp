@@ -78,7 +78,8 @@ TEST_CASE("a journal keeps its live records while it frees the others") {
   std::uint64_t last = run.journal.append(Kind::held, "0", payload(""));
   for (int n = 1; n <= 100; ++n) {
     const std::string bytes(50'000, static_cast<char>(n));
-    run.journal.release(std::exchange(last, run.journal.append(Kind::held, std::to_string(n), payload(bytes))));
+    run.journal.release(
+        std::exchange(last, run.journal.append(Kind::held, std::to_string(n), payload(bytes))));
   }
   const Journal again = run.reopen();
   REQUIRE(again.live_records().size() == 1);
@@ -125,7 +126,8 @@ TEST_CASE("property: recovery leaves the finished tries' output and all that oth
     std::string wanted;
     std::uint64_t finished_size = 0;
     for (auto n = random() % 12; n > 0; --n) {
-      const std::uint64_t writer = random() % 3;  // Another program, a try that finishes, and one that does not.
+      const std::uint64_t writer =
+          random() % 3;  // Another program, a try that finishes, and one that does not.
       const std::string bytes = fmt::format("{} {}\n", n, std::string(random() % 900, 'x'));
       if (writer != 0) run.intend(writer, bytes);
       if (random() % 4 == 0) {

@@ -81,7 +81,8 @@ TEST_CASE("property: through edits, failures and crashes, each occurrence succee
       for (auto more = random() % 4; more > 0; --more) list += static_cast<char>('a' + random() % 3);
       std::shuffle(list.begin(), list.end(), random);
       for (Resume jobs = resume(list, log, runs_left % 2 == 0, size()); const auto job = jobs.next();) {
-        const auto fate = runs_left == 0 ? 0 : random() % 3;  // Success, failure, or a crash before the entry.
+        const auto fate =
+            runs_left == 0 ? 0 : random() % 3;  // Success, failure, or a crash before the entry.
         if (fate != 2) add(log, *job, fate == 1);
         if (fate == 0) succeeded += sys::join(job->arguments, "");
       }
