@@ -46,6 +46,7 @@ never_read() {
 @test "a header that --map passes on is not counted" {
   printf 'shop\titem\na\ttea\na\tpot\n' >in
   gives 'a\t2' --header --map cat --agg count
+  gives 'a\t2' --header --map sort --agg count
   gives 'shop\na\na' --header --map 'cut -f1'
   never_read 'pass the header on' --header --map 'awk "{print \$1 \"\t1\"}"' --agg sum
   gives 'item\t2\nshop\t2' --header --agg sum --map 'awk "END {print \"shop\t\" NR - 1; print \"item\t\" NR - 1}"'
@@ -91,6 +92,9 @@ never_read() {
 @test "quotes around a separator need --csv" {
   printf 'a,x,north\nb,"y,z",north\n' >in
   never_read --csv -t , --key 3 --agg count
+  printf '"shop"\t"n"\n"a"\t1\n' >in
+  never_read "--csv -t '\\t'" --header --key 1 --agg count
+  gives 'a\t1' --csv -t '\t' --header --key 1 --agg count
   printf 'a\t"so he said\nb\tno\n' >in
   gives 'a\t1\nb\t1' --key 1 --agg count
 }
@@ -131,6 +135,7 @@ never_read() {
   ln -s part-0 logs/current
   ln -s ../elsewhere logs/other
   same "$(mr-coord --app indexer logs)" 'a\t2 logs/other,logs/part-0'
+  refused Hadoop --agg count logs/*
   same "$(mr-coord --agg count logs/current logs/part-0)" 1
   same "$(mr-coord --agg count logs logs/part-0 elsewhere)" 2
   same "$(mr-coord --agg count elsewhere ./elsewhere)" 2

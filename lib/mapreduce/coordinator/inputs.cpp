@@ -173,6 +173,7 @@ class Lister {
 
 std::vector<ListedInput> list_inputs(const std::vector<std::string>& operands,
                                      const std::string& output_directory) {
+  refuse_matched_side_directories(operands);
   Lister lister(output_directory);
   for (const std::string& operand : operands)
     operand == "-" ? lister.add_stream(operand) : lister.add(operand);

@@ -63,4 +63,19 @@ Entries data_entries(const std::string& directory, const Entries& entries) {
   return data;
 }
 
+void refuse_matched_side_directories(const std::vector<std::string>& operands) {
+  for (const std::string& operand : operands) {
+    const std::size_t start = operand.rfind('/') + 1;
+    const std::string_view name = std::string_view(operand).substr(start);
+    if (name != "_temporary" && name != "_logs") continue;
+    const std::string parts = operand.substr(0, start) + "part-";
+    if (std::ranges::none_of(operands, [&](const std::string& each) { return each.starts_with(parts); }))
+      continue;
+    sys::fail(
+        "{0} is what Hadoop leaves beside its output: name only the directory above it, or write {0}/ to "
+        "read it",
+        operand);
+  }
+}
+
 }  // namespace millrace::mapreduce

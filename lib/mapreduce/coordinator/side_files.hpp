@@ -10,4 +10,7 @@ namespace millrace::mapreduce {
 // not be.
 std::vector<std::string> data_entries(const std::string& directory, const std::vector<std::string>& entries);
 
+// Refuses Hadoop's own directories where a wildcard such as job/* has put them among the operands.
+void refuse_matched_side_directories(const std::vector<std::string>& operands);
+
 }  // namespace millrace::mapreduce

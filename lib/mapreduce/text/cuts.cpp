@@ -42,7 +42,8 @@ class QuoteTracker {
       }
     });
     just_closed_ = closed_at == text.data() + text.size();
-    tail_ = with_tail(without_last_spaces(text)) + (without_last_spaces(text) == text ? "" : " ");
+    tail_ = with_tail(without_last_spaces(text));
+    if (format_.separator != ' ' && text.ends_with(' ')) tail_ += ' ';
   }
 
  private:
@@ -72,6 +73,7 @@ class QuoteTracker {
   bool ends_at_field_start(std::string_view text) const {
     text = without_last_spaces(text);
     if (text.ends_with(format_.separator) || text.ends_with('\n')) return true;
+    if (!text.empty() && text.back() != '\0' && text.back() != sys::kByteOrderMark.back()) return false;
     const std::string joined = with_tail(text);
     text = without_last_spaces(joined);
     if (text.ends_with(format_.separator) || text.ends_with('\n')) return true;

@@ -118,9 +118,9 @@ void DataRows::require_one_reading() {
   }
   if (width > 1 || (width == 0 && format_.separator != '\t')) {
     refuse(
-        "{}: the row {} is cut inside quotes: use --csv{} if they enclose a field, and --raw if they are "
+        "{}: the row {} is cut inside quotes: use {} if they enclose a field, and --raw if they are "
         "text",
-        rows_.place(), row, format_.separator == '\t' ? " -t '\\t'" : "");
+        rows_.place(), row, options_for_quotes(format_));
   }
 }
 

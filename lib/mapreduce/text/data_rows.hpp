@@ -20,7 +20,7 @@ class DataRows {
   void watch_for_undeclared_syntax(std::size_t columns);
 
   // Blank rows too.
-  bool next() {
+  [[gnu::always_inline]] bool next() {
     while (rows_.next()) {
       if (rows_.has_watched_bytes() || follows_backslash_) [[unlikely]] {
         require_one_reading();

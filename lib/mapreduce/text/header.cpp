@@ -136,11 +136,23 @@ std::size_t find_column(const std::string& column, const Header& header, const I
          excerpt(sys::trim(header.text), 200), guess_remedy(header, format));
 }
 
-void require_right_separator(const Header& header, const Input& input, const TextFormat& format) {
-  const std::string remedy = guess_separator(header, format);
-  if (format.raw || remedy.empty() || (format.csv && header.text.starts_with('"'))) return;
-  refuse("{}:{}: the header {} has only one column: {}, and else --raw", input.name, header.lines,
-         excerpt(sys::trim(header.text), 200), remedy);
+void require_right_format(const Header& header, const Input& input, const TextFormat& format) {
+  if (format.raw || (format.csv && header.text.starts_with('"'))) return;
+  const std::string shown =
+      fmt::format("{}:{}: the header {}", input.name, header.lines, excerpt(sys::trim(header.text), 200));
+  if (const std::string remedy = guess_separator(header, format); !remedy.empty()) {
+    refuse("{} has only one column: {}, and else --raw", shown, remedy);
+  }
+  const auto is_quoted = [](const std::string& name) {
+    return name.size() > 1 && name.starts_with('"') && name.ends_with('"');
+  };
+  if (!format.csv && std::ranges::all_of(header.names, is_quoted)) {
+    refuse("{} is in quotes: use {}, or --raw to keep them in the keys", shown, options_for_quotes(format));
+  }
+}
+
+std::string options_for_quotes(const TextFormat& format) {
+  return format.separator == '\t' ? "--csv -t '\\t'" : options_for_separator(format.separator);
 }
 
 }  // namespace millrace::mapreduce

@@ -30,7 +30,10 @@ bool is_separator_line(std::string_view line, const TextFormat& format, const st
 std::size_t find_column(const std::string& column, const Header& header, const Input& input,
                         const TextFormat& format);
 
-// Refuses a header of one name that was probably read with the wrong separator.
-void require_right_separator(const Header& header, const Input& input, const TextFormat& format);
+// Refuses a header which shows that the file has another separator, or quotes that `format` lacks.
+void require_right_format(const Header& header, const Input& input, const TextFormat& format);
+
+// For a message: the options that read the same columns in quotes.
+std::string options_for_quotes(const TextFormat& format);
 
 }  // namespace millrace::mapreduce

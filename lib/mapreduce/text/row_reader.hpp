@@ -98,7 +98,7 @@ class RowReader {
     return quote;
   }
 
-  bool split_plain_row() {
+  [[gnu::always_inline]] bool split_plain_row() {
     std::size_t count = 0;
     char* room = unquoted_.data();
     for (const char* start = rest_;;) {

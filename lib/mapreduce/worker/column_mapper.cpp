@@ -39,7 +39,7 @@ ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& hea
   // A header of several columns shows up a row that was cut in the wrong place by its number of fields.
   if (header.names.size() < 2) data_.watch_for_undeclared_syntax(fewest_fields_);
   if (!job.format.header) return;
-  if (!key_columns_.empty()) require_right_separator(header, input, job.format);
+  if (!key_columns_.empty()) require_right_format(header, input, job.format);
   // A spreadsheet may pad the header with separators, and then a row need not follow it that far.
   most_fields_ = header.names.size();
   std::size_t named = most_fields_;
@@ -66,8 +66,11 @@ void ColumnMapper::refuse_row() const {
   const std::string wanted = job_.format.header ? fmt::format("the header has {}", most_fields_)
                                                 : fmt::format("column {} is needed", fewest_fields_);
   const std::string_view text = row().text();
-  const std::string_view hint =
-      most_fields_ == 1 ? ", or pass over a title above the header with --skip" : row().hint_at_escapes(text);
+  std::string hint(row().hint_at_escapes(text));
+  if (!job_.format.csv && text.find('"') != std::string_view::npos) {
+    hint += fmt::format(" (if quotes enclose a field, use {})", options_for_quotes(job_.format));
+  }
+  if (most_fields_ == 1) hint += ", or pass over a title above the header with --skip";
   refuse("{}: the row {} has {} field{}, but {}: check it and the separator (-t, --csv){}", row().place(),
          excerpt(text.substr(0, text.size() - 1)), count, count == 1 ? "" : "s", wanted, hint);
 }

@@ -1,6 +1,7 @@
 #include "mapreduce/worker/header_filter.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "mapreduce/errors.hpp"
@@ -28,16 +29,11 @@ std::vector<std::string_view> cells_of_first_line(std::string_view text) {
 
 }  // namespace
 
-HeaderFilter::HeaderFilter(const Header& header, const Input& input, IfChanged if_changed,
-                           const Command::Drain& next)
-    : header_(header),
-      input_(input),
-      if_changed_(if_changed),
-      next_(next),
-      names_(cells_of_first_line(header.text)) {}
+HeaderFilter::HeaderFilter(const Header& header, const Input& input, Use use, const Command::Drain& next)
+    : header_(header), input_(input), use_(use), next_(next), names_(cells_of_first_line(header.text)) {}
 
 void HeaderFilter::add(std::string_view output) {
-  if (decided_) return next_(output);
+  if (decided_) return pass_on(output);
   held_ += output;
   if (held_.size() < header_.text.size()) return;
   if (held_.size() > header_.text.size() + kMostHeld || held_.find('\n') != held_.rfind('\n')) finish();
@@ -48,7 +44,23 @@ void HeaderFilter::finish() {
   const std::size_t start = size_of_header();
   const std::size_t size = held_.size() - start;
   held_.append(kSlack, '\0');
-  if (size > 0) next_({held_.data() + start, size});
+  pass_on({held_.data() + start, size});
+}
+
+// A command such as sort moves the header among its other lines.
+void HeaderFilter::pass_on(std::string_view output) {
+  const std::string& header = header_.text;
+  for (std::size_t from = 0; use_ == Use::shuffled && names_.size() > 1;) {
+    const void* found = ::memmem(output.data() + from, output.size() - from, header.data(), header.size());
+    if (found == nullptr) break;
+    const auto at = static_cast<std::size_t>(static_cast<const char*>(found) - output.data());
+    from = at + 1;
+    if (at > 0 && output[at - 1] != '\n') continue;
+    next_(output.substr(0, at));
+    output.remove_prefix(at + header.size());
+    from = 0;
+  }
+  next_(output);
 }
 
 // A number is more likely data, even if it names a column.
@@ -58,7 +70,9 @@ bool HeaderFilter::is_name(std::string_view cell) const {
 }
 
 std::size_t HeaderFilter::size_of_header() const {
-  if (held_.starts_with(header_.text)) return header_.text.size();
+  // One word may well be data that the command took from a row.
+  if (held_.starts_with(header_.text) && (names_.size() > 1 || use_ == Use::printed))
+    return header_.text.size();
   const std::size_t size = held_.find('\n') + 1;
   const std::vector<std::string_view> cells = cells_of_first_line(held_);
   const std::string_view rest = std::string_view(held_).substr(size);
@@ -67,7 +81,7 @@ std::size_t HeaderFilter::size_of_header() const {
   const bool picks_columns = std::ranges::all_of(cells, [&](std::string_view cell) { return is_name(cell); });
   const bool adds_columns = cells.size() >= names_.size() && cells.size() < 2 * names_.size() &&
                             std::equal(names_.begin(), names_.end(), cells.begin());
-  if (if_changed_ == IfChanged::drop) return picks_columns || adds_columns ? size : 0;
+  if (use_ == Use::printed) return picks_columns || adds_columns ? size : 0;
   if (!picks_columns && !adds_columns && rest.empty()) return 0;
   refuse(
       "{}: --map seems to pass the header on, as {}, which would count once for each split: have it skip its "

@@ -12,21 +12,23 @@ namespace millrace::mapreduce {
 // the front of the command's output, so that the result does not depend on the splits.
 class HeaderFilter {
  public:
-  // A header that the command has changed may be data after all.
-  enum class IfChanged { drop, refuse };
+  // What becomes of the output. If it is shuffled, it comes in whole lines, and a header that the command has
+  // changed is refused, since it may be data after all.
+  enum class Use { printed, shuffled };
 
-  HeaderFilter(const Header& header, const Input& input, IfChanged if_changed, const Command::Drain& next);
+  HeaderFilter(const Header& header, const Input& input, Use use, const Command::Drain& next);
 
   void add(std::string_view output);
   void finish();
 
  private:
+  void pass_on(std::string_view output);
   bool is_name(std::string_view cell) const;
   std::size_t size_of_header() const;
 
   const Header& header_;
   const Input& input_;
-  IfChanged if_changed_;
+  Use use_;
   const Command::Drain& next_;
   std::vector<std::string_view> names_;
   std::string held_;

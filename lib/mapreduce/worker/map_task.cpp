@@ -28,13 +28,13 @@ struct SplitReader {
     }
   }
 
-  // Runs `command` on the header and the data. With `if_changed`, the header is taken out of its output.
+  // Runs `command` on the header and the data. Without a `use`, its output keeps the header.
   void feed(Command& command, const Command::Drain& drain, Command::Pieces pieces,
-            std::optional<HeaderFilter::IfChanged> if_changed) {
+            std::optional<HeaderFilter::Use> use) {
     std::string_view first = header.text;
     const auto more = [&] { return first.empty() ? next_block() : std::exchange(first, {}); };
-    if (!if_changed || header.text.empty() || format.raw) return command.run(more, drain, pieces);
-    HeaderFilter filter(header, input, *if_changed, drain);
+    if (!use || header.text.empty() || format.raw) return command.run(more, drain, pieces);
+    HeaderFilter filter(header, input, *use, drain);
     command.run(more, [&](std::string_view output) { filter.add(output); }, pieces);
     filter.finish();
   }
@@ -75,7 +75,7 @@ class MapOnlyRunner final : public TaskRunner {
     const bool continues_output = context_.setup.to_stdout && context_.assignment->split.begin > 0;
     split.feed(
         command_, [&](std::string_view bytes) { output.write(bytes); }, Command::Pieces::any,
-        continues_output ? std::optional(HeaderFilter::IfChanged::drop) : std::nullopt);
+        continues_output ? std::optional(HeaderFilter::Use::printed) : std::nullopt);
     split.finish(context_);
     return output.commit();
   }
@@ -133,7 +133,7 @@ class MapRunner final : public TaskRunner {
     const Input& input = context_.assignment->input;
     const auto collect = [&](std::string_view text) { collect_lines(text, job_.key_fields, *collector_); };
     if (job_.mapper == Mapper::command) {
-      split.feed(*command_, collect, Command::Pieces::whole_lines, HeaderFilter::IfChanged::refuse);
+      split.feed(*command_, collect, Command::Pieces::whole_lines, HeaderFilter::Use::shuffled);
     } else if (job_.mapper == Mapper::lines &&
                (job_.format.csv || job_.format.header || job_.format.escape)) {
       collect_records(split);
