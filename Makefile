@@ -20,6 +20,9 @@ COMPILE = $(CCACHE) $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS)
 
 # Precompiled headers about halve the time to compile. Tests need their own, since their flags differ.
 header_for = $(BUILD)/precompiled/$(if $(filter tests/%,$1),tests,programs).hpp
+INCLUDE_HEADER = $(if $(IS_CLANG),,-fpch-preprocess) -include $(call header_for,$<)
+# This file sets a macro before it includes fmt.
+$(BUILD)/obj/lib/sys/formatting.o: INCLUDE_HEADER :=
 PRECOMPILE := $(if $(IS_CLANG),-fpch-instantiate-templates -Xclang -fno-pch-timestamp)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
@@ -66,6 +69,7 @@ link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(quick.$
        $(foreach folder,$(call uses,$1),$(libs.$(folder))) $(LDLIBS)
 parallel_make = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
+.DEFAULT_GOAL := all
 .PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long
 .PHONY: asan tsan test-asan test-tsan fuzz bench lint tidy format install uninstall deb clean
 .SUFFIXES:
@@ -98,8 +102,7 @@ $(BUILD)/lib/%.a: $$(call objects,lib/$$*) $$(shell find lib/$$* -type d 2>/dev/
 # An object waits for the check of its folder's packages, which names what is missing.
 $(BUILD)/obj/%.o: %.cpp $$(call header_for,$$*).gch | $(BUILD)/found/$$(word 2,$$(subst /, ,$$*))
 	@mkdir -p $(@D)
-	$(COMPILE) $(if $(filter tests/%,$<),$(TEST_FLAGS)) $(if $(IS_CLANG),,-fpch-preprocess) \
-	  -include $(call header_for,$<) -MMD -MP -c $< -o $@
+	$(COMPILE) $(if $(filter tests/%,$<),$(TEST_FLAGS)) $(INCLUDE_HEADER) -MMD -MP -c $< -o $@
 
 $(BUILD)/precompiled/%.hpp.gch: lib/sys/precompiled.hpp | $(BUILD)/found/sys
 	@mkdir -p $(@D) && cp $< $(@:.gch=)

@@ -1,5 +1,5 @@
-// Debian has fmt only as a shared library, which would bring the shared C++ library along. That pair takes
-// longer to load than govern takes to run, so the two functions behind <fmt/core.h> are compiled here.
+// Debian has fmt only as a shared library, which needs the shared C++ library too. Loading the pair takes
+// longer than govern takes to run, so the two functions behind <fmt/core.h> are compiled here.
 
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>

@@ -24,7 +24,7 @@ using supervision::Verb;
 // It does not contain the program's name, so that whoever kills the program by name spares its supervisors.
 constexpr std::string_view kProcessName = "millrace-supervisor";
 
-UniqueFd held_in_all;
+std::vector<UniqueFd> held_in_all;
 std::span<char*> command_line;  // A fork writes its own name over it.
 
 // Runs before main() and other static objects in every program that links this file, with main's arguments.
@@ -102,7 +102,7 @@ void Supervisor::launch() {
   process_ = origin_ == Origin::forked ? fork_supervisor(theirs.get(), group_)
                                        : spawn_supervisor(theirs.get(), group_);
   channel_ = std::move(ours);
-  if (held_in_all) supervision::send_request(channel_.get(), Verb::keep, 0, held_in_all.get());
+  for (const UniqueFd& fd : held_in_all) supervision::send_request(channel_.get(), Verb::keep, 0, fd.get());
 }
 
 // Only a process of their own can tell one command's descendants from another's.
@@ -117,7 +117,7 @@ void Supervisor::retire() {
 
 void Supervisor::hold(int fd) { tethers_.push_back({duplicate(fd), std::nullopt}); }
 
-void Supervisor::hold_in_all(int fd) { held_in_all = duplicate(fd); }
+void Supervisor::hold_in_all(int fd) { held_in_all.push_back(duplicate(fd)); }
 
 void Supervisor::end_when_readable(int fd, Duration grace) { tethers_.push_back({duplicate(fd), grace}); }
 

@@ -69,7 +69,7 @@ class Server {
   GroupDeathSignal death_signal_;
   std::vector<Tether> tethers_;
   std::vector<Tether> next_tethers_;
-  UniqueFd kept_;
+  std::vector<UniqueFd> kept_;
   pid_t command_ = 0;  // 0 once collected: from then on the number may be another's.
   bool own_group_ = false;
   bool by_tether_ = false;
@@ -120,7 +120,7 @@ bool Server::handle(Request& request) {
                                request.number < 0 ? std::nullopt : std::optional(Duration(request.number))});
       return true;
     case Verb::keep:
-      kept_ = std::move(request.descriptors.front());
+      kept_.push_back(std::move(request.descriptors.front()));
       return true;
     case Verb::start:
       tethers_ = std::exchange(next_tethers_, {});
@@ -205,7 +205,7 @@ void Server::kill_tree() {
 // The descriptors that we hold are locks, which must outlast even a process that we may not signal.
 void Server::finish() {
   if (released_) return;
-  const bool holds_locks = command_ != 0 && (kept_ || !tethers_.empty());
+  const bool holds_locks = command_ != 0 && (!kept_.empty() || !tethers_.empty());
   kill_tree();
   while (holds_locks && (::wait(nullptr) > 0 || errno == EINTR)) {
   }
