@@ -11,6 +11,7 @@
 #include "sink/controls.hpp"
 #include "sink/kafka/kafka_target.hpp"
 #include "sink/mysql/mysql_target.hpp"
+#include "sink/noted_options.hpp"
 #include "sink/postgres/postgres_target.hpp"
 #include "sink/relational/moments.hpp"
 #include "sink/run.hpp"
@@ -27,12 +28,12 @@ constexpr std::uint64_t kMostJobs = 64;
 
 struct Settings {
   std::string address;
+  TargetKind kind = TargetKind::mysql;
   bool prints_position = false;
   bool is_dry_run = false;
   TargetOptions target;
   RunOptions run;
   rel::Mappings mappings;
-  bool has_order = false;
   std::string control_socket;
   Rotation rotation;
   KafkaOptions kafka;
@@ -50,10 +51,9 @@ Choice choose(const std::string& word, std::initializer_list<std::pair<std::stri
   sys::fail_usage("'{}' is not one of {}", word, names);
 }
 
-void declare_applying(cli::Options& options, Settings& settings) {
+void declare_applying(NotedOptions& options, Settings& settings) {
   options.value("--order", "LEVEL", "What stays in order: transaction (default), table, key or none",
                 [&](const std::string& word) {
-                  settings.has_order = true;
                   settings.run.order = settings.target.order =
                       choose<Order>(word, {{"transaction", Order::transaction},
                                            {"table", Order::table},
@@ -88,7 +88,7 @@ void declare_applying(cli::Options& options, Settings& settings) {
   options.flag("--dry-run", "Print the SQL, and change nothing", settings.is_dry_run);
 }
 
-void declare_mappings(cli::Options& options, rel::Mappings& mappings) {
+void declare_mappings(NotedOptions& options, rel::Mappings& mappings) {
   options.value("--map", "WHAT=HOW", "Map what SQLite or PostgreSQL cannot hold, as in zero-date=null",
                 [&](const std::string& rule) { mappings.add(rule); });
   options.value("--source-zone", "ZONE", "The zone of a source whose time_zone is SYSTEM, for its DDL",
@@ -99,49 +99,24 @@ void declare_mappings(cli::Options& options, rel::Mappings& mappings) {
                 });
 }
 
-// Options that mean something to one kind of target only.
-class KindOptions {
- public:
-  explicit KindOptions(cli::Options& options) : options_(options) {}
-
-  void value(const std::string& scheme, const std::string& name, const std::string& kind,
-             const std::string& help, const cli::Options::Handler& handle) {
-    options_.value(name, kind, scheme + " " + help, [=, this](const std::string& text) {
-      given_.emplace_back(name, scheme);
-      handle(text);
-    });
-  }
-
-  void check(const std::string& address) const {
-    for (const auto& [name, scheme] : given_) {
-      if (!address.starts_with(scheme))
-        sys::fail_usage("{} is for a target that starts with {}", name, scheme);
-    }
-  }
-
- private:
-  cli::Options& options_;
-  std::vector<std::pair<std::string, std::string>> given_;
-};
-
-void declare_logs(KindOptions& options, Settings& settings) {
-  options.value("archive:", "--segment-size", "SIZE",
-                "ends a segment after so much of the stream (default 256M)",
+void declare_logs(NotedOptions& options, Settings& settings) {
+  options.value("--segment-size", "SIZE",
+                "archive: ends a segment after so much of the stream (default 256M)",
                 [&](const std::string& text) { settings.rotation.size = sys::parse_size(text); });
-  options.value("archive:", "--segment-age", "DURATION", "ends a segment after so long (default 10m)",
+  options.value("--segment-age", "DURATION", "archive: ends a segment after so long (default 10m)",
                 [&](const std::string& text) { settings.rotation.age = sys::parse_duration(text); });
-  options.value("kafka://", "--topic", "[GLOB=]TEMPLATE",
-                "topic of rows (default millrace.{db}.{table}); may repeat",
+  options.value("--topic", "[GLOB=]TEMPLATE",
+                "kafka:// topic of rows (default millrace.{db}.{table}); may repeat",
                 [&](const std::string& rule) { settings.kafka.topics.add(rule); });
-  options.value("kafka://", "--ddl-topic", "NAME", "topic of schema changes (default millrace.ddl)",
+  options.value("--ddl-topic", "NAME", "kafka:// topic of schema changes (default millrace.ddl)",
                 [&](const std::string& name) { settings.kafka.topics.set_ddl(name); });
-  options.value("kafka://", "--position-topic", "NAME", "topic of positions (default millrace.positions)",
+  options.value("--position-topic", "NAME", "kafka:// topic of positions (default millrace.positions)",
                 [&](const std::string& name) { settings.kafka.topics.set_positions(name); });
-  options.value("kafka://", "--format", "FORMAT", "form of messages: millrace (default) or debezium",
+  options.value("--format", "FORMAT", "kafka:// form of messages: millrace (default) or debezium",
                 [&](const std::string& name) { settings.kafka.format = changes::parse_format(name); });
 }
 
-void declare_verifying(cli::Options& options, Settings& settings) {
+void declare_verifying(NotedOptions& options, Settings& settings) {
   options.value("--verify", "SOURCE",
                 "Compare the task's tables with those of SOURCE, and print what differs",
                 [&](const std::string& url) {
@@ -152,16 +127,24 @@ void declare_verifying(cli::Options& options, Settings& settings) {
                 [&](const std::string& glob) { settings.skipped_columns.emplace_back(glob); });
 }
 
+TargetKind kind_of(const std::string& address) {
+  if (mysql::is_url(address)) return TargetKind::mysql;
+  if (pg::is_url(address)) return TargetKind::postgres;
+  if (address.starts_with("sqlite:")) return TargetKind::sqlite;
+  if (address.starts_with("kafka://")) return TargetKind::kafka;
+  if (address.starts_with("archive:")) return TargetKind::archive;
+  sys::fail_usage("the target must start with mysql://, postgres://, sqlite:, kafka:// or archive:");
+}
+
 Settings parse_settings(int argc, char** argv) {
   Settings settings;
-  cli::Options options("Applies the change stream on standard input to a target, exactly once.", "TARGET");
+  NotedOptions options("Applies the change stream on standard input to a target, exactly once.", "TARGET");
   options.value("--task", "NAME", "The name that the position is kept under (default 'default')",
                 settings.target.task);
   options.flag("--position", "Print where the task's next stream must start", settings.prints_position);
   declare_applying(options, settings);
   declare_mappings(options, settings.mappings);
-  KindOptions kind_options(options);
-  declare_logs(kind_options, settings);
+  declare_logs(options, settings);
   declare_verifying(options, settings);
   const std::vector<std::string> operands = cli::parse_hiding_passwords(options, argc, argv);
   if (operands.size() != 1) sys::fail_usage("name one target, such as mysql://user@host");
@@ -169,11 +152,11 @@ Settings parse_settings(int argc, char** argv) {
   if (task.empty() || task.size() > kLongestTaskName || !sys::is_utf8(task))
     sys::fail_usage("--task takes a name of 1 to {} bytes, in UTF-8", kLongestTaskName);
   settings.address = operands[0];
-  kind_options.check(settings.address);
-  if (settings.verified_source.empty() && !settings.skipped_columns.empty())
-    sys::fail_usage("--skip-column is for --verify");
+  settings.kind = kind_of(settings.address);
+  options.require_effect(settings.kind);
+  if (settings.kind == TargetKind::sqlite) settings.mappings.refuse_rules_for_values();
   // No reader of several topics sees one order of transactions, and most expect a row's key.
-  if (settings.address.starts_with("kafka://") && !settings.has_order)
+  if (settings.kind == TargetKind::kafka && !options.has("--order"))
     settings.run.order = settings.target.order = Order::key;
   if (settings.is_dry_run) settings.run.dead_letter.clear();  // That file is not to change either.
   settings.mappings.renames = settings.run.renames;
@@ -182,31 +165,19 @@ Settings parse_settings(int argc, char** argv) {
 }
 
 std::unique_ptr<Target> make_target(const Settings& settings) {
-  if (mysql::is_url(settings.address)) {
-    const mysql::Url url = mysql::parse_url(settings.address);
-    return settings.is_dry_run ? make_mysql_dry_run(url, settings.target)
-                               : make_mysql_target(url, settings.target);
-  }
-  if (settings.is_dry_run) sys::fail_usage("--dry-run needs a mysql:// target");
-  if (settings.address.starts_with("sqlite:")) {
-    return make_sqlite_target(settings.address, settings.target.task, settings.mappings);
-  }
-  if (pg::is_url(settings.address)) {
-    return make_postgres_target(settings.address, settings.target.task, settings.mappings);
-  }
-  const bool is_archive = settings.address.starts_with("archive:");
-  if (is_archive || settings.address.starts_with("kafka://")) {
-    if (!settings.run.renames.empty())
-      sys::fail_usage("--rename is for databases; this target keeps the stream's names");
-    if (!is_archive) return make_kafka_target(settings.address, settings.target, settings.kafka);
-    return make_archive_target(settings.address.substr(settings.address.find(':') + 1), settings.target.task,
-                               settings.rotation);
-  }
-  sys::fail_usage("the target must start with mysql://, postgres://, sqlite:, kafka:// or archive:");
+  const std::string& address = settings.address;
+  const std::string& task = settings.target.task;
+  if (settings.kind == TargetKind::sqlite) return make_sqlite_target(address, task, settings.mappings);
+  if (settings.kind == TargetKind::postgres) return make_postgres_target(address, task, settings.mappings);
+  if (settings.kind == TargetKind::kafka) return make_kafka_target(address, settings.target, settings.kafka);
+  if (settings.kind == TargetKind::archive)
+    return make_archive_target(address.substr(address.find(':') + 1), task, settings.rotation);
+  const mysql::Url url = mysql::parse_url(address);
+  return settings.is_dry_run ? make_mysql_dry_run(url, settings.target)
+                             : make_mysql_target(url, settings.target);
 }
 
 int verify_copy(const Settings& settings) {
-  if (!mysql::is_url(settings.address)) sys::fail_usage("--verify needs a mysql:// target");
   const VerifyOptions options{settings.target.task, settings.skipped_columns,
                               settings.run.retry_for.value_or(std::chrono::minutes(5))};
   sys::FdSink output(STDOUT_FILENO, "standard output");

@@ -64,6 +64,7 @@ struct Start {
   std::string version;
   std::vector<std::string> include;
   std::vector<std::string> exclude;
+  std::vector<std::string> ops;     // The kinds of change that it carries. Empty if it does not say.
   std::uint64_t expected_rows = 0;  // An estimate for a snapshot, or 0.
   std::uint64_t segment = 0;        // Its number in an archive, or 0.
   Hiding hiding = {};

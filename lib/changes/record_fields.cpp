@@ -54,6 +54,7 @@ Start parse_start(const Json& record) {
   start.version = record["version"].text;
   start.include = record["include"].texts();
   start.exclude = record["exclude"].texts();
+  start.ops = record["ops"].texts();
   start.expected_rows = sys::to_number<std::uint64_t>(record["rows"].text).value_or(0);
   start.segment = sys::to_number<std::uint64_t>(record["segment"].text).value_or(0);
   start.hiding = Hiding::from_fields(record);

@@ -28,7 +28,7 @@ Run::Run(int input, Target& target, Monitor& monitor, RunOptions options)
       delivery_(target, monitor,
                 {.dead_letter = options_.dead_letter,
                  .gives_up = [this](sys::Duration failing) { return gives_up(failing); }}),
-      continuity_(delivery_.stored(), options_.renames.rules()),
+      continuity_(delivery_.stored(), options_.renames.rules(), options_.ddl == DdlPolicy::skip),
       backlog_(renamer()) {}
 
 changes::Renamer Run::renamer() const {
@@ -83,7 +83,10 @@ void Run::consume() {
   if (has_arrived_ || monitor_.is_stopping()) return;
   if (!has_seen_stream_) sys::fail("standard input holds no stream; pipe binlog-fetch into row-sink");
   if (phase_ != Phase::between_streams) {
-    sys::fail("the stream was cut short; its whole transactions are applied, and the same line will resume");
+    // Only the writer knows whether it would stop at the same place again.
+    sys::fail(
+        "the stream was cut short, after its whole transactions were applied; "
+        "if the program that wrote it named a cause, remove that before you run the line again");
   }
   if (options_.until) options_.until->report_shortfall(continuity_.state().position);
 }
@@ -187,7 +190,11 @@ void Run::on_change(const Record& record) {
                     op_name(record.op), record.table->name.text());
   }
   backlog_.add(record);
-  if (phase_ == Phase::copy) backlog_.close_transaction();
+  if (record.is_row() && std::exchange(last_table_, record.table->serial) != record.table->serial)
+    batch_tables_.insert(last_table_);
+  if (phase_ != Phase::copy) return;
+  backlog_.close_transaction();
+  if (has_most_tables()) flush();
 }
 
 void Run::on_ddl(const Record& record, const std::shared_ptr<const changes::Block>& block) {
@@ -200,7 +207,8 @@ void Run::on_ddl(const Record& record, const std::shared_ptr<const changes::Bloc
 }
 
 void Run::on_commit(const Record& record) {
-  const bool is_new = continuity_.is_new(record.position);
+  const bool has_changes = phase_ == Phase::changes && (backlog_.has_open_rows() || !ddl_.empty());
+  const bool is_new = continuity_.is_new(record.position, has_changes);
   if (options_.until && lies_past_until(record, is_new)) {
     has_arrived_ = true;
     return drop_open_transaction();
@@ -218,7 +226,8 @@ void Run::on_commit(const Record& record) {
   continuity_.advance();
   backlog_.add(record);
   backlog_.close_transaction();
-  if (!ddl_.empty() || backlog_.is_spilled() || delivery_.stored().position.empty()) flush(ddl);
+  if (!ddl_.empty() || backlog_.is_spilled() || delivery_.stored().position.empty() || has_most_tables())
+    flush(ddl);
   ddl_.clear();
   has_arrived_ = options_.until && options_.until->is_reached_by(record.position);
 }
@@ -278,6 +287,8 @@ void Run::flush(const Record* ddl) {
            .is_one_piece = !backlog_.is_spilled(),
            .read = [this](const PieceHandler& handle) { backlog_.read_closed(handle); }});
   backlog_.drop_closed();
+  batch_tables_.clear();
+  last_table_ = 0;
 }
 
 void Run::deliver(Work work) {

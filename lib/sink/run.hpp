@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
+#include <unordered_set>
 
 #include "sink/backlog.hpp"
 #include "sink/continuity.hpp"
@@ -66,6 +68,7 @@ class Run {
   void skip_rest();
   void on_end();
   void drop_open_transaction();
+  bool has_most_tables() const { return batch_tables_.size() >= target_.most_tables(); }
   void flush(const changes::Record* ddl = nullptr);
   void deliver(Work work);
   void charge(sys::Duration Status::* stage);
@@ -85,6 +88,8 @@ class Run {
   bool has_arrived_ = false;  // At --until.
   bool is_delivering_ = false;
   std::vector<HeldDdl> ddl_;
+  std::unordered_set<std::uint64_t> batch_tables_;  // The serials of the tables that the backlog has rows of.
+  std::uint64_t last_table_ = 0;
   std::string disorder_;  // Why --order none cannot take the open transaction.
   std::string clash_;     // Why --rename cannot take a table that the input has described.
   sys::Time last_rest_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -84,6 +85,9 @@ class Target {
   virtual void apply_ddl(const changes::Record& record, const TaskState& next_state) = 0;
 
   virtual void write(const Batch& batch) = 0;
+
+  // A batch ends at the first commit by which it has rows of this many tables.
+  virtual std::size_t most_tables() const { return SIZE_MAX; }
 
   // Stores `state` atomically with all since the last commit.
   virtual void commit(const TaskState& state) = 0;

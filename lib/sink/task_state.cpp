@@ -36,6 +36,8 @@ std::string TaskState::encode() const {
   append_field(out, "exclude", exclude);
   append_field(out, "renames", renames);
   hiding.append_fields(out);
+  if (!ops.empty()) append_field(out, "ops", ops);
+  if (is_narrowed) out += R"(,"narrowed":true)";
   return out + '}';
 }
 
@@ -61,7 +63,9 @@ TaskState TaskState::decode(std::string_view text) {
           json["exclude"].texts(),
           json["renames"].texts(),
           sys::to_number<std::uint64_t>(json["statements_done"].text).value_or(0),
-          changes::Hiding::from_fields(json)};
+          changes::Hiding::from_fields(json),
+          json["ops"].texts(),
+          json["narrowed"].is_true()};
 }
 
 }  // namespace millrace::sink

@@ -21,6 +21,8 @@ struct TaskState {
   std::vector<std::string> renames;
   std::uint64_t statements_done = 0;  // Of the next transaction with DDL, if it has several.
   changes::Hiding hiding = {};
+  std::vector<std::string> ops = {};  // The kinds of change that the task takes. Empty until a stream says.
+  bool is_narrowed = false;           // Its filter has left out tables that it once had.
 
   bool is_copying() const { return position.empty() && !snapshot.empty(); }
   bool operator==(const TaskState&) const = default;

@@ -43,6 +43,15 @@ void Mappings::add(const std::string& rule) {
   sys::fail_usage("'{}' is not one of {}", rule, sys::join(known, ", "));
 }
 
+void Mappings::refuse_rules_for_values() const {
+  for (const Rule& rule : kRules) {
+    const bool maps_value =
+        rule.what == &Mappings::zero_date || rule.what == &Mappings::nul || rule.what == &Mappings::bad_text;
+    if (maps_value && this->*rule.what == rule.choice)
+      sys::fail_usage("--map {} is for postgres://; this target holds such values as they are", rule.text);
+  }
+}
+
 std::string Mappings::offer(Choice Mappings::* what) {
   std::vector<std::string> rules;
   for (const Rule& rule : kRules) {

@@ -23,6 +23,9 @@ struct Mappings {
   // Takes a rule such as zero-date=null. Throws a UsageError.
   void add(const std::string& rule);
 
+  // For a target that holds any value. Throws a UsageError if a rule maps one.
+  void refuse_rules_for_values() const;
+
   // The rules for one of the members, as in "--map nul=drop or nul=replace".
   static std::string offer(Choice Mappings::* what);
 };

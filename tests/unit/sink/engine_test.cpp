@@ -132,16 +132,65 @@ TEST_CASE("a task takes the streams that continue it") {
 TEST_CASE("only a new transaction moves the state, and narrows its filter") {
   Continuity continuity(state(at(200), at(100)), {});
   continuity.begin_stream(start(at(100), false, "a.t"));
-  CHECK(!continuity.is_new(at(200)));
+  CHECK(!continuity.is_new(at(200), true));
   CHECK(continuity.state() == state(at(200), at(100)));
-  REQUIRE(continuity.is_new(at(300)));
+  REQUIRE(continuity.is_new(at(300), true));
   continuity.advance();
   CHECK(continuity.state().position == at(300));
   CHECK(continuity.state().include == std::vector<std::string>{"a.t"});
 }
 
+// Applies a stream of one transaction that continues the task.
+TaskState after_stream(const TaskState& stored, changes::Start stream, bool skips_ddl = false) {
+  const int from = stored.position.empty() ? 100 : std::stoi(stored.position.substr(at(0).size() - 1));
+  stream.position = at(from);
+  Continuity continuity(stored, {}, skips_ddl);
+  continuity.begin_stream(stream);
+  REQUIRE(continuity.is_new(at(from + 100), true));
+  continuity.advance();
+  return TaskState::decode(continuity.state().encode());
+}
+
+TEST_CASE("a task keeps the kinds of change that it began with") {
+  const auto with = [](std::vector<std::string> ops) {
+    changes::Start made = start("");
+    made.ops = std::move(ops);
+    return made;
+  };
+  const auto whole = with({"ddl", "delete", "insert", "update"});
+  const auto rows_only = with({"insert", "update", "delete"});
+  const TaskState task = after_stream(state(at(200), at(100)), whole);
+  CHECK_THROWS_WITH(after_stream(task, with({"insert"})), doctest::Contains("--ops insert, and the task"));
+  CHECK_THROWS_AS(after_stream(task, rows_only), sys::Error);
+  CHECK(after_stream(task, rows_only, true).ops == task.ops);
+  CHECK(after_stream(task, with({"insert", "update", "delete", "ddl", "dcl"})).ops == task.ops);
+  CHECK(after_stream(task, with({})).ops == task.ops);
+  CHECK_THROWS_WITH(after_stream(after_stream({}, with({"insert"})), whole),
+                    doctest::Contains("'a.*' --ops insert --from"));
+}
+
+TEST_CASE("a task without a copy takes more tables, until it has left one out") {
+  const TaskState wider = after_stream(after_stream({}, start("", false, "a.t")), start("", false, "a.*"));
+  const TaskState narrowed =
+      after_stream(after_stream(wider, start("", false, "*.*")), start("", false, "a.t"));
+  CHECK_THROWS_WITH(after_stream(narrowed, start("", false, "a.*")), doctest::Contains("wider"));
+}
+
+TEST_CASE("the positions of a stream never go backwards, and advance with each change") {
+  for (const TaskState& stored : {TaskState(), state(at(200), ""), state(at(900), "")}) {
+    Continuity continuity(stored, {});
+    continuity.begin_stream(start(at(200)));
+    CHECK_THROWS_WITH(continuity.is_new(at(100), false), doctest::Contains("goes backwards"));
+    CHECK_THROWS_WITH(continuity.is_new(at(200), true), doctest::Contains("does not advance"));
+    if (continuity.is_new(at(400), true)) continuity.advance();
+    CHECK(!continuity.is_new(at(400), false));
+    CHECK_THROWS_WITH(continuity.is_new(at(300), true), doctest::Contains("goes backwards"));
+    CHECK_THROWS_WITH(continuity.is_new(at(400), true), doctest::Contains("does not advance"));
+  }
+}
+
 TEST_CASE("a task's state reads back, and a later version is refused by name") {
-  const TaskState full{7, "w", at(2), at(1), {"a\".*", "é.*"}, {"a.b"}, {"a.*=b.*"}, 3};
+  const TaskState full{7, "w", at(2), at(1), {"a\".*", "é.*"}, {"a.b"}, {"a.*=b.*"}, 3, {}, {"insert"}, true};
   CHECK(TaskState::decode(full.encode()) == full);
   CHECK_THROWS_WITH(TaskState::decode(R"({"version":2})"), doctest::Contains("version 2"));
   CHECK_THROWS_WITH(TaskState::decode("{"), doctest::Contains("damaged"));
