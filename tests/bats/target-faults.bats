@@ -7,7 +7,12 @@ load helpers/servers
 load helpers/stream
 load helpers/targets
 
-setup_file() { start_source_and_postgres; }
+# These settings leave room for the locks of about a hundred tables.
+setup_file() {
+  start_source source &
+  start_postgres 'max_locks_per_transaction = 10' 'max_connections = 10' 'shared_buffers = 1MB'
+  wait $!
+}
 
 teardown_file() {
   stop_postgres
@@ -137,6 +142,74 @@ survives_kills() {
     run -1 row-sink --task rival "$(address $target)" <stream
     contains "$output" "belongs to the task $DB"
   done
+}
+
+@test "a table of the user's is refused if it would not keep the source's rows" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY, s TEXT); CREATE TABLE u (n INT, s TEXT)"
+  on_target postgres "CREATE SCHEMA $DB; CREATE TABLE @p (id integer PRIMARY KEY)"
+  refuses() {
+    on_target "$1" "$2"
+    stops "$1" "$3"
+    on_target "$1" 'DROP TABLE IF EXISTS @t; DROP TABLE IF EXISTS @u'
+  }
+  for target in sqlite postgres; do refuses $target 'CREATE TABLE @t (id integer, s text UNIQUE)' 'key on "id"'; done
+  refuses sqlite 'CREATE TABLE @t (id integer PRIMARY KEY, s text UNIQUE ON CONFLICT REPLACE)' 'ON CONFLICT'
+  refuses sqlite 'CREATE TABLE @u (n integer, s text COLLATE NOCASE)' collation
+  refuses sqlite 'CREATE TABLE @u (n integer PRIMARY KEY, s text)' 'turns a NULL'
+  refuses postgres 'CREATE UNLOGGED TABLE @t (id integer PRIMARY KEY, s text)' UNLOGGED
+  refuses postgres 'CREATE TABLE @t (id integer PRIMARY KEY REFERENCES @p ON DELETE CASCADE, s text)' 'foreign key'
+  refuses postgres 'CREATE TABLE @u (n integer, s text) PARTITION BY LIST (n)' partitions
+  refuses postgres 'CREATE TABLE @u (n integer, s text);
+    CREATE TRIGGER b BEFORE UPDATE ON @u FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()' trigger
+  for target in sqlite postgres; do
+    on_target $target 'CREATE TABLE @t (id integer UNIQUE, s text)'
+    catch_up $target
+  done
+}
+
+@test "PostgreSQL takes more tables than one transaction can lock, and says what a transaction of them all needs" {
+  tables() { seq -f "$1" 300; }
+  tables 'CREATE TABLE t%g (id INT PRIMARY KEY, a TEXT, b INT, c INT, KEY (b), KEY (c)) ENGINE = MyISAM SELECT 1 id;' | on_source
+  binlog-fetch --include "$DB.*" --until now "$(url source)" >stream
+  run -1 sink_into postgres < <(sed '/^{"op":"commit"/,$d' stream)
+  contains "$output" 'cut short'
+  sink_into postgres <stream
+  tables 'UPDATE t%g SET b = 1;' | on_source
+  binlog-fetch --include "$DB.*" --from "$(position_on postgres)" --until now "$(url source)" >stream
+  run -1 sink_into postgres < <(grep -v '^{"op":"\(commit\|end\)"' stream && tail -2 stream)
+  contains "$output" 'hint: ' max_locks_per_transaction
+  sink_into postgres <stream
+  same "$(on_target postgres 'SELECT b FROM @t300')" 1
+  on_source "DROP DATABASE $DB"
+  catch_up postgres
+  same "$(on_target postgres "SELECT count(*) FROM pg_tables WHERE schemaname = '$DB'")" 0
+}
+
+@test "PostgreSQL is waited for while it is read-only, and its limits on time are lifted" {
+  admin() { psql -Xq -o /dev/null "$(postgres_admin postgres)" -c "$1" -c 'SELECT pg_reload_conf()'; }
+  is_read_only() { [[ $(on_target postgres 'SHOW transaction_read_only') == on ]]; }
+  on_source "CREATE TABLE t (id INT PRIMARY KEY)"
+  catch_up postgres
+  on_target postgres "CREATE FUNCTION $DB.slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.3); RETURN NULL; END';
+    CREATE TRIGGER slow AFTER INSERT ON @t EXECUTE FUNCTION $DB.slow()"
+  mkfifo input
+  PGOPTIONS='-c statement_timeout=200' sink_into postgres <input 2>messages 3>&- &
+  exec 4>input
+  write() {
+    on_source "INSERT INTO t VALUES ($1)"
+    binlog-fetch --include "$DB.*" --from "$(position_on postgres)" --until now "$(url source)" >stream
+  }
+  write 1 && cat stream >&4
+  await "[[ \$(on_target postgres 'SELECT id FROM @t') == 1 ]]"
+  write 2
+  admin 'ALTER SYSTEM SET default_transaction_read_only = on'
+  await is_read_only
+  cat stream >&4
+  await 'grep -q "read-only.*trying again" messages'
+  admin 'ALTER SYSTEM RESET default_transaction_read_only'
+  exec 4>&-
+  wait $!
+  equals_source postgres
 }
 
 @test "drift stops with table, key and position, or goes to the dead letters" {

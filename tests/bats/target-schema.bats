@@ -238,3 +238,107 @@ SQL
     equals_source sqlite
   done
 }
+
+@test "a cascade between ENUMs goes by their numbers, and stops at a SET whose labels differ" {
+  on_source "CREATE TABLE p (k ENUM('a','b','c') PRIMARY KEY); CREATE TABLE q (k SET('a','b') PRIMARY KEY);
+    CREATE TABLE c (id INT, k ENUM('c','a','b'), FOREIGN KEY (k) REFERENCES p (k) ON DELETE CASCADE ON UPDATE CASCADE);
+    CREATE TABLE d (k SET('b','a'), FOREIGN KEY (k) REFERENCES q (k) ON DELETE CASCADE);
+    INSERT INTO p VALUES ('a'),('b'); INSERT INTO c VALUES (1,'c'),(2,'a'); INSERT INTO q VALUES ('a');
+    INSERT INTO d VALUES ('b')"
+  both_follow
+  on_source "DELETE FROM p WHERE k = 'a'; UPDATE p SET k = 'c'"
+  both_follow
+  on_source "DELETE FROM q"
+  stops both "$DB.d" 'not defined like'
+}
+
+@test "the delete of a row that a cascade has removed is no drift, but that of any other missing row is" {
+  on_source "CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1),(2);
+    CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+    INSERT INTO c VALUES (10,1),(20,2)"
+  both_follow
+  on_source "BEGIN; DELETE FROM c WHERE id = 10; DELETE FROM p WHERE id = 1; COMMIT"
+  # MySQL logs a DELETE that joins the two with the parent first.
+  binlog-fetch --include "$DB.*" --from "$(position_on sqlite)" --until now "$(url source)" |
+    jq -cs 'to_entries | (map(select(.value.table == "p") | .key) | max) as $last |
+      sort_by(if .value.table == "c" then $last + 0.5 else .key end)[].value' >stream
+  on_source "DELETE FROM c"
+  for target in sqlite postgres; do
+    sink_into $target <stream
+    same "$(on_target $target 'SELECT * FROM @c')" '20|2'
+    on_target $target 'DELETE FROM @c'
+    stops $target 'no such row'
+  done
+}
+
+@test "a parent that is copied to a new name with the checks off stops, since its children may stay behind" {
+  on_source "CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE c (p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)"
+  both_follow
+  on_source "SET foreign_key_checks = 0; ALTER TABLE p RENAME TO q; INSERT INTO q VALUES (1); INSERT INTO c VALUES (1);
+    SET foreign_key_checks = 1; DELETE FROM q"
+  both_follow
+  on_source "SET foreign_key_checks = 0; ALTER TABLE q RENAME TO r, ALGORITHM = COPY"
+  stops both "cascades from $DB.q" foreign_key_checks
+}
+
+@test "a dropped database leaves the tables that the task no longer takes" {
+  on_source "CREATE TABLE t (n INT); CREATE TABLE kept (n INT); INSERT INTO kept VALUES (7)"
+  both_follow
+  on_source "DROP DATABASE $DB"
+  for target in sqlite postgres; do
+    binlog-fetch --include "$DB.*" --from "$(position_on $target)" --until now "$(url source)" |
+      jq -c "if .op == \"start\" then .exclude = [\"$DB.kept\"] else . end" | sink_into $target
+    same "$(on_target $target 'SELECT n FROM @kept')" 7
+    run ! on_target $target 'SELECT n FROM @t'
+  done
+}
+
+@test "a reader's view follows a swap of tables, and in PostgreSQL stops any other rename" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)"
+  both_follow
+  on_target sqlite 'CREATE VIEW shown AS SELECT id FROM @t'
+  on_target postgres 'CREATE VIEW shown WITH (security_barrier) AS SELECT id FROM @t'
+  on_source "CREATE TABLE n LIKE t; INSERT INTO n VALUES (2); RENAME TABLE t TO o, n TO t; DROP TABLE o"
+  for target in sqlite postgres; do
+    catch_up $target
+    same "$(on_target $target 'SELECT id FROM shown')" 2
+  done
+  same "$(on_target postgres "SELECT reloptions FROM pg_class WHERE relname = 'shown'")" '{security_barrier=true}'
+  on_source "RENAME TABLE t TO o"
+  stops postgres 'view public.shown' "$DB.t"
+  on_target postgres 'DROP VIEW shown'
+  catch_up postgres
+}
+
+@test "of two rows without a key that differ in the sign of a zero, the right one goes" {
+  on_source "CREATE TABLE t (d DOUBLE)"
+  both_follow
+  on_source "INSERT INTO t VALUES (0); DELETE FROM t"
+  on_target sqlite 'INSERT INTO @t VALUES (-0.0), (0.0)'
+  on_target postgres "INSERT INTO @t VALUES ('-0'), ('0')"
+  for target in sqlite postgres; do
+    binlog-fetch --include "$DB.*" --from "$(position_on $target)" --until now "$(url source)" |
+      grep -v '"op":"insert"' | sink_into $target
+    same "$(on_target $target 'SELECT sign(atan2(d, -1)) FROM @t')" -1
+  done
+}
+
+@test "rows of a table without a key are found by an index, however wide, long or alike they are" {
+  on_source "CREATE TABLE t (n INT, s TEXT, b BLOB, j JSON, d DOUBLE);
+    CREATE TABLE wide ($(seq -s, -f 'c%g TINYINT DEFAULT 1' 1010)); INSERT INTO wide (c1010) VALUES (1),(1),(2);
+    INSERT INTO t SELECT n % 300, IF(n = 1, NULL, REPEAT(MD5(n % 300), 200)), n % 300, '[]', 0
+      FROM (WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 600) SELECT n FROM c) c"
+  both_follow
+  on_source "UPDATE t SET n = n + 1; UPDATE wide SET c1 = 5 WHERE c1010 = 1 LIMIT 1"
+  both_follow
+  contains "$(on_target sqlite "EXPLAIN QUERY PLAN SELECT * FROM @t WHERE n = 1 AND s = 'a'")" '_rows (n=? AND s=?)'
+  await "((\$(on_target postgres \"SELECT max(idx_scan) FROM pg_stat_user_indexes WHERE schemaname = '$DB'\") >= 300))"
+  on_source "ALTER TABLE t DROP s, MODIFY b TEXT; DELETE FROM t WHERE n < 9"
+  both_follow
+  for target in sqlite postgres; do on_target $target "ALTER TABLE @t ADD mine INTEGER; UPDATE @t SET mine = 7"; done
+  on_source "UPDATE t SET n = 0 WHERE n = 9"
+  for target in sqlite postgres; do
+    catch_up $target
+    same "$(on_target $target 'SELECT mine FROM @t WHERE n = 0')" '7\n7'
+  done
+}

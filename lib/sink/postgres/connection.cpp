@@ -19,8 +19,9 @@ constexpr Oid kNumberTypes[] = {20, 21, 23, 700, 701, 1700};
 constexpr std::size_t kMostStatements = 1000;
 
 // Classes and codes of SQLSTATE: a lost connection, a deadlock, a shutdown, too many connections, a lock
-// wait.
-constexpr std::string_view kTransientStates[] = {"08", "40", "57P0", "53300", "55P03", "25P03"};
+// wait, a cancelled statement, a limit on time, and a server that is read-only, as during a failover.
+constexpr std::string_view kTransientStates[] = {"08",    "40",    "57P0",  "53300", "55P03",
+                                                 "57014", "25P03", "25P04", "25006"};
 
 // Bad data, a constraint, a value past a limit.
 constexpr std::string_view kRejectingStates[] = {"22", "23", "54"};
@@ -99,17 +100,20 @@ Connection::Result Connection::check(pg_result* raw) const {
   const auto is_in = [&](std::span<const std::string_view> classes) {
     return std::ranges::any_of(classes, [&](std::string_view start) { return state.starts_with(start); });
   };
-  const std::string cause =
+  std::string cause =
       first_line(state.empty() ? PQerrorMessage(handle_.get()) : field(PG_DIAG_MESSAGE_PRIMARY));
+  // Here the detail names the user's view that stands in the way. Elsewhere it may quote a whole row.
+  if ((state == "2BP01" || state == "0A000") && !field(PG_DIAG_MESSAGE_DETAIL).empty())
+    cause += "; " + first_line(field(PG_DIAG_MESSAGE_DETAIL));
+  if (!field(PG_DIAG_MESSAGE_HINT).empty())
+    cause += " (hint: " + first_line(field(PG_DIAG_MESSAGE_HINT)) + ")";
   if (state.empty() || PQstatus(handle_.get()) != CONNECTION_OK || is_in(kTransientStates)) {
     throw Transient("PostgreSQL: " + cause);
   }
   if (state == "23505" && field(PG_DIAG_CONSTRAINT_NAME).starts_with("millrace_"))
     throw Rejected(std::string(rel::kKeyIsTaken));
   if (is_in(kRejectingStates)) throw Rejected(cause);
-  // The detail names the user's view that stands in the way.
-  sys::fail("PostgreSQL: {}{}", cause,
-            state == "2BP01" || state == "0A000" ? "; " + first_line(field(PG_DIAG_MESSAGE_DETAIL)) : "");
+  sys::fail("PostgreSQL: {}", cause);
 }
 
 void Connection::run(const std::string& statements) { check(PQexec(handle_.get(), statements.c_str())); }

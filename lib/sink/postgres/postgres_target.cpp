@@ -5,8 +5,10 @@
 
 #include "sink/lock_wait.hpp"
 #include "sink/postgres/connection.hpp"
+#include "sink/postgres/inspection.hpp"
 #include "sink/relational/relational_target.hpp"
 #include "sys/encoding.hpp"
+#include "sys/text.hpp"
 
 namespace millrace::sink::pg {
 namespace {
@@ -32,14 +34,27 @@ constexpr std::uint32_t kTextType = 25;
 constexpr const char* kSession =
     "SET search_path = pg_catalog; SET timezone = 'UTC'; SET datestyle = 'ISO, YMD';"
     "SET intervalstyle = postgres;"
-    "SET extra_float_digits = 3; SET bytea_output = hex; SET statement_timeout = 0; SET row_security = off;"
-    "SET idle_in_transaction_session_timeout = 0; SET default_transaction_isolation = 'read committed';"
+    "SET extra_float_digits = 3; SET bytea_output = hex; SET row_security = off;"
+    "SET default_transaction_isolation = 'read committed';"
     "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;"
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4";
 
-// So that the session of a killed row-sink gives up its lock even in the middle of a long statement.
-constexpr const char* kSessionFrom14 =
-    "SET client_connection_check_interval = 1000; SET idle_session_timeout = 0";
+// Each with the first version that has it. A limit on time would stop a long batch at every attempt. A wait
+// for a lock is cut short and tried again, so that it obeys --retry-for and signals. The last setting makes
+// the session of a killed row-sink give up the task even in the middle of a long statement.
+constexpr std::pair<int, const char*> kTimeLimits[] = {
+    {0, "statement_timeout = 0"},
+    {17, "transaction_timeout = 0"},
+    {0, "idle_in_transaction_session_timeout = 0"},
+    {14, "idle_session_timeout = 0"},
+    {0, "lock_timeout = '5s'"},
+    {14, "client_connection_check_interval = 1000"},
+};
+
+// All sessions share one table of locks, so we take half of it at most.
+constexpr const char* kMostLocks =
+    "SELECT current_setting('max_locks_per_transaction')::bigint * "
+    "current_setting('max_connections')::bigint / 2";
 
 // As format_type() spells it.
 std::string column_type(const ddl::Column& column) {
@@ -74,6 +89,10 @@ bool allows_name(rel::NameKind kind, std::string_view name) {
 
 std::string quote_table(const ddl::Name& name) { return rel::quote(name.db) + '.' + rel::quote(name.name); }
 
+std::string_view digest_function(std::string_view sql_type) {
+  return sql_type == "bytea" ? "sha256" : sql_type == "text" || sql_type == "json" ? "hashtext" : "";
+}
+
 constexpr rel::Traits kTraits{.product = "PostgreSQL",
                               .holds_any_value = false,
                               .alters_in_place = true,
@@ -81,7 +100,8 @@ constexpr rel::Traits kTraits{.product = "PostgreSQL",
                               .column_type = column_type,
                               .allows_name = allows_name,
                               .quote_table = quote_table,
-                              .identity = quote_table};
+                              .identity = quote_table,
+                              .digest_function = digest_function};
 
 void append_copy_value(std::string& out, const Value& value) {
   constexpr std::string_view kSpecial = "\\\t\n\r";
@@ -145,8 +165,11 @@ class PostgresDatabase : public rel::Database {
   bool connect_to_read() override {
     connection_.reset();
     connection_.emplace(settings_);
-    run(kSession);
-    if (connection_->server_version() >= 140000) run(kSessionFrom14);
+    std::string settings;
+    for (const auto& [version, setting] : kTimeLimits) {
+      if (connection_->server_version() >= version * 10000) settings += fmt::format("SET {};", setting);
+    }
+    run(settings + kSession);
     return true;
   }
 
@@ -162,6 +185,7 @@ class PostgresDatabase : public rel::Database {
     last_session_ =
         value_of(fmt::format("SELECT {} FROM pg_stat_activity WHERE pid = pg_backend_pid()", kSessionName));
 
+    most_locks_ = sys::to_number<std::size_t>(value_of(kMostLocks)).value();
     const std::string lock = fmt::format("SELECT pg_try_advisory_lock({})", rel::lock_number(task) >> 1);
     await_task_lock(task, [&] { return value_of(lock) == "t"; });
   }
@@ -203,6 +227,16 @@ class PostgresDatabase : public rel::Database {
                " WHERE nspname = $1 AND relname = $2 AND attnum > 0 AND NOT attisdropped",
                {rel::text_parameter(table.db), rel::text_parameter(table.name)}}));
   }
+
+  std::vector<std::vector<std::string>> unique_keys(const Layout& table) override {
+    return pg::unique_keys(*this, table);
+  }
+  std::string flaw_of(const Layout& table) override { return pg::flaw_of(*this, table); }
+  bool may_index(const Layout& table) override { return pg::may_index(*this, table); }
+  std::vector<rel::View> views_bound_to(const Layout& table) override {
+    return pg::views_bound_to(*this, table);
+  }
+  std::size_t most_locks() const override { return most_locks_; }
 
   // IF NOT EXISTS needs the right to create, and fails if another task creates the schema at the same moment.
   void create_namespace(const std::string& db) override {
@@ -300,6 +334,7 @@ class PostgresDatabase : public rel::Database {
   Settings settings_;
   std::optional<Connection> connection_;
   std::string last_session_;
+  std::size_t most_locks_ = 0;
 };
 
 }  // namespace

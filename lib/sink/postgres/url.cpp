@@ -62,11 +62,17 @@ std::string escaped(std::string_view credentials) {
 std::string for_libpq(std::string_view url) {
   std::string text = "postgresql://";
   url.remove_prefix(url.find("://") + 3);
-  if (url.find("?password=") != npos || url.find("&password=") != npos || url.find("sslpassword=") != npos) {
+  // After a wrong separator it would be part of another value, which messages do show.
+  const std::string lower = sys::to_lower(url);
+  if (lower.find("password=") != npos || lower.find("pwd=") != npos) {
     sys::fail_usage(
         "ps would show a password among a URL's options; write USER:PASSWORD@HOST, or use ~/.pgpass");
   }
   if (const std::size_t at = url.rfind('@'); at != npos) {
+    // An "@" in an option would make a host of what follows, and send it the password.
+    if (const std::size_t path = url.find_first_of("/@"), question = url.find('?', path);
+        url.find('=', question) < at)
+      sys::fail_usage("in a postgres:// URL, write '@' as %40 in an option, and '?' as %3F in a password");
     text += escaped(url.substr(0, at)) + '@';
     url.remove_prefix(at + 1);
   }
@@ -124,6 +130,8 @@ Settings parse_url(std::string_view text) {
   if (settings.contains("port") && settings["port"].find_first_not_of("0123456789,") != npos) {
     sys::fail_usage("the port of a postgres://USER@HOST:PORT/DATABASE URL is a number");
   }
+  if (settings.contains("user") && settings["user"].find(':') != npos)
+    sys::fail_usage("write the ':' between user and password in a postgres:// URL without an escape");
   if (!stays_on_this_machine(settings)) settings.emplace("sslmode", "verify-full");
   if (settings.contains("sslmode") && settings["sslmode"] == "verify-full" &&
       !names_root_certificate(settings)) {

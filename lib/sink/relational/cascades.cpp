@@ -47,6 +47,29 @@ std::vector<Value> row_with(const Layout& table, const Columns& columns,
   return row;
 }
 
+// InnoDB compares stored bytes, so an ENUM refers to its parent by number, whatever the labels are.
+Value in_child(const Value& value, const Field& parent, const Field& field, const Layout& child) {
+  const ddl::Column& from = *parent.source;
+  const ddl::Column& to = *field.source;
+  if (value.is_null() || value.is_absent() || (is_text(parent.type) && is_text(field.type)) ||
+      (is_binary(parent.type) && is_binary(field.type))) {
+    return value;
+  }
+  if (parent.type == field.type && from.scale == to.scale) {
+    const auto [left, right] = std::ranges::mismatch(from.labels, to.labels);
+    if (left == from.labels.end() || right == to.labels.end()) return value;
+    const auto number =
+        static_cast<std::size_t>(std::ranges::find(from.labels, value.text()) - from.labels.begin());
+    if (field.type == changes::Type::enum_ && number < std::min(from.labels.size(), to.labels.size()))
+      return {Kind::text, to.labels[number]};
+  }
+  throw Rejected(
+      fmt::format("only the source can tell where that cascades to in {}, whose column {} is not defined "
+                  "like the parent's {}; "
+                  "make them alike on the source, and copy the tables in a new task",
+                  child.text(), to.name, from.name));
+}
+
 bool is_printable_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
 }
@@ -87,40 +110,57 @@ std::optional<bool> collates_equal(std::string_view a, std::string_view b, const
 
 Cascades::Cascades(Database& database, const Registry& registry, const Mappings& mappings,
                    std::function<void(const Layout&)> settle)
-    : database_(database), settle_(std::move(settle)) {
-  for (const auto& [name, table] : registry.tables()) {
-    if (table->provenance.is_inferred && mappings.unknown_keys == Mappings::Choice::stop)
-      inferred_.push_back(table.get());
-    // Other engines accept a foreign key, and forget it.
-    if (!table->source->engine.empty() && table->source->engine != "innodb") continue;
-    for (const ddl::ForeignKey& key : table->source->foreign_keys) {
-      if (key.changes_children()) add_link(*table, key, registry);
+    : database_(database), settle_(std::move(settle)), registry_(registry), mappings_(mappings) {}
+
+std::span<Cascades::Link> Cascades::links_from(const Layout& parent) {
+  if (const auto found = links_.find(&parent); found != links_.end()) return found->second;
+  std::vector<Link> links;
+  for (const ddl::Name& name : registry_.children_of(parent.source->name)) {
+    const Layout& child = *registry_.find(name);
+    for (const ddl::ForeignKey* key : cascading_keys(*child.source)) {
+      if (key->parent == parent.source->name) links.push_back(link_of(parent, child, *key));
     }
   }
+  if (links.empty()) return {};
+  const std::span<Link> kept = links_[&parent] = std::move(links);
+  for (Link& link : kept) {
+    if (link.is_collated) collated_by_child_.emplace(link.child, &link);
+  }
+  return kept;
 }
 
-void Cascades::add_link(const Layout& child, const ddl::ForeignKey& key, const Registry& registry) {
-  const Layout* parent = registry.find(key.parent).get();
-  if (parent == nullptr) return;
-  Link link{&key, parent, &child,
-            key.parent_columns.empty() ? parent->key : columns_named(*parent, key.parent_columns),
+Cascades::Link Cascades::link_of(const Layout& parent, const Layout& child, const ddl::ForeignKey& key) {
+  Link link{&key, &parent, &child,
+            key.parent_columns.empty() ? parent.key : columns_named(parent, key.parent_columns),
             columns_named(child, key.columns)};
   if (link.parent_columns.size() != key.columns.size() || link.child_columns.size() != key.columns.size()) {
     sys::fail("the foreign key {} of {} names columns that the target lacks", key.name, child.text());
   }
   link.is_collated =
       std::ranges::any_of(link.child_columns, [&](std::size_t i) { return is_text(child.fields[i].type); });
-  Link& added = links_.emplace(parent, std::move(link))->second;
-  if (added.is_collated) collated_by_child_.emplace(&child, &added);
+  return link;
 }
 
-bool Cascades::may_spread(const Layout& table, const changes::Record& change) const {
+bool Cascades::may_spread(const Layout& table, const changes::Record& change) {
   if (change.before.empty() || !change.foreign_key_checks) return false;
-  if (!inferred_.empty()) refuse_unknown_children(table, change);
-  return std::ranges::any_of(entries(links_, table), [&](const auto& entry) {
-    const Link& link = entry.second;
+  if (!registry_.inferred().empty() && mappings_.unknown_keys == Mappings::Choice::stop)
+    refuse_unknown_children(table, change);
+  return std::ranges::any_of(links_from(table), [&](const Link& link) {
     return (change.after.empty() ? link.key->on_delete : link.key->on_update) != Action::restrict &&
            changes_any(link.parent_columns, change.before, change.after);
+  });
+}
+
+bool Cascades::has_lost_parent(const Layout& child, Row row) {
+  return std::ranges::any_of(cascading_keys(*child.source), [&](const ddl::ForeignKey* key) {
+    const auto parent = registry_.find(key->parent);
+    if (!parent || key->on_delete != Action::cascade) return false;
+    const Link link = link_of(*parent, child, *key);
+    if (!has_values(link.child_columns, row)) return false;
+    Reference reference;
+    for (const std::size_t column : link.child_columns) reference.emplace_back(row[column].text());
+    settle_(*parent);
+    return !has_row(*parent, link.parent_columns, reference);
   });
 }
 
@@ -130,7 +170,8 @@ void Cascades::refuse_unknown_children(const Layout& table, const changes::Recor
   const auto may_refer = [&](const Field& field) {
     return &field != &key && (field.type == key.type || (is_text(field.type) && is_text(key.type)));
   };
-  for (const Layout* other : inferred_) {
+  for (const ddl::Name& name : registry_.inferred()) {
+    const auto other = registry_.find(name);
     if (std::ranges::none_of(other->fields, may_refer)) continue;
     throw Rejected(
         fmt::format("that may cascade to {}, whose foreign keys are not in the stream; give binlog-fetch "
@@ -139,9 +180,9 @@ void Cascades::refuse_unknown_children(const Layout& table, const changes::Recor
   }
 }
 
-Columns Cascades::referenced(const Layout& table) const {
+Columns Cascades::referenced(const Layout& table) {
   std::set<std::size_t> columns;
-  for (const auto& [parent, link] : entries(links_, table))
+  for (const Link& link : links_from(table))
     columns.insert(link.parent_columns.begin(), link.parent_columns.end());
   return {columns.begin(), columns.end()};
 }
@@ -161,7 +202,7 @@ void Cascades::note(const Layout& table, const changes::Record& change) {
     }
   }
   if (change.foreign_key_checks || change.before.empty()) return;
-  for (auto& [parent, link] : entries(links_, table)) {
+  for (Link& link : links_from(table)) {
     if (changes_any(link.parent_columns, change.before, change.after)) link.loose.reset();
   }
 }
@@ -176,7 +217,7 @@ bool Cascades::has_row(const Layout& table, const Columns& columns, const Refere
 
 // One pass over the child at first, and from then on a look at what has been written to it.
 void Cascades::find_loose_references(const Layout& parent) {
-  for (auto& [same_parent, link] : entries(links_, parent)) {
+  for (Link& link : links_from(parent)) {
     if (!link.is_collated) continue;
     settle_(*link.child);
     const std::set<Reference> unchecked = std::exchange(link.unchecked, {});
@@ -234,7 +275,7 @@ void Cascades::follow(const Layout& table, Row before, Row after,
 }
 
 void Cascades::spread(const Layout& table, Row before, Row after) {
-  for (const auto& [parent, link] : entries(links_, table)) {
+  for (const Link& link : links_from(table)) {
     const Action action = after.empty() ? link.key->on_delete : link.key->on_update;
     if (action == Action::restrict || !has_values(link.parent_columns, before) ||
         !changes_any(link.parent_columns, before, after)) {
@@ -245,11 +286,14 @@ void Cascades::spread(const Layout& table, Row before, Row after) {
     std::vector<Value> new_values(after.empty() && action == Action::cascade ? 0 : width);
     for (std::size_t i = 0; i < link.child_columns.size(); ++i) {
       const std::size_t from = link.parent_columns[i];
-      old_values[link.child_columns[i]] = before[from];
+      const auto translated = [&](const Value& value) {
+        return in_child(value, table.fields[from], link.child->fields[link.child_columns[i]], *link.child);
+      };
+      old_values[link.child_columns[i]] = translated(before[from]);
       if (action == Action::set_null) {
         new_values[link.child_columns[i]] = {Kind::null, {}};
       } else if (!after.empty() && after[from] != before[from]) {
-        new_values[link.child_columns[i]] = after[from];
+        new_values[link.child_columns[i]] = translated(after[from]);
       }
     }
     change_children(link, old_values, new_values);

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ std::optional<bool> collates_equal(std::string_view a, std::string_view b, const
 
 // Carries out ON DELETE and ON UPDATE as the source's engine did, without a trace in the binlog. The target
 // has no foreign keys: they could not be switched off for one change, and would not follow the source's
-// collations. Valid until the registry's generation changes.
+// collations. Valid until the registry's cascade_generation() changes.
 class Cascades {
  public:
   // `settle` writes the changes to a table that are still waiting.
@@ -25,13 +26,16 @@ class Cascades {
            std::function<void(const Layout&)> settle);
 
   // Whether a change may reach other rows. Throws Rejected if there is no telling.
-  bool may_spread(const Layout& table, const changes::Record& change) const;
+  bool may_spread(const Layout& table, const changes::Record& change);
 
   // The columns whose old values follow() needs.
-  Columns referenced(const Layout& table) const;
+  Columns referenced(const Layout& table);
 
   // Calls `change_parent`, and then changes the children. `after` is empty for a delete.
   void follow(const Layout& table, Row before, Row after, const std::function<void()>& change_parent);
+
+  // Whether the parent of this row is gone, and would have taken the row along.
+  bool has_lost_parent(const Layout& child, Row row);
 
   // To be told of every row that is written, and of parents that change with the checks off.
   void note(const Layout& table, const changes::Record& change);
@@ -52,7 +56,8 @@ class Cascades {
     std::set<Reference> unchecked{};
   };
 
-  void add_link(const Layout& child, const ddl::ForeignKey& key, const Registry& registry);
+  std::span<Link> links_from(const Layout& parent);
+  static Link link_of(const Layout& parent, const Layout& child, const ddl::ForeignKey& key);
   void refuse_unknown_children(const Layout& table, const changes::Record& change) const;
   void find_loose_references(const Layout& parent);
   bool has_row(const Layout& table, const Columns& columns, const Reference& reference);
@@ -62,9 +67,10 @@ class Cascades {
 
   Database& database_;
   std::function<void(const Layout&)> settle_;
-  std::multimap<const Layout*, Link> links_;  // By parent.
+  const Registry& registry_;
+  const Mappings& mappings_;
+  std::map<const Layout*, std::vector<Link>> links_;  // By parent, from the first time that it needs them.
   std::multimap<const Layout*, Link*> collated_by_child_;
-  std::vector<const Layout*> inferred_;
 };
 
 }  // namespace millrace::sink::rel

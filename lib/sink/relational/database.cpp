@@ -35,21 +35,42 @@ void append_assignments(Sql& sql, const Layout& table, const Columns& columns, R
   }
 }
 
+// The conditions stand in groups, since SQLite refuses an expression that is 1000 levels deep.
 void append_conditions(Sql& sql, const Layout& table, const Columns& columns, Row row) {
-  const char* separator = " WHERE ";
+  constexpr std::size_t kGroupSize = 64;
+  std::size_t count = 0;
   for (const std::size_t column : columns) {
     const Field& field = table.fields[column];
     if (row[column].is_absent()) continue;
-    sql.text += std::exchange(separator, " AND ");
+    sql.text += count == 0 ? " WHERE (" : count % kGroupSize == 0 ? ") AND (" : " AND ";
+    ++count;
     if (row[column].is_null()) {
       sql.text.append(field.quoted).append(" IS NULL");
       continue;
     }
-    // PostgreSQL's json has no equality.
-    sql.text.append(field.sql_type == "json" ? "CAST(" + field.quoted + " AS text)" : field.quoted)
-        .append(" = ");
+    sql.text.append(comparable(field)).append(" = ");
     sql.add({row[column], field.type});
   }
+  if (count > 0) sql.text += ')';
+}
+
+// PostgreSQL's json has no equality.
+std::string comparable(const Field& field) {
+  return field.sql_type == "json" ? "CAST(" + field.quoted + " AS text)" : field.quoted;
+}
+
+bool is_searched_beyond_key(const Layout& table) {
+  return table.key.empty() || !cascading_keys(*table.source).empty();
+}
+
+std::vector<std::vector<std::string>> grouped_columns(const RowStore& found) {
+  std::vector<std::vector<std::string>> groups;
+  Value name;
+  for (const Row row : found.rows()) {
+    if (std::exchange(name, row[0]) != row[0]) groups.emplace_back();
+    groups.back().emplace_back(row[1].text());
+  }
+  return groups;
 }
 
 bool has_rows(Database& database, const std::string& quoted_table) {

@@ -58,6 +58,12 @@ struct StoredColumn {
   std::string sql_type;
 };
 
+// A view that the user has made.
+struct View {
+  std::string name;
+  std::string statement;  // Binds it to the tables that then have the names it used. Empty if none can.
+};
+
 // One connection to SQLite or PostgreSQL. A statement throws Transient if it may work later, and Rejected if
 // the database will not take its data. Placeholders are $1, $2 and so on, and first appear in that order.
 class Database {
@@ -87,6 +93,19 @@ class Database {
   // None if there is no such table.
   virtual std::vector<StoredColumn> columns_of(const ddl::Name& table) = 0;
 
+  // Of a table that the user created: the names of the columns of each unique key, and what about the table
+  // would make its rows differ from the source's, if anything.
+  virtual std::vector<std::vector<std::string>> unique_keys(const Layout& table) = 0;
+  virtual std::string flaw_of(const Layout& table) = 0;
+
+  virtual bool may_index(const Layout& /*table*/) { return true; }
+
+  // The views that would stay with the table, and not with its name, if it were renamed.
+  virtual std::vector<View> views_bound_to(const Layout& /*table*/) { return {}; }
+
+  // How many tables and indexes one transaction may lock.
+  virtual std::size_t most_locks() const { return SIZE_MAX; }
+
   virtual void create_namespace(const std::string& /*db*/) {}
   virtual void rename_table(const Layout& from, const Layout& to) = 0;
   virtual void truncate(const Layout& table) = 0;
@@ -110,6 +129,15 @@ Sql delete_statement(const Layout& table, Row row);
 // SET and WHERE. Absent values are left out.
 void append_assignments(Sql& sql, const Layout& table, const Columns& columns, Row row);
 void append_conditions(Sql& sql, const Layout& table, const Columns& columns, Row row);
+
+// The column as an operand of =.
+std::string comparable(const Field& field);
+
+// Whether rows of the table are ever looked up by other text than its key.
+bool is_searched_beyond_key(const Layout& table);
+
+// From rows of a key's name and a column's, in which those of one key follow each other.
+std::vector<std::vector<std::string>> grouped_columns(const RowStore& found);
 
 bool has_rows(Database& database, const std::string& quoted_table);
 

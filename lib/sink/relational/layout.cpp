@@ -11,7 +11,6 @@ namespace {
 using changes::Type;
 
 constexpr std::size_t kLongestStem = 53;  // With its hash, a name then fits PostgreSQL's 63 bytes.
-constexpr std::size_t kMostIndexColumns = 32;
 
 std::string hashed(std::string_view name, std::string_view whole_name) {
   std::size_t size = std::min(name.size(), kLongestStem);
@@ -106,6 +105,16 @@ Columns Layout::non_key_columns() const {
   Columns columns = all;
   std::erase_if(columns, [this](std::size_t column) { return std::ranges::count(key, column) > 0; });
   return columns.empty() ? key : columns;
+}
+
+std::vector<const ddl::ForeignKey*> cascading_keys(const ddl::Table& table) {
+  std::vector<const ddl::ForeignKey*> keys;
+  // Other engines accept a foreign key, and forget it.
+  if (!table.engine.empty() && table.engine != "innodb") return keys;
+  for (const ddl::ForeignKey& key : table.foreign_keys) {
+    if (key.changes_children()) keys.push_back(&key);
+  }
+  return keys;
 }
 
 Type type_of(const ddl::Column& column) {

@@ -15,6 +15,8 @@ namespace millrace::sink::rel {
 
 using Columns = std::vector<std::size_t>;
 
+inline constexpr std::size_t kMostIndexColumns = 32;
+
 enum class NameKind : std::uint8_t { database, table, column };
 
 // What a kind of database can hold, and how it spells things.
@@ -27,6 +29,9 @@ struct Traits {
   bool (*allows_name)(NameKind, std::string_view);
   std::string (*quote_table)(const ddl::Name&);
   std::string (*identity)(const ddl::Name&);  // Equal for names that the database takes for the same.
+
+  // The SQL function that shortens values of this type for an index, or nothing if they always fit.
+  std::string_view (*digest_function)(std::string_view sql_type) = nullptr;
 };
 
 // What is remembered of a table besides its definition.
@@ -59,6 +64,7 @@ struct Layout {
   // What an update by key assigns: the key itself only if there is nothing else.
   Columns non_key_columns() const;
   std::string key_name() const { return "millrace_" + provenance.id + "_key"; }
+  std::string image_index_name() const { return "millrace_" + provenance.id + "_rows"; }
   std::string text() const { return source->name.text(); }
 
   std::shared_ptr<const ddl::Table> source;
@@ -72,6 +78,9 @@ struct Layout {
   // None is unique: the source has enforced that, and a set of changes may pass through a duplicate.
   std::vector<Index> indexes;
 };
+
+// The foreign keys by which a parent's changes reach this table.
+std::vector<const ddl::ForeignKey*> cascading_keys(const ddl::Table& table);
 
 changes::Type type_of(const ddl::Column& column);
 bool is_temporal(changes::Type type);

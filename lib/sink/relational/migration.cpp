@@ -44,6 +44,9 @@ class Migrator {
     for (const Layout::Index& index : before_.indexes) {
       if (plan_.rewrites || !outlasts(index)) database_.drop_index(after_, index.name);
     }
+    // The next update or delete creates it again, for the new columns.
+    if (before_.key.empty() && (plan_.rewrites || !plan_.added.empty() || !plan_.dropped.empty()))
+      database_.drop_index(after_, before_.image_index_name());
     if (plan_.rewrites) {
       rewrite();
     } else {

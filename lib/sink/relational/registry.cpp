@@ -74,6 +74,9 @@ void Registry::load() {
   catalog_ = {};
   tables_.clear();
   copied_rows_.clear();
+  children_.clear();
+  inferred_.clear();
+  ++cascade_generation_;
   ++generation_;
   const RowStore found =
       database_.query({"SELECT db, name, notes, definition FROM " + tables_table_ + " WHERE task = $1",
@@ -86,9 +89,42 @@ void Registry::load() {
     }
     catalog_.put(ddl::parse_table(row[3].text(), {name.db, {}}));
     copied_rows_[name] = copied_rows_in(row[2].text());
-    tables_[name] =
-        std::make_shared<Layout>(catalog_.find(name), provenance_of(row[2].text()), database_.traits());
+    remember(std::make_shared<Layout>(catalog_.find(name), provenance_of(row[2].text()), database_.traits()));
   }
+}
+
+void Registry::remember(const std::shared_ptr<const Layout>& table) {
+  const ddl::Name& name = table->source->name;
+  tables_[name] = table;
+  most_indexes_ = std::max(most_indexes_, table->indexes.size());
+  if (table->provenance.is_inferred) inferred_.insert(name);
+  for (const ddl::ForeignKey* key : cascading_keys(*table->source)) {
+    children_[key->parent].insert(name);
+    ++cascade_generation_;
+  }
+}
+
+void Registry::forget(const ddl::Name& name) {
+  const auto table = find(name);
+  if (!table) return;
+  if (!children_of(name).empty()) ++cascade_generation_;
+  for (const ddl::ForeignKey* key : cascading_keys(*table->source)) {
+    children_[key->parent].erase(name);
+    ++cascade_generation_;
+  }
+  inferred_.erase(name);
+  tables_.erase(name);
+}
+
+const std::set<ddl::Name>& Registry::children_of(const ddl::Name& parent) const {
+  static const std::set<ddl::Name> none;
+  const auto found = children_.find(parent);
+  return found == children_.end() ? none : found->second;
+}
+
+std::size_t Registry::most_tables() const {
+  constexpr std::size_t kOtherLocks = 4;  // The table, its key, and the store of long values with its index.
+  return std::max<std::size_t>(1, database_.most_locks() / (kOtherLocks + most_indexes_));
 }
 
 std::shared_ptr<const Layout> Registry::find(const ddl::Name& name) const {
@@ -112,14 +148,14 @@ void Registry::put(const std::shared_ptr<const Layout>& table) {
   // The user may have dropped another task's table to make room.
   database_.execute({"DELETE FROM " + tables_table_ + " WHERE place = $1", {text_parameter(place)}});
   insert(name, place, notes_of(table->provenance), ddl::to_sql(*table->source));
-  tables_[name] = table;
+  remember(table);
 }
 
 void Registry::erase(const ddl::Name& name) {
   ++generation_;
   database_.execute({"DELETE FROM " + tables_table_ + " WHERE task = $1 AND db = $2 AND name = $3",
                      {text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
-  tables_.erase(name);
+  forget(name);
   copied_rows_.erase(name);
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "ddl/catalog.hpp"
@@ -39,6 +40,18 @@ class Registry {
   // Rises with each change to tables().
   std::uint64_t generation() const { return generation_; }
 
+  // Rises only with a change to a table that a cascade starts from or reaches.
+  std::uint64_t cascade_generation() const { return cascade_generation_; }
+
+  // The tables that changes to `parent` cascade to.
+  const std::set<ddl::Name>& children_of(const ddl::Name& parent) const;
+
+  // The tables whose foreign keys are not known.
+  const std::set<ddl::Name>& inferred() const { return inferred_; }
+
+  // How many of the tables one transaction may write to, create or drop.
+  std::size_t most_tables() const;
+
   // Of any task.
   std::optional<Owner> owner_of(const ddl::Name& stored_name);
 
@@ -54,6 +67,8 @@ class Registry {
   void save_database(const std::string& db);
 
  private:
+  void remember(const std::shared_ptr<const Layout>& table);
+  void forget(const ddl::Name& name);
   void insert(const ddl::Name& name, const std::string& place, const std::string& notes,
               const std::string& definition);
 
@@ -64,7 +79,11 @@ class Registry {
   ddl::Catalog catalog_;
   Tables tables_;
   std::map<ddl::Name, std::uint64_t> copied_rows_;
+  std::map<ddl::Name, std::set<ddl::Name>> children_;
+  std::set<ddl::Name> inferred_;
+  std::size_t most_indexes_ = 0;  // That any one table has had.
   std::uint64_t generation_ = 0;
+  std::uint64_t cascade_generation_ = 0;
 };
 
 }  // namespace millrace::sink::rel

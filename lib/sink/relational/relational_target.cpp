@@ -26,7 +26,8 @@ class RelationalTarget : public Target {
     return state;
   }
 
-  void begin_stream(const changes::Record& start, const TableTest& /*is_replicated*/) override {
+  void begin_stream(const changes::Record& start, const TableTest& is_replicated) override {
+    schema_.limit_to(is_replicated);
     stream_ = *start.start;
   }
 
@@ -52,6 +53,8 @@ class RelationalTarget : public Target {
     begin();
     is_copying_ ? write_copy(batch) : writer_.write(batch, stream_);
   }
+
+  std::size_t most_tables() const override { return registry_.most_tables(); }
 
   void commit(const TaskState& state) override {
     begin();

@@ -50,7 +50,17 @@ const Binding& RowWriter::bind(const changes::DescribedTable& table, const chang
 void RowWriter::forget_if_stale() {
   if (std::exchange(generation_, registry_.generation()) == registry_.generation()) return;
   bindings_.clear();
-  cascades_.reset();
+  keyless_.clear();
+  if (std::exchange(cascade_generation_, registry_.cascade_generation()) != registry_.cascade_generation())
+    cascades_.reset();
+}
+
+// A table that only gets inserts is spared the index. Returns whether an update may be a delete and an
+// insert, which would lose the values of a column that the user has added.
+bool RowWriter::prepare_keyless(const Layout& table) {
+  if (const auto found = keyless_.find(&table); found != keyless_.end()) return found->second;
+  index_images(database_, table);
+  return keyless_[&table] = database_.columns_of(table.stored_name).size() == table.fields.size();
 }
 
 Cascades& RowWriter::cascades() {
@@ -65,8 +75,11 @@ void RowWriter::add(const Binding& binding, const Record& record) {
   auto found = waiting_.find(&table);
   if (found == waiting_.end()) found = waiting_.emplace(&table, Waiting{MergeSet(table.key)}).first;
   Waiting& waiting = found->second;
-  if (change.op == Op::read || (change.op == Op::insert && table.key.empty())) {
+  if (change.op == Op::read || (change.op == Op::insert && table.key.empty() && waiting.keyless.empty())) {
     waiting.appended.push_back(change.after);
+  } else if (table.key.empty() && prepare_keyless(table) && changes::is_whole(change.before) &&
+             changes::is_whole(change.after) && !cascades().may_spread(table, change)) {
+    waiting.keyless.add(change);
   } else if (waiting.merged.can_add(change) && !cascades().may_spread(table, change)) {
     waiting.merged.add(change);
   } else {
@@ -81,6 +94,7 @@ void RowWriter::settle(const Layout& table) {
   if (found == waiting_.end()) return;
   Waiting& waiting = found->second;
   if (!waiting.appended.empty()) database_.insert_rows(table, std::exchange(waiting.appended, {}));
+  if (!waiting.keyless.empty()) settle_keyless(table, waiting.keyless);
   if (waiting.merged.empty()) return;
   const NetChanges net = waiting.merged.take();
   if (!net.transient.empty() && database_.delete_rows(table, net.transient) != 0)
@@ -92,12 +106,23 @@ void RowWriter::settle(const Layout& table) {
   if (!net.inserted.empty()) database_.insert_rows(table, net.inserted);
 }
 
+void RowWriter::settle_keyless(const Layout& table, KeylessSet& changes) {
+  const KeylessSet::Net net = changes.take();
+  for (const auto& [row, count] : net.removed) {
+    Sql sql{"DELETE FROM " + table.quoted};
+    append_image_condition(sql, database_, table, row, count);
+    if (database_.execute(sql) != count) fail_missing_row();
+  }
+  if (!net.inserted.empty()) database_.insert_rows(table, net.inserted);
+}
+
 void RowWriter::settle_all() {
   for (const auto& [table, waiting] : waiting_) settle(*table);
   waiting_.clear();
 }
 
 void RowWriter::apply_or_reject(const Binding& binding, const Record& record, const Batch& batch) {
+  if (binding.layout().key.empty() && !record.before.empty()) prepare_keyless(binding.layout());
   database_.run("SAVEPOINT one_change");
   try {
     apply(binding.layout(), binding.adapt(record, mapper_, store_));
@@ -119,7 +144,10 @@ void RowWriter::apply(const Layout& table, const Record& change) {
   if (!after.empty()) append_assignments(sql, table, table.all, after);
   append_row_condition(sql, table, change.before);
   const auto change_row = [&] {
-    if (database_.execute(sql) == 0) fail_missing_row();
+    if (database_.execute(sql) > 0) return;
+    // For a DELETE that joins parent and child, MySQL also logs the rows that the cascade has removed.
+    if (!after.empty() || !change.foreign_key_checks || !cascades().has_lost_parent(table, change.before))
+      fail_missing_row();
   };
   if (!cascades().may_spread(table, change)) return change_row();
   cascades().follow(table, complete(table, change.before, cascades().referenced(table)), after, change_row);
@@ -130,9 +158,7 @@ void RowWriter::append_row_condition(Sql& sql, const Layout& table, Row before) 
   const auto is_absent = [&](std::size_t column) { return before[column].is_absent(); };
   if (!table.key.empty() && std::ranges::none_of(table.key, is_absent))
     return append_conditions(sql, table, table.key, before);
-  sql.text += fmt::format(" WHERE {0} = (SELECT {0} FROM {1}", database_.row_id(table), table.quoted);
-  append_conditions(sql, table, table.all, before);
-  sql.text += " LIMIT 1)";
+  append_image_condition(sql, database_, table, before, 1);
 }
 
 // Reads from the target what a partial image leaves out.

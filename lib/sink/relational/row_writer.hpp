@@ -6,6 +6,7 @@
 
 #include "sink/merge.hpp"
 #include "sink/relational/cascades.hpp"
+#include "sink/relational/keyless.hpp"
 #include "sink/relational/schema.hpp"
 #include "sink/target.hpp"
 
@@ -27,11 +28,14 @@ class RowWriter {
   struct Waiting {
     MergeSet merged;
     std::vector<Row> appended{};
+    KeylessSet keyless{};  // What came after `appended`.
   };
 
   const Binding& bind(const changes::DescribedTable& table, const changes::Start& stream);
   void forget_if_stale();
   Cascades& cascades();
+  bool prepare_keyless(const Layout& table);
+  void settle_keyless(const Layout& table, KeylessSet& changes);
   void add(const Binding& binding, const changes::Record& record);
   void settle(const Layout& table);
   void settle_all();
@@ -48,7 +52,9 @@ class RowWriter {
   ValueMapper mapper_;
   std::uint64_t generation_ = 0;
   std::unordered_map<std::uint64_t, Binding> bindings_;  // By the serial of the description.
+  std::uint64_t cascade_generation_ = 0;
   std::optional<Cascades> cascades_;
+  std::map<const Layout*, bool> keyless_;  // What prepare_keyless() has returned.
   std::map<const Layout*, Waiting> waiting_;
   RowStore store_;
 };

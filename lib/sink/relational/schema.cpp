@@ -71,7 +71,9 @@ void Schema::follow(const changes::Ddl& statement, const changes::Start& stream,
     refuse_unlogged_rows(parsed, ddl::tokenize(statement.sql, context.dialect));
   const Circumstances circumstances = circumstances_of(statement, context.dialect.mariadb, mappings_);
   const std::vector<ddl::TableChange> changes = registry_.catalog().apply(statement.sql, context);
-  for (const ddl::TableChange& change : changes) apply(change, circumstances, is_copying);
+  if (parsed.kind == ddl::Kind::alter_table && statement.variable("foreign_key_checks") == "0")
+    refuse_unchecked_rename(changes, ddl::tokenize(statement.sql, context.dialect));
+  apply_all(changes, circumstances, is_copying);
   for (const ddl::TableChange& change : changes) {
     if (change.to && !registry_.find(*change.to)) registry_.catalog().erase(*change.to);
   }
@@ -89,6 +91,64 @@ void Schema::follow(const changes::Ddl& statement, const changes::Start& stream,
                 name.text(), kByHand);
     }
   }
+}
+
+// With foreign_key_checks off, an ALTER TABLE that copies a table to a new name leaves its children referring
+// to the old name. Whether it copies depends on the server and its settings.
+void Schema::refuse_unchecked_rename(const std::vector<ddl::TableChange>& changes,
+                                     const std::vector<ddl::Token>& tokens) {
+  if (changes.empty() || changes[0].from == changes[0].to || registry_.children_of(*changes[0].from).empty())
+    return;
+  const auto algorithm =
+      std::ranges::find_if(tokens, [](const ddl::Token& token) { return token.is("ALGORITHM"); });
+  const auto names_algorithm = [&](std::string_view names) {
+    return std::any_of(algorithm, algorithm + std::min<std::ptrdiff_t>(3, tokens.end() - algorithm),
+                       [&](const ddl::Token& token) { return token.is_any(names); });
+  };
+  const bool only_renames =
+      std::ranges::none_of(tokens, [](const ddl::Token& token) { return token.is(","); });
+  if (only_renames || names_algorithm("INPLACE INSTANT NOCOPY")) return;
+  sys::fail(
+      "only the source knows whether the cascades from {} follow it to its new name, since "
+      "foreign_key_checks was "
+      "off; copy the tables in a new task",
+      changes[0].from->text());
+}
+
+// A reader's view stays with a name, as it does on the source, and so follows a swap of two tables.
+void Schema::apply_all(const std::vector<ddl::TableChange>& changes, const Circumstances& circumstances,
+                       bool is_copying) {
+  std::vector<std::pair<ddl::Name, View>> views;
+  for (const ddl::TableChange& change : changes) {
+    const auto renamed =
+        change.from && change.to && change.from != change.to ? registry_.find(*change.from) : nullptr;
+    if (!renamed) continue;
+    for (View& view : database_.views_bound_to(*renamed)) views.emplace_back(*change.from, std::move(view));
+  }
+  const bool only_drops =
+      std::ranges::none_of(changes, [](const auto& change) { return change.to.has_value(); });
+  std::size_t tables = 0;
+  for (const ddl::TableChange& change : changes) {
+    if (only_drops) commit_if_full(tables);
+    apply(change, circumstances, is_copying);
+  }
+  for (const auto& [table, view] : views) {
+    if (!registry_.find(table) || view.statement.empty()) {
+      sys::fail(
+          "the view {} would go on reading {} under its new name; drop the view, run the same line, and "
+          "create it again",
+          view.name, table.text());
+    }
+    database_.run(view.statement);
+  }
+}
+
+// To be called before the work on each table, with one counter.
+void Schema::commit_if_full(std::size_t& tables) {
+  if (++tables <= registry_.most_tables()) return;
+  database_.run("COMMIT");
+  database_.begin();
+  tables = 1;
 }
 
 void Schema::refuse_unlogged_rows(const ddl::Statement& statement, const std::vector<ddl::Token>& tokens) {
@@ -111,7 +171,8 @@ void Schema::apply(const ddl::TableChange& change, const Circumstances& circumst
     if (!change.after && is_copying && change.to)
       sys::fail("cannot create {}: {}", change.to->text(), change.doubt);
   } else if (!change.to) {
-    database_.run("DROP TABLE IF EXISTS " + before->quoted);
+    if (is_replicated_({change.from->db, change.from->name}))
+      database_.run("DROP TABLE IF EXISTS " + before->quoted);
     registry_.erase(*change.from);
   } else if (change.after) {
     alter(*before, change, circumstances);
@@ -136,7 +197,7 @@ void Schema::create(std::shared_ptr<const ddl::Table> table, Provenance provenan
     sys::fail("{} has rows on the target that this task did not put there; empty or drop it, or use --rename",
               layout->text());
   } else {
-    check_columns(*layout);
+    check_adopted(*layout);
   }
   registry_.put(layout);
 }
@@ -190,6 +251,20 @@ void Schema::check_columns(const Layout& layout) {
   }
 }
 
+void Schema::check_adopted(const Layout& layout) {
+  check_columns(layout);
+  const std::string flaw = database_.flaw_of(layout);
+  if (!flaw.empty())
+    sys::fail("{} on the target {}, so its rows would differ from the source's; change or drop it",
+              layout.text(), flaw);
+  const auto holds_key = [&](const std::vector<std::string>& names) {
+    return std::ranges::all_of(
+        layout.key, [&](std::size_t i) { return std::ranges::count(names, layout.fields[i].name) > 0; });
+  };
+  if (!layout.key.empty() && std::ranges::none_of(database_.unique_keys(layout), holds_key))
+    sys::fail("{} on the target needs a primary or unique key on {}", layout.text(), layout.list(layout.key));
+}
+
 void Schema::require_only_own_rows(const Layout& table) {
   const RowStore counted = database_.query({"SELECT count(*) FROM " + table.quoted});
   const auto found = sys::to_number<std::uint64_t>(counted.rows().at(0)[0].text()).value();
@@ -202,8 +277,13 @@ void Schema::require_only_own_rows(const Layout& table) {
 }
 
 void Schema::undo_copy() {
-  for (const auto& [name, table] : Registry::Tables(registry_.tables())) {
+  std::size_t tables = 0;
+  for (const auto& [name, table] : registry_.tables()) {
+    commit_if_full(tables);
     if (exists(table->stored_name)) require_only_own_rows(*table);
+  }
+  for (const auto& [name, table] : Registry::Tables(registry_.tables())) {
+    commit_if_full(tables);
     if (!table->provenance.is_adopted) {
       database_.run("DROP TABLE IF EXISTS " + table->quoted);
     } else if (exists(table->stored_name)) {
@@ -215,7 +295,11 @@ void Schema::undo_copy() {
 }
 
 void Schema::finish_copy() {
-  for (const auto& [name, table] : registry_.tables()) create_indexes(database_, *table);
+  std::size_t tables = 0;
+  for (const auto& [name, table] : registry_.tables()) {
+    commit_if_full(tables);
+    create_indexes(database_, *table);
+  }
 }
 
 std::shared_ptr<const Layout> Schema::layout_for(const changes::DescribedTable& described,

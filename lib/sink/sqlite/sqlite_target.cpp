@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "ddl/lexer.hpp"
 #include "sink/lock_wait.hpp"
 #include "sink/relational/relational_target.hpp"
 #include "sink/sqlite/connection.hpp"
@@ -103,10 +104,43 @@ class SqliteDatabase : public rel::Database {
     return rel::stored_columns(found);
   }
 
-  // By way of a third name, since the two may differ only in letter case.
+  std::vector<std::vector<std::string>> unique_keys(const Layout& table) override {
+    const std::string name = table.stored_name.text();
+    return rel::grouped_columns(
+        query({"SELECT '', name FROM pragma_table_info($1) WHERE pk UNION ALL"
+               " SELECT l.name, i.name FROM pragma_index_list($1) l, pragma_index_info(l.name) i"
+               " WHERE l.\"unique\" AND NOT l.partial",
+               {rel::text_parameter(name)}}));
+  }
+
+  std::string flaw_of(const Layout& table) override {
+    const std::string name = table.stored_name.text();
+    const RowStore found =
+        query({"SELECT sql FROM sqlite_master WHERE name = $1 COLLATE NOCASE AND type = 'table'"
+               " AND rootpage > 0",
+               {rel::text_parameter(name)}});
+    if (found.rows().empty()) return "is a view or a virtual table";
+    const auto says = [&](std::string_view word) { return ddl::may_name(found.rows()[0][0].text(), word); };
+    if (says("conflict") && (says("replace") || says("ignore"))) return "has an ON CONFLICT clause";
+    if (says("collate") && (says("nocase") || says("rtrim")) && rel::is_searched_beyond_key(table))
+      return "has a collation that takes different texts for equal";
+    const RowStore key =
+        query({"SELECT name FROM pragma_table_info($1) WHERE pk", {rel::text_parameter(name)}});
+    for (const rel::Field& field : table.fields) {
+      const bool is_key = key.rows().size() == 1 && key.rows()[0][0].text() == field.name;
+      if (is_key && field.sql_type == "INTEGER" && field.source->nullable && table.key.empty())
+        return fmt::format("turns a NULL in its key {} into a number", field.quoted);
+    }
+    return "";
+  }
+
+  // By way of a third name, since the two may differ only in letter case. The pragma keeps SQLite from
+  // rewriting the views that use the old name.
   void rename_table(const Layout& from, const Layout& to) override {
-    run(fmt::format("ALTER TABLE {0} RENAME TO {1}; ALTER TABLE {1} RENAME TO {2}", from.quoted,
-                    "millrace_moving", to.quoted));
+    run(fmt::format(
+        "PRAGMA legacy_alter_table = ON; ALTER TABLE {0} RENAME TO {1}; ALTER TABLE {1} RENAME TO {2};"
+        "PRAGMA legacy_alter_table = OFF",
+        from.quoted, "millrace_moving", to.quoted));
   }
 
   void truncate(const Layout& table) override { run("DELETE FROM " + table.quoted); }

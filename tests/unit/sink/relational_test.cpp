@@ -119,6 +119,12 @@ TEST_CASE(
 
 TEST_CASE("no part of a postgres:// password is taken for something else") {
   CHECK(pg::parse_url("postgres://app:a@b/c?d%zz%21@localhost/shop")["password"] == "a@b/c?d%zz!");
+  for (const char* url :
+       {"postgres://localhost/shop;Password=secret", "postgres://app%3Asecret@localhost/shop",
+        "postgres://localhost/shop pwd=secret", "postgres://app:secret@localhost/shop?user=a@b"}) {
+    CAPTURE(url);
+    CHECK_THROWS_AS(pg::parse_url(url), sys::UsageError);
+  }
   CHECK_THROWS_AS(pg::parse_url("postgres://app:secret/shop"), sys::UsageError);
   CHECK_THROWS_AS(pg::parse_url("postgres://localhost/shop?password=secret"), sys::UsageError);
 }
