@@ -114,6 +114,8 @@ void declare_logs(NotedOptions& options, Settings& settings) {
                 [&](const std::string& name) { settings.kafka.topics.set_positions(name); });
   options.value("--format", "FORMAT", "kafka:// form of messages: millrace (default) or debezium",
                 [&](const std::string& name) { settings.kafka.format = changes::parse_format(name); });
+  options.flag("--changes-only", "kafka:// readers do not take a key's last message for the row",
+               settings.kafka.is_changes_only);
 }
 
 void declare_verifying(NotedOptions& options, Settings& settings) {
@@ -158,6 +160,8 @@ Settings parse_settings(int argc, char** argv) {
   // No reader of several topics sees one order of transactions, and most expect a row's key.
   if (settings.kind == TargetKind::kafka && !options.has("--order"))
     settings.run.order = settings.target.order = Order::key;
+  if (settings.kafka.is_changes_only && settings.target.order != Order::key)
+    sys::fail_usage("--changes-only is for --order key; under the others, no message has a row's key");
   if (settings.is_dry_run) settings.run.dead_letter.clear();  // That file is not to change either.
   settings.mappings.renames = settings.run.renames;
   settings.target.source_zone = settings.mappings.source_zone;

@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
-# kafka://, against the mock cluster of librdkafka, read back with kcat.
+# kafka://, against the mock cluster of librdkafka or our own small broker, read back with kcat.
 load helpers/common
 load helpers/made-up
 
 # Numbers from Kafka's protocol.
 PRODUCE=0
-UNKNOWN_TOPIC=3 NOT_LEADER=6 TIMED_OUT=7 TOO_FEW_REPLICAS=19 NOT_AUTHORIZED=29 DISCONNECT=-195
+NOT_LEADER=6 TIMED_OUT=7 TOO_FEW_REPLICAS=19 NOT_AUTHORIZED=29 DISCONNECT=-195
 
 setup() {
   common_setup
@@ -24,9 +24,37 @@ messages() { kcat -C -b "$BROKERS" -t "$1" -eqZ -X fetch.wait.max.ms=10 -f "${2:
 ids() { messages millrace.shop.t | jq -r .after.id | paste -sd' '; }
 stands_at() { [[ $(row-sink --position "$KAFKA") == "$(at "$1")" ]]; }
 
+# broker TOPIC:NAME=VALUE...: takes the place of the mock cluster.
+broker() {
+  rm -f alive address
+  mkfifo alive address
+  "$ROOT/tests/bats/helpers/kafka-broker" "$@" <alive >address 2>broker-said 3>&- &
+  exec 8>alive
+  BROKERS=$(head -1 address)
+  KAFKA=kafka://$BROKERS
+}
+POSITIONS=millrace.positions:cleanup.policy=compact
+
+# kept [TOPIC]: the ids of the rows that a reader has who keeps the last message of each key.
+kept() {
+  messages "${1:-millrace.shop.t}" '{"key":%k,"value":%s}' | sed 's/NULL}$/null}/' |
+    jq -rs 'reduce .[] as $m ({}; .[$m.key | tojson] = $m.value.after.id) | [.[] | values] | sort | join(" ")'
+}
+
+statement() { jq -cn --arg sql "$1" '{op: "ddl", db: "shop", sql: $sql}'; }
+
+# ddl N SQL: a stream of transaction N.
+ddl() { begin $(($1 - 1)) && statement "$2" && commit "$1" && finish; }
+
+# copy N ID...: a copy of the state after transaction N, without its commit.
+copy() {
+  begin "$1" | sed '1s/"from"/"from":"snapshot","snapshot"/'
+  for id in "${@:2}"; do change read '"after":{"id":'"$id"',"s":null}'; done
+}
+
 @test "changes go to their table's topic, DDL to its own, and the same line resumes" {
   same "$(row-sink --position "$KAFKA")" snapshot
-  local ddl='{"op":"ddl","db":"shop","sql":"TRUNCATE t"}'
+  local ddl='{"op":"ddl","db":"shop","sql":"CREATE INDEX i ON t (s)"}'
   { begin 0 && inserts 1 3 && echo "$ddl" && commit 4 && finish; } >first
   run -0 row-sink "$KAFKA" <first
   same "$output" ''
@@ -52,9 +80,10 @@ stands_at() { [[ $(row-sink --position "$KAFKA") == "$(at "$1")" ]]; }
 @test "in the debezium format a new key is a delete, a tombstone and a create" {
   mock topic millrace.shop.t 1
   { begin 0 && change update '"before":{"id":1,"s":"a"},"after":{"id":2,"s":"a"}' && commit 1 &&
-    echo '{"op":"ddl","db":"shop","sql":"TRUNCATE t"}' && commit 2 && finish; } |
+    statement 'TRUNCATE t' && commit 2 && finish; } |
     row-sink --format debezium --ddl-topic schema "$KAFKA"
-  same "$(messages millrace.shop.t '[%k,%s]' | sed s/NULL/null/ | jq -c '[.[0].id, .[1].op]')" '[1,"d"]\n[1,null]\n[2,"c"]'
+  same "$(messages millrace.shop.t '[%k,%s]' | sed s/NULL/null/ | jq -c '[.[0].id, .[1].op]')" '[1,"d"]\n[1,null]\n[2,"c"]\n[2,"d"]\n[2,null]'
+  same "$(messages millrace.shop.t | grep '"d"' | tail -1 | jq -c '[.before, .after, has("after")]')" '[{"id":2,"s":"a"},null,true]'
   same "$(messages schema | jq -c '[.databaseName, .ddl, .source.pos]')" '["shop","TRUNCATE t",100]'
 }
 
@@ -116,10 +145,8 @@ stands_at() { [[ $(row-sink --position "$KAFKA") == "$(at "$1")" ]]; }
 }
 
 @test "a topic of positions whose entries expire is refused" {
-  mkfifo alive address
-  "$ROOT/tests/bats/helpers/kafka-settings" compact,delete <alive >address 3>&- &
-  exec 8>alive
-  run -1 row-sink "kafka://$(head -1 address)" < <(stream 1 1)
+  broker "$POSITIONS,delete"
+  run -1 row-sink "$KAFKA" < <(stream 1 1)
   contains "$output" 'cleanup.policy=compact,delete' 'set it to compact'
 }
 
@@ -132,17 +159,101 @@ stands_at() { [[ $(row-sink --position "$KAFKA") == "$(at "$1")" ]]; }
   same "$(jq .after.id dead) $(ids)" '1 2'
   run -2 row-sink "$KAFKA?no.such.property=1" <large
   contains "$output" no.such.property
-  run -2 row-sink "$KAFKA?sasl.password=hush" <large
-  [[ $output != *hush* ]]
+  echo 'sasl.password: hush==' >kafka.conf
+  for url in "$KAFKA"{'?sasl.password=hush','&sasl.password=hush','?client.id=a;sasl.password=hush','?config=kafka.conf'} \
+    kafka://app:hush; do
+    run -2 row-sink "$url" <large
+    [[ $output != *hush* ]]
+  done
 }
 
-@test "a missing topic of positions is asked for as a compacted one, and never by --position" {
-  mock topic millrace.positions 1
-  mock refuse millrace.positions $UNKNOWN_TOPIC
+@test "a missing topic of positions is created as a compacted one and waited for, but never by --position" {
+  broker
   same "$(row-sink --position "$KAFKA")" snapshot
-  # The mock cluster cannot create topics on request.
-  run -1 row-sink "$KAFKA?socket.timeout.ms=2000" < <(stream 1 1)
-  contains "$output" 'create millrace.positions with cleanup.policy=compact'
+  [[ $(kcat -L -b "$BROKERS") != *positions* ]]
+  stream 1 1 | row-sink "$KAFKA"
+  stream 2 2 | row-sink "$KAFKA"
+  stands_at 2
+}
+
+# In one case, since each takes ten seconds.
+@test "--position gives up on a leader that is out of reach, and names the librdkafka that SCRAM on Kafka 4 needs" {
+  broker $POSITIONS millrace.positions:leader=2
+  printf '%s\n' security.protocol=sasl_plaintext sasl.mechanisms=SCRAM-SHA-512 sasl.username=a sasl.password=b >login
+  row-sink --position "$KAFKA?config=login" 2>said 3>&- &
+  run -1 timeout 60 row-sink --position "$KAFKA"
+  contains "$output" 'read millrace.positions'
+  ends_with 1 $!
+  contains "$(<said)" 'Authentication failed'
+  pkg-config --atleast-version=2.6.1 rdkafka || contains "$(<said)" 'librdkafka 2.6.1'
+}
+
+@test "a change past the topic's limit is set aside whole, whether or not the brokers tell the limit" {
+  local long
+  long=$(printf '%040000d' 0)
+  { begin 0 && inserts 1 50 && change insert '"after":{"id":51,"s":"'"$long"'"}' &&
+    change update '"before":{"id":1,"s":null},"after":{"id":52,"s":"'"$long"'"}' && commit 51 && finish; } >large
+  for limit in max.message.bytes=2000 hidden.limit=20000; do
+    broker $POSITIONS "millrace.shop.t:$limit"
+    run -1 row-sink "$KAFKA" <large
+    contains "$output" 'id=51' max.message.bytes
+    row-sink --dead-letter "$limit" "$KAFKA" <large
+    same "$(jq .after.id "$limit")" '51\n52'
+    same "$(kept)" "$(seq -s' ' 50)"
+  done
+}
+
+@test "a compacted topic is refused for messages without a row's key, also one that the brokers create" {
+  broker $POSITIONS millrace.shop.t:cleanup.policy=compact millrace.ddl:cleanup.policy=delete '*:cleanup.policy=compact'
+  run -1 row-sink --changes-only "$KAFKA" < <(stream 1 1 | sed 's/"key":\["id"\]/"key":[]/')
+  contains "$output" 'millrace.shop.t has cleanup.policy=compact'
+  run -1 row-sink --ddl-topic new "$KAFKA" < <(stream 1 1)
+  contains "$output" 'new has cleanup.policy=compact'
+  same "$(row-sink --position "$KAFKA")" snapshot
+  stream 1 1 | row-sink "$KAFKA"
+}
+
+@test "the rows of an interrupted copy are deleted, also in a table that is gone, and those of other tasks stay" {
+  stream 9 9 | row-sink --task other "$KAFKA"
+  feed "$KAFKA"
+  { copy 1 1 2 && copy 1 3 | sed '1d; s/"table":"t"/"table":"gone"/'; } >&7
+  await '[[ $(kept) == "1 2 9" && $(kept millrace.shop.gone) == 3 ]]'
+  kill -KILL "$SINK"
+  wait "$SINK" || true
+  { copy 2 2 4 && commit 2 && finish; } | row-sink "$KAFKA"
+  same "$(kept), $(kept millrace.shop.gone)" '2 4 9, '
+}
+
+@test "TRUNCATE and DROP delete the task's rows, unless some can no longer be found" {
+  broker $POSITIONS old:expired=1
+  stream 9 9 | row-sink --task other "$KAFKA"
+  local n=0 sql
+  for sql in 'TRUNCATE t' 'DROP TABLE t' 'CREATE OR REPLACE TABLE t (id INT PRIMARY KEY)' 'DROP DATABASE shop'; do
+    { stream $((n + 1)) $((n + 2)) && ddl $((n + 3)) "$sql"; } | row-sink "$KAFKA"
+    same "$(kept)" 9
+    n=$((n + 3))
+  done
+  same "$(messages millrace.shop.t | tail -1 | jq -c .)" '{"op":"delete","db":"shop","table":"t","before":{"id":11,"s":null}}'
+  run -1 row-sink --topic old "$KAFKA" < <(stream 13 14 && ddl 15 'TRUNCATE t')
+  contains "$output" 'topic old' expired --changes-only
+  echo '{"id":7}@{"op":"insert","db":"shop","table":"t","after":{"id":7}}' | kcat -P -b "$BROKERS" -t millrace.shop.t -K@
+  run -1 row-sink "$KAFKA" < <(ddl 15 'TRUNCATE t')
+  contains "$output" 'do not name their task'
+  ddl 15 'TRUNCATE t' | row-sink --changes-only "$KAFKA"
+  stands_at 15
+}
+
+@test "what would leave a key's last message wrong is refused, with the way on" {
+  broker $POSITIONS
+  refused() { run -1 row-sink "${@:2}" "$KAFKA" && contains "$output" "$1" --changes-only && stands_at 3; }
+  { stream 1 1 && ddl 2 'ALTER TABLE t MODIFY id BIGINT, DROP s' && ddl 3 'RENAME TABLE unused TO other'; } | row-sink "$KAFKA"
+  refused 'cascade to shop.c' < <(ddl 4 'CREATE TABLE c (t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE SET NULL)')
+  refused 'moves or removes rows of shop.t' < <(ddl 4 'RENAME TABLE t TO u')
+  refused 'change the key of shop.t' < <(ddl 4 'ALTER TABLE t CHANGE id no INT')
+  refused 'has no key' < <(stream 4 4 | sed 's/"key":\["id"\]/"key":[]/')
+  refused 'only a part' < <(stream 4 4 | sed 's/,"s":null//')
+  refused 'share the keys' --topic all < <(begin 3 && stream 4 4 | sed '1d; s/"table":"t"/"table":"u"/')
+  ddl 4 'RENAME TABLE t TO u' | row-sink --changes-only "$KAFKA"
 }
 
 @test "a position of the first release is found behind those of other tasks, and a later one is refused" {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
 
 #include "sink/kafka/messages.hpp"
 #include "sink/kafka/properties.hpp"
@@ -13,14 +13,19 @@
 struct rd_kafka_s;
 struct rd_kafka_topic_s;
 
-// librdkafka. A failure that may pass is thrown as a Transient, and any other as a sys::Error.
+// librdkafka. A failure that may pass is thrown as a Transient, a batch that is too large as Rejected, and
+// any other as a sys::Error.
 namespace millrace::sink::kafka {
+
+// Each message names its task, so that a task can tell its own in a topic that several share.
+inline constexpr const char* kTaskHeader = "millrace.task";
 
 class Client {
  public:
   enum class Role { producer, consumer };
 
-  Client(Role role, Properties properties);
+  // `fixed` takes precedence.
+  Client(Role role, Properties properties, const Properties& fixed);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
@@ -32,6 +37,7 @@ class Client {
 
   // Throws for the first message that the brokers have not taken.
   void check_deliveries();
+  void forget_deliveries() { failure_ = 0; }
 
  private:
   struct Destroy {
@@ -40,6 +46,7 @@ class Client {
   };
 
   std::string brokers_;
+  bool uses_scram_ = false;
   std::mutex mutex_;
   std::string complaint_;  // The last from the library's threads, which knows more than an error code does.
   int failure_ = 0;
@@ -52,50 +59,28 @@ class Producer {
  public:
   static constexpr int kByKey = -1;
 
-  explicit Producer(Properties properties);
+  Producer(Properties properties, std::string task);
 
   // Waits while the queue is full. Returns false for a message that is larger than message.max.bytes.
   [[nodiscard]] bool send(const Message& message, int partition = kByKey);
 
+  // Waits for the answer, and so also returns false if the brokers find the message too large.
+  [[nodiscard]] bool send_alone(const Message& message);
+
+  // Waits until all that was sent has had an answer, and forgets the failures among them.
+  void drain();
+
   // Returns once the brokers have acknowledged all that was sent.
   void await_acknowledgements();
 
-  // Writes an entry of a Register, and waits for that.
-  void store(const std::string& topic, std::string_view key, std::string_view value);
+  // Writes or deletes an entry of a Register, and waits for that.
+  void store(const std::string& topic, std::string_view key, std::optional<std::string_view> value);
 
   void create_compacted_topic(const std::string& name);
 
  private:
   Client client_;
-};
-
-// Reads the first partition of a compacted topic.
-class Register {
- public:
-  using Entries = std::map<std::string, std::string>;
-
-  Register(Properties properties, std::string topic);
-  ~Register();
-
-  bool exists();
-
-  // After exists(). Throws if the brokers say that entries expire; they need not tell.
-  void require_compaction();
-
-  // The last value of each of these keys, and perhaps of others. A deleted key has an empty value.
-  Entries read(const std::vector<std::string>& keys);
-
-  // What has arrived since. Waits only if that is nothing.
-  Entries news(std::chrono::milliseconds patience);
-
- private:
-  void read_from(std::int64_t offset, std::int64_t end, Entries& entries);
-  void stop();
-
-  std::string topic_;
-  Client client_;
-  int live_broker_ = 0;  // One that exists() has heard of.
-  bool is_consuming_ = false;
+  std::string task_;
 };
 
 }  // namespace millrace::sink::kafka

@@ -9,6 +9,7 @@ namespace millrace::sink {
 struct KafkaOptions {
   kafka::Topics topics;
   changes::Format format = changes::Format::millrace;
+  bool is_changes_only = false;  // No reader takes the last message of a key for that row as it is now.
 };
 
 // Delivers at least once: what was sent before a failure, and after the last stored position, is sent again.

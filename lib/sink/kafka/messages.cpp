@@ -1,5 +1,7 @@
 #include "sink/kafka/messages.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 
 #include "sys/encoding.hpp"
@@ -29,12 +31,14 @@ void append_legal(std::string& topic, std::string_view name) {
   }
 }
 
+// A name without a table gives a glob for all tables of its database.
 std::string fill_in(std::string_view pattern, const changes::TableName& table) {
   std::string topic;
   while (!pattern.empty()) {
     const bool is_db = pattern.starts_with("{db}");
     if (is_db || pattern.starts_with("{table}")) {
       append_legal(topic, is_db ? table.db : table.table);
+      if (!is_db && table.table.empty()) topic += '*';
       pattern.remove_prefix(pattern.find('}'));
     } else {
       topic += pattern.front();
@@ -76,6 +80,16 @@ std::string Topics::of(const changes::TableName& table) const {
   return topic;
 }
 
+bool Topics::may_hold(const std::string& topic, const std::string& db) const {
+  const auto fits = [&](const std::string& pattern) {
+    return ::fnmatch(fill_in(pattern, {db, ""}).c_str(), topic.c_str(), 0) == 0;
+  };
+  return topic != positions_ && topic != ddl_ &&
+         (fits(pattern_) || std::ranges::any_of(overrides_, [&](const auto& rule) {
+            return rule.first.accepts_some_of(db) && fits(rule.second);
+          }));
+}
+
 Encoder::Encoder(Topics topics, Format format, const TargetOptions& options)
     : topics_(std::move(topics)), format_(format), order_(options.order) {
   sys::append_json_string(task_key_, options.task);
@@ -107,10 +121,10 @@ void Encoder::encode_change(const Record& change, bool is_as_read, const Send& s
     changes::append_change(value_, change);
   }
   const auto key = key_of(change);
-  send({topic, key, value_.empty() ? change.line : value_});
   const bool is_keyed_by_row = order_ == Order::key && !change.table->key.empty();
+  send({topic, key, value_.empty() ? change.line : value_, is_keyed_by_row, !is_as_read});
   if (format_ == Format::debezium && change.op == Op::delete_ && is_keyed_by_row)
-    send({topic, key, std::nullopt});
+    send({topic, key, std::nullopt, true, !is_as_read});
 }
 
 std::optional<std::string_view> Encoder::key_of(const Record& change) {

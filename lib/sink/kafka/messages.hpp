@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <optional>
@@ -21,6 +22,10 @@ class Topics {
   void set_positions(const std::string& name) { positions_ = checked(name); }
 
   std::string of(const changes::TableName& table) const;
+
+  // Whether some table of this database could go to `topic`.
+  bool may_hold(const std::string& topic, const std::string& db) const;
+
   const std::string& ddl() const { return ddl_; }
   const std::string& positions() const { return positions_; }
 
@@ -37,6 +42,10 @@ struct Message {
   const std::string& topic;
   std::optional<std::string_view> key;
   std::optional<std::string_view> value;  // None for a tombstone.
+  bool is_keyed_by_row = false;
+  bool changes_key = false;  // It is one of the messages that an update of a key becomes.
+
+  std::size_t size() const { return key.value_or("").size() + value.value_or("").size(); }
 };
 
 // Turns records into messages. No I/O.

@@ -36,17 +36,27 @@ bool is_known_to_have_ended(std::string_view name) {
 }  // namespace
 
 TaskLock::TaskLock(const Properties& properties, std::string topic, std::string task, Producer& producer)
-    : topic_(std::move(topic)), task_(std::move(task)), name_(own_name()), register_(properties, topic_) {
-  if (register_.exists()) {
-    register_.require_compaction();
+    : topic_(std::move(topic)),
+      task_(std::move(task)),
+      name_(own_name()),
+      consumer_(properties),
+      register_(consumer_, topic_) {
+  if (const auto settings = consumer_.settings_of(topic_)) {
+    if (!settings->cleanup_policy.empty() && settings->cleanup_policy != "compact") {
+      sys::fail(
+          "topic {} has cleanup.policy={}, so positions would expire; set it to compact, or give another "
+          "--position-topic",
+          topic_, settings->cleanup_policy);
+    }
     wait_out(register_.read({key("owner")})[key("owner")], producer);
   } else {
     producer.create_compacted_topic(topic_);
+    register_.read({key("owner")});  // It waits until the topic can be used.
   }
   producer.store(topic_, key("owner"), name_);
   // Of sinks that start together, the last to claim stays.
   note_owner(register_.read({key("owner")}));
-  doorman_ =
+  responder_ =
       std::jthread([this, properties](const std::stop_token& stop) { answer_knocks(stop, properties); });
 }
 
@@ -76,7 +86,8 @@ void TaskLock::answer_knocks(const std::stop_token& stop, const Properties& prop
     const Register::Entries news = register_.news(kTick);
     note_owner(news);
     try {
-      if (news.contains(key("knock")) && !is_lost_) Producer(properties).store(topic_, key("answer"), name_);
+      if (news.contains(key("knock")) && !is_lost_)
+        Producer(properties, task_).store(topic_, key("answer"), name_);
     } catch (const sys::Error&) {
       // Then the other sink takes over, and check() tells of that.
     }

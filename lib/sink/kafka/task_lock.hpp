@@ -4,7 +4,7 @@
 #include <string>
 #include <thread>
 
-#include "sink/kafka/client.hpp"
+#include "sink/kafka/register.hpp"
 
 namespace millrace::sink::kafka {
 
@@ -28,9 +28,10 @@ class TaskLock {
   std::string topic_;
   std::string task_;
   std::string name_;
+  Consumer consumer_;
   Register register_;
   std::atomic<bool> is_lost_ = false;
-  std::jthread doorman_;  // A thread, since the sink's own may wait long for the brokers.
+  std::jthread responder_;  // A thread, since the sink's own may wait long for the brokers.
 };
 
 }  // namespace millrace::sink::kafka
