@@ -6,7 +6,6 @@
 #include "binlog/follow.hpp"
 #include "binlog/outlet.hpp"
 #include "binlog/schema/history.hpp"
-#include "binlog/server.hpp"
 #include "binlog/snapshot/snapshot.hpp"
 #include "binlog/stop.hpp"
 #include "cli/options.hpp"
@@ -25,7 +24,7 @@ struct Settings {
   Selection selection;
   std::optional<mysql::Url> url;
   std::vector<std::string> files;
-  std::string state = sys::state_directory().value_or("");
+  std::string state;
   std::string schema_file;
   OutletOptions outlet;
 };
@@ -42,6 +41,14 @@ std::vector<std::string> parse_ops(const std::string& text) {
   return ops;
 }
 
+// An empty path comes from a variable that was not set, and would otherwise count as no option.
+cli::Options::Handler path_into(std::string& path) {
+  return [&path](const std::string& text) {
+    if (text.empty()) sys::fail_usage("the path is empty");
+    path = text;
+  };
+}
+
 void declare_outlet(cli::Options& options, OutletOptions& outlet) {
   options.value("--format", "FORMAT", "Write millrace (default) or debezium",
                 [&](const std::string& name) { outlet.format = changes::parse_format(name); });
@@ -50,9 +57,40 @@ void declare_outlet(cli::Options& options, OutletOptions& outlet) {
   options.value("--mask-column", "GLOB", "Replace their values with a keyed hash; may repeat",
                 [&](const std::string& glob) { outlet.rules.add(mask::Treatment::mask, glob); });
   options.value("--mask-key-file", "FILE", "The key for that hash (default: $MILLRACE_MASK_KEY)",
-                outlet.key_file);
+                path_into(outlet.key_file));
   options.value("--control", "SOCKET", "Serve status, metrics, pause, resume and stop on a Unix socket",
-                outlet.control_socket);
+                path_into(outlet.control_socket));
+}
+
+void set_source(Settings& settings, const std::vector<std::string>& operands) {
+  if (operands.empty()) {
+    sys::fail_usage("name a source: a mysql:// URL, binlog files, or - for standard input");
+  }
+  // USER@HOST without its mysql:// gets the message about URLs too.
+  const auto is_url = [](const std::string& operand) {
+    return operand.find("://") != std::string::npos ||
+           (operand.find('@') != std::string::npos && operand.find(':') != std::string::npos &&
+            ::access(operand.c_str(), F_OK) != 0);
+  };
+  if (std::ranges::none_of(operands, is_url)) {
+    settings.files = operands;
+  } else if (operands.size() == 1) {
+    settings.url = mysql::parse_url(operands[0]);
+  } else {
+    sys::fail_usage("a URL must be the only source");
+  }
+}
+
+void refuse_options_without_effect(const Settings& settings) {
+  if (!settings.url && settings.retry_for) sys::fail_usage("--retry-for is for a server, not for files");
+  if (!settings.url && !settings.state.empty()) sys::fail_usage("--state is for a server; files need none");
+  if (!settings.outlet.key_file.empty() && !settings.outlet.rules.needs_key()) {
+    sys::fail_usage("--mask-key-file hides nothing without --mask-column");
+  }
+  for (const std::string& glob : settings.selection.filter.include()) {
+    const std::string db = changes::Filter::example_of(glob).name.db;
+    if (changes::Filter::is_system_schema(db)) sys::fail_usage("--include cannot take {}, which is always left out", db);
+  }
 }
 
 Settings parse_arguments(int argc, char** argv) {
@@ -75,37 +113,27 @@ Settings parse_arguments(int argc, char** argv) {
   options.value("--ops", "LIST", "Some of insert,update,delete,ddl,dcl (default: all but dcl)",
                 [&](const std::string& text) { settings.selection.ops = parse_ops(text); });
   options.value("--schema", "FILE", "Take the tables' definitions at the start from mysqldump --no-data",
-                settings.schema_file);
+                path_into(settings.schema_file));
   options.value("--state", "DIR", "Keep the schema history here (default: ~/.local/state/millrace)",
-                settings.state);
+                path_into(settings.state));
   declare_outlet(options, settings.outlet);
   const std::vector<std::string> operands = cli::parse_hiding_passwords(options, argc, argv);
 
   settings.selection.filter = changes::Filter(std::move(include), std::move(exclude));
-  if (operands.empty()) {
-    sys::fail_usage("name a source: a mysql:// URL, binlog files, or - for standard input");
-  }
-  const auto is_url = [](const std::string& operand) { return operand.find("://") != std::string::npos; };
-  if (std::ranges::none_of(operands, is_url)) {
-    settings.files = operands;
-  } else if (operands.size() == 1) {
-    settings.url = mysql::parse_url(operands[0]);
-  } else {
-    sys::fail_usage("a URL must be the only source");
-  }
+  settings.selection.reads_queries = !settings.outlet.rules.empty();
+  set_source(settings, operands);
+  refuse_options_without_effect(settings);
+  if (settings.state.empty()) settings.state = sys::state_directory().value_or("");
   return settings;
 }
 
 void write_stream(const Settings& settings, changes::Writer& writer) {
   schema::History catalog(schema::Policy(settings.selection),
-                          {settings.url, settings.state, settings.schema_file});
+                          {settings.url, settings.state, settings.schema_file, settings.outlet.rules});
   Relay relay(settings.selection, catalog, writer);
   if (!settings.url) {
     read_files(settings.files, settings.from, settings.until, relay, writer);
   } else {
-    if (settings.from.kind == Bound::Kind::snapshot || settings.from.kind == Bound::Kind::now) {
-      require_logged_databases(*settings.url, settings.selection.filter);
-    }
     if (settings.from.kind == Bound::Kind::snapshot) {
       const bool has_end = settings.until.kind != Bound::Kind::never;
       snapshot::copy(*settings.url, settings.selection, has_end, catalog, relay, writer);

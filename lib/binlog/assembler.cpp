@@ -35,12 +35,12 @@ std::string xid_in(std::string_view statement) {
   return std::string(statement.substr(std::min(statement.find("X'"), statement.size())));
 }
 
-// These say nothing that the events around them do not. The last four serve a statement, which is judged
+// These say nothing that the events around them do not. The last six serve a statement, which is judged
 // itself.
 bool is_commentary(const Event& event) {
   using enum EventType;
   constexpr EventType kKnown[] = {ignorable,   rows_query, annotate_rows, checkpoint, transaction_context,
-                                  view_change, intvar,     rand,          user_var,   append_block};
+                                  view_change, intvar,     rand,          user_var,   append_block, begin_load_query, delete_file};
   return std::ranges::count(kKnown, event.type) > 0 || (event.flags & Event::kIgnorable) != 0;
 }
 
@@ -84,6 +84,11 @@ Step Assembler::take(const Event& event) {
       return pass(event, Step::heading);
     default:
       if (is_rows_event(event.type) || !is_commentary(event)) return keep(event);
+      if (has_creation_ && (event.type == annotate_rows || event.type == rows_query)) {
+        has_creation_ = false;
+        // MySQL puts a length first, of only one byte.
+        typed_creation_ = event.body.substr(event.type == rows_query && !event.body.empty() ? 1 : 0);
+      }
       return is_inside_transaction() ? Step::nothing : pass(event, Step::mark);
   }
 }
@@ -174,7 +179,8 @@ Step Assembler::take_query(const Event& event) {
       break;
     default:
       if (!query.is_uncommitted_alter()) spool_.add(event);
-      if (statement.kind == ddl::Kind::create_table && query.text().ends_with(" START TRANSACTION")) {
+      has_creation_ = statement.kind == ddl::Kind::create_table;
+      if (has_creation_ && query.text().ends_with(" START TRANSACTION")) {
         state_ = State::begun;
       }
   }
@@ -248,6 +254,8 @@ void Assembler::open() {
   xid_.clear();
   unseen_xid_.clear();
   committed_file_.clear();
+  has_creation_ = false;
+  typed_creation_.clear();
 }
 
 Step Assembler::close(const Event& event, std::uint32_t time) {

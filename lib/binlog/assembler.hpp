@@ -48,6 +48,9 @@ class Assembler {
   std::uint32_t commit_time() const { return commit_time_; }
   bool had_begin() const { return had_begin_; }
 
+  // The CREATE TABLE ... SELECT that the user typed, if the server logged it beside the rows.
+  const std::string& typed_creation() const { return typed_creation_; }
+
  private:
   enum class State : std::uint8_t { between, single_statement, begun };
 
@@ -80,6 +83,8 @@ class Assembler {
   std::string committed_file_;  // If an earlier file holds the events.
   std::uint32_t commit_time_ = 0;
   bool had_begin_ = false;
+  bool has_creation_ = false;
+  std::string typed_creation_;
 };
 
 }  // namespace millrace::binlog

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "binlog/table_map.hpp"
@@ -15,6 +16,7 @@ struct Statement {
   changes::Writer::Ddl record;  // Its default database, text, time and session.
   std::uint64_t sql_mode = 0;   // In the bits of the server that wrote it.
   bool follows_begin = false;   // As the CREATE TABLE that stands for a CREATE ... SELECT does.
+  std::string_view typed = {};  // That CREATE ... SELECT itself, if the log has it.
 };
 
 // All that depends on the meaning of SQL: what tables look like, and which statements go into the stream.
@@ -39,6 +41,9 @@ class Catalog {
   // is empty is hidden, and stays out of the stream. Called only for tables that pass the filter, and again
   // only when the map changes or a statement has been followed.
   virtual changes::Table describe(const TableMap& map, const changes::Position& before) = 0;
+
+  // Called in place of describe() for a table that the filter leaves out.
+  virtual void leave_out(const changes::TableName&) {}
 
   // Returns the records that stand for the statement in the stream. A change to rows is an error.
   virtual std::vector<changes::Writer::Ddl> follow(const Statement& statement,

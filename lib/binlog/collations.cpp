@@ -13,7 +13,8 @@ struct Run {
   std::string_view charset;
 };
 
-// From information_schema of MariaDB 10.11 and MySQL 9.6, which never give one number two meanings.
+// From information_schema of MariaDB 10.11 and MySQL 9.6, which never give one number two meanings. MariaDB 11
+// adds 579 and 611, for general1400_as_ci. Its uca1400 collations start at 2048, with 256 for each set.
 // clang-format off
 constexpr Run kRuns[] = {
   {1, 1, "big5"}, {2, 2, "latin2"}, {3, 3, "dec8"}, {4, 4, "cp850"}, {5, 5, "latin1"}, {6, 6, "hp8"},
@@ -34,8 +35,8 @@ constexpr Run kRuns[] = {
   {87, 87, "gbk"}, {88, 88, "sjis"}, {89, 89, "tis620"}, {90, 90, "ucs2"}, {91, 91, "ujis"},
   {92, 93, "geostd8"}, {94, 94, "latin1"}, {95, 96, "cp932"}, {97, 98, "eucjpms"}, {99, 99, "cp1250"},
   {101, 124, "utf16"}, {128, 159, "ucs2"}, {160, 183, "utf32"}, {192, 223, "utf8mb3"},
-  {224, 247, "utf8mb4"}, {248, 250, "gb18030"}, {255, 323, "utf8mb4"}, {576, 578, "utf8mb3"},
-  {608, 610, "utf8mb4"}, {640, 642, "ucs2"}, {672, 674, "utf16"}, {736, 738, "utf32"},
+  {224, 247, "utf8mb4"}, {248, 250, "gb18030"}, {255, 323, "utf8mb4"}, {576, 579, "utf8mb3"},
+  {608, 611, "utf8mb4"}, {640, 642, "ucs2"}, {672, 674, "utf16"}, {736, 738, "utf32"},
   {2048, 2303, "utf8mb3"}, {2304, 2559, "utf8mb4"}, {2560, 2815, "ucs2"}, {2816, 3071, "utf16"},
   {3072, 3327, "utf32"},
 };

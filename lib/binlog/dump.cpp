@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::uint8_t kDumpCommand = 0x12;
 constexpr std::uint16_t kNonBlocking = 1;
+constexpr std::uint16_t kSendAnnotations = 2;
 
 // MySQL 8.4 renamed the variables. Capability 4 asks MariaDB for its GTID events. The timeout lets a stalled
 // reader keep its connection.
@@ -25,12 +26,13 @@ mysql::Connection Dump::connect(const mysql::Url& url) {
   return mysql::Connection(url, {.read_timeout = 2 * kLongestSilence});
 }
 
-Dump::Dump(mysql::Connection connection, const changes::LogPoint& from, AtEnd at_end)
+Dump::Dump(mysql::Connection connection, const changes::LogPoint& from, AtEnd at_end, bool with_queries)
     : connection_(std::move(connection)), point_(from) {
   connection_.execute(kGreeting);
   std::string request;
   append_little(request, from.offset, 4);
-  append_little(request, at_end == AtEnd::stop ? kNonBlocking : 0, 2);
+  const bool annotates = with_queries && connection_.server().is_mariadb();
+  append_little(request, (at_end == AtEnd::stop ? kNonBlocking : 0) | (annotates ? kSendAnnotations : 0), 2);
   append_little(request, unique_server_id(), 4);
   connection_.send_command(kDumpCommand, request + from.file);
 }

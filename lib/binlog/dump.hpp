@@ -23,7 +23,8 @@ class Dump {
 
   static mysql::Connection connect(const mysql::Url& url);
 
-  Dump(mysql::Connection connection, const changes::LogPoint& from, AtEnd at_end);
+  // MariaDB sends the statements that rows came from only `with_queries`.
+  Dump(mysql::Connection connection, const changes::LogPoint& from, AtEnd at_end, bool with_queries = false);
 
   bool wait_readable(sys::Duration timeout) { return connection_.wait_readable(timeout); }
 

@@ -10,15 +10,12 @@ namespace millrace::binlog {
 namespace {
 
 bool is_query(const Event& event) {
-  return event.type == EventType::query || event.type == EventType::compressed_query;
+  return event.type == EventType::query || event.type == EventType::compressed_query ||
+         event.type == EventType::execute_load_query;
 }
 
 [[noreturn]] void refuse(const Event& event) {
   switch (event.type) {
-    case EventType::begin_load_query:
-    case EventType::execute_load_query:
-    case EventType::delete_file:
-      sys::fail("LOAD DATA was logged as a statement; the source needs binlog_format=ROW");
     case EventType::incident:
       sys::fail("an INCIDENT event says that the source failed to log some changes; take a new snapshot");
     case EventType::start_encryption:
@@ -88,7 +85,9 @@ void Emitter::take_table_map(const Event& event, const Context& context) {
   auto found = plans_.find(in.rest());
   if (found == plans_.end()) {
     Plan plan;
-    if (selection_.filter.accepts(parse_table_name(in.rest()))) {
+    if (const changes::TableName name = parse_table_name(in.rest()); !selection_.filter.accepts(name)) {
+      catalog_.leave_out(name);
+    } else {
       const TableMap map = parse_table_map(in.rest(), context.server);
       plan.decoder =
           std::make_unique<RowDecoder>(map, catalog_.describe(map, context.before), context.server);
@@ -126,6 +125,7 @@ void Emitter::announce(Plan& plan) {
 void Emitter::take_query(const Event& event, const Context& context) {
   Statement statement = Query(event).statement(context.server);
   statement.follows_begin = context.had_begin;
+  statement.typed = context.typed_creation;
   explain_system_zone(statement.record, system_time_zone_);
   mapped_.clear();
   announced_.clear();

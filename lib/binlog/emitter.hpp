@@ -21,6 +21,7 @@ class RowDecoder;
 struct Selection {
   changes::Filter filter;
   std::vector<std::string> ops = {"insert", "update", "delete", "ddl"};
+  bool reads_queries = false;  // The statements that rows came from are needed too.
 
   bool has_op(std::string_view op) const;
 };
@@ -34,6 +35,7 @@ class Emitter {
     const changes::Position& before;
     const changes::Position& after;
     bool had_begin = false;
+    std::string_view typed_creation = {};
   };
 
   Emitter(const Selection& selection, Catalog& catalog, changes::Writer& writer);

@@ -50,7 +50,9 @@ std::string name_in(std::string_view path) {
     return "";
   }
   path.remove_prefix(path.rfind('/') + 1);
-  if (path.ends_with(".gz") || path.ends_with(".zst")) path.remove_suffix(path.size() - path.rfind('.'));
+  for (const std::string_view suffix : {".gz", ".zst", ".bz2", ".xz"}) {
+    if (path.ends_with(suffix)) path.remove_suffix(suffix.size());
+  }
   return std::string(path);
 }
 

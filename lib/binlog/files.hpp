@@ -8,7 +8,7 @@
 
 namespace millrace::binlog {
 
-// Relays consecutive binlog files, each plain, gzip or zstd, with "-" for stdin. The last may stop anywhere,
+// Relays consecutive binlog files, each plain or compressed, with "-" for stdin. The last may stop anywhere,
 // as one does that is still being written.
 void read_files(std::span<const std::string> paths, const Bound& from, const Bound& until, Relay& relay,
                 changes::Writer& writer);

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <thread>
 
+#include "binlog/coverage.hpp"
 #include "binlog/dump.hpp"
 #include "binlog/locate.hpp"
 #include "binlog/server.hpp"
@@ -25,6 +26,7 @@ using Kind = Bound::Kind;
 constexpr sys::Backoff kBackoff{100ms, 5s};
 constexpr sys::Duration kRetryLimit = 30s;  // With an end, so that cron jobs do not pile up.
 constexpr sys::Duration kProgressInterval = 1s;
+constexpr sys::Duration kReplicationCheckInterval = 10s;
 constexpr sys::Duration kLookAround = 200ms;
 
 constexpr unsigned kServerLost = 2013;
@@ -67,6 +69,7 @@ class Follower {
     const Reading reading =
         locate(relay_.has_started() ? Bound{Kind::position, relay_.position()} : from_, connection, url_);
     from_ = reading.from;
+    check_coverage(connection, reading);
     if (until_.kind == Kind::now) {
       until_ = {Kind::position, current_position(connection)};
       at_end_ = Dump::AtEnd::stop;  // That frees the server's thread, and its hold on the file, at once.
@@ -76,7 +79,29 @@ class Follower {
     relay_.set_instance(connection.query_value(mysql::kInstanceQuery).value_or(""));
     relay_.stop_at(until_);
     relay_.read(reading.first, reading.from);
-    return {std::move(connection), reading.first.point, at_end_};
+    return {std::move(connection), reading.first.point, at_end_, relay_.selection().reads_queries};
+  }
+
+  void check_coverage(mysql::Connection& connection, const Reading& reading) {
+    const Selection& selection = relay_.selection();
+    if (selection.ops.empty()) return;  // It only looks ahead for changes to the schema.
+    require_logged_databases(connection, selection.filter);
+    may_become_replica_ = require_logged_replication(connection);
+    changes::Position start = reading.first;
+    start.file_created = reading.from.position.file_created;
+    log_emptied_tables(connection, url_, selection.filter, start);
+  }
+
+  // A primary that a switchover turns into a replica may just fall silent.
+  void check_replication_if_due() {
+    if (!may_become_replica_ || sys::now() < next_replication_check_) return;
+    next_replication_check_ = sys::now() + kReplicationCheckInterval;
+    try {
+      mysql::Connection connection = Dump::connect(url_);
+      require_logged_replication(connection);
+    } catch (const mysql::Error&) {
+      // The source has no connection to spare. The dump itself is sound, and we ask again later.
+    }
   }
 
   void read() {
@@ -92,6 +117,7 @@ class Follower {
       if (!is_heartbeat(*event)) {
         relay_.take(*event);
       } else if (!dump.wait_readable(0s)) {  // One that queued up behind a stalled reader is old news.
+        check_replication_if_due();
         relay_.idle(std::time(nullptr) + clock_.lead);
       }
       // Only progress ends an outage, or a fault at one event would be retried for ever.
@@ -149,6 +175,8 @@ class Follower {
   Dump::AtEnd at_end_ = Dump::AtEnd::wait;
   SourceClock clock_;
   bool has_answered_ = false;
+  bool may_become_replica_ = false;
+  sys::Time next_replication_check_ = sys::now() + kReplicationCheckInterval;
   std::uint64_t failures_ = 0;
   changes::LogPoint failed_at_;
   sys::Time failed_since_;

@@ -163,7 +163,9 @@ Query::Query(const Event& event) : time_(event.time) {
   duration_ = in.u32();
   const std::uint8_t db_size = in.byte();
   in.take(2);  // error
-  variables_ = in.take(in.u16());
+  const std::uint16_t variables_size = in.u16();
+  if (event.type == EventType::execute_load_query) in.take(13);  // which file LOAD DATA read
+  variables_ = in.take(variables_size);
   db_ = in.take(db_size);
   in.byte();
   text_ = event.type == EventType::compressed_query ? expand_event(in.rest(), expanded_) : in.rest();

@@ -50,6 +50,7 @@ class Relay {
   bool has_started() const { return has_started_; }
   const changes::Position& position() const { return reached_; }
 
+  const Selection& selection() const { return selection_; }
   Assembler& log() { return *log_; }
   Emitter& emitter() { return emitter_; }
 

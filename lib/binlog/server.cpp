@@ -33,14 +33,13 @@ changes::GtidSet gtids_in(const std::optional<std::string>& cell) {
   sys::fail("the source writes no binlog; start it with --log-bin and --binlog-format=ROW");
 }
 
-// File, offset, binlog-do-db, binlog-ignore-db and, on MySQL, the executed GTIDs.
+}  // namespace
+
 mysql::Row log_status(mysql::Connection& connection) {
   const std::vector<mysql::Row> rows = connection.query(connection.server().show_log_status());
   if (rows.empty()) fail_without_log();
   return rows[0];
 }
-
-}  // namespace
 
 Position current_position(mysql::Connection& connection) {
   const mysql::ServerVersion& server = connection.server();
@@ -131,22 +130,6 @@ std::vector<changes::LogPoint> log_files(mysql::Connection& connection) {
 void require_row_format(mysql::Connection& connection) {
   const std::string format = connection.query_value("SELECT @@global.binlog_format").value_or("");
   if (format != "ROW") sys::fail("the source has binlog_format={}, and needs binlog_format=ROW", format);
-}
-
-void require_logged_databases(const mysql::Url& url, const changes::Filter& filter) {
-  mysql::Connection connection = Dump::connect(url);
-  const mysql::Row status = log_status(connection);
-  const std::string only = status.at(2).value_or("");
-  const std::string list = only.empty() ? status.at(3).value_or("") : only;
-  if (list.empty()) return;
-  for (const mysql::Row& row : connection.query("SHOW DATABASES")) {
-    const std::string db = row[0].value_or("");
-    const bool is_listed = ("," + list + ",").find("," + db + ",") != std::string::npos;
-    if (is_listed == only.empty() && filter.accepts_some_of(db)) {
-      sys::fail("the source's {} keeps the changes to {} out of its binlog; change that, or add --exclude {}",
-                only.empty() ? "binlog-ignore-db" : "binlog-do-db", db, sys::shell_quote(db + ".*"));
-    }
-  }
 }
 
 SourceClock read_clock(mysql::Connection& connection) {

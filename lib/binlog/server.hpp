@@ -3,12 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "changes/filter.hpp"
 #include "changes/position.hpp"
 #include "mysql/connection.hpp"
 
 // Questions about a live source's log.
 namespace millrace::binlog {
+
+// File, offset, binlog-do-db, binlog-ignore-db and, on MySQL, the executed GTIDs.
+mysql::Row log_status(mysql::Connection& connection);
 
 // The end of the log. It needs no lock, but only under one do the GTIDs surely match the offset.
 // `file_created` is left 0.
@@ -33,9 +35,6 @@ std::vector<changes::LogPoint> log_files(mysql::Connection& connection);
 
 // Throws unless new sessions log rows.
 void require_row_format(mysql::Connection& connection);
-
-// Throws if binlog-do-db or binlog-ignore-db keeps a database that the filter wants out of the log.
-void require_logged_databases(const mysql::Url& url, const changes::Filter& filter);
 
 struct SourceClock {
   std::int64_t lead = 0;    // The seconds that it is ahead of ours.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sys/encoding.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -67,6 +68,7 @@ bool overlap(std::u32string_view a, std::u32string_view b) {
 }  // namespace
 
 Filter::Glob Filter::Glob::parse(const std::string& text) {
+  if (!sys::is_utf8(text)) sys::fail_usage("a glob is not UTF-8, as the names of tables are; convert it with iconv");
   Glob glob;
   std::u32string* part = &glob.db;
   bool is_escaped = false;
@@ -108,6 +110,23 @@ bool Filter::any_covers(const std::vector<Glob>& globs, const Glob& subject) {
 
 bool Filter::matches(const std::string& glob, std::string_view name) {
   return covers(Glob::parse("*." + glob).table, characters(name));
+}
+
+Filter::Example Filter::example_of(const std::string& text) {
+  const auto fill = [](std::u32string_view part, std::string& name) {
+    for (const char32_t c : part) {
+      if (c >= kAnyOne) name += c == kAnyRun ? "~~" : "~";
+      for (int shift = 24; c < kAnyOne && shift >= 0; shift -= 8) {
+        if (c >> shift != 0) name += static_cast<char>(c >> shift);
+      }
+    }
+    return std::ranges::max(part) < kAnyOne;
+  };
+  const Glob glob = Glob::parse(text);
+  Example example;
+  example.is_db_literal = fill(glob.db, example.name.db);
+  example.is_table_literal = fill(glob.table, example.name.table);
+  return example;
 }
 
 bool Filter::is_system_schema(std::string_view db) {

@@ -14,7 +14,7 @@ class Filter {
  public:
   Filter() : Filter({}, {}) {}
 
-  // No `include` means every table. Throws a UsageError for a glob without both parts.
+  // No `include` means every table. Throws a UsageError for a glob without both parts, or not in UTF-8.
   Filter(std::vector<std::string> include, std::vector<std::string> exclude);
 
   const std::vector<std::string>& include() const { return include_; }
@@ -35,6 +35,14 @@ class Filter {
   bool is_wider_than(const Filter& other) const;
 
   static bool is_system_schema(std::string_view db);
+
+  // A name that a glob matches, with unlikely characters for its wildcards.
+  struct Example {
+    TableName name;
+    bool is_db_literal = false;  // That part has no wildcard.
+    bool is_table_literal = false;
+  };
+  static Example example_of(const std::string& glob);
 
   // For a glob of one name alone.
   static bool matches(const std::string& glob, std::string_view name);

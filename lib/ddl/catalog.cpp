@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ddl/clauses.hpp"
+#include "ddl/storage.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::ddl {
@@ -44,6 +45,7 @@ Table create(std::string_view sql, const Statement& statement, const Context& co
                               ? clauses_of(kSequence, classify(kSequence, "", {}), context.dialect.plain())
                               : clauses_of(sql, statement, context.dialect);
   Table table = alter(empty, clauses, database, context.dialect).table;
+  alter_storage(sql, context.dialect, empty, table);
   if (context.printed_by_server) distrust_printed_labels(table, context.dialect);
   return table;
 }
@@ -239,6 +241,7 @@ class Catalog::Step {
       if (old.table) {
         altered = alter(*old.table, clauses_of(sql_, statement_, context_.dialect), default_encoding(),
                         context_.dialect);
+        alter_storage(sql_, context_.dialect, *old.table, altered->table);
         complete_references(altered->table);
         rename_table(altered->table, to);
         entry = known(altered->table);

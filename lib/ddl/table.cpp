@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "sys/encoding.hpp"
 #include "sys/text.hpp"
@@ -173,6 +174,14 @@ Default Column::filler() const {
   if (type == "uuid" || type == "inet6") return {bytes, std::string(16, '\0')};
   if (type == "inet4") return {bytes, std::string(4, '\0')};
   return {text, ""};
+}
+
+bool Table::operator==(const Table& other) const {
+  const auto shape = [](const Table& table) {
+    return std::tie(table.name, table.columns, table.indexes, table.foreign_keys, table.encoding, table.engine,
+                    table.period, table.system_versioned, table.sequence);
+  };
+  return shape(*this) == shape(other);
 }
 
 std::optional<std::size_t> Table::find_column(std::string_view column) const {

@@ -143,6 +143,11 @@ struct Table {
   bool system_versioned = false;
   bool sequence = false;
 
+  // See storage.hpp. These are no part of the shape, so to_sql() and == leave them out.
+  std::optional<std::vector<std::string>> partitioned_by;
+  std::vector<Name> members;
+
+  bool is_merge() const { return engine == "merge" || engine == "mrg_myisam"; }
   std::optional<std::size_t> find_column(std::string_view column) const;
 
   // The primary key, or else the unique index that the server uses in its place, or null.
@@ -151,7 +156,7 @@ struct Table {
   // Whether MariaDB keeps this unique index through a hidden column that holds a hash.
   bool needs_hash_column(const Index& index) const;
 
-  bool operator==(const Table&) const = default;
+  bool operator==(const Table& other) const;
 };
 
 // Names of columns and indexes are the same in any letter case.

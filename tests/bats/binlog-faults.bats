@@ -92,6 +92,7 @@ changes() { grep -v '"op":"commit"'; }
 
 @test "a source that does not log every change is refused at the start" {
   sql source 'CREATE DATABASE unlogged'
+  run -1 fetch "$START"
   run -1 fetch now
   fetch now --exclude 'unlogged.*' >/dev/null
   sql source 'DROP DATABASE unlogged'
@@ -100,6 +101,26 @@ changes() { grep -v '"op":"commit"'; }
   run -1 fetch now
   sql source 'SET GLOBAL binlog_format=ROW'
   contains "$output" 'needs binlog_format=ROW'
+}
+
+@test "a replica that does not log what it applies is refused" {
+  is_mariadb || skip 'MySQL logs it by default'
+  sql source "CHANGE MASTER 'elsewhere' TO MASTER_HOST='127.0.0.1', MASTER_PORT=$(free_port)"
+  run -1 fetch snapshot
+  local copying=$output
+  run -1 fetch "$START"
+  sql source "RESET SLAVE 'elsewhere' ALL"
+  contains "$copying" log_slave_updates
+  contains "$output" log_slave_updates 'RESET REPLICA ALL'
+  fetch "$START" >/dev/null
+}
+
+@test "a MEMORY table that a restart emptied is emptied in the stream" {
+  sql source "CREATE TABLE $DB.cache (id INT) ENGINE=MEMORY; INSERT INTO $DB.cache VALUES (1)"
+  START=$(position_now)
+  crash_server source
+  restart_server source
+  contains "$(fetch "$START" --include "$DB.*" | jq -r 'select(.op == "ddl").sql')" TRUNCATE cache
 }
 
 @test "--from now does not wait for ever for a prepared transaction" {

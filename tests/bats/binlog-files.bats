@@ -38,6 +38,14 @@ overwrite() { printf %b "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=non
   same "$(binlog-fetch - <binlog.000003.zst | inserted)" '5 6'
 }
 
+@test "files may be xz, padded gzip, or zstd with a long window" {
+  binlog-fetch binlog.00000[123] >want
+  xz binlog.000001
+  gzip <binlog.000002 | dd of=binlog.000002.gz bs=10k iflag=fullblock conv=sync status=none
+  zstd --long=28 < <(cat binlog.000003) >binlog.000003.zst
+  binlog-fetch binlog.00000[123].* | cmp - want
+}
+
 @test "files that are given one at a time continue each other in a target" {
   apply() { binlog-fetch "$@" | row-sink --rename 'shop.*=copy.*' "$(url source)"; }
   apply binlog.000001
@@ -151,7 +159,9 @@ overwrite() { printf %b "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=non
 
 @test "wrong usage exits 2" {
   for arguments in '' '--from= -' '--from=soon -' '--from=now -' '--until=earliest -' '--from=2026-02-30 -' \
-    '--include=shop -' '--ops=upsert -' '--bogus -' 'mysql://a@localhost binlog.000001'; do
+    '--include=shop -' '--ops=upsert -' '--bogus -' 'mysql://a@localhost binlog.000001' \
+    $'--include=caf\xe9.t -' $'--drop-column=caf\xe9.t.c -' '--include=mysql.user -' '--retry-for=1s -' '--state=dir -' \
+    '--mask-key-file=key -' '--schema= -'; do
     # shellcheck disable=SC2086 # several words
     run -2 binlog-fetch $arguments
     same ${#lines[@]} 1

@@ -37,18 +37,55 @@ since() { binlog-fetch --include "$DB.*" --from "$1" --until now "${@:2}" "$(url
     INSERT INTO person VALUES ('secret-a', '1984-01-02', 'secret-1', POINT(1, 1), 1); INSERT INTO post VALUES (1, 'secret-a')"
   fetch "${rules[@]}" | tee out | sink
   on source "INSERT INTO person VALUES ('secret-b', NULL, 'secret-2', POINT(1, 1), 2), ('secret-c', NULL, 'secret-3', POINT(1, 1), 3);
-    ALTER TABLE person DROP INDEX card, MODIFY card CHAR(30) NOT NULL, ADD m INT AFTER card, MODIFY born DATETIME;
+    ALTER TABLE person DROP INDEX card, MODIFY card CHAR(30) NOT NULL, ADD m INT AFTER card, MODIFY born DATE COMMENT 'secret';
     UPDATE person SET email = 'secret-d', card = 'secret-4' WHERE n = 1; DELETE FROM person WHERE n = 3;
     CREATE TABLE _person_gho LIKE person; INSERT INTO _person_gho SELECT * FROM person;
     SET binlog_row_image = MINIMAL; UPDATE person SET card = 'secret-5' WHERE n = 2"
   fetch "${rules[@]}" | tee -a out | sink
   run -1 grep -E 'secret|1984-|"(card|place)":' out
   same "$(on target 'SELECT email, born, card, place FROM person ORDER BY n')" \
-    "$(hmac secret-d)\t$(hmac '1984-01-02 00:00:00')\tNULL\tNULL\n$(hmac secret-b)\tNULL\tNULL\tNULL"
+    "$(hmac secret-d)\t$(hmac 1984-01-02)\tNULL\tNULL\n$(hmac secret-b)\tNULL\tNULL\tNULL"
   same "$(on target 'SELECT email FROM post')" "$(hmac secret-d)"
   fetch --from snapshot "${rules[@]}" --format debezium >out
   contains "$(<out)" "$(hmac secret-b)"
   run -1 grep secret out
+}
+
+@test "defaults, partitions and views name no hidden value, and a target gets the masks of defaults" {
+  local rules=(--mask-column "$DB.t.name|town" --drop-column "$DB.t.card")
+  on source "CREATE TABLE t (id INT, name VARCHAR(20), card ENUM('secret-1', 'secret-2'), KEY (id))
+      PARTITION BY LIST COLUMNS (name) (PARTITION a VALUES IN ('secret-a'));
+    CREATE VIEW v AS SELECT id FROM t WHERE name <> 'secret-b'; INSERT INTO t VALUES (1, 'secret-a', 'secret-1')"
+  fetch "${rules[@]}" | tee out | sink
+  on source "ALTER TABLE t ADD PARTITION (PARTITION b VALUES IN ('secret-b'))"
+  fetch "${rules[@]}" | tee -a out | sink
+  on source "ALTER TABLE t ALTER name SET DEFAULT 'secret-b', ALTER card SET DEFAULT 'secret-2';
+    ALTER TABLE t ADD town VARCHAR(20) NOT NULL DEFAULT 'secret-t';
+    SET binlog_row_image = MINIMAL; INSERT INTO t (id) VALUES (2); ALTER TABLE t REMOVE PARTITIONING"
+  fetch "${rules[@]}" | tee -a out | sink
+  run -1 grep secret out
+  same "$(on target 'SELECT * FROM t ORDER BY id')" \
+    "1\t$(hmac secret-a)\tNULL\t$(hmac secret-t)\n2\t$(hmac secret-b)\tNULL\t$(hmac secret-t)"
+}
+
+@test "DDL that a target cannot follow without the hidden values stops the stream" {
+  on source "CREATE TABLE t (id INT, name VARCHAR(20), pay DECIMAL(5,1), age INT)
+      PARTITION BY RANGE (age) (PARTITION a VALUES LESS THAN (10), PARTITION b VALUES LESS THAN MAXVALUE);
+    INSERT INTO t VALUES (1, 'secret', 1.5, 5), (2, 'secret', 1.5, 50)"
+  local rules=(--mask-column "$DB.t.name|pay|born*" --drop-column "$DB.t.age") start
+  stops() {
+    start=$(since now "${rules[@]}" | jq -r 'select(.op == "commit").position' | tail -1)
+    on source "$1"
+    run -1 since "$start" "${rules[@]}"
+    [[ $output == *"$2"* && $output != *secret* ]]
+  }
+  stops 'ALTER TABLE t DROP PARTITION a' 'hidden column age'
+  stops 'ALTER TABLE t MODIFY pay DECIMAL(6,2)' 'masks no longer match'
+  stops 'ALTER TABLE t ADD born DATETIME DEFAULT NOW()' 'masked column born is added'
+  stops 'CREATE TABLE heap ENGINE=MyISAM SELECT id, name FROM t' "column name of $DB.t in clear"
+  stops "$(is_mariadb || echo 'SET binlog_rows_query_log_events = ON;') CREATE TABLE aliased SELECT name AS who FROM t" 'in clear'
+  stops 'CREATE TABLE copy SELECT id, name FROM t' "column name of $DB.t in clear"
+  contains "$(since "$start" "${rules[@]}" --mask-column "$DB.copy.name")" "$(hmac secret)"
 }
 
 @test "a JSON document has one mask, also when it is updated in part" {

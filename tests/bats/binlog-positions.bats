@@ -191,6 +191,49 @@ decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
   same "$(jq -r .op <<<"$output" | paste -sd' ')" 'start table insert commit'
 }
 
+@test "a statement that writes only outside the filter passes, unless a trigger, view or function leads inside" {
+  sql source "CREATE DATABASE ${DB}_out; USE ${DB}_out; CREATE TABLE plain (n INT); CREATE TABLE fires (n INT);
+    CREATE TRIGGER copies AFTER INSERT ON fires FOR EACH ROW INSERT INTO $DB.t (id) VALUES (NEW.n);
+    CREATE VIEW v AS SELECT id FROM $DB.t;
+    DELIMITER //
+    CREATE FUNCTION f() RETURNS INT DETERMINISTIC BEGIN DELETE FROM $DB.t; RETURN 1; END //"
+  START=$(position_now)
+  echo 5 >rows
+  local session="USE ${DB}_out; SET binlog_format=STATEMENT;" statement
+  sql source "SET GLOBAL local_infile = 1; $session REPLACE INTO plain SELECT COUNT(*) FROM $DB.t;
+    UPDATE plain p JOIN $DB.t t SET p.n = t.id; LOAD DATA LOCAL INFILE 'rows' INTO TABLE plain"
+  insert 1
+  same "$(fetch "$START" --include "$DB.*" | inserted)" 1
+  run -1 fetch "$START"
+  contains "$output" "${DB}_out.plain" --exclude
+  for statement in 'INSERT INTO fires VALUES (2)' 'INSERT INTO v VALUES (3)' 'INSERT INTO plain VALUES (f())' \
+    "LOAD DATA LOCAL INFILE 'rows' INTO TABLE $DB.t (id)"; do
+    START=$(position_now)
+    sql source "$session $statement"
+    run -1 fetch "$START" --include "$DB.*"
+    contains "$output" 'logged as a statement' "$DB.t"
+  done
+}
+
+@test "a write through a MERGE table stops the stream, also from outside the filter" {
+  sql source "USE $DB; CREATE TABLE part (id INT) ENGINE=MyISAM; CREATE TABLE other LIKE part;
+    CREATE TABLE early (id INT) ENGINE=MERGE UNION=(part) INSERT_METHOD=LAST"
+  run -1 fetch "$START" --include "$DB.*"
+  contains "$output" "$DB.early" --exclude
+  local filter=(--include "$DB.part") statement
+  START=$(fetch snapshot "${filter[@]}" | last_position)
+  sql source "USE $DB; CREATE TABLE late (id INT) ENGINE=MERGE UNION=(other) INSERT_METHOD=LAST;
+    INSERT INTO late VALUES (1); ALTER TABLE late UNION=(part); INSERT INTO part VALUES (2)"
+  same "$(fetch "$START" "${filter[@]}" | inserted)" 2
+  for statement in 'INSERT INTO late VALUES (3)' 'TRUNCATE early'; do
+    START=$(fetch snapshot "${filter[@]}" | last_position)
+    sql source "USE $DB; $statement"
+    run -1 fetch "$START" "${filter[@]}"
+    contains "$output" 'MERGE table' "$DB.part"
+  done
+  sql source "DROP TABLE $DB.early, $DB.late"
+}
+
 @test "the privileges that the manual lists are enough" {
   sql source "SET sql_log_bin=0; CREATE USER least@'127.0.0.1' IDENTIFIED BY 'pw';
     GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO least@'127.0.0.1'"

@@ -204,6 +204,27 @@ is_waiting() { [[ -n $(sql source "SELECT 1 FROM information_schema.processlist 
   contains "$stderr" k.parent k.child
 }
 
+@test "a copy is refused if a misspelt glob or a missing privilege would change what it holds" {
+  sql source "CREATE DATABASE seen; CREATE TABLE seen.a (id INT); CREATE TABLE seen.b (id INT, n INT);
+    SET sql_log_bin = 0; CREATE USER narrow IDENTIFIED BY 'pw'; GRANT SELECT ON seen.a TO narrow;
+    GRANT SELECT (id) ON seen.b TO narrow; GRANT REPLICATION SLAVE, REPLICATION CLIENT, RELOAD ON *.* TO narrow"
+  run -1 snapshot seen --include 'sene.*'
+  contains "$output" "'sene.*' names no database"
+  run -1 snapshot seen --exclude seen.B
+  contains "$output" 'letter case'
+  run -0 snapshot seen --include 'later*.*' --exclude 'absent.*'
+  narrow() { binlog-fetch --until now "$@" "mysql://narrow:pw@127.0.0.1:$(port source)"; }
+  run -1 narrow --include 'seen.*'
+  contains "$output" 'SELECT ON seen.*'
+  run -1 narrow --include seen.b
+  contains "$output" 'SELECT ON seen.b'
+  run -0 narrow --include seen.a
+  sql source 'SET sql_log_bin = 0; GRANT SELECT ON seen.* TO narrow'
+  run -0 narrow --include 'seen.*'
+  run -1 narrow
+  contains "$output" 'SELECT ON *.*'
+}
+
 @test "a table whose rows live elsewhere is refused" {
   sql source 'CREATE DATABASE g; USE g; CREATE TABLE part (id INT) ENGINE=MyISAM;
     CREATE TABLE whole (id INT) ENGINE=MERGE UNION=(part)'

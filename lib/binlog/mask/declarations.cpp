@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "binlog/mask/literals.hpp"
 #include "ddl/cursor.hpp"
+#include "ddl/storage.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::binlog::mask {
@@ -16,17 +18,19 @@ using ddl::Token;
 constexpr std::string_view kAttributes =
     "NOT NULL DEFAULT AUTO_INCREMENT SERIAL GENERATED AS PRIMARY KEY UNIQUE COMMENT CHECK CONSTRAINT "
     "REFERENCES ON FIRST AFTER INVISIBLE VISIBLE SRID";
-constexpr std::string_view kNeverNullIfIndexed =
+
+// A dropped column keeps its type, unless an index would need it to be NOT NULL, or the type lists its values.
+constexpr std::string_view kReplacedTypes =
     "GEOMETRY POINT LINESTRING POLYGON MULTIPOINT MULTILINESTRING MULTIPOLYGON GEOMETRYCOLLECTION "
-    "GEOMCOLLECTION VECTOR SERIAL";
+    "GEOMCOLLECTION VECTOR SERIAL ENUM SET";
 
 TableName table_name(const ddl::Name& name) { return {name.db, name.name}; }
 
 // Walks the column definitions, keys and alterations of one statement, and notes what to replace.
 class Editor {
  public:
-  Editor(std::string_view sql, const ddl::Dialect& dialect, const Rules& rules, TableName table)
-      : sql_(sql), in_(sql, dialect), rules_(rules), table_(std::move(table)) {}
+  Editor(std::string_view sql, const ddl::Dialect& dialect, const Rules& rules, TableName table, Fillers fillers = {})
+      : sql_(sql), in_(sql, dialect), rules_(rules), table_(std::move(table)), fillers_(std::move(fillers)) {}
 
   std::string edit(const ddl::Statement& statement) {
     while (in_.offset_of(in_.peek()) < statement.mentions.at(0).end) in_.take();
@@ -42,6 +46,7 @@ class Editor {
         in_.skip_item();
       } while (in_.accept(","));
     }
+    read_partitions();
     return edits_.empty() ? std::string(sql_) : edited();
   }
 
@@ -116,7 +121,7 @@ class Editor {
     } else if (in_.accept("ALTER")) {
       skip_column_words();
       const Token& name = in_.take();
-      if (treatment(name) == Treatment::keep && in_.accept("SET DEFAULT")) read_formula(name);
+      if (in_.at("SET DEFAULT") || in_.at("DROP DEFAULT")) read_new_default(name);
     } else if (in_.accept("CHANGE") || in_.accept("RENAME COLUMN")) {
       const bool redefines = in_.previous().is("CHANGE");
       skip_column_words();
@@ -132,6 +137,26 @@ class Editor {
     }
   }
 
+  void read_new_default(const Token& name) {
+    const std::size_t start = in_.mark();
+    if (treatment(name) == Treatment::keep) {
+      if (in_.accept("SET DEFAULT")) read_formula(name);
+      return;
+    }
+    while (!at_item_end() && !in_.at("REMOVE PARTITIONING")) in_.skip();
+    replace_since(start, treatment(name) == Treatment::drop ? "SET DEFAULT NULL" : "DROP DEFAULT");
+  }
+
+  // The table stays partitioned, so that REMOVE PARTITIONING still runs. Each of its unique keys has the column.
+  void read_partitions() {
+    for (in_.rewind(0); !in_.at_end() && !in_.at("PARTITION BY");) in_.skip();
+    const std::size_t start = in_.mark();
+    for (const std::string& column : ddl::read_partitioning(in_)) {
+      if (rules_.treatment_of(table_, column) == Treatment::keep) continue;
+      return replace_since(start, "PARTITION BY KEY (" + ddl::quote_name(column) + ")");
+    }
+  }
+
   void skip_column_words() {
     in_.accept("COLUMN");
     if (!in_.accept("IF EXISTS")) in_.accept("IF NOT EXISTS");
@@ -141,7 +166,7 @@ class Editor {
     const Token& name = in_.take();
     const Treatment how = treatment(name);
     if (how == Treatment::keep) return read_plain_column(name);
-    const bool keeps_type = how == Treatment::drop && !in_.peek().is_any(kNeverNullIfIndexed);
+    const bool keeps_type = how == Treatment::drop && !in_.peek().is_any(kReplacedTypes);
     std::size_t start = in_.mark();
     bool is_unique = in_.take().is("SERIAL");
     while (!at_item_end() && !in_.peek().is_any(kAttributes)) in_.skip();
@@ -155,9 +180,11 @@ class Editor {
       in_.skip();
     }
     if (is_primary) check_key_part(name);
+    const auto filler = fillers_.find(name.value);
     replace_since(start,
-                  fmt::format("{}{}{}{}", keeps_type ? "" : fmt::format("CHAR({}) ", kMaskSize),
+                  fmt::format("{}{}{}{}{}", keeps_type ? "" : fmt::format("CHAR({}) ", kMaskSize),
                               how == Treatment::mask && (is_required || is_primary) ? "NOT NULL" : "NULL",
+                              filler == fillers_.end() ? "" : " DEFAULT '" + filler->second + "'",
                               is_unique ? " UNIQUE" : "", is_primary ? " PRIMARY KEY" : ""));
     if (in_.accept("REFERENCES")) read_reference({&name});
   }
@@ -218,7 +245,9 @@ class Editor {
     std::vector<const Token*> parts;
     in_.expect("(");
     do {
-      if (!in_.at("(")) {
+      if (in_.at("(")) {
+        read_key_expression();
+      } else {
         parts.push_back(&in_.take());
         const std::size_t prefix = in_.mark();
         if (in_.at("(") && treatment(*parts.back()) == Treatment::mask) {
@@ -230,6 +259,15 @@ class Editor {
     } while (in_.accept(","));
     in_.expect(")");
     return parts;
+  }
+
+  // One that is always NULL names no value, and breaks no unique key.
+  void read_key_expression() {
+    const std::size_t start = in_.mark();
+    in_.skip();
+    if (const Token* hidden = hidden_since(start)) {
+      replace_since(start, fmt::format("(NULLIF({0} IS NULL, {0} IS NULL))", hidden->text));
+    }
   }
 
   // A target carries out cascades itself, which takes equal values at both ends of a foreign key.
@@ -252,6 +290,7 @@ class Editor {
   ddl::Cursor in_;
   const Rules& rules_;
   TableName table_;
+  Fillers fillers_;
   std::map<std::size_t, Edit> edits_;  // By their first token.
 };
 
@@ -272,15 +311,18 @@ void check_moves(const ddl::Statement& statement, const Rules& rules) {
 }  // namespace
 
 std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dialect& dialect,
-                      const Rules& rules) {
+                      const Rules& rules, const Fillers& fillers) {
   const ddl::Statement statement = ddl::classify(sql, db, dialect);
+  if (statement.kind == ddl::Kind::define_view || statement.kind == ddl::Kind::routine) {
+    return without_hidden_literals(sql, statement, dialect, rules);
+  }
   const bool declares = statement.kind == ddl::Kind::create_table || statement.kind == ddl::Kind::alter_table;
   if (declares || statement.kind == ddl::Kind::rename_table) check_moves(statement, rules);
   const auto is_concerned = [&](const ddl::Mention& mention) {
     return rules.concern(table_name(mention.name));
   };
   if (!declares || std::ranges::none_of(statement.mentions, is_concerned)) return std::string(sql);
-  return Editor(sql, dialect, rules, table_name(statement.mentions.at(0).name)).edit(statement);
+  return Editor(sql, dialect, rules, table_name(statement.mentions.at(0).name), fillers).edit(statement);
 }
 
 std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect, const Rules& rules) {

@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "binlog/mask/declarations.hpp"
+#include "binlog/mask/defaults.hpp"
 #include "changes/json_document.hpp"
+#include "ddl/catalog.hpp"
 #include "mysql/connection.hpp"
 #include "mysql/quote.hpp"
 #include "sys/calendar.hpp"
@@ -150,6 +151,16 @@ Row Masker::hide(Row image, const Record& change, const Plan& plan) {
   const std::size_t start = values_.size();
   for (std::size_t i = 0; i < image.size(); ++i) {
     if (plan.treatments[i] == Treatment::drop) continue;
+    if (plan.treatments[i] == Treatment::mask && change.op == Op::insert && image[i].is_absent()) {
+      // A partial image leaves out a default, which the target's column does not have.
+      const auto found = plan.defaults.find(i);
+      if (found == plan.defaults.end()) {
+        sys::fail("a new row of {} lacks the masked column {}; the source needs binlog_row_image=FULL",
+                  change.table->name.text(), change.table->columns[i].name);
+      }
+      values_.push_back(found->second ? Value(Value::Kind::text, *found->second) : Value(Value::Kind::null, ""));
+      continue;
+    }
     const bool is_plain = plan.treatments[i] == Treatment::keep || image[i].is_null() || image[i].is_absent();
     values_.push_back(is_plain ? image[i] : mask(image, i, change));
   }
@@ -203,6 +214,7 @@ void Masker::rewrite_table(const changes::DescribedTable& table, std::string& ou
     plan.table.key.push_back(static_cast<std::size_t>(kept - plan.table.columns.begin()));
   }
   plan.table.definition = redeclare(table, ddl::Dialect::of_server(version_), rules_);
+  note_defaults(table, plan);
   Appender appender(out);
   changes::Writer writer(appender);
   writer.table(plan.table);
@@ -210,18 +222,52 @@ void Masker::rewrite_table(const changes::DescribedTable& table, std::string& ou
   if (std::ranges::max(plan.treatments) != Treatment::keep) plans_.emplace(table.name, std::move(plan));
 }
 
+void Masker::note_defaults(const changes::Table& table, Plan& plan) const {
+  if (table.definition.empty() || std::ranges::count(plan.treatments, Treatment::mask) == 0) return;
+  const ddl::Table shape = ddl::parse_table(table.definition, {table.name.db, ddl::Dialect::of_server(version_).plain()});
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    const auto index = plan.treatments[i] == Treatment::mask ? shape.find_column(table.columns[i].name) : std::nullopt;
+    if (!index) continue;
+    const ddl::Column& column = shape.columns[*index];
+    if (column.filler().kind == ddl::Default::Kind::null) plan.defaults[i] = std::nullopt;
+    if (const auto text = text_of_default(column)) hash_->append(plan.defaults[i].emplace(), *text);
+  }
+}
+
+Fillers Masker::fillers_of(const changes::Ddl& statement, const ddl::Dialect& dialect) const {
+  const ddl::Statement parsed = ddl::classify(statement.sql, statement.db, dialect);
+  if (parsed.kind != ddl::Kind::alter_table || !hash_) return {};
+  const changes::TableName table{parsed.mentions.front().name.db, parsed.mentions.front().name.name};
+  if (!rules_.concern(table) || is_unfilled_copy(table)) return {};
+  Fillers fillers;
+  for (const ddl::Column& column : ddl::added_columns(statement.sql, {statement.db, dialect})) {
+    if (rules_.treatment_of(table, column.name) != Treatment::mask) continue;
+    if (column.filler().kind == ddl::Default::Kind::null) continue;
+    const auto text = text_of_default(column);
+    if (!text) {
+      sys::fail(
+          "the masked column {} is added to {}, and the binlog does not hold the values that its rows get. Take a "
+          "new snapshot, or drop the column with --drop-column",
+          column.name, table.text());
+    }
+    hash_->append(fillers[column.name], *text);
+  }
+  return fillers;
+}
+
 void Masker::rewrite_ddl(const Record& record, std::string& out) const {
   const changes::Ddl& original = *record.ddl;
   ddl::Dialect dialect = ddl::Dialect::of_server(version_);
   dialect.set_sql_mode(original.variable("sql_mode"));
-  changes::Writer::Ddl statement{original.db, redeclare(original.sql, original.db, dialect, rules_)};
+  const Fillers fillers = fillers_of(original, dialect);
+  changes::Writer::Ddl statement{original.db, redeclare(original.sql, original.db, dialect, rules_, fillers)};
   if (statement.sql == original.sql) {
     out.append(record.line) += '\n';
     return;
   }
   if (!original.exact_bytes.empty()) {
     dialect.encoding = original.variable("character_set_client");
-    statement.exact_bytes = redeclare(original.exact_bytes, original.db, dialect, rules_);
+    statement.exact_bytes = redeclare(original.exact_bytes, original.db, dialect, rules_, fillers);
   }
   if (!record.time.empty()) statement.time = sys::parse_time(record.time);
   statement.session = original.session;

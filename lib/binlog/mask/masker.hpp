@@ -2,9 +2,11 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "binlog/mask/declarations.hpp"
 #include "binlog/mask/rules.hpp"
 #include "changes/rewriter.hpp"
 #include "changes/writer.hpp"
@@ -30,12 +32,17 @@ class Masker final : public changes::Rewriter {
   struct Plan {
     std::vector<Treatment> treatments;  // For each column of the source's table.
     changes::DescribedTable table;      // What is left of it.
+
+    // For the masked columns whose default is known: its mask, or nothing for NULL.
+    std::map<std::size_t, std::optional<std::string>> defaults;
   };
 
   void rewrite(const changes::Record& record, std::string& out) override;
   void rewrite_start(const changes::Record& record, std::string& out);
   void rewrite_table(const changes::DescribedTable& table, std::string& out);
   void rewrite_ddl(const changes::Record& record, std::string& out) const;
+  Fillers fillers_of(const changes::Ddl& statement, const ddl::Dialect& dialect) const;
+  void note_defaults(const changes::Table& table, Plan& plan) const;
   changes::Row hide(changes::Row image, const changes::Record& change, const Plan& plan);
   changes::Value mask(changes::Row image, std::size_t column, const changes::Record& change);
 

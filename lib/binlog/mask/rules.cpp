@@ -34,6 +34,10 @@ void fail_dropped_key(const TableName& table, std::string_view column) {
   sys::fail("column {} is in the key of {}, so it cannot be dropped; mask it", column, table.text());
 }
 
+bool is_unfilled_copy(const TableName& table) {
+  return table.table.starts_with('_') && (table.table.ends_with("_gho") || table.table.ends_with("_new"));
+}
+
 std::string Rules::Rule::text() const {
   return (treatment == Treatment::drop ? "--drop-column " : "--mask-column ") +
          sys::shell_quote(pattern.text());
@@ -52,6 +56,14 @@ Treatment Rules::treatment_of(const TableName& table, std::string_view column) c
       found = std::max(found, rule.treatment);
   }
   return found;
+}
+
+std::vector<TableName> Rules::example_tables() const {
+  std::vector<TableName> names;
+  for (const Rule& rule : rules_) {
+    names.push_back(changes::Filter::example_of(rule.pattern.db() + "." + rule.pattern.table()).name);
+  }
+  return names;
 }
 
 bool Rules::agree_on(const TableName& one, const TableName& other) const {

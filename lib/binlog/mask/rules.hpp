@@ -20,6 +20,9 @@ inline constexpr unsigned kMaskSize = 64;
 
 [[noreturn]] void fail_dropped_key(const changes::TableName& table, std::string_view column);
 
+// gh-ost and pt-online-schema-change alter their copy of a table before they fill it.
+bool is_unfilled_copy(const changes::TableName& table);
+
 class Rules {
  public:
   // Throws a UsageError.
@@ -31,6 +34,9 @@ class Rules {
   bool needs_key() const;
   bool concern(const changes::TableName& table) const;
   Treatment treatment_of(const changes::TableName& table, std::string_view column) const;
+
+  // For each rule, the name of a table that it concerns.
+  std::vector<changes::TableName> example_tables() const;
 
   // Whether any column would be treated alike in both tables.
   bool agree_on(const changes::TableName& one, const changes::TableName& other) const;

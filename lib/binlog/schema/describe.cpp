@@ -96,7 +96,9 @@ std::string_view difference(const TableMap& map, std::size_t index, const ddl::C
   const changes::Column& logged = map.table.columns[index];
   const changes::Column wanted = stream_column(defined);
   const bool charset_is_known = !defined.is_text() || !wanted.charset.empty();
-  if (map.has_charsets ? logged.type != wanted.type : as_text(logged.type) != as_text(wanted.type))
+  // MariaDB logs a VECTOR as the VARBINARY that holds its floats.
+  const Type type = wanted.type == Type::vector && logged.type != Type::vector ? Type::varbinary : wanted.type;
+  if (map.has_charsets ? logged.type != type : as_text(logged.type) != as_text(type))
     return "type";
   if (charset_is_known && wanted.length != 0 && logged.length != wanted.length) return "length";
   if (!omits_scale(map.storage[index]) && logged.scale != wanted.scale) return "scale";
@@ -188,6 +190,7 @@ changes::Table complete(const TableMap& map, const ddl::Table& table) {
     full.definition = std::move(stream.definition);
     for (std::size_t i = 0; i < stream.columns.size(); ++i) {
       if (omits_scale(map.storage[i])) full.columns[i].scale = stream.columns[i].scale;
+      if (stream.columns[i].type == Type::vector) full.columns[i].type = Type::vector;
     }
     return full;
   }

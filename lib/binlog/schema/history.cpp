@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "binlog/mask/alterations.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/logged.hpp"
 #include "binlog/stop.hpp"
@@ -76,7 +77,7 @@ bool supplement(ddl::Catalog& catalog, const ddl::Catalog& other) {
 }  // namespace
 
 History::History(Policy policy, const Options& options)
-    : policy_(std::move(policy)), store_(options.state_directory), catalog_(empty_catalog()) {
+    : policy_(std::move(policy)), outside_(policy_.filter(), options.source), rules_(options.rules), store_(options.state_directory), catalog_(empty_catalog()) {
   origin_.filter = text_of(policy_.filter());
   if (options.source) origin_.address = live_.emplace(*options.source).address();
   if (!options.schema_file.empty()) file_.emplace(options.schema_file);
@@ -104,7 +105,7 @@ void History::capture(const Position& position, const mysql::ServerVersion&,
   for (const changes::Writer::Ddl& creation : creations) {
     for (const ddl::TableChange& change : catalog_.apply(creation.sql, {creation.db, dialect_.plain()})) {
       if (!change.after || change.from) continue;
-      policy_.check_parents(*change.after);
+      policy_.check_table(*change.after);
       catalog_.put(ddl::parse_table(creation.sql, {creation.db, dialect_.plain()}));
     }
   }
@@ -163,7 +164,7 @@ void History::begin(const Position& start, const mysql::ServerVersion& server) {
   }
   if (take_schema_file(proven)) is_stored = false;
   for (const auto& [name, entry] : catalog_.tables()) {
-    if (entry.table) policy_.check_parents(*entry.table);
+    if (entry.table) policy_.check_table(*entry.table);
   }
   if (!is_stored) fork(start);
   with_store([&] {
@@ -297,7 +298,7 @@ changes::Table History::describe(const TableMap& map, const Position& before) {
   const auto table = catalog_.find(name);
   const std::string conflict = table ? contradiction(map, *table) : "";
   if (table && conflict.empty() && (map.is_full() || !live_ || knows_charsets(map, *table))) {
-    policy_.check_parents(*table);
+    policy_.check_table(*table);
     changes::Table whole = complete(map, *table);
     whole.name = logged;
     return whole;
@@ -344,6 +345,10 @@ Statement History::with_unlogged_settings(Statement statement, const Position& a
   return statement;
 }
 
+void History::leave_out(const changes::TableName& name) {
+  outside_.check_table({name.db, name.table}, catalog_, dialect_);
+}
+
 // A target would create the table with the wrong label, so only the source's own definition will do.
 std::optional<Statement> History::with_exact_text(const Statement& statement, const Position& after) {
   const ddl::Context context = context_of(statement, dialect_);
@@ -380,19 +385,39 @@ std::vector<changes::Writer::Ddl> History::follow(const Statement& logged, const
       recover(mention.name, before);
   }
   auto admitted = policy_.admit(statement.record, context.dialect, catalog_);
+  outside_.check_statement(statement.record.sql, context, catalog_);
+  if (admitted && !obeys_rules(statement, context)) admitted.reset();
   std::vector<Fact> facts = apply(statement, exact.has_value());
+  if (!rules_.empty()) check_selected(statement, context);
   for (const Fact& fact : facts) {
-    if (const auto table = catalog_.find(fact.name)) policy_.check_parents(*table);
+    if (const auto table = catalog_.find(fact.name)) policy_.check_table(*table);
   }
   if (!facts.empty()) record({after, std::move(facts)});
   if (!admitted) return {};
   return {std::move(*admitted)};
 }
 
+// Whether the rules for hidden columns let a statement pass.
+bool History::obeys_rules(const Statement& statement, const ddl::Context& context) {
+  return rules_.empty() || mask::admit_alteration(rules_, statement, context, catalog_, [this](const Name& name) {
+           return live_ ? live_->table_now(name) : nullptr;
+         });
+}
+
+void History::check_selected(const Statement& statement, const ddl::Context& context) const {
+  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  if (parsed.kind != ddl::Kind::create_table || !policy_.accepts(parsed.mentions.front().name)) return;
+  const auto table = catalog_.find(parsed.mentions.front().name);
+  if (table && stands_for_query(statement, context, *table)) {
+    mask::check_selected(rules_, *table, statement.typed, context, catalog_);
+  }
+}
+
 std::vector<Fact> History::apply(const Statement& statement, bool is_exact) {
   ddl::Context context = context_of(statement, dialect_);
   context.printed_by_server &= !is_exact;
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  outside_.note(parsed, statement.record.sql, context);
   if (!live_) doubt_other_spellings(catalog_, parsed);
   std::set<Name> names;
   for (const ddl::TableChange& change : catalog_.apply(statement.record.sql, context)) {

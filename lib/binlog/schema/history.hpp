@@ -5,7 +5,9 @@
 #include <string>
 
 #include "binlog/catalog.hpp"
+#include "binlog/mask/rules.hpp"
 #include "binlog/schema/live.hpp"
+#include "binlog/schema/outside.hpp"
 #include "binlog/schema/policy.hpp"
 #include "binlog/schema/schema_file.hpp"
 #include "binlog/schema/store.hpp"
@@ -21,6 +23,7 @@ class History final : public Catalog {
     std::optional<mysql::Url> source;  // None for files, which keep no state and may have names guessed.
     std::string state_directory;
     std::string schema_file;
+    mask::Rules rules = {};
   };
 
   History(Policy policy, const Options& options);
@@ -33,6 +36,7 @@ class History final : public Catalog {
   void skipped(const Statement& statement) override;
   void begin(const changes::Position& start, const mysql::ServerVersion& server) override;
   changes::Table describe(const TableMap& map, const changes::Position& before) override;
+  void leave_out(const changes::TableName& name) override;
   std::vector<changes::Writer::Ddl> follow(const Statement& statement, const changes::Position& before,
                                            const changes::Position& after) override;
   void passed(const changes::Position& position, bool is_last) override;
@@ -48,6 +52,8 @@ class History final : public Catalog {
   void recover(const ddl::Name& name, const changes::Position& position);
   Statement with_unlogged_settings(Statement statement, const changes::Position& after);
   std::optional<Statement> with_exact_text(const Statement& statement, const changes::Position& after);
+  bool obeys_rules(const Statement& statement, const ddl::Context& context);
+  void check_selected(const Statement& statement, const ddl::Context& context) const;
   std::vector<Fact> apply(const Statement& statement, bool is_exact = false);
   std::string lack(const TableMap& map, const ddl::Name& name) const;
 
@@ -56,6 +62,8 @@ class History final : public Catalog {
   void with_store(const std::function<void()>& action);
 
   Policy policy_;
+  OutsideWrites outside_;
+  mask::Rules rules_;
   std::optional<LiveSource> live_;
   Store store_;
   std::optional<SchemaFile> file_;

@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 
+#include "ddl/storage.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -92,7 +93,7 @@ Fact fact_about(const ddl::Name& name, const ddl::Catalog& catalog) {
   const auto found = catalog.tables().find(name);
   if (found == catalog.tables().end()) return {Fact::Kind::gone, name, ""};
   const auto& [table, doubt] = found->second;
-  return table ? Fact{Fact::Kind::table, name, ddl::to_sql(*table)} : Fact{Fact::Kind::doubt, name, doubt};
+  return table ? Fact{Fact::Kind::table, name, ddl::to_sql(*table) + ddl::storage_sql(*table)} : Fact{Fact::Kind::doubt, name, doubt};
 }
 
 std::vector<Fact> all_facts(const ddl::Catalog& catalog) {

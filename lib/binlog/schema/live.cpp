@@ -199,6 +199,12 @@ ddl::Catalog LiveSource::schema_at(const Position& position, const Wanted& wante
   return catalog;
 }
 
+std::shared_ptr<const ddl::Table> LiveSource::table_now(const Name& name) {
+  mysql::Connection connection(url_);
+  snapshot::show_stored_bytes(connection);
+  return read_table(connection, name, survey().dialect).table;
+}
+
 std::optional<std::string> LiveSource::definition_at(const Position& position, const Name& name) {
   mysql::Connection connection(url_);
   snapshot::show_stored_bytes(connection);

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 
 #include "binlog/catalog.hpp"
@@ -43,6 +44,9 @@ class LiveSource {
 
   // The same at a position of its own choosing, which it returns: one at which none is in doubt for that.
   changes::Position schema_now(const Wanted& wanted, ddl::Catalog& catalog);
+
+  // Null if it cannot be read.
+  std::shared_ptr<const ddl::Table> table_now(const ddl::Name& name);
 
   // The table's CREATE TABLE with its exact labels and defaults, unless DDL has touched it since `position`.
   std::optional<std::string> definition_at(const changes::Position& position, const ddl::Name& name);

@@ -21,6 +21,9 @@ bool has_faithful_strings(const changes::Writer::Ddl& record);
 std::string misprinted_column(const Statement& statement, const ddl::Context& context,
                               const ddl::Encoding& database);
 
+// Whether the statement, which made `table`, is the CREATE TABLE that a server logs for CREATE ... SELECT.
+bool stands_for_query(const Statement& statement, const ddl::Context& context, const ddl::Table& table);
+
 // Files do not tell whether their server ignores letter case. So a statement that changes a table or
 // database that the catalog lacks may have meant one that it spells otherwise.
 void doubt_other_spellings(ddl::Catalog& catalog, const ddl::Statement& statement);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "binlog/emitter.hpp"
+#include "binlog/schema/writes.hpp"
 #include "ddl/cursor.hpp"
 #include "ddl/rename.hpp"
 #include "sys/error.hpp"
@@ -113,20 +114,13 @@ Ddl with_stored_names(Ddl record, ddl::Dialect dialect) {
             from.text(), to.text(), kAfresh);
 }
 
-// Hosted services keep their heartbeats in the mysql schema, and log them as statements.
-void refuse_unless_internal(const ddl::Statement& statement) {
-  const auto& mentions = statement.mentions;
-  const auto outside = std::find_if(mentions.begin(), mentions.end(), [](const ddl::Mention& mention) {
-    return !changes::Filter::is_system_schema(mention.name.db);
-  });
-  if (!mentions.empty() && outside == mentions.end()) return;
-  sys::fail(
-      "a change{} is logged as a statement, so its rows are not known. Set binlog_format=ROW on the "
-      "source, for every session",
-      mentions.empty() ? "" : " to " + outside->name.text());
-}
-
 }  // namespace
+
+void require_own_rows(const Name& table, std::string_view engine) {
+  constexpr std::string_view kElsewhere[] = {"merge", "mrg_myisam", "federated", "spider", "connect"};
+  if (std::ranges::count(kElsewhere, sys::to_lower(engine)) == 0) return;
+  sys::fail("{} has the engine {}, whose rows live elsewhere; leave it out with --exclude", table.text(), engine);
+}
 
 Policy::Policy(const Selection& selection)
     : Policy(selection.filter, {selection.has_op("ddl"), selection.has_op("dcl"),
@@ -145,7 +139,10 @@ std::optional<Ddl> Policy::select(Ddl record, const ddl::Dialect& dialect,
     refuse_if_hiding(statement, catalog);
     return std::nullopt;
   }
-  if (statement.kind == Kind::dml || statement.selects) refuse_unless_internal(statement);
+  if (statement.kind == Kind::dml || statement.selects) {
+    refuse_statement_write(record, dialect);
+    return std::nullopt;
+  }
   if (statement.kind == Kind::unknown) refuse_if_relevant(record, catalog);
   if (statement.kind == Kind::account) return pass_if(wanted_.accounts);
   if (!wanted_.ddl) return std::nullopt;
@@ -163,7 +160,7 @@ std::optional<Ddl> Policy::select(Ddl record, const ddl::Dialect& dialect,
       return admit_rename(std::move(record), statement);
     case Kind::drop_table:
     case Kind::drop_view:
-      return admit_drop(std::move(record), statement);
+      return admit_drop(std::move(record), statement, catalog);
     case Kind::truncate_table:
     case Kind::routine:
       return pass_if(accepts_all(statement.subjects()));
@@ -264,14 +261,26 @@ std::optional<Ddl> Policy::admit_rename(Ddl record, const ddl::Statement& statem
   return rewritten(std::move(record), verb + sys::join(pairs, ", "));
 }
 
-std::optional<Ddl> Policy::admit_drop(Ddl record, const ddl::Statement& statement) const {
+std::optional<Ddl> Policy::admit_drop(Ddl record, const ddl::Statement& statement, const ddl::Catalog& catalog) const {
   std::vector<Name> names = statement.subjects();
   const auto left_out = std::erase_if(names, [&](const Name& name) { return !accepts(name); });
   if (names.empty()) return std::nullopt;
   // A view may have been left out for the tables that it uses.
   if (statement.kind == Kind::drop_view) return dropping(std::move(record), "DROP VIEW IF EXISTS", names);
-  if (left_out == 0) return record;
-  return dropping(std::move(record), statement.conditional ? "DROP TABLE IF EXISTS" : "DROP TABLE", names);
+  // A server drops what it can, and logs the statement even if a table was missing.
+  const bool all_exist = std::ranges::all_of(names, [&](const Name& name) { return catalog.find(name) != nullptr; });
+  if (left_out == 0 && (all_exist || statement.conditional)) return record;
+  return dropping(std::move(record), statement.conditional || !all_exist ? "DROP TABLE IF EXISTS" : "DROP TABLE", names);
+}
+
+void Policy::refuse_statement_write(const Ddl& record, const ddl::Dialect& dialect) const {
+  for (const Name& name : writes_in(record.sql, record.db, dialect).tables) {
+    if (!accepts(name)) continue;
+    sys::fail(
+        "a change to {} is logged as a statement, so its rows are not known. Set binlog_format=ROW on the source, "
+        "for every session. {}",
+        name.text(), kAfresh);
+  }
 }
 
 // Its text stays out of the message, since it may hold a password.
@@ -302,8 +311,10 @@ void Policy::refuse_unclear_escapes(const ddl::Statement& statement) const {
   }
 }
 
-void Policy::check_parents(const ddl::Table& table) const {
-  if (!wanted_.cascades || !accepts(table.name)) return;
+void Policy::check_table(const ddl::Table& table) const {
+  if (!accepts(table.name)) return;
+  require_own_rows(table.name, table.engine);
+  if (!wanted_.cascades) return;
   for (const ddl::ForeignKey& key : table.foreign_keys) {
     if (!key.changes_children() || accepts(key.parent)) continue;
     sys::fail(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "changes/filter.hpp"
 #include "changes/writer.hpp"
@@ -11,6 +12,9 @@ struct Selection;
 }
 
 namespace millrace::binlog::schema {
+
+// Throws for an engine such as MERGE or FEDERATED, whose rows change without a trace in the binlog.
+void require_own_rows(const ddl::Name& table, std::string_view engine);
 
 // Decides which statements go into the stream, and in what form. Where leaving a statement out and passing
 // it on would both let a copy diverge, it throws.
@@ -35,8 +39,8 @@ class Policy {
   // `catalog` holds the tables as they were before the statement, as far as they are known.
   std::optional<Ddl> admit(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const;
 
-  // Throws if the table passes the filter, but its rows follow those of a parent that does not.
-  void check_parents(const ddl::Table& table) const;
+  // Throws if the table passes the filter, but its rows live elsewhere or follow those of a parent that does not.
+  void check_table(const ddl::Table& table) const;
 
  private:
   std::optional<Ddl> select(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const;
@@ -45,7 +49,8 @@ class Policy {
   std::optional<Ddl> admit_alter(Ddl record, const ddl::Statement& statement, const ddl::Dialect& dialect,
                                  const ddl::Catalog& catalog) const;
   std::optional<Ddl> admit_rename(Ddl record, const ddl::Statement& statement) const;
-  std::optional<Ddl> admit_drop(Ddl record, const ddl::Statement& statement) const;
+  std::optional<Ddl> admit_drop(Ddl record, const ddl::Statement& statement, const ddl::Catalog& catalog) const;
+  void refuse_statement_write(const Ddl& record, const ddl::Dialect& dialect) const;
   void refuse_if_relevant(const Ddl& unknown, const ddl::Catalog& catalog) const;
   void refuse_if_hiding(const ddl::Statement& temporary, const ddl::Catalog& catalog) const;
   void refuse_unclear_escapes(const ddl::Statement& statement) const;

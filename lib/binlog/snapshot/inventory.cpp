@@ -8,25 +8,13 @@
 #include <set>
 
 #include "binlog/schema/describe.hpp"
+#include "binlog/schema/policy.hpp"
 #include "ddl/statement.hpp"
 #include "mysql/quote.hpp"
-#include "sys/text.hpp"
 
 namespace millrace::binlog::snapshot {
 
 namespace {
-
-void require_own_rows(const changes::TableName& name, const std::string& type, const std::string& engine) {
-  static const std::set<std::string> kElsewhere = {"mrg_myisam", "federated", "spider", "connect"};
-  if (type == "SYSTEM VERSIONED") {
-    sys::fail("{} is system-versioned, and its history cannot be copied; leave it out with --exclude",
-              name.text());
-  }
-  if (kElsewhere.contains(sys::to_lower(engine))) {
-    sys::fail("{} is a {} table, whose rows live elsewhere; leave it out with --exclude", name.text(),
-              engine);
-  }
-}
 
 std::vector<Creation> in_order_of_use(std::vector<Creation> views, const ddl::Dialect& dialect) {
   std::map<ddl::Name, Creation> waiting;
@@ -90,7 +78,11 @@ class Survey {
 
   void add_table(const changes::TableName& name, const std::string& type, const std::string& engine) {
     if (type == "VIEW") return add_view(name);
-    require_own_rows(name, type, engine);
+    if (type == "SYSTEM VERSIONED") {
+      sys::fail("{} is system-versioned, and its history cannot be copied; leave it out with --exclude",
+                name.text());
+    }
+    schema::require_own_rows({name.db, name.table}, engine);
     const bool is_versioned = transactional_engines_.contains(engine) && type != "SEQUENCE";
     (is_versioned ? versioned_ : found_.tables).push_back(name);
   }

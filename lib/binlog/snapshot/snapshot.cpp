@@ -3,12 +3,14 @@
 #include <ctime>
 #include <optional>
 
+#include "binlog/coverage.hpp"
 #include "binlog/query.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/policy.hpp"
 #include "binlog/snapshot/definition.hpp"
 #include "binlog/snapshot/fixed_point.hpp"
 #include "binlog/snapshot/rows.hpp"
+#include "binlog/snapshot/visibility.hpp"
 #include "binlog/snapshot/watchdog.hpp"
 #include "cli/terminal.hpp"
 #include "mysql/instance.hpp"
@@ -41,6 +43,13 @@ std::uint64_t estimate_rows(mysql::Connection& session, const changes::TableName
   return sys::to_number<std::uint64_t>(session.query_value(sql).value_or("")).value_or(0);
 }
 
+void check_source(const mysql::Url& url, const changes::Filter& filter) {
+  mysql::Connection source(url);
+  require_logged_databases(source, filter);
+  require_logged_replication(source);
+  require_visible_tables(source, filter);
+}
+
 class Copy {
  public:
   Copy(const mysql::Url& url, const Selection& selection, changes::Writer& writer)
@@ -66,7 +75,7 @@ class Copy {
       const changes::TableName& name = inventory.tables[i];
       definitions_.push_back(record_of({name.db, name.table, exact_definition(session, name)}));
       expected_rows_ += estimate_rows(session, name);
-      policy_.check_parents(shape_of(definitions_.back()));
+      policy_.check_table(shape_of(definitions_.back()));
     }
     return definitions_;
   }
@@ -121,6 +130,7 @@ class Copy {
 
 void copy(const mysql::Url& url, const Selection& selection, bool has_end, Catalog& catalog, Relay& relay,
           changes::Writer& writer) {
+  check_source(url, selection.filter);
   Copy copy(url, selection, writer);
   const changes::Position& position = copy.point().position();
   const mysql::ServerVersion& server = copy.point().server();

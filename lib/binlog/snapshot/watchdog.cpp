@@ -18,6 +18,9 @@ using namespace std::chrono_literals;
 constexpr int kPatienceSeconds = 3;
 constexpr std::size_t kTablesInOneJoin = 60;
 
+constexpr std::string_view kAnyWaiter =
+    "SELECT 1 FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' LIMIT 1";
+
 // Only DDL and its like is quoted: the statements that queue behind it hold users' data.
 constexpr std::string_view kOldestWaiter =
     "SELECT LEFT(info, 200) FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' AND "
@@ -46,10 +49,13 @@ void Watchdog::released(std::size_t count) {
 
 void Watchdog::watch() {
   try {
+    const bool sees_sessions = has_process_privilege();
     for (sys::Duration round{}; pause(std::max<sys::Duration>(500ms, 4 * round));) {
       const auto started = sys::now();
+      // Opening every table in every round would make the work grow with the square of their number.
+      const bool may_be_blocked = !sees_sessions || connection_.query_value(kAnyWaiter).has_value();
       // The second look leaves out the tables that were let go during the first.
-      if (source_is_blocked(kPatienceSeconds) && source_is_blocked(1)) {
+      if (may_be_blocked && source_is_blocked(kPatienceSeconds) && source_is_blocked(1)) {
         give_up(
             fmt::format("the snapshot gives way to {}, which waits for it on the source and holds up "
                         "others; run the same line again when that has finished",
@@ -59,6 +65,17 @@ void Watchdog::watch() {
     }
   } catch (const std::exception& error) {
     give_up(fmt::format("the snapshot can no longer tell whether it holds up the source: {}", error.what()));
+  }
+}
+
+// Without it the list of sessions is merely shorter, but this table is refused.
+bool Watchdog::has_process_privilege() {
+  try {
+    connection_.execute("SELECT 1 FROM information_schema.innodb_buffer_pool_stats");
+    return true;
+  } catch (const mysql::Error& error) {
+    if (error.is_connection_lost()) throw;
+    return false;
   }
 }
 

@@ -29,6 +29,7 @@ class Watchdog {
 
  private:
   void watch();
+  bool has_process_privilege();
   bool pause(sys::Duration duration);
   bool source_is_blocked(int seconds);
   bool can_open(std::span<const changes::TableName> tables);

@@ -2,11 +2,14 @@
 
 #include <random>
 
+#include "binlog/collations.hpp"
 #include "binlog/dump.hpp"
 #include "binlog/gtid_events.hpp"
 #include "binlog/rows.hpp"
+#include "binlog/schema/describe.hpp"
 #include "binlog/spool.hpp"
 #include "changes/bound.hpp"
+#include "ddl/catalog.hpp"
 #include "hex.hpp"
 #include "streams.hpp"
 
@@ -74,6 +77,22 @@ constexpr ValueCase kValues[] = {
     {"f5 04", "00000000", "\"null\""},
     {"f5 04", "0f000000 02 0200 0e00 040100 0c0a00 03610862", R"("[true, \"a\\bb\"]")"},
 };
+
+TEST_CASE("MariaDB 11's VECTOR, which it logs as VARBINARY, and its collations are understood") {
+  const mysql::ServerVersion server = mysql::parse_server_version("11.8.2-MariaDB-log");
+  const ddl::Table table = ddl::parse_table(
+      "CREATE TABLE t (v vector(3) NOT NULL, s varchar(2) COLLATE uca1400_ai_ci NOT NULL, "
+      "VECTOR KEY `v` (`v`) `M`='6' `DISTANCE`='cosine') DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_uca1400_as_cs",
+      {"d", schema::dialect_of(server)});
+  // No metadata, the collations 63 and 2304, and the names too.
+  for (const std::string extras : {"", "0304 3f fc0009", "0304 3f fc0009 0404 0176 0173"}) {
+    const TableMap map = parse_table_map(from_hex("016400 017400 02 0f0f 04 0c00 0800 00" + extras), server);
+    CHECK(schema::contradiction(map, table) == "");
+    CHECK(schema::complete(map, table).columns == schema::stream_table(table).columns);
+  }
+  CHECK(charset_of_collation(579) == "utf8mb3");
+  CHECK(charset_of_collation(611) == "utf8mb4");
+}
 
 TEST_CASE("each type decodes to its value") {
   for (const ValueCase& row : kValues) {

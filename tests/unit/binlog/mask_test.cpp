@@ -1,19 +1,132 @@
 #include <doctest/doctest.h>
 
+#include "binlog/mask/alterations.hpp"
 #include "binlog/mask/declarations.hpp"
+#include "binlog/mask/defaults.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::binlog::mask {
 namespace {
 
-std::string outcome(std::string_view sql) {
+const ddl::Context kContext{"d", ddl::Dialect()};
+
+Rules usual_rules() {
   Rules rules;
   rules.add(Treatment::mask, "d.t.m|É*");
   rules.add(Treatment::drop, "d.t.x");
-  try {
-    return redeclare(sql, "d", ddl::Dialect(), rules);
-  } catch (const sys::Error& error) {
-    return error.what();
+  return rules;
+}
+
+std::string outcome(std::string_view sql) try {
+  return redeclare(sql, "d", ddl::Dialect(), usual_rules());
+} catch (const sys::Error& error) {
+  return error.what();
+}
+
+// "passes", "is left out" or the refusal, for ALTER TABLE t `change` after CREATE TABLE t `definition`.
+std::string alteration(const std::string& definition, const std::string& change, bool is_strict = false) try {
+  ddl::Catalog catalog;
+  if (!definition.empty()) catalog.apply("CREATE TABLE t " + definition, kContext);
+  const Statement statement{{"d", "ALTER TABLE t " + change}, is_strict ? 1U << 21 : 0};
+  const auto no_source = [](const ddl::Name&) { return nullptr; };
+  return admit_alteration(usual_rules(), statement, kContext, catalog, no_source) ? "passes" : "is left out";
+} catch (const sys::Error& error) {
+  return error.what();
+}
+
+TEST_CASE("a masked column may change its type only if its values keep their text") {
+  enum Passes { always, if_strict, never };
+  const std::tuple<std::string, std::string, Passes> cases[] = {
+      {"INT", "BIGINT", always},
+      {"INT UNSIGNED", "INT", if_strict},
+      {"INT", "INT NOT NULL", if_strict},
+      {"INT", "VARCHAR(20)", if_strict},
+      {"VARCHAR(9)", "TEXT", always},
+      {"VARCHAR(9)", "VARCHAR(5)", if_strict},
+      {"VARCHAR(9)", "CHAR(9)", never},
+      {"VARCHAR(9)", "INT", never},
+      {"TEXT CHARSET latin1", "TEXT CHARSET utf8mb4", always},
+      {"TEXT CHARSET utf8mb4", "TEXT CHARSET latin1", if_strict},
+      {"DECIMAL(5,1)", "DECIMAL(7,1)", always},
+      {"DECIMAL(5,1)", "DECIMAL(6,2)", never},
+      {"DATE", "DATETIME", never},
+      {"FLOAT", "DOUBLE", never},
+      {"BINARY(4)", "BINARY(8)", never},
+      {"ENUM('a','b')", "ENUM('b','c','a')", always},
+      {"SET('a','b')", "SET('b','a')", never},
+  };
+  for (const auto& [before, after, passes] : cases) {
+    for (const bool is_strict : {false, true}) {
+      const std::string got = alteration("(m " + before + ")", "MODIFY m " + after, is_strict);
+      const bool is_wanted = passes == always || (passes == if_strict && is_strict);
+      const std::string label = before + " to " + after + ": " + got;
+      CHECK_MESSAGE(got.find(is_wanted ? "passes" : "no longer match") != std::string::npos, label);
+    }
+  }
+  CHECK(alteration("(x DATE, m INT)", "MODIFY x DATETIME") == "passes");
+  CHECK(alteration("", "MODIFY m INT").find("not known what it was") != std::string::npos);
+}
+
+TEST_CASE("partitions that go by a hidden column neither show values nor choose a target's rows") {
+  const std::string by_hidden = "(n INT, x INT) PARTITION BY LIST (x) (PARTITION a VALUES IN (1))";
+  const std::string by_key = "(m INT PRIMARY KEY) PARTITION BY KEY () PARTITIONS 2";
+  const std::string by_plain = "(n INT, x INT) PARTITION BY LIST (n) (PARTITION a VALUES IN (1))";
+  for (const char* change : {"ADD PARTITION (PARTITION b VALUES IN (2))", "REORGANIZE PARTITION a INTO (PARTITION b VALUES IN (1))"}) {
+    CHECK(alteration(by_hidden, change) == "is left out");
+    CHECK(alteration(by_plain, change) == "passes");
+    CHECK(alteration("", change).find("not known whether") != std::string::npos);
+  }
+  for (const char* change : {"DROP PARTITION a", "TRUNCATE PARTITION a", "EXCHANGE PARTITION a WITH TABLE u"}) {
+    CHECK(alteration(by_hidden, change).find("hidden column x") != std::string::npos);
+    CHECK(alteration(by_key, change).find("hidden column m") != std::string::npos);
+    CHECK(alteration(by_plain, change) == "passes");
+  }
+  CHECK(alteration(by_hidden, "REMOVE PARTITIONING") == "passes");
+}
+
+TEST_CASE("a table that is made from a query may not hold a hidden column in clear") {
+  ddl::Catalog catalog;
+  catalog.apply("CREATE TABLE t (n INT, m INT)", kContext);
+  catalog.apply("CREATE TABLE other (m INT)", kContext);
+  const std::tuple<std::string, std::string, bool> cases[] = {
+      {"m", "", false},
+      {"n", "", true},
+      {"m", "SELECT * FROM t", false},
+      {"m", "SELECT * FROM some_view", false},
+      {"m", "SELECT * FROM other", true},
+      {"a", "SELECT LOWER(m) a FROM t", false},
+      {"n", "SELECT n FROM t WHERE m > 1", true},
+  };
+  for (const auto& [column, query, passes] : cases) {
+    const ddl::Table created = ddl::parse_table("CREATE TABLE u (" + column + " INT)", kContext);
+    const std::string typed = query.empty() ? "" : "CREATE TABLE u " + query;
+    CAPTURE(typed);
+    if (passes) {
+      CHECK_NOTHROW(check_selected(usual_rules(), created, typed, kContext, catalog));
+    } else {
+      CHECK_THROWS_AS(check_selected(usual_rules(), created, typed, kContext, catalog), sys::Error);
+    }
+  }
+}
+
+TEST_CASE("a default has the text that the stream would give it, or none") {
+  const std::pair<std::string, std::string> cases[] = {
+      {"INT NOT NULL", "0"},
+      {"INT DEFAULT '-5'", "-5"},
+      {"INT DEFAULT 1.5", "none"},
+      {"DECIMAL(5,2) DEFAULT 1.5", "1.50"},
+      {"CHAR(5) DEFAULT 'a '", "a"},
+      {"VARCHAR(5) DEFAULT 'a '", "a "},
+      {"ENUM('a','b') NOT NULL", "a"},
+      {"ENUM('a','b') DEFAULT 'B'", "none"},
+      {"DATE DEFAULT '2026-05-04'", "2026-05-04"},
+      {"DATE DEFAULT '2026-5-4'", "none"},
+      {"DATETIME DEFAULT NOW()", "none"},
+      {"POINT NOT NULL", "none"},
+  };
+  for (const auto& [declaration, wanted] : cases) {
+    const ddl::Table table = ddl::parse_table("CREATE TABLE t (m " + declaration + ")", kContext);
+    CHECK(text_of_default(table.columns.front()).value_or("none") == wanted);
   }
 }
 
@@ -30,6 +143,20 @@ TEST_CASE("hidden columns are declared so that a target can hold what is left of
        "ALTER TABLE t CHANGE m m CHAR(64) NULL AFTER a, ADD (b INT, x CHAR(64) NULL)"},
       {"CREATE SPATIAL INDEX i ON t (x)", "CREATE INDEX i ON t (x)"},
       {"ALTER TABLE t DROP m, ADD n INT DEFAULT 1", "ALTER TABLE t DROP m, ADD n INT DEFAULT 1"},
+      {"ALTER TABLE t ALTER m SET DEFAULT 'a', ALTER COLUMN x SET DEFAULT (5), ALTER n SET DEFAULT 6",
+       "ALTER TABLE t ALTER m DROP DEFAULT, ALTER COLUMN x SET DEFAULT NULL, ALTER n SET DEFAULT 6"},
+      {"ALTER TABLE t ALTER x DROP DEFAULT", "ALTER TABLE t ALTER x SET DEFAULT NULL"},
+      {"ALTER TABLE t MODIFY x ENUM('a')", "ALTER TABLE t MODIFY x CHAR(64) NULL"},
+      {"CREATE TABLE t (m INT) /*!50100 PARTITION BY LIST (ABS(m)) (PARTITION a VALUES IN (7)) */",
+       "CREATE TABLE t (m CHAR(64) NULL) PARTITION BY KEY (`m`)"},
+      {"ALTER TABLE t PARTITION BY RANGE (n) SUBPARTITION BY HASH (x) (PARTITION a VALUES LESS THAN (7))",
+       "ALTER TABLE t PARTITION BY KEY (`x`)"},
+      {"ALTER TABLE t PARTITION BY HASH (n) PARTITIONS 2", "ALTER TABLE t PARTITION BY HASH (n) PARTITIONS 2"},
+      {"CREATE UNIQUE INDEX i ON t ((m = 'a'), n)", "CREATE UNIQUE INDEX i ON t ( (NULLIF(m IS NULL, m IS NULL)), n)"},
+      {"CREATE VIEW v AS SELECT 1 FROM t WHERE LOWER(t.m) NOT IN ('a', 'b') AND 7 <= t.x AND n = 'c'",
+       "CREATE VIEW v AS SELECT 1 FROM t WHERE LOWER(t.m) NOT IN ('', '') AND '' <= t.x AND n = 'c'"},
+      {"CREATE PROCEDURE p() UPDATE t SET m = _utf8'a' WHERE x BETWEEN 1 AND 2 AND n = 3",
+       "CREATE PROCEDURE p() UPDATE t SET m = _utf8'' WHERE x BETWEEN '' AND '' AND n = 3"},
       {"RENAME TABLE t TO _t_old, _t_new TO t", "RENAME TABLE t TO _t_old, _t_new TO t"},
   };
   for (const auto& [sql, wanted] : cases) CHECK(outcome(sql) == wanted);

@@ -42,6 +42,9 @@ TEST_CASE("a statement passes, is cut down to the filter, or is left out") {
       {"ALTER TABLE out1 ADD u TEXT DEFAULT (UUID())", ""},
       {"ALTER TABLE in1 RENAME out2", "DROP TABLE IF EXISTS `d`.`in1`"},
       {"DROP TABLE in1, in2", "="},
+      {"DROP TABLE in1, in_typo", "DROP TABLE IF EXISTS `d`.`in1`, `d`.`in_typo`"},
+      {"REPLACE INTO out1 SELECT COUNT(*) FROM in1", ""},
+      {"CREATE TABLE out2 SELECT * FROM in1", ""},
       {"DROP TABLE IF EXISTS in1, out1, d.inner", "DROP TABLE IF EXISTS `d`.`in1`"},
       {"RENAME TABLE in1 TO in3, out1 TO out2", "RENAME TABLE `d`.`in1` TO `d`.`in3`"},
       {"RENAME TABLE in1 TO tmp, in2 TO in1, tmp TO in2",
@@ -75,7 +78,7 @@ TEST_CASE("a statement passes, is cut down to the filter, or is left out") {
 
 TEST_CASE("what would let a copy diverge stops the stream") {
   const std::pair<const char*, const char*> cases[] = {
-      {"UPDATE out1 SET n = 1", "binlog_format"},
+      {"UPDATE out1 JOIN in1 SET n = 1", "d.in1 is logged as a statement"},
       {"CREATE TABLE in3 SELECT 1", "binlog_format"},
       {"ALTER TABLE in1 ADD u CHAR(36) DEFAULT uuid()", "d.in1 is filled from uuid()"},
       {"ALTER TABLE in1 ADD (a INT, n INT DEFAULT (1 + NEXT VALUE FOR s))", "filled from a sequence"},
@@ -109,9 +112,9 @@ TEST_CASE("a child is refused without its cascading parent") {
     return ddl::parse_table("CREATE TABLE in3 (p INT REFERENCES " + reference + ")", kContext);
   };
   const Policy policy(kFilter, {});
-  CHECK_THROWS_AS(policy.check_parents(child("out1 (n) ON DELETE SET NULL")), sys::Error);
-  CHECK_NOTHROW(policy.check_parents(child("out1 (n)")));
-  CHECK_NOTHROW(policy.check_parents(child("in1 (id) ON UPDATE CASCADE")));
+  CHECK_THROWS_AS(policy.check_table(child("out1 (n) ON DELETE SET NULL")), sys::Error);
+  CHECK_NOTHROW(policy.check_table(child("out1 (n)")));
+  CHECK_NOTHROW(policy.check_table(child("in1 (id) ON UPDATE CASCADE")));
 }
 
 }  // namespace

@@ -1,0 +1,237 @@
+#include "binlog/mask/alterations.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ddl/cursor.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::binlog::mask {
+namespace {
+
+using ddl::Column;
+using ddl::Name;
+
+constexpr std::string_view kAfresh = "Take a new snapshot, or leave the table out with --exclude";
+constexpr std::uint64_t kStrictModes = 3 << 21;  // STRICT_TRANS_TABLES and STRICT_ALL_TABLES.
+
+Treatment treatment(const Rules& rules, const Name& table, std::string_view column) {
+  return rules.treatment_of({table.db, table.name}, column);
+}
+
+bool is_hidden(const Rules& rules, const Name& table, std::string_view column) {
+  return treatment(rules, table, column) != Treatment::keep;
+}
+
+bool hides_some_of(const Rules& rules, const ddl::Table& table) {
+  return std::ranges::any_of(table.columns,
+                             [&](const Column& column) { return is_hidden(rules, table.name, column.name); });
+}
+
+// 0 for any other type.
+std::size_t integer_rank(const Column& column) {
+  constexpr std::string_view kTypes[] = {"tinyint", "smallint", "mediumint", "int", "bigint"};
+  const auto* found = std::ranges::find(kTypes, column.type);
+  return found == std::end(kTypes) ? 0 : static_cast<std::size_t>(found - kTypes) + 1;
+}
+
+bool is_bytes(const Column& column) { return column.type == "varbinary" || column.type.ends_with("blob"); }
+
+std::uint64_t capacity(const Column& column) {
+  return column.blob_size() == 0 ? column.length : (std::uint64_t{1} << 8 * column.blob_size()) - 1;
+}
+
+// Whether each value has the same text after the change. In a strict session, one that does not fit is an error.
+bool keeps_text(const Column& before, const Column& after, bool is_strict) {
+  if (before.expression != after.expression || (after.auto_increment && !before.auto_increment)) return false;
+  if (before.nullable && !after.nullable && !is_strict) return false;
+  const bool keeps_sign = before.is_unsigned || !after.is_unsigned;
+  const bool keeps_characters = is_strict || before.encoding.charset == after.encoding.charset ||
+                                after.encoding.charset == "utf8mb4";
+  if (integer_rank(before) > 0 && integer_rank(after) > 0) {
+    const std::size_t sign_bit = before.is_unsigned && !after.is_unsigned ? 1 : 0;
+    return is_strict || (keeps_sign && integer_rank(after) >= integer_rank(before) + sign_bit);
+  }
+  if (after.is_text() && !before.is_text()) {
+    return is_strict && (before.has_labels() || (integer_rank(before) > 0 && !before.zerofill));
+  }
+  if ((before.is_text() && after.is_text()) || (is_bytes(before) && is_bytes(after))) {
+    const bool loses_spaces = after.type == "char" && before.type != "char";
+    return !loses_spaces && keeps_characters && (is_strict || capacity(after) >= capacity(before));
+  }
+  if (before.type != after.type || before.scale != after.scale || !keeps_characters) return false;
+  if (before.has_labels()) {
+    // A SET prints its labels in the order of its definition.
+    std::vector<std::string> kept = after.labels;
+    std::erase_if(kept, [&](const std::string& label) { return std::ranges::count(before.labels, label) == 0; });
+    return before.type == "set" ? kept == before.labels : kept.size() == before.labels.size();
+  }
+  const bool fits = keeps_sign && after.length >= before.length;
+  return before.type == "decimal" ? is_strict || fits : keeps_sign && after.length == before.length;
+}
+
+class Alteration {
+ public:
+  Alteration(const Rules& rules, const Statement& statement, const ddl::Context& context, Name name)
+      : rules_(rules), statement_(statement), context_(context), name_(std::move(name)) {
+    for (ddl::Cursor in(statement.record.sql, context.dialect); !in.at_end();) {
+      ignores_errors_ |= in.at("IGNORE TABLE") || in.at("IGNORE ONLINE");
+      manages_partitions_ |= in.at("PARTITION") && !in.at("PARTITION BY");
+      adds_unique_key_ |= in.peek().is_any("UNIQUE PRIMARY");
+      if (in.accept_any("MODIFY CHANGE")) {
+        in.accept("COLUMN");
+        in.accept("IF EXISTS");
+        if (treatment(rules, name_, in.peek().value) == Treatment::mask) redefined_ = in.peek().value;
+      } else {
+        in.skip();
+      }
+    }
+  }
+
+  bool manages_partitions() const { return manages_partitions_; }
+
+  // The hidden column that chooses a row's partition, or nothing.
+  std::string partitioning_column(const ddl::Table* table) const {
+    if (table == nullptr || !table->partitioned_by) {
+      sys::fail(
+          "a statement changes partitions of {}, and it is not known whether they go by a hidden column. Give its "
+          "definition as of the stream's start with --schema FILE, or take a new snapshot",
+          name_.text());
+    }
+    std::vector<std::string> columns = *table->partitioned_by;
+    if (columns.empty() && table->key() != nullptr) {
+      for (const ddl::KeyPart& part : table->key()->parts) columns.push_back(part.column);
+    }
+    const auto hidden =
+        std::ranges::find_if(columns, [&](const std::string& column) { return is_hidden(rules_, name_, column); });
+    return hidden == columns.end() ? "" : *hidden;
+  }
+
+  // ALTER IGNORE deletes the rows that break a new unique key.
+  void check_duplicates() const {
+    if (!ignores_errors_ || !adds_unique_key_) return;
+    for (const ddl::Token& token : ddl::tokenize(statement_.record.sql, context_.dialect)) {
+      if (!token.is_name() || !is_hidden(rules_, name_, token.value)) continue;
+      sys::fail("ALTER IGNORE may remove rows of {} by column {}, which a rule hides. {}", name_.text(), token.value,
+                kAfresh);
+    }
+  }
+
+  void check_masks(const ddl::Table* table) const {
+    ddl::TableChange change;
+    if (table != nullptr) {
+      ddl::Catalog alone;
+      alone.put(*table);
+      const std::vector<ddl::TableChange> changes = alone.apply(statement_.record.sql, context_);
+      if (changes.empty()) return;
+      change = changes.front();
+    }
+    if (!change.after) {
+      if (redefined_.empty()) return;
+      sys::fail(
+          "the masked column {} of {} is redefined, and it is not known what it was. Give the table's definition "
+          "as of the stream's start with --schema FILE, or take a new snapshot",
+          redefined_, name_.text());
+    }
+    const bool is_strict = (statement_.sql_mode & kStrictModes) != 0 && !ignores_errors_;
+    for (std::size_t i = 0; i < change.origins.size(); ++i) {
+      if (!change.origins[i]) continue;
+      const Column& before = table->columns[*change.origins[i]];
+      if (treatment(rules_, name_, before.name) != Treatment::mask) continue;
+      if (keeps_text(before, change.after->columns[i], is_strict)) continue;
+      sys::fail("the new type of {}.{} may change the text of its values, so a target's masks no longer match. {}",
+                name_.text(), before.name, kAfresh);
+    }
+  }
+
+ private:
+  const Rules& rules_;
+  const Statement& statement_;
+  const ddl::Context& context_;
+  Name name_;
+  bool ignores_errors_ = false;
+  bool manages_partitions_ = false;
+  bool adds_unique_key_ = false;
+  std::string redefined_;  // A masked column that it gives a new definition.
+};
+
+// The names in the select lists of a query, but not those in its conditions.
+std::vector<std::string> selected_names(std::string_view sql, const ddl::Dialect& dialect) {
+  std::vector<std::string> names;
+  std::vector<bool> is_in_list{false};  // For each bracket that is open.
+  for (const ddl::Token& token : ddl::tokenize(sql, dialect)) {
+    if (token.is("(")) is_in_list.push_back(is_in_list.back());
+    if (token.is(")") && is_in_list.size() > 1) is_in_list.pop_back();
+    if (token.is_any("SELECT FROM")) {
+      is_in_list.back() = token.is("SELECT");
+    } else if (token.is_name() && is_in_list.back()) {
+      names.push_back(token.value);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+bool admit_alteration(const Rules& rules, const Statement& statement, const ddl::Context& context,
+                      const ddl::Catalog& before, const PresentTable& present) {
+  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  if (parsed.kind != ddl::Kind::alter_table) return true;
+  const Name& name = parsed.mentions.front().name;
+  std::shared_ptr<const ddl::Table> table = before.find(name);
+  if (table ? !hides_some_of(rules, *table) : !rules.concern({name.db, name.name})) return true;
+  const Alteration alteration(rules, statement, context, name);
+  if (!alteration.manages_partitions()) {
+    if (is_unfilled_copy({name.db, name.name})) return true;
+    alteration.check_duplicates();
+    alteration.check_masks(table.get());
+    return true;
+  }
+  if (!table || !table->partitioned_by) table = present(name);
+  const std::string column = alteration.partitioning_column(table.get());
+  if (!column.empty() && parsed.moves_partition_rows) {
+    sys::fail("a statement moves or removes rows of {} by their partition, which goes by the hidden column {}. {}",
+              name.text(), column, kAfresh);
+  }
+  return column.empty();
+}
+
+void check_selected(const Rules& rules, const ddl::Table& created, std::string_view typed,
+                    const ddl::Context& context, const ddl::Catalog& catalog) {
+  const auto refuse = [&](std::string_view column, const Name& from) {
+    sys::fail(
+        "{0} is made by CREATE TABLE ... SELECT, and may hold column {1} of {2} in clear; add a rule for its "
+        "column, or leave it out with --exclude",
+        created.name.text(), column, from.text());
+  };
+  const ddl::Statement query = ddl::classify(typed, context.db, context.dialect);
+  const bool is_typed = query.selects;
+  std::vector<Name> read = query.names(ddl::Role::used);
+  if (is_typed && !hides_some_of(rules, created)) {
+    for (const std::string& column : selected_names(typed, context.dialect)) {
+      for (const Name& from : read) {
+        if (is_hidden(rules, from, column)) refuse(column, from);
+      }
+    }
+  }
+  // A name that the catalog lacks may be a view, over any table.
+  if (!is_typed || !std::ranges::all_of(read, [&](const Name& name) { return catalog.find(name) != nullptr; })) {
+    for (const auto& [name, entry] : catalog.tables()) read.push_back(name);
+    for (const changes::TableName& name : rules.example_tables()) read.push_back({name.db, name.table});
+  }
+  for (const Name& from : read) {
+    if (!rules.concern({from.db, from.name})) continue;
+    const auto table = catalog.find(from);
+    for (const Column& column : created.columns) {
+      const bool is_there = !table || table->find_column(column.name);
+      if (is_there && is_hidden(rules, from, column.name) && !is_hidden(rules, created.name, column.name)) {
+        refuse(column.name, from);
+      }
+    }
+  }
+}
+
+}  // namespace millrace::binlog::mask

@@ -1,0 +1,120 @@
+#include "binlog/schema/outside.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "binlog/schema/live.hpp"
+#include "ddl/cursor.hpp"
+#include "mysql/connection.hpp"
+
+namespace millrace::binlog::schema {
+namespace {
+
+using ddl::Name;
+
+Name stored_name(const mysql::Row& row, const ddl::Dialect& dialect) {
+  const Name name{row[0].value_or(""), row[1].value_or("")};
+  return dialect.lower_case_names ? Name{ddl::lower_case(name.db), ddl::lower_case(name.name)} : name;
+}
+
+// The row has a database, a name, a body and its sql_mode. A body that the user may not see is NULL.
+Writes writes_of_body(const mysql::Row& row, ddl::Dialect dialect) {
+  if (row[2].value_or("").empty()) return {.tables = {}, .calls = {}, .is_unknown = true};
+  dialect.set_sql_mode(row[3].value_or(""));
+  return writes_in(*row[2], row[0].value_or(""), dialect);
+}
+
+}  // namespace
+
+void OutsideWrites::note(const ddl::Statement& statement, std::string_view sql, const ddl::Context& context) {
+  using enum ddl::Kind;
+  if (statement.kind == define_view || statement.kind == routine || statement.kind == trigger) {
+    indirect_.note(sql, context.db, context.dialect);
+  }
+  if (statement.kind == create_table || statement.kind == alter_table) takes_myisam_.reset();
+}
+
+void OutsideWrites::check_statement(std::string_view sql, const ddl::Context& context,
+                                    const ddl::Catalog& catalog) {
+  const ddl::Statement statement = ddl::classify(sql, context.db, context.dialect);
+  if (statement.kind == ddl::Kind::truncate_table && !accepts(statement.subjects().front())) {
+    check_table(statement.subjects().front(), catalog, context.dialect);
+  }
+  if (statement.kind != ddl::Kind::dml && !statement.selects) return;
+  const Writes writes = writes_in(sql, context.db, context.dialect);
+  // Hosted services keep their heartbeats in the mysql schema, and log them as statements.
+  const auto is_internal = [](const Name& name) { return changes::Filter::is_system_schema(name.db); };
+  if (!writes.tables.empty() && std::ranges::all_of(writes.tables, is_internal)) return;
+  if (source_ && !has_read_indirect_) read_indirect_writes(context.dialect.plain());
+  if (const auto way = indirect_.find(writes, [this](const Name& name) { return accepts(name); })) {
+    sys::fail(
+        "a change is logged as a statement, so its rows are not known, and {}. Set binlog_format=ROW on the "
+        "source, for every session, and take a new snapshot",
+        *way);
+  }
+  for (const Name& name : writes.tables) {
+    if (!accepts(name)) check_table(name, catalog, context.dialect);
+  }
+}
+
+void OutsideWrites::check_table(const Name& name, const ddl::Catalog& catalog, const ddl::Dialect& dialect) {
+  const auto table = catalog.find(name);
+  if (table && !table->is_merge()) return;
+  std::vector<Name> members = table ? table->members : std::vector<Name>();
+  if (members.empty() && source_) {
+    if (!takes_myisam_) {
+      takes_myisam_ = std::ranges::any_of(catalog.tables(), [this](const auto& entry) {
+        return entry.second.table && entry.second.table->engine == "myisam" && accepts(entry.first);
+      });
+    }
+    if (*takes_myisam_ && !merge_tables_) read_merge_tables(dialect.plain());
+    if (merge_tables_ && merge_tables_->contains(name)) members = merge_tables_->at(name);
+  }
+  for (const Name& member : members) {
+    if (!accepts(member)) continue;
+    sys::fail(
+        "a write to the MERGE table {0} may change {1}, but the binlog does not tell. Write to {1} itself and take "
+        "a new snapshot, or leave it out with --exclude",
+        name.text(), member.text());
+  }
+}
+
+void OutsideWrites::read_indirect_writes(const ddl::Dialect& dialect) {
+  mysql::Connection source(*source_);
+  for (const mysql::Row& row : source.query("SELECT event_object_schema, event_object_table, action_statement, "
+                                            "sql_mode FROM information_schema.triggers")) {
+    indirect_.add_to_table(stored_name(row, dialect), writes_of_body(row, dialect));
+  }
+  for (const mysql::Row& row : source.query("SELECT routine_schema, routine_name, routine_definition, sql_mode "
+                                            "FROM information_schema.routines WHERE routine_schema <> 'sys'")) {
+    indirect_.add_to_routine(stored_name(row, dialect), writes_of_body(row, dialect));
+  }
+  for (const mysql::Row& row : source.query("SELECT table_schema, table_name, view_definition FROM "
+                                            "information_schema.views WHERE table_schema <> 'sys'")) {
+    const Name view = stored_name(row, dialect);
+    if (row[2].value_or("").empty()) {
+      indirect_.add_to_table(view, writes_of_body(row, dialect));
+    } else {
+      indirect_.note(fmt::format("CREATE VIEW {} AS {}", view.quoted(), *row[2]), view.db, dialect);
+    }
+  }
+  has_read_indirect_ = true;
+}
+
+void OutsideWrites::read_merge_tables(const ddl::Dialect& dialect) {
+  mysql::Connection source(*source_);
+  std::map<Name, std::vector<Name>> found;
+  for (const mysql::Row& row : source.query(
+           "SELECT table_schema, table_name FROM information_schema.tables WHERE engine = 'MRG_MyISAM'")) {
+    const Name name = stored_name(row, dialect);
+    try {
+      const std::string sql = source.query("SHOW CREATE TABLE " + name.quoted()).at(0).at(1).value();
+      found[name] = ddl::parse_table(sql, {name.db, dialect}).members;
+    } catch (const sys::Error& error) {
+      if (is_connection_lost(error)) throw;  // A MERGE table that cannot be opened takes no writes either.
+    }
+  }
+  merge_tables_ = std::move(found);
+}
+
+}  // namespace millrace::binlog::schema

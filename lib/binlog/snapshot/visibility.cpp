@@ -1,0 +1,105 @@
+#include "binlog/snapshot/visibility.hpp"
+
+#include <mariadb/mysqld_error.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "ddl/table.hpp"
+#include "mysql/quote.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::binlog::snapshot {
+namespace {
+
+using changes::Filter;
+using changes::TableName;
+
+std::vector<std::string> first_cells(mysql::Connection& source, const std::string& sql) {
+  std::vector<std::string> cells;
+  source.query_each(sql, [&](mysql::RowView row) { cells.emplace_back(row[0].value_or("")); });
+  return cells;
+}
+
+// A server checks privileges before it looks for the table. So a name that only a wildcard takes tells whether
+// the user could read any such table, through roles and patterns in grants too.
+bool may_read(mysql::Connection& source, const TableName& name) {
+  try {
+    source.execute(fmt::format("SELECT * FROM {} LIMIT 0", mysql::quote_name(name.db, name.table)));
+    return true;
+  } catch (const mysql::Error& error) {
+    if (error.is_connection_lost()) throw;
+    return error.code() != ER_TABLEACCESS_DENIED_ERROR && error.code() != ER_COLUMNACCESS_DENIED_ERROR &&
+           error.code() != ER_DBACCESS_DENIED_ERROR;
+  }
+}
+
+void require_select(mysql::Connection& source, const Filter& filter, const std::string& glob,
+                    const std::vector<std::string>& databases) {
+  const Filter::Example example = Filter::example_of(glob);
+  const auto is_hidden = [&](const TableName& name) { return filter.accepts(name) && !may_read(source, name); };
+  const auto require_in = [&](const std::string& db) {
+    if (!is_hidden({db, example.name.table})) return;
+    if (example.is_table_literal) {
+      sys::fail("this user may not read all of {0}.{1}; grant it SELECT ON {0}.{1}", db, example.name.table);
+    }
+    sys::fail(
+        "the source may hide tables or columns of {0} from this user; grant it SELECT ON {0}.*, or name each table "
+        "with --include",
+        db);
+  };
+  if (example.is_db_literal) return require_in(example.name.db);
+  if (is_hidden(example.name)) {
+    sys::fail(
+        "the source may hide databases that match {} from this user; grant it SELECT ON *.*, or name each "
+        "database with --include",
+        sys::shell_quote(glob));
+  }
+  const Filter alone({glob}, {});
+  for (const std::string& db : databases) {
+    if (alone.accepts(db, example.name.table)) require_in(db);
+  }
+}
+
+// A name may belong to a table that comes later, but hardly if one is there in other letter case.
+void require_same_case(const std::string& option, const std::string& typed, const std::vector<std::string>& names) {
+  if (std::ranges::count(names, typed) > 0) return;
+  for (const std::string& name : names) {
+    if (ddl::same_name(name, typed)) sys::fail("{} does not match {}, since letter case counts", option, name);
+  }
+}
+
+void require_spelling(mysql::Connection& source, std::string_view option, const std::string& glob,
+                      const std::vector<std::string>& databases) {
+  const Filter::Example example = Filter::example_of(glob);
+  if (!example.is_db_literal) return;
+  const std::string typed = fmt::format("{} {}", option, sys::shell_quote(glob));
+  const auto& [db, table] = example.name;
+  require_same_case(typed, db, databases);
+  const bool has_db = std::ranges::count(databases, db) > 0;
+  if (!has_db && option == "--include") {
+    sys::fail(
+        "{} names no database that this user sees on the source; correct it, or end the database with a * if it "
+        "comes later",
+        typed);
+  }
+  if (!has_db || !example.is_table_literal) return;
+  const std::string tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = " +
+                             mysql::quote_text(db) + " AND ";
+  if (first_cells(source, tables + "table_name = " + mysql::quote_text(table)) == std::vector{table}) return;
+  require_same_case(typed, table, first_cells(source, tables + "TRUE"));
+}
+
+}  // namespace
+
+void require_visible_tables(mysql::Connection& source, const Filter& filter) {
+  source.execute("SET lock_wait_timeout = 1");
+  const std::vector<std::string> databases = first_cells(source, "SHOW DATABASES");
+  for (const std::string& glob : filter.include()) require_spelling(source, "--include", glob, databases);
+  for (const std::string& glob : filter.exclude()) require_spelling(source, "--exclude", glob, databases);
+  if (filter.include().empty()) require_select(source, filter, "*.*", databases);
+  for (const std::string& glob : filter.include()) require_select(source, filter, glob, databases);
+}
+
+}  // namespace millrace::binlog::snapshot
