@@ -89,7 +89,8 @@ void refuse_options_without_effect(const Settings& settings) {
   }
   for (const std::string& glob : settings.selection.filter.include()) {
     const std::string db = changes::Filter::example_of(glob).name.db;
-    if (changes::Filter::is_system_schema(db)) sys::fail_usage("--include cannot take {}, which is always left out", db);
+    if (changes::Filter::is_system_schema(db))
+      sys::fail_usage("--include cannot take {}, which is always left out", db);
   }
 }
 

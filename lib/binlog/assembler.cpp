@@ -39,8 +39,9 @@ std::string xid_in(std::string_view statement) {
 // itself.
 bool is_commentary(const Event& event) {
   using enum EventType;
-  constexpr EventType kKnown[] = {ignorable,   rows_query, annotate_rows, checkpoint, transaction_context,
-                                  view_change, intvar,     rand,          user_var,   append_block, begin_load_query, delete_file};
+  constexpr EventType kKnown[] = {
+      ignorable, rows_query, annotate_rows, checkpoint,   transaction_context, view_change,
+      intvar,    rand,       user_var,      append_block, begin_load_query,    delete_file};
   return std::ranges::count(kKnown, event.type) > 0 || (event.flags & Event::kIgnorable) != 0;
 }
 

@@ -13,8 +13,8 @@ struct Run {
   std::string_view charset;
 };
 
-// From information_schema of MariaDB 10.11 and MySQL 9.6, which never give one number two meanings. MariaDB 11
-// adds 579 and 611, for general1400_as_ci. Its uca1400 collations start at 2048, with 256 for each set.
+// From information_schema of MariaDB 10.11 and MySQL 9.6, which never give one number two meanings. MariaDB
+// 11 adds 579 and 611, for general1400_as_ci. Its uca1400 collations start at 2048, with 256 for each set.
 // clang-format off
 constexpr Run kRuns[] = {
   {1, 1, "big5"}, {2, 2, "latin2"}, {3, 3, "dec8"}, {4, 4, "cp850"}, {5, 5, "latin1"}, {6, 6, "hp8"},

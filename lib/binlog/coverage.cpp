@@ -64,24 +64,29 @@ void require_logged_databases(mysql::Connection& connection, const changes::Filt
     const bool is_listed = ("," + list + ",").find("," + db + ",") != std::string::npos;
     if (is_listed != only.empty()) continue;
     sys::fail(
-        "the source's {} keeps the changes to {} out of its binlog; change that and take a new snapshot, or add "
+        "the source's {} keeps the changes to {} out of its binlog; change that and take a new snapshot, or "
+        "add "
         "--exclude {}",
         only.empty() ? "binlog-ignore-db" : "binlog-do-db", db, sys::shell_quote(db + ".*"));
   }
 }
 
 bool require_logged_replication(mysql::Connection& connection) {
-  auto settings = show_global(connection, "VARIABLES", "'log_slave_updates', 'log_replica_updates', 'wsrep_on'");
+  auto settings =
+      show_global(connection, "VARIABLES", "'log_slave_updates', 'log_replica_updates', 'wsrep_on'");
   if (settings["log_slave_updates"] == "ON" || settings["log_replica_updates"] == "ON") return false;
   if (settings["wsrep_on"] == "ON") {
     sys::fail(
-        "the source is a Galera node without log_slave_updates, so its binlog lacks the other nodes' changes; "
+        "the source is a Galera node without log_slave_updates, so its binlog lacks the other nodes' "
+        "changes; "
         "restart it with --log-slave-updates, and take a new snapshot");
   }
   if (is_replica(connection)) {
     sys::fail(
-        "the source is a replica without log_slave_updates, so its binlog lacks what it replicates; read from its "
-        "primary, or restart it with --log-slave-updates and take a new snapshot. If it has become the primary, "
+        "the source is a replica without log_slave_updates, so its binlog lacks what it replicates; read "
+        "from its "
+        "primary, or restart it with --log-slave-updates and take a new snapshot. If it has become the "
+        "primary, "
         "run RESET REPLICA ALL there");
   }
   return true;

@@ -68,7 +68,8 @@ bool overlap(std::u32string_view a, std::u32string_view b) {
 }  // namespace
 
 Filter::Glob Filter::Glob::parse(const std::string& text) {
-  if (!sys::is_utf8(text)) sys::fail_usage("a glob is not UTF-8, as the names of tables are; convert it with iconv");
+  if (!sys::is_utf8(text))
+    sys::fail_usage("a glob is not UTF-8, as the names of tables are; convert it with iconv");
   Glob glob;
   std::u32string* part = &glob.db;
   bool is_escaped = false;

@@ -17,7 +17,8 @@ std::vector<std::string> read_partitioning(Cursor& in) {
     for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
       if (tokens[i].is_name() && !tokens[i + 1].is("(")) names.push_back(tokens[i].value);
     }
-    while (!in.at_end() && !in.at("( PARTITION") && !in.at("SUBPARTITION BY") && !in.at("START TRANSACTION")) {
+    while (!in.at_end() && !in.at("( PARTITION") && !in.at("SUBPARTITION BY") &&
+           !in.at("START TRANSACTION")) {
       in.skip();
     }
   }

@@ -10,8 +10,8 @@
 // Where a table keeps its rows: in partitions, or in the members of a MERGE table.
 namespace millrace::ddl {
 
-// Reads from PARTITION BY to the end of the last partition. Returns the columns in the expressions that choose a
-// partition or a subpartition, and none for KEY (), which stands for the table's key.
+// Reads from PARTITION BY to the end of the last partition. Returns the columns in the expressions that
+// choose a partition or a subpartition, and none for KEY (), which stands for the table's key.
 std::vector<std::string> read_partitioning(Cursor& in);
 
 // Gives `table` the partitioning and the members that a CREATE or ALTER TABLE leaves it with.

@@ -178,8 +178,8 @@ Default Column::filler() const {
 
 bool Table::operator==(const Table& other) const {
   const auto shape = [](const Table& table) {
-    return std::tie(table.name, table.columns, table.indexes, table.foreign_keys, table.encoding, table.engine,
-                    table.period, table.system_versioned, table.sequence);
+    return std::tie(table.name, table.columns, table.indexes, table.foreign_keys, table.encoding,
+                    table.engine, table.period, table.system_versioned, table.sequence);
   };
   return shape(*this) == shape(other);
 }

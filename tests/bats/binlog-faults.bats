@@ -15,7 +15,7 @@ setup() {
   fresh_table
 }
 
-DUMP='^\x12'
+DUMP='^\x12.{10}binlog'
 
 # follow [URL]: in the background, into ./stream and ./messages.
 follow() {
@@ -117,10 +117,11 @@ changes() { grep -v '"op":"commit"'; }
 
 @test "a MEMORY table that a restart emptied is emptied in the stream" {
   sql source "CREATE TABLE $DB.cache (id INT) ENGINE=MEMORY; INSERT INTO $DB.cache VALUES (1)"
-  START=$(position_now)
+  local start
+  start=$(position_now)
   crash_server source
   restart_server source
-  contains "$(fetch "$START" --include "$DB.*" | jq -r 'select(.op == "ddl").sql')" TRUNCATE cache
+  contains "$(fetch "$start" --include "$DB.*" | jq -r 'select(.op == "ddl").sql')" TRUNCATE cache
 }
 
 @test "--from now does not wait for ever for a prepared transaction" {

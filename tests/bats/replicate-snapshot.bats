@@ -204,6 +204,13 @@ is_waiting() { [[ -n $(sql source "SELECT 1 FROM information_schema.processlist 
   contains "$stderr" k.parent k.child
 }
 
+@test "a view is left out with a view that it uses" {
+  sql source 'CREATE DATABASE vv; USE vv; CREATE TABLE kept (id INT); CREATE TABLE hidden (id INT);
+    CREATE VIEW z AS SELECT id FROM hidden; CREATE VIEW a AS SELECT id FROM z; CREATE VIEW b AS SELECT id FROM kept'
+  replicate vv --exclude vv.hidden
+  same "$(sql target 'SHOW TABLES FROM vv')" 'b\nkept'
+}
+
 @test "a copy is refused if a misspelt glob or a missing privilege would change what it holds" {
   sql source "CREATE DATABASE seen; CREATE TABLE seen.a (id INT); CREATE TABLE seen.b (id INT, n INT);
     SET sql_log_bin = 0; CREATE USER narrow IDENTIFIED BY 'pw'; GRANT SELECT ON seen.a TO narrow;

@@ -44,13 +44,14 @@ std::uint64_t capacity(const Column& column) {
   return column.blob_size() == 0 ? column.length : (std::uint64_t{1} << 8 * column.blob_size()) - 1;
 }
 
-// Whether each value has the same text after the change. In a strict session, one that does not fit is an error.
+// Whether each value has the same text after the change. In a strict session, one that does not fit is an
+// error.
 bool keeps_text(const Column& before, const Column& after, bool is_strict) {
   if (before.expression != after.expression || (after.auto_increment && !before.auto_increment)) return false;
   if (before.nullable && !after.nullable && !is_strict) return false;
   const bool keeps_sign = before.is_unsigned || !after.is_unsigned;
-  const bool keeps_characters = is_strict || before.encoding.charset == after.encoding.charset ||
-                                after.encoding.charset == "utf8mb4";
+  const bool keeps_characters =
+      is_strict || before.encoding.charset == after.encoding.charset || after.encoding.charset == "utf8mb4";
   if (integer_rank(before) > 0 && integer_rank(after) > 0) {
     const std::size_t sign_bit = before.is_unsigned && !after.is_unsigned ? 1 : 0;
     return is_strict || (keeps_sign && integer_rank(after) >= integer_rank(before) + sign_bit);
@@ -66,7 +67,8 @@ bool keeps_text(const Column& before, const Column& after, bool is_strict) {
   if (before.has_labels()) {
     // A SET prints its labels in the order of its definition.
     std::vector<std::string> kept = after.labels;
-    std::erase_if(kept, [&](const std::string& label) { return std::ranges::count(before.labels, label) == 0; });
+    std::erase_if(kept,
+                  [&](const std::string& label) { return std::ranges::count(before.labels, label) == 0; });
     return before.type == "set" ? kept == before.labels : kept.size() == before.labels.size();
   }
   const bool fits = keeps_sign && after.length >= before.length;
@@ -97,7 +99,8 @@ class Alteration {
   std::string partitioning_column(const ddl::Table* table) const {
     if (table == nullptr || !table->partitioned_by) {
       sys::fail(
-          "a statement changes partitions of {}, and it is not known whether they go by a hidden column. Give its "
+          "a statement changes partitions of {}, and it is not known whether they go by a hidden column. "
+          "Give its "
           "definition as of the stream's start with --schema FILE, or take a new snapshot",
           name_.text());
     }
@@ -105,8 +108,8 @@ class Alteration {
     if (columns.empty() && table->key() != nullptr) {
       for (const ddl::KeyPart& part : table->key()->parts) columns.push_back(part.column);
     }
-    const auto hidden =
-        std::ranges::find_if(columns, [&](const std::string& column) { return is_hidden(rules_, name_, column); });
+    const auto hidden = std::ranges::find_if(
+        columns, [&](const std::string& column) { return is_hidden(rules_, name_, column); });
     return hidden == columns.end() ? "" : *hidden;
   }
 
@@ -115,8 +118,8 @@ class Alteration {
     if (!ignores_errors_ || !adds_unique_key_) return;
     for (const ddl::Token& token : ddl::tokenize(statement_.record.sql, context_.dialect)) {
       if (!token.is_name() || !is_hidden(rules_, name_, token.value)) continue;
-      sys::fail("ALTER IGNORE may remove rows of {} by column {}, which a rule hides. {}", name_.text(), token.value,
-                kAfresh);
+      sys::fail("ALTER IGNORE may remove rows of {} by column {}, which a rule hides. {}", name_.text(),
+                token.value, kAfresh);
     }
   }
 
@@ -132,7 +135,8 @@ class Alteration {
     if (!change.after) {
       if (redefined_.empty()) return;
       sys::fail(
-          "the masked column {} of {} is redefined, and it is not known what it was. Give the table's definition "
+          "the masked column {} of {} is redefined, and it is not known what it was. Give the table's "
+          "definition "
           "as of the stream's start with --schema FILE, or take a new snapshot",
           redefined_, name_.text());
     }
@@ -142,8 +146,9 @@ class Alteration {
       const Column& before = table->columns[*change.origins[i]];
       if (treatment(rules_, name_, before.name) != Treatment::mask) continue;
       if (keeps_text(before, change.after->columns[i], is_strict)) continue;
-      sys::fail("the new type of {}.{} may change the text of its values, so a target's masks no longer match. {}",
-                name_.text(), before.name, kAfresh);
+      sys::fail(
+          "the new type of {}.{} may change the text of its values, so a target's masks no longer match. {}",
+          name_.text(), before.name, kAfresh);
     }
   }
 
@@ -193,8 +198,9 @@ bool admit_alteration(const Rules& rules, const Statement& statement, const ddl:
   if (!table || !table->partitioned_by) table = present(name);
   const std::string column = alteration.partitioning_column(table.get());
   if (!column.empty() && parsed.moves_partition_rows) {
-    sys::fail("a statement moves or removes rows of {} by their partition, which goes by the hidden column {}. {}",
-              name.text(), column, kAfresh);
+    sys::fail(
+        "a statement moves or removes rows of {} by their partition, which goes by the hidden column {}. {}",
+        name.text(), column, kAfresh);
   }
   return column.empty();
 }
@@ -218,7 +224,8 @@ void check_selected(const Rules& rules, const ddl::Table& created, std::string_v
     }
   }
   // A name that the catalog lacks may be a view, over any table.
-  if (!is_typed || !std::ranges::all_of(read, [&](const Name& name) { return catalog.find(name) != nullptr; })) {
+  if (!is_typed ||
+      !std::ranges::all_of(read, [&](const Name& name) { return catalog.find(name) != nullptr; })) {
     for (const auto& [name, entry] : catalog.tables()) read.push_back(name);
     for (const changes::TableName& name : rules.example_tables()) read.push_back({name.db, name.table});
   }

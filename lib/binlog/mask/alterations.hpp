@@ -14,14 +14,14 @@ namespace millrace::binlog::mask {
 // The definition that a table has on the source now, or null.
 using PresentTable = std::function<std::shared_ptr<const ddl::Table>(const ddl::Name&)>;
 
-// Whether an ALTER TABLE may go into the stream: not if it manages partitions that go by a hidden column, since
-// it names values and a target has no such partitions. Throws if a target could not follow it: it removes rows by
-// a hidden column, or changes values whose masks the target holds.
+// Whether an ALTER TABLE may go into the stream: not if it manages partitions that go by a hidden column,
+// since it names values and a target has no such partitions. Throws if a target could not follow it: it
+// removes rows by a hidden column, or changes values whose masks the target holds.
 bool admit_alteration(const Rules& rules, const Statement& statement, const ddl::Context& context,
                       const ddl::Catalog& before, const PresentTable& present);
 
-// Throws if `created`, which a CREATE TABLE ... SELECT made, seems to hold hidden values in clear. `typed` is the
-// statement as the user typed it. Without that, only the names of the columns tell.
+// Throws if `created`, which a CREATE TABLE ... SELECT made, seems to hold hidden values in clear. `typed` is
+// the statement as the user typed it. Without that, only the names of the columns tell.
 void check_selected(const Rules& rules, const ddl::Table& created, std::string_view typed,
                     const ddl::Context& context, const ddl::Catalog& catalog);
 

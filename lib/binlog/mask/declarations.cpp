@@ -19,7 +19,8 @@ constexpr std::string_view kAttributes =
     "NOT NULL DEFAULT AUTO_INCREMENT SERIAL GENERATED AS PRIMARY KEY UNIQUE COMMENT CHECK CONSTRAINT "
     "REFERENCES ON FIRST AFTER INVISIBLE VISIBLE SRID";
 
-// A dropped column keeps its type, unless an index would need it to be NOT NULL, or the type lists its values.
+// A dropped column keeps its type, unless an index would need it to be NOT NULL, or the type lists its
+// values.
 constexpr std::string_view kReplacedTypes =
     "GEOMETRY POINT LINESTRING POLYGON MULTIPOINT MULTILINESTRING MULTIPOLYGON GEOMETRYCOLLECTION "
     "GEOMCOLLECTION VECTOR SERIAL ENUM SET";
@@ -29,7 +30,8 @@ TableName table_name(const ddl::Name& name) { return {name.db, name.name}; }
 // Walks the column definitions, keys and alterations of one statement, and notes what to replace.
 class Editor {
  public:
-  Editor(std::string_view sql, const ddl::Dialect& dialect, const Rules& rules, TableName table, Fillers fillers = {})
+  Editor(std::string_view sql, const ddl::Dialect& dialect, const Rules& rules, TableName table,
+         Fillers fillers = {})
       : sql_(sql), in_(sql, dialect), rules_(rules), table_(std::move(table)), fillers_(std::move(fillers)) {}
 
   std::string edit(const ddl::Statement& statement) {
@@ -147,7 +149,8 @@ class Editor {
     replace_since(start, treatment(name) == Treatment::drop ? "SET DEFAULT NULL" : "DROP DEFAULT");
   }
 
-  // The table stays partitioned, so that REMOVE PARTITIONING still runs. Each of its unique keys has the column.
+  // The table stays partitioned, so that REMOVE PARTITIONING still runs. Each of its unique keys has the
+  // column.
   void read_partitions() {
     for (in_.rewind(0); !in_.at_end() && !in_.at("PARTITION BY");) in_.skip();
     const std::size_t start = in_.mark();

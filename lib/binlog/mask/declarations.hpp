@@ -12,9 +12,10 @@ namespace millrace::binlog::mask {
 // The masks that the rows of a table get in the columns that a statement adds, by the columns' names.
 using Fillers = std::map<std::string, std::string>;
 
-// Rewrites DDL so that it names no hidden value, and a target can hold what the rules leave of the rows: a masked
-// column becomes CHAR(64), and a dropped one is nullable and has no default. Both keep their place, so that later
-// statements about them and their indexes still run. Partitions that go by a hidden column become one.
+// Rewrites DDL so that it names no hidden value, and a target can hold what the rules leave of the rows: a
+// masked column becomes CHAR(64), and a dropped one is nullable and has no default. Both keep their place, so
+// that later statements about them and their indexes still run. Partitions that go by a hidden column become
+// one.
 //
 // Throws if the statement would take data out from under its rule, as a rename or a generated column can.
 std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dialect& dialect,

@@ -11,7 +11,8 @@ namespace {
 
 // Whether `text` is `pattern` with any digit for each 0.
 bool has_form(std::string_view text, std::string_view pattern) {
-  return std::ranges::equal(text, pattern, [](char c, char p) { return p == '0' ? c >= '0' && c <= '9' : c == p; });
+  return std::ranges::equal(text, pattern,
+                            [](char c, char p) { return p == '0' ? c >= '0' && c <= '9' : c == p; });
 }
 
 std::optional<std::string> with_scale(std::string_view number, std::size_t scale) {
@@ -34,13 +35,15 @@ std::optional<std::string> text_of_default(const ddl::Column& column) {
   const bool is_bytes = type == "varbinary" || type.ends_with("blob");
   if (kind == bytes && is_bytes) return value;
   if (kind != text && kind != number) return std::nullopt;
-  if (type == "decimal" || (column.is_number() && type.ends_with("int"))) return with_scale(value, column.scale);
+  if (type == "decimal" || (column.is_number() && type.ends_with("int")))
+    return with_scale(value, column.scale);
   if (kind == number) return column.is_text() ? with_scale(value, 0) : std::nullopt;
   if (type == "char") return value.substr(0, value.find_last_not_of(' ') + 1);
-  const bool is_as_typed = column.is_text() || (is_bytes && ddl::is_ascii(value)) ||
-                           (column.has_labels() && std::ranges::count(column.labels, value) == 1) ||
-                           (type == "set" && value.empty()) || (type == "date" && has_form(value, "0000-00-00")) ||
-                           (type == "datetime" && column.scale == 0 && has_form(value, "0000-00-00 00:00:00"));
+  const bool is_as_typed =
+      column.is_text() || (is_bytes && ddl::is_ascii(value)) ||
+      (column.has_labels() && std::ranges::count(column.labels, value) == 1) ||
+      (type == "set" && value.empty()) || (type == "date" && has_form(value, "0000-00-00")) ||
+      (type == "datetime" && column.scale == 0 && has_form(value, "0000-00-00 00:00:00"));
   return is_as_typed ? std::optional(value) : std::nullopt;
 }
 

@@ -17,7 +17,8 @@ constexpr std::string_view kOperators = "= < > ! : NOT LIKE REGEXP RLIKE";
 using Spans = std::set<std::pair<std::size_t, std::size_t>>;
 
 bool is_literal(const Token& token) {
-  return token.kind == Token::Kind::string || token.kind == Token::Kind::number || token.kind == Token::Kind::bytes;
+  return token.kind == Token::Kind::string || token.kind == Token::Kind::number ||
+         token.kind == Token::Kind::bytes;
 }
 
 void note_if_literal(const ddl::Cursor& in, const Token& token, Spans& spans) {
@@ -36,8 +37,10 @@ void read_operand(ddl::Cursor& in, Spans& spans) {
 void read_comparison(ddl::Cursor& in, Spans& spans) {
   const auto earlier = in.since(0);
   auto before = earlier.rbegin();
-  while (earlier.rend() - before > 1 && (before->is(".") || (before->is("(") && before[1].is_name()))) before += 2;
-  const auto operand = std::find_if(before, earlier.rend(), [](const Token& token) { return !token.is_any(kOperators); });
+  while (earlier.rend() - before > 1 && (before->is(".") || (before->is("(") && before[1].is_name())))
+    before += 2;
+  const auto operand =
+      std::find_if(before, earlier.rend(), [](const Token& token) { return !token.is_any(kOperators); });
   if (operand != before && operand != earlier.rend()) note_if_literal(in, *operand, spans);
 
   in.take();

@@ -8,8 +8,8 @@
 
 namespace millrace::binlog::mask {
 
-// The definition of a view or routine, with '' for each literal that it compares with a hidden column or assigns
-// to one. On a target no such literal could match anyway.
+// The definition of a view or routine, with '' for each literal that it compares with a hidden column or
+// assigns to one. On a target no such literal could match anyway.
 std::string without_hidden_literals(std::string_view sql, const ddl::Statement& statement,
                                     const ddl::Dialect& dialect, const Rules& rules);
 

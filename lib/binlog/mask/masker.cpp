@@ -158,7 +158,8 @@ Row Masker::hide(Row image, const Record& change, const Plan& plan) {
         sys::fail("a new row of {} lacks the masked column {}; the source needs binlog_row_image=FULL",
                   change.table->name.text(), change.table->columns[i].name);
       }
-      values_.push_back(found->second ? Value(Value::Kind::text, *found->second) : Value(Value::Kind::null, ""));
+      values_.push_back(found->second ? Value(Value::Kind::text, *found->second)
+                                      : Value(Value::Kind::null, ""));
       continue;
     }
     const bool is_plain = plan.treatments[i] == Treatment::keep || image[i].is_null() || image[i].is_absent();
@@ -224,9 +225,11 @@ void Masker::rewrite_table(const changes::DescribedTable& table, std::string& ou
 
 void Masker::note_defaults(const changes::Table& table, Plan& plan) const {
   if (table.definition.empty() || std::ranges::count(plan.treatments, Treatment::mask) == 0) return;
-  const ddl::Table shape = ddl::parse_table(table.definition, {table.name.db, ddl::Dialect::of_server(version_).plain()});
+  const ddl::Table shape =
+      ddl::parse_table(table.definition, {table.name.db, ddl::Dialect::of_server(version_).plain()});
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
-    const auto index = plan.treatments[i] == Treatment::mask ? shape.find_column(table.columns[i].name) : std::nullopt;
+    const auto index =
+        plan.treatments[i] == Treatment::mask ? shape.find_column(table.columns[i].name) : std::nullopt;
     if (!index) continue;
     const ddl::Column& column = shape.columns[*index];
     if (column.filler().kind == ddl::Default::Kind::null) plan.defaults[i] = std::nullopt;
@@ -246,7 +249,8 @@ Fillers Masker::fillers_of(const changes::Ddl& statement, const ddl::Dialect& di
     const auto text = text_of_default(column);
     if (!text) {
       sys::fail(
-          "the masked column {} is added to {}, and the binlog does not hold the values that its rows get. Take a "
+          "the masked column {} is added to {}, and the binlog does not hold the values that its rows get. "
+          "Take a "
           "new snapshot, or drop the column with --drop-column",
           column.name, table.text());
     }

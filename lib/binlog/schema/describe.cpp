@@ -97,9 +97,9 @@ std::string_view difference(const TableMap& map, std::size_t index, const ddl::C
   const changes::Column wanted = stream_column(defined);
   const bool charset_is_known = !defined.is_text() || !wanted.charset.empty();
   // MariaDB logs a VECTOR as the VARBINARY that holds its floats.
-  const Type type = wanted.type == Type::vector && logged.type != Type::vector ? Type::varbinary : wanted.type;
-  if (map.has_charsets ? logged.type != type : as_text(logged.type) != as_text(type))
-    return "type";
+  const Type type =
+      wanted.type == Type::vector && logged.type != Type::vector ? Type::varbinary : wanted.type;
+  if (map.has_charsets ? logged.type != type : as_text(logged.type) != as_text(type)) return "type";
   if (charset_is_known && wanted.length != 0 && logged.length != wanted.length) return "length";
   if (!omits_scale(map.storage[index]) && logged.scale != wanted.scale) return "scale";
   if (map.has_signedness && defined.is_number() && logged.is_unsigned != wanted.is_unsigned) return "sign";

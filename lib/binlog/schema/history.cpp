@@ -77,7 +77,11 @@ bool supplement(ddl::Catalog& catalog, const ddl::Catalog& other) {
 }  // namespace
 
 History::History(Policy policy, const Options& options)
-    : policy_(std::move(policy)), outside_(policy_.filter(), options.source), rules_(options.rules), store_(options.state_directory), catalog_(empty_catalog()) {
+    : policy_(std::move(policy)),
+      outside_(policy_.filter(), options.source),
+      rules_(options.rules),
+      store_(options.state_directory),
+      catalog_(empty_catalog()) {
   origin_.filter = text_of(policy_.filter());
   if (options.source) origin_.address = live_.emplace(*options.source).address();
   if (!options.schema_file.empty()) file_.emplace(options.schema_file);
@@ -399,9 +403,9 @@ std::vector<changes::Writer::Ddl> History::follow(const Statement& logged, const
 
 // Whether the rules for hidden columns let a statement pass.
 bool History::obeys_rules(const Statement& statement, const ddl::Context& context) {
-  return rules_.empty() || mask::admit_alteration(rules_, statement, context, catalog_, [this](const Name& name) {
-           return live_ ? live_->table_now(name) : nullptr;
-         });
+  return rules_.empty() || mask::admit_alteration(
+                               rules_, statement, context, catalog_,
+                               [this](const Name& name) { return live_ ? live_->table_now(name) : nullptr; });
 }
 
 void History::check_selected(const Statement& statement, const ddl::Context& context) const {

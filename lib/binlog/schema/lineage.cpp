@@ -93,7 +93,8 @@ Fact fact_about(const ddl::Name& name, const ddl::Catalog& catalog) {
   const auto found = catalog.tables().find(name);
   if (found == catalog.tables().end()) return {Fact::Kind::gone, name, ""};
   const auto& [table, doubt] = found->second;
-  return table ? Fact{Fact::Kind::table, name, ddl::to_sql(*table) + ddl::storage_sql(*table)} : Fact{Fact::Kind::doubt, name, doubt};
+  return table ? Fact{Fact::Kind::table, name, ddl::to_sql(*table) + ddl::storage_sql(*table)}
+               : Fact{Fact::Kind::doubt, name, doubt};
 }
 
 std::vector<Fact> all_facts(const ddl::Catalog& catalog) {

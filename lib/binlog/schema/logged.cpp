@@ -83,8 +83,9 @@ std::string misprinted_column(const Statement& statement, const ddl::Context& co
 bool stands_for_query(const Statement& statement, const ddl::Context& context, const ddl::Table& table) {
   if (!context.printed_by_server) return false;
   // MySQL logs no BEGIN before it if the engine has no transactions.
-  return statement.follows_begin || (!context.dialect.mariadb && !table.engine.empty() && table.engine != "innodb" &&
-                                     is_written_by_server(statement, context.dialect, table));
+  return statement.follows_begin ||
+         (!context.dialect.mariadb && !table.engine.empty() && table.engine != "innodb" &&
+          is_written_by_server(statement, context.dialect, table));
 }
 
 void doubt_other_spellings(ddl::Catalog& catalog, const ddl::Statement& statement) {

@@ -73,7 +73,8 @@ void OutsideWrites::check_table(const Name& name, const ddl::Catalog& catalog, c
   for (const Name& member : members) {
     if (!accepts(member)) continue;
     sys::fail(
-        "a write to the MERGE table {0} may change {1}, but the binlog does not tell. Write to {1} itself and take "
+        "a write to the MERGE table {0} may change {1}, but the binlog does not tell. Write to {1} itself "
+        "and take "
         "a new snapshot, or leave it out with --exclude",
         name.text(), member.text());
   }
@@ -81,12 +82,14 @@ void OutsideWrites::check_table(const Name& name, const ddl::Catalog& catalog, c
 
 void OutsideWrites::read_indirect_writes(const ddl::Dialect& dialect) {
   mysql::Connection source(*source_);
-  for (const mysql::Row& row : source.query("SELECT event_object_schema, event_object_table, action_statement, "
-                                            "sql_mode FROM information_schema.triggers")) {
+  for (const mysql::Row& row :
+       source.query("SELECT event_object_schema, event_object_table, action_statement, "
+                    "sql_mode FROM information_schema.triggers")) {
     indirect_.add_to_table(stored_name(row, dialect), writes_of_body(row, dialect));
   }
-  for (const mysql::Row& row : source.query("SELECT routine_schema, routine_name, routine_definition, sql_mode "
-                                            "FROM information_schema.routines WHERE routine_schema <> 'sys'")) {
+  for (const mysql::Row& row :
+       source.query("SELECT routine_schema, routine_name, routine_definition, sql_mode "
+                    "FROM information_schema.routines WHERE routine_schema <> 'sys'")) {
     indirect_.add_to_routine(stored_name(row, dialect), writes_of_body(row, dialect));
   }
   for (const mysql::Row& row : source.query("SELECT table_schema, table_name, view_definition FROM "

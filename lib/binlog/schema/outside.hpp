@@ -11,8 +11,8 @@
 
 namespace millrace::binlog::schema {
 
-// Stops the stream where a write to a table outside the filter changes one inside it, and the log does not hold
-// those rows. It asks a live source only once it has to, and then only once.
+// Stops the stream where a write to a table outside the filter changes one inside it, and the log does not
+// hold those rows. It asks a live source only once it has to, and then only once.
 class OutsideWrites {
  public:
   OutsideWrites(const changes::Filter& filter, const std::optional<mysql::Url>& source)
@@ -37,7 +37,8 @@ class OutsideWrites {
   IndirectWrites indirect_;
   bool has_read_indirect_ = false;
   std::optional<bool> takes_myisam_;  // Only then can a MERGE table matter. None after DDL.
-  std::optional<std::map<ddl::Name, std::vector<ddl::Name>>> merge_tables_;  // The source's, with their members.
+  std::optional<std::map<ddl::Name, std::vector<ddl::Name>>>
+      merge_tables_;  // The source's, with their members.
 };
 
 }  // namespace millrace::binlog::schema

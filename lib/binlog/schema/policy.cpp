@@ -119,7 +119,8 @@ Ddl with_stored_names(Ddl record, ddl::Dialect dialect) {
 void require_own_rows(const Name& table, std::string_view engine) {
   constexpr std::string_view kElsewhere[] = {"merge", "mrg_myisam", "federated", "spider", "connect"};
   if (std::ranges::count(kElsewhere, sys::to_lower(engine)) == 0) return;
-  sys::fail("{} has the engine {}, whose rows live elsewhere; leave it out with --exclude", table.text(), engine);
+  sys::fail("{} has the engine {}, whose rows live elsewhere; leave it out with --exclude", table.text(),
+            engine);
 }
 
 Policy::Policy(const Selection& selection)
@@ -167,7 +168,11 @@ std::optional<Ddl> Policy::select(Ddl record, const ddl::Dialect& dialect,
     case Kind::define_view: {
       std::vector<Name> used = statement.names(Role::used);
       std::erase_if(used, [](const Name& name) { return changes::Filter::is_system_schema(name.db); });
-      return pass_if(accepts_all(statement.subjects()) && accepts_all(used));
+      if (!accepts_all(statement.subjects())) return std::nullopt;
+      if (accepts_all(used)) return record;
+      if (statement.creates && !statement.or_replace) return std::nullopt;
+      return dropping(std::move(record), "DROP VIEW IF EXISTS",
+                      statement.subjects());  // Its copy is stale now.
     }
     default:
       return std::nullopt;  // The effects of triggers and events are in the rows already.
@@ -261,23 +266,27 @@ std::optional<Ddl> Policy::admit_rename(Ddl record, const ddl::Statement& statem
   return rewritten(std::move(record), verb + sys::join(pairs, ", "));
 }
 
-std::optional<Ddl> Policy::admit_drop(Ddl record, const ddl::Statement& statement, const ddl::Catalog& catalog) const {
+std::optional<Ddl> Policy::admit_drop(Ddl record, const ddl::Statement& statement,
+                                      const ddl::Catalog& catalog) const {
   std::vector<Name> names = statement.subjects();
   const auto left_out = std::erase_if(names, [&](const Name& name) { return !accepts(name); });
   if (names.empty()) return std::nullopt;
   // A view may have been left out for the tables that it uses.
   if (statement.kind == Kind::drop_view) return dropping(std::move(record), "DROP VIEW IF EXISTS", names);
   // A server drops what it can, and logs the statement even if a table was missing.
-  const bool all_exist = std::ranges::all_of(names, [&](const Name& name) { return catalog.find(name) != nullptr; });
+  const bool all_exist =
+      std::ranges::all_of(names, [&](const Name& name) { return catalog.find(name) != nullptr; });
   if (left_out == 0 && (all_exist || statement.conditional)) return record;
-  return dropping(std::move(record), statement.conditional || !all_exist ? "DROP TABLE IF EXISTS" : "DROP TABLE", names);
+  return dropping(std::move(record),
+                  statement.conditional || !all_exist ? "DROP TABLE IF EXISTS" : "DROP TABLE", names);
 }
 
 void Policy::refuse_statement_write(const Ddl& record, const ddl::Dialect& dialect) const {
   for (const Name& name : writes_in(record.sql, record.db, dialect).tables) {
     if (!accepts(name)) continue;
     sys::fail(
-        "a change to {} is logged as a statement, so its rows are not known. Set binlog_format=ROW on the source, "
+        "a change to {} is logged as a statement, so its rows are not known. Set binlog_format=ROW on the "
+        "source, "
         "for every session. {}",
         name.text(), kAfresh);
   }

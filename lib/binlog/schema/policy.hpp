@@ -39,7 +39,8 @@ class Policy {
   // `catalog` holds the tables as they were before the statement, as far as they are known.
   std::optional<Ddl> admit(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const;
 
-  // Throws if the table passes the filter, but its rows live elsewhere or follow those of a parent that does not.
+  // Throws if the table passes the filter, but its rows live elsewhere or follow those of a parent that does
+  // not.
   void check_table(const ddl::Table& table) const;
 
  private:
@@ -49,7 +50,8 @@ class Policy {
   std::optional<Ddl> admit_alter(Ddl record, const ddl::Statement& statement, const ddl::Dialect& dialect,
                                  const ddl::Catalog& catalog) const;
   std::optional<Ddl> admit_rename(Ddl record, const ddl::Statement& statement) const;
-  std::optional<Ddl> admit_drop(Ddl record, const ddl::Statement& statement, const ddl::Catalog& catalog) const;
+  std::optional<Ddl> admit_drop(Ddl record, const ddl::Statement& statement,
+                                const ddl::Catalog& catalog) const;
   void refuse_statement_write(const Ddl& record, const ddl::Dialect& dialect) const;
   void refuse_if_relevant(const Ddl& unknown, const ddl::Catalog& catalog) const;
   void refuse_if_hiding(const ddl::Statement& temporary, const ddl::Catalog& catalog) const;

@@ -23,7 +23,8 @@ struct Reference {
   std::string alias;
 };
 
-// Reads up to the clause that follows a list of tables. Derived tables cannot be written to, and are left out.
+// Reads up to the clause that follows a list of tables. Derived tables cannot be written to, and are left
+// out.
 std::vector<Reference> read_references(Cursor& in, const std::string& db) {
   std::vector<Reference> found;
   bool is_table_next = true;
@@ -71,7 +72,8 @@ void read_update(Cursor& in, const std::string& db, Writes& writes) {
   do {
     const std::vector<std::string> column = read_dotted(in);
     add_named(references, column.size() > 1 ? column[column.size() - 2] : "", writes);
-    while (!in.at_item_end() && (!in.peek().is_any(kAfterTables) || in.previous().is_any(". CHARACTER"))) in.skip();
+    while (!in.at_item_end() && (!in.peek().is_any(kAfterTables) || in.previous().is_any(". CHARACTER")))
+      in.skip();
   } while (in.accept(","));
 }
 
@@ -144,7 +146,8 @@ void IndirectWrites::note(std::string_view sql, const std::string& db, const ddl
     const std::vector<Name> used = statement.names(ddl::Role::used);
     add_to_table(statement.subjects().front(), {.tables = {used.begin(), used.end()}, .calls = {}});
   }
-  if (!statement.creates || (statement.kind != ddl::Kind::routine && statement.kind != ddl::Kind::trigger)) return;
+  if (!statement.creates || (statement.kind != ddl::Kind::routine && statement.kind != ddl::Kind::trigger))
+    return;
   const ddl::Mention& subject = statement.mentions.front();
   Cursor in(sql, dialect);
   while (in.offset_of(in.peek()) < subject.end) in.take();
@@ -171,7 +174,8 @@ std::optional<std::string> IndirectWrites::find(const Writes& writes,
       for (const Name& name : *names) {
         for (auto [at, end] = known->equal_range(name); at != end; ++at) {
           const Writes& further = at->second;
-          if (further.is_unknown) return fmt::format("this user cannot tell what it changes through {}", name.text());
+          if (further.is_unknown)
+            return fmt::format("this user cannot tell what it changes through {}", name.text());
           if (const auto hit = std::ranges::find_if(further.tables, matters); hit != further.tables.end()) {
             return fmt::format("through {} it may change {}", name.text(), hit->text());
           }

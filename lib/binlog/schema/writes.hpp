@@ -34,7 +34,8 @@ class IndirectWrites {
 
   // How a statement that makes these writes may change a table that `matters`, as in "through d.t it changes
   // d.u". Nothing if it cannot.
-  std::optional<std::string> find(const Writes& writes, const std::function<bool(const ddl::Name&)>& matters) const;
+  std::optional<std::string> find(const Writes& writes,
+                                  const std::function<bool(const ddl::Name&)>& matters) const;
 
  private:
   std::multimap<ddl::Name, Writes> of_tables_;

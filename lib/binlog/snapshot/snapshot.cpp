@@ -1,7 +1,9 @@
 #include "binlog/snapshot/snapshot.hpp"
 
+#include <algorithm>
 #include <ctime>
 #include <optional>
+#include <set>
 
 #include "binlog/coverage.hpp"
 #include "binlog/query.hpp"
@@ -86,7 +88,7 @@ class Copy {
     for (std::size_t i = 0; i < databases; ++i) write_ddl(definitions_[i]);
     for (std::size_t i = 0; i < inventory.tables.size(); ++i) write_table(i, definitions_[databases + i]);
     for (const Creation& routine : inventory.routines) write_ddl(record_of(routine));
-    for (const Creation& view : inventory.views) write_ddl(record_of(view));
+    write_views(inventory.views);
     for (const std::string& view : inventory.broken_views) {
       cli::say(fmt::format("view {} is not copied, since the source itself cannot open it", view));
     }
@@ -99,12 +101,26 @@ class Copy {
     return ddl::parse_table(definition.sql, {.db = definition.db, .dialect = dialect_});
   }
 
-  void write_ddl(const Ddl& record) {
+  // A view that uses one that is left out could not be created.
+  void write_views(const std::vector<Creation>& views) {
+    std::set<ddl::Name> left_out;
+    for (const Creation& view : views) {
+      const Ddl record = record_of(view);
+      const auto used = ddl::classify(record.sql, record.db, dialect_).names(ddl::Role::used);
+      const bool lacks_one =
+          std::ranges::any_of(used, [&](const ddl::Name& name) { return left_out.contains(name); });
+      if (lacks_one || !write_ddl(record)) left_out.insert({view.db, view.name});
+    }
+  }
+
+  bool write_ddl(const Ddl& record) {
     ddl::Dialect dialect = dialect_;
     for (const auto& [name, value] : record.session) {
       if (name == "sql_mode") dialect.set_sql_mode(value);
     }
-    if (const auto admitted = policy_.admit(record, dialect, {})) writer_.ddl(*admitted);
+    const auto admitted = policy_.admit(record, dialect, {});
+    if (admitted) writer_.ddl(*admitted);
+    return admitted.has_value();
   }
 
   void write_table(std::size_t index, const Ddl& definition) {

@@ -22,8 +22,8 @@ std::vector<std::string> first_cells(mysql::Connection& source, const std::strin
   return cells;
 }
 
-// A server checks privileges before it looks for the table. So a name that only a wildcard takes tells whether
-// the user could read any such table, through roles and patterns in grants too.
+// A server checks privileges before it looks for the table. So a name that only a wildcard takes tells
+// whether the user could read any such table, through roles and patterns in grants too.
 bool may_read(mysql::Connection& source, const TableName& name) {
   try {
     source.execute(fmt::format("SELECT * FROM {} LIMIT 0", mysql::quote_name(name.db, name.table)));
@@ -38,14 +38,17 @@ bool may_read(mysql::Connection& source, const TableName& name) {
 void require_select(mysql::Connection& source, const Filter& filter, const std::string& glob,
                     const std::vector<std::string>& databases) {
   const Filter::Example example = Filter::example_of(glob);
-  const auto is_hidden = [&](const TableName& name) { return filter.accepts(name) && !may_read(source, name); };
+  const auto is_hidden = [&](const TableName& name) {
+    return filter.accepts(name) && !may_read(source, name);
+  };
   const auto require_in = [&](const std::string& db) {
     if (!is_hidden({db, example.name.table})) return;
     if (example.is_table_literal) {
       sys::fail("this user may not read all of {0}.{1}; grant it SELECT ON {0}.{1}", db, example.name.table);
     }
     sys::fail(
-        "the source may hide tables or columns of {0} from this user; grant it SELECT ON {0}.*, or name each table "
+        "the source may hide tables or columns of {0} from this user; grant it SELECT ON {0}.*, or name each "
+        "table "
         "with --include",
         db);
   };
@@ -63,10 +66,12 @@ void require_select(mysql::Connection& source, const Filter& filter, const std::
 }
 
 // A name may belong to a table that comes later, but hardly if one is there in other letter case.
-void require_same_case(const std::string& option, const std::string& typed, const std::vector<std::string>& names) {
+void require_same_case(const std::string& option, const std::string& typed,
+                       const std::vector<std::string>& names) {
   if (std::ranges::count(names, typed) > 0) return;
   for (const std::string& name : names) {
-    if (ddl::same_name(name, typed)) sys::fail("{} does not match {}, since letter case counts", option, name);
+    if (ddl::same_name(name, typed))
+      sys::fail("{} does not match {}, since letter case counts", option, name);
   }
 }
 
@@ -80,13 +85,15 @@ void require_spelling(mysql::Connection& source, std::string_view option, const 
   const bool has_db = std::ranges::count(databases, db) > 0;
   if (!has_db && option == "--include") {
     sys::fail(
-        "{} names no database that this user sees on the source; correct it, or end the database with a * if it "
+        "{} names no database that this user sees on the source; correct it, or end the database with a * if "
+        "it "
         "comes later",
         typed);
   }
   if (!has_db || !example.is_table_literal) return;
-  const std::string tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = " +
-                             mysql::quote_text(db) + " AND ";
+  const std::string tables =
+      "SELECT table_name FROM information_schema.tables WHERE table_schema = " + mysql::quote_text(db) +
+      " AND ";
   if (first_cells(source, tables + "table_name = " + mysql::quote_text(table)) == std::vector{table}) return;
   require_same_case(typed, table, first_cells(source, tables + "TRUE"));
 }

@@ -118,6 +118,8 @@ bool Watchdog::can_open(std::span<const changes::TableName> tables) {
 std::string Watchdog::waiting_statement() {
   auto statement = connection_.query_value(kOldestWaiter);
   if (!statement) return "a statement (the PROCESS privilege would show which)";
+  statement->resize(
+      std::min(statement->find_first_of("'\""), statement->size()));  // A string may be a secret.
   std::ranges::replace_if(*statement, [](unsigned char c) { return c < ' '; }, ' ');
   return fmt::format("\"{}\"", *statement);
 }

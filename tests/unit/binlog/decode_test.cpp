@@ -82,7 +82,8 @@ TEST_CASE("MariaDB 11's VECTOR, which it logs as VARBINARY, and its collations a
   const mysql::ServerVersion server = mysql::parse_server_version("11.8.2-MariaDB-log");
   const ddl::Table table = ddl::parse_table(
       "CREATE TABLE t (v vector(3) NOT NULL, s varchar(2) COLLATE uca1400_ai_ci NOT NULL, "
-      "VECTOR KEY `v` (`v`) `M`='6' `DISTANCE`='cosine') DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_uca1400_as_cs",
+      "VECTOR KEY `v` (`v`) `M`='6' `DISTANCE`='cosine') DEFAULT CHARSET=utf8mb4 "
+      "COLLATE=utf8mb4_uca1400_as_cs",
       {"d", schema::dialect_of(server)});
   // No metadata, the collations 63 and 2304, and the names too.
   for (const std::string extras : {"", "0304 3f fc0009", "0304 3f fc0009 0404 0176 0173"}) {

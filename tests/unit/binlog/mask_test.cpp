@@ -71,12 +71,14 @@ TEST_CASE("partitions that go by a hidden column neither show values nor choose 
   const std::string by_hidden = "(n INT, x INT) PARTITION BY LIST (x) (PARTITION a VALUES IN (1))";
   const std::string by_key = "(m INT PRIMARY KEY) PARTITION BY KEY () PARTITIONS 2";
   const std::string by_plain = "(n INT, x INT) PARTITION BY LIST (n) (PARTITION a VALUES IN (1))";
-  for (const char* change : {"ADD PARTITION (PARTITION b VALUES IN (2))", "REORGANIZE PARTITION a INTO (PARTITION b VALUES IN (1))"}) {
+  for (const char* change : {"ADD PARTITION (PARTITION b VALUES IN (2))",
+                             "REORGANIZE PARTITION a INTO (PARTITION b VALUES IN (1))"}) {
     CHECK(alteration(by_hidden, change) == "is left out");
     CHECK(alteration(by_plain, change) == "passes");
     CHECK(alteration("", change).find("not known whether") != std::string::npos);
   }
-  for (const char* change : {"DROP PARTITION a", "TRUNCATE PARTITION a", "EXCHANGE PARTITION a WITH TABLE u"}) {
+  for (const char* change :
+       {"DROP PARTITION a", "TRUNCATE PARTITION a", "EXCHANGE PARTITION a WITH TABLE u"}) {
     CHECK(alteration(by_hidden, change).find("hidden column x") != std::string::npos);
     CHECK(alteration(by_key, change).find("hidden column m") != std::string::npos);
     CHECK(alteration(by_plain, change) == "passes");
@@ -151,8 +153,10 @@ TEST_CASE("hidden columns are declared so that a target can hold what is left of
        "CREATE TABLE t (m CHAR(64) NULL) PARTITION BY KEY (`m`)"},
       {"ALTER TABLE t PARTITION BY RANGE (n) SUBPARTITION BY HASH (x) (PARTITION a VALUES LESS THAN (7))",
        "ALTER TABLE t PARTITION BY KEY (`x`)"},
-      {"ALTER TABLE t PARTITION BY HASH (n) PARTITIONS 2", "ALTER TABLE t PARTITION BY HASH (n) PARTITIONS 2"},
-      {"CREATE UNIQUE INDEX i ON t ((m = 'a'), n)", "CREATE UNIQUE INDEX i ON t ( (NULLIF(m IS NULL, m IS NULL)), n)"},
+      {"ALTER TABLE t PARTITION BY HASH (n) PARTITIONS 2",
+       "ALTER TABLE t PARTITION BY HASH (n) PARTITIONS 2"},
+      {"CREATE UNIQUE INDEX i ON t ((m = 'a'), n)",
+       "CREATE UNIQUE INDEX i ON t ( (NULLIF(m IS NULL, m IS NULL)), n)"},
       {"CREATE VIEW v AS SELECT 1 FROM t WHERE LOWER(t.m) NOT IN ('a', 'b') AND 7 <= t.x AND n = 'c'",
        "CREATE VIEW v AS SELECT 1 FROM t WHERE LOWER(t.m) NOT IN ('', '') AND '' <= t.x AND n = 'c'"},
       {"CREATE PROCEDURE p() UPDATE t SET m = _utf8'a' WHERE x BETWEEN 1 AND 2 AND n = 3",

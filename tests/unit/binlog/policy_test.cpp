@@ -59,6 +59,7 @@ TEST_CASE("a statement passes, is cut down to the filter, or is left out") {
       {"TRUNCATE in1", "="},
       {"CREATE VIEW in_view AS WITH w AS (SELECT * FROM in1) SELECT * FROM w", "="},
       {"CREATE VIEW in_view AS SELECT * FROM in1 JOIN out1", ""},
+      {"ALTER VIEW in_view AS SELECT * FROM out1", "DROP VIEW IF EXISTS `d`.`in_view`"},
       {"DROP VIEW in_view", "DROP VIEW IF EXISTS `d`.`in_view`"},
       {"CREATE FUNCTION in_f() RETURNS INT RETURN 1", "="},
       {"CREATE TRIGGER in_t BEFORE INSERT ON in1 FOR EACH ROW SET @a = 1", ""},

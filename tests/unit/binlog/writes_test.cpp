@@ -11,7 +11,8 @@ const ddl::Dialect kDialect = ddl::Dialect::of_server("10.11.6-MariaDB");
 
 TEST_CASE("the tables that a statement writes to are told from those that it reads") {
   const std::pair<const char*, const char*> cases[] = {
-      {"INSERT LOW_PRIORITY IGNORE INTO a (n) SELECT REPLACE(s, 1, 2) FROM b ON DUPLICATE KEY UPDATE n = 1", "d.a"},
+      {"INSERT LOW_PRIORITY IGNORE INTO a (n) SELECT REPLACE(s, 1, 2) FROM b ON DUPLICATE KEY UPDATE n = 1",
+       "d.a"},
       {"REPLACE e.a SELECT n FROM b FORCE INDEX (i) FOR UPDATE", "e.a"},
       {"INSERT history VALUES (1)", "d.history"},
       {"UPDATE a SET n = (SELECT MAX(n) FROM b), m = 2 WHERE n IN (1, 2) ORDER BY n, m", "d.a"},
@@ -30,7 +31,8 @@ TEST_CASE("the tables that a statement writes to are told from those that it rea
   };
   for (const auto& [sql, wanted] : cases) {
     std::string got;
-    for (const ddl::Name& name : writes_in(sql, "d", kDialect).tables) got += (got.empty() ? "" : " ") + name.text();
+    for (const ddl::Name& name : writes_in(sql, "d", kDialect).tables)
+      got += (got.empty() ? "" : " ") + name.text();
     CHECK_MESSAGE(got == wanted, std::string(sql));
   }
 }
