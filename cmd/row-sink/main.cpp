@@ -194,6 +194,10 @@ Monitor monitor;
 int row_sink(int argc, char** argv) {
   Settings settings = parse_settings(argc, argv);
   if (!settings.verified_source.empty()) return verify_copy(settings);
+  settings.target.has_dead_letter = !settings.run.dead_letter.empty();
+  settings.target.stops_waiting = [limit = settings.run.retry_for](sys::Duration waited) {
+    return monitor.is_stopping() || (limit && waited >= *limit);
+  };
   const std::unique_ptr<Target> target = make_target(settings);
   if (settings.prints_position) {
     const std::string position = target->peek().position;

@@ -9,6 +9,7 @@
 #include "changes/record.hpp"
 #include "sink/task_state.hpp"
 #include "sys/error.hpp"
+#include "sys/units.hpp"
 
 // What a kind of target implements. Continuity, skipping, batching, retries, --rename, --ddl, --dead-letter
 // and the counters all happen above it.
@@ -20,7 +21,11 @@ struct TargetOptions {
   std::string task = "default";
   Order order = Order::transaction;
   unsigned jobs = 4;
-  std::string source_zone{};  // What the source's time zone SYSTEM stands for.
+  std::string source_zone{};     // What the source's time zone SYSTEM stands for.
+  bool has_dead_letter = false;  // Batch::reject returns.
+
+  // Asked while the target is still at work for an earlier row-sink, with the time waited so far.
+  std::function<bool(sys::Duration)> stops_waiting = [](sys::Duration) { return false; };
 };
 
 // Any call may throw this: the connection broke, or there was a deadlock. After a pause, open() is called

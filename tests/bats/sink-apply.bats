@@ -12,11 +12,9 @@ sync_merged() {
   same "$(counter Com_rollback)" "$before"
 }
 
-@test "a value of any type finds its row, as a key and in a table without one" {
-  local i=0 type values schema='' changes="SET sql_mode = 'ALLOW_INVALID_DATES';" labels
-  labels=$(seq -f "'m%g'" -s, 64)
-  {
-    cat <<'TYPES'
+# Lines of TYPE|VALUES, with values that are easily taken for one another.
+awkward_values() {
+  cat <<'TYPES'
 BIGINT UNSIGNED|(18446744073709551615),(18446744073709551614),(0)
 DECIMAL(65,30)|(1.000000000000000000000000000001),(1.000000000000000000000000000002),(-1)
 FLOAT|(1.2345678),(1.2345679),(3.40282e38),(1e-45)
@@ -32,11 +30,15 @@ CHAR(9) CHARSET utf16|(_utf16 X'D83DDE80'),(_utf16 X'275C'),('')
 VARCHAR(9) CHARSET latin1|(_latin1 X'81'),(_latin1 X'E927'),('\\')
 ENUM('3','2','it''s')|('3'),('2'),('it''s')
 TYPES
-    echo "SET($labels)|('m64'),('m1,m64'),('')"
-    ! is_mariadb || echo "UUID|('123e4567-e89b-12d3-a456-426655440000'),('00000000-0000-4000-8000-000000000100')
+  echo "SET($(seq -f "'m%g'" -s, 64))|('m64'),('m1,m64'),('')"
+  ! is_mariadb || echo "UUID|('123e4567-e89b-12d3-a456-426655440000'),('00000000-0000-4000-8000-000000000100')
 INET6|('::'),('2001:db8::100')
 INET4|('10.0.0.0'),('255.255.255.255')"
-  } >types
+}
+
+@test "a value of any type finds its row, as a key and in a table without one" {
+  local i=0 type values schema='' changes="SET sql_mode = 'ALLOW_INVALID_DATES';"
+  awkward_values >types
   while IFS='|' read -r type values; do
     i=$((i + 1))
     schema+="CREATE TABLE k$i (v $type PRIMARY KEY, n INT); CREATE TABLE u$i (v $type NULL, n INT);"
@@ -50,6 +52,61 @@ INET4|('10.0.0.0'),('255.255.255.255')"
     sync_merged
     same_contents "$DB"
   done
+}
+
+@test "many changes to a table without a key read it twice, whatever its types and its equal rows" {
+  local i=0 type values schema='' changes='' before
+  {
+    awkward_values
+    echo "VARCHAR(9)|('a'),('A'),('a '),('1:a'),('-')
+INT(5) ZEROFILL|(0),(7)
+DOUBLE|(0e0),(-0e0)
+POINT|(POINT(1, 2)),(POINT(1, 2.5))
+JSON|('[1, 2.5]'),('\"é\"')"
+  } >types
+  while IFS='|' read -r type values; do
+    i=$((i + 1))
+    schema+="CREATE TABLE u$i (v $type NULL, n INT); INSERT INTO u$i (v) VALUES $values, (NULL);
+      INSERT INTO u$i SELECT v, numbers.n FROM u$i, $(numbers 30); INSERT INTO u$i SELECT * FROM u$i WHERE n <= 10;"
+    [[ $type == JSON ]] || changes+="DELETE FROM u$i WHERE n <= 10 LIMIT 25;"
+    changes+="UPDATE u$i SET n = n + 100 WHERE n > 10;"
+  done <types
+  given "SET sql_mode = 'ALLOW_INVALID_DATES'; $schema"
+  on source "SET sql_mode = 'ALLOW_INVALID_DATES'; $changes"
+  fetch >stream
+  before=$(counter Com_rollback)
+  local statements=$(($(counter Com_delete) + $(counter Com_update)))
+  sink <stream
+  same_contents "$DB"
+  same "$(counter Com_rollback)" "$before"
+  (($(counter Com_delete) + $(counter Com_update) - statements < $(grep -c before stream) / 4))
+}
+
+@test "drift is found among many changes to a table without a key, and one without transactions is merged too" {
+  given "CREATE TABLE t (n INT); CREATE TABLE m (n INT) ENGINE = MyISAM;
+    INSERT INTO t SELECT n FROM $(numbers 100); INSERT INTO m SELECT * FROM t"
+  local before
+  before=$(counter Com_update)
+  on source 'UPDATE m SET n = n + 1000'
+  sync_up
+  same "$(counter Com_update)" "$before"
+  same_contents "$DB"
+  on target 'UPDATE t SET n = 98 WHERE n = 99'
+  on source 'UPDATE t SET n = n + 1000'
+  run -1 sync_up
+  contains "$output" "$DB.t (n=99)" drifted
+}
+
+@test "a DELETE that joins parent and child is applied, and drift elsewhere is still found" {
+  given 'CREATE TABLE shelf (id INT PRIMARY KEY); INSERT INTO shelf VALUES (1), (2);
+    CREATE TABLE book (id INT PRIMARY KEY, shelf INT, FOREIGN KEY (shelf) REFERENCES shelf (id) ON DELETE CASCADE);
+    INSERT INTO book VALUES (10, 1), (11, 1), (20, 2)'
+  on target 'DELETE FROM book WHERE id = 20'
+  on source 'DELETE shelf, book FROM shelf JOIN book ON book.shelf = shelf.id WHERE shelf.id = 1;
+    DELETE FROM book WHERE id = 20'
+  run -1 sync_up
+  contains "$output" "$DB.book (id=20)"
+  same "$(on target 'SELECT id FROM shelf UNION SELECT id FROM book')" 2
 }
 
 @test "JSON keeps its decimals, its doubles to the last bit, and the types inside it" {

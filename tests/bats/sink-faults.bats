@@ -153,6 +153,8 @@ has_rows() { [[ $(on target "SELECT COUNT(*) FROM $1") == "$2" ]]; }
   await 'running ^RENAME'
   kill_sink
   disarm_fault target
+  run -1 sink --retry-for 1s <stream
+  contains "$output" 'stopped waiting'
   start_sink stream
   await 'grep -q "waiting for connection" said'
   release
@@ -225,6 +227,38 @@ has_rows() { [[ $(on target "SELECT COUNT(*) FROM $1") == "$2" ]]; }
   restart_server target
   same "$status" 1
   contains "$(<said)" 'gave up'
+}
+
+@test "a MEMORY table that a restart of the target has emptied is refused, and one that the source emptied is not" {
+  given 'CREATE TABLE a (n INT) ENGINE = MEMORY; CREATE TABLE b LIKE a; CREATE TABLE c (n INT);
+    INSERT INTO a VALUES (1); INSERT INTO b VALUES (2); INSERT INTO c VALUES (3)'
+  on source 'TRUNCATE a; DELETE FROM b LIMIT 1; ALTER TABLE c ENGINE = MEMORY; RENAME TABLE c TO d'
+  sync_up
+  sync_up
+  crash_server target
+  restart_server target
+  on source 'INSERT INTO d VALUES (4)'
+  run -1 sync_up
+  contains "$output" "$DB.d is a MEMORY table"
+  on target 'INSERT INTO d VALUES (3)'
+  sync_up
+  same_contents "$DB"
+}
+
+@test "a target that is read-only for a while is waited for" {
+  sql target "CREATE USER app@'127.0.0.1' IDENTIFIED BY 'pw';
+    GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, TRIGGER ON *.* TO app@'127.0.0.1'"
+  sink_url() { echo "mysql://app:pw@127.0.0.1:$(port target)"; }
+  given 'CREATE TABLE t (n INT)'
+  on source 'INSERT INTO t VALUES (1); ALTER TABLE t ADD m INT'
+  fetch >stream
+  sql target 'SET GLOBAL read_only = 1, sql_select_limit = 1'
+  start_sink stream
+  await '[[ -s said ]]'
+  sql target 'SET GLOBAL read_only = 0, sql_select_limit = DEFAULT'
+  wait "$SINK"
+  contains "$(<said)" 'trying again'
+  same_contents "$DB"
 }
 
 @test "a stored position that goes backwards is an error" {

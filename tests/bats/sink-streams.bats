@@ -147,7 +147,7 @@ refused() {
   same "$(on target 'SELECT p FROM plain; SELECT COUNT(*) FROM parent')" '1\n0'
 }
 
-@test "a target that folds the case of names has its foreign keys respected" {
+@test "a target that folds the case of names has its foreign keys respected, and merges no tables" {
   start_target folding --lower-case-table-names=1
   sink_url() { url folding; }
   position() { row-sink --task "$DB" --position "$(url folding)"; }
@@ -156,6 +156,10 @@ refused() {
   on source 'UPDATE Parent SET u = 7 WHERE id = 1; DELETE FROM Parent WHERE id = 2'
   sync_up
   same "$(on folding 'SELECT p FROM kid')" 1
+  on source 'DROP TABLE Kid; CREATE TABLE KID (n INT); INSERT INTO KID VALUES (5); DROP TABLE IF EXISTS kid'
+  run -1 sync_up
+  contains "$output" lower_case_table_names "$DB.kid for $DB.KID"
+  same "$(on folding 'SELECT n FROM kid')" 5
   remove_server folding
 }
 

@@ -43,39 +43,99 @@ std::string labelled_type(const changes::Column& column) {
   return type + ')';
 }
 
-// Even in strict mode a server drops the last digits of a fraction without a word.
-bool would_round(const changes::Column& column, std::string_view type) {
-  const std::string_view base = type.substr(0, type.find_first_of("( "));
-  if (column.type == Type::double_) return base == "float";
-  const bool keeps_scale = base == "decimal" || base == "datetime" || base == "timestamp" || base == "time";
-  if (!keeps_scale) return column.type == Type::decimal && column.scale > 0 && base.ends_with("int");
+// The last number in the brackets of a type, as in decimal(10,2) or time(3).
+std::optional<std::uint32_t> last_size_in(std::string_view type) {
   const std::string_view sized = type.substr(0, type.find(')'));
-  const std::string_view scale = sized.substr(sized.find_last_of("(,") + 1);
-  return sys::to_number<std::uint32_t>(scale).value_or(0) < column.scale;
+  return sys::to_number<std::uint32_t>(sized.substr(sized.find_last_of("(,") + 1));
+}
+
+// Whether a column of this type stores each value as it is, or else rejects it. Even in strict mode a server
+// rounds fractions, drops the time from a date, pads and trims strings, and reads text as numbers or JSON.
+bool keeps_values(const changes::Column& column, std::string_view type) {
+  const std::string_view base = type.substr(0, type.find_first_of("( "));
+  const bool is_integer = base.ends_with("int") && !base.ends_with("point");
+  const bool keeps_scale = last_size_in(type).value_or(0) >= column.scale;
+  if (type.empty() || base.starts_with("var") || base.ends_with("text") || base.ends_with("blob"))
+    return true;
+  if (column.type <= Type::year) {
+    return is_integer || base == "decimal" || base == "bit" ||
+           (base == "double" && column.type <= Type::int_) || (base == "year" && column.type == Type::year);
+  }
+  switch (column.type) {
+    case Type::decimal:
+      return base == "decimal" ? keeps_scale : is_integer && column.scale == 0;
+    case Type::float_:
+      return base == "float" || base == "double";
+    case Type::date:
+    case Type::datetime:
+    case Type::timestamp:
+      return base == "date" ? column.type == Type::date
+                            : (base == "datetime" || base == "timestamp") && keeps_scale;
+    case Type::time:
+      return base == "time" && keeps_scale;
+    case Type::binary:
+      return base == "binary" ? last_size_in(type) == column.length
+                              : base == "uuid" || base.starts_with("inet");
+    case Type::char_:  // Its character set may not be known, and be binary.
+      return base == "char" || (base == "binary" && last_size_in(type) == column.length);
+    case Type::enum_:
+    case Type::set:
+      return base == "enum" || base == "set" || base == "char";
+    case Type::geometry:
+      return !is_integer;
+    default:
+      return base == type_name(column.type);
+  }
 }
 
 Field bind_column(const changes::Table& table, const changes::Column& column, const Shape& shape) {
   const Shape::Column* target = find_named(shape.columns, column.name);
   if (target == nullptr) sys::fail("{} has no column {} on the target", table.name.text(), column.name);
-  if (would_round(column, target->type)) {
-    sys::fail("column {} of {} is {} on the target, which would round the source's values", column.name,
-              table.name.text(), target->type);
+  if (!keeps_values(column, target->type)) {
+    sys::fail(
+        "column {} of {} is {} on the target, which would round or change the source's {} values; give it "
+        "the source's type",
+        column.name, table.name.text(), target->type, type_name(column.type));
   }
+  if (column.nullable && target->replaces_null) {
+    sys::fail(
+        "column {} of {} would replace the source's NULL with a value; declare it on the target as on the "
+        "source",
+        column.name, table.name.text());
+  }
+  const bool is_real = target->type.starts_with("float") || target->type.starts_with("double");
   return {.column = column,
           .quoted = mysql::quote_name(target->name),
           .target_charset = target->charset,
           .is_written = !target->is_generated,
           .updates_itself = target->updates_itself,
           .is_native_json = target->type == "json",
-          .has_same_labels = !column.labels.empty() && target->type == labelled_type(column)};
+          .has_same_labels = !column.labels.empty() && target->type == labelled_type(column),
+          .is_nullable = target->is_nullable,
+          .hides_century = target->type == "year(2)",
+          .decimals = is_real ? last_size_in(target->type) : std::nullopt};
 }
 
-std::vector<std::size_t> zoned_columns(const changes::Table& table, const Shape& shape) {
+// A virtual column stores nothing, so it is no reason to refuse a table whose rows cannot be found again.
+void plan_checks(Binding& binding, const changes::Table& table, const Shape& shape) {
   std::vector<std::string> names;
+  std::vector<std::string> doubts;
   for (const Shape::Column& column : shape.columns) {
-    if (shape.generates_by_zone && column.is_stored) names.push_back(column.name);
+    if (column.doubt.empty() || find_named(table.columns, column.name) == nullptr) continue;
+    if (binding.key.empty() && column.is_stored) {
+      sys::fail(
+          "column {} of {} {}, and without a key it cannot be checked against the source's; make it a plain "
+          "column on the target",
+          column.name, table.name.text(), column.doubt);
+    }
+    if (binding.key.empty()) continue;
+    names.push_back(column.name);
+    doubts.push_back(fmt::format("column {} of {} {}", column.name, table.name.text(), column.doubt));
   }
-  return indexes_of(table, names);
+  binding.checked = indexes_of(table, names);
+  binding.check_failure =
+      sys::join(doubts, "; ") +
+      "; a row has come out otherwise than on the source, so make it a plain column on the target";
 }
 
 // Text is equal under a collation, and 0 equals -0.
@@ -104,6 +164,7 @@ Binding::Binding(const changes::Table& table, const Shape& shape, Kinship relati
     : name(table.name),
       quoted(mysql::quote_name(name.db, name.table)),
       is_transactional(shape.is_transactional),
+      is_in_memory(shape.is_in_memory),
       kin(std::move(relatives)),
       referenced(indexes_of(table, kin.referenced)) {
   for (const changes::Column& column : table.columns) fields.push_back(bind_column(table, column, shape));
@@ -119,13 +180,7 @@ Binding::Binding(const changes::Table& table, const Shape& shape, Kinship relati
     if (key.empty() && std::ranges::all_of(unique.columns, is_required))
       key = indexes_of(table, unique.columns);
   }
-  zoned = zoned_columns(table, shape);
-  if (!zoned.empty() && key.empty()) {
-    sys::fail(
-        "column {} of {} is generated from a TIMESTAMP, and without a key it cannot be checked against the "
-        "source's; make it a plain column on the target",
-        table.columns[zoned[0]].name, name.text());
-  }
+  plan_checks(*this, table, shape);
   distinguishing = key;
   for (const Shape::UniqueKey& unique : shape.unique_keys) {
     const std::vector<std::size_t> whole = indexes_of(table, unique.whole_columns);

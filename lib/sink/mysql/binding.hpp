@@ -18,6 +18,8 @@ struct Shape {
     bool is_generated = false;
     bool updates_itself = false;  // ON UPDATE CURRENT_TIMESTAMP.
     bool is_stored = false;       // Generated when the row is written.
+    bool replaces_null = false;   // With a number or the time, even in strict mode.
+    std::string doubt = {};       // Why it may be generated otherwise than on the source.
   };
 
   struct UniqueKey {
@@ -29,7 +31,7 @@ struct Shape {
   std::vector<UniqueKey> unique_keys;  // The primary key comes first.
   bool is_transactional = true;
   changes::TableName name;  // As the target spells it, which may be in lower case.
-  bool generates_by_zone = false;
+  bool is_in_memory = false;
 
   // For a table that the target does not have yet.
   static Shape assumed_for(const changes::Table& table);
@@ -42,6 +44,8 @@ struct Kinship {
   bool is_cyclic = false;                    // It, or an ancestor, is its own ancestor.
   bool has_all_parents = true;               // The stream carries them.
   std::vector<std::string> referenced;       // Its columns that children point to.
+  bool is_deleted_with_parent = false;       // ON DELETE CASCADE.
+  bool is_nulled_with_parent = false;        // ON DELETE SET NULL.
 };
 
 // A column of the stream, with what the target makes of it.
@@ -53,6 +57,10 @@ struct Field {
   bool updates_itself = false;
   bool is_native_json = false;   // MySQL's type, as opposed to text.
   bool has_same_labels = false;  // So an ENUM or a SET can go by number, whatever its collation.
+  bool is_nullable = false;
+  bool hides_century = false;  // YEAR(2).
+  std::optional<unsigned> decimals =
+      {};  // The D of a FLOAT(M,D) or DOUBLE(M,D), which rounds what it is given.
 };
 
 // How the changes to one table become SQL. Indexes are into `fields`, which are in the stream's order.
@@ -71,11 +79,14 @@ struct Binding {
   bool has_other_unique_key = false;
   bool has_other_columns = false;  // The stream does not fill them.
   bool is_transactional = true;
+  bool is_in_memory = false;
   Kinship kin;
   std::vector<std::size_t> referenced;
 
-  // Generated columns that the time zone of the source's session may have had a part in.
-  std::vector<std::size_t> zoned;
+  // Generated columns that may come out otherwise than on the source, so that each row's are compared, and
+  // the message for when they do.
+  std::vector<std::size_t> checked;
+  std::string check_failure;
 
   // Rows that differ here, by their bytes, cannot collide in any unique key.
   std::vector<std::size_t> distinguishing;
@@ -85,6 +96,9 @@ struct Binding {
 struct Change {
   const changes::Record* record;
   const Binding* table;
+
+  // MySQL logs the delete of a child that a cascade has just removed, if one statement deletes from both.
+  bool may_be_gone = false;
 };
 
 }  // namespace millrace::sink::my

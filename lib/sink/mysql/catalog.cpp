@@ -4,6 +4,10 @@
 #include <set>
 
 #include "mysql/quote.hpp"
+#include "sink/dialect.hpp"
+#include "sink/mysql/definitions.hpp"
+#include "sink/mysql/differences.hpp"
+#include "sink/mysql/expressions.hpp"
 #include "sink/mysql/zones.hpp"
 #include "sys/text.hpp"
 
@@ -27,6 +31,9 @@ std::vector<Shape::Column> read_columns(Link& link, const std::string& table) {
                        .is_generated = has(extra, "virtual generated") || has(extra, "stored generated"),
                        .updates_itself = has(extra, "on update"),
                        .is_stored = has(extra, "stored generated")});
+    Shape::Column& column = columns.back();
+    column.replaces_null = has(extra, "auto_increment") || (column.type.starts_with("timestamp") &&
+                                                            !column.is_nullable && !column.is_generated);
   }
   return columns;
 }
@@ -42,30 +49,65 @@ std::vector<Shape::UniqueKey> read_unique_keys(Link& link, const std::string& ta
   return keys;
 }
 
-// Two plain queries, since MariaDB is slow to join these views.
-std::vector<ForeignKey> read_foreign_keys(Link& link) {
-  constexpr std::string_view others = "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')";
-  std::set<mysql::Row> cascading;
-  const auto constraints =
-      link.query(fmt::format("SELECT constraint_schema, table_name, constraint_name, update_rule, delete_rule"
-                             " FROM information_schema.referential_constraints WHERE constraint_schema {}",
-                             others));
-  const auto acts = [](const auto& rule) { return rule != "RESTRICT" && rule != "NO ACTION"; };
-  for (const mysql::Row& row : constraints) {
-    if (acts(row[3]) || acts(row[4])) cascading.insert({row[0], row[1], row[2]});
+// Those of one table, or else of all. Two plain queries, since MariaDB is slow to join these views.
+std::vector<ForeignKey> read_foreign_keys(Link& link, const TableName* child) {
+  const std::string which = child == nullptr
+                                ? "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
+                                : fmt::format("= {} AND table_name = {}", mysql::quote_text(child->db),
+                                              mysql::quote_text(child->table));
+  std::map<mysql::Row, mysql::Row> rules;
+  for (const mysql::Row& row :
+       link.query("SELECT constraint_schema, table_name, constraint_name, update_rule, delete_rule"
+                  " FROM information_schema.referential_constraints WHERE constraint_schema " +
+                  which)) {
+    rules[{row[0], row[1], row[2]}] = {row[3], row[4]};
   }
   std::vector<ForeignKey> keys;
-  if (constraints.empty()) return keys;
-  for (const mysql::Row& row : link.query(fmt::format(
+  if (rules.empty()) return keys;
+  const auto acts = [](const auto& rule) { return rule != "RESTRICT" && rule != "NO ACTION"; };
+  for (const mysql::Row& row : link.query(
            "SELECT table_schema, table_name, constraint_name, referenced_table_schema, referenced_table_name,"
            " referenced_column_name FROM information_schema.key_column_usage"
-           " WHERE table_schema {} AND referenced_table_name IS NOT NULL",
-           others))) {
+           " WHERE referenced_table_name IS NOT NULL AND table_schema " +
+           which)) {
     const auto cell = [&](std::size_t index) { return row[index].value_or(""); };
-    keys.push_back(
-        {{cell(0), cell(1)}, {cell(3), cell(4)}, cell(5), cascading.contains({row[0], row[1], row[2]})});
+    const mysql::Row& rule = rules[{row[0], row[1], row[2]}];
+    keys.push_back({{cell(0), cell(1)},
+                    {cell(3), cell(4)},
+                    cell(5),
+                    std::ranges::any_of(rule, acts),
+                    rule.empty() ? "" : rule[1].value_or("")});
   }
   return keys;
+}
+
+void require_parent(const ForeignKey& key, const Target::TableTest& is_replicated) {
+  if (!key.cascades || !is_replicated(key.child) || is_replicated(key.parent)) return;
+  sys::fail(
+      "the filter keeps {} but not {}, whose changes cascade into it without being logged; include both",
+      key.child.text(), key.parent.text());
+}
+
+// A stored column may read a virtual one, and so shares the doubt about it.
+void doubt_generated_columns(Shape& shape, const ddl::Table& definition, Origin origin) {
+  std::vector<std::string> doubts;
+  for (const ddl::Column& column : definition.columns) {
+    std::string doubt =
+        column.expression.empty() ? "" : doubt_about_expression(column, definition, origin.is_other_flavor);
+    for (std::size_t i = 0; doubt.empty() && i < doubts.size(); ++i) {
+      if (!doubts[i].empty() && ddl::may_name(column.expression, definition.columns[i].name))
+        doubt = doubts[i];
+    }
+    doubts.push_back(std::move(doubt));
+  }
+  const bool reads_zone = generates_by_zone(definition);
+  for (Shape::Column& column : shape.columns) {
+    const auto found = column.is_generated ? definition.find_column(column.name) : std::nullopt;
+    if (!found || !(column.is_stored || (origin.is_copy && origin.is_other_flavor))) continue;
+    if (!doubts[*found].empty()) column.doubt = "is generated by an expression that " + doubts[*found];
+    if (column.is_stored && reads_zone)
+      column.doubt = "is generated from a TIMESTAMP, in the time zone of the source's session";
+  }
 }
 
 TableName family_of(Kinships& kinships, const TableName& table) {
@@ -104,13 +146,11 @@ Kinships relate_tables(const std::vector<ForeignKey>& keys, const Target::TableT
   for (const ForeignKey& key : keys) {
     for (const TableName& name : {key.child, key.parent}) kinships[name].family = name;
     kinships[key.parent].referenced.push_back(key.parent_column);
-    if (!is_replicated(key.child) || is_replicated(key.parent)) continue;
-    kinships[key.child].has_all_parents = false;
-    if (key.cascades) {
-      sys::fail(
-          "the filter keeps {} but not {}, whose changes cascade into it without being logged; include both",
-          key.child.text(), key.parent.text());
-    }
+    Kinship& child = kinships[key.child];
+    child.is_deleted_with_parent |= key.on_delete == "CASCADE";
+    child.is_nulled_with_parent |= key.on_delete == "SET NULL";
+    require_parent(key, is_replicated);
+    if (is_replicated(key.child) && !is_replicated(key.parent)) child.has_all_parents = false;
   }
   for (const ForeignKey& key : keys) {
     const TableName joined = family_of(kinships, key.parent);
@@ -121,12 +161,13 @@ Kinships relate_tables(const std::vector<ForeignKey>& keys, const Target::TableT
   return kinships;
 }
 
-std::optional<Shape> read_shape(Link& link, const TableName& name) {
+std::optional<Shape> read_shape(Link& link, const TableName& name, Origin origin) {
   const std::string db = mysql::quote_text(name.db);
   const std::string table = mysql::quote_text(name.table);
   const auto about = link.query(fmt::format(
       "SELECT table_type, (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine),"
-      " table_schema, table_name FROM information_schema.tables t WHERE table_schema = {} AND table_name = "
+      " table_schema, table_name, engine FROM information_schema.tables t WHERE table_schema = {} AND "
+      "table_name = "
       "{}",
       db, table));
   if (about.empty()) return std::nullopt;
@@ -145,23 +186,45 @@ std::optional<Shape> read_shape(Link& link, const TableName& name) {
   Shape shape{read_columns(link, quoted),
               read_unique_keys(link, quoted),
               about[0][1] == "YES",
-              {about[0][2].value_or(""), about[0][3].value_or("")}};
-  if (std::ranges::any_of(shape.columns, &Shape::Column::is_stored)) {
-    const auto definition = read_definition(link, {name.db, name.table});
-    shape.generates_by_zone = definition && generates_by_zone(*definition);
+              {about[0][2].value_or(""), about[0][3].value_or("")},
+              about[0][4] == "MEMORY"};
+  if (std::ranges::any_of(
+          shape.columns, origin.is_other_flavor ? &Shape::Column::is_generated : &Shape::Column::is_stored)) {
+    if (const auto definition = read_definition(link, {name.db, name.table}))
+      doubt_generated_columns(shape, *definition, origin);
   }
   return shape;
 }
 
-void Catalog::begin_stream(Target::TableTest is_replicated) {
+// MariaDB shows them to anyone who may write to their table.
+void require_sight_of_triggers(Link& link) {
+  if (link.server().is_mariadb()) return;
+  for (const mysql::Row& row : link.query("SHOW GRANTS")) {
+    const std::string grant = row.at(0).value_or("");
+    const std::string privileges = grant.substr(0, grant.find(" ON "));
+    if (has(privileges, "TRIGGER") || has(privileges, "ALL PRIVILEGES")) return;
+  }
+  sys::fail(
+      "the target hides triggers from this user, and their effects would add to the source's; grant it "
+      "TRIGGER on "
+      "the replicated databases");
+}
+
+void Catalog::begin_stream(const changes::Start& stream, Target::TableTest is_replicated) {
+  source_ = dialect_of({}, stream).plain();
+  const auto has_op = [&](std::string_view op) {
+    return stream.ops.empty() || std::ranges::count(stream.ops, op) > 0;
+  };
+  is_mirror_ = has_op("insert") && (has_op("update") || has_op("delete"));
   is_replicated_ = std::move(is_replicated);
-  kinships_.reset();
+  keys_.reset();
   forget_tables();
 }
 
 const Binding& Catalog::bind(Link& link, const changes::DescribedTable& table, bool is_copying) {
   if (const auto known = bindings_.find(table.serial); known != bindings_.end()) return known->second;
-  const std::optional<Shape> shape = read_shape(link, table.name);
+  const std::optional<Shape> shape =
+      read_shape(link, table.name, {source_.mariadb != link.server().is_mariadb(), is_copying});
   if (!shape)
     sys::fail("the target has no table {}; create it, or start a new task from a snapshot",
               table.name.text());
@@ -169,22 +232,75 @@ const Binding& Catalog::bind(Link& link, const changes::DescribedTable& table, b
   Kinship kin;
   if (!is_copying) {
     check_foreign_keys(link);
+    if (is_mirror_) check_cascades(link, table, *shape);
+    if (!kinships_) {
+      std::vector<ForeignKey> all;
+      for (const auto& [child, keys] : *keys_) all.insert(all.end(), keys.begin(), keys.end());
+      kinships_ = relate_tables(all, is_replicated_);
+    }
     if (const auto found = kinships_->find(shape->name); found != kinships_->end()) kin = found->second;
   }
   return bindings_.try_emplace(table.serial, table, *shape, std::move(kin)).first->second;
 }
 
+// Finds a cascade that was added to or dropped from the target's table behind the task's back.
+void Catalog::check_cascades(Link& link, const changes::Table& table, const Shape& shape) const {
+  const auto keys = keys_->find(shape.name);
+  const bool is_child = keys != keys_->end() && std::ranges::any_of(keys->second, &ForeignKey::cascades);
+  if (table.definition.empty() || (!is_child && !has(table.definition, "FOREIGN KEY"))) return;
+  const auto found = read_definition(link, {table.name.db, table.name.table});
+  const ddl::Table wanted = ddl::parse_table(table.definition, {table.name.db, source_});
+  // Files do not tell which engine a CREATE TABLE chose, and only InnoDB keeps foreign keys.
+  if (!found || (wanted.engine.empty() && found->engine != "innodb")) return;
+  if (const std::string difference = difference_in_cascades(wanted, *found); !difference.empty()) {
+    sys::fail(
+        "{} differs from the source's table: {}; the binlog leaves cascades to the target, so change it "
+        "there",
+        table.name.text(), difference);
+  }
+}
+
 void Catalog::check_foreign_keys(Link& link) {
-  if (!kinships_) kinships_ = relate_tables(read_foreign_keys(link), is_replicated_);
+  if (!keys_) {
+    const std::vector<ForeignKey> all = read_foreign_keys(link, nullptr);
+    kinships_ = relate_tables(all, is_replicated_);
+    keys_.emplace();
+    stale_.clear();
+    for (const ForeignKey& key : all) (*keys_)[key.child].push_back(key);
+  }
+  for (; !stale_.empty(); stale_.erase(stale_.begin())) {
+    const std::vector<ForeignKey> keys = read_foreign_keys(link, &*stale_.begin());
+    for (const ForeignKey& key : keys) require_parent(key, is_replicated_);
+    if (keys.empty() ? keys_->erase(*stale_.begin()) > 0
+                     : std::exchange((*keys_)[keys[0].child], keys) != keys)
+      kinships_.reset();
+  }
 }
 
 void Catalog::forget_tables() { bindings_.clear(); }
 
-// Reading all foreign keys opens every table, so a target that has none is spared it where it can be.
-void Catalog::forget_after(const changes::Ddl& statement) {
+void Catalog::forget_after(const ddl::Statement& statement, std::string_view sql) {
   forget_tables();
-  if (kinships_ && (!kinships_->empty() || has(sys::to_lower(statement.sql), "references")))
-    kinships_.reset();
+  if (statement.kind == ddl::Kind::unknown) keys_.reset();
+  if (!keys_ || statement.kind < ddl::Kind::create_database || statement.kind > ddl::Kind::drop_table) return;
+  std::vector<ddl::Name> names = statement.subjects();
+  std::ranges::copy(statement.names(ddl::Role::new_name), std::back_inserter(names));
+  // The target may spell a name in another case than the statement does.
+  const auto is_named = [&](const TableName& table) {
+    return std::ranges::any_of(names, [&](const ddl::Name& name) {
+      return (name.name.empty() || ddl::same_name(name.name, table.table)) &&
+             ddl::same_name(name.db, table.db);
+    });
+  };
+  const bool renames = ddl::may_name(sql, "RENAME") || ddl::may_name(sql, "CHANGE");
+  for (const auto& [child, keys] : *keys_) {
+    if (!is_named(child) && !(renames && std::ranges::any_of(keys, is_named, &ForeignKey::parent))) continue;
+    stale_.insert(child);
+  }
+  if (stale_.empty() && !ddl::may_name(sql, "REFERENCES")) return;
+  for (const ddl::Name& name : names) {
+    if (!name.name.empty()) stale_.insert({name.db, name.name});
+  }
 }
 
 }  // namespace millrace::sink::my

@@ -4,6 +4,7 @@
 
 #include "mysql/quote.hpp"
 #include "sink/mysql/catalog.hpp"
+#include "sink/mysql/databases.hpp"
 #include "sink/mysql/mysql_target.hpp"
 #include "sink/mysql/schema_change.hpp"
 #include "sink/mysql/script.hpp"
@@ -25,29 +26,19 @@ class DryRun final : public Target {
   void begin_copy() override {}
   void rollback() override {}
 
-  void begin_stream(const changes::Record& start, const TableTest&) override {
+  void begin_stream(const changes::Record& start, const TableTest& is_replicated) override {
+    is_replicated_ = is_replicated;
     stream_ = *start.start;
     print(kRowSession);
   }
 
-  void apply_ddl(const changes::Record& record, const TaskState&) override {
+  void apply_ddl(const changes::Record& record, const TaskState& next_state) override {
     const SchemaChange change(*record.ddl, stream_, source_zone_);
     if (!change.is_wanted()) return;
-    const ddl::Kind kind = change.statement().kind;
-    const bool is_about_database = kind == ddl::Kind::create_database || kind == ddl::Kind::drop_database;
-    if (!record.ddl->db.empty() && !is_about_database) print("USE " + mysql::quote_name(record.ddl->db));
-    if (const std::string session = change.session_statement(link_.server()); !session.empty())
-      print(session);
-    if (change.sql().find_first_of(";#") == std::string_view::npos &&
-        change.sql().find("--") == std::string_view::npos) {
-      print(change.sql());
-    } else {
-      output_.write(fmt::format("DELIMITER ;;\n{}\n;;\nDELIMITER ;\n", change.sql()));
-    }
-    print(kRowSession);
-    mode_.reset();
-    for (const ddl::Mention& mention : change.statement().mentions)
-      altered_.insert({mention.name.db, mention.name.name});
+    const auto statements =
+        next_state.is_copying() ? std::nullopt : spare_own_objects(link_, change, is_replicated_);
+    if (!statements) return print_change(change);
+    for (const changes::Ddl& each : *statements) print_change(SchemaChange(each, stream_, ""));
   }
 
   void write(const Batch& batch) override {
@@ -56,7 +47,7 @@ class DryRun final : public Target {
       if (!std::exchange(is_open_, true)) print("START TRANSACTION");
       const Change change{&record, &bind(*record.table)};
       const Mode mode{record.foreign_key_checks && record.op != changes::Op::read,
-                      !needs_lenient_mode(change)};
+                      !needs_lenient_mode(change), record.op != changes::Op::read};
       if (std::exchange(mode_, mode) != mode) print(mode.statement());
       std::string sql;
       try {
@@ -74,6 +65,25 @@ class DryRun final : public Target {
   }
 
  private:
+  void print_change(const SchemaChange& change) {
+    const ddl::Kind kind = change.statement().kind;
+    const bool is_about_database = kind == ddl::Kind::create_database || kind == ddl::Kind::drop_database;
+    if (!change.record().db.empty() && !is_about_database)
+      print("USE " + mysql::quote_name(change.record().db));
+    if (const std::string session = change.session_statement(link_.server()); !session.empty())
+      print(session);
+    const std::string sql = change.sql_for(link_);
+    if (sql.find_first_of(";#") == std::string_view::npos && sql.find("--") == std::string_view::npos) {
+      print(sql);
+    } else {
+      output_.write(fmt::format("DELIMITER ;;\n{}\n;;\nDELIMITER ;\n", sql));
+    }
+    print(kRowSession);
+    mode_.reset();
+    for (const ddl::Mention& mention : change.statement().mentions)
+      altered_.insert({mention.name.db, mention.name.name});
+  }
+
   void print(std::string_view statement) {
     output_.write(statement);
     output_.write(";\n");
@@ -83,7 +93,7 @@ class DryRun final : public Target {
   const Binding& bind(const changes::DescribedTable& table) {
     if (const auto known = bindings_.find(table.serial); known != bindings_.end()) return known->second;
     const std::optional<Shape> shape =
-        altered_.contains(table.name) ? std::nullopt : read_shape(link_, table.name);
+        altered_.contains(table.name) ? std::nullopt : read_shape(link_, table.name, {});
     return bindings_.try_emplace(table.serial, table, shape.value_or(Shape::assumed_for(table)), Kinship())
         .first->second;
   }
@@ -93,6 +103,7 @@ class DryRun final : public Target {
   std::string source_zone_;
   sys::FdSink output_{STDOUT_FILENO, "standard output"};
   changes::Start stream_;
+  TableTest is_replicated_;
   Literals literals_;
   std::map<std::uint64_t, Binding> bindings_;
   std::set<changes::TableName> altered_;

@@ -4,6 +4,8 @@
 
 #include "cli/terminal.hpp"
 #include "mysql/quote.hpp"
+#include "sink/mysql/definitions.hpp"
+#include "sink/mysql/table_check.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::sink::my {
@@ -91,6 +93,32 @@ bool exists(Link& link, std::string_view kind, const ddl::Name& name) {
   return link.query_value(sql).has_value();
 }
 
+// A message may have told the user to alter a table that the copy made. The next try must find it that way.
+bool is_altered(Link& link, const std::string& item, const Notes& definitions) {
+  const auto noted = definitions.find(item);
+  if (noted == definitions.end()) return false;
+  const auto printed = show_create(link, unquote_table(item.substr(item.find('`'))));
+  return printed && digest(*printed) != noted->second;
+}
+
+void create_table(Link& link, const StateStore& store, const SchemaChange& change, const std::string& item) {
+  const TableCheck check(link, change, std::nullopt);
+  try {
+    check.check_before();
+    change.run(link);
+    check.check_after();
+  } catch (const sys::Error& error) {
+    const auto* from_server = dynamic_cast<const mysql::Error*>(&error);
+    if (from_server != nullptr && is_transient(*from_server)) throw;
+    // A table that the user now makes by hand is not the copy's to drop.
+    if (from_server == nullptr) undo(link, item, kCreated);
+    link.execute(store.remove(Note::copied, item) + "COMMIT");
+    throw;
+  }
+  const auto printed = show_create(link, change.statement().subjects().at(0));
+  link.execute(store.add(Note::definition, item, digest(printed.value_or(""))));
+}
+
 }  // namespace
 
 void undo_copy(Link& link, const StateStore& store) {
@@ -100,9 +128,12 @@ void undo_copy(Link& link, const StateStore& store) {
     const std::string name = item.substr(item.find('`'));
     if (item.starts_with("TABLE ")) require_only_own_rows(link, name, counts[name]);
   }
-  for (const auto& [item, detail] : copied) undo(link, item, detail);
+  const Notes definitions = store.read(link, Note::definition);
+  for (const auto& [item, detail] : copied)
+    undo(link, item, is_altered(link, item, definitions) ? kFilled : detail);
   link.execute(store.clear(Note::copied) + store.clear(Note::rows) + store.clear(Note::lane) +
-               store.clear(Note::unsafe) + "COMMIT");
+               store.clear(Note::definition) + store.clear(Note::memory) + store.clear(Note::unsafe) +
+               "COMMIT");
 }
 
 std::string count_copied(const StateStore& store, std::size_t lane, std::span<const Change> rows) {
@@ -129,18 +160,17 @@ void create_for_copy(Link& link, const StateStore& store, const SchemaChange& ch
   if (!exists(link, kind, name)) {
     link.execute(store.add(Note::copied, item, kCreated) + "COMMIT");
     // --rename may send a single table to a database of its own.
-    if (!link.query_value("SELECT 1 FROM information_schema.schemata WHERE schema_name = " +
-                          mysql::quote_text(name.db))) {
+    if (!database_collation(link, name.db))
       link.execute("CREATE DATABASE IF NOT EXISTS " + mysql::quote_name(name.db));
-    }
-    change.run(link);
+    kind == "TABLE" ? create_table(link, store, change, item) : change.run(link);
   } else if (kind != "TABLE") {
     cli::say(fmt::format("the target already has the {} {}, which is left as it is", sys::to_lower(kind),
                          name.text()));
-  } else if (link.query_value("SELECT 1 FROM " + name.quoted() + " LIMIT 1")) {
+  } else if (has_rows(link, name)) {
     sys::fail("{} has rows on the target that this task did not put there; empty or drop it, or use --rename",
               name.text());
   } else {
+    TableCheck(link, change, std::nullopt).check_existing(show_create(link, name).value_or(""));
     link.execute(store.add(Note::copied, item, kFilled) + "COMMIT");
   }
 }

@@ -12,14 +12,35 @@ constexpr unsigned kMysqlInvalidJson = 3140;
 constexpr unsigned kMysqlWrongSrid = 3643;
 constexpr unsigned kMysqlCheckViolated = 3819;
 
+// As the old primary is during a failover, and the new one until it is promoted.
+bool is_read_only(const mysql::Error& error) {
+  const std::string_view message = error.what();
+  const bool names_option = message.find("read-only") != std::string_view::npos ||
+                            message.find("read_only") != std::string_view::npos;
+  return error.code() == ER_READ_ONLY_MODE || error.code() == ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION ||
+         (error.code() == ER_OPTION_PREVENTS_STATEMENT && names_option);
+}
+
 }  // namespace
+
+const ServerTraits& Link::traits() {
+  if (traits_) return *traits_;
+  ServerTraits traits{ddl::Dialect::of_server(server().text), false, {}};
+  for (const mysql::Row& row : query("SHOW CHARACTER SET"))
+    traits.default_collations[row.at(0).value_or("")] = row.at(2).value_or("");
+  const mysql::Row row = query("SELECT @@lower_case_table_names, COLLATION(CONVERT('' USING utf8mb4))").at(0);
+  traits.folds_names = row[0] != "0";
+  traits.default_collations["utf8mb4"] = row[1].value_or("");
+  return traits_.emplace(std::move(traits));
+}
 
 bool is_deadlock(const mysql::Error& error) {
   return error.code() == ER_LOCK_DEADLOCK || error.code() == ER_LOCK_WAIT_TIMEOUT;
 }
 
 bool is_transient(const mysql::Error& error) {
-  return error.is_connection_lost() || is_deadlock(error) || error.code() == ER_QUERY_INTERRUPTED;
+  return error.is_connection_lost() || is_deadlock(error) || is_read_only(error) ||
+         error.code() == ER_QUERY_INTERRUPTED;
 }
 
 bool is_about_data(const mysql::Error& error) {

@@ -2,12 +2,23 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
 #include <string_view>
 
+#include "ddl/lexer.hpp"
 #include "mysql/connection.hpp"
 
 // The mysql:// target.
 namespace millrace::sink::my {
+
+// How a server reads DDL, where a session cannot tell it otherwise.
+struct ServerTraits {
+  ddl::Dialect dialect;
+  bool folds_names = false;                               // lower_case_table_names is not 0.
+  std::map<std::string, std::string> default_collations;  // By character set.
+};
 
 // A connection whose watcher, on another thread, can tell which call it is waiting in.
 class Link {
@@ -30,6 +41,11 @@ class Link {
     return connection_.query(sql);
   }
 
+  void query_each(std::string_view sql, const std::function<void(mysql::RowView)>& on_row) {
+    const Call call(*this, sql);
+    connection_.query_each(sql, on_row);
+  }
+
   std::optional<std::string> query_value(std::string_view sql) {
     const Call call(*this, sql);
     return connection_.query_value(sql);
@@ -37,6 +53,9 @@ class Link {
 
   std::string_view info() const { return connection_.info(); }
   const mysql::ServerVersion& server() const { return connection_.server(); }
+
+  // Read at the first call, which must not come in the midst of a source's session.
+  const ServerTraits& traits();
 
   // These are safe from any thread. A call has an odd number, and the time between two an even one.
   std::uint64_t id() const { return id_; }
@@ -56,6 +75,7 @@ class Link {
 
   mysql::Connection connection_;
   std::uint64_t id_;
+  std::optional<ServerTraits> traits_;
   std::atomic<std::uint64_t> calls_ = 0;
   std::atomic<std::size_t> call_size_ = 0;
 };
@@ -67,7 +87,10 @@ inline constexpr std::string_view kStrictMode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INV
 // What every link runs under, but for the moments of DDL.
 inline constexpr std::string_view kRowSession =
     "SET NAMES utf8mb4, sql_mode = '', time_zone = '+00:00', sql_auto_is_null = 0, sql_safe_updates = 0, "
-    "unique_checks = 1, completion_type = 'NO_CHAIN', wait_timeout = 31536000";
+    "unique_checks = 1, completion_type = 'NO_CHAIN', wait_timeout = 31536000"
+    " /*M!100301 , check_constraint_checks = 1, idle_transaction_timeout = 0, idle_write_transaction_timeout "
+    "= 0,"
+    " idle_readonly_transaction_timeout = 0 */";
 
 // The server's refusals, by what can be done about them.
 bool is_deadlock(const mysql::Error& error);

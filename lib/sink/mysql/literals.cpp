@@ -1,6 +1,8 @@
 #include "sink/mysql/literals.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "mysql/quote.hpp"
 #include "sink/target.hpp"
@@ -16,16 +18,30 @@ using Kind = Value::Kind;
 
 constexpr std::size_t kShortestUpload = 256;
 
-// A FLOAT is widened first: rounding its shortest digits to a double, and that to a float, can miss. The
-// exponent makes the server read a double, not a DECIMAL.
-void append_real(std::string& sql, const Field& field, std::string_view digits) {
+// A FLOAT is widened first: rounding its shortest digits to a double, and that to a float, can miss.
+double real_value(const Field& field, std::string_view digits) {
   const std::optional<double> number = field.column.type == Type::float_
                                            ? std::optional<double>(sys::to_number<float>(digits))
                                            : sys::to_number<double>(digits);
   if (!number) throw Rejected(fmt::format("the value of {} is out of range", field.column.name));
+  return *number;
+}
+
+// The exponent makes the server read a double, not a DECIMAL.
+void append_real(std::string& sql, const Field& field, std::string_view digits) {
   const std::size_t start = sql.size();
-  sys::append_number(sql, *number);
+  sys::append_number(sql, real_value(field, digits));
   if (sql.find('e', start) == std::string::npos) sql += "e0";
+}
+
+// A column that was narrowed in place keeps its old digits, but rounds a value that is written, in these
+// steps.
+bool survives_rounding(const Field& field, std::string_view digits) {
+  const double number = real_value(field, digits);
+  const double unit = std::pow(10.0, *field.decimals);
+  const double rounded = std::floor(number) + std::rint((number - std::floor(number)) * unit) / unit;
+  return field.column.type == Type::float_ ? static_cast<float>(rounded) == static_cast<float>(number)
+                                           : rounded == number;
 }
 
 void append_timestamp(std::string& sql, std::string_view iso) {
@@ -51,6 +67,10 @@ std::optional<std::uint64_t> ordinal_of(const changes::Column& column, std::stri
     bits |= std::uint64_t{1} << index;
   }
   return bits;
+}
+
+bool needs_no_conversion(const changes::Column& column) {
+  return column.charset.empty() || column.charset.starts_with("utf8") || column.charset == "binary";
 }
 
 }  // namespace
@@ -84,6 +104,42 @@ void Literals::append(std::string& sql, const Field& field, const Value& value) 
   }
 }
 
+void Literals::append_stored(std::string& sql, const Field& field, const Value& value) {
+  if (field.decimals && value.kind() == Kind::number && !survives_rounding(field, value.text())) {
+    throw Rejected(fmt::format(
+        "column {} would round the value to {} decimals; declare it on the target without a number of digits",
+        field.column.name, *field.decimals));
+  }
+  append(sql, field, value);
+}
+
+// A point holds a double's own bytes, which printing might round and which tell 0 from -0.
+std::string stored_bytes(const Field& field) {
+  const Type type = field.column.type;
+  if (type == Type::float_ || type == Type::double_)
+    return fmt::format("SUBSTRING(CAST(POINT({},0) AS BINARY),10,8)", field.quoted);
+  if (type == Type::bit || type == Type::enum_ || type == Type::set)
+    return fmt::format("CAST(CAST({} AS UNSIGNED) AS BINARY)", field.quoted);
+  return fmt::format("CAST({}{} AS BINARY)", field.quoted,
+                     type <= Type::decimal ? "+0" : "");  // No ZEROFILL.
+}
+
+void Literals::append_bytes(std::string& out, const Field& field, const Value& value) {
+  const changes::Column& column = field.column;
+  if (column.type == Type::float_ || column.type == Type::double_) {
+    const auto bits = std::bit_cast<std::uint64_t>(real_value(field, value.text()));
+    for (unsigned shift = 0; shift < 64; shift += 8) out += static_cast<char>(bits >> shift);
+  } else if (value.kind() != Kind::text) {
+    out += value.text();
+  } else if (column.type == Type::timestamp) {
+    for (const char c : value.text().substr(0, value.text().find('Z'))) out += c == 'T' ? ' ' : c;
+  } else if (const auto ordinal = field.has_same_labels ? ordinal_of(column, value.text()) : std::nullopt) {
+    sys::append_number(out, *ordinal);
+  } else {
+    out += needs_no_conversion(column) ? value.text() : in_own_charset(column, value.text());
+  }
+}
+
 void Literals::append_text(std::string& sql, const Field& field, std::string_view text) {
   const changes::Column& column = field.column;
   if (column.type == Type::timestamp) return append_timestamp(sql, text);
@@ -92,10 +148,12 @@ void Literals::append_text(std::string& sql, const Field& field, std::string_vie
     if (const auto ordinal = ordinal_of(column, text)) return sys::append_number(sql, *ordinal);
   }
   // The server converts only for a column that has another character set than on the source.
-  if (column.charset.empty() || column.charset.starts_with("utf8") ||
-      column.charset != field.target_charset || column.charset == "binary") {
+  if (needs_no_conversion(column) || column.charset != field.target_charset)
     return append_string(sql, "utf8mb4", text);
-  }
+  append_string(sql, column.charset, in_own_charset(column, text));
+}
+
+std::string_view Literals::in_own_charset(const changes::Column& column, std::string_view text) {
   auto charset = charsets_.find(column.charset);
   if (charset == charsets_.end())
     charset = charsets_.emplace(column.charset, changes::Charset(column.charset)).first;
@@ -103,7 +161,7 @@ void Literals::append_text(std::string& sql, const Field& field, std::string_vie
   if (!charset->second.from_utf8(text, converted_)) {
     throw Rejected(fmt::format("the value of {} is no text in {}", column.name, column.charset));
   }
-  append_string(sql, column.charset, converted_);
+  return converted_;
 }
 
 void Literals::append_string(std::string& sql, std::string_view charset, std::string_view bytes) const {

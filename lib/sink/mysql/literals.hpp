@@ -19,6 +19,13 @@ class Literals {
   // Throws Rejected for a value that its column cannot hold.
   void append(std::string& sql, const Field& field, const changes::Value& value);
 
+  // The same for a value that is to be stored, and not only looked for.
+  void append_stored(std::string& sql, const Field& field, const changes::Value& value);
+
+  // The bytes that stored_bytes() gives for this value, which is not null. The column must have the source's
+  // character set and labels.
+  void append_bytes(std::string& out, const Field& field, const changes::Value& value);
+
   // A condition that holds for this value, and for no other that a collation takes for the same.
   void append_exact_match(std::string& sql, const Field& field, const changes::Value& value);
 
@@ -26,6 +33,7 @@ class Literals {
   void set_upload(Upload upload) { upload_ = std::move(upload); }
 
  private:
+  std::string_view in_own_charset(const changes::Column& column, std::string_view text);
   void append_text(std::string& sql, const Field& field, std::string_view text);
   void append_string(std::string& sql, std::string_view charset, std::string_view bytes) const;
   void append_document(std::string& sql, const Field& field, std::string_view text,
@@ -36,6 +44,9 @@ class Literals {
   std::string converted_;
   Upload upload_;
 };
+
+// An expression for the column's value as bytes, which differ whenever the values do.
+std::string stored_bytes(const Field& field);
 
 // MySQL's parser makes a double of every fraction in JSON text, and not always the nearest one. These are the
 // further arguments of a JSON_REPLACE that puts such numbers right, and the values that `types` lists.

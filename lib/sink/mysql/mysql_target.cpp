@@ -5,11 +5,18 @@
 #include <set>
 
 #include "changes/position.hpp"
+#include "cli/terminal.hpp"
+#include "sink/dialect.hpp"
 #include "sink/mysql/catalog.hpp"
+#include "sink/mysql/databases.hpp"
 #include "sink/mysql/first_copy.hpp"
 #include "sink/mysql/lanes.hpp"
+#include "sink/mysql/memory_tables.hpp"
 #include "sink/mysql/row_writer.hpp"
 #include "sink/mysql/session.hpp"
+#include "sink/mysql/spellings.hpp"
+#include "sink/mysql/table_check.hpp"
+#include "sink/mysql/write_back.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::sink {
@@ -52,7 +59,7 @@ class MysqlTarget final : public Target {
       session_.reset();
       // The second writes to tables without transactions.
       const std::size_t links = std::max(options_.jobs, 2U);
-      session_.emplace(url_, options_.task, links, last_guard_);
+      session_.emplace(url_, options_, links, last_guard_);
       for (std::size_t i = 0; i < links; ++i)
         writers_.emplace_back(session_->link(i), session_->largest_packet());
       last_guard_ = session_->guard_id();
@@ -62,8 +69,13 @@ class MysqlTarget final : public Target {
 
   void begin_stream(const Record& start, const TableTest& is_replicated) override {
     stream_ = *start.start;
-    catalog_.begin_stream(is_replicated);
-    if (!std::exchange(has_store_, true)) translating_errors([this] { StateStore::create(main()); });
+    is_replicated_ = is_replicated;
+    catalog_.begin_stream(stream_, is_replicated);
+    translating_errors([this] {
+      require_sight_of_triggers(main());
+      if (!std::exchange(has_store_, true)) StateStore::create(main());
+      write_back_.begin_stream(main(), store_, stream_);
+    });
   }
 
   void begin_copy() override {
@@ -75,11 +87,23 @@ class MysqlTarget final : public Target {
   void apply_ddl(const Record& record, const TaskState& next_state) override {
     const SchemaChange change(*record.ddl, stream_, options_.source_zone);
     if (!change.is_wanted()) return;
-    catalog_.forget_after(*record.ddl);
-    if (next_state.is_copying()) return translating_errors([&] { create_for_copy(main(), store_, change); });
-    translating_errors([&] { change.run_once(main(), store_, task_tag(options_.task)); });
-    has_intent_ = true;
-    cleanup_ = change.cleanup(task_tag(options_.task));
+    write_back_.check(change.statement(), record.time);
+    catalog_.forget_after(change.statement(), record.ddl->sql);
+    try {
+      translating_errors([&] {
+        check_spellings(main(), store_, change);
+        next_state.is_copying() ? create_for_copy(main(), store_, change) : follow(change);
+      });
+    } catch (const Divergence& divergence) {
+      if (next_state.is_copying())
+        sys::fail("{}; give the target an empty table that is like it, and run the same line again",
+                  divergence.what());
+      sys::fail(
+          "{}, in: {}; bring the target's table and its rows to what the statement left on the source, then "
+          "run "
+          "row-sink --ddl skip on a stream --until {}",
+          divergence.what(), quote_statement(*record.ddl, stream_), sys::shell_quote(next_state.position));
+    }
   }
 
   void write(const Batch& batch) override {
@@ -101,10 +125,11 @@ class MysqlTarget final : public Target {
           !lanes_done_.empty() && (plan_.through.empty() || !is_past(plan_.through, state.position));
       if (ends_copy) catalog_.forget_tables();
       if (!state.is_copying()) catalog_.check_foreign_keys(main());
-      std::string sql = copy_counts_ + store_.save(state);
+      std::string sql = copy_counts_ + memory_tables_.take_notes(main(), store_) + store_.save(state);
       if (ends_copy) sql += store_.clear(Note::copied) + store_.clear(Note::rows);
       sql += ends_lanes ? store_.clear(Note::lane) : note_turns();
       if (has_intent_) sql += store_.clear(Note::ddl);
+      if (has_intent_ || ends_copy) sql += store_.clear(Note::definition);
       if (!unsafe_tables_.empty()) sql += store_.clear(Note::unsafe);
       main().execute(sql + "COMMIT" + (cleanup_.empty() ? "" : ";" + cleanup_));
       stored_ = state;
@@ -127,7 +152,19 @@ class MysqlTarget final : public Target {
  private:
   Link& main() { return session_->link(0); }
 
+  void follow(const SchemaChange& change) {
+    if (const auto statements = spare_own_objects(main(), change, is_replicated_)) {
+      for (const changes::Ddl& each : *statements) SchemaChange(each, stream_, "").run(main());
+      return;
+    }
+    memory_tables_.touch(main(), store_, change);
+    change.run_once(main(), store_, task_tag(options_.task));
+    has_intent_ = true;
+    cleanup_ = change.cleanup(task_tag(options_.task));
+  }
+
   void forget_transaction() {
+    cascaded_.clear();
     has_intent_ = false;
     cleanup_.clear();
     dealt_.reset();
@@ -150,12 +187,28 @@ class MysqlTarget final : public Target {
       lanes_done_.insert(sys::to_number<std::size_t>(lane).value_or(0));
     }
     const Notes unsafe = store_.read(main(), Note::unsafe);
+    const std::optional<ddl::Name> emptied = memory_tables_.recover(main(), store_);
     main().execute("COMMIT");
     for (const auto& [table, nothing] : unsafe) unsafe_tables_.insert(table);
     // A new process starts an interrupted copy again, and that empties the table.
     if (!unsafe.empty() && (was_unsafe || !stored_.is_copying())) fail_half_applied();
+    if (emptied && (had_store || !stored_.is_copying())) fail_emptied(*emptied);
     forget_transaction();
     return stored_;
+  }
+
+  [[noreturn]] void fail_emptied(const ddl::Name& table) const {
+    if (stored_.is_copying())
+      sys::fail(
+          "the target has lost the rows of its MEMORY table {}; the same line will start the copy again",
+          table.text());
+    sys::fail(
+        "{} is a MEMORY table, and has lost its rows on the target, as a restart of that server makes it; "
+        "put back "
+        "those that it had at the task's position, or start a new task from a snapshot. If it may stay "
+        "empty, "
+        "run on the target: {}",
+        table.text(), store_.remove(Note::memory, table.quoted()));
   }
 
   [[noreturn]] void fail_half_applied() const {
@@ -173,13 +226,27 @@ class MysqlTarget final : public Target {
     std::vector<Change> changes;
     changes.reserve(batch.records.size());
     for (const Record& record : batch.records) {
+      if (record.op == changes::Op::commit) cascaded_.clear();
       if (record.table == nullptr) continue;
       const bool is_same = !changes.empty() && changes.back().record->table == record.table;
       const Binding& table = is_same ? *changes.back().table
                                      : catalog_.bind(main(), *record.table, batch.next_state.is_copying());
-      if (record.is_row()) changes.push_back({&record, &table});
+      if (!record.is_row()) continue;
+      if (write_back_.is_active()) write_back_.check(table.name, record.time);
+      if (table.is_in_memory && !is_same) memory_tables_.touch({table.name.db, table.name.table});
+      changes.push_back({&record, &table, record.op == changes::Op::delete_ && may_be_gone(record, table)});
     }
     return changes;
+  }
+
+  // Whether an earlier delete of the same transaction may have cascaded to this row. It also notes this one.
+  bool may_be_gone(const Record& deletion, const Binding& table) {
+    if (!table.kin.family || stream_.flavor == "mariadb") return false;
+    // Without a key, a row that is not found may only have had a column set to NULL.
+    const bool is_in_reach = table.kin.is_deleted_with_parent && cascaded_.contains(*table.kin.family) &&
+                             (table.has_key(deletion.before) || !table.kin.is_nulled_with_parent);
+    if (table.affects_children(deletion)) cascaded_.insert(*table.kin.family);
+    return is_in_reach;
   }
 
   void write_on_main(std::span<const Change> changes, const Batch& batch) {
@@ -287,7 +354,7 @@ class MysqlTarget final : public Target {
     if (batch.next_state.is_copying()) notes += count_copied(store_, 1, changes);
     link.execute(notes + "COMMIT");
     if (!batch.next_state.is_copying()) {
-      writers_[1].write_singly(changes, batch.reject);
+      write_unsafe_changes(changes, batch);
     } else {
       try {
         writers_[1].write_merged(changes);
@@ -296,6 +363,26 @@ class MysqlTarget final : public Target {
       }
     }
     link.execute("COMMIT");
+  }
+
+  // Nothing can be taken back, so changes go singly, where the one that fails is known. Only those that would
+  // each read a whole table are merged, if a failure would end the run anyway.
+  void write_unsafe_changes(std::span<const Change> changes, const Batch& batch) {
+    const std::set<const Binding*> keyless =
+        options_.has_dead_letter ? std::set<const Binding*>() : busy_keyless_tables(changes);
+    const auto is_merged = [&](const Change& change) { return keyless.contains(change.table); };
+    while (!changes.empty()) {
+      const bool merges = is_merged(changes[0]);
+      const auto end = std::ranges::find(changes, !merges, is_merged);
+      const std::span<const Change> run(changes.begin(), end);
+      changes = {end, changes.end()};
+      try {
+        merges ? writers_[1].write_merged(run) : writers_[1].write_singly(run, batch.reject);
+      } catch (const Rejected& refusal) {
+        cli::say(fmt::format("a change to {} was rejected: {}", run[0].table->name.text(), refusal.what()));
+        fail_half_applied();
+      }
+    }
   }
 
   mysql::Url url_;
@@ -307,7 +394,10 @@ class MysqlTarget final : public Target {
   bool has_store_ = false;
   TaskState stored_;
   changes::Start stream_;
+  TableTest is_replicated_;
   Catalog catalog_;
+  WriteBackGuard write_back_;
+  MemoryTables memory_tables_;
 
   // The lanes of `plan_` that have committed changes beyond the stored position.
   LanePlan plan_;
@@ -319,6 +409,7 @@ class MysqlTarget final : public Target {
   std::optional<LanePlan> dealt_;  // `plan_`, after the changes so far have had their turns.
   std::string copy_counts_;
   std::set<std::string> unsafe_tables_;
+  std::set<changes::TableName> cascaded_;  // The families in which the source's transaction deleted a parent.
 };
 
 }  // namespace

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "sink/merge.hpp"
+#include "sink/mysql/keyless.hpp"
 #include "sink/mysql/statements.hpp"
 #include "sink/target.hpp"
 
@@ -17,6 +19,12 @@ using Verb = SetStatement::Verb;
 // Past a thousand keys, optimisers begin to prefer reading the whole table.
 constexpr std::size_t kMostKeysErased = 900;
 
+// The server tries a row against each condition of a check in turn.
+constexpr std::size_t kMostRowsChecked = 64;
+
+// Fewer updates and deletes of a table without a key are written as they came.
+constexpr std::size_t kFewestKeylessMerged = 16;
+
 // How much longer than a value its SQL can be: UTF-32 takes four bytes for one, and JSON may need a path for
 // each of its numbers.
 constexpr std::size_t kTextGrowth = 8;
@@ -25,12 +33,14 @@ constexpr std::size_t kLongestPlainValue = 32;
 
 // The changes to one table that wait to be written together.
 struct Pending {
-  explicit Pending(const Binding& binding) : table(binding), merged(binding.key) {}
+  explicit Pending(const Binding& binding) : table(binding), merged(binding.key), keyless(binding) {}
 
   const Binding& table;
   MergeSet merged;
+  KeylessChanges keyless;
   std::vector<Row> appended;  // New rows of a copy, or of a table that cannot be merged.
   bool checks_foreign_keys = table.kin.has_all_parents && !table.kin.is_cyclic;
+  bool is_copied = false;
 };
 
 // Tables are independent of each other but for foreign keys, and a change to a parent's key is the only kind
@@ -38,22 +48,26 @@ struct Pending {
 // after all that waits in its family. All others wait, and go out parents first.
 class Composer {
  public:
-  Composer(Script script, Literals& literals) : script_(std::move(script)), literals_(literals) {}
+  Composer(Link& link, Script script, Literals& literals)
+      : link_(link), script_(std::move(script)), literals_(literals) {}
   Composer(const Composer&) = delete;
   Composer& operator=(const Composer&) = delete;
   ~Composer() { literals_.set_upload({}); }
 
-  void merge(const Change& change) {
+  void merge(const Change& change, bool merges_without_key) {
     const Binding& table = *change.table;
     const changes::Record& record = *change.record;
     const bool can_merge = record.op != changes::Op::read && !table.key.empty() && !table.has_other_columns;
-    if (!can_wait(change, can_merge)) {
+    if (!(merges_without_key ? can_wait_without_key(change) : can_wait(change, can_merge))) {
       flush_family_of(table);
       return write(change);
     }
     Pending& pending = pending_for(table);
     pending.checks_foreign_keys &= record.foreign_key_checks && record.op != changes::Op::read;
-    if (can_merge) {
+    pending.is_copied = record.op == changes::Op::read;
+    if (merges_without_key) {
+      pending.keyless.add(record, literals_);
+    } else if (can_merge) {
       pending.merged.add(record);
     } else {
       pending.appended.push_back(record.after);
@@ -72,10 +86,12 @@ class Composer {
     // A parent that the filter leaves out is not there to be checked against.
     const bool checks = record.op != changes::Op::read && record.foreign_key_checks &&
                         (table.kin.has_all_parents || table.affects_children(record));
-    script_.add(sql_, {checks, !needs_lenient_mode(change)}, {Expectation::Of::rows, 1, &change});
+    const Mode mode{checks, !needs_lenient_mode(change), record.op != changes::Op::read};
+    script_.add(sql_, mode,
+                {change.may_be_gone ? Expectation::Of::nothing : Expectation::Of::rows, 1, &change});
     script_.release_uploads();
-    if (const std::string check = zone_check(literals_, change); !check.empty())
-      script_.add(check, {checks, true}, {Expectation::Of::generated, 1, &change});
+    if (const std::string check = generated_check(literals_, change); !check.empty())
+      script_.add(check, mode, {Expectation::Of::generated, 1, &change});
   }
 
   void finish() {
@@ -87,18 +103,35 @@ class Composer {
   bool can_wait(const Change& change, bool can_merge) const {
     const Binding& table = *change.table;
     const changes::Record& record = *change.record;
-    if (!table.zoned.empty()) return false;
     if (!record.before.empty() && !(can_merge && table.has_key(record.before))) return false;
     if (can_merge && !record.after.empty() && !table.has_key(record.after)) return false;
+    return is_ordinary(change) && is_whole_and_small(table, record.after);
+  }
+
+  bool can_wait_without_key(const Change& change) const {
+    const auto is_plain = [&](Row row) {
+      return is_whole_and_small(*change.table, row) &&
+             std::ranges::count(row, Value::Kind::typed_json, &Value::kind) == 0;
+    };
+    return is_ordinary(change) && is_plain(change.record->before) && is_plain(change.record->after);
+  }
+
+  // It needs neither a place of its own among the changes of its family, nor a mode of its own.
+  static bool is_ordinary(const Change& change) {
+    return !change.may_be_gone && !change.table->affects_children(*change.record) &&
+           !needs_lenient_mode(change);
+  }
+
+  bool is_whole_and_small(const Binding& table, Row row) const {
     std::size_t size = 0;
-    for (std::size_t i = 0; i < record.after.size(); ++i) {
-      const Value& value = record.after[i];
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const Value& value = row[i];
       if (table.fields[i].is_written && (value.is_absent() || value.kind() == Value::Kind::json_diff))
         return false;
       size += kLongestPlainValue +
               value.text().size() * (table.fields[i].is_native_json ? kJsonGrowth : kTextGrowth);
     }
-    return size < script_.room() / 4 && !table.affects_children(record) && !needs_lenient_mode(change);
+    return size < script_.room() / 4;
   }
 
   Pending& pending_for(const Binding& table) {
@@ -133,7 +166,8 @@ class Composer {
     const Binding& table = pending.table;
     const NetChanges net = pending.merged.take();
     const Mode erasing{.checks_foreign_keys = !table.kin.family};
-    const Mode storing{.checks_foreign_keys = pending.checks_foreign_keys};
+    const Mode storing{.checks_foreign_keys = pending.checks_foreign_keys,
+                       .checks_constraints = !pending.is_copied};
     // Values of another unique key may have changed hands, in which case no order of updates would do.
     const bool reinserts = table.has_other_unique_key;
     write_set(Verb::erase, table, net.deleted, erasing);
@@ -142,6 +176,19 @@ class Composer {
     write_set(reinserts ? Verb::insert : Verb::overwrite, table, net.updated, storing);
     write_set(Verb::insert, table, net.inserted, storing);
     write_set(Verb::insert, table, pending.appended, storing);
+    write_set(Verb::insert, table, pending.keyless.erase(link_, script_, literals_, erasing), storing);
+    for (const auto& rows : {std::span<const Row>(net.updated), {net.inserted}, {pending.appended}})
+      check_generated(table, rows, storing);
+  }
+
+  void check_generated(const Binding& table, std::span<const Row> rows, Mode mode) {
+    for (std::size_t count = 0; !table.checked.empty() && !rows.empty(); rows = rows.subspan(count)) {
+      count = std::min(rows.size(), kMostRowsChecked);
+      while ((sql_ = generated_check(literals_, table, rows.first(count))).size() >= script_.room() &&
+             count > 1)
+        count /= 2;
+      script_.add(sql_, mode, {Expectation::Of::generated, 1});
+    }
   }
 
   void write_set(Verb verb, const Binding& table, std::span<const Row> rows, Mode mode,
@@ -187,6 +234,7 @@ class Composer {
       throw Rejected("the row exceeds the target's max_allowed_packet; raise that");
   }
 
+  Link& link_;
   Script script_;
   Literals& literals_;
   std::string sql_;
@@ -196,14 +244,26 @@ class Composer {
 
 }  // namespace
 
+std::set<const Binding*> busy_keyless_tables(std::span<const Change> changes) {
+  std::map<const Binding*, std::size_t> counts;
+  std::set<const Binding*> busy;
+  for (const Change& change : changes) {
+    if (!change.table->key.empty() || change.record->before.empty()) continue;
+    if (++counts[change.table] == kFewestKeylessMerged && KeylessChanges::suits(*change.table))
+      busy.insert(change.table);
+  }
+  return busy;
+}
+
 void RowWriter::write_merged(std::span<const Change> changes) {
-  Composer composer({link_, largest_packet_, nullptr}, literals_);
-  for (const Change& change : changes) composer.merge(change);
+  Composer composer(link_, {link_, largest_packet_, nullptr}, literals_);
+  const std::set<const Binding*> keyless = busy_keyless_tables(changes);
+  for (const Change& change : changes) composer.merge(change, keyless.contains(change.table));
   composer.finish();
 }
 
 void RowWriter::write_singly(std::span<const Change> changes, const Reject& reject) {
-  Composer composer({link_, largest_packet_, &reject}, literals_);
+  Composer composer(link_, {link_, largest_packet_, &reject}, literals_);
   for (const Change& change : changes) composer.write(change);
   composer.finish();
 }

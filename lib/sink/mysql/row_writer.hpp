@@ -1,11 +1,15 @@
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "sink/mysql/literals.hpp"
 #include "sink/mysql/script.hpp"
 
 namespace millrace::sink::my {
+
+// The tables without a key that these changes update or delete from often enough for write_merged() to merge.
+std::set<const Binding*> busy_keyless_tables(std::span<const Change> changes);
 
 // Writes changes within a link's transaction, and leaves that open.
 class RowWriter {

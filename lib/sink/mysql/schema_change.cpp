@@ -1,7 +1,6 @@
 #include "sink/mysql/schema_change.hpp"
 
 #include <mariadb/mysqld_error.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <set>
@@ -10,7 +9,9 @@
 #include "changes/record_json.hpp"
 #include "mysql/quote.hpp"
 #include "sink/dialect.hpp"
+#include "sink/mysql/definitions.hpp"
 #include "sink/mysql/flavors.hpp"
+#include "sink/mysql/table_check.hpp"
 #include "sink/mysql/zones.hpp"
 #include "sys/text.hpp"
 
@@ -19,11 +20,6 @@ namespace {
 
 using ddl::Kind;
 using ddl::Role;
-
-std::string digest(std::string_view text) {
-  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
 
 std::string assignment(const std::string& name, const std::string& value) {
   const std::string literal = changes::is_number(value) ? value : mysql::quote_text(value);
@@ -34,12 +30,14 @@ bool is_settable(std::string_view name) {
   return name != "system_time_zone" && name != "lower_case_table_names" && !name.ends_with("_database");
 }
 
-// For a setting that this server may lack, or keep for administrators.
+// For a setting or an engine that this server may lack, or keep for administrators.
 void set_if_possible(Link& link, const std::string& assignment) {
   try {
     link.execute("SET " + assignment);
   } catch (const mysql::Error& error) {
-    if (error.code() != ER_UNKNOWN_SYSTEM_VARIABLE && error.code() != ER_SPECIFIC_ACCESS_DENIED_ERROR) throw;
+    constexpr unsigned codes[] = {ER_UNKNOWN_SYSTEM_VARIABLE, ER_UNKNOWN_STORAGE_ENGINE,
+                                  ER_SPECIFIC_ACCESS_DENIED_ERROR};
+    if (std::ranges::count(codes, error.code()) == 0) throw;
   }
 }
 
@@ -65,23 +63,8 @@ bool says_already_done(const mysql::Error& error) {
   return std::ranges::count(codes, error.code()) > 0;
 }
 
-// Without its counter, which a restart of the server may change.
-std::string definition_of(Link& link, const std::string& table) {
-  try {
-    std::string definition = link.query("SHOW CREATE TABLE " + table).at(0).at(1).value_or("");
-    if (const std::size_t at = definition.find(" AUTO_INCREMENT=", definition.find("\n)"));
-        at != std::string::npos) {
-      definition.erase(at, definition.find(' ', at + 1) - at);
-    }
-    return definition;
-  } catch (const mysql::Error& error) {
-    if (!is_missing_table(error)) throw;
-    return "missing";
-  }
-}
-
-std::string marker(const std::string& task_tag, std::string_view side) {
-  return fmt::format("millrace.swap_{}_{}", task_tag, side);
+ddl::Name marker(const std::string& task_tag, std::string_view side) {
+  return {"millrace", fmt::format("swap_{}_{}", task_tag, side)};
 }
 
 }  // namespace
@@ -131,7 +114,7 @@ void SchemaChange::enter_session(Link& link) const {
   const std::string zone = zone_for(link);
   use_database(link, ddl_.db);
   // Without autocommit, MariaDB's EXCHANGE PARTITION waits for a lock of its own.
-  link.execute("SET autocommit = 1, foreign_key_checks = 1, sql_mode = ''");
+  link.execute("SET autocommit = 1, foreign_key_checks = 1, sql_mode = '', default_storage_engine = InnoDB");
   for (const auto& [name, value] : ddl_.session) {
     if (name == "timestamp" && statement_.kind == Kind::alter_table) {  // It may fill a new column.
       link.execute("SET " + assignment(name, value));
@@ -150,7 +133,50 @@ void SchemaChange::leave_session(Link& link) const {
   link.execute(fmt::format("{}, autocommit = 0", kRowSession));
 }
 
-std::string SchemaChange::bytes_for(Link& link, std::string_view first_rename) const {
+std::string SchemaChange::utf8mb4_collation(Link& link) const {
+  constexpr std::string_view kNumberOfGeneralCi = "45";
+  if (ddl_.variable("default_collation_for_utf8mb4") == kNumberOfGeneralCi) return "utf8mb4_general_ci";
+  return std::string(default_utf8mb4_collation(dialect_, link.traits().dialect));
+}
+
+// The source tells its database's character set only with a CREATE TABLE that inherits it.
+std::string SchemaChange::missing_table_option(Link& link) const {
+  const std::string_view charset = ddl_.variable("character_set_database");
+  const std::string_view collation = ddl_.variable("collation_database");
+  if (charset.empty() || statement_.kind != Kind::create_table || statement_.sequence) return "";
+  const std::string found = database_collation(link, statement_.mentions.front().name.db).value_or("");
+  if (collation.empty() ? ddl::Encoding::of_collation(found).charset == charset : found == collation)
+    return "";
+  return "DEFAULT CHARSET=" + mysql::quote_name(charset) +
+         (collation.empty() ? "" : " COLLATE=" + mysql::quote_name(collation));
+}
+
+std::string SchemaChange::sql_with_database_encoding(Link& link) const {
+  const std::string option = missing_table_option(link);
+  return option.empty() ? std::string(sql()) : with_table_option(sql(), dialect_, option);
+}
+
+std::string SchemaChange::translated(std::string sql, const ddl::Dialect& dialect, Link& link,
+                                     const std::string& table_option) const {
+  if (statement_.kind == Kind::unknown) return sql;
+  const ServerTraits& target = link.traits();
+  sql = with_same_comments(sql, dialect, target.dialect);
+  if (!table_option.empty()) sql = with_table_option(sql, dialect, table_option);
+  const bool declares_text =
+      defines_table() || statement_.kind == Kind::create_database || statement_.kind == Kind::alter_database;
+  if (const std::string collation = utf8mb4_collation(link);
+      declares_text && !collation.empty() && collation != target.default_collations.at("utf8mb4")) {
+    sql = with_utf8mb4_collation(sql, dialect, collation);
+  }
+  return target.dialect.mariadb && !dialect.mariadb ? with_mariadb_collations(sql, dialect) : sql;
+}
+
+std::string SchemaChange::sql_for(Link& link) const {
+  return translated(std::string(sql()), dialect_, link, missing_table_option(link));
+}
+
+std::string SchemaChange::bytes_for(Link& link, std::string_view first_rename,
+                                    const std::string& table_option) const {
   std::string bytes = ddl_.exact_bytes;
   ddl::Dialect dialect = dialect_;
   dialect.encoding = link.query_value("SELECT @@character_set_client").value_or("");
@@ -162,16 +188,18 @@ std::string SchemaChange::bytes_for(Link& link, std::string_view first_rename) c
     bytes = ddl_.sql;
   }
   bytes.resize(bytes.size() - std::min(bytes.size(), ddl_.sql.size() - sql().size()));
-  if (link.server().is_mariadb() && !dialect.mariadb) bytes = with_mariadb_collations(bytes, dialect);
+  bytes = translated(std::move(bytes), dialect, link, table_option);
   if (!first_rename.empty())
     bytes.insert(ddl::classify(bytes, ddl_.db, dialect).mentions.at(0).begin, first_rename);
   return bytes;
 }
 
 void SchemaChange::run(Link& link, std::string_view first_rename) const {
+  link.traits();  // The source's session would change the answers.
+  const std::string table_option = missing_table_option(link);
   try {
     enter_session(link);
-    link.execute(bytes_for(link, first_rename));
+    link.execute(bytes_for(link, first_rename, table_option));
   } catch (const mysql::Error& error) {
     if (is_transient(error)) throw;
     leave_session(link);
@@ -210,13 +238,13 @@ bool SchemaChange::permutes_contents() const {
 }
 
 std::string SchemaChange::fingerprint(Link& link, const std::string& task_tag) const {
-  if (permutes_tables()) return digest(definition_of(link, marker(task_tag, "before")));
+  if (permutes_tables()) return digest(show_create(link, marker(task_tag, "before")).value_or("missing"));
   const bool reads_rows = permutes_contents();
   std::string seen;
   for (const ddl::Mention& mention : statement_.mentions) {
     if (mention.role != Role::subject && mention.role != Role::new_name && mention.role != Role::exchanged)
       continue;
-    seen += definition_of(link, mention.name.quoted()) + '\n';
+    seen += show_create(link, mention.name).value_or("missing") + '\n';
     if (reads_rows && (mention.role == Role::exchanged || statement_.names(Role::exchanged).empty())) {
       seen += link.query("CHECKSUM TABLE " + mention.name.quoted()).at(0).at(1).value_or("") + '\n';
     }
@@ -224,39 +252,52 @@ std::string SchemaChange::fingerprint(Link& link, const std::string& task_tag) c
   return digest(seen);
 }
 
+// The others can run again. So can one of these that leaves no trace.
+bool SchemaChange::is_judged_by_traces() const {
+  return statement_.kind == Kind::alter_table || statement_.kind == Kind::rename_table ||
+         (statement_.kind == Kind::create_table && !statement_.or_replace);
+}
+
 void SchemaChange::run_once(Link& link, const StateStore& store, const std::string& task_tag) const {
-  // The others can run again. So can one of these that leaves no trace.
-  const bool is_judged_by_traces = statement_.kind == Kind::alter_table ||
-                                   statement_.kind == Kind::rename_table ||
-                                   (statement_.kind == Kind::create_table && !statement_.or_replace);
-  const auto traces = [&] { return is_judged_by_traces ? fingerprint(link, task_tag) : ""; };
+  const auto traces = [&] { return is_judged_by_traces() ? fingerprint(link, task_tag) : ""; };
   const std::string identity =
       digest(fmt::format("{}\n{}\n{}", ddl_.db, ddl_.variable("timestamp"), ddl_.sql));
   const std::optional<std::string> intent = store.detail(link, Note::ddl, identity);
-  const bool was_begun = intent.has_value();
-  if (was_begun && traces() != *intent) return;
-  if (!was_begun) {
+  if (intent && traces() != *intent)
+    return TableCheck(link, *this, store.detail(link, Note::definition, identity)).check_after();
+  const auto before = defines_table() ? show_create(link, statement_.mentions.front().name) : std::nullopt;
+  const TableCheck check(link, *this, before);
+  check.check_before();
+  if (!intent) {
     if (permutes_tables()) {
       link.execute(fmt::format("{}; CREATE TABLE {} (id INT PRIMARY KEY)", cleanup(task_tag),
-                               marker(task_tag, "before")));
+                               marker(task_tag, "before").text()));
     }
-    link.execute(store.clear(Note::ddl) + store.add(Note::ddl, identity, traces()) + "COMMIT");
+    link.execute(store.clear(Note::ddl) + store.add(Note::ddl, identity, traces()) +
+                 (before ? store.add(Note::definition, identity, *before) : "") + "COMMIT");
   }
+  run_unless_done(link, store, task_tag, intent.has_value());
+  check.check_after();
+}
+
+void SchemaChange::run_unless_done(Link& link, const StateStore& store, const std::string& task_tag,
+                                   bool was_begun) const {
   try {
-    run(link, permutes_tables()
-                  ? fmt::format(" {} TO {}, ", marker(task_tag, "before"), marker(task_tag, "after"))
-                  : "");
+    run(link, permutes_tables() ? fmt::format(" {} TO {}, ", marker(task_tag, "before").text(),
+                                              marker(task_tag, "after").text())
+                                : "");
   } catch (const mysql::Error& error) {
     if (is_transient(error)) throw;
-    if (was_begun && !is_judged_by_traces && says_already_done(error)) return;
-    link.execute(store.clear(Note::ddl) + "COMMIT");
+    if (was_begun && !is_judged_by_traces() && says_already_done(error)) return;
+    link.execute(store.clear(Note::ddl) + store.clear(Note::definition) + "COMMIT");
     throw;
   }
 }
 
 std::string SchemaChange::cleanup(const std::string& task_tag) const {
   if (!permutes_tables()) return "";
-  return fmt::format("DROP TABLE IF EXISTS {}, {}", marker(task_tag, "before"), marker(task_tag, "after"));
+  return fmt::format("DROP TABLE IF EXISTS {}, {}", marker(task_tag, "before").text(),
+                     marker(task_tag, "after").text());
 }
 
 }  // namespace millrace::sink::my

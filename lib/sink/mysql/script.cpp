@@ -33,18 +33,11 @@ bool blames_generated_column(const Binding& table, std::string_view message) {
   });
 }
 
-[[noreturn]] void fail_generated(const Binding& table) {
-  sys::fail(
-      "column {} of {} is generated from a TIMESTAMP, and comes out otherwise than in the time zone of the "
-      "source's session; make it a plain column on the target",
-      table.fields[table.zoned[0]].column.name, table.name.text());
-}
-
 }  // namespace
 
 std::string Mode::statement() const {
-  return fmt::format("SET foreign_key_checks={:d},sql_mode='{}'", checks_foreign_keys,
-                     is_strict ? kStrictMode : kLenientMode);
+  return fmt::format("SET foreign_key_checks={:d},sql_mode='{}'/*M!100201 ,check_constraint_checks={:d}*/",
+                     checks_foreign_keys, is_strict ? kStrictMode : kLenientMode, checks_constraints);
 }
 
 Script::Script(Link& link, std::size_t largest_packet, const Reject* reject)
@@ -112,8 +105,11 @@ std::size_t Script::send_from(std::size_t first) {
   for (const Expectation* expected : missed) {
     if (expected->what != Expectation::Of::generated) {
       fail(expected->change, "the target has no such row, so it has drifted");
+    } else if (expected->change == nullptr) {
+      fail(nullptr,
+           "a generated column has come out otherwise than on the source; make it a plain one on the target");
     } else if (expected->change != refused_) {
-      fail_generated(*expected->change->table);
+      sys::fail("{}", expected->change->table->check_failure);
     }
   }
   if (refusal) recover(queued_.at(next++), *refusal);
@@ -125,7 +121,7 @@ std::size_t Script::send_from(std::size_t first) {
 void Script::recover(const Queued& refused, const std::string& cause) {
   const Change* change = refused.expected.change;
   if (change == nullptr || !blames_generated_column(*change->table, cause)) return fail(change, cause);
-  link_.execute(Mode{refused.mode.checks_foreign_keys, false}.statement());
+  link_.execute(Mode{refused.mode.checks_foreign_keys, false, refused.mode.checks_constraints}.statement());
   std::optional<std::string> refusal;
   try {
     link_.execute(std::string_view(text_).substr(refused.offset, refused.size));

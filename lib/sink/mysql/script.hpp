@@ -17,6 +17,9 @@ struct Mode {
   bool checks_foreign_keys = true;
   bool is_strict = true;
 
+  // MariaDB holds rows that fail a CHECK, such as those that a new JSON NOT NULL column found in its table.
+  bool checks_constraints = true;
+
   std::string statement() const;
   bool operator==(const Mode&) const = default;
 };

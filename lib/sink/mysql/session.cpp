@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cli/terminal.hpp"
-#include "sink/target.hpp"
+#include "sys/clock.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::sink::my {
@@ -57,12 +57,15 @@ bool is_task_locked(Link& link, std::string_view task) {
   return link.query_value("SELECT IS_USED_LOCK(" + quoted_lock(task_tag(task), "task") + ")").has_value();
 }
 
-Session::Session(const mysql::Url& url, const std::string& task, std::size_t links, std::uint64_t last_guard)
-    : task_tag_(task_tag(task)), guard_(url, {.read_timeout = kGuardTimeout}), guard_id_(guard_.id()) {
-  take_task_lock(task, last_guard);
+Session::Session(const mysql::Url& url, const TargetOptions& options, std::size_t links,
+                 std::uint64_t last_guard)
+    : task_tag_(task_tag(options.task)),
+      guard_(url, {.read_timeout = kGuardTimeout}),
+      guard_id_(guard_.id()) {
+  take_task_lock(options.task, last_guard);
   while (links_.size() < links) links_.emplace_back(url);
   watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
-  outwait_orphans();
+  outwait_orphans(options);
   prepare_links();
 }
 
@@ -82,7 +85,8 @@ void Session::take_task_lock(const std::string& task, std::uint64_t last_guard) 
 }
 
 // The links of an earlier sink: those that are idle are ended, and those in a statement may finish it.
-void Session::outwait_orphans() {
+void Session::outwait_orphans(const TargetOptions& options) {
+  const sys::Time since = sys::now();
   std::vector<std::string> probes;
   for (std::size_t i = 0; i < kMostLinks; ++i)
     probes.push_back("IS_USED_LOCK(" + lock_name(std::to_string(i)) + ")");
@@ -96,6 +100,12 @@ void Session::outwait_orphans() {
     if (polls == kQuietOrphanPolls) {
       cli::say(
           fmt::format("waiting for connection {} to finish what an earlier row-sink began", *holders[0]));
+    }
+    if (polls >= kQuietOrphanPolls && options.stops_waiting(sys::now() - since)) {
+      sys::fail(
+          "stopped waiting for connection {}, which is still running a statement of an earlier row-sink; the "
+          "same line will resume once that has ended or been killed",
+          *holders[0]);
     }
     std::this_thread::sleep_for(polls < kQuietOrphanPolls ? kOrphanPoll : 10 * kOrphanPoll);
   }

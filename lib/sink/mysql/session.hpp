@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "sink/mysql/link.hpp"
+#include "sink/target.hpp"
 
 namespace millrace::sink::my {
 
@@ -18,7 +19,7 @@ namespace millrace::sink::my {
 class Session {
  public:
   // `last_guard` is the guard_id() of this process's broken session, or 0.
-  Session(const mysql::Url& url, const std::string& task, std::size_t links, std::uint64_t last_guard);
+  Session(const mysql::Url& url, const TargetOptions& options, std::size_t links, std::uint64_t last_guard);
 
   Link& link(std::size_t index) { return links_[index]; }
   std::uint64_t guard_id() const { return guard_id_; }
@@ -30,7 +31,7 @@ class Session {
  private:
   std::string lock_name(std::string_view suffix) const;
   void take_task_lock(const std::string& task, std::uint64_t last_guard);
-  void outwait_orphans();
+  void outwait_orphans(const TargetOptions& options);
   void prepare_links();
   void watch(const std::stop_token& stop);
 

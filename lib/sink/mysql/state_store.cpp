@@ -17,7 +17,8 @@ std::string literal(std::string_view text) {
 }
 
 std::string_view name_of(Note kind) {
-  return std::array{"ddl", "lane", "copied", "rows", "unsafe"}[static_cast<std::size_t>(kind)];
+  return std::array{"ddl",        "lane",   "copied",   "rows",      "unsafe",
+                    "definition", "memory", "spelling", "write-back"}[static_cast<std::size_t>(kind)];
 }
 
 }  // namespace
@@ -98,6 +99,11 @@ std::string StateStore::increase(Note kind, std::string_view item, std::uint64_t
       "INSERT INTO millrace.notes VALUES ({0}, '{1}', {2}, '{3}')"
       " ON DUPLICATE KEY UPDATE detail = CAST(detail AS UNSIGNED) + {3};",
       task_, name_of(kind), literal(item), amount);
+}
+
+std::string StateStore::remove(Note kind, std::string_view item) const {
+  return fmt::format("DELETE FROM millrace.notes WHERE task = {} AND kind = '{}' AND item = {};", task_,
+                     name_of(kind), literal(item));
 }
 
 std::string StateStore::clear(Note kind) const {

@@ -12,11 +12,15 @@ namespace millrace::sink::my {
 
 // What a task is in the middle of, beside its state.
 enum class Note {
-  ddl,     // A statement may have run.
-  lane,    // A lane has committed its share of a batch.
-  copied,  // The copy under way made this object, or fills it.
-  rows,    // It has written so many rows to a table, through one link.
-  unsafe,  // A table without transactions is being written to.
+  ddl,         // A statement may have run.
+  lane,        // A lane has committed its share of a batch.
+  copied,      // The copy under way made this object, or fills it.
+  rows,        // It has written so many rows to a table, through one link.
+  unsafe,      // A table without transactions is being written to.
+  definition,  // How a table looked before a statement, or when the copy under way had made it.
+  memory,      // A MEMORY table had rows at the last commit.
+  spelling,    // How the source spells a name that the target has folded to lower case.
+  write_back,  // The task began to write to its own source at this time.
 };
 
 using Notes = std::map<std::string, std::string>;  // Items and their details.
@@ -42,6 +46,7 @@ class StateStore {
   std::string save(const TaskState& state) const;
   std::string add(Note kind, std::string_view item, std::string_view detail) const;
   std::string increase(Note kind, std::string_view item, std::uint64_t amount) const;
+  std::string remove(Note kind, std::string_view item) const;
   std::string clear(Note kind) const;
 
  private:

@@ -1,5 +1,7 @@
 #include "sink/mysql/statements.hpp"
 
+#include <algorithm>
+
 #include "sys/error.hpp"
 
 namespace millrace::sink::my {
@@ -19,9 +21,18 @@ class Separator {
   bool is_first_ = true;
 };
 
+// MariaDB gives this to the rows of a table that gets a spatial column that is NOT NULL. No literal spells
+// it, but a NULL becomes it in a statement that ignores errors.
+bool is_empty_geometry(const Field& field, const Value& value) {
+  return field.column.type == changes::Type::geometry && !field.is_nullable &&
+         value.kind() == Value::Kind::bytes && value.text().empty();
+}
+
 // An empty `row` stands for any whole one.
 void append_insert_head(std::string& sql, const Binding& table, Row row) {
-  sql.append("INSERT INTO ").append(table.quoted).append(" (");
+  bool ignores = false;
+  for (std::size_t i = 0; i < row.size(); ++i) ignores |= is_empty_geometry(table.fields[i], row[i]);
+  sql.append(ignores ? "INSERT IGNORE INTO " : "INSERT INTO ").append(table.quoted).append(" (");
   Separator comma(",");
   for (std::size_t i = 0; i < table.fields.size(); ++i) {
     if (table.fields[i].is_written && (row.empty() || !row[i].is_absent()))
@@ -36,7 +47,11 @@ void append_tuple(std::string& sql, Literals& literals, const Binding& table, Ro
   for (std::size_t i = 0; i < row.size(); ++i) {
     if (!table.fields[i].is_written || row[i].is_absent()) continue;
     if (!std::exchange(is_first, false)) sql += ',';
-    literals.append(sql, table.fields[i], row[i]);
+    if (is_empty_geometry(table.fields[i], row[i])) {
+      sql += "NULL";
+    } else {
+      literals.append_stored(sql, table.fields[i], row[i]);
+    }
   }
   sql += ')';
 }
@@ -54,7 +69,8 @@ void append_key_match(std::string& sql, Literals& literals, const Binding& table
   }
 }
 
-void append_where(std::string& sql, Literals& literals, const Binding& table, Row row) {
+void append_where(std::string& sql, Literals& literals, const Binding& table, Row row,
+                  std::uint64_t count = 1) {
   sql += " WHERE ";
   if (table.has_key(row)) return append_key_match(sql, literals, table, row);
   Separator conjunction(" AND ");
@@ -63,24 +79,31 @@ void append_where(std::string& sql, Literals& literals, const Binding& table, Ro
       literals.append_exact_match(sql.append(conjunction()), table.fields[i], row[i]);
     }
   }
-  if (conjunction().empty())
-    sys::fail("a change to {} does not say which row it is about", table.name.text());
-  sql += " LIMIT 1";
+  if (conjunction().empty()) {
+    if (std::ranges::any_of(table.fields, &Field::is_written))
+      sys::fail("a change to {} does not say which row it is about", table.name.text());
+    sql += "TRUE";  // All columns are generated, so all rows are alike.
+  }
+  sql += " LIMIT " + std::to_string(count);
 }
 
 // A column that would set itself to the target's clock is assigned even if the image lacks it.
-void append_assignments(std::string& sql, Literals& literals, const Binding& table, Row row) {
+void append_assignments(std::string& sql, Literals& literals, const Binding& table, Row before, Row row) {
   Separator comma(",");
   const Field* any = &table.fields[0];
   for (std::size_t i = 0; i < row.size(); ++i) {
     const Field& field = table.fields[i];
     if (field.is_written) any = &field;
     if (!field.is_written || (row[i].is_absent() && !field.updates_itself)) continue;
+    // The row has this value already, and writing it again would round it or fail.
+    if ((field.decimals || is_empty_geometry(field, row[i])) && before.data() != row.data() &&
+        before[i] == row[i])
+      continue;
     sql.append(comma()).append(field.quoted) += '=';
     if (row[i].is_absent()) {
       sql += field.quoted;
     } else {
-      literals.append(sql, field, row[i]);
+      literals.append_stored(sql, field, row[i]);
     }
   }
   if (comma().empty()) sql += any->quoted + '=' + any->quoted;
@@ -103,26 +126,39 @@ void append_statement(std::string& sql, Literals& literals, const Change& change
     sql.append("DELETE FROM ").append(table.quoted);
   } else {
     append_assignments(sql.append("UPDATE ").append(table.quoted).append(" SET "), literals, table,
-                       record.after);
+                       record.before, record.after);
   }
   append_where(sql, literals, table, record.before);
 }
 
-std::string zone_check(Literals& literals, const Change& change) {
+std::string erase_equal_rows(Literals& literals, const Binding& table, Row row, std::uint64_t count) {
+  std::string sql = "DELETE FROM " + table.quoted;
+  append_where(sql, literals, table, row, count);
+  return sql;
+}
+
+std::string generated_check(Literals& literals, const Binding& table, std::span<const Row> rows) {
+  std::string sql = "SELECT 1 INTO @millrace FROM " + table.quoted + " WHERE ";
+  Separator alternative(" OR ");
+  for (const Row row : rows) {
+    append_key_match(sql += alternative(), literals, table, row);
+    for (const std::size_t i : table.checked) {
+      if (!row[i].is_absent()) literals.append_exact_match(sql += " AND ", table.fields[i], row[i]);
+    }
+  }
+  return sql + fmt::format(" HAVING COUNT(*) = {}", rows.size());
+}
+
+std::string generated_check(Literals& literals, const Change& change) {
   const Binding& table = *change.table;
   const changes::Record& record = *change.record;
-  if (table.zoned.empty() || record.after.empty()) return "";
+  if (table.checked.empty() || record.after.empty()) return "";
   std::vector<Value> row(record.after.begin(), record.after.end());
   for (const std::size_t i : table.key) {
     if (row[i].is_absent() && !record.before.empty()) row[i] = record.before[i];
   }
-  if (!table.has_key(row)) return "";
-  std::string sql = "SELECT 1 INTO @millrace FROM " + table.quoted + " WHERE ";
-  append_key_match(sql, literals, table, row);
-  for (const std::size_t i : table.zoned) {
-    if (!row[i].is_absent()) literals.append_exact_match(sql += " AND ", table.fields[i], row[i]);
-  }
-  return sql;
+  const Row rows[] = {row};
+  return table.has_key(row) ? generated_check(literals, table, rows) : "";
 }
 
 bool needs_lenient_mode(const Change& change) {
@@ -132,6 +168,7 @@ bool needs_lenient_mode(const Change& change) {
     const Value::Kind kind = row[i].kind();
     if (!field.is_written) continue;
     if (kind == Value::Kind::absent && change.record->before.empty()) return true;  // It may have no default.
+    if (is_empty_geometry(field, row[i])) return true;
     if (kind == Value::Kind::ordinal && field.column.type == changes::Type::enum_ && row[i].text() == "0")
       return true;
   }

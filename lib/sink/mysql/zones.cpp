@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mysql/system_zone.hpp"
+#include "sink/mysql/definitions.hpp"
 
 namespace millrace::sink::my {
 namespace {
@@ -57,16 +58,6 @@ bool converts_literal(const std::vector<ddl::Token>& tokens) {
 
 }  // namespace
 
-std::shared_ptr<const ddl::Table> read_definition(Link& link, const ddl::Name& name) try {
-  const std::string printed = link.query("SHOW CREATE TABLE " + name.quoted()).at(0).at(1).value_or("");
-  ddl::Table table = ddl::parse_table(printed, {name.db, ddl::Dialect::of_server(link.server().text)});
-  table.name = name;
-  return std::make_shared<const ddl::Table>(std::move(table));
-} catch (const mysql::Error& error) {
-  if (!is_missing_table(error)) throw;
-  return nullptr;
-}
-
 // A stored column may read a virtual one.
 bool generates_by_zone(const ddl::Table& table) {
   return std::ranges::count(table.columns, ddl::Generated::stored, &Column::generated) > 0 &&
@@ -105,8 +96,8 @@ std::string stand_in_for_system_zone(Link& link, const changes::Ddl& record, con
   if (!rules.empty() && link.query_value(mysql::system_zone_query()) == rules) return "SYSTEM";
   const ddl::Name& name = statement.mentions.at(0).name;
   const auto before = alters ? read_definition(link, name) : nullptr;
-  const bool has_rows = before && link.query_value("SELECT 1 FROM " + name.quoted() + " LIMIT 1");
-  return depends_on_zone(record.sql, {record.db, dialect}, before.get(), has_rows) ? "" : kAnyZone;
+  const bool is_filled = before && has_rows(link, name);
+  return depends_on_zone(record.sql, {record.db, dialect}, before.get(), is_filled) ? "" : kAnyZone;
 }
 
 }  // namespace millrace::sink::my

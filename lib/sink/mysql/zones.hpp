@@ -9,9 +9,6 @@
 // Where a session's time zone decides what a table holds, though TIMESTAMP values travel in UTC.
 namespace millrace::sink::my {
 
-// Null if the target lacks the table.
-std::shared_ptr<const ddl::Table> read_definition(Link& link, const ddl::Name& name);
-
 // Whether a stored generated column may come out differently in another zone.
 bool generates_by_zone(const ddl::Table& table);
 

@@ -1,0 +1,35 @@
+#include "sink/mysql/spellings.hpp"
+
+#include <algorithm>
+
+#include "ddl/cursor.hpp"
+#include "sink/mysql/definitions.hpp"
+
+namespace millrace::sink::my {
+
+void check_spellings(Link& link, const StateStore& store, const SchemaChange& change) {
+  const ddl::Statement& statement = change.statement();
+  if (!link.traits().folds_names || !change.record().variable("lower_case_table_names").empty() ||
+      statement.kind < ddl::Kind::create_database || statement.kind > ddl::Kind::drop_view) {
+    return;
+  }
+  std::vector<ddl::Name> names = statement.subjects();
+  std::ranges::copy(statement.names(ddl::Role::new_name), std::back_inserter(names));
+  std::string notes;
+  for (const ddl::Name& name : names) {
+    const std::string item = ddl::lower_case(name.quoted());
+    const auto noted = store.detail(link, Note::spelling, item);
+    // A statement that has both spellings moves one out of the other's way, or fails on the target.
+    const bool is_rival = noted && std::ranges::count(names, *noted, &ddl::Name::text) == 0;
+    if (is_rival && (name.name.empty() ? database_collation(link, name.db) : show_create(link, name))) {
+      sys::fail(
+          "the target has lower_case_table_names, and would take {} for {}, which differs from it only in "
+          "letter case; leave it out with binlog-fetch --exclude, or give it a --rename in a new task",
+          name.text(), *noted);
+    }
+    notes += statement.drops ? "" : store.add(Note::spelling, item, name.text());
+  }
+  if (!notes.empty()) link.execute(notes + "DO 0");
+}
+
+}  // namespace millrace::sink::my

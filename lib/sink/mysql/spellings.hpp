@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sink/mysql/schema_change.hpp"
+
+namespace millrace::sink::my {
+
+// A target with lower_case_table_names takes names for one that its source tells apart. This notes how the
+// source spells each table and database, in the link's transaction, and throws if the statement would reach
+// one that the source spells otherwise.
+void check_spellings(Link& link, const StateStore& store, const SchemaChange& change);
+
+}  // namespace millrace::sink::my

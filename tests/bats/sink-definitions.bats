@@ -1,0 +1,203 @@
+#!/usr/bin/env bats
+# A table on the target is what it is on the source, or row-sink says how it differs, and says so again.
+load helpers/sink
+
+setup_file() { start_hasty_pair; }
+
+FAMILY='CREATE TABLE shelf (id INT PRIMARY KEY); INSERT INTO shelf VALUES (1), (2);
+  CREATE TABLE book (id INT PRIMARY KEY, shelf INT, FOREIGN KEY (shelf) REFERENCES shelf (id) ON DELETE CASCADE);
+  INSERT INTO book VALUES (10, 1), (20, 2)'
+
+# is_refused PART...: twice, with a message that has these parts.
+is_refused() {
+  for _ in 1 2; do
+    run -1 sync_up
+    contains "$output" "$@"
+  done
+}
+
+# about TABLE COLUMN: what the target's information_schema.tables says.
+about() { sql target "SELECT $2 FROM information_schema.tables WHERE table_schema = '$DB' AND table_name = '$1'"; }
+
+@test "an empty table is used for a copy only if it keeps the source's values" {
+  local columns="id INT PRIMARY KEY, due DATETIME(3), code VARCHAR(9) DEFAULT 'x', up INT" from to cause
+  local whole="$columns, FOREIGN KEY (up) REFERENCES t (id) ON DELETE CASCADE)"
+  on source "CREATE TABLE t ($whole; INSERT INTO t VALUES (1, '2031-04-05 10:20:30.5', '007 ', NULL)"
+  sql target "CREATE DATABASE $DB"
+  while IFS='|' read -r from to cause; do
+    on target "DROP TABLE IF EXISTS t; CREATE TABLE t (${whole/"$from"/$to}"
+    run -1 sync_up
+    contains "$output" "$DB.t" "$cause"
+  done <<'CASES'
+DATETIME(3)|DATE|column due is datetime(3) on the source and date on the target
+VARCHAR(9) DEFAULT 'x'|INT|column code is varchar(9)
+VARCHAR(9)|CHAR(9)|column code is varchar(9)
+VARCHAR(9)|VARCHAR(3)|column code is varchar(9)
+'x'|'y'|default
+DEFAULT 'x'|AS (id) STORED|generated
+ ON DELETE CASCADE||the source has a foreign key (up)
+CASCADE|CASCADE ON UPDATE CASCADE|foreign key (up)
+CASES
+  on target "DROP TABLE t; CREATE TABLE t (own INT, KEY (code), ${whole/VARCHAR(9)/VARCHAR(90)}"
+  sync_up
+  same "$(on target 'SELECT due, code FROM t')" '2031-04-05 10:20:30.500\t007 '
+}
+
+@test "a table that was changed on the target is refused if it would change values or miss a cascade" {
+  given "$FAMILY; CREATE TABLE t (code VARCHAR(9), seen TIMESTAMP NULL)"
+  on source "INSERT INTO t VALUES ('007', NULL); BEGIN; INSERT INTO book VALUES (11, 1); DELETE FROM shelf WHERE id = 1; COMMIT"
+  on target 'ALTER TABLE t MODIFY code INT'
+  is_refused 'column code' 'round or change'
+  on target 'ALTER TABLE t MODIFY code VARCHAR(9), MODIFY seen TIMESTAMP NOT NULL'
+  is_refused 'column seen' NULL
+  on target 'ALTER TABLE t MODIFY seen TIMESTAMP NULL; ALTER TABLE book DROP FOREIGN KEY book_ibfk_1'
+  is_refused "$DB.book" 'foreign key (shelf) ON DELETE CASCADE'
+  on target 'ALTER TABLE book ADD FOREIGN KEY (shelf) REFERENCES shelf (id) ON DELETE CASCADE'
+  sync_up
+  same_contents "$DB"
+}
+
+@test "a new table has the source's engine and collation, whatever the target's defaults" {
+  sql target "CREATE DATABASE $DB CHARACTER SET latin1; SET GLOBAL default_storage_engine = MEMORY"
+  sql source "ALTER DATABASE $DB COLLATE utf8mb4_bin"
+  sync_up
+  on source "CREATE TABLE usual (s VARCHAR(9)); CREATE TABLE turned (n INT); ALTER TABLE turned ENGINE = MyISAM;
+    SET default_storage_engine = MyISAM; $FAMILY; DELETE FROM shelf WHERE id = 1"
+  fetch >stream
+  run sink <stream
+  sql target 'SET GLOBAL default_storage_engine = DEFAULT'
+  same "$status$output" 0
+  same "$(about usual 'engine, table_collation') $(about book engine)" 'InnoDB\tutf8mb4_bin MyISAM'
+  same "$(jq -r 'select(.sql // "" | test("CREATE.*turned")) | .session.default_storage_engine' stream)" null
+  same_contents "$DB"
+}
+
+@test "a statement that made another table on the target is refused until that is put right" {
+  is_mariadb || skip 'MySQL has no enforce_storage_engine'
+  given 'CREATE TABLE shelf (id INT PRIMARY KEY)'
+  on source "SET sql_mode = ''; CREATE TABLE book (shelf INT, FOREIGN KEY (shelf) REFERENCES shelf (id) ON DELETE CASCADE)"
+  sql target 'SET GLOBAL enforce_storage_engine = MyISAM'
+  run sync_up
+  sql target 'SET GLOBAL enforce_storage_engine = NULL'
+  is_refused "$DB.book has come to differ" 'foreign key (shelf)'
+  on target 'ALTER TABLE book ENGINE = InnoDB; ALTER TABLE book ADD FOREIGN KEY (shelf) REFERENCES shelf (id) ON DELETE CASCADE'
+  sync_up
+  same "$(notes)" ''
+}
+
+@test "a statement that fills rows from what the binlog lacks is refused before it runs, and can be passed" {
+  given 'CREATE TABLE t (n INT, d DATE); CREATE TABLE bare LIKE t; INSERT INTO t VALUES (1, 20210102), (1, 20210103)'
+  local statement cause
+  on source 'ALTER TABLE bare ADD w INT DEFAULT (WEEK(d));
+    ALTER TABLE t ADD iso INT DEFAULT (WEEK(d, 3)), ADD cents DECIMAL(9,6) AS (n / 100) STORED'
+  sync_up
+  while IFS='|' read -r statement cause; do
+    [[ $statement != *IGNORE* ]] || is_mariadb || continue
+    on source "$statement"
+    is_refused "$DB.t" "$cause" '--ddl skip'
+    on target "$statement"
+    sync_up --ddl skip
+    same_contents "$DB"
+  done <<'CASES'
+SET default_week_format = 3; ALTER TABLE t ADD w INT DEFAULT (WEEK(d))|default_week_format
+SET div_precision_increment = 12; ALTER TABLE t ADD third DECIMAL(20,12) DEFAULT (n / 3)|div_precision_increment
+ALTER IGNORE TABLE t ADD UNIQUE (n)|ALTER IGNORE
+CASES
+}
+
+@test "a generated column that reads a setting is checked, and a copy keeps the table that was made plain" {
+  on source "CREATE TABLE t (n INT PRIMARY KEY, third DECIMAL(20,12) AS (n / 3) STORED); INSERT INTO t (n) SELECT n FROM $(numbers 99)"
+  sync_up
+  on source 'UPDATE t SET n = n + 100'
+  sync_up
+  same_contents "$DB"
+  on source 'SET div_precision_increment = 12; FLUSH TABLES; INSERT INTO t (n) VALUES (1), (2)'
+  is_refused 'column third' div_precision_increment 'plain column'
+  sql target "DROP DATABASE $DB; DELETE FROM millrace.tasks WHERE task = '$DB'"
+  is_refused 'column third' 'plain column'
+  on target 'ALTER TABLE t MODIFY third DECIMAL(20,12)'
+  sync_up
+  same_contents "$DB"
+}
+
+@test "DOUBLE(M,D) takes what it would keep, and refuses what it would round" {
+  given "CREATE TABLE t (id INT PRIMARY KEY, a DOUBLE(8,2), b FLOAT(9,4), c DOUBLE(30,14), v DOUBLE, n INT);
+    INSERT INTO t SELECT n, RAND(1) * 2000 - 1000, RAND(2) * 20 - 10, POW(-7, n % 9) * RAND(3), 1.23456, 0 FROM $(numbers 500)"
+  same_contents "$DB"
+  ! is_mariadb || return 0 # It rounds the rows when it narrows a column.
+  on source 'ALTER TABLE t MODIFY v DOUBLE(8,2); UPDATE t SET n = 1'
+  sync_up
+  same "$(on target 'SELECT DISTINCT v * 1e0, n FROM t')" '1.23456\t1'
+  sql target "DROP DATABASE $DB; DELETE FROM millrace.tasks WHERE task = '$DB'"
+  is_refused 'column v would round'
+  on target 'ALTER TABLE t MODIFY v DOUBLE'
+  sync_up
+  same "$(on target 'SELECT DISTINCT v FROM t')" 1.23456
+}
+
+@test "the rows that a new JSON or POINT column found in their table are copied, and can be changed" {
+  local point=', ADD place POINT NOT NULL'
+  is_mariadb || point=
+  given "CREATE TABLE a (id INT PRIMARY KEY); INSERT INTO a VALUES (1), (2); CREATE TABLE b SELECT * FROM a;
+    ALTER TABLE a ADD tags JSON NOT NULL; ALTER TABLE b ADD n INT $point"
+  on source "UPDATE a SET tags = '[]' WHERE id = 1; UPDATE b SET n = 1; DELETE FROM b WHERE id = 2"
+  sync_up
+  same_contents "$DB"
+}
+
+@test "DROP DATABASE spares what the filter leaves out, and the database can come again" {
+  sync_own() { fetch --exclude "$DB.own*" | sink "$@"; }
+  on source "$FAMILY; CREATE VIEW v AS SELECT 1; CREATE PROCEDURE p() DO 0"
+  sync_own
+  on target 'CREATE TABLE own (n INT); INSERT INTO own VALUES (7); CREATE PROCEDURE own_p() DO 0'
+  sql source "DROP DATABASE $DB"
+  [[ $(sync_own --dry-run) != *'DROP DATABASE'* ]]
+  sync_own
+  same "$(on target 'SHOW TABLES; CALL own_p(); SELECT * FROM own')" 'own\n7'
+  sql source "CREATE DATABASE $DB COLLATE latin1_bin; USE $DB; $FAMILY; CREATE PROCEDURE p() DO 0"
+  sync_own
+  same "$(on target 'SELECT @@collation_database; DROP TABLE own; DROP PROCEDURE own_p')" latin1_bin
+  same_contents "$DB"
+  sql source "DROP DATABASE $DB"
+  sync_own
+  same "$(sql target "SHOW DATABASES LIKE '$DB'")" ''
+}
+
+@test "a source is its own target only under other names, or for a stretch of its past" {
+  own() { binlog-fetch --include "$DB.*" "${@:2}" "$(url source)" | row-sink --task "$1" "$(url source)"; }
+  on source 'CREATE TABLE t (n INT)'
+  run -1 own copy --until now
+  contains "$output" "the source's own server" "$DB.t"
+  own cron --from now --until now
+  local start
+  start=$(row-sink --task cron --position "$(url source)")
+  on source 'INSERT INTO t VALUES (1)'
+  run -1 own cron --from "$start" --until now
+  run -1 own follower --from "$start"
+  same "$(on source 'SELECT COUNT(*) FROM t')" 1
+  own replay --from "$start" --until now
+  run -1 own replay --from "$start" --until now
+  binlog-fetch --include "$DB.*" --until now "$(url source)" | row-sink --task aside --rename "$DB.*=aside.*" "$(url source)"
+  same "$(on source 'SELECT COUNT(*) FROM t UNION ALL SELECT COUNT(*) FROM aside.t')" '2\n2'
+}
+
+@test "foreign keys are followed through DDL without reading those of every table again" {
+  given "$FAMILY"
+  on source "RENAME TABLE shelf TO rack; ALTER TABLE rack CHANGE id no INT, ADD u INT UNIQUE;
+    CREATE TABLE page (book INT, FOREIGN KEY (book) REFERENCES book (id) ON DELETE CASCADE); RENAME TABLE page TO leaf;
+    INSERT INTO leaf VALUES (10), (20); UPDATE rack SET u = no; DELETE FROM rack WHERE no = 1"
+  fetch >stream
+  sql target "SET GLOBAL log_output = 'TABLE', general_log = 1"
+  run sink <stream
+  sql target 'SET GLOBAL general_log = 0'
+  same "$status$output" 0
+  same_contents "$DB"
+  same "$(sql target "SELECT COUNT(*) FROM mysql.general_log WHERE argument LIKE 'SELECT constraint_schema%NOT IN%'")" 1
+}
+
+@test "a user from whom the target hides triggers is refused" {
+  ! is_mariadb || skip 'MariaDB shows them to all who may write'
+  sql target "CREATE USER blind@'127.0.0.1' IDENTIFIED BY 'pw'; GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON *.* TO blind@'127.0.0.1'"
+  sink_url() { echo "mysql://blind:pw@127.0.0.1:$(port target)"; }
+  is_refused TRIGGER
+}
