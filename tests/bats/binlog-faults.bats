@@ -117,11 +117,11 @@ changes() { grep -v '"op":"commit"'; }
 
 @test "a MEMORY table that a restart emptied is emptied in the stream" {
   sql source "CREATE TABLE $DB.cache (id INT) ENGINE=MEMORY; INSERT INTO $DB.cache VALUES (1)"
-  local start
-  start=$(position_now)
+  local since
+  since=$(position_now)
   crash_server source
   restart_server source
-  contains "$(fetch "$start" --include "$DB.*" | jq -r 'select(.op == "ddl").sql')" TRUNCATE cache
+  contains "$(fetch "$since" --include "$DB.*" | jq -r 'select(.op == "ddl").sql')" TRUNCATE cache
 }
 
 @test "--from now does not wait for ever for a prepared transaction" {

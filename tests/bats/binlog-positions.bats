@@ -197,21 +197,21 @@ decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
     CREATE VIEW v AS SELECT id FROM $DB.t;
     DELIMITER //
     CREATE FUNCTION f() RETURNS INT DETERMINISTIC BEGIN DELETE FROM $DB.t; RETURN 1; END //"
-  local start
-  start=$(position_now)
+  local since
+  since=$(position_now)
   echo 5 >rows
   local session="USE ${DB}_out; SET binlog_format=STATEMENT;" statement
   sql source "SET GLOBAL local_infile = 1; $session REPLACE INTO plain SELECT COUNT(*) FROM $DB.t;
     UPDATE plain p JOIN $DB.t t SET p.n = t.id; LOAD DATA LOCAL INFILE 'rows' INTO TABLE plain"
   insert 1
-  same "$(fetch "$start" --include "$DB.*" | inserted)" 1
-  run -1 fetch "$start"
+  same "$(fetch "$since" --include "$DB.*" | inserted)" 1
+  run -1 fetch "$since"
   contains "$output" "${DB}_out.plain" --exclude
   for statement in 'INSERT INTO fires VALUES (2)' 'INSERT INTO v VALUES (3)' 'INSERT INTO plain VALUES (f())' \
     "LOAD DATA LOCAL INFILE 'rows' INTO TABLE $DB.t (id)"; do
-    start=$(position_now)
+    since=$(position_now)
     sql source "$session $statement"
-    run -1 fetch "$start" --include "$DB.*"
+    run -1 fetch "$since" --include "$DB.*"
     contains "$output" 'logged as a statement' "$DB.t"
   done
 }
@@ -221,15 +221,15 @@ decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
     CREATE TABLE early (id INT) ENGINE=MERGE UNION=(part) INSERT_METHOD=LAST"
   run -1 fetch "$START" --include "$DB.*"
   contains "$output" "$DB.early" --exclude
-  local filter=(--include "$DB.part") statement start
-  start=$(fetch snapshot "${filter[@]}" | last_position)
+  local filter=(--include "$DB.part") statement since
+  since=$(fetch snapshot "${filter[@]}" | last_position)
   sql source "USE $DB; CREATE TABLE late (id INT) ENGINE=MERGE UNION=(other) INSERT_METHOD=LAST;
     INSERT INTO late VALUES (1); ALTER TABLE late UNION=(part); INSERT INTO part VALUES (2)"
-  same "$(fetch "$start" "${filter[@]}" | inserted)" 2
+  same "$(fetch "$since" "${filter[@]}" | inserted)" 2
   for statement in 'INSERT INTO late VALUES (3)' 'TRUNCATE early'; do
-    start=$(fetch snapshot "${filter[@]}" | last_position)
+    since=$(fetch snapshot "${filter[@]}" | last_position)
     sql source "USE $DB; $statement"
-    run -1 fetch "$start" "${filter[@]}"
+    run -1 fetch "$since" "${filter[@]}"
     contains "$output" 'MERGE table' "$DB.part"
   done
   sql source "DROP TABLE $DB.early, $DB.late"
