@@ -206,7 +206,7 @@ Step Assembler::take_payload(const Event& event) {
   Bytes header(event.body);
   while (header.packed() != 0) header.packed_string();
   MemorySource payload(header.rest());
-  const auto content = sys::decompress(payload);
+  const auto content = sys::decompress(payload, sys::ZstdWindow::standard);
   Lookahead in(*content);
   Step step = Step::nothing;
   while (!in.peek(1).empty()) {

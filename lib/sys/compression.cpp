@@ -174,9 +174,9 @@ class XzSource final : public DecodingSource {
 
 class ZstdSource final : public DecodingSource {
  public:
-  ZstdSource(Source& input, std::string head) : DecodingSource(input, std::move(head)) {
+  ZstdSource(Source& input, std::string head, ZstdWindow largest) : DecodingSource(input, std::move(head)) {
     if (!context_) throw std::bad_alloc();
-    // By default the library refuses the windows of zstd --long=28 and above.
+    if (largest == ZstdWindow::standard) return;
     ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax,
                            ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
   }
@@ -255,12 +255,12 @@ Compression detect_compression(std::string_view head) {
   return Compression::none;
 }
 
-std::unique_ptr<Source> decompress(Source& input) {
+std::unique_ptr<Source> decompress(Source& input, ZstdWindow largest) {
   std::string head(kMagicSize, '\0');
   head.resize(read_fully(input, head));
   const Compression format = detect_compression(head);
   if (format == Compression::gzip) return std::make_unique<GzipSource>(input, std::move(head));
-  if (format == Compression::zstd) return std::make_unique<ZstdSource>(input, std::move(head));
+  if (format == Compression::zstd) return std::make_unique<ZstdSource>(input, std::move(head), largest);
   if (format == Compression::bzip2) return std::make_unique<Bzip2Source>(input, std::move(head));
   if (format == Compression::xz) return std::make_unique<XzSource>(input, std::move(head));
   return std::make_unique<PlainSource>(input, std::move(head));

@@ -41,6 +41,8 @@ never_read() {
   printf 'word\na\nword\nWord\n' >in
   never_read --raw --header --key 1 --agg count
   gives 'Word\t1\na\t1\nword\t1' --raw --header --key 1 --agg count
+  printf 'A,B\nA,A\nA,B\n' >in
+  never_read ':3: the row' --csv --header --agg count
 }
 
 @test "a header that --map passes on is not counted" {
@@ -50,8 +52,38 @@ never_read() {
   gives 'shop\na\na' --header --map 'cut -f1'
   never_read 'pass the header on' --header --map 'awk "{print \$1 \"\t1\"}"' --agg sum
   gives 'item\t2\nshop\t2' --header --agg sum --map 'awk "END {print \"shop\t\" NR - 1; print \"item\t\" NR - 1}"'
+  gives 'SHOP\tITEM\nA\tTEA\nA\tPOT' --header --map 'tr a-z A-Z'
+  never_read 'pass the header on' --header --map 'tr a-z A-Z' --agg count
   mr-coord --header --map cat --split 1 -o out in
   same "$(mr-coord --header --key shop --agg count out)" 'a\t2'
+}
+
+@test "a column's name in the output of --map is not lost as a header" {
+  printf 'error\tn\nb\t1\nerror\t2\n' >in
+  gives 'n\t3\nrows\t2' --header --agg sum --map 'awk '\''NR > 1 {print "n\t" $2; print "rows\t1"}'\'
+  refused --raw --header --map 'tail -n +2 | cut -f1' --split 1 in
+  gives 'b\nerror' --raw --header --map 'tail -n +2 | cut -f1'
+}
+
+@test "a last row of totals is refused, and a row of units is pointed out" {
+  for total in 'Total,,3' ',Grand total:,3'; do
+    printf 'shop,item,n\na,tea,1\nb,pot,2\n%s\n,,\n\n' "$total" >in
+    never_read 'labelled as a total' --csv --header --agg sum:n
+  done
+  gives 6 --raw --csv --header --agg sum:n
+  printf 'shop,n\nTotal,1\n\nTotally,2\n' >in
+  gives 3 --csv --header --agg sum:n
+  printf 'shop,n\n,EUR\na,1\n' >in
+  never_read '--skip 2' --csv --header --agg sum:n
+  gives 1 --csv --skip 2 --agg sum:2
+}
+
+@test "words are not cut at the letters of another encoding" {
+  printf 'tea\nun caf\xe9 noir\n' >in
+  never_read "0xe9 after 'caf' is not UTF-8" --app wc
+  refused iconv --app indexer in
+  gives 'caf\t1\nnoir\t1\ntea\t1\nun\t1' --raw --app wc
+  gives 'tea\nun caf\xe9 noir' --app sort
 }
 
 @test "a title needs --skip, and a header in one piece its separator" {
@@ -61,6 +93,9 @@ never_read() {
   gives 'a\t1' --csv --skip 3 --key 1 --agg count
   printf 'shop;n\na;1\n' >in
   never_read "--csv -t ';'" --csv --header --key 1 --agg count
+  gives 'a;1\t1' --csv --header --key 'shop;n' --agg count
+  printf 'shop,\na,1\n' >in
+  gives 'a\t1' --csv --header --key shop --agg sum:2
 }
 
 @test "a number that names another column is written #2 or \"2\"" {
@@ -87,6 +122,8 @@ never_read() {
   gives 'C:\\Users\\\t1\nD:\\\t1\nnone\t1' --key 2 --agg count
   printf 'dir,n\n"C:\\",1\n' >in
   gives 1 --csv --header --agg sum:n
+  printf 'C:\\temp\\\nD:\\\nC:\\2024\n' >in
+  gives 3 --agg count
 }
 
 @test "quotes around a separator need --csv" {
@@ -97,6 +134,10 @@ never_read() {
   gives 'a\t1' --csv -t '\t' --header --key 1 --agg count
   printf 'a\t"so he said\nb\tno\n' >in
   gives 'a\t1\nb\t1' --key 1 --agg count
+  printf 'a\tx\t1\nb\t"so" he said\n5"\tdisk\t2\n' >in
+  gives 3 --agg count
+  printf 'a\t"one\ntwo"\nb\tno\n' >in
+  never_read "--csv -t '\\t'" --key 1 --agg count
 }
 
 @test "lines that end in CR alone are refused wherever line ends matter" {
@@ -131,18 +172,18 @@ never_read() {
 
 @test "a directory gives each file once, and not what programs leave beside it" {
   mkdir -p logs/_temporary logs/_logs
-  echo a | tee logs/{part-0,part-0~,_metadata,_temporary/0,_logs/0,desktop.ini} >elsewhere
-  ln -s part-0 logs/current
+  echo a | tee logs/{part-00000,_metadata,_temporary/0,_logs/0,desktop.ini} >elsewhere
+  ln -s part-00000 logs/current
   ln -s ../elsewhere logs/other
-  same "$(mr-coord --app indexer logs)" 'a\t2 logs/other,logs/part-0'
+  same "$(mr-coord --app indexer logs)" 'a\t2 logs/other,logs/part-00000'
   refused Hadoop --agg count logs/*
-  same "$(mr-coord --agg count logs/current logs/part-0)" 1
-  same "$(mr-coord --agg count logs logs/part-0 elsewhere)" 2
+  same "$(mr-coord --agg count logs/current logs/part-00000)" 1
+  same "$(mr-coord --agg count logs logs/part-00000 elsewhere)" 2
   same "$(mr-coord --agg count elsewhere ./elsewhere)" 2
 }
 
 @test "a file in a directory that may be a copy is refused, and counts if it is named" {
-  for copy in 'ln a b' 'cp a a.bak' 'gzip -k a' 'cp a _metadata'; do
+  for copy in 'ln a b' 'cp a a.bak' 'cp a a~' 'gzip -k a' 'cp a _metadata'; do
     rm -rf logs && mkdir logs && echo a >logs/a
     (cd logs && $copy)
     refused 'one by one' --agg count logs

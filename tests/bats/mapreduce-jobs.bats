@@ -211,7 +211,7 @@ END
   sort in >sorted
   mr-coord --app sort --memory 4M --split 1M in | cmp - sorted
   mr-coord --map cat --reduce cat --memory 4M in | sort | cmp - sorted
-  [ "$(mr-coord --app wc in | tail -c +2 | grep -ac 'c\{100\}')" = 1 ]
+  [ "$(mr-coord --raw --app wc in | tail -c +2 | grep -ac 'c\{100\}')" = 1 ]
 }
 
 # bats test_tags=uninstrumented

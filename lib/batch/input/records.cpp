@@ -7,6 +7,7 @@
 
 #include "batch/input/columns.hpp"
 #include "sys/error.hpp"
+#include "sys/signatures.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::batch {
@@ -78,9 +79,7 @@ class FileRows final : public Rows {
     while (is_undecided() && fill()) {
     }
     if (rest().starts_with(sys::kByteOrderMark)) used_ += sys::kByteOrderMark.size();
-    if (rest().starts_with("\xff\xfe") || rest().starts_with("\xfe\xff")) {
-      sys::fail("{} is in UTF-16: save it as UTF-8, or pass it through iconv -f UTF-16", input_->name());
-    }
+    if (const auto format = sys::describe_foreign_format(rest())) sys::fail("{}: {}", input_->name(), *format);
   }
 
   // Where the first record's delimiter starts.

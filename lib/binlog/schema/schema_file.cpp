@@ -10,6 +10,7 @@
 #include "sys/encoding.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
+#include "sys/signatures.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::binlog::schema {
@@ -27,8 +28,7 @@ std::string read_script(const std::string& path) {
     text.append(block, 0, size);
     if (text.size() > kLargest) sys::fail("{} holds more than 1G; make it with mysqldump --no-data", path);
   }
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    sys::fail("{} is UTF-16; save it as UTF-8", path);
+  if (const auto format = sys::describe_foreign_format(text)) sys::fail("{}: {}", path, *format);
   if (text.starts_with(sys::kByteOrderMark)) text.erase(0, sys::kByteOrderMark.size());
   if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
   return text;

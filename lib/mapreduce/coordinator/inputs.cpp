@@ -16,12 +16,12 @@
 #include "mapreduce/coordinator/plan.hpp"
 #include "mapreduce/coordinator/side_files.hpp"
 #include "mapreduce/text/input_source.hpp"
-#include "mapreduce/text/signatures.hpp"
 #include "sys/compression.hpp"
 #include "sys/directory.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 #include "sys/files.hpp"
+#include "sys/signatures.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::mapreduce {
@@ -48,13 +48,14 @@ struct Found {
 
   const Input& input() const { return listed.input; }
 
-  // Of the ways to one file, the lowest gives it its name.
+  // Where several names lead to one file, the lowest rank is kept: no link before a link, and then an
+  // operand before a directory's entry.
   int rank() const { return (plain_path == input().path ? 0 : 2) + (is_operand ? 0 : 1); }
 };
 
 // A file counts once, however many links and directories lead to it. Only an operand that is repeated counts
 // again, as it does for cat.
-void drop_other_ways(std::vector<Found>& all) {
+void drop_duplicates(std::vector<Found>& all) {
   std::unordered_map<std::string_view, const Found*> best;
   for (const Found& each : all) {
     if (each.listed.is_stream) continue;
@@ -69,7 +70,8 @@ void drop_other_ways(std::vector<Found>& all) {
   all = std::move(kept);
 }
 
-// Programs that save space link files that merely have the same content, and each of those should count.
+// A hard link may be a second name that should not count, or a file of its own that a deduplicating program
+// has linked because its content is the same.
 void refuse_hard_links(const std::vector<Found>& all) {
   std::map<FileId, const Found*> first;
   for (const Found& each : all) {
@@ -161,7 +163,7 @@ class Lister {
     const std::string version =
         fmt::format("{} {} {} {}", input.path, input.size, input.modified, nanoseconds(status.st_ctim));
     found.push_back({{input, false, version}, ancestors_.empty(), (here_ / name).lexically_normal()});
-    if (status.st_nlink > 1) found.back().shared_id = {status.st_dev, status.st_ino};
+    if (status.st_nlink > 1 && input.size > 0) found.back().shared_id = {status.st_dev, status.st_ino};
   }
 
   std::filesystem::path here_ = sys::real_path(".");
@@ -177,7 +179,7 @@ std::vector<ListedInput> list_inputs(const std::vector<std::string>& operands,
   Lister lister(output_directory);
   for (const std::string& operand : operands)
     operand == "-" ? lister.add_stream(operand) : lister.add(operand);
-  drop_other_ways(lister.found);
+  drop_duplicates(lister.found);
   refuse_hard_links(lister.found);
   refuse_packed_copies(lister.found);
   std::vector<ListedInput> listed;
@@ -214,7 +216,8 @@ std::vector<std::string> read_input_list(const std::string& path) {
   constexpr std::size_t kMostMegabytes = 256;
   const std::string content = sys::read_file(path == "-" ? "/dev/stdin" : path, kMostMegabytes);
   std::string_view text = content;
-  if (const auto format = describe_foreign_format(text)) sys::fail("{}: {}", path, *format);
+  if (const auto format = sys::describe_foreign_format(text)) sys::fail("{}: {}", path, *format);
+  if (is_compressed(text)) sys::fail("{} is compressed: decompress it into --files-from -", path);
   if (text.starts_with(sys::kByteOrderMark)) text.remove_prefix(sys::kByteOrderMark.size());
   // No name holds a NUL, so a list that does is one of find -print0.
   const bool has_lines = text.find('\0') == std::string_view::npos;

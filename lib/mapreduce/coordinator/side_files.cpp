@@ -25,10 +25,10 @@ bool is_job_metadata(std::string_view name) {
          name.starts_with("_started_") || name.starts_with("_committed_");
 }
 
-// Spark names a directory for each partition like day=2026-05-04.
+// The first file is like part-r-00000, and a directory for one of Spark's partitions like day=2026-05-04.
 bool is_job_output(std::string_view name) {
-  return name == "_SUCCESS" || name == "_temporary" || name.starts_with("part-") ||
-         name.find('=') != std::string_view::npos;
+  const bool is_part = name.starts_with("part-") && name.find("0000") != std::string_view::npos;
+  return name == "_SUCCESS" || name == "_temporary" || is_part || name.find('=') != std::string_view::npos;
 }
 
 // The entry whose name is `name` without `suffix`, if there is one.
@@ -45,7 +45,7 @@ Entries data_entries(const std::string& directory, const Entries& entries) {
   const bool holds_job_output = std::ranges::any_of(entries, is_job_output);
   Entries data;
   for (const std::string& name : entries) {
-    if (is_never_data(name) || original_of(name, "~", entries) || (is_job_metadata(name) && holds_job_output))
+    if (is_never_data(name) || (is_job_metadata(name) && holds_job_output))
       continue;
     const auto refuse = [&](std::string_view doubt) {
       sys::fail("{}: {} {}: move it, or name the inputs one by one or with --files-from", directory, name,
@@ -54,7 +54,7 @@ Entries data_entries(const std::string& directory, const Entries& entries) {
     if (is_job_metadata(name)) refuse("may be what Hadoop leaves beside its output");
     if (name == "_delta_log" || name == "_spark_metadata")
       refuse("says which of the files here count, and cannot be read");
-    for (const std::string_view suffix : {".bak", ".orig"}) {
+    for (const std::string_view suffix : {"~", ".bak", ".orig"}) {
       if (const auto original = original_of(name, suffix, entries))
         refuse(fmt::format("may be a backup of {}", *original));
     }

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "mapreduce/errors.hpp"
 #include "mapreduce/text/scan.hpp"
+#include "sys/compression.hpp"
+#include "sys/signatures.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::mapreduce {
@@ -49,7 +52,27 @@ bool starts_utf16(std::string_view text) {
   return true;
 }
 
+// In the Latin alphabet, every other byte is zero.
+bool is_unmarked_utf16(std::string_view start) {
+  start = start.substr(0, 16);
+  for (std::size_t at = 1; at < start.size(); ++at) {
+    if ((start[at] == '\0') == (start[at - 1] == '\0')) return false;
+  }
+  return start.size() >= 4 && start.size() % 2 == 0;
+}
+
 }  // namespace
+
+void require_text(std::string_view start, const std::string& name) {
+  const auto refuse_as = [&](std::string_view what) { refuse("{}: {} (--raw reads its bytes as lines)", name, what); };
+  if (const auto format = sys::describe_foreign_format(start)) refuse_as(*format);
+  if (sys::detect_compression(start) != sys::Compression::none) {
+    refuse_as("this is compressed data: decompress it into a pipe");
+  }
+  if (is_unmarked_utf16(start)) {
+    refuse_as(fmt::format("the text is UTF-16: convert it with iconv -f UTF-16{}", start[0] == '\0' ? "BE" : "LE"));
+  }
+}
 
 Cleaned clean_lines(std::span<char> lines, bool start_file) {
   const std::string_view text(lines.data(), lines.size());

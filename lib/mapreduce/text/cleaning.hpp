@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
 // Takes out of text what programs leave in it that is not data.
@@ -15,6 +16,9 @@ struct Cleaned {
   std::size_t size = 0;      // Of the clean text. After a fault, of the part before it.
   std::string_view fault{};  // Its cause and remedy, if the bytes are not text.
 };
+
+// Refuses the file `name` if its first bytes show that it is not UTF-8 text.
+void require_text(std::string_view start, const std::string& name);
 
 // Drops, in place, the CRs that end a line and the byte order marks and holes that start one. `lines` are
 // whole, and followed by kSlack.

@@ -11,7 +11,6 @@
 #include "mapreduce/text/cleaning.hpp"
 #include "mapreduce/text/header.hpp"
 #include "mapreduce/text/scan.hpp"
-#include "mapreduce/text/signatures.hpp"
 #include "sys/fd.hpp"
 #include "sys/host.hpp"
 #include "sys/text.hpp"

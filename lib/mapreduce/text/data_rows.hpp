@@ -2,6 +2,8 @@
 
 #include <bitset>
 #include <optional>
+#include <set>
+#include <string>
 
 #include "mapreduce/text/header.hpp"
 #include "mapreduce/text/row_reader.hpp"
@@ -32,11 +34,20 @@ class DataRows {
     return false;
   }
 
+  // Adds those cells of the row that equal a name of the header.
+  void add_names_in_row(std::set<std::string>& names) const;
+
   RowReader& row() { return rows_; }
   const RowReader& row() const { return rows_; }
 
  private:
   static constexpr unsigned kFilterBits = 14;
+
+  // What the start of the file shows of its syntax.
+  struct FirstRows {
+    std::size_t usual_width = 0;         // The fields of the header or the first unambiguous row, or 0.
+    bool has_literal_backslash = false;  // So the file was not written with escapes.
+  };
 
   // Ignores letter case. `cell` is followed by kSlack.
   static std::size_t hash(std::string_view cell) {
@@ -50,17 +61,17 @@ class DataRows {
   }
   bool is_repeated_header() const;
   void require_one_reading();
-  std::size_t usual_width();
+  FirstRows study_first_rows() const;
 
   RowReader rows_;
   const Input& input_;
   const Header& header_;
   const TextFormat& format_;
   bool drops_repeats_;
-  std::bitset<1 << kFilterBits> name_filter_;
+  std::bitset<1 << kFilterBits> name_filter_;  // The hashes of the names, which spare most rows a comparison.
   std::size_t watched_columns_ = 0;
   bool follows_backslash_ = false;
-  std::optional<std::size_t> usual_width_;
+  std::optional<FirstRows> first_rows_;
 };
 
 }  // namespace millrace::mapreduce

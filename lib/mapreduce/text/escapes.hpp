@@ -13,7 +13,7 @@ namespace millrace::mapreduce {
 std::size_t parse_escaped_row(std::string_view text, const TextFormat& format, char* room,
                               std::vector<std::string_view>& fields);
 
-// Whether `text` has a backslash that none of those programs would write, as in C:\Users.
+// Whether `text` has a backslash that none of those programs would write, as in C:\Users or \d+.
 bool has_literal_backslash(std::string_view text);
 
 }  // namespace millrace::mapreduce

@@ -30,6 +30,9 @@ bool is_separator_line(std::string_view line, const TextFormat& format, const st
 std::size_t find_column(const std::string& column, const Header& header, const Input& input,
                         const TextFormat& format);
 
+// Whether `cell` has only digits, signs and points, and so is more likely data than a name.
+bool is_numeral(std::string_view cell);
+
 // Refuses a header which shows that the file has another separator, or quotes that `format` lacks.
 void require_right_format(const Header& header, const Input& input, const TextFormat& format);
 

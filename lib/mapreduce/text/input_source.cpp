@@ -44,6 +44,7 @@ class InputSource::Stored final : public sys::Source {
 
   const std::string& name() const override { return input_.name; }
   std::uint64_t begin() const { return begin_; }
+  std::uint64_t end() const { return end_; }
   bool ends_file() const { return end_ == input_.size; }
   bool has_grown() const { return has_grown_; }
 
@@ -95,6 +96,7 @@ const std::string& InputSource::name() const { return stored_->name(); }
 std::uint64_t InputSource::lines_before() const { return stored_->lines_before(); }
 bool InputSource::starts_file() const { return stored_->begin() == 0; }
 bool InputSource::ends_file() const { return stored_->ends_file(); }
+std::uint64_t InputSource::end() const { return stored_->end(); }
 bool InputSource::has_grown() const { return stored_->has_grown(); }
 
 // Progress is in bytes of text, or the map of an archive would pass for a straggler among plain files.

@@ -26,6 +26,7 @@ class InputSource final : public sys::Source {
   std::uint64_t lines_before() const;
   bool starts_file() const;
   bool ends_file() const;
+  std::uint64_t end() const;
 
   // Once all is read: whether the file now goes on, so that its last record here may be half written.
   bool has_grown() const;

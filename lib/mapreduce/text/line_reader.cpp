@@ -8,7 +8,6 @@
 #include "mapreduce/shuffle/record.hpp"
 #include "mapreduce/text/cleaning.hpp"
 #include "mapreduce/text/scan.hpp"
-#include "mapreduce/text/signatures.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::mapreduce {

@@ -32,6 +32,7 @@ class LineReader {
 
   // Whether the file goes on past the end, which may then be within a record.
   bool is_cut_short() const { return ended_ && source_.ends_file() && source_.has_grown(); }
+  std::uint64_t end_offset() const { return source_.end(); }
   const std::string& name() const { return source_.name(); }
 
   void skip_lines(std::uint64_t count);

@@ -37,8 +37,11 @@ WordCounter::WordCounter(std::size_t memory, Emit emit, const Scanner& scanner)
       slots_(slot_count_ * sizeof(Slot)),
       known_classes_(0x10000, kUnknown) {}
 
-void WordCounter::count(std::string_view text) {
+const char* WordCounter::count(std::string_view text) {
+  checked_end_ = text.data();
+  first_invalid_ = nullptr;
   while (!text.empty()) text.remove_prefix(count_piece(text));
+  return first_invalid_;
 }
 
 // Counts the words in the first piece of `text`, and returns where the next piece starts.
@@ -90,15 +93,27 @@ std::size_t WordCounter::count_piece(std::string_view text) {
   return known == kLetter && size <= text.size() ? size : 0;
 }
 
+// `text` starts with a byte past ASCII that is no part of a letter.
+void WordCounter::check_encoding(std::string_view text) {
+  if (text.data() < checked_end_ || first_invalid_ != nullptr) return;
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                                 static_cast<utf8proc_ssize_t>(text.size()), &code);
+  if (size < 0) first_invalid_ = text.data();
+  if (size > 0) checked_end_ = text.data() + size;
+}
+
 // A letter that starts in the piece is marked whole, even where it reaches past the end.
 void WordCounter::mark_wide_letters(std::string_view text, std::size_t size, const Marks& wide,
                                     Marks& letters) {
   for (std::size_t word = 0; word * 64 < size; ++word) {
     Uint128 found = 0;
-    for (std::uint64_t left = wide[word]; left != 0;) {
+    for (std::uint64_t left = wide[word] & ~letters[word]; left != 0;) {
       const int bit = std::countr_zero(left);
       const std::size_t at = word * 64 + static_cast<std::size_t>(bit);
-      const std::uint64_t bytes = (1U << letter_size({text.data() + at, text.size() - at})) - 1;
+      const std::string_view rest(text.data() + at, text.size() - at);
+      const std::uint64_t bytes = (1U << letter_size(rest)) - 1;
+      if (bytes == 0) check_encoding(rest);
       found |= Uint128{bytes} << bit;
       left &= ~((bytes | 1) << bit);
     }

@@ -20,8 +20,8 @@ class WordCounter {
 
   WordCounter(std::size_t memory, Emit emit, const Scanner& scanner = mapreduce::scanner());
 
-  // `text` ends between words, and is followed by kSlack.
-  void count(std::string_view text);
+  // `text` ends between words, and is followed by kSlack. Returns its first byte that is not UTF-8, or null.
+  const char* count(std::string_view text);
   void flush();
 
  private:
@@ -34,6 +34,7 @@ class WordCounter {
 
   std::size_t count_piece(std::string_view text);
   void mark_wide_letters(std::string_view text, std::size_t size, const Marks& wide, Marks& letters);
+  void check_encoding(std::string_view text);
   std::size_t letter_size(std::string_view text);
   void count_words(const char* text, const std::uint32_t* edges, std::size_t words);
   void add(const Slot& word, std::size_t place);
@@ -46,6 +47,8 @@ class WordCounter {
   std::size_t used_ = 0;
   Pages slots_;
   std::vector<std::uint8_t> known_classes_;
+  const char* checked_end_ = nullptr;  // Of the last character that check_encoding saw.
+  const char* first_invalid_ = nullptr;
 };
 
 }  // namespace millrace::mapreduce

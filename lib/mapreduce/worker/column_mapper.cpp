@@ -20,14 +20,28 @@ bool may_need_escapes(std::string_view cell) {
   return (found & kOnes * 0x80) != 0;
 }
 
+// `cell` is followed by kSlack. Its first four letters rule out nearly every other cell.
+[[gnu::always_inline]] inline bool is_total_label(std::string_view cell) {
+  const std::uint32_t start = load<std::uint32_t>(cell.data()) | 0x20202020;
+  if (start != load<std::uint32_t>("tota") && start != load<std::uint32_t>("gran")) [[likely]] return false;
+  cell = cell.substr(0, cell.find_last_not_of(": ") + 1);
+  return sys::equal_ignoring_case(cell, "total") || sys::equal_ignoring_case(cell, "totals") ||
+         sys::equal_ignoring_case(cell, "grand total");
+}
+
 }  // namespace
 
 ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& header, LineReader& lines)
     : job_(job),
+      input_(input),
+      header_(header),
+      lines_(lines),
       data_(lines, input, header, job.format),
       trims_(header.padded),
       escapes_(job.format.csv || job.format.separator != '\t' || job.format.escape_character() != '\0') {
+  bool knows_header = false;  // The user has named a column, so the header is no title or misread row.
   const auto find = [&](const std::string& column) {
+    knows_header |= !is_numeral(column) && !column.starts_with('#');
     const std::size_t index = find_column(column, header, input, job.format);
     fewest_fields_ = std::max(fewest_fields_, index + 1);
     return index;
@@ -39,21 +53,25 @@ ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& hea
   // A header of several columns shows up a row that was cut in the wrong place by its number of fields.
   if (header.names.size() < 2) data_.watch_for_undeclared_syntax(fewest_fields_);
   if (!job.format.header) return;
-  if (!key_columns_.empty()) require_right_format(header, input, job.format);
+  if (!key_columns_.empty() && !knows_header) require_right_format(header, input, job.format);
   // A spreadsheet may pad the header with separators, and then a row need not follow it that far.
   most_fields_ = header.names.size();
   std::size_t named = most_fields_;
   while (named > 0 && header.names[named - 1].empty()) --named;
   fewest_fields_ = std::max(fewest_fields_, named);
   // It pads a title in the same way, which must not pass for the header.
-  if (named == 1 && !job.format.raw) most_fields_ = 1;
+  if (named == 1 && !knows_header && !job.format.raw) most_fields_ = 1;
 }
 
 [[gnu::always_inline]] inline bool ColumnMapper::next_row() {
   do {
-    if (!data_.next()) return false;
+    if (!data_.next()) {
+      require_no_total_row();
+      return false;
+    }
   } while (row().is_blank());
   const auto fields = row().fields();
+  last_row_is_total_ = is_total_label(fields[fields[0].empty() && fields.size() > 1 ? 1 : 0]);
   if (fields.size() < fewest_fields_) refuse_row();
   for (std::size_t surplus = most_fields_; surplus < fields.size(); ++surplus) {
     if (!sys::trim(fields[surplus]).empty()) refuse_row();
@@ -73,6 +91,25 @@ void ColumnMapper::refuse_row() const {
   if (most_fields_ == 1) hint += ", or pass over a title above the header with --skip";
   refuse("{}: the row {} has {} field{}, but {}: check it and the separator (-t, --csv){}", row().place(),
          excerpt(text.substr(0, text.size() - 1)), count, count == 1 ? "" : "s", wanted, hint);
+}
+
+// A spreadsheet's total would double every sum. It is not dropped, since Total may be a name like any other.
+void ColumnMapper::require_no_total_row() const {
+  const TextFormat& format = job_.format;
+  if (!last_row_is_total_ || header_.names.size() < 2 || format.raw) return;
+  if (lines_.end_offset() < input_.size) {
+    Activity unwatched;
+    LineReader later(input_, lines_.end_offset(), input_.size, format, unwatched);
+    if (RowReader(later, format).next_filled()) return;
+  }
+  refuse("{}: its last row is labelled as a total, which would count the others twice: remove it, or use --raw if it is data", input_.name);
+}
+
+// For a cell that is not a number, in the first row of data.
+std::string ColumnMapper::hint_at_header() const {
+  if (!row().place().ends_with(fmt::format(":{}", header_.lines + 1))) return "";
+  if (!job_.format.header) return " (if this row is a header, use --header)";
+  return fmt::format(" (if this row has units or more names, replace --header with --skip {} and give columns by number)", header_.lines + 1);
 }
 
 // The result is tab-separated lines, so a cell that could hold their separators has them spelled out.
@@ -109,9 +146,8 @@ void ColumnMapper::aggregate(GroupTable& groups) {
       if (column == kNoColumn) {
         *total = Total::of_count(1);
       } else if (const std::string_view cell = row().fields()[column]; !groups.totals().parse(cell, *total)) {
-        const bool may_be_header = !job_.format.header && row().place().ends_with(":1");
         refuse("{}: column {}: {}{}", row().place(), column + 1, describe_bad_number(cell, job_),
-               may_be_header ? " (if this row is a header, use --header)" : "");
+               hint_at_header());
       }
       ++total;
     }

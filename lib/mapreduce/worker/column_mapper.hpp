@@ -21,10 +21,15 @@ class ColumnMapper {
   const RowReader& row() const { return data_.row(); }
   bool next_row();
   [[noreturn]] void refuse_row() const;
+  void require_no_total_row() const;
+  std::string hint_at_header() const;
   std::string_view key();
   void append_cell(std::string_view cell);
 
   const Job& job_;
+  const Input& input_;
+  const Header& header_;
+  const LineReader& lines_;
   DataRows data_;
   std::vector<std::size_t> key_columns_;
   std::vector<std::size_t> value_columns_;
@@ -32,6 +37,7 @@ class ColumnMapper {
   std::size_t most_fields_ = SIZE_MAX;
   bool trims_;
   bool escapes_;
+  bool last_row_is_total_ = false;
   Pages line_{1024};
   std::size_t line_size_ = 0;
 };

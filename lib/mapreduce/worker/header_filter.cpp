@@ -29,20 +29,27 @@ std::vector<std::string_view> cells_of_first_line(std::string_view text) {
 
 }  // namespace
 
-HeaderFilter::HeaderFilter(const Header& header, const Input& input, Use use, const Command::Drain& next)
-    : header_(header), input_(input), use_(use), next_(next), names_(cells_of_first_line(header.text)) {}
+HeaderFilter::HeaderFilter(const Header& header, const Input& input, const std::string& command, Use use, const Command::Drain& next)
+    : header_(header), input_(input), command_(command), use_(use), next_(next), names_(cells_of_first_line(header.text)) {}
 
 void HeaderFilter::add(std::string_view output) {
   if (decided_) return pass_on(output);
   held_ += output;
   if (held_.size() < header_.text.size()) return;
-  if (held_.size() > header_.text.size() + kMostHeld || held_.find('\n') != held_.rfind('\n')) finish();
+  if (held_.size() > header_.text.size() + kMostHeld || held_.find('\n') != held_.rfind('\n')) release_held();
 }
 
-void HeaderFilter::finish() {
+void HeaderFilter::finish(const std::set<std::string>& names_in_data) {
+  release_held();
+  const std::vector<std::string_view> cells = cells_of_first_line(dropped_);
+  if (cells.size() == 1 && names_in_data.contains(std::string(cells[0]))) refuse_line(cells[0]);
+}
+
+void HeaderFilter::release_held() {
   if (std::exchange(decided_, true)) return;
   const std::size_t start = size_of_header();
   const std::size_t size = held_.size() - start;
+  dropped_ = held_.substr(0, start);
   held_.append(kSlack, '\0');
   pass_on({held_.data() + start, size});
 }
@@ -63,10 +70,9 @@ void HeaderFilter::pass_on(std::string_view output) {
   next_(output);
 }
 
-// A number is more likely data, even if it names a column.
 bool HeaderFilter::is_name(std::string_view cell) const {
-  return cell.find_first_not_of("0123456789+-.") != std::string_view::npos &&
-         std::ranges::count(names_, cell) > 0;
+  return !is_numeral(cell) &&
+         std::ranges::any_of(names_, [&](std::string_view name) { return sys::equal_ignoring_case(name, cell); });
 }
 
 std::size_t HeaderFilter::size_of_header() const {
@@ -80,13 +86,20 @@ std::size_t HeaderFilter::size_of_header() const {
   if (size == 0 || !is_name(cells[0]) || is_name(cells_of_first_line(rest)[0])) return 0;
   const bool picks_columns = std::ranges::all_of(cells, [&](std::string_view cell) { return is_name(cell); });
   const bool adds_columns = cells.size() >= names_.size() && cells.size() < 2 * names_.size() &&
-                            std::equal(names_.begin(), names_.end(), cells.begin());
+                            std::equal(names_.begin(), names_.end(), cells.begin(), sys::equal_ignoring_case);
   if (use_ == Use::printed) return picks_columns || adds_columns ? size : 0;
-  if (!picks_columns && !adds_columns && rest.empty()) return 0;
+  // A sum over the split may be called after a column, and so may a key that the command has in quotes.
+  const auto has_literal = [&](std::string_view end) { return command_.find(fmt::format("\"{}{}", cells[0], end)) != std::string::npos; };
+  const bool is_own_key = rest.empty() || has_literal("\\t") || has_literal("\",");
+  if (!picks_columns && !adds_columns && is_own_key) return 0;
+  refuse_line(std::string_view(held_).substr(0, size - 1));
+}
+
+void HeaderFilter::refuse_line(std::string_view line) const {
   refuse(
       "{}: --map seems to pass the header on, as {}, which would count once for each split: have it skip its "
-      "first line (tail -n +2, or NR > 1 in awk), or use --raw if that line is data",
-      input_.name, excerpt(std::string_view(held_).substr(0, size - 1)));
+      "first line (tail -n +2, or NR > 1 in awk), and use --raw if that line is still there as data",
+      input_.name, excerpt(line));
 }
 
 }  // namespace millrace::mapreduce

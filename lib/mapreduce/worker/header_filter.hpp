@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,23 +17,29 @@ class HeaderFilter {
   // changed is refused, since it may be data after all.
   enum class Use { printed, shuffled };
 
-  HeaderFilter(const Header& header, const Input& input, Use use, const Command::Drain& next);
+  HeaderFilter(const Header& header, const Input& input, const std::string& command, Use use, const Command::Drain& next);
 
   void add(std::string_view output);
-  void finish();
+
+  // Refuses the output if it lost a line of one word that may have come from `names_in_data` instead.
+  void finish(const std::set<std::string>& names_in_data);
 
  private:
+  void release_held();
   void pass_on(std::string_view output);
   bool is_name(std::string_view cell) const;
   std::size_t size_of_header() const;
+  [[noreturn]] void refuse_line(std::string_view line) const;
 
   const Header& header_;
   const Input& input_;
+  const std::string& command_;
   Use use_;
   const Command::Drain& next_;
   std::vector<std::string_view> names_;
-  std::string held_;
+  std::string held_;  // The start of the output, until there is enough to tell whether it is the header.
   bool decided_ = false;
+  std::string dropped_;
 };
 
 }  // namespace millrace::mapreduce

@@ -1,3 +1,6 @@
+#include <set>
+
+#include "mapreduce/errors.hpp"
 #include "mapreduce/text/data_rows.hpp"
 #include "mapreduce/text/words.hpp"
 #include "mapreduce/worker/collectors.hpp"
@@ -17,6 +20,7 @@ struct SplitReader {
   explicit SplitReader(Context& context)
       : input(context.assignment->input),
         format(context.setup.job.format),
+        map_command(context.setup.job.map_command),
         lines(input, context.assignment->split.begin, context.assignment->split.end, format,
               context.activity) {
     if (context.setup.job.mapper == Mapper::words && !format.header && format.skip == 0)
@@ -34,16 +38,20 @@ struct SplitReader {
     std::string_view first = header.text;
     const auto more = [&] { return first.empty() ? next_block() : std::exchange(first, {}); };
     if (!use || header.text.empty() || format.raw) return command.run(more, drain, pieces);
-    HeaderFilter filter(header, input, *use, drain);
+    notes_names = use == HeaderFilter::Use::printed;
+    HeaderFilter filter(header, input, map_command, *use, drain);
     command.run(more, [&](std::string_view output) { filter.add(output); }, pieces);
-    filter.finish();
+    filter.finish(names_in_data);
   }
 
   // Some whole lines of data, followed by kSlack, or nothing at the end.
   std::string_view next_block() {
     if (header.text.empty() || format.raw) return lines.next();
     if (!rows) rows.emplace(lines, input, header, format).row().be_lenient();
-    for (block.clear(); block.size() < kFeedSize && rows->next();) block += rows->row().text();
+    for (block.clear(); block.size() < kFeedSize && rows->next();) {
+      block += rows->row().text();
+      if (notes_names) rows->add_names_in_row(names_in_data);
+    }
     block.append(kSlack, '\0');
     return {block.data(), block.size() - kSlack};
   }
@@ -57,11 +65,24 @@ struct SplitReader {
 
   const Input& input;
   const TextFormat& format;
+  const std::string& map_command;
   LineReader lines;
   Header header;
   std::optional<DataRows> rows;
   std::string block;
+  bool notes_names = false;
+  std::set<std::string> names_in_data;  // The cells of data that equal a name of the header.
 };
+
+// The last byte of `text` is not UTF-8. It may be a letter in another encoding, which would cut a word in two.
+[[noreturn]] void refuse_encoding(std::string_view text, const Input& input) {
+  const auto byte = static_cast<unsigned char>(text.back());
+  text.remove_suffix(1);
+  text.remove_prefix(text.rfind('\n') + 1);
+  text.remove_prefix(text.rfind(' ') + 1);
+  refuse("{}: the byte 0x{:02x} after {} is not UTF-8: convert the text, as with iconv -f WINDOWS-1252 -t UTF-8, or use --raw to have such bytes separate words",
+         input.name, byte, excerpt(text));
+}
 
 class MapOnlyRunner final : public TaskRunner {
  public:
@@ -159,7 +180,10 @@ class MapRunner final : public TaskRunner {
 
   void count_words(SplitReader& split) {
     if (job_.reducer == Reducer::index) groups_->write_constant(split.input.name);
-    for (std::string_view text; !(text = split.next_block()).empty();) words_->count(text);
+    for (std::string_view text; !(text = split.next_block()).empty();) {
+      const char* const invalid = words_->count(text);
+      if (invalid != nullptr && !job_.format.raw) refuse_encoding({text.data(), invalid + 1}, split.input);
+    }
     words_->flush();
   }
 

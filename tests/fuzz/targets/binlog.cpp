@@ -6,6 +6,7 @@
 #include "changes/reader.hpp"
 #include "fuzz.hpp"
 #include "streams.hpp"
+#include "sys/compression.hpp"
 
 namespace millrace::fuzz {
 namespace {
@@ -42,6 +43,8 @@ std::string with_right_size(std::string event) {
 }  // namespace
 
 void exercise(std::string_view input) {
+  // A compressed file may rightly reserve a window that is past the fuzzer's limit on one allocation.
+  if (sys::detect_compression(input) != sys::Compression::none) return;
   const std::string paths[] = {as_file(without_offsets(input))};
   const binlog::Selection selection;
   binlog::schema::History catalog(binlog::schema::Policy(selection), {});

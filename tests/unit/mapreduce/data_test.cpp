@@ -177,6 +177,18 @@ TEST_CASE("words are runs of Unicode letters, whatever the scanner and the memor
   }
 }
 
+TEST_CASE("the word counter finds the first byte that is not UTF-8, wherever its pieces end") {
+  WordCounter counter(1 << 20, [](std::string_view, std::uint64_t) {});
+  for (unsigned seed = 0; seed < 24; ++seed) {
+    std::mt19937 random(seed);
+    const std::string text = random_text(random, {"a", " ", "é", "«", "世", "—", "𐐀", "😀"}, 8000);
+    REQUIRE(counter.count(Padded(text).view) == nullptr);
+    const Strings faults{"\xe9", "\x92", "\xe4\xb8", "\xc1\x81", "\xed\xa0\x80"};
+    const Padded damaged(text + faults[seed % faults.size()] + text + "\xff");
+    REQUIRE(counter.count(damaged.view) - damaged.view.data() == std::ssize(text));
+  }
+}
+
 TEST_CASE("records come back in stable order through spills, partitions and merges of several passes") {
   const sys::TemporaryDirectory scratch;
   const Strings alphabets[] = {{"a", "b"}, {"\0"s, "\xff", "\x01"},           {"0", "1", "5", "9", "\t"},

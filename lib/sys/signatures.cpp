@@ -1,11 +1,8 @@
-#include "mapreduce/text/signatures.hpp"
+#include "sys/signatures.hpp"
 
 #include <algorithm>
 
-#include "mapreduce/errors.hpp"
-#include "sys/compression.hpp"
-
-namespace millrace::mapreduce {
+namespace millrace::sys {
 namespace {
 
 using namespace std::string_view_literals;
@@ -54,19 +51,10 @@ constexpr Signature kSignatures[] = {
 
 constexpr std::size_t kExaminedSize = 512;
 
-// Text may start like any signature that is made of letters, but it has no such bytes.
+// Tells an ORC file from text whose first line is ORC.
 bool has_binary_bytes(std::string_view start) {
   return std::ranges::any_of(
       start, [](unsigned char byte) { return byte < '\t' || (byte > '\r' && byte < '\x1b'); });
-}
-
-// In the Latin alphabet, every other byte is zero.
-bool is_unmarked_utf16(std::string_view start) {
-  start = start.substr(0, 16);
-  for (std::size_t at = 1; at < start.size(); ++at) {
-    if ((start[at] == '\0') == (start[at - 1] == '\0')) return false;
-  }
-  return start.size() >= 4 && start.size() % 2 == 0;
 }
 
 }  // namespace
@@ -77,18 +65,7 @@ std::optional<std::string_view> describe_foreign_format(std::string_view start) 
     if (!start.substr(std::min(each.offset, start.size())).starts_with(each.bytes)) continue;
     if (each.bytes != "ORC\n" || has_binary_bytes(start)) return each.description;
   }
-  if (sys::detect_compression(start) != sys::Compression::none)
-    return "this is compressed data: decompress it into a pipe";
   return std::nullopt;
 }
 
-void require_text(std::string_view start, const std::string& name) {
-  std::optional<std::string_view> description = describe_foreign_format(start);
-  if (!description && is_unmarked_utf16(start)) {
-    description = start[0] == '\0' ? "the text is UTF-16: convert it with iconv -f UTF-16BE"
-                                   : "the text is UTF-16: convert it with iconv -f UTF-16LE";
-  }
-  if (description) refuse("{}: {} (--raw reads its bytes as lines)", name, *description);
-}
-
-}  // namespace millrace::mapreduce
+}  // namespace millrace::sys
