@@ -70,9 +70,11 @@ never_read() {
     printf 'shop,item,n\na,tea,1\nb,pot,2\n%s\n,,\n\n' "$total" >in
     never_read 'labelled as a total' --csv --header --agg sum:n
   done
+  never_read 'labelled as a total' --csv --skip 1 --agg sum:3
   gives 6 --raw --csv --header --agg sum:n
   printf 'shop,n\nTotal,1\n\nTotally,2\n' >in
   gives 3 --csv --header --agg sum:n
+  same "$(printf 'tea\t1\ntotal\t2\n' | mr-coord --agg sum:2)" 3
   printf 'shop,n\n,EUR\na,1\n' >in
   never_read '--skip 2' --csv --header --agg sum:n
   gives 1 --csv --skip 2 --agg sum:2

@@ -79,7 +79,8 @@ class FileRows final : public Rows {
     while (is_undecided() && fill()) {
     }
     if (rest().starts_with(sys::kByteOrderMark)) used_ += sys::kByteOrderMark.size();
-    if (const auto format = sys::describe_foreign_format(rest())) sys::fail("{}: {}", input_->name(), *format);
+    if (const auto format = sys::describe_foreign_format(rest()))
+      sys::fail("{}: {}", input_->name(), *format);
   }
 
   // Where the first record's delimiter starts.

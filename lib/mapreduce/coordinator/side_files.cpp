@@ -45,8 +45,7 @@ Entries data_entries(const std::string& directory, const Entries& entries) {
   const bool holds_job_output = std::ranges::any_of(entries, is_job_output);
   Entries data;
   for (const std::string& name : entries) {
-    if (is_never_data(name) || (is_job_metadata(name) && holds_job_output))
-      continue;
+    if (is_never_data(name) || (is_job_metadata(name) && holds_job_output)) continue;
     const auto refuse = [&](std::string_view doubt) {
       sys::fail("{}: {} {}: move it, or name the inputs one by one or with --files-from", directory, name,
                 doubt);

@@ -64,13 +64,16 @@ bool is_unmarked_utf16(std::string_view start) {
 }  // namespace
 
 void require_text(std::string_view start, const std::string& name) {
-  const auto refuse_as = [&](std::string_view what) { refuse("{}: {} (--raw reads its bytes as lines)", name, what); };
+  const auto refuse_as = [&](std::string_view what) {
+    refuse("{}: {} (--raw reads its bytes as lines)", name, what);
+  };
   if (const auto format = sys::describe_foreign_format(start)) refuse_as(*format);
   if (sys::detect_compression(start) != sys::Compression::none) {
     refuse_as("this is compressed data: decompress it into a pipe");
   }
   if (is_unmarked_utf16(start)) {
-    refuse_as(fmt::format("the text is UTF-16: convert it with iconv -f UTF-16{}", start[0] == '\0' ? "BE" : "LE"));
+    refuse_as(
+        fmt::format("the text is UTF-16: convert it with iconv -f UTF-16{}", start[0] == '\0' ? "BE" : "LE"));
   }
 }
 

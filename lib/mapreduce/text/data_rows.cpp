@@ -59,7 +59,8 @@ std::vector<std::string> in_any_order_and_case(std::vector<std::string> cells) {
 // A row of data may well equal a header of one word, or of single letters and numbers.
 bool is_distinctive(const std::vector<std::string>& names) {
   if (names.size() == 1) return names[0].find_first_of(",;|") != std::string::npos;
-  return std::ranges::any_of(names, [](const std::string& name) { return name.size() > 1 && !is_numeral(name); });
+  return std::ranges::any_of(names,
+                             [](const std::string& name) { return name.size() > 1 && !is_numeral(name); });
 }
 
 }  // namespace
@@ -102,7 +103,8 @@ bool DataRows::is_repeated_header() const {
 
 void DataRows::add_names_in_row(std::set<std::string>& names) const {
   for (const std::string_view cell : rows_.fields()) {
-    if (may_be_name(cell) && std::ranges::count(header_.names, sys::trim(cell)) > 0) names.emplace(sys::trim(cell));
+    if (may_be_name(cell) && std::ranges::count(header_.names, sys::trim(cell)) > 0)
+      names.emplace(sys::trim(cell));
   }
 }
 

@@ -81,7 +81,8 @@ std::size_t parse_escaped_row(std::string_view text, const TextFormat& format, c
 bool has_literal_backslash(std::string_view text) {
   for (std::size_t at = text.find('\\'); at < text.size() - 1; at = text.find('\\', at + 2)) {
     const char next = text[at + 1];
-    const bool is_alphanumeric = ((next | 0x20) >= 'a' && (next | 0x20) <= 'z') || (next >= '0' && next <= '9');
+    const bool is_alphanumeric =
+        ((next | 0x20) >= 'a' && (next | 0x20) <= 'z') || (next >= '0' && next <= '9');
     if (is_alphanumeric && next != 'N' && kLetters.find(next) == std::string_view::npos) return true;
   }
   return false;

@@ -136,7 +136,9 @@ std::size_t find_column(const std::string& column, const Header& header, const I
          excerpt(sys::trim(header.text), 200), guess_remedy(header, format));
 }
 
-bool is_numeral(std::string_view cell) { return cell.find_first_not_of("0123456789+-.") == std::string_view::npos; }
+bool is_numeral(std::string_view cell) {
+  return cell.find_first_not_of("0123456789+-.") == std::string_view::npos;
+}
 
 void require_right_format(const Header& header, const Input& input, const TextFormat& format) {
   if (format.raw || (format.csv && header.text.starts_with('"'))) return;

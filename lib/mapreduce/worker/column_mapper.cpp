@@ -20,13 +20,18 @@ bool may_need_escapes(std::string_view cell) {
   return (found & kOnes * 0x80) != 0;
 }
 
-// `cell` is followed by kSlack. Its first four letters rule out nearly every other cell.
-[[gnu::always_inline]] inline bool is_total_label(std::string_view cell) {
-  const std::uint32_t start = load<std::uint32_t>(cell.data()) | 0x20202020;
-  if (start != load<std::uint32_t>("tota") && start != load<std::uint32_t>("gran")) [[likely]] return false;
-  cell = cell.substr(0, cell.find_last_not_of(": ") + 1);
-  return sys::equal_ignoring_case(cell, "total") || sys::equal_ignoring_case(cell, "totals") ||
-         sys::equal_ignoring_case(cell, "grand total");
+// Whether the row's first or second cell labels it as a total. Its first four letters rule out nearly all.
+[[gnu::always_inline]] inline bool is_total(std::span<const std::string_view> fields, bool has_header) {
+  if (fields.size() < 2) return false;
+  std::string_view label = fields[fields[0].empty() ? 1 : 0];
+  const std::uint32_t start = load<std::uint32_t>(label.data()) | 0x20202020;
+  if (start != load<std::uint32_t>("tota") && start != load<std::uint32_t>("gran")) [[likely]]
+    return false;
+  // Without a header the file may be a list of words, and no spreadsheet.
+  if (!has_header && label.starts_with('t')) return false;
+  label = label.substr(0, label.find_last_not_of(": ") + 1);
+  return sys::equal_ignoring_case(label, "total") || sys::equal_ignoring_case(label, "totals") ||
+         sys::equal_ignoring_case(label, "grand total");
 }
 
 }  // namespace
@@ -71,7 +76,7 @@ ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& hea
     }
   } while (row().is_blank());
   const auto fields = row().fields();
-  last_row_is_total_ = is_total_label(fields[fields[0].empty() && fields.size() > 1 ? 1 : 0]);
+  last_row_is_total_ = is_total(fields, job_.format.header);
   if (fields.size() < fewest_fields_) refuse_row();
   for (std::size_t surplus = most_fields_; surplus < fields.size(); ++surplus) {
     if (!sys::trim(fields[surplus]).empty()) refuse_row();
@@ -96,20 +101,25 @@ void ColumnMapper::refuse_row() const {
 // A spreadsheet's total would double every sum. It is not dropped, since Total may be a name like any other.
 void ColumnMapper::require_no_total_row() const {
   const TextFormat& format = job_.format;
-  if (!last_row_is_total_ || header_.names.size() < 2 || format.raw) return;
+  if (!last_row_is_total_ || format.raw) return;
   if (lines_.end_offset() < input_.size) {
     Activity unwatched;
     LineReader later(input_, lines_.end_offset(), input_.size, format, unwatched);
     if (RowReader(later, format).next_filled()) return;
   }
-  refuse("{}: its last row is labelled as a total, which would count the others twice: remove it, or use --raw if it is data", input_.name);
+  refuse(
+      "{}: its last row is labelled as a total, which would count the others twice: remove it, or use --raw "
+      "if it is data",
+      input_.name);
 }
 
 // For a cell that is not a number, in the first row of data.
 std::string ColumnMapper::hint_at_header() const {
   if (!row().place().ends_with(fmt::format(":{}", header_.lines + 1))) return "";
   if (!job_.format.header) return " (if this row is a header, use --header)";
-  return fmt::format(" (if this row has units or more names, replace --header with --skip {} and give columns by number)", header_.lines + 1);
+  return fmt::format(
+      " (if this row has units or more names, replace --header with --skip {} and give columns by number)",
+      header_.lines + 1);
 }
 
 // The result is tab-separated lines, so a cell that could hold their separators has them spelled out.

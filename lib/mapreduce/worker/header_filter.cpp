@@ -29,8 +29,14 @@ std::vector<std::string_view> cells_of_first_line(std::string_view text) {
 
 }  // namespace
 
-HeaderFilter::HeaderFilter(const Header& header, const Input& input, const std::string& command, Use use, const Command::Drain& next)
-    : header_(header), input_(input), command_(command), use_(use), next_(next), names_(cells_of_first_line(header.text)) {}
+HeaderFilter::HeaderFilter(const Header& header, const Input& input, const std::string& command, Use use,
+                           const Command::Drain& next)
+    : header_(header),
+      input_(input),
+      command_(command),
+      use_(use),
+      next_(next),
+      names_(cells_of_first_line(header.text)) {}
 
 void HeaderFilter::add(std::string_view output) {
   if (decided_) return pass_on(output);
@@ -71,8 +77,9 @@ void HeaderFilter::pass_on(std::string_view output) {
 }
 
 bool HeaderFilter::is_name(std::string_view cell) const {
-  return !is_numeral(cell) &&
-         std::ranges::any_of(names_, [&](std::string_view name) { return sys::equal_ignoring_case(name, cell); });
+  return !is_numeral(cell) && std::ranges::any_of(names_, [&](std::string_view name) {
+    return sys::equal_ignoring_case(name, cell);
+  });
 }
 
 std::size_t HeaderFilter::size_of_header() const {
@@ -89,7 +96,9 @@ std::size_t HeaderFilter::size_of_header() const {
                             std::equal(names_.begin(), names_.end(), cells.begin(), sys::equal_ignoring_case);
   if (use_ == Use::printed) return picks_columns || adds_columns ? size : 0;
   // A sum over the split may be called after a column, and so may a key that the command has in quotes.
-  const auto has_literal = [&](std::string_view end) { return command_.find(fmt::format("\"{}{}", cells[0], end)) != std::string::npos; };
+  const auto has_literal = [&](std::string_view end) {
+    return command_.find(fmt::format("\"{}{}", cells[0], end)) != std::string::npos;
+  };
   const bool is_own_key = rest.empty() || has_literal("\\t") || has_literal("\",");
   if (!picks_columns && !adds_columns && is_own_key) return 0;
   refuse_line(std::string_view(held_).substr(0, size - 1));

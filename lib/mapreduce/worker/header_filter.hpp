@@ -17,7 +17,8 @@ class HeaderFilter {
   // changed is refused, since it may be data after all.
   enum class Use { printed, shuffled };
 
-  HeaderFilter(const Header& header, const Input& input, const std::string& command, Use use, const Command::Drain& next);
+  HeaderFilter(const Header& header, const Input& input, const std::string& command, Use use,
+               const Command::Drain& next);
 
   void add(std::string_view output);
 

@@ -74,14 +74,17 @@ struct SplitReader {
   std::set<std::string> names_in_data;  // The cells of data that equal a name of the header.
 };
 
-// The last byte of `text` is not UTF-8. It may be a letter in another encoding, which would cut a word in two.
+// The last byte of `text` is not UTF-8. It may be a letter in another encoding, which would cut a word in
+// two.
 [[noreturn]] void refuse_encoding(std::string_view text, const Input& input) {
   const auto byte = static_cast<unsigned char>(text.back());
   text.remove_suffix(1);
   text.remove_prefix(text.rfind('\n') + 1);
   text.remove_prefix(text.rfind(' ') + 1);
-  refuse("{}: the byte 0x{:02x} after {} is not UTF-8: convert the text, as with iconv -f WINDOWS-1252 -t UTF-8, or use --raw to have such bytes separate words",
-         input.name, byte, excerpt(text));
+  refuse(
+      "{}: the byte 0x{:02x} after {} is not UTF-8: convert the text, as with iconv -f WINDOWS-1252 -t "
+      "UTF-8, or use --raw to have such bytes separate words",
+      input.name, byte, excerpt(text));
 }
 
 class MapOnlyRunner final : public TaskRunner {
