@@ -104,6 +104,18 @@ $(BUILD)/obj/%.o: %.cpp $$(call header_for,$$*).gch | $(BUILD)/found/$$(word 2,$
 	@mkdir -p $(@D)
 	$(COMPILE) $(if $(filter tests/%,$<),$(TEST_FLAGS)) $(INCLUDE_HEADER) -MMD -MP -c $< -o $@
 
+# The library that is preloaded into users' programs travels inside mr-work. It takes no sanitizer, and its
+# dlopen() needs the tail call that -O2 makes.
+PRELOAD := $(BUILD)/lib/preload.so
+$(PRELOAD): $(wildcard lib/preload/*) | $(BUILD)/found/sys
+	@mkdir -p $(@D)
+	$(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) -O2 -U_FORTIFY_SOURCE -fPIC -fvisibility=hidden -fno-exceptions \
+	  -fno-delete-null-pointer-checks -shared -s -Wl,--as-needed,-z,defs -o $@ $(filter %.cpp,$^)
+
+$(BUILD)/obj/lib/mapreduce/dependencies/embedded_library.o: lib/mapreduce/dependencies/embedded_library.cpp $(PRELOAD)
+	@mkdir -p $(@D)
+	$(CXX) $(LANGUAGE) $(WARNINGS) -Wa,-I$(dir $(PRELOAD)) -c $< -o $@
+
 $(BUILD)/precompiled/%.hpp.gch: lib/sys/precompiled.hpp | $(BUILD)/found/sys
 	@mkdir -p $(@D) && cp $< $(@:.gch=)
 	$(COMPILE) $(if $(filter tests,$*),$(TEST_FLAGS)) $(PRECOMPILE) -xc++-header -c $(@:.gch=) -o $@

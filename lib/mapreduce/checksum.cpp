@@ -1,6 +1,10 @@
 #include "mapreduce/checksum.hpp"
 
+#include <fcntl.h>
+#include <fmt/core.h>
 #include <xxhash.h>
+
+#include "sys/fd.hpp"
 
 namespace millrace::mapreduce {
 
@@ -11,5 +15,21 @@ Checksum::Checksum() : state_(XXH3_createState(), XXH3_freeState) {
 
 void Checksum::add(std::string_view bytes) { XXH3_64bits_update(state_.get(), bytes.data(), bytes.size()); }
 std::uint64_t Checksum::value() const { return XXH3_64bits_digest(state_.get()); }
+
+std::uint64_t checksum_of_file(const std::string& path, const std::function<void()>& on_block) {
+  const sys::UniqueFd file = sys::open_file(path, O_RDONLY | O_NONBLOCK);
+  char block[64 << 10];
+  Checksum checksum;
+  while (const std::size_t got = sys::read_some(file.get(), block, path)) {
+    checksum.add({block, got});
+    on_block();
+  }
+  return checksum.value();
+}
+
+std::string digest(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
 
 }  // namespace millrace::mapreduce

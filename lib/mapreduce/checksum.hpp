@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 
 struct XXH3_state_s;
@@ -18,5 +20,11 @@ class Checksum {
  private:
   std::shared_ptr<XXH3_state_s> state_;
 };
+
+// Calls `on_block` now and then.
+std::uint64_t checksum_of_file(const std::string& path, const std::function<void()>& on_block = [] {});
+
+// 128 bits, in hexadecimal.
+std::string digest(std::string_view bytes);
 
 }  // namespace millrace::mapreduce

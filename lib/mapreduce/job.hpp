@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -55,6 +56,7 @@ struct Job {
     return mapper == Mapper::command || mapper == Mapper::plugin || !combine_command.empty();
   }
   bool reduces_with_users_code() const { return reducer == Reducer::command || reducer == Reducer::plugin; }
+  bool has_users_code() const { return maps_with_users_code() || reduces_with_users_code(); }
 
   // A new member needs one line here, which sends it to workers and makes it part of the job's identity.
   // Stored results are recognised by these names and by the members' defaults, so neither may change.
@@ -108,7 +110,7 @@ enum class Phase : std::uint8_t { map, reduce };
 struct TaskId {
   Phase phase = Phase::map;
   std::uint32_t index = 0;
-  bool operator==(const TaskId&) const = default;
+  auto operator<=>(const TaskId&) const = default;
   void fields(auto& each) { each(phase, index); }
 };
 
@@ -145,6 +147,7 @@ struct TaskResult {
   std::vector<Run> runs;
   std::vector<Sample> samples;
   TaskStats stats;
+  std::vector<std::uint32_t> dependencies{};  // Indexes into the history's, which only the coordinator has.
   void fields(auto& each) { each(file, size, checksum, runs, samples, stats); }
 };
 

@@ -1,13 +1,15 @@
 #pragma once
 
 #include "launch/frames.hpp"
+#include "mapreduce/dependencies/dependency.hpp"
 #include "mapreduce/job.hpp"
 #include "mapreduce/shuffle/merge.hpp"
 #include "sys/units.hpp"
 
-// The conversation between mr-coord and a worker. The worker gets the Setup and says Ready. The coordinator
-// holds that request until it has an Assignment, which the worker answers with Finished or Failed and then
-// Ready again. Heartbeats run all along, and Goodbye may come at any time. No data moves here.
+// The conversation between mr-coord and a worker. The worker gets the Setup, tells what is Outdated if that
+// has dependencies, and says Ready. The coordinator holds that request until it has an Assignment, which the
+// worker answers with Finished or Failed and then Ready again. Heartbeats run all along, and Goodbye may come
+// at any time. No data moves here.
 namespace millrace::mapreduce {
 
 inline constexpr launch::Protocol kProtocol{"mapreduce", 2};
@@ -26,9 +28,11 @@ struct Setup {
   std::uint64_t memory = 0;
   sys::Duration heartbeat{};
   sys::Duration task_timeout{};
+  bool collects_stderr = false;  // That of a launched worker does not reach the user.
+  std::vector<Dependency> dependencies{};  // Of the tasks that an earlier run finished.
   void fields(auto& each) {
     each(job, directory, shuffle_directory, output_directory, reduces, sample_stride, durable, to_stdout,
-         zstd_level, memory, heartbeat, task_timeout);
+         zstd_level, memory, heartbeat, task_timeout, collects_stderr, dependencies);
   }
 };
 
@@ -83,7 +87,9 @@ struct Finished {
   std::uint64_t attempt = 0;
   std::uint64_t bytes = 0;  // As in a heartbeat.
   TaskResult result;
-  void fields(auto& each) { each(attempt, bytes, result); }
+  std::vector<Dependency> dependencies{};
+  std::string warnings{};  // What the user's code wrote on stderr.
+  void fields(auto& each) { each(attempt, bytes, result, dependencies, warnings); }
 };
 
 struct Failed {
@@ -93,6 +99,14 @@ struct Failed {
   bool lasting = false;  // Another attempt would fail in the same way.
   std::optional<std::uint32_t> damaged_map{};
   void fields(auto& each) { each(attempt, cause, lasting, damaged_map); }
+};
+
+// Which of the Setup's dependencies differ for this worker. Its files and environment may not be ours.
+struct Outdated {
+  static constexpr std::uint8_t kType = 10;
+  std::string host;
+  std::vector<std::uint32_t> dependencies;
+  void fields(auto& each) { each(host, dependencies); }
 };
 
 }  // namespace millrace::mapreduce

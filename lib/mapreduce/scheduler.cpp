@@ -121,6 +121,16 @@ Scheduler::Actions Scheduler::left(WorkerId id, sys::Time now) {
   return conclude(now);
 }
 
+Scheduler::Actions Scheduler::outdated(const std::vector<TaskId>& tasks, bool at_fault, sys::Time now) {
+  for (const TaskId id : tasks) {
+    if (abandoned_ || !task(id).accepted) continue;
+    over_ = false;
+    revoke(id);
+    if (at_fault) blame(id, 0, 0, now);
+  }
+  return conclude(now);
+}
+
 Scheduler::Actions Scheduler::tick(sys::Time now) {
   // While we were stopped or starved, no one could be heard.
   const sys::Duration gap = now - std::exchange(ticked_at_, now);
@@ -175,7 +185,7 @@ void Scheduler::blame(TaskId id, AttemptId attempt, WorkerId worker, sys::Time n
   Task& blamed = task(id);
   actions_.push_back({Kind::blame, id, attempt, worker});
   if (++blamed.failures >= policy_.attempts && blamed.runners.empty()) {
-    over_ = true;
+    over_ = abandoned_ = true;
     actions_.push_back({Kind::abandon, id, attempt, worker});
     return;
   }

@@ -74,6 +74,9 @@ class Scheduler {
   Actions found_damage(WorkerId worker, AttemptId attempt, std::uint32_t map, sys::Time now);
   Actions left(WorkerId worker, sys::Time now);
 
+  // These accepted tasks must run again, even after the finish. With `at_fault`, each counts as a failure.
+  Actions outdated(const std::vector<TaskId>& tasks, bool at_fault, sys::Time now);
+
   // Call this several times in each lease.
   Actions tick(sys::Time now);
 
@@ -141,6 +144,7 @@ class Scheduler {
   std::vector<TaskId> attempts_;  // The task of each.
   sys::Time ticked_at_{};
   bool over_ = false;
+  bool abandoned_ = false;
   Tally tally_;
   Actions actions_;
 };

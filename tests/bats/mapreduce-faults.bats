@@ -116,15 +116,16 @@ interrupted_job() {
   same "$(cut -f2 out/mr-out-* | uniq -c)" '    100 attempt_m_000000_1'
 }
 
-@test "the same line resumes after kill -9, with any -j, and then has nothing to do" {
+@test "the same line resumes after kill -9, with any -j, and then runs in full" {
   interrupted_job -o out
   [ -z "$(ls out)" ]
   printf 'a torn entry' >>out/.millrace/journal
   run -0 "${JOB[@]}" -j3
   [ -z "$output" ]
   is_complete out
-  "${JOB[@]}"
   [ "$(lines_in maps)" = 2 ]
+  "${JOB[@]}"
+  [ "$(lines_in maps)" = 6 ]
 }
 
 @test "--work-dir lets a job that prints resume, and is left empty" {
@@ -143,40 +144,16 @@ interrupted_job() {
   [ "$(lines_in maps)" = 2 ]
 }
 
-@test "a changed script or input starts afresh and says so" {
+@test "a changed script or input runs the finished tasks again, and says so" {
   for change in 'echo >>map.sh' 'cp -p in/1 copy && mv copy in/1'; do
     rm -rf out go stuck
     interrupted_job -o out
     eval "$change"
     run -0 "${JOB[@]}"
-    contains "$output" 'starting afresh'
+    contains "$output" 'has changed'
     [ "$(lines_in maps)" = 4 ]
     is_complete out
   done
-}
-
-@test "a script that is named after a cd is part of the job" {
-  mkdir bin
-  echo cat >bin/step
-  job=(mr-coord --map 'cd bin && sh step' -o out in)
-  "${job[@]}"
-  echo tac >bin/step
-  run -1 "${job[@]}"
-  contains "$output" 'scripts changed'
-}
-
-@test "a script that is edited under the job fails it, and none of its work is kept" {
-  echo '{ print }' >map.awk
-  touch log
-  job=(mr-coord -j1 -o out in --map 'touch map.awk; echo | tee -a log >/dev/null
-    if [ $map_input_file = in/3 ] && '"$FIRST"'; then echo "{ print 0 }" >map.awk; fi; awk -f map.awk')
-  run -1 "${job[@]}"
-  contains "$output" 'map.awk changed while the job ran'
-  echo '{ print }' >map.awk
-  : >log
-  "${job[@]}"
-  is_complete out
-  [ "$(lines_in log)" = 2 ]
 }
 
 @test "a job that was killed while it published is completed" {

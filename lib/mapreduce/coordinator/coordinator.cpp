@@ -16,7 +16,8 @@ constexpr int kFastestZstdLevel = -4096;
 constexpr int kCompactZstdLevel = -1;
 constexpr std::uint64_t kWantedSamples = 20'000;
 
-Setup make_setup(const Request& request, const Workspace& workspace, const Plan& plan, std::uint64_t bytes) {
+Setup make_setup(const Request& request, const Workspace& workspace, const History& history, std::uint64_t bytes) {
+  const Plan& plan = history.plan;
   const bool stays_cached = bytes <= kCachedBytes && request.staffing.launchers.empty();
   return {.job = request.job,
           .directory = sys::real_path("."),
@@ -30,7 +31,9 @@ Setup make_setup(const Request& request, const Workspace& workspace, const Plan&
           .zstd_level = stays_cached ? kFastestZstdLevel : kCompactZstdLevel,
           .memory = request.memory,
           .heartbeat = std::min<sys::Duration>(request.lease / 5, std::chrono::milliseconds(250)),
-          .task_timeout = request.task_timeout};
+          .task_timeout = request.task_timeout,
+          .collects_stderr = !request.staffing.launchers.empty(),
+          .dependencies = history.dependencies};
 }
 
 std::vector<Input> spool_streams(std::vector<ListedInput>& listed, Workspace& workspace) {
@@ -48,35 +51,49 @@ History resume_or_plan(const Request& request, const std::vector<Input>& inputs,
     if (earlier->plan.identity == identity && fits(earlier->plan, request.job, inputs))
       return std::move(*earlier);
     cli::say(
-        fmt::format("the unfinished job in {} has changed (its options, inputs or scripts): starting afresh",
+        fmt::format("the unfinished job in {} has changed (its options or inputs): starting afresh",
                     request.to_stdout() ? request.work_directory : request.output_directory));
   }
-  return History(make_plan(request, inputs, identity));
+  History fresh(make_plan(request, inputs, identity));
+  if (earlier) fresh.result = std::move(earlier->result);
+  return fresh;
+}
+
+// The user's code may read a clock or a network, so its result is never taken to be up to date.
+bool is_up_to_date(const Request& request, const Workspace& workspace, const std::optional<History>& earlier,
+                   const std::string& identity) {
+  return !request.force && !request.job.has_users_code() && earlier && earlier->result &&
+         earlier->result->identity == identity && workspace.holds(*earlier->result);
 }
 
 void run_job(const Request& request) {
   std::vector<ListedInput> listed = list_inputs(request.operands, request.output_directory);
   sys::Loop loop;
   Workspace workspace(request);
-  Crew crew(loop, request.staffing);  // It is gone before the workspace is removed.
+  // It is gone before the workspace is removed.
+  Crew crew(loop, request.staffing, !request.job.plugin.empty());
   const std::vector<Input> inputs = spool_streams(listed, workspace);
-  ScriptWatch scripts(request.job);
   const std::string identity = workspace.resumable() ? identity_of_job(request, listed) : "";
   std::optional<History> earlier =
       workspace.resumable() ? read_journal(workspace.journal_path()) : std::nullopt;
-  if (workspace.has_result(earlier, identity)) {
+  if (earlier) {
+    upgrade_identity(*earlier, request, listed);
+    workspace.finish_publishing(*earlier);
+  }
+  workspace.require_replaceable(earlier, identity, inputs);
+  if (is_up_to_date(request, workspace, earlier, identity)) {
+    if (!earlier->published) Journal(workspace.journal_path(), std::move(*earlier)).record_published();
     workspace.remove_data();
     return crew.dismiss(true);
   }
 
   History history = resume_or_plan(request, inputs, std::move(earlier), identity);
   workspace.reconcile(history);
-  workspace.withdraw_result(inputs);
   Journal journal(workspace.journal_path(), std::move(history));
   std::optional<Printer> printer;
   if (request.to_stdout()) printer.emplace(!workspace.resumable());
-  const Setup setup = make_setup(request, workspace, journal.history().plan, expected_bytes(inputs));
-  const Dispatcher::Parts parts{loop, crew, workspace, journal, scripts, printer ? &*printer : nullptr};
+  const Setup setup = make_setup(request, workspace, journal.history(), expected_bytes(inputs));
+  const Dispatcher::Parts parts{loop, crew, workspace, journal, printer ? &*printer : nullptr};
   const RunFigures figures = Dispatcher(request, inputs, parts).run(setup);
 
   if (printer) {
@@ -84,6 +101,7 @@ void run_job(const Request& request) {
     if (!workspace.resumable()) workspace.remove_shuffle_files(journal.history());
     printer->finish();
   } else {
+    journal.record_publishing();
     workspace.publish(journal.history());
     crew.dismiss(true);
     journal.record_published();

@@ -32,9 +32,10 @@ void make_room_for_descriptors(unsigned workers) {
 
 }  // namespace
 
-Crew::Crew(sys::Loop& loop, Staffing staffing)
+Crew::Crew(sys::Loop& loop, Staffing staffing, bool for_plugin)
     : loop_(loop),
       program_(sys::parent_directory(sys::own_executable()) + "/mr-work"),
+      for_plugin_(for_plugin),
       posts_(staffing.count) {
   if (staffing.count > 0 && ::access(program_.c_str(), X_OK) != 0) sys::fail_errno("find {}", program_);
   make_room_for_descriptors(staffing.count + (staffing.socket.empty() ? 0 : 2000));
@@ -64,8 +65,9 @@ void Crew::start(Message setup, Events events) {
 }
 
 void Crew::launch(Post& post) {
-  post.peer = std::make_unique<launch::Peer>(
-      post.launcher, std::vector<std::string>{program_, post.launcher.empty() ? "--child" : "--stdio"});
+  std::vector<std::string> argv{program_, post.launcher.empty() ? "--child" : "--stdio"};
+  if (for_plugin_) argv.emplace_back("--for-plugin");
+  post.peer = std::make_unique<launch::Peer>(post.launcher, argv);
   post.restart_at.reset();
   post.complaint.clear();
   ++post.failed_starts;

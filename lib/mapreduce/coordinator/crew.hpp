@@ -21,7 +21,7 @@ class Crew {
   };
 
   // Listens at once, so that workers can wait for a job that is still being planned.
-  Crew(sys::Loop& loop, Staffing staffing);
+  Crew(sys::Loop& loop, Staffing staffing, bool for_plugin);
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   ~Crew();
@@ -73,6 +73,7 @@ class Crew {
 
   sys::Loop& loop_;
   std::string program_;
+  bool for_plugin_;
   std::optional<sys::UnixListener> listener_;
   sys::Loop::Watch accepting_;
   launch::Message setup_;

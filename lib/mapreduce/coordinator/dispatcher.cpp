@@ -2,6 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstdio>
+
+#include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
 #include "sys/clock.hpp"
 #include "sys/directory.hpp"
@@ -21,6 +25,12 @@ Scheduler::Policy policy_of(const Request& request) {
           .backs_up_reduces = request.speculate || !request.job.reduces_with_users_code()};
 }
 
+std::string describe_change(const Dependency& dependency) {
+  if (dependency.kind == Dependency::Kind::environment) return "the environment has changed";
+  if (dependency.kind == Dependency::Kind::unseen) return "not all that the job's code read could be seen";
+  return dependency.path + " has changed";
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(const Request& request, const std::vector<Input>& inputs, Parts parts)
@@ -30,10 +40,12 @@ Dispatcher::Dispatcher(const Request& request, const std::vector<Input>& inputs,
       scheduler_(policy_of(request), static_cast<std::uint32_t>(history().plan.splits.size()),
                  history().plan.reduces),
       epoch_(sys::random_bits()),
+      changes_(request.job, history()),
       phase_began_(now()) {}
 
 RunFigures Dispatcher::run(const Setup& setup) {
-  restore();
+  // Whether tasks with the user's code still count is for a worker to say, so those wait for the first one.
+  if (history().dependencies.empty()) restore();
   if (const Scheduler::Actions actions = scheduler_.start(now()); actions.empty()) {
     parts_.crew.start(Message::of(setup),
                       {[this](WorkerId worker, const Message& message) { receive(worker, message); },
@@ -54,13 +66,49 @@ RunFigures Dispatcher::run(const Setup& setup) {
 }
 
 void Dispatcher::restore() {
-  for (const Phase phase : {Phase::map, Phase::reduce}) {
-    for (std::uint32_t index = 0; index < history().of(phase).size(); ++index) {
-      if (const auto& result = history().of(phase)[index])
-        scheduler_.restore({phase, index}, fingerprint(*result));
-    }
-    figures_.resumed[static_cast<std::size_t>(phase)] = scheduler_.accepted(phase);
+  restored_ = true;
+  for (const TaskId task : history().finished_tasks()) {
+    scheduler_.restore(task, fingerprint(*history().of(task.phase)[task.index]));
+    changes_.add(task);
+    resumed_.insert(task);
+    ++figures_.resumed[static_cast<std::size_t>(task.phase)];
   }
+}
+
+// The first worker answers for all tasks. A later one answers for those that ran on its host.
+void Dispatcher::drop_outdated(const Outdated& outdated) {
+  const bool is_first = !restored_;
+  if (is_first) restore();
+  const std::set<std::uint32_t> differing(outdated.dependencies.begin(), outdated.dependencies.end());
+  const auto counts = [&](std::uint32_t index) {
+    return differing.contains(index) && (is_first || history().dependencies[index].host == outdated.host);
+  };
+  std::vector<TaskId> dropped;
+  std::string cause;
+  for (const TaskId task : resumed_) {
+    const auto& indexes = history().of(task.phase)[task.index]->dependencies;
+    const auto found = std::ranges::find_if(indexes, counts);
+    if (found == indexes.end()) continue;
+    if (dropped.empty()) cause = describe_change(history().dependencies[*found]);
+    dropped.push_back(task);
+  }
+  if (!dropped.empty()) cli::say(fmt::format("{}: running {} of the finished tasks again", cause, dropped.size()));
+  perform(scheduler_.outdated(dropped, false, now()), {});
+}
+
+// Returns whether any task has to run again.
+bool Dispatcher::rerun_changed() {
+  const sys::Time began = now();
+  const std::vector<ChangeWatch::Change> changes = changes_.changes();
+  next_look_ = now() + std::max<sys::Duration>(std::chrono::seconds(1), 50 * (now() - began));
+  if (changes.empty()) return false;
+  std::vector<TaskId> tasks;
+  for (const ChangeWatch::Change& change : changes) tasks.push_back(change.task);
+  perform(scheduler_.outdated(tasks, true, now()),
+          {fmt::format("{} changed while the job ran, which would mix two versions in the result: run the job "
+                       "again when that is left alone, or let it use a copy",
+                       changes.front().path)});
+  return true;
 }
 
 // Our own maps always give the same records, even if another --memory cuts them into other runs.
@@ -69,6 +117,7 @@ std::uint64_t Dispatcher::fingerprint(const TaskResult& result) const {
 }
 
 void Dispatcher::receive(WorkerId worker, const Message& message) {
+  if (finished_) return;
   if (message.type == Ready::kType) {
     perform(scheduler_.ready(worker, message.as<Ready>().after_attempt, now()), {"its worker dropped it"});
   } else if (message.type == Heartbeat::kType) {
@@ -79,7 +128,10 @@ void Dispatcher::receive(WorkerId worker, const Message& message) {
     auto done = message.as<Finished>();
     const auto actions =
         scheduler_.finished(worker, done.attempt, {done.bytes, fingerprint(done.result)}, now());
-    perform(actions, {.result = std::move(done.result)});
+    perform(actions, {.finished = std::move(done)});
+    if (!finished_ && now() >= next_look_) rerun_changed();
+  } else if (message.type == Outdated::kType) {
+    drop_outdated(message.as<Outdated>());
   } else if (message.type == Failed::kType) {
     receive_failure(worker, message.as<Failed>());
   }
@@ -119,7 +171,7 @@ void Dispatcher::perform(const Action& action, News& news) {
     case Action::Kind::cancel:
       return parts_.crew.send(action.worker, Message::of(Cancel{action.attempt}));
     case Action::Kind::accept:
-      return accept(action.task, std::move(news.result));
+      return accept(action.task, std::move(news.finished));
     case Action::Kind::discard:
       sys::remove_file(
           parts_.workspace.path_of(action.task, file_of(action.task, action.attempt), history()));
@@ -136,6 +188,8 @@ void Dispatcher::perform(const Action& action, News& news) {
       sys::fail("{} failed {}: {}", describe(action.task),
                 request_.attempts == 1 ? "once" : fmt::format("{} times", request_.attempts), news.cause);
     case Action::Kind::finish:
+      if (rerun_changed()) return;
+      finished_ = true;
       return parts_.loop.stop();
   }
 }
@@ -166,27 +220,37 @@ Assignment Dispatcher::make_assignment(const Action& action) {
   return assignment;
 }
 
-void Dispatcher::accept(TaskId task, TaskResult result) {
-  parts_.scripts.require_unchanged();
-  parts_.journal.record(task, std::move(result));
+void Dispatcher::accept(TaskId task, Finished finished) {
+  pass_on_warnings(task, finished.warnings);
+  parts_.journal.record(task, std::move(finished.result), finished.dependencies);
+  changes_.add(task);
   if (scheduler_.accepted(task.phase) == history().of(task.phase).size()) {
     const sys::Time began = std::exchange(phase_began_, now());
     figures_.took[static_cast<std::size_t>(task.phase)] += phase_began_ - began;
     status_.clear();
+    next_look_ = now();
   }
   print_finished_files();
 }
 
+// A task that has to run again would say the same twice. A stderr that cannot be written fails no job.
+void Dispatcher::pass_on_warnings(TaskId task, const std::string& warnings) {
+  if (warnings.empty() || !warned_.insert(digest(launch::encode(task) + warnings)).second) return;
+  cli::ProgressLine::erase();
+  std::fwrite(warnings.data(), 1, warnings.size(), stderr);
+}
+
 void Dispatcher::revoke(TaskId task) {
   const std::string file = history().of(task.phase)[task.index]->file;
-  parts_.journal.record(task, std::nullopt);
+  parts_.journal.revoke(task);
+  if (resumed_.erase(task) > 0) --figures_.resumed[static_cast<std::size_t>(task.phase)];
   sys::remove_file(parts_.workspace.path_of(task, file, history()));
 }
 
 // The user's code can still fail the job or have a result revoked, so its output waits for the end. So does
 // output to a terminal, which the progress line shares.
 void Dispatcher::print_finished_files() {
-  const bool settled = !request_.job.maps_with_users_code() && !request_.job.reduces_with_users_code();
+  const bool settled = !request_.job.has_users_code();
   if (parts_.printer == nullptr || (!finished_ && (!settled || ::isatty(STDOUT_FILENO) == 1))) return;
   if (finished_) cli::ProgressLine::erase();
   const auto& results = history().of(history().last_phase());

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <set>
+
 #include "cli/terminal.hpp"
+#include "mapreduce/coordinator/change_watch.hpp"
 #include "mapreduce/coordinator/crew.hpp"
-#include "mapreduce/coordinator/identity.hpp"
 #include "mapreduce/coordinator/printer.hpp"
 #include "mapreduce/coordinator/stats.hpp"
 #include "mapreduce/coordinator/workspace.hpp"
@@ -18,7 +20,6 @@ class Dispatcher {
     Crew& crew;
     const Workspace& workspace;
     Journal& journal;
-    ScriptWatch& scripts;
     Printer* printer;  // Null unless the result goes to stdout.
   };
 
@@ -33,18 +34,21 @@ class Dispatcher {
   // What an event brought, for the actions that follow from it.
   struct News {
     std::string cause{};
-    TaskResult result{};
+    Finished finished{};
   };
 
   const History& history() const { return parts_.journal.history(); }
   void restore();
+  void drop_outdated(const Outdated& outdated);
+  bool rerun_changed();
   void receive(WorkerId worker, const launch::Message& message);
   void receive_failure(WorkerId worker, const Failed& failed);
   void tick();
   void perform(const Scheduler::Actions& actions, News news);
   void perform(const Action& action, News& news);
   Assignment make_assignment(const Action& action);
-  void accept(TaskId task, TaskResult result);
+  void accept(TaskId task, Finished finished);
+  void pass_on_warnings(TaskId task, const std::string& warnings);
   void revoke(TaskId task);
   void print_finished_files();
   void show_progress();
@@ -57,6 +61,11 @@ class Dispatcher {
   Parts parts_;
   Scheduler scheduler_;
   std::uint64_t epoch_;  // Keeps this run's file names apart from those of any earlier run's workers.
+  ChangeWatch changes_;
+  sys::Time next_look_{};         // For changes.
+  std::set<TaskId> resumed_;      // The tasks of earlier runs that still count.
+  std::set<std::string> warned_;  // Digests of a task and its warnings.
+  bool restored_ = false;
   bool finished_ = false;
   std::size_t printed_ = 0;
   RunFigures figures_;

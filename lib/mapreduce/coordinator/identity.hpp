@@ -1,29 +1,26 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "mapreduce/coordinator/inputs.hpp"
+#include "mapreduce/coordinator/journal.hpp"
 #include "mapreduce/coordinator/request.hpp"
 
+// A job's identity is two digests, "STAGES:INPUTS". The first is of what it computes. The second is of the
+// inputs as they are now, and of how they are cut into tasks. What commands read is known for each task, and
+// is part of neither.
 namespace millrace::mapreduce {
+
+std::string identity_of_job(const Request& request, const std::vector<ListedInput>& inputs);
+bool has_same_stages(std::string_view identity, std::string_view other);
 
 // Equal for two runs of the same command line, whatever its files hold.
 std::string name_of_job(const Request& request);
 
-// Equal for two runs only if one may use the other's results.
-std::string identity_of_job(const Request& request, const std::vector<ListedInput>& inputs);
-
-// Notices when the plug-in, or a script that a command names, is edited under a running job.
-class ScriptWatch {
- public:
-  explicit ScriptWatch(const Job& job);
-  void require_unchanged();
-
- private:
-  struct Script {
-    std::string path;
-    std::string stamp;
-    std::string version;
-  };
-  std::vector<Script> scripts_;
-};
+// If format 1 wrote `history` for this very job, gives it today's identity. It then loses the tasks that ran
+// the user's code, since what they read was not recorded.
+void upgrade_identity(History& history, const Request& request, const std::vector<ListedInput>& inputs);
 
 }  // namespace millrace::mapreduce

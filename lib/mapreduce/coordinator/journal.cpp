@@ -17,7 +17,7 @@ namespace {
 using launch::Message;
 
 constexpr std::string_view kMagic = "millrace mapreduce journal ";
-constexpr unsigned kVersion = 1;
+constexpr unsigned kVersion = 2;
 constexpr std::size_t kChecksumSize = 8;
 constexpr std::size_t kHeaderSize = kChecksumSize + 4 + 1;
 
@@ -34,16 +34,37 @@ struct BoundsEntry {
   void fields(auto& each) { each(bounds); }
 };
 
-constexpr std::uint8_t kPublishedType = 4;
+struct PublishedEntry {
+  static constexpr std::uint8_t kType = 4;
+  void fields(auto&) {}
+};
 
-std::string encode_entry(const Message& entry) {
-  std::string bytes = std::string(kHeaderSize - 1, '\0') + static_cast<char>(entry.type) + entry.body;
-  store(bytes.data() + kChecksumSize, static_cast<std::uint32_t>(entry.body.size()));
+// These are numbered in their order.
+struct DependencyEntry {
+  static constexpr std::uint8_t kType = 5;
+  Dependency dependency;
+  void fields(auto& each) { each(dependency); }
+};
+
+using NamedFields = std::map<std::string, std::string>;
+constexpr char kDependenciesField[] = "dependencies";
+
+template <typename Entry>
+std::string encode_entry(const Entry& entry, const NamedFields& named = {}) {
+  const std::string body = launch::encode(entry) + launch::encode(named);
+  std::string bytes = std::string(kHeaderSize - 1, '\0') + static_cast<char>(Entry::kType) + body;
+  store(bytes.data() + kChecksumSize, static_cast<std::uint32_t>(body.size()));
   store(bytes.data(), XXH3_64bits(bytes.data() + kChecksumSize, bytes.size() - kChecksumSize));
   return bytes;
 }
 
-std::optional<Message> take_entry(std::string_view& rest) {
+std::string encode_task(TaskId task, const TaskResult& result) {
+  NamedFields named;
+  if (!result.dependencies.empty()) named[kDependenciesField] = launch::encode(result.dependencies);
+  return encode_entry(TaskEntry{task, result}, named);
+}
+
+std::optional<Message> take_entry(std::string_view& rest, unsigned version) {
   if (rest.size() < kHeaderSize) return std::nullopt;
   const std::size_t size = kHeaderSize + load<std::uint32_t>(rest.data() + kChecksumSize);
   if (size > rest.size() ||
@@ -52,6 +73,7 @@ std::optional<Message> take_entry(std::string_view& rest) {
   }
   Message entry{static_cast<std::uint8_t>(rest[kHeaderSize - 1]),
                 std::string(rest.substr(kHeaderSize, size - kHeaderSize))};
+  if (version == 1) entry.body += launch::encode(NamedFields());
   rest.remove_prefix(size);
   return entry;
 }
@@ -60,7 +82,16 @@ template <typename Entry>
 std::optional<Entry> decode_entry(const Message& entry) {
   if (entry.type != Entry::kType) return std::nullopt;
   try {
-    return entry.as<Entry>();
+    Entry decoded{};
+    NamedFields named;
+    launch::Decoder decoder(entry.body);
+    decoder(decoded, named);
+    decoder.require_end();
+    if constexpr (std::is_same_v<Entry, TaskEntry>) {
+      if (decoded.result && named.contains(kDependenciesField))
+        decoded.result->dependencies = launch::decode<std::vector<std::uint32_t>>(named[kDependenciesField]);
+    }
+    return decoded;
   } catch (const sys::Error&) {
     return std::nullopt;
   }
@@ -81,7 +112,11 @@ bool replay(TaskEntry entry, History& history) {
   const TaskId task = entry.task;
   if (task.phase > Phase::reduce || task.index >= history.of(task.phase).size()) return false;
   if (task.phase == Phase::reduce && !history.bounds) return false;
-  if (entry.result && !is_result_of(task, *entry.result)) return false;
+  const auto is_known = [&](std::uint32_t index) { return index < history.dependencies.size(); };
+  if (entry.result &&
+      !(is_result_of(task, *entry.result) && std::ranges::all_of(entry.result->dependencies, is_known))) {
+    return false;
+  }
   history.of(task) = std::move(entry.result);
   return true;
 }
@@ -96,21 +131,25 @@ bool replay(BoundsEntry entry, History& history) {
 bool replay(const Message& entry, History& history) {
   if (auto task = decode_entry<TaskEntry>(entry)) return replay(std::move(*task), history);
   if (auto bounds = decode_entry<BoundsEntry>(entry)) return replay(std::move(*bounds), history);
-  if (entry.type != kPublishedType) return false;
-  history.published = true;
+  if (auto each = decode_entry<DependencyEntry>(entry)) {
+    history.dependencies.push_back(std::move(each->dependency));
+  } else if (auto result = decode_entry<ResultRecord>(entry)) {
+    history.result = std::move(result);
+  } else if (decode_entry<PublishedEntry>(entry)) {
+    history.published = true;
+  } else {
+    return false;
+  }
   return true;
 }
 
 void write_journal(const std::string& path, const History& history) {
-  std::string bytes = fmt::format("{}{}\n", kMagic, kVersion) + encode_entry(Message::of(history.plan));
-  if (history.bounds) bytes += encode_entry(Message::of(BoundsEntry{*history.bounds}));
-  for (const Phase phase : {Phase::map, Phase::reduce}) {
-    for (TaskId task{phase, 0}; task.index < history.of(phase).size(); ++task.index) {
-      if (const auto& result = history.of(phase)[task.index])
-        bytes += encode_entry(Message::of(TaskEntry{task, result}));
-    }
-  }
-  if (history.published) bytes += encode_entry({kPublishedType, {}});
+  std::string bytes = fmt::format("{}{}\n", kMagic, kVersion) + encode_entry(history.plan);
+  if (history.published) bytes += encode_entry(PublishedEntry{});
+  if (history.result) bytes += encode_entry(*history.result);
+  if (history.bounds) bytes += encode_entry(BoundsEntry{*history.bounds});
+  for (const Dependency& dependency : history.dependencies) bytes += encode_entry(DependencyEntry{dependency});
+  for (const TaskId task : history.finished_tasks()) bytes += encode_task(task, *history.of(task.phase)[task.index]);
   sys::AtomicFile file(path, 0600);
   file.write(bytes);
   file.commit();
@@ -127,6 +166,16 @@ History::History(Plan its_plan) : plan(std::move(its_plan)) {
   of(Phase::reduce).resize(plan.reduces);
 }
 
+std::vector<TaskId> History::finished_tasks() const {
+  std::vector<TaskId> tasks;
+  for (const Phase phase : {Phase::map, Phase::reduce}) {
+    for (TaskId task{phase, 0}; task.index < of(phase).size(); ++task.index) {
+      if (of(phase)[task.index]) tasks.push_back(task);
+    }
+  }
+  return tasks;
+}
+
 std::optional<History> read_journal(const std::string& path) {
   if (!sys::exists(path)) return std::nullopt;
   const std::string bytes = sys::read_file(path);
@@ -136,33 +185,54 @@ std::optional<History> read_journal(const std::string& path) {
   if (version > kVersion) {
     sys::fail("{} has format {}, and this release reads up to {}: use a newer one", path, *version, kVersion);
   }
+  if (version < 1U) return std::nullopt;
   std::string_view rest = std::string_view(bytes).substr(line_end + 1);
-  std::optional<Message> entry = take_entry(rest);
-  std::optional<Plan> plan = entry && version == kVersion ? decode_entry<Plan>(*entry) : std::nullopt;
+  std::optional<Message> entry = take_entry(rest, *version);
+  std::optional<Plan> plan = entry ? decode_entry<Plan>(*entry) : std::nullopt;
   if (!plan || plan->reduces > kMostPartitions || (plan->by_range && plan->reduces == 0)) return std::nullopt;
   History history(std::move(*plan));
-  while ((entry = take_entry(rest)) && replay(*entry, history)) continue;
+  while ((entry = take_entry(rest, *version)) && replay(*entry, history)) continue;
+  // Format 1 removed an earlier result when a job began, so any that is there now is this plan's.
+  if (version == 1U) history.result = ResultRecord{history.plan.identity};
   return history;
 }
 
 Journal::Journal(std::string path, History history) : path_(std::move(path)), history_(std::move(history)) {
+  // Only the dependencies that a task still has are kept.
+  const std::vector<Dependency> all = std::exchange(history_.dependencies, {});
+  for (const TaskId task : history_.finished_tasks()) {
+    for (std::uint32_t& index : history_.of(task)->dependencies) index = index_of(all[index]);
+  }
   if (path_.empty()) return;
   write_journal(path_, history_);
   file_ = sys::open_file(path_, O_WRONLY | O_APPEND);
 }
 
-void Journal::append(const Message& entry) {
-  sys::write_all(file_.get(), encode_entry(entry), path_);
+void Journal::append(const std::string& entry) {
+  sys::write_all(file_.get(), entry, path_);
   unsynced_ = true;
 }
 
-void Journal::record(TaskId task, std::optional<TaskResult> result) {
-  if (file_) append(Message::of(TaskEntry{task, result}));
+std::uint32_t Journal::index_of(const Dependency& dependency) {
+  const auto [found, is_new] = indexes_.try_emplace(dependency, static_cast<std::uint32_t>(indexes_.size()));
+  if (is_new && file_) append(encode_entry(DependencyEntry{dependency}));
+  if (is_new) history_.dependencies.push_back(dependency);
+  return found->second;
+}
+
+void Journal::record(TaskId task, TaskResult result, const std::vector<Dependency>& dependencies) {
+  for (const Dependency& dependency : dependencies) result.dependencies.push_back(index_of(dependency));
+  if (file_) append(encode_task(task, result));
   history_.of(task) = std::move(result);
 }
 
+void Journal::revoke(TaskId task) {
+  if (file_) append(encode_entry(TaskEntry{task, std::nullopt}));
+  history_.of(task).reset();
+}
+
 void Journal::record_bounds(std::vector<std::string> bounds) {
-  if (file_) append(Message::of(BoundsEntry{bounds}));
+  if (file_) append(encode_entry(BoundsEntry{bounds}));
   history_.bounds = std::move(bounds);
 }
 
@@ -170,9 +240,18 @@ void Journal::sync() {
   if (std::exchange(unsynced_, false)) sys::sync_file(file_.get(), path_);
 }
 
+void Journal::record_publishing() {
+  std::vector<ResultRecord::File> files;
+  for (const auto& result : history_.of(history_.last_phase())) files.push_back({result->size, result->checksum});
+  history_.result = ResultRecord{history_.plan.identity, std::move(files), true};
+  append(encode_entry(*history_.result));
+  sync();
+}
+
 void Journal::record_published() {
   History remains(history_.plan);
   remains.published = true;
+  remains.result = ResultRecord{history_.result->identity, history_.result->files};
   write_journal(path_, remains);
   file_.close(path_);
 }

@@ -10,6 +10,7 @@
 
 #include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/identity.hpp"
+#include "mapreduce/coordinator/identity_v1.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/directory.hpp"
@@ -48,15 +49,21 @@ void sweep(const std::string& parent) {
   }
 }
 
-std::uint64_t checksum_of_file(const std::string& path) {
-  const sys::UniqueFd file = sys::open_file(path, O_RDONLY);
-  std::string block(256 << 10, '\0');
-  Checksum checksum;
-  while (const std::size_t got = sys::read_some(file.get(), block, path)) {
-    checksum.add({block.data(), got});
-    interrupts().advance();
-  }
-  return checksum.value();
+bool has_size(const std::string& path, std::uint64_t size) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+         static_cast<std::uint64_t>(status.st_size) == size;
+}
+
+bool has_content(const std::string& path, ResultRecord::File file) {
+  return has_size(path, file.size) && checksum_of_file(path, [] { interrupts().advance(); }) == file.checksum;
+}
+
+// A job that was begun under format 1 has its home under another name.
+std::string home_within(const std::string& work_directory, const Request& request) {
+  const std::string prefix = sys::real_path(work_directory) + "/.millrace-";
+  const std::string earlier = prefix + v1::name_of_job(request);
+  return sys::exists(earlier) ? earlier : prefix + name_of_job(request);
 }
 
 }  // namespace
@@ -70,7 +77,7 @@ Workspace::Workspace(const Request& request) : output_(request.output_directory)
     make_temporary_home(request.staffing.launchers.empty() ? sys::spill_directory() : ".");
   } else {
     if (!output_.empty()) sys::make_directories(output_);
-    home_ = output_.empty() ? sys::real_path(work) + "/.millrace-" + name_of_job(request)
+    home_ = output_.empty() ? home_within(work, request)
                             : sys::real_path(output_) + "/.millrace";
     sys::make_directories(home_, 0700);
     lock_ = sys::open_file(home_ + "/lock", O_RDWR | O_CREAT, 0600);
@@ -135,24 +142,17 @@ std::string Workspace::spool_path() {
   return spools_.emplace_back(fmt::format("{}/stream-{:016x}", shuffle_, sys::random_bits()));
 }
 
-bool Workspace::has_result(const std::optional<History>& earlier, const std::string& identity) const {
-  if (output_.empty() || force_) return false;
-  const std::vector<std::string> names = sys::list_directory(output_);
-  const bool succeeded = std::count(names.begin(), names.end(), kSuccess) > 0;
-  const auto outputs = static_cast<std::size_t>(std::count_if(names.begin(), names.end(), is_output_name));
-  if (earlier && earlier->plan.identity == identity) {
-    return succeeded && outputs == earlier->of(earlier->last_phase()).size();
+void Workspace::finish_publishing(History& history) const {
+  if (output_.empty() || !history.result || !std::exchange(history.result->is_moving, false)) return;
+  const Phase phase = history.last_phase();
+  for (TaskId task{phase, 0}; task.index < history.of(phase).size(); ++task.index) {
+    if (!history.of(task) || !has_file(task, history)) return;
   }
-  if (succeeded || (outputs > 0 && (!earlier || earlier->published))) {
-    sys::fail(
-        "{} holds the result of another job, or of this one before its inputs or scripts changed: use "
-        "--force to replace it",
-        output_);
-  }
-  return false;
+  publish(history);
 }
 
-void Workspace::withdraw_result(const std::vector<Input>& inputs) const {
+void Workspace::require_replaceable(const std::optional<History>& earlier, const std::string& identity,
+                                    const std::vector<Input>& inputs) const {
   if (output_.empty()) return;
   const std::string directory = sys::parent_directory(home_) + "/";
   for (const Input& input : inputs) {
@@ -160,24 +160,39 @@ void Workspace::withdraw_result(const std::vector<Input>& inputs) const {
       sys::fail("{} is an input, and the result would replace it: give -o another directory", input.name);
     }
   }
-  if (sys::remove_file(fmt::format("{}/{}", output_, kSuccess))) sys::sync_directory(output_);
-  for (const std::string& name : sys::list_directory(output_)) {
-    if (is_output_name(name) || sys::AtomicFile::is_draft(name)) sys::remove_file(output_ + "/" + name);
+  const ResultRecord* const result = earlier && earlier->result ? &*earlier->result : nullptr;
+  if (force_ || (result && has_same_stages(result->identity, identity))) return;
+  // A damaged journal may have lost the entry that tells of this job's own half-published result.
+  const bool succeeded = sys::exists(fmt::format("{}/{}", output_, kSuccess));
+  if (!result && !succeeded && earlier && has_same_stages(earlier->plan.identity, identity)) return;
+  const auto is_of_result = [](const std::string& name) { return name == kSuccess || is_output_name(name); };
+  if (std::ranges::none_of(sys::list_directory(output_), is_of_result)) return;
+  const bool is_known = result && result->files;
+  sys::fail("{} holds the result of another job{}: choose another directory, or use --force to replace it", output_,
+            is_known ? ", with other stages or columns" : ", or one that cannot be told to be this job's");
+}
+
+bool Workspace::holds(const ResultRecord& result) const {
+  if (output_.empty() || !result.files || !sys::exists(fmt::format("{}/{}", output_, kSuccess))) return false;
+  for (std::size_t index = 0; index < result.files->size(); ++index) {
+    if (!has_content(output_path(index), (*result.files)[index])) return false;
   }
+  return std::ranges::count_if(sys::list_directory(output_), is_output_name) == std::ssize(*result.files);
+}
+
+// A run that was killed while it published has moved some of the result's files already.
+bool Workspace::is_in_place(TaskId task, const History& history) const {
+  const TaskResult& result = *history.of(task.phase)[task.index];
+  return !output_.empty() && !sys::exists(path_of(task, result.file, history)) &&
+         has_content(output_path(task.index), {result.size, result.checksum});
 }
 
 // A map's file is checked as it is read. A file of the result will not be read again, so it is checked here.
 bool Workspace::has_file(TaskId task, const History& history) const {
   const TaskResult& result = *history.of(task.phase)[task.index];
   const std::string path = path_of(task, result.file, history);
-  const bool is_final = task.phase == history.last_phase();
-  if (is_final && !output_.empty() && !sys::exists(path) && sys::exists(output_path(task.index)) &&
-      !sys::exists(fmt::format("{}/{}", output_, kSuccess))) {
-    sys::rename_file(output_path(task.index), path);  // The run before was killed while it published.
-  }
-  struct stat status{};
-  return ::stat(path.c_str(), &status) == 0 && static_cast<std::uint64_t>(status.st_size) == result.size &&
-         (!is_final || checksum_of_file(path) == result.checksum);
+  if (task.phase != history.last_phase()) return has_size(path, result.size);
+  return has_content(path, {result.size, result.checksum}) || is_in_place(task, history);
 }
 
 void Workspace::reconcile(History& history) const {
@@ -204,8 +219,16 @@ void Workspace::reconcile(History& history) const {
 
 void Workspace::publish(const History& history) const {
   const auto& results = history.of(history.last_phase());
-  for (std::size_t i = 0; i < results.size(); ++i)
-    sys::rename_file(staging_ + "/" + results[i]->file, output_path(i));
+  if (sys::remove_file(fmt::format("{}/{}", output_, kSuccess))) sys::sync_directory(output_);
+  std::set<std::string> published;
+  for (TaskId task{history.last_phase(), 0}; task.index < results.size(); ++task.index) {
+    const std::string& path = *published.insert(output_path(task.index)).first;
+    if (!is_in_place(task, history)) sys::rename_file(staging_ + "/" + results[task.index]->file, path);
+  }
+  for (const std::string& name : sys::list_directory(output_)) {
+    const std::string path = output_ + "/" + name;
+    if ((is_output_name(name) && !published.contains(path)) || sys::AtomicFile::is_draft(name)) sys::remove_file(path);
+  }
   sys::sync_directory(output_);
   sys::AtomicFile(fmt::format("{}/{}", output_, kSuccess)).commit();
 }

@@ -28,16 +28,20 @@ class Workspace {
   // A new name for the copy of a stream, which goes with this object.
   std::string spool_path();
 
-  // Whether the output directory already has this job's result. Refuses one that has another's.
-  bool has_result(const std::optional<History>& earlier, const std::string& identity) const;
+  // Completes a publish() that was interrupted.
+  void finish_publishing(History& history) const;
 
-  // Takes away an earlier result, or the part of one that was being published.
-  void withdraw_result(const std::vector<Input>& inputs) const;
+  // Refuses to replace an input, or without --force a result of other stages.
+  void require_replaceable(const std::optional<History>& earlier, const std::string& identity,
+                           const std::vector<Input>& inputs) const;
+
+  // Whether the output directory has just these files, byte for byte, and _SUCCESS.
+  bool holds(const ResultRecord& result) const;
 
   // Forgets the tasks whose files are gone or damaged, and removes the files that no task has.
   void reconcile(History& history) const;
 
-  // Renames the result's files into the output directory, and then writes _SUCCESS.
+  // Removes _SUCCESS, renames the result's files over those of the last, and then writes _SUCCESS again.
   void publish(const History& history) const;
 
   // For a job that is done. The second leaves only what tells that it is.
@@ -47,6 +51,7 @@ class Workspace {
  private:
   void refuse_foreign_files(const std::string& work_directory) const;
   void make_temporary_home(const std::string& parent);
+  bool is_in_place(TaskId task, const History& history) const;
   bool has_file(TaskId task, const History& history) const;
   std::string output_path(std::size_t index) const;
 

@@ -40,7 +40,8 @@ bool is_admitted(const sys::Termination& ended, const Job& job) {
                                std::count(job.ok_statuses.begin(), job.ok_statuses.end(), status) > 0);
 }
 
-// Acts on the "reporter:" lines of a command's stderr, and keeps the end of the rest.
+// Acts on the "reporter:" lines of a command's stderr, and passes on the rest. It also keeps the end of
+// that, for the message of a failure.
 class ErrorLog {
  public:
   explicit ErrorLog(Context& context) : context_(context) {}
@@ -54,7 +55,10 @@ class ErrorLog {
       reported |= end_line();
     }
     line_ += bytes;
-    if (line_.size() > 4 * kTailSize) line_.erase(0, line_.size() - kTailSize);
+    if (line_.size() > 4 * kTailSize) {
+      context_.warn(std::string_view(line_).substr(0, line_.size() - kTailSize));
+      line_.erase(0, line_.size() - kTailSize);
+    }
     return reported;
   }
 
@@ -67,7 +71,10 @@ class ErrorLog {
  private:
   bool end_line() {
     const bool reported = report(line_);
-    if (!reported) tail_ += line_ + '\n';
+    if (!reported) {
+      tail_ += line_ += '\n';
+      context_.warn(line_);
+    }
     if (tail_.size() > 4 * kTailSize) tail_.erase(0, tail_.size() - 2 * kTailSize);
     line_.clear();
     return reported;
@@ -241,6 +248,9 @@ std::vector<std::string> Command::environment() const {
     variables.push_back(fmt::format("mapreduce_map_input_start={}", assignment.split.begin));
     variables.push_back(
         fmt::format("mapreduce_map_input_length={}", assignment.split.end - assignment.split.begin));
+  }
+  if (context_.access_log) {
+    for (std::string& variable : context_.access_log->expect_bash()) variables.push_back(std::move(variable));
   }
   return variables;
 }

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <memory>
+
 #include "mapreduce/activity.hpp"
+#include "mapreduce/dependencies/access_log.hpp"
 #include "mapreduce/protocol.hpp"
 
 namespace millrace::mapreduce {
+
+inline constexpr std::size_t kMostWarnings = 8 << 20;  // Bytes of a task's stderr that are passed on.
 
 // What the parts of a worker share.
 struct Context {
@@ -11,6 +16,8 @@ struct Context {
   Activity activity;
   const Assignment* assignment = nullptr;  // Of the running task,
   TaskStats stats;                         // and what it has counted so far.
+  std::string warnings;                    // What its commands have written on stderr.
+  std::unique_ptr<AccessLog> access_log;   // Null if what the user's code reads cannot be seen.
 
   // What is left of --memory for records, after the program itself and its fixed buffers.
   std::size_t record_memory() const {
@@ -18,6 +25,9 @@ struct Context {
     const std::uint64_t left = setup.memory - std::min(kOverhead, setup.memory / 2);
     return std::clamp<std::uint64_t>(left, 4 << 10, 2000 << 20);  // Offsets of records have 32 bits.
   }
+
+  // Keeps a limited amount, and says so if there is more.
+  void warn(std::string_view text);
 
   void count(std::string_view group, std::string_view name, std::int64_t amount);
 };

@@ -1,13 +1,17 @@
 #include "mapreduce/worker/plugin.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <millrace/mapreduce.h>
+#include <unistd.h>
 
+#include <cstdio>
 #include <functional>
 
 #include "mapreduce/errors.hpp"
 #include "mapreduce/text/cleaning.hpp"
 #include "mapreduce/text/input_source.hpp"
+#include "sys/files.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::mapreduce {
@@ -102,10 +106,29 @@ void* find_function(void* library, const char* name, const std::string& path) {
 // It is never unloaded, since it may have started threads or registered handlers.
 Plugin::Plugin(Context& context) : context_(context) {
   const std::string& path = context.setup.job.plugin;
+  const AccessLog::Recording recording(context_.access_log.get());
   void* library = ::dlopen((path.starts_with('/') ? path : "./" + path).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) sys::fail("load the plug-in: {}", ::dlerror());
   map_ = find_function(library, "mr_map", path);
   reduce_ = find_function(library, "mr_reduce", path);
+}
+
+void Plugin::collect_stderr() {
+  stderr_ = sys::anonymous_file(context_.setup.shuffle_directory);
+  if (::fcntl(stderr_.get(), F_SETFL, O_APPEND) != 0 || ::dup2(stderr_.get(), STDOUT_FILENO) < 0 ||
+      ::dup2(stderr_.get(), STDERR_FILENO) < 0) {
+    sys::fail_errno("redirect the plug-in's stderr");
+  }
+}
+
+std::string Plugin::take_stderr() {
+  constexpr std::string_view kName = "the plug-in's stderr";
+  if (!stderr_) return {};
+  std::fflush(stdout);
+  std::string text(std::min<std::uint64_t>(sys::file_size(stderr_.get(), kName), kMostWarnings + 1), '\0');
+  text.resize(sys::read_at(stderr_.get(), text, 0, kName));
+  sys::truncate_file(stderr_.get(), 0, kName);
+  return text;
 }
 
 void Plugin::map(Collector& collector) {
@@ -125,6 +148,7 @@ void Plugin::map(Collector& collector) {
     collector.add({pair.data(), size}, key.size());
   };
   const auto function = reinterpret_cast<decltype(&mr_map)>(map_);
+  const AccessLog::Recording recording(context_.access_log.get());
   task.check(function(&task, input.name.c_str(), {content.data(), content.size()}), "mr_map");
 }
 
@@ -143,6 +167,7 @@ void Plugin::reduce(Merger& records, TextOutput& output) {
       output.write(part);
   };
   const auto function = reinterpret_cast<decltype(&mr_reduce)>(reduce_);
+  const AccessLog::Recording recording(context_.access_log.get());
   while (!records.done()) {
     key = records.front().key();
     task.check(function(&task, {key.data(), key.size()}), "mr_reduce");

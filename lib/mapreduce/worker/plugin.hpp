@@ -1,8 +1,9 @@
 #pragma once
 
-#include <memory>
+#include <string>
 
 #include "mapreduce/worker/output.hpp"
+#include "sys/fd.hpp"
 
 namespace millrace::mapreduce {
 
@@ -14,10 +15,15 @@ class Plugin {
   void map(Collector& collector);
   void reduce(Merger& records, TextOutput& output);
 
+  // From now on, keeps what this process prints. The second returns what has come since the last call.
+  void collect_stderr();
+  std::string take_stderr();
+
  private:
   Context& context_;
   void* map_;
   void* reduce_;
+  sys::UniqueFd stderr_;
 };
 
 }  // namespace millrace::mapreduce

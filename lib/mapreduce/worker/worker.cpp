@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/terminal.hpp"
+#include "mapreduce/dependencies/summary.hpp"
 #include "mapreduce/errors.hpp"
 #include "mapreduce/worker/plugin.hpp"
 #include "mapreduce/worker/tasks.hpp"
@@ -53,7 +54,7 @@ class Watchdog {
 // Tasks run on the main thread. A second one listens and sends heartbeats, however busy the first is.
 class Worker {
  public:
-  Worker(launch::Channel& channel, Setup setup, bool quiet) : channel_(channel), quiet_(quiet) {
+  Worker(launch::Channel& channel, Setup setup, bool quiet) : channel_(channel), quiet_(quiet), versions_(setup.job) {
     context_.setup = std::move(setup);
   }
 
@@ -81,13 +82,36 @@ class Worker {
                         directory);
       }
       if (::chdir(setup.directory.c_str()) != 0) sys::fail_errno("enter {}", setup.directory);
-      if (!setup.job.plugin.empty()) plugin_.emplace(context_);
+      context_.access_log = AccessLog::of_this_process();
+      if (!setup.job.plugin.empty()) {
+        plugin_.emplace(context_);
+        if (quiet_ && setup.collects_stderr) plugin_->collect_stderr();
+      } else if (setup.job.has_users_code()) {
+        context_.access_log = AccessLog::create();
+      }
+      if (!setup.dependencies.empty()) report_outdated();
       return true;
     } catch (const sys::Error& error) {
       channel_.send(Message::of(Unfit{error.what()}));
       if (!quiet_) cli::say(error.what());
       return false;
     }
+  }
+
+  void report_outdated() {
+    const std::vector<Dependency> dependencies = std::move(context_.setup.dependencies);
+    Outdated outdated{this_host(), {}};
+    for (std::uint32_t index = 0; index < dependencies.size(); ++index) {
+      if (!versions_.is_current(dependencies[index])) outdated.dependencies.push_back(index);
+    }
+    channel_.send(Message::of(outdated));
+  }
+
+  std::vector<Dependency> dependencies_of(const Assignment& assignment) {
+    const Setup& setup = context_.setup;
+    if (!(phase_ == Phase::map ? setup.job.maps_with_users_code() : setup.job.reduces_with_users_code())) return {};
+    const auto accesses = context_.access_log ? context_.access_log->accesses() : std::vector{FileAccess{preload::Access::unseen}};
+    return summarize(accesses, {{setup.shuffle_directory, setup.output_directory}, assignment.input.path}, versions_);
   }
 
   template <typename Change>
@@ -110,7 +134,8 @@ class Worker {
     std::optional<Failed> failed = Failed{assignment.attempt, {}};
     try {
       TaskResult result = run_task(assignment);
-      return Message::of(Finished{assignment.attempt, context_.activity.bytes(), std::move(result)});
+      return Message::of(Finished{assignment.attempt, context_.activity.bytes(), std::move(result),
+ dependencies_of(assignment), std::move(context_.warnings)});
     } catch (const Activity::Cancelled&) {
       failed.reset();
     } catch (const DamagedOutput& error) {
@@ -132,11 +157,16 @@ class Worker {
   TaskResult run_task(const Assignment& assignment) {
     context_.assignment = &assignment;
     context_.stats = {};
+    context_.warnings.clear();
+    if (plugin_) plugin_->take_stderr();  // That of a failed attempt.
+    // A plug-in may remember what it read for an earlier task.
+    if (context_.access_log && !plugin_) context_.access_log->clear();
     if (phase_ != assignment.task.phase) runner_.reset();
     phase_ = assignment.task.phase;
     Plugin* const plugin = plugin_ ? &*plugin_ : nullptr;
     if (!runner_) runner_ = (phase_ == Phase::map ? make_map_runner : make_reduce_runner)(context_, plugin);
     TaskResult result = runner_->run();
+    if (plugin_) context_.warn(plugin_->take_stderr());
     result.file = assignment.file;
     result.stats.records_in = context_.stats.records_in;
     result.stats.bytes_in = context_.stats.bytes_in;
@@ -200,6 +230,7 @@ class Worker {
 
   launch::Channel& channel_;
   bool quiet_;
+  Versions versions_;
   Context context_;
   std::optional<Plugin> plugin_;
   std::unique_ptr<TaskRunner> runner_;

@@ -4,7 +4,8 @@
 #include <fcntl.h>
 #include <xxhash.h>
 
-#include "mapreduce/coordinator/named_paths.hpp"
+#include "mapreduce/coordinator/identity.hpp"
+#include "mapreduce/coordinator/settings.hpp"
 #include "mapreduce/shuffle/merge.hpp"
 #include "sys/files.hpp"
 
@@ -119,8 +120,8 @@ TEST_CASE("a plan fits only if it reads every input once") {
 
 TEST_CASE("a journal of a later format is refused by name") {
   const sys::TemporaryDirectory scratch;
-  overwrite(scratch.path() + "/journal", "millrace mapreduce journal 2\n");
-  CHECK_THROWS_WITH(read_journal(scratch.path() + "/journal"), doctest::Contains("has format 2"));
+  overwrite(scratch.path() + "/journal", "millrace mapreduce journal 3\n");
+  CHECK_THROWS_WITH(read_journal(scratch.path() + "/journal"), doctest::Contains("has format 3"));
 }
 
 // The fixture is the job "--map cat --reduce false -r1" over the lines "b\t2" and "a\t1", after its map.
@@ -138,22 +139,50 @@ TEST_CASE("a journal and a map's file of format 1 open") {
   CHECK(lines == "a\t1\nb\t2\n");
 }
 
-TEST_CASE("the words of a command are those that may name a file which it reads") {
-  ::setenv("MILLRACE_TEST_SCRIPTS", "/scripts", 1);
-  const std::tuple<const char*, const char*, bool> cases[] = {
-      {"./parse.py|cat", "./parse.py", true},
-      {"awk -f 'my file.awk'", "my file.awk", true},
-      {"awk -fsum.awk", "sum.awk", true},
-      {"grep --file=words", "words", true},
-      {"sh -c \"python3 a.py\"", "a.py", true},
-      {"python3 \"$MILLRACE_TEST_SCRIPTS\"/a\\ b.py", "/scripts/a b.py", true},
-      {"join - <(sort table)", "table", true},
-      {"echo >>log; cat", "log", false},
-      {"cat 2> log", "log", false},
-      {"awk '{ print > \"log\" }'", "log", false},
+TEST_CASE("a journal keeps each dependency once, and only while a task has it") {
+  const sys::TemporaryDirectory scratch;
+  const std::string path = scratch.path() + "/journal";
+  const Dependency shared{Dependency::Kind::content, "/map.py", "1"};
+  const Dependency first{Dependency::Kind::listing, "/lists", "2"};
+  Journal journal(path, History({"job", {{}, {}}, 1, false}));
+  journal.record({Phase::map, 0}, {"map-0.1", 0, 0, {}, {}, {}}, {first, shared});
+  journal.record({Phase::map, 1}, {"map-1.2", 0, 0, {}, {}, {}}, {shared});
+  journal.revoke({Phase::map, 0});
+  CHECK(read_journal(path).value().dependencies == std::vector{first, shared});
+  const Journal reopened(path, read_journal(path).value());
+  const History history = read_journal(path).value();
+  CHECK(history.dependencies == std::vector{shared});
+  CHECK(history.of(Phase::map)[1].value().dependencies == std::vector<std::uint32_t>{0});
+}
+
+TEST_CASE("format 2 skips a named field that it does not know, and stops at a dependency that is not there") {
+  using Named = std::map<std::string, std::string>;
+  const auto task = [](std::uint32_t index, const Named& named) {
+    const TaskId id{Phase::map, index};
+    return entry(2, id, std::optional(TaskResult{name_of_file(id, 1), 0, 0, {}, {}, {}}), named);
   };
-  for (const auto& [command, word, is_named] : cases) {
-    const std::vector<std::string> words = words_of_command(command);
-    CHECK_MESSAGE((std::count(words.begin(), words.end(), word) > 0) == is_named, command);
-  }
+  const sys::TemporaryDirectory scratch;
+  overwrite(scratch.path() + "/journal",
+            "millrace mapreduce journal 2\n" + entry(1, Plan{"job", {{}, {}}, 1, false}, Named{{"later", "x"}}) +
+                task(0, {{"later", "y"}}) + task(1, {{"dependencies", launch::encode(std::vector{0U})}}));
+  CHECK(read_journal(scratch.path() + "/journal").value().finished_tasks() == std::vector{TaskId{Phase::map, 0}});
+}
+
+TEST_CASE("a job is described by the settings that are not at their default") {
+  Job job;
+  CHECK(settings_of(job).empty());
+  job.reducer = Reducer::aggregate;
+  job.key_columns = {"a,b", "c"};
+  job.aggregates = {{Operation::sum, "2"}};
+  CHECK(settings_of(job) == std::map<std::string, std::string>{{"agg", "5:sum:2"}, {"key", "3:a,b1:c"}, {"reducer", "aggregate"}});
+}
+
+TEST_CASE("other inputs or partitions change a job's identity, and leave its stages") {
+  Request request;
+  const std::string before = identity_of_job(request, {});
+  request.partitions = 3;
+  CHECK(identity_of_job(request, {}) != before);
+  CHECK(has_same_stages(identity_of_job(request, {ListedInput{}}), before));
+  request.job.format.header = true;
+  CHECK(!has_same_stages(identity_of_job(request, {}), before));
 }

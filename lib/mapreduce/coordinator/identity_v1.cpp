@@ -1,22 +1,28 @@
-#include "mapreduce/coordinator/named_paths.hpp"
+#include "mapreduce/coordinator/identity_v1.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include <cctype>
 #include <utility>
 
+#include "launch/message.hpp"
+#include "mapreduce/checksum.hpp"
+#include "mapreduce/coordinator/settings.hpp"
+#include "sys/directory.hpp"
+#include "sys/environment.hpp"
+#include "sys/files.hpp"
 #include "sys/text.hpp"
 
-namespace millrace::mapreduce {
+namespace millrace::mapreduce::v1 {
 namespace {
 
 constexpr int kDeepestQuoting = 3;
+constexpr std::uint64_t kLargestHashedFile = 16 << 20;
 
-std::string variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
-}
+std::string variable(const std::string& name) { return std::string(sys::environment_variable(name.c_str())); }
 
 // Splits shell code into words. It need not be exact: a word that names no file is ignored.
 class WordSplitter {
@@ -108,8 +114,6 @@ std::string find_program(const std::string& word) {
   return {};
 }
 
-}  // namespace
-
 std::vector<std::string> words_of_command(std::string_view command) {
   std::vector<std::string> words;
   WordSplitter(command, 0, words).run();
@@ -131,4 +135,56 @@ std::vector<std::string> paths_named_by(const Job& job) {
   return paths;
 }
 
-}  // namespace millrace::mapreduce
+// Empty unless `path` is a regular file. What /dev/stderr and the like lead to is no part of a job.
+std::string stamp_of_file(const std::string& path) {
+  struct stat status{};
+  if (path.starts_with("/dev/fd/") || path.starts_with("/dev/std") || path.starts_with("/proc/")) return {};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  return fmt::format("{} {} {}", status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+// Unlike its stamp, this outlasts saving a small file unchanged.
+std::string version_of_file(const std::string& path) {
+  std::string stamp = stamp_of_file(path);
+  if (stamp.empty() || ::access(path.c_str(), R_OK) != 0) return stamp;
+  if (sys::file_size(sys::open_file(path, O_RDONLY).get(), path) > kLargestHashedFile) return stamp;
+  return digest(sys::read_file(path));
+}
+
+// The job as format 1 encoded it. Any setting that came later makes it another job.
+launch::Encoder encode_job(const Job& job) {
+  launch::Encoder parts;
+  parts(job.mapper, job.reducer, job.format.separator, job.format.csv, job.format.header,
+        job.format.decimal_comma, job.map_command, job.combine_command, job.reduce_command, job.ok_statuses,
+        job.plugin, job.key_columns, job.aggregates.size());
+  for (const Aggregate& aggregate : job.aggregates) parts(aggregate.operation, aggregate.column);
+  parts(job.key_fields, job.partition_fields);
+  auto later = settings_of(job);
+  for (const char* name :
+       {"mapper", "reducer", "separator", "csv", "header", "decimal-comma", "map", "combine", "reduce",
+        "ok-status", "plugin", "key", "agg", "key-fields", "partition-fields"}) {
+    later.erase(name);
+  }
+  if (!later.empty()) parts(later);
+  return parts;
+}
+
+}  // namespace
+
+std::string name_of_job(const Request& request) {
+  launch::Encoder parts = encode_job(request.job);
+  parts(request.operands, sys::real_path("."));
+  return digest(parts.take());
+}
+
+std::string identity_of_job(const Request& request, const std::vector<ListedInput>& inputs) {
+  const Job& job = request.job;
+  launch::Encoder parts = encode_job(job);
+  parts(request.partitions, request.split_size);
+  if (job.maps_with_users_code() || job.reduces_with_users_code()) parts(sys::real_path("."));
+  for (const ListedInput& listed : inputs) parts(listed.input.name, listed.version);
+  for (const std::string& path : paths_named_by(job)) parts(version_of_file(path));
+  return digest(parts.take());
+}
+
+}  // namespace millrace::mapreduce::v1

@@ -1,0 +1,81 @@
+#include "mapreduce/coordinator/change_watch.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "sys/directory.hpp"
+
+namespace millrace::mapreduce {
+
+using Kind = Dependency::Kind;
+
+ChangeWatch::ChangeWatch(const Job& job, const History& history)
+    : history_(history),
+      versions_(job),
+      directory_(sys::real_path(".") + "/"),
+      started_(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()) {}
+
+void ChangeWatch::add(TaskId task) {
+  for (const std::uint32_t id : history_.of(task.phase)[task.index]->dependencies) {
+    const Dependency& each = history_.dependencies[id];
+    if (each.kind == Kind::output) written_.insert(each.path);
+    if (each.may_vary) continue;
+    const auto [is_shared, is_new] = is_shared_.try_emplace(id);
+    // Another node has its own /usr and the like, which may differ from ours for good.
+    if (is_new) {
+      is_shared->second =
+          each.host == this_host() || (each.path + "/").starts_with(directory_) || versions_.is_current(each);
+    }
+    if (each.host != this_host() && each.version != kTornVersion)
+      reported_[{each.host, each.kind, each.path}] = each.version;
+    if (!is_new || each.kind != Kind::content) continue;
+    read_.insert(each.path);
+    if (stamp_of(each.path).changed >= started_) new_files_[static_cast<std::size_t>(task.phase)].insert(each.path);
+  }
+}
+
+std::string ChangeWatch::latest_version(std::uint32_t id) {
+  const Dependency& each = history_.dependencies[id];
+  return is_shared_.at(id) ? versions_.current(each.kind, each.path) : reported_[{each.host, each.kind, each.path}];
+}
+
+bool ChangeWatch::has_changed(std::uint32_t id) {
+  const Dependency& each = history_.dependencies[id];
+  const std::string latest = latest_version(id);
+  if (latest == each.version) return false;
+  const bool is_own = written_.contains(each.path) && !is_code(each.path);
+  if (each.kind == Kind::status)
+    return !is_own && (latest.empty() != each.version.empty() || read_.contains(each.path));
+  // Tasks that start together may each replace a cache with the same content, as Python does.
+  return !(is_own && each.version == kTornVersion);
+}
+
+// Whether other tasks of the phase have read a new file there, as through a wildcard, and this one has not.
+bool ChangeWatch::missed_new_file(TaskId task, const std::string& directory) const {
+  const std::vector<std::uint32_t>& ids = history_.of(task.phase)[task.index]->dependencies;
+  return std::ranges::any_of(new_files_[static_cast<std::size_t>(task.phase)], [&](const std::string& path) {
+    return path.starts_with(directory + "/") &&
+           std::ranges::none_of(ids, [&](std::uint32_t id) { return history_.dependencies[id].path == path && history_.dependencies[id].kind != Kind::output; });
+  });
+}
+
+std::vector<ChangeWatch::Change> ChangeWatch::changes() {
+  std::set<std::uint32_t> changed;
+  for (const auto& [id, is_shared] : is_shared_) {
+    if (has_changed(id)) changed.insert(id);
+  }
+  std::vector<Change> changes;
+  if (changed.empty()) return changes;
+  for (const TaskId task : history_.finished_tasks()) {
+    const std::vector<std::uint32_t>& ids = history_.of(task.phase)[task.index]->dependencies;
+    const auto found = std::ranges::find_if(ids, [&](std::uint32_t id) {
+      const Dependency& each = history_.dependencies[id];
+      const bool is_listing = each.kind == Kind::listing || each.kind == Kind::modules;
+      return changed.contains(id) && (!is_listing || missed_new_file(task, each.path));
+    });
+    if (found != ids.end()) changes.push_back({task, history_.dependencies[*found].path});
+  }
+  return changes;
+}
+
+}  // namespace millrace::mapreduce

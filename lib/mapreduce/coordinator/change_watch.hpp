@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "mapreduce/coordinator/journal.hpp"
+#include "mapreduce/dependencies/versions.hpp"
+
+namespace millrace::mapreduce {
+
+// Finds the finished tasks that used a file which has changed since, while the job runs.
+//
+// It is more lenient than the check before a job resumes. A directory that a job lists is often the one
+// where people work, and commands look at logs and locks that other tasks write. Running tasks again for
+// those would never end.
+class ChangeWatch {
+ public:
+  struct Change {
+    TaskId task;
+    std::string path;
+  };
+
+  ChangeWatch(const Job& job, const History& history);
+
+  // For each task, once it is in the history.
+  void add(TaskId task);
+
+  std::vector<Change> changes();
+
+ private:
+  std::string latest_version(std::uint32_t id);
+  bool has_changed(std::uint32_t id);
+  bool missed_new_file(TaskId task, const std::string& directory) const;
+
+  const History& history_;
+  Versions versions_;
+  std::string directory_;
+  std::int64_t started_;  // As a file's time.
+  std::map<std::uint32_t, bool> is_shared_;  // Whether we see the same file as the worker, for each dependency.
+  std::map<std::tuple<std::string, Dependency::Kind, std::string>, std::string> reported_;  // By host.
+  std::set<std::string> read_;
+  std::set<std::string> written_;
+  std::array<std::set<std::string>, 2> new_files_;  // That each phase has read, and that came during the run.
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+// This folder is a small shared library that is preloaded into a user's programs. It wraps the C library's
+// functions that take a path, and appends each access to a log in memory that all those programs share.
+// This header is the format of that log. docs/architecture.md says why reads are seen in this way.
+namespace millrace::preload {
+
+// Holds the path of the log. The library removes it, and itself, from the environment before main().
+inline constexpr char kLogVariable[] = "MILLRACE_ACCESS_LOG";
+
+enum class Access : std::uint8_t {
+  incomplete,  // The process was killed while it wrote the record.
+  probe,       // It asked whether the file is there, or for its status.
+  resolve,     // It asked where a symbolic link leads.
+  read,
+  list,
+  list_modules,  // Python listed the directory to import from it, so only some names matter.
+  write,     // It changed or removed the file.
+  create,    // It made the file, or replaced all its content.
+  argument,  // The path is an argument of a program that cannot take the library.
+  unseen,    // It may have read files in a way that leaves no record.
+};
+
+bool may_be_module(std::string_view name, auto is_directory) {
+  return name.ends_with(".py") || name.ends_with(".pyc") || name.ends_with(".so") ||
+         (name.find('.') == std::string_view::npos && name != "__pycache__" && is_directory());
+}
+
+// A file's state at one moment. All is zero if there is no such file.
+struct Stamp {
+  std::uint64_t mode = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t size = 0;
+  std::int64_t modified = 0;  // Both in nanoseconds.
+  std::int64_t changed = 0;
+
+  bool operator==(const Stamp&) const = default;
+
+  static Stamp of(const struct stat& status) {
+    return {status.st_mode, status.st_ino, static_cast<std::uint64_t>(status.st_size),
+            status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec,
+            status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec};
+  }
+};
+
+// An absolute path and a NUL follow it.
+struct Record {
+  std::atomic<Access> access;
+  std::uint32_t size;  // With the path, and a multiple of eight.
+  Stamp stamp;
+  std::uint64_t names;  // For a listing: the sum of the XXH3 of its names, which is the same in any order.
+};
+
+// Records follow it, up to the end of the file.
+struct Log {
+  char library_path[64];
+  char log_path[64];
+  std::uint64_t loader_device;  // The dynamic loader that the library is known to work with.
+  std::uint64_t loader_inode;
+  std::atomic<bool> recording;
+
+  // Raised before a program starts or loads a library, and lowered once that has been recorded. So whatever
+  // escapes the library, for any reason, leaves this above zero.
+  std::atomic<std::int64_t> unconfirmed;
+
+  std::atomic<std::uint64_t> used;          // Bytes of records. More than there is room for means loss.
+  std::atomic<std::uint64_t> recent[1024];  // Hashes of records, which keep most repeats out.
+};
+
+}  // namespace millrace::preload

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "preload/access_log.hpp"
+
+// These functions run within other people's programs, also in signal handlers and after vfork. So they
+// allocate nothing, take no lock, leave no descriptor open and keep errno.
+namespace millrace::preload {
+
+struct KeepErrno {
+  const int saved = errno;
+  ~KeepErrno() { errno = saved; }
+};
+
+// Null unless accesses are being recorded.
+Log* active_log();
+
+// A relative path starts at the descriptor `directory`, as for openat().
+void record(Access access, const char* path, int directory = AT_FDCWD);
+void record_open(int fd, int flags, const char* path, int directory = AT_FDCWD);
+void record_unseen();
+
+// dlopen() must return straight to its caller, so what it has loaded is recorded later: when the process
+// unloads a library, starts another program or ends.
+void expect_libraries();
+void record_expected_libraries();
+
+template <std::size_t Size>
+struct Symbol {
+  constexpr Symbol(const char (&text)[Size]) { std::copy_n(text, Size, name); }
+  char name[Size];
+};
+
+// dlsym() is not safe everywhere, so this is set at load time. Only an earlier library's constructor can
+// find it null.
+template <Symbol symbol>
+inline void* const next_address = ::dlsym(RTLD_NEXT, symbol.name);
+
+template <Symbol symbol, typename Function>
+Function next() {
+  void* const address = next_address<symbol>;
+  return reinterpret_cast<Function>(address != nullptr ? address : ::dlsym(RTLD_NEXT, symbol.name));
+}
+
+}  // namespace millrace::preload
+
+// The function that the program would have called without us.
+#define NEXT(name) (::millrace::preload::next<#name, decltype(&::name)>())
+
+// Begins the definition of a wrapper. The label lets it differ from the C library's own declaration.
+#define WRAP(result, name, ...)                                                 \
+  [[gnu::visibility("default")]] result wrap_##name(__VA_ARGS__) asm(#name); \
+  result wrap_##name(__VA_ARGS__)
