@@ -28,7 +28,7 @@ struct Setup {
   std::uint64_t memory = 0;
   sys::Duration heartbeat{};
   sys::Duration task_timeout{};
-  bool collects_stderr = false;  // That of a launched worker does not reach the user.
+  bool collects_stderr = false;            // That of a launched worker does not reach the user.
   std::vector<Dependency> dependencies{};  // Of the tasks that an earlier run finished.
   void fields(auto& each) {
     each(job, directory, shuffle_directory, output_directory, reduces, sample_stride, durable, to_stdout,

@@ -22,10 +22,10 @@ enum class Access : std::uint8_t {
   read,
   list,
   list_modules,  // Python listed the directory to import from it, so only some names matter.
-  write,     // It changed or removed the file.
-  create,    // It made the file, or replaced all its content.
-  argument,  // The path is an argument of a program that cannot take the library.
-  unseen,    // It may have read files in a way that leaves no record.
+  write,         // It changed or removed the file.
+  create,        // It made the file, or replaced all its content.
+  argument,      // The path is an argument of a program that cannot take the library.
+  unseen,        // It may have read files in a way that leaves no record.
 };
 
 bool may_be_module(std::string_view name, auto is_directory) {

@@ -87,7 +87,7 @@ class Elf {
   }
 
   int fd_;
-  ElfW(Ehdr) header_{};
+  ElfW(Ehdr) header_ {};
 };
 
 }  // namespace millrace::preload

@@ -26,7 +26,8 @@ bool record_program(const char* path, const Log& log, int interpreters) {
   char line[256] = {};
   read_at(fd, line, 0);
   const Elf elf(fd);
-  const bool suitable = elf.uses_loader(log, NEXT(stat)) && !gains_rights(fd) && !elf.is_go() && !elf.needs_address_sanitizer();
+  const bool suitable =
+      elf.uses_loader(log, NEXT(stat)) && !gains_rights(fd) && !elf.is_go() && !elf.needs_address_sanitizer();
   ::close(fd);
   if (std::memcmp(line, "#!", 2) != 0 || interpreters == kMostInterpreters) return suitable;
   line[sizeof line - 1] = '\0';

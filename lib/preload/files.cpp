@@ -69,34 +69,60 @@ int renamed(auto rename, int from_at, Path from, int to_at, Path to) {
 }
 
 // A file can be read through a link that is gone by the time we look.
-int linked(int result, Path path, int at = AT_FDCWD) { return unseen(changed(result, Access::create, path, at)); }
+int linked(int result, Path path, int at = AT_FDCWD) {
+  return unseen(changed(result, Access::create, path, at));
+}
 
 }  // namespace
 
-WRAP(int, open, Path path, int flags, mode_t mode) { return opened(NEXT(open)(path, flags, mode), flags, path); }
-WRAP(int, open64, Path path, int flags, mode_t mode) { return opened(NEXT(open64)(path, flags, mode), flags, path); }
+WRAP(int, open, Path path, int flags, mode_t mode) {
+  return opened(NEXT(open)(path, flags, mode), flags, path);
+}
+WRAP(int, open64, Path path, int flags, mode_t mode) {
+  return opened(NEXT(open64)(path, flags, mode), flags, path);
+}
 WRAP(int, __open_2, Path path, int flags) { return opened(NEXT(__open_2)(path, flags), flags, path); }
 WRAP(int, __open64_2, Path path, int flags) { return opened(NEXT(__open64_2)(path, flags), flags, path); }
-WRAP(int, openat, int at, Path path, int flags, mode_t mode) { return opened(NEXT(openat)(at, path, flags, mode), flags, path, at); }
-WRAP(int, openat64, int at, Path path, int flags, mode_t mode) { return opened(NEXT(openat64)(at, path, flags, mode), flags, path, at); }
-WRAP(int, __openat_2, int at, Path path, int flags) { return opened(NEXT(__openat_2)(at, path, flags), flags, path, at); }
-WRAP(int, __openat64_2, int at, Path path, int flags) { return opened(NEXT(__openat64_2)(at, path, flags), flags, path, at); }
+WRAP(int, openat, int at, Path path, int flags, mode_t mode) {
+  return opened(NEXT(openat)(at, path, flags, mode), flags, path, at);
+}
+WRAP(int, openat64, int at, Path path, int flags, mode_t mode) {
+  return opened(NEXT(openat64)(at, path, flags, mode), flags, path, at);
+}
+WRAP(int, __openat_2, int at, Path path, int flags) {
+  return opened(NEXT(__openat_2)(at, path, flags), flags, path, at);
+}
+WRAP(int, __openat64_2, int at, Path path, int flags) {
+  return opened(NEXT(__openat64_2)(at, path, flags), flags, path, at);
+}
 WRAP(FILE*, fopen, Path path, const char* mode) { return opened(NEXT(fopen)(path, mode), mode, path); }
 WRAP(FILE*, fopen64, Path path, const char* mode) { return opened(NEXT(fopen64)(path, mode), mode, path); }
-WRAP(FILE*, freopen, Path path, const char* mode, FILE* file) { return opened(NEXT(freopen)(path, mode, file), mode, path); }
-WRAP(FILE*, freopen64, Path path, const char* mode, FILE* file) { return opened(NEXT(freopen64)(path, mode, file), mode, path); }
+WRAP(FILE*, freopen, Path path, const char* mode, FILE* file) {
+  return opened(NEXT(freopen)(path, mode, file), mode, path);
+}
+WRAP(FILE*, freopen64, Path path, const char* mode, FILE* file) {
+  return opened(NEXT(freopen64)(path, mode, file), mode, path);
+}
 
 WRAP(int, stat, Path path, struct stat* out) { return probed(NEXT(stat)(path, out), path); }
 WRAP(int, stat64, Path path, struct stat64* out) { return probed(NEXT(stat64)(path, out), path); }
 WRAP(int, lstat, Path path, struct stat* out) { return probed(NEXT(lstat)(path, out), path); }
 WRAP(int, lstat64, Path path, struct stat64* out) { return probed(NEXT(lstat64)(path, out), path); }
-WRAP(int, fstatat, int at, Path path, struct stat* out, int flags) { return probed(NEXT(fstatat)(at, path, out, flags), path, at); }
-WRAP(int, fstatat64, int at, Path path, struct stat64* out, int flags) { return probed(NEXT(fstatat64)(at, path, out, flags), path, at); }
-WRAP(int, statx, int at, Path path, int flags, unsigned mask, struct statx* out) { return probed(NEXT(statx)(at, path, flags, mask, out), path, at); }
+WRAP(int, fstatat, int at, Path path, struct stat* out, int flags) {
+  return probed(NEXT(fstatat)(at, path, out, flags), path, at);
+}
+WRAP(int, fstatat64, int at, Path path, struct stat64* out, int flags) {
+  return probed(NEXT(fstatat64)(at, path, out, flags), path, at);
+}
+WRAP(int, statx, int at, Path path, int flags, unsigned mask, struct statx* out) {
+  return probed(NEXT(statx)(at, path, flags, mask, out), path, at);
+}
 WRAP(int, access, Path path, int mode) { return probed(NEXT(access)(path, mode), path); }
 WRAP(int, eaccess, Path path, int mode) { return probed(NEXT(eaccess)(path, mode), path); }
 WRAP(int, euidaccess, Path path, int mode) { return probed(NEXT(euidaccess)(path, mode), path); }
-WRAP(int, faccessat, int at, Path path, int mode, int flags) { return probed(NEXT(faccessat)(at, path, mode, flags), path, at); }
+WRAP(int, faccessat, int at, Path path, int mode, int flags) {
+  return probed(NEXT(faccessat)(at, path, mode, flags), path, at);
+}
 WRAP(int, chdir, Path path) { return record(Access::resolve, path), NEXT(chdir)(path); }
 
 // Programs that were built before glibc 2.33, such as conda's, call these for stat().
@@ -104,51 +130,102 @@ WRAP(int, __xstat, int, Path path, struct stat* out) { return wrap_stat(path, ou
 WRAP(int, __xstat64, int, Path path, struct stat64* out) { return wrap_stat64(path, out); }
 WRAP(int, __lxstat, int, Path path, struct stat* out) { return wrap_lstat(path, out); }
 WRAP(int, __lxstat64, int, Path path, struct stat64* out) { return wrap_lstat64(path, out); }
-WRAP(int, __fxstatat, int, int at, Path path, struct stat* out, int flags) { return wrap_fstatat(at, path, out, flags); }
-WRAP(int, __fxstatat64, int, int at, Path path, struct stat64* out, int flags) { return wrap_fstatat64(at, path, out, flags); }
+WRAP(int, __fxstatat, int, int at, Path path, struct stat* out, int flags) {
+  return wrap_fstatat(at, path, out, flags);
+}
+WRAP(int, __fxstatat64, int, int at, Path path, struct stat64* out, int flags) {
+  return wrap_fstatat64(at, path, out, flags);
+}
 
-WRAP(ssize_t, readlink, Path path, char* out, size_t size) { return after(NEXT(readlink)(path, out, size), Access::resolve, path); }
-WRAP(ssize_t, readlinkat, int at, Path path, char* out, size_t size) { return after(NEXT(readlinkat)(at, path, out, size), Access::resolve, path, at); }
-WRAP(ssize_t, __readlink_chk, Path path, char* out, size_t size, size_t room) { return after(NEXT(__readlink_chk)(path, out, size, room), Access::resolve, path); }
-WRAP(ssize_t, __readlinkat_chk, int at, Path path, char* out, size_t size, size_t room) { return after(NEXT(__readlinkat_chk)(at, path, out, size, room), Access::resolve, path, at); }
-WRAP(char*, canonicalize_file_name, Path path) { return after(NEXT(canonicalize_file_name)(path), Access::resolve, path); }
-WRAP(char*, __realpath_chk, Path path, char* out, size_t room) { return after(NEXT(__realpath_chk)(path, out, room), Access::resolve, path); }
+WRAP(ssize_t, readlink, Path path, char* out, size_t size) {
+  return after(NEXT(readlink)(path, out, size), Access::resolve, path);
+}
+WRAP(ssize_t, readlinkat, int at, Path path, char* out, size_t size) {
+  return after(NEXT(readlinkat)(at, path, out, size), Access::resolve, path, at);
+}
+WRAP(ssize_t, __readlink_chk, Path path, char* out, size_t size, size_t room) {
+  return after(NEXT(__readlink_chk)(path, out, size, room), Access::resolve, path);
+}
+WRAP(ssize_t, __readlinkat_chk, int at, Path path, char* out, size_t size, size_t room) {
+  return after(NEXT(__readlinkat_chk)(at, path, out, size, room), Access::resolve, path, at);
+}
+WRAP(char*, canonicalize_file_name, Path path) {
+  return after(NEXT(canonicalize_file_name)(path), Access::resolve, path);
+}
+WRAP(char*, __realpath_chk, Path path, char* out, size_t room) {
+  return after(NEXT(__realpath_chk)(path, out, room), Access::resolve, path);
+}
 // Before glibc 2.36, dlsym() finds an old realpath() that needs a buffer.
-WRAP(char*, realpath, Path path, char* out) { return out == nullptr ? wrap_canonicalize_file_name(path) : after(NEXT(realpath)(path, out), Access::resolve, path); }
+WRAP(char*, realpath, Path path, char* out) {
+  return out == nullptr ? wrap_canonicalize_file_name(path)
+                        : after(NEXT(realpath)(path, out), Access::resolve, path);
+}
 
-WRAP(DIR*, opendir, Path path) { return after(NEXT(opendir)(path), is_python_import(path) ? Access::list_modules : Access::list, path); }
+WRAP(DIR*, opendir, Path path) {
+  return after(NEXT(opendir)(path), is_python_import(path) ? Access::list_modules : Access::list, path);
+}
 WRAP(DIR*, fdopendir, int fd) { return after(NEXT(fdopendir)(fd), Access::list, "", fd); }
-WRAP(int, scandir, Path path, dirent*** out, int (*filter)(const dirent*), int (*order)(const dirent**, const dirent**)) { return after(NEXT(scandir)(path, out, filter, order), Access::list, path); }
-WRAP(int, scandir64, Path path, dirent64*** out, int (*filter)(const dirent64*), int (*order)(const dirent64**, const dirent64**)) { return after(NEXT(scandir64)(path, out, filter, order), Access::list, path); }
-WRAP(ssize_t, getdents64, int fd, void* out, size_t size) { return after(NEXT(getdents64)(fd, out, size), Access::list, "", fd); }
+WRAP(int, scandir, Path path, dirent*** out, int (*filter)(const dirent*),
+     int (*order)(const dirent**, const dirent**)) {
+  return after(NEXT(scandir)(path, out, filter, order), Access::list, path);
+}
+WRAP(int, scandir64, Path path, dirent64*** out, int (*filter)(const dirent64*),
+     int (*order)(const dirent64**, const dirent64**)) {
+  return after(NEXT(scandir64)(path, out, filter, order), Access::list, path);
+}
+WRAP(ssize_t, getdents64, int fd, void* out, size_t size) {
+  return after(NEXT(getdents64)(fd, out, size), Access::list, "", fd);
+}
 
 WRAP(int, creat, Path path, mode_t mode) { return changed(NEXT(creat)(path, mode), Access::create, path); }
-WRAP(int, creat64, Path path, mode_t mode) { return changed(NEXT(creat64)(path, mode), Access::create, path); }
+WRAP(int, creat64, Path path, mode_t mode) {
+  return changed(NEXT(creat64)(path, mode), Access::create, path);
+}
 WRAP(int, mkdir, Path path, mode_t mode) { return changed(NEXT(mkdir)(path, mode), Access::create, path); }
-WRAP(int, mkdirat, int at, Path path, mode_t mode) { return changed(NEXT(mkdirat)(at, path, mode), Access::create, path, at); }
+WRAP(int, mkdirat, int at, Path path, mode_t mode) {
+  return changed(NEXT(mkdirat)(at, path, mode), Access::create, path, at);
+}
 WRAP(int, mkstemp, char* path) { return changed(NEXT(mkstemp)(path), Access::create, path); }
 WRAP(int, mkstemp64, char* path) { return changed(NEXT(mkstemp64)(path), Access::create, path); }
-WRAP(int, mkostemp, char* path, int flags) { return changed(NEXT(mkostemp)(path, flags), Access::create, path); }
-WRAP(int, mkostemp64, char* path, int flags) { return changed(NEXT(mkostemp64)(path, flags), Access::create, path); }
-WRAP(int, mkstemps, char* path, int suffix) { return changed(NEXT(mkstemps)(path, suffix), Access::create, path); }
-WRAP(int, mkstemps64, char* path, int suffix) { return changed(NEXT(mkstemps64)(path, suffix), Access::create, path); }
+WRAP(int, mkostemp, char* path, int flags) {
+  return changed(NEXT(mkostemp)(path, flags), Access::create, path);
+}
+WRAP(int, mkostemp64, char* path, int flags) {
+  return changed(NEXT(mkostemp64)(path, flags), Access::create, path);
+}
+WRAP(int, mkstemps, char* path, int suffix) {
+  return changed(NEXT(mkstemps)(path, suffix), Access::create, path);
+}
+WRAP(int, mkstemps64, char* path, int suffix) {
+  return changed(NEXT(mkstemps64)(path, suffix), Access::create, path);
+}
 WRAP(char*, mkdtemp, char* path) { return after(NEXT(mkdtemp)(path), Access::create, path); }
 WRAP(int, unlink, Path path) { return changed(NEXT(unlink)(path), Access::write, path); }
-WRAP(int, unlinkat, int at, Path path, int flags) { return changed(NEXT(unlinkat)(at, path, flags), Access::write, path, at); }
+WRAP(int, unlinkat, int at, Path path, int flags) {
+  return changed(NEXT(unlinkat)(at, path, flags), Access::write, path, at);
+}
 WRAP(int, rmdir, Path path) { return changed(NEXT(rmdir)(path), Access::write, path); }
 WRAP(int, remove, Path path) { return changed(NEXT(remove)(path), Access::write, path); }
-WRAP(int, rename, Path from, Path to) { return renamed([&] { return NEXT(rename)(from, to); }, AT_FDCWD, from, AT_FDCWD, to); }
-WRAP(int, renameat, int from_at, Path from, int at, Path to) { return renamed([&] { return NEXT(renameat)(from_at, from, at, to); }, from_at, from, at, to); }
-WRAP(int, renameat2, int from_at, Path from, int at, Path to, unsigned flags) { return renamed([&] { return NEXT(renameat2)(from_at, from, at, to, flags); }, from_at, from, at, to); }
+WRAP(int, rename, Path from, Path to) {
+  return renamed([&] { return NEXT(rename)(from, to); }, AT_FDCWD, from, AT_FDCWD, to);
+}
+WRAP(int, renameat, int from_at, Path from, int at, Path to) {
+  return renamed([&] { return NEXT(renameat)(from_at, from, at, to); }, from_at, from, at, to);
+}
+WRAP(int, renameat2, int from_at, Path from, int at, Path to, unsigned flags) {
+  return renamed([&] { return NEXT(renameat2)(from_at, from, at, to, flags); }, from_at, from, at, to);
+}
 WRAP(int, link, Path from, Path to) { return linked(NEXT(link)(from, to), to); }
-WRAP(int, linkat, int from_at, Path from, int at, Path to, int flags) { return linked(NEXT(linkat)(from_at, from, at, to, flags), to, at); }
+WRAP(int, linkat, int from_at, Path from, int at, Path to, int flags) {
+  return linked(NEXT(linkat)(from_at, from, at, to, flags), to, at);
+}
 WRAP(int, symlink, Path from, Path to) { return linked(NEXT(symlink)(from, to), to); }
 WRAP(int, symlinkat, Path from, int at, Path to) { return linked(NEXT(symlinkat)(from, at, to), to, at); }
 
 // These read or move about the file system within the C library. None has more than five arguments.
-#define WRAP_UNSEEN(name)                                                            \
-  WRAP(long, name, long a, long b, long c, long d, long e) {                         \
-    record_unseen();                                                                 \
+#define WRAP_UNSEEN(name)                                                        \
+  WRAP(long, name, long a, long b, long c, long d, long e) {                     \
+    record_unseen();                                                             \
     return next<#name, long (*)(long, long, long, long, long)>()(a, b, c, d, e); \
   }
 WRAP_UNSEEN(scandirat)

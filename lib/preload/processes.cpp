@@ -40,8 +40,8 @@ std::size_t find(Words environment, std::string_view prefix) {
 // After a change of user or namespace the library may be out of reach, and the loader would complain.
 // A job within a job has a log of its own.
 bool can_pass_on(const Log& log, Words environment) {
-  return ::getuid() == ::geteuid() && ::getgid() == ::getegid() && NEXT(access)(log.library_path, R_OK) == 0 &&
-         find(environment, kLogVariable) == count(environment);
+  return ::getuid() == ::geteuid() && ::getgid() == ::getegid() &&
+         NEXT(access)(log.library_path, R_OK) == 0 && find(environment, kLogVariable) == count(environment);
 }
 
 // Calls `start` with the environment for the program at `path`, which is null if it is not known. `start`
@@ -119,8 +119,9 @@ auto through_shell(const char* command, auto run) {
     return run(command);
   constexpr std::size_t kOwnWords = 128 + sizeof log->library_path + sizeof log->log_path;
   auto* const line = static_cast<char*>(alloca(kOwnWords + 4 * size));
-  char* end = line + std::snprintf(line, kOwnWords, "LD_PRELOAD=${LD_PRELOAD+$LD_PRELOAD:}%s %s=%s exec /bin/sh -c '",
-                                   log->library_path, kLogVariable, log->log_path);
+  char* end =
+      line + std::snprintf(line, kOwnWords, "LD_PRELOAD=${LD_PRELOAD+$LD_PRELOAD:}%s %s=%s exec /bin/sh -c '",
+                           log->library_path, kLogVariable, log->log_path);
   for (const char byte : std::string_view(command, size))
     end = byte == '\'' ? ::stpcpy(end, "'\\''") : std::fill_n(end, 1, byte);
   ::stpcpy(end, "' sh");
@@ -130,7 +131,8 @@ auto through_shell(const char* command, auto run) {
 }  // namespace
 
 WRAP(int, execve, const char* path, Words arguments, Words environment) {
-  return launch(path, arguments, environment, [&](Words with) { return NEXT(execve)(path, arguments, with); });
+  return launch(path, arguments, environment,
+                [&](Words with) { return NEXT(execve)(path, arguments, with); });
 }
 
 WRAP(int, execvpe, const char* name, Words arguments, Words environment) {
@@ -140,7 +142,8 @@ WRAP(int, execvpe, const char* name, Words arguments, Words environment) {
 }
 
 WRAP(int, fexecve, int fd, Words arguments, Words environment) {
-  return launch(nullptr, arguments, environment, [&](Words with) { return NEXT(fexecve)(fd, arguments, with); });
+  return launch(nullptr, arguments, environment,
+                [&](Words with) { return NEXT(fexecve)(fd, arguments, with); });
 }
 
 WRAP(int, execveat, int at, const char* path, Words arguments, Words environment, int flags) {
@@ -151,13 +154,13 @@ WRAP(int, execveat, int at, const char* path, Words arguments, Words environment
 WRAP(int, execv, const char* path, Words arguments) { return wrap_execve(path, arguments, environ); }
 WRAP(int, execvp, const char* name, Words arguments) { return wrap_execvpe(name, arguments, environ); }
 
-#define WRAP_LIST(name, call)                                                                \
-  WRAP(int, name, const char* path, const char* first, ...) {                                \
-    va_list rest;                                                                            \
-    va_start(rest, first);                                                                   \
+#define WRAP_LIST(name, call)                                                               \
+  WRAP(int, name, const char* path, const char* first, ...) {                               \
+    va_list rest;                                                                           \
+    va_start(rest, first);                                                                  \
     const int result = with_arguments(first, &rest, [&](Words arguments) { return call; }); \
-    va_end(rest);                                                                            \
-    return result;                                                                           \
+    va_end(rest);                                                                           \
+    return result;                                                                          \
   }
 WRAP_LIST(execl, wrap_execv(path, arguments))
 WRAP_LIST(execlp, wrap_execvp(path, arguments))
@@ -165,20 +168,23 @@ WRAP_LIST(execle, wrap_execve(path, arguments, va_arg(rest, Words)))
 
 using Actions = posix_spawn_file_actions_t;
 
-WRAP(int, posix_spawn, pid_t* pid, const char* path, const Actions* actions, const posix_spawnattr_t* attributes,
-     Words arguments, Words environment) {
-  return launch(unless_moved(path), arguments, environment,
-                [&](Words with) { return NEXT(posix_spawn)(pid, path, actions, attributes, arguments, with); });
+WRAP(int, posix_spawn, pid_t* pid, const char* path, const Actions* actions,
+     const posix_spawnattr_t* attributes, Words arguments, Words environment) {
+  return launch(unless_moved(path), arguments, environment, [&](Words with) {
+    return NEXT(posix_spawn)(pid, path, actions, attributes, arguments, with);
+  });
 }
 
-WRAP(int, posix_spawnp, pid_t* pid, const char* name, const Actions* actions, const posix_spawnattr_t* attributes,
-     Words arguments, Words environment) {
+WRAP(int, posix_spawnp, pid_t* pid, const char* name, const Actions* actions,
+     const posix_spawnattr_t* attributes, Words arguments, Words environment) {
   char found[PATH_MAX];
-  return launch(unless_moved(search(name, found)), arguments, environment,
-                [&](Words with) { return NEXT(posix_spawnp)(pid, name, actions, attributes, arguments, with); });
+  return launch(unless_moved(search(name, found)), arguments, environment, [&](Words with) {
+    return NEXT(posix_spawnp)(pid, name, actions, attributes, arguments, with);
+  });
 }
 
-WRAP(int, posix_spawn_file_actions_addopen, Actions* actions, int fd, const char* path, int flags, mode_t mode) {
+WRAP(int, posix_spawn_file_actions_addopen, Actions* actions, int fd, const char* path, int flags,
+     mode_t mode) {
   unless_moved(path) != nullptr ? record_open(fd, flags, path) : record_unseen();
   return NEXT(posix_spawn_file_actions_addopen)(actions, fd, path, flags, mode);
 }

@@ -56,7 +56,8 @@ void count_stat(const char* path) {
 }
 
 bool is_python_import(const char* path) {
-  if (active_log() == nullptr || last_path != hash_of(path) || repeats.exchange(0) < kStatsBeforeImport) return false;
+  if (active_log() == nullptr || last_path != hash_of(path) || repeats.exchange(0) < kStatsBeforeImport)
+    return false;
   const KeepErrno keep;
   return is_filling_import_cache();
 }

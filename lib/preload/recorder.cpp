@@ -120,7 +120,8 @@ std::uint64_t sum_of_names(Access access, const char* path, int directory) {
         struct stat status{};
         return NEXT(fstatat)(fd, entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
       };
-      const bool counts = access == Access::list ? name != "." && name != ".." : may_be_module(name, is_directory);
+      const bool counts =
+          access == Access::list ? name != "." && name != ".." : may_be_module(name, is_directory);
       if (counts) sum += XXH3_64bits(name.data(), name.size());
       at += entry->d_reclen;
     }
@@ -189,7 +190,8 @@ void record_unseen() {
 }
 
 void expect_libraries() {
-  if (active_log() != nullptr && expecting_process.exchange(::getpid()) != ::getpid()) ++shared_log->unconfirmed;
+  if (active_log() != nullptr && expecting_process.exchange(::getpid()) != ::getpid())
+    ++shared_log->unconfirmed;
 }
 
 void record_expected_libraries() {

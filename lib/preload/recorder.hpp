@@ -54,6 +54,6 @@ Function next() {
 #define NEXT(name) (::millrace::preload::next<#name, decltype(&::name)>())
 
 // Begins the definition of a wrapper. The label lets it differ from the C library's own declaration.
-#define WRAP(result, name, ...)                                                 \
+#define WRAP(result, name, ...)                                              \
   [[gnu::visibility("default")]] result wrap_##name(__VA_ARGS__) asm(#name); \
   result wrap_##name(__VA_ARGS__)

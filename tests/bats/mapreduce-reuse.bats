@@ -176,7 +176,8 @@ END
 @test "logs, counters, caches and temporary files of the job's own make no task run twice" {
   echo 'WORD = "old"' >words.py
   echo 0 >count
-  mr-coord -j1 -o out in --agg count --map 'echo >>maps; n=$(<count); echo $((n + 1)) >count; touch on-$n
+  # shellcheck disable=SC2094 # The job reads its own log.
+  mr-coord -j1 -o out in --agg count 2>said --map 'wc -l said >&2; echo >>maps; n=$(<count); echo $((n + 1)) >count; touch on-$n
     echo x >shared; sort shared >/dev/null; [ -s log ] || echo first >log
     python3 -c "import words; print(words.WORD)"'
   same "$(maps) $(<count) $(result)" '3 3 old\t3'

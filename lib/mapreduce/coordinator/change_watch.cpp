@@ -1,13 +1,31 @@
 #include "mapreduce/coordinator/change_watch.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
+#include <csignal>
 
 #include "sys/directory.hpp"
+#include "sys/fd.hpp"
 
 namespace millrace::mapreduce {
+namespace {
 
 using Kind = Dependency::Kind;
+
+// The kernel refuses a read lease on such a file. One that it grants ends as we close the file, and a writer
+// that comes in between must not send us the default SIGIO.
+bool is_open_for_writing(const std::string& path) {
+  if (!S_ISREG(stamp_of(path).mode)) return false;
+  const sys::UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return file && ::fcntl(file.get(), F_SETSIG, SIGURG) == 0 &&
+         ::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+}
+
+}  // namespace
 
 ChangeWatch::ChangeWatch(const Job& job, const History& history)
     : history_(history),
@@ -30,19 +48,23 @@ void ChangeWatch::add(TaskId task) {
       reported_[{each.host, each.kind, each.path}] = each.version;
     if (!is_new || each.kind != Kind::content) continue;
     read_.insert(each.path);
-    if (stamp_of(each.path).changed >= started_) new_files_[static_cast<std::size_t>(task.phase)].insert(each.path);
+    if (stamp_of(each.path).changed >= started_)
+      new_files_[static_cast<std::size_t>(task.phase)].insert(each.path);
   }
 }
 
 std::string ChangeWatch::latest_version(std::uint32_t id) {
   const Dependency& each = history_.dependencies[id];
-  return is_shared_.at(id) ? versions_.current(each.kind, each.path) : reported_[{each.host, each.kind, each.path}];
+  return is_shared_.at(id) ? versions_.current(each.kind, each.path)
+                           : reported_[{each.host, each.kind, each.path}];
 }
 
 bool ChangeWatch::has_changed(std::uint32_t id) {
   const Dependency& each = history_.dependencies[id];
   const std::string latest = latest_version(id);
   if (latest == each.version) return false;
+  // A live log or database is like a clock: it has no one version that all tasks could see.
+  if (is_open_for_writing(each.path) && !is_code(each.path)) return false;
   const bool is_own = written_.contains(each.path) && !is_code(each.path);
   if (each.kind == Kind::status)
     return !is_own && (latest.empty() != each.version.empty() || read_.contains(each.path));
@@ -54,8 +76,9 @@ bool ChangeWatch::has_changed(std::uint32_t id) {
 bool ChangeWatch::missed_new_file(TaskId task, const std::string& directory) const {
   const std::vector<std::uint32_t>& ids = history_.of(task.phase)[task.index]->dependencies;
   return std::ranges::any_of(new_files_[static_cast<std::size_t>(task.phase)], [&](const std::string& path) {
-    return path.starts_with(directory + "/") &&
-           std::ranges::none_of(ids, [&](std::uint32_t id) { return history_.dependencies[id].path == path && history_.dependencies[id].kind != Kind::output; });
+    return path.starts_with(directory + "/") && std::ranges::none_of(ids, [&](std::uint32_t id) {
+             return history_.dependencies[id].path == path && history_.dependencies[id].kind != Kind::output;
+           });
   });
 }
 

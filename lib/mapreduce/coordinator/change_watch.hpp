@@ -38,7 +38,8 @@ class ChangeWatch {
   Versions versions_;
   std::string directory_;
   std::int64_t started_;  // As a file's time.
-  std::map<std::uint32_t, bool> is_shared_;  // Whether we see the same file as the worker, for each dependency.
+  std::map<std::uint32_t, bool>
+      is_shared_;  // Whether we see the same file as the worker, for each dependency.
   std::map<std::tuple<std::string, Dependency::Kind, std::string>, std::string> reported_;  // By host.
   std::set<std::string> read_;
   std::set<std::string> written_;

@@ -16,7 +16,8 @@ constexpr int kFastestZstdLevel = -4096;
 constexpr int kCompactZstdLevel = -1;
 constexpr std::uint64_t kWantedSamples = 20'000;
 
-Setup make_setup(const Request& request, const Workspace& workspace, const History& history, std::uint64_t bytes) {
+Setup make_setup(const Request& request, const Workspace& workspace, const History& history,
+                 std::uint64_t bytes) {
   const Plan& plan = history.plan;
   const bool stays_cached = bytes <= kCachedBytes && request.staffing.launchers.empty();
   return {.job = request.job,
@@ -50,9 +51,8 @@ History resume_or_plan(const Request& request, const std::vector<Input>& inputs,
   if (earlier && !earlier->published) {
     if (earlier->plan.identity == identity && fits(earlier->plan, request.job, inputs))
       return std::move(*earlier);
-    cli::say(
-        fmt::format("the unfinished job in {} has changed (its options or inputs): starting afresh",
-                    request.to_stdout() ? request.work_directory : request.output_directory));
+    cli::say(fmt::format("the unfinished job in {} has changed (its options or inputs): starting afresh",
+                         request.to_stdout() ? request.work_directory : request.output_directory));
   }
   History fresh(make_plan(request, inputs, identity));
   if (earlier) fresh.result = std::move(earlier->result);

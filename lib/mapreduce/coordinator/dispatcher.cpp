@@ -92,7 +92,8 @@ void Dispatcher::drop_outdated(const Outdated& outdated) {
     if (dropped.empty()) cause = describe_change(history().dependencies[*found]);
     dropped.push_back(task);
   }
-  if (!dropped.empty()) cli::say(fmt::format("{}: running {} of the finished tasks again", cause, dropped.size()));
+  if (!dropped.empty())
+    cli::say(fmt::format("{}: running {} of the finished tasks again", cause, dropped.size()));
   perform(scheduler_.outdated(dropped, false, now()), {});
 }
 
@@ -104,10 +105,11 @@ bool Dispatcher::rerun_changed() {
   if (changes.empty()) return false;
   std::vector<TaskId> tasks;
   for (const ChangeWatch::Change& change : changes) tasks.push_back(change.task);
-  perform(scheduler_.outdated(tasks, true, now()),
-          {fmt::format("{} changed while the job ran, which would mix two versions in the result: run the job "
-                       "again when that is left alone, or let it use a copy",
-                       changes.front().path)});
+  perform(
+      scheduler_.outdated(tasks, true, now()),
+      {fmt::format("{} changed while the job ran, which would mix two versions in the result: run the job "
+                   "again when that is left alone, or let it use a copy",
+                   changes.front().path)});
   return true;
 }
 

@@ -33,7 +33,8 @@ std::string name_of_job(const Request& request) {
 
 void upgrade_identity(History& history, const Request& request, const std::vector<ListedInput>& inputs) {
   const auto upgrade = [&](std::string& identity) {
-    if (identity.find(':') != std::string::npos || identity != v1::identity_of_job(request, inputs)) return false;
+    if (identity.find(':') != std::string::npos || identity != v1::identity_of_job(request, inputs))
+      return false;
     identity = identity_of_job(request, inputs);
     return true;
   };

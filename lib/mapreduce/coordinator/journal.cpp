@@ -148,8 +148,10 @@ void write_journal(const std::string& path, const History& history) {
   if (history.published) bytes += encode_entry(PublishedEntry{});
   if (history.result) bytes += encode_entry(*history.result);
   if (history.bounds) bytes += encode_entry(BoundsEntry{*history.bounds});
-  for (const Dependency& dependency : history.dependencies) bytes += encode_entry(DependencyEntry{dependency});
-  for (const TaskId task : history.finished_tasks()) bytes += encode_task(task, *history.of(task.phase)[task.index]);
+  for (const Dependency& dependency : history.dependencies)
+    bytes += encode_entry(DependencyEntry{dependency});
+  for (const TaskId task : history.finished_tasks())
+    bytes += encode_task(task, *history.of(task.phase)[task.index]);
   sys::AtomicFile file(path, 0600);
   file.write(bytes);
   file.commit();
@@ -242,7 +244,8 @@ void Journal::sync() {
 
 void Journal::record_publishing() {
   std::vector<ResultRecord::File> files;
-  for (const auto& result : history_.of(history_.last_phase())) files.push_back({result->size, result->checksum});
+  for (const auto& result : history_.of(history_.last_phase()))
+    files.push_back({result->size, result->checksum});
   history_.result = ResultRecord{history_.plan.identity, std::move(files), true};
   append(encode_entry(*history_.result));
   sync();

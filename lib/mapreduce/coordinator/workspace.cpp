@@ -77,8 +77,7 @@ Workspace::Workspace(const Request& request) : output_(request.output_directory)
     make_temporary_home(request.staffing.launchers.empty() ? sys::spill_directory() : ".");
   } else {
     if (!output_.empty()) sys::make_directories(output_);
-    home_ = output_.empty() ? home_within(work, request)
-                            : sys::real_path(output_) + "/.millrace";
+    home_ = output_.empty() ? home_within(work, request) : sys::real_path(output_) + "/.millrace";
     sys::make_directories(home_, 0700);
     lock_ = sys::open_file(home_ + "/lock", O_RDWR | O_CREAT, 0600);
     if (!take_lock(lock_, home_)) {
@@ -168,7 +167,8 @@ void Workspace::require_replaceable(const std::optional<History>& earlier, const
   const auto is_of_result = [](const std::string& name) { return name == kSuccess || is_output_name(name); };
   if (std::ranges::none_of(sys::list_directory(output_), is_of_result)) return;
   const bool is_known = result && result->files;
-  sys::fail("{} holds the result of another job{}: choose another directory, or use --force to replace it", output_,
+  sys::fail("{} holds the result of another job{}: choose another directory, or use --force to replace it",
+            output_,
             is_known ? ", with other stages or columns" : ", or one that cannot be told to be this job's");
 }
 
@@ -227,7 +227,8 @@ void Workspace::publish(const History& history) const {
   }
   for (const std::string& name : sys::list_directory(output_)) {
     const std::string path = output_ + "/" + name;
-    if ((is_output_name(name) && !published.contains(path)) || sys::AtomicFile::is_draft(name)) sys::remove_file(path);
+    if ((is_output_name(name) && !published.contains(path)) || sys::AtomicFile::is_draft(name))
+      sys::remove_file(path);
   }
   sys::sync_directory(output_);
   sys::AtomicFile(fmt::format("{}/{}", output_, kSuccess)).commit();

@@ -10,8 +10,9 @@ void Context::warn(std::string_view text) {
   if (warnings.size() > kMostWarnings) return;
   warnings += text.substr(0, kMostWarnings + 1 - warnings.size());
   if (warnings.size() <= kMostWarnings) return;
-  warnings += fmt::format("\nmr-coord: a task wrote more than {}M on stderr, and the rest is left out: redirect it to a file\n",
-                          kMostWarnings >> 20);
+  warnings += fmt::format(
+      "\nmr-coord: a task wrote more than {}M on stderr, and the rest is left out: redirect it to a file\n",
+      kMostWarnings >> 20);
 }
 
 void Context::count(std::string_view group, std::string_view name, std::int64_t amount) {

@@ -54,7 +54,8 @@ class Watchdog {
 // Tasks run on the main thread. A second one listens and sends heartbeats, however busy the first is.
 class Worker {
  public:
-  Worker(launch::Channel& channel, Setup setup, bool quiet) : channel_(channel), quiet_(quiet), versions_(setup.job) {
+  Worker(launch::Channel& channel, Setup setup, bool quiet)
+      : channel_(channel), quiet_(quiet), versions_(setup.job) {
     context_.setup = std::move(setup);
   }
 
@@ -109,9 +110,12 @@ class Worker {
 
   std::vector<Dependency> dependencies_of(const Assignment& assignment) {
     const Setup& setup = context_.setup;
-    if (!(phase_ == Phase::map ? setup.job.maps_with_users_code() : setup.job.reduces_with_users_code())) return {};
-    const auto accesses = context_.access_log ? context_.access_log->accesses() : std::vector{FileAccess{preload::Access::unseen}};
-    return summarize(accesses, {{setup.shuffle_directory, setup.output_directory}, assignment.input.path}, versions_);
+    if (!(phase_ == Phase::map ? setup.job.maps_with_users_code() : setup.job.reduces_with_users_code()))
+      return {};
+    const auto accesses = context_.access_log ? context_.access_log->accesses()
+                                              : std::vector{FileAccess{preload::Access::unseen}};
+    return summarize(accesses, {{setup.shuffle_directory, setup.output_directory}, assignment.input.path},
+                     versions_);
   }
 
   template <typename Change>
@@ -135,7 +139,7 @@ class Worker {
     try {
       TaskResult result = run_task(assignment);
       return Message::of(Finished{assignment.attempt, context_.activity.bytes(), std::move(result),
- dependencies_of(assignment), std::move(context_.warnings)});
+                                  dependencies_of(assignment), std::move(context_.warnings)});
     } catch (const Activity::Cancelled&) {
       failed.reset();
     } catch (const DamagedOutput& error) {

@@ -163,9 +163,11 @@ TEST_CASE("format 2 skips a named field that it does not know, and stops at a de
   };
   const sys::TemporaryDirectory scratch;
   overwrite(scratch.path() + "/journal",
-            "millrace mapreduce journal 2\n" + entry(1, Plan{"job", {{}, {}}, 1, false}, Named{{"later", "x"}}) +
-                task(0, {{"later", "y"}}) + task(1, {{"dependencies", launch::encode(std::vector{0U})}}));
-  CHECK(read_journal(scratch.path() + "/journal").value().finished_tasks() == std::vector{TaskId{Phase::map, 0}});
+            "millrace mapreduce journal 2\n" +
+                entry(1, Plan{"job", {{}, {}}, 1, false}, Named{{"later", "x"}}) + task(0, {{"later", "y"}}) +
+                task(1, {{"dependencies", launch::encode(std::vector{0U})}}));
+  CHECK(read_journal(scratch.path() + "/journal").value().finished_tasks() ==
+        std::vector{TaskId{Phase::map, 0}});
 }
 
 TEST_CASE("a job is described by the settings that are not at their default") {
@@ -174,7 +176,8 @@ TEST_CASE("a job is described by the settings that are not at their default") {
   job.reducer = Reducer::aggregate;
   job.key_columns = {"a,b", "c"};
   job.aggregates = {{Operation::sum, "2"}};
-  CHECK(settings_of(job) == std::map<std::string, std::string>{{"agg", "5:sum:2"}, {"key", "3:a,b1:c"}, {"reducer", "aggregate"}});
+  CHECK(settings_of(job) == std::map<std::string, std::string>{
+                                {"agg", "5:sum:2"}, {"key", "3:a,b1:c"}, {"reducer", "aggregate"}});
 }
 
 TEST_CASE("other inputs or partitions change a job's identity, and leave its stages") {
