@@ -80,6 +80,21 @@ class PosixPattern {
   bool in_brackets_ = false;
 };
 
+constexpr std::string_view kUsualSeparators = ",;\t|";
+
+bool is_usual(char separator) { return kUsualSeparators.find(separator) != kNone; }
+std::string spelled(char separator) { return separator == '\t' ? "\\t" : std::string(1, separator); }
+
+std::size_t count_outside_quotes(std::string_view record, char wanted) {
+  std::size_t count = 0;
+  bool is_quoted = false;
+  for (const char c : record) {
+    is_quoted ^= c == '"';
+    if (c == wanted && !is_quoted) ++count;
+  }
+  return count;
+}
+
 // The parser leaves a field in its line, unless it had quotes to undouble.
 bool was_quoted(std::string_view field, std::string_view line) {
   const bool in_line = !std::less()(field.begin(), line.begin()) && std::less()(field.begin(), line.end());
@@ -92,7 +107,8 @@ ColumnSplitter::ColumnSplitter(const RowFormat& format)
     : separator_(PosixPattern::of(format.column_separator)),
       csv_(format.csv),
       has_header_(format.header),
-      trims_(!separator_.empty()) {
+      trims_(!separator_.empty()),
+      is_given_(!separator_.empty()) {
   if (csv_) {
     if (separator_.size() > 1) sys::fail_usage("with --csv, --colsep must be one character");
     parser_ = sys::CsvParser(csv_separator());
@@ -119,15 +135,34 @@ void ColumnSplitter::compile(std::string_view spelling) {
   }
 }
 
+bool ColumnSplitter::take_separator_line(std::string_view record) {
+  if (record.size() > 2 && record.starts_with('"') && record.ends_with('"'))
+    record = record.substr(1, record.size() - 2);
+  const bool has_columns = csv_ || !separator_.empty();
+  if (!has_columns || record.size() < 5 || !sys::equal_ignoring_case(record.substr(0, 4), "sep=")) return false;
+  const char named = record[4];
+  if (record.find_first_not_of(named, 4) != kNone || !is_usual(named)) return false;
+  if (pattern_) return true;
+  if (is_given_ && separator_.front() != named)
+    sys::fail("the file says that '{0}' separates its columns: say --colsep '{0}'", spelled(named));
+  separator_.assign(1, named);
+  parser_ = sys::CsvParser(named);
+  is_given_ = true;
+  return true;
+}
+
 void ColumnSplitter::study_first(std::string_view record) {
-  if (!csv_ || !separator_.empty()) return;
-  // Spreadsheets in many countries save "CSV" with semicolons, and then every {2} would be empty.
-  const std::size_t other = record.find_first_of(";\t");
-  if (other != kNone && record.find(',') == kNone) {
-    sys::fail(
-        "the columns seem to be separated by {0} and not by commas: say --colsep '{0}', or else --colsep ,",
-        record[other] == ';' ? ";" : "\\t");
+  is_file_ = true;
+  // Spreadsheets in many countries save "CSV" with semicolons, and then every {2} would be empty or wrong.
+  const bool is_checked = csv_ ? !is_given_ : is_given_ && separator_.size() == 1 && is_usual(separator_.front());
+  const char ours = csv_separator();
+  const std::size_t enough = count_outside_quotes(record, ours);
+  for (const char other : is_checked && (csv_ || enough == 0) ? kUsualSeparators : "") {
+    if (other == ours || count_outside_quotes(record, other) < std::max<std::size_t>(enough, 1)) continue;
+    sys::fail("the columns seem to be separated by '{0}' and not by '{1}': say --colsep '{0}', or else --colsep {2}",
+              spelled(other), spelled(ours), csv_ ? "," : "'[" + spelled(ours) + "]'");
   }
+  if (!csv_ || trims_) return;
   // Whoever types a space after the commas of the header does not mean it as data in the rows either.
   const auto is_padded = [](const std::string& name) { return sys::trim(name) != name; };
   trims_ = has_header_ && std::ranges::any_of(split_csv(record), is_padded);
@@ -140,9 +175,17 @@ std::vector<std::string> ColumnSplitter::split(std::string_view record) {
   for (;;) {
     const auto [start, end] = find_separator(record);
     columns.emplace_back(trims_ ? sys::trim(record.substr(0, start)) : record.substr(0, start));
+    require_no_quotes(columns.back());
     if (start == kNone) return columns;
     record.remove_prefix(end);
   }
+}
+
+// Without --csv, the quotes that a spreadsheet wrote would be passed on, and "Doe, Jo" would be two columns.
+void ColumnSplitter::require_no_quotes(std::string_view column) const {
+  if (!is_file_ || !column.starts_with('"') || separator_.size() > 1 || !is_usual(separator_.front())) return;
+  sys::fail("a column starts with a quote, as in CSV: add --csv, or keep the quotes with --colsep '[{}]'",
+            spelled(separator_.front()));
 }
 
 std::vector<std::string> ColumnSplitter::split_csv(std::string_view record) {

@@ -20,6 +20,9 @@ class ColumnSplitter {
   std::vector<std::string> split(std::string_view record);
   char csv_separator() const { return separator_.empty() ? ',' : separator_.front(); }
 
+  // Takes the line "sep=;" with which Excel is told the separator. False for any other record.
+  bool take_separator_line(std::string_view record);
+
   // Learns from the first record that is not blank how the file was written, or throws.
   void study_first(std::string_view record);
 
@@ -30,12 +33,15 @@ class ColumnSplitter {
 
   void compile(std::string_view spelling);
   std::vector<std::string> split_csv(std::string_view record);
+  void require_no_quotes(std::string_view column) const;
   std::pair<std::size_t, std::size_t> find_separator(std::string_view text) const;
 
   std::string separator_;
   bool csv_;
   bool has_header_;
   bool trims_;
+  bool is_given_;          // The separator comes from --colsep or from the file.
+  bool is_file_ = false;   // And not words of the command line.
   sys::CsvParser parser_;
   std::unique_ptr<regex_t, FreePattern> pattern_;
 };

@@ -48,11 +48,13 @@ class FileRows final : public Rows {
     if (line_ == 0) skip_byte_order_mark();
     while (!rest().empty() || fill()) {
       ++line_;
-      Row row = take_row();
+      std::optional<Row> row = take_row();
+      if (!row) continue;
       const auto is_blank = [](const std::string& value) { return sys::trim(value).empty(); };
-      const bool skipped = format_.is_text() && !format_.keeps_blank_lines && row.defect.empty() &&
-                           std::ranges::all_of(row.values, is_blank);
-      if (!skipped) return row;
+      const bool keeps_blank = format_.keeps_blank_lines && (!format_.header || !header_.empty());
+      const bool skipped = format_.is_text() && !keeps_blank && row->defect.empty() &&
+                           std::ranges::all_of(row->values, is_blank);
+      if (!skipped && !repeats_header(*row)) return row;
     }
     return std::nullopt;
   }
@@ -66,6 +68,7 @@ class FileRows final : public Rows {
     held_.erase(0, std::exchange(used_, 0));
     char block[1 << 16];
     const std::size_t size = input_->read(block);
+    if (lines_end_in_cr_) std::replace(block, block + size, '\r', '\n');
     held_.append(block, size);
     ended_ = size == 0;
     return !ended_;
@@ -90,14 +93,48 @@ class FileRows final : public Rows {
     return end == kNone ? kNone : end - 1;
   }
 
-  Row take_row() {
+  // Files that cat has joined bring their headers along.
+  bool repeats_header(Row& row) {
+    if (!format_.header || !format_.is_text()) return false;
+    if (!header_.empty() && !std::ranges::any_of(header_, [&](const std::string& name) {
+          return sys::equal_ignoring_case(name, sys::trim(row.values.front()));
+        })) {
+      return false;
+    }
+    std::vector<std::string> names;
+    for (const std::string& value : row.values) names.push_back(sys::to_lower(sys::trim(value)));
+    while (names.size() > 1 && names.back().empty()) names.pop_back();
+    if (header_.empty()) {
+      header_ = std::move(names);
+      return false;
+    }
+    if (!std::ranges::is_permutation(names, header_)) return false;
+    if (names != header_)
+      sys::fail("{}: the header comes again with its columns in another order: run each file by itself", place());
+    if (names.size() > 1) return true;
+    row.defect = place() + " is the same as the header: remove it, or rename the column if it is a value";
+    return false;
+  }
+
+  // As old Macs and some spreadsheets write them. Only a text without any LF is taken to have them.
+  bool adopt_cr_line_ends() {
+    if (line_ != 1 || format_.delimiter != "\n" || rest().find('\n') != kNone || rest().find('\r') == kNone)
+      return false;
+    std::ranges::replace(held_, '\r', '\n');
+    return lines_end_in_cr_ = true;
+  }
+
+  // Nothing for a line that only says how the file is written.
+  std::optional<Row> take_row() {
     std::size_t end = find_end();
     while (end == kNone && rest().size() <= kLongestRecord && fill()) end = find_end();
+    if (end == kNone && adopt_cr_line_ends()) end = find_end();
     std::string_view record = rest().substr(0, end);
     if (record.size() > kLongestRecord) return skip_long_record();
     used_ += record.size() + (end == kNone ? 0 : format_.delimiter.size());
-    if (format_.is_text()) record = without_line_end(record, end == kNone);
+    if (format_.is_text()) record = cleaned(record, end == kNone);
     try {
+      if (format_.is_text() && splitter_.take_separator_line(record)) return std::nullopt;
       if (!has_begun_ && record.find_first_not_of(" \t,") != kNone) {
         has_begun_ = true;
         splitter_.study_first(record);
@@ -110,12 +147,15 @@ class FileRows final : public Rows {
     }
   }
 
-  std::string_view without_line_end(std::string_view record, bool is_last) const {
+  std::string_view cleaned(std::string_view record, bool is_last) const {
+    if (record.starts_with(sys::kByteOrderMark)) record.remove_prefix(sys::kByteOrderMark.size());  // After cat.
     if (!is_last && format_.delimiter != "\n") return record;
     if (record.ends_with('\n')) record.remove_suffix(1);
     while (record.ends_with('\r')) record.remove_suffix(1);
-    if (line_ == 1 && is_last && format_.delimiter == "\n" && record.find('\r') != kNone) {
-      sys::fail("the lines of {} end in CR alone: pass it through tr '\\r' '\\n'", input_->name());
+    const std::string_view unquoted = format_.csv ? record.substr(0, record.find('"')) : record;
+    if (line_ == 1 && format_.delimiter == "\n" && unquoted.find('\r') != kNone) {
+      sys::fail("some lines of {} end in CR alone: pass it through tr '\\r' '\\n', or use -0 if the CR is meant",
+                input_->name());
     }
     return record;
   }
@@ -140,7 +180,9 @@ class FileRows final : public Rows {
   std::size_t used_ = 0;
   std::uint64_t line_ = 0;
   bool has_begun_ = false;  // A record that is not blank has been seen.
+  bool lines_end_in_cr_ = false;
   bool ended_ = false;
+  std::vector<std::string> header_;  // In lower case.
 };
 
 class WordRows final : public Rows {

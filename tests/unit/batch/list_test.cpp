@@ -40,6 +40,15 @@ TEST_CASE("text is cleaned up, however it arrives, and NUL-separated input is no
     Strings rows;
   } cases[] = {
       {"\xef\xbb\xbfx\r\n\r\n \t\n y ", {}, {"x", " y "}},
+      {"x\ry\r\rz", {}, {"x", "y", "z"}},
+      {"\"x\",1\r\"y\",2\r", {.csv = true}, {"x|1", "y|2"}},
+      {"x\n\xef\xbb\xbfy\n", {}, {"x", "y"}},
+      {"sep=;\r\nx;1,5\r\n", {.csv = true}, {"x|1,5"}},
+      {"sep=,\nx,y\n", {.column_separator = ","}, {"x|y"}},
+      {"sep=,\n", {}, {"sep=,"}},
+      {"g,h\nh,1\n\xef\xbb\xbf\"G\",h\nx,2\n", {.csv = true, .header = true}, {"g|h", "h|1", "x|2"}},
+      {"\nh\n\nx\n", {.header = true, .keeps_blank_lines = true}, {"h", "", "x"}},
+      {"\"x\",y\n", {.column_separator = "[,]"}, {"\"x\"|y"}},
       {"x\n\ny\n", {.keeps_blank_lines = true}, {"x", "", "y"}},
       {"\xef\xbb\xbfx\r\n\0\0y\n"s, {.delimiter = "\0"s}, {"\xef\xbb\xbfx\r\n", "", "y\n"}},
       {"x\ny::z\n", {.delimiter = "::"}, {"x\ny", "z"}},
@@ -66,8 +75,14 @@ TEST_CASE("input that cannot be read names its place and cause") {
         Strings{"x", "input, line 2 is longer than 1M", "z"});
   CHECK_THROWS_WITH(rows_of("\"x\ny\"\n\"z\n", {.csv = true}), "input, line 3: a quote is never closed");
   CHECK_THROWS_WITH(rows_of("\xff\xfex\0"s, {}), doctest::Contains("UTF-16"));
-  CHECK_THROWS_WITH(rows_of("x\ry\r", {}), doctest::Contains("CR alone"));
-  for (const char* text : {"x;y\n", "\n;\nx;y\n", "\"x\";\"y\"\n"})
+  CHECK_THROWS_WITH(rows_of("x\ry\r\n", {}), doctest::Contains("CR alone"));
+  CHECK_THROWS_WITH(rows_of("x;y\n", {.column_separator = ","}), doctest::Contains("--colsep ';'"));
+  CHECK_THROWS_WITH(rows_of("sep=;\n", {.column_separator = ","}), doctest::Contains("--colsep ';'"));
+  CHECK_THROWS_WITH(rows_of("1,\"x,y\"\n", {.column_separator = ","}), doctest::Contains("add --csv"));
+  CHECK_THROWS_WITH(rows_of("h\n\"x\ny\"\n", {.header = true}), doctest::Contains("add --csv"));
+  CHECK_THROWS_WITH(rows_of("g\th\nh\tg\n", {.header = true}), doctest::Contains("another order"));
+  CHECK(rows_of("h\nx\nh\n", {.header = true}).back().starts_with("input, line 3 is the same as the header"));
+  for (const char* text : {"x;y\n", "x;1,5\n", "\n;\nx;y\n", "\"x\";\"y\"\n"})
     CHECK_THROWS_WITH(rows_of(text, {.csv = true}), doctest::Contains("--colsep ';'"));
   CHECK_THROWS_WITH(rows_of("", {.column_separator = "\\p{Z}"}), doctest::Contains("\\p is not supported"));
   CHECK_THROWS_AS(rows_of("", {.column_separator = "a*"}), sys::UsageError);
