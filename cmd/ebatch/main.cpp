@@ -32,9 +32,14 @@ void add_input_options(cli::Options& options, Settings& settings) {
   options.value("-a,--arg-file", "FILE", "Read arguments from FILE; several give all combinations",
                 [&](Text path) { input.sources.push_back({.path = required(path)}); });
   options.flag("--link", "Take one argument from each source at a time", input.link);
-  options.flag("-0,--null", "Arguments end in NUL", [&] { input.format.delimiter = std::string(1, '\0'); });
+  const auto set_delimiter = [&input](Text delimiter) {
+    if (input.format.delimiter != "\n" && input.format.delimiter != delimiter)
+      sys::fail_usage("arguments can end in only one way: give -0 or one -d");
+    input.format.delimiter = delimiter;
+  };
+  options.flag("-0,--null", "Arguments end in NUL", [=] { set_delimiter(std::string(1, '\0')); });
   options.value("-d,--delimiter", "TEXT", "Arguments end in TEXT",
-                [&](Text text) { input.format.delimiter = batch::unescape(required(text)); });
+                [=](Text text) { set_delimiter(batch::unescape(required(text))); });
   options.value("-C,--colsep", "REGEX", "Split each line into columns {1}, {2}, ...",
                 [&](Text text) { input.format.column_separator = required(text); });
   options.flag("--csv", "The input is CSV", input.format.csv);
@@ -81,8 +86,10 @@ void add_run_options(cli::Options& options, Settings& settings) {
         [&](Text name) { settings.policy = required(name); });
   value("--launcher", "COMMAND", "Run jobs on agents that COMMAND starts; may repeat",
         [&](Text command) { settings.agents.launchers.push_back(required(command)); });
-  value("--lease", "DURATION", "Give up an agent that is silent this long (default 10s)",
-        [&](Text text) { settings.agents.lease = positive_duration(text); });
+  value("--lease", "DURATION", "Give up an agent that is silent this long (default 10s)", [&](Text text) {
+    settings.agents.lease = positive_duration(text);
+    settings.has_lease = true;
+  });
   options.value("--halt-on-error,--halt", "WHEN", "End the run early, as in soon,fail=1 or now,success=1",
                 [&](Text text) { settings.halt = batch::HaltRule::parse(text); });
   options.flag("--fail-fast", "The same as --halt soon,fail=1",

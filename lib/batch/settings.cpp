@@ -15,6 +15,27 @@ void refuse_if(bool contradiction, std::string_view why) {
   if (contradiction) sys::fail_usage("{}", why);
 }
 
+// --dry-run is left out: it is added to a line that is otherwise complete.
+void refuse_options_without_effect(const Settings& settings) {
+  const std::vector<InputSource>& sources = settings.input.sources;
+  const RowFormat& format = settings.input.format;
+  const bool reads_no_file = std::ranges::all_of(sources, &std::string::empty, &InputSource::path);
+  const auto unpaired = std::ranges::count(sources, false, &InputSource::linked_to_previous);
+  const std::size_t launchers = settings.agents.launchers.size();
+  refuse_if(sources.front().linked_to_previous, ":::+ and ::::+ need a source before them");
+  refuse_if(settings.input.link && unpaired < 2, "--link needs two sources or more");
+  refuse_if(reads_no_file && format.is_text() && format.delimiter != "\n",
+            "-d does not split the words after ::: (pass them on standard input)");
+  refuse_if(settings.grouping.rows == 0 && settings.command.words.empty(), "-n0 and -N0 need a command");
+  refuse_if(settings.grouping.rows == 0 && settings.grouping.fill, "-X cannot go with -n0 or -N0");
+  refuse_if(settings.block_size && settings.grouping.rows,
+            "--block cannot go with -n or -N, which set a block's size in lines");
+  refuse_if(settings.has_lease && launchers == 0, "--lease needs --launcher");
+  refuse_if(settings.slots < launchers, "each --launcher needs a slot: raise -j to their number or more");
+  refuse_if(settings.keep_order && !settings.results.empty() && !settings.json && settings.log.empty(),
+            "-k has nothing to put in order, since --results prints nothing");
+}
+
 }  // namespace
 
 void Settings::add_operands(const std::vector<std::string>& operands) {
@@ -62,7 +83,9 @@ void Settings::complete() {
     refuse_if(grouping.rows == 0, "with --pipe, -n and -N need at least one record");
     refuse_if(halt.percent > 0, "with --pipe, --halt cannot take a percentage");
   }
+  refuse_options_without_effect(*this);
   command.appends_arguments = !pipe;
+  command.shares_environment = agents.launchers.empty();
   invocation.reads_stdin = reading_stdin > 0;
   invocation.can_resume = !log.empty() && log != "-" && !pipe;
 }

@@ -30,6 +30,7 @@ struct Settings {
 
   unsigned slots = 1;
   AgentSettings agents;
+  bool has_lease = false;  // --lease was given.
   HaltRule halt;
   std::uint64_t tries = 1;
   std::optional<sys::Duration> timeout;

@@ -60,6 +60,8 @@ load helpers/common
   contains "$output" 'cannot keep {} as data'
   run -255 ebatch 'echo $(({}))' ::: 'a[$(touch M)]'
   contains "$output" 'whole number'
+  run -255 ebatch -j1 'n={}; echo $((n + 1))' ::: 1 'a[$(touch M)]'
+  contains "$output" $'2\n' 'job 2: cannot keep' arithmetic
   [ ! -e M ]
 }
 
@@ -77,9 +79,24 @@ load helpers/common
   same "$(<log)" precious
 }
 
-@test "a shell of another family is not used" {
-  same "$(SHELL=/usr/bin/fish ebatch <<<'echo $0')" /bin/sh
-  same "$(SHELL=/bin/bash ebatch <<<'echo $0')" /bin/bash
+@test "an option without effect is refused" {
+  for options in '--lease 5' --link '--pipe --block 1k -N2' '-0 -d :' '-X -n0' '-k --results out' \
+    '-j1 --launcher env --launcher env'; do
+    # shellcheck disable=SC2086
+    run -255 ebatch $options touch ran <<<a
+    contains "$output" 'see ebatch --help'
+  done
+  run -255 ebatch -d , touch ::: ran,too
+  run -255 ebatch touch :::+ ran
+  same "$(ls)" ''
+}
+
+@test "lines run under bash, unless SHELL names another shell of its family" {
+  for shell in /usr/bin/fish /bin/sh ''; do
+    same "$(SHELL=$shell ebatch <<<'echo {1..3}')" '1 2 3'
+  done
+  same "$(env -u SHELL ebatch -j1 --launcher env <<<'[[ ab == a* ]] && echo yes')" yes
+  same "$(SHELL=/bin/dash ebatch <<<'echo $0')" /bin/dash
 }
 
 @test "a plain line skips the shell, and no other does" {

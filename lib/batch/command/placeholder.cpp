@@ -58,12 +58,19 @@ bool looks_like_name(std::string_view text) {
   });
 }
 
+// {= ... =} and {2= ... =}, which may hold braces of their own.
+void refuse_perl_expression(std::string_view text) {
+  const std::size_t start = text.find_first_not_of("-0123456789", 1);
+  const std::size_t end = start != kNone && text[start] == '=' ? text.find("=}", start + 1) : kNone;
+  if (end == kNone) return;
+  sys::fail_usage(
+      "{}: Perl expressions are not supported: use the shell, as in arg={{}}; echo \"${{arg/a/b}}\"",
+      text.substr(0, end + 2));
+}
+
 std::optional<Placeholder> recognise(std::string_view inside, Arguments columns) {
   if (inside == "#") return Placeholder{Kind::seq};
   if (inside == "%") return Placeholder{Kind::slot};
-  if (inside.size() > 2 && inside.ends_with('=') && inside[inside.find_first_not_of("0123456789")] == '=') {
-    sys::fail_usage("{{{}}}: Perl expressions are not supported", inside);
-  }
   std::optional<Placeholder> unknown;
   for (const auto& [suffix, part] : kSuffixes) {
     if (!inside.ends_with(suffix)) continue;
@@ -93,6 +100,7 @@ std::vector<std::string> Placeholder::values(Arguments arguments, std::uint64_t 
 Pattern Pattern::parse(std::string_view text, Arguments column_names) {
   Pattern pattern;
   while (!text.empty()) {
+    if (text.front() == '{') refuse_perl_expression(text);
     const std::size_t close = text.front() == '{' ? text.find_first_of("{}", 1) : kNone;
     const bool braced = close != kNone && text[close] == '}';
     if (auto placeholder = braced ? recognise(text.substr(1, close - 1), column_names) : std::nullopt) {

@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "batch/command/data_flow.hpp"
 #include "batch/command/quoting.hpp"
+#include "batch/command/word.hpp"
 
 namespace millrace::batch {
 
@@ -13,17 +15,26 @@ struct Surroundings {
   std::string refusal{};          // Why no quoting would do, if so.
   bool numbers_only = false;      // The shell evaluates what stands here, quoted or not.
   bool after_dollar = false;      // ${1} is the shell's own.
+  bool is_whole_script = false;   // As in sh -c {}, where the argument is meant to be code.
 
   // The word of the script that holds it, if that word can be repeated. Otherwise both are 0.
   std::size_t word_begin = 0;
   std::size_t word_end = 0;
 };
 
-// A script's bytes, with kFirstPlaceholder + n in place of placeholder n.
-using Script = std::u32string;
-inline constexpr char32_t kFirstPlaceholder = 0x100;
+struct ScanSettings {
+  std::size_t placeholders = 0;  // The script's are numbered below this.
+  bool is_one_job = false;     // Its plain arguments are written into the script, so no placeholder is "sh".
+  bool several_values = true;  // A placeholder may become several words.
+  bool shares_environment = true;  // The script will run with our environment variables.
+  std::string shell{};             // The path of the one that will run it.
+};
 
-// One element for each placeholder.
-std::vector<Surroundings> find_surroundings(const Script& script);
+struct Findings {
+  std::vector<Surroundings> surroundings;  // One for each placeholder.
+  std::vector<Hazard> hazards;             // Where an argument may be evaluated in spite of its quotes.
+};
+
+Findings scan(const Script& script, const ScanSettings& settings);
 
 }  // namespace millrace::batch

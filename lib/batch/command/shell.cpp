@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "batch/command/quoting.hpp"
+#include "sys/environment.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::batch {
@@ -26,11 +27,6 @@ constexpr std::string_view kBuiltins =
 // With one of these set, bash runs other code first, finds programs differently, or rewrites the variable.
 constexpr const char* kBashSettings[] = {"BASH_ENV", "SHELLOPTS", "BASHOPTS", "EXECIGNORE",
                                          "POSIXLY_CORRECT"};
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
@@ -55,10 +51,19 @@ bool is_working_directory(const std::string& path) {
 
 std::string choose_shell() {
   constexpr std::string_view kFamily[] = {"sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "yash", "zsh"};
-  const std::string shell(variable("SHELL"));
+  const std::string shell(sys::environment_variable("SHELL"));
   const bool usable = std::ranges::count(kFamily, file_name(shell)) > 0 &&
                       (shell.find('/') == kNone || ::access(shell.c_str(), X_OK) == 0);
-  return usable ? shell : "/bin/sh";
+  if (usable && shell != "/bin/sh") return shell;
+  // cron sets /bin/sh whatever the user's shell is, and the line was most likely tried in bash.
+  for (const char* bash : {"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"}) {
+    if (::access(bash, X_OK) == 0) return bash;
+  }
+  return "/bin/sh";
+}
+
+bool is_builtin(const std::string& name) {
+  return name.find(' ') == kNone && kBuiltins.find(' ' + name + ' ') != kNone;
 }
 
 std::optional<std::vector<std::string>> plain_words(std::string_view line) {
@@ -95,7 +100,7 @@ Shell::Shell(std::string path) : path_(std::move(path)) {
   if (name == "dash") kind_ = Kind::dash;
   if (name == "bash" && std::ranges::none_of(kBashSettings, is_set)) kind_ = Kind::bash;
   // A shell has its own default for PATH, and its own reading of ~ and % in it.
-  const std::string_view search_path = variable("PATH");
+  const std::string_view search_path = sys::environment_variable("PATH");
   if (search_path.empty() || search_path.find_first_of("~%") != kNone) kind_ = Kind::unpredictable;
   for (const auto directory : sys::split(search_path, ':')) directories_.emplace_back(directory);
   if (kind_ != Kind::unpredictable) adopt_environment();
@@ -103,7 +108,7 @@ Shell::Shell(std::string path) : path_(std::move(path)) {
 
 void Shell::adopt_environment() const {
   char directory[PATH_MAX];
-  if (!is_working_directory(std::string(variable("PWD"))) &&
+  if (!is_working_directory(std::string(sys::environment_variable("PWD"))) &&
       ::getcwd(directory, sizeof directory) != nullptr) {
     ::setenv("PWD", directory, 1);
   }
@@ -113,7 +118,8 @@ void Shell::adopt_environment() const {
   if (kind_ == Kind::bash) {
     ::setenv("SHLVL", "0", 0);
     dropped = {"PS1", "PS2"};
-    if (::access((std::string(variable("OLDPWD")) + "/").c_str(), F_OK) != 0) dropped.emplace_back("OLDPWD");
+    if (::access((std::string(sys::environment_variable("OLDPWD")) + "/").c_str(), F_OK) != 0)
+      dropped.emplace_back("OLDPWD");
   } else {
     for (char** entry = environ; *entry != nullptr; ++entry) {
       const std::string_view name = sys::split(*entry, '=').front();
@@ -144,7 +150,7 @@ std::optional<sys::Command> Shell::direct(std::string_view line) const {
   auto words = kind_ == Kind::unpredictable ? std::nullopt : plain_words(line);
   if (!words) return std::nullopt;
   const std::string& name = words->front();
-  if (is_reserved_word(name) || kBuiltins.find(' ' + name + ' ') != kNone) return std::nullopt;
+  if (is_reserved_word(name) || is_builtin(name)) return std::nullopt;
   if (kind_ == Kind::bash && std::getenv(("BASH_FUNC_" + name + "%%").c_str()) != nullptr)
     return std::nullopt;
   std::optional<std::string> program = find_program(name);

@@ -9,8 +9,11 @@
 
 namespace millrace::batch {
 
-// $SHELL if it is of the Bourne family, and otherwise /bin/sh.
+// $SHELL if it is of the Bourne family, and not /bin/sh. Otherwise bash, or /bin/sh where there is none.
 std::string choose_shell();
+
+// In bash or dash.
+bool is_builtin(const std::string& name);
 
 // The words of a line that has quotes at most, and nothing for a shell to expand, redirect or assign.
 std::optional<std::vector<std::string>> plain_words(std::string_view line);

@@ -1,7 +1,9 @@
 #include "batch/command/template.hpp"
 
 #include <algorithm>
+#include <set>
 
+#include "batch/command/shell.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -11,6 +13,7 @@ namespace {
 using Kind = Placeholder::Kind;
 
 constexpr std::size_t kMostPlaceholders = 1000;
+constexpr std::size_t kMostNamedValues = 3;
 
 // Each layer of quotes can multiply an argument's size. This leaves room to measure a command twice over.
 constexpr std::size_t kLongestExpansion = 4 * kLongestCommand;
@@ -18,6 +21,10 @@ constexpr std::size_t kLongestExpansion = 4 * kLongestCommand;
 bool is_integer(std::string_view text) {
   if (text.starts_with('-')) text.remove_prefix(1);
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_plain(const std::string& value) {
+  return is_harmless(value, Evaluator::shell) && is_harmless(value, Evaluator::arithmetic);
 }
 
 bool is_bare(Quoting quoting) {
@@ -34,7 +41,8 @@ struct Template::Values {
 };
 
 Template::Template(const TemplateSettings& settings, Arguments column_names)
-    : repeats_words_(settings.repeats_words) {
+    : scan_settings_{.shares_environment = settings.shares_environment, .shell = choose_shell()},
+      repeats_words_(settings.repeats_words) {
   const std::string text = sys::join(settings.words, " ");
   if (!settings.quote && (sys::trim(text).empty() || text == "{}")) return;
   if (text.size() > kLongestCommand)
@@ -50,13 +58,12 @@ Template::Template(const TemplateSettings& settings, Arguments column_names)
     add_pattern(Pattern::parse(" {}", {}), false);
     place_holes(column_names);
   }
+  hazards_ = hazards_for(nullptr);
 }
 
 void Template::add_pattern(const Pattern& pattern, bool quote) {
   const auto add_text = [&](const std::string& text) {
-    for (const char c : quote && !text.empty() ? batch::quote(text, Quoting::command_word) : text) {
-      script_ += static_cast<unsigned char>(c);
-    }
+    script_ += widen(quote && !text.empty() ? batch::quote(text, Quoting::command_word) : text);
   };
   add_text(pattern.literals.front());
   for (std::size_t n = 0; n < pattern.placeholders.size(); ++n) {
@@ -74,7 +81,8 @@ void Template::add_pattern(const Pattern& pattern, bool quote) {
 void Template::place_holes(Arguments column_names) {
   if (holes_.size() > kMostPlaceholders)
     sys::fail_usage("the template has more than {} placeholders", kMostPlaceholders);
-  std::vector<Surroundings> found = find_surroundings(script_);
+  scan_settings_.placeholders = holes_.size();
+  std::vector<Surroundings> found = scan(script_, scan_settings_).surroundings;
   for (std::size_t n = 0; n < holes_.size(); ++n) {
     auto& [placeholder, around, verbatim] = holes_[n];
     around = std::move(found[n]);
@@ -157,6 +165,39 @@ std::string Template::fill(const Hole& hole, std::size_t at, const Values& value
   return text;
 }
 
+// What is known is written into the script before it is scanned: the shell's own ${1}, numbers, and with a
+// job its plain arguments. So in "{1} {2}" it is seen whether {1} is gzip or eval.
+std::vector<Hazard> Template::hazards_for(const Job* job) const {
+  ScanSettings settings = scan_settings_;
+  settings.is_one_job = job != nullptr;
+  settings.several_values = job == nullptr;
+  Script script;
+  for (std::size_t at = 0; at < script_.size(); ++at) {
+    const Hole* hole = hole_at(at);
+    bool is_known = hole != nullptr && (hole->verbatim || hole->placeholder.kind != Kind::arguments);
+    if (hole != nullptr && !is_known && job != nullptr) {
+      const std::vector<std::string> values = hole->placeholder.values(job->arguments, job->seq, 1);
+      is_known = values.size() < 2 && std::ranges::all_of(values, is_plain);
+      settings.several_values |= values.size() > 1;
+    }
+    if (is_known) {
+      script += widen(fill(*hole, at, {job != nullptr ? Arguments(job->arguments) : Arguments(), 1, 1}));
+    } else {
+      script += script_[at];
+    }
+  }
+  const Findings findings = scan(script, settings);
+  // If a value turns out to name a shell or its -c, the other placeholders were not quoted for that.
+  for (const char32_t c : job != nullptr ? Text(script) : Text()) {
+    if (!is_placeholder(c)) continue;
+    const Surroundings& assumed = holes_[c - kFirstPlaceholder].around;
+    const Surroundings& found = findings.surroundings[c - kFirstPlaceholder];
+    if (found.layers.size() != assumed.layers.size() || found.is_whole_script != assumed.is_whole_script)
+      return hazards_;
+  }
+  return findings.hazards;
+}
+
 void Template::require_data(const Job& job) const {
   for (const Hole& hole : holes_) {
     if (hole.verbatim || !hole.around.numbers_only) continue;
@@ -165,6 +206,25 @@ void Template::require_data(const Job& job) const {
       sys::fail("job {}: cannot keep {} as data: the shell evaluates {} there, so it must be a whole number",
                 job.seq, quote_word(value), hole.placeholder.spelling);
     }
+  }
+  const auto values_with_syntax = [&](const Hazard& hazard) {
+    std::set<std::string> found;
+    for (const Hole& hole : holes_) {
+      if (hole.verbatim || hole.around.is_whole_script) continue;
+      for (const std::string& value : hole.placeholder.values(job.arguments, job.seq, 1)) {
+        if (found.size() < kMostNamedValues && !is_harmless(value, hazard.evaluator))
+          found.insert(quote_word(value));
+      }
+    }
+    return std::vector(found.begin(), found.end());
+  };
+  if (std::ranges::all_of(hazards_, [&](const Hazard& hazard) { return values_with_syntax(hazard).empty(); }))
+    return;
+  for (const Hazard& hazard : hazards_for(&job)) {
+    const std::vector<std::string> values = values_with_syntax(hazard);
+    if (values.empty()) continue;
+    sys::fail("job {}: cannot keep {} as data, since {}: {}", job.seq, sys::join(values, " or "),
+              hazard.cause, hazard.remedy);
   }
 }
 

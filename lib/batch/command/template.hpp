@@ -15,6 +15,7 @@ struct TemplateSettings {
   bool quote = false;                // Each word is one argument of a program, and not shell code.
   bool repeats_words = false;        // A word with {} is written once for each argument.
   bool appends_arguments = true;     // Where no placeholder asks for them.
+  bool shares_environment = true;    // The jobs get our environment variables, and not an agent's.
 };
 
 // Makes a job's command, with every argument quoted for the place where it lands.
@@ -26,7 +27,7 @@ class Template {
   // A result of more than kLongestCommand bytes may be unfinished, and must not be run.
   std::string expand(Arguments arguments, std::uint64_t seq, unsigned slot) const;
 
-  // Throws if the shell would evaluate one of these arguments, as it does in $((...)).
+  // Throws if one of these arguments has syntax in it, and may reach a place that evaluates it.
   void require_data(const Job& job) const;
 
   // Whether the command shows all of these arguments, and is the same in every slot and at every place in
@@ -50,9 +51,12 @@ class Template {
   std::size_t end_of_repeated_word(std::size_t begin) const;
   void expand_range(std::string& out, std::size_t begin, std::size_t end, const Values& values) const;
   std::string fill(const Hole& hole, std::size_t at, const Values& values) const;
+  std::vector<Hazard> hazards_for(const Job* job) const;
 
   Script script_;  // Empty if the arguments are the command.
   std::vector<Hole> holes_;
+  ScanSettings scan_settings_;
+  std::vector<Hazard> hazards_;  // Whatever the arguments are.
   bool repeats_words_;
   std::map<std::size_t, std::size_t> repeated_words_;  // Where each begins and ends in the script.
 };

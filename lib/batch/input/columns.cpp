@@ -139,7 +139,8 @@ bool ColumnSplitter::take_separator_line(std::string_view record) {
   if (record.size() > 2 && record.starts_with('"') && record.ends_with('"'))
     record = record.substr(1, record.size() - 2);
   const bool has_columns = csv_ || !separator_.empty();
-  if (!has_columns || record.size() < 5 || !sys::equal_ignoring_case(record.substr(0, 4), "sep=")) return false;
+  if (!has_columns || record.size() < 5 || !sys::equal_ignoring_case(record.substr(0, 4), "sep="))
+    return false;
   const char named = record[4];
   if (record.find_first_not_of(named, 4) != kNone || !is_usual(named)) return false;
   if (pattern_) return true;
@@ -154,13 +155,16 @@ bool ColumnSplitter::take_separator_line(std::string_view record) {
 void ColumnSplitter::study_first(std::string_view record) {
   is_file_ = true;
   // Spreadsheets in many countries save "CSV" with semicolons, and then every {2} would be empty or wrong.
-  const bool is_checked = csv_ ? !is_given_ : is_given_ && separator_.size() == 1 && is_usual(separator_.front());
+  const bool is_checked =
+      csv_ ? !is_given_ : is_given_ && separator_.size() == 1 && is_usual(separator_.front());
   const char ours = csv_separator();
   const std::size_t enough = count_outside_quotes(record, ours);
   for (const char other : is_checked && (csv_ || enough == 0) ? kUsualSeparators : "") {
     if (other == ours || count_outside_quotes(record, other) < std::max<std::size_t>(enough, 1)) continue;
-    sys::fail("the columns seem to be separated by '{0}' and not by '{1}': say --colsep '{0}', or else --colsep {2}",
-              spelled(other), spelled(ours), csv_ ? "," : "'[" + spelled(ours) + "]'");
+    sys::fail(
+        "the columns seem to be separated by '{0}' and not by '{1}': say --colsep '{0}', or else --colsep "
+        "{2}",
+        spelled(other), spelled(ours), csv_ ? "," : "'[" + spelled(ours) + "]'");
   }
   if (!csv_ || trims_) return;
   // Whoever types a space after the commas of the header does not mean it as data in the rows either.

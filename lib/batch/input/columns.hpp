@@ -40,8 +40,8 @@ class ColumnSplitter {
   bool csv_;
   bool has_header_;
   bool trims_;
-  bool is_given_;          // The separator comes from --colsep or from the file.
-  bool is_file_ = false;   // And not words of the command line.
+  bool is_given_;         // The separator comes from --colsep or from the file.
+  bool is_file_ = false;  // And not words of the command line.
   sys::CsvParser parser_;
   std::unique_ptr<regex_t, FreePattern> pattern_;
 };

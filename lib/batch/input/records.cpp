@@ -110,7 +110,8 @@ class FileRows final : public Rows {
     }
     if (!std::ranges::is_permutation(names, header_)) return false;
     if (names != header_)
-      sys::fail("{}: the header comes again with its columns in another order: run each file by itself", place());
+      sys::fail("{}: the header comes again with its columns in another order: run each file by itself",
+                place());
     if (names.size() > 1) return true;
     row.defect = place() + " is the same as the header: remove it, or rename the column if it is a value";
     return false;
@@ -148,14 +149,16 @@ class FileRows final : public Rows {
   }
 
   std::string_view cleaned(std::string_view record, bool is_last) const {
-    if (record.starts_with(sys::kByteOrderMark)) record.remove_prefix(sys::kByteOrderMark.size());  // After cat.
+    if (record.starts_with(sys::kByteOrderMark))
+      record.remove_prefix(sys::kByteOrderMark.size());  // After cat.
     if (!is_last && format_.delimiter != "\n") return record;
     if (record.ends_with('\n')) record.remove_suffix(1);
     while (record.ends_with('\r')) record.remove_suffix(1);
     const std::string_view unquoted = format_.csv ? record.substr(0, record.find('"')) : record;
     if (line_ == 1 && format_.delimiter == "\n" && unquoted.find('\r') != kNone) {
-      sys::fail("some lines of {} end in CR alone: pass it through tr '\\r' '\\n', or use -0 if the CR is meant",
-                input_->name());
+      sys::fail(
+          "some lines of {} end in CR alone: pass it through tr '\\r' '\\n', or use -0 if the CR is meant",
+          input_->name());
     }
     return record;
   }

@@ -114,7 +114,7 @@ TEST_CASE("a template is refused where no quoting keeps an argument as data") {
        {"eval echo {}", "x=1 eval", "trap 'rm {}' EXIT", "echo ${x:-{}}", "echo ${}", "echo \\{}",
         "echo \"\\{}\"", "cat <<E\n{}\nE", "cat <<{}", "echo \"$(case a in a) echo {};; esac)\"",
         "echo $'\\'' {}", "sh -c 'eval {}'", "trap -- 'rm {}' EXIT", "2>f eval {}", "time -p eval {}",
-        "function f { eval {}; }", "echo {= s/a/b/ =}"}) {
+        "function f { eval {}; }", "echo {= s/a/b/ =}", "echo {= s/a{2}/b/ =}", "echo '{-1= s{a}{b} =}'"}) {
     CAPTURE(text);
     CHECK_THROWS_AS(Template({.words = {text}}), sys::Error);
   }

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "batch/command/scanner.hpp"
+
+// The scanner finds a script's words and commands. The rules declared here say what each command does with
+// its words: builtins.cpp has those of the shell, and programs.cpp and interpreters.cpp the others.
+namespace millrace::batch {
+
+// What is learnt of a template and of the scripts inside it.
+struct Analysis {
+  explicit Analysis(const ScanSettings& scan_settings);
+
+  Surroundings& around(char32_t placeholder) { return surroundings[placeholder - kFirstPlaceholder]; }
+  void refuse(Text part, std::string_view why);
+  void allow_only_numbers(Text part);
+  void evaluate_as_arithmetic(const Word& word, std::set<Script> if_assigned = {});
+
+  // For syntax or a command of which nothing is known, and which may therefore evaluate any argument.
+  void lose_track(const std::string& cause);
+
+  // For code that cannot be read here, and that may evaluate any variable.
+  void run_unseen_code(const std::string& cause, const Origins& also_given = {});
+
+  // Whether the word may be several, also by a placeholder with several values.
+  bool may_be_several(const Word& word) const;
+
+  // The text that an expansion may give: in a command's output or a file's name, any argument used so far.
+  Origins anything_so_far() const { return {.argument = arguments_in_use}; }
+
+  const ScanSettings& settings;
+  std::vector<Surroundings> surroundings;
+  DataFlow flow;
+  std::function<void(const Script&)> scan_nested;
+  std::set<Script> scanned;  // Scripts and functions, since su -s /bin/sh -c leads to one in two ways.
+  int nesting = 0;
+
+  // False for the first commands, as long as no argument can have left a trace. A loop or a group ends
+  // that too, since its commands may run after later ones, or read a redirection that follows them.
+  bool arguments_in_use = false;
+};
+
+// Assigned if the template is run by ksh or zsh, or starts one. They take any number for arithmetic.
+inline constexpr char32_t kNumbersAreArithmetic[] = U"#";
+
+inline Text program_name(Text path) { return path.substr(path.rfind('/') + 1); }
+
+// The name under which the data flow knows a file that the template writes.
+Script file_variable(Text path);
+
+// Whether the word after this one may be the name of a command.
+bool precedes_command(Text word);
+
+// For name[...]=value, or [...]=value as in an array.
+void judge_subscript(Analysis& analysis, const Word& word);
+
+// For the words between [[ and ]].
+void judge_conditional(Analysis& analysis, Words words);
+
+// `words` start at the command's name. Returns false if that is no builtin.
+bool judge_builtin(Analysis& analysis, Words words);
+void judge_assignment(Analysis& analysis, const Word& word);
+
+bool is_interpreter(Text name);
+void judge_interpreter(Analysis& analysis, Words words);
+
+// A simple command, with the keywords and assignments before it.
+void judge_command(Analysis& analysis, Words words);
+
+// Code that a shell reads once the word is expanded, and for which no placeholder can be quoted.
+void judge_code(Analysis& analysis, const Word& code, const std::string& reader, std::string_view remedy);
+
+// The file from which a shell reads its script.
+void judge_script_file(Analysis& analysis, const Word& file);
+
+// What the command may print. `words` are as for judge_command.
+Origins output_of(const Analysis& analysis, Words words);
+
+Word joined(Words words);
+
+}  // namespace millrace::batch

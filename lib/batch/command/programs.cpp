@@ -1,0 +1,418 @@
+// Finds the program that a command runs, and what it does with its words if it is one that runs code: a
+// shell, an interpreter, or a wrapper around another command. Any other program takes its words as data.
+
+#include <algorithm>
+#include <utility>
+
+#include "batch/command/analysis.hpp"
+#include "sys/environment.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace millrace::batch {
+namespace {
+
+constexpr Text kShells = U"sh bash dash ksh ksh93 zsh ash mksh yash rbash posh \1SHELL \1BASH";
+
+// These pass the value of their -c to a shell, wherever that option stands.
+constexpr Text kShellWrappers = U"su runuser flock";
+
+// These join their operands to a script, or hand one to a shell in a way that we do not follow.
+constexpr Text kOtherShells =
+    U"at batch csh ebatch elvish fish nu parallel pdsh pwsh rc rsh script sem sg tcsh tmux watch xonsh";
+
+// These run the command that follows their options, and in the second list one more operand.
+constexpr Text kWrappers =
+    U"busybox chronic doas env exec fakeroot ionice ltrace nice noglob nohup nsenter numactl prlimit setpriv "
+    U"setsid srun sshpass stdbuf strace sudo systemd-run time unbuffer unshare valgrind xargs xvfb-run";
+constexpr Text kWrappersWithOperand = U"chroot chrt flock gosu taskset timeout";
+
+// A command may start at any of their words.
+constexpr Text kLooseWrappers = U"apptainer conda docker find govern kubectl podman runuser singularity";
+
+constexpr std::string_view kPassAsParameter =
+    "name the program in the template, as in sh -c 'echo \"$1\"' _ {}";
+
+bool is_shell(Text word) { return is_listed(program_name(word), kShells); }
+
+bool is_wrapper(Text name) {
+  return is_listed(name, kWrappers) || is_listed(name, kWrappersWithOperand) ||
+         is_listed(name, kLooseWrappers);
+}
+
+bool runs_code(Text word) {
+  const Text name = program_name(word);
+  return is_shell(name) || is_listed(name, U"ssh su") || is_listed(name, kOtherShells) || is_wrapper(name) ||
+         is_interpreter(name);
+}
+
+bool has_known_name(const Word& word) {
+  return is_shell(word.value) || (is_literal(program_name(word.value)) && !word.globs);
+}
+
+// Each of a shell's options may name a shell too, whose own are then read again.
+void require_few_options(std::size_t count) {
+  constexpr std::size_t kMost = 100;
+  if (count > kMost) sys::fail_usage("the template gives a shell more than {} words of options", kMost);
+}
+
+// Whether the word's expansions give plain text, as long as the template does not assign their variables.
+bool expands_plainly(const Analysis& analysis, const Word& word) {
+  return !word.computed && std::ranges::all_of(word.expansions.variables, [&](const Script& name) {
+    return analysis.settings.shares_environment && is_name(name) &&
+           is_harmless(sys::environment_variable(narrow(name).c_str()), Evaluator::shell);
+  });
+}
+
+void scan_once(Analysis& analysis, const Script& script) {
+  analysis.arguments_in_use = true;
+  if (analysis.scanned.insert(script).second) analysis.scan_nested(script);
+}
+
+// An expansion in a script may bring any code, also a quote that undoes those of a placeholder after it.
+void judge_expansions_in_code(Analysis& analysis, const Word& code, const Hazard& hazard) {
+  analysis.flow.evaluate(code.expansions, hazard);
+  const std::size_t first = code.value.find(kExpansion);
+  if (first == Text::npos && !code.computed) return;
+  const Origins exposed{.argument = has_placeholder(Text(code.value).substr(first == Text::npos ? 0 : first)),
+                        .variables = {kEveryVariable, kParameters}};
+  if (!expands_plainly(analysis, code)) {
+    analysis.flow.evaluate(exposed, hazard);
+  } else if (!code.expansions.variables.empty()) {
+    analysis.flow.evaluate(exposed, hazard, code.expansions.variables);
+  }
+}
+
+// The script of sh -c is read a second time, so its placeholders get a second layer of quotes.
+void judge_script(Analysis& analysis, const Word& script) {
+  if (is_lone_placeholder(script.value)) {
+    analysis.around(script.value.front()).is_whole_script = true;
+    return;
+  }
+  for (const char32_t c : analysis.scanned.contains(script.value) ? Text() : Text(script.value)) {
+    if (!is_placeholder(c)) continue;
+    Surroundings& around = analysis.around(c);
+    around.word_begin = around.word_end = 0;
+    if (!around.layers.empty() && around.layers.front() == Quoting::dollar_single)
+      analysis.refuse(script.value, "its script is in $'...'");
+  }
+  judge_expansions_in_code(
+      analysis, script,
+      {.cause = "an expansion is pasted into the script of a shell",
+       .remedy = "put the script in single quotes and pass values after it, as in sh -c 'echo \"$1\"' _ {}"});
+  scan_once(analysis, script.value);
+}
+
+void judge_script_on_input(Analysis& analysis, const std::string& reader) {
+  analysis.flow.evaluate({.variables = {kStandardInput}},
+                         {.cause = reader + " may read it as a script",
+                          .remedy = "pass it after the script, as in sh -c 'echo \"$1\"' _ {}"});
+}
+
+// `is_command` is false for a word that only may be a shell, among those of an unknown program.
+void judge_shell(Analysis& analysis, Words words, bool is_command) {
+  const Text name = program_name(words.front().value);
+  bool takes_script = false;
+  bool reads_input = false;
+  std::size_t n = 1;
+  for (; n < words.size() && is_among(words[n].value[0], U"-+"); ++n) {
+    require_few_options(n - 1);
+    const Text option = words[n].value;
+    if (!is_literal(option))
+      analysis.flow.evaluate(joined(words).origins(),
+                             {.cause = "an option of a shell is not literal", .remedy = kPassAsParameter});
+    if (is_listed(option, U"--rcfile --init-file")) ++n;
+    if (option.starts_with(U"--")) continue;
+    takes_script |= is_among('c', option);
+    reads_input |= is_among('s', option);
+    if (is_among(option.back(), U"oO")) ++n;
+  }
+  if (!takes_script && !is_command) return;
+  if (is_listed(name, U"ksh ksh93 mksh zsh")) analysis.flow.assign(kNumbersAreArithmetic, {});
+  const Script users_shell = widen(sys::environment_variable("SHELL"));
+  if (name == U"\1SHELL" && !users_shell.empty() && !is_shell(users_shell))
+    analysis.lose_track("$SHELL is not of the Bourne family, and has other rules for quotes");
+  const Words operands = words.subspan(std::min(n, words.size()));
+  if (operands.empty() || (reads_input && !takes_script)) {
+    analysis.flow.assign(kParameters, joined(operands).origins_and_names());
+    return judge_script_on_input(analysis, narrow(name));
+  }
+  const Word& first = operands.front();
+  const Origins parameters = joined(operands.subspan(1)).origins_and_names();
+  if (takes_script) {
+    analysis.flow.assign(kParameters, parameters);
+    return judge_script(analysis, first);
+  }
+  judge_script_file(analysis, first);
+  if (!is_literal(Text(first.value).substr(0, 1)) && first.value.find_first_of(U"/.") == Text::npos) {
+    analysis.flow.evaluate(joined(analysis.may_be_several(first) ? operands : operands.subspan(1)).origins(),
+                           {.cause = "the word after " + narrow(name) + " may be -c",
+                            .remedy = "start the script's path with ./"});
+  }
+}
+
+// Only one operand, the user or the file, comes before the wrapper's own -c. After a second one, as in
+// flock FILE gzip -c {}, it is another program's. Returns whether there is a script.
+bool judge_wrapped_script(Analysis& analysis, Words arguments) {
+  int operands = 0;
+  for (std::size_t n = 0; n < arguments.size() && operands < 2; ++n) {
+    require_few_options(n);
+    const Text word = arguments[n].value;
+    const bool names_script = word == U"--command" || (is_short_option(word) && word.ends_with('c'));
+    if (names_script && n + 1 < arguments.size()) {
+      analysis.flow.assign(kParameters, joined(arguments.subspan(n + 2)).origins_and_names());
+      judge_script(analysis, arguments[n + 1]);
+      return true;
+    }
+    const bool is_options_value =
+        n > 0 && arguments[n - 1].value.starts_with('-') && (is_number(word) || is_shell(word));
+    if (!word.starts_with('-') && !is_options_value) ++operands;
+  }
+  return false;
+}
+
+void judge_other_shell(Analysis& analysis, const std::string& name, Words operands) {
+  const auto list =
+      std::ranges::find_if(operands, [](const Word& word) { return word.value.starts_with(U":::"); });
+  const auto is_option = [](const Word& word) {
+    return word.value.starts_with('-') || is_number(word.value);
+  };
+  const Words command(std::find_if_not(operands.begin(), list, is_option), list);
+  const bool has_command = !command.empty();
+  const Word code = joined(has_command ? Words(operands.begin(), list) : operands);
+  const Hazard hazard{.cause = name + " hands it to a shell",
+                      .remedy = "start the command with export arg={}; and use '\"$arg\"' there"};
+  analysis.flow.evaluate(code.origins(), hazard);
+  if (!has_placeholder(code.value)) scan_once(analysis, joined(command).value);
+  if (!has_command || name == "at") judge_script_on_input(analysis, name);
+}
+
+void judge_ssh(Analysis& analysis, Words operands) {
+  constexpr Text kWithValue = U"BbcDEeFIiJLlmOoPpQRSWw";
+  constexpr std::string_view kRemedy =
+      "send it as input, as in printf %s {} | ssh host 'arg=$(cat); ls \"$arg\"', or use --launcher";
+  const Hazard hazard{.cause = "ssh hands it to a shell", .remedy = kRemedy};
+  bool has_host = false;
+  std::size_t n = 0;
+  for (; n < operands.size(); ++n) {
+    const Word& word = operands[n];
+    const bool is_option = word.value.starts_with('-');
+    if (!is_option && std::exchange(has_host, true)) break;
+    const bool has_value = is_option && word.value.find_first_of(kWithValue) + 1 == word.value.size();
+    // A host may read as an option, and an option such as ProxyCommand is code.
+    analysis.flow.evaluate(word.origins(), hazard);
+    if (has_value && ++n < operands.size() && word.value.ends_with('o'))
+      analysis.flow.evaluate(operands[n].origins(), hazard);
+  }
+  if (n >= operands.size()) return judge_script_on_input(analysis, "ssh");
+  const Word code = joined(operands.subspan(n));
+  if (is_lone_placeholder(code.value)) return judge_script(analysis, code);
+  analysis.arguments_in_use = true;
+  judge_code(analysis, code, "ssh", kRemedy);
+}
+
+// xargs and find put what they read into the command that they run.
+std::vector<Word> with_input_filled_in(Text name, Words operands) {
+  const Word input{.value = {kExpansion}, .expansions = {.argument = true}, .splits = true, .computed = true};
+  std::vector<Word> words(operands.begin(), operands.end());
+  Script marker = name == U"find" ? U"{}" : U"";
+  for (std::size_t n = 0; n < words.size(); ++n) {
+    const Script word = words[n].value;
+    if (!marker.empty()) {
+      if (word.find(marker) == Text::npos) continue;
+      words[n].expansions.argument = words[n].computed = true;
+    } else if (is_short_option(word) && word.find_first_of(U"Ii") != Text::npos) {
+      marker = word.substr(word.find_first_of(U"Ii") + 1);
+      if (marker.empty()) marker = word.ends_with('I') && n + 1 < words.size() ? words[++n].value : U"{}";
+    } else if (word.starts_with(U"--replace")) {
+      marker = is_among('=', word) ? word.substr(word.find('=') + 1) : U"{}";
+    }
+  }
+  if (name == U"xargs") words.push_back(input);
+  return words;
+}
+
+bool may_take_value(Text wrapper, Text option) {
+  if (option.size() < 2 || !option.starts_with('-') || option == U"--" || is_among('=', option)) return false;
+  if (wrapper == U"find") return !is_listed(option, U"-exec -execdir -ok -okdir");
+  if (option.starts_with(U"--"))
+    return !is_listed(option, U"--null --no-run-if-empty --preserve-env --verbose");
+  if (wrapper == U"xargs") return option.size() == 2 && is_among(option.back(), U"adEILnPs");
+  if (wrapper == U"sudo") return is_among(option.back(), U"CDghpRrTtUu");
+  if (wrapper == U"env") return is_among(option.back(), U"Cu");
+  return option.size() == 2 && !is_number(option.substr(1));
+}
+
+void judge_program(Analysis& analysis, Words words, int depth);
+
+void judge_wrapper(Analysis& analysis, Text name, Words operands, int depth) {
+  const bool sets_variables = name == U"env" || name == U"sudo";
+  const bool is_loose = is_listed(name, kLooseWrappers);
+  bool has_own_operand = is_listed(name, kWrappersWithOperand);
+  for (std::size_t n = 0; n < operands.size(); ++n) {
+    const Word& word = operands[n];
+    const Text before = n > 0 ? Text(operands[n - 1].value) : Text();
+    const bool may_be_value = may_take_value(name, before);
+    const Text letters = is_short_option(word.value) ? leading_name(Text(word.value).substr(1)) : Text();
+    const Text option = Text(word.value).substr(0, word.value.find('='));
+    if ((name == U"env" && (is_among('S', letters) || option == U"--split-string")) ||
+        (name == U"sudo" && (letters.ends_with('s') || letters.ends_with('i'))) ||
+        (name != U"env" && is_listed(option, U"--shell --login --command")) ||
+        (name == U"flock" && letters.starts_with('c') && word.value.size() > 2)) {
+      return judge_other_shell(analysis, narrow(name) + ' ' + narrow(option), operands.subspan(n));
+    }
+    if (word.value.starts_with('-') || is_number(word.value)) {
+      has_own_operand &= !is_number(word.value) || may_be_value;
+    } else if (is_name(option) && option != word.value) {
+      judge_assignment(analysis, word);
+    } else if (runs_code(word.value)) {
+      return judge_program(analysis, operands.subspan(n), depth + 1);
+    } else if (may_be_value || (is_loose && !before.starts_with('-')) ||
+               std::exchange(has_own_operand, false)) {
+      if (!has_known_name(word) && n + 1 < operands.size() && operands[n + 1].value == U"-c")
+        return judge_program(analysis, operands.subspan(n), depth + 1);
+    } else {
+      if (sets_variables && !is_literal(Text(word.value).substr(0, 1))) {
+        analysis.flow.evaluate(word.origins(),
+                               {.cause = narrow(name) + " may take it for an option or a variable",
+                                .remedy = "write name={} with the name in the template"});
+      }
+      judge_program(analysis, operands.subspan(n), depth + 1);
+      if (!is_loose) return;
+    }
+  }
+}
+
+// As in $CC -c {}. Returns false unless our environment has the command's first words.
+bool judge_program_in_variable(Analysis& analysis, Words words, int depth) {
+  const Word& name = words.front();
+  const Script variable = name.value.substr(1);
+  if (!analysis.settings.shares_environment || name.computed || !name.value.starts_with(kExpansion) ||
+      !name.expansions.variables.contains(variable) || !is_name(variable)) {
+    return false;
+  }
+  std::vector<Word> command;
+  for (const std::string_view part : sys::split(sys::environment_variable(narrow(variable).c_str()), ' ')) {
+    // Quotes for a shell's script must not depend on the environment, since the job log holds them.
+    if (!is_harmless(part, Evaluator::shell) || is_shell(widen(part)) || part == "eval") return false;
+    if (!part.empty()) command.push_back({widen(part)});
+  }
+  command.insert(command.end(), words.begin() + 1, words.end());
+  if (!command.empty() && precedes_command(command.front().value)) return false;
+  if (!command.empty()) judge_program(analysis, command, depth + 1);
+  return true;
+}
+
+void judge_unknown_program(Analysis& analysis, Words words, int depth) {
+  const Hazard hazard{.cause = "the command's name is not literal, and may be that of a shell",
+                      .remedy = kPassAsParameter};
+  const Word& name = words.front();
+  Origins exposed =
+      joined(analysis.may_be_several(name) ? words : words.subspan(1)).origins() + name.expansions;
+  if (!analysis.settings.is_one_job || !has_placeholder(name.value)) exposed.variables.insert(kStandardInput);
+  // With no word to run, eval and its like do nothing.
+  if (words.size() > 1 || name.splits) exposed.variables.insert(kEveryVariable);
+  const bool is_resolved = judge_program_in_variable(analysis, words, depth);
+  analysis.flow.evaluate(exposed, hazard, is_resolved ? name.expansions.variables : std::set<Script>{});
+}
+
+// bash hands exported functions on in the environment, where we can read them.
+void judge_exported_function(Analysis& analysis, Words words) {
+  const std::string name = narrow(words.front().value);
+  const std::string_view definition = sys::environment_variable(("BASH_FUNC_" + name + "%%").c_str());
+  if (!definition.starts_with("()")) return;
+  if (!analysis.arguments_in_use) return analysis.run_unseen_code(name);
+  analysis.flow.assign(kParameters, joined(words.subspan(1)).origins_and_names());
+  analysis.flow.assign(words.front().value + U"()", {.argument = true});
+  scan_once(analysis, widen(definition.substr(2)));
+}
+
+void judge_program(Analysis& analysis, Words words, int depth) {
+  constexpr int kMostWrappers = 20;
+  if (depth > kMostWrappers) return analysis.lose_track("the command has too many wrappers to follow");
+  if (words.front().value != U"[" && !has_known_name(words.front()))
+    return judge_unknown_program(analysis, words, depth);
+  judge_exported_function(analysis, words);
+  if (judge_builtin(analysis, words)) return;
+  const Text name = program_name(words.front().value);
+  const Words operands = words.subspan(1);
+  const Hazard unquoted{.cause = "it may reach the name of a command", .remedy = kPassAsParameter};
+  if (words.front().splits) analysis.flow.evaluate(words.front().expansions, unquoted);
+  if (is_among('/', words.front().value)) judge_script_file(analysis, words.front());
+  if (is_listed(name, kShellWrappers) && judge_wrapped_script(analysis, operands)) return;
+  if (is_shell(name)) {
+    judge_shell(analysis, words, true);
+  } else if (name == U"ssh") {
+    judge_ssh(analysis, operands);
+  } else if (name == U"su" || is_listed(name, kOtherShells)) {
+    judge_other_shell(analysis, narrow(name), operands);
+    if (name == U"su") judge_script_on_input(analysis, "su");
+  } else if (name == U"xargs" || name == U"find") {
+    judge_wrapper(analysis, name, with_input_filled_in(name, operands), depth);
+  } else if (is_wrapper(name)) {
+    judge_wrapper(analysis, name, operands, depth);
+  } else if (is_interpreter(name)) {
+    judge_interpreter(analysis, words);
+  }
+}
+
+Words without_prefixes(Words words) {
+  return {std::ranges::find_if_not(words, precedes_command, &Word::value), words.end()};
+}
+
+}  // namespace
+
+void judge_code(Analysis& analysis, const Word& code, const std::string& reader, std::string_view remedy) {
+  const Hazard hazard{.cause = reader + " runs it as code", .remedy = remedy};
+  if (has_placeholder(code.value)) return analysis.flow.evaluate(code.origins(), hazard);
+  if (code.computed && !analysis.arguments_in_use) return analysis.run_unseen_code(hazard.cause);
+  judge_expansions_in_code(analysis, code, hazard);
+  scan_once(analysis, code.value);
+}
+
+void judge_script_file(Analysis& analysis, const Word& file) {
+  if (file.value.starts_with(U"/dev/") || file.value.starts_with(U"/proc/"))
+    judge_script_on_input(analysis, "a shell");
+  analysis.flow.evaluate({.variables = {file_variable(file.value)}},
+                         {.cause = "the template may write it into a script that it then runs",
+                          .remedy = "keep the script in a file, and pass the argument to it as \"$1\""});
+}
+
+void judge_command(Analysis& analysis, Words words) {
+  const Words command = without_prefixes(words);
+  for (const Word& word : words.first(words.size() - command.size())) {
+    if (!is_name(word.value)) judge_assignment(analysis, word);
+  }
+  if (command.empty()) return;
+  judge_program(analysis, command, 0);
+  // Any program may be a wrapper that we do not know.
+  for (std::size_t n = 1, scripts = 0; n < command.size(); ++n) {
+    const Words rest = command.subspan(n);
+    const bool names_shell =
+        is_shell(rest[0].value) || is_listed(program_name(rest[0].value), kShellWrappers);
+    if (names_shell && rest.size() > 1 && rest[1].value.starts_with('-')) require_few_options(++scripts);
+    if (is_shell(rest[0].value)) judge_shell(analysis, rest, false);
+    if (is_listed(program_name(rest[0].value), kShellWrappers))
+      judge_wrapped_script(analysis, rest.subspan(1));
+    if (rest.size() > 2 && !has_known_name(rest[0]) && rest[1].value == U"-c" && is_among(' ', rest[2].value))
+      judge_unknown_program(analysis, rest.first(3), 0);
+  }
+}
+
+Origins output_of(const Analysis& analysis, Words words) {
+  constexpr Text kPrintOnlyTheirWords =
+      U"basename date dirname echo expr hostname id mktemp nproc printf pwd seq uname wc";
+  const Words command = without_prefixes(words);
+  const auto starts_with = [&](Text start) { return joined(command).value.starts_with(start); };
+  if (starts_with(U"stat -c %s ") || starts_with(U"stat -c%s ") || starts_with(U"stat -c %Y ")) return {};
+  if (command.empty() || !is_listed(command.front().value, kPrintOnlyTheirWords) ||
+      std::ranges::any_of(command, &Word::globs)) {
+    return analysis.anything_so_far();
+  }
+  Origins origins = joined(words).origins_and_names();
+  origins.variables.insert(command.front().value + U"()");  // A function may have taken its name.
+  if (command.front().value == U"pwd") origins.variables.insert(U"PWD");
+  return origins;
+}
+
+}  // namespace millrace::batch
