@@ -148,16 +148,10 @@ void charge_rate(Level& level, Instant at, std::uint64_t permits, Instant now) {
   level.state.keep_for(level.state.bucket.full_at - now, now);
 }
 
-// The clock keeps fences rising when the store has forgotten the last one.
-std::uint64_t next_fence(std::span<const Level> levels, Instant now) {
-  auto fence = static_cast<std::uint64_t>(now / 1us);
-  for (const Level& level : levels) fence = std::max(fence, level.state.fence + 1);
-  return fence;
-}
-
 Decision grant(std::span<Level> levels, const Request& request, Instant at, Instant now) {
   Decision decision{.pause = at - now};
-  const std::uint64_t fence = next_fence(levels, now);
+  std::uint64_t fence = 0;
+  for (const Level& level : levels) fence = std::max(fence, level.state.next_fence(now));
   for (std::size_t n = 0; n < levels.size(); ++n) {
     auto& [name, policy, state] = levels[n];
     ++state.counters.passed;
@@ -204,7 +198,10 @@ Decision admit(std::span<Level> levels, const Request& request, Instant now) {
   if (full != nullptr)
     return {Verdict::wait, std::min(queue_up(full->state, request.id, now), request.patience)};
   for (std::size_t n = 0; request.in_grace && n < levels.size(); ++n) {
-    if (needs_own_slot(levels, n, request)) return {Verdict::wait_for_grace, kLongestPause};
+    if (!needs_own_slot(levels, n, request)) continue;
+    if (request.restart_wait > request.patience)
+      return refuse(levels, request.id, describe_restart(levels[n].name, request.restart_wait), now);
+    return {Verdict::wait_for_grace, kLongestPause};
   }
   if (!turn.can_be_booked()) return {Verdict::wait, turn.pause()};
   return grant(levels, request, turn.at(), now);
@@ -217,6 +214,11 @@ Decision refuse(std::span<Level> levels, std::uint64_t id, std::string reason, I
     ++level.state.counters.refused;
   }
   return {.verdict = Verdict::refused, .reason = std::move(reason)};
+}
+
+std::string describe_restart(const std::string& name, Duration wait) {
+  return fmt::format("the store has restarted, and a holder of {} that it forgot may run for another {}",
+                     in_quotes(name), sys::format_duration(wait));
 }
 
 bool settle(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration took, Instant now) {

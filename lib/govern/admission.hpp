@@ -25,6 +25,7 @@ struct Request {
   std::span<const std::uint64_t> ancestors{};  // The holders whose commands it runs under.
   Duration waited{};
   bool in_grace = false;  // The store may have lost holders that still run.
+  Duration restart_wait{};  // See Transaction.
 };
 
 struct Decision {
@@ -41,6 +42,9 @@ Decision admit(std::span<Level> levels, const Request& request, Instant now);
 
 // Counts a refusal, and takes the request out of any queue.
 Decision refuse(std::span<Level> levels, std::uint64_t id, std::string reason, Instant now);
+
+// Why a call that will not wait for so long is refused.
+std::string describe_restart(const std::string& name, Duration wait);
 
 // An abandoned call was interrupted by its user, and says nothing about the health of what it called.
 enum class Outcome { succeeded, failed, abandoned };

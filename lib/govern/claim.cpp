@@ -23,7 +23,7 @@ Claim::~Claim() {
   }
 }
 
-Claim::Answer Claim::try_take() {
+Claim::Answer Claim::try_take(Duration patience) {
   Answer answer = Answer::taken;
   Instant now{};
   State state;
@@ -33,10 +33,14 @@ Claim::Answer Claim::try_take() {
     lease_.unlock();
     now = transaction.now;
     state = State::decode(transaction, 0);
+    if (period_) state.add_lost_holders(transaction, 0);
     if (period_ && is_done_in_future(state, *period_, now)) {
       answer = Answer::done_in_future;
     } else if (period_ ? !is_period_free(state, *period_, now) : !state.holders.empty()) {
       answer = Answer::not_needed;
+    } else if (period_ && transaction.restart_wait > patience) {
+      answer = Answer::restarted;
+      restart_wait_ = transaction.restart_wait;
     } else if (period_ && transaction.in_grace()) {
       answer = Answer::ask_again;
       explain_grace(transaction);
@@ -82,7 +86,6 @@ bool Claim::release(bool done) {
       state.keep_for(*period_ + kIdleLifetime, transaction.now);
     }
     state.write(transaction, 0);
-    lease_.unlock();
   });
   lease_.stop();
   taken_at_.reset();

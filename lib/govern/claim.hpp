@@ -19,9 +19,11 @@ class Claim {
     taken,
     not_needed,      // Someone else has it, or has done the period's run.
     ask_again,       // The store is in its grace period.
+    restarted,       // The same, and restart_wait() is longer than `patience`.
     done_in_future,  // The last run succeeded at done_at(), which is far ahead of the clock.
   };
-  Answer try_take();
+  Answer try_take(Duration patience = Duration::max());
+  Duration restart_wait() const { return restart_wait_; }
   Instant done_at() const { return done_at_; }
 
   const Lease& lease() const { return lease_; }
@@ -38,6 +40,7 @@ class Claim {
   Lease lease_;
   std::optional<Instant> taken_at_;
   Instant done_at_{};
+  Duration restart_wait_{};
 };
 
 }  // namespace millrace::govern

@@ -112,6 +112,7 @@ std::vector<Level> Governor::read_levels(const Transaction& transaction) const {
   for (Policy& policy : read_policies(transaction)) {
     const std::size_t n = levels.size();
     levels.push_back({lineage_[n], std::move(policy), State::decode(transaction, lineage_.size() + n)});
+    if (levels.back().policy.slots) levels.back().state.add_lost_holders(transaction, lineage_.size() + n);
   }
   return levels;
 }
@@ -147,8 +148,6 @@ Permit Governor::acquire(const Cancelled& cancelled) {
     }
     decision = ask(*grant, since);
     if (decision.verdict == Verdict::granted || decision.verdict == Verdict::refused) break;
-    // A free lock is not refused because the store had to make sure of it.
-    if (decision.verdict == Verdict::wait_for_grace) since = sys::now();
     if (grant->doorbell) grant->doorbell->sleep(decision.pause);
   }
   turn.unlock();
@@ -171,8 +170,8 @@ Permit Governor::acquire(const Cancelled& cancelled) {
   return permit;
 }
 
-// One visit to the store.
-Decision Governor::ask(Permit::Grant& grant, sys::Time since) {
+// One visit to the store. The wait is counted from `since`, which starts again if the wait does not count.
+Decision Governor::ask(Permit::Grant& grant, sys::Time& since) {
   std::vector<Key> keys = policy_and_state_keys();
   const std::optional<std::string> service_name = service_;
   if (service_name) keys.push_back({Kind::service, *service_name});
@@ -195,7 +194,8 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time since) {
         .patience = policy.wait ? std::max<Duration>(*policy.wait - waited, 0s) : Duration::max(),
         .ancestors = ancestors_,
         .waited = waited,
-        .in_grace = transaction.in_grace()};
+        .in_grace = transaction.in_grace(),
+ .restart_wait = transaction.restart_wait};
     Service service = service_name ? Service::decode(transaction, keys.size() - 1) : Service();
     if (service_name && service.members.empty()) {
       decision = refuse(levels, request.id, in_quotes(*service_name) + " has no healthy member", now);
@@ -207,7 +207,10 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time since) {
     }
     write_states(levels, transaction, levels.size());
     if (decision.verdict == Verdict::granted) grant.lease.lock(transaction, keys_with_slots(levels));
-    if (decision.verdict == Verdict::wait_for_grace) explain_grace(transaction);
+    if (decision.verdict == Verdict::wait_for_grace) {
+      explain_grace(transaction);
+      if (transaction.restart_wait == 0s) since = sys::now();
+    }
     const bool waits = decision.verdict == Verdict::wait || decision.verdict == Verdict::wait_for_grace;
     // The bell is there before anyone can see us in a queue.
     if (waits && !grant.doorbell) grant.doorbell.emplace(request.id);

@@ -97,7 +97,7 @@ class Governor {
   std::vector<Key> policy_and_state_keys() const;
   std::vector<Policy> read_policies(const Transaction& transaction) const;
   std::vector<Level> read_levels(const Transaction& transaction) const;
-  Decision ask(Permit::Grant& grant, sys::Time since);
+  Decision ask(Permit::Grant& grant, sys::Time& since);
   void leave_queues(std::uint64_t id);
   bool release(Permit::Grant& grant, Outcome outcome);
 

@@ -1,37 +1,42 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "sys/fd.hpp"
 
-// A cleaner may remove the files of a directory store while a command holds a slot. So each holder also takes
-// read locks on bytes of the store's directory and of "/", which stay in the kernel whatever is removed. The
-// directory is what containers with a shared volume have in common, and "/" outlasts the directory.
 namespace millrace::govern {
 
-// Shows that a holder has a part in some records, until the destructor or the death of all who have the
-// descriptors.
+// A cleaner may remove the files of a directory store while a command holds a slot. So each holder also takes
+// read locks on bytes of two directories, and the kernel keeps these whatever is removed. One is the store's,
+// which all its users have in common. The other is the user's home, which outlasts the store. Whoever can read
+// a directory can lock it, so "/" would let every user pose as a holder.
 class HolderLocks {
  public:
-  // `directory` is a real path, and `records` are names of files in it.
-  HolderLocks(const std::string& directory, std::span<const std::string> records, std::uint64_t id);
+  // Opens the directories, and takes no lock yet. `store` is a real path, and `home` may be empty.
+  HolderLocks(std::string store, const std::string& home);
   HolderLocks(const HolderLocks&) = delete;
   HolderLocks& operator=(const HolderLocks&) = delete;
   ~HolderLocks();
 
-  std::span<const sys::UniqueFd> descriptors() const { return directories_; }
+  // Shows that `id` holds these records, until the destructor or the death of all who have the descriptors.
+  // A record is given as the name of its file.
+  void take(const std::vector<std::string>& records, std::uint64_t id);
+  const std::vector<sys::UniqueFd>& descriptors() const { return directories_; }
+
+  // These two see the locks of all other objects, in any process.
+  std::vector<std::uint64_t> holders_of(std::string_view record) const;
+  bool is_holder(std::uint64_t id) const;
 
  private:
+  const std::string store_;
   std::vector<sys::UniqueFd> directories_;
+  bool is_taken_ = false;
 };
 
 // A random id that fits into the offset of a lock.
 std::uint64_t new_holder_id();
-
-// The ids in all HolderLocks on one record.
-std::vector<std::uint64_t> find_lock_holders(const std::string& directory, const std::string& record);
 
 }  // namespace millrace::govern

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "cli/terminal.hpp"
+#include "govern/store/files.hpp"
 
 namespace millrace::govern {
 namespace {
@@ -32,6 +33,12 @@ constexpr Instant kAtOnce = 1ns;
 }  // namespace
 
 Lease::Lease(Store& store) : store_(store), id_(new_holder_id()), presence_(store.announce(id_)) {}
+
+// A daemon that the command has left behind may have inherited `presence_`.
+Lease::~Lease() {
+  stop();
+  if (presence_) unlock_all(presence_.get());
+}
 
 Instant Lease::end_after(Instant now) const {
   return store_.lease_time() ? now + *store_.lease_time() : kNever;
@@ -68,11 +75,14 @@ void Lease::keep(std::span<const Record> records, Use use) {
 }
 
 void Lease::bind(sys::Supervisor& supervisor) const {
-  if (presence_) supervisor.hold(presence_.get());
+  if (presence_) supervisor.hold_and_pass_on(presence_.get());
   if (locks_) {
     for (const sys::UniqueFd& fd : locks_->descriptors()) supervisor.hold(fd.get());
   }
-  if (timer_) supervisor.end_when_readable(timer_.get(), grace_time(*store_.lease_time()));
+  if (timer_) {
+    supervisor.end_when_readable(timer_.get(), grace_time(*store_.lease_time()));
+    supervisor.hold(timer_.get());  // It stands for the lock, so that end_tree() waits for the whole tree.
+  }
 }
 
 bool Lease::lost() const { return lost_ || (timer_ && sys::await_readable(timer_.get(), 0s)); }
@@ -148,7 +158,8 @@ void explain_grace(const Transaction& transaction) {
   static std::atomic<bool> explained = false;
   if (explained.exchange(true) || ::isatty(STDERR_FILENO) == 0) return;
   const auto left = std::chrono::ceil<std::chrono::seconds>(transaction.grace_until - transaction.now);
-  cli::say(fmt::format("the store is new or has lost data: waiting {} for holders that may still run",
+  cli::say(fmt::format("Redis is new or has lost data, so it may not know of a command that still runs: waiting "
+                       "{} this once, to be sure",
                        sys::format_duration(left)));
 }
 

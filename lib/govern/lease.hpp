@@ -20,7 +20,7 @@ class Lease {
   explicit Lease(Store& store);
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
-  ~Lease() { stop(); }
+  ~Lease();
 
   std::uint64_t id() const { return id_; }
 

@@ -27,9 +27,10 @@ Setting decode_setting(const std::optional<Entry>& entry) {
   return setting;
 }
 
-// A setting that was removed keeps its version for a while, so that an old one does not match again.
-Entry encode_setting(const Setting& setting, Instant now) {
-  Entry entry{.value = {}, .expires = setting.value ? kNever : now + kIdleLifetime};
+// A setting that was removed keeps its record, so that no old version matches again and no old copy brings it
+// back.
+Entry encode_setting(const Setting& setting) {
+  Entry entry;
   append_row(entry.value, "version", setting.version);
   if (setting.value) append_row(entry.value, "value", *setting.value);
   return entry;
@@ -75,7 +76,7 @@ void write_setting(Store& store, const std::string& key, const std::optional<std
       sys::fail("{} is at version {}, not {}: read it again", in_quotes(key), old.version, *if_version);
     }
     if (value || old.value)
-      transaction.entries.front() = encode_setting({value, old.version + 1}, transaction.now);
+      transaction.entries.front() = encode_setting({value, old.version + 1});
   });
 }
 
@@ -148,7 +149,8 @@ std::vector<Statistics> read_statistics(Store& store, std::string_view prefix) {
     const Key keys[] = {{Kind::state, name}, {Kind::policy, name}};
     bool is_removed = false;
     store.update(keys, [&](Transaction& transaction) {
-      const State state = State::decode(transaction, 0);
+      State state = State::decode(transaction, 0);
+      state.add_lost_holders(transaction, 0);
       one = {name, state.counters, state.slots_in_use(), state.breaker.is_open(),
              StoredPolicy::decode(transaction.entries[1])};
       is_removed = !transaction.entries[0] && one.policy.encode().value.empty();

@@ -51,16 +51,6 @@ void follow_clock_back(State& state, Instant now) {
   for (Holder& holder : state.holders) pull(holder.expires);
 }
 
-// The fence or the time of a claim is lost with the record, so the present one stands in.
-void add_lost_holder(State& state, Kind kind, std::uint64_t id, Instant now) {
-  if (kind == Kind::once) {
-    state.holders.push_back({Holder::Role::claim, id, kNever, static_cast<std::uint64_t>(now.count())});
-  } else {
-    state.fence = std::max(state.fence + 1, static_cast<std::uint64_t>(now / std::chrono::microseconds(1)));
-    state.holders.push_back({Holder::Role::slot, id, kNever, state.fence});
-  }
-}
-
 }  // namespace
 
 Counters& Counters::operator+=(const Counters& more) {
@@ -72,18 +62,29 @@ State State::decode(const Transaction& transaction, std::size_t index) {
   State state;
   for (Row& row : rows_of(transaction.entries[index])) read_row(state, row);
   if (transaction.now < state.timed_at) follow_clock_back(state, transaction.now);
-  std::vector<std::uint64_t> locking;
-  if (transaction.lock_holders && !transaction.keys.empty())
-    locking = transaction.lock_holders(transaction.keys[index]);
   std::erase_if(state.holders, [&](const Holder& holder) {
-    if (std::ranges::count(locking, holder.id) > 0) return holder.role == Holder::Role::waiter;
     return holder.expires <= transaction.now || !transaction.is_present(holder.id);
   });
-  for (const std::uint64_t id : locking) {
-    if (std::ranges::count(state.holders, id, &Holder::id) == 0)
-      add_lost_holder(state, transaction.keys[index].kind, id, transaction.now);
-  }
   return state;
+}
+
+// The fence or the time of a claim is lost with the record, so the present one stands in.
+void State::add_lost_holders(const Transaction& transaction, std::size_t index) {
+  if (!transaction.lock_holders) return;
+  const Key& key = transaction.keys[index];
+  const Holder::Role role = key.kind == Kind::once ? Holder::Role::claim : Holder::Role::slot;
+  for (const std::uint64_t id : transaction.lock_holders(key)) {
+    if (find(role, id) != nullptr) continue;
+    remove(id);  // It may still be listed as a waiter.
+    auto mark = static_cast<std::uint64_t>(transaction.now.count());
+    if (role == Holder::Role::slot) mark = fence = next_fence(transaction.now);
+    holders.push_back({role, id, kNever, mark});
+  }
+}
+
+// The clock keeps fences rising when the store has forgotten the last one.
+std::uint64_t State::next_fence(Instant now) const {
+  return std::max(fence + 1, static_cast<std::uint64_t>(now / std::chrono::microseconds(1)));
 }
 
 // A waiter that only looks changes nothing, and so causes no write.

@@ -48,9 +48,11 @@ struct State {
   Instant timed_at{};           // When it last changed, which reveals a clock that was set back.
   Instant kept_until{};         // The record also stays while it has holders.
 
-  // Leaves out the holders that are gone, adds those that the record has lost, and follows a clock that was
-  // set back.
+  // Leaves out the holders that are gone, and follows a clock that was set back.
   static State decode(const Transaction& transaction, std::size_t index);
+
+  // Adds the live holders that the record has lost. Call it before a slot or a period is granted.
+  void add_lost_holders(const Transaction& transaction, std::size_t index);
 
   // Nothing if there is nothing to remember.
   std::optional<Entry> encode() const;
@@ -64,6 +66,7 @@ struct State {
   const Holder* find(Holder::Role role, std::uint64_t id) const;
   bool has(Holder::Role role) const;
   std::size_t slots_in_use() const;
+  std::uint64_t next_fence(Instant now) const;
 
   // Tells whether it held anything.
   bool remove(std::uint64_t id);

@@ -22,10 +22,12 @@ std::unique_ptr<Store> open_store() {
   // Not $XDG_STATE_HOME: cron does not set it, and two stores would be two locks.
   const auto state = sys::default_state_directory();
   const std::string copies = state ? *state + "/govern-copies" : "";
-  if (place.empty())
-    return open_directory_store({.path = require_home(state) + "/govern", .create = true, .backups = copies});
-  if (place.find("://") == place.npos && !place.starts_with("redis:"))
-    return open_directory_store({.path = place, .backups = copies});
+  if (place.find("://") == place.npos && !place.starts_with("redis:")) {
+    return open_directory_store({.path = place.empty() ? require_home(state) + "/govern" : place,
+                                 .create = place.empty(),
+                                 .backups = copies,
+                                 .home = sys::home_directory().value_or("")});
+  }
   const RedisUrl url = parse_redis_url(place);
   require_home(state);
   return with_local_copy(

@@ -7,14 +7,19 @@
 
 namespace millrace::sys {
 
-std::optional<std::string> default_state_directory() {
+std::optional<std::string> home_directory() {
   const char* home = std::getenv("HOME");
   if (home == nullptr || *home == '\0') {
     const passwd* user = ::getpwuid(::getuid());
     if (user == nullptr) return std::nullopt;
     home = user->pw_dir;
   }
-  return std::string(home) + "/.local/state/millrace";
+  return home;
+}
+
+std::optional<std::string> default_state_directory() {
+  const auto home = home_directory();
+  return home ? std::optional(*home + "/.local/state/millrace") : std::nullopt;
 }
 
 std::optional<std::string> state_directory() {

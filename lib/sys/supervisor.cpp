@@ -115,11 +115,13 @@ void Supervisor::retire() {
   left_processes_ = false;
 }
 
-void Supervisor::hold(int fd) { tethers_.push_back({duplicate(fd), std::nullopt}); }
+void Supervisor::hold(int fd) { next_requests_.push_back({Verb::tether, -1, fd}); }
+
+void Supervisor::hold_and_pass_on(int fd) { next_requests_.push_back({Verb::pass_on, 0, fd}); }
 
 void Supervisor::hold_in_all(int fd) { held_in_all.push_back(duplicate(fd)); }
 
-void Supervisor::end_when_readable(int fd, Duration grace) { tethers_.push_back({duplicate(fd), grace}); }
+void Supervisor::end_when_readable(int fd, Duration grace) { next_requests_.push_back({Verb::tether, grace.count(), fd}); }
 
 void Supervisor::start(const Command& command) {
   if (running_) throw std::logic_error("a supervisor runs one command at a time");
@@ -128,11 +130,9 @@ void Supervisor::start(const Command& command) {
   // A command in our group needs a supervisor that is born there, and which then leaves our session for good.
   if (group_ == Command::Group::callers || command.group == Command::Group::callers) channel_.reset();
   group_ = command.group;
-  const auto tethers = std::exchange(tethers_, {});
+  const auto requests = std::exchange(next_requests_, {});
   const auto send = [&] {
-    for (const auto& [fd, grace] : tethers) {
-      supervision::send_request(channel_.get(), Verb::tether, grace ? grace->count() : -1, fd.get());
-    }
+    for (const auto& [verb, number, fd] : requests) supervision::send_request(channel_.get(), verb, number, fd);
     return supervision::send_start(channel_.get(), command);
   };
   if (!channel_ || !send()) {

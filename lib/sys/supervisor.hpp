@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -11,11 +12,7 @@ namespace millrace::sys {
 
 namespace supervision {
 struct Report;
-
-struct Tether {
-  UniqueFd fd;
-  std::optional<Duration> grace;  // Nothing if the descriptor is only held.
-};
+enum class Verb : std::uint32_t;
 }  // namespace supervision
 
 // Runs commands, one after another, so that none of them and none of their descendants outlives this
@@ -49,10 +46,14 @@ class Supervisor {
   // Kills all that still runs, and waits until it is gone.
   ~Supervisor();
 
-  // Both apply to the next start(), and act even if we are stopped or killed. hold() keeps `fd` open, out of
-  // the command's sight, for as long as the command may run: a lock on it cannot pass on too early.
-  // end_when_readable() ends the tree as end_tree() does once `fd`, such as a timer, is readable.
+  // These three apply to the next start(), until which `fd` must stay open. They act even if we are stopped or
+  // killed.
+  //
+  // hold() keeps `fd` open, out of the command's sight, for as long as the command may run: a lock on it cannot
+  // pass on too early. hold_and_pass_on() also lets the command inherit it, so that the lock outlasts a kill of
+  // both us and the supervisor. end_when_readable() ends the tree once `fd`, such as a timer, is readable.
   void hold(int fd);
+  void hold_and_pass_on(int fd);
   void end_when_readable(int fd, Duration grace);
 
   // Like hold(), for every command of every supervisor that starts from now on, and at no cost for each. Call
@@ -75,6 +76,7 @@ class Supervisor {
 
   // Sends SIGTERM to the latest command and all its descendants, and SIGKILL to those that remain after
   // `grace`. Returns, with the command's status, once all are gone. The command may have ended already.
+  // Processes that we may not signal, such as those of sudo, are waited for only if a descriptor is held.
   Termination end_tree(Duration grace);
 
   // The CPU time of the latest command's tree, from an arbitrary origin: compare two readings. This and
@@ -92,6 +94,12 @@ class Supervisor {
   void release_leftovers();
 
  private:
+  struct NextRequest {
+    supervision::Verb verb;
+    std::int64_t number;
+    int fd;
+  };
+
   void launch();
   void retire();
   supervision::Report receive();
@@ -103,7 +111,7 @@ class Supervisor {
   bool left_processes_ = false;
   Command::Group group_ = Command::Group::own;  // Of the latest command.
   Termination last_;
-  std::vector<supervision::Tether> tethers_;
+  std::vector<NextRequest> next_requests_;  // Sent before the next command.
 
   // Processes that hold the leftovers of earlier commands, and the pipe that they all watch.
   std::vector<Child> retired_;

@@ -65,6 +65,57 @@ opens_fixture() {
   govern run lock --slots 1 -- sh -c 'rm -r "$0"; govern run lock --slots 1 -n -- true' "$store"
 }
 
+@test "finished periods, limits and settings come back after a cleaner, and what was reset or removed does not" {
+  export GOVERN_STORE=$PWD/store
+  mkdir store
+  govern set colour red
+  govern set gone soon
+  govern unset gone
+  govern off paused
+  for name in kept forgotten; do
+    govern run $name --once 3650d -- true
+    govern run $name/quota --quota 1/d -- true
+    run -1 govern run $name/breaker --breaker 1 --cool 1d -- false
+  done
+  govern run rate --rate 1/d -- true
+  for name in forgotten{,/quota,/breaker}; do govern reset $name; done
+  rm -r store
+  mkdir store
+  same "$(govern stat --json paused | jq -r .switch)" off
+  same "$(govern run kept --once 3650d -- echo again 2>&1)" ''
+  run -75 govern run kept/quota --quota 1/d -n -- true
+  run -75 govern run kept/breaker --breaker 1 --cool 1d -- true
+  run -75 govern run rate --rate 1/d -n -- true
+  same "$(govern get colour --with-version)" '1\tred'
+  run -1 govern get gone
+  same "$(govern run forgotten --once 3650d -- echo again)" again
+  govern run forgotten/quota --quota 1/d -n -- true
+  govern run forgotten/breaker --breaker 1 --cool 1d -- true
+}
+
+@test "a user without a usable home keeps a lock through a cleaner, and cron gets no mail" {
+  export GOVERN_STORE=$PWD/store
+  mkdir store
+  export HOME=/dev/null
+  hold holder govern run lock --slots 1
+  rm store/*
+  run -75 govern run lock --slots 1 -n -- true
+  same "$(govern run job --once 1d --quota 1/d -- echo ran 2>&1)" ran
+}
+
+@test "when govern and its supervisor are both killed, the lock lasts as long as the command's children" {
+  govern run lock --slots 1 -- sh -c 'echo $PPID >parent; sleep 1000 & echo $! >child; wait' 3>&- &
+  await '[ -s child ]'
+  kill -STOP $!
+  kill -KILL "$(cat parent)" $!
+  ends_with 137 $!
+  await "gone $(cat parent)"
+  run govern run lock --slots 1 -n -- true
+  kill "$(cat child)"
+  same "$status" 75
+  govern run lock --slots 1 --wait 1m -- true
+}
+
 @test "what root creates in a user's home or store is that user's" {
   ((EUID == 0)) || skip 'only root can create files for another user'
   chown 61001:61001 "$HOME"
@@ -109,10 +160,12 @@ opens_fixture() {
 }
 
 # bats test_tags=uninstrumented
-@test "the command gets our descriptors and ignored signals, and none of govern's own" {
+@test "the command gets our descriptors and ignored signals, and of govern's own only its lock" {
   show='ls /proc/$$/fd; grep ^SigIgn /proc/$$/status'
-  same "$(env --ignore-signal=HUP govern run lock --slots 1 --retries 2 -- sh -c "$show" 7</dev/null)" \
+  same "$(env --ignore-signal=HUP govern run api --retries 2 -- sh -c "$show" 7</dev/null)" \
     "$(env --ignore-signal=HUP --default-signal=PIPE sh -c "$show" 7</dev/null)"
+  same "$(govern run lock --slots 1 -- find /proc/self/fd/ -lname "$HOME*" -printf '%l\n')" \
+    "$(realpath "$HOME/.local/state/millrace/govern/lock")"
 }
 
 @test "the URL gives a password and a database, and a wrong password is no outage" {
@@ -188,13 +241,26 @@ survives() {
   wait "$holder"
   run -75 on_host new govern run paused -- touch ran
   [ ! -e ran ]
-  (($(on_host new govern run lock --slots 1 -n -- printenv GOVERN_FENCE) > before))
+  (($(on_host new govern run lock --slots 1 --wait 1m -- printenv GOVERN_FENCE) > before))
 }
 
 @test "a holder keeps its lock and its period through an empty restart" {
   start_settled_redis
   GOVERN_STORE+='?lease=4s'
   survives restart_redis
+}
+
+@test "-n waits for a new Redis, which has no holder to fear, but not for one that has just restarted" {
+  start_redis
+  GOVERN_STORE+='?lease=1s' govern run lock --slots 1 -n -- true
+  restart_redis
+  GOVERN_STORE+='?lease=1h'
+  for options in '--slots=1 -n' '--slots=1 --wait=30m' '--once=1d -n'; do
+    read -ra words <<<"$options"
+    run -75 govern run lock "${words[@]}" -- true
+    contains "$output" 'has restarted'
+  done
+  govern run api --rate 1/s -n -- true
 }
 
 @test "a holder keeps them through a restart from an old snapshot" {
@@ -226,7 +292,7 @@ survives() {
   redis-server --bind 127.0.0.1 --port "$port" --save '' --replica-read-only no \
     --replicaof 127.0.0.1 "$REDIS_PORT" >replica.log 3>&- &
   await "redis-cli -p $port exists govern:epoch: 2>&1 | grep -qx 1"
-  on_replica() { GOVERN_STORE="redis://127.0.0.1:$port?lease=4s" govern run lock --slots 1 -n -- "$@"; }
+  on_replica() { GOVERN_STORE="redis://127.0.0.1:$port?lease=4s" govern run lock --slots 1 --wait 1m -- "$@"; }
   run -69 on_replica true
   contains "$output" 'it is a replica'
   redis-cli -p "$port" replicaof no one

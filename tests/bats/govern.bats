@@ -149,6 +149,23 @@ waiters() {
   contains "$(cat said)" 'supervisor'
 }
 
+@test "a lock outlasts a part of its command that govern may not signal, after a timeout or a signal" {
+  ((EUID == 0)) || skip 'only root can start a process of another user'
+  mkfifo go
+  script='setpriv --reuid 61001 sh -c "echo ready; read -r _ <&4" 4<>go & wait'
+  for end in timeout signal; do
+    [[ $end == timeout ]] && limit=1s want=124 || limit=1h want=143
+    setpriv --bounding-set -kill govern run lock --slots 1 --timeout $limit -- sh -c "$script" &>$end 3>&- &
+    await "grep -q ready $end"
+    [[ $end == timeout ]] || kill $!
+    await "grep -q 'may not signal' $end || gone $!"
+    run govern run lock --slots 1 -n -- true
+    echo >go
+    same "$status" 75
+    ends_with $want $!
+  done
+}
+
 @test "a daemon that the command leaves behind lives on, without the lock" {
   govern run lock --slots 1 -- sh -c 'echo $GOVERN_HELD >held; sleep 1000 & echo $! >daemon' 3>&-
   hold next govern run lock --slots 1 -n
@@ -245,6 +262,13 @@ PYTHON
   same "$(seq 3 | while read -r n; do govern run api --retries 2 -- echo "$n"; done)" '1\n2\n3'
   same "$(seq 4 | { govern run api --fallback 'read -r a; read -r b; echo $a$b' -- sh -c 'read -r a; false'; cat; })" \
     '12\n3\n4'
+}
+
+@test "a command that enlarges its input pipe gets all of its input" {
+  script='import fcntl, os, sys
+fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 1 << 18)
+while block := os.read(0, 1000): sys.stdout.buffer.write(block)'
+  seq 100000 | govern run api --retries 2 -- python3 -c "$script" | cmp - <(seq 100000)
 }
 
 @test "retries stop at an open breaker" {

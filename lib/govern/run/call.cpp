@@ -81,7 +81,7 @@ bool attend(sys::Supervisor& supervisor, Signals& signals, Input& input, std::op
     } else if (left == 0s) {
       return false;
     } else {
-      if (watched[2].revents != 0) input.pump();
+      if (watched[2].revents != 0) input.pump(watched[2].revents);
       if (watched[3].revents != 0) capture->pump();
     }
   }
@@ -149,8 +149,11 @@ class Caller {
 
   Result obtain_once(Signals& signals) {
     Claim period(governor_.store(), governor_.name(), *policy_.once);
-    for (Claim::Answer answer; (answer = period.try_take()) != Claim::Answer::taken;) {
+    const Duration patience = policy_.wait.value_or(Duration::max());
+    for (Claim::Answer answer; (answer = period.try_take(patience)) != Claim::Answer::taken;) {
       if (answer == Claim::Answer::not_needed) return {};
+      if (answer == Claim::Answer::restarted)
+        return refuse(describe_restart(governor_.name(), period.restart_wait()));
       if (answer == Claim::Answer::done_in_future) {
         return refuse(fmt::format(
             "{} last succeeded on {}, which is in the future: correct the clock, or if it was wrong then, "
@@ -245,6 +248,8 @@ class Caller {
                             : was_cut_short    ? Outcome::abandoned
                                                : Outcome::failed;
     if (!permit.finish(outcome) || period_lost) mark_lease_lost(result, governor_.name());
+    // Not before the slots are free: if we were killed in between, a daemon would keep the lock that it inherited.
+    supervisor.release_leftovers();
     if (result.captured) result.is_whole = result.captured->finish(result.succeeded() ? kOutputPatience : 0s);
     return result;
   }
@@ -271,7 +276,6 @@ class Caller {
     // Only a command that ended by itself meant to leave something behind.
     if (supervisor.running() || result.ending.signal != 0 || signals.interruption() != 0)
       supervisor.end_tree(kGrace);
-    supervisor.release_leftovers();
     input_.stopped();
     result.is_final = signals.interruption() != 0 || (!captured && result.ending.signal == SIGPIPE);
     return result;
@@ -287,7 +291,9 @@ class Caller {
                          .environment = {fmt::format("GOVERN_STATUS={}", cause.shell_status())}};
     Signals signals;
     sys::Supervisor supervisor(sys::Supervisor::Origin::forked);
-    return execute(supervisor, command, signals, false, std::nullopt);
+    Result result = execute(supervisor, command, signals, false, std::nullopt);
+    supervisor.release_leftovers();
+    return result;
   }
 
   const Call& call_;

@@ -89,10 +89,16 @@ pollfd Input::wanted() const {
   return {feed_.write_end.get(), POLLOUT, 0};
 }
 
-void Input::pump() {
+// A long input takes a round for each page, so a round makes as few system calls as it can.
+void Input::pump(short events) {
   if (lent_) {
-    if (!collect_loan()) feed_.write_end.reset();  // The command has closed its stdin.
-  } else if (fed_ < spooled_) {
+    const bool has_closed_stdin = (events & POLLERR) != 0;
+    collect_loan(has_closed_stdin ? unread_bytes(feed_.write_end.get()) : 0);
+    if (has_closed_stdin) return feed_.write_end.reset();
+    // Unlike the others, a device would block if it had nothing to read.
+    if (kind_ == Kind::device && fed_ == spooled_) return;
+  }
+  if (fed_ < spooled_) {
     feed_from_spool();
   } else if (ended_) {
     end_feed();
@@ -102,7 +108,7 @@ void Input::pump() {
 }
 
 void Input::stopped() {
-  if (lent_) collect_loan();
+  if (lent_) collect_loan(unread_bytes(feed_.write_end.get()));
   feed_ = {};
   if (!is_file()) return;
   const auto offset = static_cast<std::uint64_t>(::lseek(fd_, 0, SEEK_CUR));
@@ -208,13 +214,11 @@ void Input::lend() {
   }
 }
 
-// Takes from stdin as much as the command has read. False if it has left something.
-bool Input::collect_loan() {
+// Takes from stdin as much as the command has read.
+void Input::collect_loan(std::size_t unread) {
   const std::size_t lent = *std::exchange(lent_, std::nullopt);
-  const std::size_t unread = unread_bytes(feed_.write_end.get());
   reading_.length = fed_ + lent - unread;
   if (lent > unread) fed_ += spool(lent - unread);
-  return unread == 0;
 }
 
 void Input::feed_from_spool() {

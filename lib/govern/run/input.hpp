@@ -31,9 +31,9 @@ class Input {
   int rewind();
   void started() { feed_.read_end.reset(); }
 
-  // Call pump() when wanted() is ready, and stopped() when the command has ended.
+  // Call pump() with the events that wanted() has had, and stopped() when the command has ended.
   pollfd wanted() const;
-  void pump();
+  void pump(short events);
   void stopped();
 
   // What the last command read.
@@ -66,7 +66,7 @@ class Input {
   void watch_file();
   std::optional<std::string> peek(std::size_t most);
   void lend();
-  bool collect_loan();
+  void collect_loan(std::size_t unread);
   void feed_from_spool();
   std::size_t feed(std::string_view bytes);
   void end_feed();

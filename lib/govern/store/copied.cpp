@@ -42,8 +42,6 @@ bool restore_and_change(Transaction& transaction, const Entries& copied, const S
   for (std::size_t n = 0; n < keys.size(); ++n) {
     std::optional<Entry>& entry = transaction.entries[n];
     if (!entry || !is_restorable(keys[n].kind)) continue;
-    // If the record of a removal expired, an old copy would bring the setting back.
-    if (keys[n].kind == Kind::setting) entry->expires = kNever;
     // What is only restored keeps its revision, so that another host's later copy can still replace it.
     const Instant latest = std::max(revision_of(stored[n]), revision_of(copied[n]));
     const bool is_new =
@@ -112,6 +110,8 @@ class CopiedStore final : public Store {
       epoch =
           current_epoch(Epoch::decode(transaction.entries.back()), copied_epoch, transaction, *lease_time());
       transaction.grace_until = epoch.began + epoch.grace;
+      if (epoch.follows_restart && transaction.in_grace())
+        transaction.restart_wait = transaction.grace_until - transaction.now;
       transaction.keys = keys;
       transaction.entries.pop_back();
       if (restore_and_change(transaction, copied, change))

@@ -1,5 +1,5 @@
-// A store with no daemon. Each record is a file named KIND-DIGEST, so no name can point elsewhere. The file
-// "lock" stays empty: the kernel's locks on its bytes guard the records and show which holders are alive.
+// A store with no daemon. Each record is a file. The file "lock" stays empty: the kernel's locks on its bytes
+// guard the records and show which holders are alive.
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -7,12 +7,14 @@
 
 #include <algorithm>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "cli/terminal.hpp"
 #include "govern/format.hpp"
 #include "govern/policy.hpp"
 #include "govern/state.hpp"
+#include "govern/store/backup.hpp"
 #include "govern/store/files.hpp"
 #include "govern/store/kinds.hpp"
 #include "sys/atomic_file.hpp"
@@ -40,13 +42,7 @@ constexpr Duration kLockPatience = 30s;
 constexpr Duration kSweepEvery = 10min;
 constexpr Duration kDraftLifetime = 1h;
 
-flock lock_request(short type, off_t start, off_t length = 1) {
-  return {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length, .l_pid = 0};
-}
-
 off_t holder_byte(std::uint64_t id) { return kFirstHolderByte + static_cast<off_t>(id >> 2); }
-
-std::string file_name_of(const Key& key) { return fmt::format("{}-{}", name_of(key.kind), digest(key.name)); }
 
 // Nothing for a file that is not a record.
 std::optional<off_t> record_byte(std::string_view file_name) {
@@ -63,10 +59,7 @@ class RecordLocks {
   RecordLocks(int fd, const std::string& path) : fd_(fd), path_(path) {}
   RecordLocks(const RecordLocks&) = delete;
   RecordLocks& operator=(const RecordLocks&) = delete;
-  ~RecordLocks() {
-    flock all = lock_request(F_UNLCK, 0, kFirstHolderByte);
-    ::fcntl(fd_, F_OFD_SETLK, &all);
-  }
+  ~RecordLocks() { unlock_all(fd_); }
 
   bool try_take(off_t byte) {
     flock one = lock_request(F_WRLCK, byte);
@@ -76,10 +69,9 @@ class RecordLocks {
   }
 
   // The kernel's own wait has no time limit, and the other process may have been stopped.
-  void take(std::vector<off_t> bytes) {
+  void take(const std::set<off_t>& bytes) {
     constexpr sys::Backoff kBackoff{100us, 20ms};
     const auto deadline = sys::now() + kLockPatience;
-    std::ranges::sort(bytes);
     for (const off_t byte : bytes) {
       for (std::uint64_t failures = 1; !try_take(byte); ++failures) {
         if (sys::now() > deadline) {
@@ -96,36 +88,6 @@ class RecordLocks {
   const std::string& path_;
 };
 
-// Each policy a second time, outside the store, in case a cleaner removes it there. A policy that is removed
-// on purpose leaves an empty record, so a missing file always means a loss. A user whose home cannot be
-// written has no backup.
-class PolicyBackup {
- public:
-  PolicyBackup(const std::string& backups, const std::string& store)
-      : directory_(backups.empty() ? "" : backups + '/' + digest(store)) {}
-
-  std::string path_of(const Key& key) const { return directory_ + '/' + file_name_of(key); }
-
-  std::optional<std::string> read(const Key& key) const try {
-    return covers(key) ? read_if_there(path_of(key)) : std::nullopt;
-  } catch (const sys::SystemError&) {
-    return std::nullopt;
-  }
-
-  void update(const Key& key, const Entry& entry) const try {
-    if (!covers(key) || read(key) == seal(key, entry)) return;
-    make_private_directories(directory_);
-    replace_private_file(path_of(key), seal(key, entry), Survives::power_loss);
-  } catch (const sys::SystemError&) {
-    // The store itself has the policy.
-  }
-
- private:
-  bool covers(const Key& key) const { return key.kind == Kind::policy && !directory_.empty(); }
-
-  std::string directory_;
-};
-
 class DirectoryStore final : public Store {
  public:
   explicit DirectoryStore(DirectorySettings settings) : settings_(std::move(settings)) {}
@@ -138,7 +100,7 @@ class DirectoryStore final : public Store {
   }
 
   std::vector<std::string> list(Kind kind) override {
-    std::vector<std::string> names;
+    std::set<std::string> names;
     guarded([&] {
       for (const std::string& file_name : sys::list_directory(path_)) {
         const auto byte = record_byte(file_name);
@@ -148,17 +110,18 @@ class DirectoryStore final : public Store {
         const std::string path = path_of(file_name);
         const auto bytes = read_if_there(path);
         if (auto record = bytes ? unseal(*bytes, kind, settings_.clock(), path) : std::nullopt) {
-          names.push_back(std::move(record->name));
+          names.insert(std::move(record->name));
         }
       }
+      for (std::string& name : backup_.list(kind, settings_.clock())) names.insert(std::move(name));
     });
-    return names;
+    return {names.begin(), names.end()};
   }
 
   sys::UniqueFd announce(std::uint64_t id) override {
     sys::UniqueFd presence;
     guarded([&] {
-      presence = sys::open_file(lock_path_, O_RDWR);
+      presence = sys::open_file(lock_path_, O_RDONLY);
       flock request = lock_request(F_RDLCK, holder_byte(id));
       if (::fcntl(presence.get(), F_OFD_SETLK, &request) != 0) sys::fail_errno("lock {}", lock_path_);
     });
@@ -200,45 +163,56 @@ class DirectoryStore final : public Store {
     path_ = sys::real_path(settings_.path);
     lock_path_ = path_of("lock");
     lock_ = open_private_file(lock_path_);
+    holder_locks_.reset();
     is_another_users_ = is_another_users(path_);
+    backup_ = Backup(settings_.backups, path_);
   }
 
-  bool is_present(std::uint64_t id) const {
+  // Its lock on the file "lock" is out of sight if that file has been replaced.
+  bool is_present(std::uint64_t id) {
     flock request = lock_request(F_WRLCK, holder_byte(id));
     if (::fcntl(lock_.get(), F_OFD_GETLK, &request) != 0) sys::fail_errno("examine {}", lock_path_);
-    return request.l_type != F_UNLCK;
+    return request.l_type != F_UNLCK || holder_locks().is_holder(id);
   }
 
-  Transaction begin(std::span<const Key> keys, Instant now) const {
+  HolderLocks& holder_locks() {
+    if (!holder_locks_) holder_locks_ = std::make_unique<HolderLocks>(path_, settings_.home);
+    return *holder_locks_;
+  }
+
+  Transaction begin(std::span<const Key> keys, Instant now) {
     const auto lock_as_holder = [this](std::span<const Key> held, std::uint64_t id) {
       std::vector<std::string> records;
       for (const Key& key : held) records.push_back(file_name_of(key));
-      return std::make_unique<HolderLocks>(path_, records, id);
+      holder_locks();
+      auto locks = std::move(holder_locks_);
+      locks->take(records, id);
+      return locks;
     };
     return {.now = now,
             .keys = keys,
             .is_present = [this](std::uint64_t id) { return is_present(id); },
             .lock_as_holder = lock_as_holder,
-            .lock_holders = [this](const Key& key) { return find_lock_holders(path_, file_name_of(key)); }};
+            .lock_holders = [this](const Key& key) { return holder_locks().holders_of(file_name_of(key)); }};
   }
 
   // False if nothing was written, because the file "lock" was removed meanwhile and so kept nobody out.
   bool apply(std::span<const Key> keys, const Change& change) {
-    std::vector<off_t> bytes;
-    for (const Key& key : keys) bytes.push_back(*record_byte(file_name_of(key)));
+    std::set<off_t> bytes;
+    for (const Key& key : keys) bytes.insert(*record_byte(file_name_of(key)));
     RecordLocks locks(lock_.get(), lock_path_);
-    locks.take(std::move(bytes));
+    locks.take(bytes);
 
-    const PolicyBackup backup(settings_.backups, path_);
     Transaction transaction = begin(keys, settings_.clock());
+    std::vector<std::optional<Entry>> stored;
     std::vector<std::size_t> sizes;
     for (const Key& key : keys) {
       const std::string path = path_of(file_name_of(key));
-      auto stored = read_if_there(path);
-      if (!stored) stored = restore(key, backup);
-      auto record = stored ? unseal(*stored, key.kind, transaction.now, path) : std::nullopt;
-      transaction.entries.push_back(record ? std::optional(std::move(record->entry)) : std::nullopt);
-      sizes.push_back(stored ? stored->size() : 0);
+      const auto file = read_if_there(path);
+      auto record = file ? unseal(*file, key.kind, transaction.now, path) : std::nullopt;
+      stored.push_back(record ? std::optional(std::move(record->entry)) : std::nullopt);
+      transaction.entries.push_back(file ? stored.back() : restore(key, transaction.now));
+      sizes.push_back(file ? file->size() : 0);
     }
     const auto before = transaction.entries;
     change(transaction);
@@ -246,20 +220,20 @@ class DirectoryStore final : public Store {
 
     for (std::size_t n = 0; n < keys.size(); ++n) {
       const std::optional<Entry>& entry = transaction.entries[n];
-      if (entry != before[n]) write(keys[n], entry, sizes[n]);
-      if (entry) backup.update(keys[n], *entry);
+      if (entry != stored[n]) write(keys[n], entry, sizes[n]);
+      backup_.update(keys[n], before[n], entry, transaction.now);
     }
     return true;
   }
 
-  std::optional<std::string> restore(const Key& key, const PolicyBackup& backup) {
-    auto bytes = backup.read(key);
-    const auto record = bytes ? unseal(*bytes, key.kind, {}, backup.path_of(key)) : std::nullopt;
-    if (!record || record->entry.value.empty()) return std::nullopt;
-    write(key, record->entry, 0);
-    cli::say(fmt::format("{} had lost the policy or switch of {}, which is now restored", path_,
-                         in_quotes(key.name)));
-    return bytes;
+  // Whoever removed the files in order to start afresh should learn why that failed, but cron need not.
+  std::optional<Entry> restore(const Key& key, Instant now) const {
+    auto entry = backup_.read(key, now);
+    if (entry && ::isatty(STDERR_FILENO) != 0) {
+      cli::say(fmt::format("{} had lost the {} record of {}, which is now restored", path_, name_of(key.kind),
+                           in_quotes(key.name)));
+    }
+    return entry;
   }
 
   void write(const Key& key, const std::optional<Entry>& entry, std::size_t old_size) {
@@ -293,21 +267,23 @@ class DirectoryStore final : public Store {
     const Instant last(sys::to_number<Instant::rep>(sys::trim(text)).value_or(0));
     if (std::chrono::abs(now - last) < kSweepEvery) return;
     overwrite(marker, std::to_string(now.count()), text.size());
+    // One call under a clock in the future must not cost the other names their periods and quotas.
+    const Instant confirmed = std::min(now, last);
     for (const std::string& file_name : sys::list_directory(path_)) {
       RecordLocks locks(lock_.get(), lock_path_);
       const std::string path = path_of(file_name);
       if (sys::AtomicFile::is_draft(file_name)) {
         if (is_abandoned(path, now)) sys::remove_file(path);
       } else if (const auto byte = record_byte(file_name); byte && locks.try_take(*byte)) {
-        // One call under a clock in the future must not make the other names run twice in their periods.
         const bool is_period = file_name.starts_with(name_of(Kind::once));
-        if (has_expired(file_name, is_period ? std::min(now, last) : now)) sys::remove_file(path);
+        if (has_expired(file_name, is_period ? confirmed : now)) sys::remove_file(path);
       }
     }
+    backup_.remove_expired(confirmed);
   }
 
   // A record does not expire while it has a holder, so one that was killed would pin it for ever.
-  bool has_expired(std::string_view file_name, Instant now) const {
+  bool has_expired(std::string_view file_name, Instant now) {
     const std::string path = path_of(file_name);
     const Instant expires = expiry_of(read_if_there(path, kPage).value_or(""));
     const auto is_a = [file_name](Kind kind) { return file_name.starts_with(name_of(kind)); };
@@ -334,8 +310,10 @@ class DirectoryStore final : public Store {
   const DirectorySettings settings_;
   std::mutex mutex_;  // The kernel's locks do not keep apart threads that share `lock_`.
   sys::UniqueFd lock_;
-  std::string path_;  // The real path. It and the next two are known once `lock_` is open.
+  std::unique_ptr<HolderLocks> holder_locks_;  // Opened when needed, and handed to the next holder.
+  std::string path_;  // The real path. It and the next three are known once `lock_` is open.
   std::string lock_path_;
+  Backup backup_;
   bool is_another_users_ = false;
   bool has_grown_ = false;
 };

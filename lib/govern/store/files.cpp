@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "govern/format.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 
@@ -26,6 +27,13 @@ void give_to_directory_owner(int fd, const std::string& path) {
 }
 
 }  // namespace
+
+std::string file_name_of(const Key& key) { return fmt::format("{}-{}", name_of(key.kind), digest(key.name)); }
+
+void unlock_all(int fd) {
+  flock all = lock_request(F_UNLCK, 0, 0);
+  ::fcntl(fd, F_OFD_SETLK, &all);
+}
 
 bool is_another_users(const std::string& directory) { return other_owner(directory).has_value(); }
 

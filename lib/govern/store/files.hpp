@@ -1,16 +1,29 @@
 #pragma once
 
+#include <fcntl.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "govern/store.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/fd.hpp"
 
 // The files of a directory store. All are private, and what root creates in a user's directory belongs to
 // that user, who could otherwise not use the store again.
 namespace millrace::govern {
+
+// KIND-DIGEST, so no name can point elsewhere.
+std::string file_name_of(const Key& key);
+
+inline flock lock_request(short type, off_t start, off_t length = 1) {
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length, .l_pid = 0};
+}
+
+// Drops the locks of an open file, also for other processes that have a copy of the descriptor.
+void unlock_all(int fd);
 
 // Whether we are root, and `directory` is another user's.
 bool is_another_users(const std::string& directory);

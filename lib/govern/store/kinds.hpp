@@ -16,7 +16,8 @@ Instant wall_clock();
 struct DirectorySettings {
   std::string path;
   bool create = false;    // Whether a missing directory is created, or is an error.
-  std::string backups{};  // Where a second copy of each policy is kept, if anywhere.
+  std::string backups{};  // Where its Backup is kept, if anywhere.
+  std::string home{};     // For HolderLocks.
   Clock clock = wall_clock;
 };
 

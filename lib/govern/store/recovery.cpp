@@ -15,6 +15,8 @@ std::optional<Epoch> Epoch::decode(const std::optional<Entry>& entry) {
       epoch.server = row.text();
       epoch.began = row.time();
       epoch.grace = row.time();
+    } else if (row.tag() == "restart") {
+      epoch.follows_restart = true;
     } else if (row.tag() == "lease") {
       epoch.longest_lease = row.time();
       epoch.longest_lease_until = row.time();
@@ -28,6 +30,7 @@ std::optional<Epoch> Epoch::decode(const std::optional<Entry>& entry) {
 Entry Epoch::encode() const {
   Entry entry;
   append_row(entry.value, "server", server, began, grace);
+  if (follows_restart) append_row(entry.value, "restart");
   append_row(entry.value, "lease", longest_lease, longest_lease_until);
   append_row(entry.value, "policies", policies_changed);
   return entry;
@@ -38,6 +41,8 @@ Epoch current_epoch(const std::optional<Epoch>& stored, const std::optional<Epoc
   const Instant now = transaction.now;
   Epoch epoch = stored ? *stored : copied.value_or(Epoch());
   if (!stored || stored->server != transaction.server) {
+    epoch.follows_restart =
+        (stored || copied) && epoch.server != transaction.server && now - transaction.server_started < lease;
     epoch.server = transaction.server;
     // A server that was never used looks the same as one that restarted empty, so it has a grace period too.
     epoch.began = stored || copied ? now : transaction.intact_since();

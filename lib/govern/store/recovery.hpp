@@ -15,6 +15,7 @@ struct Epoch {
   std::string server;
   Instant began{};
   Duration grace{};  // From `began`, until every lease of an earlier epoch has been renewed or given up.
+  bool follows_restart = false;  // A server that was known before had only just started at `began`.
 
   Duration longest_lease{};  // Callers may differ in this.
   Instant longest_lease_until{};

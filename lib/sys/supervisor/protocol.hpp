@@ -19,6 +19,7 @@ enum class Verb : std::uint32_t {
   end_tree,  // `number` is the grace in nanoseconds. Answered by `tree_ended`.
   retire,    // Watch the enclosed pipe instead of the socket, and leave when the tree is empty.
   tether,    // For the next command. `number` is the grace, or -1 to hold the enclosed descriptor only.
+  pass_on,   // Hold the enclosed descriptor for the next command, which inherits it.
   keep,      // Hold the enclosed descriptor for all commands.
   release,   // Leave at once, killing nothing.
 };

@@ -23,6 +23,15 @@ namespace {
 // Reading /proc is slow, and most trees are one process group that is gone within this time.
 constexpr std::chrono::milliseconds kGroupPatience{50};
 
+// Shell scripts use the descriptors below this one as they please.
+constexpr int kFirstInheritedDescriptor = 10;
+
+// A descriptor that is held for one command.
+struct Tether {
+  UniqueFd fd;
+  std::optional<Duration> grace;  // If there is one, the tree is ended once the descriptor is readable.
+};
+
 // Has the kernel kill a process group when this process dies, which matters if our owner dies with us. It
 // sets SIGKILL as the I/O signal of both ends of an unused pipe: the end that closes first signals for the
 // other. This is a last resort, so a kernel that cannot do it is no error.
@@ -56,6 +65,7 @@ class Server {
 
  private:
   void kill_tree();
+  void await_survivors();
   bool handle(Request& request);
   void start(const Command& command);
   void signal_command(int number) const;
@@ -119,6 +129,12 @@ bool Server::handle(Request& request) {
       next_tethers_.push_back({std::move(request.descriptors.front()),
                                request.number < 0 ? std::nullopt : std::optional(Duration(request.number))});
       return true;
+    case Verb::pass_on: {
+      UniqueFd inheritable(::fcntl(request.descriptors.front().get(), F_DUPFD, kFirstInheritedDescriptor));
+      if (!inheritable) fail_errno("duplicate a descriptor");
+      next_tethers_.push_back({std::move(inheritable), std::nullopt});
+      return true;
+    }
     case Verb::keep:
       kept_.push_back(std::move(request.descriptors.front()));
       return true;
@@ -133,6 +149,7 @@ bool Server::handle(Request& request) {
     case Verb::end_tree:
       if (request.number > 0) terminate_tree(Duration(request.number));
       kill_tree();
+      if (std::ranges::any_of(tethers_, [](const Tether& it) { return !it.grace; })) await_survivors();
       command_ = 0;  // One that we may not signal counts as a leftover.
       return send_report(channel_.get(), {.kind = Report::Kind::tree_ended,
                                           .termination = {.signal = SIGKILL},
@@ -203,12 +220,18 @@ void Server::kill_tree() {
 }
 
 // The descriptors that we hold are locks, which must outlast even a process that we may not signal.
+void Server::await_survivors() {
+  if (!collect()) return;
+  std::fputs("process supervisor: waiting for processes that it may not signal, such as those of sudo\n", stderr);
+  while (!await_empty_tree(now() + kGroupPatience)) {
+  }
+}
+
 void Server::finish() {
   if (released_) return;
   const bool holds_locks = command_ != 0 && (!kept_.empty() || !tethers_.empty());
   kill_tree();
-  while (holds_locks && (::wait(nullptr) > 0 || errno == EINTR)) {
-  }
+  if (holds_locks) await_survivors();
 }
 
 // Collects the children that have ended, reports on the command, and tells whether any child remains.

@@ -14,7 +14,7 @@ constexpr Instant kStart = 24h * 20'000;
 
 Epoch visit(const std::optional<Epoch>& stored, const std::optional<Epoch>& copied, const char* server,
             Instant now, Duration lease = 30s) {
-  const Transaction transaction{.now = now, .server = server, .intact_since = [] { return kStart; }};
+  const Transaction transaction{.now = now, .server = server, .server_started = kStart, .intact_since = [] { return kStart; }};
   return *Epoch::decode(current_epoch(stored, copied, transaction, lease).encode());
 }
 
@@ -34,6 +34,15 @@ TEST_CASE("a grace period starts with a new server, a flush or a failover, and o
 
   epoch = visit(epoch, epoch, "first", later + 48h);
   CHECK(grace_end(visit(epoch, epoch, "promoted", later + 48h)) == later + 48h + 30s);
+}
+
+TEST_CASE("only a known server that has just started counts as restarted") {
+  const Epoch first = visit({}, {}, "first", kStart);
+  CHECK(!first.follows_restart);
+  CHECK(visit({}, first, "second", kStart + 1s).follows_restart);
+  CHECK(visit(first, {}, "second", kStart + 1s).follows_restart);
+  CHECK(!visit({}, first, "second", kStart + 1h).follows_restart);
+  CHECK(!visit({}, first, "first", kStart + 1s).follows_restart);
 }
 
 TEST_CASE("only a later revision is restored") {

@@ -39,9 +39,10 @@ struct Directory {
   }
 
   sys::TemporaryDirectory directory;
+  sys::TemporaryDirectory backups;
   Instant now = 24h * 20'000;
   std::shared_ptr<Store> store =
-      open_directory_store({.path = directory.path(), .clock = [this] { return now; }});
+      open_directory_store({.path = directory.path(), .backups = backups.path(), .clock = [this] { return now; }});
 };
 
 }  // namespace
@@ -137,6 +138,15 @@ TEST_CASE_FIXTURE(Directory, "a period done under a clock in the future is repor
   CHECK(run("daily") == Claim::Answer::taken);
   now -= 3h;
   CHECK(run("daily") == Claim::Answer::not_needed);
+}
+
+TEST_CASE_FIXTURE(Directory, "a call under a clock in the future gives no other name its quota back") {
+  Governor governor("api", {{"quota", "1/d"}, {"wait", "0"}}, store);
+  CHECK(governor.acquire(never));
+  now += 24h * 1000;
+  CHECK(Governor("other", {}, store).acquire(never));
+  now -= 24h * 1000;
+  CHECK(!governor.acquire(never));
 }
 
 TEST_CASE_FIXTURE(Directory, "slots stay taken whichever of the store's files are removed") {

@@ -201,8 +201,8 @@ TEST_CASE("a held descriptor stays open in the supervisor, and the command does 
   Supervisor supervisor;
   Pipe held = make_pipe();
   supervisor.hold(held.write_end.get());
-  held.write_end.reset();
   const pid_t daemon = Script(supervisor, kDaemon).pid();
+  held.write_end.reset();
   supervisor.wait();
   CHECK(!await_readable(held.read_end.get(), 0s));
   supervisor.release_leftovers();

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "govern/store.hpp"
+
+namespace millrace::govern {
+
+// What a directory store must not forget, a second time outside it, in case a cleaner removes its files:
+// policies, settings, finished periods, quotas, slow rates and open breakers. What is removed on purpose leaves
+// an empty record in the store, so a missing file always means a loss.
+//
+// Nothing here fails: a user whose home cannot be written has no backup, and the store works without one.
+class Backup {
+ public:
+  Backup() = default;
+
+  // It is kept below `backups`, or nowhere if that is empty. `store` is a real path.
+  Backup(const std::string& backups, const std::string& store);
+
+  // For both of these, the caller holds the store's lock on the record.
+  std::optional<Entry> read(const Key& key, Instant now) const;
+  void update(const Key& key, const std::optional<Entry>& before, const std::optional<Entry>& after,
+              Instant now) const;
+
+  std::vector<std::string> list(Kind kind, Instant now) const;
+  void remove_expired(Instant now) const;
+
+ private:
+  bool covers(Kind kind) const;
+  std::string path_of(const std::string& file_name) const { return directory_ + '/' + file_name; }
+
+  std::string directory_;
+};
+
+}  // namespace millrace::govern
