@@ -20,9 +20,10 @@ using namespace govern;
 void print(std::string_view text) { sys::write_all(STDOUT_FILENO, text, "standard output"); }
 
 // Whoever writes "--rate 10/s --rate 100/m" expects both to hold, so the first is not dropped in silence.
-void set_once(std::optional<std::string>& option, std::string_view name, const std::string& text) {
-  if (option && *option != text) sys::fail_usage("{} is given twice, and only one can apply", name);
-  option = text;
+template <typename Value>
+void set_once(std::optional<Value>& option, std::string_view name, const Value& value) {
+  if (option && *option != value) sys::fail_usage("{} is given twice, and only one can apply", name);
+  option = value;
 }
 
 void add_word(PolicyWords& words, const std::string& name, const std::string& text) {
@@ -45,13 +46,15 @@ void declare_policy(cli::Options& options, PolicyWords& words) {
 
 void declare_duration(cli::Options& options, const std::string& name, const std::string& help,
                       std::optional<Duration>& into) {
-  options.value(name, "D", help, [&into](const std::string& text) { into = sys::parse_duration(text); });
+  options.value(name, "D", help,
+                [&into, name](const std::string& text) { set_once(into, name, sys::parse_duration(text)); });
 }
 
 void declare_version(cli::Options& options, const std::string& name, const std::string& help,
                      std::optional<std::uint64_t>& into) {
-  options.value(name, "V", help,
-                [&into](const std::string& text) { into = sys::parse_count(text, 0, UINT64_MAX); });
+  options.value(name, "V", help, [&into, name](const std::string& text) {
+    set_once(into, name, sys::parse_count(text, 0, UINT64_MAX));
+  });
 }
 
 void print_setting(const Setting& setting, bool with_version) {
@@ -191,7 +194,7 @@ int watch_verb(Arguments& arguments) {
 
 int join_verb(Arguments& arguments) {
   Membership membership;
-  membership.zone = sys::environment_variable("GOVERN_ZONE");
+  std::optional<std::string> zone;
   std::optional<Duration> every;
   std::optional<Duration> timeout;
   cli::Options& options = arguments.options;
@@ -199,11 +202,13 @@ int join_verb(Arguments& arguments) {
                 [&](const std::string& text) { set_once(membership.check, "--check", text); });
   declare_duration(options, "--every", "The pause between checks (2s)", every);
   declare_duration(options, "--timeout", "A check that takes longer has failed (5s)", timeout);
-  options.value("--zone", "Z", "The member's zone ($GOVERN_ZONE)", membership.zone);
+  options.value("--zone", "Z", "The member's zone ($GOVERN_ZONE)",
+                [&](const std::string& text) { set_once(zone, "--zone", text); });
   const auto operands = arguments.parse(2, 2);
   if ((every || timeout) && !membership.check)
     sys::fail_usage("{} needs --check", every ? "--every" : "--timeout");
   if (every == 0s || timeout == 0s) sys::fail_usage("--every and --timeout must be above zero");
+  membership.zone = zone.value_or(std::string(sys::environment_variable("GOVERN_ZONE")));
   membership.every = every.value_or(membership.every);
   membership.timeout = timeout.value_or(membership.timeout);
   membership.service = operands[0];

@@ -24,7 +24,7 @@ struct Request {
   Duration patience = Duration::max();         // How much longer it would wait.
   std::span<const std::uint64_t> ancestors{};  // The holders whose commands it runs under.
   Duration waited{};
-  bool in_grace = false;  // The store may have lost holders that still run.
+  bool in_grace = false;    // The store may have lost holders that still run.
   Duration restart_wait{};  // See Transaction.
 };
 

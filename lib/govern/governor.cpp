@@ -195,7 +195,7 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time& since) {
         .ancestors = ancestors_,
         .waited = waited,
         .in_grace = transaction.in_grace(),
- .restart_wait = transaction.restart_wait};
+        .restart_wait = transaction.restart_wait};
     Service service = service_name ? Service::decode(transaction, keys.size() - 1) : Service();
     if (service_name && service.members.empty()) {
       decision = refuse(levels, request.id, in_quotes(*service_name) + " has no healthy member", now);

@@ -11,8 +11,8 @@ namespace millrace::govern {
 
 // A cleaner may remove the files of a directory store while a command holds a slot. So each holder also takes
 // read locks on bytes of two directories, and the kernel keeps these whatever is removed. One is the store's,
-// which all its users have in common. The other is the user's home, which outlasts the store. Whoever can read
-// a directory can lock it, so "/" would let every user pose as a holder.
+// which all its users have in common. The other is the user's home, which outlasts the store. Whoever can
+// read a directory can lock it, so "/" would let every user pose as a holder.
 class HolderLocks {
  public:
   // Opens the directories, and takes no lock yet. `store` is a real path, and `home` may be empty.

@@ -75,8 +75,7 @@ void write_setting(Store& store, const std::string& key, const std::optional<std
     if (if_version && *if_version != old.version && (*if_version != 0 || old.value)) {
       sys::fail("{} is at version {}, not {}: read it again", in_quotes(key), old.version, *if_version);
     }
-    if (value || old.value)
-      transaction.entries.front() = encode_setting({value, old.version + 1});
+    if (value || old.value) transaction.entries.front() = encode_setting({value, old.version + 1});
   });
 }
 

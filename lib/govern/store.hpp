@@ -60,12 +60,13 @@ struct Transaction {
   Instant grace_until{};
   bool in_grace() const { return now < grace_until; }
 
-  // What is left of a grace period that began just after a restart. Lost holders are likely then, so it counts
-  // against a caller's bound on waiting. Any other is a precaution, for which no free lock should be refused.
+  // What is left of a grace period that began just after a restart. Lost holders are likely then, so it
+  // counts against a caller's bound on waiting. Any other is a precaution, for which no free lock should be
+  // refused.
   Duration restart_wait{};
 
-  // From a server: a name that changes whenever it may have lost writes other than by a flush, when it started,
-  // and the time since which it has surely lost none.
+  // From a server: a name that changes whenever it may have lost writes other than by a flush, when it
+  // started, and the time since which it has surely lost none.
   std::string server{};
   Instant server_started{};
   std::function<Instant()> intact_since{};

@@ -121,7 +121,9 @@ void Supervisor::hold_and_pass_on(int fd) { next_requests_.push_back({Verb::pass
 
 void Supervisor::hold_in_all(int fd) { held_in_all.push_back(duplicate(fd)); }
 
-void Supervisor::end_when_readable(int fd, Duration grace) { next_requests_.push_back({Verb::tether, grace.count(), fd}); }
+void Supervisor::end_when_readable(int fd, Duration grace) {
+  next_requests_.push_back({Verb::tether, grace.count(), fd});
+}
 
 void Supervisor::start(const Command& command) {
   if (running_) throw std::logic_error("a supervisor runs one command at a time");
@@ -132,7 +134,8 @@ void Supervisor::start(const Command& command) {
   group_ = command.group;
   const auto requests = std::exchange(next_requests_, {});
   const auto send = [&] {
-    for (const auto& [verb, number, fd] : requests) supervision::send_request(channel_.get(), verb, number, fd);
+    for (const auto& [verb, number, fd] : requests)
+      supervision::send_request(channel_.get(), verb, number, fd);
     return supervision::send_start(channel_.get(), command);
   };
   if (!channel_ || !send()) {

@@ -46,12 +46,13 @@ class Supervisor {
   // Kills all that still runs, and waits until it is gone.
   ~Supervisor();
 
-  // These three apply to the next start(), until which `fd` must stay open. They act even if we are stopped or
-  // killed.
+  // These three apply to the next start(), until which `fd` must stay open. They act even if we are stopped
+  // or killed.
   //
-  // hold() keeps `fd` open, out of the command's sight, for as long as the command may run: a lock on it cannot
-  // pass on too early. hold_and_pass_on() also lets the command inherit it, so that the lock outlasts a kill of
-  // both us and the supervisor. end_when_readable() ends the tree once `fd`, such as a timer, is readable.
+  // hold() keeps `fd` open, out of the command's sight, for as long as the command may run: a lock on it
+  // cannot pass on too early. hold_and_pass_on() also lets the command inherit it, so that the lock outlasts
+  // a kill of both us and the supervisor. end_when_readable() ends the tree once `fd`, such as a timer, is
+  // readable.
   void hold(int fd);
   void hold_and_pass_on(int fd);
   void end_when_readable(int fd, Duration grace);

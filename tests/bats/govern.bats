@@ -156,13 +156,14 @@ waiters() {
   for end in timeout signal; do
     [[ $end == timeout ]] && limit=1s want=124 || limit=1h want=143
     setpriv --bounding-set -kill govern run lock --slots 1 --timeout $limit -- sh -c "$script" &>$end 3>&- &
+    holder=$!
     await "grep -q ready $end"
-    [[ $end == timeout ]] || kill $!
-    await "grep -q 'may not signal' $end || gone $!"
+    [[ $end == timeout ]] || kill $holder
+    await "grep -q 'may not signal' $end || gone $holder"
     run govern run lock --slots 1 -n -- true
     echo >go
     same "$status" 75
-    ends_with $want $!
+    ends_with $want $holder
   done
 }
 
@@ -511,6 +512,7 @@ child.wait()' sh script $option)" "$want"
   run -2 govern policy api --rate 10/s --rate 100/m
   run -2 govern run api -n --wait 1m -- touch ran
   run -2 govern run api --fallback true --fallback false -- touch ran
+  run -2 govern set key value --if-version 9 --if-version 0
   run -2 govern join web a:1 --every 1s
   run -2 govern join web a:1 --timeout 1s
   run -2 govern run --slots 1 -- touch ran

@@ -248,7 +248,8 @@ class Caller {
                             : was_cut_short    ? Outcome::abandoned
                                                : Outcome::failed;
     if (!permit.finish(outcome) || period_lost) mark_lease_lost(result, governor_.name());
-    // Not before the slots are free: if we were killed in between, a daemon would keep the lock that it inherited.
+    // Not before the slots are free: if we were killed in between, a daemon would keep the lock that it
+    // inherited.
     supervisor.release_leftovers();
     if (result.captured) result.is_whole = result.captured->finish(result.succeeded() ? kOutputPatience : 0s);
     return result;

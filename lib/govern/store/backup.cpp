@@ -17,8 +17,7 @@ constexpr Duration kSlowRate = std::chrono::minutes(1);
 
 // Holders, counts and fences are left out, so most calls leave the backup alone.
 std::optional<Entry> lasting_part(Kind kind, const std::optional<Entry>& entry, Instant now) {
-  if (!entry || entry->value.empty()) return std::nullopt;
-  if (kind == Kind::policy || kind == Kind::setting) return entry;
+  if (!entry || kind == Kind::policy || kind == Kind::setting) return entry;
   const State state = State::decode({.now = now, .entries = {entry}}, 0);
   State lasting;
   lasting.done_at = state.done_at;
@@ -48,17 +47,18 @@ Backup::Backup(const std::string& backups, const std::string& store)
 bool Backup::covers(Kind kind) const { return is_restorable(kind) && !directory_.empty(); }
 
 std::optional<Entry> Backup::read(const Key& key, Instant now) const {
-  const auto record = covers(key.kind) ? read_record(path_of(file_name_of(key)), key.kind, now) : std::nullopt;
+  const auto record =
+      covers(key.kind) ? read_record(path_of(file_name_of(key)), key.kind, now) : std::nullopt;
   return record ? std::optional(record->entry) : std::nullopt;
 }
 
-// A record that we have not changed is compared too, since another user of the store may have changed it.
 void Backup::update(const Key& key, const std::optional<Entry>& before, const std::optional<Entry>& after,
                     Instant now) const try {
-  if (!covers(key.kind) || (!before && !after)) return;
+  if (!covers(key.kind)) return;
   const auto lasting = lasting_part(key.kind, after, now);
-  if (key.kind == Kind::state && !lasting && !lasting_part(key.kind, before, now)) return;
-  if (read(key, now) == lasting) return;
+  // Another user of the store may have changed the record. A limit's next use makes up for that.
+  const auto is_out_of_date = [&] { return lasting && is_durable(key.kind) && read(key, now) != lasting; };
+  if (lasting == lasting_part(key.kind, before, now) && !is_out_of_date()) return;
   const std::string path = path_of(file_name_of(key));
   if (lasting) {
     make_private_directories(directory_);

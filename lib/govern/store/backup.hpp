@@ -9,8 +9,8 @@
 namespace millrace::govern {
 
 // What a directory store must not forget, a second time outside it, in case a cleaner removes its files:
-// policies, settings, finished periods, quotas, slow rates and open breakers. What is removed on purpose leaves
-// an empty record in the store, so a missing file always means a loss.
+// policies, settings, finished periods, quotas, slow rates and open breakers. What is removed on purpose
+// leaves an empty record in the store, so a missing file always means a loss.
 //
 // Nothing here fails: a user whose home cannot be written has no backup, and the store works without one.
 class Backup {

@@ -229,7 +229,7 @@ class DirectoryStore final : public Store {
   // Whoever removed the files in order to start afresh should learn why that failed, but cron need not.
   std::optional<Entry> restore(const Key& key, Instant now) const {
     auto entry = backup_.read(key, now);
-    if (entry && ::isatty(STDERR_FILENO) != 0) {
+    if (entry && !entry->value.empty() && ::isatty(STDERR_FILENO) != 0) {
       cli::say(fmt::format("{} had lost the {} record of {}, which is now restored", path_, name_of(key.kind),
                            in_quotes(key.name)));
     }

@@ -62,10 +62,16 @@ sys::UniqueFd open_private_file(const std::string& path) {
 
 void replace_private_file(const std::string& path, std::string_view bytes,
                           sys::AtomicFile::Survives survives) {
-  sys::AtomicFile file(path, 0600);
-  give_to_directory_owner(file.fd(), path);
-  file.write(bytes);
-  file.commit(survives);
+  for (;;) {
+    sys::AtomicFile file(path, 0600);
+    give_to_directory_owner(file.fd(), path);
+    file.write(bytes);
+    try {
+      return file.commit(survives);
+    } catch (const sys::SystemError& error) {
+      if (error.code() != ENOENT) throw;  // Otherwise a cleaner has removed the draft.
+    }
+  }
 }
 
 std::optional<std::string> read_if_there(const std::string& path, std::size_t most) {

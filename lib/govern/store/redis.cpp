@@ -137,7 +137,8 @@ class RedisStore final : public Store {
     const bool was_promoted = info_field(replication, "second_repl_offset") != "-1";
     const long uptime = sys::to_number<long>(info_field(server, "uptime_in_seconds")).value_or(0);
     transaction.server_started = transaction.now - std::max(uptime - 1, 0L) * 1s;
-    transaction.intact_since = [this, was_promoted, started = transaction.server_started, now = transaction.now] {
+    transaction.intact_since = [this, was_promoted, started = transaction.server_started,
+                                now = transaction.now] {
       return was_promoted || was_flushed() ? now : started;
     };
     const auto values = expect_parts(*replies[2], keys.size());

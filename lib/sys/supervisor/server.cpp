@@ -222,7 +222,8 @@ void Server::kill_tree() {
 // The descriptors that we hold are locks, which must outlast even a process that we may not signal.
 void Server::await_survivors() {
   if (!collect()) return;
-  std::fputs("process supervisor: waiting for processes that it may not signal, such as those of sudo\n", stderr);
+  std::fputs("process supervisor: waiting for processes that it may not signal, such as those of sudo\n",
+             stderr);
   while (!await_empty_tree(now() + kGroupPatience)) {
   }
 }

@@ -14,7 +14,8 @@ constexpr Instant kStart = 24h * 20'000;
 
 Epoch visit(const std::optional<Epoch>& stored, const std::optional<Epoch>& copied, const char* server,
             Instant now, Duration lease = 30s) {
-  const Transaction transaction{.now = now, .server = server, .server_started = kStart, .intact_since = [] { return kStart; }};
+  const Transaction transaction{
+      .now = now, .server = server, .server_started = kStart, .intact_since = [] { return kStart; }};
   return *Epoch::decode(current_epoch(stored, copied, transaction, lease).encode());
 }
 

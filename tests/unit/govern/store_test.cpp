@@ -41,8 +41,8 @@ struct Directory {
   sys::TemporaryDirectory directory;
   sys::TemporaryDirectory backups;
   Instant now = 24h * 20'000;
-  std::shared_ptr<Store> store =
-      open_directory_store({.path = directory.path(), .backups = backups.path(), .clock = [this] { return now; }});
+  std::shared_ptr<Store> store = open_directory_store(
+      {.path = directory.path(), .backups = backups.path(), .clock = [this] { return now; }});
 };
 
 }  // namespace
@@ -162,6 +162,18 @@ TEST_CASE_FIXTURE(Directory, "slots stay taken whichever of the store's files ar
     CHECK(first.finish(Outcome::succeeded));
     CHECK(governor.acquire(never));
   }
+}
+
+TEST_CASE_FIXTURE(Directory, "no setting is lost or refused while a cleaner removes every file, drafts too") {
+  const std::jthread cleaner([this](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      for (const std::string& name : sys::list_directory(directory.path()))
+        sys::remove_file(directory.path() + '/' + name);
+      std::this_thread::sleep_for(2ms);
+    }
+  });
+  for (std::uint64_t version = 0; version < 20; ++version) write_setting(*store, "key", "value", version);
+  CHECK(read_setting(*store, "key").version == 20);
 }
 
 TEST_CASE_FIXTURE(Directory, "an update starts again if the lock file is removed under it") {
