@@ -180,8 +180,11 @@ void judge_other_shell(Analysis& analysis, const std::string& name, Words operan
   const Words command(std::find_if_not(operands.begin(), list, is_option), list);
   const bool has_command = !command.empty();
   const Word code = joined(has_command ? Words(operands.begin(), list) : operands);
-  const Hazard hazard{.cause = name + " hands it to a shell",
-                      .remedy = "start the command with export arg={}; and use '\"$arg\"' there"};
+  const Hazard hazard{
+      .cause = name + " hands it to a shell",
+      .remedy =
+          "run the program directly, or, if the environment is passed on, start the command with "
+          "export arg={}; and use '\"$arg\"' there"};
   analysis.flow.evaluate(code.origins(), hazard);
   if (!has_placeholder(code.value)) scan_once(analysis, joined(command).value);
   if (!has_command || name == "at") judge_script_on_input(analysis, name);
