@@ -212,6 +212,19 @@ survives_kills() {
   equals_source postgres
 }
 
+@test "a wait for a lock in PostgreSQL ends with --retry-for" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY)"
+  catch_up postgres
+  on_source "INSERT INTO t VALUES (1)"
+  on_target postgres "LOCK @t; SELECT pg_sleep(200) AS holder" 2>/dev/null 3>&- &
+  await "[[ \$(on_target postgres \"SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'\") == 1 ]]"
+  run -1 catch_up postgres --retry-for 0s
+  contains "$output" 'lock timeout' 'gave up'
+  on_target postgres "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+  catch_up postgres
+  equals_source postgres
+}
+
 @test "drift stops with table, key and position, or goes to the dead letters" {
   on_source "CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1,0),(2,0),(3,0),(4,0),(5,0),(6,0)"
   both_follow

@@ -168,12 +168,14 @@ copy() {
 }
 
 @test "a missing topic of positions is created as a compacted one and waited for, but never by --position" {
-  broker
-  same "$(row-sink --position "$KAFKA")" snapshot
-  [[ $(kcat -L -b "$BROKERS") != *positions* ]]
-  stream 1 1 | row-sink "$KAFKA"
-  stream 2 2 | row-sink "$KAFKA"
-  stands_at 2
+  for delay in 0 1; do
+    broker "*:delay=$delay"
+    same "$(row-sink --position "$KAFKA")" snapshot
+    [[ $(kcat -L -b "$BROKERS") != *positions* ]]
+    stream 1 1 | row-sink "$KAFKA"
+    stream 2 2 | row-sink "$KAFKA"
+    stands_at 2
+  done
 }
 
 # In one case, since each takes ten seconds.
@@ -250,6 +252,7 @@ copy() {
   refused 'cascade to shop.c' < <(ddl 4 'CREATE TABLE c (t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE SET NULL)')
   refused 'moves or removes rows of shop.t' < <(ddl 4 'RENAME TABLE t TO u')
   refused 'change the key of shop.t' < <(ddl 4 'ALTER TABLE t CHANGE id no INT')
+  refused 'another key' < <(stream 4 4 | sed 's/"key":\["id"\]/"key":["s"],"definition":"CREATE TABLE t (s INT UNIQUE)"/')
   refused 'has no key' < <(stream 4 4 | sed 's/"key":\["id"\]/"key":[]/')
   refused 'only a part' < <(stream 4 4 | sed 's/,"s":null//')
   refused 'share the keys' --topic all < <(begin 3 && stream 4 4 | sed '1d; s/"table":"t"/"table":"u"/')

@@ -39,7 +39,9 @@ class KafkaTarget final : public Target {
         task_(target.task),
         keeps_rows_(target.order == Order::key && !options.is_changes_only),
         encoder_(options.topics, options.format, target),
-        row_check_(options_.topics) {}
+        row_check_(options_.topics, [this](const TableName& table) {
+          return stored_.is_copying() ? "" : clients_->sent.any_key(table).value_or("");
+        }) {}
 
   TaskState peek() override {
     kafka::Consumer consumer(properties_);
@@ -138,7 +140,7 @@ class KafkaTarget final : public Target {
     const auto refuse = [&](std::string_view what, const TableName& table) {
       kafka::refuse_stale_rows(fmt::format("the statement at {} ({}) {} {}", next_state.position,
                                            quote_statement(statement, stream_), what, table.text()),
-                               "copy to other topics in a new task");
+                               kafka::kCopyAgain);
     };
     for (const TableName& table : effect.displaced) {
       if (clients_->sent.any_key(table)) refuse("moves or removes rows of", table);

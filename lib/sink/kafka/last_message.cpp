@@ -60,9 +60,11 @@ void refuse_stale_rows(std::string_view cause, std::string_view remedy) {
 
 void RowCheck::check(const changes::Record& record, const changes::Start& stream) {
   const changes::DescribedTable& table = *record.table;
-  if (std::exchange(latest_, table.serial) != table.serial &&
-      std::exchange(checked_[table.name], table.serial) != table.serial)
+  if (latest_ != table.serial && checked_[table.name] != table.serial) {
     check_table(table, stream);
+    checked_[table.name] = table.serial;
+  }
+  latest_ = table.serial;
   if (!changes::is_whole(record.after)) {
     refuse_stale_rows(
         fmt::format("a change to {} holds only a part of its row", table.name.text()),
@@ -72,7 +74,15 @@ void RowCheck::check(const changes::Record& record, const changes::Start& stream
 
 void RowCheck::check_table(const changes::Table& table, const changes::Start& stream) {
   if (table.key.empty()) refuse_stale_rows(table.name.text() + " has no key", kLeaveOut);
-  refuse_cascades(table.name.text(), ddl::tokenize(table.definition, dialect_of({}, stream)), stream);
+  const std::vector<Token> definition = ddl::tokenize(table.definition, dialect_of({}, stream));
+  refuse_cascades(table.name.text(), definition, stream);
+  // Where a unique index serves as the key, the DROP INDEX that makes another take over does not show it.
+  if (!table.definition.empty() && !has_word(definition, "PRIMARY")) {
+    const std::string sent = sent_key_(table.name);
+    const auto name_of = [&](std::size_t column) { return table.columns[column].name; };
+    if (!sent.empty() && !std::ranges::equal(Json::parse(sent).children, table.key, {}, &Json::name, name_of))
+      refuse_stale_rows(fmt::format("{} has another key than its messages so far", table.name.text()), kCopyAgain);
+  }
   const auto& [topic, first] = *tables_by_topic_.try_emplace(topics_.of(table.name), table.name).first;
   if (first != table.name) {
     refuse_stale_rows(

@@ -1,25 +1,32 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "changes/record.hpp"
 #include "sink/kafka/messages.hpp"
 
-// What it takes for the last message of each key to be that row as the source has it. No I/O.
+// The rules that keep the last message of each key equal to the source's row. No I/O.
 namespace millrace::sink::kafka {
+
+inline constexpr std::string_view kCopyAgain = "copy to other topics in a new task";
 
 // Throws, with the ways on. `remedy` is one besides --changes-only.
 [[noreturn]] void refuse_stale_rows(std::string_view cause, std::string_view remedy);
 
-// Refuses the tables and changes whose messages cannot be that.
+// Refuses the tables and changes for which that cannot hold.
 class RowCheck {
  public:
-  explicit RowCheck(const Topics& topics) : topics_(topics) {}
+  // Gives the key of a message that was sent for a table, or an empty string.
+  using SentKey = std::function<std::string(const changes::TableName&)>;
+
+  RowCheck(const Topics& topics, SentKey sent_key) : topics_(topics), sent_key_(std::move(sent_key)) {}
 
   // For a `table` record or a row.
   void check(const changes::Record& record, const changes::Start& stream);
@@ -28,6 +35,7 @@ class RowCheck {
   void check_table(const changes::Table& table, const changes::Start& stream);
 
   const Topics& topics_;
+  SentKey sent_key_;
   std::map<changes::TableName, std::uint64_t> checked_;  // The serial of each table's latest description.
   std::uint64_t latest_ = 0;
   std::map<std::string, changes::TableName> tables_by_topic_;

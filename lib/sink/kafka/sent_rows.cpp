@@ -9,11 +9,6 @@
 #include "sys/text.hpp"
 
 namespace millrace::sink::kafka {
-namespace {
-
-constexpr std::string_view kCopyAgain = "copy to other topics in a new task";
-
-}  // namespace
 
 SentRows::SentRows(const Topics& topics, std::string task, bool sends_tombstones, Consumer& consumer,
                    Outbox& outbox)
