@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Schema changes, cascades and mapped values in SQLite and PostgreSQL. The source is the judge of every value.
+# shellcheck disable=SC2030,SC2031 # each case has its own $DB
 
 load helpers/common
 load helpers/servers

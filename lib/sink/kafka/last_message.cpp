@@ -81,7 +81,8 @@ void RowCheck::check_table(const changes::Table& table, const changes::Start& st
     const std::string sent = sent_key_(table.name);
     const auto name_of = [&](std::size_t column) { return table.columns[column].name; };
     if (!sent.empty() && !std::ranges::equal(Json::parse(sent).children, table.key, {}, &Json::name, name_of))
-      refuse_stale_rows(fmt::format("{} has another key than its messages so far", table.name.text()), kCopyAgain);
+      refuse_stale_rows(fmt::format("{} has another key than its messages so far", table.name.text()),
+                        kCopyAgain);
   }
   const auto& [topic, first] = *tables_by_topic_.try_emplace(topics_.of(table.name), table.name).first;
   if (first != table.name) {
