@@ -43,7 +43,18 @@ follows() {
 compile_reader() {
   cc "$@" -o code/reader -xc - <<'END'
 #include <stdio.h>
-int main(void) { char word[9]; return fputs(fgets(word, 9, fopen("word", "r")), stdout) < 0; }
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(void) {
+  char word[9];
+  long fd = -1;
+#if BYPASS && __x86_64__
+  asm volatile("syscall" : "=a"(fd) : "a"(257), "D"(-100L), "S"("word"), "d"(0) : "rcx", "r11", "memory");
+#elif BYPASS
+  fd = syscall(SYS_openat, -100L, "word", 0);
+#endif
+  return fputs(fgets(word, 9, fd < 0 ? fopen("word", "r") : fdopen(fd, "r")), stdout) < 0;
+}
 END
 }
 
@@ -107,7 +118,7 @@ END
 }
 
 @test "the tasks of a program that cannot be watched run again" {
-  for flags in -static -fsanitize=address; do
+  for flags in -static -DBYPASS -fsanitize=address; do
     compile_reader $flags
     stop_early 'ASAN_OPTIONS=detect_leaks=0 ./reader'
     run -0 "${JOB[@]}"

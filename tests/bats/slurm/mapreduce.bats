@@ -34,3 +34,15 @@ END
   timeout 200 "$CLUSTER" sbatch --wait --ntasks=3 "$ROOT/examples/mapreduce/wc.sbatch" out words 3>&-
   same "$(sort out/mr-out-*)" 'a\t2\nb\t1'
 }
+
+@test "a job that failed keeps its tasks in the next allocation" {
+  echo a | tee 1 2 3
+  echo 'import json, sys; sys.stdout.write(sys.stdin.read())' >map.py
+  cat >job <<'END'
+#!/bin/bash
+mr-coord --launcher 'srun --exact -N1 -n1 -c1' -j1 --attempts 1 --agg count -o out 1 2 3 \
+  --map 'echo >>maps; [ $map_input_file != 3 ] || [ -e go ] || exit 9; python3 map.py'
+END
+  timeout 200 "$CLUSTER" bash -c 'sbatch --wait job; touch go; : >maps; sbatch --wait job' 3>&-
+  same "$(cat out/mr-out-*) $(wc -l <maps)" 'a\t3 1' || { cat slurm-*.out && false; }
+}

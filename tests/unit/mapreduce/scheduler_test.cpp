@@ -290,3 +290,17 @@ TEST_CASE("a task that fails on one worker gets its last try on another") {
   scheduler.finished(2, 2, {}, at(1s));
   CHECK(kinds(scheduler.ready(2, 2, at(1s))) == std::vector{Kind::assign});
 }
+
+TEST_CASE("an outdated task runs again even after the finish, until it has failed too often") {
+  using Kind = Scheduler::Action::Kind;
+  const TaskId map{Phase::map, 0};
+  Scheduler scheduler({.lease = std::chrono::seconds(10), .attempts = 2}, 1, 0);
+  scheduler.restore(map, 0);
+  REQUIRE(scheduler.start({}).back().kind == Kind::finish);
+  REQUIRE(scheduler.outdated({map}, false, {}).back().kind == Kind::revoke);
+  for (const AttemptId attempt : {1U, 2U}) {
+    REQUIRE(scheduler.ready(1, attempt - 1, {}).back().kind == Kind::assign);
+    REQUIRE(scheduler.finished(1, attempt, {}, {}).back().kind == Kind::finish);
+    CHECK(scheduler.outdated({map}, true, {}).back().kind == (attempt == 1 ? Kind::blame : Kind::abandon));
+  }
+}
