@@ -83,11 +83,15 @@ class Batch {
   int run() {
     try {
       run_jobs();
+      // A halt is an end that the user has asked for, so all finished jobs are shown.
+      const Outputs& outputs = plan_.outputs();
+      if (outputs.is_continued_on_resume() && (halted_ || (is_complete() && outputs.has_withdrawn())))
+        printer_.print_provisionally();
     } catch (const std::exception&) {
       close_after_failure();
       throw;
     }
-    plan_.outputs().close(list_ended_ && unfinished_ == 0);
+    plan_.outputs().close(is_complete());
     report();
     if (!refusal_.empty()) {
       sys::fail("stopped before the end of the list, since {}: {}", refusal_,
@@ -104,6 +108,8 @@ class Batch {
     std::uint64_t number;
     Pass pass;
   };
+
+  bool is_complete() const { return list_ended_ && unfinished_ == 0; }
 
   void run_jobs() {
     std::optional<Progress> progress;
@@ -199,12 +205,11 @@ class Batch {
   }
 
   // The job is neither printed nor logged, so that a resumed run has its output just once. Where that run
-  // adds to our output, the jobs after it wait for it under -k. A halt is the end that the user asked for,
-  // and prints them.
+  // adds to our output, the jobs after it wait for it under -k.
   void leave_unfinished(std::uint64_t turn) {
     ++unfinished_;
     printer_.retract(turn);
-    if (halted_ || !plan_.outputs().is_continued_on_resume()) printer_.skip(turn);
+    if (!plan_.outputs().is_continued_on_resume()) printer_.skip(turn);
   }
 
   // A stored policy is stronger than our own options.
@@ -213,7 +218,7 @@ class Batch {
       task.timeout = pass && pass->policy().timeout ? pass->policy().timeout : settings_.timeout;
       const std::uint64_t most = pass ? pass->policy().tries.value_or(settings_.tries) : settings_.tries;
       std::optional<Outcome> outcome = try_once(slot, std::move(pass), task, capture);
-      if (!outcome || outcome->succeeded() || tries >= most) return outcome;
+      if (!outcome || outcome->succeeded() || outcome->lost || tries >= most) return outcome;
       auto next = stop_.soon.sleep(kRetryPause.pause(tries, sys::random_bits())) ? admit(slot) : std::nullopt;
       if (!next) return stop_.now.raised() ? std::nullopt : outcome;
       pass = std::move(*next);
@@ -221,16 +226,26 @@ class Batch {
     }
   }
 
+  // A job without its lease was ended midway, or may have run beside the slot's next holder. Its status then
+  // says nothing, and it starts again.
   std::optional<Outcome> try_once(unsigned slot, Pass pass, const Task& task, Capture& capture) {
-    std::optional<Outcome> outcome = runner(slot).run(task, pass.get(), capture);
-    if (outcome && was_interrupted(*outcome)) return std::nullopt;
-    if (!outcome || outcome->lost || !pass) return outcome;
-    if (!pass->finish(outcome->succeeded() ? govern::Outcome::succeeded : govern::Outcome::failed)) {
-      capture.explain("lost the lease on its slot of " + settings_.policy);
-      outcome->exit_code = govern::kLeaseLost;
-      outcome->signal = 0;
+    for (unsigned losses = 1;; ++losses) {
+      std::optional<Outcome> outcome = runner(slot).run(task, pass.get(), capture);
+      if (outcome && was_interrupted(*outcome)) return std::nullopt;
+      if (!outcome || outcome->lost || !pass) return outcome;
+      const auto result = outcome->succeeded() ? govern::Outcome::succeeded : govern::Outcome::failed;
+      if (!pass->lease_lost() && pass->finish(result)) return outcome;
+      pass.reset();
+      std::optional<Pass> next = losses < kLossesOfOneJob ? admit(slot) : std::nullopt;
+      const std::string loss = "lost the lease on its slot of " + settings_.policy;
+      if (!next) {
+        capture.explain(loss + ", and is left unfinished");
+        return Outcome{.exit_code = govern::kLeaseLost, .lost = true};
+      }
+      pass = std::move(*next);
+      capture.notice(loss + ", and starts again");
+      capture.restart();
     }
-    return outcome;
   }
 
   // systemd and Slurm signal every process at once, so a job may die of the run's end before we hear of it.

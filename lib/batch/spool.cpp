@@ -25,6 +25,10 @@ void Spool::truncate(std::uint64_t size) {
   size_ = size;
 }
 
+void Spool::sync() const {
+  if (!path_.empty()) sys::sync_file(file_.get(), path_);
+}
+
 void Spool::clear() {
   size_ = 0;
   memory_.clear();

@@ -25,6 +25,9 @@ class Spool {
   void clear();
   void truncate(std::uint64_t size);
 
+  // Does nothing unless the file outlasts us.
+  void sync() const;
+
   void append(std::string_view bytes) { write_at(size_, bytes); }
   void append(const Spool& other);
 

@@ -3,6 +3,10 @@
 # shellcheck disable=SC2016
 load helpers/common
 load helpers/ebatch
+load helpers/servers
+load helpers/govern
+
+teardown() { common_teardown && kill_redis; }
 
 setup() {
   common_setup
@@ -43,8 +47,26 @@ setup() {
   govern policy crawl --rate 100/s
   run -255 ebatch --govern crwal touch ::: ran
   contains "$output" crwal 'no policy'
+  govern run crwal --quota 1/1d -- true
+  run -75 govern run crwal --quota 1/1d -n -- true
+  run -255 ebatch --govern crwal touch ::: ran
   [ ! -e ran ]
   ebatch --govern crawl/images ::: true
+  govern policy crawl --clear
+  ebatch --govern crawl ::: true
+}
+
+@test "a job that loses its lease has not failed, and runs again" {
+  start_settled_redis
+  govern policy db --slots 1
+  briefly ebatch --govern db --joblog log ::: 'echo once; [ -e first ] || { echo $$ >first; sleep 1000; }' >out 2>said 3>&- &
+  await '[ -s first ]'
+  kill -STOP $!
+  await "gone $(<first)"
+  kill -CONT $!
+  wait $!
+  same "$(<out) $(logged log 7,8)" 'once 0\t0'
+  contains "$(<said)" 'lost the lease'
 }
 
 @test "a switch stops the run, and --resume runs the jobs later" {

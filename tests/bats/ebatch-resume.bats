@@ -95,6 +95,82 @@ interrupt() {
   same "$output $(wc -l <tries)" 'try 2'
 }
 
+@test "a halt prints the jobs that waited under -k, and a resumed run puts them in their place" {
+  for to in "${DESTINATIONS[@]}"; do
+    rm -f log out ran go
+    job="[ {} != 1 ] || $(after go); echo {} | tee -a ran; [ {} != 4 ]"
+    line="ebatch -k -j2 --halt now,fail=1 --resume --joblog log $to ${job@Q}"
+    run -1 bash -c "$line ::: {1..4}"
+    same "$(<out) $(logged log 1)" '2\n3\n4 2\n3\n4'
+    echo between >>out
+    run -255 bash -o pipefail -c "${line/$to/} ::: {1..4} 2>said | cat"
+    # Another list does not lose them.
+    bash -c "$line </dev/null"
+    same "$(<out)" 'between\n2\n3\n4'
+    touch go
+    run -1 bash -c "$line ::: {1..5}"
+    same "$(<out) $(logged log 1)" "between\n$(seq 5) $(seq 5)"
+    same "$(sort ran)" "$(seq 5)"
+    [ ! -e .log.journal ]
+  done
+}
+
+@test "an output file is known by its content, and not by its name or size" {
+  line="ebatch -k -j1 -u --resume --joblog log 'echo {}; [ {} != c ] || $(after go)' ::: a b c"
+  interrupt KILL "$line >>out" 'grep -qs c out'
+  touch go
+  mv out moved
+  seq 100 >out
+  run -255 bash -c "$line >>out"
+  contains "$output" rotated
+  bash -c "$line >>moved"
+  same "$(<moved)" 'a\nb\nc'
+  run -255 bash -c "$line d >>out"
+  same "$(<out)" "$(seq 100)"
+}
+
+# The checkpoint gets another boot's mark, and the file loses the output of a job that the log has.
+@test "after a power loss, the jobs since the checkpoint run again" {
+  for to in "${DESTINATIONS[@]}"; do
+    rm -f log out go started
+    line="ebatch -k -j1 --resume --joblog log $to '[ {} != d ] || { touch started; $(after go); }; echo {}' ::: a"
+    bash -c "$line"
+    interrupt KILL "$line b c d" '[ -e started ]'
+    touch go
+    sed -i '2s/[0-9a-f]*$/0000000000000001/' .log.checkpoint
+    printf 'a\n\0\0c\n' >out
+    run -255 bash -c "${line/$to/} b c d"
+    if [[ $to == '>>out' ]]; then
+      run -255 bash -c "$line b c d"
+      eval "${output##*: }"
+    fi
+    bash -c "$line b c d"
+    same "$(tr '\0' 0 <out) $(logged log 1)" "a\nb\nc\nd $(seq 4)"
+  done
+}
+
+@test "a log or --output that names our own stdout does not empty it" {
+  echo before >out
+  ebatch --joblog /dev/stdout --output /dev/stdout echo ::: a >>out
+  same "$(cut -f1 out)" 'before\nSeq\na\n1'
+}
+
+@test "a log with no room for files beside it keeps them elsewhere, also without a home" {
+  log=$(printf 'x%.0s' {1..250})
+  for state in "$PWD/state" /dev/null/state; do
+    XDG_STATE_HOME=$state ebatch --joblog "$log" ::: 'readlink /proc/$PPID/fd/* || true' | grep -o '.*/ebatch-journal' >>places
+  done
+  same "$(<places)" "$PWD/state/millrace/ebatch-journal\n/var/tmp/ebatch-journal"
+}
+
+@test "the log's commands can be run, and an argument cannot speak for another job" {
+  ebatch -j1 -n2 --joblog log echo ::: "it's" '# rows' 'c\' >printed
+  same "$(logged log 9 | bash)" "$(<printed)"
+  ebatch -n2 --joblog rows 'echo {} # {}' ::: b
+  ebatch --joblog forged 'echo {} # {}' ::: "a $(logged rows 9 | grep -o '# rows.*')"
+  same "$(ebatch --resume --rest-only --joblog forged 'echo {} # {}' ::: b)" b
+}
+
 @test "--output starts anew unless the run goes on with a log" {
   for options in '' '--joblog log' '--resume --joblog new'; do
     # shellcheck disable=SC2086
@@ -193,6 +269,17 @@ interrupt() {
   await "readlink /proc/$!/fd/* | grep -q journal"
   touch go
   wait $!
+}
+
+@test "the first format of the checkpoint resumes" {
+  cp "$ROOT/tests/fixtures/ebatch/checkpoint-1" .log.checkpoint
+  ebatch --joblog other echo ::: a
+  mv other log
+  echo z >out
+  run -255 ebatch --resume --joblog log --output out echo ::: a b
+  echo a >out
+  ebatch --resume --joblog log --output out echo ::: a b
+  same "$(<out)" 'a\nb'
 }
 
 @test "the first format of the journal, and of entries that list their rows, resumes" {

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "batch/output/run_files.hpp"
@@ -11,6 +13,11 @@
 #include "sys/files.hpp"
 
 namespace millrace::batch {
+namespace {
+
+std::string link_to(int fd) { return fmt::format("/proc/self/fd/{}", fd); }
+
+}  // namespace
 
 Destination::Destination(const std::string& path)
     : name_(path.empty() ? "standard output" : path),
@@ -26,15 +33,32 @@ Destination::Destination(const std::string& path)
   if (!S_ISREG(status.st_mode)) return;
   appends_ = (::fcntl(fd_, F_GETFL) & O_APPEND) != 0;
   is_file_ = status.st_nlink > 0 && (appends_ || ::lseek(fd_, 0, SEEK_CUR) >= status.st_size);
+  reader_ = sys::UniqueFd(::open(link_to(fd_).c_str(), O_RDONLY | O_CLOEXEC));
   if (opened_) lock_for_run(fd_, "the output file " + path);
 }
 
 std::string Destination::absolute_path() const {
-  return std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", fd_));
+  return std::filesystem::read_symlink(link_to(fd_));
 }
 
 void Destination::seek_to_end() const {
   if (::lseek(fd_, 0, SEEK_END) < 0) sys::fail_errno("seek in {}", name_);
+}
+
+std::uint64_t Destination::hash_before(std::uint64_t end) const {
+  if (!reader_) return 0;
+  char bytes[4096];
+  const std::size_t wanted = std::min<std::uint64_t>(end, sizeof bytes);
+  return XXH3_64bits(bytes, sys::read_at(reader_.get(), {bytes, wanted}, end - wanted, name_));
+}
+
+Fingerprint Destination::fingerprint() const {
+  const std::uint64_t end = size();
+  return {end, hash_before(end)};
+}
+
+bool Destination::starts_as(const Fingerprint& earlier) const {
+  return size() >= earlier.size && (!reader_ || earlier.hash == 0 || hash_before(earlier.size) == earlier.hash);
 }
 
 void Destination::clear() const {

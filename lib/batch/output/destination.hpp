@@ -8,6 +8,12 @@
 
 namespace millrace::batch {
 
+// Recognizes a file that has at most been appended to: its size, and a hash of its last bytes.
+struct Fingerprint {
+  std::uint64_t size = 0;
+  std::uint64_t hash = 0;  // 0 if we may not read the file.
+};
+
 // Where the jobs' stdout goes: to our own, or to the file of --output.
 class Destination {
  public:
@@ -26,10 +32,12 @@ class Destination {
   // As after >> and for --output, and unlike after >.
   bool appends() const { return appends_; }
 
-  // These three are for a file.
+  // These are for a file.
   std::uint64_t size() const { return sys::file_size(fd_, name_); }
   std::string absolute_path() const;
   void seek_to_end() const;
+  Fingerprint fingerprint() const;
+  bool starts_as(const Fingerprint& earlier) const;
 
   // Does nothing to standard output, which is the shell's to empty.
   void clear() const;
@@ -38,9 +46,12 @@ class Destination {
   void close();
 
  private:
+  std::uint64_t hash_before(std::uint64_t end) const;
+
   std::string name_;
   sys::UniqueFd opened_;
   int fd_;
+  sys::UniqueFd reader_;  // The same file, if we may read it.
   bool is_terminal_ = false;
   bool is_pipe_ = false;
   bool is_stderr_ = false;

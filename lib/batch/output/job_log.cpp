@@ -167,7 +167,8 @@ Identity Identity::of(std::string_view logged_command) {
 
 std::string logged_command(const Template& command, const Job& job, unsigned slot) {
   std::string text = on_one_line(command.expand(job.arguments, job.seq, slot));
-  if (command.identifies(job.arguments)) return text;
+  // A command that ends like one of our comments gets a true one, so that it speaks for no other job.
+  if (command.identifies(job.arguments) && listed_rows(text, 0).empty()) return text;
   std::string parts = command.text();
   for (const std::string& argument : job.arguments) parts.append(1, '\0').append(argument);
   return text.append(kMark).append(to_hex(hash(parts)));
@@ -215,12 +216,12 @@ JobLog::JobLog(std::string path) : path_(std::move(path)) {
 }
 
 void JobLog::clear() {
-  if (is_regular_ && sys::file_size(file_.get(), path_) > 0) sys::truncate_file(file_.get(), 0, path_);
+  if (can_resume_ && size() > 0) sys::truncate_file(file_.get(), 0, path_);
 }
 
 void JobLog::begin(std::uint64_t kept) {
-  if (is_regular_ && sys::file_size(file_.get(), path_) > kept) sys::truncate_file(file_.get(), kept, path_);
-  if (kept == 0) append(kHeader);
+  if (kept == 0) return append(kHeader);
+  if (size() > kept) sys::truncate_file(file_.get(), kept, path_);
 }
 
 void JobLog::append(std::string_view line) {
@@ -228,8 +229,12 @@ void JobLog::append(std::string_view line) {
                  file_ ? std::string_view(path_) : "standard output");
 }
 
-void JobLog::close() {
+void JobLog::sync() const {
   if (is_regular_) sys::sync_file(file_.get(), path_);
+}
+
+void JobLog::close() {
+  sync();
   if (file_) file_.close(path_);
 }
 

@@ -80,11 +80,14 @@ class JobLog {
   // False for a log that goes to a pipe, a device or our own output.
   bool can_resume() const { return can_resume_; }
 
+  // A log that is also our stdout or stderr is the shell's to empty.
   void clear();
 
-  // Drops all but the first `kept` bytes, and writes the header if none are left.
+  // Drops all but the first `kept` bytes. 0 is for a new log, which gets its header.
   void begin(std::uint64_t kept);
   void append(std::string_view line);
+  std::uint64_t size() const { return sys::file_size(file_.get(), path_); }
+  void sync() const;
   void close();
 
  private:

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
 
@@ -52,10 +53,11 @@ Journal::Journal(sys::UniqueFd file, const std::string& path) : bytes_(std::move
   // A power loss can leave zeros where the first write should be.
   if (!kVersionLine.starts_with(version.c_str()))
     sys::fail("{} is not a journal of ours, or is of a newer format", path);
-  first_ = end_ = version == kVersionLine ? value_at<std::uint64_t>(bytes_, version.size()) : 0;
+  const auto first = value_at<std::uint64_t>(bytes_, version.size());
+  if (version == kVersionLine && first >= kStart && first <= bytes_.size()) first_ = end_ = first;
   while (end_ != 0 && end_ < bytes_.size()) {
     const RecordHeader header = header_at(end_);
-    if (header.fields_size > bytes_.size() || header.record_size() > bytes_.size() - end_) break;
+    if (std::max(header.fields_size, header.payload_size) > bytes_.size() || header.record_size() > bytes_.size() - end_) break;
     if (header.checksum != header.expected_checksum(end_, record(end_).fields)) break;
     live_ += header.live != 0 ? 1 : 0;
     end_ += header.record_size();
@@ -69,6 +71,8 @@ Journal::RecordHeader Journal::header_at(std::uint64_t id) const {
 void Journal::write_preamble() { bytes_.write_at(0, std::string(kVersionLine).append(bytes_of(first_))); }
 
 std::uint64_t Journal::append(Kind kind, std::string_view fields, const Payload& payload) {
+  // Old records behind a damaged one must not come back to life.
+  if (bytes_.size() > end_) bytes_.truncate(end_);
   if (end_ == 0) {
     first_ = kStart;
     write_preamble();

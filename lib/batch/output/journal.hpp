@@ -16,7 +16,7 @@ namespace millrace::batch {
 // has cut short does not exist. For one thread at a time.
 class Journal {
  public:
-  enum class Kind : std::uint64_t { held = 1, piece, ending, move };
+  enum class Kind : std::uint64_t { held = 1, piece, ending, move, provisional };
 
   // Passes bytes on in blocks.
   using Payload = std::function<void(const Spool::Reader&)>;
@@ -40,6 +40,8 @@ class Journal {
 
   // Frees the disk space of a payload whose hash is all that is still needed.
   void drop_payload(std::uint64_t id);
+
+  void sync() const { bytes_.sync(); }
 
   bool empty() const { return live_ == 0; }
   std::vector<Record> live_records() const;

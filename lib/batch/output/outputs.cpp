@@ -1,7 +1,6 @@
 #include "batch/output/outputs.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -14,7 +13,6 @@
 #include "launch/message.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
-#include "sys/home.hpp"
 #include "sys/supervisor.hpp"
 
 namespace millrace::batch {
@@ -27,28 +25,13 @@ using Resuming = Settings::Resuming;
 // From this size on, a piece that has been written is not kept on disk a second time.
 constexpr std::size_t kLargePiece = 64 << 10;
 
+// The jobs that finish within this time may have to run again after a power loss.
+constexpr sys::Duration kCheckpointInterval = 10s;
+
 std::optional<JobLog> open_log(const Settings& settings) {
   refuse_shared_files(settings);
   if (settings.log.empty() || settings.dry_run) return std::nullopt;
   return JobLog(settings.log);
-}
-
-// It is hidden, so that a wildcard that makes the list gives the same list after a crash.
-std::string journal_path_for(const std::filesystem::path& log) {
-  const std::string beside = log.parent_path() / ("." + log.filename().string() + ".journal");
-  const std::optional<std::string> elsewhere = sys::state_directory();
-  if (::access(log.parent_path().c_str(), W_OK) == 0 || !elsewhere) return beside;
-  sys::make_directories(*elsewhere, 0700);
-  return fmt::format("{}/ebatch-journal-{:016x}", *elsewhere, Identity::of(log.string()).low);
-}
-
-// A journal tells us which file to change, so in a directory such as /tmp a stranger's is not believed.
-void refuse_if_foreign(int fd, const std::string& path, const std::string& log) {
-  struct stat ours{};
-  struct stat logs{};
-  if (::fstat(fd, &ours) != 0 || ::stat(log.c_str(), &logs) != 0) sys::fail_errno("examine {}", path);
-  if (ours.st_uid != ::geteuid() && ours.st_uid != logs.st_uid && (private_mode(path) & S_IWGRP) == 0)
-    sys::fail("{} belongs to another user: resume as that user, or name another log", path);
 }
 
 // Every supervisor of a run holds this lock until its job's processes are gone.
@@ -65,28 +48,16 @@ void await_jobs_of_killed_run(int journal, const std::string& path, const Flag& 
 
 Outputs::Outputs(const Settings& settings, const Flag& stop)
     : settings_(settings), log_(open_log(settings)), destination_(settings.dry_run ? "" : settings.output) {
-  const bool resumes = settings.resuming != Resuming::no;
-  if (resumes || settings.appends_to_log) history_ = History::read(settings.log);
-  const bool starts_anew = history_.whole_size == 0;
+  if (settings.resuming != Resuming::no || settings.appends_to_log) history_ = History::read(settings.log);
   open_journal(stop);
   if (!log_) {
-    if (!starts_anew) read_history();
-    destination_.clear();
-  } else if (starts_anew) {
-    // The header comes last. A run that finds it can rely on the rest being this log's own.
-    log_->clear();
-    for (const Journal::Record& record : journal_.live_records()) journal_.release(record.id);
-    destination_.clear();
-    log_->begin(0);
-  } else {
-    log_->begin(history_.whole_size);
-    if (!journal_.empty()) {
-      mend();
-      history_ = History::read(settings.log);
-    }
     read_history();
+    destination_.clear();
+  } else if (history_.whole_size == 0) {
+    start_anew();
+  } else {
     try {
-      if (resumes && !settings.rest_only) refuse_if_output_is_lost(settings, destination_, history_);
+      go_on();
     } catch (const sys::Error&) {
       close(false);
       throw;
@@ -105,16 +76,76 @@ Outputs::Outputs(const Settings& settings, const Flag& stop)
 
 void Outputs::open_journal(const Flag& stop) {
   if (log_ ? !log_->can_resume() : history_.whole_size == 0) return;
-  const std::filesystem::path log = std::filesystem::canonical(settings_.log);
-  const std::string path = journal_path_for(log);
+  const std::string log = std::filesystem::canonical(settings_.log);
+  const std::string path = companion_path(log, "journal");
   if (!log_ && !sys::exists(path)) return;
   sys::UniqueFd file =
       sys::open_file(path, O_NOFOLLOW | (log_ ? O_RDWR | O_CREAT : O_RDONLY), private_mode(path));
-  refuse_if_foreign(file.get(), path, log);
+  if (is_foreign(path, log)) sys::fail("{} belongs to another user: resume as that user, or name another log", path);
   if (log_) await_jobs_of_killed_run(file.get(), path, stop);
   journal_ = Journal(std::move(file), path);
-  if (log_) journal_path_ = path;
-  log_directory_ = log.parent_path();
+  if (!log_) return;
+  journal_path_ = path;
+  log_directory_ = sys::parent_directory(log);
+}
+
+// The header comes last. A run that finds it can rely on the other files being this log's own.
+void Outputs::start_anew() {
+  log_->clear();
+  for (const Journal::Record& record : journal_.live_records()) journal_.release(record.id);
+  open_checkpoint();
+  destination_.clear();
+  log_->begin(0);
+}
+
+void Outputs::open_checkpoint() {
+  if (journal_path_.empty()) return;
+  const std::string log = std::filesystem::canonical(settings_.log);
+  checkpoint_ = CheckpointFile(companion_path(log, "checkpoint"), log, history_.whole_size == 0);
+}
+
+// Brings the files that earlier runs have left to agree.
+void Outputs::go_on() {
+  const bool resumes = settings_.resuming != Resuming::no;
+  open_checkpoint();
+  const std::optional<Checkpoint>& checkpoint = checkpoint_.value();
+  if (resumes && checkpoint && checkpoint->may_have_lost_writes()) roll_back(*checkpoint);
+  log_->begin(history_.whole_size);
+  refuse_if_output_is_lost();
+  // Mending may log a job, or take some back, so the log is read and judged again.
+  if (!journal_.empty()) {
+    mend(resumes && settings_.keep_order && has_earlier_output() && destination_.appends());
+    history_ = History::read(settings_.log);
+    refuse_if_output_is_lost();
+  }
+  if (checkpoint && checkpoint->boot != 0) take_checkpoint(0);
+  read_history();
+}
+
+// Any write since the checkpoint may be missing from any of the files, so the jobs since then run again.
+void Outputs::roll_back(Checkpoint checkpoint) {
+  refuse_if_end_is_uncertain(settings_, destination_, checkpoint);
+  if (destination_.is_file() && destination_.starts_as(checkpoint.synced) && destination_.size() > checkpoint.synced.size)
+    sys::truncate_file(destination_.fd(), checkpoint.synced.size, destination_.name());
+  log_->begin(checkpoint.log_size);
+  for (const Journal::Record& record : journal_.live_records()) {
+    if (record.kind != Kind::held) journal_.release(record.id);
+  }
+  checkpoint.latest = checkpoint.synced;
+  checkpoint.boot = Checkpoint::this_boot();
+  checkpoint_.write(checkpoint);
+  history_ = History::read(settings_.log);
+}
+
+void Outputs::refuse_if_output_is_lost() const {
+  if (settings_.resuming != Resuming::no && !settings_.rest_only)
+    batch::refuse_if_output_is_lost(settings_, destination_, history_, checkpoint_.value());
+}
+
+// Whether the destination is the file that the log's jobs wrote to, perhaps under a new name.
+bool Outputs::has_earlier_output() const {
+  const std::optional<Checkpoint>& checkpoint = checkpoint_.value();
+  return checkpoint && destination_.is_file() && destination_.starts_as(checkpoint->latest);
 }
 
 // Adds the held jobs, which are finished although they are not in the log yet.
@@ -128,20 +159,60 @@ void Outputs::read_history() {
   }
 }
 
-void Outputs::mend() {
+// Takes out of the file what belongs to no logged job.
+void Outputs::mend(bool withdraws_provisional) {
+  if (journal_.empty()) return;
+  const bool is_same_file = has_earlier_output() && checkpoint_.value()->latest.size > 0;
+  const auto find_file = [&](const std::string& name) -> std::string {
+    const std::string path = (std::filesystem::path(log_directory_) / name).lexically_normal();
+    return is_same_file || (destination_.is_file() && !sys::exists(path)) ? destination_.absolute_path() : path;
+  };
+  // Mending may change all that follows the checkpoint.
+  if (const std::optional<Checkpoint>& old = checkpoint_.value())
+    checkpoint_.write_and_sync({old->log_size, old->synced, old->synced, Checkpoint::this_boot()});
   try {
-    recover(journal_, journal_path_.empty() ? nullptr : &*log_, log_directory_);
+    if (withdraws_provisional) has_withdrawn_ = withdraw_provisional(journal_, *log_);
+    recover(journal_, journal_path_.empty() ? nullptr : &*log_, find_file);
   } catch (const sys::SystemError& error) {
     if (journal_path_.empty()) throw;
     sys::fail(
-        "cannot take back what unfinished jobs wrote: {}. Mend that, or remove {} to go on with it in the "
-        "file",
+        "cannot take back what unfinished jobs wrote: {}. "
+        "Mend that, or remove {} to go on with it in the file",
         error.what(), journal_path_);
   }
+  attempts_.clear();
+  has_abandoned_ = false;
   if (destination_.is_file()) destination_.seek_to_end();
 }
 
+// Puts the files on disk, and notes that. `boot` is 0 if no more is about to be written.
+void Outputs::take_checkpoint(std::uint64_t boot) {
+  Checkpoint checkpoint = checkpoint_.value().value_or(Checkpoint());
+  log_->sync();
+  if (boot == 0) journal_.sync();
+  if (destination_.is_file()) {
+    sys::sync_file(destination_.fd(), destination_.name());
+    checkpoint.latest = destination_.fingerprint();
+  }
+  if (has_only_logged_output()) {
+    checkpoint.log_size = log_->size();
+    checkpoint.synced = checkpoint.latest;
+  }
+  checkpoint.boot = boot;
+  checkpoint_.write_and_sync(checkpoint);
+  next_checkpoint_ = boot == 0 ? std::nullopt : std::optional(sys::now() + kCheckpointInterval);
+}
+
+void Outputs::note_finished_job() {
+  if (!next_checkpoint_) return;
+  if (sys::now() >= *next_checkpoint_ && has_only_logged_output()) return take_checkpoint(Checkpoint::this_boot());
+  Checkpoint checkpoint = *checkpoint_.value();
+  checkpoint.latest = destination_.fingerprint();
+  checkpoint_.write(checkpoint);
+}
+
 Outputs::Attempt& Outputs::attempt(std::uint64_t turn) {
+  if (!next_checkpoint_ && !journal_path_.empty()) take_checkpoint(Checkpoint::this_boot());
   Attempt& attempt = attempts_[turn];
   if (attempt.number == 0) attempt.number = ++attempts_begun_;
   return attempt;
@@ -180,27 +251,40 @@ void Outputs::record_ending(Attempt& attempt, std::uint64_t unwritten, std::stri
   attempt.ending = journal_.append(Kind::ending, launch::encode(ending), [](const Spool::Reader&) {});
 }
 
-void Outputs::finish(std::uint64_t turn, std::string_view log_line) {
+void Outputs::finish(std::uint64_t turn, std::string_view log_line, std::uint64_t held) {
+  if (is_provisional_) attempt(turn);  // Even a silent job needs an ending, which names its entry.
   auto found = attempts_.extract(turn);
   if (found && found.mapped().ending == 0) record_ending(found.mapped(), 0, log_line);
   if (log_) log_->append(log_line);
-  if (!found) return;
-  const Attempt& done = found.mapped();
-  for (std::uint64_t at = 0; at < done.pieces.size();)
-    journal_.release(launch::decode<std::uint64_t>(done.pieces.read_record(at)));
-  journal_.release(done.ending);
+  if (is_provisional_) return;
+  if (found) {
+    const Attempt& done = found.mapped();
+    for (std::uint64_t at = 0; at < done.pieces.size();)
+      journal_.release(launch::decode<std::uint64_t>(done.pieces.read_record(at)));
+    journal_.release(done.ending);
+  }
+  if (held != 0) journal_.release(held);
+  if (found || (next_checkpoint_ && sys::now() >= *next_checkpoint_)) note_finished_job();
+}
+
+void Outputs::abandon(std::uint64_t turn) { has_abandoned_ |= attempts_.erase(turn) > 0; }
+
+void Outputs::begin_provisional() {
+  mend(false);
+  take_checkpoint(Checkpoint::this_boot());
+  journal_.append(Kind::provisional, launch::encode(Provisional{log_->size()}), [](const Spool::Reader&) {});
+  is_provisional_ = true;
 }
 
 void Outputs::close(bool is_complete) {
-  // What an interrupted job printed as it came stays to be read until a run resumes.
-  if (tracks_ && (is_complete || settings_.buffering == Buffering::job)) mend();
-  // The output goes to disk first, so that the log does not tell of jobs whose output a power loss takes.
-  if (tracks_ && log_ && attempts_begun_ > 0) sys::sync_file(destination_.fd(), destination_.name());
+  // What an interrupted job printed as it came stays to be read until a run resumes. Provisional output stays
+  // too, unless a write of it has failed.
+  const bool mends = is_provisional_ ? !attempts_.empty() : is_complete || settings_.buffering == Buffering::job;
+  if (tracks_ && mends) mend(is_provisional_);
+  if (tracks_ && checkpoint_.value() && checkpoint_.value()->boot != 0) take_checkpoint(0);
   destination_.close();
-  if (!journal_path_.empty() && (is_complete || journal_.empty()) && ::unlink(journal_path_.c_str()) != 0 &&
-      errno != ENOENT) {
+  if (!journal_path_.empty() && journal_.empty() && ::unlink(journal_path_.c_str()) != 0 && errno != ENOENT)
     sys::fail_errno("remove {}", journal_path_);
-  }
   if (log_) log_->close();
 }
 

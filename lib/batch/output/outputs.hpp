@@ -6,17 +6,19 @@
 #include <string>
 #include <string_view>
 
+#include "batch/output/checkpoint.hpp"
 #include "batch/output/destination.hpp"
 #include "batch/output/job_log.hpp"
 #include "batch/output/journal.hpp"
 #include "batch/stop.hpp"
+#include "sys/clock.hpp"
 
 namespace millrace::batch {
 
 struct Settings;
 
 // The files that a run writes, and that must agree whenever it is killed: the destination of the jobs'
-// stdout, the job log, and the journal that ties the two together. For one thread at a time.
+// stdout, the job log, and the journal and the checkpoint that tie the two together. For one thread at a time.
 //
 // A running job is known by its turn.
 class Outputs {
@@ -39,12 +41,20 @@ class Outputs {
 
   // The job has ended, with these many bytes of stdout and stderr still to be written. finish() follows them.
   void announce(std::uint64_t turn, std::uint64_t out, std::uint64_t err, std::string_view log_line);
-  void finish(std::uint64_t turn, std::string_view log_line);
+
+  // `held` is the record that has kept the job until its turn, if any.
+  void finish(std::uint64_t turn, std::string_view log_line, std::uint64_t held = 0);
 
   // What the job has written so far does not count, and is taken out of a file later.
-  void abandon(std::uint64_t turn) { attempts_.erase(turn); }
+  void abandon(std::uint64_t turn);
 
-  // Unless the run `is_complete`, the journal is kept for one that resumes.
+  // The held jobs that are written from now on keep their records: see Provisional.
+  void begin_provisional();
+
+  // Whether this run has taken back what an earlier one wrote that way.
+  bool has_withdrawn() const { return has_withdrawn_; }
+
+  // `is_complete`: no job of the list is left for a run that resumes.
   void close(bool is_complete);
 
  private:
@@ -56,8 +66,17 @@ class Outputs {
   };
 
   void open_journal(const Flag& stop);
+  void start_anew();
+  void open_checkpoint();
+  void go_on();
+  void roll_back(Checkpoint checkpoint);
+  void refuse_if_output_is_lost() const;
   void read_history();
-  void mend();
+  bool has_earlier_output() const;
+  void mend(bool withdraws_provisional);
+  bool has_only_logged_output() const { return attempts_.empty() && !has_abandoned_ && !is_provisional_; }
+  void take_checkpoint(std::uint64_t boot);
+  void note_finished_job();
   Attempt& attempt(std::uint64_t turn);
   void write_untracked(Stream stream, std::string_view bytes) const;
   void record_ending(Attempt& attempt, std::uint64_t unwritten, std::string_view log_line);
@@ -67,6 +86,7 @@ class Outputs {
   Destination destination_;
   Journal journal_;
   std::string journal_path_;  // Empty if the journal ends with this run.
+  CheckpointFile checkpoint_;
   std::string log_directory_ = "/";
   History history_;
 
@@ -74,6 +94,10 @@ class Outputs {
   std::string file_name_;  // Of the destination, as a Piece has it.
   std::map<std::uint64_t, Attempt> attempts_;
   std::uint64_t attempts_begun_ = 0;
+  bool has_abandoned_ = false;  // Whether the file holds pieces of tries that do not count.
+  bool is_provisional_ = false;
+  bool has_withdrawn_ = false;
+  std::optional<sys::Time> next_checkpoint_;  // From this run's first write on.
 };
 
 }  // namespace millrace::batch

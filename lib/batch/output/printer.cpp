@@ -1,5 +1,7 @@
 #include "batch/output/printer.hpp"
 
+#include <set>
+
 #include "batch/output/recovery.hpp"
 #include "launch/message.hpp"
 
@@ -74,8 +76,7 @@ void Printer::write_held(std::uint64_t turn, std::uint64_t id) {
   outputs_.announce(turn, out, err, log_line);
   journal.read(record, 0, out, writer(turn, Stream::out));
   journal.read(record, out, err, writer(turn, Stream::err));
-  outputs_.finish(turn, log_line);
-  journal.release(id);
+  outputs_.finish(turn, log_line, id);
 }
 
 void Printer::postpone(std::uint64_t turn, std::uint64_t record) {
@@ -84,11 +85,36 @@ void Printer::postpone(std::uint64_t turn, std::uint64_t record) {
                     {reinterpret_cast<const char*>(&record), sizeof record});
 }
 
+std::uint64_t Printer::postponed(std::uint64_t turn) const {
+  std::uint64_t record = 0;
+  records_.read_at((turn - first_turn_) * sizeof record, sizeof record)
+      .copy(reinterpret_cast<char*>(&record), sizeof record);
+  return record;
+}
+
+void Printer::print_provisionally() {
+  write_exclusively([&] {
+    std::set<std::uint64_t> held;
+    for (const Journal::Record& record : outputs_.journal().live_records()) {
+      if (record.kind == Journal::Kind::held) held.insert(record.id);
+    }
+    if (held.empty()) return;
+    outputs_.begin_provisional();
+    for (; waiting_ > 0; ++turn_) {
+      if (const std::uint64_t record = postponed(turn_)) {
+        write_held(turn_, record);
+        held.erase(record);
+        --waiting_;
+      }
+    }
+    // These are an earlier run's, whose place in the list this one has not reached.
+    for (const std::uint64_t record : held) write_held(turn_++, record);
+  });
+}
+
 void Printer::advance_past(std::uint64_t turn) {
   for (++turn; waiting_ > 0; ++turn) {
-    std::uint64_t record = 0;
-    records_.read_at((turn - first_turn_) * sizeof record, sizeof record)
-        .copy(reinterpret_cast<char*>(&record), sizeof record);
+    const std::uint64_t record = postponed(turn);
     if (record == 0) break;
     write_held(turn, record);
     if (--waiting_ == 0) records_.clear();

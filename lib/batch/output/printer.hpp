@@ -39,6 +39,9 @@ class Printer {
   void deliver_held(std::uint64_t turn, std::uint64_t record);  // One that an earlier run has left.
   void skip(std::uint64_t turn);
 
+  // At the end of a run, prints all that is held, in a way that a resumed run can take back.
+  void print_provisionally();
+
   // The finished jobs that wait for an earlier turn.
   std::uint64_t waiting() const { return waiting_; }
 
@@ -51,6 +54,7 @@ class Printer {
   Spool::Reader writer(std::uint64_t turn, Stream stream);
   void write_held(std::uint64_t turn, std::uint64_t id);
   void postpone(std::uint64_t turn, std::uint64_t record);
+  std::uint64_t postponed(std::uint64_t turn) const;
   void advance_past(std::uint64_t turn);
 
   const bool keep_order_;

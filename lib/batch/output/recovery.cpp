@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <vector>
@@ -42,10 +41,8 @@ struct Move {
 // The output file of the run that wrote the journal.
 class OutputFile {
  public:
-  OutputFile(Journal& journal, const std::string& directory, std::string name)
-      : journal_(journal),
-        name_(std::move(name)),
-        path_((std::filesystem::path(directory) / name_).lexically_normal()) {
+  OutputFile(Journal& journal, const FindFile& find_file, std::string name)
+      : journal_(journal), name_(std::move(name)), path_(find_file(name_)) {
     if (sys::exists(path_)) file_ = sys::open_file(path_, O_RDWR);
   }
 
@@ -132,12 +129,13 @@ class OutputFile {
 
 class Recovery {
  public:
-  Recovery(Journal& journal, JobLog* log, const std::string& directory)
-      : journal_(journal), log_(log), directory_(directory) {
+  Recovery(Journal& journal, JobLog* log, const FindFile& find_file)
+      : journal_(journal), log_(log), find_file_(find_file) {
     for (Record& record : journal.live_records()) records_[record.kind].push_back(std::move(record));
   }
 
   void run() {
+    for (const Record& record : records_[Kind::provisional]) journal_.release(record.id);
     for (const Record& record : records_[Kind::held])
       unlogged_.insert(launch::decode<Held>(record.fields).log_line);
     for (const Record& record : records_[Kind::ending])
@@ -164,13 +162,13 @@ class Recovery {
     const std::vector<Record>& moves = records_[Kind::move];
     for (const Record& record : records_[Kind::piece]) journal_.release(record.id);
     for (std::size_t n = 0; n + 1 < moves.size(); ++n) journal_.release(moves[n].id);
-    OutputFile(journal_, directory_, launch::decode<Move>(moves.back().fields).file)
+    OutputFile(journal_, find_file_, launch::decode<Move>(moves.back().fields).file)
         .finish_move(moves.back());
   }
 
   void settle_pieces() {
     const std::vector<Record>& pieces = records_[Kind::piece];
-    OutputFile file(journal_, directory_, launch::decode<Piece>(pieces.front().fields).file);
+    OutputFile file(journal_, find_file_, launch::decode<Piece>(pieces.front().fields).file);
     std::vector<std::pair<std::uint64_t, Extent>> found;  // With their attempts.
     std::map<std::uint64_t, std::uint64_t> written;       // By attempt.
     std::vector<std::uint64_t> ids;
@@ -206,7 +204,7 @@ class Recovery {
 
   Journal& journal_;
   JobLog* log_;
-  const std::string& directory_;
+  const FindFile& find_file_;
   std::map<Kind, std::vector<Record>> records_;
   std::set<std::string> unlogged_;
 };
@@ -231,8 +229,27 @@ std::optional<Extent> locate(std::string_view piece, std::string_view window, st
   return torn;
 }
 
-void recover(Journal& journal, JobLog* log, const std::string& log_directory) {
-  if (!journal.empty()) Recovery(journal, log, log_directory).run();
+void recover(Journal& journal, JobLog* log, const FindFile& find_file) {
+  if (!journal.empty()) Recovery(journal, log, find_file).run();
+}
+
+bool withdraw_provisional(Journal& journal, JobLog& log) {
+  const std::vector<Record> records = journal.live_records();
+  const auto provisional = std::ranges::find(records, Kind::provisional, &Record::kind);
+  if (provisional == records.end()) return false;
+  const std::uint64_t log_size = launch::decode<Provisional>(provisional->fields).log_size;
+  std::string lines;
+  for (const Record& record : records) {
+    if (record.kind == Kind::ending) lines += launch::decode<Ending>(record.fields).log_line;
+  }
+  std::string logged(lines.size() + 1, '\0');
+  logged.resize(sys::read_at(sys::open_file(log.path(), O_RDONLY).get(), logged, log_size, log.path()));
+  if (log.size() < log_size || !lines.starts_with(logged)) return false;
+  log.begin(log_size);
+  for (const Record& record : records) {
+    if (record.kind == Kind::ending) journal.release(record.id);
+  }
+  return true;
 }
 
 }  // namespace millrace::batch

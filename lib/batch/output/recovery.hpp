@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -40,6 +41,14 @@ struct Ending {
   void fields(auto& each) { each(attempt, size, log_line); }
 };
 
+// After a halt under -k, the held jobs are printed and logged although an earlier job is missing. Their records
+// stay in the journal, behind this one, so that a resumed run can print them again in their place.
+struct Provisional {
+  std::uint64_t log_size = 0;  // Before their entries.
+
+  void fields(auto& each) { each(log_size); }
+};
+
 struct Extent {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
@@ -52,10 +61,17 @@ struct Extent {
 std::optional<Extent> locate(std::string_view piece, std::string_view window, std::uint64_t offset,
                              bool is_end);
 
+// Gives the path of the file that a Piece names.
+using FindFile = std::function<std::string(const std::string&)>;
+
 // Logs the jobs whose whole output is in the file, and takes out of it what other tries wrote. What other
 // programs wrote stays. Afterwards the journal has only the held jobs that are not in the log.
 //
 // It may be killed at any moment and called again. `log` may be null.
-void recover(Journal& journal, JobLog* log, const std::string& log_directory);
+void recover(Journal& journal, JobLog* log, const FindFile& find_file);
+
+// Takes the jobs that were printed provisionally out of the log, so that recover() takes them out of the file
+// and holds them again. False if there are none, or if the log has been changed since.
+bool withdraw_provisional(Journal& journal, JobLog& log);
 
 }  // namespace millrace::batch

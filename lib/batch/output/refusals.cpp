@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 
 namespace millrace::batch {
 namespace {
@@ -49,7 +50,7 @@ void refuse_shared_files(const Settings& settings) {
 }
 
 void refuse_if_output_is_lost(const Settings& settings, const Destination& destination,
-                              const History& history) {
+                              const History& history, const std::optional<Checkpoint>& checkpoint) {
   constexpr std::string_view kRestOnly = "add --rest-only to get only the remaining jobs' output";
   if (!settings.results.empty() && history.logged_jobs > 0 && has_no_results(settings.results)) {
     sys::fail(
@@ -66,24 +67,36 @@ void refuse_if_output_is_lost(const Settings& settings, const Destination& desti
   if (printed == 0 || is_report) return;
   if (destination.is_pipe()) {
     sys::fail(
-        "the jobs in {} have printed output, which this pipe would not get: {}, or remove the log to run "
-        "them "
-        "again, and keep their output with --output FILE",
+        "the jobs in {} have printed output, which this pipe would not get: {}, "
+        "or remove the log to run them again, and keep their output with --output FILE",
         settings.log, kRestOnly);
   }
-  if (!destination.is_file() || destination.size() >= printed) return;
+  if (!destination.is_file()) return;
+  if (destination.size() >= printed && (!checkpoint || destination.starts_as(checkpoint->latest))) return;
   if (destination.appends()) {
     sys::fail(
-        "{} is shorter than what the jobs in {} have printed, as if it had been removed or rotated: put "
-        "their "
-        "output back, remove the log to run them again, or {}",
+        "{} does not hold what the jobs in {} have printed, as if it had been removed, rotated or edited: "
+        "put their output back, remove the log to run them again, or {}",
         destination.absolute_path(), settings.log, kRestOnly);
   }
   sys::fail(
-      "the jobs in {} have printed output, but standard output lacks it, as if > had just erased it: remove "
-      "the "
-      "log to run them again, and keep their output with >>, --output or --results, or {}",
+      "the jobs in {} have printed output, but standard output lacks it, as if > had just erased it: "
+      "remove the log to run them again, and keep their output with >>, --output or --results, or {}",
       settings.log, kRestOnly);
+}
+
+void refuse_if_end_is_uncertain(const Settings& settings, const Destination& destination, const Checkpoint& checkpoint) {
+  const std::string cause = fmt::format("the run that wrote {} was cut off by a restart, or on another host", settings.log);
+  if (!destination.is_file()) {
+    if (settings.rest_only) return;
+    sys::fail("{}, and its output file may be torn: resume into that file, or add --rest-only", cause);
+  }
+  const std::uint64_t size = checkpoint.synced.size;
+  if (!settings.output.empty() || destination.size() == size || !destination.starts_as(checkpoint.synced)) return;
+  sys::fail(
+      "{}, so its output may be torn after byte {}. Save what other programs have written there, "
+      "and after this command the same line goes on: truncate -s {} {}",
+      cause, size, size, sys::shell_quote(destination.absolute_path()));
 }
 
 }  // namespace millrace::batch

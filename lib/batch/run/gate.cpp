@@ -11,17 +11,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A name is known if it, or a name above it, has a policy or a switch. So is one whose switch has refused
-// a call, since the line that was stopped must work once it is switched on again.
+// A name is known if a policy or a switch was ever stored for it or for a name above it. One that has been
+// lifted leaves an empty record, so the lines that name it keep running.
 bool is_known(govern::Governor& governor) {
-  std::vector<govern::Key> keys{{govern::Kind::state, governor.name()}};
+  std::vector<govern::Key> keys;
   for (const std::string& name : govern::lineage_of(governor.name()))
     keys.push_back({govern::Kind::policy, name});
   bool known = false;
   governor.store().update(keys, [&](govern::Transaction& transaction) {
-    const auto exists = [](const auto& entry) { return entry.has_value(); };
-    known = std::any_of(transaction.entries.begin() + 1, transaction.entries.end(), exists) ||
-            govern::State::decode(transaction, 0).counters.refused > 0;
+    known = std::ranges::any_of(transaction.entries, [](const auto& entry) { return entry.has_value(); });
   });
   return known;
 }

@@ -1,11 +1,14 @@
-// What a run leaves for the next: MapReduce's journal, ebatch's job log and a schema history.
+// What a run leaves for the next: MapReduce's journal, ebatch's job log, journal and checkpoint, and a schema history.
 
 #include "mapreduce/coordinator/journal.hpp"
 
+#include <fcntl.h>
 #include <xxhash.h>
 #include <zlib.h>
 
+#include "batch/output/checkpoint.hpp"
 #include "batch/output/job_log.hpp"
+#include "batch/output/journal.hpp"
 #include "binlog/schema/lineage.hpp"
 #include "fuzz.hpp"
 #include "mapreduce/bytes.hpp"
@@ -80,6 +83,12 @@ void exercise(std::string_view input) {
       resume(*history);
   });
   accepts([&] { batch::History::read(as_file(input)); });
+  accepts([&] {
+    const batch::Journal journal(sys::open_file(as_file(input), O_RDONLY), "journal");
+    for (const auto& record : journal.live_records())
+      require(record.id + record.payload_size < input.size(), "a record lies within its file");
+  });
+  accepts([&] { batch::Checkpoint::decode(input, "checkpoint"); });
   accepts([&] { binlog::schema::decode(input, "history"); });
   const std::string written = encode(binlog::schema::decode(with_seals(input), "history").lineage);
   require(accepts([&] { binlog::schema::decode(written, "history"); }),

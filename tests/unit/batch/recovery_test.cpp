@@ -3,10 +3,12 @@
 #include <doctest/doctest.h>
 #include <fcntl.h>
 
+#include <algorithm>
 #include <random>
 #include <string>
 #include <vector>
 
+#include "batch/output/checkpoint.hpp"
 #include "launch/message.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -47,7 +49,7 @@ struct Run {
 
   std::string recovered() {
     journal = reopen();
-    recover(journal, &log, directory.path());
+    recover(journal, &log, [this](const std::string& name) { return directory.path() + "/" + name; });
     return sys::read_file(out_path);
   }
 
@@ -66,11 +68,41 @@ TEST_CASE("a journal that is cut anywhere has the records that are whole") {
   const sys::UniqueFd file = sys::open_file(run.journal_path, O_WRONLY);
   for (std::uint64_t size = ends.back(); size > 0; --size) {
     sys::truncate_file(file.get(), size, "journal");
-    if (size < ends.back() && size >= ends[1]) REQUIRE(run.reopen().live_records().back().fields == "two");
-    if (size < ends[0]) REQUIRE(run.reopen().empty());
+    const auto whole = std::ranges::upper_bound(ends, size) - ends.begin();
+    REQUIRE(std::ssize(run.reopen().live_records()) == whole);
   }
   sys::write_all(file.get(), "millrace ebatch journal 2\n", "journal");
   CHECK_THROWS_WITH(run.reopen(), doctest::Contains("newer format"));
+}
+
+TEST_CASE("a journal with any byte damaged gives no record that was not written, and takes new ones") {
+  Run run;
+  for (const char* text : {"one", "two", "six"}) run.journal.append(Kind::held, text, payload(text));
+  const std::string whole = sys::read_file(run.journal_path);
+  for (std::size_t at = whole.find('\n') + 1; at < whole.size(); ++at) {
+    std::string damaged = whole;
+    damaged[at] = static_cast<char>(~damaged[at]);
+    sys::write_all(sys::open_file(run.journal_path, O_WRONLY | O_TRUNC).get(), damaged, "journal");
+    run.reopen().append(Kind::held, "new", payload("new"));
+    const Journal journal = run.reopen();
+    const std::vector<Journal::Record> records = journal.live_records();
+    REQUIRE(records.back().fields == "new");
+    for (const Journal::Record& record : records) {
+      std::string bytes;
+      journal.read(record, 0, record.payload_size, [&](std::string_view block) { bytes += block; });
+      REQUIRE(journal.has_payload(record) == (bytes == record.fields));
+    }
+  }
+}
+
+TEST_CASE("a checkpoint is read whole or refused") {
+  const std::string text = Checkpoint{1, {2, 3}, {4, UINT64_MAX}, 6}.encode();
+  CHECK(Checkpoint::decode(text, "file").value_or(Checkpoint()).latest.hash == UINT64_MAX);
+  CHECK_FALSE(Checkpoint::decode(std::string(text.size(), '\0'), "file"));
+  for (std::size_t at = 1; at < text.size(); ++at) {
+    REQUIRE_THROWS_AS(Checkpoint::decode(text.substr(0, at), "file"), sys::Error);
+    REQUIRE_THROWS_AS(Checkpoint::decode(std::string(text).replace(at, 1, "?"), "file"), sys::Error);
+  }
 }
 
 TEST_CASE("a journal keeps its live records while it frees the others") {
