@@ -110,8 +110,9 @@ void add_output_options(cli::Options& options, Settings& settings) {
     settings.json = true;
     settings.invocation.run_options.emplace_back("--json");  // A retry may append to the same file.
   });
-  options.value("--output", "FILE", "Write each job's stdout to FILE, exactly once",
-                [&](Text path) { settings.output = path == "-" || path == "/dev/stdout" ? "" : required(path); });
+  options.value("--output", "FILE", "Write each job's stdout to FILE, exactly once", [&](Text path) {
+    settings.output = path == "-" || path == "/dev/stdout" ? "" : required(path);
+  });
   options.value("--results", "DIR", "Save each job's output in files", [&](Text path) {
     if (path == "-" || path.ends_with(".csv") || path.ends_with(".tsv") || path.ends_with(".json")) {
       if (path.find('{') == std::string::npos)

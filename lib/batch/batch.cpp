@@ -147,7 +147,7 @@ class Batch {
 
   // One slot at a time is here, so jobs start in the list's order.
   std::optional<Turn> take(unsigned slot) try {
-    if (stop_.soon.raised()) return std::nullopt;
+    if (stop_.soon.raised() || stop_.now.raised()) return std::nullopt;
     std::optional<Job> job = ahead_ ? ahead_->next() : plan_.jobs().next();
     list_ended_ = !job;
     if (!job) return std::nullopt;
@@ -273,8 +273,8 @@ class Batch {
     if (!outcome.succeeded() && cli::stderr_is_terminal()) failures_.add(job, task, outcome);
     if (!tally_.add(outcome)) return;
     halted_ = true;
+    if (settings_.halt.when == HaltRule::When::now) stop_.abort();
     stop_.soon.raise();
-    if (settings_.halt.when == HaltRule::When::now) stop_.now.raise();
     if (outcome.succeeded()) return;
     halted_by_ = fmt::format("halted after job {} failed with status {}: {}", job.seq, outcome.shell_status(),
                              excerpt(task.command));

@@ -49,7 +49,8 @@ struct Outcome {
   sys::Duration started{};  // Since 1970.
   sys::Duration runtime{};
   std::string host = ":";
-  bool lost = false;  // It lost its supervisor, agent or lease again and again, so it has no status of its own.
+  bool lost =
+      false;  // It lost its supervisor, agent or lease again and again, so it has no status of its own.
 
   bool succeeded() const { return exit_code == 0 && signal == 0; }
   int shell_status() const { return signal != 0 ? 128 + signal : exit_code; }

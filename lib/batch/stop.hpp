@@ -32,9 +32,10 @@ struct Stop {
   Flag soon;  // Start no further job.
   Flag now;   // End those that run, too.
 
+  // `now` comes first, so that a thread which `soon` wakes can tell an abort from a gentle end.
   void abort() {
-    soon.raise();
     now.raise();
+    soon.raise();
   }
 };
 

@@ -62,6 +62,14 @@ interrupt() {
   same "$(<out)" second
 }
 
+@test "a job that a signal finds between two tries has not failed" {
+  for _ in 1 2 3; do
+    rm -f tried-*
+    interrupt TERM "ebatch -j8 --retries 0 --joblog log 'touch tried-{}; false' ::: {1..8}" '[ -e tried-8 ]'
+    same "$(logged log 1)" ''
+  done
+}
+
 @test "under -k, the jobs that finished behind a slow one survive a signal, and keep their place" {
   for signal in KILL TERM; do
     for grouping in '' -n2; do
@@ -164,7 +172,7 @@ interrupt() {
 }
 
 @test "the log's commands can be run, and an argument cannot speak for another job" {
-  ebatch -j1 -n2 --joblog log echo ::: "it's" '# rows' 'c\' >printed
+  ebatch -j1 -n2 --joblog log echo ::: "it's" '# rows' "c\\" >printed
   same "$(logged log 9 | bash)" "$(<printed)"
   ebatch -n2 --joblog rows 'echo {} # {}' ::: b
   ebatch --joblog forged 'echo {} # {}' ::: "a $(logged rows 9 | grep -o '# rows.*')"

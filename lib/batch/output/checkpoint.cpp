@@ -35,7 +35,8 @@ std::optional<Checkpoint> Checkpoint::decode(std::string_view text, const std::s
   return checkpoint;
 }
 
-CheckpointFile::CheckpointFile(std::string path, const std::string& log, bool starts_anew) : path_(std::move(path)) {
+CheckpointFile::CheckpointFile(std::string path, const std::string& log, bool starts_anew)
+    : path_(std::move(path)) {
   if (!sys::exists(path_)) return;
   if (starts_anew || ::access(path_.c_str(), R_OK | W_OK) != 0 || is_foreign(path_, log)) {
     if (::unlink(path_.c_str()) != 0) path_.clear();

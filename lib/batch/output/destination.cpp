@@ -37,9 +37,7 @@ Destination::Destination(const std::string& path)
   if (opened_) lock_for_run(fd_, "the output file " + path);
 }
 
-std::string Destination::absolute_path() const {
-  return std::filesystem::read_symlink(link_to(fd_));
-}
+std::string Destination::absolute_path() const { return std::filesystem::read_symlink(link_to(fd_)); }
 
 void Destination::seek_to_end() const {
   if (::lseek(fd_, 0, SEEK_END) < 0) sys::fail_errno("seek in {}", name_);
@@ -58,7 +56,8 @@ Fingerprint Destination::fingerprint() const {
 }
 
 bool Destination::starts_as(const Fingerprint& earlier) const {
-  return size() >= earlier.size && (!reader_ || earlier.hash == 0 || hash_before(earlier.size) == earlier.hash);
+  return size() >= earlier.size &&
+         (!reader_ || earlier.hash == 0 || hash_before(earlier.size) == earlier.hash);
 }
 
 void Destination::clear() const {

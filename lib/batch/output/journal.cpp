@@ -57,7 +57,9 @@ Journal::Journal(sys::UniqueFd file, const std::string& path) : bytes_(std::move
   if (version == kVersionLine && first >= kStart && first <= bytes_.size()) first_ = end_ = first;
   while (end_ != 0 && end_ < bytes_.size()) {
     const RecordHeader header = header_at(end_);
-    if (std::max(header.fields_size, header.payload_size) > bytes_.size() || header.record_size() > bytes_.size() - end_) break;
+    if (std::max(header.fields_size, header.payload_size) > bytes_.size() ||
+        header.record_size() > bytes_.size() - end_)
+      break;
     if (header.checksum != header.expected_checksum(end_, record(end_).fields)) break;
     live_ += header.live != 0 ? 1 : 0;
     end_ += header.record_size();

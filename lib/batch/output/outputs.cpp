@@ -81,7 +81,8 @@ void Outputs::open_journal(const Flag& stop) {
   if (!log_ && !sys::exists(path)) return;
   sys::UniqueFd file =
       sys::open_file(path, O_NOFOLLOW | (log_ ? O_RDWR | O_CREAT : O_RDONLY), private_mode(path));
-  if (is_foreign(path, log)) sys::fail("{} belongs to another user: resume as that user, or name another log", path);
+  if (is_foreign(path, log))
+    sys::fail("{} belongs to another user: resume as that user, or name another log", path);
   if (log_) await_jobs_of_killed_run(file.get(), path, stop);
   journal_ = Journal(std::move(file), path);
   if (!log_) return;
@@ -125,7 +126,8 @@ void Outputs::go_on() {
 // Any write since the checkpoint may be missing from any of the files, so the jobs since then run again.
 void Outputs::roll_back(Checkpoint checkpoint) {
   refuse_if_end_is_uncertain(settings_, destination_, checkpoint);
-  if (destination_.is_file() && destination_.starts_as(checkpoint.synced) && destination_.size() > checkpoint.synced.size)
+  if (destination_.is_file() && destination_.starts_as(checkpoint.synced) &&
+      destination_.size() > checkpoint.synced.size)
     sys::truncate_file(destination_.fd(), checkpoint.synced.size, destination_.name());
   log_->begin(checkpoint.log_size);
   for (const Journal::Record& record : journal_.live_records()) {
@@ -165,7 +167,8 @@ void Outputs::mend(bool withdraws_provisional) {
   const bool is_same_file = has_earlier_output() && checkpoint_.value()->latest.size > 0;
   const auto find_file = [&](const std::string& name) -> std::string {
     const std::string path = (std::filesystem::path(log_directory_) / name).lexically_normal();
-    return is_same_file || (destination_.is_file() && !sys::exists(path)) ? destination_.absolute_path() : path;
+    return is_same_file || (destination_.is_file() && !sys::exists(path)) ? destination_.absolute_path()
+                                                                          : path;
   };
   // Mending may change all that follows the checkpoint.
   if (const std::optional<Checkpoint>& old = checkpoint_.value())
@@ -205,7 +208,8 @@ void Outputs::take_checkpoint(std::uint64_t boot) {
 
 void Outputs::note_finished_job() {
   if (!next_checkpoint_) return;
-  if (sys::now() >= *next_checkpoint_ && has_only_logged_output()) return take_checkpoint(Checkpoint::this_boot());
+  if (sys::now() >= *next_checkpoint_ && has_only_logged_output())
+    return take_checkpoint(Checkpoint::this_boot());
   Checkpoint checkpoint = *checkpoint_.value();
   checkpoint.latest = destination_.fingerprint();
   checkpoint_.write(checkpoint);
@@ -279,7 +283,8 @@ void Outputs::begin_provisional() {
 void Outputs::close(bool is_complete) {
   // What an interrupted job printed as it came stays to be read until a run resumes. Provisional output stays
   // too, unless a write of it has failed.
-  const bool mends = is_provisional_ ? !attempts_.empty() : is_complete || settings_.buffering == Buffering::job;
+  const bool mends =
+      is_provisional_ ? !attempts_.empty() : is_complete || settings_.buffering == Buffering::job;
   if (tracks_ && mends) mend(is_provisional_);
   if (tracks_ && checkpoint_.value() && checkpoint_.value()->boot != 0) take_checkpoint(0);
   destination_.close();

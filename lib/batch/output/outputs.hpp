@@ -18,7 +18,8 @@ namespace millrace::batch {
 struct Settings;
 
 // The files that a run writes, and that must agree whenever it is killed: the destination of the jobs'
-// stdout, the job log, and the journal and the checkpoint that tie the two together. For one thread at a time.
+// stdout, the job log, and the journal and the checkpoint that tie the two together. For one thread at a
+// time.
 //
 // A running job is known by its turn.
 class Outputs {

@@ -41,8 +41,8 @@ struct Ending {
   void fields(auto& each) { each(attempt, size, log_line); }
 };
 
-// After a halt under -k, the held jobs are printed and logged although an earlier job is missing. Their records
-// stay in the journal, behind this one, so that a resumed run can print them again in their place.
+// After a halt under -k, the held jobs are printed and logged although an earlier job is missing. Their
+// records stay in the journal, behind this one, so that a resumed run can print them again in their place.
 struct Provisional {
   std::uint64_t log_size = 0;  // Before their entries.
 

@@ -85,14 +85,17 @@ void refuse_if_output_is_lost(const Settings& settings, const Destination& desti
       settings.log, kRestOnly);
 }
 
-void refuse_if_end_is_uncertain(const Settings& settings, const Destination& destination, const Checkpoint& checkpoint) {
-  const std::string cause = fmt::format("the run that wrote {} was cut off by a restart, or on another host", settings.log);
+void refuse_if_end_is_uncertain(const Settings& settings, const Destination& destination,
+                                const Checkpoint& checkpoint) {
+  const std::string cause =
+      fmt::format("the run that wrote {} was cut off by a restart, or on another host", settings.log);
   if (!destination.is_file()) {
     if (settings.rest_only) return;
     sys::fail("{}, and its output file may be torn: resume into that file, or add --rest-only", cause);
   }
   const std::uint64_t size = checkpoint.synced.size;
-  if (!settings.output.empty() || destination.size() == size || !destination.starts_as(checkpoint.synced)) return;
+  if (!settings.output.empty() || destination.size() == size || !destination.starts_as(checkpoint.synced))
+    return;
   sys::fail(
       "{}, so its output may be torn after byte {}. Save what other programs have written there, "
       "and after this command the same line goes on: truncate -s {} {}",

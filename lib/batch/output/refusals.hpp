@@ -17,8 +17,9 @@ void refuse_shared_files(const Settings& settings);
 void refuse_if_output_is_lost(const Settings& settings, const Destination& destination,
                               const History& history, const std::optional<Checkpoint>& checkpoint);
 
-// After the machine went down, what follows the checkpoint may be torn, and nothing tells which of it is ours.
-// Only a file that --output names is cut back without asking.
-void refuse_if_end_is_uncertain(const Settings& settings, const Destination& destination, const Checkpoint& checkpoint);
+// After the machine went down, what follows the checkpoint may be torn, and nothing tells which of it is
+// ours. Only a file that --output names is cut back without asking.
+void refuse_if_end_is_uncertain(const Settings& settings, const Destination& destination,
+                                const Checkpoint& checkpoint);
 
 }  // namespace millrace::batch

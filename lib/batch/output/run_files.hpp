@@ -13,7 +13,8 @@ namespace millrace::batch {
 mode_t private_mode(const std::string& path);
 
 // Where the log at this canonical path has its `kind` of file, such as "journal": beside it and hidden, so
-// that a wildcard that makes the list gives the same list after a crash, or else in the user's state directory or /var/tmp.
+// that a wildcard that makes the list gives the same list after a crash, or else in the user's state
+// directory or /var/tmp.
 std::string companion_path(const std::string& log, std::string_view kind);
 
 // Such a file tells us what to change, so in a directory such as /tmp a stranger's is not believed.

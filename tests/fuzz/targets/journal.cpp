@@ -1,4 +1,5 @@
-// What a run leaves for the next: MapReduce's journal, ebatch's job log, journal and checkpoint, and a schema history.
+// What a run leaves for the next: MapReduce's journal, ebatch's job log, journal and checkpoint, and a schema
+// history.
 
 #include "mapreduce/coordinator/journal.hpp"
 
