@@ -78,7 +78,7 @@ opens_fixture() {
     run -1 govern run $name/breaker --breaker 1 --cool 1d -- false
   done
   govern run rate --rate 1/d -- true
-  for name in forgotten{,/quota,/breaker}; do govern reset $name; done
+  for name in forgotten{,/quota,/breaker}; do govern reset "$name"; done
   rm -r store
   mkdir store
   same "$(govern stat --json paused | jq -r .switch)" off
@@ -253,7 +253,8 @@ survives() {
 @test "-n waits for a new Redis, which has no holder to fear, but not for one that has just restarted" {
   start_redis
   GOVERN_STORE+='?lease=1s' govern run lock --slots 1 -n -- true
-  restart_redis
+  kill_redis
+  start_redis
   GOVERN_STORE+='?lease=1h'
   for options in '--slots=1 -n' '--slots=1 --wait=30m' '--once=1d -n'; do
     read -ra words <<<"$options"

@@ -155,7 +155,7 @@ waiters() {
   script='setpriv --reuid 61001 sh -c "echo ready; read -r _ <&4" 4<>go & wait'
   for end in timeout signal; do
     [[ $end == timeout ]] && limit=1s want=124 || limit=1h want=143
-    setpriv --bounding-set -kill govern run lock --slots 1 --timeout $limit -- sh -c "$script" &>$end 3>&- &
+    setpriv --bounding-set -kill govern run lock --slots 1 --timeout "$limit" -- sh -c "$script" &>$end 3>&- &
     holder=$!
     await "grep -q ready $end"
     [[ $end == timeout ]] || kill $holder
@@ -163,7 +163,7 @@ waiters() {
     run govern run lock --slots 1 -n -- true
     echo >go
     same "$status" 75
-    ends_with $want $holder
+    ends_with "$want" $holder
   done
 }
 

@@ -172,20 +172,19 @@ class DirectoryStore final : public Store {
   bool is_present(std::uint64_t id) {
     flock request = lock_request(F_WRLCK, holder_byte(id));
     if (::fcntl(lock_.get(), F_OFD_GETLK, &request) != 0) sys::fail_errno("examine {}", lock_path_);
-    return request.l_type != F_UNLCK || holder_locks().is_holder(id);
+    return request.l_type != F_UNLCK || holder_locks()->is_holder(id);
   }
 
-  HolderLocks& holder_locks() {
+  std::unique_ptr<HolderLocks>& holder_locks() {
     if (!holder_locks_) holder_locks_ = std::make_unique<HolderLocks>(path_, settings_.home);
-    return *holder_locks_;
+    return holder_locks_;
   }
 
   Transaction begin(std::span<const Key> keys, Instant now) {
     const auto lock_as_holder = [this](std::span<const Key> held, std::uint64_t id) {
       std::vector<std::string> records;
       for (const Key& key : held) records.push_back(file_name_of(key));
-      holder_locks();
-      auto locks = std::move(holder_locks_);
+      auto locks = std::move(holder_locks());
       locks->take(records, id);
       return locks;
     };
@@ -193,7 +192,7 @@ class DirectoryStore final : public Store {
             .keys = keys,
             .is_present = [this](std::uint64_t id) { return is_present(id); },
             .lock_as_holder = lock_as_holder,
-            .lock_holders = [this](const Key& key) { return holder_locks().holders_of(file_name_of(key)); }};
+            .lock_holders = [this](const Key& key) { return holder_locks()->holders_of(file_name_of(key)); }};
   }
 
   // False if nothing was written, because the file "lock" was removed meanwhile and so kept nobody out.
