@@ -8,7 +8,14 @@ setup_file() { create_server source --log-bin=binlog --binlog-format=ROW --sync-
 teardown_file() { stop_servers; }
 
 @test "the history agrees with information_schema and with full metadata after each statement" {
+  start=$(binlog_position source)
   "$ROOT/tests/bats/helpers/random-ddl" "$SERVERS/source/socket" "$(url source)" "${SEED:-1}" "${STATEMENTS:-60}"
+
+  # row-sink must find no difference in what the same statements make. Other seeds may write one that is refused.
+  [[ -z ${SEED-}${STATEMENTS-} ]] || return 0
+  binlog-fetch --include 'one.*' --include 'two.*' --ops ddl --from "$start" --until now "$(url source)" >stream
+  row-sink --rename 'one.*=copy1.*' --rename 'two.*=copy2.*' "$(url source)" <stream
+  same "$(sql source 'SHOW TABLES FROM copy1; SHOW TABLES FROM copy2')" "$(sql source 'SHOW TABLES FROM one; SHOW TABLES FROM two')"
 }
 
 @test "looking ahead for one table does not put in doubt another that is yet to be created" {

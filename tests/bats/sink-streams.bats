@@ -158,8 +158,13 @@ refused() {
   same "$(on folding 'SELECT p FROM kid')" 1
   on source 'DROP TABLE Kid; CREATE TABLE KID (n INT); INSERT INTO KID VALUES (5); DROP TABLE IF EXISTS kid'
   run -1 sync_up
-  contains "$output" lower_case_table_names "$DB.kid for $DB.KID"
+  contains "$output" lower_case_table_names "kid\` for" KID
   same "$(on folding 'SELECT n FROM kid')" 5
+  sync_up --ddl skip
+  on folding 'CREATE TABLE Notes (n INT)'
+  sql source "DROP DATABASE $DB"
+  fetch --exclude "$DB.Notes" | sink
+  same "$(on folding 'SHOW TABLES')" notes
   remove_server folding
 }
 

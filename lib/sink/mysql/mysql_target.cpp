@@ -153,7 +153,8 @@ class MysqlTarget final : public Target {
   Link& main() { return session_->link(0); }
 
   void follow(const SchemaChange& change) {
-    if (const auto statements = spare_own_objects(main(), change, is_replicated_)) {
+    const TableTest is_replicated = for_folded_names(main(), store_, stream_, is_replicated_);
+    if (const auto statements = spare_own_objects(main(), change, is_replicated)) {
       for (const changes::Ddl& each : *statements) SchemaChange(each, stream_, "").run(main());
       return;
     }

@@ -114,7 +114,7 @@ void SchemaChange::enter_session(Link& link) const {
   const std::string zone = zone_for(link);
   use_database(link, ddl_.db);
   // Without autocommit, MariaDB's EXCHANGE PARTITION waits for a lock of its own.
-  link.execute("SET autocommit = 1, foreign_key_checks = 1, sql_mode = '', default_storage_engine = InnoDB");
+  link.execute("SET autocommit = 1, foreign_key_checks = 1, sql_mode = ''");
   for (const auto& [name, value] : ddl_.session) {
     if (name == "timestamp" && statement_.kind == Kind::alter_table) {  // It may fill a new column.
       link.execute("SET " + assignment(name, value));

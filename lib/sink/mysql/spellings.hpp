@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sink/mysql/schema_change.hpp"
+#include "sink/target.hpp"
 
 namespace millrace::sink::my {
 
@@ -8,5 +9,9 @@ namespace millrace::sink::my {
 // source spells each table and database, in the link's transaction, and throws if the statement would reach
 // one that the source spells otherwise.
 void check_spellings(Link& link, const StateStore& store, const SchemaChange& change);
+
+// Makes `is_replicated` right for the names that such a target lists, which have lost the source's spelling.
+Target::TableTest for_folded_names(Link& link, const StateStore& store, const changes::Start& stream,
+                                   const Target::TableTest& is_replicated);
 
 }  // namespace millrace::sink::my

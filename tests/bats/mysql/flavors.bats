@@ -68,10 +68,17 @@ moves() {
 mariadb|mysql|ALTER TABLE t MODIFY doc JSON|column doc is longtext on the source and json on the target
 mariadb|mysql|SET sql_mode = ''; ALTER TABLE t ADD memo TEXT DEFAULT ''|column memo has a default on the source
 mariadb|mysql|ALTER TABLE t ADD g TEXT AS (REGEXP_REPLACE(doc, '(z)', '\\1')) STORED|generated column g calls REGEXP_REPLACE
+mysql|mariadb|ALTER TABLE t ADD tags JSON NOT NULL|fills the JSON column tags
 CASES
     [[ $(sql mysql 'SELECT VERSION()') != 8.* ]] ||
       echo 'mysql|mariadb|ALTER TABLE t ADD up INT REFERENCES t (id) ON DELETE CASCADE|the target has a foreign key (up)'
   )
+}
+
+@test "a DOUBLE that one server rounds as it is narrowed is refused" {
+  moves mysql mariadb narrowed 'CREATE TABLE t (v DOUBLE); INSERT INTO t VALUES (1.23456)'
+  run -1 moves mysql mariadb narrowed 'ALTER TABLE t MODIFY v DOUBLE(8,2)'
+  contains "$output" 'rounds the values of column v'
 }
 
 @test "a generated column that the other server computes otherwise is refused" {
