@@ -28,19 +28,24 @@ bool is_computed_anew(const ddl::Column& column, const ddl::Column* old) {
 }
 
 // Why the rows that a table has may get other values in this column than they got on the source, or nothing.
-std::string doubt_about_rows(const ddl::Column& column, const ddl::Column* old, const ddl::Table& table, Flavors flavors) {
+std::string doubt_about_rows(const ddl::Column& column, const ddl::Column* old, const ddl::Table& table,
+                             Flavors flavors) {
   if (flavors.differ()) {
     const bool rounds = (column.type == "double" || column.type == "float") && column.length > 0;
-    if (rounds && old != nullptr && old->type == column.type && (old->length == 0 || old->scale > column.scale))
-      return fmt::format("MariaDB rounds the values of column {} to its new decimals, and MySQL may not", column.name);
+    if (rounds && old != nullptr && old->type == column.type &&
+        (old->length == 0 || old->scale > column.scale))
+      return fmt::format("MariaDB rounds the values of column {} to its new decimals, and MySQL may not",
+                         column.name);
     if (column.type == "json" && old == nullptr && column.default_value.kind == ddl::Default::Kind::none &&
         column.filler().kind == ddl::Default::Kind::text)
       return fmt::format("MySQL fills the JSON column {} with null, and MariaDB with no text", column.name);
   }
-  const std::string doubt = is_computed_anew(column, old) ? doubt_about_expression(column, table, flavors.differ()) : "";
+  const std::string doubt =
+      is_computed_anew(column, old) ? doubt_about_expression(column, table, flavors.differ()) : "";
   if (doubt.empty()) return "";
-  return fmt::format("{} {} {}", column.generated == ddl::Generated::no ? "the default of column" : "the generated column",
-                     column.name, doubt);
+  return fmt::format(
+      "{} {} {}", column.generated == ddl::Generated::no ? "the default of column" : "the generated column",
+      column.name, doubt);
 }
 
 }  // namespace
@@ -117,7 +122,8 @@ void TableCheck::check_existing_rows() const {
     doubt = "ALTER IGNORE keeps the first of rows that collide, and no key of the table says which that was";
   for (std::size_t i = 0; doubt.empty() && i < expected_.columns.size(); ++i) {
     const auto origin = result_->origins.at(i);
-    doubt = doubt_about_rows(expected_.columns[i], origin ? &before.columns[*origin] : nullptr, expected_, flavors_);
+    doubt = doubt_about_rows(expected_.columns[i], origin ? &before.columns[*origin] : nullptr, expected_,
+                             flavors_);
   }
   if (!doubt.empty() && has_rows(link_, before.name)) refuse_if(doubt, "may come to differ");
 }
