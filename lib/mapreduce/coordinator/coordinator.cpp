@@ -24,6 +24,7 @@ Setup make_setup(const Request& request, const Workspace& workspace, const Histo
           .directory = sys::real_path("."),
           .shuffle_directory = workspace.shuffle_directory(),
           .output_directory = workspace.staging_directory(),
+          .run_lock = request.job.has_users_code() ? workspace.run_lock_path() : "",
           .reduces = plan.reduces,
           .sample_stride =
               plan.by_range ? static_cast<std::uint32_t>(1 + bytes / kBlockSize / kWantedSamples) : 0,

@@ -12,6 +12,7 @@
 #include "mapreduce/coordinator/identity.hpp"
 #include "mapreduce/coordinator/identity_v1.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
+#include "mapreduce/run_lock.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/directory.hpp"
 #include "sys/error.hpp"
@@ -84,6 +85,7 @@ Workspace::Workspace(const Request& request) : output_(request.output_directory)
       sys::fail("another mr-coord is using {}: wait for it, or choose another directory",
                 output_.empty() ? work : output_);
     }
+    if (request.job.has_users_code()) await_earlier_run(run_lock_path(), request.lease, interrupts());
   }
   staging_ = shuffle_ = home_ + "/data";
   if (temporary_) {
@@ -240,6 +242,7 @@ void Workspace::remove_shuffle_files(const History& history) const {
 }
 
 void Workspace::remove_data() {
+  if (resumable()) sys::remove_file(run_lock_path());
   sys::discard_tree(shuffle_);
   sys::discard_tree(output_.empty() ? home_ : staging_);
 }

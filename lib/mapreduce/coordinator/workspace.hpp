@@ -23,6 +23,7 @@ class Workspace {
   const std::string& shuffle_directory() const { return shuffle_; }
   const std::string& staging_directory() const { return staging_; }
   std::string journal_path() const { return resumable() ? home_ + "/journal" : ""; }
+  std::string run_lock_path() const { return resumable() ? home_ + "/run-lock" : ""; }
   std::string path_of(TaskId task, const std::string& file, const History& history) const;
 
   // A new name for the copy of a stream, which goes with this object.

@@ -8,9 +8,11 @@
 #include "cli/terminal.hpp"
 #include "mapreduce/dependencies/summary.hpp"
 #include "mapreduce/errors.hpp"
+#include "mapreduce/run_lock.hpp"
 #include "mapreduce/worker/plugin.hpp"
 #include "mapreduce/worker/tasks.hpp"
 #include "sys/clock.hpp"
+#include "sys/supervisor.hpp"
 #include "sys/unix_socket.hpp"
 
 namespace millrace::mapreduce {
@@ -83,6 +85,7 @@ class Worker {
                         directory);
       }
       if (::chdir(setup.directory.c_str()) != 0) sys::fail_errno("enter {}", setup.directory);
+      if (!setup.run_lock.empty()) hold_run_lock(setup.run_lock);
       context_.access_log = AccessLog::of_this_process();
       if (!setup.job.plugin.empty()) {
         plugin_.emplace(context_);
@@ -261,6 +264,8 @@ launch::Link connect_to_coordinator(const std::string& socket) {
 }
 
 int work(launch::Link link, bool quiet) {
+  // If we are killed, the coordinator learns it, and runs our task again, only once our command is gone.
+  sys::Supervisor::hold_in_all(link.outgoing.get());
   launch::Channel channel(std::move(link), kProtocol);
   const std::optional<Message> first = channel.receive();
   if (first && first->type == Setup::kType) return Worker(channel, first->as<Setup>(), quiet).run();

@@ -1,0 +1,34 @@
+#include "mapreduce/run_lock.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <thread>
+
+#include "sys/clock.hpp"
+#include "sys/directory.hpp"
+#include "sys/files.hpp"
+#include "sys/supervisor.hpp"
+
+namespace millrace::mapreduce {
+
+using namespace std::chrono_literals;
+
+// Some cluster file systems are mounted without locks on the compute nodes, and jobs must run there too.
+void hold_run_lock(const std::string& path) {
+  const sys::UniqueFd file = sys::open_file(path, O_RDWR);
+  if (::flock(file.get(), LOCK_SH | LOCK_NB) == 0) sys::Supervisor::hold_in_all(file.get());
+}
+
+void await_earlier_run(const std::string& path, sys::Duration lease, Activity& activity) {
+  const sys::UniqueFd file = sys::open_file(path, O_RDWR | O_CREAT, 0600);
+  for (const sys::Time deadline = sys::now() + lease; !sys::try_lock(file.get(), path) && sys::now() < deadline;) {
+    activity.advance();
+    std::this_thread::sleep_for(5ms);
+  }
+  // Whoever still holds the old file must not delay every later run as well.
+  sys::remove_file(path);
+  sys::open_file(path, O_RDWR | O_CREAT, 0600);
+}
+
+}  // namespace millrace::mapreduce
