@@ -20,7 +20,7 @@ struct Setup {
   std::string directory;          // Where commands run.
   std::string shuffle_directory;  // For the files of maps that feed reduces.
   std::string output_directory;   // For the files of the result, until they are published.
-  std::string run_lock;  // See run_lock.hpp. Empty if no later run could meet this one's commands.
+  std::string run_lock;           // See run_lock.hpp. Empty if no later run could meet this one's commands.
   std::uint32_t reduces = 0;
   std::uint32_t sample_stride = 0;  // 0 if keys go to partitions by their hash, and not by ranges.
   bool durable = true;              // Whether the job can be resumed, so that files must be synced.
@@ -32,8 +32,8 @@ struct Setup {
   bool collects_stderr = false;            // That of a launched worker does not reach the user.
   std::vector<Dependency> dependencies{};  // Of the tasks that an earlier run finished.
   void fields(auto& each) {
-    each(job, directory, shuffle_directory, output_directory, run_lock, reduces, sample_stride, durable, to_stdout,
-         zstd_level, memory, heartbeat, task_timeout, collects_stderr, dependencies);
+    each(job, directory, shuffle_directory, output_directory, run_lock, reduces, sample_stride, durable,
+         to_stdout, zstd_level, memory, heartbeat, task_timeout, collects_stderr, dependencies);
   }
 };
 

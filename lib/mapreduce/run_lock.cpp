@@ -22,7 +22,8 @@ void hold_run_lock(const std::string& path) {
 
 void await_earlier_run(const std::string& path, sys::Duration lease, Activity& activity) {
   const sys::UniqueFd file = sys::open_file(path, O_RDWR | O_CREAT, 0600);
-  for (const sys::Time deadline = sys::now() + lease; !sys::try_lock(file.get(), path) && sys::now() < deadline;) {
+  for (const sys::Time deadline = sys::now() + lease;
+       !sys::try_lock(file.get(), path) && sys::now() < deadline;) {
     activity.advance();
     std::this_thread::sleep_for(5ms);
   }

@@ -12,8 +12,8 @@ namespace millrace::mapreduce {
 // For a worker, before it starts a command.
 void hold_run_lock(const std::string& path);
 
-// For a coordinator, before it starts a worker. It creates the file. A holder that is still there after `lease` is frozen or out
-// of reach, and is given up as any silent worker is.
+// For a coordinator, before it starts a worker. It creates the file. A holder that is still there after
+// `lease` is frozen or out of reach, and is given up as any silent worker is.
 void await_earlier_run(const std::string& path, sys::Duration lease, Activity& activity);
 
 }  // namespace millrace::mapreduce
