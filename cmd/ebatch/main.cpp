@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "batch/batch.hpp"
 #include "batch/run/protocol.hpp"
@@ -32,8 +33,8 @@ void add_input_options(cli::Options& options, Settings& settings) {
   options.value("-a,--arg-file", "FILE", "Read arguments from FILE; several give all combinations",
                 [&](Text path) { input.sources.push_back({.path = required(path)}); });
   options.flag("--link", "Take one argument from each source at a time", input.link);
-  const auto set_delimiter = [&input](Text delimiter) {
-    if (input.format.delimiter != "\n" && input.format.delimiter != delimiter)
+  const auto set_delimiter = [&input, &settings](Text delimiter) {
+    if (std::exchange(settings.has_delimiter, true) && input.format.delimiter != delimiter)
       sys::fail_usage("arguments can end in only one way: give -0 or one -d");
     input.format.delimiter = delimiter;
   };

@@ -1,5 +1,9 @@
 #include "batch/plan.hpp"
 
+#include <unistd.h>
+
+#include "sys/error.hpp"
+
 namespace millrace::batch {
 namespace {
 
@@ -14,6 +18,20 @@ bool are_rows_independent(const Settings& settings, const Template& command, Arg
   return true;
 }
 
+// The way on from a refusal is another template, which makes every job a new one for --resume. So it is best
+// to learn of it before any job has run. The bound keeps a huge list from delaying its first job.
+void require_data_of_first(JobList& jobs, const Template& command) {
+  constexpr std::uint64_t kMostJobs = 100'000;
+  for (std::optional<Job> job; (job = jobs.next()) && job->seq <= kMostJobs;) {
+    if (job->defect.empty()) command.require_data(*job);
+  }
+}
+
+// The log may then show that a job which would be refused need not run.
+bool goes_on_from_log(const Settings& settings) {
+  return settings.resuming != Settings::Resuming::no && ::access(settings.log.c_str(), F_OK) == 0;
+}
+
 }  // namespace
 
 Plan::Plan(const Settings& settings, unsigned slots, const Flag& stop) {
@@ -21,7 +39,7 @@ Plan::Plan(const Settings& settings, unsigned slots, const Flag& stop) {
   if (settings.pipe) {
     open_blocks(settings, stop);
   } else {
-    column_names = open_rows(settings, stop);
+    column_names = open_rows(settings, slots, stop);
   }
   if (!settings.results.empty() && !settings.dry_run)
     results_.emplace(settings.results, std::move(column_names));
@@ -29,9 +47,15 @@ Plan::Plan(const Settings& settings, unsigned slots, const Flag& stop) {
   if (!settings.pipe) select_jobs(settings, slots);
 }
 
-std::vector<std::string> Plan::open_rows(const Settings& settings, const Flag& stop) {
+std::vector<std::string> Plan::open_rows(const Settings& settings, unsigned slots, const Flag& stop) {
+  const off_t start = settings.invocation.reads_stdin ? ::lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
   Table table = open_table(settings.input, stop);
   command_.emplace(settings.command, table.column_names);
+  if (command_->may_refuse() && can_be_read_twice(settings.input) && !goes_on_from_log(settings)) {
+    require_data_of_first(*group(jobs_of_rows(std::move(table.rows)), settings.grouping, slots), *command_);
+    if (start >= 0 && ::lseek(STDIN_FILENO, start, SEEK_SET) < 0) sys::fail_errno("rewind standard input");
+    table = open_table(settings.input, stop);
+  }
   resumes_by_row_ = are_rows_independent(settings, *command_, table.column_names);
   all_jobs_ = jobs_of_rows(std::move(table.rows));
   return std::move(table.column_names);
@@ -48,21 +72,25 @@ void Plan::open_blocks(const Settings& settings, const Flag& stop) {
   all_jobs_ = jobs_of_blocks(std::move(inputs), std::move(blocking));
 }
 
+std::unique_ptr<JobList> Plan::group(std::unique_ptr<JobList> rows, Grouping grouping, unsigned slots) const {
+  return grouped(std::move(rows), grouping, slots, [this](const std::vector<std::string>& values) {
+    return command_->expand(values, 1, 1).size();
+  });
+}
+
 // Groups the rows, and leaves out what the log shows as done.
 void Plan::select_jobs(const Settings& settings, unsigned slots) {
-  const Resume::Group group = [this, grouping = settings.grouping, slots](std::unique_ptr<JobList> rows) {
-    return grouped(std::move(rows), grouping, slots, [this](const std::vector<std::string>& values) {
-      return command_->expand(values, 1, 1).size();
-    });
+  const Resume::Group regroup = [this, grouping = settings.grouping, slots](std::unique_ptr<JobList> rows) {
+    return group(std::move(rows), grouping, slots);
   };
   const bool resumes = settings.resuming != Settings::Resuming::no;
-  if (!resumes || !resumes_by_row_) all_jobs_ = group(std::move(all_jobs_));
+  if (!resumes || !resumes_by_row_) all_jobs_ = regroup(std::move(all_jobs_));
   if (!resumes) return;
   const auto identify = [this](const Job& job) {
     return Identity::of(batch::logged_command(*command_, job, 1));
   };
   resume_.emplace(std::move(all_jobs_), outputs_->take_history(), identify,
-                  settings.resuming == Settings::Resuming::failed_too, resumes_by_row_ ? group : nullptr);
+                  settings.resuming == Settings::Resuming::failed_too, resumes_by_row_ ? regroup : nullptr);
 }
 
 std::string Plan::logged_command(const Job& job, unsigned slot) const {

@@ -26,8 +26,9 @@ class Plan {
   std::string logged_command(const Job& job, unsigned slot) const;
 
  private:
-  std::vector<std::string> open_rows(const Settings& settings, const Flag& stop);
+  std::vector<std::string> open_rows(const Settings& settings, unsigned slots, const Flag& stop);
   void open_blocks(const Settings& settings, const Flag& stop);
+  std::unique_ptr<JobList> group(std::unique_ptr<JobList> rows, Grouping grouping, unsigned slots) const;
   void select_jobs(const Settings& settings, unsigned slots);
 
   std::optional<Template> command_;

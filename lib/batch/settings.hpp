@@ -30,7 +30,8 @@ struct Settings {
 
   unsigned slots = 1;
   AgentSettings agents;
-  bool has_lease = false;  // --lease was given.
+  bool has_lease = false;      // --lease was given.
+  bool has_delimiter = false;  // -0 or -d was given.
   HaltRule halt;
   std::uint64_t tries = 1;
   std::optional<sys::Duration> timeout;

@@ -60,9 +60,21 @@ load helpers/common
   contains "$output" 'cannot keep {} as data'
   run -255 ebatch 'echo $(({}))' ::: 'a[$(touch M)]'
   contains "$output" 'whole number'
-  run -255 ebatch -j1 'n={}; echo $((n + 1))' ::: 1 'a[$(touch M)]'
+  run -255 ebatch -j1 'n={}; echo $((n + 1))' < <(printf '%s\n' 1 'a[$(touch M)]')
   contains "$output" $'2\n' 'job 2: cannot keep' arithmetic
   [ ! -e M ]
+}
+
+@test "an argument after ::: or in a regular file is refused before any job runs" {
+  line='touch ran; n={}; echo $((n + 1))'
+  printf '%s\n' 1 2 'a[1]' >list
+  run -255 ebatch -j1 --joblog log --resume "$line" ::: 1 2 'a[1]'
+  run -255 ebatch -j1 "$line" :::: list
+  run -255 ebatch -j1 "$line" <list
+  contains "$output" 'job 3: cannot keep'
+  [[ ! -e ran && ! -e log ]]
+  printf '%s\n' skipped n 1 2 >list
+  [ "$({ read -r _ && ebatch -k --header : 'echo $(({n} + 1))'; } <list)" = $'2\n3' ]
 }
 
 @test "a missing file and contradicting options are refused before the log is touched" {
@@ -80,7 +92,7 @@ load helpers/common
 }
 
 @test "an option without effect is refused" {
-  for options in '--lease 5' --link '--pipe --block 1k -N2' '-0 -d :' '-X -n0' '-k --results out' \
+  for options in '--lease 5' --link '--pipe --block 1k -N2' '-0 -d :' '-d \n -0' '-X -n0' '-k --results out' \
     '-j1 --launcher env --launcher env'; do
     # shellcheck disable=SC2086
     run -255 ebatch $options touch ran <<<a

@@ -12,7 +12,7 @@ constexpr std::string_view kUseScript = "move that part into a script, and pass 
 
 Analysis::Analysis(const ScanSettings& scan_settings)
     : settings(scan_settings), surroundings(settings.placeholders) {
-  if (is_listed(program_name(widen(settings.shell)), U"ksh ksh93 mksh zsh"))
+  if (is_listed(program_name(widen(settings.shell)), kArithmeticShells))
     flow.assign(kNumbersAreArithmetic, {});
 }
 

@@ -39,13 +39,17 @@ struct Analysis {
   std::function<void(const Script&)> scan_nested;
   std::set<Script> scanned;  // Scripts and functions, since su -s /bin/sh -c leads to one in two ways.
   int nesting = 0;
+  Origins typed_input;  // What echo, printf or <<< gives the command that is being judged.
 
   // False for the first commands, as long as no argument can have left a trace. A loop or a group ends
   // that too, since its commands may run after later ones, or read a redirection that follows them.
   bool arguments_in_use = false;
 };
 
-// Assigned if the template is run by ksh or zsh, or starts one. They take any number for arithmetic.
+// These shells evaluate arithmetic wherever a builtin wants a number, as in exit or printf %d.
+inline constexpr Text kArithmeticShells = U"ksh ksh93 mksh zsh";
+
+// A variable of the data flow that is assigned if the template is run by one of those, or starts one.
 inline constexpr char32_t kNumbersAreArithmetic[] = U"#";
 
 inline Text program_name(Text path) { return path.substr(path.rfind('/') + 1); }

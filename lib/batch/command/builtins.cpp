@@ -123,6 +123,16 @@ void judge_loop(Analysis& analysis, Words operands) {
   if (!has_list) judge_command(analysis, operands.subspan(1));
 }
 
+void judge_cd(Analysis& analysis, Words operands) {
+  const Word all = joined(operands);
+  Text path = all.value;
+  if (path.starts_with(U"\1PWD")) path.remove_prefix(4);
+  analysis.flow.assign(U"OLDPWD", {.variables = {U"PWD"}});
+  // After a step to a plain path, $PWD is as plain as it was.
+  if (!is_literal(path) || !is_harmless(narrow(path), Evaluator::shell))
+    analysis.flow.assign(U"PWD", all.origins());
+}
+
 void judge_eval(Analysis& analysis, Text command, Words operands) {
   if (!operands.empty() && operands.front().value == U"--") operands = operands.subspan(1);
   if (operands.empty()) return;
@@ -209,8 +219,7 @@ bool judge_builtin(Analysis& analysis, Words words) {
   } else if (name == U"source" || name == U".") {
     judge_source(analysis, operands);
   } else if (is_listed(name, U"cd chdir pushd popd")) {
-    for (const char32_t* variable : {U"PWD", U"OLDPWD"})
-      analysis.flow.assign(variable, joined(operands).origins());
+    judge_cd(analysis, operands);
   } else if (name == U"let") {
     analysis.allow_only_numbers(joined(operands).value);
     analysis.evaluate_as_arithmetic(joined(operands));
@@ -222,7 +231,8 @@ bool judge_builtin(Analysis& analysis, Words words) {
     }
   } else if (is_listed(name, U"break continue exit return shift ulimit")) {
     analysis.evaluate_as_arithmetic(joined(operands), {kNumbersAreArithmetic});
-  } else if (name == U"jobs" && is_listed(joined(operands).value, U"-p -r -rp -pr")) {
+  } else if ((name == U"jobs" && is_listed(joined(operands).value, U"-p -r -rp -pr")) ||
+             (name == U"hash" && is_name(joined(operands).value))) {
     return true;
   } else if (name != U"exec" && is_builtin(narrow(name))) {
     analysis.lose_track("the builtin " + narrow(name) + " may run it");

@@ -23,9 +23,12 @@ bool is_variable(Text name) { return name == kParameters || is_name(name); }
 }  // namespace
 
 bool is_harmless(std::string_view value, Evaluator evaluator) {
-  const std::string_view also = evaluator == Evaluator::shell        ? "="
-                                : evaluator == Evaluator::arithmetic ? " '()&!#~"
-                                                                     : " =";
+  std::string_view also = evaluator == Evaluator::shell ? "=" : " =";
+  if (evaluator == Evaluator::arithmetic) {
+    // Arithmetic fails at a URL's scheme, before the query could assign anything.
+    const bool is_url = value.starts_with("http://") || value.starts_with("https://");
+    also = is_url ? " '()&!#~?=;" : " '()&!#~";
+  }
   return std::ranges::all_of(value, [&](char c) {
     const auto byte = static_cast<unsigned char>(c);
     return is_name_character(byte) || byte >= 0x80 || is_among(byte, U"-+./:@,%") ||

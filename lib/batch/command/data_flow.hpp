@@ -40,6 +40,7 @@ inline constexpr char32_t kParameters[] = U"@";       // $0, $1 and so on.
 inline constexpr char32_t kEveryVariable[] = U"*";    // To read: all that the template assigns.
 inline constexpr char32_t kUnknownVariable[] = U"?";  // To assign: one whose name is not known.
 inline constexpr char32_t kStandardInput[] = U"<";
+inline constexpr char32_t kHereDocuments[] = U"<<";
 
 // The order of commands is ignored: a variable holds all that is ever assigned to it.
 class DataFlow {

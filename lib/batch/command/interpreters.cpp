@@ -40,15 +40,17 @@ bool is_interpreter(Text name) { return find_interpreter(name) != nullptr; }
 
 void judge_interpreter(Analysis& analysis, Words words) {
   const Interpreter& interpreter = *find_interpreter(program_name(words.front().value));
+  const Hazard hazard{
+      Evaluator::interpreter, "it is pasted into the code for " + narrow(program_name(words[0].value)),
+      "pass it as an operand or in the environment, as in arg={} awk 'BEGIN { print ENVIRON[\"arg\"] }'"};
+  bool has_code = false;
   const auto evaluate = [&](const Word& code) {
+    has_code = true;
     if (is_lone_placeholder(code.value)) {
       analysis.around(code.value.front()).is_whole_script = true;
-      return;
+    } else {
+      analysis.flow.evaluate(code.origins(), hazard);
     }
-    analysis.flow.evaluate(
-        code.origins(),
-        {Evaluator::interpreter, "it is pasted into the code for " + narrow(program_name(words[0].value)),
-         "pass it as an operand or in the environment, as in arg={} awk 'BEGIN { print ENVIRON[\"arg\"] }'"});
   };
   const Word* first_operand = nullptr;
   bool operand_is_code = !interpreter.value_letters.empty();
@@ -69,6 +71,10 @@ void judge_interpreter(Analysis& analysis, Words words) {
       evaluate(is_apart && !is_last ? words[++n] : words[n]);
     } else if (option == U"--file") {
       operand_is_code = false;
+    } else if (option == U"--assign" || option == U"--field-separator") {
+      if (option == word) ++n;
+    } else if (word == U"-" && first_operand == nullptr && interpreter.value_letters.empty()) {
+      break;  // The script is on standard input.
     } else if (!word.starts_with('-') && first_operand == nullptr) {
       first_operand = &words[n];
       // The options after a script's name are the script's. A database's client has no script.
@@ -77,6 +83,11 @@ void judge_interpreter(Analysis& analysis, Words words) {
     }
   }
   if (operand_is_code && first_operand != nullptr) evaluate(*first_operand);
+  const bool has_script_file =
+      first_operand != nullptr && !is_listed(program_name(words[0].value), U"psql mysql mariadb");
+  // Other input, as in "zcat {} | mysql", is a file's text and not the argument's.
+  if (!has_code && !has_script_file)
+    analysis.flow.evaluate(analysis.typed_input + Origins{.variables = {kHereDocuments}}, hazard);
 }
 
 }  // namespace millrace::batch

@@ -60,12 +60,15 @@ bool looks_like_name(std::string_view text) {
 
 // {= ... =} and {2= ... =}, which may hold braces of their own.
 void refuse_perl_expression(std::string_view text) {
-  const std::size_t start = text.find_first_not_of("-0123456789", 1);
-  const std::size_t end = start != kNone && text[start] == '=' ? text.find("=}", start + 1) : kNone;
-  if (end == kNone) return;
-  sys::fail_usage(
-      "{}: Perl expressions are not supported: use the shell, as in arg={{}}; echo \"${{arg/a/b}}\"",
-      text.substr(0, end + 2));
+  for (std::size_t brace = text.find('{'); brace != kNone; brace = text.find('{', brace + 1)) {
+    const std::size_t start = text.find_first_not_of("-0123456789", brace + 1);
+    if (start == kNone || text[start] != '=') continue;
+    const std::size_t end = text.find("=}", start + 1);
+    if (end == kNone) return;
+    sys::fail_usage(
+        "{}: Perl expressions are not supported: use the shell, as in arg={{}}; echo \"${{arg/a/b}}\"",
+        text.substr(brace, end + 2 - brace));
+  }
 }
 
 std::optional<Placeholder> recognise(std::string_view inside, Arguments columns) {
@@ -98,9 +101,9 @@ std::vector<std::string> Placeholder::values(Arguments arguments, std::uint64_t 
 }
 
 Pattern Pattern::parse(std::string_view text, Arguments column_names) {
+  refuse_perl_expression(text);
   Pattern pattern;
   while (!text.empty()) {
-    if (text.front() == '{') refuse_perl_expression(text);
     const std::size_t close = text.front() == '{' ? text.find_first_of("{}", 1) : kNone;
     const bool braced = close != kNone && text[close] == '}';
     if (auto placeholder = braced ? recognise(text.substr(1, close - 1), column_names) : std::nullopt) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "batch/command/analysis.hpp"
+#include "batch/command/shell.hpp"
 #include "sys/environment.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -28,7 +29,7 @@ constexpr Text kWrappers =
 constexpr Text kWrappersWithOperand = U"chroot chrt flock gosu taskset timeout";
 
 // A command may start at any of their words.
-constexpr Text kLooseWrappers = U"apptainer conda docker find govern kubectl podman runuser singularity";
+constexpr Text kLooseWrappers = U"apptainer conda docker govern kubectl podman runuser singularity";
 
 constexpr std::string_view kPassAsParameter =
     "name the program in the template, as in sh -c 'echo \"$1\"' _ {}";
@@ -42,8 +43,8 @@ bool is_wrapper(Text name) {
 
 bool runs_code(Text word) {
   const Text name = program_name(word);
-  return is_shell(name) || is_listed(name, U"ssh su") || is_listed(name, kOtherShells) || is_wrapper(name) ||
-         is_interpreter(name);
+  return is_shell(name) || is_listed(name, U"find ssh su") || is_listed(name, kOtherShells) ||
+         is_wrapper(name) || is_interpreter(name);
 }
 
 bool has_known_name(const Word& word) {
@@ -125,13 +126,18 @@ void judge_shell(Analysis& analysis, Words words, bool is_command) {
     if (option.starts_with(U"--")) continue;
     takes_script |= is_among('c', option);
     reads_input |= is_among('s', option);
-    if (is_among(option.back(), U"oO")) ++n;
+    n += static_cast<std::size_t>(std::ranges::count(option, 'o') + std::ranges::count(option, 'O'));
   }
   if (!takes_script && !is_command) return;
-  if (is_listed(name, U"ksh ksh93 mksh zsh")) analysis.flow.assign(kNumbersAreArithmetic, {});
+  if (is_listed(name, kArithmeticShells)) analysis.flow.assign(kNumbersAreArithmetic, {});
   const Script users_shell = widen(sys::environment_variable("SHELL"));
   if (name == U"\1SHELL" && !users_shell.empty() && !is_shell(users_shell))
     analysis.lose_track("$SHELL is not of the Bourne family, and has other rules for quotes");
+  if (name.starts_with(kExpansion)) {
+    analysis.flow.evaluate(joined(words).origins(),
+                           {.cause = "the template may set " + narrow(name), .remedy = kPassAsParameter},
+                           {Script(name.substr(1))});
+  }
   const Words operands = words.subspan(std::min(n, words.size()));
   if (operands.empty() || (reads_input && !takes_script)) {
     analysis.flow.assign(kParameters, joined(operands).origins_and_names());
@@ -164,8 +170,9 @@ bool judge_wrapped_script(Analysis& analysis, Words arguments) {
       judge_script(analysis, arguments[n + 1]);
       return true;
     }
-    const bool is_options_value =
-        n > 0 && arguments[n - 1].value.starts_with('-') && (is_number(word) || is_shell(word));
+    const Text before = n > 0 ? Text(arguments[n - 1].value) : Text();
+    const bool is_options_value = is_listed(before, U"-w -nw -xw --wait --timeout -g -G --group") ||
+                                  (before.starts_with('-') && (is_number(word) || is_shell(word)));
     if (!word.starts_with('-') && !is_options_value) ++operands;
   }
   return false;
@@ -174,10 +181,12 @@ bool judge_wrapped_script(Analysis& analysis, Words arguments) {
 void judge_other_shell(Analysis& analysis, const std::string& name, Words operands) {
   const auto list =
       std::ranges::find_if(operands, [](const Word& word) { return word.value.starts_with(U":::"); });
-  const auto is_option = [](const Word& word) {
-    return word.value.starts_with('-') || is_number(word.value);
-  };
-  const Words command(std::find_if_not(operands.begin(), list, is_option), list);
+  constexpr Text kWithValue =
+      U"-j -P --jobs --delay --govern --halt --joblog --output --rate --results --timeout";
+  auto first = operands.begin();
+  while (first != list && (first->value.starts_with('-') || is_number(first->value)))
+    first += is_listed(first->value, kWithValue) && first + 1 != list ? 2 : 1;
+  const Words command(first, list);
   const bool has_command = !command.empty();
   const Word code = joined(has_command ? Words(operands.begin(), list) : operands);
   const Hazard hazard{
@@ -237,7 +246,6 @@ std::vector<Word> with_input_filled_in(Text name, Words operands) {
 
 bool may_take_value(Text wrapper, Text option) {
   if (option.size() < 2 || !option.starts_with('-') || option == U"--" || is_among('=', option)) return false;
-  if (wrapper == U"find") return !is_listed(option, U"-exec -execdir -ok -okdir");
   if (option.starts_with(U"--"))
     return !is_listed(option, U"--null --no-run-if-empty --preserve-env --verbose");
   if (wrapper == U"xargs") return option.size() == 2 && is_among(option.back(), U"adEILnPs");
@@ -248,11 +256,22 @@ bool may_take_value(Text wrapper, Text option) {
 
 void judge_program(Analysis& analysis, Words words, int depth);
 
+void judge_find(Analysis& analysis, Words operands, int depth) {
+  const auto starts = [](const Word& word) { return is_listed(word.value, U"-exec -execdir -ok -okdir"); };
+  for (auto at = operands.begin(); (at = std::find_if(at, operands.end(), starts)) != operands.end();) {
+    const auto first = ++at;
+    const auto follows_braces = [&] { return at[-1].value == U"{}" || is_lone_placeholder(at[-1].value); };
+    while (at != operands.end() && at->value != U";" && !(at->value == U"+" && follows_braces())) ++at;
+    if (at != first) judge_program(analysis, {first, at}, depth + 1);
+  }
+}
+
 void judge_wrapper(Analysis& analysis, Text name, Words operands, int depth) {
+  constexpr std::size_t kMostCommands = 20;
   const bool sets_variables = name == U"env" || name == U"sudo";
   const bool is_loose = is_listed(name, kLooseWrappers);
   bool has_own_operand = is_listed(name, kWrappersWithOperand);
-  for (std::size_t n = 0; n < operands.size(); ++n) {
+  for (std::size_t n = 0, commands = 0; n < operands.size(); ++n) {
     const Word& word = operands[n];
     const Text before = n > 0 ? Text(operands[n - 1].value) : Text();
     const bool may_be_value = may_take_value(name, before);
@@ -282,20 +301,26 @@ void judge_wrapper(Analysis& analysis, Text name, Words operands, int depth) {
       }
       judge_program(analysis, operands.subspan(n), depth + 1);
       if (!is_loose) return;
+      if (++commands > kMostCommands)
+        return analysis.lose_track("the command has too many options to follow");
     }
   }
 }
 
-// As in $CC -c {}. Returns false unless our environment has the command's first words.
+// As in $CC -c {} or ${CC:-gcc} -c {}. Returns false unless our environment has the command's first words.
 bool judge_program_in_variable(Analysis& analysis, Words words, int depth) {
   const Word& name = words.front();
-  const Script variable = name.value.substr(1);
-  if (!analysis.settings.shares_environment || name.computed || !name.value.starts_with(kExpansion) ||
+  const Script variable = name.computed && name.value.size() == 1 ? name.variable
+                          : name.computed                         ? Script()
+                                                                  : name.value.substr(1);
+  if (!analysis.settings.shares_environment || !name.value.starts_with(kExpansion) ||
       !name.expansions.variables.contains(variable) || !is_name(variable)) {
     return false;
   }
+  std::string text(sys::environment_variable(narrow(variable).c_str()));
+  if (text.empty()) text = narrow(name.fallback);
   std::vector<Word> command;
-  for (const std::string_view part : sys::split(sys::environment_variable(narrow(variable).c_str()), ' ')) {
+  for (const std::string_view part : sys::split(text, ' ')) {
     // Quotes for a shell's script must not depend on the environment, since the job log holds them.
     if (!is_harmless(part, Evaluator::shell) || is_shell(widen(part)) || part == "eval") return false;
     if (!part.empty()) command.push_back({widen(part)});
@@ -306,13 +331,28 @@ bool judge_program_in_variable(Analysis& analysis, Words words, int depth) {
   return true;
 }
 
+// As in {1} {2}, or in "time -v cp {} {.}", where -v might take a value. Returns false unless this job's
+// arguments make it the name of a program that runs no code.
+bool judge_program_in_argument(Analysis& analysis, const Word& word) {
+  const std::vector<std::string>& values = analysis.settings.values;
+  if (values.empty() || word.globs || is_among(kExpansion, word.value) || analysis.may_be_several(word))
+    return false;
+  Script path;
+  for (const char32_t c : word.value)
+    path += is_placeholder(c) ? widen(values[c - kFirstPlaceholder]) : Script{c};
+  if (path.starts_with('-') || runs_code(path) || is_builtin(narrow(path))) return false;
+  judge_script_file(analysis, word);
+  return true;
+}
+
 void judge_unknown_program(Analysis& analysis, Words words, int depth) {
   const Hazard hazard{.cause = "the command's name is not literal, and may be that of a shell",
                       .remedy = kPassAsParameter};
   const Word& name = words.front();
+  if (judge_program_in_argument(analysis, name)) return;
   Origins exposed =
       joined(analysis.may_be_several(name) ? words : words.subspan(1)).origins() + name.expansions;
-  if (!analysis.settings.is_one_job || !has_placeholder(name.value)) exposed.variables.insert(kStandardInput);
+  exposed.variables.insert(kStandardInput);
   // With no word to run, eval and its like do nothing.
   if (words.size() > 1 || name.splits) exposed.variables.insert(kEveryVariable);
   const bool is_resolved = judge_program_in_variable(analysis, words, depth);
@@ -350,12 +390,42 @@ void judge_program(Analysis& analysis, Words words, int depth) {
   } else if (name == U"su" || is_listed(name, kOtherShells)) {
     judge_other_shell(analysis, narrow(name), operands);
     if (name == U"su") judge_script_on_input(analysis, "su");
-  } else if (name == U"xargs" || name == U"find") {
+  } else if (name == U"tee") {
+    for (const Word& file : operands) analysis.flow.assign(file_variable(file.value), {.argument = true});
+  } else if (name == U"find") {
+    judge_find(analysis, with_input_filled_in(name, operands), depth);
+  } else if (name == U"xargs") {
     judge_wrapper(analysis, name, with_input_filled_in(name, operands), depth);
   } else if (is_wrapper(name)) {
     judge_wrapper(analysis, name, operands, depth);
   } else if (is_interpreter(name)) {
     judge_interpreter(analysis, words);
+  }
+}
+
+// Any program may be a wrapper that we do not know, as in "retry ssh host ls {}" or "uv run python -c ...".
+// A word counts as a command only if the words after it look the part, unlike those of "grep ssh {}".
+void judge_commands_among_operands(Analysis& analysis, Words command) {
+  const auto is_plain_operand = [](const Word& word) {
+    return is_literal(word.value) && !word.value.starts_with('-');
+  };
+  bool has_met_ssh = false;  // The first one judges all later words.
+  for (std::size_t n = 1, scripts = 0; n + 1 < command.size(); ++n) {
+    const Words rest = command.subspan(n);
+    const Text name = program_name(rest[0].value);
+    const bool has_option = rest[1].value.starts_with('-');
+    if ((is_shell(name) || is_listed(name, kShellWrappers)) && has_option) require_few_options(++scripts);
+    if (is_shell(name)) judge_shell(analysis, rest, false);
+    if (is_listed(name, kShellWrappers)) judge_wrapped_script(analysis, rest.subspan(1));
+    if (rest.size() == 2) break;
+    const bool has_script = is_among(' ', rest[2].value);
+    if (!has_known_name(rest[0]) && rest[1].value == U"-c" && has_script)
+      judge_unknown_program(analysis, rest.first(3), 0);
+    if (is_listed(rest[1].value, U"-c -e") && is_interpreter(name))
+      judge_interpreter(analysis, rest.first(3));
+    if (name == U"ssh" && !std::exchange(has_met_ssh, true) &&
+        std::ranges::any_of(rest.subspan(1), is_plain_operand))
+      judge_ssh(analysis, rest.subspan(1));
   }
 }
 
@@ -388,18 +458,7 @@ void judge_command(Analysis& analysis, Words words) {
   }
   if (command.empty()) return;
   judge_program(analysis, command, 0);
-  // Any program may be a wrapper that we do not know.
-  for (std::size_t n = 1, scripts = 0; n < command.size(); ++n) {
-    const Words rest = command.subspan(n);
-    const bool names_shell =
-        is_shell(rest[0].value) || is_listed(program_name(rest[0].value), kShellWrappers);
-    if (names_shell && rest.size() > 1 && rest[1].value.starts_with('-')) require_few_options(++scripts);
-    if (is_shell(rest[0].value)) judge_shell(analysis, rest, false);
-    if (is_listed(program_name(rest[0].value), kShellWrappers))
-      judge_wrapped_script(analysis, rest.subspan(1));
-    if (rest.size() > 2 && !has_known_name(rest[0]) && rest[1].value == U"-c" && is_among(' ', rest[2].value))
-      judge_unknown_program(analysis, rest.first(3), 0);
-  }
+  judge_commands_among_operands(analysis, command);
 }
 
 Origins output_of(const Analysis& analysis, Words words) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "batch/command/analysis.hpp"
+#include "batch/command/shell.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::batch {
@@ -72,6 +73,7 @@ class Scanner {
     bool reads_file = false;      // It has a redirection, which alone prints the file in $(<file).
     bool in_conditional = false;  // Between [[ and ]], where && and || do not end the command.
     bool in_pattern = false;      // Before a ) of a case statement.
+    Origins typed_input;          // As in Analysis.
     Origins output;
   };
 
@@ -201,9 +203,12 @@ class Scanner {
     list.prefixes = 0;
     if (list.in_conditional) return judge_conditional(analysis_, words);
     if (list.in_pattern || (words.empty() && !reads_file && !is_piped)) return;
+    analysis_.typed_input = std::exchange(list.typed_input, {});
     judge_command(analysis_, words);
     if (is_piped) {
       analysis_.flow.assign(kStandardInput, output_of(analysis_, words));
+      if (std::ranges::any_of(words, [](const Word& word) { return is_listed(word.value, U"echo printf"); }))
+        list.typed_input = joined(words).origins();
     } else {
       list.output += output_of(analysis_, words);
     }
@@ -235,6 +240,7 @@ class Scanner {
       if (!is_literal(target.value)) analysis_.flow.assign(kStandardInput, {.argument = true});
     } else if (string) {
       analysis_.flow.assign(kStandardInput, target.origins_and_names());
+      list.typed_input = target.origins();
     } else if (!writes) {
       analysis_.flow.assign(kStandardInput, {.variables = {file_variable(target.value)}});
     }
@@ -258,6 +264,7 @@ class Scanner {
       if (!is_literal(delimiter)) give_up("its here-document has no plain end");
       const Word body = Scanner(text_.substr(begin, at_ - begin), analysis_).scan_document();
       analysis_.flow.assign(kStandardInput, body.origins_and_names());
+      analysis_.flow.assign(kHereDocuments, body.origins());
     }
   }
 
@@ -354,6 +361,7 @@ class Scanner {
     // A dollar sign that starts nothing is itself, as at the end of a pattern.
     if (peek() == '$' && (rest.size() == 1 || is_among(rest[1], U" \t\n/\"|)"))) return false;
     word.value += kExpansion;
+    if (scan_path_substitution(word, U"$(", ')') || scan_path_substitution(word, U"`", '`')) return true;
     if (take(U"`")) {
       word.expansions += scan_backticks(backticks);
       word.computed = true;
@@ -374,6 +382,30 @@ class Scanner {
       scan_parameter_name(word);
     }
     return true;
+  }
+
+  // $(pwd) is as good as $PWD, and $(which gzip) as a path that ends in /gzip.
+  bool scan_path_substitution(Word& word, Text opening, char32_t closing) {
+    const std::size_t begin = at_;
+    if (!take(opening)) return false;
+    if (take(Script(U"pwd") + closing)) {
+      word.value += U"PWD";
+      word.expansions.variables.insert(U"PWD");
+      return true;
+    }
+    if (take(U"which ") || take(U"command -v ")) {
+      const std::size_t name = at_;
+      while (is_name_character(peek()) || is_among(peek(), U"-+.")) ++at_;
+      const Text program = text_.substr(name, at_ - name);
+      // For a builtin, command -v prints the bare name.
+      if (!is_builtin(narrow(program)) && take({&closing, 1})) {
+        word.value += U'/' + Script(program);
+        word.computed = true;
+        return true;
+      }
+    }
+    at_ = begin;
+    return false;
   }
 
   // Returns the name under which the data flow knows the parameter, or nothing for one that is a number.
@@ -468,6 +500,10 @@ class Scanner {
     if (is_length) return;
     word.expansions += parameter.expansions + rest.origins_and_names();
     word.splits |= parameter.splits || subscript.value == U"@";
+    if (word.value.size() == 1 && !is_indirect && subscript.value.empty() && rest.value.starts_with(U":-")) {
+      word.variable = name;
+      word.fallback = rest.value.substr(2);
+    }
     if (is_indirect || !subscript.value.empty() || !rest.value.empty()) {
       word.computed = true;
     } else {

@@ -23,11 +23,11 @@ struct Surroundings {
 };
 
 struct ScanSettings {
-  std::size_t placeholders = 0;  // The script's are numbered below this.
-  bool is_one_job = false;     // Its plain arguments are written into the script, so no placeholder is "sh".
-  bool several_values = true;  // A placeholder may become several words.
-  bool shares_environment = true;  // The script will run with our environment variables.
-  std::string shell{};             // The path of the one that will run it.
+  std::size_t placeholders = 0;       // The script's are numbered below this.
+  std::vector<std::string> values{};  // What each one stands for, if the scan is for one job.
+  bool several_values = true;         // A placeholder may become several words.
+  bool shares_environment = true;     // The script will run with our environment variables.
+  std::string shell{};                // The path of the one that will run it.
 };
 
 struct Findings {

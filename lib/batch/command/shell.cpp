@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "batch/command/quoting.hpp"
+#include "batch/command/word.hpp"
 #include "sys/environment.hpp"
 #include "sys/text.hpp"
 
@@ -33,11 +34,6 @@ std::string_view file_name(std::string_view path) { return path.substr(path.rfin
 bool is_plain(char c) {
   const auto byte = static_cast<unsigned char>(c);
   return std::isalnum(byte) != 0 || byte >= 0x80 || std::string_view("_-+./:@,=%").find(c) != kNone;
-}
-
-bool is_name(std::string_view text) {
-  return !text.empty() && std::isdigit(static_cast<unsigned char>(text.front())) == 0 &&
-         std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
 }
 
 bool is_working_directory(const std::string& path) {
@@ -123,7 +119,7 @@ void Shell::adopt_environment() const {
   } else {
     for (char** entry = environ; *entry != nullptr; ++entry) {
       const std::string_view name = sys::split(*entry, '=').front();
-      if (!is_name(name)) dropped.emplace_back(name);
+      if (!is_name(widen(name))) dropped.emplace_back(name);
     }
   }
   for (const std::string& name : dropped) ::unsetenv(name.c_str());

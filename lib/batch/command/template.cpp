@@ -169,7 +169,7 @@ std::string Template::fill(const Hole& hole, std::size_t at, const Values& value
 // job its plain arguments. So in "{1} {2}" it is seen whether {1} is gzip or eval.
 std::vector<Hazard> Template::hazards_for(const Job* job) const {
   ScanSettings settings = scan_settings_;
-  settings.is_one_job = job != nullptr;
+  if (job != nullptr) settings.values.resize(holes_.size());
   settings.several_values = job == nullptr;
   Script script;
   for (std::size_t at = 0; at < script_.size(); ++at) {
@@ -179,6 +179,7 @@ std::vector<Hazard> Template::hazards_for(const Job* job) const {
       const std::vector<std::string> values = hole->placeholder.values(job->arguments, job->seq, 1);
       is_known = values.size() < 2 && std::ranges::all_of(values, is_plain);
       settings.several_values |= values.size() > 1;
+      settings.values[script_[at] - kFirstPlaceholder] = sys::join(values, " ");
     }
     if (is_known) {
       script += widen(fill(*hole, at, {job != nullptr ? Arguments(job->arguments) : Arguments(), 1, 1}));
@@ -196,6 +197,12 @@ std::vector<Hazard> Template::hazards_for(const Job* job) const {
       return hazards_;
   }
   return findings.hazards;
+}
+
+bool Template::may_refuse() const {
+  return !hazards_.empty() || std::ranges::any_of(holes_, [](const Hole& hole) {
+    return hole.around.numbers_only && !hole.verbatim && hole.placeholder.kind == Kind::arguments;
+  });
 }
 
 void Template::require_data(const Job& job) const {

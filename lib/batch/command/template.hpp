@@ -30,6 +30,9 @@ class Template {
   // Throws if one of these arguments has syntax in it, and may reach a place that evaluates it.
   void require_data(const Job& job) const;
 
+  // Whether there are any arguments for which that throws.
+  bool may_refuse() const;
+
   // Whether the command shows all of these arguments, and is the same in every slot and at every place in
   // the list.
   bool identifies(Arguments arguments) const;

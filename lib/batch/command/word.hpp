@@ -51,6 +51,10 @@ struct Word {
   bool computed = false;  // It has an expansion other than a variable's value or a number.
   bool is_list = false;   // It assigns an array, as name=(...) does.
 
+  // For a word that starts with ${variable:-fallback}.
+  Script variable{};
+  Script fallback{};
+
   Origins origins() const { return expansions + Origins{.argument = has_placeholder(value)}; }
 
   // Also the variables that it names, which arithmetic would look up in turn.

@@ -188,6 +188,7 @@ std::vector<std::string> ColumnSplitter::split(std::string_view record) {
 // Without --csv, the quotes that a spreadsheet wrote would be passed on, and "Doe, Jo" would be two columns.
 void ColumnSplitter::require_no_quotes(std::string_view column) const {
   if (!is_file_ || !column.starts_with('"') || separator_.size() > 1 || !is_usual(separator_.front())) return;
+  if (!column.ends_with('"') && std::ranges::count(column, '"') % 2 == 0) return;  // "Jo" Doe is no CSV.
   sys::fail("a column starts with a quote, as in CSV: add --csv, or keep the quotes with --colsep '[{}]'",
             spelled(separator_.front()));
 }

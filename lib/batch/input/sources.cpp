@@ -1,6 +1,7 @@
 #include "batch/input/sources.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "batch/spool.hpp"
 #include "launch/message.hpp"
@@ -130,6 +131,14 @@ std::unique_ptr<Rows> take_header(std::unique_ptr<Rows> rows, std::vector<std::s
 }
 
 }  // namespace
+
+bool can_be_read_twice(const InputSettings& settings) {
+  return std::ranges::all_of(settings.sources, [](const InputSource& source) {
+    std::error_code reported_on_opening;
+    return source.path.empty() || std::filesystem::is_regular_file(
+                                      source.path == "-" ? "/dev/stdin" : source.path, reported_on_opening);
+  });
+}
 
 Table open_table(const InputSettings& settings, const Flag& stop) {
   const std::vector<InputSource>& sources = settings.sources;

@@ -29,4 +29,7 @@ struct Table {
 // Opens every source and reads its header. Rows that will be needed again are kept on disk.
 Table open_table(const InputSettings& settings, const Flag& stop);
 
+// Whether every source is a list of words or a regular file.
+bool can_be_read_twice(const InputSettings& settings);
+
 }  // namespace millrace::batch

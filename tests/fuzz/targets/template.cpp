@@ -5,6 +5,7 @@
 #include "batch/command/shell.hpp"
 #include "batch/job.hpp"
 #include "fuzz.hpp"
+#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::fuzz {
@@ -23,8 +24,12 @@ void exercise(std::string_view input) {
                                  .repeats_words = input.size() % 3 == 0},
                                 names);
   command.identifies(job.arguments);
-  command.require_data(job);
   batch::plain_words(command.expand(job.arguments, job.seq, 1));
+  try {
+    command.require_data(job);
+  } catch (const sys::Error&) {
+    require(command.may_refuse(), "a template that refuses a job says so beforehand");
+  }
 }
 
 }  // namespace millrace::fuzz

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "batch/command/template.hpp"
+#include "sys/environment.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/process.hpp"
@@ -81,6 +82,9 @@ TEST_CASE("everyday templates take any file name") {
            "awk -F: -v f={} '{print $1}' {} | sed -e s/a/b/ - {}; sed -i 's/a$/b/' {}; perl -ne print {}",
            R"(printf %s {} | ssh host 'arg=$(cat); ls "$arg"')",
            R"(export arg={}; watch ls '"$arg"')",
+           R"x("$(which cat)" {}; `command -v gzip` {}; ${NO_SUCH_CC:-gcc -O2} -c {})x",
+           "hash gzip && awk --assign f={} 1 {}",
+           "zcat {} | mysql db; echo {} | python3 script.py",
            "sh -c {}",
            "ssh host {}",
        }) {
@@ -93,7 +97,12 @@ TEST_CASE("an argument that bash would run is refused, and a plain one is not") 
   const Strings attacks{"a[$(>M)]", "$(>M)", "($(>M))", "touch M", "x -o -v a[$(>M)]", "-va[$(>M)]"};
   for (const char* text : {
            "${NO_SHELL:-sh} -c \"echo {}\"",
-           "$(command -v sh) -c \"echo {}\"",
+           "$(echo sh) -c \"echo {}\"",
+           "${NO_SUCH_PROGRAM:-eval} echo {}",
+           "$(command -v eval) echo {}",
+           "SHELL=eval; $SHELL echo {}",
+           "echo {} | tee s; sh s",
+           "find . -exec env true \\; -exec env -S {} \\;",
            "s=bash; nice $s -c \"echo {}\"",
            "/bin/das[h] -c \"echo {}\"",
            "e=eval; $e echo {}",
@@ -166,7 +175,10 @@ TEST_CASE("an argument with syntax is refused in the code for another host or la
   for (const char* text :
        {"ssh -p 22 host gzip {}", "f={}; timeout 5 ssh host \"ls '$f'\"", "sudo -i ls {}", "watch ls {}",
         "fish -c 'ls {}'", "su --command='ls {}' u", "parallel ls {} ::: a", "python3 -c 'print(\"{}\")'",
-        "awk '/{}/' file", "sed -e 's/a/{}/' file", "psql db -c \"select '{}'\"", "zsh -c '[ {} -gt 1 ]'"}) {
+        "awk '/{}/' file", "sed -e 's/a/{}/' file", "psql db -c \"select '{}'\"", "zsh -c '[ {} -gt 1 ]'",
+        "retry ssh host ls {}", "uv run python -c 'print(\"{}\")'", "echo \"select '{}'\" | psql db",
+        "python3 - x <<<\"print('{}')\"", "n={}; mysql db <<E\nselect '$n'\nE",
+        "echo {} | parallel --joblog log"}) {
     CAPTURE(std::string(text));
     CHECK(refusal(text, {kOddName}) != "");
     CHECK(refusal(text, {"dir/é-1.txt"}) == "");
@@ -176,6 +188,9 @@ TEST_CASE("an argument with syntax is refused in the code for another host or la
 TEST_CASE("only what is syntax in the place that it may reach is refused") {
   CHECK(refusal("echo $(($(cat {}) / 2))", {"it's a (b).txt"}) == "");
   CHECK(refusal("python3 -c 'open(\"{}\")'", {"a b.txt"}) == "");
+  const std::string status = "code=$(curl -w '%{http_code}' {}); [ $code = 200 ]";
+  CHECK(refusal(status, {"https://example.org/?a=1&b=2"}) == "");
+  CHECK(refusal(status, {"https://example.org/ -o -v a[$(b)]"}) != "");
   CHECK(refusal("export {}; make", {"A=1"}) == "");
   CHECK(refusal("n={}; echo $((n))", {"PATH=1"}) != "");
   CHECK(refusal("ssh host ls {}", {"a b"}).starts_with("job 0: cannot keep 'a b' as data, since ssh"));
@@ -184,12 +199,38 @@ TEST_CASE("only what is syntax in the place that it may reach is refused") {
 TEST_CASE("a plain argument decides what may happen to the others") {
   CHECK(refusal("{1} {2}", {"gzip", kOddName}) == "");
   CHECK(refusal("{1} {2}", {"eval", kOddName}) != "");
+  CHECK(refusal("{1} -c {2}", {"my tools/gzip", kOddName}) == "");
+  CHECK(refusal("{1} -c {2}", {"my tools/sh", kOddName}) != "");
+  CHECK(refusal("echo {2} | {1}", {"my tools/sh", kOddName}) != "");
+  CHECK(refusal("/usr/bin/time -v cp {} {.}; flock -n {}.lock cp {} {.}", {"a (1).txt"}) == "");
   CHECK(refusal("{1} -c 'echo {2}'", {"bash", kOddName}) != "");
   CHECK(refusal("sh {1} {2}", {"-c", kOddName}) != "");
   CHECK(refusal("ssh {1} uptime >{2}", {"me@host", kOddName}) == "");
   CHECK(refusal("a={1}; b={2}; echo $((a))", {"1", kOddName}) == "");
   CHECK(refusal("a={1}; b={2}; echo $((a))", {"b", kOddName}) != "");
   CHECK(refusal("test {}", {"-v", kOddName}) != "");
+}
+
+TEST_CASE("a shell's script is found behind any options, and its argument quoted for it") {
+  for (const char* text : {"$(command -v sh) -c \"echo {}\"", "bash -oe pipefail -c \"echo {}\"",
+                           "flock -w 0.5 lock -c \"echo {}\""}) {
+    CAPTURE(std::string(text));
+    const Template command({.words = {text + std::string(" | grep -qxF '$(>M)' && >M")}});
+    CHECK(leaves_marker("bash", command.expand(Strings{"$(>M)"}, 1, 1)));
+    CHECK_FALSE(leaves_marker("bash", Template({.words = {text}}).expand(Strings{"$(>M)"}, 1, 1)));
+  }
+}
+
+TEST_CASE("a plain working directory may be pasted into a script") {
+  const std::string before(sys::environment_variable("PWD"));
+  ::setenv("PWD", "/plain", 1);
+  CHECK(refusal("bash -c \"cd $PWD; gzip {}\"", {kOddName}) == "");
+  CHECK(refusal("bash -c \"cd $(pwd)/sub; gzip {}\"", {kOddName}) == "");
+  CHECK(refusal("cd {}; bash -c \"ls $PWD\"", {kOddName}) != "");
+  CHECK(refusal("cd \"it's\"; bash -c \"ls $PWD {}\"", {kOddName}) != "");
+  ::setenv("PWD", "/it's", 1);
+  CHECK(refusal("bash -c \"cd $PWD; gzip {}\"", {kOddName}) != "");
+  ::setenv("PWD", before.c_str(), 1);
 }
 
 TEST_CASE("exported functions and variables that name a program are read from the environment") {

@@ -79,6 +79,7 @@ TEST_CASE("input that cannot be read names its place and cause") {
   CHECK_THROWS_WITH(rows_of("x;y\n", {.column_separator = ","}), doctest::Contains("--colsep ';'"));
   CHECK_THROWS_WITH(rows_of("sep=;\n", {.column_separator = ","}), doctest::Contains("--colsep ';'"));
   CHECK_THROWS_WITH(rows_of("1,\"x,y\"\n", {.column_separator = ","}), doctest::Contains("add --csv"));
+  CHECK(rows_of("\"x\" y\n", {.column_separator = ","}) == rows_of("\"x\" y\n", {}));
   CHECK_THROWS_WITH(rows_of("h\n\"x\ny\"\n", {.header = true}), doctest::Contains("add --csv"));
   CHECK_THROWS_WITH(rows_of("g\th\nh\tg\n", {.header = true}), doctest::Contains("another order"));
   CHECK(rows_of("h\nx\nh\n", {.header = true}).back().starts_with("input, line 3 is the same as the header"));
