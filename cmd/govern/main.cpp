@@ -2,7 +2,7 @@
 
 #include "cli/program.hpp"
 #include "cli/terminal.hpp"
-#include "govern/governor.hpp"
+#include "govern/client/governor.hpp"
 #include "verbs.hpp"
 
 namespace millrace {

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "govern/records.hpp"
+#include "govern/client/admin.hpp"
 #include "govern/run/call.hpp"
 #include "govern/run/join.hpp"
 #include "sys/environment.hpp"

@@ -12,7 +12,7 @@
 #include "batch/output/failures.hpp"
 #include "batch/output/progress.hpp"
 #include "batch/run/agents.hpp"
-#include "govern/rate.hpp"
+#include "govern/limits/rate.hpp"
 
 namespace millrace::batch {
 

@@ -15,7 +15,7 @@
 #include "batch/command/shell.hpp"
 #include "batch/run/protocol.hpp"
 #include "cli/terminal.hpp"
-#include "govern/governor.hpp"
+#include "govern/client/governor.hpp"
 #include "launch/peer.hpp"
 #include "sys/backoff.hpp"
 #include "sys/error.hpp"

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "batch/stop.hpp"
-#include "govern/governor.hpp"
-#include "govern/rate.hpp"
+#include "govern/client/governor.hpp"
+#include "govern/limits/rate.hpp"
 
 namespace millrace::batch {
 

@@ -9,7 +9,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "govern/governor.hpp"
+#include "govern/client/governor.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::batch {

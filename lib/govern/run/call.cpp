@@ -6,12 +6,12 @@
 #include <ctime>
 
 #include "cli/terminal.hpp"
-#include "govern/claim.hpp"
-#include "govern/governor.hpp"
-#include "govern/run/cache.hpp"
-#include "govern/run/capture.hpp"
-#include "govern/run/input.hpp"
-#include "govern/run/signals.hpp"
+#include "govern/client/governor.hpp"
+#include "govern/client/run_lock.hpp"
+#include "govern/run/output_cache.hpp"
+#include "govern/run/output_capture.hpp"
+#include "govern/run/replayable_stdin.hpp"
+#include "govern/run/signal_watcher.hpp"
 #include "sys/backoff.hpp"
 #include "sys/clock.hpp"
 #include "sys/host.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "govern/policy.hpp"
+#include "govern/limits/policy.hpp"
 #include "sys/process.hpp"
 
 namespace millrace::govern {

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "cli/terminal.hpp"
-#include "govern/lease.hpp"
-#include "govern/policy.hpp"
-#include "govern/registry.hpp"
-#include "govern/run/signals.hpp"
+#include "govern/client/lease.hpp"
+#include "govern/limits/policy.hpp"
+#include "govern/limits/service.hpp"
+#include "govern/run/signal_watcher.hpp"
 #include "sys/clock.hpp"
 
 namespace millrace::govern {

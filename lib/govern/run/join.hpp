@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "govern/store.hpp"
+#include "govern/store/store.hpp"
 
 namespace millrace::govern {
 

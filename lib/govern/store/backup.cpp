@@ -1,8 +1,8 @@
 #include "govern/store/backup.hpp"
 
-#include "govern/format.hpp"
-#include "govern/state.hpp"
+#include "govern/limits/state.hpp"
 #include "govern/store/files.hpp"
+#include "govern/store/format.hpp"
 #include "govern/store/recovery.hpp"
 #include "sys/directory.hpp"
 #include "sys/files.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "govern/store.hpp"
+#include "govern/store/store.hpp"
 
 namespace millrace::govern {
 

@@ -11,11 +11,11 @@
 #include <thread>
 
 #include "cli/terminal.hpp"
-#include "govern/format.hpp"
-#include "govern/policy.hpp"
-#include "govern/state.hpp"
+#include "govern/limits/policy.hpp"
+#include "govern/limits/state.hpp"
 #include "govern/store/backup.hpp"
 #include "govern/store/files.hpp"
+#include "govern/store/format.hpp"
 #include "govern/store/kinds.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/backoff.hpp"

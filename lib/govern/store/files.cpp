@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "govern/format.hpp"
+#include "govern/store/format.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 

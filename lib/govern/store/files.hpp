@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "govern/store.hpp"
+#include "govern/store/store.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/fd.hpp"
 

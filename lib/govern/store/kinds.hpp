@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "govern/store.hpp"
+#include "govern/store/store.hpp"
 
 // The implementations of Store.
 namespace millrace::govern {

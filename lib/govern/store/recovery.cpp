@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "govern/format.hpp"
-#include "govern/state.hpp"
+#include "govern/limits/state.hpp"
+#include "govern/store/format.hpp"
 
 namespace millrace::govern {
 

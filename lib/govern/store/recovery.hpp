@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "govern/store.hpp"
+#include "govern/store/store.hpp"
 
 // What to do when a server has lost writes, as Redis does in a restart, a failover or a flush. Two things
 // make up for it: a grace period in which live holders register again, and each host's copy of the records.

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "govern/format.hpp"
+#include "govern/store/format.hpp"
 #include "govern/store/kinds.hpp"
 #include "sys/backoff.hpp"
 #include "sys/clock.hpp"

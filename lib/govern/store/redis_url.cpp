@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "govern/format.hpp"
+#include "govern/store/format.hpp"
 #include "govern/store/kinds.hpp"
 #include "sys/text.hpp"
 

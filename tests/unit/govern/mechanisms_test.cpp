@@ -4,8 +4,8 @@
 #include <array>
 #include <random>
 
-#include "govern/admission.hpp"
-#include "govern/registry.hpp"
+#include "govern/limits/admission.hpp"
+#include "govern/limits/service.hpp"
 #include "sys/error.hpp"
 
 using namespace millrace;

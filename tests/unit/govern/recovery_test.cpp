@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "govern/state.hpp"
+#include "govern/limits/state.hpp"
 
 using namespace millrace;
 using namespace millrace::govern;

@@ -4,11 +4,11 @@
 #include <atomic>
 #include <thread>
 
-#include "govern/claim.hpp"
-#include "govern/doorbell.hpp"
-#include "govern/governor.hpp"
-#include "govern/outputs.hpp"
-#include "govern/records.hpp"
+#include "govern/client/admin.hpp"
+#include "govern/client/cache_records.hpp"
+#include "govern/client/governor.hpp"
+#include "govern/client/run_lock.hpp"
+#include "govern/client/wakeup_socket.hpp"
 #include "govern/store/kinds.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/directory.hpp"

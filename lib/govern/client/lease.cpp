@@ -1,0 +1,167 @@
+#include "govern/client/lease.hpp"
+
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "cli/terminal.hpp"
+#include "govern/store/files.hpp"
+
+namespace millrace::govern {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Of a lease of 30 s: it is renewed after 10 s, and then tried every second. If that fails, the command gets
+// SIGTERM at 25 s and SIGKILL at 27.5 s.
+Duration renewal_time(Duration lease) { return lease / 3; }
+Duration retry_time(Duration lease) { return lease / 30; }
+Duration usable_time(Duration lease) { return lease * 5 / 6; }
+Duration grace_time(Duration lease) { return lease / 12; }
+
+// Unlike the steady clock, it runs on while the machine is suspended, as the store's clock does.
+Instant boot_clock() {
+  timespec now{};
+  ::clock_gettime(CLOCK_BOOTTIME, &now);
+  return now.tv_sec * 1s + now.tv_nsec * 1ns;
+}
+
+constexpr Instant kAtOnce = 1ns;
+
+}  // namespace
+
+Lease::Lease(Store& store) : store_(store), id_(new_holder_id()), presence_(store.announce(id_)) {}
+
+// A daemon that the command has left behind may have inherited `presence_`.
+Lease::~Lease() {
+  stop();
+  if (presence_) unlock_all(presence_.get());
+}
+
+Instant Lease::end_after(Instant now) const {
+  return store_.lease_time() ? now + *store_.lease_time() : kNever;
+}
+
+void Lease::begin() { began_ = boot_clock(); }
+
+void Lease::lock(const Transaction& transaction, std::span<const Key> keys) {
+  if (transaction.lock_as_holder && !keys.empty()) locks_ = transaction.lock_as_holder(keys, id_);
+}
+
+bool Lease::is_safe_unlisted(const Transaction& transaction) const {
+  return !store_.lease_time() || (transaction.in_grace() && !lost());
+}
+
+void Lease::keep(std::span<const Record> records, Use use) {
+  if (!store_.lease_time()) return;
+  for (const auto& [key, state] : records) {
+    keys_.push_back(key);
+    std::erase_if(granted_.emplace_back(state.holders), [this](const Holder& it) { return it.id != id_; });
+  }
+  if (use == Use::exclusive) {
+    timer_ = sys::UniqueFd(::timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC));
+    if (!timer_) sys::fail_errno("create a timer");
+    give_up_at(began_ + usable_time(*store_.lease_time()));
+  }
+  // The thread inherits a full mask, so that it takes no signal that is meant for the program.
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  renewer_ = std::thread([this] { renew_until_stopped(); });
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void Lease::bind(sys::Supervisor& supervisor) const {
+  if (presence_) supervisor.hold_and_pass_on(presence_.get());
+  if (locks_) {
+    for (const sys::UniqueFd& fd : locks_->descriptors()) supervisor.hold(fd.get());
+  }
+  if (timer_) {
+    supervisor.end_when_readable(timer_.get(), grace_time(*store_.lease_time()));
+    supervisor.hold(timer_.get());  // It stands for the lock, so that end_tree() waits for the whole tree.
+  }
+}
+
+bool Lease::lost() const { return lost_ || (timer_ && sys::await_readable(timer_.get(), 0s)); }
+
+void Lease::stop() {
+  unlock();
+  if (!renewer_.joinable()) return;
+  lost_ = lost();
+  {
+    const std::lock_guard guard(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  renewer_.join();
+  timer_.reset();
+}
+
+void Lease::renew_until_stopped() {
+  const Duration lease = *store_.lease_time();
+  Duration pause = began_ + renewal_time(lease) - boot_clock();
+  std::unique_lock guard(mutex_);
+  while (!wake_.wait_for(guard, pause, [this] { return stopping_; }) && !lost()) {
+    guard.unlock();
+    try {
+      const Instant began = boot_clock();
+      const bool kept = renew();
+      if (timer_) give_up_at(kept && !lost() ? began + usable_time(lease) : kAtOnce);
+      pause = began + renewal_time(lease) - boot_clock();
+    } catch (const std::exception&) {
+      pause = retry_time(lease);  // The timer decides when it has been too long.
+    }
+    guard.lock();
+  }
+}
+
+// Registers again in a record that the store has lost. Tells whether it is still a holder in every record.
+bool Lease::renew() {
+  bool kept = true;
+  store_.update(keys_, [&](Transaction& transaction) {
+    if (timer_) transaction.require_shared();
+    kept = true;
+    for (std::size_t n = 0; n < keys_.size(); ++n) {
+      State state = State::decode(transaction, n);
+      if (std::ranges::count(state.holders, id_, &Holder::id) == 0) {
+        if (!is_safe_unlisted(transaction)) {
+          kept = false;
+          continue;
+        }
+        state.holders.insert(state.holders.end(), granted_[n].begin(), granted_[n].end());
+      }
+      for (Holder& holder : state.holders) {
+        if (holder.id != id_) continue;
+        holder.expires = end_after(transaction.now);
+        if (holder.role == Holder::Role::slot) state.fence = std::max(state.fence, holder.mark);
+      }
+      state.write(transaction, n);
+    }
+  });
+  return kept;
+}
+
+void Lease::give_up_at(Instant deadline) {
+  const itimerspec setting{.it_interval = {}, .it_value = {deadline / 1s, (deadline % 1s).count()}};
+  itimerspec old{};
+  if (::timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, &old) != 0) sys::fail_errno("set a timer");
+  // The timer may have run out a moment ago, and then the command is already being ended.
+  const bool had_run_out =
+      std::exchange(armed_, true) && old.it_value.tv_sec == 0 && old.it_value.tv_nsec == 0;
+  if (had_run_out && !lost_.exchange(true)) give_up_at(kAtOnce);
+}
+
+void explain_grace(const Transaction& transaction) {
+  static std::atomic<bool> explained = false;
+  if (explained.exchange(true) || ::isatty(STDERR_FILENO) == 0) return;
+  const auto left = std::chrono::ceil<std::chrono::seconds>(transaction.grace_until - transaction.now);
+  cli::say(
+      fmt::format("Redis is new or has lost data, so it may not know of a command that still runs: waiting "
+                  "{} this once, to be sure",
+                  sys::format_duration(left)));
+}
+
+}  // namespace millrace::govern

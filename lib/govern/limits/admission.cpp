@@ -1,0 +1,289 @@
+#include "govern/limits/admission.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace millrace::govern {
+namespace {
+
+using namespace std::chrono_literals;
+using Role = Holder::Role;
+using Verdict = Decision::Verdict;
+
+// A permit this close is booked at once, so that a late wake-up does not lower the rate.
+constexpr Duration kBookingHorizon = 25ms;
+constexpr Duration kHeadStart = 10ms;
+
+// Waiters look at the policy this often, which is what makes it live.
+constexpr Duration kLongestPause = 200ms;
+constexpr Duration kShortestPause = 4ms;
+
+// A waiter that has not asked for this long loses its place.
+constexpr Duration kWaiterLifetime = 3s;
+constexpr std::size_t kLongestQueue = 64;
+
+bool is_waiter(const Holder& holder) { return holder.role == Role::waiter; }
+
+// The slot at the first of `levels` that the request shares with an ancestor. Whoever re-enters a lock also
+// shares its holder's slots in the pools above it, or else holders that fill a pool would wait for
+// themselves.
+const Holder* inherited_slot(std::span<const Level> levels, const Request& request) {
+  for (const std::uint64_t ancestor : request.ancestors) {
+    const auto is_its_lock = [ancestor](const Level& level) {
+      return level.policy.slots == 1 && level.state.find(Role::slot, ancestor) != nullptr;
+    };
+    const Holder* slot = levels.front().state.find(Role::slot, ancestor);
+    if (slot != nullptr && std::ranges::any_of(levels, is_its_lock)) return slot;
+  }
+  return nullptr;
+}
+
+std::size_t waiters_before(const State& state, std::uint64_t id) {
+  const auto own = std::ranges::find(state.holders, id, &Holder::id);
+  return static_cast<std::size_t>(std::count_if(state.holders.begin(), own, is_waiter));
+}
+
+bool needs_own_slot(std::span<const Level> levels, std::size_t n, const Request& request) {
+  return levels[n].policy.slots && inherited_slot(levels.subspan(n), request) == nullptr;
+}
+
+// The deepest level that has no slot for it, so that a full bulkhead holds up nobody else in the pool.
+Level* find_full(std::span<Level> levels, const Request& request) {
+  for (std::size_t n = levels.size(); n-- > 0;) {
+    const auto& [name, policy, state] = levels[n];
+    if (needs_own_slot(levels, n, request) &&
+        state.slots_in_use() + waiters_before(state, request.id) >= *policy.slots) {
+      return &levels[n];
+    }
+  }
+  return nullptr;
+}
+
+// It looks often while slots change hands and its turn is near, and seldom otherwise.
+Duration queue_up(State& state, std::uint64_t id, Instant now) {
+  const std::size_t ahead = waiters_before(state, id);
+  const auto own = std::ranges::find(state.holders, id, &Holder::id);
+  if (own == state.holders.end()) {
+    if (ahead < kLongestQueue) state.holders.push_back({Role::waiter, id, now + kWaiterLifetime});
+  } else if (own->expires - now < kWaiterLifetime / 2) {
+    own->expires = now + kWaiterLifetime;
+  }
+  const Duration step = std::clamp((now - state.slot_moved_at) / 8, kShortestPause, kLongestPause);
+  return std::min<Duration>(step * (ahead + 1), kLongestPause);
+}
+
+std::optional<std::string> reason_to_refuse(const Level& level, Instant now) {
+  const auto& [name, policy, state] = level;
+  if (policy.position == Switch::off) return fmt::format("{} is switched off", in_quotes(name));
+  if (policy.position == Switch::cached)
+    return fmt::format("{} is switched to cached output", in_quotes(name));
+  if (!policy.breaker || !state.breaker.is_open()) return std::nullopt;
+  if (!state.breaker.may_probe(policy.cool, now)) {
+    return fmt::format("the breaker of {} is open for another {}", in_quotes(name),
+                       sys::format_duration(state.breaker.opened_at + policy.cool - now));
+  }
+  if (state.has(Role::probe))
+    return fmt::format("the breaker of {} is open, and a probe is running", in_quotes(name));
+  return std::nullopt;
+}
+
+Instant next_by_rate(Level& level, Instant now) {
+  auto& [name, policy, state] = level;
+  if (!policy.rate) return now;
+  const Duration interval = policy.rate->interval();
+  if (interval != state.interval)
+    state.bucket.rescale(std::exchange(state.interval, interval), interval, now);
+  return state.bucket.next_permit(*policy.rate, policy.burst, now);
+}
+
+Instant next_by_quota(const Level& level, Instant now) {
+  const auto& [name, policy, state] = level;
+  return policy.quota ? state.window.next_permit(*policy.quota, policy.window, now) : now;
+}
+
+// When the limits of all levels have a permit, and how early it may be booked.
+class Turn {
+ public:
+  // Each doubling of a wait earns a head start. Otherwise a busy caller, which asks again the moment that it
+  // has used a permit, would book every one before any sleeper woke.
+  Turn(Duration waited, Instant now)
+      : now_(now),
+        at_(now),
+        horizon_(std::min<Duration>(
+            kBookingHorizon + kHeadStart * std::bit_width(static_cast<std::uint64_t>(waited / kHeadStart)),
+            kLongestPause)) {}
+
+  // Call it for each level from the top down. Booking a permit for later takes from a rate all the time until
+  // then, so a slow name may not book far into the rate that it shares with its siblings.
+  void add(const Level& level, Instant next) {
+    if (next > at_) {
+      at_ = next;
+      slowest_ = &level;
+      horizon_ = std::min(horizon_, slack_);
+    }
+    if (level.policy.rate) slack_ = std::min(slack_, next - now_ + level.state.interval);
+  }
+
+  Instant at() const { return at_; }
+  Duration lead() const { return at_ - now_; }
+  const Level* slowest() const { return slowest_; }
+  bool can_be_booked() const { return lead() <= horizon_; }
+
+  // Until it can be booked, but not so short that those who lose it spin.
+  Duration pause() const {
+    return std::clamp(lead() - horizon_, std::min(lead() - horizon_ / 2, kBookingHorizon / 2), kLongestPause);
+  }
+
+ private:
+  Instant now_;
+  Instant at_;
+  Duration horizon_;
+  Duration slack_ = Duration::max();
+  const Level* slowest_ = nullptr;
+};
+
+void charge_rate(Level& level, Instant at, std::uint64_t permits, Instant now) {
+  if (!level.policy.rate) return;
+  level.state.bucket.take(*level.policy.rate, at, permits);
+  level.state.keep_for(level.state.bucket.full_at - now, now);
+}
+
+Decision grant(std::span<Level> levels, const Request& request, Instant at, Instant now) {
+  Decision decision{.pause = at - now};
+  std::uint64_t fence = 0;
+  for (const Level& level : levels) fence = std::max(fence, level.state.next_fence(now));
+  for (std::size_t n = 0; n < levels.size(); ++n) {
+    auto& [name, policy, state] = levels[n];
+    ++state.counters.passed;
+    charge_rate(levels[n], at, 1, now);
+    if (policy.quota) {
+      state.window.take(*policy.quota, at, now);
+      state.keep_for(decision.pause + policy.quota->period, now);
+    }
+    if (policy.slots) {
+      const Holder* inherited = inherited_slot(levels.subspan(n), request);
+      decision.fence = inherited != nullptr ? inherited->mark : fence;
+      state.fence = std::max(state.fence, decision.fence);
+      state.slot_moved_at = now;
+      state.holders.push_back({Role::slot, request.id, request.lease_end, decision.fence});
+    }
+    if (policy.breaker && state.breaker.is_open()) {
+      state.holders.push_back({Role::probe, request.id, request.lease_end});
+    }
+  }
+  return decision;
+}
+
+}  // namespace
+
+Decision admit(std::span<Level> levels, const Request& request, Instant now) {
+  Turn turn(request.waited, now);
+  for (Level& level : levels) {
+    level.state.keep_for(kIdleLifetime, now);
+    if (auto reason = reason_to_refuse(level, now)) return refuse(levels, request.id, *reason, now);
+    turn.add(level, std::max(next_by_rate(level, now), next_by_quota(level, now)));
+  }
+  if (turn.lead() > request.patience) {
+    const std::string reason = fmt::format("{} has no permit for another {}", in_quotes(turn.slowest()->name),
+                                           sys::format_duration(turn.lead()));
+    return refuse(levels, request.id, reason, now);
+  }
+  Level* full = find_full(levels, request);
+  if (full != nullptr && request.patience <= 0s) {
+    return refuse(levels, request.id, fmt::format("{} has no free slot", in_quotes(full->name)), now);
+  }
+  for (Level& level : levels) {
+    if (&level != full) level.state.remove(request.id);
+  }
+  if (full != nullptr)
+    return {Verdict::wait, std::min(queue_up(full->state, request.id, now), request.patience)};
+  for (std::size_t n = 0; request.in_grace && n < levels.size(); ++n) {
+    if (!needs_own_slot(levels, n, request)) continue;
+    if (request.restart_wait > request.patience)
+      return refuse(levels, request.id, describe_restart(levels[n].name, request.restart_wait), now);
+    return {Verdict::wait_for_grace, kLongestPause};
+  }
+  if (!turn.can_be_booked()) return {Verdict::wait, turn.pause()};
+  return grant(levels, request, turn.at(), now);
+}
+
+Decision refuse(std::span<Level> levels, std::uint64_t id, std::string reason, Instant now) {
+  for (Level& level : levels) {
+    level.state.keep_for(kIdleLifetime, now);
+    level.state.remove(id);
+    ++level.state.counters.refused;
+  }
+  return {.verdict = Verdict::refused, .reason = std::move(reason)};
+}
+
+std::string describe_restart(const std::string& name, Duration wait) {
+  return fmt::format("the store has restarted, and a holder of {} that it forgot may run for another {}",
+                     in_quotes(name), sys::format_duration(wait));
+}
+
+bool settle(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration took, Instant now) {
+  bool kept_slots = true;
+  for (auto& [name, policy, state] : levels) {
+    const bool probed = state.find(Role::probe, id) != nullptr;
+    if (policy.slots) {
+      kept_slots &= state.find(Role::slot, id) != nullptr;
+      state.slot_moved_at = now;
+    }
+    state.remove(id);
+    state.keep_for(kIdleLifetime, now);
+    state.counters.microseconds += static_cast<std::uint64_t>(took / 1us);
+    if (outcome == Outcome::abandoned) continue;
+    const bool succeeded = outcome == Outcome::succeeded;
+    if (!succeeded) ++state.counters.failed;
+    if (probed) {
+      state.breaker.record_probe(succeeded, now);
+    } else if (policy.breaker) {
+      state.breaker.record(*policy.breaker, succeeded, now);
+    }
+  }
+  return kept_slots;
+}
+
+std::vector<std::uint64_t> next_in_line(std::span<const Level> levels) {
+  std::vector<std::uint64_t> ids;
+  for (const auto& [name, policy, state] : levels) {
+    std::size_t taken = state.slots_in_use();
+    for (const Holder& holder : state.holders) {
+      if (is_waiter(holder) && taken++ < policy.slots.value_or(0)) ids.push_back(holder.id);
+    }
+  }
+  return ids;
+}
+
+Allowance allow_items(std::span<Level> levels, Duration waited, Instant now) {
+  if (levels.back().policy.position != Switch::on) return {0, kLongestPause};
+  Turn turn(waited, now);
+  std::uint64_t items = UINT64_MAX;
+  for (Level& level : levels) {
+    level.state.keep_for(kIdleLifetime, now);
+    turn.add(level, next_by_rate(level, now));
+    if (!level.policy.rate) continue;
+    const auto in_a_moment = static_cast<std::uint64_t>(kBookingHorizon / level.state.interval);
+    items = std::clamp<std::uint64_t>(in_a_moment, 1, items);
+  }
+  if (!turn.can_be_booked()) return {0, turn.pause()};
+  for (Level& level : levels) charge_rate(level, turn.at(), items, now);
+  return {items, turn.lead()};
+}
+
+// A host whose clock is ahead starts its job just before the period that it means. Half a minute is as far
+// as can be from every time at which cron starts a job.
+bool is_period_free(const State& state, Duration period, Instant now) {
+  const Duration skew = std::min<Duration>(period / 10, 30s);
+  const auto is_current = [&](Instant began) { return (began + skew) / period >= (now + skew) / period; };
+  if (state.done_at != Instant{} && is_current(state.done_at)) return false;
+  return std::ranges::none_of(state.holders, [&](const Holder& holder) {
+    return is_current(Instant(static_cast<Instant::rep>(holder.mark)));
+  });
+}
+
+bool is_done_in_future(const State& state, Duration period, Instant now) {
+  return state.done_at - now > std::max<Duration>(period, 10min);
+}
+
+}  // namespace millrace::govern

@@ -1,0 +1,65 @@
+#include "govern/run/output_capture.hpp"
+
+#include <unistd.h>
+
+#include "govern/run/replayable_stdin.hpp"
+#include "sys/clock.hpp"
+#include "sys/files.hpp"
+
+namespace millrace::govern {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kBlock = 1 << 16;
+constexpr std::string_view kCaptureName = "the temporary copy of the command's output";
+
+template <typename Take>
+void for_each_block(int fd, std::uint64_t offset, std::string_view name, const Take& take) {
+  char block[kBlock];
+  while (const std::size_t got = sys::read_at(fd, block, offset, name)) {
+    take(std::string_view(block, got));
+    offset += got;
+  }
+}
+
+}  // namespace
+
+Capture::Capture() : pipe_(sys::make_pipe()) {}
+
+void Capture::pump() {
+  char block[kBlock];
+  const std::size_t got = sys::read_some(pipe_.read_end.get(), block, "the command's output");
+  if (got == 0) return pipe_.read_end.reset();
+  if (!file_) file_ = sys::anonymous_file();
+  sys::write_all(file_.get(), {block, got}, kCaptureName);
+  size_ += got;
+}
+
+bool Capture::finish(sys::Duration patience) {
+  // What the command itself wrote is taken however late we are.
+  const std::uint64_t owed = size_ + (pipe_.read_end ? unread_bytes(pipe_.read_end.get()) : 0);
+  while (pipe_.read_end && size_ < owed) pump();
+
+  const sys::Time deadline = sys::now() + patience;
+  for (sys::Duration left = patience;
+       pipe_.read_end && left >= 0s && sys::await_readable(pipe_.read_end.get(), left);
+       left = deadline - sys::now()) {
+    pump();
+  }
+  return !std::exchange(pipe_.read_end, {});
+}
+
+std::string Capture::bytes() const {
+  std::string all;
+  if (file_) for_each_block(file_.get(), 0, kCaptureName, [&](std::string_view block) { all += block; });
+  return all;
+}
+
+void Capture::print() const {
+  if (!file_) return;
+  for_each_block(file_.get(), 0, kCaptureName,
+                 [](std::string_view block) { sys::write_all(STDOUT_FILENO, block, "standard output"); });
+}
+
+}  // namespace millrace::govern

@@ -1,0 +1,38 @@
+#include "govern/store/store.hpp"
+
+#include "govern/store/format.hpp"
+#include "govern/store/kinds.hpp"
+#include "sys/environment.hpp"
+#include "sys/home.hpp"
+
+namespace millrace::govern {
+namespace {
+
+std::string require_home(const std::optional<std::string>& directory) {
+  if (!directory) throw StoreError("this user has no home directory: set HOME");
+  return *directory;
+}
+
+}  // namespace
+
+Instant wall_clock() { return std::chrono::system_clock::now().time_since_epoch(); }
+
+std::unique_ptr<Store> open_store() {
+  const std::string place(sys::environment_variable("GOVERN_STORE"));
+  // Not $XDG_STATE_HOME: cron does not set it, and two stores would be two locks.
+  const auto state = sys::default_state_directory();
+  const std::string copies = state ? *state + "/govern-copies" : "";
+  if (place.find("://") == place.npos && !place.starts_with("redis:")) {
+    return open_directory_store({.path = place.empty() ? require_home(state) + "/govern" : place,
+                                 .create = place.empty(),
+                                 .backups = copies,
+                                 .home = sys::home_directory().value_or("")});
+  }
+  const RedisUrl url = parse_redis_url(place);
+  require_home(state);
+  return with_local_copy(
+      open_redis_store(url),
+      open_directory_store({.path = copies + '/' + digest(url.describe()), .create = true}));
+}
+
+}  // namespace millrace::govern
