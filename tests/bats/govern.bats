@@ -158,12 +158,12 @@ waiters() {
     setpriv --bounding-set -kill govern run lock --slots 1 --timeout "$limit" -- sh -c "$script" &>$end 3>&- &
     holder=$!
     await "grep -q ready $end"
-    [[ $end == timeout ]] || kill $holder
+    [[ $end == timeout ]] || kill "$holder"
     await "grep -q 'may not signal' $end || gone $holder"
     run govern run lock --slots 1 -n -- true
     echo >go
     same "$status" 75
-    ends_with "$want" $holder
+    ends_with "$want" "$holder"
   done
 }
 
@@ -325,7 +325,7 @@ while block := os.read(0, 1000): sys.stdout.buffer.write(block)'
 @test "a cached output takes from stdin what its run took, and belongs to just that" {
   call() { govern run line --cache 1h -- sh -c 'echo >>calls; read -r word; echo "<$word>"'; }
   for rest in x y; do
-    same "$(printf 'a\nlonger\na\n%s\n' $rest | { call; call; call; cat; } | xargs)" "<a> <longer> <a> $rest"
+    same "$(printf 'a\nlonger\na\n%s\n' "$rest" | { call; call; call; cat; } | xargs)" "<a> <longer> <a> $rest"
   done
   same "$(wc -l <calls)" 2
   printf 'a\nb\nc\n' >file
@@ -341,7 +341,7 @@ while block := os.read(0, 1000): sys.stdout.buffer.write(block)'
       same "$(input "${words% *}" "${words#* }" | call)" "$(input "${words% *}" "${words#* }" | cksum /dev/stdin)"
     done
     for last in a b; do
-      input 3 $last >file
+      input 3 "$last" >file
       same "$({ read -r _; call; } <file)" "$(cksum /dev/stdin <file)"
     done
   done
@@ -362,13 +362,13 @@ SCRIPT
   seq 30000 >input
   want=$(head -c 100000 input | cksum; tail -c +100001 input | cksum)
   for option in --retries=2 --cache=1h --cache=1h; do
-    same "$(sh script $option < <(cat input))" "$want"
+    same "$(sh script "$option" < <(cat input))" "$want"
     same "$(python3 -c 'import socket, subprocess, sys
 ours, theirs = socket.socketpair()
 child = subprocess.Popen(sys.argv[1:], stdin=theirs)
 ours.sendall(open("input", "rb").read())
 ours.close()
-child.wait()' sh script $option)" "$want"
+child.wait()' sh script "$option")" "$want"
   done
 }
 
