@@ -24,7 +24,7 @@ constexpr Verb kVerbs[] = {
     {"stat", "[PREFIX]", "Print what has passed, been refused and failed", stat_verb},
 };
 
-[[noreturn]] void explain_verbs(int argc, const char* const* argv) {
+[[noreturn]] void print_help_or_fail(int argc, const char* const* argv) {
   std::string summary = "Rate limits, locks, breakers and switches for shell scripts and cron\n\n";
   for (const Verb& verb : kVerbs) {
     summary += fmt::format("  {:<26}{}\n", fmt::format("{} {}", verb.name, verb.operands), verb.summary);
@@ -37,10 +37,10 @@ constexpr Verb kVerbs[] = {
 
 int dispatch(int argc, const char* const* argv) {
   const Verb* verb = std::ranges::find(kVerbs, std::string_view(argc > 1 ? argv[1] : ""), &Verb::name);
-  if (verb == std::end(kVerbs)) explain_verbs(argc, argv);
+  if (verb == std::end(kVerbs)) print_help_or_fail(argc, argv);
   Arguments arguments(*verb, {argv + 1, argv + argc});
   try {
-    return verb->act(arguments);
+    return verb->handler(arguments);
   } catch (const govern::StoreError& error) {
     cli::say(error.what());
     return govern::kUnreachable;
@@ -54,9 +54,9 @@ Arguments::Arguments(const Verb& chosen, std::span<const char* const> rest)
       words(rest),
       options(std::string(verb.summary), fmt::format("{} [OPTION...] {}", verb.name, verb.operands)) {}
 
-std::vector<std::string> Arguments::parse(std::size_t least, std::size_t most) {
+std::vector<std::string> Arguments::parse(std::size_t min_operands, std::size_t max_operands) {
   auto operands = options.parse(static_cast<int>(words.size()), words.data());
-  if (operands.size() < least || operands.size() > most) fail_operands();
+  if (operands.size() < min_operands || operands.size() > max_operands) fail_operands();
   return operands;
 }
 

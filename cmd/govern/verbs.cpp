@@ -2,11 +2,12 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <thread>
 
 #include "govern/client/admin.hpp"
+#include "govern/client/settings.hpp"
+#include "govern/limits/name.hpp"
 #include "govern/run/call.hpp"
 #include "govern/run/join.hpp"
 #include "sys/environment.hpp"
@@ -17,8 +18,6 @@ namespace {
 using namespace std::chrono_literals;
 using namespace govern;
 
-void print(std::string_view text) { sys::write_all(STDOUT_FILENO, text, "standard output"); }
-
 // Whoever writes "--rate 10/s --rate 100/m" expects both to hold, so the first is not dropped in silence.
 template <typename Value>
 void set_once(std::optional<Value>& option, std::string_view name, const Value& value) {
@@ -26,22 +25,22 @@ void set_once(std::optional<Value>& option, std::string_view name, const Value& 
   option = value;
 }
 
-void add_word(PolicyWords& words, const std::string& name, const std::string& text) {
+void add_option(PolicyOptions& words, const std::string& name, const std::string& text) {
   std::optional earlier = words.emplace(name, text).first->second;
   set_once(earlier, name == "wait" ? "--wait or -n" : "--" + name, text);
 }
 
-void declare_policy(cli::Options& options, PolicyWords& words) {
-  for (const PolicyOption& option : policy_options()) {
+void declare_policy(cli::Options& options, PolicyOptions& words) {
+  for (const PolicyOptionSpec& option : policy_option_specs()) {
     const std::string name(option.name);
     if (option.value.empty()) {
       options.flag("--" + name, std::string(option.help), [&words, name] { words[name] = ""; });
     } else {
       options.value("--" + name, std::string(option.value), std::string(option.help),
-                    [&words, name](const std::string& text) { add_word(words, name, text); });
+                    [&words, name](const std::string& text) { add_option(words, name, text); });
     }
   }
-  options.flag("-n", "Do not wait for a permit: --wait 0", [&words] { add_word(words, "wait", "0"); });
+  options.flag("-n", "Do not wait for a permit: --wait 0", [&words] { add_option(words, "wait", "0"); });
 }
 
 void declare_duration(cli::Options& options, const std::string& name, const std::string& help,
@@ -61,32 +60,9 @@ void print_setting(const Setting& setting, bool with_version) {
   print((with_version ? fmt::format("{}\t", setting.version) : "") + setting.value.value_or("") + '\n');
 }
 
-// Keeps a name with a tab or a newline in its column.
-std::string printable(const std::string& text) {
-  return std::ranges::any_of(text, [](unsigned char byte) { return byte < ' '; }) ? in_quotes(text) : text;
-}
-
-std::string as_json(const Statistics& one) {
-  const auto& [passed, refused, failed, cached, microseconds] = one.counters;
-  return fmt::format(
-      R"({{"name":{},"passed":{},"refused":{},"failed":{},"cached":{},"seconds":{}.{:06},"slots":{},)"
-      R"("breaker":"{}","switch":"{}","policy":{}}})"
-      "\n",
-      in_quotes(one.name), passed, refused, failed, cached, microseconds / 1'000'000,
-      microseconds % 1'000'000, one.slots, one.breaker_open ? "open" : "closed", name_of(one.policy.position),
-      in_quotes(describe(one.policy.words)));
-}
-
-constexpr std::string_view kStatColumns = "{:>9} {:>8} {:>8} {:>8} {:>8} {:>6} {:<7} {}\n";
-
-std::string as_row(const Statistics& one) {
-  const auto& [passed, refused, failed, cached, microseconds] = one.counters;
-  const bool shows_breaker = one.breaker_open && one.policy.position == Switch::on;
-  return fmt::format(kStatColumns, passed, refused, failed, cached, sys::format_duration(microseconds * 1us),
-                     one.slots, shows_breaker ? "open" : name_of(one.policy.position), printable(one.name));
-}
-
 }  // namespace
+
+void print(std::string_view text) { sys::write_all(STDOUT_FILENO, text, "standard output"); }
 
 // Options stand on both sides of NAME, and end at "--" or at the command's first word.
 int run_verb(Arguments& arguments) {
@@ -115,27 +91,28 @@ int run_verb(Arguments& arguments) {
 }
 
 int policy_verb(Arguments& arguments) {
-  PolicyWords words;
+  PolicyOptions words;
   bool clear = false;
   declare_policy(arguments.options, words);
   arguments.options.flag("--clear", "Remove the options that were stored before", clear);
   const std::string name = arguments.parse(1, 1).front();
   parse_policy(words);
   if (words.empty() && !clear) {
-    const std::string options = describe(read_policy(*open_store(), name).words);
+    const std::string options = describe(read_policy(*open_store(), name).options);
     if (!options.empty()) print(options + '\n');
     return 0;
   }
-  change_policy(*open_store(), name,
-                [&](StoredPolicy& policy) { policy.words = clear ? words : overlay(policy.words, words); });
+  change_policy(*open_store(), name, [&](StoredPolicy& policy) {
+    policy.options = clear ? words : overlay(policy.options, words);
+  });
   return 0;
 }
 
 int switch_verb(Arguments& arguments) {
   const std::string_view verb = arguments.verb.name;
-  const Switch position = verb == "on" ? Switch::on : verb == "off" ? Switch::off : Switch::cached;
+  const Switch switch_state = verb == "on" ? Switch::on : verb == "off" ? Switch::off : Switch::cached;
   const std::string name = arguments.parse(1, 1).front();
-  change_policy(*open_store(), name, [&](StoredPolicy& policy) { policy.position = position; });
+  change_policy(*open_store(), name, [&](StoredPolicy& policy) { policy.switch_state = switch_state; });
   return 0;
 }
 
@@ -214,30 +191,6 @@ int join_verb(Arguments& arguments) {
   membership.service = operands[0];
   membership.address = operands[1];
   join(*open_store(), membership);
-  return 0;
-}
-
-int members_verb(Arguments& arguments) {
-  const std::string service = arguments.parse(1, 1).front();
-  std::string lines;
-  for (const Member& member : read_members(*open_store(), service)) {
-    lines += printable(member.address) + (member.zone.empty() ? "" : '\t' + printable(member.zone)) + '\n';
-  }
-  print(lines);
-  return 0;
-}
-
-int stat_verb(Arguments& arguments) {
-  bool json = false;
-  arguments.options.flag("--json", "Print one JSON object for each name", json);
-  const auto operands = arguments.parse(0, 1);
-  const auto all = read_statistics(*open_store(), operands.empty() ? "" : operands.front());
-  std::string lines;
-  if (!json)
-    lines =
-        fmt::format(kStatColumns, "PASSED", "REFUSED", "FAILED", "CACHED", "TIME", "SLOTS", "STATE", "NAME");
-  for (const Statistics& one : all) lines += json ? as_json(one) : as_row(one);
-  print(lines);
   return 0;
 }
 

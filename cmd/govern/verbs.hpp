@@ -15,7 +15,7 @@ struct Verb {
   std::string_view name;
   std::string_view operands;
   std::string_view summary;
-  int (*act)(Arguments&);
+  int (*handler)(Arguments&);
 };
 
 // The command line from the verb on.
@@ -23,13 +23,16 @@ struct Arguments {
   Arguments(const Verb& chosen, std::span<const char* const> rest);
 
   // Returns the operands, once the verb has declared its options.
-  std::vector<std::string> parse(std::size_t least, std::size_t most);
+  std::vector<std::string> parse(std::size_t min_operands, std::size_t max_operands);
   [[noreturn]] void fail_operands() const;
 
   const Verb& verb;
   std::span<const char* const> words;
   cli::Options options;
 };
+
+// Writes to stdout.
+void print(std::string_view text);
 
 int run_verb(Arguments& arguments);
 int policy_verb(Arguments& arguments);

@@ -5,7 +5,7 @@
 #include "cli/options.hpp"
 #include "cli/passwords.hpp"
 #include "cli/program.hpp"
-#include "govern/client/governor.hpp"
+#include "govern/client/throttle.hpp"
 #include "mysql/url.hpp"
 #include "sink/archive/archive_target.hpp"
 #include "sink/controls.hpp"

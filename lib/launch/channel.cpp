@@ -9,7 +9,7 @@
 namespace millrace::launch {
 namespace {
 
-bool means_peer_left(const sys::SystemError& error) {
+bool is_disconnect(const sys::SystemError& error) {
   return error.code() == EPIPE || error.code() == ECONNRESET;
 }
 
@@ -36,21 +36,21 @@ Channel::Channel(Link link, Protocol protocol) : link_(std::move(link)), reader_
 bool Channel::send(const Message& message) { return write(frame(message)); }
 
 bool Channel::write(std::string_view bytes) {
-  const std::lock_guard lock(sending_);
+  const std::lock_guard lock(send_mutex_);
   try {
     sys::write_all(link_.outgoing.get(), bytes, "to the peer");
     return true;
   } catch (const sys::SystemError& error) {
-    if (!means_peer_left(error)) throw;
+    if (!is_disconnect(error)) throw;
     return false;
   }
 }
 
-std::optional<Message> Channel::receive(std::optional<sys::Duration> patience) {
+std::optional<Message> Channel::receive(std::optional<sys::Duration> timeout) {
   const sys::Time started = sys::now();
   for (;;) {
     if (auto message = reader_.next(); message || closed_) return message;
-    if (patience && !sys::await_readable(fd(), *patience - (sys::now() - started))) {
+    if (timeout && !sys::await_readable(fd(), *timeout - (sys::now() - started))) {
       return std::nullopt;
     }
     char block[1 << 16];
@@ -58,7 +58,7 @@ std::optional<Message> Channel::receive(std::optional<sys::Duration> patience) {
     try {
       size = sys::read_some(fd(), block, "from the peer");
     } catch (const sys::SystemError& error) {
-      if (!means_peer_left(error)) throw;
+      if (!is_disconnect(error)) throw;
     }
     reader_.feed({block, size});
     closed_ = size == 0;

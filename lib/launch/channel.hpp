@@ -29,8 +29,8 @@ class Channel {
   // False if the peer has gone.
   bool send(const Message& message);
 
-  // Nothing if the peer has gone, or once `patience` has run out: closed() tells which.
-  std::optional<Message> receive(std::optional<sys::Duration> patience = std::nullopt);
+  // Nothing if the peer has gone, or once `timeout` has run out: closed() tells which.
+  std::optional<Message> receive(std::optional<sys::Duration> timeout = std::nullopt);
   bool closed() const { return closed_; }
 
   // For poll(). Messages may already be held, so first receive with no patience until nothing comes.
@@ -42,7 +42,7 @@ class Channel {
   Link link_;
   FrameReader reader_;
   bool closed_ = false;
-  std::mutex sending_;
+  std::mutex send_mutex_;
 };
 
 }  // namespace millrace::launch

@@ -11,7 +11,7 @@ constexpr std::size_t kLongestPreamble = 1 << 20;
 constexpr std::size_t kSizeBytes = 4;
 constexpr std::size_t kHeaderSize = kSizeBytes + 1;
 
-void require_fit(std::size_t body_size) {
+void check_body_size(std::size_t body_size) {
   if (body_size > kLargestBody) {
     sys::fail("a message of {} is past the limit of {}", sys::format_size(body_size),
               sys::format_size(kLargestBody));
@@ -25,7 +25,7 @@ std::string greeting(Protocol protocol) {
 }
 
 std::string frame(const Message& message) {
-  require_fit(message.body.size());
+  check_body_size(message.body.size());
   std::string bytes;
   bytes.reserve(kHeaderSize + message.body.size() + 1);
   for (std::size_t i = 0; i < kSizeBytes; ++i) bytes += static_cast<char>(message.body.size() >> (8 * i));
@@ -36,19 +36,19 @@ std::string frame(const Message& message) {
 }
 
 void FrameReader::feed(std::string_view bytes) {
-  held_.erase(0, std::exchange(used_, 0));
-  held_ += bytes;
+  buffer_.erase(0, std::exchange(consumed_, 0));
+  buffer_ += bytes;
 }
 
 bool FrameReader::find_greeting() {
-  const std::size_t start = held_.find(kGreetingStart);
-  const std::size_t end = held_.find('\n', start);
+  const std::size_t start = buffer_.find(kGreetingStart);
+  const std::size_t end = buffer_.find('\n', start);
   if (end == std::string::npos) {
-    if (held_.size() > kLongestPreamble) sys::fail("the peer is not a Millrace program");
+    if (buffer_.size() > kLongestPreamble) sys::fail("the peer is not a Millrace program");
     return false;
   }
-  used_ = end + 1;
-  const std::string_view line = std::string_view(held_).substr(start, used_ - start);
+  consumed_ = end + 1;
+  const std::string_view line = std::string_view(buffer_).substr(start, consumed_ - start);
   if (line.ends_with("\r\n")) sys::fail("the peer is behind a terminal, which garbles data: use ssh -T");
   if (line != greeting(protocol_)) {
     sys::fail("the peer speaks protocol '{}' and we speak '{} {}': run the same release on both sides",
@@ -60,16 +60,16 @@ bool FrameReader::find_greeting() {
 
 std::optional<Message> FrameReader::next() {
   if (!greeted_ && !find_greeting()) return std::nullopt;
-  const std::string_view rest = std::string_view(held_).substr(used_);
+  const std::string_view rest = std::string_view(buffer_).substr(consumed_);
   if (rest.size() < kHeaderSize) return std::nullopt;
   std::size_t size = 0;
   for (std::size_t i = 0; i < kSizeBytes; ++i)
     size |= std::size_t{static_cast<unsigned char>(rest[i])} << (8 * i);
-  require_fit(size);
+  check_body_size(size);
   if (rest.size() <= kHeaderSize + size) return std::nullopt;
   if (rest[kHeaderSize + size] != '\n')
     sys::fail("malformed message: the launcher has altered the peer's output");
-  used_ += kHeaderSize + size + 1;
+  consumed_ += kHeaderSize + size + 1;
   return Message{static_cast<std::uint8_t>(rest[kSizeBytes]), std::string(rest.substr(kHeaderSize, size))};
 }
 

@@ -39,8 +39,8 @@ class FrameReader {
 
   Protocol protocol_;
   bool greeted_ = false;
-  std::string held_;
-  std::size_t used_ = 0;
+  std::string buffer_;
+  std::size_t consumed_ = 0;
 };
 
 }  // namespace millrace::launch

@@ -24,22 +24,22 @@ class Peer {
   // Call this once.
   Link take_link() { return std::move(link_); }
 
-  // Gives the peer `patience` to end by itself, ends it otherwise, and tells how it went. A launcher gets
+  // Gives the peer `timeout` to end by itself, ends it otherwise, and tells how it went. A launcher gets
   // SIGTERM first, so that it can leave its queue. Close the link before. The destructor just kills.
-  sys::Termination stop(sys::Duration patience);
+  sys::Termination stop(sys::Duration timeout);
 
   // The end of a launcher's stderr, which we keep because srun and ssh chatter. A local peer shares ours.
-  std::string last_words() const;
+  std::string stderr_tail() const;
 
  private:
-  void start_here(const std::vector<std::string>& argv);
-  void start_through(const std::string& launcher, const std::vector<std::string>& argv);
+  void start_locally(const std::vector<std::string>& argv);
+  void start_with_launcher(const std::string& launcher, const std::vector<std::string>& argv);
 
   sys::Child local_;
   std::unique_ptr<sys::Supervisor> launcher_;
-  sys::UniqueFd errors_;
+  sys::UniqueFd stderr_;
   Link link_;
-  std::optional<sys::Termination> ended_;
+  std::optional<sys::Termination> termination_;
 };
 
 // For a peer: has the kernel kill this process, even while it is stopped, when the thread that started it

@@ -145,7 +145,7 @@ class Agents::Pool {
     const bool may_leave_by_itself = failed || (hello && (!agent.lost || abort.raised()));
     agent.channel.reset();
     const sys::Termination ended = peer.stop(may_leave_by_itself ? kGrace + 1s : 0s);
-    const std::string words = failed ? peer.last_words() : "";
+    const std::string words = failed ? peer.stderr_tail() : "";
     if (failed) sys::fail("{}{}{}", ended.describe(), words.empty() ? "" : ": ", words);
   }
 

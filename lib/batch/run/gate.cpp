@@ -15,8 +15,8 @@ using namespace std::chrono_literals;
 // lifted leaves an empty record, so the lines that name it keep running.
 bool is_known(govern::Governor& governor) {
   std::vector<govern::Key> keys;
-  for (const std::string& name : govern::lineage_of(governor.name()))
-    keys.push_back({govern::Kind::policy, name});
+  for (const std::string& name : govern::hierarchy_of(governor.name()))
+    keys.push_back({govern::RecordKind::policy, name});
   bool known = false;
   governor.store().update(keys, [&](govern::Transaction& transaction) {
     known = std::ranges::any_of(transaction.entries, [](const auto& entry) { return entry.has_value(); });

@@ -39,7 +39,7 @@ class Gate {
   std::optional<govern::Rate> rate_;
   std::optional<govern::Governor> governor_;
   std::mutex mutex_;
-  govern::Bucket bucket_;
+  govern::TokenBucket bucket_;
 
   std::mutex asking_;
   std::uint64_t granted_ = 0;  // Guarded by `asking_`.

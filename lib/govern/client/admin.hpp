@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,30 +14,13 @@ namespace millrace::govern {
 StoredPolicy read_policy(Store& store, std::string_view name);
 void change_policy(Store& store, std::string_view name, const std::function<void(StoredPolicy&)>& change);
 
-struct Setting {
-  std::optional<std::string> value;
-  std::uint64_t version = 0;  // Counts the changes. 0 before the first.
-  bool operator==(const Setting&) const = default;
-};
-
-Setting read_setting(Store& store, const std::string& key);
-
-// No value removes it. Throws if `if_version` is not the current one, for which 0 means that it is not set.
-void write_setting(Store& store, const std::string& key, const std::optional<std::string>& value,
-                   std::optional<std::uint64_t> if_version);
-
-// Waits until the setting differs from `known`, and then until it has rested for `settle`, or for ten times
-// that if it never rests. `sleep` lets the time pass.
-Setting await_change(Store& store, const std::string& key, const Setting& known, Duration settle,
-                     const std::function<void(Duration)>& sleep);
-
 // Forgets the breaker, counts, quota, cached outputs and period of one name. Throws if the store knows
 // nothing of it.
 void reset(Store& store, std::string_view name);
 
 std::vector<Member> read_members(Store& store, const std::string& service);
 
-struct Statistics {
+struct NameStatistics {
   std::string name;
   Counters counters;
   std::size_t slots = 0;
@@ -48,6 +29,6 @@ struct Statistics {
 };
 
 // Of `prefix` and the names below it, or of all if it is empty, in the order of their names.
-std::vector<Statistics> read_statistics(Store& store, std::string_view prefix);
+std::vector<NameStatistics> read_statistics(Store& store, std::string_view prefix);
 
 }  // namespace millrace::govern

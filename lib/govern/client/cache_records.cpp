@@ -2,20 +2,22 @@
 
 #include <algorithm>
 
-#include "govern/store/format.hpp"
+#include "govern/store/digest.hpp"
+#include "govern/store/rows.hpp"
 
 namespace millrace::govern {
 namespace {
 
-constexpr Duration kReserve = std::chrono::hours(24);
+constexpr Duration kExtraLifetime = std::chrono::hours(24);
 constexpr std::size_t kMostPartialLengths = 64;  // Each costs a later call one lookup.
 
-std::optional<Entry> read_entry(Store& store, const std::string& key, bool prolong, Instant& now) {
+std::optional<Entry> read_entry(Store& store, const std::string& key, bool extend_expiry, Instant& now) {
   std::optional<Entry> found;
-  store.update_one({Kind::cache, key}, [&](Transaction& transaction) {
+  store.update_one({RecordKind::cache, key}, [&](Transaction& transaction) {
     now = transaction.now;
     std::optional<Entry>& entry = transaction.entries.front();
-    if (entry && prolong && entry->expires < now + 2 * kReserve) entry->expires = now + 3 * kReserve;
+    if (entry && extend_expiry && entry->expires < now + 2 * kExtraLifetime)
+      entry->expires = now + 3 * kExtraLifetime;
     found = entry;
   });
   return found;
@@ -37,18 +39,18 @@ InputLengths decode_lengths(const std::optional<Entry>& entry) {
 std::string cache_key(std::string_view name, std::string_view parts) { return digest(name) + digest(parts); }
 
 // The value is one row, and then the output as it is.
-void write_output(Store& store, const std::string& key, const CachedOutput& output, Duration useful) {
-  store.update_one({Kind::cache, key}, [&](Transaction& transaction) {
-    Entry entry{.value = {}, .expires = transaction.now + useful + kReserve};
-    append_row(entry.value, "output", transaction.now, output.input_taken);
+void write_output(Store& store, const std::string& key, const CachedOutput& output, Duration ttl) {
+  store.update_one({RecordKind::cache, key}, [&](Transaction& transaction) {
+    Entry entry{.value = {}, .expires = transaction.now + ttl + kExtraLifetime};
+    append_row(entry.value, "output", transaction.now, output.input_consumed);
     entry.value += output.bytes;
     transaction.entries.front() = std::move(entry);
   });
 }
 
-std::optional<CachedOutput> read_output(Store& store, const std::string& key, bool prolong) {
+std::optional<CachedOutput> read_output(Store& store, const std::string& key, bool extend_expiry) {
   Instant now{};
-  const auto entry = read_entry(store, key, prolong, now);
+  const auto entry = read_entry(store, key, extend_expiry, now);
   if (!entry) return std::nullopt;
   const std::size_t row_end = entry->value.find('\n');
   Row row(std::string_view(entry->value).substr(0, row_end));
@@ -56,8 +58,8 @@ std::optional<CachedOutput> read_output(Store& store, const std::string& key, bo
   return CachedOutput{entry->value.substr(row_end + 1), row.number(), std::chrono::abs(now - made)};
 }
 
-void add_input_lengths(Store& store, const std::string& key, const InputLengths& more, Duration useful) {
-  store.update_one({Kind::cache, key}, [&](Transaction& transaction) {
+void add_input_lengths(Store& store, const std::string& key, const InputLengths& more, Duration ttl) {
+  store.update_one({RecordKind::cache, key}, [&](Transaction& transaction) {
     const std::optional<Entry>& old = transaction.entries.front();
     const InputLengths known = decode_lengths(old);
     std::vector<std::uint64_t> partial = more.partial;
@@ -66,7 +68,7 @@ void add_input_lengths(Store& store, const std::string& key, const InputLengths&
         partial.push_back(length);
     }
     Entry entry{.value = {},
-                .expires = std::max(transaction.now + useful + kReserve, old ? old->expires : Instant{})};
+                .expires = std::max(transaction.now + ttl + kExtraLifetime, old ? old->expires : Instant{})};
     for (const std::uint64_t length : partial) append_row(entry.value, "partial", length);
     if (const auto whole = std::max(known.whole, more.whole)) append_row(entry.value, "whole", *whole);
     if (known.file || more.file) append_row(entry.value, "file");
@@ -75,18 +77,18 @@ void add_input_lengths(Store& store, const std::string& key, const InputLengths&
   });
 }
 
-InputLengths read_input_lengths(Store& store, const std::string& key, bool prolong) {
+InputLengths read_input_lengths(Store& store, const std::string& key, bool extend_expiry) {
   Instant now{};
-  return decode_lengths(read_entry(store, key, prolong, now));
+  return decode_lengths(read_entry(store, key, extend_expiry, now));
 }
 
 bool remove_outputs(Store& store, std::string_view name) {
   const std::string prefix = digest(name);
   bool found = false;
-  for (const std::string& key : store.list(Kind::cache)) {
+  for (const std::string& key : store.list(RecordKind::cache)) {
     if (!key.starts_with(prefix)) continue;
     found = true;
-    store.update_one({Kind::cache, key}, [](Transaction& transaction) {
+    store.update_one({RecordKind::cache, key}, [](Transaction& transaction) {
       transaction.require_shared();
       transaction.entries.front().reset();
     });

@@ -13,10 +13,6 @@ namespace millrace::govern {
 namespace {
 
 using namespace std::chrono_literals;
-using Verdict = Decision::Verdict;
-
-// What a throttle was allowed lapses after this time, so that it sees a new policy.
-constexpr Duration kAllowanceLifetime = 200ms;
 
 std::vector<std::uint64_t> inherited_holders() {
   std::vector<std::uint64_t> ids;
@@ -34,7 +30,7 @@ void write_states(std::span<Level> levels, Transaction& transaction, std::size_t
 std::vector<Key> keys_with_slots(std::span<const Level> levels) {
   std::vector<Key> keys;
   for (const Level& level : levels) {
-    if (level.policy.slots) keys.push_back({Kind::state, level.name});
+    if (level.policy.slots) keys.push_back({RecordKind::state, level.name});
   }
   return keys;
 }
@@ -46,8 +42,8 @@ struct Permit::Grant {
 
   Governor& governor;
   Lease lease;
-  std::optional<Doorbell> doorbell;  // While it waits.
-  std::vector<Level> levels;         // As they were at the grant.
+  std::optional<WakeupSocket> wakeup;  // While it waits.
+  std::vector<Level> levels;           // As they were at the grant.
   std::uint64_t fence = 0;
   std::optional<std::string> address;
   sys::Time began;
@@ -81,28 +77,28 @@ bool Permit::finish(Outcome outcome) {
   return grant->governor.release(*grant, outcome);
 }
 
-Governor::Governor(std::string_view name, PolicyWords flags, std::shared_ptr<Store> store)
-    : lineage_(lineage_of(name)),
+Governor::Governor(std::string_view name, PolicyOptions flags, std::shared_ptr<Store> store)
+    : hierarchy_(hierarchy_of(name)),
       flags_(std::move(flags)),
       store_(std::move(store)),
       ancestors_(inherited_holders()),
       service_(parse_policy(flags_).pick) {}
 
-std::vector<Key> Governor::keys(Kind kind) const {
+std::vector<Key> Governor::keys(RecordKind kind) const {
   std::vector<Key> keys;
-  for (const std::string& name : lineage_) keys.push_back({kind, name});
+  for (const std::string& name : hierarchy_) keys.push_back({kind, name});
   return keys;
 }
 
 std::vector<Key> Governor::policy_and_state_keys() const {
-  std::vector<Key> both = keys(Kind::policy);
-  for (Key& key : keys(Kind::state)) both.push_back(std::move(key));
+  std::vector<Key> both = keys(RecordKind::policy);
+  for (Key& key : keys(RecordKind::state)) both.push_back(std::move(key));
   return both;
 }
 
 std::vector<Policy> Governor::read_policies(const Transaction& transaction) const {
   std::vector<StoredPolicy> stored;
-  for (std::size_t n = 0; n < lineage_.size(); ++n)
+  for (std::size_t n = 0; n < hierarchy_.size(); ++n)
     stored.push_back(StoredPolicy::decode(transaction.entries[n]));
   return resolve(stored, flags_);
 }
@@ -111,23 +107,24 @@ std::vector<Level> Governor::read_levels(const Transaction& transaction) const {
   std::vector<Level> levels;
   for (Policy& policy : read_policies(transaction)) {
     const std::size_t n = levels.size();
-    levels.push_back({lineage_[n], std::move(policy), State::decode(transaction, lineage_.size() + n)});
-    if (levels.back().policy.slots) levels.back().state.add_lost_holders(transaction, lineage_.size() + n);
+    levels.push_back(
+        {hierarchy_[n], std::move(policy), LimitState::decode(transaction, hierarchy_.size() + n)});
+    if (levels.back().policy.slots) levels.back().state.add_lost_holders(transaction, hierarchy_.size() + n);
   }
   return levels;
 }
 
 Policy Governor::policy() {
   Policy policy;
-  store_->update(keys(Kind::policy),
+  store_->update(keys(RecordKind::policy),
                  [&](Transaction& transaction) { policy = read_policies(transaction).back(); });
   return policy;
 }
 
 void Governor::count(const Counters& more) {
-  store_->update(keys(Kind::state), [&](Transaction& transaction) {
-    for (std::size_t n = 0; n < lineage_.size(); ++n) {
-      State state = State::decode(transaction, n);
+  store_->update(keys(RecordKind::state), [&](Transaction& transaction) {
+    for (std::size_t n = 0; n < hierarchy_.size(); ++n) {
+      LimitState state = LimitState::decode(transaction, n);
       state.counters += more;
       state.keep_for(kIdleLifetime, transaction.now);
       state.write(transaction, n);
@@ -138,7 +135,7 @@ void Governor::count(const Counters& more) {
 Permit Governor::acquire(const Cancelled& cancelled) {
   sys::Time since = sys::now();
   Permit permit;
-  std::unique_lock turn(turnstile_);
+  std::unique_lock queue_lock(queue_mutex_);
   auto grant = std::make_unique<Permit::Grant>(*this);
   Decision decision;
   for (bool asked = false;; asked = true) {
@@ -146,24 +143,24 @@ Permit Governor::acquire(const Cancelled& cancelled) {
       if (asked) leave_queues(grant->lease.id());
       return permit;
     }
-    decision = ask(*grant, since);
-    if (decision.verdict == Verdict::granted || decision.verdict == Verdict::refused) break;
-    if (grant->doorbell) grant->doorbell->sleep(decision.pause);
+    decision = request_permit(*grant, since);
+    if (decision.action == Decision::Action::grant || decision.action == Decision::Action::refuse) break;
+    if (grant->wakeup) grant->wakeup->wait(decision.pause);
   }
-  turn.unlock();
-  grant->doorbell.reset();
+  queue_lock.unlock();
+  grant->wakeup.reset();
   permit.policy_ = grant->levels.back().policy;
   permit.refusal_ = std::move(decision.reason);
-  if (decision.verdict == Verdict::refused) return permit;
+  if (decision.action == Decision::Action::refuse) return permit;
 
   grant->fence = decision.fence;
-  std::vector<Lease::Record> held;
+  std::vector<Lease::HeldRecord> held;
   for (const auto& [name, policy, state] : grant->levels) {
     const bool probes = state.find(Holder::Role::probe, grant->lease.id()) != nullptr;
-    if (policy.slots || probes) held.push_back({{Kind::state, name}, state});
+    if (policy.slots || probes) held.push_back({{RecordKind::state, name}, state});
   }
   if (!held.empty())
-    grant->lease.keep(held, decision.fence != 0 ? Lease::Use::exclusive : Lease::Use::advisory);
+    grant->lease.start_renewing(held, decision.fence != 0 ? Lease::Use::exclusive : Lease::Use::advisory);
   std::this_thread::sleep_for(decision.pause);
   grant->began = sys::now();
   permit.grant_ = std::move(grant);
@@ -171,10 +168,10 @@ Permit Governor::acquire(const Cancelled& cancelled) {
 }
 
 // One visit to the store. The wait is counted from `since`, which starts again if the wait does not count.
-Decision Governor::ask(Permit::Grant& grant, sys::Time& since) {
+Decision Governor::request_permit(Permit::Grant& grant, sys::Time& since) {
   std::vector<Key> keys = policy_and_state_keys();
   const std::optional<std::string> service_name = service_;
-  if (service_name) keys.push_back({Kind::service, *service_name});
+  if (service_name) keys.push_back({RecordKind::service, *service_name});
   Decision decision;
   grant.lease.begin();
   store_->update(keys, [&](Transaction& transaction) {
@@ -184,14 +181,14 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time& since) {
     const Policy& policy = levels.back().policy;
     service_ = policy.pick;
     grant.address.reset();
-    decision = {Verdict::wait};
+    decision = {Decision::Action::wait};
     if (service_ != service_name) return;
 
     const Duration waited = sys::now() - since;
-    const Request request{
+    const PermitRequest request{
         .id = grant.lease.id(),
-        .lease_end = grant.lease.end_after(now),
-        .patience = policy.wait ? std::max<Duration>(*policy.wait - waited, 0s) : Duration::max(),
+        .lease_end = grant.lease.expiry_from(now),
+        .max_wait = policy.wait ? std::max<Duration>(*policy.wait - waited, 0s) : Duration::max(),
         .ancestors = ancestors_,
         .waited = waited,
         .in_grace = transaction.in_grace(),
@@ -201,31 +198,43 @@ Decision Governor::ask(Permit::Grant& grant, sys::Time& since) {
       decision = refuse(levels, request.id, in_quotes(*service_name) + " has no healthy member", now);
     } else {
       for (const Level& level : levels) {
-        if (level.policy.slots && policy.position == Switch::on) transaction.require_shared();
+        if (level.policy.slots && policy.switch_state == Switch::on) transaction.require_shared();
       }
       decision = admit(levels, request, now);
     }
     write_states(levels, transaction, levels.size());
-    if (decision.verdict == Verdict::granted) grant.lease.lock(transaction, keys_with_slots(levels));
-    if (decision.verdict == Verdict::wait_for_grace) {
+    if (decision.action == Decision::Action::grant) grant.lease.lock(transaction, keys_with_slots(levels));
+    if (decision.action == Decision::Action::wait_for_grace) {
       explain_grace(transaction);
       if (transaction.restart_wait == 0s) since = sys::now();
     }
-    const bool waits = decision.verdict == Verdict::wait || decision.verdict == Verdict::wait_for_grace;
+    const bool waits =
+        decision.action == Decision::Action::wait || decision.action == Decision::Action::wait_for_grace;
     // The bell is there before anyone can see us in a queue.
-    if (waits && !grant.doorbell) grant.doorbell.emplace(request.id);
+    if (waits && !grant.wakeup) grant.wakeup.emplace(request.id);
     if (!service_name || waits) return;
-    if (decision.verdict == Verdict::granted)
+    if (decision.action == Decision::Action::grant)
       grant.address = service.pick(sys::environment_variable("GOVERN_ZONE"), now);
     transaction.entries.back() = service.encode(now);
   });
   return decision;
 }
 
+Allowance Governor::request_items(std::uint64_t passed, Duration waited) {
+  Allowance allowance;
+  store_->update(policy_and_state_keys(), [&](Transaction& transaction) {
+    std::vector<Level> levels = read_levels(transaction);
+    for (Level& level : levels) level.state.counters.passed += passed;
+    allowance = allow_items(levels, waited, transaction.now);
+    write_states(levels, transaction, levels.size());
+  });
+  return allowance;
+}
+
 void Governor::leave_queues(std::uint64_t id) {
-  store_->update(keys(Kind::state), [&](Transaction& transaction) {
-    for (std::size_t n = 0; n < lineage_.size(); ++n) {
-      State state = State::decode(transaction, n);
+  store_->update(keys(RecordKind::state), [&](Transaction& transaction) {
+    for (std::size_t n = 0; n < hierarchy_.size(); ++n) {
+      LimitState state = LimitState::decode(transaction, n);
       if (state.remove(id)) state.write(transaction, n);
     }
   });
@@ -235,67 +244,26 @@ bool Governor::release(Permit::Grant& grant, Outcome outcome) {
   const Duration took = sys::now() - grant.began;
   grant.lease.stop();
   bool kept = true;
-  std::vector<Key> keys = this->keys(Kind::state);
-  if (grant.address) keys.push_back({Kind::service, *grant.levels.back().policy.pick});
+  std::vector<Key> keys = this->keys(RecordKind::state);
+  if (grant.address) keys.push_back({RecordKind::service, *grant.levels.back().policy.pick});
   try {
     store_->update(keys, [&](Transaction& transaction) {
       if (grant.fence != 0) transaction.require_shared();
-      for (std::size_t n = 0; n < lineage_.size(); ++n) grant.levels[n].state = State::decode(transaction, n);
-      kept = settle(grant.levels, grant.lease.id(), outcome, took, transaction.now) ||
-             grant.lease.is_safe_unlisted(transaction);
+      for (std::size_t n = 0; n < hierarchy_.size(); ++n)
+        grant.levels[n].state = LimitState::decode(transaction, n);
+      kept = finish_call(grant.levels, grant.lease.id(), outcome, took, transaction.now) ||
+             grant.lease.is_valid_without_record(transaction);
       write_states(grant.levels, transaction, 0);
       if (!grant.address || outcome == Outcome::abandoned) return;
       Service service = Service::decode(transaction, keys.size() - 1);
       service.record(*grant.address, outcome == Outcome::succeeded, transaction.now);
       transaction.entries.back() = service.encode(transaction.now);
     });
-    for (const std::uint64_t waiter : next_in_line(grant.levels)) Doorbell::ring(waiter);
+    for (const std::uint64_t waiter : waiters_to_wake(grant.levels)) WakeupSocket::wake(waiter);
   } catch (const StoreError&) {
     // The command's own status matters more than its count, and the slots are freed as after a crash.
   }
   return kept && !grant.lease.lost();
-}
-
-Throttle::Throttle(std::string_view name, std::shared_ptr<Store> store)
-    : governor_(name, {}, std::move(store)) {}
-
-Throttle::~Throttle() {
-  try {
-    if (uncounted_ > 0) governor_.count({.passed = uncounted_});
-  } catch (const StoreError&) {
-    // Only the last moment's count is lost.
-  }
-}
-
-Duration Throttle::try_pass() {
-  const sys::Time now = sys::now();
-  if (now < usable_from_) return usable_from_ - now;
-  if (allowed_ == 0 || now > usable_until_) {
-    Allowance allowance;
-    governor_.store().update(governor_.policy_and_state_keys(), [&](Transaction& transaction) {
-      std::vector<Level> levels = governor_.read_levels(transaction);
-      for (Level& level : levels) level.state.counters.passed += uncounted_;
-      allowance = allow_items(levels, now - waiting_since_.value_or(now), transaction.now);
-      write_states(levels, transaction, levels.size());
-    });
-    uncounted_ = 0;
-    allowed_ = allowance.items;
-    waiting_since_ = allowed_ == 0 ? std::optional(waiting_since_.value_or(now)) : std::nullopt;
-    usable_from_ = sys::now() + allowance.pause;
-    usable_until_ = usable_from_ + kAllowanceLifetime;
-    if (allowance.pause > 0s) return allowance.pause;
-  }
-  --allowed_;
-  ++uncounted_;
-  return 0s;
-}
-
-bool Throttle::pass(const Cancelled& cancelled) {
-  for (Duration pause = try_pass(); pause > 0s; pause = try_pass()) {
-    if (cancelled()) return false;
-    std::this_thread::sleep_for(pause);
-  }
-  return true;
 }
 
 }  // namespace millrace::govern

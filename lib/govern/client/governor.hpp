@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "govern/client/exit_status.hpp"
 #include "govern/limits/admission.hpp"
+#include "govern/limits/name.hpp"
 #include "govern/store/store.hpp"
 
 namespace millrace::sys {
@@ -22,11 +24,6 @@ class Supervisor;
 //   const bool kept = permit.finish(supervisor.wait().succeeded() ? Outcome::succeeded : Outcome::failed);
 //   if (!kept) ...                            // It fails with kLeaseLost.
 namespace millrace::govern {
-
-inline constexpr int kUnreachable = 69;
-inline constexpr int kRefused = 75;
-inline constexpr int kTimedOut = 124;
-inline constexpr int kLeaseLost = 125;
 
 // Asked at least five times a second during a wait, which ends when it returns true.
 using Cancelled = std::function<bool()>;
@@ -74,7 +71,7 @@ class Permit {
 class Governor {
  public:
   // `flags` apply where no policy is stored. Throws a UsageError for a bad name, flag or $GOVERN_STORE.
-  explicit Governor(std::string_view name, PolicyWords flags = {},
+  explicit Governor(std::string_view name, PolicyOptions flags = {},
                     std::shared_ptr<Store> store = open_store());
 
   // Waits for rates, quotas and slots. An open breaker or a switch refuses at once.
@@ -86,55 +83,31 @@ class Governor {
   // Adds to the counters of the name and those above it, for what took no permit.
   void count(const Counters& more);
 
-  const std::string& name() const { return lineage_.back(); }
+  const std::string& name() const { return hierarchy_.back(); }
   Store& store() const { return *store_; }
 
  private:
   friend class Permit;
   friend class Throttle;
 
-  std::vector<Key> keys(Kind kind) const;
+  std::vector<Key> keys(RecordKind kind) const;
   std::vector<Key> policy_and_state_keys() const;
   std::vector<Policy> read_policies(const Transaction& transaction) const;
   std::vector<Level> read_levels(const Transaction& transaction) const;
-  Decision ask(Permit::Grant& grant, sys::Time& since);
+  Decision request_permit(Permit::Grant& grant, sys::Time& since);
+  Allowance request_items(std::uint64_t passed, Duration waited);
   void leave_queues(std::uint64_t id);
   bool release(Permit::Grant& grant, Outcome outcome);
 
-  const std::vector<std::string> lineage_;
-  const PolicyWords flags_;
+  const std::vector<std::string> hierarchy_;
+  const PolicyOptions flags_;
   const std::shared_ptr<Store> store_;
   const std::vector<std::uint64_t> ancestors_;
 
   // One thread waits in the store's queue, and the others wait here. So a wide batch has no more claim on a
   // shared pool than a narrow one.
-  std::mutex turnstile_;
+  std::mutex queue_mutex_;
   std::optional<std::string> service_;  // What the policy last said to pick from. The turnstile guards it.
-};
-
-// Paces a stream of items, such as rows, by a name's stored rate, and holds it while the name is not switched
-// on. It visits the store a few dozen times a second at most. For one thread at a time.
-class Throttle {
- public:
-  explicit Throttle(std::string_view name, std::shared_ptr<Store> store = open_store());
-  Throttle(const Throttle&) = delete;
-  Throttle& operator=(const Throttle&) = delete;
-  ~Throttle();
-
-  // Never sleeps. Zero if one item may pass now, and else how long to wait before asking again: 200 ms at
-  // most.
-  Duration try_pass();
-
-  // Waits until one item may pass. False if the wait was cancelled.
-  bool pass(const Cancelled& cancelled);
-
- private:
-  Governor governor_;
-  std::uint64_t allowed_ = 0;
-  std::uint64_t uncounted_ = 0;
-  sys::Time usable_from_{};
-  sys::Time usable_until_{};
-  std::optional<sys::Time> waiting_since_;
 };
 
 }  // namespace millrace::govern

@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 Duration renewal_time(Duration lease) { return lease / 3; }
 Duration retry_time(Duration lease) { return lease / 30; }
 Duration usable_time(Duration lease) { return lease * 5 / 6; }
-Duration grace_time(Duration lease) { return lease / 12; }
+Duration kill_delay(Duration lease) { return lease / 12; }
 
 // Unlike the steady clock, it runs on while the machine is suspended, as the store's clock does.
 Instant boot_clock() {
@@ -28,19 +28,20 @@ Instant boot_clock() {
   return now.tv_sec * 1s + now.tv_nsec * 1ns;
 }
 
-constexpr Instant kAtOnce = 1ns;
+constexpr Instant kImmediately = 1ns;
 
 }  // namespace
 
-Lease::Lease(Store& store) : store_(store), id_(new_holder_id()), presence_(store.announce(id_)) {}
+Lease::Lease(Store& store)
+    : store_(store), id_(new_holder_id()), liveness_lock_(store.take_liveness_lock(id_)) {}
 
-// A daemon that the command has left behind may have inherited `presence_`.
+// A daemon that the command has left behind may have inherited `liveness_lock_`.
 Lease::~Lease() {
   stop();
-  if (presence_) unlock_all(presence_.get());
+  if (liveness_lock_) unlock_all(liveness_lock_.get());
 }
 
-Instant Lease::end_after(Instant now) const {
+Instant Lease::expiry_from(Instant now) const {
   return store_.lease_time() ? now + *store_.lease_time() : kNever;
 }
 
@@ -50,11 +51,11 @@ void Lease::lock(const Transaction& transaction, std::span<const Key> keys) {
   if (transaction.lock_as_holder && !keys.empty()) locks_ = transaction.lock_as_holder(keys, id_);
 }
 
-bool Lease::is_safe_unlisted(const Transaction& transaction) const {
+bool Lease::is_valid_without_record(const Transaction& transaction) const {
   return !store_.lease_time() || (transaction.in_grace() && !lost());
 }
 
-void Lease::keep(std::span<const Record> records, Use use) {
+void Lease::start_renewing(std::span<const HeldRecord> records, Use use) {
   if (!store_.lease_time()) return;
   for (const auto& [key, state] : records) {
     keys_.push_back(key);
@@ -63,7 +64,7 @@ void Lease::keep(std::span<const Record> records, Use use) {
   if (use == Use::exclusive) {
     timer_ = sys::UniqueFd(::timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC));
     if (!timer_) sys::fail_errno("create a timer");
-    give_up_at(began_ + usable_time(*store_.lease_time()));
+    set_deadline(began_ + usable_time(*store_.lease_time()));
   }
   // The thread inherits a full mask, so that it takes no signal that is meant for the program.
   sigset_t all;
@@ -75,12 +76,12 @@ void Lease::keep(std::span<const Record> records, Use use) {
 }
 
 void Lease::bind(sys::Supervisor& supervisor) const {
-  if (presence_) supervisor.hold_and_pass_on(presence_.get());
+  if (liveness_lock_) supervisor.hold_and_pass_on(liveness_lock_.get());
   if (locks_) {
     for (const sys::UniqueFd& fd : locks_->descriptors()) supervisor.hold(fd.get());
   }
   if (timer_) {
-    supervisor.end_when_readable(timer_.get(), grace_time(*store_.lease_time()));
+    supervisor.end_when_readable(timer_.get(), kill_delay(*store_.lease_time()));
     supervisor.hold(timer_.get());  // It stands for the lock, so that end_tree() waits for the whole tree.
   }
 }
@@ -109,7 +110,7 @@ void Lease::renew_until_stopped() {
     try {
       const Instant began = boot_clock();
       const bool kept = renew();
-      if (timer_) give_up_at(kept && !lost() ? began + usable_time(lease) : kAtOnce);
+      if (timer_) set_deadline(kept && !lost() ? began + usable_time(lease) : kImmediately);
       pause = began + renewal_time(lease) - boot_clock();
     } catch (const std::exception&) {
       pause = retry_time(lease);  // The timer decides when it has been too long.
@@ -125,9 +126,9 @@ bool Lease::renew() {
     if (timer_) transaction.require_shared();
     kept = true;
     for (std::size_t n = 0; n < keys_.size(); ++n) {
-      State state = State::decode(transaction, n);
+      LimitState state = LimitState::decode(transaction, n);
       if (std::ranges::count(state.holders, id_, &Holder::id) == 0) {
-        if (!is_safe_unlisted(transaction)) {
+        if (!is_valid_without_record(transaction)) {
           kept = false;
           continue;
         }
@@ -135,8 +136,8 @@ bool Lease::renew() {
       }
       for (Holder& holder : state.holders) {
         if (holder.id != id_) continue;
-        holder.expires = end_after(transaction.now);
-        if (holder.role == Holder::Role::slot) state.fence = std::max(state.fence, holder.mark);
+        holder.expires = expiry_from(transaction.now);
+        if (holder.role == Holder::Role::slot) state.fence = std::max(state.fence, holder.fence_or_start);
       }
       state.write(transaction, n);
     }
@@ -144,14 +145,14 @@ bool Lease::renew() {
   return kept;
 }
 
-void Lease::give_up_at(Instant deadline) {
+void Lease::set_deadline(Instant deadline) {
   const itimerspec setting{.it_interval = {}, .it_value = {deadline / 1s, (deadline % 1s).count()}};
   itimerspec old{};
   if (::timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, &old) != 0) sys::fail_errno("set a timer");
   // The timer may have run out a moment ago, and then the command is already being ended.
   const bool had_run_out =
       std::exchange(armed_, true) && old.it_value.tv_sec == 0 && old.it_value.tv_nsec == 0;
-  if (had_run_out && !lost_.exchange(true)) give_up_at(kAtOnce);
+  if (had_run_out && !lost_.exchange(true)) set_deadline(kImmediately);
 }
 
 void explain_grace(const Transaction& transaction) {

@@ -25,7 +25,7 @@ class Lease {
   std::uint64_t id() const { return id_; }
 
   // The expiry for a holder that is written at `now`. Call it inside the update that writes the holder.
-  Instant end_after(Instant now) const;
+  Instant expiry_from(Instant now) const;
 
   // Call this before each update that may make it a holder. The lease is counted from here.
   void begin();
@@ -38,17 +38,17 @@ class Lease {
   // Renews its holders in these records, which are given as they were at the grant. Only an exclusive lease
   // can be lost.
   enum class Use { exclusive, advisory };
-  struct Record {
+  struct HeldRecord {
     Key key;
-    State state;
+    LimitState state;
   };
-  void keep(std::span<const Record> records, Use use);
+  void start_renewing(std::span<const HeldRecord> records, Use use);
 
   // Whether nobody else can have taken its place, although a record does not list it.
-  bool is_safe_unlisted(const Transaction& transaction) const;
+  bool is_valid_without_record(const Transaction& transaction) const;
 
   // Shows again that it is present, in case a cleaner has removed the store's files.
-  void announce() { presence_ = store_.announce(id_); }
+  void retake_liveness_lock() { liveness_lock_ = store_.take_liveness_lock(id_); }
 
   // Makes sure that the next command of `supervisor` is gone before the lease can pass on.
   void bind(sys::Supervisor& supervisor) const;
@@ -61,11 +61,11 @@ class Lease {
  private:
   void renew_until_stopped();
   bool renew();
-  void give_up_at(Instant deadline);
+  void set_deadline(Instant deadline);
 
   Store& store_;
   const std::uint64_t id_;
-  sys::UniqueFd presence_;
+  sys::UniqueFd liveness_lock_;
   std::unique_ptr<HolderLocks> locks_;
   Instant began_{};  // On the clock of `timer_`.
   std::vector<Key> keys_;

@@ -3,92 +3,92 @@
 #include <algorithm>
 #include <thread>
 
-#include "govern/limits/admission.hpp"
+#include "govern/limits/once.hpp"
 
 namespace millrace::govern {
 
 using namespace std::chrono_literals;
 
-Claim::Claim(Store& store, const std::string& name, Duration period)
-    : store_(store), key_{Kind::once, name}, period_(period), lease_(store) {}
+RunLock::RunLock(Store& store, const std::string& name, Duration period)
+    : store_(store), key_{RecordKind::once, name}, period_(period), lease_(store) {}
 
-Claim::Claim(Store& store, const std::string& cache_key)
-    : store_(store), key_{Kind::flight, cache_key}, lease_(store) {}
+RunLock::RunLock(Store& store, const std::string& cache_key)
+    : store_(store), key_{RecordKind::cache_fill, cache_key}, lease_(store) {}
 
-Claim::~Claim() {
+RunLock::~RunLock() {
   try {
-    if (taken_at_) release(false);
+    if (acquired_at_) release(false);
   } catch (const StoreError&) {
     // It is freed as after a crash.
   }
 }
 
-Claim::Answer Claim::try_take(Duration patience) {
-  Answer answer = Answer::taken;
+RunLock::Status RunLock::try_acquire(Duration max_wait) {
+  Status status = Status::acquired;
   Instant now{};
-  State state;
+  LimitState state;
   lease_.begin();
   store_.update_one(key_, [&](Transaction& transaction) {
     if (period_) transaction.require_shared();
     lease_.unlock();
     now = transaction.now;
-    state = State::decode(transaction, 0);
+    state = LimitState::decode(transaction, 0);
     if (period_) state.add_lost_holders(transaction, 0);
     if (period_ && is_done_in_future(state, *period_, now)) {
-      answer = Answer::done_in_future;
+      status = Status::done_in_future;
     } else if (period_ ? !is_period_free(state, *period_, now) : !state.holders.empty()) {
-      answer = Answer::not_needed;
-    } else if (period_ && transaction.restart_wait > patience) {
-      answer = Answer::restarted;
+      status = Status::not_needed;
+    } else if (period_ && transaction.restart_wait > max_wait) {
+      status = Status::store_restarted;
       restart_wait_ = transaction.restart_wait;
     } else if (period_ && transaction.in_grace()) {
-      answer = Answer::ask_again;
+      status = Status::in_grace_period;
       explain_grace(transaction);
     } else {
-      answer = Answer::taken;
-      state.holders.push_back(
-          {Holder::Role::claim, lease_.id(), lease_.end_after(now), static_cast<std::uint64_t>(now.count())});
+      status = Status::acquired;
+      state.holders.push_back({Holder::Role::run_lock, lease_.id(), lease_.expiry_from(now),
+                               static_cast<std::uint64_t>(now.count())});
       if (period_) lease_.lock(transaction, {&key_, 1});
       state.write(transaction, 0);
     }
   });
   done_at_ = state.done_at;
-  if (answer != Answer::taken) return answer;
-  taken_at_ = now;
-  const Lease::Record record{key_, std::move(state)};
-  lease_.keep({&record, 1}, period_ ? Lease::Use::exclusive : Lease::Use::advisory);
-  return answer;
+  if (status != Status::acquired) return status;
+  acquired_at_ = now;
+  const Lease::HeldRecord record{key_, std::move(state)};
+  lease_.start_renewing({&record, 1}, period_ ? Lease::Use::exclusive : Lease::Use::advisory);
+  return status;
 }
 
 // A run that is not recorded will be repeated, so a short outage is waited out.
-bool Claim::complete() {
+bool RunLock::complete() {
   for (;; std::this_thread::sleep_for(500ms)) {
     try {
       return release(true);
     } catch (const Outage& outage) {
       if (store_.lease_time() && !lease_.lost()) continue;
-      taken_at_.reset();
+      acquired_at_.reset();
       throw Outage(fmt::format("the command succeeded, but may run again in this period: {}", outage.what()));
     }
   }
 }
 
-bool Claim::release(bool done) {
+bool RunLock::release(bool done) {
   bool held = false;
   store_.update_one(key_, [&](Transaction& transaction) {
     if (period_) transaction.require_shared();
-    State state = State::decode(transaction, 0);
-    held = state.remove(lease_.id()) || lease_.is_safe_unlisted(transaction);
+    LimitState state = LimitState::decode(transaction, 0);
+    held = state.remove(lease_.id()) || lease_.is_valid_without_record(transaction);
     if (done) {
       // It is already there if the answer to an earlier try was lost.
-      held |= state.done_at == *taken_at_;
-      state.done_at = std::max(state.done_at, *taken_at_);
+      held |= state.done_at == *acquired_at_;
+      state.done_at = std::max(state.done_at, *acquired_at_);
       state.keep_for(*period_ + kIdleLifetime, transaction.now);
     }
     state.write(transaction, 0);
   });
   lease_.stop();
-  taken_at_.reset();
+  acquired_at_.reset();
   return held;
 }
 

@@ -5,24 +5,24 @@
 namespace millrace::govern {
 
 // The right to do one piece of work that many callers want done. It is freed by the destructor or a crash.
-class Claim {
+class RunLock {
  public:
   // The run of the current period, across hosts.
-  Claim(Store& store, const std::string& name, Duration period);
+  RunLock(Store& store, const std::string& name, Duration period);
 
   // The filling of one cache entry. In an outage each host fills its own.
-  Claim(Store& store, const std::string& cache_key);
+  RunLock(Store& store, const std::string& cache_key);
 
-  ~Claim();
+  ~RunLock();
 
-  enum class Answer {
-    taken,
-    not_needed,      // Someone else has it, or has done the period's run.
-    ask_again,       // The store is in its grace period.
-    restarted,       // The same, and restart_wait() is longer than `patience`.
-    done_in_future,  // The last run succeeded at done_at(), which is far ahead of the clock.
+  enum class Status {
+    acquired,
+    not_needed,       // Someone else has it, or has done the period's run.
+    in_grace_period,  // The store is in its grace period.
+    store_restarted,  // The same, and restart_wait() is longer than `max_wait`.
+    done_in_future,   // The last run succeeded at done_at(), which is far ahead of the clock.
   };
-  Answer try_take(Duration patience = Duration::max());
+  Status try_acquire(Duration max_wait = Duration::max());
   Duration restart_wait() const { return restart_wait_; }
   Instant done_at() const { return done_at_; }
 
@@ -38,7 +38,7 @@ class Claim {
   const Key key_;
   const std::optional<Duration> period_;
   Lease lease_;
-  std::optional<Instant> taken_at_;
+  std::optional<Instant> acquired_at_;
   Instant done_at_{};
   Duration restart_wait_{};
 };

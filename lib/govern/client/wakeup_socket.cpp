@@ -22,18 +22,18 @@ sys::UniqueFd open_socket() {
 
 }  // namespace
 
-Doorbell::Doorbell(std::uint64_t waiter) : socket_(open_socket()) {
+WakeupSocket::WakeupSocket(std::uint64_t waiter) : socket_(open_socket()) {
   const sockaddr_un address = address_of(waiter);
   if (!socket_ || ::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
     sys::fail_errno("create a socket to wait on");
 }
 
-void Doorbell::sleep(sys::Duration pause) {
+void WakeupSocket::wait(sys::Duration pause) {
   if (sys::await_readable(socket_.get(), pause)) ::recv(socket_.get(), nullptr, 0, 0);
 }
 
 // It fails if the waiter is on another host or has left, and neither matters.
-void Doorbell::ring(std::uint64_t waiter) {
+void WakeupSocket::wake(std::uint64_t waiter) {
   const sockaddr_un address = address_of(waiter);
   ::sendto(open_socket().get(), "", 1, 0, reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }

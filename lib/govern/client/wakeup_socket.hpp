@@ -9,14 +9,14 @@ namespace millrace::govern {
 
 // Wakes a waiter on this host, whichever the store. A ring only says that the store is worth a look: waiters
 // still look by themselves, since no bell is rung by a holder that crashed or is on another host.
-class Doorbell {
+class WakeupSocket {
  public:
-  explicit Doorbell(std::uint64_t waiter);
+  explicit WakeupSocket(std::uint64_t waiter);
 
   // Ends early if the bell is rung, or has been since the last sleep.
-  void sleep(sys::Duration pause);
+  void wait(sys::Duration pause);
 
-  static void ring(std::uint64_t waiter);
+  static void wake(std::uint64_t waiter);
 
  private:
   sys::UniqueFd socket_;

@@ -1,4 +1,5 @@
 #include "govern/limits/admission.hpp"
+#include "govern/limits/name.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -8,11 +9,10 @@ namespace {
 
 using namespace std::chrono_literals;
 using Role = Holder::Role;
-using Verdict = Decision::Verdict;
 
 // A permit this close is booked at once, so that a late wake-up does not lower the rate.
-constexpr Duration kBookingHorizon = 25ms;
-constexpr Duration kHeadStart = 10ms;
+constexpr Duration kReservationHorizon = 25ms;
+constexpr Duration kHorizonStep = 10ms;
 
 // Waiters look at the policy this often, which is what makes it live.
 constexpr Duration kLongestPause = 200ms;
@@ -27,7 +27,7 @@ bool is_waiter(const Holder& holder) { return holder.role == Role::waiter; }
 // The slot at the first of `levels` that the request shares with an ancestor. Whoever re-enters a lock also
 // shares its holder's slots in the pools above it, or else holders that fill a pool would wait for
 // themselves.
-const Holder* inherited_slot(std::span<const Level> levels, const Request& request) {
+const Holder* inherited_slot(std::span<const Level> levels, const PermitRequest& request) {
   for (const std::uint64_t ancestor : request.ancestors) {
     const auto is_its_lock = [ancestor](const Level& level) {
       return level.policy.slots == 1 && level.state.find(Role::slot, ancestor) != nullptr;
@@ -38,17 +38,17 @@ const Holder* inherited_slot(std::span<const Level> levels, const Request& reque
   return nullptr;
 }
 
-std::size_t waiters_before(const State& state, std::uint64_t id) {
+std::size_t waiters_before(const LimitState& state, std::uint64_t id) {
   const auto own = std::ranges::find(state.holders, id, &Holder::id);
   return static_cast<std::size_t>(std::count_if(state.holders.begin(), own, is_waiter));
 }
 
-bool needs_own_slot(std::span<const Level> levels, std::size_t n, const Request& request) {
+bool needs_own_slot(std::span<const Level> levels, std::size_t n, const PermitRequest& request) {
   return levels[n].policy.slots && inherited_slot(levels.subspan(n), request) == nullptr;
 }
 
 // The deepest level that has no slot for it, so that a full bulkhead holds up nobody else in the pool.
-Level* find_full(std::span<Level> levels, const Request& request) {
+Level* find_full(std::span<Level> levels, const PermitRequest& request) {
   for (std::size_t n = levels.size(); n-- > 0;) {
     const auto& [name, policy, state] = levels[n];
     if (needs_own_slot(levels, n, request) &&
@@ -60,7 +60,7 @@ Level* find_full(std::span<Level> levels, const Request& request) {
 }
 
 // It looks often while slots change hands and its turn is near, and seldom otherwise.
-Duration queue_up(State& state, std::uint64_t id, Instant now) {
+Duration enqueue(LimitState& state, std::uint64_t id, Instant now) {
   const std::size_t ahead = waiters_before(state, id);
   const auto own = std::ranges::find(state.holders, id, &Holder::id);
   if (own == state.holders.end()) {
@@ -68,19 +68,19 @@ Duration queue_up(State& state, std::uint64_t id, Instant now) {
   } else if (own->expires - now < kWaiterLifetime / 2) {
     own->expires = now + kWaiterLifetime;
   }
-  const Duration step = std::clamp((now - state.slot_moved_at) / 8, kShortestPause, kLongestPause);
+  const Duration step = std::clamp((now - state.slots_changed_at) / 8, kShortestPause, kLongestPause);
   return std::min<Duration>(step * (ahead + 1), kLongestPause);
 }
 
 std::optional<std::string> reason_to_refuse(const Level& level, Instant now) {
   const auto& [name, policy, state] = level;
-  if (policy.position == Switch::off) return fmt::format("{} is switched off", in_quotes(name));
-  if (policy.position == Switch::cached)
+  if (policy.switch_state == Switch::off) return fmt::format("{} is switched off", in_quotes(name));
+  if (policy.switch_state == Switch::cached)
     return fmt::format("{} is switched to cached output", in_quotes(name));
   if (!policy.breaker || !state.breaker.is_open()) return std::nullopt;
-  if (!state.breaker.may_probe(policy.cool, now)) {
+  if (!state.breaker.may_probe(policy.cooldown, now)) {
     return fmt::format("the breaker of {} is open for another {}", in_quotes(name),
-                       sys::format_duration(state.breaker.opened_at + policy.cool - now));
+                       sys::format_duration(state.breaker.opened_at + policy.cooldown - now));
   }
   if (state.has(Role::probe))
     return fmt::format("the breaker of {} is open, and a probe is running", in_quotes(name));
@@ -102,15 +102,16 @@ Instant next_by_quota(const Level& level, Instant now) {
 }
 
 // When the limits of all levels have a permit, and how early it may be booked.
-class Turn {
+class PermitSchedule {
  public:
   // Each doubling of a wait earns a head start. Otherwise a busy caller, which asks again the moment that it
   // has used a permit, would book every one before any sleeper woke.
-  Turn(Duration waited, Instant now)
+  PermitSchedule(Duration waited, Instant now)
       : now_(now),
         at_(now),
         horizon_(std::min<Duration>(
-            kBookingHorizon + kHeadStart * std::bit_width(static_cast<std::uint64_t>(waited / kHeadStart)),
+            kReservationHorizon +
+                kHorizonStep * std::bit_width(static_cast<std::uint64_t>(waited / kHorizonStep)),
             kLongestPause)) {}
 
   // Call it for each level from the top down. Booking a permit for later takes from a rate all the time until
@@ -119,26 +120,27 @@ class Turn {
     if (next > at_) {
       at_ = next;
       slowest_ = &level;
-      horizon_ = std::min(horizon_, slack_);
+      horizon_ = std::min(horizon_, parent_horizon_);
     }
-    if (level.policy.rate) slack_ = std::min(slack_, next - now_ + level.state.interval);
+    if (level.policy.rate) parent_horizon_ = std::min(parent_horizon_, next - now_ + level.state.interval);
   }
 
   Instant at() const { return at_; }
-  Duration lead() const { return at_ - now_; }
+  Duration delay() const { return at_ - now_; }
   const Level* slowest() const { return slowest_; }
-  bool can_be_booked() const { return lead() <= horizon_; }
+  bool can_reserve() const { return delay() <= horizon_; }
 
   // Until it can be booked, but not so short that those who lose it spin.
   Duration pause() const {
-    return std::clamp(lead() - horizon_, std::min(lead() - horizon_ / 2, kBookingHorizon / 2), kLongestPause);
+    return std::clamp(delay() - horizon_, std::min(delay() - horizon_ / 2, kReservationHorizon / 2),
+                      kLongestPause);
   }
 
  private:
   Instant now_;
   Instant at_;
   Duration horizon_;
-  Duration slack_ = Duration::max();
+  Duration parent_horizon_ = Duration::max();
   const Level* slowest_ = nullptr;
 };
 
@@ -148,7 +150,7 @@ void charge_rate(Level& level, Instant at, std::uint64_t permits, Instant now) {
   level.state.keep_for(level.state.bucket.full_at - now, now);
 }
 
-Decision grant(std::span<Level> levels, const Request& request, Instant at, Instant now) {
+Decision grant(std::span<Level> levels, const PermitRequest& request, Instant at, Instant now) {
   Decision decision{.pause = at - now};
   std::uint64_t fence = 0;
   for (const Level& level : levels) fence = std::max(fence, level.state.next_fence(now));
@@ -162,9 +164,9 @@ Decision grant(std::span<Level> levels, const Request& request, Instant at, Inst
     }
     if (policy.slots) {
       const Holder* inherited = inherited_slot(levels.subspan(n), request);
-      decision.fence = inherited != nullptr ? inherited->mark : fence;
+      decision.fence = inherited != nullptr ? inherited->fence_or_start : fence;
       state.fence = std::max(state.fence, decision.fence);
-      state.slot_moved_at = now;
+      state.slots_changed_at = now;
       state.holders.push_back({Role::slot, request.id, request.lease_end, decision.fence});
     }
     if (policy.breaker && state.breaker.is_open()) {
@@ -176,35 +178,36 @@ Decision grant(std::span<Level> levels, const Request& request, Instant at, Inst
 
 }  // namespace
 
-Decision admit(std::span<Level> levels, const Request& request, Instant now) {
-  Turn turn(request.waited, now);
+Decision admit(std::span<Level> levels, const PermitRequest& request, Instant now) {
+  PermitSchedule schedule(request.waited, now);
   for (Level& level : levels) {
     level.state.keep_for(kIdleLifetime, now);
     if (auto reason = reason_to_refuse(level, now)) return refuse(levels, request.id, *reason, now);
-    turn.add(level, std::max(next_by_rate(level, now), next_by_quota(level, now)));
+    schedule.add(level, std::max(next_by_rate(level, now), next_by_quota(level, now)));
   }
-  if (turn.lead() > request.patience) {
-    const std::string reason = fmt::format("{} has no permit for another {}", in_quotes(turn.slowest()->name),
-                                           sys::format_duration(turn.lead()));
+  if (schedule.delay() > request.max_wait) {
+    const std::string reason =
+        fmt::format("{} has no permit for another {}", in_quotes(schedule.slowest()->name),
+                    sys::format_duration(schedule.delay()));
     return refuse(levels, request.id, reason, now);
   }
   Level* full = find_full(levels, request);
-  if (full != nullptr && request.patience <= 0s) {
+  if (full != nullptr && request.max_wait <= 0s) {
     return refuse(levels, request.id, fmt::format("{} has no free slot", in_quotes(full->name)), now);
   }
   for (Level& level : levels) {
     if (&level != full) level.state.remove(request.id);
   }
   if (full != nullptr)
-    return {Verdict::wait, std::min(queue_up(full->state, request.id, now), request.patience)};
+    return {Decision::Action::wait, std::min(enqueue(full->state, request.id, now), request.max_wait)};
   for (std::size_t n = 0; request.in_grace && n < levels.size(); ++n) {
     if (!needs_own_slot(levels, n, request)) continue;
-    if (request.restart_wait > request.patience)
+    if (request.restart_wait > request.max_wait)
       return refuse(levels, request.id, describe_restart(levels[n].name, request.restart_wait), now);
-    return {Verdict::wait_for_grace, kLongestPause};
+    return {Decision::Action::wait_for_grace, kLongestPause};
   }
-  if (!turn.can_be_booked()) return {Verdict::wait, turn.pause()};
-  return grant(levels, request, turn.at(), now);
+  if (!schedule.can_reserve()) return {Decision::Action::wait, schedule.pause()};
+  return grant(levels, request, schedule.at(), now);
 }
 
 Decision refuse(std::span<Level> levels, std::uint64_t id, std::string reason, Instant now) {
@@ -213,7 +216,7 @@ Decision refuse(std::span<Level> levels, std::uint64_t id, std::string reason, I
     level.state.remove(id);
     ++level.state.counters.refused;
   }
-  return {.verdict = Verdict::refused, .reason = std::move(reason)};
+  return {.action = Decision::Action::refuse, .reason = std::move(reason)};
 }
 
 std::string describe_restart(const std::string& name, Duration wait) {
@@ -221,13 +224,13 @@ std::string describe_restart(const std::string& name, Duration wait) {
                      in_quotes(name), sys::format_duration(wait));
 }
 
-bool settle(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration took, Instant now) {
+bool finish_call(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration took, Instant now) {
   bool kept_slots = true;
   for (auto& [name, policy, state] : levels) {
     const bool probed = state.find(Role::probe, id) != nullptr;
     if (policy.slots) {
       kept_slots &= state.find(Role::slot, id) != nullptr;
-      state.slot_moved_at = now;
+      state.slots_changed_at = now;
     }
     state.remove(id);
     state.keep_for(kIdleLifetime, now);
@@ -244,7 +247,7 @@ bool settle(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration
   return kept_slots;
 }
 
-std::vector<std::uint64_t> next_in_line(std::span<const Level> levels) {
+std::vector<std::uint64_t> waiters_to_wake(std::span<const Level> levels) {
   std::vector<std::uint64_t> ids;
   for (const auto& [name, policy, state] : levels) {
     std::size_t taken = state.slots_in_use();
@@ -256,34 +259,19 @@ std::vector<std::uint64_t> next_in_line(std::span<const Level> levels) {
 }
 
 Allowance allow_items(std::span<Level> levels, Duration waited, Instant now) {
-  if (levels.back().policy.position != Switch::on) return {0, kLongestPause};
-  Turn turn(waited, now);
+  if (levels.back().policy.switch_state != Switch::on) return {0, kLongestPause};
+  PermitSchedule schedule(waited, now);
   std::uint64_t items = UINT64_MAX;
   for (Level& level : levels) {
     level.state.keep_for(kIdleLifetime, now);
-    turn.add(level, next_by_rate(level, now));
+    schedule.add(level, next_by_rate(level, now));
     if (!level.policy.rate) continue;
-    const auto in_a_moment = static_cast<std::uint64_t>(kBookingHorizon / level.state.interval);
-    items = std::clamp<std::uint64_t>(in_a_moment, 1, items);
+    const auto per_horizon = static_cast<std::uint64_t>(kReservationHorizon / level.state.interval);
+    items = std::clamp<std::uint64_t>(per_horizon, 1, items);
   }
-  if (!turn.can_be_booked()) return {0, turn.pause()};
-  for (Level& level : levels) charge_rate(level, turn.at(), items, now);
-  return {items, turn.lead()};
-}
-
-// A host whose clock is ahead starts its job just before the period that it means. Half a minute is as far
-// as can be from every time at which cron starts a job.
-bool is_period_free(const State& state, Duration period, Instant now) {
-  const Duration skew = std::min<Duration>(period / 10, 30s);
-  const auto is_current = [&](Instant began) { return (began + skew) / period >= (now + skew) / period; };
-  if (state.done_at != Instant{} && is_current(state.done_at)) return false;
-  return std::ranges::none_of(state.holders, [&](const Holder& holder) {
-    return is_current(Instant(static_cast<Instant::rep>(holder.mark)));
-  });
-}
-
-bool is_done_in_future(const State& state, Duration period, Instant now) {
-  return state.done_at - now > std::max<Duration>(period, 10min);
+  if (!schedule.can_reserve()) return {0, schedule.pause()};
+  for (Level& level : levels) charge_rate(level, schedule.at(), items, now);
+  return {items, schedule.delay()};
 }
 
 }  // namespace millrace::govern

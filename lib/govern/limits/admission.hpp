@@ -15,13 +15,13 @@ namespace millrace::govern {
 struct Level {
   std::string name;
   Policy policy;
-  State state;
+  LimitState state;
 };
 
-struct Request {
+struct PermitRequest {
   std::uint64_t id = 0;
   Instant lease_end = kNever;
-  Duration patience = Duration::max();         // How much longer it would wait.
+  Duration max_wait = Duration::max();         // How much longer it would wait.
   std::span<const std::uint64_t> ancestors{};  // The holders whose commands it runs under.
   Duration waited{};
   bool in_grace = false;    // The store may have lost holders that still run.
@@ -29,16 +29,16 @@ struct Request {
 };
 
 struct Decision {
-  enum class Verdict { granted, wait, wait_for_grace, refused };
+  enum class Action { grant, wait, wait_for_grace, refuse };
 
-  Verdict verdict = Verdict::granted;
+  Action action = Action::grant;
   Duration pause{};         // Before it asks again, or before it uses what was granted.
   std::string reason{};     // Of a refusal.
   std::uint64_t fence = 0;  // Not 0 if it holds a slot.
 };
 
 // Charges all levels or none. Whoever must wait for a slot is queued, and keeps its place by asking again.
-Decision admit(std::span<Level> levels, const Request& request, Instant now);
+Decision admit(std::span<Level> levels, const PermitRequest& request, Instant now);
 
 // Counts a refusal, and takes the request out of any queue.
 Decision refuse(std::span<Level> levels, std::uint64_t id, std::string reason, Instant now);
@@ -50,10 +50,10 @@ std::string describe_restart(const std::string& name, Duration wait);
 enum class Outcome { succeeded, failed, abandoned };
 
 // Ends a call that was granted. Tells whether all the slots that it was given were still its own.
-bool settle(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration took, Instant now);
+bool finish_call(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration took, Instant now);
 
 // The waiters for whom a slot is free.
-std::vector<std::uint64_t> next_in_line(std::span<const Level> levels);
+std::vector<std::uint64_t> waiters_to_wake(std::span<const Level> levels);
 
 // For a stream of small items, which obeys only rates and switches. It is given a moment's worth at a time.
 struct Allowance {
@@ -61,11 +61,5 @@ struct Allowance {
   Duration pause{};  // Before it uses them, or asks again if there are none.
 };
 Allowance allow_items(std::span<Level> levels, Duration waited, Instant now);
-
-// Whether no run of the period of `now` has succeeded or is under way.
-bool is_period_free(const State& state, Duration period, Instant now);
-
-// Whether the last success lies so far ahead of `now` that one of the two clocks was plainly wrong.
-bool is_done_in_future(const State& state, Duration period, Instant now);
 
 }  // namespace millrace::govern

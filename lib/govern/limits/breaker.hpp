@@ -24,7 +24,7 @@ struct Breaker {
   Instant opened_at{};   // Zero while closed.
 
   bool is_open() const { return opened_at != Instant{}; }
-  bool may_probe(Duration cool, Instant now) const { return now - opened_at >= cool; }
+  bool may_probe(Duration cooldown, Instant now) const { return now - opened_at >= cooldown; }
   void record(BreakerRule rule, bool succeeded, Instant now);
   void record_probe(bool succeeded, Instant now);
 };

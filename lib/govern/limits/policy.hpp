@@ -14,20 +14,20 @@
 namespace millrace::govern {
 
 enum class Switch { on, cached, off };  // From the mildest to the strictest.
-std::string_view name_of(Switch position);
+std::string_view name_of(Switch switch_state);
 
 // Options as typed, by their names without the dashes. This is the form that is stored.
-using PolicyWords = std::map<std::string, std::string>;
+using PolicyOptions = std::map<std::string, std::string>;
 
 struct Policy {
   // These limit a name together with all names below it.
   std::optional<Rate> rate;
   std::uint64_t burst = 1;
   std::optional<Rate> quota;
-  Window::Kind window = Window::Kind::sliding;
+  QuotaWindow::Type window = QuotaWindow::Type::sliding;
   std::optional<std::uint64_t> slots;
   std::optional<BreakerRule> breaker;
-  Duration cool = std::chrono::seconds(30);
+  Duration cooldown = std::chrono::seconds(30);
 
   // These shape each call.
   std::optional<Duration> timeout;
@@ -38,31 +38,31 @@ struct Policy {
   std::optional<std::string> pick;
   std::optional<Duration> wait;
 
-  Switch position = Switch::on;
+  Switch switch_state = Switch::on;
 };
 
-struct PolicyOption {
+struct PolicyOptionSpec {
   std::string_view name;
-  std::string_view value;   // As --help calls it. Empty if it takes none.
-  std::string_view leader;  // The option that it refines, if any. The two are given and replaced together.
+  std::string_view value;    // As --help calls it. Empty if it takes none.
+  std::string_view refines;  // The option that it refines, if any. The two are given and replaced together.
   std::string_view help;
   void (*apply)(Policy&, std::string_view);
 };
 
-std::span<const PolicyOption> policy_options();
+std::span<const PolicyOptionSpec> policy_option_specs();
 
 // Throws a UsageError.
-Policy parse_policy(const PolicyWords& words);
+Policy parse_policy(const PolicyOptions& options);
 
-// `weaker`, with each option that `stronger` has taken from there.
-PolicyWords overlay(PolicyWords weaker, const PolicyWords& stronger);
+// `base`, with each option that `overrides` has taken from there.
+PolicyOptions overlay(PolicyOptions base, const PolicyOptions& overrides);
 
 // As options for a shell.
-std::string describe(const PolicyWords& words);
+std::string describe(const PolicyOptions& options);
 
 struct StoredPolicy {
-  PolicyWords words;
-  Switch position = Switch::on;
+  PolicyOptions options;
+  Switch switch_state = Switch::on;
 
   static StoredPolicy decode(const std::optional<Entry>& entry);
 
@@ -72,15 +72,6 @@ struct StoredPolicy {
 
 // The policy of each name in a lineage. `flags` fill the gaps of the last, which also inherits what shapes a
 // call: the nearest stored value, the shortest stored timeout and the strictest switch.
-std::vector<Policy> resolve(std::span<const StoredPolicy> stored, const PolicyWords& flags);
-
-// Throws a UsageError unless `name` is UTF-8 of a sensible length. `what` is "name", "key" or the like.
-void check_name(std::string_view what, std::string_view name);
-
-// "team/api" gives "team" and "team/api". Checks the name, and drops slashes at its end.
-std::vector<std::string> lineage_of(std::string_view name);
-
-// For a message: in quotes, and on one line.
-std::string in_quotes(std::string_view name);
+std::vector<Policy> resolve(std::span<const StoredPolicy> stored, const PolicyOptions& flags);
 
 }  // namespace millrace::govern

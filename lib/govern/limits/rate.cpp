@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t kMostPermits = 1'000'000'000;
-constexpr int kWindowCells = 100;
+constexpr int kWindowSlices = 100;
 
 // Longer spans are cut to this one, so that sums of times cannot overflow.
 constexpr Duration kLongestSpan = 24h * 365 * 50;
@@ -52,46 +52,46 @@ Rate parse_rate(std::string_view text) {
   return rate;
 }
 
-Instant Bucket::next_permit(Rate rate, std::uint64_t burst, Instant now) const {
+Instant TokenBucket::next_permit(Rate rate, std::uint64_t burst, Instant now) const {
   const auto spare = static_cast<__uint128_t>(rate.interval().count()) * (burst - 1);
   const Duration credit(static_cast<Duration::rep>(std::min<__uint128_t>(spare, kLongestSpan.count())));
   return std::max(now, full_at - credit);
 }
 
-void Bucket::take(Rate rate, Instant at, std::uint64_t permits) {
+void TokenBucket::take(Rate rate, Instant at, std::uint64_t permits) {
   full_at = std::min(std::max(full_at, at), Instant::max() - kLongestSpan) + time_for(permits, rate);
 }
 
-Duration Bucket::reserve(Rate rate, std::uint64_t burst, Instant now) {
+Duration TokenBucket::reserve(Rate rate, std::uint64_t burst, Instant now) {
   const Instant at = next_permit(rate, burst, now);
   take(rate, at);
   return at - now;
 }
 
-void Bucket::rescale(Duration old_interval, Duration new_interval, Instant now) {
+void TokenBucket::rescale(Duration old_interval, Duration new_interval, Instant now) {
   if (full_at <= now || old_interval <= 0s) return;
   const auto owed = static_cast<__int128_t>((full_at - now).count()) * new_interval.count();
   full_at = now + Duration(static_cast<Duration::rep>(
                       std::min<__int128_t>(owed / old_interval.count(), kLongestSpan.count())));
 }
 
-Instant Window::next_permit(Rate quota, Kind kind, Instant now) const {
+Instant QuotaWindow::next_permit(Rate quota, Type type, Instant now) const {
   std::uint64_t newer = 0;
   for (auto use = uses.rbegin(); use != uses.rend(); ++use) {
     newer += use->permits;
     if (newer < quota.count) continue;
-    const Instant start = kind == Kind::fixed ? use->at - use->at % quota.period : use->at;
+    const Instant start = type == Type::fixed ? use->at - use->at % quota.period : use->at;
     return std::max(now, start + quota.period);
   }
   return now;
 }
 
-void Window::take(Rate quota, Instant at, Instant now) {
-  const auto cell_of = [&](Instant time) {
-    return static_cast<__int128_t>(time.count()) * kWindowCells / quota.period.count();
+void QuotaWindow::take(Rate quota, Instant at, Instant now) {
+  const auto slice_of = [&](Instant time) {
+    return static_cast<__int128_t>(time.count()) * kWindowSlices / quota.period.count();
   };
   std::erase_if(uses, [&](const Use& use) { return use.at + quota.period <= now; });
-  if (uses.empty() || cell_of(at) > cell_of(uses.back().at)) uses.push_back({at, 0});
+  if (uses.empty() || slice_of(at) > slice_of(uses.back().at)) uses.push_back({at, 0});
   uses.back() = {std::max(at, uses.back().at), uses.back().permits + 1};
 }
 

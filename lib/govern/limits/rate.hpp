@@ -4,16 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "sys/units.hpp"
+#include "govern/store/time.hpp"
 
 // The two limiters. Neither reads a clock or keeps a lock: the caller supplies `now` and guards the state.
 namespace millrace::govern {
-
-using sys::Duration;
-
-// A reading of any one clock, as the time since that clock's origin.
-using Instant = sys::Duration;
-inline constexpr Instant kNever = Instant::max();
 
 struct Rate {
   std::uint64_t count = 1;
@@ -28,7 +22,7 @@ struct Rate {
 Rate parse_rate(std::string_view text);
 
 // A leaky bucket, which spaces permits evenly. With a burst above 1 it is a token bucket that starts full.
-struct Bucket {
+struct TokenBucket {
   Instant full_at{};  // When all permits taken so far are paid for.
 
   // The earliest time, from `now` on, at which a permit is free.
@@ -46,8 +40,8 @@ struct Bucket {
 
 // The permits that count against a quota. Those taken in the same hundredth of the period share one entry
 // with the time of the last, which bounds the log and can only delay a permit.
-struct Window {
-  enum class Kind { sliding, fixed };
+struct QuotaWindow {
+  enum class Type { sliding, fixed };
   struct Use {
     Instant at;
     std::uint64_t permits;
@@ -55,7 +49,7 @@ struct Window {
 
   std::vector<Use> uses;  // The oldest first.
 
-  Instant next_permit(Rate quota, Kind kind, Instant now) const;
+  Instant next_permit(Rate quota, Type type, Instant now) const;
   void take(Rate quota, Instant at, Instant now);
 };
 

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "govern/limits/state.hpp"
-#include "govern/store/format.hpp"
+#include "govern/store/rows.hpp"
 
 namespace millrace::govern {
 
@@ -18,7 +18,7 @@ Service Service::decode(const Transaction& transaction, std::size_t index) {
     Member member{row.number(), row.text(), row.text(), row.time(), row.time(), row.time()};
     // The clock may have been set back.
     member.ejected_until = std::min(member.ejected_until, transaction.now + kEjection);
-    const bool lives = member.expires > transaction.now && transaction.is_present(member.id);
+    const bool lives = member.expires > transaction.now && transaction.is_alive(member.id);
     if (lives || !transaction.outage.empty()) service.members.push_back(std::move(member));
   }
   return service;
@@ -33,13 +33,13 @@ std::optional<Entry> Service::encode(Instant now) const {
   return entry;
 }
 
-void Service::list(const Member& member) {
+void Service::add_or_renew(const Member& member) {
   const auto listed = std::ranges::find(members, member.id, &Member::id);
   if (listed == members.end()) return members.push_back(member);
   listed->expires = member.expires;
 }
 
-void Service::unlist(std::uint64_t id) {
+void Service::remove(std::uint64_t id) {
   std::erase_if(members, [id](const Member& member) { return member.id == id; });
 }
 

@@ -28,8 +28,8 @@ struct Service {
   std::optional<Entry> encode(Instant now) const;
 
   // Adds `member`, or renews it.
-  void list(const Member& member);
-  void unlist(std::uint64_t id);
+  void add_or_renew(const Member& member);
+  void remove(std::uint64_t id);
 
   // Takes members in turn: those of `zone` if it has any, and ejected ones only if there is no other.
   // There must be a member.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "govern/store/format.hpp"
+#include "govern/store/rows.hpp"
 
 namespace millrace::govern {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 constexpr std::string_view kRoles[] = {"slot", "waiter", "probe", "claim"};
 
 // The words of a braced list are read from left to right.
-void read_row(State& state, Row& row) {
+void read_row(LimitState& state, Row& row) {
   const std::string& tag = row.tag();
   if (tag == "bucket") {
     state.bucket.full_at = row.time();
@@ -23,11 +23,11 @@ void read_row(State& state, Row& row) {
     state.counters = {row.number(), row.number(), row.number(), row.number(), row.number()};
   } else if (tag == "fence") {
     state.fence = row.number();
-    state.slot_moved_at = row.time();
+    state.slots_changed_at = row.time();
   } else if (tag == "keep") {
     state.kept_until = row.time();
   } else if (tag == "timed") {
-    state.timed_at = row.time();
+    state.changed_at = row.time();
   } else if (tag == "done") {
     state.done_at = row.time();
   } else if (const auto* role = std::ranges::find(kRoles, tag); role != std::end(kRoles)) {
@@ -39,16 +39,16 @@ void read_row(State& state, Row& row) {
 // The clock has gone back by `step` at least, so waits that shrink by no more than that never end early.
 // What lies before `now` stays, or a use could leave the fixed period that it counts in. So do the periods of
 // --once, which are dates and not spans.
-void follow_clock_back(State& state, Instant now) {
-  const Duration step = std::exchange(state.timed_at, now) - now;
-  const auto pull = [&](Instant& time) {
+void adjust_for_clock_set_back(LimitState& state, Instant now) {
+  const Duration step = std::exchange(state.changed_at, now) - now;
+  const auto shift_back = [&](Instant& time) {
     if (time > now && time != kNever) time = std::max(now, time - step);
   };
-  pull(state.bucket.full_at);
-  pull(state.breaker.opened_at);
-  pull(state.slot_moved_at);
-  for (Window::Use& use : state.window.uses) pull(use.at);
-  for (Holder& holder : state.holders) pull(holder.expires);
+  shift_back(state.bucket.full_at);
+  shift_back(state.breaker.opened_at);
+  shift_back(state.slots_changed_at);
+  for (QuotaWindow::Use& use : state.window.uses) shift_back(use.at);
+  for (Holder& holder : state.holders) shift_back(holder.expires);
 }
 
 }  // namespace
@@ -58,21 +58,21 @@ Counters& Counters::operator+=(const Counters& more) {
                   microseconds + more.microseconds};
 }
 
-State State::decode(const Transaction& transaction, std::size_t index) {
-  State state;
+LimitState LimitState::decode(const Transaction& transaction, std::size_t index) {
+  LimitState state;
   for (Row& row : rows_of(transaction.entries[index])) read_row(state, row);
-  if (transaction.now < state.timed_at) follow_clock_back(state, transaction.now);
+  if (transaction.now < state.changed_at) adjust_for_clock_set_back(state, transaction.now);
   std::erase_if(state.holders, [&](const Holder& holder) {
-    return holder.expires <= transaction.now || !transaction.is_present(holder.id);
+    return holder.expires <= transaction.now || !transaction.is_alive(holder.id);
   });
   return state;
 }
 
 // The fence or the time of a claim is lost with the record, so the present one stands in.
-void State::add_lost_holders(const Transaction& transaction, std::size_t index) {
+void LimitState::add_lost_holders(const Transaction& transaction, std::size_t index) {
   if (!transaction.lock_holders) return;
   const Key& key = transaction.keys[index];
-  const Holder::Role role = key.kind == Kind::once ? Holder::Role::claim : Holder::Role::slot;
+  const Holder::Role role = key.kind == RecordKind::once ? Holder::Role::run_lock : Holder::Role::slot;
   for (const std::uint64_t id : transaction.lock_holders(key)) {
     if (find(role, id) != nullptr) continue;
     remove(id);  // It may still be listed as a waiter.
@@ -83,63 +83,64 @@ void State::add_lost_holders(const Transaction& transaction, std::size_t index) 
 }
 
 // The clock keeps fences rising when the store has forgotten the last one.
-std::uint64_t State::next_fence(Instant now) const {
+std::uint64_t LimitState::next_fence(Instant now) const {
   return std::max(fence + 1, static_cast<std::uint64_t>(now / std::chrono::microseconds(1)));
 }
 
 // A waiter that only looks changes nothing, and so causes no write.
-void State::write(Transaction& transaction, std::size_t index) {
+void LimitState::write(Transaction& transaction, std::size_t index) {
   std::optional<Entry>& entry = transaction.entries[index];
   if (const auto same = encode(); same && entry && same->value == entry->value) return;
-  timed_at = transaction.now;
+  changed_at = transaction.now;
   entry = encode();
 }
 
-std::optional<Entry> State::encode() const {
+std::optional<Entry> LimitState::encode() const {
   std::string rows;
   if (interval != Duration{}) append_row(rows, "bucket", bucket.full_at, interval);
-  for (const Window::Use& use : window.uses) append_row(rows, "use", use.at, use.permits);
+  for (const QuotaWindow::Use& use : window.uses) append_row(rows, "use", use.at, use.permits);
   if (breaker.is_open() || !breaker.outcomes.empty())
     append_row(rows, "breaker", breaker.outcomes, breaker.opened_at);
   if (const auto& [passed, refused, failed, cached, time] = counters;
       passed + refused + failed + cached > 0) {
     append_row(rows, "counters", passed, refused, failed, cached, time);
   }
-  if (fence != 0) append_row(rows, "fence", fence, slot_moved_at);
+  if (fence != 0) append_row(rows, "fence", fence, slots_changed_at);
   if (done_at != Instant{}) append_row(rows, "done", done_at);
   Instant needed_until = kept_until;
   for (const Holder& holder : holders) {
-    append_row(rows, kRoles[static_cast<std::size_t>(holder.role)], holder.id, holder.expires, holder.mark);
+    append_row(rows, kRoles[static_cast<std::size_t>(holder.role)], holder.id, holder.expires,
+               holder.fence_or_start);
     needed_until = std::max(needed_until, holder.expires);
   }
   if (rows.empty() && kept_until == Instant{}) return std::nullopt;
-  append_row(rows, "timed", timed_at);
+  append_row(rows, "timed", changed_at);
   append_row(rows, "keep", kept_until);
   return Entry{std::move(rows), needed_until};
 }
 
-void State::keep_for(Duration span, Instant now) {
+void LimitState::keep_for(Duration span, Instant now) {
   kept_until = std::max<Instant>(kept_until, std::chrono::ceil<std::chrono::hours>(now + span));
 }
 
-const Holder* State::find(Holder::Role role, std::uint64_t id) const {
+const Holder* LimitState::find(Holder::Role role, std::uint64_t id) const {
   const auto found =
       std::ranges::find_if(holders, [&](const Holder& it) { return it.role == role && it.id == id; });
   return found == holders.end() ? nullptr : &*found;
 }
 
-bool State::has(Holder::Role role) const { return std::ranges::count(holders, role, &Holder::role) > 0; }
+bool LimitState::has(Holder::Role role) const { return std::ranges::count(holders, role, &Holder::role) > 0; }
 
-std::size_t State::slots_in_use() const {
+std::size_t LimitState::slots_in_use() const {
   std::vector<std::uint64_t> fences;
   for (const Holder& holder : holders) {
-    if (holder.role == Holder::Role::slot) fences.push_back(holder.mark);
+    if (holder.role == Holder::Role::slot) fences.push_back(holder.fence_or_start);
   }
   std::ranges::sort(fences);
   return static_cast<std::size_t>(std::unique(fences.begin(), fences.end()) - fences.begin());
 }
 
-bool State::remove(std::uint64_t id) {
+bool LimitState::remove(std::uint64_t id) {
   return std::erase_if(holders, [id](const Holder& holder) { return holder.id == id; }) > 0;
 }
 

@@ -16,12 +16,13 @@ inline constexpr Duration kIdleLifetime = std::chrono::days(40);
 
 // A process that has, or waits for, a part in some record.
 struct Holder {
-  enum class Role { slot, waiter, probe, claim };
+  enum class Role { slot, waiter, probe, run_lock };
 
   Role role;
   std::uint64_t id;
   Instant expires;
-  std::uint64_t mark = 0;  // A slot's fence, which those who re-entered it share, or the time of a claim.
+  std::uint64_t fence_or_start =
+      0;  // A slot's fence, which those who re-entered it share, or the time of a claim.
 };
 
 struct Counters {
@@ -35,21 +36,21 @@ struct Counters {
 };
 
 // All that the mechanisms remember about one name.
-struct State {
-  Bucket bucket;
+struct LimitState {
+  TokenBucket bucket;
   Duration interval{};  // Of the rate that filled the bucket.
-  Window window;
+  QuotaWindow window;
   Breaker breaker;
   Counters counters;
   std::uint64_t fence = 0;
-  Instant slot_moved_at{};
+  Instant slots_changed_at{};
   Instant done_at{};            // When the latest --once run that succeeded began.
   std::vector<Holder> holders;  // In the order of their coming.
-  Instant timed_at{};           // When it last changed, which reveals a clock that was set back.
+  Instant changed_at{};         // When it last changed, which reveals a clock that was set back.
   Instant kept_until{};         // The record also stays while it has holders.
 
   // Leaves out the holders that are gone, and follows a clock that was set back.
-  static State decode(const Transaction& transaction, std::size_t index);
+  static LimitState decode(const Transaction& transaction, std::size_t index);
 
   // Adds the live holders that the record has lost. Call it before a slot or a period is granted.
   void add_lost_holders(const Transaction& transaction, std::size_t index);

@@ -8,8 +8,9 @@
 #include "cli/terminal.hpp"
 #include "govern/client/governor.hpp"
 #include "govern/client/run_lock.hpp"
+#include "govern/limits/name.hpp"
+#include "govern/run/execute.hpp"
 #include "govern/run/output_cache.hpp"
-#include "govern/run/output_capture.hpp"
 #include "govern/run/replayable_stdin.hpp"
 #include "govern/run/signal_watcher.hpp"
 #include "sys/backoff.hpp"
@@ -22,33 +23,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kGrace = 2s;
-constexpr Duration kOutputPatience = 2s;
-constexpr sys::Backoff kBetweenTries{250ms, 30s};
-constexpr sys::Backoff kBetweenLookups{10ms, 200ms};
+constexpr Duration kBackgroundOutputTimeout = 2s;
+constexpr sys::Backoff kRetryBackoff{250ms, 30s};
+constexpr sys::Backoff kLookupBackoff{10ms, 200ms};
 
-struct Result {
-  sys::Termination ending{};
-  std::string complaint{};  // Said only if nothing stands in.
-  bool is_final = false;    // Nothing may follow it: no further try, stale output or fallback.
-  std::optional<Capture> captured{};
-  bool is_whole = true;  // Whether what was captured had ended.
-  std::optional<std::string> cached{};
-
-  bool succeeded() const { return ending.succeeded(); }
-};
-
-Result failure(int status, std::string complaint) {
-  return {.ending = {.exit_code = status}, .complaint = std::move(complaint)};
+CommandResult failure(int status, std::string message) {
+  return {.ending = {.exit_code = status}, .message = std::move(message)};
 }
 
-Result interruption(const Signals& signals) {
+CommandResult interruption(const SignalWatcher& signals) {
   return {.ending = {.signal = signals.interruption()}, .is_final = true};
 }
 
-void mark_lease_lost(Result& result, const std::string& name) {
+void mark_lease_lost(CommandResult& result, const std::string& name) {
   result.ending = {.exit_code = kLeaseLost};
-  result.complaint = fmt::format("lost the lease on {}: the store did not renew it", in_quotes(name));
+  result.message = fmt::format("lost the lease on {}: the store did not renew it", in_quotes(name));
   result.is_final = true;
 }
 
@@ -59,45 +48,16 @@ std::string format_time(Instant time) {
   return {text, std::strftime(text, sizeof text, "%F at %R UTC", ::gmtime_r(&seconds, &parts))};
 }
 
-// Moves data and signals until the command ends. False if its time ran out first.
-bool attend(sys::Supervisor& supervisor, Signals& signals, Input& input, std::optional<Capture>& capture,
-            std::optional<Duration> timeout) {
-  const sys::Time began = sys::now();
-  while (supervisor.running()) {
-    const Duration left = timeout ? std::max<Duration>(*timeout - (sys::now() - began), 0s) : 24h;
-    const timespec patience{left / 1s, (left % 1s).count()};
-    pollfd watched[] = {{supervisor.fd(), POLLIN, 0},
-                        {signals.fd(), POLLIN, 0},
-                        input.wanted(),
-                        capture ? capture->wanted() : pollfd{-1, 0, 0}};
-    if (::ppoll(watched, std::size(watched), &patience, nullptr) < 0 && errno != EINTR)
-      sys::fail_errno("poll");
-    if (watched[1].revents != 0) {
-      const auto received = signals.next_to_pass_on();
-      if (received && !received->from_keyboard) supervisor.signal(received->number);
-    }
-    if (watched[0].revents != 0) {
-      supervisor.next_event();
-    } else if (left == 0s) {
-      return false;
-    } else {
-      if (watched[2].revents != 0) input.pump(watched[2].revents);
-      if (watched[3].revents != 0) capture->pump();
-    }
-  }
-  return true;
+bool uses_cache(const Policy& policy) { return policy.cache || policy.switch_state == Switch::cached; }
+
+ReplayableStdin::Use input_use(const Call& call, const Policy& policy) {
+  if (uses_cache(policy)) return ReplayableStdin::Use::cached;
+  return call.fallback || policy.tries > 1 ? ReplayableStdin::Use::replayed : ReplayableStdin::Use::once;
 }
 
-bool uses_cache(const Policy& policy) { return policy.cache || policy.position == Switch::cached; }
-
-Input::Use input_use(const Call& call, const Policy& policy) {
-  if (uses_cache(policy)) return Input::Use::cached;
-  return call.fallback || policy.tries > 1 ? Input::Use::replayed : Input::Use::once;
-}
-
-class Caller {
+class CallRunner {
  public:
-  explicit Caller(const Call& call)
+  explicit CallRunner(const Call& call)
       : call_(call),
         governor_(call.name, call.flags),
         policy_(governor_.policy()),
@@ -106,7 +66,7 @@ class Caller {
   }
 
   sys::Termination run() {
-    Result result = obtain();
+    CommandResult result = run_unless_switched();
     if (!result.succeeded() && !result.is_final) {
       if (auto output = last_good_output()) {
         result = serve(std::move(*output));
@@ -116,114 +76,117 @@ class Caller {
     }
     if (result.cached) sys::write_all(STDOUT_FILENO, *result.cached, "standard output");
     if (result.captured) result.captured->print();
-    if (!result.complaint.empty()) cli::say(result.complaint);
+    if (!result.message.empty()) cli::say(result.message);
     return result.ending;
   }
 
  private:
-  Result refuse(std::string reason) {
+  CommandResult refuse(std::string reason) {
     governor_.count({.refused = 1});
     return failure(kRefused, std::move(reason));
   }
 
-  Result serve(CachedOutput output) {
+  CommandResult serve(CachedOutput output) {
     governor_.count({.cached = 1});
     return {.cached = std::move(output.bytes)};
   }
 
-  Result obtain() {
+  CommandResult run_unless_switched() {
     const std::string name = in_quotes(governor_.name());
-    if (policy_.position == Switch::off) return refuse(name + " is switched off");
-    if (policy_.position == Switch::cached) {
-      auto output = cache_->find({.prolong = true});
+    if (policy_.switch_state == Switch::off) return refuse(name + " is switched off");
+    if (policy_.switch_state == Switch::cached) {
+      auto output = cache_->find({.extend_expiry = true});
       return output ? serve(std::move(*output))
                     : refuse(name + " is switched to cached output, and there is none");
     }
-    Signals signals;
+    SignalWatcher signals;
     try {
-      return policy_.once ? obtain_once(signals) : obtain_by_cache(signals);
+      return policy_.once ? run_once_per_period(signals) : run_through_cache(signals);
     } catch (const Outage& outage) {
       return failure(kUnreachable, outage.what());
     }
   }
 
-  Result obtain_once(Signals& signals) {
-    Claim period(governor_.store(), governor_.name(), *policy_.once);
-    const Duration patience = policy_.wait.value_or(Duration::max());
-    for (Claim::Answer answer; (answer = period.try_take(patience)) != Claim::Answer::taken;) {
-      if (answer == Claim::Answer::not_needed) return {};
-      if (answer == Claim::Answer::restarted)
-        return refuse(describe_restart(governor_.name(), period.restart_wait()));
-      if (answer == Claim::Answer::done_in_future) {
+  CommandResult run_once_per_period(SignalWatcher& signals) {
+    RunLock period_lock(governor_.store(), governor_.name(), *policy_.once);
+    const Duration max_wait = policy_.wait.value_or(Duration::max());
+    for (RunLock::Status status; (status = period_lock.try_acquire(max_wait)) != RunLock::Status::acquired;) {
+      if (status == RunLock::Status::not_needed) return {};
+      if (status == RunLock::Status::store_restarted)
+        return refuse(describe_restart(governor_.name(), period_lock.restart_wait()));
+      if (status == RunLock::Status::done_in_future) {
         return refuse(fmt::format(
             "{} last succeeded on {}, which is in the future: correct the clock, or if it was wrong then, "
             "run: govern reset {}",
-            in_quotes(governor_.name()), format_time(period.done_at()), sys::shell_quote(governor_.name())));
+            in_quotes(governor_.name()), format_time(period_lock.done_at()),
+            sys::shell_quote(governor_.name())));
       }
       if (signals.interrupted_within(200ms)) return interruption(signals);
     }
-    period_ = &period.lease();
-    Result result = obtain_by_cache(signals);
+    period_lease_ = &period_lock.lease();
+    CommandResult result = run_through_cache(signals);
     if (!result.succeeded()) return result;
     try {
-      if (!period.complete()) mark_lease_lost(result, governor_.name());
+      if (!period_lock.complete()) mark_lease_lost(result, governor_.name());
     } catch (const Outage& outage) {
       result.ending = {.exit_code = kUnreachable};
-      result.complaint = outage.what();
+      result.message = outage.what();
       result.is_final = true;
     }
     return result;
   }
 
   // Of those who miss together, one runs the command and the others wait for its output.
-  Result obtain_by_cache(Signals& signals) {
-    if (!policy_.cache) return try_repeatedly(signals);
+  CommandResult run_through_cache(SignalWatcher& signals) {
+    if (!policy_.cache) return run_with_retries(signals);
     const sys::Time began = sys::now();
     const Cancelled interrupted = [&] { return signals.interrupted_within(0s); };
-    std::optional<Claim> filling;
-    bool is_ours = false;
+    std::optional<RunLock> fill_lock;
+    bool has_fill_lock = false;
     for (std::uint64_t misses = 1;; ++misses) {
       // What was made while we waited is ours too, however short its life.
       const Duration fresh = std::max<Duration>(*policy_.cache, sys::now() - began);
       if (auto output = cache_->find({.younger_than = fresh, .cancelled = interrupted}))
         return serve(std::move(*output));
-      if (is_ours) break;
+      if (has_fill_lock) break;
       // Whoever had the claim may have filled the entry since we looked.
-      is_ours = filling.emplace(governor_.store(), cache_->flight_key()).try_take() == Claim::Answer::taken;
-      if (is_ours) continue;
+      has_fill_lock = fill_lock.emplace(governor_.store(), cache_->fill_lock_key()).try_acquire() ==
+                      RunLock::Status::acquired;
+      if (has_fill_lock) continue;
       if (policy_.wait && sys::now() - began >= *policy_.wait) {
         return refuse(fmt::format("another call is filling the cache of {}", in_quotes(governor_.name())));
       }
-      if (signals.interrupted_within(kBetweenLookups.pause(misses, sys::random_bits())))
+      if (signals.interrupted_within(kLookupBackoff.pause(misses, sys::random_bits())))
         return interruption(signals);
     }
     const sys::Time started = sys::now();
-    Result result = try_repeatedly(signals);
-    if (result.succeeded() && signals.interruption() == 0) remember(result, sys::now() - started);
+    CommandResult result = run_with_retries(signals);
+    if (result.succeeded() && signals.interruption() == 0) add_to_cache(result, sys::now() - started);
     return result;
   }
 
-  void remember(Result& result, Duration took) {
-    if (!result.is_whole) {
-      result.complaint = "the output is not cached: a background process may still be writing it";
+  void add_to_cache(CommandResult& result, Duration took) {
+    if (!result.is_output_complete) {
+      result.message = "the output is not cached: a background process may still be writing it";
     } else if (result.captured->size() > kLargestCachedOutput) {
-      result.complaint =
+      result.message =
           fmt::format("the output is not cached: it exceeds {}", sys::format_size(kLargestCachedOutput));
     } else {
       try {
         cache_->add(result.captured->bytes(), *policy_.cache + policy_.stale, took);
       } catch (const StoreError& error) {
-        result.complaint = fmt::format("the output is not cached: {}", error.what());
+        result.message = fmt::format("the output is not cached: {}", error.what());
       }
     }
   }
 
-  Result try_repeatedly(Signals& signals) {
+  CommandResult run_with_retries(SignalWatcher& signals) {
     const std::uint64_t most = policy_.tries.value_or(1);
-    Result result;
+    CommandResult result;
     for (std::uint64_t tries = 1;; ++tries) {
-      Permit permit = governor_.acquire(
-          [&] { return signals.interrupted_within(0s) || (period_ != nullptr && period_->lost()); });
+      Permit permit = governor_.acquire([&] {
+        return signals.interrupted_within(0s) || (period_lease_ != nullptr && period_lease_->lost());
+      });
       if (signals.interruption() != 0) return interruption(signals);
       if (!permit && permit.refusal().empty()) mark_lease_lost(result, governor_.name());
       if (!permit)
@@ -231,18 +194,18 @@ class Caller {
       result = try_once(permit, signals, tries < most || policy_.cache || call_.fallback);
       if (result.succeeded() || result.is_final || result.ending.start_error != 0 || tries == most)
         return result;
-      if (signals.interrupted_within(kBetweenTries.pause(tries, sys::random_bits())))
+      if (signals.interrupted_within(kRetryBackoff.pause(tries, sys::random_bits())))
         return interruption(signals);
     }
   }
 
-  Result try_once(Permit& permit, Signals& signals, bool captured) {
+  CommandResult try_once(Permit& permit, SignalWatcher& signals, bool captured) {
     sys::Command command{.argv = call_.command};
     sys::Supervisor supervisor(sys::Supervisor::Origin::forked);
     permit.bind(supervisor, command.environment);
-    if (period_ != nullptr) period_->bind(supervisor);
-    Result result = execute(supervisor, command, signals, captured, permit.policy().timeout);
-    const bool period_lost = period_ != nullptr && period_->lost();
+    if (period_lease_ != nullptr) period_lease_->bind(supervisor);
+    CommandResult result = execute(supervisor, command, signals, input_, captured, permit.policy().timeout);
+    const bool period_lost = period_lease_ != nullptr && period_lease_->lost();
     const bool was_cut_short = result.is_final || period_lost || result.ending.supervisor_died;
     const Outcome outcome = result.succeeded() ? Outcome::succeeded
                             : was_cut_short    ? Outcome::abandoned
@@ -251,34 +214,8 @@ class Caller {
     // Not before the slots are free: if we were killed in between, a daemon would keep the lock that it
     // inherited.
     supervisor.release_leftovers();
-    if (result.captured) result.is_whole = result.captured->finish(result.succeeded() ? kOutputPatience : 0s);
-    return result;
-  }
-
-  Result execute(sys::Supervisor& supervisor, sys::Command& command, Signals& signals, bool captured,
-                 std::optional<Duration> timeout) {
-    Result result;
-    if (captured) command.output = result.captured.emplace().sink();
-    command.input = input_.rewind();
-    command.group = sys::Command::Group::callers;
-    supervisor.start(command);
-    input_.started();
-    if (captured) result.captured->started();
-
-    if (attend(supervisor, signals, input_, result.captured, timeout)) {
-      result.ending = supervisor.wait();
-    } else {
-      result.ending = {.exit_code = kTimedOut};
-      result.complaint =
-          fmt::format("{} timed out after {}", command.argv.front(), sys::format_duration(*timeout));
-    }
-    if (result.ending.start_error != 0 || result.ending.supervisor_died)
-      result.complaint = command.argv.front() + ' ' + result.ending.describe();
-    // Only a command that ended by itself meant to leave something behind.
-    if (supervisor.running() || result.ending.signal != 0 || signals.interruption() != 0)
-      supervisor.end_tree(kGrace);
-    input_.stopped();
-    result.is_final = signals.interruption() != 0 || (!captured && result.ending.signal == SIGPIPE);
+    if (result.captured)
+      result.is_output_complete = result.captured->finish(result.succeeded() ? kBackgroundOutputTimeout : 0s);
     return result;
   }
 
@@ -287,12 +224,12 @@ class Caller {
     return cache_->find({.younger_than = *policy_.cache + policy_.stale});
   }
 
-  Result fall_back(const sys::Termination& cause) {
+  CommandResult fall_back(const sys::Termination& cause) {
     sys::Command command{.argv = {"/bin/sh", "-c", *call_.fallback},
                          .environment = {fmt::format("GOVERN_STATUS={}", cause.shell_status())}};
-    Signals signals;
+    SignalWatcher signals;
     sys::Supervisor supervisor(sys::Supervisor::Origin::forked);
-    Result result = execute(supervisor, command, signals, false, std::nullopt);
+    CommandResult result = execute(supervisor, command, signals, input_, false, std::nullopt);
     supervisor.release_leftovers();
     return result;
   }
@@ -300,13 +237,13 @@ class Caller {
   const Call& call_;
   Governor governor_;
   const Policy policy_;  // As it was at the start. Each permit obeys the policy of its own time.
-  Input input_;
-  std::optional<Cache> cache_;
-  const Lease* period_ = nullptr;  // Within obtain_once().
+  ReplayableStdin input_;
+  std::optional<OutputCache> cache_;
+  const Lease* period_lease_ = nullptr;  // Within run_once_per_period().
 };
 
 }  // namespace
 
-sys::Termination run_call(const Call& call) { return Caller(call).run(); }
+sys::Termination run_call(const Call& call) { return CallRunner(call).run(); }
 
 }  // namespace millrace::govern

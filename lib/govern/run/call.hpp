@@ -11,7 +11,7 @@ namespace millrace::govern {
 
 struct Call {
   std::string name;
-  PolicyWords flags;
+  PolicyOptions flags;
   std::vector<std::string> command;
   std::optional<std::string> fallback;
 };

@@ -6,8 +6,9 @@
 
 #include "cli/terminal.hpp"
 #include "govern/client/lease.hpp"
-#include "govern/limits/policy.hpp"
+#include "govern/limits/name.hpp"
 #include "govern/limits/service.hpp"
+#include "govern/run/poll.hpp"
 #include "govern/run/signal_watcher.hpp"
 #include "sys/clock.hpp"
 
@@ -16,15 +17,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class Joiner {
+class MemberRegistration {
  public:
-  Joiner(Store& store, const Membership& membership)
+  MemberRegistration(Store& store, const Membership& membership)
       : store_(store), membership_(membership), lease_(store) {}
 
   void run() {
     do {
       // One failure may be chance, and waiting a whole interval for the second would send callers to it.
-      const bool healthy = !membership_.check || passes() || passes();
+      const bool healthy = !membership_.check || check_passes() || check_passes();
       if (signals_.interruption() != 0) break;
       if (healthy_.value_or(true) != healthy) {
         cli::say(
@@ -32,36 +33,34 @@ class Joiner {
                         healthy ? "passes its check, and is listed" : "fails its check, and is not listed"));
       }
       if (std::exchange(healthy_, healthy) != healthy) publish();
-      await(-1, membership_.every);
+      wait_and_renew(-1, membership_.every);
     } while (signals_.interruption() == 0);
     healthy_ = false;
     publish();
   }
 
  private:
-  bool passes() {
+  bool check_passes() {
     if (signals_.interruption() != 0) return false;
     supervisor_.start({.argv = {"/bin/sh", "-c", *membership_.check},
                        .environment = {"GOVERN_ADDR=" + membership_.address},
                        .output = sys::kNullDevice,
                        .errors = sys::kNullDevice});
-    const bool passed = await(supervisor_.fd(), membership_.timeout) && supervisor_.next_event().ended &&
-                        supervisor_.wait().succeeded();
+    const bool passed = wait_and_renew(supervisor_.fd(), membership_.timeout) &&
+                        supervisor_.next_event().ended && supervisor_.wait().succeeded();
     supervisor_.end_tree(0s);
     return passed;
   }
 
   // Renews the listing meanwhile. False if the time ran out or a signal came before `fd` was readable.
-  bool await(int fd, Duration patience) {
-    const sys::Time deadline = sys::now() + patience;
+  bool wait_and_renew(int fd, Duration max_wait) {
+    const sys::Time deadline = sys::now() + max_wait;
     for (;;) {
       if (healthy_ == true && sys::now() >= renew_at_) publish();
       const sys::Time until = healthy_ == true ? std::min(deadline, renew_at_) : deadline;
       const Duration left = std::max<Duration>(until - sys::now(), 0s);
-      const timespec timeout{left / 1s, (left % 1s).count()};
       pollfd watched[] = {{fd, POLLIN, 0}, {signals_.fd(), POLLIN, 0}};
-      if (::ppoll(watched, std::size(watched), &timeout, nullptr) < 0 && errno != EINTR)
-        sys::fail_errno("poll");
+      poll_for(watched, left);
       if (watched[0].revents != 0) return true;
       if (signals_.interrupted_within(0s) || sys::now() >= deadline) return false;
     }
@@ -71,15 +70,15 @@ class Joiner {
   void publish() {
     const std::optional<Duration> lease = store_.lease_time();
     try {
-      lease_.announce();
-      store_.update_one({Kind::service, membership_.service}, [&](Transaction& transaction) {
+      lease_.retake_liveness_lock();
+      store_.update_one({RecordKind::service, membership_.service}, [&](Transaction& transaction) {
         transaction.require_shared();
         Service service = Service::decode(transaction, 0);
         const Instant expires = lease ? transaction.now + *lease / 3 : kNever;
         if (*healthy_) {
-          service.list({lease_.id(), membership_.address, membership_.zone, expires});
+          service.add_or_renew({lease_.id(), membership_.address, membership_.zone, expires});
         } else {
-          service.unlist(lease_.id());
+          service.remove(lease_.id());
         }
         transaction.entries.front() = service.encode(transaction.now);
       });
@@ -92,7 +91,7 @@ class Joiner {
 
   Store& store_;
   const Membership& membership_;
-  Signals signals_;
+  SignalWatcher signals_;
   Lease lease_;
   sys::Supervisor supervisor_;
   std::optional<bool> healthy_;  // Nothing before the first check has ended.
@@ -106,7 +105,7 @@ void join(Store& store, const Membership& membership) {
   check_name("service", membership.service);
   check_name("address", membership.address);
   if (!membership.zone.empty()) check_name("zone", membership.zone);
-  Joiner(store, membership).run();
+  MemberRegistration(store, membership).run();
 }
 
 }  // namespace millrace::govern

@@ -5,7 +5,8 @@
 
 #include <algorithm>
 
-#include "govern/store/format.hpp"
+#include "govern/store/digest.hpp"
+#include "govern/store/rows.hpp"
 #include "sys/clock.hpp"
 #include "sys/directory.hpp"
 #include "sys/environment.hpp"
@@ -16,66 +17,67 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint64_t kLookahead = Input::kLookahead;
+constexpr std::uint64_t kLookahead = ReplayableStdin::kLookahead;
 
 // More input may never come, so in the end it is better to run the command.
-Duration patience_for_input(const InputLengths& lengths) { return 1s + 2 * lengths.took; }
+Duration input_timeout(const InputLengths& lengths) { return 1s + 2 * lengths.took; }
 
 // A command that read something last time would wait for its first byte too.
-constexpr Duration kPatienceForFirstByte = 1min;
+constexpr Duration kFirstByteTimeout = 1min;
 
 }  // namespace
 
-Cache::Cache(Store& store, std::string name, std::span<const std::string> command, Input& input)
+OutputCache::OutputCache(Store& store, std::string name, std::span<const std::string> command,
+                         ReplayableStdin& input)
     : store_(store), name_(std::move(name)), input_(input) {
   std::string parts;
   append_row(parts, "directory", sys::real_path("."));
   for (const std::string& word : command) append_row(parts, "word", word);
   for (const std::string& variable : sys::significant_environment(sys::join(command, " ")))
     append_row(parts, "variable", variable);
-  call_ = digest(parts);
+  call_digest_ = digest(parts);
 }
 
-std::string Cache::key(std::string_view role, std::string_view input) const {
-  return cache_key(name_, fmt::format("{} {} {}", call_, role, input));
+std::string OutputCache::key(std::string_view role, std::string_view input) const {
+  return cache_key(name_, fmt::format("{} {} {}", call_digest_, role, input));
 }
 
-std::optional<CachedOutput> Cache::read(const std::string& key, const Query& query) {
-  auto output = read_output(store_, key, query.prolong);
+std::optional<CachedOutput> OutputCache::read(const std::string& key, const Query& query) {
+  auto output = read_output(store_, key, query.extend_expiry);
   if (!output || output->age >= query.younger_than) return std::nullopt;
-  input_.skip(output->input_taken);
+  input_.skip(output->input_consumed);
   return output;
 }
 
-std::optional<CachedOutput> Cache::find(const Query& query) {
+std::optional<CachedOutput> OutputCache::find(const Query& query) {
   if (auto output = read(key("partial", ""), query)) return output;
-  const InputLengths lengths = read_input_lengths(store_, key("lengths", ""), query.prolong);
+  const InputLengths lengths = read_input_lengths(store_, key("lengths", ""), query.extend_expiry);
   if (input_.is_file()) return lengths.file ? read(key("file", input_.file_digest()), query) : std::nullopt;
   if (!lengths.partial.empty() || lengths.whole > 0U)
-    input_.look_ahead(1, kPatienceForFirstByte, query.cancelled);
+    input_.look_ahead(1, kFirstByteTimeout, query.cancelled);
   if (auto output = find_among(lengths, query)) return output;
   if (input_.bytes_seen() < kLookahead) return std::nullopt;
   const std::string start = input_.digest_of_first(kLookahead);
-  return find_among(read_input_lengths(store_, key("lengths", start), query.prolong), query);
+  return find_among(read_input_lengths(store_, key("lengths", start), query.extend_expiry), query);
 }
 
-std::optional<CachedOutput> Cache::find_among(InputLengths lengths, const Query& query) {
+std::optional<CachedOutput> OutputCache::find_among(InputLengths lengths, const Query& query) {
   std::ranges::sort(lengths.partial);
   for (const std::uint64_t length : lengths.partial) {
-    input_.look_ahead(length, patience_for_input(lengths), query.cancelled);
+    input_.look_ahead(length, input_timeout(lengths), query.cancelled);
     if (input_.bytes_seen() < length) break;
     if (auto output = read(key("partial", input_.digest_of_first(length)), query)) return output;
   }
   if (!lengths.whole) return std::nullopt;
   // A run on empty input is no sign that the command reads, and an idle pipe is common under ssh.
-  input_.look_ahead(*lengths.whole + 1, *lengths.whole == 0 ? 100ms : patience_for_input(lengths),
+  input_.look_ahead(*lengths.whole + 1, *lengths.whole == 0 ? 100ms : input_timeout(lengths),
                     query.cancelled);
   if (!input_.end_seen()) return std::nullopt;
   return read(key("whole", input_.digest_of_first(input_.bytes_seen())), query);
 }
 
 // Calls with other input do not wait for each other, since one may be the writer of the other's pipe.
-std::string Cache::flight_key() {
+std::string OutputCache::fill_lock_key() {
   if (input_.is_file())
     return key("flight",
                input_.file_offset() == 0 ? input_.file_digest() : std::to_string(input_.file_offset()));
@@ -85,21 +87,21 @@ std::string Cache::flight_key() {
 }
 
 // The output is written first, so that a length is never listed in vain.
-void Cache::add(std::string bytes, Duration useful, Duration took) {
-  const auto [length, is_whole] = input_.reading();
+void OutputCache::add(std::string bytes, Duration ttl, Duration took) {
+  const auto [length, is_whole] = input_.consumption();
   const CachedOutput output{std::move(bytes), length};
   const auto list = [&](std::string_view start, InputLengths lengths) {
     lengths.took = took;
-    add_input_lengths(store_, key("lengths", start), lengths, useful);
+    add_input_lengths(store_, key("lengths", start), lengths, ttl);
   };
-  if (length == 0 && !is_whole) return write_output(store_, key("partial", ""), output, useful);
+  if (length == 0 && !is_whole) return write_output(store_, key("partial", ""), output, ttl);
   if (input_.is_file()) {
     const std::string file_key = key("file", input_.file_digest());
     if (input_.file_has_changed()) return;
-    write_output(store_, file_key, output, useful);
+    write_output(store_, file_key, output, ttl);
     return list("", {.file = true});
   }
-  write_output(store_, key(is_whole ? "whole" : "partial", input_.digest_of_first(length)), output, useful);
+  write_output(store_, key(is_whole ? "whole" : "partial", input_.digest_of_first(length)), output, ttl);
   const bool is_long = length > kLookahead;
   list(is_long ? input_.digest_of_first(kLookahead) : "",
        is_whole ? InputLengths{.whole = length} : InputLengths{.partial = {length}});

@@ -12,13 +12,13 @@ namespace millrace::govern {
 
 // The stored outputs of one command, in one directory and environment. Each belongs to the part of stdin that
 // its run read, which is known only afterwards. So a lookup tries the lengths that earlier runs have read.
-class Cache {
+class OutputCache {
  public:
-  Cache(Store& store, std::string name, std::span<const std::string> command, Input& input);
+  OutputCache(Store& store, std::string name, std::span<const std::string> command, ReplayableStdin& input);
 
   struct Query {
     Duration younger_than = Duration::max();
-    bool prolong = false;
+    bool extend_expiry = false;
     std::function<bool()> cancelled{};
   };
 
@@ -26,10 +26,10 @@ class Cache {
   std::optional<CachedOutput> find(const Query& query);
 
   // The same for calls that are likely to have the same output, of which only one needs to run.
-  std::string flight_key();
+  std::string fill_lock_key();
 
   // Stores the output of the command that has just ended.
-  void add(std::string bytes, Duration useful, Duration took);
+  void add(std::string bytes, Duration ttl, Duration took);
 
  private:
   std::string key(std::string_view role, std::string_view input) const;
@@ -38,8 +38,8 @@ class Cache {
 
   Store& store_;
   const std::string name_;
-  std::string call_;  // A digest of all that an output depends on, but for stdin.
-  Input& input_;
+  std::string call_digest_;  // A digest of all that an output depends on, but for stdin.
+  ReplayableStdin& input_;
 };
 
 }  // namespace millrace::govern

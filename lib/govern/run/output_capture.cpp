@@ -25,9 +25,9 @@ void for_each_block(int fd, std::uint64_t offset, std::string_view name, const T
 
 }  // namespace
 
-Capture::Capture() : pipe_(sys::make_pipe()) {}
+OutputCapture::OutputCapture() : pipe_(sys::make_pipe()) {}
 
-void Capture::pump() {
+void OutputCapture::pump() {
   char block[kBlock];
   const std::size_t got = sys::read_some(pipe_.read_end.get(), block, "the command's output");
   if (got == 0) return pipe_.read_end.reset();
@@ -36,13 +36,13 @@ void Capture::pump() {
   size_ += got;
 }
 
-bool Capture::finish(sys::Duration patience) {
+bool OutputCapture::finish(sys::Duration max_wait) {
   // What the command itself wrote is taken however late we are.
-  const std::uint64_t owed = size_ + (pipe_.read_end ? unread_bytes(pipe_.read_end.get()) : 0);
-  while (pipe_.read_end && size_ < owed) pump();
+  const std::uint64_t written = size_ + (pipe_.read_end ? unread_bytes(pipe_.read_end.get()) : 0);
+  while (pipe_.read_end && size_ < written) pump();
 
-  const sys::Time deadline = sys::now() + patience;
-  for (sys::Duration left = patience;
+  const sys::Time deadline = sys::now() + max_wait;
+  for (sys::Duration left = max_wait;
        pipe_.read_end && left >= 0s && sys::await_readable(pipe_.read_end.get(), left);
        left = deadline - sys::now()) {
     pump();
@@ -50,13 +50,13 @@ bool Capture::finish(sys::Duration patience) {
   return !std::exchange(pipe_.read_end, {});
 }
 
-std::string Capture::bytes() const {
+std::string OutputCapture::bytes() const {
   std::string all;
   if (file_) for_each_block(file_.get(), 0, kCaptureName, [&](std::string_view block) { all += block; });
   return all;
 }
 
-void Capture::print() const {
+void OutputCapture::print() const {
   if (!file_) return;
   for_each_block(file_.get(), 0, kCaptureName,
                  [](std::string_view block) { sys::write_all(STDOUT_FILENO, block, "standard output"); });

@@ -11,18 +11,18 @@
 namespace millrace::govern {
 
 // One try's stdout, held in a file. It comes through a pipe, since "> /dev/stdout" would empty a file.
-class Capture {
+class OutputCapture {
  public:
-  Capture();
+  OutputCapture();
 
-  int sink() const { return pipe_.write_end.get(); }
+  int write_fd() const { return pipe_.write_end.get(); }
   void started() { pipe_.write_end.reset(); }
-  pollfd wanted() const { return {pipe_.read_end.get(), POLLIN, 0}; }
+  pollfd poll_request() const { return {pipe_.read_end.get(), POLLIN, 0}; }
   void pump();
 
-  // After the command's end, what it left in the background has `patience` to finish writing. Tells whether
+  // After the command's end, what it left in the background has `max_wait` to finish writing. Tells whether
   // the output has ended.
-  bool finish(sys::Duration patience);
+  bool finish(sys::Duration max_wait);
 
   std::uint64_t size() const { return size_; }
   std::string bytes() const;

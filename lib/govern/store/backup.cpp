@@ -1,6 +1,7 @@
 #include "govern/store/backup.hpp"
 
 #include "govern/limits/state.hpp"
+#include "govern/store/digest.hpp"
 #include "govern/store/files.hpp"
 #include "govern/store/format.hpp"
 #include "govern/store/recovery.hpp"
@@ -16,25 +17,25 @@ using Survives = sys::AtomicFile::Survives;
 constexpr Duration kSlowRate = std::chrono::minutes(1);
 
 // Holders, counts and fences are left out, so most calls leave the backup alone.
-std::optional<Entry> lasting_part(Kind kind, const std::optional<Entry>& entry, Instant now) {
-  if (!entry || kind == Kind::policy || kind == Kind::setting) return entry;
-  const State state = State::decode({.now = now, .entries = {entry}}, 0);
-  State lasting;
-  lasting.done_at = state.done_at;
-  lasting.window = state.window;
-  if (state.breaker.is_open()) lasting.breaker = state.breaker;
+std::optional<Entry> part_to_back_up(RecordKind kind, const std::optional<Entry>& entry, Instant now) {
+  if (!entry || kind == RecordKind::policy || kind == RecordKind::setting) return entry;
+  const LimitState state = LimitState::decode({.now = now, .entries = {entry}}, 0);
+  LimitState backed_up;
+  backed_up.done_at = state.done_at;
+  backed_up.window = state.window;
+  if (state.breaker.is_open()) backed_up.breaker = state.breaker;
   if (state.bucket.full_at > now + kSlowRate) {
-    lasting.bucket = state.bucket;
-    lasting.interval = state.interval;
+    backed_up.bucket = state.bucket;
+    backed_up.interval = state.interval;
   }
-  if (!lasting.encode()) return std::nullopt;
-  lasting.kept_until = state.kept_until;
-  return lasting.encode();
+  if (!backed_up.encode()) return std::nullopt;
+  backed_up.kept_until = state.kept_until;
+  return backed_up.encode();
 }
 
-std::optional<Unsealed> read_record(const std::string& path, Kind kind, Instant now) try {
-  const auto bytes = read_if_there(path);
-  return bytes ? unseal(*bytes, kind, now, path) : std::nullopt;
+std::optional<DecodedRecord> read_record(const std::string& path, RecordKind kind, Instant now) try {
+  const auto bytes = read_if_exists(path);
+  return bytes ? decode_record(*bytes, kind, now, path) : std::nullopt;
 } catch (const std::runtime_error&) {
   return std::nullopt;
 }
@@ -44,7 +45,7 @@ std::optional<Unsealed> read_record(const std::string& path, Kind kind, Instant 
 Backup::Backup(const std::string& backups, const std::string& store)
     : directory_(backups.empty() ? "" : backups + '/' + digest(store)) {}
 
-bool Backup::covers(Kind kind) const { return is_restorable(kind) && !directory_.empty(); }
+bool Backup::covers(RecordKind kind) const { return is_restorable(kind) && !directory_.empty(); }
 
 std::optional<Entry> Backup::read(const Key& key, Instant now) const {
   const auto record =
@@ -55,14 +56,16 @@ std::optional<Entry> Backup::read(const Key& key, Instant now) const {
 void Backup::update(const Key& key, const std::optional<Entry>& before, const std::optional<Entry>& after,
                     Instant now) const try {
   if (!covers(key.kind)) return;
-  const auto lasting = lasting_part(key.kind, after, now);
+  const auto backed_up = part_to_back_up(key.kind, after, now);
   // Another user of the store may have changed the record. A limit's next use makes up for that.
-  const auto is_out_of_date = [&] { return lasting && is_durable(key.kind) && read(key, now) != lasting; };
-  if (lasting == lasting_part(key.kind, before, now) && !is_out_of_date()) return;
+  const auto is_out_of_date = [&] {
+    return backed_up && is_durable(key.kind) && read(key, now) != backed_up;
+  };
+  if (backed_up == part_to_back_up(key.kind, before, now) && !is_out_of_date()) return;
   const std::string path = path_of(file_name_of(key));
-  if (lasting) {
+  if (backed_up) {
     make_private_directories(directory_);
-    replace_private_file(path, seal(key, *lasting),
+    replace_private_file(path, encode_record(key, *backed_up),
                          is_durable(key.kind) ? Survives::power_loss : Survives::process_crash);
   } else {
     sys::remove_file(path);
@@ -71,7 +74,7 @@ void Backup::update(const Key& key, const std::optional<Entry>& before, const st
   // The store itself has the record.
 }
 
-std::vector<std::string> Backup::list(Kind kind, Instant now) const try {
+std::vector<std::string> Backup::list(RecordKind kind, Instant now) const try {
   if (!covers(kind)) return {};
   std::vector<std::string> names;
   for (const std::string& file_name : sys::list_directory(directory_)) {
@@ -87,7 +90,7 @@ void Backup::remove_expired(Instant now) const try {
   if (directory_.empty()) return;
   for (const std::string& file_name : sys::list_directory(directory_)) {
     const std::string path = path_of(file_name);
-    if (expiry_of(read_if_there(path).value_or("")) <= now) sys::remove_file(path);
+    if (expiry_of(read_if_exists(path).value_or("")) <= now) sys::remove_file(path);
   }
 } catch (const sys::SystemError&) {
   // The next sweep tries again.

@@ -25,11 +25,11 @@ class Backup {
   void update(const Key& key, const std::optional<Entry>& before, const std::optional<Entry>& after,
               Instant now) const;
 
-  std::vector<std::string> list(Kind kind, Instant now) const;
+  std::vector<std::string> list(RecordKind kind, Instant now) const;
   void remove_expired(Instant now) const;
 
  private:
-  bool covers(Kind kind) const;
+  bool covers(RecordKind kind) const;
   std::string path_of(const std::string& file_name) const { return directory_ + '/' + file_name; }
 
   std::string directory_;

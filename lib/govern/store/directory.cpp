@@ -1,6 +1,8 @@
 // A store with no daemon. Each record is a file. The file "lock" stays empty: the kernel's locks on its bytes
 // guard the records and show which holders are alive.
 
+#include "govern/store/directory.hpp"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,21 +10,17 @@
 #include <algorithm>
 #include <mutex>
 #include <set>
-#include <thread>
 
 #include "cli/terminal.hpp"
-#include "govern/limits/policy.hpp"
+#include "govern/limits/name.hpp"
 #include "govern/limits/state.hpp"
 #include "govern/store/backup.hpp"
 #include "govern/store/files.hpp"
 #include "govern/store/format.hpp"
-#include "govern/store/kinds.hpp"
+#include "govern/store/record_locks.hpp"
 #include "sys/atomic_file.hpp"
-#include "sys/backoff.hpp"
-#include "sys/clock.hpp"
 #include "sys/directory.hpp"
 #include "sys/files.hpp"
-#include "sys/host.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::govern {
@@ -38,7 +36,6 @@ constexpr off_t kFirstHolderByte = off_t{1} << 32;
 constexpr std::size_t kPage = 4096;
 
 constexpr std::size_t kDigestSize = 32;
-constexpr Duration kLockPatience = 30s;
 constexpr Duration kSweepEvery = 10min;
 constexpr Duration kDraftLifetime = 1h;
 
@@ -53,63 +50,28 @@ std::optional<off_t> record_byte(std::string_view file_name) {
   return byte;
 }
 
-// The locks on some records, taken in one order by all.
-class RecordLocks {
- public:
-  RecordLocks(int fd, const std::string& path) : fd_(fd), path_(path) {}
-  RecordLocks(const RecordLocks&) = delete;
-  RecordLocks& operator=(const RecordLocks&) = delete;
-  ~RecordLocks() { unlock_all(fd_); }
-
-  bool try_take(off_t byte) {
-    flock one = lock_request(F_WRLCK, byte);
-    if (::fcntl(fd_, F_OFD_SETLK, &one) == 0) return true;
-    if (errno != EAGAIN && errno != EACCES) sys::fail_errno("lock {}", path_);
-    return false;
-  }
-
-  // The kernel's own wait has no time limit, and the other process may have been stopped.
-  void take(const std::set<off_t>& bytes) {
-    constexpr sys::Backoff kBackoff{100us, 20ms};
-    const auto deadline = sys::now() + kLockPatience;
-    for (const off_t byte : bytes) {
-      for (std::uint64_t failures = 1; !try_take(byte); ++failures) {
-        if (sys::now() > deadline) {
-          throw Outage(fmt::format("{} has been locked for {}: is a process that uses it stopped?", path_,
-                                   sys::format_duration(kLockPatience)));
-        }
-        std::this_thread::sleep_for(kBackoff.pause(failures, sys::random_bits()));
-      }
-    }
-  }
-
- private:
-  int fd_;
-  const std::string& path_;
-};
-
 class DirectoryStore final : public Store {
  public:
   explicit DirectoryStore(DirectorySettings settings) : settings_(std::move(settings)) {}
 
   void update(std::span<const Key> keys, const Change& change) override {
-    guarded([&] {
-      while (!apply(keys, change)) open_lock();
+    with_store_open([&] {
+      while (!try_update(keys, change)) open_lock();
       if (std::exchange(has_grown_, false)) sweep_if_due();
     });
   }
 
-  std::vector<std::string> list(Kind kind) override {
+  std::vector<std::string> list(RecordKind kind) override {
     std::set<std::string> names;
-    guarded([&] {
+    with_store_open([&] {
       for (const std::string& file_name : sys::list_directory(path_)) {
         const auto byte = record_byte(file_name);
         if (!byte || !file_name.starts_with(name_of(kind))) continue;
         RecordLocks locks(lock_.get(), lock_path_);
         locks.take({*byte});
         const std::string path = path_of(file_name);
-        const auto bytes = read_if_there(path);
-        if (auto record = bytes ? unseal(*bytes, kind, settings_.clock(), path) : std::nullopt) {
+        const auto bytes = read_if_exists(path);
+        if (auto record = bytes ? decode_record(*bytes, kind, settings_.clock(), path) : std::nullopt) {
           names.insert(std::move(record->name));
         }
       }
@@ -118,23 +80,23 @@ class DirectoryStore final : public Store {
     return {names.begin(), names.end()};
   }
 
-  sys::UniqueFd announce(std::uint64_t id) override {
-    sys::UniqueFd presence;
-    guarded([&] {
-      presence = sys::open_file(lock_path_, O_RDONLY);
+  sys::UniqueFd take_liveness_lock(std::uint64_t id) override {
+    sys::UniqueFd liveness_lock;
+    with_store_open([&] {
+      liveness_lock = sys::open_file(lock_path_, O_RDONLY);
       flock request = lock_request(F_RDLCK, holder_byte(id));
-      if (::fcntl(presence.get(), F_OFD_SETLK, &request) != 0) sys::fail_errno("lock {}", lock_path_);
+      if (::fcntl(liveness_lock.get(), F_OFD_SETLK, &request) != 0) sys::fail_errno("lock {}", lock_path_);
     });
-    return presence;
+    return liveness_lock;
   }
 
  private:
   std::string path_of(std::string_view file_name) const { return fmt::format("{}/{}", path_, file_name); }
 
-  void guarded(const std::function<void()>& work) {
+  void with_store_open(const std::function<void()>& work) {
     const std::lock_guard one_thread(mutex_);
     try {
-      if (!lock_ || was_removed()) open_lock();
+      if (!lock_ || lock_file_was_removed()) open_lock();
       work();
     } catch (const sys::SystemError& error) {
       throw StoreError(error.what());
@@ -142,7 +104,7 @@ class DirectoryStore final : public Store {
   }
 
   // If so, other processes lock another file than the one that we have open.
-  bool was_removed() const {
+  bool lock_file_was_removed() const {
     struct stat status{};
     return ::fstat(lock_.get(), &status) != 0 || status.st_nlink == 0;
   }
@@ -169,7 +131,7 @@ class DirectoryStore final : public Store {
   }
 
   // Its lock on the file "lock" is out of sight if that file has been replaced.
-  bool is_present(std::uint64_t id) {
+  bool is_alive(std::uint64_t id) {
     flock request = lock_request(F_WRLCK, holder_byte(id));
     if (::fcntl(lock_.get(), F_OFD_GETLK, &request) != 0) sys::fail_errno("examine {}", lock_path_);
     return request.l_type != F_UNLCK || holder_locks()->is_holder(id);
@@ -190,13 +152,13 @@ class DirectoryStore final : public Store {
     };
     return {.now = now,
             .keys = keys,
-            .is_present = [this](std::uint64_t id) { return is_present(id); },
+            .is_alive = [this](std::uint64_t id) { return is_alive(id); },
             .lock_as_holder = lock_as_holder,
             .lock_holders = [this](const Key& key) { return holder_locks()->holders_of(file_name_of(key)); }};
   }
 
   // False if nothing was written, because the file "lock" was removed meanwhile and so kept nobody out.
-  bool apply(std::span<const Key> keys, const Change& change) {
+  bool try_update(std::span<const Key> keys, const Change& change) {
     std::set<off_t> bytes;
     for (const Key& key : keys) bytes.insert(*record_byte(file_name_of(key)));
     RecordLocks locks(lock_.get(), lock_path_);
@@ -207,15 +169,15 @@ class DirectoryStore final : public Store {
     std::vector<std::size_t> sizes;
     for (const Key& key : keys) {
       const std::string path = path_of(file_name_of(key));
-      const auto file = read_if_there(path);
-      auto record = file ? unseal(*file, key.kind, transaction.now, path) : std::nullopt;
+      const auto file = read_if_exists(path);
+      auto record = file ? decode_record(*file, key.kind, transaction.now, path) : std::nullopt;
       stored.push_back(record ? std::optional(std::move(record->entry)) : std::nullopt);
       transaction.entries.push_back(file ? stored.back() : restore(key, transaction.now));
       sizes.push_back(file ? file->size() : 0);
     }
     const auto before = transaction.entries;
     change(transaction);
-    if (was_removed()) return false;
+    if (lock_file_was_removed()) return false;
 
     for (std::size_t n = 0; n < keys.size(); ++n) {
       const std::optional<Entry>& entry = transaction.entries[n];
@@ -244,8 +206,8 @@ class DirectoryStore final : public Store {
       return;
     }
     has_grown_ |= old_size == 0;
-    if (!durable) return overwrite(path, seal(key, *entry), old_size);
-    replace_private_file(path, seal(key, *entry), Survives::power_loss);
+    if (!durable) return overwrite(path, encode_record(key, *entry), old_size);
+    replace_private_file(path, encode_record(key, *entry), Survives::power_loss);
   }
 
   // Blank lines cover what is left of a longer record, since to truncate costs more than to write.
@@ -262,7 +224,7 @@ class DirectoryStore final : public Store {
   void sweep_if_due() {
     const Instant now = settings_.clock();
     const std::string marker = path_of("swept");
-    const std::string text = read_if_there(marker).value_or("");
+    const std::string text = read_if_exists(marker).value_or("");
     const Instant last(sys::to_number<Instant::rep>(sys::trim(text)).value_or(0));
     if (std::chrono::abs(now - last) < kSweepEvery) return;
     overwrite(marker, std::to_string(now.count()), text.size());
@@ -274,7 +236,7 @@ class DirectoryStore final : public Store {
       if (sys::AtomicFile::is_draft(file_name)) {
         if (is_abandoned(path, now)) sys::remove_file(path);
       } else if (const auto byte = record_byte(file_name); byte && locks.try_take(*byte)) {
-        const bool is_period = file_name.starts_with(name_of(Kind::once));
+        const bool is_period = file_name.starts_with(name_of(RecordKind::once));
         if (has_expired(file_name, is_period ? confirmed : now)) sys::remove_file(path);
       }
     }
@@ -284,16 +246,17 @@ class DirectoryStore final : public Store {
   // A record does not expire while it has a holder, so one that was killed would pin it for ever.
   bool has_expired(std::string_view file_name, Instant now) {
     const std::string path = path_of(file_name);
-    const Instant expires = expiry_of(read_if_there(path, kPage).value_or(""));
-    const auto is_a = [file_name](Kind kind) { return file_name.starts_with(name_of(kind)); };
-    if (expires != kNever || !(is_a(Kind::state) || is_a(Kind::once) || is_a(Kind::flight)))
+    const Instant expires = expiry_of(read_if_exists(path, kPage).value_or(""));
+    const auto is_a = [file_name](RecordKind kind) { return file_name.starts_with(name_of(kind)); };
+    if (expires != kNever ||
+        !(is_a(RecordKind::state) || is_a(RecordKind::once) || is_a(RecordKind::cache_fill)))
       return expires <= now;
     try {
-      const auto record = unseal(read_if_there(path).value_or(""), Kind::state, now, path);
-      if (!record) return !is_a(Kind::once);
+      const auto record = decode_record(read_if_exists(path).value_or(""), RecordKind::state, now, path);
+      if (!record) return !is_a(RecordKind::once);
       Transaction transaction = begin({}, now);
       transaction.entries = {record->entry};
-      const auto remains = State::decode(transaction, 0).encode();
+      const auto remains = LimitState::decode(transaction, 0).encode();
       return !remains || remains->expires <= now;
     } catch (const StoreError&) {
       return false;  // It is a newer release's.
@@ -318,6 +281,8 @@ class DirectoryStore final : public Store {
 };
 
 }  // namespace
+
+Instant wall_clock() { return std::chrono::system_clock::now().time_since_epoch(); }
 
 std::unique_ptr<Store> open_directory_store(DirectorySettings settings) {
   return std::make_unique<DirectoryStore>(std::move(settings));

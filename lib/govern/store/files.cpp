@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "govern/store/digest.hpp"
 #include "govern/store/format.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -74,7 +75,7 @@ void replace_private_file(const std::string& path, std::string_view bytes,
   }
 }
 
-std::optional<std::string> read_if_there(const std::string& path, std::size_t most) {
+std::optional<std::string> read_if_exists(const std::string& path, std::size_t most) {
   const sys::UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file && errno == ENOENT) return std::nullopt;
   if (!file) sys::fail_errno("open {}", path);

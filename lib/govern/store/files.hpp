@@ -38,6 +38,6 @@ void replace_private_file(const std::string& path, std::string_view bytes,
                           sys::AtomicFile::Survives survives);
 
 // The first `most` bytes. Nothing if there is no such file.
-std::optional<std::string> read_if_there(const std::string& path, std::size_t most = SIZE_MAX);
+std::optional<std::string> read_if_exists(const std::string& path, std::size_t most = SIZE_MAX);
 
 }  // namespace millrace::govern

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <set>
 
+#include "govern/store/digest.hpp"
 #include "govern/store/files.hpp"
-#include "govern/store/format.hpp"
 #include "sys/host.hpp"
 
 namespace millrace::govern {

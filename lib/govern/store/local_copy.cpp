@@ -1,6 +1,8 @@
 // A shared store, and this host's copy of it, which stands in during an outage and restores what the shared
 // store has lost.
 
+#include "govern/store/local_copy.hpp"
+
 #include <algorithm>
 #include <atomic>
 #include <iterator>
@@ -8,7 +10,6 @@
 #include <set>
 
 #include "cli/terminal.hpp"
-#include "govern/store/kinds.hpp"
 #include "govern/store/recovery.hpp"
 #include "sys/clock.hpp"
 
@@ -18,7 +19,7 @@ namespace {
 using namespace std::chrono_literals;
 using Entries = std::vector<std::optional<Entry>>;
 
-Key epoch_key() { return {Kind::epoch, ""}; }
+Key epoch_key() { return {RecordKind::epoch, ""}; }
 Instant revision_of(const std::optional<Entry>& entry) { return entry ? entry->revision : Instant{}; }
 
 bool has_same_content(const std::optional<Entry>& a, const std::optional<Entry>& b) {
@@ -47,14 +48,14 @@ bool restore_and_change(Transaction& transaction, const Entries& copied, const S
     const bool is_new =
         !has_same_content(entry, restored[n]) || (stored[n] && stored[n]->revision == Instant{});
     entry->revision = is_new ? std::max(transaction.now, latest + 1ns) : latest;
-    changed_policy |= keys[n].kind == Kind::policy && entry != stored[n];
+    changed_policy |= keys[n].kind == RecordKind::policy && entry != stored[n];
   }
   return changed_policy;
 }
 
-class CopiedStore final : public Store {
+class StoreWithLocalCopy final : public Store {
  public:
-  CopiedStore(std::unique_ptr<Store> shared, std::unique_ptr<Store> copy)
+  StoreWithLocalCopy(std::unique_ptr<Store> shared, std::unique_ptr<Store> copy)
       : shared_(std::move(shared)), copy_(std::move(copy)) {}
 
   void update(std::span<const Key> keys, const Change& change) override {
@@ -75,7 +76,7 @@ class CopiedStore final : public Store {
     }
   }
 
-  std::vector<std::string> list(Kind kind) override { return shared_->list(kind); }
+  std::vector<std::string> list(RecordKind kind) override { return shared_->list(kind); }
   std::optional<Duration> lease_time() const override { return shared_->lease_time(); }
 
  private:
@@ -126,13 +127,13 @@ class CopiedStore final : public Store {
   // Every host learns every policy, so that an outage or a loss switches nothing on. After a loss it also
   // gives back the records that its own calls do not touch.
   void synchronize(const Epoch& epoch, bool is_new_epoch) {
-    for (const Kind kind : {Kind::policy, Kind::once, Kind::setting}) {
+    for (const RecordKind kind : {RecordKind::policy, RecordKind::once, RecordKind::setting}) {
       std::set<std::string> names;
       const auto add_names_of = [&](Store& store) {
         for (std::string& name : store.list(kind)) names.insert(std::move(name));
       };
       if (is_new_epoch) add_names_of(*copy_);
-      if (kind == Kind::policy && epoch.policies_changed != Instant{}) add_names_of(*shared_);
+      if (kind == RecordKind::policy && epoch.policies_changed != Instant{}) add_names_of(*shared_);
       for (const std::string& name : names) {
         const Key key{kind, name};
         transact({&key, 1}, [](Transaction&) {});
@@ -142,7 +143,9 @@ class CopiedStore final : public Store {
 
   // Cached outputs are large and never restored, so they are left out.
   Entries read_copy(std::span<const Key> keys) {
-    const auto is_needed = [](const Key& key) { return is_restorable(key.kind) || key.kind == Kind::epoch; };
+    const auto is_needed = [](const Key& key) {
+      return is_restorable(key.kind) || key.kind == RecordKind::epoch;
+    };
     std::vector<Key> needed;
     std::ranges::copy_if(keys, std::back_inserter(needed), is_needed);
     Entries entries(keys.size());
@@ -198,8 +201,8 @@ class CopiedStore final : public Store {
   bool has_seen_shared_store() {
     const Key key = epoch_key();
     if (read_copy({&key, 1}).front()) return true;
-    const auto has_any = [this](Kind kind) { return !copy_->list(kind).empty(); };
-    return !has_no_copy_ && (has_any(Kind::policy) || has_any(Kind::setting));
+    const auto has_any = [this](RecordKind kind) { return !copy_->list(kind).empty(); };
+    return !has_no_copy_ && (has_any(RecordKind::policy) || has_any(RecordKind::setting));
   }
 
   // A server that hangs is left alone for longer, so that waiting for it takes a small part of our time.
@@ -229,7 +232,7 @@ class CopiedStore final : public Store {
 }  // namespace
 
 std::unique_ptr<Store> with_local_copy(std::unique_ptr<Store> shared, std::unique_ptr<Store> copy) {
-  return std::make_unique<CopiedStore>(std::move(shared), std::move(copy));
+  return std::make_unique<StoreWithLocalCopy>(std::move(shared), std::move(copy));
 }
 
 }  // namespace millrace::govern

@@ -4,6 +4,7 @@
 
 #include "govern/limits/state.hpp"
 #include "govern/store/format.hpp"
+#include "govern/store/rows.hpp"
 
 namespace millrace::govern {
 
@@ -57,20 +58,20 @@ Epoch current_epoch(const std::optional<Epoch>& stored, const std::optional<Epoc
   return epoch;
 }
 
-bool is_restorable(Kind kind) { return is_durable(kind) || kind == Kind::state; }
+bool is_restorable(RecordKind kind) { return is_durable(kind) || kind == RecordKind::state; }
 
-std::optional<Entry> restore(Kind kind, const std::optional<Entry>& stored,
+std::optional<Entry> restore(RecordKind kind, const std::optional<Entry>& stored,
                              const std::optional<Entry>& copied, Instant now) {
   // A record without a revision cannot be compared, and then the server is believed.
   const bool is_lost = copied && copied->revision != Instant{} && copied->expires > now &&
                        (!stored || (stored->revision != Instant{} && stored->revision < copied->revision));
   if (!is_lost) return stored;
-  if (kind != Kind::state && kind != Kind::once) return copied;
+  if (kind != RecordKind::state && kind != RecordKind::once) return copied;
 
   // Holders register again by themselves, and those that the server has must stay.
   const Transaction both{.now = now, .entries = {stored, copied}};
-  const State current = State::decode(both, 0);
-  State restored = State::decode(both, 1);
+  const LimitState current = LimitState::decode(both, 0);
+  LimitState restored = LimitState::decode(both, 1);
   restored.holders = current.holders;
   restored.fence = std::max(restored.fence, current.fence);
   restored.done_at = std::max(restored.done_at, current.done_at);

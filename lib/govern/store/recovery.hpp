@@ -32,10 +32,10 @@ Epoch current_epoch(const std::optional<Epoch>& stored, const std::optional<Epoc
                     const Transaction& transaction, Duration lease);
 
 // Whether records of this kind carry a revision, and are restored from a copy.
-bool is_restorable(Kind kind);
+bool is_restorable(RecordKind kind);
 
 // The record to go on with: `stored`, unless `copied` is a later revision, which the server must have lost.
-std::optional<Entry> restore(Kind kind, const std::optional<Entry>& stored,
+std::optional<Entry> restore(RecordKind kind, const std::optional<Entry>& stored,
                              const std::optional<Entry>& copied, Instant now);
 
 }  // namespace millrace::govern

@@ -1,7 +1,8 @@
+#include "govern/store/redis_url.hpp"
+
 #include <utility>
 
-#include "govern/store/format.hpp"
-#include "govern/store/kinds.hpp"
+#include "govern/store/rows.hpp"
 #include "sys/text.hpp"
 
 namespace millrace::govern {
@@ -9,9 +10,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-[[noreturn]] void fail_url(std::string_view trouble) {
+[[noreturn]] void fail_url(std::string_view problem) {
   sys::fail_usage(
-      "GOVERN_STORE: {}; the form is redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE][?lease=30s]", trouble);
+      "GOVERN_STORE: {}; the form is redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE][?lease=30s]", problem);
 }
 
 // Removes from `text` what follows the first `mark`, and returns it.

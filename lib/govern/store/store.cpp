@@ -1,7 +1,9 @@
 #include "govern/store/store.hpp"
 
-#include "govern/store/format.hpp"
-#include "govern/store/kinds.hpp"
+#include "govern/store/digest.hpp"
+#include "govern/store/directory.hpp"
+#include "govern/store/local_copy.hpp"
+#include "govern/store/redis.hpp"
 #include "sys/environment.hpp"
 #include "sys/home.hpp"
 
@@ -14,8 +16,6 @@ std::string require_home(const std::optional<std::string>& directory) {
 }
 
 }  // namespace
-
-Instant wall_clock() { return std::chrono::system_clock::now().time_since_epoch(); }
 
 std::unique_ptr<Store> open_store() {
   const std::string place(sys::environment_variable("GOVERN_STORE"));

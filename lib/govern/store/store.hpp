@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "govern/limits/rate.hpp"
 #include "govern/store/holder_locks.hpp"
+#include "govern/store/time.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 
@@ -28,10 +28,10 @@ class Outage : public StoreError {
   using StoreError::StoreError;
 };
 
-enum class Kind { policy, setting, once, state, service, cache, flight, epoch };
+enum class RecordKind { policy, setting, once, state, service, cache, cache_fill, epoch };
 
 struct Key {
-  Kind kind;
+  RecordKind kind;
   std::string name;  // Any bytes.
 };
 
@@ -48,7 +48,7 @@ struct Transaction {
   std::vector<std::optional<Entry>> entries{};  // One for each key. What is changed here is written.
 
   // False if the holder that announced `id` is known to be gone.
-  std::function<bool(std::uint64_t id)> is_present = [](std::uint64_t) { return true; };
+  std::function<bool(std::uint64_t id)> is_alive = [](std::uint64_t) { return true; };
 
   // A record may be lost while its holders run. A directory finds them by the locks that they took as they
   // became holders.
@@ -78,6 +78,12 @@ struct Transaction {
   void require_shared() const {
     if (!outage.empty()) throw Outage(outage);
   }
+
+  // For reading one record. The copy cannot tell a record that does not exist from one that this host has
+  // never read.
+  void require_shared_if_missing() const {
+    if (!entries.front()) require_shared();
+  }
 };
 
 // Safe from any thread.
@@ -92,12 +98,12 @@ class Store {
   virtual void update(std::span<const Key> keys, const Change& change) = 0;
 
   // The names of all records of one kind, in no order.
-  virtual std::vector<std::string> list(Kind kind) = 0;
+  virtual std::vector<std::string> list(RecordKind kind) = 0;
 
   // A store tells that a holder has died in one of two ways. Either the holder must renew its records within
-  // this time, or it is present for as long as some process keeps open what announce() returned.
+  // this time, or it is present for as long as some process keeps open what take_liveness_lock() returned.
   virtual std::optional<Duration> lease_time() const { return std::nullopt; }
-  virtual sys::UniqueFd announce(std::uint64_t /*id*/) { return {}; }
+  virtual sys::UniqueFd take_liveness_lock(std::uint64_t /*id*/) { return {}; }
 
   void update_one(const Key& key, const Change& change) { update({&key, 1}, change); }
 };

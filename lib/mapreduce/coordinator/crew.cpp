@@ -132,7 +132,7 @@ void Crew::remove(WorkerId id, sys::Duration patience) {
   if (post == nullptr) return;
   post->stopping = std::async(std::launch::async, [peer = std::move(post->peer), patience] {
     const std::string ending = peer->stop(patience).describe();
-    const std::string words = peer->last_words();
+    const std::string words = peer->stderr_tail();
     return words.empty() ? ending : ending + ": " + words;
   });
 }

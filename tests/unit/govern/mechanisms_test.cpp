@@ -5,6 +5,8 @@
 #include <random>
 
 #include "govern/limits/admission.hpp"
+#include "govern/limits/name.hpp"
+#include "govern/limits/once.hpp"
 #include "govern/limits/service.hpp"
 #include "sys/error.hpp"
 
@@ -26,14 +28,14 @@ TEST_CASE("a rate is a count for each period") {
 }
 
 TEST_CASE("a leaky bucket spaces permits evenly, and saves nothing up") {
-  Bucket bucket;
+  TokenBucket bucket;
   for (int n = 0; n < 5; ++n) CHECK(bucket.reserve({10, 1s}, 1, 1h) == n * 100ms);
   CHECK(bucket.reserve({10, 1s}, 1, 2h) == 0s);
   CHECK(bucket.reserve({10, 1s}, 1, 2h + 30ms) == 70ms);
 }
 
 TEST_CASE("a burst passes at once, and refills at the rate") {
-  Bucket bucket;
+  TokenBucket bucket;
   for (int n = 0; n < 3; ++n) CHECK(bucket.reserve({3, 1s}, 3, 1h) == 0s);
   CHECK(bucket.next_permit({3, 1s}, 3, 1h) == 1h + 333'333'334ns);
   for (int n = 0; n < 3; ++n) CHECK(bucket.reserve({3, 1s}, 3, 5h) == 0s);
@@ -44,11 +46,11 @@ TEST_CASE("a sliding window never lets more than its quota into any span, and st
   std::mt19937_64 random(1);
   for (const std::uint64_t count : {1U, 7U, 900U}) {
     const Rate quota{count, 1h};
-    Window window;
+    QuotaWindow window;
     std::vector<Instant> taken;
     for (Instant now = 1000h; taken.size() < 3000;
          now += Duration(random() % static_cast<std::uint64_t>(4 * quota.interval().count() / 3))) {
-      const Instant at = window.next_permit(quota, Window::Kind::sliding, now);
+      const Instant at = window.next_permit(quota, QuotaWindow::Type::sliding, now);
       const Instant exact = taken.size() < count ? now : std::max(now, taken[taken.size() - count] + 1h);
       REQUIRE((at >= exact && at <= exact + 36s && window.uses.size() <= 101));
       window.take(quota, now = at, at);
@@ -58,11 +60,11 @@ TEST_CASE("a sliding window never lets more than its quota into any span, and st
 }
 
 TEST_CASE("a fixed window starts afresh at its boundary") {
-  Window window;
+  QuotaWindow window;
   window.take({2, 1h}, 5h + 58min, 5h + 58min);
   window.take({2, 1h}, 5h + 59min, 5h + 59min);
-  CHECK(window.next_permit({2, 1h}, Window::Kind::fixed, 5h + 59min) == 6h);
-  CHECK(window.next_permit({2, 1h}, Window::Kind::sliding, 5h + 59min) == 6h + 58min);
+  CHECK(window.next_permit({2, 1h}, QuotaWindow::Type::fixed, 5h + 59min) == 6h);
+  CHECK(window.next_permit({2, 1h}, QuotaWindow::Type::sliding, 5h + 59min) == 6h + 58min);
 }
 
 TEST_CASE("a breaker counts calls, however far apart") {
@@ -84,17 +86,15 @@ TEST_CASE("a breaker counts calls, however far apart") {
 
 namespace {
 
-using Verdict = Decision::Verdict;
-
-struct Lineage {
-  Lineage(std::initializer_list<PolicyWords> policies) {
-    for (const PolicyWords& words : policies) levels.push_back({"name", parse_policy(words), {}});
+struct Hierarchy {
+  Hierarchy(std::initializer_list<PolicyOptions> policies) {
+    for (const PolicyOptions& words : policies) levels.push_back({"name", parse_policy(words), {}});
   }
-  Decision ask(std::uint64_t id, Duration patience = Duration::max()) {
-    return admit(levels, {.id = id, .patience = patience}, now);
+  Decision ask(std::uint64_t id, Duration max_wait = Duration::max()) {
+    return admit(levels, {.id = id, .max_wait = max_wait}, now);
   }
   bool end(std::uint64_t id, Outcome outcome = Outcome::succeeded) {
-    return settle(levels, id, outcome, 1s, now);
+    return finish_call(levels, id, outcome, 1s, now);
   }
 
   std::vector<Level> levels;
@@ -104,58 +104,58 @@ struct Lineage {
 }  // namespace
 
 TEST_CASE("a refusal at one level charges no other") {
-  Lineage name{{{"quota", "1/h"}}, {{"rate", "1/m"}, {"slots", "1"}}};
-  CHECK(name.ask(1).verdict == Verdict::granted);
+  Hierarchy name{{{"quota", "1/h"}}, {{"rate", "1/m"}, {"slots", "1"}}};
+  CHECK(name.ask(1).action == Decision::Action::grant);
   name.end(1);
   name.now += 30min;
-  CHECK(name.ask(2, 29min).verdict == Verdict::refused);
-  CHECK(name.ask(2, 31min).verdict == Verdict::wait);
+  CHECK(name.ask(2, 29min).action == Decision::Action::refuse);
+  CHECK(name.ask(2, 31min).action == Decision::Action::wait);
   CHECK(name.levels[1].state.bucket.full_at == 1000h + 1min);
   CHECK(name.levels[1].state.holders.empty());
 }
 
 TEST_CASE("a waiter sleeps, but looks at the policy several times a second") {
-  Lineage name{{{"rate", "1/h"}}};
+  Hierarchy name{{{"rate", "1/h"}}};
   name.ask(1);
   CHECK(name.ask(2).pause == 200ms);
   name.now += 30min;
   name.levels[0].policy = parse_policy({{"rate", "10/s"}});
   const Decision shorter = name.ask(2);
-  CHECK(shorter.verdict == Verdict::wait);
+  CHECK(shorter.action == Decision::Action::wait);
   name.now += shorter.pause;
   const Decision booked = name.ask(2);
-  CHECK(booked.verdict == Verdict::granted);
+  CHECK(booked.action == Decision::Action::grant);
   CHECK(name.now + booked.pause == 1000h + 30min + 50ms);  // It owed half a permit.
 }
 
 TEST_CASE("a newcomer does not overtake a waiter, and fences rise whatever the clock does") {
-  Lineage name{{{"slots", "1"}}};
+  Hierarchy name{{{"slots", "1"}}};
   const std::uint64_t first = name.ask(1).fence;
-  CHECK(name.ask(2).verdict == Verdict::wait);
+  CHECK(name.ask(2).action == Decision::Action::wait);
   CHECK(name.end(1));
   name.now -= 1h;
-  CHECK(name.ask(3).verdict == Verdict::wait);
+  CHECK(name.ask(3).action == Decision::Action::wait);
   CHECK(name.ask(2).fence > first);
   CHECK(!name.end(1));
 }
 
 TEST_CASE("a child keeps the lock that it re-entered, and takes a slot of its own in a pool") {
   const std::uint64_t parent[] = {1};
-  Lineage lock{{{"slots", "1"}}};
+  Hierarchy lock{{{"slots", "1"}}};
   const std::uint64_t fence = lock.ask(1).fence;
   CHECK(admit(lock.levels, {.id = 2, .ancestors = parent}, lock.now).fence == fence);
   lock.end(1);
-  CHECK(lock.ask(3, 0s).verdict == Verdict::refused);
+  CHECK(lock.ask(3, 0s).action == Decision::Action::refuse);
 
-  Lineage pool{{{"slots", "2"}}};
+  Hierarchy pool{{{"slots", "2"}}};
   pool.ask(1);
   admit(pool.levels, {.id = 2, .ancestors = parent}, pool.now);
-  CHECK(pool.ask(3, 0s).verdict == Verdict::refused);
+  CHECK(pool.ask(3, 0s).action == Decision::Action::refuse);
 }
 
 TEST_CASE("a lock is re-entered even if the pool above it is full") {
   const std::uint64_t parent[] = {1};
-  Lineage name{{{"slots", "2"}}, {{"slots", "1"}}};
+  Hierarchy name{{{"slots", "2"}}, {{"slots", "1"}}};
   const std::uint64_t fence = name.ask(1).fence;
   admit(std::span(name.levels).first(1), {.id = 2}, name.now);
   CHECK(admit(name.levels, {.id = 3, .ancestors = parent}, name.now).fence == fence);
@@ -163,25 +163,26 @@ TEST_CASE("a lock is re-entered even if the pool above it is full") {
 }
 
 TEST_CASE("as many waiters are next in line as there are free slots") {
-  Lineage name{{{"slots", "2"}}};
+  Hierarchy name{{{"slots", "2"}}};
   for (std::uint64_t id = 1; id <= 5; ++id) name.ask(id);
-  CHECK(next_in_line(name.levels).empty());
+  CHECK(waiters_to_wake(name.levels).empty());
   name.end(1);
   name.end(2);
-  CHECK(next_in_line(name.levels) == std::vector<std::uint64_t>{3, 4});
+  CHECK(waiters_to_wake(name.levels) == std::vector<std::uint64_t>{3, 4});
 }
 
 namespace {
 
 // The permits that two callers get in ten seconds, if each asks again as soon as it has used one. They share
 // the first level, and each has the second to itself.
-std::array<int, 2> compete(const PolicyWords& shared, const PolicyWords& first, const PolicyWords& second) {
+std::array<int, 2> compete(const PolicyOptions& shared, const PolicyOptions& first,
+                           const PolicyOptions& second) {
   struct Caller {
-    Lineage name;
+    Hierarchy name;
     Instant since = name.now;
     int permits = 0;
   } callers[] = {{{shared, first}}, {{shared, second}}};
-  State common;
+  LimitState common;
   for (const Instant end = callers[0].since + 10s;;) {
     auto& [name, since, permits] = callers[callers[1].name.now < callers[0].name.now ? 1 : 0];
     if (name.now >= end) return {callers[0].permits, callers[1].permits};
@@ -189,7 +190,7 @@ std::array<int, 2> compete(const PolicyWords& shared, const PolicyWords& first, 
     const Decision decision = admit(name.levels, {.waited = name.now - since}, name.now);
     common = name.levels[0].state;
     name.now += decision.pause + 50us;
-    if (decision.verdict != Verdict::granted) continue;
+    if (decision.action != Decision::Action::grant) continue;
     ++permits;
     since = name.now;
   }
@@ -213,26 +214,26 @@ TEST_CASE("a slow name leaves the rest of its parent's rate to its sibling") {
 }
 
 TEST_CASE("only a probe closes a breaker") {
-  Lineage name{{{"breaker", "1"}, {"cool", "1m"}}};
+  Hierarchy name{{{"breaker", "1"}, {"cool", "1m"}}};
   name.ask(1);
   name.ask(2);
   name.end(1, Outcome::failed);
   name.end(2);
   for (const Outcome probe : {Outcome::failed, Outcome::succeeded}) {
     name.now += 59s;
-    CHECK(name.ask(3).verdict == Verdict::refused);
+    CHECK(name.ask(3).action == Decision::Action::refuse);
     name.now += 1s;
-    CHECK(name.ask(3).verdict == Verdict::granted);
+    CHECK(name.ask(3).action == Decision::Action::grant);
     name.end(3, Outcome::abandoned);
-    CHECK(name.ask(4).verdict == Verdict::granted);
-    CHECK(name.ask(5).verdict == Verdict::refused);
+    CHECK(name.ask(4).action == Decision::Action::grant);
+    CHECK(name.ask(5).action == Decision::Action::refuse);
     name.end(4, probe);
   }
   CHECK(!name.levels[0].state.breaker.is_open());
 }
 
 TEST_CASE("a stream of items gets its rate, and nothing while it is switched off") {
-  Lineage name{{{"rate", "30000/s"}}, {}};
+  Hierarchy name{{{"rate", "30000/s"}}, {}};
   std::uint64_t items = 0;
   for (const Instant end = name.now + 10s; name.now < end;) {
     const Allowance allowance = allow_items(name.levels, 0s, name.now);
@@ -240,13 +241,13 @@ TEST_CASE("a stream of items gets its rate, and nothing while it is switched off
     name.now += allowance.pause + 1ms;
   }
   CHECK((items > 298'000 && items < 302'000));
-  name.levels[1].policy.position = Switch::off;
+  name.levels[1].policy.switch_state = Switch::off;
   CHECK(allow_items(name.levels, 0s, name.now + 1h).items == 0);
 }
 
 TEST_CASE("a cron that is a little early starts the period that it means") {
   constexpr Instant kMidnight = 24h * 20'000;
-  State state;
+  LimitState state;
   state.done_at = kMidnight - 24h + 1s;
   CHECK(!is_period_free(state, 24h, kMidnight - 1min));
   CHECK(is_period_free(state, 24h, kMidnight - 2s));
@@ -274,6 +275,6 @@ TEST_CASE("stored options beat flags, and what shapes a call is inherited") {
   CHECK(policies.front().slots == 4);
   CHECK(!call.slots);
   CHECK((call.rate == Rate{1, 1s} && call.burst == 1 && call.quota == Rate{9, 1h}));
-  CHECK((call.timeout == 1s && call.tries == 2 && call.position == Switch::cached));
-  CHECK(lineage_of("/a//b/c/") == std::vector<std::string>{"/a", "/a//b", "/a//b/c"});
+  CHECK((call.timeout == 1s && call.tries == 2 && call.switch_state == Switch::cached));
+  CHECK(hierarchy_of("/a//b/c/") == std::vector<std::string>{"/a", "/a//b", "/a//b/c"});
 }

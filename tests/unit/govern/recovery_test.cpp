@@ -48,7 +48,7 @@ TEST_CASE("only a known server that has just started counts as restarted") {
 
 TEST_CASE("only a later revision is restored") {
   const auto winner = [](std::optional<Entry> stored, Instant copied) {
-    const auto entry = restore(Kind::policy, stored, Entry{"copied", kNever, copied}, kStart);
+    const auto entry = restore(RecordKind::policy, stored, Entry{"copied", kNever, copied}, kStart);
     return entry ? entry->value : "none";
   };
   CHECK(winner({}, 2s) == "copied");
@@ -60,15 +60,15 @@ TEST_CASE("only a later revision is restored") {
 
 TEST_CASE("on a server whose clock is behind, a copy raises the fence and displaces no holder") {
   const auto record = [](std::uint64_t holder, std::uint64_t fence, Instant revision) {
-    State state;
+    LimitState state;
     state.fence = fence;
     state.holders.push_back({Holder::Role::slot, holder, revision + 30s, fence});
     Entry entry = *state.encode();
     entry.revision = revision;
     return entry;
   };
-  const auto entry = restore(Kind::state, record(1, 100, kStart), record(2, 200, kStart + 1h), kStart);
-  const State state = State::decode({.now = kStart, .entries = {entry}}, 0);
+  const auto entry = restore(RecordKind::state, record(1, 100, kStart), record(2, 200, kStart + 1h), kStart);
+  const LimitState state = LimitState::decode({.now = kStart, .entries = {entry}}, 0);
   CHECK(state.fence == 200);
   CHECK((state.holders.size() == 1 && state.holders.front().id == 1));
 }

@@ -8,8 +8,11 @@
 #include "govern/client/cache_records.hpp"
 #include "govern/client/governor.hpp"
 #include "govern/client/run_lock.hpp"
+#include "govern/client/settings.hpp"
+#include "govern/client/throttle.hpp"
 #include "govern/client/wakeup_socket.hpp"
-#include "govern/store/kinds.hpp"
+#include "govern/store/directory.hpp"
+#include "govern/store/redis_url.hpp"
 #include "sys/atomic_file.hpp"
 #include "sys/directory.hpp"
 #include "sys/files.hpp"
@@ -65,7 +68,7 @@ TEST_CASE_FIXTURE(Directory, "threads share slots, and every call is counted") {
     while (threads.size() < 8) threads.emplace_back(work);
   }
   CHECK(faults == 0);
-  const Statistics pool = read_statistics(*store, "pool").front();
+  const NameStatistics pool = read_statistics(*store, "pool").front();
   CHECK((pool.counters.passed == 200 && pool.counters.failed == 200));
 }
 
@@ -84,25 +87,25 @@ TEST_CASE_FIXTURE(Directory, "a holder that leaves wakes the next waiter") {
   Governor governor("lock", {{"slots", "1"}}, store);
   Permit held = governor.acquire(never);
   const std::uint64_t waiter = sys::random_bits();
-  const sys::UniqueFd presence = store->announce(waiter);
-  Doorbell doorbell(waiter);
-  store->update_one({Kind::state, "lock"}, [&](Transaction& transaction) {
-    State state = State::decode(transaction, 0);
+  const sys::UniqueFd liveness_lock = store->take_liveness_lock(waiter);
+  WakeupSocket wakeup(waiter);
+  store->update_one({RecordKind::state, "lock"}, [&](Transaction& transaction) {
+    LimitState state = LimitState::decode(transaction, 0);
     state.holders.push_back({Holder::Role::waiter, waiter, kNever});
     transaction.entries.front() = state.encode();
   });
   CHECK(held.finish(Outcome::succeeded));
-  const sys::Time unless_rung = std::chrono::steady_clock::now() + 1min;
-  doorbell.sleep(1min);
-  CHECK(std::chrono::steady_clock::now() < unless_rung);
+  const sys::Time unless_woken = std::chrono::steady_clock::now() + 1min;
+  wakeup.wait(1min);
+  CHECK(std::chrono::steady_clock::now() < unless_woken);
 }
 
 TEST_CASE_FIXTURE(Directory, "a throttle pauses while its name is off, and counts its items") {
-  change_policy(*store, "db", [](StoredPolicy& policy) { policy.position = Switch::off; });
+  change_policy(*store, "db", [](StoredPolicy& policy) { policy.switch_state = Switch::off; });
   {
     Throttle throttle("db/replica", store);
     CHECK(!throttle.pass([] { return true; }));
-    change_policy(*store, "db", [](StoredPolicy& policy) { policy.position = Switch::on; });
+    change_policy(*store, "db", [](StoredPolicy& policy) { policy.switch_state = Switch::on; });
     for (int n = 0; n < 1000; ++n) throttle.pass(never);
   }
   CHECK(read_statistics(*store, "db").front().counters.passed == 1000);
@@ -110,8 +113,8 @@ TEST_CASE_FIXTURE(Directory, "a throttle pauses while its name is off, and count
 
 TEST_CASE_FIXTURE(Directory, "a period follows the store's clock, and outlasts idle state") {
   const auto runs = [&] {
-    Claim claim(*store, "yearly", 24h * 400);
-    return claim.try_take() == Claim::Answer::taken && claim.complete();
+    RunLock lock(*store, "yearly", 24h * 400);
+    return lock.try_acquire() == RunLock::Status::acquired && lock.complete();
   };
   CHECK(runs());
   now += 24h * 399;
@@ -122,22 +125,22 @@ TEST_CASE_FIXTURE(Directory, "a period follows the store's clock, and outlasts i
 
 TEST_CASE_FIXTURE(Directory, "a period done under a clock in the future is reported, and harms no other") {
   const auto run = [&](const char* name) {
-    Claim claim(*store, name, 24h);
-    const Claim::Answer answer = claim.try_take();
-    CHECK((answer != Claim::Answer::taken || claim.complete()));
-    return answer;
+    RunLock lock(*store, name, 24h);
+    const RunLock::Status status = lock.try_acquire();
+    CHECK((status != RunLock::Status::acquired || lock.complete()));
+    return status;
   };
   now += 1h;
-  CHECK(run("other") == Claim::Answer::taken);
+  CHECK(run("other") == RunLock::Status::acquired);
   now += 24h * 1000;
-  CHECK(run("daily") == Claim::Answer::taken);
+  CHECK(run("daily") == RunLock::Status::acquired);
   now -= 24h * 1000;
-  CHECK(run("other") == Claim::Answer::not_needed);
-  CHECK(run("daily") == Claim::Answer::done_in_future);
+  CHECK(run("other") == RunLock::Status::not_needed);
+  CHECK(run("daily") == RunLock::Status::done_in_future);
   reset(*store, "daily");
-  CHECK(run("daily") == Claim::Answer::taken);
+  CHECK(run("daily") == RunLock::Status::acquired);
   now -= 3h;
-  CHECK(run("daily") == Claim::Answer::not_needed);
+  CHECK(run("daily") == RunLock::Status::not_needed);
 }
 
 TEST_CASE_FIXTURE(Directory, "a call under a clock in the future gives no other name its quota back") {
@@ -178,15 +181,15 @@ TEST_CASE_FIXTURE(Directory, "no setting is lost or refused while a cleaner remo
 
 TEST_CASE_FIXTURE(Directory, "an update starts again if the lock file is removed under it") {
   int calls = 0;
-  store->update_one({Kind::state, "name"}, [&](Transaction&) {
+  store->update_one({RecordKind::state, "name"}, [&](Transaction&) {
     if (++calls == 1) sys::remove_file(files("lock").at(0));
   });
   CHECK(calls == 2);
 }
 
 TEST_CASE_FIXTURE(Directory, "a clock that is set back neither prolongs a wait nor cuts it short") {
-  const PolicyWords limits[] = {{{"rate", "1/m"}}, {{"quota", "1/m"}}, {{"breaker", "1"}, {"cool", "1m"}}};
-  for (PolicyWords words : limits) {
+  const PolicyOptions limits[] = {{{"rate", "1/m"}}, {{"quota", "1/m"}}, {{"breaker", "1"}, {"cool", "1m"}}};
+  for (PolicyOptions words : limits) {
     const std::string name = describe(words);
     CAPTURE(name);
     words["wait"] = "0";
@@ -216,14 +219,14 @@ TEST_CASE_FIXTURE(Directory, "a clock that is set back within a fixed period giv
 
 TEST_CASE("a lease keeps its length when the clock is set back") {
   const Instant granted = 24h * 20'000;
-  const State held{.bucket = {},
-                   .window = {},
-                   .breaker = {},
-                   .counters = {},
-                   .holders = {{Holder::Role::slot, 1, granted + 30s}},
-                   .timed_at = granted};
+  const LimitState held{.bucket = {},
+                        .window = {},
+                        .breaker = {},
+                        .counters = {},
+                        .holders = {{Holder::Role::slot, 1, granted + 30s}},
+                        .changed_at = granted};
   const Instant now = granted - 1h;
-  CHECK(State::decode({.now = now, .entries = {held.encode()}}, 0).holders.at(0).expires == now + 30s);
+  CHECK(LimitState::decode({.now = now, .entries = {held.encode()}}, 0).holders.at(0).expires == now + 30s);
 }
 
 TEST_CASE_FIXTURE(Directory, "what has expired is removed, and what is in use or was set stays") {
@@ -231,8 +234,8 @@ TEST_CASE_FIXTURE(Directory, "what has expired is removed, and what is in use or
     Governor(std::to_string(n), {{"rate", "1/s"}}, store).acquire(never);
     write_output(*store, std::to_string(n), {"output"}, 1h);
   }
-  store->update_one({Kind::state, "killed"}, [](Transaction& transaction) {
-    State state;
+  store->update_one({RecordKind::state, "killed"}, [](Transaction& transaction) {
+    LimitState state;
     state.holders.push_back({Holder::Role::slot, 1, kNever});
     transaction.entries.front() = state.encode();
   });
@@ -249,7 +252,7 @@ TEST_CASE_FIXTURE(Directory, "what has expired is removed, and what is in use or
 
 TEST_CASE_FIXTURE(Directory, "torn counters start afresh, but a damaged or newer policy is refused") {
   Governor governor("api", {}, store);
-  change_policy(*store, "api", [](StoredPolicy& policy) { policy.words["rate"] = "9/s"; });
+  change_policy(*store, "api", [](StoredPolicy& policy) { policy.options["rate"] = "9/s"; });
   governor.acquire(never);
   const std::string state = sys::read_file(files("state-*").at(0));
   for (std::size_t size = 0; size <= state.find_last_not_of('\n'); ++size) {

@@ -69,7 +69,7 @@ TEST_CASE("a peer answers, here and through a launcher, and leaves when its inpu
       CHECK(channel.receive().value().as<Sample>() == kSample);
     }
     CHECK(peer.stop(60s).succeeded());
-    CHECK(peer.last_words() == (*launcher == '\0' ? "" : "queued"));
+    CHECK(peer.stderr_tail() == (*launcher == '\0' ? "" : "queued"));
   }
 }
 

@@ -1,0 +1,24 @@
+#include "govern/limits/once.hpp"
+
+#include <algorithm>
+
+namespace millrace::govern {
+
+using namespace std::chrono_literals;
+
+// A host whose clock is ahead starts its job just before the period that it means. Half a minute is as far
+// as can be from every time at which cron starts a job.
+bool is_period_free(const LimitState& state, Duration period, Instant now) {
+  const Duration skew = std::min<Duration>(period / 10, 30s);
+  const auto is_current = [&](Instant began) { return (began + skew) / period >= (now + skew) / period; };
+  if (state.done_at != Instant{} && is_current(state.done_at)) return false;
+  return std::ranges::none_of(state.holders, [&](const Holder& holder) {
+    return is_current(Instant(static_cast<Instant::rep>(holder.fence_or_start)));
+  });
+}
+
+bool is_done_in_future(const LimitState& state, Duration period, Instant now) {
+  return state.done_at - now > std::max<Duration>(period, 10min);
+}
+
+}  // namespace millrace::govern

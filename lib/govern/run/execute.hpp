@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "govern/run/output_capture.hpp"
+#include "govern/run/replayable_stdin.hpp"
+#include "govern/run/signal_watcher.hpp"
+#include "govern/store/time.hpp"
+#include "sys/process.hpp"
+#include "sys/supervisor.hpp"
+
+namespace millrace::govern {
+
+struct CommandResult {
+  sys::Termination ending{};
+  std::string message{};  // Said only if nothing stands in.
+  bool is_final = false;  // Nothing may follow it: no further try, stale output or fallback.
+  std::optional<OutputCapture> captured{};
+  bool is_output_complete = true;  // Whether what was captured had ended.
+  std::optional<std::string> cached{};
+
+  bool succeeded() const { return ending.succeeded(); }
+};
+
+// Runs `command` once, and ends its process tree after `timeout`. With `captured`, its stdout is held in the
+// result instead of being printed.
+CommandResult execute(sys::Supervisor& supervisor, sys::Command& command, SignalWatcher& signals,
+                      ReplayableStdin& input, bool captured, std::optional<Duration> timeout);
+
+}  // namespace millrace::govern

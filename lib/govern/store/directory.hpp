@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "govern/store/store.hpp"
+
+namespace millrace::govern {
+
+using Clock = std::function<Instant()>;
+Instant wall_clock();
+
+struct DirectorySettings {
+  std::string path;
+  bool create = false;    // Whether a missing directory is created, or is an error.
+  std::string backups{};  // Where its Backup is kept, if anywhere.
+  std::string home{};     // For HolderLocks.
+  Clock clock = wall_clock;
+};
+
+std::unique_ptr<Store> open_directory_store(DirectorySettings settings);
+
+}  // namespace millrace::govern

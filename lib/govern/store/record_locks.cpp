@@ -1,0 +1,45 @@
+#include "govern/store/record_locks.hpp"
+
+#include <fcntl.h>
+
+#include <thread>
+
+#include "govern/store/files.hpp"
+#include "sys/backoff.hpp"
+#include "sys/clock.hpp"
+#include "sys/host.hpp"
+
+namespace millrace::govern {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kLockTimeout = 30s;
+
+}  // namespace
+
+RecordLocks::~RecordLocks() { unlock_all(fd_); }
+
+bool RecordLocks::try_take(off_t byte) {
+  flock one = lock_request(F_WRLCK, byte);
+  if (::fcntl(fd_, F_OFD_SETLK, &one) == 0) return true;
+  if (errno != EAGAIN && errno != EACCES) sys::fail_errno("lock {}", path_);
+  return false;
+}
+
+// The kernel's own wait has no time limit, and the other process may have been stopped.
+void RecordLocks::take(const std::set<off_t>& bytes) {
+  constexpr sys::Backoff kBackoff{100us, 20ms};
+  const auto deadline = sys::now() + kLockTimeout;
+  for (const off_t byte : bytes) {
+    for (std::uint64_t failures = 1; !try_take(byte); ++failures) {
+      if (sys::now() > deadline) {
+        throw Outage(fmt::format("{} has been locked for {}: is a process that uses it stopped?", path_,
+                                 sys::format_duration(kLockTimeout)));
+      }
+      std::this_thread::sleep_for(kBackoff.pause(failures, sys::random_bits()));
+    }
+  }
+}
+
+}  // namespace millrace::govern

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "govern/store/store.hpp"
+
+namespace millrace::govern {
+
+std::string escape(std::string_view text);
+std::optional<std::string> unescape(std::string_view text);
+
+class Row {
+ public:
+  explicit Row(std::string_view line);
+  const std::string& tag() const { return words_.front(); }
+
+  // Each takes the next word.
+  std::string text();
+  std::uint64_t number();
+  Duration time() { return Duration(static_cast<Duration::rep>(number())); }
+
+ private:
+  std::vector<std::string> words_;
+  std::size_t next_ = 1;
+};
+
+std::vector<Row> rows_of(const std::optional<Entry>& entry);
+
+void append_word(std::string& out, std::string_view text);
+void append_word(std::string& out, std::uint64_t number);
+void append_word(std::string& out, Duration time);
+
+template <typename... Words>
+void append_row(std::string& out, std::string_view tag, const Words&... words) {
+  out += tag;
+  (append_word(out, words), ...);
+  out += '\n';
+}
+
+}  // namespace millrace::govern
