@@ -18,11 +18,12 @@ inline constexpr char kLogVariable[] = "MILLRACE_ACCESS_LOG";
 enum class Access : std::uint8_t {
   incomplete,  // The process was killed while it wrote the record.
   probe,       // It asked whether the file is there, or for its status.
-  resolve,     // It asked where a symbolic link leads.
+  resolve,     // It went on from where the path leads, so later records lack the path's symbolic links.
   read,
   list,
   list_modules,  // Python listed the directory to import from it, so only some names matter.
-  write,         // It changed or removed the file.
+  write,         // It opened the file for writing, or removed it.
+  write_at,      // It called pwrite(), as SQLite does for each change.
   create,        // It made the file, or replaced all its content.
   argument,      // The path is an argument of a program that cannot take the library.
   unseen,        // It may have read files in a way that leaves no record.

@@ -19,11 +19,17 @@ bool read_at(int fd, T& into, std::uint64_t offset) {
 // Answers questions about an open program, without allocating.
 class Elf {
  public:
+  using Segment = ElfW(Phdr);
+
   explicit Elf(int fd) : fd_(fd) { read_at(fd_, header_, 0); }
+
+  bool has_our_word_size() const {
+    return std::memcmp(header_.e_ident, ELFMAG, SELFMAG) == 0 && header_.e_phentsize == sizeof(Segment);
+  }
 
   // Static programs have no loader, and those for another C library or word size have another.
   bool uses_loader(const Log& log, auto get_status) const {
-    return std::memcmp(header_.e_ident, ELFMAG, SELFMAG) == 0 && header_.e_phentsize == sizeof(Segment) &&
+    return has_our_word_size() &&
            any_segment(PT_INTERP, [&](const Segment& segment) {
              char path[256] = {};
              struct stat status{};
@@ -65,8 +71,7 @@ class Elf {
     });
   }
 
- private:
-  using Segment = ElfW(Phdr);
+  unsigned machine() const { return header_.e_machine; }
 
   bool any_segment(unsigned type, auto test) const {
     Segment segments[32] = {};
@@ -75,6 +80,7 @@ class Elf {
                        [&](const Segment& segment) { return segment.p_type == type && test(segment); });
   }
 
+ private:
   bool any_entry(long tag, auto test) const {
     return any_segment(PT_DYNAMIC, [&](const Segment& segment) {
       ElfW(Dyn) entry{};

@@ -21,6 +21,7 @@ bool gains_rights(int fd) {
 
 bool record_program(const char* path, const Log& log, int interpreters) {
   record(Access::read, path);
+  record(Access::resolve, path);  // A program may look for its files beside /proc/self/exe.
   const int fd = NEXT(open)(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   if (fd < 0) return false;
   char line[256] = {};

@@ -177,6 +177,12 @@ WRAP(ssize_t, getdents64, int fd, void* out, size_t size) {
   return after(NEXT(getdents64)(fd, out, size), Access::list, "", fd);
 }
 
+WRAP(ssize_t, pwrite, int fd, const void* data, size_t size, off_t offset) {
+  return record_write_at(fd), NEXT(pwrite)(fd, data, size, offset);
+}
+WRAP(ssize_t, pwrite64, int fd, const void* data, size_t size, off64_t offset) {
+  return record_write_at(fd), NEXT(pwrite64)(fd, data, size, offset);
+}
 WRAP(int, creat, Path path, mode_t mode) { return changed(NEXT(creat)(path, mode), Access::create, path); }
 WRAP(int, creat64, Path path, mode_t mode) {
   return changed(NEXT(creat64)(path, mode), Access::create, path);

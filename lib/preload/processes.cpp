@@ -66,8 +66,10 @@ int launch(const char* path, Words arguments, Words environment, auto start) {
     extended[std::max(size, place + 1) + 1] = nullptr;
     environment = extended;
   } else {
-    for (std::size_t index = 1; index < std::min(count(arguments), kMostArguments); ++index)
+    for (std::size_t index = 1; index < std::min(count(arguments), kMostArguments); ++index) {
       record(Access::argument, arguments[index]);
+      if (const char* equals = std::strchr(arguments[index], '=')) record(Access::argument, equals + 1);
+    }
   }
   errno = saved_errno;
   ++log->unconfirmed;

@@ -22,6 +22,9 @@ std::uint64_t capacity = 0;
 bool attached = false;
 std::atomic<pid_t> expecting_process = 0;  // A child inherits this, and must not answer for its parent.
 
+// For each descriptor: it was opened to read and write, and has had no pwrite() yet.
+std::atomic<bool> is_unwritten[1024];
+
 // A shell may define its own getenv() and unsetenv(), which do not work before its main().
 char** find_variable(std::string_view name) {
   char** found = nullptr;
@@ -164,16 +167,21 @@ void record(Access access, const char* path, int directory) {
   if (!absolute.is_known() && access != Access::argument) return record_unseen();
   if (!absolute.is_stored()) return;
   struct stat status{};
-  const bool needs_stamp = access != Access::write && access != Access::create;
+  const bool needs_stamp = access != Access::write && access != Access::write_at && access != Access::create;
   if (needs_stamp) NEXT(fstatat)(directory, path, &status, AT_EMPTY_PATH);
   // What comes through a named pipe was read by some other process.
   if (access == Access::read && S_ISFIFO(status.st_mode)) return record_unseen();
+  // Files can be opened through an open directory, and are then recorded under its real path.
+  if (S_ISDIR(status.st_mode) && (access == Access::read || access == Access::list))
+    append(Access::resolve, absolute.view(), Stamp::of(status));
   if (access == Access::read && !S_ISREG(status.st_mode)) access = Access::probe;
   const bool lists = access == Access::list || access == Access::list_modules;
   append(access, absolute.view(), Stamp::of(status), lists ? sum_of_names(access, path, directory) : 0);
 }
 
 void record_open(int fd, int flags, const char* path, int directory) {
+  if (static_cast<std::size_t>(fd) < std::size(is_unwritten)) is_unwritten[fd] = (flags & O_ACCMODE) == O_RDWR;
+  if ((flags & O_PATH) != 0) record(Access::resolve, path, directory);
   if (fd < 0 || (flags & O_PATH) != 0) return record(Access::probe, path, directory);
   if ((flags & O_TMPFILE) == O_TMPFILE || path == nullptr) return;
   if ((flags & O_TRUNC) != 0 || (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL))
@@ -183,6 +191,11 @@ void record_open(int fd, int flags, const char* path, int directory) {
   // /dev/fd/3 may be a file that was opened before the command started.
   const bool is_descriptor = std::string_view(path).starts_with("/dev/fd/");
   is_descriptor ? record(Access::read, "", fd) : record(Access::read, path, directory);
+}
+
+void record_write_at(int fd) {
+  if (static_cast<std::size_t>(fd) >= std::size(is_unwritten) || is_unwritten[fd].exchange(false))
+    record(Access::write_at, "", fd);
 }
 
 void record_unseen() {

@@ -24,6 +24,7 @@ Log* active_log();
 // A relative path starts at the descriptor `directory`, as for openat().
 void record(Access access, const char* path, int directory = AT_FDCWD);
 void record_open(int fd, int flags, const char* path, int directory = AT_FDCWD);
+void record_write_at(int fd);
 void record_unseen();
 
 // dlopen() must return straight to its caller, so what it has loaded is recorded later: when the process

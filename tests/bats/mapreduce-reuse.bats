@@ -39,6 +39,17 @@ follows() {
   same "$(maps) $(result)" '3 new\t3'
 }
 
+# unmixed COMMAND [CHANGE]: the same two, but another process makes the change while the second task runs.
+unmixed() {
+  rm -rf out at changed
+  echo old >code/word
+  (await '[ -e at ]' && eval "${2:-echo new >code/word}" && touch changed) 3>&- &
+  mr-coord -j1 --agg count -o out in --map "(cd code; $1)
+    [ \$map_input_file != in/2 ] || { touch at; until [ -e changed ]; do sleep 0.02; done; }"
+  wait $!
+  same "$(result)" 'new\t3'
+}
+
 # A program that prints the file "word". Its arguments go to the compiler.
 compile_reader() {
   cc "$@" -o code/reader -xc - <<'END'
@@ -179,9 +190,52 @@ END
   echo 'echo old' >code/step.sh
   edit 'sh code/step.sh' 'echo "echo new" >code/step.sh'
   edit 'cat code/lists/*' 'echo new >code/lists/2'
-  run -1 mr-coord -j1 --map 'cat code/word; [ $map_input_file != in/1 ] || date +%N >code/word' \
-    --combine 'echo >>code/step.sh; sh code/step.sh' --agg count in
+  run -1 mr-coord -j1 --map cat --combine 'echo >>code/step.sh; sh code/step.sh' --agg count in
   contains "$output" 'step.sh changed while the job ran'
+}
+
+@test "a link that is repointed, or a list of names that changes, does not mix two versions" {
+  mkdir code/{a,b,lists}
+  echo old >code/a/word
+  echo new >code/b/word
+  for command in 'cd current; cat word' 'cat "$(readlink -f current/word)"' 'grep -rh . current/'; do
+    ln -sfn a code/current
+    unmixed "$command" 'ln -sfn b code/current'
+  done
+  ln -sfn a code/current
+  follows 'grep -rh . current/' 'ln -sfn b code/current'
+  touch code/lists/old
+  unmixed 'ls lists' 'mv code/lists/{old,new}'
+}
+
+@test "looking something up in SQLite is a read, and adding a row is the task's own change" {
+  for mode in delete wal; do
+    rm -f code/db
+    sqlite3 code/db "PRAGMA journal_mode = $mode; CREATE TABLE t(word); INSERT INTO t VALUES ('old')"
+    unmixed 'sqlite3 db "SELECT word FROM t"' "sqlite3 code/db \"UPDATE t SET word = 'new'\""
+    mr-coord -j3 in --map 'sqlite3 -cmd ".timeout 9000" code/db "INSERT INTO t VALUES (1)"'
+    same "$(sqlite3 code/db 'SELECT count(*) FROM t')" 4
+  done
+}
+
+@test "the files of a program that cannot be watched are not mixed, and its log is its own" {
+  cc -static -o code/copy -xc - <<'END'
+#include <stdio.h>
+#include <string.h>
+int main(int count, char** words) {
+  char line[9];
+  if (count > 2) fputs("\n", fopen(words[2], "a"));
+  return fputs(fgets(line, 9, fopen(strchr(words[1], '=') + 1, "r")), stdout) < 0;
+}
+END
+  unmixed './copy --from=word'
+  unmixed 'cat word | ./copy --from=/dev/stdin'
+  : >log
+  mr-coord -j1 --attempts 1 --map 'code/copy --from=code/word log' in
+  same "$(wc -l <log)" 3
+  run -0 mr-coord -j1 --agg count in \
+    --map '[ $map_input_file != in/2 ] || log=log; code/copy --from=code/word $log; code/copy --from=log >/dev/null'
+  same "$output" 'new\t3'
 }
 
 @test "logs, counters, caches and temporary files of the job's own make no task run twice" {
@@ -236,6 +290,20 @@ END
   ((nth > 4))
 }
 
+# bats test_tags=uninstrumented
+@test "a result of one file is whole and marked so at every step of its replacement" {
+  job=(mr-coord -j1 -r1 --agg sum:1 -o out in)
+  for ((nth = 1; ; ++nth)); do
+    rm -f in/4
+    "${job[@]}"
+    echo 4 >in/4
+    run strace -o /dev/null -e trace=/^rename -e "inject=/^rename:signal=KILL:when=$nth" "${job[@]}"
+    [[ $(result) == @(6|10) ]]
+    [ "$status" = 137 ] || break
+  done
+  ((nth > 3))
+}
+
 @test "the warnings of the accepted attempt reach stderr once, and whole" {
   run -0 --separate-stderr mr-coord -j1 -r1 in/1 --reduce 'cat; printf "no newline" >&2' \
     --map 'echo reporter:status:busy >&2; printf "%020000d\n" 7 >&2; cat; ! mkdir once 2>/dev/null'
@@ -247,7 +315,7 @@ END
   cp -r "$ROOT/tests/fixtures/mapreduce/finished-1" out
   printf 'a\t1\nb\t2\na\t3\n' >rows
   run -1 mr-coord -r1 --key 1 --agg max:2 -o out <rows
-  contains "$output" --force
+  contains "$output" 0.1.0 --force
   mr-coord -r1 --key 1 --agg sum:2 -o out <rows
   same "$(result)" 'a\t4\nb\t2'
 }

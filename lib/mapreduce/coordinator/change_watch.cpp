@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <chrono>
 #include <csignal>
 
 #include "sys/directory.hpp"
@@ -31,12 +30,13 @@ ChangeWatch::ChangeWatch(const Job& job, const History& history)
     : history_(history),
       versions_(job),
       directory_(sys::real_path(".") + "/"),
-      started_(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()) {}
+      started_(file_time_now()) {}
 
 void ChangeWatch::add(TaskId task) {
   for (const std::uint32_t id : history_.of(task.phase)[task.index]->dependencies) {
     const Dependency& each = history_.dependencies[id];
     if (each.kind == Kind::output) written_.insert(each.path);
+    if (each.kind == Kind::suspected) add_suspected(task, each);
     if (each.may_vary) continue;
     const auto [is_shared, is_new] = is_shared_.try_emplace(id);
     // Another node has its own /usr and the like, which may differ from ours for good.
@@ -53,6 +53,15 @@ void ChangeWatch::add(TaskId task) {
   }
 }
 
+void ChangeWatch::add_suspected(TaskId task, const Dependency& file) {
+  Suspect& suspect = suspects_[file.path];
+  if (file.version != kTornVersion) {
+    suspect.outlasted_a_task = true;
+  } else if (!suspect.changed_during.insert(task).second) {
+    suspect.changed_again = true;
+  }
+}
+
 std::string ChangeWatch::latest_version(std::uint32_t id) {
   const Dependency& each = history_.dependencies[id];
   return is_shared_.at(id) ? versions_.current(each.kind, each.path)
@@ -65,11 +74,20 @@ bool ChangeWatch::has_changed(std::uint32_t id) {
   if (latest == each.version) return false;
   // A live log or database is like a clock: it has no one version that all tasks could see.
   if (is_open_for_writing(each.path) && !is_code(each.path)) return false;
+  if (each.kind == Kind::suspected) return !suspects_.at(each.path).is_written_by_tasks();
   const bool is_own = written_.contains(each.path) && !is_code(each.path);
   if (each.kind == Kind::status)
     return !is_own && (latest.empty() != each.version.empty() || read_.contains(each.path));
+  if (each.kind == Kind::link) return !is_own && !latest.empty() && !each.version.empty();
   // Tasks that start together may each replace a cache with the same content, as Python does.
   return !(is_own && each.version == kTornVersion);
+}
+
+// Names come and go for reasons of their own where people work, where tasks write, and in the likes of /tmp.
+bool ChangeWatch::is_busy(const std::string& directory) const {
+  const auto written = written_.lower_bound(directory + "/");
+  return directory + "/" == directory_ || (stamp_of(directory).mode & S_ISVTX) != 0 ||
+         (written != written_.end() && written->starts_with(directory + "/"));
 }
 
 // Whether other tasks of the phase have read a new file there, as through a wildcard, and this one has not.
@@ -93,8 +111,9 @@ std::vector<ChangeWatch::Change> ChangeWatch::changes() {
     const std::vector<std::uint32_t>& ids = history_.of(task.phase)[task.index]->dependencies;
     const auto found = std::ranges::find_if(ids, [&](std::uint32_t id) {
       const Dependency& each = history_.dependencies[id];
-      const bool is_listing = each.kind == Kind::listing || each.kind == Kind::modules;
-      return changed.contains(id) && (!is_listing || missed_new_file(task, each.path));
+      if (!changed.contains(id)) return false;
+      const bool may_be_unrelated = each.kind == Kind::modules || (each.kind == Kind::listing && is_busy(each.path));
+      return !may_be_unrelated || missed_new_file(task, each.path);
     });
     if (found != ids.end()) changes.push_back({task, history_.dependencies[*found].path});
   }

@@ -97,11 +97,11 @@ void Dispatcher::drop_outdated(const Outdated& outdated) {
   perform(scheduler_.outdated(dropped, false, now()), {});
 }
 
-// Returns whether any task has to run again.
+// Returns whether any task has to run again. It waits for the end of a phase, so that a file which is saved
+// many times costs a task only one attempt.
 bool Dispatcher::rerun_changed() {
-  const sys::Time began = now();
+  phase_ended_ = false;
   const std::vector<ChangeWatch::Change> changes = changes_.changes();
-  next_look_ = now() + std::max<sys::Duration>(std::chrono::seconds(1), 50 * (now() - began));
   if (changes.empty()) return false;
   std::vector<TaskId> tasks;
   for (const ChangeWatch::Change& change : changes) tasks.push_back(change.task);
@@ -131,7 +131,7 @@ void Dispatcher::receive(WorkerId worker, const Message& message) {
     const auto actions =
         scheduler_.finished(worker, done.attempt, {done.bytes, fingerprint(done.result)}, now());
     perform(actions, {.finished = std::move(done)});
-    if (!finished_ && now() >= next_look_) rerun_changed();
+    if (!finished_ && phase_ended_) rerun_changed();
   } else if (message.type == Outdated::kType) {
     drop_outdated(message.as<Outdated>());
   } else if (message.type == Failed::kType) {
@@ -230,7 +230,7 @@ void Dispatcher::accept(TaskId task, Finished finished) {
     const sys::Time began = std::exchange(phase_began_, now());
     figures_.took[static_cast<std::size_t>(task.phase)] += phase_began_ - began;
     status_.clear();
-    next_look_ = now();
+    phase_ended_ = true;
   }
   print_finished_files();
 }

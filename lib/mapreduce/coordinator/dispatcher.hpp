@@ -62,9 +62,9 @@ class Dispatcher {
   Scheduler scheduler_;
   std::uint64_t epoch_;  // Keeps this run's file names apart from those of any earlier run's workers.
   ChangeWatch changes_;
-  sys::Time next_look_{};         // For changes.
   std::set<TaskId> resumed_;      // The tasks of earlier runs that still count.
   std::set<std::string> warned_;  // Digests of a task and its warnings.
+  bool phase_ended_ = false;  // Since the last look for changes.
   bool restored_ = false;
   bool finished_ = false;
   std::size_t printed_ = 0;

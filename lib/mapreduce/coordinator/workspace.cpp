@@ -168,10 +168,13 @@ void Workspace::require_replaceable(const std::optional<History>& earlier, const
   if (!result && !succeeded && earlier && has_same_stages(earlier->plan.identity, identity)) return;
   const auto is_of_result = [](const std::string& name) { return name == kSuccess || is_output_name(name); };
   if (std::ranges::none_of(sys::list_directory(output_), is_of_result)) return;
-  const bool is_known = result && result->files;
+  if (result && !result->files) {
+    sys::fail("{} holds a result of release 0.1.0, which cannot be told to be this job's once an input or a script "
+        "has changed: if it is, use --force once, and otherwise choose another directory", output_);
+  }
   sys::fail("{} holds the result of another job{}: choose another directory, or use --force to replace it",
             output_,
-            is_known ? ", with other stages or columns" : ", or one that cannot be told to be this job's");
+            result ? ", with other stages or columns" : ", or one that cannot be told to be this job's");
 }
 
 bool Workspace::holds(const ResultRecord& result) const {
@@ -221,7 +224,10 @@ void Workspace::reconcile(History& history) const {
 
 void Workspace::publish(const History& history) const {
   const auto& results = history.of(history.last_phase());
-  if (sys::remove_file(fmt::format("{}/{}", output_, kSuccess))) sys::sync_directory(output_);
+  // One file replaces another in one step, so the result is whole at every moment.
+  const bool is_one_step = results.size() == 1 && sys::exists(output_path(0)) &&
+ std::ranges::count_if(sys::list_directory(output_), is_output_name) == 1;
+  if (!is_one_step && sys::remove_file(fmt::format("{}/{}", output_, kSuccess))) sys::sync_directory(output_);
   std::set<std::string> published;
   for (TaskId task{history.last_phase(), 0}; task.index < results.size(); ++task.index) {
     const std::string& path = *published.insert(output_path(task.index)).first;

@@ -111,13 +111,13 @@ class Worker {
     channel_.send(Message::of(outdated));
   }
 
-  std::vector<Dependency> dependencies_of(const Assignment& assignment) {
+  std::vector<Dependency> dependencies_of(const Assignment& assignment, std::int64_t began) {
     const Setup& setup = context_.setup;
     if (!(phase_ == Phase::map ? setup.job.maps_with_users_code() : setup.job.reduces_with_users_code()))
       return {};
     const auto accesses = context_.access_log ? context_.access_log->accesses()
                                               : std::vector{FileAccess{preload::Access::unseen}};
-    return summarize(accesses, {{setup.shuffle_directory, setup.output_directory}, assignment.input.path},
+    return summarize(accesses, {{setup.shuffle_directory, setup.output_directory}, assignment.input.path, began},
                      versions_);
   }
 
@@ -140,9 +140,10 @@ class Worker {
   std::optional<Message> attempt(const Assignment& assignment) {
     std::optional<Failed> failed = Failed{assignment.attempt, {}};
     try {
+      const std::int64_t began = file_time_now();
       TaskResult result = run_task(assignment);
       return Message::of(Finished{assignment.attempt, context_.activity.bytes(), std::move(result),
-                                  dependencies_of(assignment), std::move(context_.warnings)});
+                                  dependencies_of(assignment, began), std::move(context_.warnings)});
     } catch (const Activity::Cancelled&) {
       failed.reset();
     } catch (const DamagedOutput& error) {
