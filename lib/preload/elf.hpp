@@ -29,8 +29,7 @@ class Elf {
 
   // Static programs have no loader, and those for another C library or word size have another.
   bool uses_loader(const Log& log, auto get_status) const {
-    return has_our_word_size() &&
-           any_segment(PT_INTERP, [&](const Segment& segment) {
+    return has_our_word_size() && any_segment(PT_INTERP, [&](const Segment& segment) {
              char path[256] = {};
              struct stat status{};
              return read_at(fd_, path, segment.p_offset) && std::memchr(path, '\0', sizeof path) != nullptr &&

@@ -180,7 +180,8 @@ void record(Access access, const char* path, int directory) {
 }
 
 void record_open(int fd, int flags, const char* path, int directory) {
-  if (static_cast<std::size_t>(fd) < std::size(is_unwritten)) is_unwritten[fd] = (flags & O_ACCMODE) == O_RDWR;
+  if (static_cast<std::size_t>(fd) < std::size(is_unwritten))
+    is_unwritten[fd] = (flags & O_ACCMODE) == O_RDWR;
   if ((flags & O_PATH) != 0) record(Access::resolve, path, directory);
   if (fd < 0 || (flags & O_PATH) != 0) return record(Access::probe, path, directory);
   if ((flags & O_TMPFILE) == O_TMPFILE || path == nullptr) return;

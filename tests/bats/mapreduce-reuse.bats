@@ -158,6 +158,10 @@ int mr_map(mr_task* task, const char* name, mr_bytes content) {
   fputs("\n", maps), fclose(maps);
   if (*content.data == '1') fputs("a warning\n", stderr);
   if (*content.data == '3' && access("go", F_OK) != 0) return 1;
+  for (int i = 0; *content.data == '1' && access("many", F_OK) == 0 && i < 3000; ++i) {
+    char path[20];
+    sprintf(path, "absent-%d", i), access(path, F_OK);
+  }
   if (!*word) fgets(word, 4, fopen("code/word", "r"));
   task->emit(task, (mr_bytes){word, 3}, content);
   return 0;
@@ -176,6 +180,12 @@ END
   done
   run -0 "${job[@]}" --launcher env
   same "$counts$(maps) $output" '133 a warning'
+  # After this many files, the worker no longer lists for each task what earlier ones have read.
+  mv go many
+  run -1 "${job[@]}"
+  touch go
+  run -0 "${job[@]}"
+  contains "$output" 'could be seen: running 1 of'
 }
 
 @test "when a file is edited under the job, the tasks that used the old one run again" {

@@ -27,10 +27,7 @@ bool is_open_for_writing(const std::string& path) {
 }  // namespace
 
 ChangeWatch::ChangeWatch(const Job& job, const History& history)
-    : history_(history),
-      versions_(job),
-      directory_(sys::real_path(".") + "/"),
-      started_(file_time_now()) {}
+    : history_(history), versions_(job), directory_(sys::real_path(".") + "/"), started_(file_time_now()) {}
 
 void ChangeWatch::add(TaskId task) {
   for (const std::uint32_t id : history_.of(task.phase)[task.index]->dependencies) {
@@ -112,7 +109,8 @@ std::vector<ChangeWatch::Change> ChangeWatch::changes() {
     const auto found = std::ranges::find_if(ids, [&](std::uint32_t id) {
       const Dependency& each = history_.dependencies[id];
       if (!changed.contains(id)) return false;
-      const bool may_be_unrelated = each.kind == Kind::modules || (each.kind == Kind::listing && is_busy(each.path));
+      const bool may_be_unrelated =
+          each.kind == Kind::modules || (each.kind == Kind::listing && is_busy(each.path));
       return !may_be_unrelated || missed_new_file(task, each.path);
     });
     if (found != ids.end()) changes.push_back({task, history_.dependencies[*found].path});

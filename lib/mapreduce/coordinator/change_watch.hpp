@@ -49,7 +49,7 @@ class ChangeWatch {
   const History& history_;
   Versions versions_;
   std::string directory_;
-  std::int64_t started_;  // As a file's time.
+  std::int64_t started_;                     // As a file's time.
   std::map<std::uint32_t, bool> is_shared_;  // By dependency: we see the same file as its worker.
   std::map<std::tuple<std::string, Dependency::Kind, std::string>, std::string> reported_;  // By host.
   std::set<std::string> read_;

@@ -64,7 +64,7 @@ class Dispatcher {
   ChangeWatch changes_;
   std::set<TaskId> resumed_;      // The tasks of earlier runs that still count.
   std::set<std::string> warned_;  // Digests of a task and its warnings.
-  bool phase_ended_ = false;  // Since the last look for changes.
+  bool phase_ended_ = false;      // Since the last look for changes.
   bool restored_ = false;
   bool finished_ = false;
   std::size_t printed_ = 0;

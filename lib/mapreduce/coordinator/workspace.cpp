@@ -169,8 +169,10 @@ void Workspace::require_replaceable(const std::optional<History>& earlier, const
   const auto is_of_result = [](const std::string& name) { return name == kSuccess || is_output_name(name); };
   if (std::ranges::none_of(sys::list_directory(output_), is_of_result)) return;
   if (result && !result->files) {
-    sys::fail("{} holds a result of release 0.1.0, which cannot be told to be this job's once an input or a script "
-        "has changed: if it is, use --force once, and otherwise choose another directory", output_);
+    sys::fail(
+        "{} holds a result of release 0.1.0, which cannot be told to be this job's once an input or a script "
+        "has changed: if it is, use --force once, and otherwise choose another directory",
+        output_);
   }
   sys::fail("{} holds the result of another job{}: choose another directory, or use --force to replace it",
             output_,
@@ -226,7 +228,7 @@ void Workspace::publish(const History& history) const {
   const auto& results = history.of(history.last_phase());
   // One file replaces another in one step, so the result is whole at every moment.
   const bool is_one_step = results.size() == 1 && sys::exists(output_path(0)) &&
- std::ranges::count_if(sys::list_directory(output_), is_output_name) == 1;
+                           std::ranges::count_if(sys::list_directory(output_), is_output_name) == 1;
   if (!is_one_step && sys::remove_file(fmt::format("{}/{}", output_, kSuccess))) sys::sync_directory(output_);
   std::set<std::string> published;
   for (TaskId task{history.last_phase(), 0}; task.index < results.size(); ++task.index) {

@@ -43,6 +43,8 @@ class Workspace {
   void reconcile(History& history) const;
 
   // Removes _SUCCESS, renames the result's files over those of the last, and then writes _SUCCESS again.
+  // Exchanging whole directories would take one step, but would move the user's other files and any shell
+  // that is in there, and fails for a mount point and on NFS.
   void publish(const History& history) const;
 
   // For a job that is done. The second leaves only what tells that it is.

@@ -117,7 +117,8 @@ class Worker {
       return {};
     const auto accesses = context_.access_log ? context_.access_log->accesses()
                                               : std::vector{FileAccess{preload::Access::unseen}};
-    return summarize(accesses, {{setup.shuffle_directory, setup.output_directory}, assignment.input.path, began},
+    return summarize(accesses,
+                     {{setup.shuffle_directory, setup.output_directory}, assignment.input.path, began},
                      versions_);
   }
 
@@ -167,8 +168,7 @@ class Worker {
     context_.stats = {};
     context_.warnings.clear();
     if (plugin_) plugin_->take_stderr();  // That of a failed attempt.
-    // A plug-in may remember what it read for an earlier task.
-    if (context_.access_log && !plugin_) context_.access_log->clear();
+    if (context_.access_log) plugin_ ? context_.access_log->trim() : context_.access_log->clear();
     if (phase_ != assignment.task.phase) runner_.reset();
     phase_ = assignment.task.phase;
     Plugin* const plugin = plugin_ ? &*plugin_ : nullptr;
