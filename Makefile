@@ -22,7 +22,7 @@ COMPILE = $(CCACHE) $(CXX) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS)
 header_for = $(BUILD)/precompiled/$(if $(filter tests/%,$1),tests,programs).hpp
 INCLUDE_HEADER = $(if $(IS_CLANG),,-fpch-preprocess) -include $(call header_for,$<)
 # This file sets a macro before it includes fmt.
-$(BUILD)/obj/lib/sys/formatting.o: INCLUDE_HEADER :=
+$(BUILD)/obj/lib/sys/text/formatting.o: INCLUDE_HEADER :=
 PRECOMPILE := $(if $(IS_CLANG),-fpch-instantiate-templates -Xclang -fno-pch-timestamp)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "binlog/files.hpp"
-#include "binlog/follow.hpp"
+#include "binlog/input/files.hpp"
+#include "binlog/input/follow.hpp"
 #include "binlog/outlet.hpp"
-#include "binlog/schema/history.hpp"
+#include "binlog/schema/schema_tracker.hpp"
 #include "binlog/snapshot/snapshot.hpp"
 #include "binlog/stop.hpp"
 #include "cli/options.hpp"
 #include "cli/passwords.hpp"
 #include "cli/program.hpp"
-#include "sys/home.hpp"
-#include "sys/text.hpp"
+#include "sys/process/home.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog {
 namespace {

@@ -6,7 +6,7 @@
 #include "cli/options.hpp"
 #include "cli/program.hpp"
 #include "sys/error.hpp"
-#include "sys/host.hpp"
+#include "sys/process/host.hpp"
 
 namespace {
 

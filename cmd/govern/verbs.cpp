@@ -10,7 +10,7 @@
 #include "govern/limits/name.hpp"
 #include "govern/run/call.hpp"
 #include "govern/run/join.hpp"
-#include "sys/environment.hpp"
+#include "sys/process/environment.hpp"
 
 namespace millrace {
 namespace {

@@ -11,8 +11,8 @@
 #include "mapreduce/coordinator/inputs.hpp"
 #include "mapreduce/coordinator/plan.hpp"
 #include "sys/error.hpp"
-#include "sys/host.hpp"
-#include "sys/text.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

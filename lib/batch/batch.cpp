@@ -13,10 +13,10 @@
 #include "batch/run/gate.hpp"
 #include "batch/run/local.hpp"
 #include "batch/run/signals.hpp"
-#include "sys/backoff.hpp"
 #include "sys/error.hpp"
-#include "sys/host.hpp"
-#include "sys/text.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/backoff.hpp"
 
 namespace millrace::batch {
 namespace {

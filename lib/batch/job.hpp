@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::batch {
 

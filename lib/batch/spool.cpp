@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "sys/error.hpp"
-#include "sys/files.hpp"
+#include "sys/io/files.hpp"
 
 namespace millrace::batch {
 

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "sys/clock.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::batch {
 

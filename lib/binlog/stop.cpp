@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "sys/signals.hpp"
+#include "sys/process/signals.hpp"
 
 namespace millrace::binlog {
 namespace {

@@ -4,9 +4,9 @@
 #include <thread>
 
 #include "binlog/stop.hpp"
-#include "changes/record_json.hpp"
-#include "changes/record_parser.hpp"
-#include "sys/clock.hpp"
+#include "changes/codec/record_json.hpp"
+#include "changes/codec/record_parser.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::binlog {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "changes/pace.hpp"
 #include "cli/control.hpp"
-#include "sys/stream.hpp"
+#include "sys/io/stream.hpp"
 
 namespace millrace::binlog {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "sys/calendar.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/calendar.hpp"
 
 namespace millrace::changes {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::changes {
 namespace {

@@ -3,14 +3,14 @@
 #include <chrono>
 #include <cstring>
 
-#include "changes/json_document.hpp"
+#include "changes/codec/json_document.hpp"
+#include "changes/codec/values.hpp"
 #include "changes/position.hpp"
-#include "changes/values.hpp"
 #include "cli/program.hpp"
-#include "sys/calendar.hpp"
-#include "sys/encoding.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/calendar.hpp"
 
 namespace millrace::changes {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "changes/rewriter.hpp"
+#include "changes/codec/rewriter.hpp"
 
 namespace millrace::changes {
 

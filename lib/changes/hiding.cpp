@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "changes/codec/record_json.hpp"
 #include "changes/column_pattern.hpp"
-#include "changes/record_json.hpp"
-#include "sys/encoding.hpp"
+#include "sys/text/encoding.hpp"
 
 namespace millrace::changes {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cli/terminal.hpp"
-#include "sys/calendar.hpp"
 #include "sys/error.hpp"
+#include "sys/time/calendar.hpp"
 
 namespace millrace::changes {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "cli/readings.hpp"
-#include "sys/units.hpp"
+#include "cli/metrics.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::changes {
 

@@ -1,7 +1,7 @@
 #include "changes/position.hpp"
 
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::changes {
 namespace {

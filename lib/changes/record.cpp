@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "sys/encoding.hpp"
-#include "sys/text.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::changes {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "cli/terminal.hpp"
 #include "sys/error.hpp"
-#include "sys/loop.hpp"
-#include "sys/unix_socket.hpp"
+#include "sys/io/loop.hpp"
+#include "sys/io/unix_socket.hpp"
 
 namespace millrace::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "cli/readings.hpp"
+#include "cli/metrics.hpp"
 
 namespace millrace::cli {
 

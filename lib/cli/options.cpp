@@ -8,7 +8,7 @@
 
 #include "cli/program.hpp"
 #include "sys/error.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 namespace millrace::cli {
 namespace {

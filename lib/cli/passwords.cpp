@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/terminal.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::cli {
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "cli/program.hpp"
-#include "sys/clock.hpp"
 #include "sys/error.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 // What a person sees on stderr: messages, and a progress line below them. Safe from any thread.
 namespace millrace::cli {

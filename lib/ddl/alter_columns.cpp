@@ -2,8 +2,8 @@
 
 #include "ddl/clauses.hpp"
 #include "ddl/limits.hpp"
-#include "sys/encoding.hpp"
 #include "sys/error.hpp"
+#include "sys/text/encoding.hpp"
 
 namespace millrace::ddl {
 namespace {

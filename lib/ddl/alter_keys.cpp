@@ -3,7 +3,7 @@
 #include "ddl/clauses.hpp"
 #include "ddl/limits.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::ddl {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::ddl {
 namespace {

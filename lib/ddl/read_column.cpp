@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "ddl/clauses.hpp"
-#include "sys/encoding.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::ddl {
 namespace {

@@ -1,6 +1,6 @@
 #include "ddl/clauses.hpp"
 #include "ddl/limits.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::ddl {
 namespace {

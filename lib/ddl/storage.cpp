@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::ddl {
 

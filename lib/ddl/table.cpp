@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "sys/encoding.hpp"
-#include "sys/text.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::ddl {
 namespace {

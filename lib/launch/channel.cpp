@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "sys/clock.hpp"
 #include "sys/error.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::launch {
 namespace {

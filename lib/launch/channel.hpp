@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "launch/frames.hpp"
-#include "sys/fd.hpp"
-#include "sys/units.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::launch {
 

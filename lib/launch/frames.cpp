@@ -1,7 +1,7 @@
 #include "launch/frames.hpp"
 
 #include "sys/error.hpp"
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::launch {
 namespace {

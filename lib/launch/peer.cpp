@@ -9,9 +9,9 @@
 #include <csignal>
 #include <thread>
 
-#include "sys/clock.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::launch {
 

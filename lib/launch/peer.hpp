@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "launch/channel.hpp"
-#include "sys/process.hpp"
-#include "sys/supervisor.hpp"
+#include "sys/process/process.hpp"
+#include "sys/process/supervisor.hpp"
 
 namespace millrace::launch {
 

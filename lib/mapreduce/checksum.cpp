@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 namespace millrace::mapreduce {
 

@@ -4,7 +4,7 @@
 #include "mapreduce/dependencies/dependency.hpp"
 #include "mapreduce/job.hpp"
 #include "mapreduce/shuffle/merge.hpp"
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 // The conversation between mr-coord and a worker. The worker gets the Setup, tells what is Outdated if that
 // has dependencies, and says Ready. The coordinator holds that request until it has an Assignment, which the

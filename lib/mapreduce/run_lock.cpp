@@ -5,10 +5,10 @@
 
 #include <thread>
 
-#include "sys/clock.hpp"
-#include "sys/directory.hpp"
-#include "sys/files.hpp"
-#include "sys/supervisor.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/supervisor.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::mapreduce {
 

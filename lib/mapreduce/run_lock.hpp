@@ -3,7 +3,7 @@
 #include <string>
 
 #include "mapreduce/activity.hpp"
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 // A killed run's commands take a moment to die. The next run must not start the same tasks beside them, so
 // workers and their supervisors share a lock on one file for as long as they live.

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "mapreduce/job.hpp"
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::mapreduce {
 

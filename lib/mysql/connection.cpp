@@ -17,7 +17,7 @@
 #include <mutex>
 
 #include "mysql/tls.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mysql {
 namespace {

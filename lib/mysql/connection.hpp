@@ -11,8 +11,8 @@
 
 #include "mysql/url.hpp"
 #include "sys/error.hpp"
-#include "sys/fd.hpp"
-#include "sys/units.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/text/units.hpp"
 
 struct st_mysql;
 

@@ -1,7 +1,7 @@
 #include "mysql/option_file.hpp"
 
-#include "sys/files.hpp"
-#include "sys/text.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mysql {
 namespace {

@@ -1,6 +1,6 @@
 #include "mysql/quote.hpp"
 
-#include "sys/encoding.hpp"
+#include "sys/text/encoding.hpp"
 
 namespace millrace::mysql {
 

@@ -13,7 +13,7 @@
 #include <memory>
 
 #include "sys/error.hpp"
-#include "sys/host.hpp"
+#include "sys/process/host.hpp"
 
 namespace millrace::mysql {
 namespace {

@@ -7,10 +7,10 @@
 #include <optional>
 
 #include "mysql/option_file.hpp"
-#include "sys/encoding.hpp"
 #include "sys/error.hpp"
-#include "sys/host.hpp"
-#include "sys/text.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mysql {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ddl/statement.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::sink {
 

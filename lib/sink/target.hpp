@@ -9,7 +9,7 @@
 #include "changes/record.hpp"
 #include "sink/task_state.hpp"
 #include "sys/error.hpp"
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 // What a kind of target implements. Continuity, skipping, batching, retries, --rename, --ddl, --dead-letter
 // and the counters all happen above it.

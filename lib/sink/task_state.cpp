@@ -1,9 +1,9 @@
 #include "sink/task_state.hpp"
 
-#include "changes/record_json.hpp"
-#include "sys/encoding.hpp"
+#include "changes/codec/record_json.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::sink {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 namespace millrace::fuzz {
 

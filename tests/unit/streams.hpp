@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "sys/stream.hpp"
+#include "sys/io/stream.hpp"
 
 namespace millrace::test {
 

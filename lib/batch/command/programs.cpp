@@ -6,9 +6,9 @@
 
 #include "batch/command/analysis.hpp"
 #include "batch/command/shell.hpp"
-#include "sys/environment.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/process/environment.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::batch {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "batch/command/quoting.hpp"
 #include "batch/command/word.hpp"
-#include "sys/environment.hpp"
-#include "sys/text.hpp"
+#include "sys/process/environment.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::batch {
 namespace {

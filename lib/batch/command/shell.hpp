@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sys/process.hpp"
+#include "sys/process/process.hpp"
 
 namespace millrace::batch {
 

@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::batch {
 namespace {

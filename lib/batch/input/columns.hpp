@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "batch/input/records.hpp"
-#include "sys/csv.hpp"
+#include "sys/text/csv.hpp"
 
 namespace millrace::batch {
 

@@ -7,8 +7,8 @@
 
 #include "batch/input/columns.hpp"
 #include "sys/error.hpp"
-#include "sys/signatures.hpp"
-#include "sys/text.hpp"
+#include "sys/io/signatures.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::batch {
 namespace {

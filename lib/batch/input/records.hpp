@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "batch/stop.hpp"
-#include "sys/stream.hpp"
+#include "sys/io/stream.hpp"
 
 // From bytes to rows of arguments.
 namespace millrace::batch {

@@ -6,7 +6,7 @@
 #include "batch/spool.hpp"
 #include "launch/message.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::batch {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "batch/output/run_files.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
+#include "sys/io/files.hpp"
 
 namespace millrace::batch {
 

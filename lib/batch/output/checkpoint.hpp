@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "batch/output/destination.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 namespace millrace::batch {
 

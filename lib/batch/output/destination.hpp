@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 namespace millrace::batch {
 

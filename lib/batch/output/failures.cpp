@@ -8,12 +8,12 @@
 
 #include "batch/output/capture.hpp"
 #include "cli/terminal.hpp"
-#include "sys/atomic_file.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/home.hpp"
-#include "sys/process.hpp"
-#include "sys/text.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/home.hpp"
+#include "sys/process/process.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::batch {
 namespace {

@@ -13,8 +13,8 @@
 #include "batch/output/run_files.hpp"
 #include "cli/terminal.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/text.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::batch {
 namespace {

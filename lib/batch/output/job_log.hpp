@@ -9,7 +9,7 @@
 
 #include "batch/command/template.hpp"
 #include "batch/job.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 // The job log, in GNU parallel's format: a header, then a line of nine columns for each finished job. The
 // header stands for the format's version.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "sys/encoding.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::batch {
 namespace {

@@ -12,8 +12,8 @@
 #include "cli/terminal.hpp"
 #include "launch/message.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/supervisor.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/supervisor.hpp"
 
 namespace millrace::batch {
 namespace {

@@ -11,7 +11,7 @@
 #include "batch/output/job_log.hpp"
 #include "batch/output/journal.hpp"
 #include "batch/stop.hpp"
-#include "sys/clock.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::batch {
 

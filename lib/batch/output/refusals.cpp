@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::batch {
 namespace {

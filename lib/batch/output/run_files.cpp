@@ -12,8 +12,8 @@
 #include <thread>
 
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/home.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/home.hpp"
 
 namespace millrace::batch {
 namespace {

@@ -17,9 +17,9 @@
 #include "cli/terminal.hpp"
 #include "govern/client/governor.hpp"
 #include "launch/peer.hpp"
-#include "sys/backoff.hpp"
 #include "sys/error.hpp"
-#include "sys/host.hpp"
+#include "sys/process/host.hpp"
+#include "sys/time/backoff.hpp"
 
 namespace millrace::batch {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::batch {
 namespace {

@@ -6,8 +6,8 @@
 #include <csignal>
 
 #include "batch/run/runner.hpp"
-#include "sys/clock.hpp"
 #include "sys/error.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::batch {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "sys/supervisor.hpp"
+#include "sys/process/supervisor.hpp"
 
 namespace millrace::batch {
 

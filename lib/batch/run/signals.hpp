@@ -4,7 +4,7 @@
 
 #include "batch/run/job_control.hpp"
 #include "batch/stop.hpp"
-#include "sys/signals.hpp"
+#include "sys/process/signals.hpp"
 
 namespace millrace::batch {
 

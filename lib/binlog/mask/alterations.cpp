@@ -7,7 +7,7 @@
 
 #include "ddl/cursor.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::mask {
 namespace {

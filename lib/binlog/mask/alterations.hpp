@@ -4,8 +4,8 @@
 #include <memory>
 #include <string_view>
 
-#include "binlog/catalog.hpp"
 #include "binlog/mask/rules.hpp"
+#include "binlog/schema/schema_provider.hpp"
 #include "ddl/catalog.hpp"
 
 // What the rules demand of DDL where its text alone does not tell, but the tables before it do.

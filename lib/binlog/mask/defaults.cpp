@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::mask {
 namespace {

@@ -7,14 +7,14 @@
 #include <cstdlib>
 
 #include "binlog/mask/defaults.hpp"
-#include "changes/json_document.hpp"
+#include "changes/codec/json_document.hpp"
 #include "ddl/catalog.hpp"
 #include "mysql/connection.hpp"
 #include "mysql/quote.hpp"
-#include "sys/calendar.hpp"
-#include "sys/encoding.hpp"
-#include "sys/files.hpp"
-#include "sys/text.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/calendar.hpp"
 
 namespace millrace::binlog::mask {
 namespace {

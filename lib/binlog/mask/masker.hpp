@@ -8,8 +8,8 @@
 
 #include "binlog/mask/declarations.hpp"
 #include "binlog/mask/rules.hpp"
-#include "changes/rewriter.hpp"
-#include "changes/writer.hpp"
+#include "changes/codec/rewriter.hpp"
+#include "changes/codec/writer.hpp"
 #include "mysql/url.hpp"
 
 namespace millrace::binlog::mask {

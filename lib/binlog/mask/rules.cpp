@@ -4,7 +4,7 @@
 #include <set>
 
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::mask {
 namespace {

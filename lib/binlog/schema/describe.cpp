@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "changes/charset.hpp"
-#include "sys/encoding.hpp"
+#include "changes/codec/charset.hpp"
+#include "sys/text/encoding.hpp"
 
 namespace millrace::binlog::schema {
 namespace {

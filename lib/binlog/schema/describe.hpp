@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "binlog/table_map.hpp"
+#include "binlog/events/table_map.hpp"
 #include "changes/table.hpp"
 #include "ddl/table.hpp"
 #include "mysql/connection.hpp"

@@ -4,10 +4,10 @@
 #include <iterator>
 #include <map>
 
-#include "binlog/follow.hpp"
+#include "binlog/input/follow.hpp"
+#include "binlog/input/server.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/logged.hpp"
-#include "binlog/server.hpp"
 #include "binlog/snapshot/definition.hpp"
 #include "ddl/cursor.hpp"
 #include "mysql/quote.hpp"

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "binlog/catalog.hpp"
+#include "binlog/schema/schema_provider.hpp"
 #include "changes/filter.hpp"
 #include "ddl/catalog.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "binlog/collations.hpp"
+#include "binlog/events/collations.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::schema {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "binlog/catalog.hpp"
+#include "binlog/schema/schema_provider.hpp"
 #include "ddl/catalog.hpp"
 
 // How far the text of a statement in the log tells what the server did.

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "binlog/emitter.hpp"
 #include "binlog/schema/writes.hpp"
+#include "binlog/stream/event_translator.hpp"
 #include "ddl/cursor.hpp"
 #include "ddl/rename.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::schema {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
+#include "changes/codec/writer.hpp"
 #include "changes/filter.hpp"
-#include "changes/writer.hpp"
 #include "ddl/catalog.hpp"
 
 namespace millrace::binlog {

@@ -6,12 +6,12 @@
 #include <algorithm>
 
 #include "ddl/cursor.hpp"
-#include "sys/compression.hpp"
-#include "sys/encoding.hpp"
 #include "sys/error.hpp"
-#include "sys/fd.hpp"
-#include "sys/signatures.hpp"
-#include "sys/text.hpp"
+#include "sys/io/compression.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/io/signatures.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::schema {
 namespace {

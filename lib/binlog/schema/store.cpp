@@ -6,12 +6,12 @@
 
 #include <chrono>
 
-#include "sys/atomic_file.hpp"
-#include "sys/directory.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/host.hpp"
-#include "sys/text.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::schema {
 namespace {

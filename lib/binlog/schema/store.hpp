@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "binlog/schema/lineage.hpp"
+#include "binlog/schema/schema_history.hpp"
 
 namespace millrace::binlog::schema {
 

@@ -7,8 +7,8 @@
 #include "ddl/catalog.hpp"
 #include "ddl/cursor.hpp"
 #include "mysql/quote.hpp"
-#include "sys/encoding.hpp"
-#include "sys/text.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::snapshot {
 

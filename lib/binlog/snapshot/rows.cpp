@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "binlog/stop.hpp"
-#include "changes/values.hpp"
+#include "changes/codec/values.hpp"
 #include "mysql/quote.hpp"
 #include "mysql/zero_fill.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::snapshot {
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "changes/codec/writer.hpp"
 #include "changes/table.hpp"
-#include "changes/writer.hpp"
 #include "ddl/table.hpp"
 #include "mysql/connection.hpp"
 

@@ -5,19 +5,19 @@
 #include <optional>
 #include <set>
 
-#include "binlog/coverage.hpp"
-#include "binlog/query.hpp"
+#include "binlog/events/query.hpp"
+#include "binlog/input/coverage.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/policy.hpp"
+#include "binlog/snapshot/consistent_snapshot.hpp"
 #include "binlog/snapshot/definition.hpp"
-#include "binlog/snapshot/fixed_point.hpp"
 #include "binlog/snapshot/rows.hpp"
 #include "binlog/snapshot/visibility.hpp"
 #include "binlog/snapshot/watchdog.hpp"
 #include "cli/terminal.hpp"
 #include "mysql/instance.hpp"
 #include "mysql/quote.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::snapshot {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "binlog/emitter.hpp"
-#include "binlog/relay.hpp"
-#include "changes/writer.hpp"
+#include "binlog/stream/event_translator.hpp"
+#include "binlog/stream/log_streamer.hpp"
+#include "changes/codec/writer.hpp"
 #include "mysql/url.hpp"
 
 namespace millrace::binlog::snapshot {

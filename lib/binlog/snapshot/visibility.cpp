@@ -8,7 +8,7 @@
 
 #include "ddl/table.hpp"
 #include "mysql/quote.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::snapshot {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "cli/terminal.hpp"
 #include "mysql/quote.hpp"
-#include "sys/clock.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::binlog::snapshot {
 

@@ -5,9 +5,9 @@
 #include "govern/client/lease.hpp"
 #include "govern/client/wakeup_socket.hpp"
 #include "govern/limits/service.hpp"
-#include "sys/clock.hpp"
-#include "sys/environment.hpp"
-#include "sys/text.hpp"
+#include "sys/process/environment.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

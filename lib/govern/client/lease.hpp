@@ -10,7 +10,7 @@
 
 #include "govern/limits/state.hpp"
 #include "govern/store/store.hpp"
-#include "sys/supervisor.hpp"
+#include "sys/process/supervisor.hpp"
 
 namespace millrace::govern {
 

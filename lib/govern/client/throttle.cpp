@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "sys/clock.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "sys/fd.hpp"
-#include "sys/units.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::govern {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::govern {
 

@@ -1,7 +1,7 @@
 #include "govern/limits/name.hpp"
 
-#include "sys/encoding.hpp"
 #include "sys/error.hpp"
+#include "sys/text/encoding.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "govern/limits/name.hpp"
 #include "govern/store/rows.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::govern {
 namespace {

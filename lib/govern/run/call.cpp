@@ -13,10 +13,10 @@
 #include "govern/run/output_cache.hpp"
 #include "govern/run/replayable_stdin.hpp"
 #include "govern/run/signal_watcher.hpp"
-#include "sys/backoff.hpp"
-#include "sys/clock.hpp"
-#include "sys/host.hpp"
-#include "sys/text.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/backoff.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "govern/limits/policy.hpp"
-#include "sys/process.hpp"
+#include "sys/process/process.hpp"
 
 namespace millrace::govern {
 

@@ -7,8 +7,8 @@
 
 #include "govern/client/exit_status.hpp"
 #include "govern/run/poll.hpp"
-#include "sys/clock.hpp"
 #include "sys/error.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -7,8 +7,8 @@
 #include "govern/run/replayable_stdin.hpp"
 #include "govern/run/signal_watcher.hpp"
 #include "govern/store/time.hpp"
-#include "sys/process.hpp"
-#include "sys/supervisor.hpp"
+#include "sys/process/process.hpp"
+#include "sys/process/supervisor.hpp"
 
 namespace millrace::govern {
 

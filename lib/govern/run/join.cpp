@@ -10,7 +10,7 @@
 #include "govern/limits/service.hpp"
 #include "govern/run/poll.hpp"
 #include "govern/run/signal_watcher.hpp"
-#include "sys/clock.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "govern/store/digest.hpp"
 #include "govern/store/rows.hpp"
-#include "sys/clock.hpp"
-#include "sys/directory.hpp"
-#include "sys/environment.hpp"
-#include "sys/text.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/process/environment.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "govern/run/replayable_stdin.hpp"
-#include "sys/clock.hpp"
-#include "sys/files.hpp"
+#include "sys/io/files.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
-#include "sys/fd.hpp"
-#include "sys/units.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::govern {
 

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "sys/error.hpp"
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::govern {
 

@@ -9,10 +9,10 @@
 #include <utility>
 
 #include "govern/store/digest.hpp"
-#include "sys/clock.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/process.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/process.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -9,8 +9,8 @@
 #include <optional>
 #include <string>
 
-#include "sys/fd.hpp"
-#include "sys/units.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::govern {
 

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "sys/signals.hpp"
-#include "sys/units.hpp"
+#include "sys/process/signals.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::govern {
 

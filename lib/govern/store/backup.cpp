@@ -5,8 +5,8 @@
 #include "govern/store/files.hpp"
 #include "govern/store/format.hpp"
 #include "govern/store/recovery.hpp"
-#include "sys/directory.hpp"
-#include "sys/files.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/files.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -18,10 +18,10 @@
 #include "govern/store/files.hpp"
 #include "govern/store/format.hpp"
 #include "govern/store/record_locks.hpp"
-#include "sys/atomic_file.hpp"
-#include "sys/directory.hpp"
-#include "sys/files.hpp"
-#include "sys/text.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -9,7 +9,7 @@
 #include "govern/store/digest.hpp"
 #include "govern/store/format.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
+#include "sys/io/files.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "govern/store/store.hpp"
-#include "sys/atomic_file.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/fd.hpp"
 
 // The files of a directory store. All are private, and what root creates in a user's directory belongs to
 // that user, who could otherwise not use the store again.

@@ -2,7 +2,7 @@
 
 #include "govern/store/digest.hpp"
 #include "govern/store/rows.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "govern/store/digest.hpp"
 #include "govern/store/files.hpp"
-#include "sys/host.hpp"
+#include "sys/process/host.hpp"
 
 namespace millrace::govern {
 namespace {

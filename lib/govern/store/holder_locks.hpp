@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 namespace millrace::govern {
 

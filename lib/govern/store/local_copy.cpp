@@ -11,7 +11,7 @@
 
 #include "cli/terminal.hpp"
 #include "govern/store/recovery.hpp"
-#include "sys/clock.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

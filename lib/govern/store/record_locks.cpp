@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "govern/store/files.hpp"
-#include "sys/backoff.hpp"
-#include "sys/clock.hpp"
-#include "sys/host.hpp"
+#include "sys/process/host.hpp"
+#include "sys/time/backoff.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

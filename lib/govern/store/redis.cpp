@@ -12,10 +12,10 @@
 #include "govern/store/format.hpp"
 #include "govern/store/redis_connection.hpp"
 #include "govern/store/rows.hpp"
-#include "sys/backoff.hpp"
-#include "sys/clock.hpp"
-#include "sys/host.hpp"
-#include "sys/text.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/backoff.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::govern {
 namespace {

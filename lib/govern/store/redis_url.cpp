@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "govern/store/rows.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::govern {
 namespace {

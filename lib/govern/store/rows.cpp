@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "sys/encoding.hpp"
-#include "sys/text.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -4,8 +4,8 @@
 #include "govern/store/directory.hpp"
 #include "govern/store/local_copy.hpp"
 #include "govern/store/redis.hpp"
-#include "sys/environment.hpp"
-#include "sys/home.hpp"
+#include "sys/process/environment.hpp"
+#include "sys/process/home.hpp"
 
 namespace millrace::govern {
 namespace {

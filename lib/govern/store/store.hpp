@@ -11,7 +11,7 @@
 #include "govern/store/holder_locks.hpp"
 #include "govern/store/time.hpp"
 #include "sys/error.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 // Where processes meet: named records, a clock, and an atomic update. A store knows no mechanism.
 namespace millrace::govern {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::govern {
 

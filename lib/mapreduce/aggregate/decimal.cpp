@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

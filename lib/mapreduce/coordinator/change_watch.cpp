@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <csignal>
 
-#include "sys/directory.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/fd.hpp"
 
 namespace millrace::mapreduce {
 namespace {

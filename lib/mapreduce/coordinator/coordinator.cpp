@@ -4,8 +4,8 @@
 #include "mapreduce/coordinator/dispatcher.hpp"
 #include "mapreduce/coordinator/identity.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
-#include "sys/directory.hpp"
 #include "sys/error.hpp"
+#include "sys/io/directory.hpp"
 
 namespace millrace::mapreduce {
 namespace {

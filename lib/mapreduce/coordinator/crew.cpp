@@ -6,10 +6,10 @@
 #include <algorithm>
 
 #include "mapreduce/protocol.hpp"
-#include "sys/backoff.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/host.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/host.hpp"
+#include "sys/time/backoff.hpp"
 
 namespace millrace::mapreduce {
 namespace {

@@ -7,8 +7,8 @@
 #include "launch/peer.hpp"
 #include "mapreduce/coordinator/request.hpp"
 #include "mapreduce/scheduler.hpp"
-#include "sys/loop.hpp"
-#include "sys/unix_socket.hpp"
+#include "sys/io/loop.hpp"
+#include "sys/io/unix_socket.hpp"
 
 namespace millrace::mapreduce {
 

@@ -7,10 +7,10 @@
 
 #include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
-#include "sys/clock.hpp"
-#include "sys/directory.hpp"
 #include "sys/error.hpp"
-#include "sys/host.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/process/host.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::mapreduce {
 namespace {

@@ -6,7 +6,7 @@
 #include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/identity_v1.hpp"
 #include "mapreduce/coordinator/settings.hpp"
-#include "sys/directory.hpp"
+#include "sys/io/directory.hpp"
 
 namespace millrace::mapreduce {
 

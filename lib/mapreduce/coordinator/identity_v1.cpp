@@ -11,10 +11,10 @@
 #include "launch/message.hpp"
 #include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/settings.hpp"
-#include "sys/directory.hpp"
-#include "sys/environment.hpp"
-#include "sys/files.hpp"
-#include "sys/text.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/environment.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce::v1 {
 namespace {

@@ -16,13 +16,13 @@
 #include "mapreduce/coordinator/plan.hpp"
 #include "mapreduce/coordinator/side_files.hpp"
 #include "mapreduce/text/input_source.hpp"
-#include "sys/compression.hpp"
-#include "sys/directory.hpp"
 #include "sys/error.hpp"
-#include "sys/fd.hpp"
-#include "sys/files.hpp"
-#include "sys/signatures.hpp"
-#include "sys/text.hpp"
+#include "sys/io/compression.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/io/files.hpp"
+#include "sys/io/signatures.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

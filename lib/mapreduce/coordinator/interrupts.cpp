@@ -1,6 +1,6 @@
 #include "mapreduce/coordinator/interrupts.hpp"
 
-#include "sys/signals.hpp"
+#include "sys/process/signals.hpp"
 
 namespace millrace::mapreduce {
 namespace {

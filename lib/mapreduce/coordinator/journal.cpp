@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
-#include "sys/atomic_file.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/text.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

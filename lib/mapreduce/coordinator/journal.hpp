@@ -6,7 +6,7 @@
 #include "launch/message.hpp"
 #include "mapreduce/coordinator/plan.hpp"
 #include "mapreduce/dependencies/dependency.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 // The journal is the line "millrace mapreduce journal 2", and then entries: eight bytes of XXH3 of the rest,
 // four of the body's size, one of type, and the body. The first entry is the plan. An entry is written only

@@ -9,9 +9,9 @@
 #include "mapreduce/bytes.hpp"
 #include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
-#include "sys/directory.hpp"
 #include "sys/error.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/fd.hpp"
 
 namespace millrace::mapreduce {
 

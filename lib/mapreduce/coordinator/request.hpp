@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "mapreduce/job.hpp"
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::mapreduce {
 

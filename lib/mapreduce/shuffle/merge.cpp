@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "mapreduce/errors.hpp"
-#include "sys/files.hpp"
+#include "sys/io/files.hpp"
 
 namespace millrace::mapreduce {
 namespace {

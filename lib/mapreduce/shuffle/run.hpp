@@ -8,7 +8,7 @@
 #include "mapreduce/activity.hpp"
 #include "mapreduce/job.hpp"
 #include "mapreduce/shuffle/record.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 struct ZSTD_CCtx_s;
 struct ZSTD_DCtx_s;

@@ -4,9 +4,9 @@
 
 #include "mapreduce/errors.hpp"
 #include "mapreduce/text/scan.hpp"
-#include "sys/compression.hpp"
-#include "sys/signatures.hpp"
-#include "sys/text.hpp"
+#include "sys/io/compression.hpp"
+#include "sys/io/signatures.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

@@ -11,9 +11,9 @@
 #include "mapreduce/text/cleaning.hpp"
 #include "mapreduce/text/header.hpp"
 #include "mapreduce/text/scan.hpp"
-#include "sys/fd.hpp"
-#include "sys/host.hpp"
-#include "sys/text.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

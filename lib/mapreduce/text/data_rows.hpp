@@ -7,7 +7,7 @@
 
 #include "mapreduce/text/header.hpp"
 #include "mapreduce/text/row_reader.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 

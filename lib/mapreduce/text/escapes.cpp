@@ -1,7 +1,7 @@
 #include "mapreduce/text/escapes.hpp"
 
-#include "sys/csv.hpp"
 #include "sys/error.hpp"
+#include "sys/text/csv.hpp"
 
 namespace millrace::mapreduce {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "mapreduce/errors.hpp"
 #include "mapreduce/text/row_reader.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

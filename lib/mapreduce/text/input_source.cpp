@@ -12,8 +12,8 @@
 #include "mapreduce/checksum.hpp"
 #include "mapreduce/errors.hpp"
 #include "mapreduce/text/scan.hpp"
-#include "sys/compression.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/compression.hpp"
+#include "sys/io/fd.hpp"
 
 namespace millrace::mapreduce {
 

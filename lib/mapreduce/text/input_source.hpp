@@ -5,7 +5,7 @@
 
 #include "mapreduce/activity.hpp"
 #include "mapreduce/job.hpp"
-#include "sys/stream.hpp"
+#include "sys/io/stream.hpp"
 
 namespace millrace::mapreduce {
 

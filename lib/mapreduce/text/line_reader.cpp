@@ -8,7 +8,7 @@
 #include "mapreduce/shuffle/record.hpp"
 #include "mapreduce/text/cleaning.hpp"
 #include "mapreduce/text/scan.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 

@@ -9,7 +9,7 @@
 #include "mapreduce/job.hpp"
 #include "mapreduce/text/line_reader.hpp"
 #include "mapreduce/text/scan.hpp"
-#include "sys/csv.hpp"
+#include "sys/text/csv.hpp"
 
 // Rows and columns of TSV and CSV.
 namespace millrace::mapreduce {

@@ -3,7 +3,7 @@
 #include "mapreduce/errors.hpp"
 #include "mapreduce/text/scan.hpp"
 #include "mapreduce/worker/command.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

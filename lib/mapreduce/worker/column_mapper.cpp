@@ -2,7 +2,7 @@
 
 #include "mapreduce/errors.hpp"
 #include "mapreduce/worker/collectors.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

@@ -4,8 +4,8 @@
 #include <poll.h>
 
 #include "mapreduce/errors.hpp"
-#include "sys/clock.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::mapreduce {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "mapreduce/worker/context.hpp"
-#include "sys/supervisor.hpp"
+#include "sys/process/supervisor.hpp"
 
 namespace millrace::mapreduce {
 

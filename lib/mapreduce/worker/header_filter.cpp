@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "mapreduce/errors.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "mapreduce/text/scan.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
+#include "sys/io/files.hpp"
 
 namespace millrace::mapreduce {
 

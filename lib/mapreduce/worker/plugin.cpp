@@ -11,8 +11,8 @@
 #include "mapreduce/errors.hpp"
 #include "mapreduce/text/cleaning.hpp"
 #include "mapreduce/text/input_source.hpp"
-#include "sys/files.hpp"
-#include "sys/text.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "mapreduce/worker/output.hpp"
-#include "sys/fd.hpp"
+#include "sys/io/fd.hpp"
 
 namespace millrace::mapreduce {
 

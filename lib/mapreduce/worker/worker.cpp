@@ -11,9 +11,9 @@
 #include "mapreduce/run_lock.hpp"
 #include "mapreduce/worker/plugin.hpp"
 #include "mapreduce/worker/tasks.hpp"
-#include "sys/clock.hpp"
-#include "sys/supervisor.hpp"
-#include "sys/unix_socket.hpp"
+#include "sys/io/unix_socket.hpp"
+#include "sys/process/supervisor.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::mapreduce {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "changes/charset.hpp"
-#include "changes/record_json.hpp"
+#include "changes/codec/charset.hpp"
+#include "changes/codec/record_json.hpp"
 #include "mysql/quote.hpp"
 #include "mysql/zero_fill.hpp"
-#include "sys/encoding.hpp"
-#include "sys/text.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::sink::verify {
 namespace {

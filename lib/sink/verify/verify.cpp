@@ -6,12 +6,12 @@
 
 #include "changes/position.hpp"
 #include "cli/terminal.hpp"
-#include "sink/mysql/session.hpp"
-#include "sink/mysql/state_store.hpp"
-#include "sink/renames.hpp"
+#include "sink/apply/renames.hpp"
+#include "sink/targets/mysql/session.hpp"
+#include "sink/targets/mysql/state_store.hpp"
 #include "sink/verify/layout.hpp"
-#include "sys/clock.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::sink {
 namespace verify {

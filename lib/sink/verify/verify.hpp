@@ -5,8 +5,8 @@
 
 #include "changes/column_pattern.hpp"
 #include "mysql/url.hpp"
-#include "sys/stream.hpp"
-#include "sys/units.hpp"
+#include "sys/io/stream.hpp"
+#include "sys/text/units.hpp"
 
 namespace millrace::sink {
 

@@ -1,12 +1,12 @@
 // Events and values: whatever binlog-fetch makes of a file, row-sink's reader must take.
 
-#include "binlog/bytes.hpp"
-#include "binlog/files.hpp"
-#include "binlog/schema/history.hpp"
-#include "changes/reader.hpp"
+#include "binlog/events/bytes.hpp"
+#include "binlog/input/files.hpp"
+#include "binlog/schema/schema_tracker.hpp"
+#include "changes/codec/reader.hpp"
 #include "fuzz.hpp"
 #include "streams.hpp"
-#include "sys/compression.hpp"
+#include "sys/io/compression.hpp"
 
 namespace millrace::fuzz {
 namespace {

@@ -1,7 +1,7 @@
 // CSV. MapReduce's vectorised reader must find the rows that the general parser finds, wherever the file
 // is cut.
 
-#include "sys/csv.hpp"
+#include "sys/text/csv.hpp"
 
 #include "batch/input/records.hpp"
 #include "fuzz.hpp"

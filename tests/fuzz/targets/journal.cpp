@@ -10,11 +10,11 @@
 #include "batch/output/checkpoint.hpp"
 #include "batch/output/job_log.hpp"
 #include "batch/output/journal.hpp"
-#include "binlog/schema/lineage.hpp"
+#include "binlog/schema/schema_history.hpp"
 #include "fuzz.hpp"
 #include "mapreduce/bytes.hpp"
 #include "mapreduce/scheduler.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::fuzz {
 namespace {

@@ -1,8 +1,8 @@
 // MySQL's binary JSON, whole and as a partial update. Either must become valid JSON in the stream.
 
-#include "binlog/json.hpp"
+#include "binlog/events/json.hpp"
 
-#include "changes/record_json.hpp"
+#include "changes/codec/record_json.hpp"
 #include "fuzz.hpp"
 
 namespace millrace::fuzz {

@@ -1,10 +1,10 @@
 // The change stream, and what is made of its records.
 
+#include "changes/codec/reader.hpp"
+#include "changes/codec/record_json.hpp"
 #include "changes/debezium.hpp"
 #include "changes/filter.hpp"
 #include "changes/position.hpp"
-#include "changes/reader.hpp"
-#include "changes/record_json.hpp"
 #include "fuzz.hpp"
 #include "streams.hpp"
 

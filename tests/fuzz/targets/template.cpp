@@ -6,7 +6,7 @@
 #include "batch/job.hpp"
 #include "fuzz.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::fuzz {
 

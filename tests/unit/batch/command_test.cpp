@@ -6,8 +6,8 @@
 #include "batch/command/shell.hpp"
 #include "batch/command/template.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/text.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/text.hpp"
 
 using namespace millrace;
 using namespace millrace::batch;

@@ -6,10 +6,10 @@
 #include <random>
 
 #include "batch/command/template.hpp"
-#include "sys/environment.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/process.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/environment.hpp"
+#include "sys/process/process.hpp"
 
 using namespace millrace;
 using namespace millrace::batch;

@@ -3,7 +3,7 @@
 #include "batch/settings.hpp"
 #include "streams.hpp"
 #include "sys/error.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 using namespace millrace;
 using namespace millrace::batch;

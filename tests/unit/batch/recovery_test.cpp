@@ -11,7 +11,7 @@
 #include "batch/output/checkpoint.hpp"
 #include "launch/message.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
+#include "sys/io/files.hpp"
 
 using namespace millrace;
 using namespace millrace::batch;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "batch/input/jobs.hpp"
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 using namespace millrace;
 using namespace millrace::batch;

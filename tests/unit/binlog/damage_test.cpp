@@ -2,9 +2,9 @@
 
 #include <doctest/doctest.h>
 
-#include "binlog/assembler.hpp"
-#include "binlog/query.hpp"
-#include "binlog/rows.hpp"
+#include "binlog/events/query.hpp"
+#include "binlog/events/rows.hpp"
+#include "binlog/stream/assembler.hpp"
 #include "hex.hpp"
 
 namespace millrace::binlog {

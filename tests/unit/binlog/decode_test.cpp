@@ -2,12 +2,12 @@
 
 #include <random>
 
-#include "binlog/collations.hpp"
-#include "binlog/dump.hpp"
-#include "binlog/gtid_events.hpp"
-#include "binlog/rows.hpp"
+#include "binlog/events/collations.hpp"
+#include "binlog/events/gtid_events.hpp"
+#include "binlog/events/rows.hpp"
+#include "binlog/input/dump.hpp"
 #include "binlog/schema/describe.hpp"
-#include "binlog/spool.hpp"
+#include "binlog/stream/spool.hpp"
 #include "changes/bound.hpp"
 #include "ddl/catalog.hpp"
 #include "hex.hpp"

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog {
 

@@ -1,4 +1,4 @@
-#include "binlog/json.hpp"
+#include "binlog/events/json.hpp"
 
 #include <doctest/doctest.h>
 

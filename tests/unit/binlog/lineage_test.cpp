@@ -1,9 +1,9 @@
-#include "binlog/schema/lineage.hpp"
+#include "binlog/schema/schema_history.hpp"
 
 #include <doctest/doctest.h>
 
 #include "sys/error.hpp"
-#include "sys/files.hpp"
+#include "sys/io/files.hpp"
 
 namespace millrace::binlog::schema {
 namespace {

@@ -1,4 +1,4 @@
-#include "changes/charset.hpp"
+#include "changes/codec/charset.hpp"
 
 #include <doctest/doctest.h>
 

@@ -2,11 +2,11 @@
 
 #include <doctest/doctest.h>
 
-#include "changes/json_document.hpp"
+#include "changes/codec/json_document.hpp"
 #include "changes/pace.hpp"
 #include "streams.hpp"
-#include "sys/encoding.hpp"
 #include "sys/error.hpp"
+#include "sys/text/encoding.hpp"
 
 namespace millrace::changes {
 namespace {

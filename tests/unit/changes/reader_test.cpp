@@ -1,10 +1,10 @@
-#include "changes/reader.hpp"
+#include "changes/codec/reader.hpp"
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 
-#include "changes/record_json.hpp"
+#include "changes/codec/record_json.hpp"
 #include "streams.hpp"
 #include "sys/error.hpp"
 

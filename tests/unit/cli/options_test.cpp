@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "sys/error.hpp"
-#include "sys/units.hpp"
+#include "sys/text/units.hpp"
 
 using namespace millrace;
 using Words = std::vector<std::string>;

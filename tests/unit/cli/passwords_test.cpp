@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::cli {
 namespace {

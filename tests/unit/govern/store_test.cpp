@@ -13,10 +13,10 @@
 #include "govern/client/wakeup_socket.hpp"
 #include "govern/store/directory.hpp"
 #include "govern/store/redis_url.hpp"
-#include "sys/atomic_file.hpp"
-#include "sys/directory.hpp"
-#include "sys/files.hpp"
-#include "sys/host.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/host.hpp"
 
 using namespace millrace;
 using namespace millrace::govern;

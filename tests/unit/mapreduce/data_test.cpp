@@ -14,8 +14,8 @@
 #include "mapreduce/text/cuts.hpp"
 #include "mapreduce/text/row_reader.hpp"
 #include "mapreduce/text/words.hpp"
-#include "sys/files.hpp"
-#include "sys/text.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/text.hpp"
 
 using namespace millrace;
 using namespace millrace::mapreduce;

@@ -7,7 +7,7 @@
 #include "mapreduce/coordinator/identity.hpp"
 #include "mapreduce/coordinator/settings.hpp"
 #include "mapreduce/shuffle/merge.hpp"
-#include "sys/files.hpp"
+#include "sys/io/files.hpp"
 
 using namespace millrace;
 using namespace millrace::mapreduce;

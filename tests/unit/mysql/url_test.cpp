@@ -6,8 +6,8 @@
 
 #include "mysql/connection.hpp"
 #include "mysql/quote.hpp"
-#include "sys/atomic_file.hpp"
-#include "sys/files.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/files.hpp"
 
 using namespace millrace;
 using mysql::parse_url;

@@ -4,10 +4,10 @@
 #include <map>
 #include <random>
 
-#include "sink/continuity.hpp"
-#include "sink/merge.hpp"
-#include "sink/renames.hpp"
+#include "sink/apply/continuity.hpp"
+#include "sink/apply/renames.hpp"
 #include "sink/target.hpp"
+#include "sink/targets/merge.hpp"
 
 namespace millrace::sink {
 namespace {

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "sink/kafka/last_message.hpp"
+#include "sink/targets/kafka/last_message.hpp"
 
 namespace millrace::sink::kafka {
 namespace {

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "ddl/catalog.hpp"
-#include "sink/mysql/catalog.hpp"
-#include "sink/mysql/expressions.hpp"
-#include "sink/mysql/flavors.hpp"
-#include "sink/mysql/lanes.hpp"
-#include "sink/mysql/literals.hpp"
+#include "sink/targets/mysql/catalog.hpp"
+#include "sink/targets/mysql/expressions.hpp"
+#include "sink/targets/mysql/flavors.hpp"
+#include "sink/targets/mysql/lanes.hpp"
+#include "sink/targets/mysql/literals.hpp"
 
 namespace millrace::sink::my {
 namespace {

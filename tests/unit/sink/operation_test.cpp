@@ -1,13 +1,13 @@
 #include <doctest/doctest.h>
 
-#include "cli/readings.hpp"
-#include "sink/dead_letter.hpp"
-#include "sink/kafka/messages.hpp"
-#include "sink/kafka/properties.hpp"
-#include "sink/until.hpp"
+#include "cli/metrics.hpp"
+#include "sink/apply/dead_letter.hpp"
+#include "sink/apply/until.hpp"
+#include "sink/targets/kafka/messages.hpp"
+#include "sink/targets/kafka/properties.hpp"
 #include "sink/verify/suspects.hpp"
-#include "sys/atomic_file.hpp"
-#include "sys/files.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/files.hpp"
 
 namespace millrace::sink {
 namespace {

@@ -3,11 +3,11 @@
 #include <cstdlib>
 
 #include "ddl/catalog.hpp"
-#include "sink/postgres/url.hpp"
-#include "sink/relational/cascades.hpp"
-#include "sink/relational/convert.hpp"
-#include "sink/relational/json_edit.hpp"
 #include "sink/target.hpp"
+#include "sink/targets/postgres/url.hpp"
+#include "sink/targets/relational/cascades.hpp"
+#include "sink/targets/relational/convert.hpp"
+#include "sink/targets/relational/json_edit.hpp"
 
 namespace millrace::sink::rel {
 namespace {

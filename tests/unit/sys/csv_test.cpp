@@ -1,4 +1,4 @@
-#include "sys/csv.hpp"
+#include "sys/text/csv.hpp"
 
 #include <doctest/doctest.h>
 

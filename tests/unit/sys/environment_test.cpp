@@ -1,4 +1,4 @@
-#include "sys/environment.hpp"
+#include "sys/process/environment.hpp"
 
 #include <doctest/doctest.h>
 

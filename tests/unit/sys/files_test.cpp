@@ -1,13 +1,13 @@
-#include "sys/files.hpp"
+#include "sys/io/files.hpp"
 
 #include <doctest/doctest.h>
 #include <fcntl.h>
 
 #include <filesystem>
 
-#include "sys/atomic_file.hpp"
-#include "sys/compression.hpp"
 #include "sys/error.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/compression.hpp"
 
 using namespace millrace::sys;
 using namespace std::literals;

@@ -1,4 +1,4 @@
-#include "sys/host.hpp"
+#include "sys/process/host.hpp"
 
 #include <doctest/doctest.h>
 

@@ -1,11 +1,11 @@
-#include "sys/loop.hpp"
+#include "sys/io/loop.hpp"
 
 #include <doctest/doctest.h>
 #include <sys/stat.h>
 
 #include "sys/error.hpp"
-#include "sys/files.hpp"
-#include "sys/unix_socket.hpp"
+#include "sys/io/files.hpp"
+#include "sys/io/unix_socket.hpp"
 
 using namespace millrace::sys;
 

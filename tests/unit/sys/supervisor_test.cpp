@@ -1,4 +1,4 @@
-#include "sys/supervisor.hpp"
+#include "sys/process/supervisor.hpp"
 
 #include <doctest/doctest.h>
 #include <poll.h>

@@ -1,11 +1,11 @@
-#include "sys/text.hpp"
+#include "sys/text/text.hpp"
 
 #include <doctest/doctest.h>
 
-#include "sys/backoff.hpp"
-#include "sys/encoding.hpp"
 #include "sys/error.hpp"
-#include "sys/units.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/units.hpp"
+#include "sys/time/backoff.hpp"
 
 using namespace millrace::sys;
 using namespace std::literals;

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "binlog/events/bytes.hpp"
+#include "changes/codec/values.hpp"
+
+namespace millrace::binlog {
+
+// Turns MySQL's binary JSON into the text that the server prints. It keeps its memory between values.
+class JsonDecoder {
+ public:
+  // Each appends one value of the stream.
+  void append_document(std::string& out, std::string_view binary);
+  void append_diff(std::string& out, std::string_view binary);
+
+ private:
+  // One step of the path to the value at hand.
+  struct Step {
+    bool is_member;
+    std::string_view key;
+    std::size_t index;
+  };
+
+  void print_value(std::uint8_t type, Bytes in);
+  void print_container(std::string_view bytes, bool is_object, std::size_t width);
+  void print_opaque(Bytes in);
+  void note_type(std::string_view type);
+  std::string_view claim(std::string_view bytes);
+
+  std::size_t unclaimed_ = 0;  // Bytes of the document.
+  std::string text_;
+  std::vector<Step> path_;
+  std::vector<changes::JsonType> types_;
+};
+
+}  // namespace millrace::binlog

@@ -1,0 +1,237 @@
+#include "binlog/events/rows.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "binlog/events/expand.hpp"
+#include "binlog/events/json.hpp"
+#include "binlog/events/packed.hpp"
+#include "changes/codec/values.hpp"
+#include "ddl/lexer.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+using changes::Column;
+using changes::Type;
+using Kind = Storage::Kind;
+
+// Each family is three codes in a row: insert, update, delete.
+struct Family {
+  EventType first;
+  bool has_extra_data;
+  bool is_compressed;
+};
+
+constexpr Family kFamilies[] = {{EventType::write_rows_v1, false, false},
+                                {EventType::write_rows, true, false},
+                                {EventType::compressed_write_rows_v1, false, true},
+                                {EventType::compressed_write_rows, true, true}};
+
+unsigned place_in(const Family& family, EventType type) {
+  return static_cast<unsigned>(type) - static_cast<unsigned>(family.first);
+}
+
+const Family* family_of(EventType type) {
+  for (const Family& family : kFamilies) {
+    if (place_in(family, type) < 3) return &family;
+  }
+  return nullptr;
+}
+
+// Memory that all tables share, since there may be many of them and one is decoded at a time.
+struct Workspace {
+  std::map<std::string, changes::Charset> charsets;
+  JsonDecoder json;
+  std::string images;
+  std::string value;
+};
+
+Workspace& workspace() {
+  thread_local Workspace shared;
+  return shared;
+}
+
+// The servers add these for a UNIQUE key on a BLOB and for an index on an expression.
+bool is_hidden(const Column& column, std::string_view definition, const mysql::ServerVersion& server) {
+  if (column.name.empty()) return true;
+  if (!server.is_mariadb()) return column.name.starts_with("!hidden!");
+  return column.name.starts_with("DB_ROW_HASH_") && column.type == Type::bigint && column.is_unsigned &&
+         !ddl::may_name(definition, column.name);
+}
+
+changes::Table without_hidden(const changes::Table& whole, const mysql::ServerVersion& server) {
+  const auto hidden = [&](const Column& column) { return is_hidden(column, whole.definition, server); };
+  changes::Table table = whole;
+  std::erase_if(table.columns, hidden);
+  if (table.columns.empty()) fail_damaged("all columns of its table are hidden");
+  if (std::ranges::any_of(table.key, [&](std::size_t i) { return hidden(whole.columns[i]); })) {
+    table.key.clear();
+  }
+  for (std::size_t& index : table.key) {
+    index -= static_cast<std::size_t>(std::ranges::count_if(std::span(whole.columns).first(index), hidden));
+  }
+  return table;
+}
+
+bool is_old_temporal(Storage storage) {
+  return storage.kind >= Kind::old_time && storage.kind <= Kind::old_timestamp;
+}
+
+}  // namespace
+
+bool is_rows_event(EventType type) {
+  return type == EventType::partial_update_rows || family_of(type) != nullptr;
+}
+
+Rows::Rows(const Event& event)
+    : may_hold_json_diffs(event.type == EventType::partial_update_rows), time(event.time) {
+  constexpr RowOp kOps[] = {RowOp::insert, RowOp::update, RowOp::delete_};
+  const EventType type = may_hold_json_diffs ? EventType::update_rows : event.type;
+  const Family& family = *family_of(type);
+  op = kOps[place_in(family, type)];
+  is_compressed = family.is_compressed;
+
+  Bytes in(event.body);
+  table_id = in.little(6);
+  const std::uint16_t flags = in.u16();
+  ends_statement = (flags & 1) != 0;
+  // A server that logs what cascades says so with flag 16. Its REPLACE keeps the children of a parent that
+  // comes back, yet logs a checked delete, followed by the insert. A target must not cascade on that.
+  const bool may_be_replaced = op == RowOp::delete_ && !ends_statement && (flags & 16) != 0;
+  checks_foreign_keys = (flags & 2) == 0 && !may_be_replaced;
+  if (family.has_extra_data) in.take(in.u16() - std::uint64_t{2});
+  column_count = in.packed();
+  present = in.bitmap(column_count);
+  if (op == RowOp::update) present_after = in.bitmap(column_count);
+  images = in.rest();
+}
+
+RowDecoder::RowDecoder(const TableMap& map, changes::Table described, const mysql::ServerVersion& server)
+    : table_(without_hidden(described, server)), layout_(table_) {
+  std::size_t place = 0;
+  for (std::size_t i = 0; i < map.storage.size(); ++i) {
+    Field& field = fields_.emplace_back(Field{map.storage[i], std::move(described.columns.at(i))});
+    const Column& column = field.column;
+    if (!is_hidden(column, table_.definition, server)) field.place = place++;
+    if (field.storage.kind == Kind::json) field.json_index = json_count_++;
+    if (column.type == Type::char_ || column.type == Type::varchar || column.type == Type::text) {
+      field.charset = &workspace().charsets.try_emplace(column.charset, column.charset).first->second;
+    }
+    if (server.is_mariadb() && is_old_temporal(field.storage) && map.is_full() && table_.definition.empty()) {
+      sys::fail(
+          "column {} of {} is in MariaDB's old temporal format, whose scale the binlog does not tell; "
+          "rebuild the table with ALTER TABLE ... FORCE under mysql56_temporal_format=ON",
+          column.name, table_.name.text());
+    }
+  }
+}
+
+const RowDecoder::Subset& RowDecoder::select(Subset& cached, std::string_view bitmap) const {
+  if (cached.bitmap == bitmap) return cached;
+  cached.bitmap = bitmap;
+  cached.fields.clear();
+  for (std::size_t i = 0; i < fields_.size(); ++i) {
+    if (bit_at(bitmap, i)) cached.fields.push_back(&fields_[i]);
+  }
+  return cached;
+}
+
+void RowDecoder::write(const Rows& rows, changes::Writer& writer) {
+  if (rows.column_count != fields_.size()) fail_damaged("its count of columns is not that of its table");
+  const Subset& first = select(first_, rows.present);
+  const Subset& second = rows.op == RowOp::update ? select(second_, rows.present_after) : first;
+  Bytes in(rows.is_compressed ? expand_event(rows.images, workspace().images) : rows.images);
+  // An insert of nothing but defaults under a minimal row image is one row of no bytes.
+  const bool holds_no_columns = first.fields.empty() && second.fields.empty();
+  if (holds_no_columns && !in.empty()) fail_damaged("it has rows but no columns");
+  if (in.empty() && !(holds_no_columns && rows.op == RowOp::insert)) return;
+  do {
+    std::string& out = writer.row();
+    layout_.open(out, rows.op);
+    writer.append_time_field(rows.time);
+    if (!rows.checks_foreign_keys) out += R"(,"foreign_key_checks":false)";
+    if (rows.op != RowOp::insert) {
+      layout_.image(out, true);
+      write_image(in, first, {}, out);
+    }
+    if (rows.op != RowOp::delete_) {
+      layout_.image(out, false);
+      const std::string_view diff_bits = rows.may_hold_json_diffs ? read_diff_bits(in) : "";
+      write_image(in, second, diff_bits, out);
+    }
+    writer.finish_row();
+  } while (!in.empty());
+}
+
+// A bit for each JSON column of the table, whether the image holds it or not.
+std::string_view RowDecoder::read_diff_bits(Bytes& in) const {
+  const std::uint64_t options = in.packed();
+  if (options > 1) sys::fail("binlog_row_value_options has a setting that is not supported");
+  return in.bitmap(options == 1 ? json_count_ : 0);
+}
+
+void RowDecoder::write_image(Bytes& in, const Subset& subset, std::string_view diff_bits, std::string& out) {
+  const std::string_view nulls = in.bitmap(subset.fields.size());
+  for (std::size_t i = 0; const Field* field : subset.fields) {
+    const std::size_t start = out.size();
+    if (field->place != kHidden) layout_.name(out, field->place);
+    if (bit_at(nulls, i++)) {
+      changes::append_null(out);
+    } else if (!diff_bits.empty() && field->storage.kind == Kind::json &&
+               bit_at(diff_bits, field->json_index)) {
+      workspace().json.append_diff(out, in.take(in.little(field->storage.size)));
+    } else {
+      write_value(in, *field, out);
+    }
+    if (field->place == kHidden) out.resize(start);
+  }
+  layout_.close_image(out);
+}
+
+void RowDecoder::write_value(Bytes& in, const Field& field, std::string& out) {
+  using namespace changes;
+  const Column& column = field.column;
+  const std::size_t size = field.storage.size;
+  const unsigned scale = column.scale;
+  // clang-format off
+  switch (field.storage.kind) {
+    case Kind::integer:
+      return column.is_unsigned ? append_unsigned(out, in.little(size)) : append_signed(out, in.little_signed(size));
+    case Kind::bit: return append_unsigned(out, in.big(size));
+    case Kind::year: {
+      const unsigned since_1900 = in.byte();
+      return append_unsigned(out, since_1900 == 0 ? 0 : 1900 + since_1900);
+    }
+    case Kind::decimal: read_decimal(in, column.length, scale, out += '"'); out += '"'; return;
+    case Kind::float_: return append_float(out, std::bit_cast<float>(in.u32()));
+    case Kind::double_: return append_double(out, std::bit_cast<double>(in.little(8)));
+    case Kind::date: return append_date(out, read_date(in));
+    case Kind::time: return append_time(out, read_time(in, scale), scale);
+    case Kind::datetime: return append_datetime(out, read_datetime(in, scale), scale);
+    case Kind::timestamp: return append_timestamp(out, read_timestamp(in, scale), scale);
+    case Kind::old_time: return append_time(out, read_old_time(in, scale), scale);
+    case Kind::old_datetime: return append_datetime(out, read_old_datetime(in, scale), scale);
+    case Kind::old_timestamp: return append_timestamp(out, read_old_timestamp(in, scale), scale);
+    case Kind::string: return write_string(in.take(in.little(size)), field, out);
+    case Kind::compressed_string:
+      return write_string(expand_column(in.take(in.little(size)), workspace().value), field, out);
+    case Kind::enum_: return append_enum(out, column.labels, in.little(size));
+    case Kind::set: return append_set(out, column.labels, in.little(size));
+    case Kind::json: return workspace().json.append_document(out, in.take(in.little(size)));
+  }
+  // clang-format on
+}
+
+void RowDecoder::write_string(std::string_view bytes, const Field& field, std::string& out) {
+  if (field.charset != nullptr) return changes::append_text(out, bytes, *field.charset);
+  if (field.column.type == Type::binary && bytes.size() < field.column.length) {
+    std::string& padded = workspace().value;  // The log leaves out the zeros at the end.
+    padded.assign(bytes).resize(field.column.length);
+    bytes = padded;
+  }
+  changes::append_bytes(out, bytes);
+}
+
+}  // namespace millrace::binlog

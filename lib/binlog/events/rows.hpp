@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "binlog/events/bytes.hpp"
+#include "binlog/events/event.hpp"
+#include "binlog/events/table_map.hpp"
+#include "changes/codec/charset.hpp"
+#include "changes/codec/writer.hpp"
+
+namespace millrace::binlog {
+
+using RowOp = changes::RowLayout::Op;
+
+bool is_rows_event(EventType type);
+
+// The head of an event that holds changed rows of one table.
+struct Rows {
+  explicit Rows(const Event& event);
+
+  RowOp op;
+  bool is_compressed;
+  bool may_hold_json_diffs;
+  bool ends_statement;
+  bool checks_foreign_keys;
+  std::uint32_t time;
+  std::uint64_t table_id;
+  std::uint64_t column_count;
+  std::string_view present;        // A bit for each column that the first image of a row holds,
+  std::string_view present_after;  // and the same for an update's second.
+  std::string_view images;
+};
+
+// Turns the row images of one table into records. All that depends only on the table is settled at
+// construction, and no row allocates.
+class RowDecoder {
+ public:
+  // `described` is what a Catalog made of the map.
+  RowDecoder(const TableMap& map, changes::Table described, const mysql::ServerVersion& server);
+
+  // As the stream shows it: without hidden columns.
+  const changes::Table& table() const { return table_; }
+
+  void write(const Rows& rows, changes::Writer& writer);
+
+ private:
+  static constexpr std::size_t kHidden = SIZE_MAX;
+
+  struct Field {
+    Storage storage;
+    changes::Column column;
+    std::size_t place = kHidden;                // Among the columns of table().
+    std::size_t json_index = 0;                 // Among the JSON columns.
+    const changes::Charset* charset = nullptr;  // Only for text.
+  };
+
+  // The fields that an image holds. Most events repeat the bitmap of the one before.
+  struct Subset {
+    std::string bitmap;
+    std::vector<const Field*> fields;
+  };
+
+  const Subset& select(Subset& cached, std::string_view bitmap) const;
+  std::string_view read_diff_bits(Bytes& in) const;
+  void write_image(Bytes& in, const Subset& subset, std::string_view diff_bits, std::string& out);
+  void write_value(Bytes& in, const Field& field, std::string& out);
+  void write_string(std::string_view bytes, const Field& field, std::string& out);
+
+  std::vector<Field> fields_;
+  changes::Table table_;
+  changes::RowLayout layout_;
+  std::size_t json_count_ = 0;
+  Subset first_;
+  Subset second_;
+};
+
+}  // namespace millrace::binlog

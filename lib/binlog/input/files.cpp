@@ -1,0 +1,200 @@
+#include "binlog/input/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "binlog/events/bytes.hpp"
+#include "binlog/input/lookahead.hpp"
+#include "binlog/stop.hpp"
+#include "sys/io/compression.hpp"
+#include "sys/text/encoding.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = Bound::Kind;
+
+constexpr std::string_view kMagic = "\376bin";
+constexpr std::string_view kEncryptedMagic = "\375bin";
+
+// A file or a pipe. Before it waits for a pipe, it passes on what has been written.
+class Input final : public sys::Source {
+ public:
+  Input(const std::string& path, changes::Writer& writer)
+      : fd_(path == "-" ? sys::duplicate(STDIN_FILENO) : sys::open_file(path, O_RDONLY)),
+        name_(path == "-" ? "standard input" : path),
+        writer_(writer) {}
+
+  const std::string& name() const override { return name_; }
+
+  std::size_t read(std::span<char> into) override {
+    if (!sys::await_readable(fd_.get(), 0s)) {
+      writer_.flush();
+      while (!sys::await_readable(fd_.get(), 200ms)) {
+        if (stop_requested()) return 0;
+      }
+    }
+    return sys::read_some(fd_.get(), into, name_);
+  }
+
+ private:
+  sys::UniqueFd fd_;
+  std::string name_;
+  changes::Writer& writer_;
+};
+
+// What the server called the file, if the path shows it.
+std::string name_in(std::string_view path) {
+  if (path == "-" || path.starts_with("/dev/") || path.starts_with("/proc/") || !sys::is_utf8(path)) {
+    return "";
+  }
+  path.remove_prefix(path.rfind('/') + 1);
+  for (const std::string_view suffix : {".gz", ".zst", ".bz2", ".xz"}) {
+    if (path.ends_with(suffix)) path.remove_suffix(suffix.size());
+  }
+  return std::string(path);
+}
+
+class FileReader {
+ public:
+  FileReader(const Bound& from, Relay& relay, changes::Writer& writer)
+      : from_(from), relay_(relay), writer_(writer) {}
+
+  bool is_over() const { return relay_.is_done() || stop_requested(); }
+
+  void read(const std::string& path) {
+    Input input(path, writer_);
+    const auto content = sys::decompress(input);
+    Lookahead in(*content);
+    read_one(in, input.name(), name_in(path));
+    // Files may follow each other in one input, as cat joins them.
+    while (ending_ == Ending::closed && !is_over() && !in.peek(1).empty()) read_one(in, input.name(), "");
+  }
+
+ private:
+  enum class Ending { no_file, closed, open };
+
+  void read_one(Lookahead& in, const std::string& label, const std::string& name) {
+    const std::string_view magic = in.peek(kMagic.size());
+    if (magic == kEncryptedMagic) sys::fail("{}: the file is encrypted; read it through its server", label);
+    if (magic != kMagic) {
+      sys::fail("{}: this is not a binlog file{}", label, magic.empty() ? ": it is empty" : "");
+    }
+    in.skip(kMagic.size());
+    const std::string previous = std::exchange(label_, label);
+    const std::uint64_t previous_end = std::exchange(offset_, changes::kFirstOffset);
+    Checksums checksums(false);
+    std::optional<Event> event = next(in, checksums);
+    if (!event && ending_ == Ending::closed) return;  // The server has only just created it.
+    if (!event || event->type != EventType::format_description) {
+      sys::fail("{}:4: the file does not begin with a whole format description", label);
+    }
+    // Only a crash leaves a file without a closing event, and then the server starts again.
+    if (ending_ == Ending::open && !is_first_since_startup(*event)) {
+      sys::fail("{}:{}: the file is cut off, so {} cannot follow it", previous, previous_end, label);
+    }
+    enter(name, *event, previous);
+    ending_ = Ending::open;
+    for (; event; event = next(in, checksums)) {
+      check_gtids(*event, previous);
+      relay_.take(*event);
+      if (event->type == EventType::rotate || event->type == EventType::stop) ending_ = Ending::closed;
+      if (ending_ == Ending::closed || is_over()) return;
+    }
+  }
+
+  void enter(const std::string& name, const Event& description, const std::string& previous) {
+    if (ending_ == Ending::no_file) {
+      changes::Position first;
+      first.point = {name.empty() ? fmt::format("unnamed.{}", description.time) : name,
+                     changes::kFirstOffset};
+      return relay_.read(first, from_);
+    }
+    const changes::Position& reached = relay_.log().position();
+    const std::string expected =
+        ending_ == Ending::closed
+            ? reached.point.file
+            : changes::next_log_file(reached.point.file).value_or(reached.point.file + ".1");
+    const bool is_other_name = std::is_lt(changes::LogPoint{name} <=> changes::LogPoint{expected}) ||
+                               std::is_gt(changes::LogPoint{name} <=> changes::LogPoint{expected});
+    if (is_other_name || description.server_id != reached.server_id) {
+      sys::fail("{} does not follow {}: next comes {} of server {}", label_, previous, expected,
+                reached.server_id);
+    }
+    relay_.log().enter_file(expected);
+  }
+
+  // Shows a gap between files whose names do not.
+  void check_gtids(const Event& event, const std::string& previous) {
+    if (previous.empty() || (event.type != EventType::gtid_list && event.type != EventType::previous_gtids)) {
+      return;
+    }
+    const changes::GtidSet listed = parse_earlier_gtids(event);
+    const changes::GtidSet& seen = relay_.log().position().gtids;
+    if (!seen.covers(listed) || !listed.covers(seen)) {
+      sys::fail("{} does not follow {}: it starts after the GTIDs '{}', not '{}'", label_, previous,
+                listed.text(), seen.text());
+    }
+  }
+
+  // Nothing at the end of the input, even if that comes inside an event.
+  std::optional<Event> next(Lookahead& in, Checksums& checksums) {
+    const std::string_view header = in.peek(kHeaderSize);
+    if (header.size() < kHeaderSize) return std::nullopt;
+    const std::size_t size = at_offset([&] { return checked_size(header); });
+    const std::string_view bytes = in.peek(size);
+    if (bytes.size() < size) return std::nullopt;
+    in.skip(size);
+    Event event = at_offset([&] { return checksums.verify(bytes); });
+    event.begin = offset_;
+    event.end = offset_ += size;
+    return event;
+  }
+
+  // A damaged size would otherwise pass for a file that is still being written.
+  std::size_t checked_size(std::string_view header) const {
+    const std::size_t size = event_size(header);
+    const std::uint32_t end = parse_header(header).logged_end;
+    if (end != 0 && end != static_cast<std::uint32_t>(offset_ + size)) {
+      fail_damaged("its size does not match its place");
+    }
+    return size;
+  }
+
+  template <typename Action>
+  auto at_offset(Action action) const -> decltype(action()) {
+    try {
+      return action();
+    } catch (const sys::Error& error) {
+      sys::fail("{}:{}: {}", label_, offset_, error.what());
+    }
+  }
+
+  const Bound& from_;
+  Relay& relay_;
+  changes::Writer& writer_;
+  Ending ending_ = Ending::no_file;
+  std::string label_;  // What messages call the file.
+  std::uint64_t offset_ = 0;
+};
+
+}  // namespace
+
+void read_files(std::span<const std::string> paths, const Bound& from, const Bound& until, Relay& relay,
+                changes::Writer& writer) {
+  if (from.kind == Kind::now) sys::fail_usage("--from now needs a server");
+  for (const std::string& path : paths) {
+    if (path != "-" && ::access(path.c_str(), R_OK) != 0) sys::fail_errno("open {}", path);
+  }
+  // A new task's position is `snapshot`, and all that files hold of one is their start.
+  const Bound start = from.kind == Kind::snapshot ? Bound{Kind::earliest} : from;
+  relay.stop_at(until.kind == Kind::now || until.kind == Kind::never ? Bound{Kind::end_of_files} : until);
+  relay.show_skipped_statements();
+  FileReader reader(start, relay, writer);
+  for (const std::string& path : paths) {
+    if (!reader.is_over()) reader.read(path);
+  }
+}
+
+}  // namespace millrace::binlog

@@ -1,0 +1,194 @@
+#include "binlog/input/follow.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <thread>
+
+#include "binlog/input/coverage.hpp"
+#include "binlog/input/dump.hpp"
+#include "binlog/input/locate.hpp"
+#include "binlog/input/server.hpp"
+#include "binlog/stop.hpp"
+#include "cli/terminal.hpp"
+#include "mysql/instance.hpp"
+#include "sys/process/host.hpp"
+#include "sys/time/backoff.hpp"
+#include "sys/time/clock.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = Bound::Kind;
+
+constexpr sys::Backoff kBackoff{100ms, 5s};
+constexpr sys::Duration kRetryLimit = 30s;  // With an end, so that cron jobs do not pile up.
+constexpr sys::Duration kProgressInterval = 1s;
+constexpr sys::Duration kReplicationCheckInterval = 10s;
+constexpr sys::Duration kLookAround = 200ms;
+
+constexpr unsigned kServerLost = 2013;
+constexpr unsigned kDumpKilled = 1317;
+
+// With nothing to write, we would never notice that the rest of the pipeline has gone.
+void check_reader() {
+  pollfd output{STDOUT_FILENO, 0, 0};
+  if (::poll(&output, 1, 0) > 0 && (output.revents & POLLERR) != 0) throw sys::ClosedOutput();
+}
+
+class Follower {
+ public:
+  Follower(const mysql::Url& url, Bound from, Bound until, Relay& relay, changes::Writer& writer,
+           std::optional<sys::Duration> retry_for)
+      : url_(url),
+        retry_for_(retry_for),
+        from_(std::move(from)),
+        until_(std::move(until)),
+        relay_(relay),
+        writer_(writer) {}
+
+  void run() {
+    while (!is_over()) {
+      try {
+        read();
+      } catch (const mysql::Error& error) {
+        if (!has_answered_ || !(error.is_connection_lost() || error.code() == kDumpKilled)) throw;
+        back_off(error);
+      }
+    }
+  }
+
+ private:
+  bool is_over() const { return relay_.is_done() || stop_requested(); }
+
+  Dump open() {
+    mysql::Connection connection = Dump::connect(url_);
+    has_answered_ = true;
+    const Reading reading =
+        locate(relay_.has_started() ? Bound{Kind::position, relay_.position()} : from_, connection, url_);
+    from_ = reading.from;
+    check_coverage(connection, reading);
+    if (until_.kind == Kind::now) {
+      until_ = {Kind::position, current_position(connection)};
+      at_end_ = Dump::AtEnd::stop;  // That frees the server's thread, and its hold on the file, at once.
+    }
+    clock_ = read_clock(connection);
+    relay_.emitter().set_system_time_zone(clock_.system_zone);
+    relay_.set_instance(connection.query_value(mysql::kInstanceQuery).value_or(""));
+    relay_.stop_at(until_);
+    relay_.read(reading.first, reading.from);
+    return {std::move(connection), reading.first.point, at_end_, relay_.selection().reads_queries};
+  }
+
+  void check_coverage(mysql::Connection& connection, const Reading& reading) {
+    const Selection& selection = relay_.selection();
+    if (selection.ops.empty()) return;  // It only looks ahead for changes to the schema.
+    require_logged_databases(connection, selection.filter);
+    may_become_replica_ = require_logged_replication(connection);
+    changes::Position start = reading.first;
+    start.file_created = reading.from.position.file_created;
+    log_emptied_tables(connection, url_, selection.filter, start);
+  }
+
+  // A primary that a switchover turns into a replica may just fall silent.
+  void check_replication_if_due() {
+    if (!may_become_replica_ || sys::now() < next_replication_check_) return;
+    next_replication_check_ = sys::now() + kReplicationCheckInterval;
+    try {
+      mysql::Connection connection = Dump::connect(url_);
+      require_logged_replication(connection);
+    } catch (const mysql::Error&) {
+      // The source has no connection to spare. The dump itself is sound, and we ask again later.
+    }
+  }
+
+  void read() {
+    Dump dump = open();
+    for (unsigned count = 1; !is_over(); ++count) {
+      if (!dump.wait_readable(0s) && !await(dump)) return;
+      const std::optional<Event> event = dump.next();
+      if (!event) {
+        // MySQL shows the end of its log a moment before it lets replicas read that far.
+        if (std::exchange(at_end_, Dump::AtEnd::wait) == Dump::AtEnd::stop) return;
+        throw mysql::Error(kServerLost, url_.text() + ": the server has ended the dump");
+      }
+      if (!is_heartbeat(*event)) {
+        relay_.take(*event);
+      } else if (!dump.wait_readable(0s)) {  // One that queued up behind a stalled reader is old news.
+        check_replication_if_due();
+        relay_.idle(std::time(nullptr) + clock_.lead);
+      }
+      // Only progress ends an outage, or a fault at one event would be retried for ever.
+      if (failures_ > 0 && (is_heartbeat(*event) || relay_.position().point != failed_at_)) failures_ = 0;
+      if (count % 1024 == 0) mark_progress_if_due();
+    }
+  }
+
+  // Returns false for a request to stop.
+  bool await(Dump& dump) {
+    mark_progress_if_due();
+    writer_.flush();
+    const sys::Time deadline = sys::now() + Dump::kLongestSilence;
+    while (!dump.wait_readable(kLookAround)) {
+      check_reader();
+      if (stop_requested()) return false;
+      if (sys::now() > deadline && !dump.wait_readable(0s)) {
+        throw mysql::Error(kServerLost, fmt::format("{}: no heartbeat for {}", url_.text(),
+                                                    sys::format_duration(Dump::kLongestSilence)));
+      }
+    }
+    return true;
+  }
+
+  void mark_progress_if_due() {
+    if (sys::now() < next_progress_) return;
+    relay_.mark_progress();
+    writer_.flush();
+    next_progress_ = sys::now() + kProgressInterval;
+  }
+
+  void back_off(const mysql::Error& error) {
+    relay_.mark_progress();
+    writer_.flush();
+    if (failures_++ == 0) {
+      cli::say(fmt::format("{}; reconnecting", error.what()));
+      failed_since_ = sys::now();
+      failed_at_ = relay_.position().point;
+    } else if (retry_for_ && sys::now() - failed_since_ >= *retry_for_) {
+      sys::fail("{}; gave up after {}", error.what(), sys::format_duration(*retry_for_));
+    }
+    const sys::Time resume = sys::now() + kBackoff.pause(failures_, sys::random_bits());
+    while (sys::now() < resume && !stop_requested()) {
+      check_reader();
+      std::this_thread::sleep_until(std::min(resume, sys::now() + kLookAround));
+    }
+  }
+
+  const mysql::Url& url_;
+  std::optional<sys::Duration> retry_for_;
+  Bound from_;
+  Bound until_;
+  Relay& relay_;
+  changes::Writer& writer_;
+  Dump::AtEnd at_end_ = Dump::AtEnd::wait;
+  SourceClock clock_;
+  bool has_answered_ = false;
+  bool may_become_replica_ = false;
+  sys::Time next_replication_check_ = sys::now() + kReplicationCheckInterval;
+  std::uint64_t failures_ = 0;
+  changes::LogPoint failed_at_;
+  sys::Time failed_since_;
+  sys::Time next_progress_ = sys::now() + kProgressInterval;
+};
+
+}  // namespace
+
+void follow(const mysql::Url& url, const Bound& from, const Bound& until, Relay& relay,
+            changes::Writer& writer, std::optional<sys::Duration> retry_for) {
+  if (!retry_for && until.kind != Kind::never) retry_for = kRetryLimit;
+  Follower(url, from, until, relay, writer, retry_for).run();
+}
+
+}  // namespace millrace::binlog

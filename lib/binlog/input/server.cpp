@@ -1,0 +1,140 @@
+#include "binlog/input/server.hpp"
+
+#include <algorithm>
+#include <ctime>
+#include <thread>
+
+#include "binlog/input/dump.hpp"
+#include "binlog/stream/assembler.hpp"
+#include "mysql/system_zone.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/clock.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+using changes::Position;
+
+template <typename Number>
+Number number_in(const std::optional<std::string>& cell) {
+  const auto number = sys::to_number<Number>(cell.value_or(""));
+  if (!number) sys::fail("the server gave '{}' for a number", cell.value_or("NULL"));
+  return *number;
+}
+
+changes::GtidSet gtids_in(const std::optional<std::string>& cell) {
+  const auto gtids = cell ? changes::GtidSet::parse(*cell) : std::nullopt;
+  if (!gtids) sys::fail("the server gave '{}' for a GTID set", cell.value_or("NULL"));
+  return *gtids;
+}
+
+[[noreturn]] void fail_without_log() {
+  sys::fail("the source writes no binlog; start it with --log-bin and --binlog-format=ROW");
+}
+
+}  // namespace
+
+mysql::Row log_status(mysql::Connection& connection) {
+  const std::vector<mysql::Row> rows = connection.query(connection.server().show_log_status());
+  if (rows.empty()) fail_without_log();
+  return rows[0];
+}
+
+Position current_position(mysql::Connection& connection) {
+  const mysql::ServerVersion& server = connection.server();
+  const mysql::Row status = log_status(connection);
+  Position position;
+  position.point = {status[0].value_or(""), number_in<std::uint64_t>(status[1])};
+  const bool has_uuid = !server.is_mariadb() && server.number >= 50605;
+  const mysql::Row about = connection
+                               .query(server.is_mariadb() ? "SELECT @@global.server_id, @@gtid_binlog_state"
+                                      : has_uuid          ? "SELECT @@server_id, @@server_uuid, @@gtid_mode"
+                                                          : "SELECT @@server_id")
+                               .at(0);
+  position.server_id = number_in<std::uint32_t>(about[0]);
+  if (server.is_mariadb()) position.gtids = gtids_in(about[1]);
+  if (has_uuid) {
+    position.server_uuid = about[1].value_or("");
+    position.gtids = gtids_in(status.at(4));
+    position.anonymous = about[2] != "ON";
+  }
+  return position;
+}
+
+Position read_file_heading(const mysql::Url& url, const std::string& file) {
+  Position start;
+  start.point = {file, changes::kFirstOffset};
+  Dump dump(Dump::connect(url), start.point, Dump::AtEnd::stop);
+  Assembler log(start);
+  while (const std::optional<Event> event = dump.next()) {
+    const Step step = log.take(*event);
+    if (step == Step::heading) start = log.position();
+    const bool lists_gtids = event->type == EventType::gtid_list || event->type == EventType::previous_gtids;
+    if (lists_gtids || step == Step::transaction || log.is_inside_transaction() ||
+        log.position().point.file != file)
+      break;
+  }
+  start.point.offset = changes::kFirstOffset;
+  return start;
+}
+
+void identify_log(const mysql::Url& url, Position& position) {
+  position.file_created = read_file_heading(url, position.point.file).file_created;
+}
+
+std::vector<std::string> prepared_transactions(mysql::Connection& connection) {
+  std::vector<mysql::Row> rows;
+  try {
+    rows = connection.query("XA RECOVER");
+  } catch (const mysql::Error& error) {
+    // Without XA_RECOVER_ADMIN nothing is lost either: the stream stops at a commit whose rows it has not
+    // seen.
+    constexpr unsigned kDenied[] = {1227, 1401};
+    if (std::ranges::count(kDenied, error.code()) == 0) throw;
+  }
+  std::vector<std::string> xids;
+  for (const mysql::Row& row : rows) {
+    const std::string data = row.at(3).value_or("");
+    const std::size_t split = std::min(number_in<std::size_t>(row[1]), data.size());
+    std::string& xid = xids.emplace_back("X'");
+    sys::append_hex(xid, data.substr(0, split));
+    sys::append_hex(xid.append("',X'"), data.substr(split));
+    xid.append("',").append(row[0].value_or(""));
+  }
+  return xids;
+}
+
+void await_prepared_transactions(mysql::Connection& connection, sys::Duration patience) {
+  const sys::Time deadline = sys::now() + patience;
+  for (std::vector<std::string> awaited = prepared_transactions(connection); !awaited.empty();) {
+    if (sys::now() > deadline) {
+      sys::fail("the XA transaction {} is still prepared after {}; commit it or roll it back, and try again",
+                awaited.front(), sys::format_duration(patience));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    const std::vector<std::string> undecided = prepared_transactions(connection);
+    std::erase_if(awaited, [&](const std::string& xid) { return std::ranges::count(undecided, xid) == 0; });
+  }
+}
+
+std::vector<changes::LogPoint> log_files(mysql::Connection& connection) {
+  std::vector<changes::LogPoint> files;
+  for (const mysql::Row& row : connection.query("SHOW BINARY LOGS")) {
+    files.push_back({row[0].value_or(""), number_in<std::uint64_t>(row[1])});
+  }
+  if (files.empty()) fail_without_log();
+  return files;
+}
+
+void require_row_format(mysql::Connection& connection) {
+  const std::string format = connection.query_value("SELECT @@global.binlog_format").value_or("");
+  if (format != "ROW") sys::fail("the source has binlog_format={}, and needs binlog_format=ROW", format);
+}
+
+SourceClock read_clock(mysql::Connection& connection) {
+  const auto now = number_in<std::int64_t>(connection.query_value("SELECT UNIX_TIMESTAMP()"));
+  return {now - std::time(nullptr), connection.query_value(mysql::system_zone_query()).value_or("")};
+}
+
+}  // namespace millrace::binlog

@@ -1,0 +1,185 @@
+#include "binlog/schema/schema_history.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "ddl/storage.hpp"
+#include "sys/error.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::binlog::schema {
+namespace {
+
+constexpr std::string_view kMagic = "millrace-schema-history";
+constexpr unsigned kFormat = 1;
+constexpr std::string_view kFactNames[] = {"database", "table", "doubt", "gone"};
+
+constexpr std::string_view kSpecial = "\\\t\n";
+constexpr std::string_view kEscapes = "\\tn";
+
+std::string line(std::initializer_list<std::string_view> fields) {
+  std::string text;
+  for (const std::string_view field : fields) {
+    for (const char c : field) {
+      const std::size_t special = kSpecial.find(c);
+      if (special != std::string_view::npos) text += '\\';
+      text += special == std::string_view::npos ? c : kEscapes[special];
+    }
+    text += '\t';
+  }
+  text.back() = '\n';
+  return text;
+}
+
+std::vector<std::string> fields_of(std::string_view text) {
+  std::vector<std::string> fields(1);
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const std::size_t escape =
+        text[i] == '\\' && i + 1 < text.size() ? kEscapes.find(text[++i]) : kEscapes.size();
+    if (text[i] == '\t') {
+      fields.emplace_back();
+    } else {
+      fields.back() += escape < kEscapes.size() ? kSpecial[escape] : text[i];
+    }
+  }
+  return fields;
+}
+
+std::string seal_of(std::string_view block) {
+  return fmt::format("end\t{:08x}\n",
+                     ::crc32_z(0, reinterpret_cast<const Bytef*>(block.data()), block.size()));
+}
+
+std::string sealed(const std::string& block) { return block + seal_of(block); }
+
+bool read_line(const std::vector<std::string>& fields, Lineage& lineage) {
+  const auto* fact = std::find(std::begin(kFactNames), std::end(kFactNames), fields[0]);
+  if (fields[0] == "origin" && fields.size() == 5) {
+    lineage.origin = {fields[1], fields[2] == "complete", fields[3], fields[4]};
+  } else if (fields[0] == "at" && fields.size() == 2) {
+    lineage.versions.push_back({changes::Position::parse(fields[1]), {}});
+  } else if (fact != std::end(kFactNames) && fields.size() == 4 && !lineage.versions.empty()) {
+    const auto kind = static_cast<Fact::Kind>(fact - std::begin(kFactNames));
+    lineage.versions.back().facts.push_back({kind, {fields[1], fields[2]}, fields[3]});
+  } else {
+    return fields[0] == kMagic;
+  }
+  return true;
+}
+
+std::vector<Fact> latest_facts(std::span<const Version> versions) {
+  std::map<ddl::Name, const Fact*> latest;
+  for (const Version& version : versions) {
+    for (const Fact& fact : version.facts) latest[fact.name] = &fact;
+  }
+  std::vector<Fact> facts;
+  for (const auto& [name, fact] : latest) {
+    if (fact->kind != Fact::Kind::gone) facts.push_back(*fact);
+  }
+  return facts;
+}
+
+}  // namespace
+
+Fact fact_about(const ddl::Name& name, const ddl::Catalog& catalog) {
+  if (const auto db = catalog.databases().find(name.db);
+      name.name.empty() && db != catalog.databases().end()) {
+    const auto& [charset, collation] = db->second;
+    return {Fact::Kind::database, name, collation.empty() ? charset : collation};
+  }
+  const auto found = catalog.tables().find(name);
+  if (found == catalog.tables().end()) return {Fact::Kind::gone, name, ""};
+  const auto& [table, doubt] = found->second;
+  return table ? Fact{Fact::Kind::table, name, ddl::to_sql(*table) + ddl::storage_sql(*table)}
+               : Fact{Fact::Kind::doubt, name, doubt};
+}
+
+std::vector<Fact> all_facts(const ddl::Catalog& catalog) {
+  std::vector<Fact> facts;
+  for (const auto& [db, encoding] : catalog.databases()) facts.push_back(fact_about({db, ""}, catalog));
+  for (const auto& [name, entry] : catalog.tables()) facts.push_back(fact_about(name, catalog));
+  return facts;
+}
+
+bool Lineage::leads_to(const changes::Position& position) const {
+  return position.contains(start()) &&
+         std::none_of(versions.begin(), versions.end(), [&](const Version& version) {
+           return changes::relate(position, version.position) == changes::Relation::unrelated &&
+                  !position.point.file.empty() && version.position.point.file == position.point.file;
+         });
+}
+
+void Lineage::restore(const changes::Position& position, const ddl::Dialect& dialect,
+                      ddl::Catalog& catalog) const {
+  const auto later = std::find_if(versions.begin(), versions.end(), [&](const Version& version) {
+    return !position.contains(version.position);
+  });
+  for (const auto& [kind, name, text] : latest_facts({versions.begin(), later})) {
+    if (kind == Fact::Kind::database) catalog.put_database(name.db, ddl::Encoding::of_collation(text));
+    if (kind == Fact::Kind::doubt) catalog.put(name, {nullptr, text});
+    if (kind != Fact::Kind::table) continue;
+    try {
+      catalog.put(ddl::parse_table(text, {name.db, dialect.plain()}));
+    } catch (const sys::Error& error) {
+      catalog.put(name, {nullptr, fmt::format("its stored definition is not understood ({})", error.what())});
+    }
+  }
+}
+
+bool Lineage::merge_before(const changes::LogPoint& point) {
+  const auto kept = std::find_if(versions.begin() + 1, versions.end(),
+                                 [&](const Version& version) { return !(version.position.point < point); });
+  if (kept == versions.begin() + 1) return false;
+  kept[-1].facts = latest_facts({versions.begin(), kept});
+  versions.erase(versions.begin(), kept - 1);
+  return true;
+}
+
+std::string encode(const Version& version) {
+  std::string text = line({"at", version.position.text()});
+  for (const auto& [kind, name, value] : version.facts) {
+    text += line({kFactNames[static_cast<std::size_t>(kind)], name.db, name.name, value});
+  }
+  return sealed(text);
+}
+
+std::string encode(const Lineage& lineage) {
+  const Origin& origin = lineage.origin;
+  std::string text = sealed(line({kMagic, std::to_string(kFormat)}) +
+                            line({"origin", origin.filter, origin.is_complete ? "complete" : "partial",
+                                  origin.address, origin.schema_file}));
+  for (const Version& version : lineage.versions) text += encode(version);
+  return text;
+}
+
+Decoded decode(std::string_view text, const std::string& path) {
+  Decoded decoded;
+  const auto damaged = [&] {
+    sys::fail("the schema history {} is damaged after byte {}; remove it", path, decoded.whole_size);
+  };
+  const auto heading = fields_of(text.substr(0, text.find('\n')));
+  const auto format =
+      heading.size() == 2 && heading[0] == kMagic ? sys::to_number<unsigned>(heading[1]) : std::nullopt;
+  if (format > kFormat) sys::fail("{} has format {}, which needs a newer release of Millrace", path, *format);
+  if (format != kFormat) damaged();
+  while (true) {
+    const std::string_view rest = text.substr(decoded.whole_size);
+    const std::size_t last_line = rest.find("\nend\t");
+    if (last_line == std::string_view::npos || rest.find('\n', last_line + 1) == std::string_view::npos)
+      break;
+    const std::string seal = seal_of(rest.substr(0, last_line + 1));
+    if (!rest.substr(last_line + 1).starts_with(seal)) damaged();
+    for (const std::string_view each : sys::split(rest.substr(0, last_line), '\n')) {
+      if (!read_line(fields_of(each), decoded.lineage)) damaged();
+    }
+    decoded.whole_size += last_line + 1 + seal.size();
+  }
+  if (decoded.lineage.versions.empty()) damaged();
+  decoded.lineage.reach = decoded.lineage.versions.back().position;
+  return decoded;
+}
+
+}  // namespace millrace::binlog::schema

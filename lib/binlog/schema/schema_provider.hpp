@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "binlog/events/table_map.hpp"
+#include "changes/codec/writer.hpp"
+#include "changes/position.hpp"
+
+namespace millrace::binlog {
+
+// A statement of the log that does not merely begin or end a transaction or a savepoint.
+struct Statement {
+  changes::Writer::Ddl record;  // Its default database, text, time and session.
+  std::uint64_t sql_mode = 0;   // In the bits of the server that wrote it.
+  bool follows_begin = false;   // As the CREATE TABLE that stands for a CREATE ... SELECT does.
+  std::string_view typed = {};  // That CREATE ... SELECT itself, if the log has it.
+};
+
+// All that depends on the meaning of SQL: what tables look like, and which statements go into the stream.
+// Calls come in the order of the log, once for each committed transaction after the start, whatever
+// reconnections happen. `before` and `after` are the positions around that transaction. To stop the
+// stream, throw: the message gets the event's place put before it.
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+
+  // A snapshot's CREATE DATABASE and CREATE TABLE statements, before any record of it is written.
+  virtual void capture(const changes::Position&, const mysql::ServerVersion&,
+                       std::span<const changes::Writer::Ddl>) {}
+
+  // A statement that files hold before the stream's start.
+  virtual void skipped(const Statement&) {}
+
+  // Called before the stream's start record, and after a snapshot.
+  virtual void begin(const changes::Position& start, const mysql::ServerVersion& server) = 0;
+
+  // The table that the rows after this map belong to, with one column for each of the map's. One whose name
+  // is empty is hidden, and stays out of the stream. Called only for tables that pass the filter, and again
+  // only when the map changes or a statement has been followed.
+  virtual changes::Table describe(const TableMap& map, const changes::Position& before) = 0;
+
+  // Called in place of describe() for a table that the filter leaves out.
+  virtual void leave_out(const changes::TableName&) {}
+
+  // Returns the records that stand for the statement in the stream. A change to rows is an error.
+  virtual std::vector<changes::Writer::Ddl> follow(const Statement& statement,
+                                                   const changes::Position& before,
+                                                   const changes::Position& after) = 0;
+
+  // Called before each commit record, and once more with `is_last` at the stream's end.
+  virtual void passed(const changes::Position&, bool /*is_last*/) {}
+};
+
+}  // namespace millrace::binlog

@@ -1,0 +1,487 @@
+#include "binlog/schema/schema_tracker.hpp"
+
+#include <algorithm>
+
+#include "binlog/mask/alterations.hpp"
+#include "binlog/schema/describe.hpp"
+#include "binlog/schema/logged.hpp"
+#include "binlog/stop.hpp"
+#include "ddl/cursor.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/clock.hpp"
+
+namespace millrace::binlog::schema {
+namespace {
+
+using changes::Position;
+using ddl::Name;
+
+constexpr sys::Duration kNoteInterval = std::chrono::seconds(1);
+
+// Starts the doubt about a table that changed outside the log, which other lineages will have missed too.
+constexpr std::string_view kChangedUnseen = "it has changed without a statement in the log: ";
+
+constexpr std::string_view kMayBeOutdated =
+    "a statement before the start changes it, and the schema file seems to be older than that";
+
+std::string text_of(const changes::Filter& filter) {
+  std::vector<std::string> words;
+  for (const std::string& glob : filter.include()) words.push_back("+" + sys::shell_quote(glob));
+  for (const std::string& glob : filter.exclude()) words.push_back("-" + sys::shell_quote(glob));
+  std::sort(words.begin(), words.end());
+  return sys::join(words, " ");
+}
+
+bool knows_charsets(const TableMap& map, const ddl::Table& table) {
+  return map.has_charsets ||
+         std::none_of(table.columns.begin(), table.columns.end(), [](const ddl::Column& column) {
+           return column.is_text() && column.encoding.charset.empty();
+         });
+}
+
+ddl::Table with_inexact_labels(ddl::Table table) {
+  for (ddl::Column& column : table.columns) {
+    column.labels_exact &= std::all_of(column.labels.begin(), column.labels.end(), ddl::is_ascii);
+  }
+  return table;
+}
+
+bool has_exact_details(const ddl::Table& table) {
+  return std::all_of(table.columns.begin(), table.columns.end(), [](const ddl::Column& column) {
+    return column.labels_exact &&
+           (!column.encoding.charset.empty() || !(column.is_text() || column.has_labels()));
+  });
+}
+
+// Both hold at the same position. This takes what `other` knows better, and says whether there was any.
+bool supplement(ddl::Catalog& catalog, const ddl::Catalog& other) {
+  bool has_learnt = false;
+  for (const auto& [db, encoding] : other.databases()) {
+    const auto own = catalog.databases().find(db);
+    if (own != catalog.databases().end() && (!own->second.charset.empty() || encoding.charset.empty()))
+      continue;
+    catalog.put_database(db, encoding);
+    has_learnt = true;
+  }
+  for (const auto& [name, entry] : other.tables()) {
+    const auto own = catalog.find(name);
+    const bool is_better =
+        entry.table && (!own || (!has_exact_details(*own) && has_exact_details(*entry.table)));
+    if (!is_better && catalog.tables().contains(name)) continue;
+    catalog.put(name, entry);
+    has_learnt = true;
+  }
+  return has_learnt;
+}
+
+}  // namespace
+
+History::History(Policy policy, const Options& options)
+    : policy_(std::move(policy)),
+      outside_(policy_.filter(), options.source),
+      rules_(options.rules),
+      store_(options.state_directory),
+      catalog_(empty_catalog()) {
+  origin_.filter = text_of(policy_.filter());
+  if (options.source) origin_.address = live_.emplace(*options.source).address();
+  if (!options.schema_file.empty()) file_.emplace(options.schema_file);
+}
+
+ddl::Catalog History::empty_catalog() {
+  return ddl::Catalog([this](const Name& name) { return origin_.is_complete && is_wanted(name); });
+}
+
+bool History::is_wanted(const Name& name) const {
+  return name.name.empty() ? policy_.filter().accepts_some_of(name.db) : policy_.accepts(name);
+}
+
+void History::capture_now() {
+  captured_at_ = live_->schema_now([this](const Name& name) { return is_wanted(name); }, catalog_);
+  origin_.is_complete = true;
+}
+
+void History::capture(const Position& position, const mysql::ServerVersion&,
+                      std::span<const changes::Writer::Ddl> creations) {
+  dialect_ = live_->survey().dialect;
+  needs_store_ = !live_->survey().has_full_metadata;
+  catalog_ = empty_catalog();
+  origin_.is_complete = true;
+  for (const changes::Writer::Ddl& creation : creations) {
+    for (const ddl::TableChange& change : catalog_.apply(creation.sql, {creation.db, dialect_.plain()})) {
+      if (!change.after || change.from) continue;
+      policy_.check_table(*change.after);
+      catalog_.put(ddl::parse_table(creation.sql, {creation.db, dialect_.plain()}));
+    }
+  }
+  if (file_) origin_.schema_file = file_->fingerprint();
+  captured_at_ = position;
+  fork(position);
+}
+
+void History::skipped(const Statement& statement) {
+  if (skipped_) {
+    skipped_->push_back(statement);
+  } else {
+    apply(statement);
+  }
+}
+
+// Statements before the start define the tables that they create. The schema file describes the others,
+// but a line that is run again brings it to a later start, so it must not lack what those statements did.
+void History::begin_files() {
+  const std::vector<Statement> earlier = *std::exchange(skipped_, std::nullopt);
+  for (const Statement& statement : earlier) apply(statement);
+  const ddl::Catalog logged = catalog_;
+  ddl::Catalog proven;
+  for (const auto& [db, encoding] : logged.databases()) proven.put_database(db, encoding);
+  if (!take_schema_file(proven)) return;
+  for (const Name& name : outdated_tables(catalog_, earlier, dialect_)) {
+    const auto table = logged.find(name);
+    catalog_.put(name, {table, table ? "" : std::string(kMayBeOutdated)});
+  }
+}
+
+void History::begin(const Position& start, const mysql::ServerVersion& server) {
+  if (!live_) {
+    dialect_ = dialect_of(server);
+    return begin_files();
+  }
+  const LiveSource::Survey& survey = live_->survey();
+  dialect_ = survey.dialect;
+  needs_store_ = !survey.has_full_metadata;
+  ddl::Catalog proven;
+  bool is_stored = recorded_.has_value();
+  if (captured_at_) {
+    live_->scan(*captured_at_, start, [&](const Statement& statement, const Position& after) {
+      apply(with_unlogged_settings(statement, after));
+      captured_at_ = after;
+    });
+    proven = catalog_;
+  } else {
+    with_store([&] { is_stored = resume(start); });
+  }
+  if (needs_store_ && !origin_.is_complete) {
+    proven = live_->schema_at(start, [this](const Name& name) { return is_wanted(name); });
+    supplement(catalog_, proven);
+    origin_.is_complete = true;
+    is_stored = false;
+  }
+  if (take_schema_file(proven)) is_stored = false;
+  for (const auto& [name, entry] : catalog_.tables()) {
+    if (entry.table) policy_.check_table(*entry.table);
+  }
+  if (!is_stored) fork(start);
+  with_store([&] {
+    store_.compact(survey.oldest, origin_.address,
+                   [&](const Position& reach) { return live_->continues(reach); });
+  });
+}
+
+// Returns whether a stored lineage is now ours. Those of other filters can only lend what they know.
+bool History::resume(const Position& start) {
+  std::vector<Store::Stored> stored = store_.load(start);
+  std::erase_if(stored, [&](const Store::Stored& each) { return !each.lineage.leads_to(start); });
+  const auto rank = [&](const Lineage& lineage) {
+    const Position& nearest = lineage.reach.contains(start) ? lineage.start() : lineage.reach;
+    return std::tuple(lineage.origin.filter == origin_.filter, lineage.reach.contains(start), nearest.point);
+  };
+  const Store::Stored* best = nullptr;
+  for (const Store::Stored& each : stored) {
+    if (best == nullptr || !(rank(each.lineage) < rank(best->lineage))) best = &each;
+  }
+  return best != nullptr && resume_from(*best, start);
+}
+
+bool History::resume_from(const Store::Stored& stored, const Position& start) {
+  const Lineage& lineage = stored.lineage;
+  const bool is_covered = lineage.reach.contains(start);
+  if (!needs_store_ && !is_covered && lineage.reach.point.file != start.point.file) return false;  // Too far.
+  const bool is_ours = lineage.origin.filter == origin_.filter;
+  origin_.is_complete = is_ours && lineage.origin.is_complete;
+  origin_.schema_file = lineage.origin.schema_file;
+  catalog_ = empty_catalog();
+  lineage.restore(start, dialect_, catalog_);
+  bool has_changed = false;
+  try {
+    live_->scan(lineage.reach, start, [&](const Statement& statement, const Position& after) {
+      has_changed |= !apply(with_unlogged_settings(statement, after)).empty();
+    });
+  } catch (const sys::Error& error) {
+    if (is_connection_lost(error) || stop_requested()) throw;
+    // The log between the two is gone, or is not the one that the lineage knew.
+    catalog_ = empty_catalog();
+    origin_.is_complete = false;
+    return false;
+  }
+  if (!is_ours || has_changed || (!is_covered && lineage.reach.point.file != start.point.file)) return false;
+  store_.resume(stored.path);
+  recorded_ = start;
+  return true;
+}
+
+// A file describes one start, so the same line run again must not bring it back.
+bool History::take_schema_file(const ddl::Catalog& proven) {
+  if (!file_ || origin_.schema_file == file_->fingerprint()) return false;
+  const ddl::Catalog given = file_->interpret(dialect_);
+  for (const auto& [db, encoding] : given.databases()) {
+    if (!proven.databases().contains(db) || proven.databases().at(db).charset.empty())
+      catalog_.put_database(db, encoding);
+  }
+  const ddl::Catalog known = catalog_;
+  for (const auto& [name, entry] : known.tables()) {
+    const auto loose = policy_.accepts(name) ? file_->claim(name) : std::nullopt;
+    if (loose && !proven.find(name)) catalog_.put(name, *loose);
+  }
+  for (const auto& [name, entry] : given.tables()) {
+    if (!proven.find(name)) catalog_.put(name, entry);
+  }
+  origin_.schema_file = file_->fingerprint();
+  return true;
+}
+
+void History::claim(const Name& name, const Position& position) {
+  if (!file_ || !policy_.accepts(name) || catalog_.tables().contains(name)) return;
+  if (const auto entry = file_->claim(name)) {
+    catalog_.put(name, *entry);
+    fork(position);
+  }
+}
+
+// Asks the other lineages, and then the server, about a table that we do not know well enough.
+void History::recover(const Name& name, const Position& position) {
+  if (!live_ || !given_up_.insert(name).second) return;
+  bool has_learnt = false;
+  // Another's doubt may be about a table that we know not to exist, and would void its CREATE IF NOT EXISTS.
+  const auto learn = [&](ddl::Catalog other) {
+    for (const ddl::Catalog all = other; const auto& [each, entry] : all.tables()) {
+      if (!entry.table && each != name) other.erase(each);
+    }
+    has_learnt |= supplement(catalog_, other);
+  };
+  with_store([&] {
+    for (const auto& [path, lineage] : store_.load(position)) {
+      if (!lineage.leads_to(position) || !lineage.reach.contains(position)) continue;
+      ddl::Catalog other;
+      lineage.restore(position, dialect_, other);
+      for (const auto& [each, entry] : catalog_.tables()) {
+        if (entry.doubt.starts_with(kChangedUnseen)) other.erase(each);
+      }
+      learn(std::move(other));
+    }
+  });
+  if (const auto table = catalog_.find(name); !table || !has_exact_details(*table)) {
+    const auto wanted = [&](const Name& each) {
+      const auto known = catalog_.find(each);
+      return each == name || each == Name{name.db, ""} ||
+             (is_wanted(each) && !(known && has_exact_details(*known)));
+    };
+    learn(live_->schema_at(position, wanted));
+  }
+  if (has_learnt) fork(position);
+}
+
+// Why the map cannot be completed in full, or nothing.
+std::string History::lack(const TableMap& map, const Name& name) const {
+  const auto found = catalog_.tables().find(name);
+  if (found == catalog_.tables().end())
+    return "no schema history covers it, and the source does not show it to this user";
+  return found->second.table ? missing_detail(map, *found->second.table) : found->second.doubt;
+}
+
+changes::Table History::describe(const TableMap& map, const Position& before) {
+  const changes::TableName& logged = map.table.name;
+  const Name name = dialect_.lower_case_names
+                        ? Name{ddl::lower_case(logged.db), ddl::lower_case(logged.table)}
+                        : Name{logged.db, logged.table};
+  claim(name, before);
+  if (!map.is_full()) {
+    needs_store_ = live_.has_value();
+    if (!lack(map, name).empty()) recover(name, before);
+    if (!recorded_) fork(before);
+  }
+  const auto table = catalog_.find(name);
+  const std::string conflict = table ? contradiction(map, *table) : "";
+  if (table && conflict.empty() && (map.is_full() || !live_ || knows_charsets(map, *table))) {
+    policy_.check_table(*table);
+    changes::Table whole = complete(map, *table);
+    whole.name = logged;
+    return whole;
+  }
+  if (!map.is_full() && (live_ || (file_ && (!conflict.empty() || lack(map, name) == kMayBeOutdated)))) {
+    sys::fail(
+        "the columns of {} are not known here: {}. Give its definition as of the stream's start with "
+        "--schema FILE (from mysqldump --no-data), take a new snapshot, or set binlog_row_metadata=FULL "
+        "on the source and start after that",
+        logged.text(), conflict.empty() ? lack(map, name) : conflict);
+  }
+  if (table) {
+    catalog_.put(name, {nullptr, std::string(kChangedUnseen) + conflict});
+    fork(before);
+  }
+  return map.table;
+}
+
+// Adds to a statement's session what decides its meaning but is not in the log, as far as it can be learnt.
+Statement History::with_unlogged_settings(Statement statement, const Position& after) {
+  auto& session = statement.record.session;
+  if (dialect_.lower_case_names) session.emplace_back("lower_case_table_names", "1");
+  if (live_ && dialect_.mariadb && dialect_.version < 101000) {
+    session.emplace_back("explicit_defaults_for_timestamp",
+                         dialect_.explicit_defaults_for_timestamp ? "1" : "0");
+  }
+  const ddl::Context context = context_of(statement, dialect_);
+  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !parsed.names(ddl::Role::like).empty())
+    return statement;
+  const Name& name = parsed.mentions.front().name;
+  if (!policy_.accepts(name)) return statement;
+  const ddl::NamedOptions named = ddl::named_options(statement.record.sql, context);
+  if (const auto db = catalog_.databases().find(name.db);
+      !named.encoding && db != catalog_.databases().end()) {
+    const auto& [charset, collation] = db->second;
+    if (!charset.empty()) session.emplace_back("character_set_database", charset);
+    if (!collation.empty()) session.emplace_back("collation_database", collation);
+  }
+  if (const std::string engine = live_ && !named.engine ? live_->engine_at(after, name) : "";
+      !engine.empty() && engine != "InnoDB") {
+    session.emplace_back("default_storage_engine", engine);
+  }
+  return statement;
+}
+
+void History::leave_out(const changes::TableName& name) {
+  outside_.check_table({name.db, name.table}, catalog_, dialect_);
+}
+
+// A target would create the table with the wrong label, so only the source's own definition will do.
+std::optional<Statement> History::with_exact_text(const Statement& statement, const Position& after) {
+  const ddl::Context context = context_of(statement, dialect_);
+  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !policy_.passes_ddl())
+    return std::nullopt;
+  const Name& name = parsed.mentions.front().name;
+  const auto db = catalog_.databases().find(name.db);
+  const std::string column =
+      misprinted_column(statement, context, db == catalog_.databases().end() ? ddl::Encoding{} : db->second);
+  if (column.empty() || !policy_.accepts(name)) return std::nullopt;
+  std::optional<std::string> sql = live_ ? live_->definition_at(after, name) : std::nullopt;
+  if (!sql) {
+    sys::fail(
+        "the server logged its own CREATE TABLE for {}, which may misprint a label or the default of column "
+        "{} (it has '?' for any character of four bytes), and no source shows that table unchanged to this "
+        "user. Take a new snapshot, or leave the table out with --exclude, or ddl with --ops",
+        name.text(), column);
+  }
+  if (parsed.or_replace) sql->insert(std::string_view("CREATE").size(), " OR REPLACE");
+  return restated(statement, name.db, std::move(*sql));
+}
+
+std::vector<changes::Writer::Ddl> History::follow(const Statement& logged, const Position& before,
+                                                  const Position& after) {
+  const std::optional<Statement> exact = with_exact_text(logged, after);
+  const Statement statement = with_unlogged_settings(exact ? *exact : logged, after);
+  const ddl::Context context = context_of(statement, dialect_);
+  const auto mentions = ddl::classify(statement.record.sql, context.db, context.dialect).mentions;
+  for (const ddl::Mention& mention : mentions) {
+    if (mention.role == ddl::Role::subject || mention.role == ddl::Role::like) claim(mention.name, before);
+    const bool is_model = mention.role == ddl::Role::like && !catalog_.find(mention.name);
+    if (is_model && !policy_.accepts(mention.name) && policy_.accepts(mentions.front().name))
+      recover(mention.name, before);
+  }
+  auto admitted = policy_.admit(statement.record, context.dialect, catalog_);
+  outside_.check_statement(statement.record.sql, context, catalog_);
+  if (admitted && !obeys_rules(statement, context)) admitted.reset();
+  std::vector<Fact> facts = apply(statement, exact.has_value());
+  if (!rules_.empty()) check_selected(statement, context);
+  for (const Fact& fact : facts) {
+    if (const auto table = catalog_.find(fact.name)) policy_.check_table(*table);
+  }
+  if (!facts.empty()) record({after, std::move(facts)});
+  if (!admitted) return {};
+  return {std::move(*admitted)};
+}
+
+// Whether the rules for hidden columns let a statement pass.
+bool History::obeys_rules(const Statement& statement, const ddl::Context& context) {
+  return rules_.empty() || mask::admit_alteration(
+                               rules_, statement, context, catalog_,
+                               [this](const Name& name) { return live_ ? live_->table_now(name) : nullptr; });
+}
+
+void History::check_selected(const Statement& statement, const ddl::Context& context) const {
+  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  if (parsed.kind != ddl::Kind::create_table || !policy_.accepts(parsed.mentions.front().name)) return;
+  const auto table = catalog_.find(parsed.mentions.front().name);
+  if (table && stands_for_query(statement, context, *table)) {
+    mask::check_selected(rules_, *table, statement.typed, context, catalog_);
+  }
+}
+
+std::vector<Fact> History::apply(const Statement& statement, bool is_exact) {
+  ddl::Context context = context_of(statement, dialect_);
+  context.printed_by_server &= !is_exact;
+  const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
+  outside_.note(parsed, statement.record.sql, context);
+  if (!live_) doubt_other_spellings(catalog_, parsed);
+  std::set<Name> names;
+  for (const ddl::TableChange& change : catalog_.apply(statement.record.sql, context)) {
+    if (change.from) names.insert(*change.from);
+    if (change.to) names.insert(*change.to);
+  }
+  if (parsed.kind >= ddl::Kind::create_database && parsed.kind <= ddl::Kind::drop_database) {
+    names.insert(parsed.subjects().front());
+  }
+  const bool is_faithful = has_faithful_strings(statement.record);
+  std::vector<Fact> facts;
+  for (const Name& name : names) {
+    if (const auto table = catalog_.find(name); table && !is_faithful)
+      catalog_.put(with_inexact_labels(*table));
+    given_up_.erase(name);
+    facts.push_back(fact_about(name, catalog_));
+  }
+  return facts;
+}
+
+void History::passed(const Position& position, bool is_last) {
+  if (!recorded_) return;
+  const bool is_new_file =
+      position.point.file != recorded_->point.file || position.file_created != recorded_->file_created;
+  if (is_new_file || !position.is_same_server(*recorded_)) record({position, {}});
+  const sys::Time now = sys::now();
+  if (!recorded_ || (now < next_note_ && !is_last)) return;
+  next_note_ = now + kNoteInterval;
+  with_store([&] { store_.advance(position); });
+}
+
+// What we know no longer follows from our lineage, so it starts another.
+void History::fork(const Position& position) {
+  with_store([&] {
+    store_.create({origin_, {{position, all_facts(catalog_)}}, position});
+    recorded_ = position;
+  });
+}
+
+void History::record(const Version& version) {
+  if (!recorded_) return;
+  with_store([&] {
+    const bool is_appended = version.position.is_same_server(*recorded_) && store_.append(version);
+    recorded_ = version.position;
+    if (!is_appended) fork(version.position);
+  });
+}
+
+void History::with_store(const std::function<void()>& action) {
+  if (!live_) return;
+  try {
+    action();
+  } catch (const sys::SystemError& error) {
+    recorded_.reset();
+    if (needs_store_)
+      sys::fail("cannot keep the schema history: {}; name another place with --state DIR", error.what());
+  } catch (const sys::Error& error) {
+    if (needs_store_ || is_connection_lost(error)) throw;
+    recorded_.reset();
+  }
+}
+
+}  // namespace millrace::binlog::schema

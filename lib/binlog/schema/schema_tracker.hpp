@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "binlog/mask/rules.hpp"
+#include "binlog/schema/live.hpp"
+#include "binlog/schema/outside.hpp"
+#include "binlog/schema/policy.hpp"
+#include "binlog/schema/schema_file.hpp"
+#include "binlog/schema/schema_provider.hpp"
+#include "binlog/schema/store.hpp"
+#include "sys/text/units.hpp"
+
+namespace millrace::binlog::schema {
+
+// Knows each table as it is at the reader's place in the log: from a capture, a stored lineage, a user's
+// file or the live server, and then from the DDL that follows.
+class History final : public Catalog {
+ public:
+  struct Options {
+    std::optional<mysql::Url> source;  // None for files, which keep no state and may have names guessed.
+    std::string state_directory;
+    std::string schema_file;
+    mask::Rules rules = {};
+  };
+
+  History(Policy policy, const Options& options);
+
+  // For a stream that is about to start at `now`.
+  void capture_now();
+
+  void capture(const changes::Position& position, const mysql::ServerVersion& server,
+               std::span<const changes::Writer::Ddl> creations) override;
+  void skipped(const Statement& statement) override;
+  void begin(const changes::Position& start, const mysql::ServerVersion& server) override;
+  changes::Table describe(const TableMap& map, const changes::Position& before) override;
+  void leave_out(const changes::TableName& name) override;
+  std::vector<changes::Writer::Ddl> follow(const Statement& statement, const changes::Position& before,
+                                           const changes::Position& after) override;
+  void passed(const changes::Position& position, bool is_last) override;
+
+ private:
+  ddl::Catalog empty_catalog();
+  bool is_wanted(const ddl::Name& name) const;
+  void begin_files();
+  bool resume(const changes::Position& start);
+  bool resume_from(const Store::Stored& stored, const changes::Position& start);
+  bool take_schema_file(const ddl::Catalog& proven);
+  void claim(const ddl::Name& name, const changes::Position& position);
+  void recover(const ddl::Name& name, const changes::Position& position);
+  Statement with_unlogged_settings(Statement statement, const changes::Position& after);
+  std::optional<Statement> with_exact_text(const Statement& statement, const changes::Position& after);
+  bool obeys_rules(const Statement& statement, const ddl::Context& context);
+  void check_selected(const Statement& statement, const ddl::Context& context) const;
+  std::vector<Fact> apply(const Statement& statement, bool is_exact = false);
+  std::string lack(const TableMap& map, const ddl::Name& name) const;
+
+  void fork(const changes::Position& position);
+  void record(const Version& version);
+  void with_store(const std::function<void()>& action);
+
+  Policy policy_;
+  OutsideWrites outside_;
+  mask::Rules rules_;
+  std::optional<LiveSource> live_;
+  Store store_;
+  std::optional<SchemaFile> file_;
+  ddl::Dialect dialect_;
+  Origin origin_;
+  ddl::Catalog catalog_;
+  std::optional<changes::Position> captured_at_;
+  std::optional<std::vector<Statement>> skipped_{std::in_place};  // Until the stream begins.
+  std::set<ddl::Name> given_up_;  // Nothing more can be learnt about these until they change.
+
+  // With full metadata the history is kept only in case the setting changes, and may fail without harm.
+  bool needs_store_ = false;
+  std::optional<changes::Position> recorded_;  // The last version of our lineage, if we have one.
+  sys::Time next_note_;
+};
+
+}  // namespace millrace::binlog::schema

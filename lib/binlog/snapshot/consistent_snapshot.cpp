@@ -1,0 +1,166 @@
+#include "binlog/snapshot/consistent_snapshot.hpp"
+
+#include <mariadb/mysqld_error.h>
+
+#include <optional>
+#include <span>
+#include <thread>
+
+#include "binlog/input/server.hpp"
+#include "binlog/snapshot/definition.hpp"
+#include "binlog/stop.hpp"
+#include "mysql/quote.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/backoff.hpp"
+#include "sys/time/clock.hpp"
+
+namespace millrace::binlog::snapshot {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kPatience = 30s;
+constexpr sys::Backoff kPauses{100ms, 4s};
+constexpr int kLockWaitSeconds = 2;     // Writers queue behind a lock that we wait for.
+constexpr int kSilentLockSeconds = 15;  // The server drops our lock if we freeze for this long.
+constexpr std::size_t kTablesInOneTrip = 100;
+
+// The source was not still, and another try may find it so.
+class Obstacle : public sys::Error {
+ public:
+  using sys::Error::Error;
+};
+
+mysql::Connection open_session(const mysql::Url& url) {
+  mysql::Connection session(url, {.read_timeout = 2min, .multi_statements = true});
+  // Our reader sets the pace, so none of the server's limits on time or size may apply.
+  session.execute(
+      fmt::format("SET lock_wait_timeout = {}, net_write_timeout = 31536000, wait_timeout = 31536000; "
+                  "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+                  kLockWaitSeconds));
+  if (session.server().is_mariadb()) {
+    session.execute(
+        "SET idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, query_cache_type = 0");
+  }
+  show_stored_bytes(session);
+  return session;
+}
+
+// MySQL's global lock first waits for every running statement, and even after it has given up, all who
+// want that statement's tables stay blocked until it ends.
+bool global_lock_would_stall(mysql::Connection& locker) {
+  return !locker.server().is_mariadb() &&
+         locker.query_value(fmt::format("SELECT 1 FROM information_schema.processlist WHERE command IN "
+                                        "('Query', 'Execute') AND time >= {}",
+                                        kLockWaitSeconds));
+}
+
+// False if MySQL's table locks must do instead. MariaDB's would not keep a transaction from committing.
+bool lock_globally(mysql::Connection& locker) {
+  if (global_lock_would_stall(locker)) return false;
+  try {
+    locker.execute("FLUSH TABLES WITH READ LOCK");
+  } catch (const mysql::Error& error) {
+    const bool is_denied =
+        error.code() == ER_SPECIFIC_ACCESS_DENIED_ERROR || error.code() == ER_ACCESS_DENIED_ERROR;
+    if (!is_denied || locker.server().is_mariadb()) throw;
+    return false;
+  }
+  return true;
+}
+
+void lock_tables(mysql::Connection& session, std::span<const changes::TableName> tables) {
+  std::vector<std::string> locks;
+  for (const auto& name : tables) locks.push_back(mysql::quote_name(name.db, name.table) + " READ");
+  if (!locks.empty()) session.execute("LOCK TABLES " + sys::join(locks, ", "));
+}
+
+bool is_obstacle(const mysql::Error& error) {
+  return error.code() == ER_LOCK_WAIT_TIMEOUT || error.code() == ER_LOCK_DEADLOCK ||
+         error.code() == ER_NO_SUCH_TABLE || error.code() == ER_BAD_DB_ERROR;
+}
+
+}  // namespace
+
+FixedPoint::FixedPoint(const mysql::Url& url) : transaction_(open_session(url)), side_(open_session(url)) {}
+
+FixedPoint FixedPoint::take(const mysql::Url& url, const changes::Filter& filter) {
+  const auto deadline = sys::now() + kPatience;
+  for (std::uint64_t failures = 1;; ++failures) {
+    std::string obstacle;
+    try {
+      FixedPoint point(url);
+      point.fix(url, filter);
+      identify_log(url, point.position_);
+      return point;
+    } catch (const Obstacle& error) {
+      obstacle = error.what();
+    } catch (const mysql::Error& error) {
+      if (!is_obstacle(error)) throw;
+      obstacle = error.what();
+    }
+    if (stop_requested() || sys::now() > deadline) {
+      sys::fail(
+          "the source never stood still for the moment that a snapshot needs ({}); run the same line again "
+          "when its long statements have finished",
+          obstacle);
+    }
+    std::this_thread::sleep_for(kPauses.pause(failures, sys::random_bits()));
+  }
+}
+
+void FixedPoint::fix(const mysql::Url& url, const changes::Filter& filter) {
+  const changes::LogPoint before_prepared = current_position(side_).point;
+  require_row_format(side_);
+  await_prepared_transactions(side_);
+  mysql::Connection locker = open_session(url);
+  std::optional<Inventory> locked;
+  if (!lock_globally(locker)) {
+    locked = take_inventory(side_, filter);
+    lock_tables(locker, locked->tables);
+  }
+  locker.execute(fmt::format("SET wait_timeout = {}", kSilentLockSeconds));
+
+  transaction_.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT");
+  position_ = current_position(side_);
+  if (!prepared_transactions(side_).empty()) position_.xa = before_prepared;
+  inventory_ = take_inventory(side_, filter);
+  if (locked && *locked != inventory_) throw Obstacle("its schema keeps changing");
+  open_tables(locker);
+  locker.execute("UNLOCK TABLES");  // This fails if the lock did not last.
+}
+
+// A transaction holds each table that it has opened. They are opened last to first, so that going back to
+// a savepoint lets go of just those that have been read.
+void FixedPoint::open_tables(mysql::Connection& locker) {
+  lock_tables(side_, std::span(inventory_.tables).first(inventory_.unversioned));
+  std::string statements;
+  for (std::size_t i = inventory_.tables.size(); i-- > inventory_.unversioned;) {
+    const changes::TableName& name = inventory_.tables[i];
+    statements +=
+        fmt::format("SAVEPOINT t{}; SELECT 1 FROM {} LIMIT 0;", i, mysql::quote_name(name.db, name.table));
+    if ((i - inventory_.unversioned) % kTablesInOneTrip != 0) continue;
+    transaction_.execute(std::exchange(statements, ""));
+    locker.execute("DO 0");
+  }
+}
+
+mysql::Connection& FixedPoint::session_for(std::size_t table) {
+  return table < inventory_.unversioned ? side_ : transaction_;
+}
+
+std::size_t FixedPoint::release(std::size_t table) {
+  if (table + 1 < inventory_.unversioned) return 0;
+  if (table + 1 == inventory_.unversioned) {
+    side_.execute("UNLOCK TABLES");
+  } else if (server().is_mariadb()) {
+    return inventory_.unversioned;  // While it writes a binlog, it lets go of nothing before the end.
+  } else {
+    transaction_.execute(fmt::format("ROLLBACK TO t{}", table));
+  }
+  return table + 1;
+}
+
+}  // namespace millrace::binlog::snapshot

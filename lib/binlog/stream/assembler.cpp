@@ -1,0 +1,281 @@
+#include "binlog/stream/assembler.hpp"
+
+#include <algorithm>
+
+#include "binlog/events/bytes.hpp"
+#include "binlog/events/query.hpp"
+#include "binlog/events/rows.hpp"
+#include "binlog/input/lookahead.hpp"
+#include "ddl/statement.hpp"
+#include "sys/io/compression.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+class MemorySource final : public sys::Source {
+ public:
+  explicit MemorySource(std::string_view bytes) : rest_(bytes) {}
+  const std::string& name() const override { return name_; }
+
+  std::size_t read(std::span<char> into) override {
+    const std::size_t size = rest_.copy(into.data(), into.size());
+    rest_.remove_prefix(size);
+    return size;
+  }
+
+ private:
+  std::string_view rest_;
+  std::string name_ = "a compressed transaction";
+};
+
+// The server writes the XID last, as X'..',X'..',N.
+std::string xid_in(std::string_view statement) {
+  return std::string(statement.substr(std::min(statement.find("X'"), statement.size())));
+}
+
+// These say nothing that the events around them do not. The last six serve a statement, which is judged
+// itself.
+bool is_commentary(const Event& event) {
+  using enum EventType;
+  constexpr EventType kKnown[] = {
+      ignorable, rows_query, annotate_rows, checkpoint,   transaction_context, view_change,
+      intvar,    rand,       user_var,      append_block, begin_load_query,    delete_file};
+  return std::ranges::count(kKnown, event.type) > 0 || (event.flags & Event::kIgnorable) != 0;
+}
+
+}  // namespace
+
+Step Assembler::take(const Event& event) {
+  using enum EventType;
+  switch (event.type) {
+    case table_map:
+      return keep(event);
+    case xid:
+      open();
+      return close(event, event.time);
+    case gtid:
+    case anonymous_gtid:
+    case tagged_gtid:
+    case domain_gtid:
+      if (is_inside_transaction()) fail_damaged("a transaction begins inside another");
+      open();
+      gtid_.read(event);
+      if (gtid_.stands_for_begin) state_ = State::begun;
+      return Step::nothing;
+    case query:
+    case compressed_query:
+      return take_query(event);
+    case transaction_payload:
+      return take_payload(event);
+    case xa_prepare:
+      return take_prepare(event);
+    case rotate:
+    case stop:
+      return take_rotation(event);
+    case format_description:
+      server_ = server_of(event);
+      position_.file_created = event.time;
+      position_.server_id = event.server_id;
+      return pass(event, Step::heading);
+    case previous_gtids:
+    case gtid_list:
+      position_.gtids.add(parse_earlier_gtids(event));
+      return pass(event, Step::heading);
+    default:
+      if (is_rows_event(event.type) || !is_commentary(event)) return keep(event);
+      if (has_creation_ && (event.type == annotate_rows || event.type == rows_query)) {
+        has_creation_ = false;
+        // MySQL puts a length first, of only one byte.
+        typed_creation_ = event.body.substr(event.type == rows_query && !event.body.empty() ? 1 : 0);
+      }
+      return is_inside_transaction() ? Step::nothing : pass(event, Step::mark);
+  }
+}
+
+// Whatever is not understood is kept too, so that it stops only a stream that it belongs to.
+Step Assembler::keep(const Event& event) {
+  open();
+  spool_.add(event);
+  if (state_ == State::begun) return Step::nothing;
+  if (event.type == EventType::table_map || is_rows_event(event.type)) {
+    fail_damaged("it lies outside a transaction");
+  }
+  return close(event, event.time);
+}
+
+Step Assembler::pass(const Event& event, Step step) {
+  if (!position_.gtids.series().empty() && !position_.gtids.marks().empty()) {
+    sys::fail("the log has GTIDs of both MySQL and MariaDB, which no position can hold");
+  }
+  if (event.end != 0) position_.point.offset = event.end;
+  return step;
+}
+
+Step Assembler::take_rotation(const Event& event) {
+  if (event.type == EventType::stop) {
+    const auto next = changes::next_log_file(position_.point.file);
+    if (!next) return pass(event, Step::mark);
+    enter_file(*next);
+    return Step::mark;
+  }
+  const std::string_view path = event.body.substr(std::min<std::size_t>(8, event.body.size()));
+  const std::string name(path.substr(path.rfind('/') + 1));
+  if (name.empty() || !sys::is_utf8(name)) fail_damaged("the name of the next file cannot be read");
+  // The server announces each file that it starts to send.
+  if (event.end == 0 && path == position_.point.file) return Step::nothing;
+  enter_file(name);
+  return Step::mark;
+}
+
+void Assembler::enter_file(const std::string& name) {
+  position_.point = {name, changes::kFirstOffset};
+  position_.file_created = 0;
+  state_ = State::between;
+}
+
+void Assembler::inherit(const changes::GtidSet& earlier) {
+  changes::GtidSet all = earlier;
+  all.add(position_.gtids);
+  position_.gtids = std::move(all);
+}
+
+Step Assembler::take_query(const Event& event) {
+  const Query query(event);
+  open();
+  if (query.text() == "BEGIN") {
+    state_ = State::begun;
+    return Step::nothing;
+  }
+  if (query.text() == "COMMIT") return close(event, event.time);
+
+  // The server writes the statements that matter here itself, and puts double quotes only around names.
+  ddl::Dialect dialect = ddl::Dialect::of_server(server_.text);
+  dialect.ansi_quotes = true;
+  const ddl::Statement statement = ddl::classify(query.text(), "", dialect);
+  switch (statement.kind) {
+    case ddl::Kind::begin:
+    case ddl::Kind::xa_start:
+      state_ = State::begun;
+      return Step::nothing;
+    case ddl::Kind::xa_end:
+      xid_ = xid_in(query.text());
+      return Step::nothing;
+    case ddl::Kind::xa_commit:
+    case ddl::Kind::xa_rollback:
+      return decide(event, xid_in(query.text()), statement.kind == ddl::Kind::xa_commit);
+    case ddl::Kind::rollback:
+      spool_.roll_back_to(0);
+      [[fallthrough]];
+    case ddl::Kind::commit:
+      return close(event, event.time);
+    case ddl::Kind::savepoint:
+      savepoints_[sys::to_lower(statement.savepoint)] = spool_.count();
+      break;
+    case ddl::Kind::rollback_to:
+      spool_.roll_back_to(savepoint_named(statement.savepoint));
+      break;
+    case ddl::Kind::release_savepoint:
+      break;
+    default:
+      if (!query.is_uncommitted_alter()) spool_.add(event);
+      has_creation_ = statement.kind == ddl::Kind::create_table;
+      if (has_creation_ && query.text().ends_with(" START TRANSACTION")) {
+        state_ = State::begun;
+      }
+  }
+  return state_ == State::begun ? Step::nothing : close(event, query.end_time());
+}
+
+// Servers leave out a savepoint that precedes all changes. They also compare names under a collation that
+// folds accents, which we do not imitate.
+std::uint64_t Assembler::savepoint_named(const std::string& name) const {
+  if (const auto found = savepoints_.find(sys::to_lower(name)); found != savepoints_.end()) {
+    return found->second;
+  }
+  if (!ddl::is_ascii(name) ||
+      !std::ranges::all_of(savepoints_, [&](const auto& entry) { return ddl::is_ascii(entry.first); })) {
+    sys::fail("ROLLBACK TO spells its savepoint otherwise than SAVEPOINT did");
+  }
+  return 0;
+}
+
+// Fields of a type, a length and a value, up to one of type 0. Then come events without checksums.
+Step Assembler::take_payload(const Event& event) {
+  Bytes header(event.body);
+  while (header.packed() != 0) header.packed_string();
+  MemorySource payload(header.rest());
+  const auto content = sys::decompress(payload, sys::ZstdWindow::standard);
+  Lookahead in(*content);
+  Step step = Step::nothing;
+  while (!in.peek(1).empty()) {
+    const std::size_t size = event_size(in.peek(kHeaderSize));
+    Event inner = parse_header(Bytes(in.peek(size)).take(size));
+    if (step != Step::nothing || inner.type == event.type) fail_damaged("its payload is not one transaction");
+    inner.begin = event.begin;
+    inner.end = event.end;
+    step = take(inner);
+    in.skip(size);
+  }
+  return step;
+}
+
+Step Assembler::take_prepare(const Event& event) {
+  open();
+  const bool is_one_phase = Bytes(event.body).byte() != 0;
+  if (!is_one_phase) {
+    spool_.release_memory();
+    prepared_.push_back({xid_, position_.point, std::exchange(spool_, Spool())});
+  }
+  return close(event, event.time);
+}
+
+Step Assembler::decide(const Event& event, const std::string& xid, bool commits) {
+  const auto found = std::ranges::find(prepared_, xid, &Prepared::xid);
+  if (found != prepared_.end()) {
+    if (commits) spool_ = std::move(found->events);
+    committed_file_ = found->begin.file;
+    prepared_.erase(found);
+  } else if (!commits) {
+    spool_.roll_back_to(0);
+  } else if (xid != xid_) {
+    unseen_xid_ = xid;
+  }
+  return close(event, event.time);
+}
+
+void Assembler::open() {
+  if (is_inside_transaction()) return;
+  state_ = State::single_statement;
+  gtid_.kind = Gtid::Kind::anonymous;
+  gtid_.commit_time = 0;
+  spool_.clear();
+  savepoints_.clear();
+  xid_.clear();
+  unseen_xid_.clear();
+  committed_file_.clear();
+  has_creation_ = false;
+  typed_creation_.clear();
+}
+
+Step Assembler::close(const Event& event, std::uint32_t time) {
+  had_begin_ = std::exchange(state_, State::between) == State::begun;
+  commit_time_ = gtid_.commit_time != 0 ? gtid_.commit_time : time;
+  gtid_.add_to(position_.gtids);
+  position_.anonymous = gtid_.kind == Gtid::Kind::anonymous;
+  position_.xa = prepared_.empty() ? std::nullopt : std::optional(prepared_.front().begin);
+  return pass(event, Step::transaction);
+}
+
+Spool& Assembler::committed(bool needs_rows) {
+  if (needs_rows && !unseen_xid_.empty()) {
+    sys::fail(
+        "XA COMMIT {} commits rows that were prepared before the stream's start; start before its XA START, "
+        "or take a new snapshot",
+        unseen_xid_);
+  }
+  return spool_;
+}
+
+}  // namespace millrace::binlog

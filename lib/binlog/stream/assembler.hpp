@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <string>
+
+#include "binlog/events/event.hpp"
+#include "binlog/events/gtid_events.hpp"
+#include "binlog/stream/spool.hpp"
+#include "changes/position.hpp"
+
+namespace millrace::binlog {
+
+// What an event completed.
+enum class Step : std::uint8_t {
+  nothing,      // It lies inside a transaction.
+  heading,      // It describes its file.
+  mark,         // The position moved, past no change.
+  transaction,  // One ended. It has no events if it was only prepared or was rolled back.
+};
+
+// Gathers the events of a log into committed transactions, and keeps the position after the last of them.
+class Assembler {
+ public:
+  // The first event is the one at `start`, or its file's format description.
+  explicit Assembler(changes::Position start) : position_(std::move(start)) {}
+
+  Step take(const Event& event);
+
+  // For a reader of files. A transaction that is open was cut off by a crash, and is dropped.
+  void enter_file(const std::string& name);
+
+  // Adds GTIDs that came before this log's own.
+  void inherit(const changes::GtidSet& earlier);
+
+  const changes::Position& position() const { return position_; }
+  const mysql::ServerVersion& server() const { return server_; }
+  bool is_inside_transaction() const { return state_ != State::between; }
+
+  // After Step::transaction, until the next event. committed() throws for an XA transaction whose rows lie
+  // before the first event, if they are needed.
+  Spool& committed(bool needs_rows = true);
+  const std::string& committed_file() const {
+    return committed_file_.empty() ? position_.point.file : committed_file_;
+  }
+  const Gtid& gtid() const { return gtid_; }
+  std::uint32_t commit_time() const { return commit_time_; }
+  bool had_begin() const { return had_begin_; }
+
+  // The CREATE TABLE ... SELECT that the user typed, if the server logged it beside the rows.
+  const std::string& typed_creation() const { return typed_creation_; }
+
+ private:
+  enum class State : std::uint8_t { between, single_statement, begun };
+
+  struct Prepared {
+    std::string xid;
+    changes::LogPoint begin;
+    Spool events;
+  };
+
+  Step take_query(const Event& event);
+  Step take_payload(const Event& event);
+  Step take_prepare(const Event& event);
+  Step take_rotation(const Event& event);
+  Step keep(const Event& event);
+  Step pass(const Event& event, Step step);
+  Step decide(const Event& event, const std::string& xid, bool commits);
+  std::uint64_t savepoint_named(const std::string& name) const;
+  void open();
+  Step close(const Event& event, std::uint32_t time);
+
+  changes::Position position_;
+  mysql::ServerVersion server_;
+  State state_ = State::between;
+  Gtid gtid_;
+  Spool spool_;
+  std::map<std::string, std::uint64_t> savepoints_;  // The count of events before each.
+  std::string xid_;
+  std::list<Prepared> prepared_;  // Oldest first.
+  std::string unseen_xid_;
+  std::string committed_file_;  // If an earlier file holds the events.
+  std::uint32_t commit_time_ = 0;
+  bool had_begin_ = false;
+  bool has_creation_ = false;
+  std::string typed_creation_;
+};
+
+}  // namespace millrace::binlog

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "binlog/schema/schema_provider.hpp"
+#include "binlog/stream/spool.hpp"
+#include "changes/codec/writer.hpp"
+#include "changes/filter.hpp"
+
+namespace millrace::binlog {
+
+class RowDecoder;
+
+// Which changes go into the stream.
+struct Selection {
+  changes::Filter filter;
+  std::vector<std::string> ops = {"insert", "update", "delete", "ddl"};
+  bool reads_queries = false;  // The statements that rows came from are needed too.
+
+  bool has_op(std::string_view op) const;
+};
+
+// Writes the records of committed transactions, but for their commits.
+class Emitter {
+ public:
+  struct Context {
+    const mysql::ServerVersion& server;
+    const std::string& file;
+    const changes::Position& before;
+    const changes::Position& after;
+    bool had_begin = false;
+    std::string_view typed_creation = {};
+  };
+
+  Emitter(const Selection& selection, Catalog& catalog, changes::Writer& writer);
+  ~Emitter();
+
+  // Returns whether it wrote anything. Errors name the event's file and offset.
+  bool write(Spool& events, const Context& context);
+
+  // Shows the catalog the statements of a transaction that stays out of the stream.
+  void skip(Spool& events, const mysql::ServerVersion& server);
+
+  // What a session's time zone SYSTEM stands for, since the target's machine may be in another.
+  void set_system_time_zone(std::string zone) { system_time_zone_ = std::move(zone); }
+
+ private:
+  struct Plan {
+    std::unique_ptr<RowDecoder> decoder;  // None for a table that is filtered out.
+    bool is_announced = false;
+  };
+
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  void take(const Event& event, const Context& context);
+  void take_table_map(const Event& event, const Context& context);
+  void take_rows(const Event& event);
+  void take_query(const Event& event, const Context& context);
+  void announce(Plan& plan);
+
+  const Selection& selection_;
+  Catalog& catalog_;
+  changes::Writer& writer_;
+  bool wants_op_[4] = {};
+  std::string system_time_zone_;
+  bool has_written_ = false;
+
+  // By the bytes of the table map, since a table's id means nothing outside its statement.
+  std::unordered_map<std::string, Plan, Hash, std::equal_to<>> plans_;
+  std::vector<std::pair<std::uint64_t, Plan*>> mapped_;
+  std::map<changes::TableName, Plan*> announced_;
+};
+
+}  // namespace millrace::binlog

@@ -1,0 +1,266 @@
+#include "binlog/stream/log_streamer.hpp"
+
+#include <algorithm>
+
+#include "sys/error.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+using changes::LogPoint;
+using changes::Position;
+using Kind = Bound::Kind;
+
+// An idle source gets a commit this often, so that a reader can tell it from a stalled one.
+constexpr std::int64_t kIdleSeconds = 10;
+
+}  // namespace
+
+Relay::Relay(const Selection& selection, Catalog& catalog, changes::Writer& writer)
+    : selection_(selection), catalog_(catalog), writer_(writer), emitter_(selection, catalog, writer) {}
+
+void Relay::continue_after_copy(const Position& position, const mysql::ServerVersion& server) {
+  catalog_.begin(position, server);
+  reached_ = position;
+  has_started_ = true;
+}
+
+void Relay::read(const Position& first, const Bound& from) {
+  log_.emplace(first);
+  from_ = from;
+  seek_ = Seek::undecided;
+  if (!has_started_) reached_ = first;
+}
+
+void Relay::take(const Event& event) {
+  Step step = Step::nothing;
+  try {
+    step = log_->take(event);
+  } catch (const sys::Error& error) {
+    sys::fail("{}:{}: {}", log_->position().point.file, event.begin, error.what());
+  }
+  if (step == Step::nothing) return;
+  if (step != Step::transaction) time_ = std::max<std::int64_t>(time_, event.time);
+  if (seek_ == Seek::undecided) decide_how_to_seek();
+  if (seek_ == Seek::headings && step != Step::heading) arrive();
+  switch (seek_) {
+    case Seek::headings:
+      seek_past_headings();
+      break;
+    case Seek::point:
+      seek_point(event, step);
+      break;
+    case Seek::gtids:
+      seek_gtids(step);
+      break;
+    case Seek::time:
+      seek_time(step);
+      break;
+    default:
+      advance(step, log_->position());
+  }
+  if (seek_ != Seek::point && has_reached_end()) is_done_ = true;
+}
+
+void Relay::decide_how_to_seek() {
+  const Position& here = log_->position();
+  const Position& wanted = from_.position;
+  const bool is_in_reach = LogPoint{here.point.file, changes::kFirstOffset} <= wanted.point;
+  if (from_.kind == Kind::earliest) {
+    seek_ = Seek::headings;
+  } else if (from_.kind == Kind::time) {
+    seek_ = Seek::time;
+  } else if (is_in_reach && (from_.kind == Kind::point || here.is_same_server(wanted))) {
+    seek_ = Seek::point;
+  } else if (wanted.is_pinned_by_gtids()) {
+    seek_ = Seek::gtids;
+    reached_ = wanted;
+    if (from_.kind == Kind::gtids) {
+      reached_.server_id = here.server_id;
+      reached_.server_uuid = here.server_uuid;
+    }
+  } else {
+    sys::fail("{} of {} does not lead to the start, {}", here.point.file, here.source(),
+              from_.kind == Kind::point ? wanted.point.text() : wanted.text());
+  }
+  const bool can_meet_end = ends_by_point()
+                                ? (here.point <=> until_.position.point) != std::partial_ordering::unordered
+                                : until_.kind != Kind::position || until_.position.is_pinned_by_gtids();
+  if (!can_meet_end) {
+    sys::fail("--until names a place in another log than {} of {}", here.point.file, here.source());
+  }
+}
+
+void Relay::seek_point(const Event& event, Step step) {
+  const Position& here = log_->position();
+  const Position& wanted = from_.position;
+  const bool is_its_file = here.point.file == wanted.point.file;
+  if (is_its_file && wanted.file_created != 0 && wanted.file_created != here.file_created) {
+    if (here.file_created == 0) return;  // Its format description comes next.
+    sys::fail(
+        "{} is not the file of that name that the position {} lies in: the log was reset, or this is another "
+        "server; take a new snapshot",
+        here.point.file, wanted.text());
+  }
+  if (!has_started_) reached_ = here;
+  skip(step);
+  if (here.point < wanted.point) return;
+  if (here.point != wanted.point) {
+    if (step == Step::transaction) {
+      sys::fail("{} lies inside a transaction, which ends at {}", wanted.point.text(), here.point.text());
+    }
+    if (step == Step::heading ? !is_its_file : event.end < wanted.point.offset) {
+      sys::fail("{} lies past the end of its file", wanted.point.text());
+    }
+  }
+  if (step == Step::heading && event.end != 0 && !has_started_) return seek_past_headings();
+  arrive();
+  advance(Step::mark, here);
+}
+
+// The start is the file's, but its GTIDs are known only after the headings.
+void Relay::seek_past_headings() {
+  seek_ = Seek::headings;
+  reached_ = log_->position();
+  reached_.point.offset = changes::kFirstOffset;
+}
+
+// Another server may hold the same transactions in another order, so a position has no point until the log
+// has caught up with all that the stream has been through.
+void Relay::seek_gtids(Step step) {
+  const Position& here = log_->position();
+  const changes::GtidSet& wanted = from_.position.gtids;
+  if (step == Step::heading && !reached_.gtids.covers(here.gtids)) {
+    sys::fail(
+        "transactions after {} were in files before {}, which are purged or missing; take a new snapshot",
+        wanted.text(), here.point.file);
+  }
+  if (step == Step::transaction) {
+    changes::GtidSet own;
+    log_->gtid().add_to(own);
+    if (wanted.covers(own)) {
+      skip(step);
+    } else {
+      Position after = here;
+      after.point = {};
+      after.file_created = 0;
+      after.gtids = reached_.gtids;
+      after.gtids.add(own);
+      if (!after.xa) after.xa = reached_.xa;
+      start();
+      advance(step, after);
+    }
+  }
+  if (is_done_ || !here.gtids.covers(wanted)) return;
+  arrive();
+  log_->inherit(reached_.gtids);
+  advance(Step::mark, here);
+}
+
+void Relay::seek_time(Step step) {
+  if (step == Step::transaction && log_->commit_time() >= from_.time) {
+    arrive();
+    advance(step, log_->position());
+  } else {
+    reached_ = log_->position();
+    skip(step);
+  }
+}
+
+void Relay::skip(Step step) {
+  if (shows_skipped_ && step == Step::transaction) emitter_.skip(log_->committed(false), log_->server());
+}
+
+void Relay::arrive() {
+  seek_ = Seek::arrived;
+  start();
+}
+
+void Relay::start() {
+  if (has_started_) return;
+  const mysql::ServerVersion& server = log_->server();
+  catalog_.begin(reached_, server);
+  has_started_ = true;
+  writer_.start({.position = reached_,
+                 .flavor = server.is_mariadb() ? "mariadb" : "mysql",
+                 .version = server.text,
+                 .filter = selection_.filter,
+                 .ops = selection_.ops,
+                 .has_end = until_.kind != Kind::never,
+                 .instance = instance_});
+  is_uncommitted_ = true;
+}
+
+void Relay::advance(Step step, const Position& after) {
+  if (step != Step::transaction) {
+    is_uncommitted_ = is_uncommitted_ || reached_.point != after.point;
+    reached_ = after;
+    return;
+  }
+  if (lies_past_end()) {
+    is_done_ = true;
+    return;
+  }
+  const bool has_records = emitter_.write(
+      log_->committed(!selection_.ops.empty()),
+      {log_->server(), log_->committed_file(), reached_, after, log_->had_begin(), log_->typed_creation()});
+  reached_ = after;
+  time_ = log_->commit_time();
+  is_uncommitted_ = true;
+  if (has_records) commit();
+}
+
+bool Relay::ends_by_point() const {
+  const Position& end = until_.position;
+  if (until_.kind != Kind::position) return until_.kind == Kind::point;
+  return !end.point.file.empty() && log_->position().is_same_server(end);
+}
+
+bool Relay::lies_past_end() const {
+  if (until_.kind == Kind::time) return log_->commit_time() > until_.time;
+  return ends_by_point() && log_->position().point > until_.position.point;
+}
+
+bool Relay::has_reached_end() const {
+  if (until_.kind == Kind::never || until_.kind == Kind::end_of_files || until_.kind == Kind::time) {
+    return false;
+  }
+  const Position& here = log_->position();
+  return ends_by_point() ? here.point >= until_.position.point : reached_.gtids.covers(until_.position.gtids);
+}
+
+void Relay::idle(std::int64_t source_time) {
+  if (log_->is_inside_transaction()) return;
+  if (seek_ == Seek::headings || (seek_ == Seek::time && source_time >= from_.time)) arrive();
+  if (seek_ == Seek::gtids) start();
+  if (until_.kind == Kind::time && source_time > until_.time + 1) is_done_ = true;
+  if (!has_started_ || is_done_) return;
+  time_ = source_time;
+  if (is_uncommitted_ || time_ >= committed_time_ + kIdleSeconds) commit();
+}
+
+void Relay::mark_progress() {
+  if (is_uncommitted_) commit();
+}
+
+void Relay::commit() {
+  catalog_.passed(reached_, false);
+  writer_.commit(reached_, time_);
+  committed_time_ = time_;
+  is_uncommitted_ = false;
+}
+
+void Relay::finish() {
+  if (!has_started_) {
+    if (seek_ == Seek::undecided) sys::fail("stopped before the log's first event");
+    if (seek_ == Seek::point) {
+      sys::fail("stopped at {}, before the start, {}", reached_.point.text(), from_.position.point.text());
+    }
+    start();
+  }
+  mark_progress();
+  catalog_.passed(reached_, true);
+  writer_.end();
+}
+
+}  // namespace millrace::binlog

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "binlog/stream/assembler.hpp"
+#include "binlog/stream/event_translator.hpp"
+#include "changes/bound.hpp"
+
+namespace millrace::binlog {
+
+using changes::Bound;
+
+// Makes one stream of a log, which may come in several readings: it passes over what lies before the start,
+// writes what follows, and tells when the end is reached. It does not know where the events come from.
+class Relay {
+ public:
+  Relay(const Selection& selection, Catalog& catalog, changes::Writer& writer);
+
+  // The stream's start record and a snapshot have been written, up to a commit at `position`.
+  void continue_after_copy(const changes::Position& position, const mysql::ServerVersion& server);
+
+  // Begins a reading, whose events start at `first` and include `from`. No bound here is `now` or `snapshot`.
+  void read(const changes::Position& first, const Bound& from);
+  void stop_at(const Bound& until) { until_ = until; }
+
+  // The running server that the events come from, for the start record.
+  void set_instance(std::string instance) { instance_ = std::move(instance); }
+
+  // Files have no stored history, so the catalog needs their statements from the first on.
+  void show_skipped_statements() { shows_skipped_ = true; }
+
+  // Errors name the file and offset.
+  void take(const Event& event);
+
+  // The source has nothing to send, and this is its time.
+  void idle(std::int64_t source_time);
+
+  // Writes a commit if the position has moved past the last one.
+  void mark_progress();
+
+  // Writes the last commit and the end.
+  void finish();
+
+  bool is_done() const { return is_done_; }
+
+  // Where another reading must resume, once the stream has started.
+  bool has_started() const { return has_started_; }
+  const changes::Position& position() const { return reached_; }
+
+  const Selection& selection() const { return selection_; }
+  Assembler& log() { return *log_; }
+  Emitter& emitter() { return emitter_; }
+
+ private:
+  // What is being passed over. `headings` is the beginning of the file that the stream starts with.
+  enum class Seek : std::uint8_t { undecided, headings, point, gtids, time, arrived };
+
+  void decide_how_to_seek();
+  void seek_point(const Event& event, Step step);
+  void seek_gtids(Step step);
+  void seek_time(Step step);
+  void seek_past_headings();
+  void skip(Step step);
+  void arrive();
+  void start();
+  void advance(Step step, const changes::Position& after);
+  bool lies_past_end() const;
+  bool has_reached_end() const;
+  bool ends_by_point() const;
+  void commit();
+
+  const Selection& selection_;
+  Catalog& catalog_;
+  changes::Writer& writer_;
+  Emitter emitter_;
+  std::optional<Assembler> log_;
+  std::string instance_;
+  Bound from_;
+  Bound until_;
+  Seek seek_ = Seek::undecided;
+  changes::Position reached_;  // Before the start, the last boundary that was passed over.
+  std::int64_t time_ = 0;      // The source's, at `reached_`.
+  std::int64_t committed_time_ = 0;
+  bool shows_skipped_ = false;
+  bool has_started_ = false;
+  bool is_uncommitted_ = false;
+  bool is_done_ = false;
+};
+
+}  // namespace millrace::binlog

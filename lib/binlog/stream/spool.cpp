@@ -1,0 +1,88 @@
+#include "binlog/stream/spool.hpp"
+
+#include <unistd.h>
+
+#include <cstring>
+
+#include "binlog/events/rows.hpp"
+#include "binlog/input/lookahead.hpp"
+#include "sys/io/compression.hpp"
+#include "sys/io/files.hpp"
+
+namespace millrace::binlog {
+namespace {
+
+// An event is stored as the bytes of its struct, of whose view only the size counts, and then its body.
+Event stored_event(std::string_view bytes) {
+  Event event;
+  std::memcpy(&event, Bytes(bytes).take(sizeof event).data(), sizeof event);
+  return event;
+}
+
+std::string spill_name() { return "a large transaction in " + sys::spill_directory(); }
+
+}  // namespace
+
+void Spool::add(const Event& event) {
+  ++count_;
+  held_.append(reinterpret_cast<const char*>(&event), sizeof event);
+  if (held_.size() + event.body.size() > memory_limit_) return spill(event.body);
+  held_.append(event.body);
+}
+
+void Spool::roll_back_to(std::uint64_t count) {
+  while (!undone_.empty() && undone_.back().first >= count) undone_.pop_back();
+  undone_.emplace_back(count, count_);
+}
+
+void Spool::release_memory() {
+  constexpr std::size_t kWorthAFile = 256 << 10;
+  if (held_.size() > kWorthAFile) spill();
+  held_.shrink_to_fit();
+}
+
+void Spool::spill(std::string_view more) {
+  if (!file_) file_ = sys::anonymous_file();
+  sys::FdSink file(file_.get(), spill_name());
+  const auto frame = sys::compress_zstd(file);
+  frame->write(held_);
+  frame->write(more);
+  frame->flush();
+  held_.clear();
+}
+
+void Spool::replay(const std::function<void(const Event&)>& on_event) {
+  std::uint64_t index = 0;
+  auto undone = undone_.begin();
+  const auto visit = [&](const Event& event) {
+    while (undone != undone_.end() && undone->second <= index) ++undone;
+    if (undone == undone_.end() || index < undone->first || !is_rows_event(event.type)) on_event(event);
+    ++index;
+  };
+  if (file_) {
+    if (::lseek(file_.get(), 0, SEEK_SET) != 0) sys::fail_errno("read {}", spill_name());
+    sys::FdSource file(file_.get(), spill_name());
+    const auto content = sys::decompress(file);
+    for (Lookahead in(*content); !in.peek(1).empty();) {
+      Event event = stored_event(in.peek(sizeof(Event)));
+      in.skip(sizeof event);
+      event.body = Bytes(in.peek(event.body.size())).take(event.body.size());
+      visit(event);
+      in.skip(event.body.size());
+    }
+  }
+  for (Bytes in(held_); !in.empty();) {
+    Event event = stored_event(in.take(sizeof(Event)));
+    event.body = in.take(event.body.size());
+    visit(event);
+  }
+}
+
+void Spool::clear() {
+  held_.clear();
+  file_.reset();
+  count_ = 0;
+  undone_.clear();
+}
+
+}  // namespace millrace::binlog

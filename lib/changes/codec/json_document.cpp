@@ -1,0 +1,130 @@
+#include "changes/codec/json_document.hpp"
+
+#include <algorithm>
+
+#include "sys/error.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::changes {
+namespace {
+
+// It does not quote the path, which is a part of the user's data.
+[[noreturn]] void fail_path() { sys::fail("a partial JSON update does not fit the document before it"); }
+
+// One step of a path: .name, ."name" or [index].
+struct Leg {
+  bool is_member;
+  std::string text;
+};
+
+Leg take_leg(std::string_view& path) {
+  const bool is_member = path.starts_with('.');
+  path.remove_prefix(1);
+  const bool is_quoted = is_member && path.starts_with('"');
+  std::size_t end = 1;
+  if (is_quoted) {
+    while (end < path.size() && path[end] != '"') end += path[end] == '\\' ? 2U : 1U;
+    ++end;
+  } else {
+    end = path.find_first_of(is_member ? ".[" : "]");
+  }
+  const std::string_view text = path.substr(0, end);
+  path.remove_prefix(std::min(path.size(), text.size() + (is_member ? 0 : 1)));
+  return {is_member, is_quoted ? Json::parse(text).text : std::string(text)};
+}
+
+// Where the leg leads among the children, or where a new one belongs. MySQL orders names by length first.
+std::size_t place_of(const Leg& leg, const Json& parent) {
+  const std::size_t count = parent.children.size();
+  if (parent.kind != (leg.is_member ? Json::Kind::object : Json::Kind::array)) fail_path();
+  if (leg.is_member) {
+    return static_cast<std::size_t>(std::ranges::count_if(parent.children, [&](const Json& child) {
+      return child.name.size() != leg.text.size() ? child.name.size() < leg.text.size()
+                                                  : child.name < leg.text;
+    }));
+  }
+  if (leg.text == "last") return count - 1;
+  const bool is_from_end = leg.text.starts_with("last-");
+  const auto index = sys::to_number<std::size_t>(std::string_view(leg.text).substr(is_from_end ? 5 : 0));
+  if (!index) fail_path();
+  return is_from_end ? count - 1 - std::min(*index, count - 1) : *index;
+}
+
+// Either form of a json value.
+Json parse_value(const Json& value) {
+  return Json::parse(value.children.empty() ? value.text : value["text"].text);
+}
+
+// No document is deeper than the limit, so neither is a path that fits one.
+void apply(const Json& edit, std::string_view path, Json& node, int depth = 0) {
+  const std::string& op = edit["op"].text;
+  if (depth > Json::kDeepest) fail_path();
+  if (path.empty()) {
+    std::string name = std::move(node.name);
+    node = parse_value(edit["value"]);
+    node.name = std::move(name);
+    return;
+  }
+  const Leg leg = take_leg(path);
+  // To MySQL, a value that is no array is its own first element.
+  if (!leg.is_member && node.kind != Json::Kind::array && op != "insert")
+    return apply(edit, path, node, depth + 1);
+  std::vector<Json>& children = node.children;
+  const auto at =
+      children.begin() + static_cast<std::ptrdiff_t>(std::min(place_of(leg, node), children.size()));
+  if (path.empty() && op == "insert") {
+    children.insert(at, parse_value(edit["value"]))->name = leg.is_member ? leg.text : "";
+  } else if (at == children.end() || (leg.is_member && at->name != leg.text)) {
+    fail_path();
+  } else if (path.empty() && op == "remove") {
+    children.erase(at);
+  } else {
+    apply(edit, path, *at, depth + 1);
+  }
+}
+
+}  // namespace
+
+void append_document(std::string& out, const Json& json) {
+  if (json.kind == Json::Kind::string) return sys::append_json_string(out, json.text);
+  const bool is_object = json.kind == Json::Kind::object;
+  if (!is_object && json.kind != Json::Kind::array) {
+    out += json.is_null() ? "null" : json.text;
+    return;
+  }
+  out += is_object ? '{' : '[';
+  for (const Json& child : json.children) {
+    if (&child != json.children.data()) out += ", ";
+    if (is_object) sys::append_json_string(out, child.name);
+    append_document(out += is_object ? ": " : "", child);
+  }
+  out += is_object ? '}' : ']';
+}
+
+Json document_in(Row image, std::size_t column, const Record& change) {
+  const Value& value = image[column];
+  // MySQL leaves a value of no bytes where a NOT NULL column was given none, and reads it as null.
+  if (value.text().empty()) return {};
+  Json json = Json::parse(value.text());
+  if (value.kind() == Value::Kind::typed_json) return parse_value(json);
+  if (value.kind() != Value::Kind::json_diff) return json;
+  if (change.before.empty() || !is_whole(change.before.subspan(column, 1))) {
+    sys::fail(
+        "column {} of {} has a partial JSON update without the document before it; the source needs "
+        "binlog_row_image=FULL",
+        change.table->columns[column].name, change.table->name.text());
+  }
+  Json document = document_in(change.before, column, change);
+  for (const Json& edit : json["changes"].children) {
+    const std::string& op = edit["op"].text;
+    if (op != "replace" && op != "insert" && op != "remove") {
+      sys::fail("a partial JSON update has a step that this version does not know");
+    }
+    if (!edit["path"].text.starts_with('$')) fail_path();
+    apply(edit, std::string_view(edit["path"].text).substr(1), document);
+  }
+  return document;
+}
+
+}  // namespace millrace::changes

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <list>
+#include <string>
+#include <vector>
+
+#include "changes/codec/record_parser.hpp"
+#include "sys/io/stream.hpp"
+
+// Records back into text.
+namespace millrace::changes {
+
+// In the form that millrace-stream(5) gives it. The value must not be absent.
+void append_value(std::string& out, const Value& value, const Column& column);
+
+// A row record, without its line end. `change.line` is not used.
+void append_change(std::string& out, const Record& change);
+
+// A change as consumers that go by key need it: a new key is a delete and an insert, and all else is itself.
+class KeyedChanges {
+ public:
+  // Throws if the key changes and the source has not logged the whole row.
+  explicit KeyedChanges(const Record& change);
+  KeyedChanges(const KeyedChanges&) = delete;
+  KeyedChanges& operator=(const KeyedChanges&) = delete;
+
+  const Record* begin() const { return parts_; }
+  const Record* end() const { return parts_ + (inserted_.empty() ? 1 : 2); }
+
+ private:
+  Record parts_[2];
+  std::vector<Value> inserted_;
+  std::list<std::string> documents_;
+};
+
+// Takes the lines of a Writer, and passes on what a subclass makes of each record.
+class Rewriter : public sys::Sink {
+ public:
+  explicit Rewriter(sys::Sink& output) : output_(output), parser_({}) {}
+
+  // If a record is refused, those before it are passed on, and nothing ever after it.
+  void write(std::string_view lines) final;
+  void flush() final { output_.flush(); }
+
+ private:
+  // Appends whole lines.
+  virtual void rewrite(const Record& record, std::string& out) = 0;
+
+  sys::Sink& output_;
+  RecordParser parser_;
+  std::string input_;
+  std::string rewritten_;
+  bool has_failed_ = false;
+};
+
+}  // namespace millrace::changes

@@ -1,0 +1,199 @@
+#include "changes/codec/values.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstring>
+
+#include "sys/error.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::changes {
+namespace {
+
+constexpr std::int64_t kLargestExact = std::int64_t{1} << 53;
+
+template <typename Number>
+void append_quoted_number(std::string& out, Number number) {
+  out += '"';
+  sys::append_number(out, number);
+  out += '"';
+}
+
+template <typename Number>
+void append_floating(std::string& out, Number number) {
+  if (!std::isfinite(number)) sys::fail("a floating-point value is infinite or not a number");
+  sys::append_number(out, number);
+}
+
+void append_ordinal(std::string& out, std::uint64_t number) {
+  append_unsigned(out.append(R"({"tag":"ordinal","number":)"), number);
+  out += '}';
+}
+
+// Whether all is ASCII that JSON takes as it stands. The compiler turns the 16 lanes into vector code.
+bool is_plain_ascii(std::string_view text) {
+  using Lanes = signed char __attribute__((vector_size(16)));
+  if (text.size() < sizeof(Lanes)) {
+    return std::ranges::none_of(text, [](signed char c) { return c < ' ' || c == '"' || c == '\\'; });
+  }
+  Lanes special = {};
+  const auto look_at = [&](std::size_t at) {
+    Lanes block;
+    std::memcpy(&block, text.data() + at, sizeof block);
+    special |= (block < ' ') | (block == '"') | (block == '\\');
+  };
+  for (std::size_t at = 0; at + sizeof(Lanes) < text.size(); at += sizeof(Lanes)) look_at(at);
+  look_at(text.size() - sizeof(Lanes));
+  std::uint64_t halves[2];
+  std::memcpy(halves, &special, sizeof halves);
+  return (halves[0] | halves[1]) == 0;
+}
+
+// Builds a quoted date or time on the stack.
+class MomentText {
+ public:
+  MomentText& put(char c) {
+    text_[size_++] = c;
+    return *this;
+  }
+
+  MomentText& date(const Moment& m) {
+    return digits(m.year, 4).put('-').digits(m.month, 2).put('-').digits(m.day, 2);
+  }
+
+  MomentText& clock(const Moment& m, unsigned scale) {
+    digits(m.hour, m.hour > 99 ? 3 : 2).put(':').digits(m.minute, 2).put(':').digits(m.second, 2);
+    if (scale > 0) put('.').digits(m.microsecond, 6).size_ -= 6 - std::min(scale, 6U);
+    return *this;
+  }
+
+  void append_to(std::string& out) { out.append(text_, put('"').size_); }
+
+ private:
+  MomentText& digits(unsigned number, unsigned count) {
+    for (unsigned i = count; i-- > 0; number /= 10) text_[size_ + i] = static_cast<char>('0' + number % 10);
+    size_ += count;
+    return *this;
+  }
+
+  char text_[32] = {'"'};
+  std::size_t size_ = 1;
+};
+
+}  // namespace
+
+void append_signed(std::string& out, std::int64_t number) {
+  if (number < -kLargestExact || number > kLargestExact) return append_quoted_number(out, number);
+  sys::append_number(out, number);
+}
+
+void append_unsigned(std::string& out, std::uint64_t number) {
+  if (number > std::uint64_t{kLargestExact}) return append_quoted_number(out, number);
+  sys::append_number(out, number);
+}
+
+void append_float(std::string& out, float number) {
+  // Readers of JSON hold numbers as doubles, and for a few floats rounding twice gives the neighbour.
+  const std::size_t start = out.size();
+  append_floating(out, number);
+  const double as_read = sys::to_number<double>(std::string_view(out).substr(start)).value_or(0);
+  if (static_cast<float>(as_read) == number) return;
+  out.resize(start);
+  append_double(out, number);
+}
+
+void append_double(std::string& out, double number) {
+  // Without an exponent, a long run of digits would read as an integer that fits no type.
+  if (!std::isfinite(number) || std::abs(number) <= kLargestExact) return append_floating(out, number);
+  char digits[32];
+  out.append(digits, std::to_chars(digits, std::end(digits), number, std::chars_format::scientific).ptr);
+}
+
+void append_plain(std::string& out, std::string_view text) {
+  out += '"';
+  out += text;
+  out += '"';
+}
+
+void append_text(std::string& out, std::string_view bytes, const Charset& charset) {
+  if (charset.extends_ascii() && is_plain_ascii(bytes)) return append_plain(out, bytes);
+  if (charset.is_utf8() && sys::is_utf8(bytes)) return sys::append_json_string(out, bytes);
+  thread_local std::string converted;
+  converted.clear();
+  if (charset.to_utf8(bytes, converted)) return sys::append_json_string(out, converted);
+  append_bytes(out.append(R"({"tag":"bytes","base64":)"), bytes);
+  out += '}';
+}
+
+void append_bytes(std::string& out, std::string_view bytes) {
+  out += '"';
+  sys::append_base64(out, bytes);
+  out += '"';
+}
+
+void append_enum(std::string& out, std::span<const std::string> labels, std::uint64_t index) {
+  if (index == 0 || index > labels.size()) return append_ordinal(out, index);
+  const std::string& label = labels[index - 1];
+  if (std::ranges::count(labels, label) > 1) return append_ordinal(out, index);
+  sys::append_json_string(out, label);
+}
+
+void append_set(std::string& out, std::span<const std::string> labels, std::uint64_t bits) {
+  if (labels.size() < 64 && bits >> labels.size() != 0) return append_ordinal(out, bits);
+  thread_local std::string joined;
+  joined.clear();
+  for (std::size_t i = 0; i < std::min<std::size_t>(labels.size(), 64); ++i) {
+    if ((bits >> i & 1) == 0) continue;
+    if (labels[i].empty() || std::ranges::count(labels, labels[i]) > 1) return append_ordinal(out, bits);
+    joined.append(joined.empty() ? "" : ",").append(labels[i]);
+  }
+  sys::append_json_string(out, joined);
+}
+
+void append_json(std::string& out, std::string_view text, std::span<const JsonType> types) {
+  if (types.empty()) return sys::append_json_string(out, text);
+  sys::append_json_string(out.append(R"({"tag":"json","text":)"), text);
+  out += R"(,"types":[)";
+  for (const JsonType& inner : types) {
+    sys::append_json_string(out.append(R"({"path":)"), inner.path);
+    append_plain(out.append(R"(,"type":)"), inner.type);
+    out += "},";
+  }
+  out.back() = ']';
+  out += '}';
+}
+
+Moment utc_moment(std::int64_t unix_seconds, unsigned microsecond) {
+  namespace chrono = std::chrono;
+  const chrono::sys_seconds time{chrono::seconds(unix_seconds)};
+  const auto midnight = chrono::floor<chrono::days>(time);
+  const chrono::year_month_day date(midnight);
+  const auto second = static_cast<unsigned>((time - midnight).count());
+  return {.year = static_cast<unsigned>(static_cast<int>(date.year())),
+          .month = static_cast<unsigned>(date.month()),
+          .day = static_cast<unsigned>(date.day()),
+          .hour = second / 3600,
+          .minute = second / 60 % 60,
+          .second = second % 60,
+          .microsecond = microsecond};
+}
+
+void append_date(std::string& out, const Moment& moment) { MomentText().date(moment).append_to(out); }
+
+void append_time(std::string& out, const Moment& moment, unsigned scale) {
+  MomentText text;
+  if (moment.is_negative) text.put('-');
+  text.clock(moment, scale).append_to(out);
+}
+
+void append_datetime(std::string& out, const Moment& moment, unsigned scale) {
+  MomentText().date(moment).put(' ').clock(moment, scale).append_to(out);
+}
+
+void append_timestamp(std::string& out, const Moment& utc, unsigned scale) {
+  MomentText().date(utc).put('T').clock(utc, scale).put('Z').append_to(out);
+}
+
+}  // namespace millrace::changes

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "changes/codec/charset.hpp"
+
+// Each function appends one value in the form that millrace-stream(5) gives it.
+namespace millrace::changes {
+
+inline void append_null(std::string& out) { out += "null"; }
+
+// A number, or a string beyond 2^53.
+void append_signed(std::string& out, std::int64_t number);
+void append_unsigned(std::string& out, std::uint64_t number);
+
+void append_float(std::string& out, float number);
+void append_double(std::string& out, double number);
+
+// Text that needs no escapes, such as a DECIMAL or a date.
+void append_plain(std::string& out, std::string_view text);
+
+// A string, or the tagged bytes if the text would not survive the trip to UTF-8 and back.
+void append_text(std::string& out, std::string_view bytes, const Charset& charset);
+
+void append_bytes(std::string& out, std::string_view bytes);
+
+// By the server's numbering: an index from 1, and a bit for each label. No labels give the tagged number.
+void append_enum(std::string& out, std::span<const std::string> labels, std::uint64_t index);
+void append_set(std::string& out, std::span<const std::string> labels, std::uint64_t bits);
+
+// A value inside a JSON document whose SQL type its text does not show.
+struct JsonType {
+  std::string path;
+  std::string_view type;
+};
+
+void append_json(std::string& out, std::string_view text, std::span<const JsonType> types = {});
+
+// The fields of any temporal type. They may be zero, and a TIME's hours go past 24.
+struct Moment {
+  unsigned year = 0;
+  unsigned month = 0;
+  unsigned day = 0;
+  unsigned hour = 0;
+  unsigned minute = 0;
+  unsigned second = 0;
+  unsigned microsecond = 0;
+  bool is_negative = false;
+};
+
+Moment utc_moment(std::int64_t unix_seconds, unsigned microsecond = 0);
+
+void append_date(std::string& out, const Moment& moment);
+void append_time(std::string& out, const Moment& moment, unsigned scale);
+void append_datetime(std::string& out, const Moment& moment, unsigned scale);
+void append_timestamp(std::string& out, const Moment& utc, unsigned scale);
+
+}  // namespace millrace::changes

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "changes/filter.hpp"
+#include "changes/position.hpp"
+#include "changes/table.hpp"
+#include "sys/io/stream.hpp"
+
+namespace millrace::changes {
+
+// The constant text of one table's row records, escaped once.
+class RowLayout {
+ public:
+  enum class Op : std::uint8_t { read, insert, update, delete_ };
+
+  explicit RowLayout(const Table& table);
+
+  // A record is: open(), then for each image a call of image(), name() and a value for each column, and
+  // close_image(); then Writer::finish_row().
+  void open(std::string& out, Op op) const { out += openings_[static_cast<std::size_t>(op)]; }
+  static void image(std::string& out, bool is_before) {
+    out += is_before ? R"(,"before":{)" : R"(,"after":{)";
+  }
+  void name(std::string& out, std::size_t column) const {
+    const std::size_t skip = out.back() == '{' ? 1 : 0;
+    out.append(names_[column].data() + skip, names_[column].size() - skip);
+  }
+  static void close_image(std::string& out) { out += '}'; }
+
+ private:
+  std::vector<std::string> openings_;
+  std::vector<std::string> names_;  // Each with a comma before it and a colon after.
+};
+
+// Writes the stream of millrace-stream(5). The sink gets whole lines only.
+class Writer {
+ public:
+  struct Start {
+    Position position;  // What the stream starts after, or what its snapshot copies.
+    bool is_snapshot = false;
+    std::string flavor = {};
+    std::string version = {};
+    Filter filter = {};
+    std::vector<std::string> ops = {};
+    bool has_end = false;             // It will not follow its source for ever.
+    std::uint64_t expected_rows = 0;  // An estimate for a snapshot.
+    std::string instance = {};        // Names the running server. Files have none.
+  };
+
+  struct Ddl {
+    std::string db;
+    std::string sql;                        // In UTF-8.
+    std::string exact_bytes = {};           // Only if `sql` does not convert back to them.
+    std::optional<std::int64_t> time = {};  // In Unix seconds.
+    std::vector<std::pair<std::string, std::string>> session = {};  // Variables and their values.
+  };
+
+  explicit Writer(sys::Sink& sink) : sink_(sink) {}
+
+  void start(const Start& start);
+  void table(const Table& table);
+  void ddl(const Ddl& ddl);
+  void commit(const Position& position, std::int64_t unix_seconds);
+  void end();  // It flushes.
+
+  // Where a row record is built, with a RowLayout and the functions of values.hpp.
+  std::string& row() { return held_; }
+  void append_time_field(std::int64_t unix_seconds);
+  void finish_row() { finish_record(); }
+
+  // Records are held until there is a block of them, or until this is called. Drops an unfinished record.
+  void flush();
+
+ private:
+  void finish_record() {
+    held_ += "}\n";
+    finished_ = held_.size();
+    if (finished_ >= kBlockSize) pass_on();
+  }
+  void pass_on();
+
+  static constexpr std::size_t kBlockSize = 128 << 10;
+
+  sys::Sink& sink_;
+  std::string held_;
+  std::size_t finished_ = 0;  // The bytes of `held_` that are whole records.
+  std::string scratch_;
+  std::int64_t last_time_ = 0;  // Most records repeat the time of the one before.
+  std::string last_time_field_;
+};
+
+}  // namespace millrace::changes

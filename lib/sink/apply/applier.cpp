@@ -1,0 +1,310 @@
+#include "sink/apply/applier.hpp"
+
+#include <thread>
+
+#include "changes/filter.hpp"
+#include "sink/dialect.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/clock.hpp"
+
+namespace millrace::sink {
+namespace {
+
+using changes::Op;
+using changes::Record;
+
+constexpr auto kTick = std::chrono::milliseconds(50);
+constexpr auto kPacedBatch = std::chrono::milliseconds(200);
+constexpr auto kRestInterval = std::chrono::seconds(1);
+constexpr auto kBoundedRetries = std::chrono::minutes(1);
+
+}  // namespace
+
+Run::Run(int input, Target& target, Monitor& monitor, RunOptions options)
+    : target_(target),
+      monitor_(monitor),
+      options_(std::move(options)),
+      intake_(input, renamer()),
+      delivery_(target, monitor,
+                {.dead_letter = options_.dead_letter,
+                 .gives_up = [this](sys::Duration failing) { return gives_up(failing); }}),
+      continuity_(delivery_.stored(), options_.renames.rules(), options_.ddl == DdlPolicy::skip),
+      backlog_(renamer()) {}
+
+changes::Renamer Run::renamer() const {
+  return [this](const changes::TableName& name) { return options_.renames.apply(name); };
+}
+
+bool Run::gives_up(sys::Duration failing) const {
+  if (options_.retry_for) return failing >= *options_.retry_for;
+  return failing >= kBoundedRetries && (stream_.is_bounded || intake_.is_finite());
+}
+
+void Run::apply() {
+  std::exception_ptr fault;
+  try {
+    consume();
+  } catch (const sys::Error&) {
+    if (is_delivering_) throw;
+    fault = std::current_exception();
+  }
+  if (phase_ != Phase::copy) flush();
+  delivery_.retrying([this] { target_.close(); });
+  if (fault) std::rethrow_exception(fault);
+  if (has_arrived_) skip_rest();
+}
+
+// Whoever writes a stream with an end, such as zstdcat, would take a closed pipe for a failure.
+void Run::skip_rest() {
+  try {
+    while (stream_.is_bounded && !intake_.is_exhausted() && !monitor_.is_stopping()) intake_.take(kTick);
+  } catch (const sys::Error&) {
+    // Damage past the end does not touch what was asked for.
+  }
+}
+
+void Run::consume() {
+  while (!has_arrived_ && pass_gate()) {
+    const auto block = intake_.take(backlog_.has_closed_rows() ? sys::Duration::zero() : kTick);
+    charge(&Status::reading);
+    if (block) {
+      pass_gate();  // A pause may have begun during the wait.
+      accept(block);
+    } else if (intake_.is_exhausted()) {
+      break;
+    } else if (backlog_.has_closed_rows()) {
+      flush();
+    }
+    if (!backlog_.has_closed_rows()) rest();
+    backlog_.trim();
+    charge(&Status::batching);
+  }
+  if (phase_ == Phase::copy) sys::fail("the first copy was cut short; the same line will start it again");
+  if (has_arrived_ || monitor_.is_stopping()) return;
+  if (!has_seen_stream_) sys::fail("standard input holds no stream; pipe binlog-fetch into row-sink");
+  if (phase_ != Phase::between_streams) {
+    // Only the writer knows whether it would stop at the same place again.
+    sys::fail(
+        "the stream was cut short, after its whole transactions were applied; "
+        "if the program that wrote it named a cause, remove that before you run the line again");
+  }
+  if (options_.until) options_.until->report_shortfall(continuity_.state().position);
+}
+
+// The one place where a run pauses or stops.
+bool Run::pass_gate() {
+  while (monitor_.is_paused() && !monitor_.is_stopping()) {
+    rest();
+    std::this_thread::sleep_for(kTick);
+    charged_until_ = sys::now();
+  }
+  return !monitor_.is_stopping();
+}
+
+// False if the run must stop. What has had its turn is committed meanwhile.
+bool Run::await_turn() {
+  for (sys::Duration pause{}; (pause = options_.pace()) > sys::Duration::zero();) {
+    if (backlog_.has_closed_rows() && sys::now() - last_rest_ >= kPacedBatch) {
+      flush();
+    } else {
+      rest();
+      std::this_thread::sleep_for(pause);
+      charged_until_ = sys::now();
+    }
+    if (!pass_gate()) return false;
+  }
+  return true;
+}
+
+// Commits without rows are stored at leisure. Were the target's own log part of the source, each would
+// otherwise cause the next at once.
+void Run::rest() {
+  if (sys::now() - last_rest_ < kRestInterval) return;
+  flush();
+  last_rest_ = sys::now();
+  is_delivering_ = true;
+  delivery_.retrying([this] { target_.idle(); });
+  is_delivering_ = false;
+}
+
+void Run::accept(const std::shared_ptr<const changes::Block>& block) {
+  backlog_.hold(block);
+  for (const Record& record : block->records) {
+    if (has_arrived_) return;
+    if (record.op == Op::start) {
+      on_start(record);
+    } else if (phase_ == Phase::between_streams) {
+      sys::fail("a {} record stands where a stream should start", op_name(record.op));
+    } else if (record.op == Op::end) {
+      on_end();
+    } else if (record.op == Op::commit) {
+      on_commit(record);
+    } else if (phase_ == Phase::known_copy) {
+      continue;
+    } else if (options_.pace && record.op != Op::table && !await_turn()) {
+      return;
+    } else if (record.op == Op::ddl) {
+      on_ddl(record, block);
+    } else {
+      on_change(record);
+    }
+  }
+  if (backlog_.weight() < Backlog::kFullWeight) return;
+  flush();
+  backlog_.trim();
+  if (backlog_.weight() >= Backlog::kFullWeight / 2) backlog_.spill();
+}
+
+void Run::on_start(const Record& record) {
+  drop_open_transaction();
+  flush();
+  const Continuity::Opening opening = continuity_.begin_stream(*record.start);
+  stream_ = *record.start;
+  has_seen_stream_ = true;
+  phase_ = opening == Continuity::Opening::copy         ? Phase::copy
+           : opening == Continuity::Opening::known_copy ? Phase::known_copy
+                                                        : Phase::changes;
+  monitor_.update([&](Status& status) { status.expected_rows = stream_.expected_rows; });
+  if (options_.until) {
+    const std::string& stored = continuity_.state().position;
+    const bool is_there = options_.until->check_start(stored.empty() ? stream_.position : stored);
+    has_arrived_ = is_there && phase_ != Phase::copy;
+  }
+  const auto is_replicated =
+      [this, filter = changes::Filter(stream_.include, stream_.exclude)](const changes::TableName& name) {
+        const auto source = options_.renames.source_of(name);
+        return source && filter.accepts(*source);
+      };
+  delivery_.retrying([&] { target_.begin_stream(record, is_replicated); });
+  if (phase_ == Phase::copy) deliver({.state = continuity_.state(), .begins_copy = true});
+}
+
+void Run::on_change(const Record& record) {
+  if (record.table->is_guessed) {
+    sys::fail("the column names of {} are guesses; give binlog-fetch --schema", record.table->name.text());
+  }
+  if (record.op == Op::table && clash_.empty()) clash_ = options_.renames.clash_of(*record.table);
+  if (options_.order == Order::none && !record.before.empty() && disorder_.empty()) {
+    disorder_ =
+        fmt::format("--order none is for streams of inserts, and this one {}s a row of {}; use --order key",
+                    op_name(record.op), record.table->name.text());
+  }
+  backlog_.add(record);
+  if (record.is_row() && std::exchange(last_table_, record.table->serial) != record.table->serial)
+    batch_tables_.insert(last_table_);
+  if (phase_ != Phase::copy) return;
+  backlog_.close_transaction();
+  if (has_most_tables()) flush();
+}
+
+void Run::on_ddl(const Record& record, const std::shared_ptr<const changes::Block>& block) {
+  if (phase_ != Phase::copy && backlog_.has_open_rows())
+    sys::fail("the stream has DDL after rows of its transaction");
+  flush();
+  HeldDdl held{record, *record.ddl, block};
+  if (phase_ == Phase::copy) return deliver({.state = continuity_.state(), .ddl = prepare(held)});
+  ddl_.push_back(std::move(held));
+}
+
+void Run::on_commit(const Record& record) {
+  const bool has_changes = phase_ == Phase::changes && (backlog_.has_open_rows() || !ddl_.empty());
+  const bool is_new = continuity_.is_new(record.position, has_changes);
+  if (options_.until && lies_past_until(record, is_new)) {
+    has_arrived_ = true;
+    return drop_open_transaction();
+  }
+  if (phase_ == Phase::copy) flush();
+  phase_ = Phase::changes;
+  if (!is_new) {
+    // An idle source repeats its position with the time of day.
+    if (!backlog_.has_closed()) monitor_.update([&](Status& status) { status.source_time = record.time; });
+    return drop_open_transaction();
+  }
+  if (!clash_.empty()) sys::fail("{}", clash_);
+  if (!disorder_.empty()) sys::fail("{}", disorder_);
+  const Record* ddl = ddl_.empty() ? nullptr : apply_all_but_last_ddl(record.position);
+  continuity_.advance();
+  backlog_.add(record);
+  backlog_.close_transaction();
+  if (!ddl_.empty() || backlog_.is_spilled() || delivery_.stored().position.empty() || has_most_tables())
+    flush(ddl);
+  ddl_.clear();
+  has_arrived_ = options_.until && options_.until->is_reached_by(record.position);
+}
+
+bool Run::lies_past_until(const Record& commit, bool is_new) const {
+  if (!options_.until->excludes(commit)) return false;
+  if (phase_ == Phase::copy || phase_ == Phase::known_copy)
+    sys::fail("the stream's snapshot is later than --until");
+  if (!is_new && (backlog_.has_open_rows() || !ddl_.empty())) {
+    sys::fail("the task already has changes from {}, past --until", commit.time);
+  }
+  return is_new || commit.position == continuity_.state().position;
+}
+
+const Record* Run::prepare(HeldDdl& ddl) const {
+  if (!options_.renames.empty()) ddl.statement = options_.renames.apply(ddl.statement, stream_);
+  ddl.record.ddl = &ddl.statement;
+  return &ddl.record;
+}
+
+// Returns the last statement, which is committed together with the position.
+const Record* Run::apply_all_but_last_ddl(std::string_view position) {
+  if (options_.ddl == DdlPolicy::stop) {
+    sys::fail(
+        "stopped before DDL: {}; change the target yourself, then run row-sink --ddl skip on a stream "
+        "--until {}",
+        quote_statement(ddl_[0].statement, stream_), sys::shell_quote(position));
+  }
+  const bool applies = options_.ddl == DdlPolicy::apply;
+  for (std::size_t done = continuity_.state().statements_done; applies && done + 1 < ddl_.size(); ++done) {
+    continuity_.set_statements_done(done + 1);
+    deliver({.state = continuity_.state(), .ddl = prepare(ddl_[done])});
+  }
+  const Record* last = applies ? prepare(ddl_.back()) : nullptr;
+  continuity_.set_statements_done(0);
+  return last;
+}
+
+void Run::on_end() {
+  if (phase_ != Phase::changes || !ddl_.empty() || backlog_.has_open_rows()) {
+    sys::fail("the stream ends in the middle of a transaction");
+  }
+  flush();
+  phase_ = Phase::between_streams;
+}
+
+void Run::drop_open_transaction() {
+  backlog_.drop_open_transaction();
+  ddl_.clear();
+  disorder_.clear();
+}
+
+void Run::flush(const Record* ddl) {
+  if (!backlog_.has_closed()) return;
+  deliver({.state = continuity_.state(),
+           .ddl = ddl,
+           .is_one_piece = !backlog_.is_spilled(),
+           .read = [this](const PieceHandler& handle) { backlog_.read_closed(handle); }});
+  backlog_.drop_closed();
+  batch_tables_.clear();
+  last_table_ = 0;
+}
+
+void Run::deliver(Work work) {
+  charge(&Status::batching);
+  is_delivering_ = true;
+  delivery_.deliver(std::move(work));
+  is_delivering_ = false;
+  charge(&Status::writing);
+  last_rest_ = charged_until_;
+}
+
+// Adds the time since the last call to a stage.
+void Run::charge(sys::Duration Status::* stage) {
+  const sys::Time now = sys::now();
+  monitor_.update([&](Status& status) { status.*stage += now - charged_until_; });
+  charged_until_ = now;
+}
+
+}  // namespace millrace::sink

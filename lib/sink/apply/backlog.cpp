@@ -1,0 +1,138 @@
+#include "sink/apply/backlog.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "changes/codec/reader.hpp"
+#include "sys/io/compression.hpp"
+#include "sys/io/files.hpp"
+
+namespace millrace::sink {
+namespace {
+
+constexpr std::size_t kPieceWeight = 12 << 20;
+
+class FileFromStart final : public sys::Source {
+ public:
+  FileFromStart(int fd, const std::string& name) : fd_(fd), name_(name) {}
+
+  std::size_t read(std::span<char> into) override {
+    const std::size_t count = sys::read_at(fd_, into, offset_, name_);
+    offset_ += count;
+    return count;
+  }
+
+  const std::string& name() const override { return name_; }
+
+ private:
+  int fd_;
+  const std::string& name_;
+  std::uint64_t offset_ = 0;
+};
+
+}  // namespace
+
+// The lines of the records, each table described before its first row.
+class Backlog::Spill {
+ public:
+  void append(Records records) {
+    std::string lines;
+    for (const changes::Record& record : records) {
+      const bool is_new = record.table != nullptr && described_.insert(record.table->serial).second;
+      if (is_new && record.is_row()) lines.append(record.table->line) += '\n';
+      lines.append(record.line) += '\n';
+      if (lines.size() < kWriteSize) continue;
+      compressor_->write(lines);
+      lines.clear();
+    }
+    compressor_->write(lines);
+    compressor_->flush();
+  }
+
+  void read(const changes::Renamer& rename, const PieceHandler& handle) const {
+    FileFromStart file(file_.get(), name_);
+    const auto text = sys::decompress(file);
+    changes::Reader reader(*text, rename);
+    for (auto block = reader.next(); block;) {
+      std::vector<std::shared_ptr<const changes::Block>> held;
+      std::vector<changes::Record> piece;
+      for (std::size_t weight = 0; block && weight < kPieceWeight; block = reader.next()) {
+        weight += block->weight;
+        piece.insert(piece.end(), block->records.begin(), block->records.end());
+        held.push_back(std::move(block));
+      }
+      handle(piece);
+    }
+  }
+
+ private:
+  static constexpr std::size_t kWriteSize = 256 << 10;
+
+  std::string name_ = "the spill file in " + sys::spill_directory();
+  sys::UniqueFd file_ = sys::anonymous_file();
+  sys::FdSink output_{file_.get(), name_};
+  std::unique_ptr<sys::Sink> compressor_ = sys::compress_zstd(output_);
+  std::set<std::uint64_t> described_;
+};
+
+Backlog::Backlog(changes::Renamer rename) : rename_(std::move(rename)) {}
+Backlog::~Backlog() = default;
+
+void Backlog::hold(std::shared_ptr<const changes::Block> block) {
+  weight_ += block->weight;
+  held_.push_back({std::move(block)});
+}
+
+void Backlog::add(const changes::Record& record) {
+  records_.push_back(record);
+  ++held_.back().records;
+  has_open_rows_ |= record.is_row();
+}
+
+void Backlog::close_transaction() {
+  closed_ = records_.size();
+  has_closed_rows_ |= std::exchange(has_open_rows_, false);
+}
+
+void Backlog::drop_open_transaction() {
+  for (auto held = held_.rbegin(); records_.size() > closed_; ++held) {
+    const std::size_t count = std::min(held->records, records_.size() - closed_);
+    held->records -= count;
+    records_.resize(records_.size() - count);
+  }
+  has_open_rows_ = false;
+  spill_.reset();
+}
+
+void Backlog::drop_closed() {
+  records_.erase(records_.begin(), records_.begin() + static_cast<std::ptrdiff_t>(closed_));
+  for (Held& held : held_) {
+    const std::size_t count = std::min(held.records, closed_);
+    held.records -= count;
+    closed_ -= count;
+  }
+  has_closed_rows_ = false;
+  spill_.reset();
+}
+
+void Backlog::trim() {
+  std::erase_if(held_, [this](const Held& held) {
+    if (held.records == 0) weight_ -= held.block->weight;
+    return held.records == 0;
+  });
+}
+
+void Backlog::spill() {
+  if (!spill_) spill_ = std::make_unique<Spill>();
+  spill_->append(records_);
+  records_.clear();
+  held_.clear();
+  weight_ = 0;
+}
+
+void Backlog::read_closed(const PieceHandler& handle) {
+  if (spill_) spill_->read(rename_, handle);
+  if (closed_ > 0) handle(Records(records_).first(closed_));
+}
+
+}  // namespace millrace::sink

@@ -1,0 +1,211 @@
+#include "sink/apply/committer.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "cli/terminal.hpp"
+#include "sys/process/host.hpp"
+#include "sys/time/clock.hpp"
+
+namespace millrace::sink {
+namespace {
+
+using changes::Op;
+using changes::Record;
+
+constexpr auto kStopLatency = std::chrono::milliseconds(50);
+
+bool is_commit(const Record& record) { return record.op == Op::commit; }
+
+// Where `change` stands in `piece`. A target may pass a copy of the record, but not of its line.
+std::size_t index_in(Records piece, const Record& change) {
+  if (std::less_equal()(piece.data(), &change) && std::less()(&change, piece.data() + piece.size())) {
+    return static_cast<std::size_t>(&change - piece.data());
+  }
+  const auto is_it = [&](const Record& record) { return record.line.data() == change.line.data(); };
+  return static_cast<std::size_t>(std::ranges::find_if(piece, is_it) - piece.begin());
+}
+
+std::string_view position_of(Records from_change, const TaskState& next) {
+  const auto commit = std::ranges::find_if(from_change, is_commit);
+  if (commit != from_change.end()) return commit->position;
+  return next.is_copying() ? next.snapshot : next.position;
+}
+
+std::string describe(const TaskState& state) { return state.position.empty() ? "none" : state.position; }
+
+}  // namespace
+
+// What a transaction adds to the status, if it commits.
+struct Delivery::Tally {
+  std::map<changes::TableName, RowCounts> tables;
+  std::uint64_t transactions = 0;
+  std::uint64_t set_aside = 0;
+  std::string source_time;
+
+  void count(Records records) {
+    const changes::Table* table = nullptr;
+    RowCounts* counts = nullptr;
+    bool has_rows = false;
+    for (const Record& record : records) {
+      if (is_commit(record)) {
+        transactions += std::exchange(has_rows, false) ? 1U : 0U;
+        source_time = record.time;
+      }
+      if (!record.is_row()) continue;
+      has_rows = true;
+      if (std::exchange(table, record.table) != record.table) counts = &tables[table->name];
+      ++(record.op == Op::read     ? counts->reads
+         : record.op == Op::insert ? counts->inserts
+         : record.op == Op::update ? counts->updates
+                                   : counts->deletes);
+    }
+  }
+};
+
+struct Delivery::Refusal : sys::Error {
+  Refusal(const std::string& message, Records before) : sys::Error(message), preceding(before) {}
+  Records preceding;
+};
+
+Delivery::Delivery(Target& target, Monitor& monitor, DeliveryOptions options)
+    : target_(target),
+      monitor_(monitor),
+      options_(std::move(options)),
+      writer_(fmt::format("{:016x}", sys::random_bits())),
+      stored_(target.open()) {
+  if (!options_.dead_letter.empty()) dead_letter_.emplace(options_.dead_letter, stored_);
+  monitor_.update([this](Status& status) { status.position = stored_.position; });
+}
+
+void Delivery::deliver(Work work) {
+  work.state.commits = stored_.commits + 1;
+  work.state.writer = writer_;
+  if (dead_letter_ && work.begins_copy) dead_letter_->take_back_pending();
+  try {
+    commit_once(work);
+  } catch (const Refusal& refusal) {
+    commit_up_to(refusal, work);
+    throw;
+  }
+}
+
+void Delivery::commit_once(const Work& work) {
+  Tally tally;
+  bool singly = false;
+  persist(&work.state, [&] {
+    try {
+      attempt(work, singly, tally);
+    } catch (const Rejected&) {
+      if (std::exchange(singly, true)) throw;
+      target_.rollback();
+      attempt(work, singly, tally);
+    }
+  });
+  stored_ = work.state;
+  if (dead_letter_) dead_letter_->keep(stored_);
+  publish(tally);
+}
+
+void Delivery::attempt(const Work& work, bool singly, Tally& tally) {
+  tally = {};
+  if (dead_letter_) dead_letter_->discard();
+  if (work.begins_copy) target_.begin_copy();
+  if (work.ddl != nullptr) target_.apply_ddl(*work.ddl, work.state);
+  const bool is_whole = work.is_one_piece && work.ddl == nullptr;
+  work.read([&](Records piece) {
+    const auto reject = [&](const Record& change, const std::string& cause) {
+      const std::size_t at = index_in(piece, change);
+      const std::string_view position = position_of(piece.subspan(at), work.state);
+      if (!dead_letter_) {
+        throw Refusal(fmt::format("{} in {} ({}) at {}: {}", op_name(change.op), change.table->name.text(),
+                                  describe_key(change), position, cause),
+                      is_whole ? piece.first(at) : Records());
+      }
+      dead_letter_->add(change, cause, position);
+      ++tally.set_aside;
+    };
+    target_.write({piece, work.state, is_whole, singly, reject});
+    tally.count(piece);
+  });
+  if (dead_letter_) dead_letter_->sync();
+  target_.commit(work.state);
+}
+
+// Leaves the target right before the transaction that it refused, where a repair can start from.
+void Delivery::commit_up_to(const Refusal& refusal, const Work& work) {
+  Records good = refusal.preceding;
+  while (!good.empty() && !is_commit(good.back())) good = good.first(good.size() - 1);
+  try {
+    target_.rollback();
+    if (good.empty()) return;
+    Work shorter = work;
+    shorter.state.position = good.back().position;
+    shorter.read = [good](const PieceHandler& handle) { handle(good); };
+    commit_once(shorter);
+  } catch (const sys::Error& error) {
+    sys::fail("{}; and then: {}", refusal.what(), error.what());
+  }
+}
+
+void Delivery::retrying(const std::function<void()>& call) { persist(nullptr, call); }
+
+// Repeats `call` until it returns, or until the target turns out to hold `next`.
+void Delivery::persist(const TaskState* next, const std::function<void()>& call) {
+  sys::Time since;
+  for (std::uint64_t failures = 0;;) {
+    try {
+      if (failures > 0) {
+        const TaskState found = target_.open();
+        if (next != nullptr && found == *next) break;
+        if (found.commits < stored_.commits) {
+          sys::fail(
+              "the task's position went backwards, from {} to {}: the target lost commits or was restored; "
+              "if its tables went back with it, run the same line again",
+              describe(stored_), describe(found));
+        }
+        if (found != stored_) sys::fail("another row-sink has taken over the task, at {}", describe(found));
+      }
+      call();
+      break;
+    } catch (const Transient& fault) {
+      if (++failures == 1) since = sys::now();
+      wait_to_retry(fault, failures, since);
+    }
+  }
+  monitor_.update([](Status& status) { status.is_retrying = false; });
+}
+
+void Delivery::wait_to_retry(const Transient& fault, std::uint64_t failures, sys::Time since) {
+  if (failures == 1) cli::say(fmt::format("{}; trying again", fault.what()));
+  monitor_.update([](Status& status) { status.is_retrying = true; });
+  const sys::Duration failing = sys::now() - since;
+  if (options_.gives_up(failing))
+    sys::fail("{}; gave up after {}", fault.what(), sys::format_duration(failing));
+  const sys::Time until = sys::now() + options_.backoff.pause(failures, sys::random_bits());
+  while (sys::now() < until) {
+    if (monitor_.is_stopping()) sys::fail("{}; stopped while trying again", fault.what());
+    std::this_thread::sleep_until(std::min(until, sys::now() + kStopLatency));
+  }
+}
+
+void Delivery::publish(const Tally& tally) {
+  monitor_.update([&](Status& status) {
+    status.position = stored_.position;
+    status.is_copying = stored_.is_copying();
+    if (!tally.source_time.empty()) status.source_time = tally.source_time;
+    status.transactions += tally.transactions;
+    status.set_aside += tally.set_aside;
+    ++status.batches;
+    for (const auto& [name, added] : tally.tables) {
+      RowCounts& counts = status.tables[name];
+      counts.reads += added.reads;
+      counts.inserts += added.inserts;
+      counts.updates += added.updates;
+      counts.deletes += added.deletes;
+      status.rows += added.total();
+    }
+  });
+}
+
+}  // namespace millrace::sink

@@ -1,0 +1,63 @@
+#include "sink/apply/controls.hpp"
+
+#include <ctime>
+
+#include "changes/pace.hpp"
+#include "sys/time/clock.hpp"
+
+namespace millrace::sink {
+namespace {
+
+using Sample = cli::Readings::Sample;
+
+changes::Headway headway_of(const Status& status, const Monitor& monitor) {
+  return {status.position,     status.source_time, status.is_copying,
+          monitor.is_paused(), status.rows,        status.expected_rows};
+}
+
+std::vector<Sample> table_samples(const Status& status) {
+  std::vector<Sample> samples;
+  for (const auto& [name, counts] : status.tables) {
+    for (const auto& [op, count] : {std::pair{"read", counts.reads},
+                                    {"insert", counts.inserts},
+                                    {"update", counts.updates},
+                                    {"delete", counts.deletes}}) {
+      samples.push_back({{name.db, name.table, op}, static_cast<double>(count)});
+    }
+  }
+  return samples;
+}
+
+Sample stage_sample(std::string stage, sys::Duration spent) {
+  return {{std::move(stage)}, std::chrono::duration<double>(spent).count()};
+}
+
+cli::Readings read(const Monitor& monitor) {
+  const Status status = monitor.status();
+  cli::Readings readings("millrace_sink");
+  headway_of(status, monitor).report(readings, std::time(nullptr));
+  readings.flag("retrying", "Whether the target is failing.", status.is_retrying);
+  readings.counter("transactions", "Transactions of the source.", static_cast<double>(status.transactions));
+  readings.counter("batches", "Transactions of the target.", static_cast<double>(status.batches));
+  readings.counter("set_aside", "Changes in the dead-letter file.", static_cast<double>(status.set_aside));
+  const Sample stages[] = {stage_sample("reading", status.reading), stage_sample("batching", status.batching),
+                           stage_sample("writing", status.writing)};
+  readings.counters("seconds", "stage_seconds", "Time spent in each stage.", {"stage"}, stages);
+  readings.counters("tables", "table_rows", "Rows and changes of each table.", {"db", "table", "op"},
+                    table_samples(status));
+  return readings;
+}
+
+}  // namespace
+
+cli::Controls controls_of(Monitor& monitor) {
+  return {.read = [&] { return read(monitor); },
+          .set_paused = [&](bool paused) { paused ? monitor.pause() : monitor.resume(); },
+          .stop = [&] { monitor.stop(); },
+          .progress =
+              [&monitor, pace = changes::Pace()]() mutable {
+                return pace.describe(headway_of(monitor.status(), monitor), sys::now(), std::time(nullptr));
+              }};
+}
+
+}  // namespace millrace::sink

@@ -1,0 +1,104 @@
+#include "sink/apply/dead_letter.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "sys/error.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink {
+namespace {
+
+constexpr unsigned kPendingVersion = 1;
+
+// A first copy is done again as a whole, so all its commits are one stage.
+std::string stage_of(const TaskState& state) {
+  return state.is_copying() ? "copy " + state.snapshot
+                            : fmt::format("commit {} {}", state.commits, state.writer);
+}
+
+}  // namespace
+
+DeadLetter::DeadLetter(std::string path, const TaskState& stored)
+    : path_(std::move(path)),
+      pending_path_(path_ + ".pending"),
+      file_(sys::open_file(path_, O_RDWR | O_CREAT | O_APPEND, 0600)),
+      stage_(stage_of(stored)) {
+  if (!sys::try_lock(file_.get(), path_)) sys::fail("{} is in use by another task; name another file", path_);
+  sys::sync_directory(sys::parent_directory(path_));
+  size_ = sys::file_size(file_.get(), path_);
+  take_back_pending();
+  char last = '\n';
+  if (size_ > 0) sys::read_at(file_.get(), {&last, 1}, size_ - 1, path_);
+  if (last != '\n') {  // An editor may have left it so.
+    sys::write_all(file_.get(), "\n", path_);
+    ++size_;
+  }
+  kept_size_ = size_;
+}
+
+// The note has three lines: its version, the file's size and the stage.
+void DeadLetter::take_back_pending() {
+  if (!sys::exists(pending_path_)) return;
+  const std::string note = sys::read_file(pending_path_);
+  const auto lines = sys::split(note, '\n');
+  const auto version = sys::to_number<unsigned>(lines[0]);
+  if (version > kPendingVersion) {
+    sys::fail("{} has version {}, and this program reads version {}; upgrade Millrace", pending_path_,
+              *version, kPendingVersion);
+  }
+  const auto size = version && lines.size() >= 3 ? sys::to_number<std::uint64_t>(lines[1]) : std::nullopt;
+  if (!size)
+    sys::fail("{} is damaged; remove it, and the last entries of {} may repeat", pending_path_, path_);
+  if (lines[2] == stage_) cut_to(*size);
+  kept_size_ = size_;
+  end_pending();
+}
+
+void DeadLetter::add(const changes::Record& change, std::string_view cause, std::string_view position) {
+  if (!is_pending_) {
+    sys::AtomicFile note(pending_path_, 0600);
+    note.write(fmt::format("{}\n{}\n{}\n", kPendingVersion, size_, stage_));
+    note.commit();
+    is_pending_ = true;
+  }
+  std::string entry(change.line.substr(0, change.line.size() - 1));
+  entry += R"(,"error":)";
+  // A server's message may quote a part of a binary key.
+  std::string printable(cause);
+  if (!sys::is_utf8(printable)) std::erase_if(printable, [](char c) { return (c & 0x80) != 0; });
+  sys::append_json_string(entry, printable);
+  entry += R"(,"position":)";
+  sys::append_json_string(entry, position);
+  entry += "}\n";
+  sys::write_all(file_.get(), entry, path_);
+  size_ += entry.size();
+}
+
+void DeadLetter::sync() {
+  if (size_ != kept_size_) sys::sync_file(file_.get(), path_);
+}
+
+void DeadLetter::keep(const TaskState& stored) {
+  kept_size_ = size_;
+  const std::string before = std::exchange(stage_, stage_of(stored));
+  if (is_pending_ && stage_ != before) end_pending();
+}
+
+void DeadLetter::cut_to(std::uint64_t size) {
+  if (size >= size_) return;
+  sys::truncate_file(file_.get(), size, path_);
+  sys::sync_file(file_.get(), path_);
+  size_ = size;
+}
+
+void DeadLetter::end_pending() {
+  sys::remove_file(pending_path_);
+  is_pending_ = false;
+}
+
+}  // namespace millrace::sink

@@ -1,0 +1,136 @@
+#include "sink/apply/renames.hpp"
+
+#include <algorithm>
+
+#include "changes/codec/record_json.hpp"
+#include "ddl/rename.hpp"
+#include "sink/dialect.hpp"
+#include "sys/error.hpp"
+#include "sys/text/encoding.hpp"
+
+namespace millrace::sink {
+namespace {
+
+using changes::TableName;
+
+[[noreturn]] void fail_rule() { sys::fail_usage("write 'shop.*=copy.*' or 'shop.orders=copy.old_orders'"); }
+
+// Takes one side of a rule from the front of `text`. A backslash makes the next character plain.
+TableName take_side(std::string_view& text) {
+  TableName name;
+  std::string* part = &name.db;
+  bool is_all = false;
+  for (; !text.empty() && text[0] != '='; text.remove_prefix(1)) {
+    if (text[0] == '.' && part == &name.db) {
+      part = &name.table;
+    } else if (text[0] == '*') {
+      if (std::exchange(is_all, true) || part == &name.db) fail_rule();
+    } else {
+      if (text[0] == '\\' && text.size() > 1) text.remove_prefix(1);
+      *part += text[0];
+    }
+  }
+  if (name.db.empty() || is_all != name.table.empty()) fail_rule();
+  return name;
+}
+
+std::string spell(const TableName& name) { return name.table.empty() ? name.db + ".*" : name.text(); }
+
+// The other roles are names in a query, which changes no table.
+bool shapes_tables(ddl::Role role) {
+  return role != ddl::Role::used && role != ddl::Role::called && role != ddl::Role::qualifier;
+}
+
+}  // namespace
+
+void Renames::add(const std::string& rule) {
+  if (!sys::is_utf8(rule)) sys::fail_usage("write the names in UTF-8");
+  std::string_view rest = rule;
+  const TableName from = take_side(rest);
+  if (rest.empty()) fail_rule();
+  rest.remove_prefix(1);
+  const TableName to = take_side(rest);
+  if (!rest.empty() || from.table.empty() != to.table.empty()) fail_rule();
+  if (to.db == "millrace") sys::fail_usage("the database millrace holds the state of tasks");
+  if (std::ranges::count(rules_, from, &Rule::from) > 0)
+    sys::fail_usage("{} contradicts an earlier rule", rule);
+  if (const auto rival = std::ranges::find(rules_, to, &Rule::to); rival != rules_.end())
+    sys::fail_usage("{} and {} cannot both become {}", spell(rival->from), spell(from), spell(to));
+  rules_.push_back({from, to});
+  texts_.insert(std::ranges::upper_bound(texts_, rule), rule);
+}
+
+const Renames::Rule* Renames::closest_rule(const TableName& name, TableName Rule::* side) const {
+  auto found = std::ranges::find(rules_, name, side);
+  if (found == rules_.end()) found = std::ranges::find(rules_, TableName{name.db, ""}, side);
+  return found == rules_.end() ? nullptr : &*found;
+}
+
+TableName Renames::apply(const TableName& name) const {
+  const Rule* rule = closest_rule(name, &Rule::from);
+  if (rule == nullptr) return name;
+  return rule->to.table.empty() ? TableName{rule->to.db, name.table} : rule->to;
+}
+
+changes::Ddl Renames::apply(const changes::Ddl& statement, const changes::Start& stream) const {
+  ddl::Dialect dialect = dialect_of(statement, stream);
+  check_statement(ddl::classify(statement.sql, statement.db, dialect));
+  const ddl::NameMap map = [this](const ddl::Name& name) {
+    const TableName renamed = apply({name.db, name.name});
+    return ddl::Name{renamed.db, renamed.table};
+  };
+  ddl::Renamed renamed = ddl::rename(statement.sql, statement.db, dialect, map);
+  changes::Ddl result{std::move(renamed.db), std::move(renamed.sql), {}, statement.session};
+  if (!statement.exact_bytes.empty()) {
+    dialect.encoding = statement.variable("character_set_client");
+    result.exact_bytes = ddl::rename(statement.exact_bytes, statement.db, dialect, map).sql;
+  }
+  return result;
+}
+
+std::optional<TableName> Renames::source_of(const TableName& name) const {
+  TableName source = name;
+  if (const Rule* rule = closest_rule(name, &Rule::to))
+    source = rule->from.table.empty() ? TableName{rule->from.db, name.table} : rule->from;
+  return apply(source) == name ? std::optional(source) : std::nullopt;
+}
+
+// Only the record's line still has the name that the table had on the source.
+std::string Renames::clash_of(const changes::DescribedTable& table) const {
+  if (empty()) return "";
+  const changes::Json record = changes::Json::parse(table.line);
+  return clash_of(TableName{record["db"].text, record["table"].text});
+}
+
+std::string Renames::clash_of(const TableName& source) const {
+  const Rule* owner = closest_rule(apply(source), &Rule::to);
+  if (owner == closest_rule(source, &Rule::from)) return "";
+  return fmt::format(
+      "--rename keeps {} on the target for {}, and the source's {} would go there too; leave it out with "
+      "binlog-fetch --exclude, or give it a rule in a new task",
+      spell(owner->to), spell(owner->from), spell(source));
+}
+
+void Renames::check_statement(const ddl::Statement& statement) const {
+  if (statement.kind > ddl::Kind::routine) return;
+  for (const ddl::Mention& mention : statement.mentions) {
+    if (!shapes_tables(mention.role)) continue;
+    // A routine goes where its database goes.
+    const TableName name{mention.name.db, statement.kind == ddl::Kind::routine ? "" : mention.name.name};
+    if (const std::string clash = clash_of(name); !clash.empty()) sys::fail("{}", clash);
+    if (statement.kind == ddl::Kind::drop_database) check_drop_of(name.db);
+  }
+}
+
+void Renames::check_drop_of(const std::string& db) const {
+  const std::string dropped = apply({db, ""}).db;
+  for (const Rule& rule : rules_) {
+    if ((rule.from.db == db) == (rule.to.db == dropped)) continue;
+    sys::fail(
+        "DROP DATABASE {} would {} {} on the target, which --rename keeps for {}; make the change there "
+        "yourself, and pass over the statement with --ddl skip",
+        db, rule.from.db == db ? "leave" : "also drop", spell(rule.to), spell(rule.from));
+  }
+}
+
+}  // namespace millrace::sink

@@ -1,0 +1,120 @@
+#include "sink/targets/archive/archive_target.hpp"
+
+#include <map>
+#include <optional>
+
+#include "changes/codec/json_document.hpp"
+#include "sink/targets/archive/directory.hpp"
+#include "sys/time/clock.hpp"
+
+namespace millrace::sink {
+namespace {
+
+using changes::Json;
+using changes::Op;
+using changes::Record;
+
+// The stream's own start record, for a segment that follows `position`, or that begins where the stream does.
+std::string start_of_segment(Json start, const std::string& position, std::uint64_t number) {
+  const auto set = [&](std::string name, Json::Kind kind, std::string text) {
+    std::erase_if(start.children, [&](const Json& field) { return field.name == name; });
+    if (!text.empty()) start.children.push_back({kind, std::move(text), std::move(name), {}});
+  };
+  if (!position.empty()) {
+    set("from", Json::Kind::string, position);
+    set("snapshot", Json::Kind::string, "");
+    set("rows", Json::Kind::number, "");
+  }
+  set("until", Json::Kind::boolean, "true");
+  set("segment", Json::Kind::number, std::to_string(number));
+  std::string line;
+  changes::append_document(line, start);
+  return line;
+}
+
+class ArchiveTarget final : public Target {
+ public:
+  ArchiveTarget(std::string path, std::string task, Rotation rotation)
+      : path_(std::move(path)), task_(std::move(task)), rotation_(rotation) {}
+
+  TaskState peek() override { return archive::Ledger::read(path_, task_).state; }
+  TaskState open() override { return directory_.emplace(path_, task_).ledger().state; }
+
+  // The streams in one segment could differ in their source and their filter.
+  void begin_stream(const Record& start, const TableTest&) override {
+    directory_->seal();
+    start_ = Json::parse(start.line);
+  }
+
+  void begin_copy() override { directory_->seal(); }
+  void apply_ddl(const Record& record, const TaskState&) override { append(record.line); }
+
+  void write(const Batch& batch) override {
+    for (const Record& record : batch.records) {
+      if (!directory_->has_open_segment()) begin_segment();
+      if (record.table != nullptr) describe(*record.table);
+      if (record.op != Op::table) append(record.line);
+      if (record.op != Op::commit || size_ < rotation_.size) continue;
+      TaskState state = batch.next_state;
+      state.position = record.position;
+      directory_->commit(state);
+      directory_->seal();
+    }
+  }
+
+  // A segment is cut only at a commit of the source, so a copy, or some statements of a transaction, are not
+  // kept until that comes.
+  void commit(const TaskState& state) override {
+    if (directory_->has_uncommitted() && (state.is_copying() || state.statements_done > 0)) return;
+    directory_->commit(state);
+    idle();
+  }
+
+  void rollback() override { directory_->seal(); }
+  void close() override { directory_->seal(); }
+
+  void idle() override {
+    const bool can_end = directory_->has_open_segment() && !directory_->has_uncommitted();
+    if (can_end && sys::now() - begun_ >= rotation_.age) directory_->seal();
+  }
+
+ private:
+  void begin_segment() {
+    begun_ = sys::now();
+    size_ = 0;
+    described_.clear();
+    const archive::Ledger& ledger = directory_->ledger();
+    directory_->append(start_of_segment(start_, ledger.state.position, ledger.segment) + '\n');
+  }
+
+  void describe(const changes::DescribedTable& table) {
+    if (std::exchange(described_[table.name], table.serial) != table.serial) append(table.line);
+  }
+
+  void append(std::string_view line) {
+    if (!directory_->has_open_segment()) begin_segment();
+    directory_->append(line);
+    directory_->append("\n");
+    size_ += line.size() + 1;
+  }
+
+  std::string path_;
+  std::string task_;
+  Rotation rotation_;
+  std::optional<archive::Directory> directory_;
+  Json start_;
+
+  // Of the open segment.
+  sys::Time begun_;
+  std::uint64_t size_ = 0;
+  std::map<changes::TableName, std::uint64_t> described_;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> make_archive_target(std::string directory, std::string task, Rotation rotation) {
+  if (directory.empty()) sys::fail_usage("name the directory, as in archive:DIR");
+  return std::make_unique<ArchiveTarget>(std::move(directory), std::move(task), rotation);
+}
+
+}  // namespace millrace::sink

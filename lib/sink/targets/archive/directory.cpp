@@ -1,0 +1,151 @@
+#include "sink/targets/archive/directory.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "changes/codec/record_json.hpp"
+#include "sink/targets/lock_wait.hpp"
+#include "sys/error.hpp"
+#include "sys/io/atomic_file.hpp"
+#include "sys/io/compression.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::archive {
+namespace {
+
+constexpr unsigned kVersion = 1;
+constexpr int kLevel = 3;
+
+std::string ledger_path(const std::string& directory) { return directory + "/state.json"; }
+
+std::string segment_name(std::uint64_t number) { return fmt::format("{:012}.jsonl.zst", number); }
+
+Ledger decode(std::string_view text) {
+  const changes::Json json = changes::Json::parse(text);
+  const auto version = sys::to_number<unsigned>(json["version"].text);
+  if (version > kVersion) {
+    sys::fail("it has version {}, and this program reads version {}; upgrade Millrace", *version, kVersion);
+  }
+  const auto segment = sys::to_number<std::uint64_t>(json["segment"].text);
+  const auto size = sys::to_number<std::uint64_t>(json["size"].text);
+  if (!version || !segment || !size) sys::fail("it lacks a field");
+  return {json["task"].text, *segment, *size, TaskState::decode(json["state"].text)};
+}
+
+}  // namespace
+
+Ledger Ledger::read(const std::string& directory, const std::string& task) {
+  const std::string path = ledger_path(directory);
+  if (!sys::exists(path)) return {.task = task, .state = {}};
+  const std::string text = sys::read_file(path);
+  Ledger ledger;
+  try {
+    ledger = decode(text);
+  } catch (const sys::Error& error) {
+    sys::fail("{}: {}", path, error.what());
+  }
+  if (ledger.task != task) {
+    sys::fail("{} is the archive of task {}; give that --task, or another directory", directory, ledger.task);
+  }
+  return ledger;
+}
+
+std::string Ledger::encode() const {
+  std::string text = fmt::format(R"({{"version":{},"segment":{},"size":{},"task":)", kVersion, segment, size);
+  sys::append_json_string(text, task);
+  sys::append_json_string(text += R"(,"state":)", state.encode());
+  return text + "}\n";
+}
+
+Directory::Directory(std::string path, const std::string& task)
+    : path_(std::move(path)), open_path_(path_ + "/open.part") {
+  sys::make_directories(path_, 0700);
+  sys::sync_directory(path_ + "/..");
+  lock();
+  ledger_ = Ledger::read(path_, task);
+  recover();
+}
+
+void Directory::lock() {
+  lock_ = sys::open_file(path_, O_RDONLY | O_DIRECTORY);
+  if (!keep_trying([this] { return sys::try_lock(lock_.get(), path_); }))
+    sys::fail("another row-sink is writing to {}", path_);
+}
+
+void Directory::recover() {
+  const std::string next = segment_name(ledger_.segment);
+  for (const std::string& name : sys::list_directory(path_)) {
+    if (sys::AtomicFile::is_draft(name)) sys::remove_file(path_ + "/" + name);
+    // A crash may have come between the sealing of a segment and its entry in the ledger.
+    const bool is_accounted_for = name < next || (name == next && ledger_.size > 0);
+    if (name.ends_with(".zst") && (!is_accounted_for || !sys::exists(ledger_path(path_)))) {
+      sys::fail("{} holds {}, which its state.json does not know; archive into an empty directory", path_,
+                name);
+    }
+  }
+  seal();
+}
+
+std::string Directory::sealed_path() const { return path_ + "/" + segment_name(ledger_.segment); }
+
+void Directory::open_segment() {
+  file_ = sys::open_file(open_path_, O_WRONLY | O_CREAT | O_APPEND, 0600);
+  if (sys::file_size(file_.get(), open_path_) < ledger_.size) {
+    sys::fail("{} has lost committed changes; begin a new archive in an empty directory", open_path_);
+  }
+  sys::truncate_file(file_.get(), ledger_.size, open_path_);
+  sys::sync_directory(path_);
+  output_ = std::make_unique<sys::FdSink>(file_.get(), open_path_);
+  compressor_ = sys::compress_zstd(*output_, kLevel);
+}
+
+void Directory::append(std::string_view lines) {
+  if (!file_) open_segment();
+  compressor_->write(lines);
+  has_uncommitted_ = true;
+}
+
+void Directory::commit(const TaskState& state) {
+  if (std::exchange(has_uncommitted_, false)) {
+    compressor_->flush();
+    sys::sync_file(file_.get(), open_path_);
+    ledger_.size = sys::file_size(file_.get(), open_path_);
+  }
+  ledger_.state = state;
+  store_ledger();
+}
+
+void Directory::seal() {
+  compressor_.reset();
+  file_.reset();
+  has_uncommitted_ = false;
+  if (ledger_.size == 0) {
+    sys::remove_file(open_path_);
+    return;
+  }
+  if (!sys::exists(sealed_path())) {
+    open_segment();
+    compressor_->write("{\"op\":\"end\"}\n");
+    compressor_->flush();
+    sys::sync_file(file_.get(), open_path_);
+    file_.close(open_path_);
+    sys::rename_file(open_path_, sealed_path());
+    sys::sync_directory(path_);
+  }
+  ++ledger_.segment;
+  ledger_.size = 0;
+  store_ledger();
+}
+
+void Directory::store_ledger() const {
+  sys::AtomicFile file(ledger_path(path_), 0600);
+  file.write(ledger_.encode());
+  file.commit();
+}
+
+}  // namespace millrace::sink::archive

@@ -1,0 +1,104 @@
+#include "sink/targets/kafka/properties.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "sys/error.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::kafka {
+namespace {
+
+bool is_secret(std::string_view name) {
+  return name.ends_with("password") || name.ends_with("secret") || name == "ssl.key.pem" ||
+         name == "sasl.oauthbearer.config";
+}
+
+// After a wrong separator a secret would be part of another name or value, which messages do show.
+bool may_hold_secret(std::string_view name, std::string_view value) {
+  const std::string lower = sys::to_lower(value);
+  return name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._") != name.npos ||
+         (!is_secret(name) && (lower.find("password=") != lower.npos || lower.find("secret=") != lower.npos));
+}
+
+// What stands in place of a port may be a password.
+bool is_broker(std::string_view broker) {
+  const std::size_t colon = broker.ends_with(']') ? broker.npos : broker.rfind(':');
+  const std::string_view host = broker.substr(0, colon);
+  return !host.empty() && host.find_first_of(host.starts_with('[') ? "@/&;=" : "@/&;=:") == host.npos &&
+         (colon == broker.npos || sys::to_number<std::uint16_t>(broker.substr(colon + 1)));
+}
+
+bool is_loopback(std::string_view broker) {
+  const std::string_view host = broker.substr(0, broker.rfind(':'));
+  const bool in_brackets = host.starts_with('[') && host.ends_with(']');
+  return sys::is_loopback(in_brackets ? host.substr(1, host.size() - 2) : host);
+}
+
+// What is already set stays.
+void add_file(Properties& properties, const std::string& path) {
+  const std::string text = sys::read_file(path, sys::kSettingsMegabytes);
+  Properties found;
+  std::size_t number = 0;
+  for (std::string_view line : sys::split(text, '\n')) {
+    if (++number == 1 && line.starts_with(sys::kByteOrderMark))
+      line.remove_prefix(sys::kByteOrderMark.size());
+    line = sys::trim(line);
+    if (line.empty() || line.starts_with('#')) continue;
+    const std::size_t equals = line.find('=');
+    if (equals == std::string_view::npos) sys::fail_usage("{}, line {}, is not NAME=VALUE", path, number);
+    const std::string_view name = sys::trim(line.substr(0, equals));
+    const std::string_view value = sys::trim(line.substr(equals + 1));
+    if (may_hold_secret(name, value))
+      sys::fail_usage("{}, line {}, is not one property of librdkafka, as in sasl.password=VALUE", path,
+                      number);
+    found[std::string(name)] = value;
+  }
+  properties.merge(found);
+}
+
+Properties parse_query(std::string_view query) {
+  Properties properties;
+  for (const std::string_view pair : sys::split(query, '&')) {
+    if (pair.empty()) continue;
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string_view::npos || may_hold_secret(pair.substr(0, equals), pair.substr(equals + 1)))
+      sys::fail_usage("write Kafka's properties as ?NAME=VALUE&NAME=VALUE, and a login in ?config=FILE");
+    const std::string name(pair.substr(0, equals));
+    if (is_secret(name)) sys::fail_usage("ps would show {}; put it in the file of ?config=FILE", name);
+    properties[name] = sys::percent_decoded(pair.substr(equals + 1));
+  }
+  return properties;
+}
+
+}  // namespace
+
+Properties parse_address(std::string_view address) {
+  address.remove_prefix(std::string_view("kafka://").size());
+  const std::size_t mark = std::min(address.find('?'), address.size());
+  std::string_view brokers = address.substr(0, mark);
+  if (brokers.ends_with('/')) brokers.remove_suffix(1);
+  if (!std::ranges::all_of(sys::split(brokers, ','), is_broker)) {
+    sys::fail_usage("write kafka://HOST:PORT,HOST:PORT, with topics in --topic and a login in ?config=FILE");
+  }
+  Properties properties = parse_query(address.substr(std::min(mark + 1, address.size())));
+  if (const auto file = properties.extract("config")) add_file(properties, file.mapped());
+  for (const char* name : {"enable.idempotence", "transactional.id"}) {
+    if (properties.contains(name))
+      sys::fail_usage("{} cannot be set: the producer is always idempotent", name);
+  }
+  properties.erase("metadata.broker.list");
+  properties["bootstrap.servers"] = brokers;
+  if (!std::ranges::all_of(sys::split(brokers, ','), is_loopback))
+    properties.emplace("security.protocol", "ssl");
+  properties.emplace("client.id", "millrace");
+  properties.emplace("partitioner", "murmur2_random");  // Java's clients put a key in the same partition.
+  properties.emplace("queue.buffering.max.kbytes", "32768");
+  if (!properties.contains("delivery.timeout.ms")) properties.emplace("message.timeout.ms", "45000");
+  return properties;
+}
+
+}  // namespace millrace::sink::kafka

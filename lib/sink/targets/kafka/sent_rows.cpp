@@ -1,0 +1,132 @@
+#include "sink/targets/kafka/sent_rows.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "sink/targets/kafka/last_message.hpp"
+#include "sink/targets/kafka/register.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::kafka {
+
+SentRows::SentRows(const Topics& topics, std::string task, bool sends_tombstones, Consumer& consumer,
+                   Outbox& outbox)
+    : topics_(topics),
+      task_(std::move(task)),
+      sends_tombstones_(sends_tombstones),
+      consumer_(consumer),
+      outbox_(outbox) {}
+
+// Compaction removes only what a later message has replaced.
+bool SentRows::may_have_expired(const std::string& topic, Consumer::Range range, std::int64_t from) {
+  return range.begin > from &&
+         consumer_.settings_of(topic).value_or(TopicSettings()).cleanup_policy != "compact";
+}
+
+// The offsets of the messages that are the last of their keys and hold a row, in order.
+std::vector<std::int64_t> SentRows::find_rows(const std::string& topic, int partition, Consumer::Range range,
+                                              const Target::TableTest& is_meant) {
+  constexpr std::int64_t kOfNoTask = -1;
+  std::unordered_map<std::string, std::int64_t> last;
+  consumer_.read(topic, partition, range, [&](const StoredMessage& message) {
+    const auto table =
+        message.task.empty() || message.task == task_ ? table_of_row(message.value) : std::nullopt;
+    if (table && is_meant(*table)) {
+      last[std::string(message.key)] = message.task.empty() ? kOfNoTask : message.offset;
+    } else {
+      last.erase(std::string(message.key));
+    }
+    return true;
+  });
+  std::vector<std::int64_t> offsets;
+  offsets.reserve(last.size());
+  for (const auto& [key, offset] : last) offsets.push_back(offset);
+  std::ranges::sort(offsets);
+  if (!offsets.empty() && offsets[0] == kOfNoTask)
+    refuse_stale_rows(
+        fmt::format("rows must be deleted from topic {}, and some there do not name their task", topic),
+        kCopyAgain);
+  return offsets;
+}
+
+// Two passes over each partition, so that only its keys have to fit in memory.
+void SentRows::delete_from(const std::string& topic, const std::vector<std::int64_t>& starts,
+                           const Target::TableTest& is_meant) {
+  std::vector<Consumer::Range> ranges = consumer_.ranges_of(topic);
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    const std::int64_t from = i < starts.size() ? starts[i] : 0;
+    if (may_have_expired(topic, ranges[i], from))
+      refuse_stale_rows(
+          fmt::format("rows must be deleted from topic {}, whose earlier messages have expired", topic),
+          kCopyAgain);
+    ranges[i].begin = std::max(ranges[i].begin, from);
+  }
+  for (int partition = 0; const Consumer::Range range : ranges) {
+    const std::vector<std::int64_t> rows = find_rows(topic, partition, range, is_meant);
+    const auto send_delete = [&](const StoredMessage& message) {
+      if (!std::ranges::binary_search(rows, message.offset)) return true;
+      // To the partition that holds the row, which is no longer its key's if partitions were added.
+      const std::string deletion = delete_of(message.value);
+      Producer& producer = outbox_.producer();
+      if (!producer.send({topic, message.key, deletion}, partition) ||
+          (sends_tombstones_ && !producer.send({topic, message.key, std::nullopt}, partition))) {
+        sys::fail("the delete of {} is too large for topic {}; raise message.max.bytes", message.key, topic);
+      }
+      return true;
+    };
+    if (!rows.empty()) {
+      outbox_.prepare(topic);
+      consumer_.read(topic, partition, {rows.front(), rows.back() + 1}, send_delete);
+    }
+    ++partition;
+  }
+  consumer_.stop();
+  outbox_.flush();
+}
+
+void SentRows::delete_all(const std::string& topic, const Target::TableTest& is_meant) {
+  delete_from(topic, {}, is_meant);
+}
+
+std::optional<std::string> SentRows::any_key(const changes::TableName& table) {
+  const std::string topic = topics_.of(table);
+  std::optional<std::string> key;
+  bool has_expired = false;
+  for (int partition = 0; const Consumer::Range range : consumer_.ranges_of(topic)) {
+    has_expired = has_expired || may_have_expired(topic, range, 0);
+    consumer_.read(topic, partition++, range, [&](const StoredMessage& message) {
+      if (message.key.starts_with('{') && table_of_row(message.value) == table) key = message.key;
+      return !key;
+    });
+    if (key) break;
+  }
+  consumer_.stop();
+  return key || !has_expired ? key : "";
+}
+
+void SentRows::note_copy(const std::string& topic) {
+  std::vector<std::string> ends;
+  for (const Consumer::Range range : consumer_.ranges_of(topic)) ends.push_back(std::to_string(range.end));
+  outbox_.producer().store(topics_.positions(), note_key(topic), ends.empty() ? "0" : sys::join(ends, " "));
+}
+
+void SentRows::undo_copy() {
+  const Register::Entries entries = Register(consumer_, topics_.positions()).read({});
+  for (const auto& [key, ends] : entries) {
+    const std::vector<std::string_view> words = sys::split(key, '/');
+    const std::string topic(words.size() > 1 ? words[1] : "");
+    if (key != note_key(topic) || ends.empty()) continue;
+    std::vector<std::int64_t> starts;
+    for (const std::string_view end : sys::split(ends, ' '))
+      starts.push_back(sys::to_number<std::int64_t>(end).value_or(0));
+    delete_from(topic, starts, [](const changes::TableName&) { return true; });
+    forget_copy(topic);
+  }
+}
+
+void SentRows::forget_copy(const std::string& topic) {
+  outbox_.producer().store(topics_.positions(), note_key(topic), std::nullopt);
+}
+
+}  // namespace millrace::sink::kafka

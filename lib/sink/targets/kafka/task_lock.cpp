@@ -1,0 +1,97 @@
+#include "sink/targets/kafka/task_lock.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "sys/io/files.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/text.hpp"
+#include "sys/time/clock.hpp"
+
+namespace millrace::sink::kafka {
+namespace {
+
+constexpr auto kPatience = std::chrono::seconds(5);
+constexpr auto kTick = std::chrono::milliseconds(50);
+
+// The same text in all processes to which a process id means the same.
+std::string pid_space() {
+  struct stat space{};
+  if (::stat("/proc/self/ns/pid", &space) != 0) sys::fail_errno("read /proc/self/ns/pid");
+  return fmt::format("{}/{}", sys::trim(sys::read_file("/proc/sys/kernel/random/boot_id")), space.st_ino);
+}
+
+std::string own_name() { return fmt::format("{} {} {:016x}", pid_space(), ::getpid(), sys::random_bits()); }
+
+// Spares the usual run, which follows one on the same machine, the wait for an answer.
+bool is_known_to_have_ended(std::string_view name) {
+  const auto words = sys::split(name, ' ');
+  if (words.size() < 2 || words[0] != pid_space()) return false;
+  const auto pid = sys::to_number<pid_t>(words[1]);
+  return pid > 0 && ::kill(*pid, 0) != 0 && errno == ESRCH;
+}
+
+}  // namespace
+
+TaskLock::TaskLock(const Properties& properties, std::string topic, std::string task, Producer& producer)
+    : topic_(std::move(topic)),
+      task_(std::move(task)),
+      name_(own_name()),
+      consumer_(properties),
+      register_(consumer_, topic_) {
+  if (const auto settings = consumer_.settings_of(topic_)) {
+    if (!settings->cleanup_policy.empty() && settings->cleanup_policy != "compact") {
+      sys::fail(
+          "topic {} has cleanup.policy={}, so positions would expire; set it to compact, or give another "
+          "--position-topic",
+          topic_, settings->cleanup_policy);
+    }
+    wait_out(register_.read({key("owner")})[key("owner")], producer);
+  } else {
+    producer.create_compacted_topic(topic_);
+    register_.read({key("owner")});  // It waits until the topic can be used.
+  }
+  producer.store(topic_, key("owner"), name_);
+  // Of sinks that start together, the last to claim stays.
+  note_owner(register_.read({key("owner")}));
+  responder_ =
+      std::jthread([this, properties](const std::stop_token& stop) { answer_knocks(stop, properties); });
+}
+
+void TaskLock::check() const {
+  if (is_lost_) sys::fail("another row-sink has taken over task {}", task_);
+}
+
+void TaskLock::wait_out(const std::string& holder, Producer& producer) {
+  if (holder.empty() || is_known_to_have_ended(holder)) return;
+  producer.store(topic_, key("knock"), name_);
+  const auto deadline = sys::now() + kPatience;
+  while (sys::now() < deadline && !is_known_to_have_ended(holder)) {
+    const Register::Entries news = register_.news(kTick);
+    if (news.contains(key("answer")) || news.contains(key("owner"))) {
+      sys::fail("another row-sink is working on task {}", task_);
+    }
+  }
+}
+
+void TaskLock::note_owner(const Register::Entries& entries) {
+  const auto found = entries.find(key("owner"));
+  if (found != entries.end() && found->second != name_) is_lost_ = true;
+}
+
+void TaskLock::answer_knocks(const std::stop_token& stop, const Properties& properties) {
+  while (!stop.stop_requested() && !is_lost_) {
+    const Register::Entries news = register_.news(kTick);
+    note_owner(news);
+    try {
+      if (news.contains(key("knock")) && !is_lost_)
+        Producer(properties, task_).store(topic_, key("answer"), name_);
+    } catch (const sys::Error&) {
+      // Then the other sink takes over, and check() tells of that.
+    }
+  }
+}
+
+}  // namespace millrace::sink::kafka

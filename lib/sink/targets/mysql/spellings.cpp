@@ -1,0 +1,52 @@
+#include "sink/targets/mysql/spellings.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "changes/filter.hpp"
+#include "ddl/cursor.hpp"
+#include "sink/targets/mysql/definitions.hpp"
+
+namespace millrace::sink::my {
+
+void check_spellings(Link& link, const StateStore& store, const SchemaChange& change) {
+  const ddl::Statement& statement = change.statement();
+  if (!link.traits().folds_names || !change.record().variable("lower_case_table_names").empty() ||
+      statement.kind < ddl::Kind::create_database || statement.kind > ddl::Kind::drop_view) {
+    return;
+  }
+  std::vector<ddl::Name> names = statement.subjects();
+  std::ranges::copy(statement.names(ddl::Role::new_name), std::back_inserter(names));
+  std::string notes;
+  for (const ddl::Name& name : names) {
+    const std::string item = ddl::lower_case(name.quoted());
+    const auto noted = store.detail(link, Note::spelling, item);
+    // A statement that has both spellings moves one out of the other's way, or fails on the target.
+    const bool is_rival = noted && std::ranges::count(names, *noted, &ddl::Name::quoted) == 0;
+    if (is_rival && (name.name.empty() ? database_collation(link, name.db) : show_create(link, name))) {
+      sys::fail(
+          "the target has lower_case_table_names, and would take {} for {}, which differs from it only in "
+          "letter case; leave it out with binlog-fetch --exclude, or give it a --rename in a new task",
+          name.quoted(), *noted);
+    }
+    notes += statement.drops ? "" : store.add(Note::spelling, item, name.quoted());
+  }
+  if (!notes.empty()) link.execute(notes + "DO 0");
+}
+
+Target::TableTest for_folded_names(Link& link, const StateStore& store, const changes::Start& stream,
+                                   const Target::TableTest& is_replicated) {
+  if (!link.traits().folds_names) return is_replicated;
+  std::vector<std::string> excluded;
+  for (const std::string& glob : stream.exclude) excluded.push_back(ddl::lower_case(glob));
+  return [&, folded = changes::Filter({}, excluded)](const changes::TableName& listed) {
+    const std::string item = ddl::lower_case(ddl::Name{listed.db, listed.table}.quoted());
+    if (const auto noted = store.detail(link, Note::spelling, item)) {
+      const ddl::Name name = unquote_table(*noted);
+      return is_replicated({name.db, name.name});
+    }
+    return is_replicated(listed) && folded.accepts(ddl::lower_case(listed.db), ddl::lower_case(listed.table));
+  };
+}
+
+}  // namespace millrace::sink::my

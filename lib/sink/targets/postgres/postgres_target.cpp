@@ -1,0 +1,350 @@
+#include "sink/targets/postgres/postgres_target.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "sink/targets/lock_wait.hpp"
+#include "sink/targets/postgres/connection.hpp"
+#include "sink/targets/postgres/inspection.hpp"
+#include "sink/targets/relational/relational_target.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::pg {
+namespace {
+
+using changes::Type;
+using rel::Columns;
+using rel::Layout;
+using rel::Row;
+using rel::RowStore;
+using rel::Sql;
+using rel::Value;
+using Plan = Connection::Plan;
+
+constexpr std::size_t kLongestName = 63;
+constexpr std::size_t kCopyChunk = 128 << 10;
+constexpr std::size_t kScanBytes = 4 << 20;
+constexpr std::size_t kSmallestSet = 4;  // Below it, prepared statements beat the planning of a set.
+constexpr std::uint32_t kByteaType = 17;
+constexpr std::uint32_t kTextType = 25;
+
+// Values must read back in one form whatever the server's defaults. Tables that have just been filled have no
+// statistics, so the planner is told to go by their indexes.
+constexpr const char* kSession =
+    "SET search_path = pg_catalog; SET timezone = 'UTC'; SET datestyle = 'ISO, YMD';"
+    "SET intervalstyle = postgres;"
+    "SET extra_float_digits = 3; SET bytea_output = hex; SET row_security = off;"
+    "SET default_transaction_isolation = 'read committed';"
+    "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;"
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4";
+
+// Each with the first version that has it. A limit on time would stop a long batch at every attempt. A wait
+// for a lock is cut short and tried again, so that it obeys --retry-for and signals. The last setting makes
+// the session of a killed row-sink give up the task even in the middle of a long statement.
+constexpr std::pair<int, const char*> kTimeLimits[] = {
+    {0, "statement_timeout = 0"},
+    {17, "transaction_timeout = 0"},
+    {0, "idle_in_transaction_session_timeout = 0"},
+    {14, "idle_session_timeout = 0"},
+    {0, "lock_timeout = '5s'"},
+    {14, "client_connection_check_interval = 1000"},
+};
+
+// All sessions share one table of locks, so we take half of it at most.
+constexpr const char* kMostLocks =
+    "SELECT current_setting('max_locks_per_transaction')::bigint * "
+    "current_setting('max_connections')::bigint / 2";
+
+// As format_type() spells it.
+std::string column_type(const ddl::Column& column) {
+  const Type type = rel::type_of(column);
+  if (rel::exceeds_int64(column)) return "numeric(20,0)";
+  // clang-format off
+  switch (type) {
+    case Type::tinyint: case Type::year: return "smallint";
+    case Type::smallint: return column.is_unsigned ? "integer" : "smallint";
+    case Type::mediumint: return "integer";
+    case Type::int_: return column.is_unsigned ? "bigint" : "integer";
+    case Type::bigint: case Type::bit: return "bigint";
+    case Type::decimal: return fmt::format("numeric({},{})", column.length, column.scale);
+    case Type::float_: return "real";
+    case Type::double_: return "double precision";
+    case Type::date: return "date";
+    case Type::datetime: return "timestamp without time zone";
+    case Type::timestamp: return "timestamp with time zone";
+    case Type::time: return "interval";
+    case Type::json: return "json";
+    default: return rel::is_text(type) || column.has_labels() ? "text" : "bytea";
+  }
+  // clang-format on
+}
+
+bool allows_name(rel::NameKind kind, std::string_view name) {
+  constexpr std::string_view kSystemColumns[] = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"};
+  if (name.size() > kLongestName) return false;
+  if (kind == rel::NameKind::database) return !name.starts_with("pg_");
+  return kind == rel::NameKind::table || std::ranges::count(kSystemColumns, name) == 0;
+}
+
+std::string quote_table(const ddl::Name& name) { return rel::quote(name.db) + '.' + rel::quote(name.name); }
+
+std::string_view digest_function(std::string_view sql_type) {
+  return sql_type == "bytea" ? "sha256" : sql_type == "text" || sql_type == "json" ? "hashtext" : "";
+}
+
+constexpr rel::Traits kTraits{.product = "PostgreSQL",
+                              .holds_any_value = false,
+                              .alters_in_place = true,
+                              .longest_index_entry = 2500,
+                              .column_type = column_type,
+                              .allows_name = allows_name,
+                              .quote_table = quote_table,
+                              .identity = quote_table,
+                              .digest_function = digest_function};
+
+void append_copy_value(std::string& out, const Value& value) {
+  constexpr std::string_view kSpecial = "\\\t\n\r";
+  const auto is_special = [](char c) { return c == '\\' || c == '\t' || c == '\n' || c == '\r'; };
+  if (value.is_null()) {
+    out += "\\N";
+  } else if (value.kind() == Value::Kind::bytes) {
+    sys::append_hex(out.append("\\\\x"), value.text());
+  } else {
+    for (auto at = value.text().begin(), end = value.text().end(); at != end;) {
+      const auto special = std::find_if(at, end, is_special);
+      out.append(std::exchange(at, special), special);
+      if (at != end) out.append(1, '\\').append(1, "\\tnr"[kSpecial.find(*at++)]);
+    }
+  }
+}
+
+void append_word(std::string& out, std::size_t number) {
+  const char bytes[] = {static_cast<char>(number >> 24), static_cast<char>(number >> 16),
+                        static_cast<char>(number >> 8), static_cast<char>(number)};
+  out.append(bytes, sizeof bytes);
+}
+
+// One column of the rows as an array in the binary format, where nothing needs an escape.
+std::string array_of(std::span<const Row> rows, std::size_t column, std::uint32_t element_type) {
+  std::string array;
+  // Dimensions, has NULL, type, size, first index.
+  const std::size_t header[] = {1, 1, element_type, rows.size(), 1};
+  for (const std::size_t word : header) append_word(array, word);
+  for (const Row row : rows) {
+    append_word(array, row[column].is_null() ? UINT32_MAX : row[column].text().size());
+    array += row[column].text();
+  }
+  return array;
+}
+
+// Appends a table `s` of these columns of the rows, and joins it by key to the table `t`.
+void append_set(Sql& sql, const Layout& table, const Columns& columns, std::span<const Row> rows,
+                RowStore& store) {
+  const char* separator = "(SELECT ";
+  for (const std::size_t column : columns) {
+    const rel::Field& field = table.fields[column];
+    const bool is_bytes = field.sql_type == "bytea";
+    sql.text.append(std::exchange(separator, ", ")).append("unnest(");
+    sql.add({store.keep(Value::Kind::bytes, array_of(rows, column, is_bytes ? kByteaType : kTextType))});
+    sql.text += fmt::format("::{}[])::{} AS {}", is_bytes ? "bytea" : "text", field.sql_type, field.quoted);
+  }
+  separator = ") s WHERE ";
+  for (const std::size_t column : table.key) {
+    sql.text +=
+        fmt::format("{0}t.{1} = s.{1}", std::exchange(separator, " AND "), table.fields[column].quoted);
+  }
+}
+
+class PostgresDatabase : public rel::Database {
+ public:
+  explicit PostgresDatabase(Settings settings) : settings_(std::move(settings)) {}
+
+  const rel::Traits& traits() const override { return kTraits; }
+
+  bool connect_to_read() override {
+    connection_.reset();
+    connection_.emplace(settings_);
+    std::string settings;
+    for (const auto& [version, setting] : kTimeLimits) {
+      if (connection_->server_version() >= version * 10000) settings += fmt::format("SET {};", setting);
+    }
+    run(settings + kSession);
+    return true;
+  }
+
+  void connect_and_lock(const std::string& task) override {
+    constexpr std::string_view kSessionName = "pid || ' ' || backend_start";
+    connect_to_read();
+    // The server may not know yet that our last connection is dead.
+    if (!last_session_.empty()) {
+      query(
+          {fmt::format("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {} = $1", kSessionName),
+           {rel::text_parameter(last_session_)}});
+    }
+    last_session_ =
+        value_of(fmt::format("SELECT {} FROM pg_stat_activity WHERE pid = pg_backend_pid()", kSessionName));
+
+    most_locks_ = sys::to_number<std::size_t>(value_of(kMostLocks)).value();
+    const std::string lock = fmt::format("SELECT pg_try_advisory_lock({})", rel::lock_number(task) >> 1);
+    await_task_lock(task, [&] { return value_of(lock) == "t"; });
+  }
+
+  void begin() override { run("BEGIN"); }
+  bool is_in_transaction() const override { return connection_->is_in_transaction(); }
+
+  void run(const std::string& statements) override {
+    connection_->run(statements);
+    // A rollback may undo a change of type too.
+    if (statements.starts_with("ALTER") || statements.starts_with("CREATE T") || statements == "ROLLBACK") {
+      connection_->forget_statements();
+    }
+  }
+
+  std::uint64_t execute(const Sql& sql) override { return connection_->execute(sql, Plan::kept); }
+  RowStore query(const Sql& sql) override { return connection_->query(sql, Plan::kept); }
+
+  // Pieces start small and follow the size of the rows.
+  void scan(const std::string& select, const std::function<void(std::span<const Row>)>& take) override {
+    run("DECLARE scan NO SCROLL CURSOR FOR " + select);
+    for (std::size_t count = 1;;) {
+      const RowStore piece = connection_->query({fmt::format("FETCH {} FROM scan", count)}, Plan::fresh);
+      if (piece.rows().empty()) break;
+      take(piece.rows());
+      std::size_t bytes = 0;
+      for (const Row row : piece.rows()) {
+        for (const Value& value : row) bytes += value.text().size() + sizeof(std::string);
+      }
+      count = std::clamp<std::size_t>(count * kScanBytes / bytes, 1, count * 2);
+    }
+    run("CLOSE scan");
+  }
+
+  std::vector<rel::StoredColumn> columns_of(const ddl::Name& table) override {
+    return rel::stored_columns(
+        query({"SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
+               " JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace"
+               " WHERE nspname = $1 AND relname = $2 AND attnum > 0 AND NOT attisdropped",
+               {rel::text_parameter(table.db), rel::text_parameter(table.name)}}));
+  }
+
+  std::vector<std::vector<std::string>> unique_keys(const Layout& table) override {
+    return pg::unique_keys(*this, table);
+  }
+  std::string flaw_of(const Layout& table) override { return pg::flaw_of(*this, table); }
+  bool may_index(const Layout& table) override { return pg::may_index(*this, table); }
+  std::vector<rel::View> views_bound_to(const Layout& table) override {
+    return pg::views_bound_to(*this, table);
+  }
+  std::size_t most_locks() const override { return most_locks_; }
+
+  // IF NOT EXISTS needs the right to create, and fails if another task creates the schema at the same moment.
+  void create_namespace(const std::string& db) override {
+    if (!query({"SELECT 1 FROM pg_namespace WHERE nspname = $1", {rel::text_parameter(db)}}).rows().empty())
+      return;
+    run(fmt::format("SELECT pg_advisory_xact_lock({})", rel::lock_number("") >> 1));
+    run("CREATE SCHEMA IF NOT EXISTS " + rel::quote(db));
+  }
+
+  // By way of a third name, since the new schema may have a table of the old one.
+  void rename_table(const Layout& from, const Layout& to) override {
+    const std::string parked = "millrace_" + from.provenance.id;
+    const auto& [db, name] = to.stored_name;
+    run(fmt::format("ALTER TABLE {} RENAME TO {}", from.quoted, parked));
+    if (db != from.stored_name.db) {
+      create_namespace(db);
+      run(fmt::format("ALTER TABLE {} SET SCHEMA {}", quote_table({from.stored_name.db, parked}),
+                      rel::quote(db)));
+    }
+    run(fmt::format("ALTER TABLE {} RENAME TO {}", quote_table({db, parked}), rel::quote(name)));
+  }
+
+  void truncate(const Layout& table) override { run("TRUNCATE " + table.quoted); }
+
+  // A constant default fills the rows without writing them.
+  void add_column(const Layout& table, const rel::Field& field, const Value& filler) override {
+    const std::string add =
+        fmt::format("ALTER TABLE {} ADD COLUMN {} {}", table.quoted, field.quoted, field.sql_type);
+    if (filler.is_null()) return run(add);
+    std::string text(filler.text());
+    if (filler.kind() == Value::Kind::bytes) sys::append_hex(text.assign("\\x"), filler.text());
+    run(fmt::format("{} DEFAULT {}; ALTER TABLE {} ALTER {} DROP DEFAULT", add, connection_->literal(text),
+                    table.quoted, field.quoted));
+  }
+
+  void drop_index(const Layout& table, const std::string& name) override {
+    run("DROP INDEX IF EXISTS " + quote_table({table.stored_name.db, name}));
+  }
+
+  std::string row_id(const Layout& /*table*/) const override { return "ctid"; }
+
+  void insert_rows(const Layout& table, std::span<const Row> rows) override {
+    if (rows.size() < kSmallestSet) {
+      for (const Row row : rows) execute(rel::insert_statement(table, row));
+      return;
+    }
+    std::string text;
+    connection_->copy(fmt::format("COPY {} ({}) FROM STDIN", table.quoted, table.list(table.all)), [&] {
+      for (text.clear(); !rows.empty() && text.size() < kCopyChunk; rows = rows.subspan(1)) {
+        for (const Value& value : rows[0]) {
+          append_copy_value(text, value);
+          text += '\t';
+        }
+        text.back() = '\n';
+      }
+      return std::string_view(text);
+    });
+  }
+
+  std::uint64_t update_rows(const Layout& table, std::span<const Row> rows) override {
+    std::uint64_t found = 0;
+    if (rows.size() < kSmallestSet) {
+      for (const Row row : rows) found += execute(rel::update_statement(table, row));
+      return found;
+    }
+    Sql sql{"UPDATE " + table.quoted + " t"};
+    const char* separator = " SET ";
+    for (const std::size_t column : table.non_key_columns()) {
+      sql.text += fmt::format("{0}{1} = s.{1}", std::exchange(separator, ", "), table.fields[column].quoted);
+    }
+    sql.text += " FROM ";
+    return execute_on_set(std::move(sql), table, table.all, rows);
+  }
+
+  std::uint64_t delete_rows(const Layout& table, std::span<const Row> rows) override {
+    if (rows.size() >= kSmallestSet)
+      return execute_on_set({"DELETE FROM " + table.quoted + " t USING "}, table, table.key, rows);
+    std::uint64_t found = 0;
+    for (const Row row : rows) found += execute(rel::delete_statement(table, row));
+    return found;
+  }
+
+ private:
+  std::string value_of(const std::string& select) {
+    return std::string(query({select}).rows().at(0)[0].text());
+  }
+
+  std::uint64_t execute_on_set(Sql sql, const Layout& table, const Columns& columns,
+                               std::span<const Row> rows) {
+    RowStore arrays;
+    append_set(sql, table, columns, rows, arrays);
+    return connection_->execute(sql, Plan::fresh);
+  }
+
+  Settings settings_;
+  std::optional<Connection> connection_;
+  std::string last_session_;
+  std::size_t most_locks_ = 0;
+};
+
+}  // namespace
+}  // namespace millrace::sink::pg
+
+namespace millrace::sink {
+
+std::unique_ptr<Target> make_postgres_target(const std::string& url, const std::string& task,
+                                             const rel::Mappings& mappings) {
+  return rel::make_target(std::make_unique<pg::PostgresDatabase>(pg::parse_url(url)), task, mappings);
+}
+
+}  // namespace millrace::sink

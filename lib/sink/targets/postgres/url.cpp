@@ -1,0 +1,145 @@
+#include "sink/targets/postgres/url.hpp"
+
+#include <postgresql/libpq-fe.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+#include "sys/error.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::pg {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+constexpr const char* kSystemCertificates = "/etc/ssl/certs/ca-certificates.crt";
+
+// The spellings of a mysql:// URL, and libpq's. Each matches the beginning of an option.
+constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
+    {"ssl-mode=disabled", "sslmode=disable"},
+    {"ssl-mode=preferred", "sslmode=prefer"},
+    {"ssl-mode=required", "sslmode=require"},
+    {"ssl-mode=verify-identity", "sslmode=verify-full"},
+    {"ssl-mode=", "sslmode="},
+    {"ssl-ca=", "sslrootcert="},
+    {"ssl-cert=", "sslcert="},
+    {"ssl-key=", "sslkey="},
+};
+
+// A silent peer is noticed within half a minute.
+constexpr std::pair<const char*, const char*> kDefaults[] = {
+    {"fallback_application_name", "row-sink"},
+    {"connect_timeout", "10"},
+    {"keepalives_idle", "10"},
+    {"keepalives_interval", "5"},
+    {"keepalives_count", "4"},
+    {"target_session_attrs", "read-write"},
+};
+
+std::string in_libpq_spelling(std::string_view option) {
+  for (const auto& [ours, theirs] : kSynonyms) {
+    if (option.starts_with(ours)) return std::string(theirs).append(option.substr(ours.size()));
+  }
+  return std::string(option);
+}
+
+// A password that was typed without escapes must not be taken for a host, which messages do show.
+std::string escaped(std::string_view credentials) {
+  std::string text;
+  for (std::size_t at = 0; at < credentials.size(); ++at) {
+    const char c = credentials[at];
+    const std::string_view digits = credentials.substr(at + 1, 2);
+    const bool is_escape = digits.size() == 2 && digits.find_first_not_of("0123456789abcdefABCDEF") == npos;
+    const bool is_special = c == '@' || c == '/' || c == '?' || (c == '%' && !is_escape);
+    text += is_special ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
+  }
+  return text;
+}
+
+std::string for_libpq(std::string_view url) {
+  std::string text = "postgresql://";
+  url.remove_prefix(url.find("://") + 3);
+  // After a wrong separator it would be part of another value, which messages do show.
+  const std::string lower = sys::to_lower(url);
+  if (lower.find("password=") != npos || lower.find("pwd=") != npos) {
+    sys::fail_usage(
+        "ps would show a password among a URL's options; write USER:PASSWORD@HOST, or use ~/.pgpass");
+  }
+  if (const std::size_t at = url.rfind('@'); at != npos) {
+    // An "@" in an option would make a host of what follows, and send it the password.
+    if (const std::size_t path = url.find_first_of("/@"), question = url.find('?', path);
+        url.find('=', question) < at)
+      sys::fail_usage("in a postgres:// URL, write '@' as %40 in an option, and '?' as %3F in a password");
+    text += escaped(url.substr(0, at)) + '@';
+    url.remove_prefix(at + 1);
+  }
+  const std::size_t question = url.find('?');
+  text += url.substr(0, question);
+  char separator = '?';
+  for (const std::string_view option : sys::split(question == npos ? "" : url.substr(question + 1), '&')) {
+    if (!option.empty()) text += std::exchange(separator, '&') + in_libpq_spelling(option);
+  }
+  return text;
+}
+
+std::string setting_or_variable(const Settings& settings, const char* keyword, const char* variable) {
+  if (settings.contains(keyword)) return settings.at(keyword);
+  const char* value = std::getenv(variable);
+  return value == nullptr ? "" : value;
+}
+
+bool is_local(std::string_view host) {
+  return host.empty() || host[0] == '/' || host[0] == '@' || sys::is_loopback(host);
+}
+
+// A service file may name any host. Over a Unix socket libpq ignores sslmode.
+bool stays_on_this_machine(const Settings& settings) {
+  const std::string hosts = setting_or_variable(settings, "host", "PGHOST") + ',' +
+                            setting_or_variable(settings, "hostaddr", "PGHOSTADDR");
+  return setting_or_variable(settings, "service", "PGSERVICE").empty() &&
+         std::ranges::all_of(sys::split(hosts, ','), is_local);
+}
+
+bool names_root_certificate(const Settings& settings) {
+  const char* home = std::getenv("HOME");
+  return !setting_or_variable(settings, "sslrootcert", "PGSSLROOTCERT").empty() ||
+         !setting_or_variable(settings, "service", "PGSERVICE").empty() ||
+         (home != nullptr && ::access((std::string(home) + "/.postgresql/root.crt").c_str(), F_OK) == 0);
+}
+
+}  // namespace
+
+bool is_url(std::string_view text) {
+  return text.starts_with("postgres://") || text.starts_with("postgresql://");
+}
+
+Settings parse_url(std::string_view text) {
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
+      PQconninfoParse(for_libpq(text).c_str(), nullptr), PQconninfoFree);
+  // libpq's own account of the fault may quote the whole URL.
+  if (!options)
+    sys::fail_usage("the URL is not postgres://USER@HOST:PORT/DATABASE?NAME=VALUE with libpq's options");
+  Settings settings;
+  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
+    if (option->val != nullptr) settings[option->keyword] = option->val;
+  }
+  // Without an "@", what looks like a port may be a password.
+  if (settings.contains("port") && settings["port"].find_first_not_of("0123456789,") != npos) {
+    sys::fail_usage("the port of a postgres://USER@HOST:PORT/DATABASE URL is a number");
+  }
+  if (settings.contains("user") && settings["user"].find(':') != npos)
+    sys::fail_usage("write the ':' between user and password in a postgres:// URL without an escape");
+  if (!stays_on_this_machine(settings)) settings.emplace("sslmode", "verify-full");
+  if (settings.contains("sslmode") && settings["sslmode"] == "verify-full" &&
+      !names_root_certificate(settings)) {
+    settings["sslrootcert"] = kSystemCertificates;
+  }
+  settings.insert(std::begin(kDefaults), std::end(kDefaults));
+  settings["client_encoding"] = "UTF8";
+  return settings;
+}
+
+}  // namespace millrace::sink::pg

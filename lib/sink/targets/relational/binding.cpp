@@ -1,0 +1,160 @@
+#include "sink/targets/relational/binding.hpp"
+
+#include <algorithm>
+
+#include "changes/codec/record_json.hpp"
+#include "sink/target.hpp"
+#include "sink/targets/relational/convert.hpp"
+#include "sink/targets/relational/moments.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::rel {
+namespace {
+
+using changes::Type;
+using Choice = Mappings::Choice;
+using Kind = Value::Kind;
+
+constexpr std::string_view kReplacementCharacter = "\xef\xbf\xbd";
+
+bool is_identical(const Value& a, const Value& b) {
+  return a.kind() == b.kind() && a.text().data() == b.text().data();
+}
+
+bool holds(const Field& field, const changes::Column& column) {
+  const ddl::Column& defined = *field.source;
+  if (is_text(field.type) && is_text(column.type)) return true;
+  if (is_binary(field.type) && is_binary(column.type)) return true;
+  if (field.type != column.type) return false;
+  if (column.type <= Type::bigint) return defined.is_unsigned == column.is_unsigned;
+  return (column.type != Type::decimal && !is_temporal(column.type)) || defined.scale == column.scale;
+}
+
+}  // namespace
+
+Value ValueMapper::map(const Value& value, const Field& field, const std::vector<std::string>& labels,
+                       RowStore& store) const {
+  switch (value.kind()) {
+    case Kind::text:
+      return traits_.holds_any_value ? value : map_text(value, field, store);
+    case Kind::ordinal:
+      return map_ordinal(value, field, labels, store);
+    case Kind::typed_json:
+      return store.keep(Kind::text, changes::Json::parse(value.text())["text"].text);
+    case Kind::bytes: {
+      if (traits_.holds_any_value || is_binary(field.type) || field.type >= Type::geometry) return value;
+      if (choose(&Mappings::bad_text, field, "text that has no exact form in UTF-8") == Choice::null)
+        return {Kind::null, {}};
+      std::string hex = "\\x";
+      sys::append_hex(hex, value.text());
+      return store.keep(Kind::text, std::move(hex));
+    }
+    default:
+      return value;
+  }
+}
+
+Value ValueMapper::map_text(const Value& value, const Field& field, RowStore& store) const {
+  const std::string_view text = value.text();
+  if (is_temporal(field.type)) {
+    if (field.type == Type::time || is_real_date(text)) return value;
+    const Choice choice = choose(&Mappings::zero_date, field, fmt::format("the date {}", text));
+    return choice == Choice::null ? Value(Kind::null, {}) : Value(Kind::text, "-infinity");
+  }
+  if (text.find('\0') == std::string_view::npos) return value;
+  const bool replaces = choose(&Mappings::nul, field, "text with a NUL") == Choice::replace;
+  std::string clean;
+  for (const char& c : text)
+    clean += c != '\0' ? std::string_view(&c, 1) : replaces ? kReplacementCharacter : "";
+  return store.keep(Kind::text, std::move(clean));
+}
+
+Value ValueMapper::map_ordinal(const Value& value, const Field& field, const std::vector<std::string>& labels,
+                               RowStore& store) const {
+  const std::uint64_t number = sys::to_number<std::uint64_t>(value.text()).value_or(0);
+  if (labels.empty())
+    throw Rejected("the labels of column " + field.source->name +
+                   " are not known; give binlog-fetch --schema");
+  // The source shows an ENUM's error value as the empty string, which is exact unless that is a label too.
+  if (number == 0 && std::ranges::count(labels, "") == 0) return {Kind::text, ""};
+  const std::string thing =
+      fmt::format("the {} value number {}, which prints like another", type_name(field.type), number);
+  if (choose(&Mappings::odd_enum, field, thing) == Choice::null) return {Kind::null, {}};
+  std::vector<std::string> chosen;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (field.type == Type::enum_ ? number == i + 1 : i < 64 && (number >> i & 1) != 0)
+      chosen.push_back(labels[i]);
+  }
+  return store.keep(Kind::text, sys::join(chosen, ","));
+}
+
+Choice ValueMapper::choose(Choice Mappings::* what, const Field& field, std::string_view thing) const {
+  if (mappings_.*what != Choice::stop) return mappings_.*what;
+  throw Rejected(fmt::format("{} cannot hold {}, in column {}; use {}", traits_.product, thing,
+                             field.source->name, Mappings::offer(what)));
+}
+
+Binding::Binding(const changes::Table& described, std::shared_ptr<const Layout> layout)
+    : layout_(std::move(layout)),
+      sources_(layout_->fields.size()),
+      is_same_order_(described.columns.size() == sources_.size()) {
+  for (std::size_t i = 0; i < described.columns.size(); ++i) {
+    const std::size_t field = layout_->source->find_column(described.columns[i].name).value();
+    sources_[field] = i;
+    is_same_order_ &= field == i;
+  }
+}
+
+std::string Binding::mismatch(const changes::Table& described, const Layout& layout) {
+  for (const changes::Column& column : described.columns) {
+    const auto field = layout.source->find_column(column.name);
+    if (!field) return "it lacks the column " + column.name;
+    if (!holds(layout.fields[*field], column)) return "its column " + column.name + " has another type";
+  }
+  return "";
+}
+
+changes::Record Binding::adapt(const changes::Record& change, const ValueMapper& mapper,
+                               RowStore& store) const {
+  changes::Record adapted = change;
+  if (!change.before.empty()) adapted.before = adapt(change, false, mapper, store);
+  if (!change.after.empty()) adapted.after = adapt(change, true, mapper, store);
+  return adapted;
+}
+
+// Most rows need no change, and so no copy.
+Row Binding::adapt(const changes::Record& change, bool is_after, const ValueMapper& mapper,
+                   RowStore& store) const {
+  const Row image = is_after ? change.after : change.before;
+  std::vector<Value> copy(is_same_order_ ? 0 : sources_.size());
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    const Field& field = layout_->fields[i];
+    Value value = is_after ? Value(Kind::null, {}) : Value();  // For a column that the stream leaves out.
+    if (const auto& source = sources_[i]) {
+      const bool is_omitted = change.before.empty() && image[*source].is_absent();
+      value = mapper.map(is_omitted ? default_for(field, store) : image[*source], field,
+                         change.table->columns[*source].labels, store);
+    }
+    if (copy.empty() && is_identical(value, image[i])) continue;
+    if (value.is_null() && std::ranges::count(layout_->key, i) > 0) {
+      throw Rejected("column " + field.source->name + " is part of the key, so it cannot be NULL");
+    }
+    if (copy.empty()) copy.assign(image.begin(), image.end());
+    copy[i] = value;
+  }
+  return copy.empty() ? image : store.add(std::move(copy));
+}
+
+Value Binding::default_for(const Field& field, RowStore& store) const {
+  try {
+    if (layout_->provenance.is_inferred) throw Rejected("its default is not known");
+    OwnedValue value = default_of(*field.source, {});
+    return store.keep(value.kind, std::move(value.text));
+  } catch (const Rejected& cause) {
+    throw Rejected(fmt::format("the source did not log column {}, and {}; set binlog_row_image=FULL",
+                               field.source->name, cause.what()));
+  }
+}
+
+}  // namespace millrace::sink::rel

@@ -1,0 +1,94 @@
+#include "sink/targets/relational/keyless.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::rel {
+namespace {
+
+bool precedes(Row a, Row b) {
+  const auto parts = [](const Value& value) { return std::pair(value.kind(), value.text()); };
+  return std::ranges::lexicographical_compare(a, b, {}, parts, parts);
+}
+
+std::span<const Field> indexed_fields(const Layout& table) {
+  return std::span(table.fields).first(std::min(table.fields.size(), kMostIndexColumns));
+}
+
+std::string_view digest_of(const Field& field, const Traits& traits) {
+  return traits.digest_function == nullptr ? "" : traits.digest_function(field.sql_type);
+}
+
+}  // namespace
+
+void KeylessSet::add(const changes::Record& change) {
+  if (!change.before.empty()) steps_.push_back({change.before, false});
+  if (!change.after.empty()) steps_.push_back({change.after, true});
+}
+
+KeylessSet::Net KeylessSet::take() {
+  std::vector<Step> steps = std::exchange(steps_, {});
+  std::ranges::stable_sort(steps, precedes, &Step::row);
+  Net net;
+  for (auto step = steps.begin(); step != steps.end();) {
+    const Row row = step->row;
+    std::uint64_t removed = 0;
+    std::size_t inserted = 0;
+    for (; step != steps.end() && !precedes(row, step->row); ++step) {
+      if (step->is_inserted) {
+        ++inserted;
+      } else if (inserted > 0) {
+        --inserted;
+      } else {
+        ++removed;
+      }
+    }
+    if (removed > 0) net.removed.push_back({row, removed});
+    net.inserted.insert(net.inserted.end(), inserted, row);
+  }
+  return net;
+}
+
+void index_images(Database& database, const Layout& table) {
+  if (!database.may_index(table)) return;
+  std::vector<std::string> parts;
+  for (const Field& field : indexed_fields(table)) {
+    const std::string_view digest = digest_of(field, database.traits());
+    parts.push_back(digest.empty() ? field.quoted : fmt::format("{}({})", digest, comparable(field)));
+  }
+  database.run(fmt::format("CREATE INDEX IF NOT EXISTS {} ON {} ({})", table.image_index_name(), table.quoted,
+                           sys::join(parts, ", ")));
+}
+
+void append_image_condition(Sql& sql, const Database& database, const Layout& table, Row image,
+                            std::uint64_t count) {
+  sql.text += fmt::format(" WHERE {0} {1} (SELECT {0} FROM {2}", database.row_id(table),
+                          count == 1 ? "=" : "IN", table.quoted);
+  append_conditions(sql, table, table.all, image);
+  for (const std::size_t i : table.all) {
+    const Field& field = table.fields[i];
+    const Value& value = image[i];
+    const bool is_real = field.type == changes::Type::float_ || field.type == changes::Type::double_;
+    // SQL takes 0 and -0 for equal, and this function tells them apart.
+    if (is_real && sys::to_number<double>(value.text()) == 0.0)
+      sql.text += fmt::format(" AND atan2({}, -1) {} 0", field.quoted, value.text()[0] == '-' ? '<' : '>');
+    const std::string_view digest = digest_of(field, database.traits());
+    if (digest.empty() || value.is_absent() || i >= kMostIndexColumns) continue;
+    sql.text += fmt::format(" AND {}({}) ", digest, comparable(field));
+    if (value.is_null()) {
+      sql.text += "IS NULL";
+    } else {
+      sql.text += fmt::format("= {}(", digest);
+      sql.add({value, field.type});
+      sql.text += ')';
+    }
+  }
+  sql.text += fmt::format(" LIMIT {})", count);
+}
+
+}  // namespace millrace::sink::rel

@@ -1,0 +1,159 @@
+#include "sink/targets/relational/layout.hpp"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+namespace millrace::sink::rel {
+namespace {
+
+using changes::Type;
+
+constexpr std::size_t kLongestStem = 53;  // With its hash, a name then fits PostgreSQL's 63 bytes.
+
+std::string hashed(std::string_view name, std::string_view whole_name) {
+  std::size_t size = std::min(name.size(), kLongestStem);
+  while (size < name.size() && (name[size] & 0xc0) == 0x80) --size;
+  return fmt::format("{}_{:08x}", name.substr(0, size), XXH32(whole_name.data(), whole_name.size(), 0));
+}
+
+std::size_t most_bytes(const Field& field) {
+  if (field.source->blob_size() > 0 || field.type >= Type::json) return UINT32_MAX;
+  return std::max<std::size_t>(32, std::size_t{field.source->length} * (is_text(field.type) ? 4 : 1));
+}
+
+// The leading columns of the index that the target can take.
+Columns usable_columns(const Layout& layout, const ddl::Index& index, const Traits& traits) {
+  Columns columns;
+  std::size_t bytes = 0;
+  for (const ddl::KeyPart& part : index.parts) {
+    const auto column = layout.source->find_column(part.column);
+    if (!column || columns.size() == kMostIndexColumns) break;
+    bytes += most_bytes(layout.fields[*column]);
+    if (bytes > traits.longest_index_entry) break;
+    columns.push_back(*column);
+  }
+  return columns;
+}
+
+std::vector<Layout::Index> indexes_of(const Layout& layout, const Traits& traits) {
+  std::vector<Layout::Index> indexes;
+  for (const ddl::Index& index : layout.source->indexes) {
+    if (index.kind == ddl::Index::Kind::fulltext) continue;
+    Columns columns = usable_columns(layout, index, traits);
+    const bool key_serves = std::ranges::mismatch(columns, layout.key).in1 == columns.end();
+    if (key_serves || std::ranges::count(indexes, columns, &Layout::Index::columns) > 0) continue;
+    indexes.push_back({hashed("millrace_" + layout.provenance.id, layout.list(columns)), std::move(columns)});
+  }
+  return indexes;
+}
+
+ddl::Column infer_column(const changes::Column& logged) {
+  ddl::Column column;
+  column.name = logged.name;
+  column.type = type_name(logged.type);
+  column.is_unsigned = logged.is_unsigned && column.is_number();
+  column.nullable = logged.nullable;
+  column.scale = logged.scale;
+  column.encoding.charset = logged.charset;
+  column.labels = logged.labels;
+  if (column.blob_size() > 0) {
+    const std::uint32_t bytes = logged.length;
+    column.type.insert(0, bytes < 1 << 8    ? "tiny"
+                          : bytes < 1 << 16 ? ""
+                          : bytes < 1 << 24 ? "medium"
+                                            : "long");
+  } else if (is_text(logged.type) || is_binary(logged.type) || logged.type == Type::bit ||
+             logged.type == Type::decimal) {
+    column.length = logged.length / column.encoding.width();
+  }
+  if (column.has_labels() && column.labels.empty()) {
+    column.labels = {"?"};
+    column.labels_exact = false;
+  }
+  return column;
+}
+
+}  // namespace
+
+Layout::Layout(std::shared_ptr<const ddl::Table> table, Provenance origin, const Traits& traits)
+    : source(std::move(table)),
+      provenance(std::move(origin)),
+      stored_name(stored_name_of(source->name, provenance.is_hashed, traits)),
+      quoted(traits.quote_table(stored_name)) {
+  for (const ddl::Column& column : source->columns) {
+    const std::string name =
+        traits.allows_name(NameKind::column, column.name) ? column.name : hashed(column.name, column.name);
+    all.push_back(fields.size());
+    fields.push_back({&column, type_of(column), name, quote(name), traits.column_type(column)});
+  }
+  if (const ddl::Index* index = source->key()) {
+    for (const ddl::KeyPart& part : index->parts) key.push_back(source->find_column(part.column).value());
+  }
+  indexes = indexes_of(*this, traits);
+}
+
+std::string Layout::list(const Columns& columns) const {
+  std::string names;
+  for (const std::size_t column : columns)
+    names.append(names.empty() ? "" : ", ").append(fields[column].quoted);
+  return names;
+}
+
+Columns Layout::non_key_columns() const {
+  Columns columns = all;
+  std::erase_if(columns, [this](std::size_t column) { return std::ranges::count(key, column) > 0; });
+  return columns.empty() ? key : columns;
+}
+
+std::vector<const ddl::ForeignKey*> cascading_keys(const ddl::Table& table) {
+  std::vector<const ddl::ForeignKey*> keys;
+  // Other engines accept a foreign key, and forget it.
+  if (!table.engine.empty() && table.engine != "innodb") return keys;
+  for (const ddl::ForeignKey& key : table.foreign_keys) {
+    if (key.changes_children()) keys.push_back(&key);
+  }
+  return keys;
+}
+
+Type type_of(const ddl::Column& column) {
+  if (column.is_geometry()) return Type::geometry;
+  if (column.blob_size() == 0) return changes::type_named(column.type).value_or(Type::binary);
+  return column.is_text() ? Type::text : Type::blob;
+}
+
+bool is_temporal(Type type) { return type >= Type::date && type <= Type::time; }
+bool is_text(Type type) { return type >= Type::char_ && type <= Type::text; }
+bool is_binary(Type type) { return type >= Type::binary && type <= Type::blob; }
+
+bool exceeds_int64(const ddl::Column& column) {
+  return (column.type == "bigint" && column.is_unsigned) || (column.type == "bit" && column.length == 64);
+}
+
+std::string quote(std::string_view name) {
+  std::string quoted = "\"";
+  for (const char c : name) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+ddl::Name stored_name_of(const ddl::Name& name, bool is_hashed, const Traits& traits) {
+  const bool keeps_name = !is_hashed && traits.allows_name(NameKind::table, name.name);
+  // It is by their beginnings that the names of databases are reserved.
+  return {traits.allows_name(NameKind::database, name.db) ? name.db : "_" + hashed(name.db, name.db),
+          keeps_name ? name.name : hashed(name.name, name.quoted())};
+}
+
+ddl::Table infer_definition(const changes::Table& table) {
+  ddl::Table inferred;
+  inferred.name = {table.name.db, table.name.table};
+  for (const changes::Column& column : table.columns) inferred.columns.push_back(infer_column(column));
+  ddl::Index key;
+  key.kind = ddl::Index::Kind::primary;
+  key.name = "PRIMARY";
+  for (const std::size_t column : table.key) key.parts.push_back({table.columns[column].name, 0, ""});
+  if (!key.parts.empty()) inferred.indexes.push_back(std::move(key));
+  return inferred;
+}
+
+}  // namespace millrace::sink::rel

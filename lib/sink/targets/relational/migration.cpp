@@ -1,0 +1,232 @@
+#include "sink/targets/relational/migration.hpp"
+
+#include <algorithm>
+
+#include "sink/target.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::rel {
+namespace {
+
+constexpr std::string_view kOldRows = "millrace_old_rows";
+
+bool is_generated(const ddl::Column& column) { return column.generated != ddl::Generated::no; }
+
+std::string key_clause(const Layout& table) {
+  return fmt::format("CONSTRAINT {} PRIMARY KEY ({})", table.key_name(), table.list(table.key));
+}
+
+// As in id=7, for messages.
+std::string describe_row(const Layout& table, Row row) {
+  changes::DescribedTable described;
+  for (const Field& field : table.fields) described.columns.emplace_back().name = field.source->name;
+  described.key = table.key;
+  changes::Record record;
+  record.table = &described;
+  record.after = row;
+  return describe_key(record);
+}
+
+class Migrator {
+ public:
+  Migrator(Database& database, const Migration& plan, const ValueMapper& mapper,
+           const Circumstances& circumstances)
+      : database_(database),
+        plan_(plan),
+        before_(plan.before),
+        after_(plan.after),
+        mapper_(mapper),
+        circumstances_(circumstances),
+        fillers_(after_.fields.size(), Value(Value::Kind::null, {})) {}
+
+  void run() {
+    if (has_rows(database_, after_.quoted)) prepare_values();
+    for (const Layout::Index& index : before_.indexes) {
+      if (plan_.rewrites || !outlasts(index)) database_.drop_index(after_, index.name);
+    }
+    // The next update or delete creates it again, for the new columns.
+    if (before_.key.empty() && (plan_.rewrites || !plan_.added.empty() || !plan_.dropped.empty()))
+      database_.drop_index(after_, before_.image_index_name());
+    if (plan_.rewrites) {
+      rewrite();
+    } else {
+      alter_columns();
+    }
+    create_indexes(database_, after_);
+  }
+
+ private:
+  const Field& origin_of(std::size_t column) const { return before_.fields[*plan_.origins[column]]; }
+  void alter(const std::string& clause) { database_.run("ALTER TABLE " + after_.quoted + " " + clause); }
+
+  bool outlasts(const Layout::Index& index) const {
+    const auto same = std::ranges::find(after_.indexes, index.name, &Layout::Index::name);
+    return same != after_.indexes.end() &&
+           std::ranges::equal(same->columns, index.columns,
+                              [&](std::size_t now, std::size_t then) { return plan_.origins[now] == then; });
+  }
+
+  // A table without rows can follow any change.
+  void prepare_values() {
+    for (const std::size_t i : after_.all) {
+      const Field& field = after_.fields[i];
+      try {
+        if (!plan_.origins[i]) {
+          OwnedValue filler = default_of(*field.source, circumstances_);
+          fillers_[i] = mapper_.map(store_.keep(filler.kind, std::move(filler.text)), field, {}, store_);
+        } else if (is_generated(*field.source) && !is_computed_alike(*origin_of(i).source, *field.source)) {
+          throw Rejected("only the source can compute " + field.source->expression);
+        }
+      } catch (const Rejected& cause) {
+        sys::fail("cannot fill column {} in the rows of {}: {}; {}", field.source->name, after_.text(),
+                  cause.what(), kByHand);
+      }
+    }
+  }
+
+  bool is_computed_alike(const ddl::Column& old_column, const ddl::Column& new_column) const {
+    const auto is_same = [&](const ddl::Token& then, const ddl::Token& now) {
+      const auto column = now.is_name() ? after_.source->find_column(now.value) : std::nullopt;
+      if (column && plan_.origins[*column])
+        return ddl::same_name(origin_of(*column).source->name, then.value);
+      return now.kind == ddl::Token::Kind::word ? sys::equal_ignoring_case(then.text, now.text)
+                                                : then.text == now.text;
+    };
+    return old_column.type == new_column.type && old_column.scale == new_column.scale &&
+           old_column.length == new_column.length &&
+           std::ranges::equal(ddl::tokenize(old_column.expression, {}),
+                              ddl::tokenize(new_column.expression, {}), is_same);
+  }
+
+  // Names that change go out of the way first, since two columns may trade them.
+  void alter_columns() {
+    const auto parked = [](std::size_t column) { return fmt::format("millrace_parked_{}", column); };
+    Columns leaving = plan_.dropped;
+    for (const std::size_t i : plan_.renamed) leaving.push_back(*plan_.origins[i]);
+    for (const std::size_t i : leaving)
+      alter(fmt::format("RENAME COLUMN {} TO {}", before_.fields[i].quoted, parked(i)));
+    for (const std::size_t i : plan_.renamed) {
+      alter(fmt::format("RENAME COLUMN {} TO {}", parked(*plan_.origins[i]), after_.fields[i].quoted));
+    }
+    for (const std::size_t i : plan_.added) database_.add_column(after_, after_.fields[i], fillers_[i]);
+    for (const std::size_t i : plan_.dropped) alter("DROP COLUMN " + parked(i));
+  }
+
+  // Where it can, the table itself stays, with the grants and indexes that the user gave it.
+  void reshape_without_rows() {
+    if (!database_.traits().alters_in_place) {
+      database_.run("DROP TABLE " + after_.quoted);
+      return create_table(database_, after_);
+    }
+    database_.truncate(after_);
+    if (plan_.changes_key && !before_.key.empty()) alter("DROP CONSTRAINT " + before_.key_name());
+    alter_columns();
+    for (const std::size_t i : after_.all) {
+      const Field& field = after_.fields[i];
+      if (!plan_.origins[i]) continue;
+      if (field.sql_type != origin_of(i).sql_type)
+        alter(fmt::format("ALTER {} TYPE {} USING NULL", field.quoted, field.sql_type));
+      if (plan_.changes_key && std::ranges::count(before_.key, *plan_.origins[i]) > 0) {
+        alter(fmt::format("ALTER {} DROP NOT NULL", field.quoted));
+      }
+    }
+    if (plan_.changes_key && !after_.key.empty()) alter("ADD " + key_clause(after_));
+  }
+
+  void rewrite() {
+    database_.run(fmt::format("CREATE TEMPORARY TABLE {} AS SELECT {} FROM {}", kOldRows,
+                              before_.list(before_.all), after_.quoted));
+    reshape_without_rows();
+    database_.scan(fmt::format("SELECT * FROM {}", kOldRows), [this](std::span<const Row> rows) {
+      RowStore converted;
+      for (const Row row : rows) convert_row(row, converted);
+      database_.insert_rows(after_, converted.rows());
+    });
+    database_.run(fmt::format("DROP TABLE {}", kOldRows));
+  }
+
+  void convert_row(Row row, RowStore& store) const {
+    std::vector<Value> values = fillers_;
+    for (const std::size_t i : after_.all) {
+      if (plan_.origins[i]) values[i] = row[*plan_.origins[i]];
+    }
+    for (const std::size_t i : plan_.converted) {
+      const Field& field = after_.fields[i];
+      try {
+        OwnedValue value = convert(values[i], *origin_of(i).source, *field.source, circumstances_);
+        if (value.text != values[i].text()) check_dependents(*field.source);
+        values[i] = mapper_.map(store.keep(value.kind, std::move(value.text)), field, {}, store);
+      } catch (const Rejected& cause) {
+        sys::fail("cannot convert column {} of {} ({}) from {} to {}: {}; {}", field.source->name,
+                  after_.text(), describe_row(before_, row), origin_of(i).source->type, field.source->type,
+                  cause.what(), kByHand);
+      }
+    }
+    store.add(std::move(values));
+  }
+
+  void check_dependents(const ddl::Column& changed) const {
+    for (const ddl::Column& column : after_.source->columns) {
+      if (is_generated(column) && ddl::may_name(column.expression, changed.name)) {
+        throw Rejected("only the source can compute the column " + column.name + " from it");
+      }
+    }
+  }
+
+  Database& database_;
+  const Migration& plan_;
+  const Layout& before_;
+  const Layout& after_;
+  const ValueMapper& mapper_;
+  const Circumstances& circumstances_;
+  RowStore store_;
+  std::vector<Value> fillers_;
+};
+
+}  // namespace
+
+Migration::Migration(const Layout& old_layout, const Layout& new_layout, Origins column_origins,
+                     const Traits& traits)
+    : before(old_layout), after(new_layout), origins(std::move(column_origins)), dropped(before.all) {
+  Columns order;  // Of the columns, were the new ones appended.
+  for (const std::size_t i : after.all) {
+    order.push_back(origins[i].value_or(before.fields.size() + i));
+    if (!origins[i]) {
+      added.push_back(i);
+      continue;
+    }
+    const Field& old_field = before.fields[*origins[i]];
+    std::erase(dropped, *origins[i]);
+    if (old_field.name != after.fields[i].name) renamed.push_back(i);
+    if (!keeps_values(*old_field.source, *after.fields[i].source)) converted.push_back(i);
+    rewrites |= old_field.sql_type != after.fields[i].sql_type;
+  }
+  changes_key = !std::ranges::equal(after.key, before.key,
+                                    [&](std::size_t now, std::size_t then) { return origins[now] == then; });
+  rewrites |=
+      changes_key || !converted.empty() || (!traits.alters_in_place && !std::ranges::is_sorted(order));
+}
+
+void create_table(Database& database, const Layout& table) {
+  std::vector<std::string> items;
+  for (const Field& field : table.fields)
+    items.push_back(field.quoted + (field.sql_type.empty() ? "" : " ") + field.sql_type);
+  if (!table.key.empty()) items.push_back(key_clause(table));
+  database.create_namespace(table.stored_name.db);
+  database.run(fmt::format("CREATE TABLE {} ({})", table.quoted, sys::join(items, ", ")));
+}
+
+void create_indexes(Database& database, const Layout& table) {
+  if (table.provenance.is_adopted) return;
+  for (const Layout::Index& index : table.indexes) {
+    database.run(fmt::format("CREATE INDEX IF NOT EXISTS {} ON {} ({})", index.name, table.quoted,
+                             table.list(index.columns)));
+  }
+}
+
+void migrate(Database& database, const Migration& plan, const ValueMapper& mapper,
+             const Circumstances& circumstances) {
+  Migrator(database, plan, mapper, circumstances).run();
+}
+
+}  // namespace millrace::sink::rel

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sink/targets/relational/binding.hpp"
+#include "sink/targets/relational/convert.hpp"
+#include "sink/targets/relational/database.hpp"
+
+namespace millrace::sink::rel {
+
+inline constexpr std::string_view kByHand =
+    "make the same change on the target, and pass over the statement with --ddl skip";
+
+// What an ALTER TABLE comes to on a target. No I/O.
+struct Migration {
+  // For each column of `after`, its index in `before`, or none if it is new.
+  using Origins = std::vector<std::optional<std::size_t>>;
+
+  Migration(const Layout& old_layout, const Layout& new_layout, Origins column_origins, const Traits& traits);
+
+  const Layout& before;
+  const Layout& after;
+  Origins origins;
+  Columns added;  // Of `after`, as are the next two.
+  Columns renamed;
+  Columns converted;  // Their values may change.
+  Columns dropped;    // Of `before`.
+  bool changes_key = false;
+  bool rewrites = false;  // Every row has to be read and written again.
+};
+
+void create_table(Database& database, const Layout& table);
+void create_indexes(Database& database, const Layout& table);
+
+// The table already has the name of `plan.after`. Throws if the outcome for some row is not certain.
+void migrate(Database& database, const Migration& plan, const ValueMapper& mapper,
+             const Circumstances& circumstances);
+
+}  // namespace millrace::sink::rel

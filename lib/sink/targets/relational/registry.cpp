@@ -1,0 +1,194 @@
+#include "sink/targets/relational/registry.hpp"
+
+#include <algorithm>
+
+#include "sys/error.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::rel {
+namespace {
+
+constexpr unsigned kVersion = 1;
+const ddl::Name kTasks{"millrace", "tasks"};
+const ddl::Name kTables{"millrace", "tables"};
+constexpr std::string_view kCopied = " copied=";  // Last in a table's notes.
+
+std::string notes_of(const Provenance& provenance) {
+  return provenance.id + (provenance.is_hashed ? " hashed" : "") + (provenance.is_adopted ? " adopted" : "") +
+         (provenance.is_inferred ? " inferred" : "");
+}
+
+Provenance provenance_of(std::string_view notes) {
+  const std::vector<std::string_view> words = sys::split(notes, ' ');
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
+  return {std::string(words[0]), has("hashed"), has("adopted"), has("inferred")};
+}
+
+std::uint64_t copied_rows_in(std::string_view notes) {
+  const std::size_t at = notes.find(kCopied);
+  return at == notes.npos ? 0 : sys::to_number<std::uint64_t>(notes.substr(at + kCopied.size())).value_or(0);
+}
+
+}  // namespace
+
+Registry::Registry(Database& database, std::string task)
+    : database_(database),
+      task_(std::move(task)),
+      tasks_table_(database.traits().quote_table(kTasks)),
+      tables_table_(database.traits().quote_table(kTables)) {}
+
+// The tables are shared, so a later version in any task's row goes for all of them.
+TaskState Registry::read_state() {
+  if (database_.columns_of(kTasks).empty()) return {};
+  const RowStore later =
+      database_.query({fmt::format("SELECT version FROM {} WHERE version <> {}", tasks_table_, kVersion)});
+  if (!later.rows().empty()) {
+    sys::fail("millrace.tasks has version {}, and this program reads version {}; upgrade Millrace",
+              later.rows()[0][0].text(), kVersion);
+  }
+  const RowStore found =
+      database_.query({"SELECT state FROM " + tasks_table_ + " WHERE task = $1", {text_parameter(task_)}});
+  return found.rows().empty() ? TaskState() : TaskState::decode(found.rows()[0][0].text());
+}
+
+void Registry::write_state(const TaskState& state) {
+  const std::string text = state.encode();
+  database_.execute({fmt::format("INSERT INTO {} (task, version, state) VALUES ($1, {}, $2)"
+                                 " ON CONFLICT (task) DO UPDATE SET state = excluded.state",
+                                 tasks_table_, kVersion),
+                     {text_parameter(task_), text_parameter(text)}});
+}
+
+void Registry::install() {
+  if (!database_.columns_of(kTables).empty()) return;
+  database_.begin();
+  database_.create_namespace(kTasks.db);
+  database_.run(fmt::format(
+      "CREATE TABLE IF NOT EXISTS {} (task text PRIMARY KEY, version integer NOT NULL, state text NOT NULL);"
+      "CREATE TABLE IF NOT EXISTS {} (task text, db text, name text, place text UNIQUE, notes text,"
+      " definition bytea NOT NULL, PRIMARY KEY (task, db, name)); COMMIT",
+      tasks_table_, tables_table_));
+}
+
+void Registry::load() {
+  catalog_ = {};
+  tables_.clear();
+  copied_rows_.clear();
+  children_.clear();
+  inferred_.clear();
+  ++cascade_generation_;
+  ++generation_;
+  const RowStore found =
+      database_.query({"SELECT db, name, notes, definition FROM " + tables_table_ + " WHERE task = $1",
+                       {text_parameter(task_)}});
+  for (const Row row : found.rows()) {
+    const ddl::Name name{std::string(row[0].text()), std::string(row[1].text())};
+    if (name.name.empty()) {
+      catalog_.put_database(name.db, {std::string(row[2].text()), std::string(row[3].text())});
+      continue;
+    }
+    catalog_.put(ddl::parse_table(row[3].text(), {name.db, {}}));
+    copied_rows_[name] = copied_rows_in(row[2].text());
+    remember(std::make_shared<Layout>(catalog_.find(name), provenance_of(row[2].text()), database_.traits()));
+  }
+}
+
+void Registry::remember(const std::shared_ptr<const Layout>& table) {
+  const ddl::Name& name = table->source->name;
+  tables_[name] = table;
+  most_indexes_ = std::max(most_indexes_, table->indexes.size());
+  if (table->provenance.is_inferred) inferred_.insert(name);
+  for (const ddl::ForeignKey* key : cascading_keys(*table->source)) {
+    children_[key->parent].insert(name);
+    ++cascade_generation_;
+  }
+}
+
+void Registry::forget(const ddl::Name& name) {
+  const auto table = find(name);
+  if (!table) return;
+  if (!children_of(name).empty()) ++cascade_generation_;
+  for (const ddl::ForeignKey* key : cascading_keys(*table->source)) {
+    children_[key->parent].erase(name);
+    ++cascade_generation_;
+  }
+  inferred_.erase(name);
+  tables_.erase(name);
+}
+
+const std::set<ddl::Name>& Registry::children_of(const ddl::Name& parent) const {
+  static const std::set<ddl::Name> none;
+  const auto found = children_.find(parent);
+  return found == children_.end() ? none : found->second;
+}
+
+std::size_t Registry::most_tables() const {
+  constexpr std::size_t kOtherLocks = 4;  // The table, its key, and the store of long values with its index.
+  return std::max<std::size_t>(1, database_.most_locks() / (kOtherLocks + most_indexes_));
+}
+
+std::shared_ptr<const Layout> Registry::find(const ddl::Name& name) const {
+  const auto found = tables_.find(name);
+  return found == tables_.end() ? nullptr : found->second;
+}
+
+std::optional<Registry::Owner> Registry::owner_of(const ddl::Name& stored_name) {
+  const std::string place = database_.traits().identity(stored_name);
+  const RowStore found = database_.query(
+      {"SELECT task, db, name FROM " + tables_table_ + " WHERE place = $1", {text_parameter(place)}});
+  if (found.rows().empty()) return std::nullopt;
+  const Row row = found.rows()[0];
+  return Owner{std::string(row[0].text()), {std::string(row[1].text()), std::string(row[2].text())}};
+}
+
+void Registry::put(const std::shared_ptr<const Layout>& table) {
+  const ddl::Name& name = table->source->name;
+  const std::string place = database_.traits().identity(table->stored_name);
+  erase(name);
+  // The user may have dropped another task's table to make room.
+  database_.execute({"DELETE FROM " + tables_table_ + " WHERE place = $1", {text_parameter(place)}});
+  insert(name, place, notes_of(table->provenance), ddl::to_sql(*table->source));
+  remember(table);
+}
+
+void Registry::erase(const ddl::Name& name) {
+  ++generation_;
+  database_.execute({"DELETE FROM " + tables_table_ + " WHERE task = $1 AND db = $2 AND name = $3",
+                     {text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
+  forget(name);
+  copied_rows_.erase(name);
+}
+
+std::uint64_t Registry::copied_rows(const ddl::Name& name) const {
+  const auto found = copied_rows_.find(name);
+  return found == copied_rows_.end() ? 0 : found->second;
+}
+
+void Registry::add_copied_rows(const ddl::Name& name, std::uint64_t count) {
+  const std::string notes =
+      fmt::format("{}{}{}", notes_of(tables_.at(name)->provenance), kCopied, copied_rows_[name] += count);
+  database_.execute(
+      {"UPDATE " + tables_table_ + " SET notes = $1 WHERE task = $2 AND db = $3 AND name = $4",
+       {text_parameter(notes), text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
+}
+
+void Registry::save_database(const std::string& db) {
+  erase({db, ""});
+  const auto found = catalog_.databases().find(db);
+  if (found != catalog_.databases().end())
+    insert({db, ""}, "", found->second.charset, found->second.collation);
+}
+
+// A definition is stored as bytes, since a default or a label may hold a NUL.
+void Registry::insert(const ddl::Name& name, const std::string& place, const std::string& notes,
+                      const std::string& definition) {
+  database_.execute({"INSERT INTO " + tables_table_ + " VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6)",
+                     {text_parameter(task_),
+                      text_parameter(name.db),
+                      text_parameter(name.name),
+                      text_parameter(place),
+                      text_parameter(notes),
+                      {{Value::Kind::bytes, definition}, changes::Type::blob}}});
+}
+
+}  // namespace millrace::sink::rel

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "ddl/catalog.hpp"
+#include "sink/targets/relational/database.hpp"
+#include "sink/task_state.hpp"
+
+namespace millrace::sink::rel {
+
+// What a task keeps in its target: its state, and the source's definition of each of its tables. Changes are
+// part of the open transaction, so load() again after a rollback.
+class Registry {
+ public:
+  using Tables = std::map<ddl::Name, std::shared_ptr<const Layout>>;
+
+  struct Owner {
+    std::string task;
+    ddl::Name table;
+  };
+
+  Registry(Database& database, std::string task);
+
+  TaskState read_state();
+  void write_state(const TaskState& state);
+
+  // Creates the two tables that hold it all, if need be.
+  void install();
+  void load();
+
+  const std::string& task() const { return task_; }
+  const Tables& tables() const { return tables_; }
+  std::shared_ptr<const Layout> find(const ddl::Name& name) const;
+  ddl::Catalog& catalog() { return catalog_; }
+
+  // Rises with each change to tables().
+  std::uint64_t generation() const { return generation_; }
+
+  // Rises only with a change to a table that a cascade starts from or reaches.
+  std::uint64_t cascade_generation() const { return cascade_generation_; }
+
+  // The tables that changes to `parent` cascade to.
+  const std::set<ddl::Name>& children_of(const ddl::Name& parent) const;
+
+  // The tables whose foreign keys are not known.
+  const std::set<ddl::Name>& inferred() const { return inferred_; }
+
+  // How many of the tables one transaction may write to, create or drop.
+  std::size_t most_tables() const;
+
+  // Of any task.
+  std::optional<Owner> owner_of(const ddl::Name& stored_name);
+
+  // Neither touches catalog(), which follows the statements by itself.
+  void put(const std::shared_ptr<const Layout>& table);
+  void erase(const ddl::Name& name);
+
+  // How many rows the first copy has written to a table, to tell them from others' should it be interrupted.
+  std::uint64_t copied_rows(const ddl::Name& name) const;
+  void add_copied_rows(const ddl::Name& name, std::uint64_t count);
+
+  // Stores what catalog() knows of a database.
+  void save_database(const std::string& db);
+
+ private:
+  void remember(const std::shared_ptr<const Layout>& table);
+  void forget(const ddl::Name& name);
+  void insert(const ddl::Name& name, const std::string& place, const std::string& notes,
+              const std::string& definition);
+
+  Database& database_;
+  std::string task_;
+  std::string tasks_table_;
+  std::string tables_table_;
+  ddl::Catalog catalog_;
+  Tables tables_;
+  std::map<ddl::Name, std::uint64_t> copied_rows_;
+  std::map<ddl::Name, std::set<ddl::Name>> children_;
+  std::set<ddl::Name> inferred_;
+  std::size_t most_indexes_ = 0;  // That any one table has had.
+  std::uint64_t generation_ = 0;
+  std::uint64_t cascade_generation_ = 0;
+};
+
+}  // namespace millrace::sink::rel

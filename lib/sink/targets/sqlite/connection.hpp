@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "sink/targets/relational/database.hpp"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace millrace::sink::sqlite {
+
+// An open file and its prepared statements. Failures are thrown as rel::Database describes.
+class Connection {
+ public:
+  struct Finalize {
+    void operator()(sqlite3_stmt* statement) const;
+  };
+  using Statement = std::unique_ptr<sqlite3_stmt, Finalize>;
+
+  // The file must exist.
+  explicit Connection(std::string path);
+
+  void run(const std::string& statements);
+  bool is_in_transaction() const;
+
+  Statement prepare(const std::string& sql);
+
+  // Lasts until the next call.
+  sqlite3_stmt* cached(const std::string& sql);
+
+  // Placeholders count from 1. The value must last until the statement has ended.
+  void bind(sqlite3_stmt* statement, std::size_t placeholder, const rel::Parameter& parameter);
+
+  // Runs the statement to its end, and returns the number of rows that it changed.
+  std::uint64_t execute(sqlite3_stmt* statement);
+
+  // Adds the next row to `into` and returns its size in bytes, or nothing at the end.
+  std::optional<std::size_t> fetch(sqlite3_stmt* statement, rel::RowStore& into);
+
+ private:
+  struct Close {
+    void operator()(sqlite3* handle) const;
+  };
+
+  void check(int status) const;
+
+  std::string path_;
+  std::unique_ptr<sqlite3, Close> handle_;
+  std::unordered_map<std::string, Statement> statements_;
+};
+
+}  // namespace millrace::sink::sqlite

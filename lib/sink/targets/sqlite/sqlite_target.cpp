@@ -1,0 +1,239 @@
+#include "sink/targets/sqlite/sqlite_target.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "ddl/lexer.hpp"
+#include "sink/targets/lock_wait.hpp"
+#include "sink/targets/relational/relational_target.hpp"
+#include "sink/targets/sqlite/connection.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/io/files.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::sqlite {
+namespace {
+
+using changes::Type;
+using rel::Columns;
+using rel::Layout;
+using rel::Row;
+using rel::RowStore;
+using rel::Sql;
+
+constexpr std::size_t kScanBytes = 1 << 20;
+constexpr off_t kFirstTaskByte = off_t{1} << 62;  // Far beyond the bytes that SQLite locks.
+
+// A column without a type leaves each value as it is given. INTEGER would round what exceeds 63 bits, and
+// REAL would drop the sign of a zero.
+std::string column_type(const ddl::Column& column) {
+  const Type type = rel::type_of(column);
+  if (rel::exceeds_int64(column) || type == Type::float_ || type == Type::double_) return "";
+  if (type <= Type::year) return "INTEGER";
+  return rel::is_binary(type) || type >= Type::geometry ? "BLOB" : "TEXT";
+}
+
+constexpr rel::Traits kTraits{
+    .product = "SQLite",
+    .holds_any_value = true,
+    .alters_in_place = false,
+    .longest_index_entry = UINT16_MAX,
+    .column_type = column_type,
+    .allows_name =
+        [](rel::NameKind kind, std::string_view name) {
+          return kind != rel::NameKind::database || !sys::to_lower(name).starts_with("sqlite_");
+        },
+    .quote_table = [](const ddl::Name& name) { return rel::quote(name.text()); },
+    .identity = [](const ddl::Name& name) { return sys::to_lower(name.text()); },
+};
+
+class SqliteDatabase : public rel::Database {
+ public:
+  explicit SqliteDatabase(std::string path) : path_(std::move(path)) {}
+
+  const rel::Traits& traits() const override { return kTraits; }
+
+  bool connect_to_read() override {
+    if (!sys::exists(path_)) return false;
+    connection_.emplace(path_);
+    return true;
+  }
+
+  void connect_and_lock(const std::string& task) override {
+    connection_.reset();
+    if (!lock_) lock_ = sys::open_file(path_, O_RDWR | O_CREAT);
+    await_task_lock(task, [&] { return try_lock(rel::lock_number(task)); });
+    connection_.emplace(path_);
+    // The log lets others read while we write. The switch to it does not wait for a reader by itself.
+    if (!keep_trying([this] { return try_run("PRAGMA journal_mode = WAL"); }))
+      run("PRAGMA journal_mode = WAL");
+    run("PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 16384;"
+        "PRAGMA journal_size_limit = 134217728; PRAGMA secure_delete = FAST");
+  }
+
+  void begin() override { run("BEGIN IMMEDIATE"); }
+  bool is_in_transaction() const override { return connection_->is_in_transaction(); }
+  void run(const std::string& statements) override { connection_->run(statements); }
+  std::uint64_t execute(const Sql& sql) override { return connection_->execute(bound(sql)); }
+
+  RowStore query(const Sql& sql) override {
+    RowStore rows;
+    for (sqlite3_stmt* statement = bound(sql); connection_->fetch(statement, rows);) continue;
+    return rows;
+  }
+
+  void scan(const std::string& select, const std::function<void(std::span<const Row>)>& take) override {
+    const Connection::Statement statement = connection_->prepare(select);
+    RowStore rows;
+    std::size_t bytes = 0;
+    while (const auto size = connection_->fetch(statement.get(), rows)) {
+      if ((bytes += *size) < kScanBytes) continue;
+      take(std::exchange(rows, {}).rows());
+      bytes = 0;
+    }
+    if (bytes > 0) take(rows.rows());
+  }
+
+  std::vector<rel::StoredColumn> columns_of(const ddl::Name& table) override {
+    const std::string name = table.text();
+    const RowStore found =
+        query({"SELECT name, type FROM pragma_table_info($1)", {rel::text_parameter(name)}});
+    return rel::stored_columns(found);
+  }
+
+  std::vector<std::vector<std::string>> unique_keys(const Layout& table) override {
+    const std::string name = table.stored_name.text();
+    return rel::grouped_columns(
+        query({"SELECT '', name FROM pragma_table_info($1) WHERE pk UNION ALL"
+               " SELECT l.name, i.name FROM pragma_index_list($1) l, pragma_index_info(l.name) i"
+               " WHERE l.\"unique\" AND NOT l.partial",
+               {rel::text_parameter(name)}}));
+  }
+
+  std::string flaw_of(const Layout& table) override {
+    const std::string name = table.stored_name.text();
+    const RowStore found =
+        query({"SELECT sql FROM sqlite_master WHERE name = $1 COLLATE NOCASE AND type = 'table'"
+               " AND rootpage > 0",
+               {rel::text_parameter(name)}});
+    if (found.rows().empty()) return "is a view or a virtual table";
+    const auto says = [&](std::string_view word) { return ddl::may_name(found.rows()[0][0].text(), word); };
+    if (says("conflict") && (says("replace") || says("ignore"))) return "has an ON CONFLICT clause";
+    if (says("collate") && (says("nocase") || says("rtrim")) && rel::is_searched_beyond_key(table))
+      return "has a collation that takes different texts for equal";
+    const RowStore key =
+        query({"SELECT name FROM pragma_table_info($1) WHERE pk", {rel::text_parameter(name)}});
+    for (const rel::Field& field : table.fields) {
+      const bool is_key = key.rows().size() == 1 && key.rows()[0][0].text() == field.name;
+      if (is_key && field.sql_type == "INTEGER" && field.source->nullable && table.key.empty())
+        return fmt::format("turns a NULL in its key {} into a number", field.quoted);
+    }
+    return "";
+  }
+
+  // By way of a third name, since the two may differ only in letter case. The pragma keeps SQLite from
+  // rewriting the views that use the old name.
+  void rename_table(const Layout& from, const Layout& to) override {
+    run(fmt::format(
+        "PRAGMA legacy_alter_table = ON; ALTER TABLE {0} RENAME TO {1}; ALTER TABLE {1} RENAME TO {2};"
+        "PRAGMA legacy_alter_table = OFF",
+        from.quoted, "millrace_moving", to.quoted));
+  }
+
+  void truncate(const Layout& table) override { run("DELETE FROM " + table.quoted); }
+
+  void add_column(const Layout& table, const rel::Field& field, const rel::Value& filler) override {
+    run(fmt::format("ALTER TABLE {} ADD COLUMN {} {}", table.quoted, field.quoted, field.sql_type));
+    if (!filler.is_null())
+      execute({fmt::format("UPDATE {} SET {} = $1", table.quoted, field.quoted), {{filler, field.type}}});
+  }
+
+  void drop_index(const Layout& /*table*/, const std::string& name) override {
+    run("DROP INDEX IF EXISTS " + name);
+  }
+
+  std::string row_id(const Layout& table) const override {
+    for (const char* name : {"_rowid_", "rowid", "oid"}) {
+      if (!table.source->find_column(name)) return name;
+    }
+    sys::fail("{} has no key, and its columns hide all three names of SQLite's rowid", table.text());
+  }
+
+  void insert_rows(const Layout& table, std::span<const Row> rows) override {
+    for_each_row(rel::insert_statement(table, rows[0]).text, table, table.all, rows);
+  }
+
+  std::uint64_t update_rows(const Layout& table, std::span<const Row> rows) override {
+    Columns columns = table.non_key_columns();
+    columns.insert(columns.end(), table.key.begin(), table.key.end());
+    return for_each_row(rel::update_statement(table, rows[0]).text, table, columns, rows);
+  }
+
+  std::uint64_t delete_rows(const Layout& table, std::span<const Row> rows) override {
+    return for_each_row(rel::delete_statement(table, rows[0]).text, table, table.key, rows);
+  }
+
+ private:
+  // A lock on one byte of the database itself ends with the process, and holds under any name of the file.
+  bool try_lock(std::uint64_t number) {
+    struct flock range{};
+    range.l_type = F_WRLCK;
+    range.l_start = kFirstTaskByte + static_cast<off_t>(number >> 3);
+    range.l_len = 1;
+    if (::fcntl(lock_.get(), F_OFD_SETLK, &range) == 0) return true;
+    if (errno != EAGAIN && errno != EACCES) sys::fail_errno("lock {}", path_);
+    return false;
+  }
+
+  bool try_run(const std::string& statement) {
+    try {
+      run(statement);
+      return true;
+    } catch (const Transient&) {
+      return false;
+    }
+  }
+
+  sqlite3_stmt* bound(const Sql& sql) {
+    sqlite3_stmt* statement = connection_->cached(sql.text);
+    for (std::size_t i = 0; i < sql.parameters.size(); ++i)
+      connection_->bind(statement, i + 1, sql.parameters[i]);
+    return statement;
+  }
+
+  std::uint64_t for_each_row(const std::string& sql, const Layout& table, const Columns& placeholders,
+                             std::span<const Row> rows) {
+    sqlite3_stmt* statement = connection_->cached(sql);
+    std::uint64_t changed = 0;
+    for (const Row row : rows) {
+      for (std::size_t i = 0; i < placeholders.size(); ++i) {
+        connection_->bind(statement, i + 1, {row[placeholders[i]], table.fields[placeholders[i]].type});
+      }
+      changed += connection_->execute(statement);
+    }
+    return changed;
+  }
+
+  std::string path_;
+  sys::UniqueFd lock_;  // Closing any descriptor of the file drops SQLite's locks, so this one goes last.
+  std::optional<Connection> connection_;
+};
+
+}  // namespace
+}  // namespace millrace::sink::sqlite
+
+namespace millrace::sink {
+
+std::unique_ptr<Target> make_sqlite_target(const std::string& address, const std::string& task,
+                                           const rel::Mappings& mappings) {
+  const std::string path = address.substr(address.find(':') + 1);
+  if (path.empty() || (path.starts_with("//") && !path.starts_with("///"))) {
+    sys::fail_usage("name the file right after the colon, as in sqlite:shop.db");
+  }
+  return rel::make_target(std::make_unique<sqlite::SqliteDatabase>(path), task, mappings);
+}
+
+}  // namespace millrace::sink

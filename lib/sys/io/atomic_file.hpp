@@ -1,0 +1,37 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+
+#include "sys/io/fd.hpp"
+
+namespace millrace::sys {
+
+// A file that appears under its name whole or not at all. Until the commit it is a dot file in the same
+// directory, which the destructor removes.
+class AtomicFile {
+ public:
+  enum class Survives { process_crash, power_loss };
+
+  explicit AtomicFile(std::string path, mode_t mode = 0666);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  int fd() const { return file_.get(); }
+  const std::string& path() const { return path_; }
+  void write(std::string_view bytes);
+  void commit(Survives survives = Survives::power_loss);
+
+  // Whether a directory entry is the draft of some AtomicFile, which a killed process may have left.
+  static bool is_draft(std::string_view file_name);
+
+ private:
+  std::string path_;
+  std::string draft_path_;
+  UniqueFd file_;
+};
+
+}  // namespace millrace::sys

@@ -1,0 +1,273 @@
+#include "sys/io/compression.hpp"
+
+#include <bzlib.h>
+#include <lzma.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <climits>
+#include <new>
+
+#include "sys/error.hpp"
+
+namespace millrace::sys {
+namespace {
+
+constexpr std::size_t kBlockSize = 128 << 10;
+
+// zlib and libbz2 count in 32 bits.
+unsigned room_in(std::span<char> into) {
+  return static_cast<unsigned>(std::min<std::size_t>(into.size(), UINT_MAX));
+}
+
+// Hands out the bytes that were read to detect the format, and then the rest.
+class PlainSource : public Source {
+ public:
+  PlainSource(Source& input, std::string head) : input_(input), head_(std::move(head)) {}
+  const std::string& name() const final { return input_.name(); }
+
+  std::size_t read(std::span<char> into) override {
+    if (head_.empty()) return input_.read(into);
+    const std::size_t size = head_.copy(into.data(), into.size());
+    head_.erase(0, size);
+    return size;
+  }
+
+ private:
+  Source& input_;
+  std::string head_;
+};
+
+// The loop that all formats share: refill, decode, and tell a clean end from a cut.
+class DecodingSource : public PlainSource {
+ public:
+  using PlainSource::PlainSource;
+
+  std::size_t read(std::span<char> into) final {
+    while (!into.empty()) {
+      if (!inside_frame_ && allows_padding()) {
+        pending_.remove_prefix(std::min(pending_.find_first_not_of('\0'), pending_.size()));
+      }
+      if (!pending_.empty() || inside_frame_) {
+        const Step step = decode(pending_, into);
+        pending_.remove_prefix(step.consumed);
+        inside_frame_ = !step.ended_frame;
+        if (step.produced > 0) return step.produced;
+      }
+      if (pending_.empty() && !refill()) break;
+    }
+    return 0;
+  }
+
+ protected:
+  struct Step {
+    std::size_t consumed;
+    std::size_t produced;
+    bool ended_frame;
+  };
+  virtual Step decode(std::string_view from, std::span<char> into) = 0;
+
+  // Tapes, dd and tar fill a file's last block with zeros.
+  virtual bool allows_padding() const { return true; }
+
+ private:
+  bool refill() {
+    pending_ = {block_.data(), PlainSource::read(block_)};
+    if (pending_.empty() && inside_frame_) fail("{}: the compressed data is cut off", name());
+    return !pending_.empty();
+  }
+
+  std::string block_ = std::string(kBlockSize, '\0');
+  std::string_view pending_;
+  bool inside_frame_ = false;
+};
+
+class GzipSource final : public DecodingSource {
+ public:
+  GzipSource(Source& input, std::string head) : DecodingSource(input, std::move(head)) {
+    constexpr int kExpectGzipHeader = 16;
+    if (inflateInit2(&state_, MAX_WBITS + kExpectGzipHeader) != Z_OK) throw std::bad_alloc();
+  }
+  GzipSource(const GzipSource&) = delete;
+  ~GzipSource() override { inflateEnd(&state_); }
+
+ private:
+  Step decode(std::string_view from, std::span<char> into) override {
+    const unsigned room = room_in(into);
+    state_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(from.data()));
+    state_.avail_in = static_cast<uInt>(from.size());
+    state_.next_out = reinterpret_cast<Bytef*>(into.data());
+    state_.avail_out = room;
+    const int status = inflate(&state_, Z_NO_FLUSH);
+    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
+      fail("{}: damaged gzip data: {}", name(), state_.msg != nullptr ? state_.msg : zError(status));
+    }
+    const Step step{from.size() - state_.avail_in, room - state_.avail_out, status == Z_STREAM_END};
+    if (step.ended_frame) inflateReset(&state_);
+    return step;
+  }
+
+  z_stream state_{};
+};
+
+class Bzip2Source final : public DecodingSource {
+ public:
+  Bzip2Source(Source& input, std::string head) : DecodingSource(input, std::move(head)) { start_stream(); }
+  Bzip2Source(const Bzip2Source&) = delete;
+  ~Bzip2Source() override { BZ2_bzDecompressEnd(&state_); }
+
+ private:
+  void start_stream() {
+    if (BZ2_bzDecompressInit(&state_, 0, 0) != BZ_OK) throw std::bad_alloc();
+  }
+
+  Step decode(std::string_view from, std::span<char> into) override {
+    const unsigned room = room_in(into);
+    state_.next_in = const_cast<char*>(from.data());
+    state_.avail_in = static_cast<unsigned>(from.size());
+    state_.next_out = into.data();
+    state_.avail_out = room;
+    const int status = BZ2_bzDecompress(&state_);
+    if (status == BZ_MEM_ERROR) throw std::bad_alloc();
+    if (status != BZ_OK && status != BZ_STREAM_END) fail("{}: damaged bzip2 data", name());
+    const Step step{from.size() - state_.avail_in, room - state_.avail_out, status == BZ_STREAM_END};
+    if (step.ended_frame) {
+      BZ2_bzDecompressEnd(&state_);
+      start_stream();
+    }
+    return step;
+  }
+
+  bz_stream state_{};
+};
+
+class XzSource final : public DecodingSource {
+ public:
+  XzSource(Source& input, std::string head) : DecodingSource(input, std::move(head)) { start_stream(); }
+  XzSource(const XzSource&) = delete;
+  ~XzSource() override { lzma_end(&state_); }
+
+ private:
+  void start_stream() {
+    if (lzma_stream_decoder(&state_, UINT64_MAX, 0) != LZMA_OK) throw std::bad_alloc();
+  }
+
+  Step decode(std::string_view from, std::span<char> into) override {
+    state_.next_in = reinterpret_cast<const std::uint8_t*>(from.data());
+    state_.avail_in = from.size();
+    state_.next_out = reinterpret_cast<std::uint8_t*>(into.data());
+    state_.avail_out = into.size();
+    const lzma_ret status = lzma_code(&state_, LZMA_RUN);
+    if (status == LZMA_MEM_ERROR) throw std::bad_alloc();
+    if (status == LZMA_OPTIONS_ERROR) fail("{}: the xz data needs a newer liblzma", name());
+    if (status != LZMA_OK && status != LZMA_STREAM_END && status != LZMA_BUF_ERROR) {
+      fail("{}: damaged xz data", name());
+    }
+    const Step step{from.size() - state_.avail_in, into.size() - state_.avail_out, status == LZMA_STREAM_END};
+    if (step.ended_frame) start_stream();
+    return step;
+  }
+
+  lzma_stream state_{};
+};
+
+class ZstdSource final : public DecodingSource {
+ public:
+  ZstdSource(Source& input, std::string head, ZstdWindow largest) : DecodingSource(input, std::move(head)) {
+    if (!context_) throw std::bad_alloc();
+    if (largest == ZstdWindow::standard) return;
+    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax,
+                           ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+  }
+
+ private:
+  // Our own files are zstd, and zeros in one are frames that a power loss took.
+  bool allows_padding() const override { return false; }
+
+  Step decode(std::string_view from, std::span<char> into) override {
+    ZSTD_inBuffer in{from.data(), from.size(), 0};
+    ZSTD_outBuffer out{into.data(), into.size(), 0};
+    const std::size_t wanted = ZSTD_decompressStream(context_.get(), &out, &in);
+    if (ZSTD_isError(wanted)) fail("{}: cannot read the zstd data: {}", name(), ZSTD_getErrorName(wanted));
+    return {in.pos, out.pos, wanted == 0};
+  }
+
+  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
+};
+
+class ZstdSink final : public Sink {
+ public:
+  ZstdSink(Sink& output, int level) : output_(output) {
+    if (!context_) throw std::bad_alloc();
+    check(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level));
+    check(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1));
+  }
+
+  void write(std::string_view bytes) override {
+    ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
+    while (in.pos < in.size) compress(in, ZSTD_e_continue);
+  }
+
+  void flush() override {
+    ZSTD_inBuffer nothing{nullptr, 0, 0};
+    while (compress(nothing, ZSTD_e_end) > 0) continue;
+    output_.flush();
+  }
+
+ private:
+  static std::size_t check(std::size_t result) {
+    if (ZSTD_isError(result)) fail("compress: {}", ZSTD_getErrorName(result));
+    return result;
+  }
+
+  // Returns how much the compressor still holds.
+  std::size_t compress(ZSTD_inBuffer& in, ZSTD_EndDirective directive) {
+    ZSTD_outBuffer out{block_.data(), block_.size(), 0};
+    const std::size_t held = check(ZSTD_compressStream2(context_.get(), &out, &in, directive));
+    if (out.pos > 0) output_.write({block_.data(), out.pos});
+    return held;
+  }
+
+  Sink& output_;
+  std::string block_ = std::string(ZSTD_CStreamOutSize(), '\0');
+  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), ZSTD_freeCCtx};
+};
+
+// pzstd begins its files with a frame that decoders skip.
+bool is_skippable_zstd_frame(std::string_view head) {
+  return head.size() >= 4 && (head[0] & 0xf0) == 0x50 && head.substr(1, 3) == "\x2a\x4d\x18";
+}
+
+// Text may start with "BZh" too, so the mark of the first block, or of an empty stream's end, must follow.
+bool is_bzip2(std::string_view head) {
+  if (head.size() < kMagicSize || !head.starts_with("BZh") || head[3] < '1' || head[3] > '9') return false;
+  return head.substr(4, 6) == "1AY&SY" || head.substr(4, 6) == "\x17\x72\x45\x38\x50\x90";
+}
+
+}  // namespace
+
+Compression detect_compression(std::string_view head) {
+  if (head.starts_with("\x1f\x8b\x08")) return Compression::gzip;
+  if (head.starts_with("\x28\xb5\x2f\xfd") || is_skippable_zstd_frame(head)) return Compression::zstd;
+  if (is_bzip2(head)) return Compression::bzip2;
+  if (head.starts_with("\xfd\x37zXZ")) return Compression::xz;
+  return Compression::none;
+}
+
+std::unique_ptr<Source> decompress(Source& input, ZstdWindow largest) {
+  std::string head(kMagicSize, '\0');
+  head.resize(read_fully(input, head));
+  const Compression format = detect_compression(head);
+  if (format == Compression::gzip) return std::make_unique<GzipSource>(input, std::move(head));
+  if (format == Compression::zstd) return std::make_unique<ZstdSource>(input, std::move(head), largest);
+  if (format == Compression::bzip2) return std::make_unique<Bzip2Source>(input, std::move(head));
+  if (format == Compression::xz) return std::make_unique<XzSource>(input, std::move(head));
+  return std::make_unique<PlainSource>(input, std::move(head));
+}
+
+std::unique_ptr<Sink> compress_zstd(Sink& output, int level) {
+  return std::make_unique<ZstdSink>(output, level);
+}
+
+}  // namespace millrace::sys

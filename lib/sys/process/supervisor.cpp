@@ -1,0 +1,213 @@
+#include "sys/process/supervisor.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include "sys/error.hpp"
+#include "sys/io/directory.hpp"
+#include "sys/process/supervisor/orphans.hpp"
+#include "sys/process/supervisor/protocol.hpp"
+#include "sys/process/supervisor/tree.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sys {
+namespace {
+
+using supervision::Report;
+using supervision::Verb;
+
+// It does not contain the program's name, so that whoever kills the program by name spares its supervisors.
+constexpr std::string_view kProcessName = "millrace-supervisor";
+
+std::vector<UniqueFd> held_in_all;
+std::span<char*> command_line;  // A fork writes its own name over it.
+
+// Runs before main() and other static objects in every program that links this file, with main's arguments.
+[[gnu::constructor(200)]] void serve_if_asked(int argc, char** argv) {
+  if (argc == 1 && argv[0] == kProcessName) supervision::serve();
+  command_line = {argv, static_cast<std::size_t>(argc)};
+}
+
+// Does to a fork what spawn() and exec would have done. If it cannot, its owner finds the socket closed.
+[[noreturn]] void serve_as_fork(int socket, Command::Group group) try {
+  for (char* word : command_line) std::fill_n(word, std::strlen(word), '\0');
+  kProcessName.copy(command_line.front(),
+                    static_cast<std::size_t>(command_line.back() - command_line.front()));
+  std::signal(SIGPIPE, SIG_DFL);
+  const int null = ::open("/dev/null", O_WRONLY | O_CLOEXEC);
+  if (group == Command::Group::own && ::setpgid(0, 0) != 0) ::_exit(1);
+  if (::dup2(socket, STDIN_FILENO) < 0 || ::dup2(null, STDOUT_FILENO) < 0) ::_exit(1);
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    const int fd = to_number<int>(name).value_or(-1);
+    if (::fcntl(fd, F_GETFD) == FD_CLOEXEC) ::close(fd);
+  }
+  supervision::serve();
+} catch (const std::exception&) {
+  ::_exit(1);
+}
+
+Child spawn_supervisor(int socket, Command::Group group) {
+  return spawn({.argv = {std::string(kProcessName)},
+                .program = "/proc/self/exe",
+                .input = socket,
+                .output = kNullDevice,
+                .group = group});
+}
+
+Child fork_supervisor(int socket, Command::Group group) {
+  std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the kernel would discard exit statuses.
+  const pid_t pid = supervision::start_own_child(::fork);
+  if (pid < 0) fail_errno("start the process supervisor");
+  if (pid == 0) serve_as_fork(socket, group);
+  return Child(pid);
+}
+
+// A supervisor that was killed has left its processes to us.
+void await_exit(Child& supervisor) {
+  if (supervisor && supervisor.wait().signal != 0) supervision::kill_orphans();
+}
+
+bool has_exited(Child& supervisor) {
+  const std::optional<Termination> ended = supervisor.try_wait();
+  if (ended && ended->signal != 0) supervision::kill_orphans();
+  return ended.has_value();
+}
+
+}  // namespace
+
+Supervisor::~Supervisor() {
+  channel_.reset();
+  lifeline_ = {};
+  try {
+    await_exit(process_);
+    for (Child& child : retired_) await_exit(child);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "process supervisor: %s\n", error.what());
+  }
+}
+
+void Supervisor::launch() {
+  channel_.reset();
+  await_exit(process_);
+  supervision::adopt_orphans();
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("create a socket pair");
+  UniqueFd ours(ends[0]);
+  const UniqueFd theirs(ends[1]);
+  process_ = origin_ == Origin::forked ? fork_supervisor(theirs.get(), group_)
+                                       : spawn_supervisor(theirs.get(), group_);
+  channel_ = std::move(ours);
+  for (const UniqueFd& fd : held_in_all) supervision::send_request(channel_.get(), Verb::keep, 0, fd.get());
+}
+
+// Only a process of their own can tell one command's descendants from another's.
+void Supervisor::retire() {
+  std::erase_if(retired_, has_exited);
+  if (!lifeline_.read_end) lifeline_ = make_pipe();
+  supervision::send_request(channel_.get(), Verb::retire, 0, lifeline_.read_end.get());
+  retired_.push_back(std::move(process_));
+  channel_.reset();
+  left_processes_ = false;
+}
+
+void Supervisor::hold(int fd) { next_requests_.push_back({Verb::tether, -1, fd}); }
+
+void Supervisor::hold_and_pass_on(int fd) { next_requests_.push_back({Verb::pass_on, 0, fd}); }
+
+void Supervisor::hold_in_all(int fd) { held_in_all.push_back(duplicate(fd)); }
+
+void Supervisor::end_when_readable(int fd, Duration grace) {
+  next_requests_.push_back({Verb::tether, grace.count(), fd});
+}
+
+void Supervisor::start(const Command& command) {
+  if (running_) throw std::logic_error("a supervisor runs one command at a time");
+  require_no_nul(command);
+  if (left_processes_) retire();
+  // A command in our group needs a supervisor that is born there, and which then leaves our session for good.
+  if (group_ == Command::Group::callers || command.group == Command::Group::callers) channel_.reset();
+  group_ = command.group;
+  const auto requests = std::exchange(next_requests_, {});
+  const auto send = [&] {
+    for (const auto& [verb, number, fd] : requests)
+      supervision::send_request(channel_.get(), verb, number, fd);
+    return supervision::send_start(channel_.get(), command);
+  };
+  if (!channel_ || !send()) {
+    launch();
+    send();  // If this one is gone too, the next event says so.
+  }
+  running_ = true;
+}
+
+Report Supervisor::receive() {
+  std::optional<Report> report = supervision::receive_report(channel_.get());
+  if (!report) {
+    channel_.reset();
+    await_exit(process_);
+    report =
+        Report{.kind = Report::Kind::tree_ended, .termination = {.signal = SIGKILL, .supervisor_died = true}};
+  }
+  if (report->kind == Report::Kind::stopped) return *report;
+  if (running_) last_ = report->termination;
+  running_ = false;
+  left_processes_ = report->left_processes != 0;
+  return *report;
+}
+
+Supervisor::Event Supervisor::next_event() {
+  if (!running_) throw std::logic_error("no command is running");
+  const Report report = receive();
+  return {running_ ? std::nullopt : std::optional(last_), report.stop_signal, report.by_tether != 0};
+}
+
+Termination Supervisor::wait() {
+  while (running_) receive();
+  return last_;
+}
+
+void Supervisor::signal(int number) {
+  if (running_) supervision::send_request(channel_.get(), Verb::signal, number);
+}
+
+Termination Supervisor::end_tree(Duration grace) {
+  if (!running_ && !left_processes_) return last_;
+  supervision::send_request(channel_.get(), Verb::end_tree, grace.count());
+  while (receive().kind != Report::Kind::tree_ended) {
+  }
+  return last_;
+}
+
+Duration Supervisor::cpu_time() const {
+  Duration total{};
+  if (!process_) return total;
+  for (const auto& process : supervision::process_tree(process_.pid())) total += process.cpu_time;
+  return total;
+}
+
+bool Supervisor::has_stopped_process() const {
+  const auto is_stopped = [](const supervision::Process& process) { return process.state == 'T'; };
+  return process_ && std::ranges::any_of(supervision::process_tree(process_.pid()), is_stopped);
+}
+
+bool Supervisor::has_leftovers() {
+  const auto holds_any = [](const Child& child) { return supervision::process_tree(child.pid()).size() > 1; };
+  std::erase_if(retired_, has_exited);
+  return (left_processes_ && holds_any(process_)) || std::ranges::any_of(retired_, holds_any);
+}
+
+void Supervisor::release_leftovers() {
+  if (running_) throw std::logic_error("the command is still running");
+  if (!std::exchange(left_processes_, false)) return;
+  supervision::send_request(channel_.get(), Verb::release);
+  channel_.reset();
+  await_exit(process_);
+  supervision::spare_present_children();
+}
+
+}  // namespace millrace::sys
