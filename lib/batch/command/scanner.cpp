@@ -417,7 +417,7 @@ class Scanner {
       ++at_;
     } else if (name.empty() ? take(U"@") || take(U"*") : !is_name(name)) {
       word.splits |= text_[at_ - 1] == '@';
-      name = kParameters;
+      name = Script(kParameters);
     }
     if (!name.empty()) word.expansions.variables.insert(name);
     return name;
