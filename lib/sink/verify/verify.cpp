@@ -7,8 +7,8 @@
 #include "changes/position.hpp"
 #include "cli/terminal.hpp"
 #include "sink/apply/renames.hpp"
-#include "sink/targets/mysql/session.hpp"
-#include "sink/targets/mysql/state_store.hpp"
+#include "sink/targets/mysql/session/task_session.hpp"
+#include "sink/targets/mysql/state/state_store.hpp"
 #include "sink/verify/layout.hpp"
 #include "sys/text/text.hpp"
 #include "sys/time/clock.hpp"
@@ -93,7 +93,7 @@ class Replication {
  private:
   bool is_running() { return my::is_task_locked(link_, task_); }
 
-  my::Link link_;
+  my::WatchedConnection link_;
   my::StateStore store_;
   std::string task_;
   sys::Duration patience_;

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "ddl/catalog.hpp"
-#include "sink/targets/mysql/catalog.hpp"
-#include "sink/targets/mysql/expressions.hpp"
-#include "sink/targets/mysql/flavors.hpp"
-#include "sink/targets/mysql/lanes.hpp"
-#include "sink/targets/mysql/literals.hpp"
+#include "sink/targets/mysql/rows/lane_plan.hpp"
+#include "sink/targets/mysql/rows/literal_writer.hpp"
+#include "sink/targets/mysql/rows/table_cache.hpp"
+#include "sink/targets/mysql/schema/dialect_rewrites.hpp"
+#include "sink/targets/mysql/schema/expressions.hpp"
 
 namespace millrace::sink::my {
 namespace {
@@ -18,7 +18,8 @@ using changes::Type;
 using changes::Value;
 
 // Columns id, n and word, under the given unique keys.
-Binding table(const std::string& name, std::vector<Shape::UniqueKey> keys, Kinship kin = {}) {
+TableBinding table(const std::string& name, std::vector<TargetTable::UniqueKey> keys,
+                   ForeignKeyInfo foreign_keys = {}) {
   changes::Table described;
   described.name = {"d", name};
   described.columns.resize(3);
@@ -27,16 +28,16 @@ Binding table(const std::string& name, std::vector<Shape::UniqueKey> keys, Kinsh
   described.columns[2].name = "word";
   described.columns[2].type = Type::varchar;
   described.columns[2].charset = "utf8mb4";
-  Shape shape = Shape::assumed_for(described);
+  TargetTable shape = TargetTable::assumed_for(described);
   shape.unique_keys = std::move(keys);
-  return {described, shape, std::move(kin)};
+  return {described, shape, std::move(foreign_keys)};
 }
 
-Shape::UniqueKey on(const std::vector<std::string>& columns) { return {columns, columns}; }
+TargetTable::UniqueKey on(const std::vector<std::string>& columns) { return {columns, columns}; }
 
 struct Changes {
   // Updates of 100 rows, whose ids rise by `shift`.
-  void update(const Binding& binding, int shift = 0) {
+  void update(const TableBinding& binding, int shift = 0) {
     for (int id = 0; id < 100; ++id) {
       changes::Record& record = records.emplace_back();
       record.before = row(id);
@@ -50,10 +51,10 @@ struct Changes {
   }
 
   // After the trip that the plan makes through the target.
-  std::set<std::size_t> lanes_of(const Binding& binding, Order order) const {
+  std::set<std::size_t> lanes_of(const TableBinding& binding, Order order) const {
     LanePlan plan = LanePlan::decode(LanePlan::make(all, order, 4, "somewhere").encode());
     std::set<std::size_t> lanes;
-    for (const Change& change : all) {
+    for (const BoundChange& change : all) {
       if (change.table == &binding) lanes.insert(plan.deal(change, 0, all.size()));
     }
     return lanes;
@@ -62,12 +63,12 @@ struct Changes {
   std::deque<std::string> texts;
   std::deque<std::vector<Value>> rows;
   std::deque<changes::Record> records;
-  std::vector<Change> all;
+  std::vector<BoundChange> all;
 };
 
 TEST_CASE("a table is spread over lanes only where its rows cannot collide") {
   const struct {
-    std::vector<Shape::UniqueKey> keys;
+    std::vector<TargetTable::UniqueKey> keys;
     int shift;
     std::size_t lanes;
   } cases[] = {
@@ -78,7 +79,7 @@ TEST_CASE("a table is spread over lanes only where its rows cannot collide") {
   };
   for (const auto& one : cases) {
     CAPTURE(&one - cases);
-    const Binding binding = table("t", one.keys);
+    const TableBinding binding = table("t", one.keys);
     Changes batch;
     batch.update(binding, one.shift);
     CHECK(batch.lanes_of(binding, Order::key).size() == one.lanes);
@@ -91,16 +92,16 @@ TEST_CASE("foreign keys tie tables to one lane, parents first") {
   const auto key = [&](const char* child, const char* parent) {
     return ForeignKey{named(child), named(parent), "id", true};
   };
-  auto kin = relate_tables({key("a", "b"), key("c", "z"), key("b", "z"), key("tree", "tree")},
-                           [](const TableName&) { return true; });
-  CHECK(kin[named("z")].depth < kin[named("b")].depth);
-  CHECK(kin[named("b")].depth < kin[named("a")].depth);
-  CHECK(!kin[named("a")].is_cyclic);
-  CHECK(kin[named("tree")].is_cyclic);
-  std::deque<Binding> tables;
+  auto foreign_keys = relate_tables({key("a", "b"), key("c", "z"), key("b", "z"), key("tree", "tree")},
+                                    [](const TableName&) { return true; });
+  CHECK(foreign_keys[named("z")].depth < foreign_keys[named("b")].depth);
+  CHECK(foreign_keys[named("b")].depth < foreign_keys[named("a")].depth);
+  CHECK(!foreign_keys[named("a")].is_cyclic);
+  CHECK(foreign_keys[named("tree")].is_cyclic);
+  std::deque<TableBinding> tables;
   Changes batch;
   for (const char* name : {"a", "c", "tree"})
-    batch.update(tables.emplace_back(table(name, {on({"id"})}, kin[named(name)])));
+    batch.update(tables.emplace_back(table(name, {on({"id"})}, foreign_keys[named(name)])));
   CHECK(batch.lanes_of(tables[0], Order::key).size() == 1);
   CHECK(batch.lanes_of(tables[0], Order::key) == batch.lanes_of(tables[1], Order::key));
   CHECK(batch.lanes_of(tables[0], Order::key) != batch.lanes_of(tables[2], Order::key));

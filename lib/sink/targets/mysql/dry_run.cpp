@@ -3,12 +3,12 @@
 #include <set>
 
 #include "mysql/quote.hpp"
-#include "sink/targets/mysql/catalog.hpp"
-#include "sink/targets/mysql/databases.hpp"
 #include "sink/targets/mysql/mysql_target.hpp"
-#include "sink/targets/mysql/schema_change.hpp"
-#include "sink/targets/mysql/script.hpp"
-#include "sink/targets/mysql/statements.hpp"
+#include "sink/targets/mysql/rows/row_statements.hpp"
+#include "sink/targets/mysql/rows/statement_batch.hpp"
+#include "sink/targets/mysql/rows/table_cache.hpp"
+#include "sink/targets/mysql/schema/databases.hpp"
+#include "sink/targets/mysql/schema/replicated_ddl.hpp"
 #include "sys/io/stream.hpp"
 
 namespace millrace::sink {
@@ -19,9 +19,9 @@ namespace {
 class DryRun final : public Target {
  public:
   DryRun(const mysql::Url& url, const TargetOptions& options)
-      : link_(url), store_(options.task), source_zone_(options.source_zone) {}
+      : connection_(url), store_(options.task), source_zone_(options.source_zone) {}
 
-  TaskState peek() override { return store_.peek(link_); }
+  TaskState peek() override { return store_.peek(connection_); }
   TaskState open() override { return peek(); }
   void begin_copy() override {}
   void rollback() override {}
@@ -33,21 +33,21 @@ class DryRun final : public Target {
   }
 
   void apply_ddl(const changes::Record& record, const TaskState& next_state) override {
-    const SchemaChange change(*record.ddl, stream_, source_zone_);
+    const ReplicatedDdl change(*record.ddl, stream_, source_zone_);
     if (!change.is_wanted()) return;
     const auto statements =
-        next_state.is_copying() ? std::nullopt : spare_own_objects(link_, change, is_replicated_);
+        next_state.is_copying() ? std::nullopt : spare_own_objects(connection_, change, is_replicated_);
     if (!statements) return print_change(change);
-    for (const changes::Ddl& each : *statements) print_change(SchemaChange(each, stream_, ""));
+    for (const changes::Ddl& each : *statements) print_change(ReplicatedDdl(each, stream_, ""));
   }
 
   void write(const Batch& batch) override {
     for (const changes::Record& record : batch.records) {
       if (!record.is_row()) continue;
       if (!std::exchange(is_open_, true)) print("START TRANSACTION");
-      const Change change{&record, &bind(*record.table)};
-      const Mode mode{record.foreign_key_checks && record.op != changes::Op::read,
-                      !needs_lenient_mode(change), record.op != changes::Op::read};
+      const BoundChange change{&record, &bind(*record.table)};
+      const SessionMode mode{record.foreign_key_checks && record.op != changes::Op::read,
+                             !needs_lenient_mode(change), record.op != changes::Op::read};
       if (std::exchange(mode_, mode) != mode) print(mode.statement());
       std::string sql;
       try {
@@ -65,14 +65,14 @@ class DryRun final : public Target {
   }
 
  private:
-  void print_change(const SchemaChange& change) {
+  void print_change(const ReplicatedDdl& change) {
     const ddl::Kind kind = change.statement().kind;
     const bool is_about_database = kind == ddl::Kind::create_database || kind == ddl::Kind::drop_database;
     if (!change.record().db.empty() && !is_about_database)
       print("USE " + mysql::quote_name(change.record().db));
-    if (const std::string session = change.session_statement(link_.server()); !session.empty())
+    if (const std::string session = change.session_statement(connection_.server()); !session.empty())
       print(session);
-    const std::string sql = change.sql_for(link_);
+    const std::string sql = change.sql_for(connection_);
     if (sql.find_first_of(";#") == std::string_view::npos && sql.find("--") == std::string_view::npos) {
       print(sql);
     } else {
@@ -90,24 +90,25 @@ class DryRun final : public Target {
   }
 
   // DDL that was only printed has not reached the target, so the stream must speak for its tables.
-  const Binding& bind(const changes::DescribedTable& table) {
+  const TableBinding& bind(const changes::DescribedTable& table) {
     if (const auto known = bindings_.find(table.serial); known != bindings_.end()) return known->second;
-    const std::optional<Shape> shape =
-        altered_.contains(table.name) ? std::nullopt : read_shape(link_, table.name, {});
-    return bindings_.try_emplace(table.serial, table, shape.value_or(Shape::assumed_for(table)), Kinship())
+    const std::optional<TargetTable> shape =
+        altered_.contains(table.name) ? std::nullopt : read_shape(connection_, table.name, {});
+    return bindings_
+        .try_emplace(table.serial, table, shape.value_or(TargetTable::assumed_for(table)), ForeignKeyInfo())
         .first->second;
   }
 
-  Link link_;
+  WatchedConnection connection_;
   StateStore store_;
   std::string source_zone_;
   sys::FdSink output_{STDOUT_FILENO, "standard output"};
   changes::Start stream_;
   TableTest is_replicated_;
-  Literals literals_;
-  std::map<std::uint64_t, Binding> bindings_;
+  LiteralWriter literals_;
+  std::map<std::uint64_t, TableBinding> bindings_;
   std::set<changes::TableName> altered_;
-  std::optional<Mode> mode_;
+  std::optional<SessionMode> mode_;
   bool is_open_ = false;
 };
 

@@ -7,16 +7,16 @@
 #include "changes/position.hpp"
 #include "cli/terminal.hpp"
 #include "sink/dialect.hpp"
-#include "sink/targets/mysql/catalog.hpp"
-#include "sink/targets/mysql/databases.hpp"
-#include "sink/targets/mysql/first_copy.hpp"
-#include "sink/targets/mysql/lanes.hpp"
-#include "sink/targets/mysql/memory_tables.hpp"
-#include "sink/targets/mysql/row_writer.hpp"
-#include "sink/targets/mysql/session.hpp"
-#include "sink/targets/mysql/spellings.hpp"
-#include "sink/targets/mysql/table_check.hpp"
-#include "sink/targets/mysql/write_back.hpp"
+#include "sink/targets/mysql/rows/lane_plan.hpp"
+#include "sink/targets/mysql/rows/row_writer.hpp"
+#include "sink/targets/mysql/rows/table_cache.hpp"
+#include "sink/targets/mysql/schema/databases.hpp"
+#include "sink/targets/mysql/schema/table_check.hpp"
+#include "sink/targets/mysql/session/task_session.hpp"
+#include "sink/targets/mysql/state/first_copy.hpp"
+#include "sink/targets/mysql/state/memory_tables.hpp"
+#include "sink/targets/mysql/state/name_case.hpp"
+#include "sink/targets/mysql/state/write_back_guard.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink {
@@ -49,8 +49,8 @@ class MysqlTarget final : public Target {
       : url_(std::move(url)), options_(std::move(options)), store_(options_.task) {}
 
   TaskState peek() override {
-    Link link(url_);
-    return store_.peek(link);
+    WatchedConnection connection(url_);
+    return store_.peek(connection);
   }
 
   TaskState open() override {
@@ -58,10 +58,10 @@ class MysqlTarget final : public Target {
       writers_.clear();
       session_.reset();
       // The second writes to tables without transactions.
-      const std::size_t links = std::max(options_.jobs, 2U);
-      session_.emplace(url_, options_, links, last_guard_);
-      for (std::size_t i = 0; i < links; ++i)
-        writers_.emplace_back(session_->link(i), session_->largest_packet());
+      const std::size_t connections = std::max(options_.jobs, 2U);
+      session_.emplace(url_, options_, connections, last_guard_);
+      for (std::size_t i = 0; i < connections; ++i)
+        writers_.emplace_back(session_->connection(i), session_->largest_packet());
       last_guard_ = session_->guard_id();
       return recover();
     });
@@ -85,7 +85,7 @@ class MysqlTarget final : public Target {
   }
 
   void apply_ddl(const Record& record, const TaskState& next_state) override {
-    const SchemaChange change(*record.ddl, stream_, options_.source_zone);
+    const ReplicatedDdl change(*record.ddl, stream_, options_.source_zone);
     if (!change.is_wanted()) return;
     write_back_.check(change.statement(), record.time);
     catalog_.forget_after(change.statement(), record.ddl->sql);
@@ -94,7 +94,7 @@ class MysqlTarget final : public Target {
         check_spellings(main(), store_, change);
         next_state.is_copying() ? create_for_copy(main(), store_, change) : follow(change);
       });
-    } catch (const Divergence& divergence) {
+    } catch (const SchemaMismatch& divergence) {
       if (next_state.is_copying())
         sys::fail("{}; give the target an empty table that is like it, and run the same line again",
                   divergence.what());
@@ -108,11 +108,11 @@ class MysqlTarget final : public Target {
 
   void write(const Batch& batch) override {
     translating_errors([&] {
-      std::vector<Change> changes = bind(batch);
+      std::vector<BoundChange> changes = bind(batch);
       if (suits_lanes(batch, changes)) write_in_lanes(changes, batch.next_state);
       if (!lanes_done_.empty()) drop_what_lanes_did(changes, batch);
       const auto unsafe = std::ranges::stable_partition(
-          changes, [](const Change& change) { return change.table->is_transactional; });
+          changes, [](const BoundChange& change) { return change.table->is_transactional; });
       write_on_main({changes.begin(), unsafe.begin()}, batch);
       if (!unsafe.empty()) write_without_transaction(unsafe, batch);
     });
@@ -126,11 +126,11 @@ class MysqlTarget final : public Target {
       if (ends_copy) catalog_.forget_tables();
       if (!state.is_copying()) catalog_.check_foreign_keys(main());
       std::string sql = copy_counts_ + memory_tables_.take_notes(main(), store_) + store_.save(state);
-      if (ends_copy) sql += store_.clear(Note::copied) + store_.clear(Note::rows);
-      sql += ends_lanes ? store_.clear(Note::lane) : note_turns();
-      if (has_intent_) sql += store_.clear(Note::ddl);
-      if (has_intent_ || ends_copy) sql += store_.clear(Note::definition);
-      if (!unsafe_tables_.empty()) sql += store_.clear(Note::unsafe);
+      if (ends_copy) sql += store_.clear(NoteKind::copied) + store_.clear(NoteKind::rows);
+      sql += ends_lanes ? store_.clear(NoteKind::lane) : note_turns();
+      if (has_intent_) sql += store_.clear(NoteKind::ddl);
+      if (has_intent_ || ends_copy) sql += store_.clear(NoteKind::definition);
+      if (!unsafe_tables_.empty()) sql += store_.clear(NoteKind::unsafe);
       main().execute(sql + "COMMIT" + (cleanup_.empty() ? "" : ";" + cleanup_));
       stored_ = state;
       if (ends_lanes) lanes_done_.clear();
@@ -150,12 +150,12 @@ class MysqlTarget final : public Target {
   }
 
  private:
-  Link& main() { return session_->link(0); }
+  WatchedConnection& main() { return session_->connection(0); }
 
-  void follow(const SchemaChange& change) {
+  void follow(const ReplicatedDdl& change) {
     const TableTest is_replicated = for_folded_names(main(), store_, stream_, is_replicated_);
     if (const auto statements = spare_own_objects(main(), change, is_replicated)) {
-      for (const changes::Ddl& each : *statements) SchemaChange(each, stream_, "").run(main());
+      for (const changes::Ddl& each : *statements) ReplicatedDdl(each, stream_, "").run(main());
       return;
     }
     memory_tables_.touch(main(), store_, change);
@@ -183,11 +183,11 @@ class MysqlTarget final : public Target {
     if (!has_store_) StateStore::create(main());
     has_store_ = true;
     stored_ = store_.read(main());
-    for (const auto& [lane, plan] : store_.read(main(), Note::lane)) {
+    for (const auto& [lane, plan] : store_.read(main(), NoteKind::lane)) {
       plan_ = LanePlan::decode(plan);
       lanes_done_.insert(sys::to_number<std::size_t>(lane).value_or(0));
     }
-    const Notes unsafe = store_.read(main(), Note::unsafe);
+    const Notes unsafe = store_.read(main(), NoteKind::unsafe);
     const std::optional<ddl::Name> emptied = memory_tables_.recover(main(), store_);
     main().execute("COMMIT");
     for (const auto& [table, nothing] : unsafe) unsafe_tables_.insert(table);
@@ -209,7 +209,7 @@ class MysqlTarget final : public Target {
         "those that it had at the task's position, or start a new task from a snapshot. If it may stay "
         "empty, "
         "run on the target: {}",
-        table.text(), store_.remove(Note::memory, table.quoted()));
+        table.text(), store_.remove(NoteKind::memory, table.quoted()));
   }
 
   [[noreturn]] void fail_half_applied() const {
@@ -219,19 +219,20 @@ class MysqlTarget final : public Target {
     sys::fail(
         "{} has no transactions on the target, and may hold some of the changes that follow the task's "
         "position; put it back as it was there, or copy it anew, and then run on the target: {}",
-        tables, store_.clear(Note::unsafe));
+        tables, store_.clear(NoteKind::unsafe));
   }
 
   // A table is looked at as soon as it is described, so one that is unfit is refused before any row.
-  std::vector<Change> bind(const Batch& batch) {
-    std::vector<Change> changes;
+  std::vector<BoundChange> bind(const Batch& batch) {
+    std::vector<BoundChange> changes;
     changes.reserve(batch.records.size());
     for (const Record& record : batch.records) {
       if (record.op == changes::Op::commit) cascaded_.clear();
       if (record.table == nullptr) continue;
       const bool is_same = !changes.empty() && changes.back().record->table == record.table;
-      const Binding& table = is_same ? *changes.back().table
-                                     : catalog_.bind(main(), *record.table, batch.next_state.is_copying());
+      const TableBinding& table = is_same
+                                      ? *changes.back().table
+                                      : catalog_.bind(main(), *record.table, batch.next_state.is_copying());
       if (!record.is_row()) continue;
       if (write_back_.is_active()) write_back_.check(table.name, record.time);
       if (table.is_in_memory && !is_same) memory_tables_.touch({table.name.db, table.name.table});
@@ -241,17 +242,18 @@ class MysqlTarget final : public Target {
   }
 
   // Whether an earlier delete of the same transaction may have cascaded to this row. It also notes this one.
-  bool may_be_gone(const Record& deletion, const Binding& table) {
-    if (!table.kin.family || stream_.flavor == "mariadb") return false;
+  bool may_be_gone(const Record& deletion, const TableBinding& table) {
+    if (!table.foreign_keys.family || stream_.flavor == "mariadb") return false;
     // Without a key, a row that is not found may only have had a column set to NULL.
-    const bool is_in_reach = table.kin.is_deleted_with_parent && cascaded_.contains(*table.kin.family) &&
-                             (table.has_key(deletion.before) || !table.kin.is_nulled_with_parent);
-    if (table.affects_children(deletion)) cascaded_.insert(*table.kin.family);
+    const bool is_in_reach = table.foreign_keys.is_deleted_with_parent &&
+                             cascaded_.contains(*table.foreign_keys.family) &&
+                             (table.has_key(deletion.before) || !table.foreign_keys.is_nulled_with_parent);
+    if (table.affects_children(deletion)) cascaded_.insert(*table.foreign_keys.family);
     return is_in_reach;
   }
 
-  void write_on_main(std::span<const Change> changes, const Batch& batch) {
-    std::vector<Change> accepted;
+  void write_on_main(std::span<const BoundChange> changes, const Batch& batch) {
+    std::vector<BoundChange> accepted;
     // A second try is out of the question once a table without transactions has been touched.
     if (batch.singly || !unsafe_tables_.empty()) {
       std::set<const Record*> rejected;
@@ -260,7 +262,7 @@ class MysqlTarget final : public Target {
         rejected.insert(&change);
       });
       std::ranges::copy_if(changes, std::back_inserter(accepted),
-                           [&](const Change& change) { return !rejected.contains(change.record); });
+                           [&](const BoundChange& change) { return !rejected.contains(change.record); });
       changes = accepted;
     } else {
       writers_[0].write_merged(changes);
@@ -268,20 +270,21 @@ class MysqlTarget final : public Target {
     if (batch.next_state.is_copying()) copy_counts_ += count_copied(store_, 0, changes);
   }
 
-  bool suits_lanes(const Batch& batch, std::span<const Change> changes) const {
+  bool suits_lanes(const Batch& batch, std::span<const BoundChange> changes) const {
     const bool may_split = options_.order != Order::transaction || batch.next_state.is_copying();
     return may_split && options_.jobs > 1 && batch.is_whole && !batch.singly && lanes_done_.empty() &&
-           changes.size() >= kFewestForLanes &&
-           std::ranges::all_of(changes, [](const Change& change) { return change.table->is_transactional; });
+           changes.size() >= kFewestForLanes && std::ranges::all_of(changes, [](const BoundChange& change) {
+             return change.table->is_transactional;
+           });
   }
 
-  void write_in_lanes(std::span<const Change> changes, const TaskState& next_state) {
+  void write_in_lanes(std::span<const BoundChange> changes, const TaskState& next_state) {
     plan_ = LanePlan::make(changes, options_.order, options_.jobs, next_state.position);
-    std::vector<std::vector<Change>> shares(plan_.lanes);
+    std::vector<std::vector<BoundChange>> shares(plan_.lanes);
     LanePlan dealer = plan_;
     for (std::size_t i = 0; i < changes.size(); ++i)
       shares[dealer.deal(changes[i], i, changes.size())].push_back(changes[i]);
-    if (std::ranges::count(shares, changes.size(), &std::vector<Change>::size) > 0) return;
+    if (std::ranges::count(shares, changes.size(), &std::vector<BoundChange>::size) > 0) return;
     const std::string plan = plan_.encode();
     std::map<std::size_t, std::future<bool>> outcomes;
     for (std::size_t lane = 0; lane < shares.size(); ++lane) {
@@ -294,27 +297,27 @@ class MysqlTarget final : public Target {
     }
   }
 
-  // What a lane cannot commit is left for the main link, which has no rival and can find the cause.
-  bool write_lane(std::size_t lane, std::span<const Change> share, const std::string& plan) {
-    Link& link = session_->link(lane);
+  // What a lane cannot commit is left for the main connection, which has no rival and can find the cause.
+  bool write_lane(std::size_t lane, std::span<const BoundChange> share, const std::string& plan) {
+    WatchedConnection& connection = session_->connection(lane);
     try {
       writers_[lane].write_merged(share);
       const std::string counts = plan_.through.empty() ? count_copied(store_, lane, share) : "";
-      link.execute(counts + store_.add(Note::lane, std::to_string(lane), plan) + "COMMIT");
+      connection.execute(counts + store_.add(NoteKind::lane, std::to_string(lane), plan) + "COMMIT");
       return true;
     } catch (const Rejected&) {
-      link.execute("ROLLBACK");
+      connection.execute("ROLLBACK");
     } catch (const mysql::Error& error) {
       if (!is_deadlock(error)) throw;
-      link.execute("ROLLBACK");
+      connection.execute("ROLLBACK");
     }
     return false;
   }
 
-  void drop_what_lanes_did(std::vector<Change>& changes, const Batch& batch) {
+  void drop_what_lanes_did(std::vector<BoundChange>& changes, const Batch& batch) {
     if (!dealt_) dealt_ = plan_;
     const Record* end = covered_end(batch);
-    std::vector<Change> left;
+    std::vector<BoundChange> left;
     for (std::size_t i = 0; i < changes.size(); ++i) {
       if (changes[i].record >= end || !lanes_done_.contains(dealt_->deal(changes[i], i, changes.size())))
         left.push_back(changes[i]);
@@ -327,7 +330,7 @@ class MysqlTarget final : public Target {
     std::string sql;
     if (!dealt_) return sql;
     for (const std::size_t lane : lanes_done_)
-      sql += store_.add(Note::lane, std::to_string(lane), dealt_->encode());
+      sql += store_.add(NoteKind::lane, std::to_string(lane), dealt_->encode());
     return sql;
   }
 
@@ -345,15 +348,15 @@ class MysqlTarget final : public Target {
   }
 
   // The note that is committed first is cleared by the commit of the position.
-  void write_without_transaction(std::span<const Change> changes, const Batch& batch) {
-    Link& link = session_->link(1);
+  void write_without_transaction(std::span<const BoundChange> changes, const Batch& batch) {
+    WatchedConnection& connection = session_->connection(1);
     std::string notes;
-    for (const Change& change : changes) {
+    for (const BoundChange& change : changes) {
       const std::string name = change.table->name.text();
-      if (unsafe_tables_.insert(name).second) notes += store_.add(Note::unsafe, name, "");
+      if (unsafe_tables_.insert(name).second) notes += store_.add(NoteKind::unsafe, name, "");
     }
     if (batch.next_state.is_copying()) notes += count_copied(store_, 1, changes);
-    link.execute(notes + "COMMIT");
+    connection.execute(notes + "COMMIT");
     if (!batch.next_state.is_copying()) {
       write_unsafe_changes(changes, batch);
     } else {
@@ -363,19 +366,19 @@ class MysqlTarget final : public Target {
         sys::fail("copy {}: {}", changes[0].table->name.text(), refusal.what());
       }
     }
-    link.execute("COMMIT");
+    connection.execute("COMMIT");
   }
 
   // Nothing can be taken back, so changes go singly, where the one that fails is known. Only those that would
   // each read a whole table are merged, if a failure would end the run anyway.
-  void write_unsafe_changes(std::span<const Change> changes, const Batch& batch) {
-    const std::set<const Binding*> keyless =
-        options_.has_dead_letter ? std::set<const Binding*>() : busy_keyless_tables(changes);
-    const auto is_merged = [&](const Change& change) { return keyless.contains(change.table); };
+  void write_unsafe_changes(std::span<const BoundChange> changes, const Batch& batch) {
+    const std::set<const TableBinding*> keyless =
+        options_.has_dead_letter ? std::set<const TableBinding*>() : busy_keyless_tables(changes);
+    const auto is_merged = [&](const BoundChange& change) { return keyless.contains(change.table); };
     while (!changes.empty()) {
       const bool merges = is_merged(changes[0]);
       const auto end = std::ranges::find(changes, !merges, is_merged);
-      const std::span<const Change> run(changes.begin(), end);
+      const std::span<const BoundChange> run(changes.begin(), end);
       changes = {end, changes.end()};
       try {
         merges ? writers_[1].write_merged(run) : writers_[1].write_singly(run, batch.reject);
@@ -389,14 +392,14 @@ class MysqlTarget final : public Target {
   mysql::Url url_;
   TargetOptions options_;
   StateStore store_;
-  std::optional<Session> session_;
-  std::vector<RowWriter> writers_;  // One for each link.
+  std::optional<TaskSession> session_;
+  std::vector<RowWriter> writers_;  // One for each connection.
   std::uint64_t last_guard_ = 0;
   bool has_store_ = false;
   TaskState stored_;
   changes::Start stream_;
   TableTest is_replicated_;
-  Catalog catalog_;
+  TableCache catalog_;
   WriteBackGuard write_back_;
   MemoryTables memory_tables_;
 

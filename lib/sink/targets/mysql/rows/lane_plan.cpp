@@ -1,0 +1,134 @@
+#include "sink/targets/mysql/rows/lane_plan.hpp"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "changes/codec/record_json.hpp"
+#include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::my {
+namespace {
+
+using changes::TableName;
+
+struct Load {
+  const TableBinding* table = nullptr;
+  std::size_t changes = 0;
+  std::vector<std::size_t> columns;  // By which its changes can be spread.
+};
+
+std::vector<std::size_t> spreading_columns(const TableBinding& table, Order order) {
+  return order == Order::key && !table.foreign_keys.family ? table.distinguishing
+                                                           : std::vector<std::size_t>();
+}
+
+// Whether the change shows a value in this column, and the row keeps it.
+bool holds_still(const changes::Record& change, std::size_t column) {
+  if (change.before.empty()) return !change.after[column].is_absent();
+  if (change.before[column].is_absent()) return false;
+  return change.after.empty() || change.after[column].is_absent() ||
+         change.after[column] == change.before[column];
+}
+
+std::map<TableName, Load> weigh(std::span<const BoundChange> changes, Order order) {
+  std::map<TableName, Load> loads;
+  for (const BoundChange& change : changes) {
+    Load& load = loads[change.table->name];
+    if (load.table == nullptr) load = {change.table, 0, spreading_columns(*change.table, order)};
+    if (load.table != change.table)
+      load.columns.clear();  // It was described anew, and its columns may have moved.
+    ++load.changes;
+    std::erase_if(load.columns, [&](std::size_t column) { return !holds_still(*change.record, column); });
+  }
+  return loads;
+}
+
+std::size_t number_in(const changes::Json& json) {
+  const auto number = sys::to_number<std::size_t>(json.text);
+  if (!number) sys::fail("a lane's progress in millrace.notes is damaged");
+  return *number;
+}
+
+}  // namespace
+
+LanePlan LanePlan::make(std::span<const BoundChange> changes, Order order, std::size_t lanes,
+                        std::string through) {
+  LanePlan plan{lanes, std::move(through), {}};
+  if (plan.through.empty()) return plan;
+  struct Group {
+    std::size_t changes = 0;
+    std::vector<TableName> tables;
+  };
+  std::map<TableName, Group> families;
+  std::size_t turn = 0;
+  for (auto& [name, load] : weigh(changes, order)) {
+    if (order == Order::none && !load.table->foreign_keys.family) {
+      plan.routes[name].lane = std::exchange(turn, (turn + load.changes) % lanes);
+      plan.routes[name].takes_turns = true;
+    } else if (load.columns.empty()) {
+      Group& group = families[load.table->foreign_keys.family.value_or(name)];
+      group.changes += load.changes;
+      group.tables.push_back(name);
+    }
+    plan.routes[name].columns = std::move(load.columns);
+  }
+  std::vector<Group> groups;
+  for (auto& [name, group] : families) groups.push_back(std::move(group));
+  std::ranges::sort(groups, std::greater(), &Group::changes);
+  std::vector<std::size_t> burdens(lanes);
+  for (const Group& group : groups) {
+    const auto lightest = std::ranges::min_element(burdens);
+    *lightest += group.changes;
+    for (const TableName& name : group.tables)
+      plan.routes[name].lane = static_cast<std::size_t>(lightest - burdens.begin());
+  }
+  return plan;
+}
+
+std::size_t LanePlan::deal(const BoundChange& change, std::size_t index, std::size_t count) {
+  if (through.empty()) return index * lanes / count;
+  const auto route = routes.find(change.table->name);
+  if (route == routes.end()) return lanes;
+  if (route->second.takes_turns) return std::exchange(route->second.lane, (route->second.lane + 1) % lanes);
+  if (route->second.columns.empty()) return route->second.lane;
+  const changes::Row row = change.record->before.empty() ? change.record->after : change.record->before;
+  std::uint64_t hash = 0;
+  for (const std::size_t column : route->second.columns) {
+    if (column >= row.size())
+      sys::fail("{} has fewer columns than when its lanes began", change.table->name.text());
+    hash = XXH3_64bits_withSeed(row[column].text().data(), row[column].text().size(), hash);
+  }
+  return hash % lanes;
+}
+
+std::string LanePlan::encode() const {
+  std::string text = fmt::format(R"({{"lanes":{},"through":)", lanes);
+  sys::append_json_string(text, through);
+  text += R"(,"routes":[)";
+  for (const auto& [name, route] : routes) {
+    sys::append_json_string(text += text.back() == '[' ? R"({"db":)" : R"(,{"db":)", name.db);
+    sys::append_json_string(text += R"(,"table":)", name.table);
+    text += fmt::format(R"(,"lane":{},"turns":{:d},"columns":[)", route.lane, route.takes_turns);
+    for (const std::size_t column : route.columns)
+      sys::append_number(text += text.back() == '[' ? "" : ",", column);
+    text += "]}";
+  }
+  return text + "]}";
+}
+
+LanePlan LanePlan::decode(std::string_view text) {
+  const changes::Json json = changes::Json::parse(text);
+  LanePlan plan{std::max<std::size_t>(number_in(json["lanes"]), 1), json["through"].text, {}};
+  for (const changes::Json& entry : json["routes"].children) {
+    Route& route = plan.routes[{entry["db"].text, entry["table"].text}];
+    route.lane = number_in(entry["lane"]);
+    route.takes_turns = entry["turns"].text == "1";
+    for (const changes::Json& column : entry["columns"].children) route.columns.push_back(number_in(column));
+  }
+  return plan;
+}
+
+}  // namespace millrace::sink::my

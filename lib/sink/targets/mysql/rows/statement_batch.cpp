@@ -1,0 +1,144 @@
+#include "sink/targets/mysql/rows/statement_batch.hpp"
+
+#include <algorithm>
+
+#include "mysql/quote.hpp"
+#include "sink/target.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::my {
+namespace {
+
+constexpr std::size_t kPacketOverhead = 64;
+constexpr std::size_t kComfortableSize = 256 << 10;
+constexpr std::size_t kLargestUploadPiece = 16 << 20;
+
+// The second number of "Records: 3  Duplicates: 1  Warnings: 0", in whatever language.
+std::uint64_t duplicates_in(std::string_view info) {
+  constexpr std::string_view digits = "0123456789";
+  const std::size_t first_end = info.find_first_not_of(digits, info.find_first_of(digits));
+  info.remove_prefix(std::min(info.find_first_of(digits, first_end), info.size()));
+  return sys::to_number<std::uint64_t>(info.substr(0, info.find_first_not_of(digits))).value_or(0);
+}
+
+bool blames_generated_column(const TableBinding& table, std::string_view message) {
+  const bool blames_expression = message.find("Truncated incorrect ") != std::string_view::npos &&
+                                 message.find(" at row") == std::string_view::npos;
+  return std::ranges::any_of(table.fields, [&](const BoundColumn& field) {
+    const auto has = [&](const std::string& part) {
+      return message.find(part + " at row") != std::string_view::npos;
+    };
+    return !field.is_written &&
+           (blames_expression || has("'" + field.column.name + "'") || has(field.quoted));
+  });
+}
+
+}  // namespace
+
+std::string SessionMode::statement() const {
+  return fmt::format("SET foreign_key_checks={:d},sql_mode='{}'/*M!100201 ,check_constraint_checks={:d}*/",
+                     checks_foreign_keys, is_strict ? kStrictMode : kLenientMode, checks_constraints);
+}
+
+StatementBatch::StatementBatch(WatchedConnection& connection, std::size_t largest_packet,
+                               const RejectHandler* reject)
+    : connection_(connection),
+      largest_packet_(largest_packet),
+      room_(largest_packet - kPacketOverhead),
+      reject_(reject) {}
+
+std::size_t StatementBatch::comfortable_size() const { return std::min(kComfortableSize, room_ / 2); }
+
+void StatementBatch::add(std::string_view statement, SessionMode mode, ExpectedResult expected) {
+  if (std::exchange(mode_, mode) != mode) queue(mode.statement(), {});
+  queue(statement, expected);
+}
+
+void StatementBatch::queue(std::string_view statement, ExpectedResult expected) {
+  if (text_.size() + statement.size() >= room_) send();
+  if (!text_.empty()) text_ += ';';
+  queued_.push_back({text_.size(), statement.size(), mode_.value_or(SessionMode()), expected});
+  text_ += statement;
+  if (text_.size() >= comfortable_size()) send();
+}
+
+std::string StatementBatch::upload(std::string_view bytes) {
+  if (bytes.size() > largest_packet_) {
+    throw Rejected(
+        fmt::format("a value of {} bytes exceeds the target's max_allowed_packet of {}; raise that",
+                    bytes.size(), largest_packet_));
+  }
+  const std::string variable = fmt::format("@millrace{}", uploads_++);
+  const std::size_t piece = std::min(room_ / 2 - kPacketOverhead, kLargestUploadPiece);
+  for (std::size_t at = 0; at < bytes.size(); at += piece) {
+    std::string sql = fmt::format("SET {}=CONCAT({},_binary", variable, at == 0 ? "''" : variable);
+    mysql::append_string(sql, bytes.substr(at, piece));
+    queue(sql += ')', {});
+  }
+  return variable;
+}
+
+void StatementBatch::release_uploads() {
+  while (uploads_ > 0) queue(fmt::format("SET @millrace{}=NULL", --uploads_), {});
+}
+
+void StatementBatch::send() {
+  for (std::size_t next = 0; next < queued_.size();) next = send_from(next);
+  text_.clear();
+  queued_.clear();
+}
+
+// The server stops at an error. Returns the first statement that it has not seen.
+std::size_t StatementBatch::send_from(std::size_t first) {
+  std::vector<const ExpectedResult*> missed;
+  std::optional<std::string> refusal;
+  std::size_t next = first;
+  try {
+    connection_.execute_each(std::string_view(text_).substr(queued_[first].offset), [&](std::uint64_t rows) {
+      const ExpectedResult& expected = queued_.at(next++).expected;
+      if (expected.what == ExpectedResult::Of::duplicates) rows = duplicates_in(connection_.info());
+      if (expected.what != ExpectedResult::Of::nothing && rows != expected.count) missed.push_back(&expected);
+    });
+  } catch (const mysql::Error& error) {
+    if (!is_about_data(error)) throw;
+    refusal = error.what();
+  }
+  for (const ExpectedResult* expected : missed) {
+    if (expected->what != ExpectedResult::Of::generated) {
+      fail(expected->change, "the target has no such row, so it has drifted");
+    } else if (expected->change == nullptr) {
+      fail(nullptr,
+           "a generated column has come out otherwise than on the source; make it a plain one on the target");
+    } else if (expected->change != refused_) {
+      sys::fail("{}", expected->change->table->check_failure);
+    }
+  }
+  if (refusal) recover(queued_.at(next++), *refusal);
+  return next;
+}
+
+// A source that was not in strict mode may have cut a generated value to fit. The server computes those last,
+// so all the others do fit.
+void StatementBatch::recover(const Queued& refused, const std::string& cause) {
+  const BoundChange* change = refused.expected.change;
+  if (change == nullptr || !blames_generated_column(*change->table, cause)) return fail(change, cause);
+  connection_.execute(
+      SessionMode{refused.mode.checks_foreign_keys, false, refused.mode.checks_constraints}.statement());
+  std::optional<std::string> refusal;
+  try {
+    connection_.execute(std::string_view(text_).substr(refused.offset, refused.size));
+  } catch (const mysql::Error& error) {
+    if (!is_about_data(error)) throw;
+    refusal = error.what();
+  }
+  connection_.execute(refused.mode.statement());
+  if (refusal) fail(change, *refusal);
+}
+
+void StatementBatch::fail(const BoundChange* change, const std::string& cause) {
+  refused_ = change;
+  if (reject_ == nullptr || change == nullptr) throw Rejected(cause);
+  (*reject_)(*change->record, cause);
+}
+
+}  // namespace millrace::sink::my

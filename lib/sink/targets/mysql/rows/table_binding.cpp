@@ -1,0 +1,206 @@
+#include "sink/targets/mysql/rows/table_binding.hpp"
+
+#include <algorithm>
+
+#include "mysql/quote.hpp"
+#include "sys/error.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::my {
+namespace {
+
+using changes::Type;
+
+template <typename Named>
+const Named* find_named(const std::vector<Named>& all, std::string_view name) {
+  auto found = std::ranges::find(all, name, &Named::name);
+  if (found == all.end()) {
+    found =
+        std::ranges::find_if(all, [&](const Named& one) { return sys::equal_ignoring_case(one.name, name); });
+  }
+  return found == all.end() ? nullptr : &*found;
+}
+
+// Of those that the stream has.
+std::vector<std::size_t> indexes_of(const changes::Table& table, const std::vector<std::string>& names) {
+  std::vector<std::size_t> indexes;
+  for (const std::string& name : names) {
+    if (const auto* column = find_named(table.columns, name)) {
+      indexes.push_back(static_cast<std::size_t>(column - table.columns.data()));
+    }
+  }
+  return indexes;
+}
+
+// As SHOW COLUMNS prints it.
+std::string labelled_type(const changes::Column& column) {
+  std::string type = std::string(type_name(column.type)) + '(';
+  for (const std::string& label : column.labels) {
+    type += type.back() == '(' ? "'" : ",'";
+    for (const char c : label) type.append(c == '\'' || c == '\\' ? 2 : 1, c);
+    type += '\'';
+  }
+  return type + ')';
+}
+
+// The last number in the brackets of a type, as in decimal(10,2) or time(3).
+std::optional<std::uint32_t> last_size_in(std::string_view type) {
+  const std::string_view sized = type.substr(0, type.find(')'));
+  return sys::to_number<std::uint32_t>(sized.substr(sized.find_last_of("(,") + 1));
+}
+
+// Whether a column of this type stores each value as it is, or else rejects it. Even in strict mode a server
+// rounds fractions, drops the time from a date, pads and trims strings, and reads text as numbers or JSON.
+bool keeps_values(const changes::Column& column, std::string_view type) {
+  const std::string_view base = type.substr(0, type.find_first_of("( "));
+  const bool is_integer = base.ends_with("int") && !base.ends_with("point");
+  const bool keeps_scale = last_size_in(type).value_or(0) >= column.scale;
+  if (type.empty() || base.starts_with("var") || base.ends_with("text") || base.ends_with("blob"))
+    return true;
+  if (column.type <= Type::year) {
+    return is_integer || base == "decimal" || base == "bit" ||
+           (base == "double" && column.type <= Type::int_) || (base == "year" && column.type == Type::year);
+  }
+  switch (column.type) {
+    case Type::decimal:
+      return base == "decimal" ? keeps_scale : is_integer && column.scale == 0;
+    case Type::float_:
+      return base == "float" || base == "double";
+    case Type::date:
+    case Type::datetime:
+    case Type::timestamp:
+      return base == "date" ? column.type == Type::date
+                            : (base == "datetime" || base == "timestamp") && keeps_scale;
+    case Type::time:
+      return base == "time" && keeps_scale;
+    case Type::binary:
+      return base == "binary" ? last_size_in(type) == column.length
+                              : base == "uuid" || base.starts_with("inet");
+    case Type::char_:  // Its character set may not be known, and be binary.
+      return base == "char" || (base == "binary" && last_size_in(type) == column.length);
+    case Type::enum_:
+    case Type::set:
+      return base == "enum" || base == "set" || base == "char";
+    case Type::geometry:
+      return !is_integer;
+    default:
+      return base == type_name(column.type);
+  }
+}
+
+BoundColumn bind_column(const changes::Table& table, const changes::Column& column,
+                        const TargetTable& shape) {
+  const TargetTable::Column* target = find_named(shape.columns, column.name);
+  if (target == nullptr) sys::fail("{} has no column {} on the target", table.name.text(), column.name);
+  if (!keeps_values(column, target->type)) {
+    sys::fail(
+        "column {} of {} is {} on the target, which would round or change the source's {} values; give it "
+        "the source's type",
+        column.name, table.name.text(), target->type, type_name(column.type));
+  }
+  if (column.nullable && target->replaces_null) {
+    sys::fail(
+        "column {} of {} would replace the source's NULL with a value; declare it on the target as on the "
+        "source",
+        column.name, table.name.text());
+  }
+  const bool is_real = target->type.starts_with("float") || target->type.starts_with("double");
+  return {.column = column,
+          .quoted = mysql::quote_name(target->name),
+          .target_charset = target->charset,
+          .is_written = !target->is_generated,
+          .updates_itself = target->updates_itself,
+          .is_native_json = target->type == "json",
+          .has_same_labels = !column.labels.empty() && target->type == labelled_type(column),
+          .is_nullable = target->is_nullable,
+          .hides_century = target->type == "year(2)",
+          .decimals = is_real ? last_size_in(target->type) : std::nullopt};
+}
+
+// A virtual column stores nothing, so it is no reason to refuse a table whose rows cannot be found again.
+void plan_checks(TableBinding& binding, const changes::Table& table, const TargetTable& shape) {
+  std::vector<std::string> names;
+  std::vector<std::string> doubts;
+  for (const TargetTable::Column& column : shape.columns) {
+    if (column.doubt.empty() || find_named(table.columns, column.name) == nullptr) continue;
+    if (binding.key.empty() && column.is_stored) {
+      sys::fail(
+          "column {} of {} {}, and without a key it cannot be checked against the source's; make it a plain "
+          "column on the target",
+          column.name, table.name.text(), column.doubt);
+    }
+    if (binding.key.empty()) continue;
+    names.push_back(column.name);
+    doubts.push_back(fmt::format("column {} of {} {}", column.name, table.name.text(), column.doubt));
+  }
+  binding.checked = indexes_of(table, names);
+  binding.check_failure =
+      sys::join(doubts, "; ") +
+      "; a row has come out otherwise than on the source, so make it a plain column on the target";
+}
+
+// Text is equal under a collation, and 0 equals -0.
+bool equals_only_itself(const BoundColumn& field) {
+  const Type type = field.column.type;
+  const bool is_exact = type <= Type::decimal || (type >= Type::date && type <= Type::time) ||
+                        type == Type::binary || type == Type::varbinary;
+  return is_exact && field.target_charset.empty();
+}
+
+}  // namespace
+
+TargetTable TargetTable::assumed_for(const changes::Table& table) {
+  TargetTable shape;
+  for (const changes::Column& column : table.columns) {
+    shape.columns.push_back(
+        {.name = column.name, .type = column.type == Type::json ? "json" : "", .charset = column.charset});
+  }
+  if (!table.key.empty()) shape.unique_keys.emplace_back();
+  for (const std::size_t column : table.key)
+    shape.unique_keys[0].columns.push_back(table.columns[column].name);
+  return shape;
+}
+
+TableBinding::TableBinding(const changes::Table& table, const TargetTable& shape, ForeignKeyInfo relatives)
+    : name(table.name),
+      quoted(mysql::quote_name(name.db, name.table)),
+      is_transactional(shape.is_transactional),
+      is_in_memory(shape.is_in_memory),
+      foreign_keys(std::move(relatives)),
+      referenced(indexes_of(table, foreign_keys.referenced)) {
+  for (const changes::Column& column : table.columns) fields.push_back(bind_column(table, column, shape));
+  has_other_columns = std::ranges::any_of(shape.columns, [&](const TargetTable::Column& column) {
+    return !column.is_generated && find_named(table.columns, column.name) == nullptr;
+  });
+  has_other_unique_key = shape.unique_keys.size() > 1;
+  const auto is_required = [&](const std::string& column) {
+    const TargetTable::Column* found = find_named(shape.columns, column);
+    return found != nullptr && !found->is_nullable && find_named(table.columns, column) != nullptr;
+  };
+  for (const TargetTable::UniqueKey& unique : shape.unique_keys) {
+    if (key.empty() && std::ranges::all_of(unique.columns, is_required))
+      key = indexes_of(table, unique.columns);
+  }
+  plan_checks(*this, table, shape);
+  distinguishing = key;
+  for (const TargetTable::UniqueKey& unique : shape.unique_keys) {
+    const std::vector<std::size_t> whole = indexes_of(table, unique.whole_columns);
+    std::erase_if(distinguishing, [&](std::size_t column) {
+      return !equals_only_itself(fields[column]) || std::ranges::count(whole, column) == 0;
+    });
+  }
+}
+
+bool TableBinding::affects_children(const changes::Record& change) const {
+  if (foreign_keys.referenced.empty() || !change.foreign_key_checks || change.before.empty()) return false;
+  return change.after.empty() || std::ranges::any_of(referenced, [&](std::size_t column) {
+           return !change.after[column].is_absent() && change.after[column] != change.before[column];
+         });
+}
+
+bool TableBinding::has_key(changes::Row row) const {
+  return !key.empty() &&
+         std::ranges::none_of(key, [&](std::size_t column) { return row[column].is_absent(); });
+}
+
+}  // namespace millrace::sink::my

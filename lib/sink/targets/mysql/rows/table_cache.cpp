@@ -1,0 +1,311 @@
+#include "sink/targets/mysql/rows/table_cache.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "mysql/quote.hpp"
+#include "sink/dialect.hpp"
+#include "sink/targets/mysql/schema/definitions.hpp"
+#include "sink/targets/mysql/schema/differences.hpp"
+#include "sink/targets/mysql/schema/expressions.hpp"
+#include "sink/targets/mysql/schema/time_zones.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::my {
+namespace {
+
+using changes::TableName;
+using Kinships = std::map<TableName, ForeignKeyInfo>;
+
+bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+std::vector<TargetTable::Column> read_columns(WatchedConnection& connection, const std::string& table) {
+  std::vector<TargetTable::Column> columns;
+  for (const mysql::Row& row : connection.query("SHOW FULL COLUMNS FROM " + table)) {
+    const std::string collation = row[2].value_or("");
+    const std::string extra = sys::to_lower(row[6].value_or(""));
+    columns.push_back({.name = row[0].value_or(""),
+                       .type = row[1].value_or(""),
+                       .charset = collation.substr(0, collation.find('_')),
+                       .is_nullable = row[3] == "YES",
+                       .is_generated = has(extra, "virtual generated") || has(extra, "stored generated"),
+                       .updates_itself = has(extra, "on update"),
+                       .is_stored = has(extra, "stored generated")});
+    TargetTable::Column& column = columns.back();
+    column.replaces_null = has(extra, "auto_increment") || (column.type.starts_with("timestamp") &&
+                                                            !column.is_nullable && !column.is_generated);
+  }
+  return columns;
+}
+
+std::vector<TargetTable::UniqueKey> read_unique_keys(WatchedConnection& connection,
+                                                     const std::string& table) {
+  std::vector<TargetTable::UniqueKey> keys;
+  for (const mysql::Row& row : connection.query("SHOW INDEX FROM " + table)) {
+    if (row[1] != "0") continue;
+    if (row[3] == "1" || keys.empty()) keys.emplace_back();
+    keys.back().columns.push_back(row[4].value_or(""));
+    if (!row[7]) keys.back().whole_columns.push_back(row[4].value_or(""));
+  }
+  return keys;
+}
+
+// Those of one table, or else of all. Two plain queries, since MariaDB is slow to join these views.
+std::vector<ForeignKey> read_foreign_keys(WatchedConnection& connection, const TableName* child) {
+  const std::string which = child == nullptr
+                                ? "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
+                                : fmt::format("= {} AND table_name = {}", mysql::quote_text(child->db),
+                                              mysql::quote_text(child->table));
+  std::map<mysql::Row, mysql::Row> rules;
+  for (const mysql::Row& row :
+       connection.query("SELECT constraint_schema, table_name, constraint_name, update_rule, delete_rule"
+                        " FROM information_schema.referential_constraints WHERE constraint_schema " +
+                        which)) {
+    rules[{row[0], row[1], row[2]}] = {row[3], row[4]};
+  }
+  std::vector<ForeignKey> keys;
+  if (rules.empty()) return keys;
+  const auto acts = [](const auto& rule) { return rule != "RESTRICT" && rule != "NO ACTION"; };
+  for (const mysql::Row& row : connection.query(
+           "SELECT table_schema, table_name, constraint_name, referenced_table_schema, referenced_table_name,"
+           " referenced_column_name FROM information_schema.key_column_usage"
+           " WHERE referenced_table_name IS NOT NULL AND table_schema " +
+           which)) {
+    const auto cell = [&](std::size_t index) { return row[index].value_or(""); };
+    const mysql::Row& rule = rules[{row[0], row[1], row[2]}];
+    keys.push_back({{cell(0), cell(1)},
+                    {cell(3), cell(4)},
+                    cell(5),
+                    std::ranges::any_of(rule, acts),
+                    rule.empty() ? "" : rule[1].value_or("")});
+  }
+  return keys;
+}
+
+void require_parent(const ForeignKey& key, const Target::TableTest& is_replicated) {
+  if (!key.cascades || !is_replicated(key.child) || is_replicated(key.parent)) return;
+  sys::fail(
+      "the filter keeps {} but not {}, whose changes cascade into it without being logged; include both",
+      key.child.text(), key.parent.text());
+}
+
+// A stored column may read a virtual one, and so shares the doubt about it.
+void doubt_generated_columns(TargetTable& shape, const ddl::Table& definition, RowOrigin origin) {
+  std::vector<std::string> doubts;
+  for (const ddl::Column& column : definition.columns) {
+    std::string doubt =
+        column.expression.empty() ? "" : doubt_about_expression(column, definition, origin.is_other_flavor);
+    for (std::size_t i = 0; doubt.empty() && i < doubts.size(); ++i) {
+      if (!doubts[i].empty() && ddl::may_name(column.expression, definition.columns[i].name))
+        doubt = doubts[i];
+    }
+    doubts.push_back(std::move(doubt));
+  }
+  const bool reads_zone = generates_by_zone(definition);
+  for (TargetTable::Column& column : shape.columns) {
+    const auto found = column.is_generated ? definition.find_column(column.name) : std::nullopt;
+    if (!found || !(column.is_stored || (origin.is_copy && origin.is_other_flavor))) continue;
+    if (!doubts[*found].empty()) column.doubt = "is generated by an expression that " + doubts[*found];
+    if (column.is_stored && reads_zone)
+      column.doubt = "is generated from a TIMESTAMP, in the time zone of the source's session";
+  }
+}
+
+TableName family_of(Kinships& kinships, const TableName& table) {
+  TableName root = table;
+  while (*kinships[root].family != root) root = *kinships[root].family;
+  kinships[table].family = root;
+  return root;
+}
+
+// Peels off the tables whose parents are all done. What is left is in a cycle, or below one.
+void assign_depths(Kinships& kinships, const std::vector<ForeignKey>& keys) {
+  std::map<TableName, std::size_t> waiting_for;
+  std::multimap<TableName, TableName> children;
+  for (const ForeignKey& key : keys) {
+    ++waiting_for[key.child];
+    children.emplace(key.parent, key.child);
+  }
+  std::vector<TableName> ready;
+  for (auto& [name, foreign_keys] : kinships) {
+    foreign_keys.is_cyclic = true;
+    if (waiting_for[name] == 0) ready.push_back(name);
+  }
+  for (std::size_t next = 0; next < ready.size(); ++next) {
+    kinships[ready[next]].is_cyclic = false;
+    kinships[ready[next]].depth = next;
+    for (auto [at, end] = children.equal_range(ready[next]); at != end; ++at) {
+      if (--waiting_for[at->second] == 0) ready.push_back(at->second);
+    }
+  }
+}
+
+}  // namespace
+
+Kinships relate_tables(const std::vector<ForeignKey>& keys, const Target::TableTest& is_replicated) {
+  Kinships kinships;
+  for (const ForeignKey& key : keys) {
+    for (const TableName& name : {key.child, key.parent}) kinships[name].family = name;
+    kinships[key.parent].referenced.push_back(key.parent_column);
+    ForeignKeyInfo& child = kinships[key.child];
+    child.is_deleted_with_parent |= key.on_delete == "CASCADE";
+    child.is_nulled_with_parent |= key.on_delete == "SET NULL";
+    require_parent(key, is_replicated);
+    if (is_replicated(key.child) && !is_replicated(key.parent)) child.has_all_parents = false;
+  }
+  for (const ForeignKey& key : keys) {
+    const TableName joined = family_of(kinships, key.parent);
+    kinships[family_of(kinships, key.child)].family = joined;
+  }
+  for (const auto& [name, foreign_keys] : kinships) family_of(kinships, name);
+  assign_depths(kinships, keys);
+  return kinships;
+}
+
+std::optional<TargetTable> read_shape(WatchedConnection& connection, const TableName& name,
+                                      RowOrigin origin) {
+  const std::string db = mysql::quote_text(name.db);
+  const std::string table = mysql::quote_text(name.table);
+  const auto about = connection.query(fmt::format(
+      "SELECT table_type, (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine),"
+      " table_schema, table_name, engine FROM information_schema.tables t WHERE table_schema = {} AND "
+      "table_name = "
+      "{}",
+      db, table));
+  if (about.empty()) return std::nullopt;
+  if (about[0][0] != "BASE TABLE" && about[0][0] != "SEQUENCE") {
+    sys::fail("{} is of the kind {} on the target, which cannot take the source's rows as they are",
+              name.text(), about[0][0].value_or(""));
+  }
+  if (const auto trigger =
+          connection.query_value(fmt::format("SELECT trigger_name FROM information_schema.triggers"
+                                             " WHERE event_object_schema = {} AND event_object_table = {}",
+                                             db, table))) {
+    sys::fail("{} has the trigger {} on the target, whose effects would add to the source's; drop it there",
+              name.text(), *trigger);
+  }
+  const std::string quoted = mysql::quote_name(name.db, name.table);
+  TargetTable shape{read_columns(connection, quoted),
+                    read_unique_keys(connection, quoted),
+                    about[0][1] == "YES",
+                    {about[0][2].value_or(""), about[0][3].value_or("")},
+                    about[0][4] == "MEMORY"};
+  if (std::ranges::any_of(shape.columns, origin.is_other_flavor ? &TargetTable::Column::is_generated
+                                                                : &TargetTable::Column::is_stored)) {
+    if (const auto definition = read_definition(connection, {name.db, name.table}))
+      doubt_generated_columns(shape, *definition, origin);
+  }
+  return shape;
+}
+
+// MariaDB shows them to anyone who may write to their table.
+void require_sight_of_triggers(WatchedConnection& connection) {
+  if (connection.server().is_mariadb()) return;
+  for (const mysql::Row& row : connection.query("SHOW GRANTS")) {
+    const std::string grant = row.at(0).value_or("");
+    const std::string privileges = grant.substr(0, grant.find(" ON "));
+    if (has(privileges, "TRIGGER") || has(privileges, "ALL PRIVILEGES")) return;
+  }
+  sys::fail(
+      "the target hides triggers from this user, and their effects would add to the source's; grant it "
+      "TRIGGER on "
+      "the replicated databases");
+}
+
+void TableCache::begin_stream(const changes::Start& stream, Target::TableTest is_replicated) {
+  source_ = dialect_of({}, stream).plain();
+  const auto has_op = [&](std::string_view op) {
+    return stream.ops.empty() || std::ranges::count(stream.ops, op) > 0;
+  };
+  is_mirror_ = has_op("insert") && (has_op("update") || has_op("delete"));
+  is_replicated_ = std::move(is_replicated);
+  keys_.reset();
+  forget_tables();
+}
+
+const TableBinding& TableCache::bind(WatchedConnection& connection, const changes::DescribedTable& table,
+                                     bool is_copying) {
+  if (const auto known = bindings_.find(table.serial); known != bindings_.end()) return known->second;
+  const std::optional<TargetTable> shape =
+      read_shape(connection, table.name, {source_.mariadb != connection.server().is_mariadb(), is_copying});
+  if (!shape)
+    sys::fail("the target has no table {}; create it, or start a new task from a snapshot",
+              table.name.text());
+
+  ForeignKeyInfo foreign_keys;
+  if (!is_copying) {
+    check_foreign_keys(connection);
+    if (is_mirror_) check_cascades(connection, table, *shape);
+    if (!foreign_key_info_) {
+      std::vector<ForeignKey> all;
+      for (const auto& [child, keys] : *keys_) all.insert(all.end(), keys.begin(), keys.end());
+      foreign_key_info_ = relate_tables(all, is_replicated_);
+    }
+    if (const auto found = foreign_key_info_->find(shape->name); found != foreign_key_info_->end())
+      foreign_keys = found->second;
+  }
+  return bindings_.try_emplace(table.serial, table, *shape, std::move(foreign_keys)).first->second;
+}
+
+// Finds a cascade that was added to or dropped from the target's table behind the task's back.
+void TableCache::check_cascades(WatchedConnection& connection, const changes::Table& table,
+                                const TargetTable& shape) const {
+  const auto keys = keys_->find(shape.name);
+  const bool is_child = keys != keys_->end() && std::ranges::any_of(keys->second, &ForeignKey::cascades);
+  if (table.definition.empty() || (!is_child && !has(table.definition, "FOREIGN KEY"))) return;
+  const auto found = read_definition(connection, {table.name.db, table.name.table});
+  const ddl::Table wanted = ddl::parse_table(table.definition, {table.name.db, source_});
+  // Files do not tell which engine a CREATE TABLE chose, and only InnoDB keeps foreign keys.
+  if (!found || (wanted.engine.empty() && found->engine != "innodb")) return;
+  if (const std::string difference = difference_in_cascades(wanted, *found); !difference.empty()) {
+    sys::fail(
+        "{} differs from the source's table: {}; the binlog leaves cascades to the target, so change it "
+        "there",
+        table.name.text(), difference);
+  }
+}
+
+void TableCache::check_foreign_keys(WatchedConnection& connection) {
+  if (!keys_) {
+    const std::vector<ForeignKey> all = read_foreign_keys(connection, nullptr);
+    foreign_key_info_ = relate_tables(all, is_replicated_);
+    keys_.emplace();
+    stale_.clear();
+    for (const ForeignKey& key : all) (*keys_)[key.child].push_back(key);
+  }
+  for (; !stale_.empty(); stale_.erase(stale_.begin())) {
+    const std::vector<ForeignKey> keys = read_foreign_keys(connection, &*stale_.begin());
+    for (const ForeignKey& key : keys) require_parent(key, is_replicated_);
+    if (keys.empty() ? keys_->erase(*stale_.begin()) > 0
+                     : std::exchange((*keys_)[keys[0].child], keys) != keys)
+      foreign_key_info_.reset();
+  }
+}
+
+void TableCache::forget_tables() { bindings_.clear(); }
+
+void TableCache::forget_after(const ddl::Statement& statement, std::string_view sql) {
+  forget_tables();
+  if (statement.kind == ddl::Kind::unknown) keys_.reset();
+  if (!keys_ || statement.kind < ddl::Kind::create_database || statement.kind > ddl::Kind::drop_table) return;
+  std::vector<ddl::Name> names = statement.subjects();
+  std::ranges::copy(statement.names(ddl::Role::new_name), std::back_inserter(names));
+  // The target may spell a name in another case than the statement does.
+  const auto is_named = [&](const TableName& table) {
+    return std::ranges::any_of(names, [&](const ddl::Name& name) {
+      return (name.name.empty() || ddl::same_name(name.name, table.table)) &&
+             ddl::same_name(name.db, table.db);
+    });
+  };
+  const bool renames = ddl::may_name(sql, "RENAME") || ddl::may_name(sql, "CHANGE");
+  for (const auto& [child, keys] : *keys_) {
+    if (!is_named(child) && !(renames && std::ranges::any_of(keys, is_named, &ForeignKey::parent))) continue;
+    stale_.insert(child);
+  }
+  if (stale_.empty() && !ddl::may_name(sql, "REFERENCES")) return;
+  for (const ddl::Name& name : names) {
+    if (!name.name.empty()) stale_.insert({name.db, name.name});
+  }
+}
+
+}  // namespace millrace::sink::my

@@ -1,0 +1,68 @@
+#include "sink/targets/mysql/schema/databases.hpp"
+
+#include "ddl/catalog.hpp"
+#include "mysql/quote.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::my {
+namespace {
+
+// The options that the database got on the source.
+std::string encoding_options(WatchedConnection& connection, const ReplicatedDdl& change,
+                             const std::string& db) {
+  ddl::Catalog catalog;
+  catalog.apply(change.record().sql, {change.record().db, change.dialect()});
+  const auto created = catalog.databases().find(db);
+  ddl::Encoding encoding = created == catalog.databases().end() ? ddl::Encoding() : created->second;
+  if (const auto number = sys::to_number<unsigned>(change.record().variable("collation_server"));
+      encoding.charset.empty() && number) {
+    constexpr unsigned kMysqlDefault = 255;  // MariaDB has no collation of this number.
+    const std::string sql =
+        fmt::format("SELECT collation_name FROM information_schema.collations WHERE id = {}", *number);
+    encoding = ddl::Encoding::of_collation(
+        number == kMysqlDefault ? "utf8mb4_0900_ai_ci" : connection.query_value(sql).value_or(""));
+  }
+  if (encoding.charset.empty()) return "";
+  return " CHARACTER SET " + mysql::quote_name(encoding.charset) +
+         (encoding.collation.empty() ? "" : " COLLATE " + mysql::quote_name(encoding.collation));
+}
+
+}  // namespace
+
+std::optional<std::vector<changes::Ddl>> spare_own_objects(WatchedConnection& connection,
+                                                           const ReplicatedDdl& change,
+                                                           const Target::TableTest& is_replicated) {
+  const ddl::Statement& statement = change.statement();
+  const bool creates = statement.kind == ddl::Kind::create_database && !statement.conditional;
+  const bool drops = statement.kind == ddl::Kind::drop_database || (creates && statement.or_replace);
+  if (!creates && !drops) return std::nullopt;
+  const std::string db = statement.subjects().at(0).db;
+  std::vector<changes::Ddl> statements;
+  const auto add = [&](std::string sql) {
+    statements.push_back({"", std::move(sql), "", {{"foreign_key_checks", "0"}}});
+  };
+  bool has_own = false;
+  for (const char* listing : {"SELECT table_schema, table_name, IF(table_type = 'VIEW', 'VIEW', 'TABLE') "
+                              "FROM information_schema.tables"
+                              " WHERE table_schema = ",
+                              "SELECT routine_schema, routine_name, routine_type FROM "
+                              "information_schema.routines WHERE routine_schema = "}) {
+    for (const mysql::Row& row : connection.query(listing + mysql::quote_text(db))) {
+      if (row[0] != db && !connection.traits().folds_names) continue;
+      const ddl::Name name{db, row[1].value_or("")};
+      if (!is_replicated({name.db, name.name})) {
+        has_own = true;
+      } else if (drops) {
+        add(fmt::format("DROP {} IF EXISTS {}", row[2].value_or(""), name.quoted()));
+      } else {
+        return std::nullopt;  // The source had no such database, so the target has drifted.
+      }
+    }
+  }
+  if (!has_own) return std::nullopt;
+  if (const std::string options = creates ? encoding_options(connection, change, db) : ""; !options.empty())
+    add("ALTER DATABASE " + mysql::quote_name(db) + options);
+  return statements;
+}
+
+}  // namespace millrace::sink::my

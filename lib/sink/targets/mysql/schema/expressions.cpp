@@ -1,0 +1,92 @@
+#include "sink/targets/mysql/schema/expressions.hpp"
+
+#include <span>
+#include <vector>
+
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::my {
+namespace {
+
+using Tokens = std::span<const ddl::Token>;
+
+// Words before a bracket that MySQL and MariaDB read alike.
+constexpr std::string_view kPortable =
+    "AND OR XOR NOT IN BETWEEN CASE WHEN THEN ELSE DIV MOD INTERVAL IF IFNULL ISNULL NULLIF COALESCE ABS "
+    "SIGN "
+    "FLOOR CEIL CEILING GREATEST LEAST CONCAT CONCAT_WS LOWER LCASE UPPER UCASE LEFT RIGHT SUBSTR SUBSTRING "
+    "SUBSTRING_INDEX TRIM LTRIM RTRIM REVERSE LENGTH OCTET_LENGTH CHAR_LENGTH HEX UNHEX MD5 SHA SHA1 SHA2 "
+    "CRC32 "
+    "DATE YEAR QUARTER MONTH DAY DAYOFMONTH HOUR MINUTE SECOND TO_DAYS NOW CURDATE CURTIME CURRENT_DATE "
+    "CURRENT_TIME CURRENT_TIMESTAMP POINT";
+
+// The usual increment gives a quotient four more digits, which is all that such a column keeps.
+bool is_too_coarse_to_tell(const ddl::Column& column) {
+  return column.is_number() && column.type != "float" && column.type != "double" && column.scale <= 4;
+}
+
+// `at` is the sign. Floating point does not read the increment, and some divisors leave no remainder.
+bool is_settled_division(Tokens tokens, std::size_t at, const ddl::Table& table) {
+  const auto is_real = [&](const ddl::Token& token) {
+    const auto found = token.is_name() ? table.find_column(token.value) : std::nullopt;
+    return found && (table.columns[*found].type == "double" || table.columns[*found].type == "float");
+  };
+  const unsigned divisor = sys::to_number<unsigned>(tokens[at + 1].text).value_or(0);
+  return (divisor > 0 && 10'000 % divisor == 0) || is_real(tokens[at + 1]) ||
+         (at > 0 && is_real(tokens[at - 1]));
+}
+
+// `at` is the function's name.
+bool has_one_argument(Tokens tokens, std::size_t at) {
+  int depth = 0;
+  for (const ddl::Token& token : tokens.subspan(at + 1)) {
+    if (token.is(",") && depth == 1) return false;
+    if (token.is("(")) ++depth;
+    if (token.is(")") && --depth == 0) break;
+  }
+  return true;
+}
+
+bool prints_names_of_days(Tokens tokens) {
+  for (const ddl::Token& token : tokens) {
+    for (const char* format : {"%a", "%b", "%M", "%W"}) {
+      if (token.value.find(format) != std::string::npos) return true;
+    }
+  }
+  return false;
+}
+
+// The session variable that the token at `at` reads, if any.
+std::string_view setting_read(Tokens tokens, std::size_t at, const ddl::Column& column,
+                              const ddl::Table& table) {
+  const ddl::Token& token = tokens[at];
+  if (token.is("/") && !is_too_coarse_to_tell(column) && !is_settled_division(tokens, at, table))
+    return "div_precision_increment";
+  if (token.is("WEEK") &&
+      (tokens[at + 1].is("FROM") || (tokens[at + 1].is("(") && has_one_argument(tokens, at))))
+    return "default_week_format";
+  if (!tokens[at + 1].is("(")) return "";
+  if (token.is_any("AES_ENCRYPT AES_DECRYPT")) return "block_encryption_mode";
+  // A statement is logged with this one, but a row is not.
+  const bool reads_locale =
+      token.is_any("DAYNAME MONTHNAME") || (token.is("DATE_FORMAT") && prints_names_of_days(tokens));
+  return reads_locale && column.generated != ddl::Generated::no ? "lc_time_names" : "";
+}
+
+}  // namespace
+
+std::string doubt_about_expression(const ddl::Column& column, const ddl::Table& table, bool is_other_flavor) {
+  const bool is_default = column.default_value.kind == ddl::Default::Kind::expression;
+  const std::string& sql = is_default ? column.default_value.value : column.expression;
+  const std::vector<ddl::Token> tokens = ddl::tokenize(sql, {});
+  for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
+    if (const std::string_view setting = setting_read(tokens, i, column, table); !setting.empty())
+      return "reads " + std::string(setting) + ", which the binlog does not hold";
+    const bool is_call = tokens[i].kind == ddl::Token::Kind::word && tokens[i + 1].is("(");
+    if (is_other_flavor && ((is_call && !tokens[i].is_any(kPortable)) || tokens[i].is_any("REGEXP RLIKE")))
+      return "calls " + tokens[i].value + ", in which MySQL and MariaDB may differ";
+  }
+  return "";
+}
+
+}  // namespace millrace::sink::my

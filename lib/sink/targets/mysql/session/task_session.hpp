@@ -1,0 +1,55 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "sink/target.hpp"
+#include "sink/targets/mysql/session/watched_connection.hpp"
+
+namespace millrace::sink::my {
+
+// The connections of the one sink that works on a task.
+//
+// An idle guard connection holds the task's lock, which the server frees the moment that the process dies.
+// Each connection holds a lock of its own, which outlives the process while a statement of it runs. So a new
+// session that has the first and has seen the others free knows that nothing more will be committed.
+class TaskSession {
+ public:
+  // `last_guard` is the guard_id() of this process's broken session, or 0.
+  TaskSession(const mysql::Url& url, const TargetOptions& options, std::size_t connections,
+              std::uint64_t last_guard);
+
+  WatchedConnection& connection(std::size_t index) { return connections_[index]; }
+  std::uint64_t guard_id() const { return guard_id_; }
+  std::size_t largest_packet() const { return largest_packet_; }
+
+  // Whether the task's lock may have been lost.
+  bool is_broken() const { return is_broken_; }
+
+ private:
+  std::string lock_name(std::string_view suffix) const;
+  void take_task_lock(const std::string& task, std::uint64_t last_guard);
+  void outwait_orphans(const TargetOptions& options);
+  void prepare_connections();
+  void watch(const std::stop_token& stop);
+
+  std::string task_tag_;
+  mysql::Connection guard_;
+  std::uint64_t guard_id_;
+  std::deque<WatchedConnection> connections_;
+  std::size_t largest_packet_ = 0;
+  std::atomic<bool> is_broken_ = false;
+  std::atomic<bool> is_asking_ = false;
+  std::jthread watcher_;
+};
+
+// A short form of any task's name, for the names of locks and tables.
+std::string task_tag(std::string_view task);
+
+// Whether some TaskSession holds the task's lock.
+bool is_task_locked(WatchedConnection& connection, std::string_view task);
+
+}  // namespace millrace::sink::my

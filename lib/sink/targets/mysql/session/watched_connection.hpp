@@ -1,0 +1,102 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ddl/lexer.hpp"
+#include "mysql/connection.hpp"
+
+// The mysql:// target.
+namespace millrace::sink::my {
+
+// How a server reads DDL, where a session cannot tell it otherwise.
+struct ServerTraits {
+  ddl::Dialect dialect;
+  bool folds_names = false;                               // lower_case_table_names is not 0.
+  std::map<std::string, std::string> default_collations;  // By character set.
+};
+
+// A connection whose watcher, on another thread, can tell which call it is waiting in.
+class WatchedConnection {
+ public:
+  explicit WatchedConnection(const mysql::Url& url)
+      : connection_(url, {.multi_statements = true, .count_matched_rows = true}), id_(connection_.id()) {}
+
+  std::uint64_t execute(std::string_view sql) {
+    const Call call(*this, sql);
+    return connection_.execute(sql);
+  }
+
+  void execute_each(std::string_view sql, const std::function<void(std::uint64_t)>& on_result) {
+    const Call call(*this, sql);
+    connection_.execute_each(sql, on_result);
+  }
+
+  std::vector<mysql::Row> query(std::string_view sql) {
+    const Call call(*this, sql);
+    return connection_.query(sql);
+  }
+
+  void query_each(std::string_view sql, const std::function<void(mysql::RowView)>& on_row) {
+    const Call call(*this, sql);
+    connection_.query_each(sql, on_row);
+  }
+
+  std::optional<std::string> query_value(std::string_view sql) {
+    const Call call(*this, sql);
+    return connection_.query_value(sql);
+  }
+
+  std::string_view info() const { return connection_.info(); }
+  const mysql::ServerVersion& server() const { return connection_.server(); }
+
+  // Read at the first call, which must not come in the midst of a source's session.
+  const ServerTraits& traits();
+
+  // These are safe from any thread. A call has an odd number, and the time between two an even one.
+  std::uint64_t id() const { return id_; }
+  std::uint64_t call_number() const { return calls_; }
+  std::size_t call_size() const { return call_size_; }
+  void interrupt() noexcept { connection_.interrupt(); }
+
+ private:
+  struct Call {
+    Call(WatchedConnection& called, std::string_view sql) : connection(called) {
+      connection.call_size_ = sql.size();
+      ++connection.calls_;
+    }
+    ~Call() { ++connection.calls_; }
+    WatchedConnection& connection;
+  };
+
+  mysql::Connection connection_;
+  std::uint64_t id_;
+  std::optional<ServerTraits> traits_;
+  std::atomic<std::uint64_t> calls_ = 0;
+  std::atomic<std::size_t> call_size_ = 0;
+};
+
+// Rows that the source held must pass, and one that would be cut to fit must not.
+inline constexpr std::string_view kLenientMode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
+inline constexpr std::string_view kStrictMode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,STRICT_ALL_TABLES";
+
+// What every connection runs under, but for the moments of DDL.
+inline constexpr std::string_view kRowSession =
+    "SET NAMES utf8mb4, sql_mode = '', time_zone = '+00:00', sql_auto_is_null = 0, sql_safe_updates = 0, "
+    "unique_checks = 1, default_storage_engine = InnoDB, completion_type = 'NO_CHAIN', wait_timeout = "
+    "31536000"
+    " /*M!100301 , check_constraint_checks = 1, idle_transaction_timeout = 0, idle_write_transaction_timeout "
+    "= 0,"
+    " idle_readonly_transaction_timeout = 0 */";
+
+// The server's refusals, by what can be done about them.
+bool is_deadlock(const mysql::Error& error);
+bool is_transient(const mysql::Error& error);
+bool is_about_data(const mysql::Error& error);
+bool is_missing_table(const mysql::Error& error);
+
+}  // namespace millrace::sink::my

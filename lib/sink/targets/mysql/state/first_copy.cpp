@@ -1,0 +1,183 @@
+#include "sink/targets/mysql/state/first_copy.hpp"
+
+#include <algorithm>
+
+#include "cli/terminal.hpp"
+#include "mysql/quote.hpp"
+#include "sink/targets/mysql/schema/definitions.hpp"
+#include "sink/targets/mysql/schema/table_check.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink::my {
+namespace {
+
+// A note's item is the object's kind and name, and its detail is one of these.
+constexpr std::string_view kCreated = "created";
+constexpr std::string_view kFilled = "filled";
+
+// The item of a count is a lane, or this for a table without transactions, and then the table.
+constexpr std::string_view kAtMost = "at most ";
+
+struct OwnRows {
+  std::uint64_t count = 0;
+  bool is_exact = true;
+};
+
+std::map<std::string, OwnRows> read_counts(WatchedConnection& connection, const StateStore& store) {
+  std::map<std::string, OwnRows> tables;
+  for (const auto& [item, count] : store.read(connection, NoteKind::rows)) {
+    OwnRows& own = tables[item.substr(item.find('`'))];
+    own.count += sys::to_number<std::uint64_t>(count).value_or(0);
+    own.is_exact &= !item.starts_with(kAtMost);
+  }
+  return tables;
+}
+
+// It has its one row from the start.
+bool is_sequence(WatchedConnection& connection, const std::string& table) {
+  const std::string definition = connection.query("SHOW CREATE TABLE " + table).at(0).at(1).value_or("");
+  return definition.find(" SEQUENCE=1", definition.rfind("\n)")) != std::string::npos;
+}
+
+void require_only_own_rows(WatchedConnection& connection, const std::string& table, OwnRows own) {
+  std::uint64_t found = 0;
+  try {
+    found = sys::to_number<std::uint64_t>(connection.query_value("SELECT COUNT(*) FROM " + table).value())
+                .value();
+  } catch (const mysql::Error& error) {
+    if (!is_missing_table(error)) throw;
+  }
+  if (found == 0 || found == own.count || (found < own.count && !own.is_exact) ||
+      is_sequence(connection, table))
+    return;
+  sys::fail(
+      "{} has rows on the target that this task did not put there: it holds {}, and the interrupted copy "
+      "wrote {}; save what you need, and empty or drop it",
+      table, found, own.count);
+}
+
+void undo(WatchedConnection& connection, const std::string& item, std::string_view detail) {
+  const std::size_t name = item.find('`');
+  try {
+    connection.execute("SET foreign_key_checks = 0; " +
+                       (detail == kFilled
+                            ? "TRUNCATE " + item
+                            : "DROP " + item.substr(0, name) + "IF EXISTS " + item.substr(name)));
+  } catch (const mysql::Error& error) {
+    if (!is_missing_table(error)) throw;
+  }
+}
+
+// As DROP spells it. Empty for a database, which is made if it is missing and never dropped.
+std::string kind_of(const ReplicatedDdl& change) {
+  const ddl::Statement& statement = change.statement();
+  if (statement.kind == ddl::Kind::create_table) return "TABLE";
+  if (statement.kind == ddl::Kind::define_view) return "VIEW";
+  if (statement.kind != ddl::Kind::routine || !statement.creates) return "";
+  const std::vector<ddl::Token> tokens = change.tokens();
+  for (auto token = tokens.begin(); token != tokens.end(); ++token) {
+    if (token->is("PACKAGE")) return token[1].is("BODY") ? "PACKAGE BODY" : "PACKAGE";
+    if (token->is_any("PROCEDURE FUNCTION")) return token->is("FUNCTION") ? "FUNCTION" : "PROCEDURE";
+  }
+  return "";
+}
+
+bool exists(WatchedConnection& connection, std::string_view kind, const ddl::Name& name) {
+  const std::string db = mysql::quote_text(name.db);
+  const std::string object = mysql::quote_text(name.name);
+  const std::string sql =
+      kind == "TABLE" || kind == "VIEW"
+          ? fmt::format("SELECT 1 FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",
+                        db, object)
+          : fmt::format(
+                "SELECT 1 FROM information_schema.routines"
+                " WHERE routine_schema = {} AND routine_name = {} AND routine_type = '{}'",
+                db, object, kind);
+  return connection.query_value(sql).has_value();
+}
+
+// A message may have told the user to alter a table that the copy made. The next try must find it that way.
+bool is_altered(WatchedConnection& connection, const std::string& item, const Notes& definitions) {
+  const auto noted = definitions.find(item);
+  if (noted == definitions.end()) return false;
+  const auto printed = show_create(connection, unquote_table(item.substr(item.find('`'))));
+  return printed && digest(*printed) != noted->second;
+}
+
+void create_table(WatchedConnection& connection, const StateStore& store, const ReplicatedDdl& change,
+                  const std::string& item) {
+  const TableCheck check(connection, change, std::nullopt);
+  try {
+    check.check_before();
+    change.run(connection);
+    check.check_after();
+  } catch (const sys::Error& error) {
+    const auto* from_server = dynamic_cast<const mysql::Error*>(&error);
+    if (from_server != nullptr && is_transient(*from_server)) throw;
+    // A table that the user now makes by hand is not the copy's to drop.
+    if (from_server == nullptr) undo(connection, item, kCreated);
+    connection.execute(store.remove(NoteKind::copied, item) + "COMMIT");
+    throw;
+  }
+  const auto printed = show_create(connection, change.statement().subjects().at(0));
+  connection.execute(store.add(NoteKind::definition, item, digest(printed.value_or(""))));
+}
+
+}  // namespace
+
+void undo_copy(WatchedConnection& connection, const StateStore& store) {
+  const Notes copied = store.read(connection, NoteKind::copied);
+  std::map<std::string, OwnRows> counts = read_counts(connection, store);
+  for (const auto& [item, detail] : copied) {
+    const std::string name = item.substr(item.find('`'));
+    if (item.starts_with("TABLE ")) require_only_own_rows(connection, name, counts[name]);
+  }
+  const Notes definitions = store.read(connection, NoteKind::definition);
+  for (const auto& [item, detail] : copied)
+    undo(connection, item, is_altered(connection, item, definitions) ? kFilled : detail);
+  connection.execute(store.clear(NoteKind::copied) + store.clear(NoteKind::rows) +
+                     store.clear(NoteKind::lane) + store.clear(NoteKind::definition) +
+                     store.clear(NoteKind::memory) + store.clear(NoteKind::unsafe) + "COMMIT");
+}
+
+std::string count_copied(const StateStore& store, std::size_t lane, std::span<const BoundChange> rows) {
+  std::string sql;
+  for (auto first = rows.begin(); first != rows.end();) {
+    const TableBinding& table = *first->table;
+    const auto end =
+        std::find_if(first, rows.end(), [&](const BoundChange& row) { return row.table != &table; });
+    const std::string prefix = table.is_transactional ? fmt::format("{} ", lane) : std::string(kAtMost);
+    sql += store.increase(NoteKind::rows, prefix + table.quoted, static_cast<std::uint64_t>(end - first));
+    first = end;
+  }
+  return sql;
+}
+
+void create_for_copy(WatchedConnection& connection, const StateStore& store, const ReplicatedDdl& change) {
+  const std::string kind = kind_of(change);
+  if (kind.empty()) return change.run(connection);
+  const ddl::Name name = change.statement().subjects().at(0);
+  const std::string item = kind + " " + name.quoted();
+  if (store.detail(connection, NoteKind::copied, item) == kCreated) {  // By a try whose connection was lost.
+    if (kind == "TABLE") require_only_own_rows(connection, name.quoted(), {});
+    undo(connection, item, kCreated);
+  }
+  if (!exists(connection, kind, name)) {
+    connection.execute(store.add(NoteKind::copied, item, kCreated) + "COMMIT");
+    // --rename may send a single table to a database of its own.
+    if (!database_collation(connection, name.db))
+      connection.execute("CREATE DATABASE IF NOT EXISTS " + mysql::quote_name(name.db));
+    kind == "TABLE" ? create_table(connection, store, change, item) : change.run(connection);
+  } else if (kind != "TABLE") {
+    cli::say(fmt::format("the target already has the {} {}, which is left as it is", sys::to_lower(kind),
+                         name.text()));
+  } else if (has_rows(connection, name)) {
+    sys::fail("{} has rows on the target that this task did not put there; empty or drop it, or use --rename",
+              name.text());
+  } else {
+    TableCheck(connection, change, std::nullopt).check_existing(show_create(connection, name).value_or(""));
+    connection.execute(store.add(NoteKind::copied, item, kFilled) + "COMMIT");
+  }
+}
+
+}  // namespace millrace::sink::my

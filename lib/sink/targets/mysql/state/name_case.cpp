@@ -1,0 +1,53 @@
+#include "sink/targets/mysql/state/name_case.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "changes/filter.hpp"
+#include "ddl/cursor.hpp"
+#include "sink/targets/mysql/schema/definitions.hpp"
+
+namespace millrace::sink::my {
+
+void check_spellings(WatchedConnection& connection, const StateStore& store, const ReplicatedDdl& change) {
+  const ddl::Statement& statement = change.statement();
+  if (!connection.traits().folds_names || !change.record().variable("lower_case_table_names").empty() ||
+      statement.kind < ddl::Kind::create_database || statement.kind > ddl::Kind::drop_view) {
+    return;
+  }
+  std::vector<ddl::Name> names = statement.subjects();
+  std::ranges::copy(statement.names(ddl::Role::new_name), std::back_inserter(names));
+  std::string notes;
+  for (const ddl::Name& name : names) {
+    const std::string item = ddl::lower_case(name.quoted());
+    const auto noted = store.detail(connection, NoteKind::spelling, item);
+    // A statement that has both spellings moves one out of the other's way, or fails on the target.
+    const bool is_rival = noted && std::ranges::count(names, *noted, &ddl::Name::quoted) == 0;
+    if (is_rival &&
+        (name.name.empty() ? database_collation(connection, name.db) : show_create(connection, name))) {
+      sys::fail(
+          "the target has lower_case_table_names, and would take {} for {}, which differs from it only in "
+          "letter case; leave it out with binlog-fetch --exclude, or give it a --rename in a new task",
+          name.quoted(), *noted);
+    }
+    notes += statement.drops ? "" : store.add(NoteKind::spelling, item, name.quoted());
+  }
+  if (!notes.empty()) connection.execute(notes + "DO 0");
+}
+
+Target::TableTest for_folded_names(WatchedConnection& connection, const StateStore& store,
+                                   const changes::Start& stream, const Target::TableTest& is_replicated) {
+  if (!connection.traits().folds_names) return is_replicated;
+  std::vector<std::string> excluded;
+  for (const std::string& glob : stream.exclude) excluded.push_back(ddl::lower_case(glob));
+  return [&, folded = changes::Filter({}, excluded)](const changes::TableName& listed) {
+    const std::string item = ddl::lower_case(ddl::Name{listed.db, listed.table}.quoted());
+    if (const auto noted = store.detail(connection, NoteKind::spelling, item)) {
+      const ddl::Name name = unquote_table(*noted);
+      return is_replicated({name.db, name.name});
+    }
+    return is_replicated(listed) && folded.accepts(ddl::lower_case(listed.db), ddl::lower_case(listed.table));
+  };
+}
+
+}  // namespace millrace::sink::my
