@@ -18,7 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 using namespace govern;
 
-// Whoever writes "--rate 10/s --rate 100/m" expects both to hold, so the first is not dropped in silence.
+// A user who writes "--rate 10/s --rate 100/m" expects both to hold, so ignoring the first would be wrong.
 template <typename Value>
 void set_once(std::optional<Value>& option, std::string_view name, const Value& value) {
   if (option && *option != value) sys::fail_usage("{} is given twice, and only one can apply", name);
@@ -64,7 +64,7 @@ void print_setting(const Setting& setting, bool with_version) {
 
 void print(std::string_view text) { sys::write_all(STDOUT_FILENO, text, "standard output"); }
 
-// Options stand on both sides of NAME, and end at "--" or at the command's first word.
+// Options may come before or after NAME, and end at "--" or at the command's first word.
 int run_verb(Arguments& arguments) {
   Call call;
   declare_policy(arguments.options, call.flags);
@@ -85,7 +85,7 @@ int run_verb(Arguments& arguments) {
   if (call.command.empty()) arguments.fail_operands();
 
   const sys::Termination ending = run_call(call);
-  // A shell stops its loop at Ctrl-C only if its child dies of that.
+  // A shell ends its loop at Ctrl-C only if its child is killed by SIGINT.
   if (ending.signal == SIGINT) std::raise(SIGINT);
   return ending.shell_status();
 }

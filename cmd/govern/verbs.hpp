@@ -11,6 +11,7 @@ namespace millrace {
 
 struct Arguments;
 
+// A subcommand, such as "run", with its text for --help.
 struct Verb {
   std::string_view name;
   std::string_view operands;

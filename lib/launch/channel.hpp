@@ -9,19 +9,20 @@
 
 namespace millrace::launch {
 
-// The two directions of a conversation.
+// The descriptors for reading from a peer and writing to it.
 struct Link {
   sys::UniqueFd incoming;
   sys::UniqueFd outgoing;
 
   static Link over_socket(sys::UniqueFd socket);
 
-  // For a program that was started as a peer. Its stdin then reads nothing and its stdout goes to stderr,
-  // so that no library or child can disturb the conversation.
+  // For a program that was started as a peer. It takes over stdin and stdout, and redirects them to /dev/null
+  // and stderr, so that no library or child process can corrupt the messages.
   static Link take_standard_streams();
 };
 
-// Messages with blocking I/O. Any thread may send, and one at a time may receive.
+// Sends and receives messages over a Link, with blocking I/O. Any thread may send, and one at a time may
+// receive.
 class Channel {
  public:
   Channel(Link link, Protocol protocol);
@@ -33,7 +34,8 @@ class Channel {
   std::optional<Message> receive(std::optional<sys::Duration> timeout = std::nullopt);
   bool closed() const { return closed_; }
 
-  // For poll(). Messages may already be held, so first receive with no patience until nothing comes.
+  // For poll(). Messages may already be buffered, so first call receive() with a zero timeout until it
+  // returns nothing.
   int fd() const { return link_.incoming.get(); }
 
  private:

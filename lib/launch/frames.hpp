@@ -7,11 +7,12 @@
 
 #include "launch/message.hpp"
 
-// Messages on a byte stream, without the I/O. Each side sends its greeting, and then frames: four bytes of
-// body size (little-endian), one of type, the body, and a newline, without which srun would hold the
-// frame back as an unfinished line.
+// The wire format of messages. Each side sends a greeting line with its protocol, and then frames: four bytes
+// of body size (little-endian), one of type, the body, and a newline. Without the newline, srun would buffer
+// the frame as an unfinished line.
 namespace millrace::launch {
 
+// Both sides must name the same protocol and version in their greetings.
 struct Protocol {
   std::string_view name;
   unsigned version;
@@ -22,6 +23,7 @@ inline constexpr std::size_t kLargestBody = 256 << 20;
 std::string greeting(Protocol protocol);
 std::string frame(const Message& message);
 
+// Splits the bytes received from a peer into messages. It does no I/O.
 class FrameReader {
  public:
   explicit FrameReader(Protocol protocol) : protocol_(protocol) {}

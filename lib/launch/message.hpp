@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-// Structures as bytes. A structure takes part by listing its members once:
+// Serializes structures. A structure opts in by listing its members once:
 //
 //   struct Job {
 //     static constexpr std::uint8_t kType = 1;   // Only if it is sent as a message of its own.
@@ -19,9 +19,11 @@
 //   };
 //
 // Integers, enumerations and durations become varints; strings, vectors, maps and optionals are preceded by
-// their size. Nothing names a field, so a change to a list needs a new version of the protocol or file.
+// their size. Fields are identified only by position, so changing a list needs a new version of the protocol
+// or file.
 namespace millrace::launch {
 
+// Appends values to a byte string.
 class Encoder {
  public:
   template <typename... Fields>
@@ -61,7 +63,7 @@ class Encoder {
   template <typename T>
   void put(const T& item) {
     if constexpr (std::is_class_v<T>) {
-      const_cast<T&>(item).fields(*this);  // One list serves both directions. Nothing is changed here.
+      const_cast<T&>(item).fields(*this);  // fields() is non-const only because Decoder uses it too.
     } else {
       put_number(static_cast<std::uint64_t>(item));
     }
@@ -70,7 +72,8 @@ class Encoder {
   std::string bytes_;
 };
 
-// Throws a sys::Error on bytes that no Encoder wrote. The value of an enumeration is the caller's to check.
+// Reads what an Encoder wrote, and throws a sys::Error on malformed bytes. The caller must check that an
+// enumeration's value is valid.
 class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
@@ -141,6 +144,7 @@ T decode(std::string_view bytes) {
   return item;
 }
 
+// An encoded structure, with its kType.
 struct Message {
   std::uint8_t type = 0;
   std::string body;

@@ -10,25 +10,29 @@
 
 namespace millrace::launch {
 
-// One of our own programs, started here or elsewhere, whose stdin and stdout lead to us.
+// A Millrace program that we start, on this machine or through a launcher, and talk to over its stdin and
+// stdout.
 //
 // A launcher is shell code such as "ssh node1" or "srun -n1", which gets the peer's command line as further
-// words. ssh hands those to a second shell, so keep them plain and send everything else as messages. The
-// launcher's processes never outlive us. The peer itself must leave when its stdin ends.
+// arguments. ssh passes those through a second shell, so keep them free of special characters and send
+// everything else as messages. The launcher's processes never outlive us. The peer must exit when its stdin
+// ends.
 class Peer {
  public:
-  // An empty `launcher` starts it here. Returns at once, however long a launcher queues. `argv[0]` is an
-  // absolute path.
+  // With an empty `launcher` the peer starts on this machine. Returns at once, even if the launcher has to
+  // queue. `argv[0]` is an absolute path.
   Peer(const std::string& launcher, const std::vector<std::string>& argv);
 
   // Call this once.
   Link take_link() { return std::move(link_); }
 
-  // Gives the peer `timeout` to end by itself, ends it otherwise, and tells how it went. A launcher gets
-  // SIGTERM first, so that it can leave its queue. Close the link before. The destructor just kills.
+  // Waits up to `timeout` for the peer to exit, kills it otherwise, and returns how it ended. A launcher gets
+  // SIGTERM first, so that it can cancel a queued job. Close the link before calling this. The destructor
+  // kills without waiting.
   sys::Termination stop(sys::Duration timeout);
 
-  // The end of a launcher's stderr, which we keep because srun and ssh chatter. A local peer shares ours.
+  // The end of the launcher's stderr, for an error message. It is captured because srun and ssh print routine
+  // notices there. Empty for a local peer, which shares our stderr.
   std::string stderr_tail() const;
 
  private:

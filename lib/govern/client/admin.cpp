@@ -54,7 +54,7 @@ std::vector<Member> read_members(Store& store, const std::string& service) {
     transaction.require_shared_if_missing();
     const Service alive = Service::decode(transaction, 0);
     members = alive.members;
-    // Otherwise the local copy would bring the dead back in an outage.
+    // Dead members are removed from the record, or the local copy would list them again in an outage.
     transaction.entries.front() = alive.encode(transaction.now);
   });
   std::ranges::sort(members, {}, &Member::address);

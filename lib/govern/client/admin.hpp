@@ -8,7 +8,7 @@
 #include "govern/limits/service.hpp"
 #include "govern/limits/state.hpp"
 
-// What is read and written in one step, with no holder: policies, settings and counters.
+// Reads and changes the store for the verbs policy, on, off, cached, reset, members and stat.
 namespace millrace::govern {
 
 StoredPolicy read_policy(Store& store, std::string_view name);
@@ -20,6 +20,7 @@ void reset(Store& store, std::string_view name);
 
 std::vector<Member> read_members(Store& store, const std::string& service);
 
+// One line of "govern stat".
 struct NameStatistics {
   std::string name;
   Counters counters;
@@ -28,7 +29,7 @@ struct NameStatistics {
   StoredPolicy policy;
 };
 
-// Of `prefix` and the names below it, or of all if it is empty, in the order of their names.
+// For `prefix` and the names below it, or for all names if it is empty. Sorted by name.
 std::vector<NameStatistics> read_statistics(Store& store, std::string_view prefix);
 
 }  // namespace millrace::govern

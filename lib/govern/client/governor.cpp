@@ -22,7 +22,7 @@ std::vector<std::uint64_t> inherited_holders() {
   return ids;
 }
 
-// The states of a lineage follow `first` in the transaction.
+// The levels' state records start at index `first` of the transaction.
 void write_states(std::span<Level> levels, Transaction& transaction, std::size_t first) {
   for (Level& level : levels) level.state.write(transaction, first++);
 }
@@ -37,12 +37,13 @@ std::vector<Key> keys_with_slots(std::span<const Level> levels) {
 
 }  // namespace
 
+// What a request holds, from its first attempt until finish().
 struct Permit::Grant {
   explicit Grant(Governor& owner) : governor(owner), lease(owner.store()) {}
 
   Governor& governor;
   Lease lease;
-  std::optional<WakeupSocket> wakeup;  // While it waits.
+  std::optional<WakeupSocket> wakeup;  // Exists only during the wait.
   std::vector<Level> levels;           // As they were at the grant.
   std::uint64_t fence = 0;
   std::optional<std::string> address;
@@ -167,7 +168,8 @@ Permit Governor::acquire(const Cancelled& cancelled) {
   return permit;
 }
 
-// One visit to the store. The wait is counted from `since`, which starts again if the wait does not count.
+// Asks for a permit in one store update. The wait is measured from `since`, which is reset during a grace
+// period that does not count against --wait.
 Decision Governor::request_permit(Permit::Grant& grant, sys::Time& since) {
   std::vector<Key> keys = policy_and_state_keys();
   const std::optional<std::string> service_name = service_;
@@ -182,6 +184,7 @@ Decision Governor::request_permit(Permit::Grant& grant, sys::Time& since) {
     service_ = policy.pick;
     grant.address.reset();
     decision = {Decision::Action::wait};
+    // The policy names a service whose record this update has not read, so the caller must ask again.
     if (service_ != service_name) return;
 
     const Duration waited = sys::now() - since;
@@ -210,7 +213,7 @@ Decision Governor::request_permit(Permit::Grant& grant, sys::Time& since) {
     }
     const bool waits =
         decision.action == Decision::Action::wait || decision.action == Decision::Action::wait_for_grace;
-    // The bell is there before anyone can see us in a queue.
+    // Create the socket before the update shows us in a queue, so that no wake-up is missed.
     if (waits && !grant.wakeup) grant.wakeup.emplace(request.id);
     if (!service_name || waits) return;
     if (decision.action == Decision::Action::grant)
@@ -220,6 +223,7 @@ Decision Governor::request_permit(Permit::Grant& grant, sys::Time& since) {
   return decision;
 }
 
+// Takes a batch of permits for a Throttle, and counts the items that have `passed` since its last request.
 Allowance Governor::request_items(std::uint64_t passed, Duration waited) {
   Allowance allowance;
   store_->update(policy_and_state_keys(), [&](Transaction& transaction) {
@@ -261,7 +265,7 @@ bool Governor::release(Permit::Grant& grant, Outcome outcome) {
     });
     for (const std::uint64_t waiter : waiters_to_wake(grant.levels)) WakeupSocket::wake(waiter);
   } catch (const StoreError&) {
-    // The command's own status matters more than its count, and the slots are freed as after a crash.
+    // Reporting the command's status matters more than counting it. The slots are freed as after a crash.
   }
   return kept && !grant.lease.lost();
 }

@@ -15,7 +15,7 @@ namespace millrace::sys {
 class Supervisor;
 }
 
-// A name's stored policy, applied in process. For each job:
+// Applies a name's stored policy from inside a program. For each job:
 //
 //   Permit permit = governor.acquire([&] { return halting.load(); });
 //   if (!permit) ...                          // It fails with kRefused, and permit.refusal() says why.
@@ -25,12 +25,13 @@ class Supervisor;
 //   if (!kept) ...                            // It fails with kLeaseLost.
 namespace millrace::govern {
 
-// Asked at least five times a second during a wait, which ends when it returns true.
+// Polled at least five times a second during a wait. Returning true ends the wait.
 using Cancelled = std::function<bool()>;
 
 class Governor;
 
-// For one thread at a time. It must not outlive its governor. If dropped unfinished, it is abandoned.
+// Permission to run one call, or the reason why it was refused. Destroying it before finish() counts the call
+// as abandoned. For one thread at a time, and it must not outlive its governor.
 class Permit {
  public:
   Permit(Permit&&) noexcept;
@@ -41,20 +42,22 @@ class Permit {
   // Why it was not granted. Empty if the wait was cancelled.
   const std::string& refusal() const { return refusal_; }
 
-  // The policy at the time of asking. Its `timeout`, `tries`, `cache` and `once` are the caller's to apply.
+  // The policy when the permit was requested. The caller must apply `timeout`, `tries`, `cache` and `once`
+  // itself.
   const Policy& policy() const { return policy_; }
 
-  // Call this just before the command starts. It ties the command's tree to the permit's slots, and adds
-  // GOVERN_FENCE, GOVERN_HELD and GOVERN_ADDR to `environment` where they apply.
+  // Call this just before the command starts. The slots then stay held until the command's process tree is
+  // gone, and the tree is killed if the lease is lost. It also adds GOVERN_FENCE, GOVERN_HELD and GOVERN_ADDR
+  // to `environment` where they apply.
   void bind(sys::Supervisor& supervisor, std::vector<std::string>& environment) const;
 
-  // For a command on another machine, which no supervisor of ours can end: the variables alone, and whether
-  // the caller must end it now.
+  // Instead of bind(), for a command on another machine. The caller must poll lease_lost(), and end the
+  // command when it returns true.
   void add_variables(std::vector<std::string>& environment) const;
   bool lease_lost() const;
 
-  // Frees the slots and records the outcome. False if a slot's lease was lost: the tree has been ended for
-  // that reason, or may have overlapped with another holder's. A store that fails now is not an error.
+  // Frees the slots and records the outcome. False if a slot's lease was lost: the command was then killed,
+  // or may have overlapped with another holder's. Store errors are ignored here.
   [[nodiscard]] bool finish(Outcome outcome);
 
  private:
@@ -67,7 +70,8 @@ class Permit {
   Policy policy_;
 };
 
-// Safe from any thread. All its functions throw a StoreError if they need the store and it cannot be used.
+// Grants permits for one name, under its stored policy. Safe from any thread. Its functions throw a
+// StoreError if they need the store and it cannot be used.
 class Governor {
  public:
   // `flags` apply where no policy is stored. Throws a UsageError for a bad name, flag or $GOVERN_STORE.
@@ -80,7 +84,7 @@ class Governor {
   // The policy as it is now.
   Policy policy();
 
-  // Adds to the counters of the name and those above it, for what took no permit.
+  // Adds to the counters of the name and those above it, for events that took no permit, such as a cache hit.
   void count(const Counters& more);
 
   const std::string& name() const { return hierarchy_.back(); }
@@ -104,10 +108,10 @@ class Governor {
   const std::shared_ptr<Store> store_;
   const std::vector<std::uint64_t> ancestors_;
 
-  // One thread waits in the store's queue, and the others wait here. So a wide batch has no more claim on a
-  // shared pool than a narrow one.
+  // Only one thread at a time waits in the store's queue, and the others wait on this mutex. So a batch with
+  // many threads gets no larger share of a pool than one with few.
   std::mutex queue_mutex_;
-  std::optional<std::string> service_;  // What the policy last said to pick from. The turnstile guards it.
+  std::optional<std::string> service_;  // The policy's --pick, as last read. Guarded by `queue_mutex_`.
 };
 
 }  // namespace millrace::govern

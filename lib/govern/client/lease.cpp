@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Of a lease of 30 s: it is renewed after 10 s, and then tried every second. If that fails, the command gets
+// A lease of 30 s is renewed after 10 s, with a retry every second. If none succeeds, the command gets
 // SIGTERM at 25 s and SIGKILL at 27.5 s.
 Duration renewal_time(Duration lease) { return lease / 3; }
 Duration retry_time(Duration lease) { return lease / 30; }
@@ -82,7 +82,7 @@ void Lease::bind(sys::Supervisor& supervisor) const {
   }
   if (timer_) {
     supervisor.end_when_readable(timer_.get(), kill_delay(*store_.lease_time()));
-    supervisor.hold(timer_.get());  // It stands for the lock, so that end_tree() waits for the whole tree.
+    supervisor.hold(timer_.get());  // Holding any descriptor makes end_tree() wait for the whole tree.
   }
 }
 
@@ -113,13 +113,14 @@ void Lease::renew_until_stopped() {
       if (timer_) set_deadline(kept && !lost() ? began + usable_time(lease) : kImmediately);
       pause = began + renewal_time(lease) - boot_clock();
     } catch (const std::exception&) {
-      pause = retry_time(lease);  // The timer decides when it has been too long.
+      pause = retry_time(lease);  // The timer ends the lease if the failures go on.
     }
     guard.lock();
   }
 }
 
-// Registers again in a record that the store has lost. Tells whether it is still a holder in every record.
+// Extends the holder's expiry, and lists it again in a record that the store has lost. False if it has lost
+// its place in any record.
 bool Lease::renew() {
   bool kept = true;
   store_.update(keys_, [&](Transaction& transaction) {
@@ -149,7 +150,7 @@ void Lease::set_deadline(Instant deadline) {
   const itimerspec setting{.it_interval = {}, .it_value = {deadline / 1s, (deadline % 1s).count()}};
   itimerspec old{};
   if (::timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, &old) != 0) sys::fail_errno("set a timer");
-  // The timer may have run out a moment ago, and then the command is already being ended.
+  // If the timer had just expired, the command is already being killed, so the lease must stay lost.
   const bool had_run_out =
       std::exchange(armed_, true) && old.it_value.tv_sec == 0 && old.it_value.tv_nsec == 0;
   if (had_run_out && !lost_.exchange(true)) set_deadline(kImmediately);

@@ -14,7 +14,8 @@
 
 namespace millrace::govern {
 
-// The identity of one holder, and its proof of life: an open file, or a thread that renews its records.
+// Gives a holder its id, and shows other processes that it is still alive. In a directory store it does so
+// with a file lock, and on a server with a thread that renews its records.
 class Lease {
  public:
   explicit Lease(Store& store);
@@ -24,33 +25,38 @@ class Lease {
 
   std::uint64_t id() const { return id_; }
 
-  // The expiry for a holder that is written at `now`. Call it inside the update that writes the holder.
+  // The expiry to give a Holder that is written at `now`. Call it inside the update that writes the Holder.
   Instant expiry_from(Instant now) const;
 
-  // Call this before each update that may make it a holder. The lease is counted from here.
+  // Call this before each update that may list the holder. The lease's time runs from here.
   void begin();
 
-  // Call this inside the update that makes it an exclusive holder at `keys`. It then counts as one even if
-  // those records are lost, until unlock() or stop().
+  // Call this inside the update that grants a slot or a period at `keys`. It takes HolderLocks, so that the
+  // grant survives the loss of those records, until unlock() or stop().
   void lock(const Transaction& transaction, std::span<const Key> keys);
   void unlock() { locks_.reset(); }
 
-  // Renews its holders in these records, which are given as they were at the grant. Only an exclusive lease
-  // can be lost.
+  // An exclusive lease guards a slot or a period, and is lost if it is not renewed in time. An advisory one,
+  // for a probe or a cache fill, is never reported as lost.
   enum class Use { exclusive, advisory };
+
+  // A record that lists this holder, as it was at the grant.
   struct HeldRecord {
     Key key;
     LimitState state;
   };
+
+  // Starts the thread that renews the holder in `records`, if the store needs that.
   void start_renewing(std::span<const HeldRecord> records, Use use);
 
-  // Whether nobody else can have taken its place, although a record does not list it.
+  // Whether the lease still holds although a record no longer lists it. That is so in a directory store, and
+  // during a server's grace period.
   bool is_valid_without_record(const Transaction& transaction) const;
 
-  // Shows again that it is present, in case a cleaner has removed the store's files.
+  // For when the store's lock file may have been deleted.
   void retake_liveness_lock() { liveness_lock_ = store_.take_liveness_lock(id_); }
 
-  // Makes sure that the next command of `supervisor` is gone before the lease can pass on.
+  // Makes sure that the next command of `supervisor` has ended before anyone else can get the lease.
   void bind(sys::Supervisor& supervisor) const;
 
   bool lost() const;
@@ -69,8 +75,8 @@ class Lease {
   std::unique_ptr<HolderLocks> locks_;
   Instant began_{};  // On the clock of `timer_`.
   std::vector<Key> keys_;
-  std::vector<std::vector<Holder>> granted_;  // Its own holders, for each key.
-  sys::UniqueFd timer_;                       // Readable once an exclusive lease must be given up.
+  std::vector<std::vector<Holder>> granted_;  // This lease's entries in the record of each key.
+  sys::UniqueFd timer_;                       // Becomes readable when an exclusive lease expires.
   bool armed_ = false;
   std::atomic<bool> lost_ = false;
 
@@ -80,7 +86,7 @@ class Lease {
   std::thread renewer_;
 };
 
-// Tells a user at a terminal, once, why a call waits although nobody seems to hold its lock.
+// Tells a user at a terminal, once, that the call is waiting for the store's grace period.
 void explain_grace(const Transaction& transaction);
 
 }  // namespace millrace::govern

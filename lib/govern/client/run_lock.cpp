@@ -19,7 +19,7 @@ RunLock::~RunLock() {
   try {
     if (acquired_at_) release(false);
   } catch (const StoreError&) {
-    // It is freed as after a crash.
+    // The lock is released as after a crash.
   }
 }
 
@@ -60,7 +60,7 @@ RunLock::Status RunLock::try_acquire(Duration max_wait) {
   return status;
 }
 
-// A run that is not recorded will be repeated, so a short outage is waited out.
+// A success that is not recorded would be repeated, so this retries for as long as the lease lasts.
 bool RunLock::complete() {
   for (;; std::this_thread::sleep_for(500ms)) {
     try {
@@ -80,7 +80,7 @@ bool RunLock::release(bool done) {
     LimitState state = LimitState::decode(transaction, 0);
     held = state.remove(lease_.id()) || lease_.is_valid_without_record(transaction);
     if (done) {
-      // It is already there if the answer to an earlier try was lost.
+      // An earlier attempt may have been written although its reply was lost.
       held |= state.done_at == *acquired_at_;
       state.done_at = std::max(state.done_at, *acquired_at_);
       state.keep_for(*period_ + kIdleLifetime, transaction.now);

@@ -4,21 +4,22 @@
 
 namespace millrace::govern {
 
-// The right to do one piece of work that many callers want done. It is freed by the destructor or a crash.
+// Lets only one of many callers run a command: the run of a --once period, or the run that fills a cache
+// entry. It is released by the destructor, or when the process dies.
 class RunLock {
  public:
-  // The run of the current period, across hosts.
+  // Locks the current --once period, across hosts.
   RunLock(Store& store, const std::string& name, Duration period);
 
-  // The filling of one cache entry. In an outage each host fills its own.
+  // Locks the filling of one cache entry. In an outage each host fills its own.
   RunLock(Store& store, const std::string& cache_key);
 
   ~RunLock();
 
   enum class Status {
     acquired,
-    not_needed,       // Someone else has it, or has done the period's run.
-    in_grace_period,  // The store is in its grace period.
+    not_needed,       // Another caller holds the lock, or the period's run is done.
+    in_grace_period,  // Try again later: the store may have lost a holder.
     store_restarted,  // The same, and restart_wait() is longer than `max_wait`.
     done_in_future,   // The last run succeeded at done_at(), which is far ahead of the clock.
   };

@@ -21,8 +21,8 @@ Setting decode_setting(const std::optional<Entry>& entry) {
   return setting;
 }
 
-// A setting that was removed keeps its record, so that no old version matches again and no old copy brings it
-// back.
+// A removed setting keeps its record, so that versions are not reused and an old copy cannot restore the
+// value.
 Entry encode_setting(const Setting& setting) {
   Entry entry;
   append_row(entry.value, "version", setting.version);
@@ -58,7 +58,7 @@ void write_setting(Store& store, const std::string& key, const std::optional<std
 Setting await_change(Store& store, const std::string& key, const Setting& known, Duration settle,
                      const std::function<void(Duration)>& sleep) {
   Setting latest = known;
-  // Versions that lapse or go back are no change to a setting that is not there.
+  // If the setting is unset both before and after, only a higher version counts as a change.
   const auto has_changed = [&] {
     try {
       const Setting before = std::exchange(latest, read_setting(store, key));

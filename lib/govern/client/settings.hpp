@@ -9,6 +9,7 @@
 
 namespace millrace::govern {
 
+// A versioned value, for the verbs set, unset, get and watch.
 struct Setting {
   std::optional<std::string> value;
   std::uint64_t version = 0;  // Counts the changes. 0 before the first.
@@ -17,12 +18,13 @@ struct Setting {
 
 Setting read_setting(Store& store, const std::string& key);
 
-// No value removes it. Throws if `if_version` is not the current one, for which 0 means that it is not set.
+// Without a `value`, it removes the setting. Throws unless the setting is at `if_version`, where 0 means not
+// set.
 void write_setting(Store& store, const std::string& key, const std::optional<std::string>& value,
                    std::optional<std::uint64_t> if_version);
 
-// Waits until the setting differs from `known`, and then until it has rested for `settle`, or for ten times
-// that if it never rests. `sleep` lets the time pass.
+// Waits until the setting differs from `known`, and then until it has been unchanged for `settle`, but for
+// ten times `settle` at most. All waiting is done by calling `sleep`.
 Setting await_change(Store& store, const std::string& key, const Setting& known, Duration settle,
                      const std::function<void(Duration)>& sleep);
 

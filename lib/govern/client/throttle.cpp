@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// What a throttle was allowed lapses after this time, so that it sees a new policy.
+// Unused permits expire after this time, so that the throttle notices a new policy.
 constexpr Duration kAllowanceLifetime = 200ms;
 
 }  // namespace
@@ -21,7 +21,7 @@ Throttle::~Throttle() {
   try {
     if (uncounted_ > 0) governor_.count({.passed = uncounted_});
   } catch (const StoreError&) {
-    // Only the last moment's count is lost.
+    // Only the count since the last update is lost.
   }
 }
 

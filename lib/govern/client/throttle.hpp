@@ -9,8 +9,8 @@
 
 namespace millrace::govern {
 
-// Paces a stream of items, such as rows, by a name's stored rate, and holds it while the name is not switched
-// on. It visits the store a few dozen times a second at most. For one thread at a time.
+// Limits a stream of items, such as rows, to a name's stored rate, and pauses it unless the name is switched
+// on. It updates the store a few dozen times a second at most. For one thread at a time.
 class Throttle {
  public:
   explicit Throttle(std::string_view name, std::shared_ptr<Store> store = open_store());

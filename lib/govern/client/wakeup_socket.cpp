@@ -1,4 +1,4 @@
-// A bell is a datagram socket in the abstract namespace, so not even kill -9 leaves one behind.
+// The socket is in the abstract namespace, so not even kill -9 leaves a file behind.
 
 #include "govern/client/wakeup_socket.hpp"
 

@@ -7,13 +7,13 @@
 
 namespace millrace::govern {
 
-// Wakes a waiter on this host, whichever the store. A ring only says that the store is worth a look: waiters
-// still look by themselves, since no bell is rung by a holder that crashed or is on another host.
+// Lets a call that frees a slot wake a waiter on the same host, with any kind of store. Waiters must still
+// poll, since a holder that crashed or is on another host wakes nobody.
 class WakeupSocket {
  public:
   explicit WakeupSocket(std::uint64_t waiter);
 
-  // Ends early if the bell is rung, or has been since the last sleep.
+  // Sleeps for `pause`. Returns early if wake() is called, or has been since the last wait.
   void wait(sys::Duration pause);
 
   static void wake(std::uint64_t waiter);

@@ -10,11 +10,11 @@ namespace {
 using namespace std::chrono_literals;
 using Role = Holder::Role;
 
-// A permit this close is booked at once, so that a late wake-up does not lower the rate.
+// A permit that is due within this time is reserved at once, so that waking late does not lower the rate.
 constexpr Duration kReservationHorizon = 25ms;
 constexpr Duration kHorizonStep = 10ms;
 
-// Waiters look at the policy this often, which is what makes it live.
+// Waiters ask again at least this often, so a change of policy reaches them quickly.
 constexpr Duration kLongestPause = 200ms;
 constexpr Duration kShortestPause = 4ms;
 
@@ -24,9 +24,9 @@ constexpr std::size_t kLongestQueue = 64;
 
 bool is_waiter(const Holder& holder) { return holder.role == Role::waiter; }
 
-// The slot at the first of `levels` that the request shares with an ancestor. Whoever re-enters a lock also
-// shares its holder's slots in the pools above it, or else holders that fill a pool would wait for
-// themselves.
+// The enclosing call's slot at the first of `levels`, if the request may share it. A call that re-enters a
+// lock also shares the holder's slots in the pools above the lock. Otherwise holders that fill a pool would
+// deadlock with their own children.
 const Holder* inherited_slot(std::span<const Level> levels, const PermitRequest& request) {
   for (const std::uint64_t ancestor : request.ancestors) {
     const auto is_its_lock = [ancestor](const Level& level) {
@@ -47,7 +47,8 @@ bool needs_own_slot(std::span<const Level> levels, std::size_t n, const PermitRe
   return levels[n].policy.slots && inherited_slot(levels.subspan(n), request) == nullptr;
 }
 
-// The deepest level that has no slot for it, so that a full bulkhead holds up nobody else in the pool.
+// The deepest level that has no free slot for the request. Queueing there means that waiters for "pool/a" do
+// not block callers of "pool/b".
 Level* find_full(std::span<Level> levels, const PermitRequest& request) {
   for (std::size_t n = levels.size(); n-- > 0;) {
     const auto& [name, policy, state] = levels[n];
@@ -59,7 +60,8 @@ Level* find_full(std::span<Level> levels, const PermitRequest& request) {
   return nullptr;
 }
 
-// It looks often while slots change hands and its turn is near, and seldom otherwise.
+// Adds the caller to the queue or renews its place, and returns how long it should sleep. The pause is
+// shorter near the front of the queue, and when a slot was recently taken or freed.
 Duration enqueue(LimitState& state, std::uint64_t id, Instant now) {
   const std::size_t ahead = waiters_before(state, id);
   const auto own = std::ranges::find(state.holders, id, &Holder::id);
@@ -101,11 +103,12 @@ Instant next_by_quota(const Level& level, Instant now) {
   return policy.quota ? state.window.next_permit(*policy.quota, policy.window, now) : now;
 }
 
-// When the limits of all levels have a permit, and how early it may be booked.
+// Works out when every level's rate and quota will have a permit, and whether that is soon enough to reserve
+// it now.
 class PermitSchedule {
  public:
-  // Each doubling of a wait earns a head start. Otherwise a busy caller, which asks again the moment that it
-  // has used a permit, would book every one before any sleeper woke.
+  // The longer a caller has waited, the further ahead it may reserve. Otherwise a busy caller, which asks
+  // again as soon as it has used a permit, would take every permit before a sleeping one woke.
   PermitSchedule(Duration waited, Instant now)
       : now_(now),
         at_(now),
@@ -114,8 +117,8 @@ class PermitSchedule {
                 kHorizonStep * std::bit_width(static_cast<std::uint64_t>(waited / kHorizonStep)),
             kLongestPause)) {}
 
-  // Call it for each level from the top down. Booking a permit for later takes from a rate all the time until
-  // then, so a slow name may not book far into the rate that it shares with its siblings.
+  // Call it for each level from the top down. Reserving a future permit makes a rate unavailable until then.
+  // So a slow name may reserve only one interval into its parent's rate, which its siblings also need.
   void add(const Level& level, Instant next) {
     if (next > at_) {
       at_ = next;
@@ -130,7 +133,8 @@ class PermitSchedule {
   const Level* slowest() const { return slowest_; }
   bool can_reserve() const { return delay() <= horizon_; }
 
-  // Until it can be booked, but not so short that those who lose it spin.
+  // The time until the permit can be reserved. It has a minimum, so that callers who lose the race do not
+  // spin.
   Duration pause() const {
     return std::clamp(delay() - horizon_, std::min(delay() - horizon_ / 2, kReservationHorizon / 2),
                       kLongestPause);

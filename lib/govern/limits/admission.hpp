@@ -8,58 +8,63 @@
 #include "govern/limits/policy.hpp"
 #include "govern/limits/state.hpp"
 
-// Who may run, decided from state and time alone.
+// Decides whether a call may run now, must wait or is refused. It does no I/O and reads no clock.
 namespace millrace::govern {
 
-// One name of a lineage.
+// One level of a nested name, with its policy and state. A call of "team/api" has the levels "team" and
+// "team/api", in that order.
 struct Level {
   std::string name;
   Policy policy;
   LimitState state;
 };
 
+// What admit() needs to know about a caller.
 struct PermitRequest {
   std::uint64_t id = 0;
   Instant lease_end = kNever;
-  Duration max_wait = Duration::max();         // How much longer it would wait.
-  std::span<const std::uint64_t> ancestors{};  // The holders whose commands it runs under.
+  Duration max_wait = Duration::max();         // How much longer the caller is willing to wait.
+  std::span<const std::uint64_t> ancestors{};  // Holder ids of the govern calls that enclose this one.
   Duration waited{};
-  bool in_grace = false;    // The store may have lost holders that still run.
-  Duration restart_wait{};  // See Transaction.
+  bool in_grace = false;    // See Transaction::grace_until.
+  Duration restart_wait{};  // See Transaction::restart_wait.
 };
 
+// The answer to a PermitRequest.
 struct Decision {
   enum class Action { grant, wait, wait_for_grace, refuse };
 
   Action action = Action::grant;
-  Duration pause{};         // Before it asks again, or before it uses what was granted.
-  std::string reason{};     // Of a refusal.
-  std::uint64_t fence = 0;  // Not 0 if it holds a slot.
+  Duration pause{};         // How long to sleep before asking again, or before using a granted permit.
+  std::string reason{};     // Why the call is refused.
+  std::uint64_t fence = 0;  // The fencing token, or 0 if no slot was granted.
 };
 
-// Charges all levels or none. Whoever must wait for a slot is queued, and keeps its place by asking again.
+// Takes a permit from every level or from none. A caller that must wait for a slot is queued, and keeps its
+// place by asking again.
 Decision admit(std::span<Level> levels, const PermitRequest& request, Instant now);
 
 // Counts a refusal, and takes the request out of any queue.
 Decision refuse(std::span<Level> levels, std::uint64_t id, std::string reason, Instant now);
 
-// Why a call that will not wait for so long is refused.
+// The reason to refuse a call that will not `wait` for the grace period after the store's restart.
 std::string describe_restart(const std::string& name, Duration wait);
 
-// An abandoned call was interrupted by its user, and says nothing about the health of what it called.
+// How a call ended. An abandoned call was interrupted, so it counts as neither a success nor a failure.
 enum class Outcome { succeeded, failed, abandoned };
 
-// Ends a call that was granted. Tells whether all the slots that it was given were still its own.
+// Frees a granted call's slots and records its outcome. False if the call had lost one of its slots.
 bool finish_call(std::span<Level> levels, std::uint64_t id, Outcome outcome, Duration took, Instant now);
 
-// The waiters for whom a slot is free.
+// The ids of the waiters for whom a slot is now free.
 std::vector<std::uint64_t> waiters_to_wake(std::span<const Level> levels);
 
-// For a stream of small items, which obeys only rates and switches. It is given a moment's worth at a time.
+// A batch of permits for a stream of small items, such as rows. Only rates and switches limit such a stream.
 struct Allowance {
   std::uint64_t items = 0;
-  Duration pause{};  // Before it uses them, or asks again if there are none.
+  Duration pause{};  // How long to sleep before using them, or before asking again if there are none.
 };
+// Takes about 25 ms worth of permits, so that the caller need not ask for each item.
 Allowance allow_items(std::span<Level> levels, Duration waited, Instant now);
 
 }  // namespace millrace::govern

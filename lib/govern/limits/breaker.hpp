@@ -8,7 +8,7 @@
 
 namespace millrace::govern {
 
-// N failures in a row are 100% of the last N calls.
+// A breaker opens when `percent` of the last `calls` have failed. "N failures in a row" is 100% of N calls.
 struct BreakerRule {
   std::size_t calls = 1;
   std::size_t percent = 100;
@@ -18,7 +18,8 @@ struct BreakerRule {
 // "5" or "50%/20". Throws a UsageError.
 BreakerRule parse_breaker(std::string_view text);
 
-// Counts calls, however far apart. Once open, it is closed only by a probe that succeeds.
+// The state of a circuit breaker. It counts calls, however far apart they are. Once open, it refuses calls
+// until a trial call (a probe) succeeds.
 struct Breaker {
   std::string outcomes;  // '+' or '-' for each of the latest calls, the oldest first.
   Instant opened_at{};   // Zero while closed.

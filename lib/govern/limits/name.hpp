@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+// The names that users give to limits, settings and services.
 namespace millrace::govern {
 
 // Throws a UsageError unless `name` is UTF-8 of a sensible length. `what` is "name", "key" or the like.

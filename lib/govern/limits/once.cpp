@@ -6,8 +6,8 @@ namespace millrace::govern {
 
 using namespace std::chrono_literals;
 
-// A host whose clock is ahead starts its job just before the period that it means. Half a minute is as far
-// as can be from every time at which cron starts a job.
+// A host whose clock is ahead starts its job just before the new period, so the end of a period counts as the
+// next one. Cron starts jobs on the minute, so 30 s is the margin furthest from any start time.
 bool is_period_free(const LimitState& state, Duration period, Instant now) {
   const Duration skew = std::min<Duration>(period / 10, 30s);
   const auto is_current = [&](Instant began) { return (began + skew) / period >= (now + skew) / period; };

@@ -2,12 +2,13 @@
 
 #include "govern/limits/state.hpp"
 
+// The rules of --once.
 namespace millrace::govern {
 
-// Whether no run of the period of `now` has succeeded or is under way.
+// True if the period that contains `now` has neither a successful run nor one in progress.
 bool is_period_free(const LimitState& state, Duration period, Instant now);
 
-// Whether the last success lies so far ahead of `now` that one of the two clocks was plainly wrong.
+// Whether the last success is so far after `now` that the clock must have been wrong, then or now.
 bool is_done_in_future(const LimitState& state, Duration period, Instant now);
 
 }  // namespace millrace::govern

@@ -13,14 +13,16 @@
 
 namespace millrace::govern {
 
+// What "govern on", "govern cached" or "govern off" has set for a name.
 enum class Switch { on, cached, off };  // From the mildest to the strictest.
 std::string_view name_of(Switch switch_state);
 
-// Options as typed, by their names without the dashes. This is the form that is stored.
+// Options as typed, such as {"rate", "10/s"}. Policies are stored in this form.
 using PolicyOptions = std::map<std::string, std::string>;
 
+// The parsed options that apply to one name. Each is described in govern(1).
 struct Policy {
-  // These limit a name together with all names below it.
+  // These limits are shared by the name and all names below it.
   std::optional<Rate> rate;
   std::uint64_t burst = 1;
   std::optional<Rate> quota;
@@ -29,7 +31,7 @@ struct Policy {
   std::optional<BreakerRule> breaker;
   Duration cooldown = std::chrono::seconds(30);
 
-  // These shape each call.
+  // These apply to each call separately, and names below inherit them.
   std::optional<Duration> timeout;
   std::optional<std::uint64_t> tries;
   std::optional<Duration> cache;
@@ -41,10 +43,12 @@ struct Policy {
   Switch switch_state = Switch::on;
 };
 
+// Defines one command-line option of a policy.
 struct PolicyOptionSpec {
   std::string_view name;
-  std::string_view value;    // As --help calls it. Empty if it takes none.
-  std::string_view refines;  // The option that it refines, if any. The two are given and replaced together.
+  std::string_view value;  // The value's name in --help. Empty for a flag.
+  // The option that this one needs, as --burst needs --rate. The two are replaced together.
+  std::string_view refines;
   std::string_view help;
   void (*apply)(Policy&, std::string_view);
 };
@@ -54,24 +58,26 @@ std::span<const PolicyOptionSpec> policy_option_specs();
 // Throws a UsageError.
 Policy parse_policy(const PolicyOptions& options);
 
-// `base`, with each option that `overrides` has taken from there.
+// Merges two sets of options. Where both have an option, `overrides` wins.
 PolicyOptions overlay(PolicyOptions base, const PolicyOptions& overrides);
 
-// As options for a shell.
+// The options as a quoted command line.
 std::string describe(const PolicyOptions& options);
 
+// The contents of a name's policy record.
 struct StoredPolicy {
   PolicyOptions options;
   Switch switch_state = Switch::on;
 
   static StoredPolicy decode(const std::optional<Entry>& entry);
 
-  // An empty policy is a record too, which tells one that was removed from one that was lost.
+  // An empty policy is still written, so that a cleared policy can be told from a lost record.
   Entry encode() const;
 };
 
-// The policy of each name in a lineage. `flags` fill the gaps of the last, which also inherits what shapes a
-// call: the nearest stored value, the shortest stored timeout and the strictest switch.
+// The effective policy of each level of a name, from the top down. The last level also gets `flags` where it
+// stores no such option, and inherits the per-call options: the nearest stored value, the shortest stored
+// timeout and the strictest switch.
 std::vector<Policy> resolve(std::span<const StoredPolicy> stored, const PolicyOptions& flags);
 
 }  // namespace millrace::govern

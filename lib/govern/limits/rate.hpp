@@ -6,14 +6,16 @@
 
 #include "govern/store/time.hpp"
 
-// The two limiters. Neither reads a clock or keeps a lock: the caller supplies `now` and guards the state.
+// The limiters for --rate and --quota. Neither reads a clock or takes a lock: the caller supplies `now` and
+// guards the state.
 namespace millrace::govern {
 
+// `count` permits in each `period`.
 struct Rate {
   std::uint64_t count = 1;
   Duration period{};
 
-  // Rounded up, so that rounding never exceeds the rate.
+  // The time between two permits. It is rounded up, so that the rate is never exceeded.
   Duration interval() const;
   bool operator==(const Rate&) const = default;
 };
@@ -21,25 +23,25 @@ struct Rate {
 // "10/s", "100/5m", "1/500ms" or "2/hour". Throws a UsageError.
 Rate parse_rate(std::string_view text);
 
-// A leaky bucket, which spaces permits evenly. With a burst above 1 it is a token bucket that starts full.
+// Spaces permits evenly, and lets up to `burst` through at once after an idle time. It starts full.
 struct TokenBucket {
-  Instant full_at{};  // When all permits taken so far are paid for.
+  Instant full_at{};  // When the bucket will have refilled.
 
   // The earliest time, from `now` on, at which a permit is free.
   Instant next_permit(Rate rate, std::uint64_t burst, Instant now) const;
 
-  // Takes `permits` at a time that next_permit() gave. What exceeds the burst delays later permits.
+  // Takes `permits` at a time that next_permit() returned. Taking more than the burst delays later permits.
   void take(Rate rate, Instant at, std::uint64_t permits = 1);
 
-  // Books the next permit, and returns how long to sleep before using it.
+  // Reserves the next permit, and returns how long to sleep before using it.
   Duration reserve(Rate rate, std::uint64_t burst, Instant now);
 
-  // Keeps the number of permits that are owed when the time for one changes.
+  // For a change of rate: the bucket stays short of the same number of permits.
   void rescale(Duration old_interval, Duration new_interval, Instant now);
 };
 
-// The permits that count against a quota. Those taken in the same hundredth of the period share one entry
-// with the time of the last, which bounds the log and can only delay a permit.
+// A log of the permits that count against a quota. Permits taken in the same hundredth of the period share
+// one entry, with the time of the last. That bounds the log, and can make a permit late but never early.
 struct QuotaWindow {
   enum class Type { sliding, fixed };
   struct Use {

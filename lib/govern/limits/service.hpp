@@ -10,8 +10,9 @@
 
 namespace millrace::govern {
 
+// One address that "govern join" has registered for a service.
 struct Member {
-  std::uint64_t id = 0;  // Of the process that keeps it listed.
+  std::uint64_t id = 0;  // The holder id of the "govern join" process.
   std::string address;
   std::string zone;
   Instant expires = kNever;
@@ -19,21 +20,21 @@ struct Member {
   Instant ejected_until{};
 };
 
-// The healthy members of one service.
+// The healthy members of one service, among which --pick balances calls.
 struct Service {
   std::vector<Member> members;
 
-  // Leaves out those that are gone. In an outage nobody can renew, so the last known members all stay.
+  // Leaves out members that have died or expired. During an outage nobody can renew, so all are kept.
   static Service decode(const Transaction& transaction, std::size_t index);
   std::optional<Entry> encode(Instant now) const;
 
-  // Adds `member`, or renews it.
   void add_or_renew(const Member& member);
   void remove(std::uint64_t id);
 
-  // Takes members in turn: those of `zone` if it has any, and ejected ones only if there is no other.
-  // There must be a member.
+  // Picks round-robin, preferring members of `zone`. An ejected member is picked only if all are ejected.
+  // There must be at least one member.
   std::string pick(std::string_view zone, Instant now);
+  // A failure ejects the member for 30 seconds, and a success takes it back.
   void record(std::string_view address, bool succeeded, Instant now);
 };
 

@@ -7,9 +7,10 @@
 namespace millrace::govern {
 namespace {
 
+// The stored names of Holder::Role, in its order.
 constexpr std::string_view kRoles[] = {"slot", "waiter", "probe", "claim"};
 
-// The words of a braced list are read from left to right.
+// This relies on braced lists being evaluated from left to right.
 void read_row(LimitState& state, Row& row) {
   const std::string& tag = row.tag();
   if (tag == "bucket") {
@@ -36,9 +37,9 @@ void read_row(LimitState& state, Row& row) {
   }
 }
 
-// The clock has gone back by `step` at least, so waits that shrink by no more than that never end early.
-// What lies before `now` stays, or a use could leave the fixed period that it counts in. So do the periods of
-// --once, which are dates and not spans.
+// The clock has gone back by at least `step`, so future times can move back that far without ending a wait
+// early. Past times stay, or a use could move out of the fixed window that it counts in. The times of --once
+// stay too, since its periods are calendar dates.
 void adjust_for_clock_set_back(LimitState& state, Instant now) {
   const Duration step = std::exchange(state.changed_at, now) - now;
   const auto shift_back = [&](Instant& time) {
@@ -68,7 +69,7 @@ LimitState LimitState::decode(const Transaction& transaction, std::size_t index)
   return state;
 }
 
-// The fence or the time of a claim is lost with the record, so the present one stands in.
+// The holder's fencing token or start time was lost with the record, so it gets a current one.
 void LimitState::add_lost_holders(const Transaction& transaction, std::size_t index) {
   if (!transaction.lock_holders) return;
   const Key& key = transaction.keys[index];
@@ -82,12 +83,12 @@ void LimitState::add_lost_holders(const Transaction& transaction, std::size_t in
   }
 }
 
-// The clock keeps fences rising when the store has forgotten the last one.
+// Using the clock keeps fencing tokens rising even if the store has lost the last one.
 std::uint64_t LimitState::next_fence(Instant now) const {
   return std::max(fence + 1, static_cast<std::uint64_t>(now / std::chrono::microseconds(1)));
 }
 
-// A waiter that only looks changes nothing, and so causes no write.
+// An unchanged state keeps its `changed_at`, so that a polling waiter causes no write.
 void LimitState::write(Transaction& transaction, std::size_t index) {
   std::optional<Entry>& entry = transaction.entries[index];
   if (const auto same = encode(); same && entry && same->value == entry->value) return;

@@ -11,10 +11,11 @@
 
 namespace millrace::govern {
 
-// What is not used for this long is forgotten. A monthly job keeps its breaker and its counters.
+// State that is unused for this long expires. It is long enough for a monthly job to keep its breaker and
+// counters.
 inline constexpr Duration kIdleLifetime = std::chrono::days(40);
 
-// A process that has, or waits for, a part in some record.
+// A call that is listed in a record: it holds a slot, waits for one, probes a breaker, or holds a RunLock.
 struct Holder {
   enum class Role { slot, waiter, probe, run_lock };
 
@@ -22,9 +23,10 @@ struct Holder {
   std::uint64_t id;
   Instant expires;
   std::uint64_t fence_or_start =
-      0;  // A slot's fence, which those who re-entered it share, or the time of a claim.
+      0;  // For a slot, its fencing token, which re-entrant calls share. For a RunLock, when it was acquired.
 };
 
+// The totals that "govern stat" prints.
 struct Counters {
   std::uint64_t passed = 0;
   std::uint64_t refused = 0;
@@ -35,27 +37,29 @@ struct Counters {
   Counters& operator+=(const Counters& more);
 };
 
-// All that the mechanisms remember about one name.
+// The stored state of one name's limits. The record of a RunLock has the same form.
 struct LimitState {
   TokenBucket bucket;
-  Duration interval{};  // Of the rate that filled the bucket.
+  Duration interval{};  // The rate's interval when the bucket was last used, to detect a new rate.
   QuotaWindow window;
   Breaker breaker;
   Counters counters;
+  // The highest fencing token given out so far.
   std::uint64_t fence = 0;
   Instant slots_changed_at{};
   Instant done_at{};            // When the latest --once run that succeeded began.
-  std::vector<Holder> holders;  // In the order of their coming.
-  Instant changed_at{};         // When it last changed, which reveals a clock that was set back.
-  Instant kept_until{};         // The record also stays while it has holders.
+  std::vector<Holder> holders;  // In order of arrival.
+  Instant changed_at{};         // Used to detect a clock that was set back.
+  Instant kept_until{};         // The record's expiry, unless it still has holders then.
 
-  // Leaves out the holders that are gone, and follows a clock that was set back.
+  // Leaves out holders that have died or expired, and adjusts times if the clock was set back.
   static LimitState decode(const Transaction& transaction, std::size_t index);
 
-  // Adds the live holders that the record has lost. Call it before a slot or a period is granted.
+  // Adds holders that still run but are missing because the record was lost. Call it before granting a slot
+  // or a period.
   void add_lost_holders(const Transaction& transaction, std::size_t index);
 
-  // Nothing if there is nothing to remember.
+  // Nothing if the state is empty and needs no record.
   std::optional<Entry> encode() const;
 
   // Puts it back into the transaction that it was decoded from.
@@ -69,7 +73,7 @@ struct LimitState {
   std::size_t slots_in_use() const;
   std::uint64_t next_fence(Instant now) const;
 
-  // Tells whether it held anything.
+  // Removes the holder in all its roles. False if it was not listed.
   bool remove(std::uint64_t id);
 };
 

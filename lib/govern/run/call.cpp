@@ -1,5 +1,5 @@
-// From the outside in: the switch, the period, the cache, the tries, and for each try a permit. If all that
-// gives no good output, a stale one or the fallback stands in.
+// A call passes through these layers, outermost first: the switch, --once, --cache, --retries, and a permit
+// for each try. If that gives no success, a stale output or the fallback is used.
 
 #include "govern/run/call.hpp"
 
@@ -55,6 +55,7 @@ ReplayableStdin::Use input_use(const Call& call, const Policy& policy) {
   return call.fallback || policy.tries > 1 ? ReplayableStdin::Use::replayed : ReplayableStdin::Use::once;
 }
 
+// Runs one Call, with a function for each layer.
 class CallRunner {
  public:
   explicit CallRunner(const Call& call)
@@ -136,7 +137,7 @@ class CallRunner {
     return result;
   }
 
-  // Of those who miss together, one runs the command and the others wait for its output.
+  // When several calls miss the cache at once, one runs the command and the others wait for its output.
   CommandResult run_through_cache(SignalWatcher& signals) {
     if (!policy_.cache) return run_with_retries(signals);
     const sys::Time began = sys::now();
@@ -144,12 +145,12 @@ class CallRunner {
     std::optional<RunLock> fill_lock;
     bool has_fill_lock = false;
     for (std::uint64_t misses = 1;; ++misses) {
-      // What was made while we waited is ours too, however short its life.
+      // An output that was stored during our wait is accepted, however short its TTL.
       const Duration fresh = std::max<Duration>(*policy_.cache, sys::now() - began);
       if (auto output = cache_->find({.younger_than = fresh, .cancelled = interrupted}))
         return serve(std::move(*output));
       if (has_fill_lock) break;
-      // Whoever had the claim may have filled the entry since we looked.
+      // Once we have the lock, look again: its last holder may have just filled the entry.
       has_fill_lock = fill_lock.emplace(governor_.store(), cache_->fill_lock_key()).try_acquire() ==
                       RunLock::Status::acquired;
       if (has_fill_lock) continue;
@@ -211,8 +212,8 @@ class CallRunner {
                             : was_cut_short    ? Outcome::abandoned
                                                : Outcome::failed;
     if (!permit.finish(outcome) || period_lost) mark_lease_lost(result, governor_.name());
-    // Not before the slots are free: if we were killed in between, a daemon would keep the lock that it
-    // inherited.
+    // The slots must be freed first. Otherwise, if we were killed in between, a daemon that the command left
+    // behind would keep the lock that it inherited.
     supervisor.release_leftovers();
     if (result.captured)
       result.is_output_complete = result.captured->finish(result.succeeded() ? kBackgroundOutputTimeout : 0s);
@@ -236,10 +237,10 @@ class CallRunner {
 
   const Call& call_;
   Governor governor_;
-  const Policy policy_;  // As it was at the start. Each permit obeys the policy of its own time.
+  const Policy policy_;  // As it was at the start. Each permit reads the policy again.
   ReplayableStdin input_;
   std::optional<OutputCache> cache_;
-  const Lease* period_lease_ = nullptr;  // Within run_once_per_period().
+  const Lease* period_lease_ = nullptr;  // Valid only inside run_once_per_period().
 };
 
 }  // namespace

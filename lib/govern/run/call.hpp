@@ -9,6 +9,7 @@
 
 namespace millrace::govern {
 
+// The arguments of "govern run".
 struct Call {
   std::string name;
   PolicyOptions flags;
@@ -16,8 +17,8 @@ struct Call {
   std::optional<std::string> fallback;
 };
 
-// Runs a command with our stdin, stdout and signals under all that its policy says. Returns how we should
-// end.
+// Runs the command under its name's policy, with our stdin, stdout and signals. Returns the status or signal
+// that govern should end with.
 sys::Termination run_call(const Call& call);
 
 }  // namespace millrace::govern

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kKillDelay = 2s;
 
-// Moves data and signals until the command ends. False if its time ran out first.
+// Relays stdin, stdout and signals until the command ends. False if it timed out first.
 bool relay_until_exit(sys::Supervisor& supervisor, SignalWatcher& signals, ReplayableStdin& input,
                       std::optional<OutputCapture>& capture, std::optional<Duration> timeout) {
   const sys::Time began = sys::now();
@@ -65,7 +65,7 @@ CommandResult execute(sys::Supervisor& supervisor, sys::Command& command, Signal
   }
   if (result.ending.start_error != 0 || result.ending.supervisor_died)
     result.message = command.argv.front() + ' ' + result.ending.describe();
-  // Only a command that ended by itself meant to leave something behind.
+  // Background processes may live on only if the command exited by itself.
   if (supervisor.running() || result.ending.signal != 0 || signals.interruption() != 0)
     supervisor.end_tree(kKillDelay);
   input.stopped();

@@ -12,12 +12,13 @@
 
 namespace millrace::govern {
 
+// How a try or a whole call ended, and the output that is still to be printed.
 struct CommandResult {
   sys::Termination ending{};
-  std::string message{};  // Said only if nothing stands in.
+  std::string message{};  // For stderr. Dropped if a stale output or the fallback replaces this result.
   bool is_final = false;  // Nothing may follow it: no further try, stale output or fallback.
   std::optional<OutputCapture> captured{};
-  bool is_output_complete = true;  // Whether what was captured had ended.
+  bool is_output_complete = true;  // False if a background process may still be writing.
   std::optional<std::string> cached{};
 
   bool succeeded() const { return ending.succeeded(); }

@@ -17,6 +17,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Runs a member's health check, and keeps its entry in the service's record up to date.
 class MemberRegistration {
  public:
   MemberRegistration(Store& store, const Membership& membership)
@@ -24,7 +25,8 @@ class MemberRegistration {
 
   void run() {
     do {
-      // One failure may be chance, and waiting a whole interval for the second would send callers to it.
+      // A failed check is repeated at once. One failure may be chance, but waiting a whole interval to
+      // confirm it would keep sending calls to a dead member.
       const bool healthy = !membership_.check || check_passes() || check_passes();
       if (signals_.interruption() != 0) break;
       if (healthy_.value_or(true) != healthy) {
@@ -52,7 +54,7 @@ class MemberRegistration {
     return passed;
   }
 
-  // Renews the listing meanwhile. False if the time ran out or a signal came before `fd` was readable.
+  // Waits for `fd`, and renews the registration meanwhile. False after a timeout or a signal.
   bool wait_and_renew(int fd, Duration max_wait) {
     const sys::Time deadline = sys::now() + max_wait;
     for (;;) {
@@ -66,7 +68,7 @@ class MemberRegistration {
     }
   }
 
-  // A listing that lapses too soon does little harm, so it lasts only a third of a lock's lease.
+  // A registration that expires too soon does little harm, so it lasts only a third of a lock's lease.
   void publish() {
     const std::optional<Duration> lease = store_.lease_time();
     try {

@@ -7,6 +7,7 @@
 
 namespace millrace::govern {
 
+// The arguments of "govern join".
 struct Membership {
   std::string service;
   std::string address;

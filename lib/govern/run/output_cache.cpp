@@ -1,5 +1,6 @@
-// To compare more than Input::kLookahead bytes, a call has to take them from stdin. It does so only if an
-// earlier run read past the same first bytes, so longer lengths are listed under the digest of those.
+// To compare more than ReplayableStdin::kLookahead bytes, a call has to consume them. It does so only if an
+// earlier run had the same first bytes and read past them. So longer lengths are stored under the digest of
+// those first bytes.
 
 #include "govern/run/output_cache.hpp"
 
@@ -19,10 +20,10 @@ using namespace std::chrono_literals;
 
 constexpr std::uint64_t kLookahead = ReplayableStdin::kLookahead;
 
-// More input may never come, so in the end it is better to run the command.
+// More input may never come, so after this time the lookup gives up and the command runs.
 Duration input_timeout(const InputLengths& lengths) { return 1s + 2 * lengths.took; }
 
-// A command that read something last time would wait for its first byte too.
+// This can be long: a command that read stdin last time would itself wait for the first byte.
 constexpr Duration kFirstByteTimeout = 1min;
 
 }  // namespace
@@ -69,14 +70,15 @@ std::optional<CachedOutput> OutputCache::find_among(InputLengths lengths, const 
     if (auto output = read(key("partial", input_.digest_of_first(length)), query)) return output;
   }
   if (!lengths.whole) return std::nullopt;
-  // A run on empty input is no sign that the command reads, and an idle pipe is common under ssh.
+  // Wait only briefly if earlier runs had empty input: the command may not read at all, and under ssh stdin
+  // is often an idle pipe.
   input_.look_ahead(*lengths.whole + 1, *lengths.whole == 0 ? 100ms : input_timeout(lengths),
                     query.cancelled);
   if (!input_.end_seen()) return std::nullopt;
   return read(key("whole", input_.digest_of_first(input_.bytes_seen())), query);
 }
 
-// Calls with other input do not wait for each other, since one may be the writer of the other's pipe.
+// Calls with different input must not wait for each other, since one may be writing the other's stdin.
 std::string OutputCache::fill_lock_key() {
   if (input_.is_file())
     return key("flight",
@@ -86,7 +88,7 @@ std::string OutputCache::fill_lock_key() {
   return key("flight", input_.digest_of_first(input_.end_seen() ? seen : std::min(seen, kLookahead)));
 }
 
-// The output is written first, so that a length is never listed in vain.
+// The output is written before its length, so that every listed length has an output.
 void OutputCache::add(std::string bytes, Duration ttl, Duration took) {
   const auto [length, is_whole] = input_.consumption();
   const CachedOutput output{std::move(bytes), length};

@@ -10,22 +10,25 @@
 
 namespace millrace::govern {
 
-// The stored outputs of one command, in one directory and environment. Each belongs to the part of stdin that
-// its run read, which is known only afterwards. So a lookup tries the lengths that earlier runs have read.
+// The cached outputs of one command, in one working directory and environment. An output's key includes the
+// part of stdin that its run read. That is known only after a run, so a lookup tries each length that earlier
+// runs read.
 class OutputCache {
  public:
   OutputCache(Store& store, std::string name, std::span<const std::string> command, ReplayableStdin& input);
 
+  // Which outputs find() accepts, and when it stops waiting for stdin.
   struct Query {
     Duration younger_than = Duration::max();
     bool extend_expiry = false;
     std::function<bool()> cancelled{};
   };
 
-  // If it finds an output, it takes from stdin what that run took.
+  // On a hit, it consumes as much of stdin as the cached run did.
   std::optional<CachedOutput> find(const Query& query);
 
-  // The same for calls that are likely to have the same output, of which only one needs to run.
+  // The key of the RunLock for filling the entry. Calls that are likely to have the same output get the same
+  // key.
   std::string fill_lock_key();
 
   // Stores the output of the command that has just ended.
@@ -38,7 +41,7 @@ class OutputCache {
 
   Store& store_;
   const std::string name_;
-  std::string call_digest_;  // A digest of all that an output depends on, but for stdin.
+  std::string call_digest_;  // Covers all that an output depends on, except stdin.
   ReplayableStdin& input_;
 };
 

@@ -37,7 +37,7 @@ void OutputCapture::pump() {
 }
 
 bool OutputCapture::finish(sys::Duration max_wait) {
-  // What the command itself wrote is taken however late we are.
+  // What is already in the pipe is always read, even with no time to wait.
   const std::uint64_t written = size_ + (pipe_.read_end ? unread_bytes(pipe_.read_end.get()) : 0);
   while (pipe_.read_end && size_ < written) pump();
 

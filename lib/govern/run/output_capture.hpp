@@ -10,18 +10,20 @@
 
 namespace millrace::govern {
 
-// One try's stdout, held in a file. It comes through a pipe, since "> /dev/stdout" would empty a file.
+// Collects one try's stdout in a temporary file. The command writes to a pipe, since "> /dev/stdout" in a
+// script would truncate a file.
 class OutputCapture {
  public:
   OutputCapture();
 
+  // Give write_fd() to the command and call started(). Then call pump() whenever poll_request() is ready.
   int write_fd() const { return pipe_.write_end.get(); }
   void started() { pipe_.write_end.reset(); }
   pollfd poll_request() const { return {pipe_.read_end.get(), POLLIN, 0}; }
   void pump();
 
-  // After the command's end, what it left in the background has `max_wait` to finish writing. Tells whether
-  // the output has ended.
+  // Call it after the command has ended. Background processes get `max_wait` to finish writing. False if one
+  // still has the pipe open.
   bool finish(sys::Duration max_wait);
 
   std::uint64_t size() const { return size_; }

@@ -77,8 +77,9 @@ int ReplayableStdin::rewind() {
   return feed_.read_end.get();
 }
 
-// The offset does not show that a command has opened /dev/stdin, or has read and gone back. A file that is at
-// its start was opened for this command, which may also map it unseen, so that one always counts as read.
+// Uses inotify to see whether the command reads the file, since the offset misses a command that opens
+// /dev/stdin or seeks back. A file at offset 0 was opened for this command, which could also mmap it
+// unnoticed, so it always counts as read.
 void ReplayableStdin::watch_file() {
   if (start_ == 0) return;
   inotify_ = sys::UniqueFd(::inotify_init1(IN_CLOEXEC));
@@ -90,7 +91,7 @@ pollfd ReplayableStdin::poll_request() const {
   return {feed_.write_end.get(), POLLOUT, 0};
 }
 
-// A long input takes a round for each page, so a round makes as few system calls as it can.
+// This runs once for each page of input, so it makes as few system calls as it can.
 void ReplayableStdin::pump(short events) {
   if (fed_unconsumed_) {
     const bool has_closed_stdin = (events & POLLERR) != 0;
@@ -155,7 +156,7 @@ void ReplayableStdin::look_ahead(std::uint64_t length, sys::Duration max_wait,
     if (spooled_ < may_consume) {
       if (sys::await_readable(fd_, 5ms)) spool(std::min<std::uint64_t>(kBlock, may_consume - spooled_));
     } else {
-      // Asked first, since bytes may come between the two questions.
+      // Check for a hang-up before peeking, since more bytes may arrive between the two.
       const bool is_closed = await_hangup(fd_, peeked_.empty() ? 0ms : 5ms);
       const auto next = peek(kLookahead + 1);
       peeked_ = next.value_or("");
@@ -170,7 +171,7 @@ void ReplayableStdin::look_ahead(std::uint64_t length, sys::Duration max_wait,
   }
 }
 
-// The blocks are the same wherever the spool ends.
+// Hashes fixed-size blocks, so the digest does not depend on how much of the input is spooled.
 std::string ReplayableStdin::digest_of_first(std::uint64_t length) const {
   std::string sum;
   std::string block;
@@ -183,7 +184,8 @@ std::string ReplayableStdin::digest_of_first(std::uint64_t length) const {
   return sum;
 }
 
-// The next bytes of a pipe or socket, which stay there. Empty at the end, and nothing if none have come yet.
+// The next bytes of a pipe or socket, without consuming them. Empty at the end, and nothing if none have
+// arrived yet.
 std::optional<std::string> ReplayableStdin::peek(std::size_t most) {
   std::string bytes(most, '\0');
   ssize_t got = 0;
@@ -245,7 +247,7 @@ std::size_t ReplayableStdin::feed(std::string_view bytes) {
   return 0;
 }
 
-// Whether the command reads the end cannot be seen, so it is taken to.
+// We cannot tell whether the command reads the end of the input, so we assume that it does.
 void ReplayableStdin::end_feed() {
   consumption_.is_whole = true;
   feed_.write_end.reset();

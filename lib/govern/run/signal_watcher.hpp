@@ -7,23 +7,24 @@
 
 namespace millrace::govern {
 
-// While it lives, the signals with which users end or prod a program are read from a descriptor. Those that
-// we were started to ignore, as under nohup, stay ignored.
+// While it exists, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1 and SIGUSR2 are read from a descriptor. Signals
+// that were ignored at startup, as under nohup, stay ignored.
 class SignalWatcher {
  public:
   struct Received {
     int number;
-    bool from_keyboard;  // Then our whole process group has got it.
+    bool from_keyboard;  // If so, the terminal has sent it to the command too.
   };
 
   SignalWatcher();
 
   int fd() const { return reader_.fd(); }
 
-  // For a running command. SIGUSR1 and SIGUSR2 are its own business, and the others also interrupt us.
+  // Use this while a command runs. Every signal but SIGUSR1 and SIGUSR2 also counts as an interruption.
   std::optional<Received> next_to_forward();
 
-  // With no command to pass them on to, any of them interrupts. Tells whether one has, now or earlier.
+  // Use this while no command runs, when any of the signals is an interruption. Waits up to `max_wait`, and
+  // returns true if there has been one, now or earlier.
   bool interrupted_within(sys::Duration max_wait);
 
   // The signal that interrupted, or 0.

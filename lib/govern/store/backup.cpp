@@ -13,7 +13,7 @@ namespace {
 
 using Survives = sys::AtomicFile::Survives;
 
-// A rate that recovers sooner is not worth a second write in each call.
+// A bucket that refills sooner than this is not worth a second write in each call.
 constexpr Duration kSlowRate = std::chrono::minutes(1);
 
 // Holders, counts and fences are left out, so most calls leave the backup alone.
@@ -57,7 +57,8 @@ void Backup::update(const Key& key, const std::optional<Entry>& before, const st
                     Instant now) const try {
   if (!covers(key.kind)) return;
   const auto backed_up = part_to_back_up(key.kind, after, now);
-  // Another user of the store may have changed the record. A limit's next use makes up for that.
+  // Another user of the store may have changed the record without updating our backup. Only durable records
+  // are checked, since the others are backed up again at their next use.
   const auto is_out_of_date = [&] {
     return backed_up && is_durable(key.kind) && read(key, now) != backed_up;
   };

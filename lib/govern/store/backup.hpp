@@ -8,11 +8,11 @@
 
 namespace millrace::govern {
 
-// What a directory store must not forget, a second time outside it, in case a cleaner removes its files:
-// policies, settings, finished periods, quotas, slow rates and open breakers. What is removed on purpose
+// A second copy, outside a directory store, of the records that must survive the deletion of its files:
+// policies, settings, finished periods, quotas, slow rates and open breakers. Removing something on purpose
 // leaves an empty record in the store, so a missing file always means a loss.
 //
-// Nothing here fails: a user whose home cannot be written has no backup, and the store works without one.
+// Errors are ignored: a user whose home cannot be written has no backup, and the store works without one.
 class Backup {
  public:
   Backup() = default;

@@ -29,10 +29,11 @@ namespace {
 using namespace std::chrono_literals;
 using Survives = sys::AtomicFile::Survives;
 
-// Records have the bytes below this one, and holders those from it on.
+// In the lock file, offsets below this one lock records, and the rest are holders' liveness locks.
 constexpr off_t kFirstHolderByte = off_t{1} << 32;
 
-// A write of one page is not torn by kill -9, and costs far less than a rename.
+// A record of up to this size is overwritten in place: kill -9 cannot tear such a write, and it costs far
+// less than a rename.
 constexpr std::size_t kPage = 4096;
 
 constexpr std::size_t kDigestSize = 32;
@@ -41,7 +42,7 @@ constexpr Duration kDraftLifetime = 1h;
 
 off_t holder_byte(std::uint64_t id) { return kFirstHolderByte + static_cast<off_t>(id >> 2); }
 
-// Nothing for a file that is not a record.
+// The offset in the lock file that guards a record. Nothing if the file is not a record.
 std::optional<off_t> record_byte(std::string_view file_name) {
   const std::size_t dash = file_name.find('-');
   if (dash == file_name.npos || file_name.size() != dash + 1 + kDigestSize) return std::nullopt;
@@ -103,7 +104,7 @@ class DirectoryStore final : public Store {
     }
   }
 
-  // If so, other processes lock another file than the one that we have open.
+  // If it was, other processes lock a new file, and our locks exclude nobody.
   bool lock_file_was_removed() const {
     struct stat status{};
     return ::fstat(lock_.get(), &status) != 0 || status.st_nlink == 0;
@@ -111,7 +112,7 @@ class DirectoryStore final : public Store {
 
   void open_lock() {
     if (settings_.create) make_private_directories(settings_.path);
-    // A directory that we created for a mistyped name would be a second set of locks, which excludes nobody.
+    // A missing directory is an error: creating one for a mistyped name would start a separate set of locks.
     errno = 0;
     if (struct stat status{}; ::stat(settings_.path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
       if (errno == EACCES) sys::fail_errno("open the store {}", settings_.path);
@@ -130,7 +131,7 @@ class DirectoryStore final : public Store {
     backup_ = Backup(settings_.backups, path_);
   }
 
-  // Its lock on the file "lock" is out of sight if that file has been replaced.
+  // If the lock file was replaced, a live holder has its lock on the old one, so HolderLocks are checked too.
   bool is_alive(std::uint64_t id) {
     flock request = lock_request(F_WRLCK, holder_byte(id));
     if (::fcntl(lock_.get(), F_OFD_GETLK, &request) != 0) sys::fail_errno("examine {}", lock_path_);
@@ -157,7 +158,8 @@ class DirectoryStore final : public Store {
             .lock_holders = [this](const Key& key) { return holder_locks()->holders_of(file_name_of(key)); }};
   }
 
-  // False if nothing was written, because the file "lock" was removed meanwhile and so kept nobody out.
+  // False if the lock file was removed during the update. Nothing is written then, and the caller tries
+  // again.
   bool try_update(std::span<const Key> keys, const Change& change) {
     std::set<off_t> bytes;
     for (const Key& key : keys) bytes.insert(*record_byte(file_name_of(key)));
@@ -187,7 +189,8 @@ class DirectoryStore final : public Store {
     return true;
   }
 
-  // Whoever removed the files in order to start afresh should learn why that failed, but cron need not.
+  // A user who deleted the files to start afresh should learn why that failed. Cron should get no mail for
+  // it.
   std::optional<Entry> restore(const Key& key, Instant now) const {
     auto entry = backup_.read(key, now);
     if (entry && !entry->value.empty() && ::isatty(STDERR_FILENO) != 0) {
@@ -210,7 +213,7 @@ class DirectoryStore final : public Store {
     replace_private_file(path, encode_record(key, *entry), Survives::power_loss);
   }
 
-  // Blank lines cover what is left of a longer record, since to truncate costs more than to write.
+  // A shorter record is padded with blank lines, since truncating costs more than writing.
   void overwrite(const std::string& path, std::string bytes, std::size_t old_size) const {
     if (is_another_users_ || std::max(bytes.size(), old_size) > kPage)
       return replace_private_file(path, bytes, Survives::process_crash);
@@ -220,7 +223,7 @@ class DirectoryStore final : public Store {
     file.close(path);
   }
 
-  // The directory grows only when a file is added, so that is when expired ones are looked for.
+  // Removes expired files. It is called only after a file was added, since the directory grows only then.
   void sweep_if_due() {
     const Instant now = settings_.clock();
     const std::string marker = path_of("swept");
@@ -228,7 +231,8 @@ class DirectoryStore final : public Store {
     const Instant last(sys::to_number<Instant::rep>(sys::trim(text)).value_or(0));
     if (std::chrono::abs(now - last) < kSweepEvery) return;
     overwrite(marker, std::to_string(now.count()), text.size());
-    // One call under a clock in the future must not cost the other names their periods and quotas.
+    // Periods and backups expire by the earlier of two sweeps' times, so that one call with a clock far ahead
+    // cannot delete them.
     const Instant confirmed = std::min(now, last);
     for (const std::string& file_name : sys::list_directory(path_)) {
       RecordLocks locks(lock_.get(), lock_path_);
@@ -243,7 +247,7 @@ class DirectoryStore final : public Store {
     backup_.remove_expired(confirmed);
   }
 
-  // A record does not expire while it has a holder, so one that was killed would pin it for ever.
+  // A record with holders has no expiry, so dead holders must be left out before judging it.
   bool has_expired(std::string_view file_name, Instant now) {
     const std::string path = path_of(file_name);
     const Instant expires = expiry_of(read_if_exists(path, kPage).value_or(""));
@@ -259,7 +263,7 @@ class DirectoryStore final : public Store {
       const auto remains = LimitState::decode(transaction, 0).encode();
       return !remains || remains->expires <= now;
     } catch (const StoreError&) {
-      return false;  // It is a newer release's.
+      return false;  // A newer release wrote it.
     }
   }
 
@@ -270,7 +274,7 @@ class DirectoryStore final : public Store {
   }
 
   const DirectorySettings settings_;
-  std::mutex mutex_;  // The kernel's locks do not keep apart threads that share `lock_`.
+  std::mutex mutex_;  // File locks do not exclude threads that share `lock_`.
   sys::UniqueFd lock_;
   std::unique_ptr<HolderLocks> holder_locks_;  // Opened when needed, and handed to the next holder.
   std::string path_;  // The real path. It and the next three are known once `lock_` is open.

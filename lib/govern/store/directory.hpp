@@ -11,11 +11,12 @@ namespace millrace::govern {
 using Clock = std::function<Instant()>;
 Instant wall_clock();
 
+// Where a directory store keeps its files.
 struct DirectorySettings {
   std::string path;
   bool create = false;    // Whether a missing directory is created, or is an error.
   std::string backups{};  // Where its Backup is kept, if anywhere.
-  std::string home{};     // For HolderLocks.
+  std::string home{};     // The user's home directory, for HolderLocks.
   Clock clock = wall_clock;
 };
 

@@ -20,7 +20,8 @@ std::optional<struct stat> other_owner(const std::string& directory) {
   return status;
 }
 
-// In a container, root may lack the right to do this, or the owner may have no number.
+// EPERM and EINVAL are ignored: in a container, root may not be allowed to chown, or the owner's id may be
+// unmapped.
 void give_to_directory_owner(int fd, const std::string& path) {
   const auto owner = other_owner(sys::parent_directory(path));
   if (owner && ::fchown(fd, owner->st_uid, owner->st_gid) != 0 && errno != EPERM && errno != EINVAL)
@@ -51,7 +52,8 @@ void make_private_directories(const std::string& path) {
 sys::UniqueFd open_private_file(const std::string& path) {
   if (!is_another_users(sys::parent_directory(path))) return sys::open_file(path, O_RDWR | O_CREAT, 0600);
   if (!sys::exists(path)) {
-    // It gets its name only once it has its owner, and does not replace one that was created meanwhile.
+    // The file is linked into place only after its owner is set. Unlike a rename, a link cannot replace a
+    // file that was created meanwhile.
     const sys::AtomicFile draft(path, 0600);
     give_to_directory_owner(draft.fd(), path);
     const std::string source = fmt::format("/proc/self/fd/{}", draft.fd());
@@ -70,7 +72,7 @@ void replace_private_file(const std::string& path, std::string_view bytes,
     try {
       return file.commit(survives);
     } catch (const sys::SystemError& error) {
-      if (error.code() != ENOENT) throw;  // Otherwise a cleaner has removed the draft.
+      if (error.code() != ENOENT) throw;  // On ENOENT the temporary file was deleted, so try again.
     }
   }
 }

@@ -15,7 +15,7 @@
 // that user, who could otherwise not use the store again.
 namespace millrace::govern {
 
-// KIND-DIGEST, so no name can point elsewhere.
+// KIND-DIGEST. The name is hashed, so it cannot lead out of the directory.
 std::string file_name_of(const Key& key);
 
 inline flock lock_request(short type, off_t start, off_t length = 1) {

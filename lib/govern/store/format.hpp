@@ -10,9 +10,9 @@
 //
 //   govern VERSION EXPIRES SIZE CHECKSUM \n NAME \n VALUE [revision TIME \n]
 //
-// SIZE and CHECKSUM cover NAME \n VALUE. Other bytes than a revision after that mean nothing. Numbers are
-// decimal, and times are nanoseconds since the Unix epoch. Most values are rows: lines of words, of which the
-// first says what the row is. In NAME and in words, '%', spaces and control characters are written as %XX.
+// SIZE and CHECKSUM cover NAME \n VALUE. Anything after that, except a revision, is ignored. Numbers are
+// decimal, and times are nanoseconds since the Unix epoch. NAME is escaped, and most values are rows, as
+// rows.hpp describes.
 namespace millrace::govern {
 
 std::string_view name_of(RecordKind kind);
@@ -22,17 +22,18 @@ bool is_durable(RecordKind kind);
 
 std::string encode_record(const Key& key, const Entry& entry);
 
+// A record as it was read from storage.
 struct DecodedRecord {
   std::string name;
   Entry entry;
 };
 
-// Nothing if it has expired, or was damaged and is not durable. Other damage and a newer version are errors,
-// in which `place` stands for the record.
+// Nothing if the record has expired, or is damaged and of a kind that is not durable. Throws for other damage
+// and for a newer version, naming `place` in the message.
 std::optional<DecodedRecord> decode_record(std::string_view bytes, RecordKind kind, Instant now,
                                            std::string_view place);
 
-// From the first line alone. Records that cannot be read never expire.
+// Needs only the first line. A record that cannot be read never expires.
 Instant expiry_of(std::string_view bytes);
 
 }  // namespace millrace::govern

@@ -1,5 +1,5 @@
-// An offset is too short for both a record and an id, so a holder locks two bytes: one at its id, and one at
-// the record's hash followed by the upper half of the id.
+// A lock's offset has too few bits for both a record's hash and a holder's id. So a holder locks one byte at
+// its id, and for each record one byte at the record's hash followed by the upper half of the id.
 
 #include "govern/store/holder_locks.hpp"
 
@@ -23,7 +23,7 @@ off_t first_byte_of(std::string_view store, std::string_view record) {
   return static_cast<off_t>(checksum_of(fmt::format("{}/{}", store, record)) >> (kHalfBits + 2)) << kHalfBits;
 }
 
-// The kernel names one lock of a range, so the parts on both sides of it are searched in turn.
+// F_OFD_GETLK reports only one lock in a range, so the ranges on both sides of it are searched next.
 std::vector<off_t> locked_bytes(int directory, off_t first, off_t length) {
   std::vector<off_t> bytes;
   for (std::vector<std::pair<off_t, off_t>> ranges{{first, first + length}}; !ranges.empty();) {

@@ -9,10 +9,10 @@
 
 namespace millrace::govern {
 
-// A cleaner may remove the files of a directory store while a command holds a slot. So each holder also takes
-// read locks on bytes of two directories, and the kernel keeps these whatever is removed. One is the store's,
-// which all its users have in common. The other is the user's home, which outlasts the store. Whoever can
-// read a directory can lock it, so "/" would let every user pose as a holder.
+// Kernel locks that show who holds a slot or a period, even after the files of a directory store were
+// deleted, as by a tmp cleaner. Each holder takes read locks on bytes of two directories: the store's, which
+// all its users share, and the user's home, which outlasts the store. "/" is not used, because anyone who can
+// read a directory can lock it and so pose as a holder.
 class HolderLocks {
  public:
   // Opens the directories, and takes no lock yet. `store` is a real path, and `home` may be empty.
@@ -21,12 +21,12 @@ class HolderLocks {
   HolderLocks& operator=(const HolderLocks&) = delete;
   ~HolderLocks();
 
-  // Shows that `id` holds these records, until the destructor or the death of all who have the descriptors.
-  // A record is given as the name of its file.
+  // Marks `id` as a holder of `records`, which are file names. The locks last until the destructor runs, or
+  // until every process that has the descriptors has died.
   void take(const std::vector<std::string>& records, std::uint64_t id);
   const std::vector<sys::UniqueFd>& descriptors() const { return directories_; }
 
-  // These two see the locks of all other objects, in any process.
+  // These two see the locks of every other HolderLocks object, in any process.
   std::vector<std::uint64_t> holders_of(std::string_view record) const;
   bool is_holder(std::uint64_t id) const;
 

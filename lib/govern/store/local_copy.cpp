@@ -1,6 +1,3 @@
-// A shared store, and this host's copy of it, which stands in during an outage and restores what the shared
-// store has lost.
-
 #include "govern/store/local_copy.hpp"
 
 #include <algorithm>
@@ -26,8 +23,8 @@ bool has_same_content(const std::optional<Entry>& a, const std::optional<Entry>&
   return a && b ? a->value == b->value && a->expires == b->expires : !a && !b;
 }
 
-// Runs `change` on the restored entries, and gives a new revision to each that then differs from the stored
-// one. Tells whether a policy is among those.
+// Restores lost entries from `copied`, runs `change`, and gives each changed entry a new revision. True if a
+// policy now differs from the stored one.
 bool restore_and_change(Transaction& transaction, const Entries& copied, const Store::Change& change) {
   const std::span<const Key> keys = transaction.keys;
   Entries stored(keys.size());
@@ -43,7 +40,8 @@ bool restore_and_change(Transaction& transaction, const Entries& copied, const S
   for (std::size_t n = 0; n < keys.size(); ++n) {
     std::optional<Entry>& entry = transaction.entries[n];
     if (!entry || !is_restorable(keys[n].kind)) continue;
-    // What is only restored keeps its revision, so that another host's later copy can still replace it.
+    // A record that is only restored keeps its revision, so that another host's later copy can still replace
+    // it.
     const Instant latest = std::max(revision_of(stored[n]), revision_of(copied[n]));
     const bool is_new =
         !has_same_content(entry, restored[n]) || (stored[n] && stored[n]->revision == Instant{});
@@ -63,7 +61,7 @@ class StoreWithLocalCopy final : public Store {
       try {
         return update_copy(keys, change, *outage);
       } catch (const Outage&) {
-        // The copy will not do for this change, and the server may be back, unless it has only just failed.
+        // This change needs the server. Try the server again, unless it failed a moment ago.
         if (sys::now() < failed_at_.load() + 100ms) throw;
       }
     }
@@ -124,8 +122,8 @@ class StoreWithLocalCopy final : public Store {
     return {copied_epoch, epoch};
   }
 
-  // Every host learns every policy, so that an outage or a loss switches nothing on. After a loss it also
-  // gives back the records that its own calls do not touch.
+  // Copies every policy to this host, so that a name that is switched off stays off through an outage or a
+  // loss. In a new epoch it also restores the policies, periods and settings that this call does not use.
   void synchronize(const Epoch& epoch, bool is_new_epoch) {
     for (const RecordKind kind : {RecordKind::policy, RecordKind::once, RecordKind::setting}) {
       std::set<std::string> names;
@@ -186,7 +184,7 @@ class StoreWithLocalCopy final : public Store {
     if (!has_seen_shared_store())
       throw Outage(outage + " (this host has never reached it: check GOVERN_STORE)");
     copy_->update(keys, [&](Transaction& transaction) {
-      // Holders have leases, and take no locks.
+      // The directory's lock callbacks are left out, since a server's holders use leases.
       Transaction local{
           .now = transaction.now, .keys = keys, .entries = transaction.entries, .outage = outage};
       change(local);
@@ -197,7 +195,8 @@ class StoreWithLocalCopy final : public Store {
     });
   }
 
-  // If not, its address may be mistyped, and an empty copy would be a private set of limits.
+  // If this host has never reached the server, the URL may be mistyped. Using an empty copy would then give
+  // it limits of its own.
   bool has_seen_shared_store() {
     const Key key = epoch_key();
     if (read_copy({&key, 1}).front()) return true;
@@ -205,7 +204,8 @@ class StoreWithLocalCopy final : public Store {
     return !has_no_copy_ && (has_any(RecordKind::policy) || has_any(RecordKind::setting));
   }
 
-  // A server that hangs is left alone for longer, so that waiting for it takes a small part of our time.
+  // Sets when to try the server again. The slower the failure, the longer the delay, so that timeouts take
+  // only a small share of the time.
   void note_outage(std::string outage, sys::Time began) {
     const std::lock_guard guard(mutex_);
     const sys::Time now = sys::now();

@@ -6,8 +6,8 @@
 
 namespace millrace::govern {
 
-// Keeps in `copy` all that it sees of `shared`, works on that during an outage, and restores from it what
-// `shared` has lost.
+// Wraps `shared`, and saves in `copy` every record that it reads or writes. It uses the copy during an
+// outage, and restores from it the records that `shared` has lost.
 std::unique_ptr<Store> with_local_copy(std::unique_ptr<Store> shared, std::unique_ptr<Store> copy);
 
 }  // namespace millrace::govern

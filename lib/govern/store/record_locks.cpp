@@ -27,7 +27,7 @@ bool RecordLocks::try_take(off_t byte) {
   return false;
 }
 
-// The kernel's own wait has no time limit, and the other process may have been stopped.
+// This polls because a blocking lock has no timeout, and the process that has the lock may be stopped.
 void RecordLocks::take(const std::set<off_t>& bytes) {
   constexpr sys::Backoff kBackoff{100us, 20ms};
   const auto deadline = sys::now() + kLockTimeout;

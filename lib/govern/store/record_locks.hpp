@@ -7,7 +7,8 @@
 
 namespace millrace::govern {
 
-// The locks on some records, taken in one order by all.
+// Exclusive locks on records of a directory store, held until destruction. Each is one byte of the lock file
+// `fd`.
 class RecordLocks {
  public:
   RecordLocks(int fd, const std::string& path) : fd_(fd), path_(path) {}
@@ -16,6 +17,7 @@ class RecordLocks {
   ~RecordLocks();
 
   bool try_take(off_t byte);
+  // Locks in ascending order, which avoids deadlock. Throws an Outage after 30 seconds.
   void take(const std::set<off_t>& bytes);
 
  private:

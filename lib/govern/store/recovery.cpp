@@ -53,7 +53,8 @@ Epoch current_epoch(const std::optional<Epoch>& stored, const std::optional<Epoc
   if (now < epoch.began + epoch.grace) epoch.grace = std::max(epoch.grace, lease);
   if (lease >= epoch.longest_lease || now > epoch.longest_lease_until) {
     epoch.longest_lease = lease;
-    epoch.longest_lease_until = std::chrono::ceil<std::chrono::days>(now + lease);  // So it seldom changes.
+    // Rounded to avoid writes.
+    epoch.longest_lease_until = std::chrono::ceil<std::chrono::days>(now + lease);
   }
   return epoch;
 }
@@ -62,13 +63,13 @@ bool is_restorable(RecordKind kind) { return is_durable(kind) || kind == RecordK
 
 std::optional<Entry> restore(RecordKind kind, const std::optional<Entry>& stored,
                              const std::optional<Entry>& copied, Instant now) {
-  // A record without a revision cannot be compared, and then the server is believed.
+  // A record without a revision cannot be compared, so the server's is used.
   const bool is_lost = copied && copied->revision != Instant{} && copied->expires > now &&
                        (!stored || (stored->revision != Instant{} && stored->revision < copied->revision));
   if (!is_lost) return stored;
   if (kind != RecordKind::state && kind != RecordKind::once) return copied;
 
-  // Holders register again by themselves, and those that the server has must stay.
+  // Holders are not restored: live ones register again, and those that the server lists must stay.
   const Transaction both{.now = now, .entries = {stored, copied}};
   const LimitState current = LimitState::decode(both, 0);
   LimitState restored = LimitState::decode(both, 1);

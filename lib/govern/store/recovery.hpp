@@ -5,19 +5,19 @@
 
 #include "govern/store/store.hpp"
 
-// What to do when a server has lost writes, as Redis does in a restart, a failover or a flush. Two things
-// make up for it: a grace period in which live holders register again, and each host's copy of the records.
+// Recovery after a server has lost writes, as Redis does in a restart, a failover or a flush. Live holders
+// register again during a grace period, and each host restores records from its local copy.
 namespace millrace::govern {
 
-// A stretch of time in which one server lost nothing. It is kept as a record beside the others, so a loss
-// shows in that the record is missing or names another server.
+// A span of time in which one server lost no writes. It is stored as a record, so a loss is detected when
+// that record is missing or names another server.
 struct Epoch {
   std::string server;
   Instant began{};
-  Duration grace{};  // From `began`, until every lease of an earlier epoch has been renewed or given up.
-  bool follows_restart = false;  // A server that was known before had only just started at `began`.
+  Duration grace{};              // Long enough for every earlier lease to be renewed or to expire.
+  bool follows_restart = false;  // The epoch began just after a known server restarted.
 
-  Duration longest_lease{};  // Callers may differ in this.
+  Duration longest_lease{};  // Callers may be configured with different leases.
   Instant longest_lease_until{};
 
   Instant policies_changed{};  // Tells a host that its copy of some policy is out of date.
@@ -26,15 +26,15 @@ struct Epoch {
   Entry encode() const;
 };
 
-// The epoch for a caller with this `lease`: the `stored` one if it still holds, and else a new one. `copied`
-// is the last that this host saw.
+// The `stored` epoch if it is still valid, and else a new one. `copied` is the last epoch that this host saw,
+// and `lease` is the caller's lease time.
 Epoch current_epoch(const std::optional<Epoch>& stored, const std::optional<Epoch>& copied,
                     const Transaction& transaction, Duration lease);
 
 // Whether records of this kind carry a revision, and are restored from a copy.
 bool is_restorable(RecordKind kind);
 
-// The record to go on with: `stored`, unless `copied` is a later revision, which the server must have lost.
+// Returns `stored`, unless `copied` has a later revision, which means that the server lost a write.
 std::optional<Entry> restore(RecordKind kind, const std::optional<Entry>& stored,
                              const std::optional<Entry>& copied, Instant now);
 

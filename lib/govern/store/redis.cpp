@@ -1,5 +1,6 @@
 // A store for many hosts. Each record is the string at govern:KIND:NAME. An update is WATCH, MULTI and EXEC,
-// repeated if someone else wrote first, so the mechanisms run here and the server runs no script.
+// repeated if someone else wrote first. So all decisions are made in the client, and the server runs no
+// script.
 
 #include "govern/store/redis.hpp"
 

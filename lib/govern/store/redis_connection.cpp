@@ -11,7 +11,7 @@ namespace {
 
 constexpr timeval kIoTimeout{3, 0};
 
-// The errors of a server that is there, but cannot serve for now.
+// The errors of a server that is up but temporarily cannot serve.
 constexpr std::string_view kTransientErrors[] = {
     "LOADING", "BUSY", "READONLY", "MASTERDOWN", "OOM", "MISCONF", "NOREPLICAS", "ERR max number of clients"};
 
@@ -36,7 +36,7 @@ std::vector<RedisReply> RedisConnection::query(const std::vector<RedisCommand>& 
   try {
     if (context_) return round_trip(commands);
   } catch (const ConnectionClosed&) {
-    // Connecting tells whether the server itself is gone.
+    // Reconnecting shows whether the server itself is down.
   }
   connect();
   return round_trip(commands);
@@ -90,7 +90,7 @@ std::vector<RedisReply> RedisConnection::round_trip(const std::vector<RedisComma
 
 void RedisConnection::check(const redisReply& reply) const {
   if (reply.type != REDIS_REPLY_ERROR) return;
-  // The error for an unknown command, which AUTH may be, goes on to quote its arguments.
+  // An "unknown command" error quotes the arguments, which for AUTH include the password.
   const std::string_view text = text_of(reply).substr(0, text_of(reply).find(", with args"));
   if (std::ranges::any_of(kTransientErrors, [text](auto start) { return text.starts_with(start); })) {
     throw Outage(error_text(text));

@@ -8,6 +8,7 @@
 
 namespace millrace::govern {
 
+// The parts of a redis:// URL in $GOVERN_STORE.
 struct RedisUrl {
   std::string host;
   int port = 6379;

@@ -8,17 +8,20 @@
 
 #include "govern/store/store.hpp"
 
+// The text inside most records. A row is a line of words, of which the first (its tag) says what the row is.
 namespace millrace::govern {
 
+// Writes '%', spaces and control characters as %XX. unescape() returns nothing for a malformed %XX.
 std::string escape(std::string_view text);
 std::optional<std::string> unescape(std::string_view text);
 
+// Reads the words of one row in order.
 class Row {
  public:
   explicit Row(std::string_view line);
   const std::string& tag() const { return words_.front(); }
 
-  // Each takes the next word.
+  // Each consumes the next word, and throws a StoreError if it is missing or malformed.
   std::string text();
   std::uint64_t number();
   Duration time() { return Duration(static_cast<Duration::rep>(number())); }

@@ -19,7 +19,7 @@ std::string require_home(const std::optional<std::string>& directory) {
 
 std::unique_ptr<Store> open_store() {
   const std::string place(sys::environment_variable("GOVERN_STORE"));
-  // Not $XDG_STATE_HOME: cron does not set it, and two stores would be two locks.
+  // $XDG_STATE_HOME is ignored: cron does not set it, so cron jobs and shells would use different locks.
   const auto state = sys::default_state_directory();
   const std::string copies = state ? *state + "/govern-copies" : "";
   if (place.find("://") == place.npos && !place.starts_with("redis:")) {

@@ -13,7 +13,8 @@
 #include "sys/error.hpp"
 #include "sys/io/fd.hpp"
 
-// Where processes meet: named records, a clock, and an atomic update. A store knows no mechanism.
+// The state that govern's processes share. A store offers named records, a clock and an atomic update, and
+// leaves the meaning of the records to limits/.
 namespace millrace::govern {
 
 // The store cannot be used.
@@ -22,59 +23,73 @@ class StoreError : public sys::Error {
   using Error::Error;
 };
 
-// The same, for a reason that may pass by itself.
+// The store cannot be used for now, but may recover by itself.
 class Outage : public StoreError {
  public:
   using StoreError::StoreError;
 };
 
-enum class RecordKind { policy, setting, once, state, service, cache, cache_fill, epoch };
+// What a record holds. name_of() relies on this order.
+enum class RecordKind {
+  policy,      // A StoredPolicy.
+  setting,     // A Setting.
+  once,        // The RunLock and the last success of --once.
+  state,       // A name's LimitState.
+  service,     // A Service.
+  cache,       // A CachedOutput or InputLengths.
+  cache_fill,  // The RunLock on a cache entry.
+  epoch,       // A server's Epoch.
+};
 
+// Identifies a record.
 struct Key {
   RecordKind kind;
   std::string name;  // Any bytes.
 };
 
+// The contents of a record.
 struct Entry {
   std::string value;
   Instant expires = kNever;
-  Instant revision{};  // Rises with each change on a server. Only stores use it.
+  Instant revision{};  // Rises with each change, to compare a server's record with a local copy.
   bool operator==(const Entry&) const = default;
 };
 
+// What the callback of Store::update() reads and changes.
 struct Transaction {
   Instant now{};  // On the store's clock, since the Unix epoch.
   std::span<const Key> keys{};
-  std::vector<std::optional<Entry>> entries{};  // One for each key. What is changed here is written.
+  // One for each key, empty if there is no record. Changes made here are written.
+  std::vector<std::optional<Entry>> entries{};
 
-  // False if the holder that announced `id` is known to be gone.
+  // False if the holder `id` is known to have died. See Store::take_liveness_lock().
   std::function<bool(std::uint64_t id)> is_alive = [](std::uint64_t) { return true; };
 
-  // A record may be lost while its holders run. A directory finds them by the locks that they took as they
-  // became holders.
+  // Set only by a directory store, which uses HolderLocks to find the running holders of a lost record. The
+  // first function takes such locks, and the second lists who has them.
   std::function<std::unique_ptr<HolderLocks>(std::span<const Key>, std::uint64_t id)> lock_as_holder{};
   std::function<std::vector<std::uint64_t>(const Key&)> lock_holders{};
 
-  // A server cannot find them. After a loss it has a grace period, in which they register again, and nobody
-  // else becomes a holder.
+  // A server cannot find the holders of lost records. So after a loss it has a grace period, in which running
+  // holders register again and no slot or period is granted.
   Instant grace_until{};
   bool in_grace() const { return now < grace_until; }
 
-  // What is left of a grace period that began just after a restart. Lost holders are likely then, so it
-  // counts against a caller's bound on waiting. Any other is a precaution, for which no free lock should be
-  // refused.
+  // The rest of the grace period if it follows a restart, and else zero. After a restart lost holders are
+  // likely, so this time counts against --wait. Other grace periods are only a precaution, and should not
+  // make a call give up on a lock that is probably free.
   Duration restart_wait{};
 
-  // From a server: a name that changes whenever it may have lost writes other than by a flush, when it
-  // started, and the time since which it has surely lost none.
+  // Set only by a server: an id that changes whenever it may have lost writes (except by a flush), its start
+  // time, and the time since which it has certainly lost none.
   std::string server{};
   Instant server_started{};
   std::function<Instant()> intact_since{};
 
-  // Not empty if the store is down, and the entries are this host's copy. It tells what happened.
+  // The error message if the store is down. The entries then come from this host's local copy.
   std::string outage{};
 
-  // For what is only right if all hosts see it.
+  // Throws during an outage. Call it before anything that all hosts must agree on.
   void require_shared() const {
     if (!outage.empty()) throw Outage(outage);
   }
@@ -86,22 +101,24 @@ struct Transaction {
   }
 };
 
-// Safe from any thread.
+// Holds the records, in a directory or on a server. Safe from any thread.
 class Store {
  public:
   using Change = std::function<void(Transaction&)>;
 
   virtual ~Store() = default;
 
-  // Nobody else changes `keys` between the reading and the writing. `change` may be called again with newer
-  // entries, and only its last call counts. If it throws, nothing is written.
+  // Reads the records at `keys`, calls `change`, and writes what it changed, with no other update in between.
+  // `change` may be called again with newer entries, and only its last call counts. If it throws, nothing is
+  // written.
   virtual void update(std::span<const Key> keys, const Change& change) = 0;
 
   // The names of all records of one kind, in no order.
   virtual std::vector<std::string> list(RecordKind kind) = 0;
 
-  // A store tells that a holder has died in one of two ways. Either the holder must renew its records within
-  // this time, or it is present for as long as some process keeps open what take_liveness_lock() returned.
+  // A store detects dead holders in one of two ways. If it has a lease_time(), holders must renew their
+  // records within that time. Otherwise a holder is alive while any process keeps open the descriptor from
+  // take_liveness_lock().
   virtual std::optional<Duration> lease_time() const { return std::nullopt; }
   virtual sys::UniqueFd take_liveness_lock(std::uint64_t /*id*/) { return {}; }
 
