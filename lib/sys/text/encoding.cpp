@@ -87,6 +87,16 @@ bool is_utf8(std::string_view bytes) {
   return true;
 }
 
+std::string replace_invalid_utf8(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    const std::size_t size = byte_at(bytes, 0) < 0x80 ? 1 : character_size(bytes);
+    text += size == 0 ? "\xef\xbf\xbd" : bytes.substr(0, size);
+    bytes.remove_prefix(size == 0 ? 1 : size);
+  }
+  return text;
+}
+
 void append_json_string(std::string& out, std::string_view text) {
   out += '"';
   for (std::size_t from = 0; from < text.size();) {

@@ -4,22 +4,26 @@
 #include <string>
 #include <string_view>
 
-// Bytes as text that JSON and SQL can carry.
+// These functions convert between bytes and text that JSON, SQL or a URL can carry.
 namespace millrace::sys {
 
 // Overlong forms, surrogates and code points past U+10FFFF are invalid.
 bool is_utf8(std::string_view bytes);
 
-// Appends `text`, which must be UTF-8, as a JSON string with its quotes.
+// Returns `bytes` with U+FFFD in place of each byte that is not part of a valid character.
+std::string replace_invalid_utf8(std::string_view bytes);
+
+// Appends `text`, which must be UTF-8, as a JSON string with its quotes. This is the fast path for rows and
+// commands' output; JsonWriter writes all other JSON.
 void append_json_string(std::string& out, std::string_view text);
 
 void append_base64(std::string& out, std::string_view bytes);
 std::optional<std::string> decode_base64(std::string_view text);
 
-// Turns each %XX of a URL into its byte. Any other % stays.
+// Turns each %XX of a URL into its byte. Any other % is kept.
 std::string percent_decoded(std::string_view text);
 
-// Two lower-case digits for each byte.
+// Appends two lower-case digits for each byte.
 void append_hex(std::string& out, std::string_view bytes);
 
 }  // namespace millrace::sys
