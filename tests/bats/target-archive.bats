@@ -134,11 +134,12 @@ snapshot() { begin "$1" | sed '1s/"from"/"from":"snapshot","snapshot"/'; }
 @test "an option that would have no effect is wrong usage, and creates nothing" {
   local line
   for line in '--map name=hash archive:none' '--dead-letter none archive:none' '--source-zone UTC archive:none' \
-    '--jobs 2 sqlite:none' '--order key sqlite:none' '--map zero-date=null sqlite:none' '--format debezium sqlite:none' \
+    '--jobs 2 archive:none' '--order key archive:none' '--map zero-date=null sqlite:none' '--format debezium sqlite:none' \
     '--ddl skip --verify mysql://localhost?socket=none mysql://localhost?socket=none'; do
     read -ra line <<<"$line"
     run -2 row-sink "${line[@]}" < <(stream 1 1)
     contains "$output" "${line[0]} "
   done
   [[ ! -e none ]]
+  stream 1 1 | row-sink -j 8 --order key sqlite:one
 }

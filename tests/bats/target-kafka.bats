@@ -248,15 +248,56 @@ copy() {
 @test "what would leave a key's last message wrong is refused, with the way on" {
   broker $POSITIONS
   refused() { run -1 row-sink "${@:2}" "$KAFKA" && contains "$output" "$1" --changes-only && stands_at 3; }
-  { stream 1 1 && ddl 2 'ALTER TABLE t MODIFY id BIGINT, DROP s' && ddl 3 'RENAME TABLE unused TO other'; } | row-sink "$KAFKA"
+  { stream 1 1 && ddl 2 'ALTER TABLE t MODIFY id BIGINT NOT NULL, ADD n INT' && ddl 3 'RENAME TABLE unused TO other'; } | row-sink "$KAFKA"
   refused 'cascade to shop.c' < <(ddl 4 'CREATE TABLE c (t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE SET NULL)')
   refused 'moves or removes rows of shop.t' < <(ddl 4 'RENAME TABLE t TO u')
-  refused 'change the key of shop.t' < <(ddl 4 'ALTER TABLE t CHANGE id no INT')
-  refused 'another key' < <(stream 4 4 | sed 's/"key":\["id"\]/"key":["s"],"definition":"CREATE TABLE t (s INT UNIQUE)"/')
+  refused 'changes the key of shop.t' < <(ddl 4 'ALTER TABLE t CHANGE id no INT')
+  refused 'values in the column id' < <(ddl 4 'ALTER TABLE t MODIFY id INT NOT NULL')
+  refused 'fills the new column m' < <(ddl 4 'ALTER TABLE t ADD m INT DEFAULT 1')
   refused 'has no key' < <(stream 4 4 | sed 's/"key":\["id"\]/"key":[]/')
   refused 'only a part' < <(stream 4 4 | sed 's/,"s":null//')
   refused 'share the keys' --topic all < <(begin 3 && stream 4 4 | sed '1d; s/"table":"t"/"table":"u"/')
   ddl 4 'RENAME TABLE t TO u' | row-sink --changes-only "$KAFKA"
+}
+
+@test "a table's definition is followed through a statement that was passed, and an empty table takes any" {
+  broker $POSITIONS
+  { stream 1 1 && ddl 2 'ALTER TABLE t CHANGE s z TEXT' && ddl 3 'ALTER TABLE t MODIFY z LONGTEXT' &&
+    ddl 4 'TRUNCATE t' && ddl 5 'ALTER TABLE t DROP z'; } >changes
+  run -1 row-sink "$KAFKA" <changes
+  contains "$output" 'renames the column s of shop.t' "--changes-only with --until '$(at 2)' once"
+  row-sink --changes-only --until "$(at 2)" "$KAFKA" <changes
+  row-sink "$KAFKA" <changes
+  stands_at 5
+  same "$(kept)" ''
+}
+
+@test "a delete is refused if it may cascade to a table whose foreign keys the stream did not have" {
+  broker $POSITIONS
+  delete() { begin $(($1 - 1)) && change delete '"before":{"id":'"$2"',"s":null}' && commit "$1" && finish; }
+  { stream 1 2 && delete 3 1 && stream 4 4 | sed 's/"table":"t"/"table":"u"/'; } | row-sink "$KAFKA"
+  run -1 row-sink "$KAFKA" < <(delete 5 2)
+  contains "$output" 'may cascade to shop.u' --schema
+  delete 5 2 | sed 's/"before"/"foreign_key_checks":false,&/' | row-sink "$KAFKA"
+  same "$(kept)" ''
+}
+
+@test "a task without ops, as 0.1.0 left it, is searched for cascades before it goes on" {
+  later() { stream 2 2 | sed '1s/"from"/"ops":["insert","delete"],'"${1-}"'&/'; }
+  broker $POSITIONS old:expired=1
+  local format
+  for format in millrace debezium; do
+    ddl 1 'CREATE TABLE c (t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE)' |
+      row-sink --task $format --format $format --changes-only "$KAFKA"
+    run -1 row-sink --task $format --format $format "$KAFKA" < <(later)
+    contains "$output" 'cascade to shop.c'
+    later '"exclude":["shop.c"],' | row-sink --task $format --format $format "$KAFKA"
+  done
+  stream 1 1 | row-sink --ddl-topic old "$KAFKA"
+  run -1 row-sink --ddl-topic old "$KAFKA" < <(later)
+  contains "$output" 'messages in old' expired
+  later | row-sink --ddl-topic old --changes-only "$KAFKA"
+  stream 3 3 | row-sink --ddl-topic old "$KAFKA"
 }
 
 @test "a position of the first release is found behind those of other tasks, and a later one is refused" {

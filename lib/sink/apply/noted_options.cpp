@@ -13,10 +13,11 @@ constexpr std::string_view kSchemes[] = {"mysql://", "postgres://", "sqlite:", "
 
 // The options that only some kinds of target have a use for.
 constexpr std::pair<std::string_view, std::string_view> kUses[] = {
-    {"--jobs", "mysql://"},
+    // One connection keeps within any number of jobs, and its order satisfies every level.
+    {"--jobs", "mysql://, postgres:// or sqlite:"},
+    {"--order", "mysql://, postgres://, sqlite: or kafka://"},
     {"--dry-run", "mysql://"},
     {"--verify", "mysql://"},
-    {"--order", "mysql:// or kafka://"},
     {"--rename", "mysql://, postgres:// or sqlite:"},
     {"--source-zone", "mysql://, postgres:// or sqlite:"},
     {"--dead-letter", "mysql://, postgres://, sqlite: or kafka://"},

@@ -1,5 +1,9 @@
 #include <doctest/doctest.h>
 
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "sink/targets/kafka/last_message.hpp"
 
 namespace millrace::sink::kafka {
@@ -17,33 +21,55 @@ TEST_CASE("statements that remove or move rows without naming them") {
   for (const char* sql :
        {"ALTER TABLE t RENAME TO u", "ALTER TABLE t DROP PARTITION p", "ALTER IGNORE TABLE t ADD UNIQUE (n)"})
     CHECK(effect_of(statement(sql), {}).displaced == t);
-  const StatementEffect added = effect_of(statement("ALTER TABLE t ADD at TIMESTAMP ON UPDATE NOW()"), {});
-  CHECK(added.emptied.size() + added.displaced.size() + added.altered.size() == 0);
+  CHECK(effect_of(statement("DROP INDEX u ON t"), {}).altered == t);
+  CHECK(effect_of(statement("CREATE TABLE t (n INT)"), {}).created == t);
+  CHECK(effect_of(statement("CREATE TABLE IF NOT EXISTS t (n INT)"), {}).created.empty());
 }
 
 TEST_CASE("a cascade is refused unless the stream has only inserts") {
   const auto added = statement("ALTER TABLE t ADD FOREIGN KEY (p) REFERENCES p (id) on update cascade");
-  CHECK_THROWS_WITH(effect_of(added, {}), doctest::Contains("cascade to shop.t"));
+  CHECK_THROWS_WITH(refuse_cascades(added, {}), doctest::Contains("cascade to shop.t"));
   changes::Start inserts;
   inserts.ops = {"insert", "ddl"};
-  CHECK_NOTHROW(effect_of(added, inserts));
-  CHECK_NOTHROW(effect_of(statement("CREATE TABLE t (s TEXT COMMENT 'ON DELETE CASCADE')"), {}));
+  CHECK_NOTHROW(refuse_cascades(added, inserts));
+  CHECK_NOTHROW(refuse_cascades(statement("CREATE TABLE t (s TEXT COMMENT 'ON DELETE CASCADE')"), {}));
 }
 
-TEST_CASE("an ALTER TABLE changes the key if a message would spell it in another way") {
-  const auto changes = [](const std::string& clause) {
-    return changes_key(statement(("ALTER TABLE t " + clause).c_str()), {}, R"({"id":7,"code":"a"})");
-  };
+std::string difference(const std::string& definition, const std::string& clause) {
+  return alter({"shop", "t"}, definition, statement(("ALTER TABLE t " + clause).c_str()), {}).difference;
+}
+
+TEST_CASE("an ALTER TABLE may not make earlier messages differ from the rows") {
+  const std::string table =
+      "CREATE TABLE t (id INT NOT NULL, code VARCHAR(9) NOT NULL, n INT, d DECIMAL(5,2), e ENUM('a','b'),"
+      " g INT AS (n + 1), UNIQUE u (id), UNIQUE v (code), KEY k (n)) CHARSET utf8mb4";
   for (const char* clause :
-       {"DROP PRIMARY KEY", "DROP COLUMN `code`", "RENAME COLUMN id TO n", "CHANGE id ID INT",
-        "MODIFY id VARCHAR(9)", "ADD n INT, MODIFY COLUMN code INT"}) {
+       {"ADD x INT FIRST", "ADD x TEXT DEFAULT NULL", "MODIFY id BIGINT NOT NULL",
+        "CHANGE code code VARCHAR(99) NOT NULL", "MODIFY e ENUM('a','b','c')", "ALTER n SET DEFAULT 3",
+        "DROP INDEX k", "ADD PRIMARY KEY (id)", "ENGINE = MyISAM"}) {
     CAPTURE(clause);
-    CHECK(changes(clause));
+    CHECK(difference(table, clause) == "");
   }
-  for (const char* clause : {"MODIFY id BIGINT", "CHANGE code code VARCHAR(99)", "DROP n, CHANGE a b INT"}) {
-    CAPTURE(clause);
-    CHECK(!changes(clause));
-  }
+  const std::pair<const char*, const char*> refused[] = {
+      {"ADD x INT DEFAULT 3", "fills the new column x of"},
+      {"ADD x INT NOT NULL", "fills the new column x of"},
+      {"ADD x INT AS (n * 2)", "fills the new column x of"},
+      {"DROP d", "drops the column d of"},
+      {"DROP d, ADD d INT", "drops the column d of"},
+      {"RENAME COLUMN d TO x", "renames the column d of"},
+      {"MODIFY d DECIMAL(5,1)", "may change the values in the column d of"},
+      {"MODIFY n INT NOT NULL", "may change the values in the column n of"},
+      {"MODIFY g INT AS (n + 2)", "may change the values in the column g of"},
+      {"CONVERT TO CHARACTER SET latin1", "may change the values in the column code of"},
+      {"DROP INDEX u", "changes the key of"},
+      {"ADD PRIMARY KEY (code)", "changes the key of"}};
+  for (const auto& [clause, cause] : refused) CHECK(difference(table, clause) == cause);
+}
+
+TEST_CASE("without a table's definition, only new columns of NULL and plain indexes are safe") {
+  CHECK(difference("", "ADD x INT, ADD INDEX (x)") == "");
+  CHECK(difference("", "ADD x INT DEFAULT 3") == "fills the new column x of");
+  CHECK(difference("", "MODIFY id BIGINT") == "may change the columns or the key of");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "sink/targets/kafka/kafka_target.hpp"
 
+#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
@@ -8,7 +9,10 @@
 #include "sink/dialect.hpp"
 #include "sink/targets/kafka/last_message.hpp"
 #include "sink/targets/kafka/sent_rows.hpp"
+#include "sink/targets/kafka/sent_tables.hpp"
 #include "sink/targets/kafka/task_lock.hpp"
+#include "sink/targets/relational/layout.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -24,11 +28,13 @@ struct Clients {
   Clients(const kafka::Properties& properties, const std::string& task, const KafkaOptions& options)
       : consumer(properties),
         outbox(properties, task, consumer),
-        sent(options.topics, task, options.format == changes::Format::debezium, consumer, outbox) {}
+        sent(options.topics, task, options.format == changes::Format::debezium, consumer, outbox),
+        tables(options.topics.positions(), task, consumer, outbox) {}
 
   kafka::Consumer consumer;
   kafka::Outbox outbox;
   kafka::SentRows sent;
+  kafka::SentTables tables;
 };
 
 class KafkaTarget final : public Target {
@@ -37,11 +43,10 @@ class KafkaTarget final : public Target {
       : properties_(std::move(properties)),
         options_(options),
         task_(target.task),
-        keeps_rows_(target.order == Order::key && !options.is_changes_only),
+        is_keyed_by_row_(target.order == Order::key),
+        keeps_rows_(is_keyed_by_row_ && !options.is_changes_only),
         encoder_(options.topics, options.format, target),
-        row_check_(options_.topics, [this](const TableName& table) {
-          return stored_.is_copying() ? "" : clients_->sent.any_key(table).value_or("");
-        }) {}
+        row_check_(options_.topics) {}
 
   TaskState peek() override {
     kafka::Consumer consumer(properties_);
@@ -60,6 +65,8 @@ class KafkaTarget final : public Target {
   void begin_stream(const Record& start, const TableTest& is_replicated) override {
     stream_ = *start.start;
     is_replicated_ = is_replicated;
+    // A task that has no `ops` yet is from 0.1.0, which sent the rows of any table.
+    if (keeps_rows_ && !stored_.position.empty() && stored_.ops.empty()) check_earlier_tables();
     rewind();
   }
 
@@ -71,7 +78,8 @@ class KafkaTarget final : public Target {
 
   void apply_ddl(const Record& record, const TaskState& next_state) override {
     lock_->check();
-    if (keeps_rows_) follow(*record.ddl, next_state);
+    if (keeps_rows_) kafka::refuse_cascades(*record.ddl, stream_);
+    if (is_keyed_by_row_ && !next_state.is_copying()) follow(*record.ddl, next_state);
     if (!send(record)) sys::fail("a statement cannot be sent: {}", kTooLarge);
   }
 
@@ -85,6 +93,8 @@ class KafkaTarget final : public Target {
         if (stored_.is_copying() && std::exchange(table, record.table) != record.table)
           note_copy(table->name);
       }
+      if (is_keyed_by_row_ && record.is_row()) note_table(*record.table);
+      if (keeps_rows_ && kafka::removes_key(record)) check_possible_children(*record.table);
       if (send(record)) continue;
       if (!record.is_row()) sys::fail("{} cannot be described: {}", record.table->name.text(), kTooLarge);
       batch.reject(record, std::string(kTooLarge));
@@ -117,6 +127,8 @@ class KafkaTarget final : public Target {
   }
 
   void rewind() {
+    noted_.clear();
+    checked_parents_.clear();
     const bool is_new = stored_.position.empty();
     encoder_.continue_from(is_new ? stream_.position : stored_.position, is_new && stream_.is_snapshot);
   }
@@ -133,23 +145,71 @@ class KafkaTarget final : public Target {
     copied_topics_.insert(topic);
   }
 
-  // Deletes the rows that a statement removes, and refuses one whose effect on them cannot be sent.
+  void note_table(const changes::DescribedTable& table) {
+    if (!noted_.insert(table.serial).second) return;
+    const bool is_inferred = table.definition.empty();
+    clients_->tables.put(
+        table.name,
+        {{is_inferred ? ddl::to_sql(rel::infer_definition(table)) : table.definition, is_inferred}});
+    if (is_inferred) checked_parents_.clear();
+  }
+
+  void check_possible_children(const changes::DescribedTable& parent) {
+    if (!checked_parents_.insert(parent.serial).second) return;
+    for (const auto& [name, table] : clients_->tables.inferred()) {
+      if (is_replicated_(name)) kafka::refuse_possible_child(table, parent);
+    }
+  }
+
+  void check_earlier_tables() {
+    if (!kafka::may_cascade(stream_)) return;
+    const auto catalog = kafka::replay_ddl(clients_->consumer, options_.topics.ddl(), task_, stream_);
+    if (!catalog) {
+      sys::fail(
+          "the task is from Millrace 0.1.0, and the messages in {} that would show its foreign keys have "
+          "expired; "
+          "leave out any table with one that cascades or sets NULL, and give --changes-only for one run that "
+          "brings changes",
+          options_.topics.ddl());
+    }
+    for (const auto& [name, entry] : catalog->tables()) {
+      if (entry.table && is_replicated_({name.db, name.name})) kafka::refuse_cascades(*entry.table, stream_);
+    }
+  }
+
+  // Deletes the rows that a statement removes, and refuses one whose effect on them cannot be sent. The
+  // definitions are also followed under --changes-only, which may be given for this statement alone.
   void follow(const changes::Ddl& statement, const TaskState& next_state) {
     const kafka::StatementEffect effect = kafka::effect_of(statement, stream_);
-    if (next_state.is_copying()) return;
-    const auto refuse = [&](std::string_view what, const TableName& table) {
-      kafka::refuse_stale_rows(fmt::format("the statement at {} ({}) {} {}", next_state.position,
-                                           quote_statement(statement, stream_), what, table.text()),
-                               kafka::kCopyAgain);
+    const auto refuse_if_sent = [&](std::string_view what, const TableName& table) {
+      if (!keeps_rows_ || what.empty()) return;
+      const auto entry = clients_->tables.find(table);
+      if (entry ? entry->definition.empty() : !clients_->sent.has_had_rows(table)) return;
+      sys::fail(
+          "the statement ({}) {} {}, so a reader that keeps the last message of each key would have the "
+          "wrong rows; "
+          "{}, or if your readers follow the statement, give --changes-only with --until {} once",
+          quote_statement(statement, stream_), what, table.text(), kafka::kCopyAgain,
+          sys::shell_quote(next_state.position));
     };
-    for (const TableName& table : effect.displaced) {
-      if (clients_->sent.any_key(table)) refuse("moves or removes rows of", table);
-    }
+    for (const TableName& table : effect.displaced) refuse_if_sent("moves or removes rows of", table);
     for (const TableName& table : effect.altered) {
-      const auto key = clients_->sent.any_key(table);
-      if (key && kafka::changes_key(statement, stream_, *key)) refuse("may change the key of", table);
+      const auto entry = clients_->tables.find(table);
+      const std::string place = fmt::format("{} {}", next_state.position, next_state.statements_done);
+      if (entry && (entry->definition.empty() || entry->altered_at == place)) continue;
+      const auto [definition, difference] =
+          kafka::alter(table, entry ? entry->definition : "", statement, stream_);
+      refuse_if_sent(difference, table);
+      clients_->tables.put(table, definition.empty() ? std::nullopt
+                                                     : std::optional(kafka::SentTables::Entry{
+                                                           definition, entry->is_inferred, place}));
     }
-    for (const TableName& name : effect.emptied) delete_rows(name);
+    for (const TableName& name : effect.emptied) {
+      if (keeps_rows_) delete_rows(name);
+      if (!name.table.empty()) clients_->tables.put(name, kafka::SentTables::Entry());
+    }
+    for (const TableName& table : effect.created) clients_->tables.put(table, kafka::SentTables::Entry());
+    noted_.clear();
   }
 
   // Of a table, or of all in a database.
@@ -166,6 +226,7 @@ class KafkaTarget final : public Target {
   kafka::Properties properties_;
   KafkaOptions options_;
   std::string task_;
+  bool is_keyed_by_row_;
   bool keeps_rows_;  // Whether the last message of each key must be that row as it is now.
   kafka::Encoder encoder_;
   kafka::RowCheck row_check_;
@@ -175,6 +236,8 @@ class KafkaTarget final : public Target {
   changes::Start stream_;
   TableTest is_replicated_;
   std::set<std::string> copied_topics_;
+  std::set<std::uint64_t> noted_;            // Serials of the tables whose definitions are stored.
+  std::set<std::uint64_t> checked_parents_;  // Likewise, of those whose deletes cannot cascade unseen.
 };
 
 }  // namespace

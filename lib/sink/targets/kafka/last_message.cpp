@@ -7,6 +7,8 @@
 #include "changes/codec/json_document.hpp"
 #include "ddl/table.hpp"
 #include "sink/dialect.hpp"
+#include "sink/targets/relational/convert.hpp"
+#include "sink/targets/relational/layout.hpp"
 
 namespace millrace::sink::kafka {
 namespace {
@@ -23,10 +25,7 @@ bool has_word(Tokens tokens, std::string_view words) {
 }
 
 void refuse_cascades(const std::string& table, Tokens tokens, const changes::Start& stream) {
-  const auto carries = [&](std::string_view op) {
-    return stream.ops.empty() || std::ranges::count(stream.ops, op) > 0;
-  };
-  if (!carries("update") && !carries("delete")) return;
+  if (!may_cascade(stream)) return;
   for (; tokens.size() > 3; tokens = tokens.subspan(1)) {
     const bool acts = tokens[2].is("CASCADE") || (tokens[2].is("SET") && tokens[3].is("NULL"));
     if (tokens[0].is("ON") && tokens[1].is_any("DELETE UPDATE") && acts)
@@ -35,12 +34,50 @@ void refuse_cascades(const std::string& table, Tokens tokens, const changes::Sta
   }
 }
 
-// `clause` begins at the name of a column of the key, after CHANGE or MODIFY.
-bool keeps_text(Tokens clause, bool has_new_name, const Json& part) {
-  if (has_new_name) clause = clause.subspan(1);
-  if (clause.size() < 2 || clause[0].value != part.name) return false;
-  return clause[1].is_any(part.kind == Json::Kind::number ? "TINYINT SMALLINT MEDIUMINT INT INTEGER BIGINT"
-                                                          : "CHAR VARCHAR");
+std::string filled_column(const ddl::Column& added) {
+  return added.filler().kind == ddl::Default::Kind::null ? "" : "fills the new column " + added.name + " of";
+}
+
+std::vector<std::string> key_columns(const ddl::Table& table) {
+  std::vector<std::string> names;
+  if (const ddl::Index* key = table.key()) {
+    for (const ddl::KeyPart& part : key->parts)
+      names.push_back(table.columns[*table.find_column(part.column)].name);
+  }
+  return names;
+}
+
+std::string difference_in(const ddl::TableChange& change) {
+  const ddl::Table& before = *change.before;
+  const ddl::Table& after = *change.after;
+  if (key_columns(before) != key_columns(after)) return "changes the key of";
+  for (std::size_t i = 0; i < before.columns.size(); ++i) {
+    if (std::ranges::count(change.origins, std::optional(i)) == 0)
+      return "drops the column " + before.columns[i].name + " of";
+  }
+  for (std::size_t i = 0; i < after.columns.size(); ++i) {
+    const ddl::Column& now = after.columns[i];
+    if (!change.origins[i]) {
+      if (std::string difference = filled_column(now); !difference.empty()) return difference;
+      continue;
+    }
+    const ddl::Column& then = before.columns[*change.origins[i]];
+    if (then.name != now.name) return "renames the column " + then.name + " of";
+    const bool is_recomputed = now.generated != ddl::Generated::no && now.expression != then.expression;
+    if (is_recomputed || (then != now && !rel::keeps_values(then, now)))
+      return "may change the values in the column " + now.name + " of";
+  }
+  return "";
+}
+
+// Without the table's definition, only what adds columns or plain indexes is sure to leave its rows alone.
+std::string difference_in(const std::string& sql, const ddl::Context& context) {
+  if (has_word(ddl::tokenize(sql, context.dialect), "CHANGE MODIFY DROP RENAME CONVERT PRIMARY UNIQUE"))
+    return "may change the columns or the key of";
+  for (const ddl::Column& column : ddl::added_columns(sql, context)) {
+    if (std::string difference = filled_column(column); !difference.empty()) return difference;
+  }
+  return "";
 }
 
 Json& member(Json& object, std::string_view name) {
@@ -74,21 +111,49 @@ void RowCheck::check(const changes::Record& record, const changes::Start& stream
 
 void RowCheck::check_table(const changes::Table& table, const changes::Start& stream) {
   if (table.key.empty()) refuse_stale_rows(table.name.text() + " has no key", kLeaveOut);
-  const std::vector<Token> definition = ddl::tokenize(table.definition, dialect_of({}, stream));
-  refuse_cascades(table.name.text(), definition, stream);
-  // Where a unique index serves as the key, the DROP INDEX that makes another take over does not show it.
-  if (!table.definition.empty() && !has_word(definition, "PRIMARY")) {
-    const std::string sent = sent_key_(table.name);
-    const auto name_of = [&](std::size_t column) { return table.columns[column].name; };
-    if (!sent.empty() && !std::ranges::equal(Json::parse(sent).children, table.key, {}, &Json::name, name_of))
-      refuse_stale_rows(fmt::format("{} has another key than its messages so far", table.name.text()),
-                        kCopyAgain);
-  }
+  refuse_cascades(table.name.text(), ddl::tokenize(table.definition, dialect_of({}, stream)), stream);
   const auto& [topic, first] = *tables_by_topic_.try_emplace(topics_.of(table.name), table.name).first;
   if (first != table.name) {
     refuse_stale_rows(
         fmt::format("{} and {} share the keys of topic {}", first.text(), table.name.text(), topic),
         "give each its own --topic");
+  }
+}
+
+bool may_cascade(const changes::Start& stream) {
+  const auto carries = [&](std::string_view op) { return std::ranges::count(stream.ops, op) > 0; };
+  return stream.ops.empty() || carries("update") || carries("delete");
+}
+
+void refuse_cascades(const ddl::Table& table, const changes::Start& stream) {
+  refuse_cascades(table.name.text(), ddl::tokenize(ddl::to_sql(table), {}), stream);
+}
+
+void refuse_cascades(const changes::Ddl& statement, const changes::Start& stream) {
+  const ddl::Dialect dialect = dialect_of(statement, stream);
+  const ddl::Statement parsed = ddl::classify(statement.sql, statement.db, dialect);
+  if (parsed.kind == ddl::Kind::create_table || parsed.kind == ddl::Kind::alter_table)
+    refuse_cascades(parsed.subjects().at(0).text(), ddl::tokenize(statement.sql, dialect), stream);
+}
+
+bool removes_key(const changes::Record& change) {
+  if (change.before.empty() || !change.foreign_key_checks) return false;
+  return change.after.empty() || std::ranges::any_of(change.table->key, [&](std::size_t column) {
+           return change.before[column] != change.after[column];
+         });
+}
+
+void refuse_possible_child(const ddl::Table& table, const changes::Table& parent) {
+  const changes::Column& key = parent.columns[parent.key.at(0)];
+  const bool is_parent = TableName{table.name.db, table.name.name} == parent.name;
+  for (const ddl::Column& column : table.columns) {
+    const changes::Type type = rel::type_of(column);
+    if (is_parent && column.name == key.name) continue;
+    if (type != key.type && !(rel::is_text(type) && rel::is_text(key.type))) continue;
+    refuse_stale_rows(
+        fmt::format("a change to {} may cascade to {}, whose foreign keys are not in the stream",
+                    parent.name.text(), table.name.text()),
+        "start a new task with binlog-fetch --schema");
   }
 }
 
@@ -99,8 +164,6 @@ StatementEffect effect_of(const changes::Ddl& statement, const changes::Start& s
   StatementEffect effect;
   if (parsed.temporary || parsed.kind < create_database || parsed.kind > truncate_table) return effect;
   const std::vector<Token> tokens = ddl::tokenize(statement.sql, dialect);
-  if (parsed.kind == create_table || parsed.kind == alter_table)
-    refuse_cascades(parsed.subjects().at(0).text(), tokens, stream);
   const bool empties = parsed.kind == drop_database || parsed.kind == drop_table ||
                        parsed.kind == truncate_table || (parsed.or_replace && parsed.kind != alter_table);
   const bool drops_duplicates = parsed.kind == alter_table && has_word(Tokens(tokens).first(3), "IGNORE");
@@ -113,28 +176,27 @@ StatementEffect effect_of(const changes::Ddl& statement, const changes::Start& s
       effect.emptied.push_back(name);
     } else if (displaces) {
       effect.displaced.push_back(name);
-    } else if (parsed.kind == alter_table && has_word(tokens, "PRIMARY CHANGE MODIFY DROP RENAME")) {
+    } else if (parsed.kind == alter_table) {
       effect.altered.push_back(name);
+    } else if (parsed.kind == create_table && !parsed.conditional) {
+      effect.created.push_back(name);
     }
   }
   return effect;
 }
 
-bool changes_key(const changes::Ddl& statement, const changes::Start& stream, std::string_view key) {
-  const std::vector<Token> tokens = ddl::tokenize(statement.sql, dialect_of(statement, stream));
-  if (key.empty() || has_word(tokens, "PRIMARY")) return true;
-  const Json parts = Json::parse(key);
-  for (auto verb = tokens.begin(); verb != tokens.end(); ++verb) {
-    if (!verb->is_any("CHANGE MODIFY DROP RENAME")) continue;
-    const auto name = std::find_if(verb + 1, tokens.end(),
-                                   [](const Token& token) { return !token.is_any("COLUMN IF EXISTS"); });
-    for (const Json& part : parts.children) {
-      if (!name->is_name() || !ddl::same_name(name->value, part.name)) continue;
-      if (verb->is_any("DROP RENAME") || !keeps_text({name, tokens.end()}, verb->is("CHANGE"), part))
-        return true;
-    }
+Alteration alter(const TableName& table, const std::string& definition, const changes::Ddl& statement,
+                 const changes::Start& stream) {
+  const ddl::Context context{statement.db, dialect_of(statement, stream)};
+  if (!definition.empty()) {
+    ddl::Catalog catalog;
+    catalog.put(ddl::parse_table(definition, {table.db, {}}));
+    const std::vector<ddl::TableChange> changes = catalog.apply(statement.sql, context);
+    if (changes.empty()) return {definition, ""};
+    if (changes[0].before && changes[0].after)
+      return {ddl::to_sql(*changes[0].after), difference_in(changes[0])};
   }
-  return false;
+  return {"", difference_in(statement.sql, context)};
 }
 
 std::optional<TableName> table_of_row(std::string_view message) {

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "changes/record.hpp"
+#include "ddl/catalog.hpp"
 #include "sink/targets/kafka/messages.hpp"
 
 // The rules that keep the last message of each key equal to the source's row. No I/O.
@@ -23,10 +22,7 @@ inline constexpr std::string_view kCopyAgain = "copy to other topics in a new ta
 // Refuses the tables and changes for which that cannot hold.
 class RowCheck {
  public:
-  // Gives the key of a message that was sent for a table, or an empty string.
-  using SentKey = std::function<std::string(const changes::TableName&)>;
-
-  RowCheck(const Topics& topics, SentKey sent_key) : topics_(topics), sent_key_(std::move(sent_key)) {}
+  explicit RowCheck(const Topics& topics) : topics_(topics) {}
 
   // For a `table` record or a row.
   void check(const changes::Record& record, const changes::Start& stream);
@@ -35,24 +31,45 @@ class RowCheck {
   void check_table(const changes::Table& table, const changes::Start& stream);
 
   const Topics& topics_;
-  SentKey sent_key_;
   std::map<changes::TableName, std::uint64_t> checked_;  // The serial of each table's latest description.
   std::uint64_t latest_ = 0;
   std::map<std::string, changes::TableName> tables_by_topic_;
 };
 
+// Whether the stream has the kinds of change that cascade.
+bool may_cascade(const changes::Start& stream);
+
+// The binlog lacks cascaded changes, so these throw for a foreign key that would make some.
+void refuse_cascades(const ddl::Table& table, const changes::Start& stream);
+void refuse_cascades(const changes::Ddl& statement, const changes::Start& stream);
+
+// Whether a foreign key could refer to what this change deletes or replaces.
+bool removes_key(const changes::Record& change);
+
+// Throws if a table whose foreign keys are not known has a column that could refer to the key of `parent`.
+void refuse_possible_child(const ddl::Table& table, const changes::Table& parent);
+
 // What a statement does to rows that have been sent. An empty `table` stands for all of a database.
 struct StatementEffect {
+  std::vector<changes::TableName> created;
   std::vector<changes::TableName> emptied;
   std::vector<changes::TableName> displaced;  // Rows move or go, and the log does not say which.
-  std::vector<changes::TableName> altered;    // Ask changes_key().
+  std::vector<changes::TableName> altered;    // Ask alter().
 };
 
-// Throws for a statement that makes a cascade.
 StatementEffect effect_of(const changes::Ddl& statement, const changes::Start& stream);
 
-// Whether an ALTER TABLE may give its rows other keys. `key` is that of a message, or empty if none is left.
-bool changes_key(const changes::Ddl& statement, const changes::Start& stream, std::string_view key);
+struct Alteration {
+  std::string definition;  // Afterwards. Empty if it is not known.
+
+  // What makes earlier messages differ from the table's rows, as in "drops the column n of". Empty if nothing
+  // does. A message that lacks a column stands for a row in which that is NULL.
+  std::string difference;
+};
+
+// Follows an ALTER TABLE. `definition` is the table's before it, or empty if that is not known.
+Alteration alter(const changes::TableName& table, const std::string& definition,
+                 const changes::Ddl& statement, const changes::Start& stream);
 
 // The table whose row a message holds, in either format. Nothing for a delete or any other text.
 std::optional<changes::TableName> table_of_row(std::string_view message);

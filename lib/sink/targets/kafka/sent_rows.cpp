@@ -89,20 +89,18 @@ void SentRows::delete_all(const std::string& topic, const Target::TableTest& is_
   delete_from(topic, {}, is_meant);
 }
 
-std::optional<std::string> SentRows::any_key(const changes::TableName& table) {
+bool SentRows::has_had_rows(const changes::TableName& table) {
   const std::string topic = topics_.of(table);
-  std::optional<std::string> key;
-  bool has_expired = false;
+  bool found = false;
   for (int partition = 0; const Consumer::Range range : consumer_.ranges_of(topic)) {
-    has_expired = has_expired || may_have_expired(topic, range, 0);
+    if (found || may_have_expired(topic, range, 0)) return true;
     consumer_.read(topic, partition++, range, [&](const StoredMessage& message) {
-      if (message.key.starts_with('{') && table_of_row(message.value) == table) key = message.key;
-      return !key;
+      found = table_of_row(message.value) == table;
+      return !found;
     });
-    if (key) break;
+    consumer_.stop();
   }
-  consumer_.stop();
-  return key || !has_expired ? key : "";
+  return found;
 }
 
 void SentRows::note_copy(const std::string& topic) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,8 +17,8 @@ class SentRows {
   // Sends a delete for each row that the topic still shows of these tables. Throws if some cannot be found.
   void delete_all(const std::string& topic, const Target::TableTest& is_meant);
 
-  // The key of any row of the table. Empty if such messages may have expired, and nothing if there were none.
-  std::optional<std::string> any_key(const changes::TableName& table);
+  // Also true if such messages may have expired.
+  bool has_had_rows(const changes::TableName& table);
 
   // Stores where a topic ends, before a copy first writes to it.
   void note_copy(const std::string& topic);

@@ -30,13 +30,15 @@ constexpr std::uint32_t kByteaType = 17;
 constexpr std::uint32_t kTextType = 25;
 
 // Values must read back in one form whatever the server's defaults. Tables that have just been filled have no
-// statistics, so the planner is told to go by their indexes.
+// statistics, so the planner is told to go by their indexes. For a large table it would pick a bitmap scan,
+// which collects every match before it returns the one that is wanted.
 constexpr const char* kSession =
     "SET search_path = pg_catalog; SET timezone = 'UTC'; SET datestyle = 'ISO, YMD';"
     "SET intervalstyle = postgres;"
     "SET extra_float_digits = 3; SET bytea_output = hex; SET row_security = off;"
     "SET default_transaction_isolation = 'read committed';"
-    "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;"
+    "SET enable_seqscan = off; SET enable_bitmapscan = off;"
+    "SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;"
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4";
 
 // Each with the first version that has it. A limit on time would stop a long batch at every attempt. A wait

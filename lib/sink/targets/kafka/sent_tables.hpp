@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ddl/catalog.hpp"
+#include "sink/targets/kafka/outbox.hpp"
+
+namespace millrace::sink::kafka {
+
+// The definitions of the tables that a task has sent rows of, kept in the topic of positions. They tell what
+// a later ALTER TABLE does to those rows.
+class SentTables {
+ public:
+  struct Entry {
+    std::string definition{};  // Empty if the table has had no rows since it was created or emptied.
+    bool is_inferred = false;  // The stream had no CREATE TABLE, so its foreign keys are not known.
+    std::string altered_at{};  // The statement that made the definition, which comes again after a crash.
+  };
+
+  SentTables(std::string topic, std::string task, Consumer& consumer, Outbox& outbox);
+
+  // The first call of either reads the topic.
+  std::optional<Entry> find(const changes::TableName& table);
+  const std::map<changes::TableName, ddl::Table>& inferred();
+
+  // It is stored by the outbox's next flush. Without an entry, nothing is known of the table.
+  void put(const changes::TableName& table, const std::optional<Entry>& entry);
+
+ private:
+  std::string key_of(const changes::TableName& table) const;
+  void load();
+  void remember(const changes::TableName& table, const std::optional<Entry>& entry);
+
+  std::string topic_;
+  std::string task_;
+  Consumer& consumer_;
+  Outbox& outbox_;
+  bool is_loaded_ = false;
+  std::map<changes::TableName, Entry> entries_;
+  std::map<changes::TableName, ddl::Table> inferred_;
+};
+
+// The tables as the task's messages in the topic of DDL have shaped them. Nothing if some have expired.
+std::optional<ddl::Catalog> replay_ddl(Consumer& consumer, const std::string& topic, std::string_view task,
+                                       const changes::Start& stream);
+
+}  // namespace millrace::sink::kafka
