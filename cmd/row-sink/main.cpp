@@ -24,7 +24,7 @@ namespace millrace::sink {
 namespace {
 
 constexpr std::size_t kLongestTaskName = 128;
-constexpr std::uint64_t kMostJobs = 64;
+constexpr std::uint64_t kMaxJobs = 64;
 
 struct Settings {
   std::string address;
@@ -33,9 +33,9 @@ struct Settings {
   bool is_dry_run = false;
   TargetOptions target;
   RunOptions run;
-  rel::Mappings mappings;
+  rel::MappingOptions mappings;
   std::string control_socket;
-  Rotation rotation;
+  SegmentLimits rotation;
   KafkaOptions kafka;
   std::string verified_source;
   std::vector<changes::ColumnPattern> skipped_columns;
@@ -62,7 +62,7 @@ void declare_applying(NotedOptions& options, Settings& settings) {
                 });
   options.value("-j,--jobs", "N", "Connections for the first copy and the looser orders (default 4)",
                 [&](const std::string& count) {
-                  settings.target.jobs = static_cast<unsigned>(sys::parse_count(count, 1, kMostJobs));
+                  settings.target.jobs = static_cast<unsigned>(sys::parse_count(count, 1, kMaxJobs));
                 });
   options.value(
       "--ddl", "POLICY", "At a schema change: apply (default), skip or stop", [&](const std::string& word) {
@@ -88,7 +88,7 @@ void declare_applying(NotedOptions& options, Settings& settings) {
   options.flag("--dry-run", "Print the SQL, and change nothing", settings.is_dry_run);
 }
 
-void declare_mappings(NotedOptions& options, rel::Mappings& mappings) {
+void declare_mappings(NotedOptions& options, rel::MappingOptions& mappings) {
   options.value("--map", "WHAT=HOW", "Map what SQLite or PostgreSQL cannot hold, as in zero-date=null",
                 [&](const std::string& rule) { mappings.add(rule); });
   options.value("--source-zone", "ZONE", "The zone of a source whose time_zone is SYSTEM, for its DDL",

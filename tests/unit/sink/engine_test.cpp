@@ -7,7 +7,7 @@
 #include "sink/apply/continuity.hpp"
 #include "sink/apply/renames.hpp"
 #include "sink/target.hpp"
-#include "sink/targets/merge.hpp"
+#include "sink/targets/change_merger.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -46,7 +46,7 @@ TEST_CASE("merged changes leave what they leave one by one, and expect the rows 
     for (int i = 0; i < 6; ++i) source[pick()] = 0;
     std::map<int, int> target = source;
     Rows rows;
-    MergeSet set({0});
+    ChangeMerger set({0});
     for (int step = 1; step < 40; ++step) {
       const int from = pick();
       const int to = random() % 2 == 0 ? from : pick();
@@ -67,7 +67,7 @@ TEST_CASE("merged changes leave what they leave one by one, and expect the rows 
 
 TEST_CASE("merged rows come in the order of their keys, and contradictions are rejected") {
   Rows rows;
-  MergeSet set({0});
+  ChangeMerger set({0});
   for (const int key : {100, 9, 1000000002, 1000000001, 20}) set.add(change({}, rows.make(key, 0)));
   std::vector<int> keys;
   for (const Row row : set.take().inserted) keys.push_back(cell(row, 0));

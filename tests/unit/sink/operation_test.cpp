@@ -3,7 +3,7 @@
 #include "cli/metrics.hpp"
 #include "sink/apply/dead_letter.hpp"
 #include "sink/apply/until.hpp"
-#include "sink/targets/kafka/messages.hpp"
+#include "sink/targets/kafka/message_encoder.hpp"
 #include "sink/targets/kafka/properties.hpp"
 #include "sink/verify/suspects.hpp"
 #include "sys/io/atomic_file.hpp"
@@ -63,7 +63,7 @@ TEST_CASE("a Kafka address asks for TLS off loopback, and holds no secret") {
 }
 
 TEST_CASE("tables find their topics") {
-  kafka::Topics topics;
+  kafka::TopicRouter topics;
   CHECK(topics.of({"a b", "é"}) == "millrace.a-20b.-c3-a9");
   topics.add("shop.o*=orders");
   topics.add("millrace.{table}");

@@ -5,9 +5,9 @@
 #include "ddl/catalog.hpp"
 #include "sink/target.hpp"
 #include "sink/targets/postgres/url.hpp"
-#include "sink/targets/relational/cascades.hpp"
 #include "sink/targets/relational/convert.hpp"
 #include "sink/targets/relational/json_edit.hpp"
+#include "sink/targets/relational/rows/cascade_emulator.hpp"
 
 namespace millrace::sink::rel {
 namespace {
@@ -16,10 +16,9 @@ ddl::Column column_of(const std::string& type) {
   return ddl::parse_table("CREATE TABLE t (c " + type + ") CHARSET utf8mb4", {"db", {}}).columns[0];
 }
 
-std::string converted(const char* text, const char* from, const char* to,
-                      const Circumstances& circumstances) {
+std::string converted(const char* text, const char* from, const char* to, const SessionSettings& session) {
   try {
-    return convert({Value::Kind::text, text}, column_of(from), column_of(to), circumstances).text;
+    return convert({Value::Kind::text, text}, column_of(from), column_of(to), session).text;
   } catch (const Rejected&) {
     return "refused";
   }
@@ -28,7 +27,7 @@ std::string converted(const char* text, const char* from, const char* to,
 TEST_CASE("a change of type gives the source's value, or is refused") {
   struct Case {
     const char *value, *from, *to, *result;
-    Circumstances circumstances{};
+    SessionSettings session{};
   };
   const Case cases[] = {
       {"99.995", "DECIMAL(5,3)", "DECIMAL(5,2)", "100.00"},
@@ -59,7 +58,7 @@ TEST_CASE("a change of type gives the source's value, or is refused") {
   };
   for (const Case& test : cases) {
     INFO(test.from << " to " << test.to);
-    CHECK(converted(test.value, test.from, test.to, test.circumstances) == test.result);
+    CHECK(converted(test.value, test.from, test.to, test.session) == test.result);
   }
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "changes/codec/json_document.hpp"
-#include "sink/targets/archive/directory.hpp"
+#include "sink/targets/archive/archive_directory.hpp"
 #include "sys/time/clock.hpp"
 
 namespace millrace::sink {
@@ -34,10 +34,10 @@ std::string start_of_segment(Json start, const std::string& position, std::uint6
 
 class ArchiveTarget final : public Target {
  public:
-  ArchiveTarget(std::string path, std::string task, Rotation rotation)
+  ArchiveTarget(std::string path, std::string task, SegmentLimits rotation)
       : path_(std::move(path)), task_(std::move(task)), rotation_(rotation) {}
 
-  TaskState peek() override { return archive::Ledger::read(path_, task_).state; }
+  TaskState peek() override { return archive::ArchiveState::read(path_, task_).state; }
   TaskState open() override { return directory_.emplace(path_, task_).ledger().state; }
 
   // The streams in one segment could differ in their source and their filter.
@@ -83,7 +83,7 @@ class ArchiveTarget final : public Target {
     begun_ = sys::now();
     size_ = 0;
     described_.clear();
-    const archive::Ledger& ledger = directory_->ledger();
+    const archive::ArchiveState& ledger = directory_->ledger();
     directory_->append(start_of_segment(start_, ledger.state.position, ledger.segment) + '\n');
   }
 
@@ -100,8 +100,8 @@ class ArchiveTarget final : public Target {
 
   std::string path_;
   std::string task_;
-  Rotation rotation_;
-  std::optional<archive::Directory> directory_;
+  SegmentLimits rotation_;
+  std::optional<archive::ArchiveDirectory> directory_;
   Json start_;
 
   // Of the open segment.
@@ -112,7 +112,7 @@ class ArchiveTarget final : public Target {
 
 }  // namespace
 
-std::unique_ptr<Target> make_archive_target(std::string directory, std::string task, Rotation rotation) {
+std::unique_ptr<Target> make_archive_target(std::string directory, std::string task, SegmentLimits rotation) {
   if (directory.empty()) sys::fail_usage("name the directory, as in archive:DIR");
   return std::make_unique<ArchiveTarget>(std::move(directory), std::move(task), rotation);
 }

@@ -9,11 +9,11 @@
 namespace millrace::sink {
 
 // A segment ends at the first commit past either limit.
-struct Rotation {
+struct SegmentLimits {
   std::uint64_t size = 256 << 20;  // Before compression.
   sys::Duration age = std::chrono::minutes(10);
 };
 
-std::unique_ptr<Target> make_archive_target(std::string directory, std::string task, Rotation rotation);
+std::unique_ptr<Target> make_archive_target(std::string directory, std::string task, SegmentLimits rotation);
 
 }  // namespace millrace::sink

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "sink/targets/kafka/messages.hpp"
+#include "sink/targets/kafka/message_encoder.hpp"
 #include "sink/targets/kafka/properties.hpp"
 
 struct rd_kafka_s;
@@ -73,7 +73,7 @@ class Producer {
   // Returns once the brokers have acknowledged all that was sent.
   void await_acknowledgements();
 
-  // Writes or deletes an entry of a Register, and waits for that.
+  // Writes or deletes an entry of a CompactedTopicReader, and waits for that.
   void store(const std::string& topic, std::string_view key, std::optional<std::string_view> value);
 
   void create_compacted_topic(const std::string& name);

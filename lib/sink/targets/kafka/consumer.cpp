@@ -115,8 +115,8 @@ std::vector<std::int64_t> Consumer::offsets_of(const std::string& topic, int par
   return offsets;
 }
 
-std::vector<Consumer::Range> Consumer::ranges_of(const std::string& topic) {
-  std::vector<Range> ranges;
+std::vector<Consumer::OffsetRange> Consumer::ranges_of(const std::string& topic) {
+  std::vector<OffsetRange> ranges;
   const int partitions = count_partitions(topic);
   if (partitions == 0) return ranges;
   const std::vector<std::int64_t> begins = offsets_of(topic, partitions, RD_KAFKA_OFFSET_BEGINNING);
@@ -125,7 +125,7 @@ std::vector<Consumer::Range> Consumer::ranges_of(const std::string& topic) {
   return ranges;
 }
 
-void Consumer::read(const std::string& topic, int partition, Range range, const Handler& handle) {
+void Consumer::read(const std::string& topic, int partition, OffsetRange range, const Handler& handle) {
   stop();
   const std::string action = "read " + topic;
   if (rd_kafka_consume_start(client_.topic(topic), partition, range.begin) != 0)
@@ -141,7 +141,7 @@ void Consumer::read(const std::string& topic, int partition, Range range, const 
   }
 }
 
-void Consumer::read_on(std::chrono::milliseconds patience, const Handler& handle) {
+void Consumer::read_new(std::chrono::milliseconds patience, const Handler& handle) {
   auto wait = static_cast<int>(patience.count());
   rd_kafka_poll(client_.get(), 0);
   while (

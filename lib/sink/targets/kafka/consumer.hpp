@@ -30,7 +30,7 @@ struct StoredMessage {
 // time limit.
 class Consumer {
  public:
-  struct Range {
+  struct OffsetRange {
     std::int64_t begin;
     std::int64_t end;
   };
@@ -48,13 +48,13 @@ class Consumer {
   std::optional<TopicSettings> settings_of(const std::string& topic);
 
   // The offsets that each partition holds. None if there is no such topic.
-  std::vector<Range> ranges_of(const std::string& topic);
+  std::vector<OffsetRange> ranges_of(const std::string& topic);
 
-  // Goes on fetching for read_on(), until the next call or stop().
-  void read(const std::string& topic, int partition, Range range, const Handler& handle);
+  // Goes on fetching for read_new(), until the next call or stop().
+  void read(const std::string& topic, int partition, OffsetRange range, const Handler& handle);
 
   // What has arrived since. Waits only if that is nothing.
-  void read_on(std::chrono::milliseconds patience, const Handler& handle);
+  void read_new(std::chrono::milliseconds patience, const Handler& handle);
   void stop();
 
  private:

@@ -11,7 +11,7 @@
 #include "sink/targets/kafka/sent_rows.hpp"
 #include "sink/targets/kafka/sent_tables.hpp"
 #include "sink/targets/kafka/task_lock.hpp"
-#include "sink/targets/relational/layout.hpp"
+#include "sink/targets/relational/table_layout.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink {
@@ -24,15 +24,15 @@ constexpr std::string_view kTooLarge =
     "its message is too large; raise message.max.bytes here, and max.message.bytes on the topic";
 
 // All that is made anew after a lost connection.
-struct Clients {
-  Clients(const kafka::Properties& properties, const std::string& task, const KafkaOptions& options)
+struct KafkaSession {
+  KafkaSession(const kafka::Properties& properties, const std::string& task, const KafkaOptions& options)
       : consumer(properties),
-        outbox(properties, task, consumer),
-        sent(options.topics, task, options.format == changes::Format::debezium, consumer, outbox),
-        tables(options.topics.positions(), task, consumer, outbox) {}
+        sender(properties, task, consumer),
+        sent(options.topics, task, options.format == changes::Format::debezium, consumer, sender),
+        tables(options.topics.positions(), task, consumer, sender) {}
 
   kafka::Consumer consumer;
-  kafka::Outbox outbox;
+  kafka::ChangeSender sender;
   kafka::SentRows sent;
   kafka::SentTables tables;
 };
@@ -54,9 +54,9 @@ class KafkaTarget final : public Target {
   }
 
   TaskState open() override {
-    clients_.emplace(properties_, task_, options_);
-    if (!lock_) lock_.emplace(properties_, positions(), task_, clients_->outbox.producer());
-    stored_ = read_state(clients_->consumer);
+    session_.emplace(properties_, task_, options_);
+    if (!lock_) lock_.emplace(properties_, positions(), task_, session_->sender.producer());
+    stored_ = read_state(session_->consumer);
     lock_->check();
     rewind();
     return stored_;
@@ -73,7 +73,7 @@ class KafkaTarget final : public Target {
   void begin_copy() override {
     lock_->check();
     copied_topics_.clear();
-    if (keeps_rows_ && stored_.is_copying()) clients_->sent.undo_copy();
+    if (keeps_rows_ && stored_.is_copying()) session_->sent.undo_copy();
   }
 
   void apply_ddl(const Record& record, const TaskState& next_state) override {
@@ -85,7 +85,7 @@ class KafkaTarget final : public Target {
 
   void write(const Batch& batch) override {
     lock_->check();
-    clients_->outbox.set_singly(batch.singly);
+    session_->sender.set_singly(batch.singly);
     const changes::Table* table = nullptr;
     for (const Record& record : batch.records) {
       if (keeps_rows_ && record.table != nullptr) {
@@ -102,16 +102,16 @@ class KafkaTarget final : public Target {
   }
 
   void commit(const TaskState& state) override {
-    clients_->outbox.flush();
+    session_->sender.flush();
     lock_->check();
-    clients_->outbox.producer().store(positions(), state_key(), state.encode());
+    session_->sender.producer().store(positions(), state_key(), state.encode());
     stored_ = state;
     if (state.is_copying()) return;
-    for (const std::string& topic : std::exchange(copied_topics_, {})) clients_->sent.forget_copy(topic);
+    for (const std::string& topic : std::exchange(copied_topics_, {})) session_->sent.forget_copy(topic);
   }
 
   void rollback() override {
-    clients_->outbox.reset();
+    session_->sender.reset();
     rewind();
   }
 
@@ -122,7 +122,8 @@ class KafkaTarget final : public Target {
   std::string state_key() const { return "state/" + task_; }
 
   TaskState read_state(kafka::Consumer& consumer) const {
-    const std::string text = kafka::Register(consumer, positions()).read({state_key()})[state_key()];
+    const std::string text =
+        kafka::CompactedTopicReader(consumer, positions()).read({state_key()})[state_key()];
     return text.empty() ? TaskState() : TaskState::decode(text);
   }
 
@@ -134,21 +135,21 @@ class KafkaTarget final : public Target {
   }
 
   bool send(const Record& record) {
-    encoder_.encode(record, [this](const kafka::Message& message) { clients_->outbox.add(message); });
-    return clients_->outbox.end_change();
+    encoder_.encode(record, [this](const kafka::Message& message) { session_->sender.add(message); });
+    return session_->sender.end_change();
   }
 
   void note_copy(const TableName& table) {
     const std::string topic = options_.topics.of(table);
     if (copied_topics_.contains(topic)) return;
-    clients_->sent.note_copy(topic);
+    session_->sent.note_copy(topic);
     copied_topics_.insert(topic);
   }
 
   void note_table(const changes::DescribedTable& table) {
     if (!noted_.insert(table.serial).second) return;
     const bool is_inferred = table.definition.empty();
-    clients_->tables.put(
+    session_->tables.put(
         table.name,
         {{is_inferred ? ddl::to_sql(rel::infer_definition(table)) : table.definition, is_inferred}});
     if (is_inferred) checked_parents_.clear();
@@ -156,14 +157,14 @@ class KafkaTarget final : public Target {
 
   void check_possible_children(const changes::DescribedTable& parent) {
     if (!checked_parents_.insert(parent.serial).second) return;
-    for (const auto& [name, table] : clients_->tables.inferred()) {
+    for (const auto& [name, table] : session_->tables.inferred()) {
       if (is_replicated_(name)) kafka::refuse_possible_child(table, parent);
     }
   }
 
   void check_earlier_tables() {
     if (!kafka::may_cascade(stream_)) return;
-    const auto catalog = kafka::replay_ddl(clients_->consumer, options_.topics.ddl(), task_, stream_);
+    const auto catalog = kafka::replay_ddl(session_->consumer, options_.topics.ddl(), task_, stream_);
     if (!catalog) {
       sys::fail(
           "the task is from Millrace 0.1.0, and the messages in {} that would show its foreign keys have "
@@ -183,8 +184,8 @@ class KafkaTarget final : public Target {
     const kafka::StatementEffect effect = kafka::effect_of(statement, stream_);
     const auto refuse_if_sent = [&](std::string_view what, const TableName& table) {
       if (!keeps_rows_ || what.empty()) return;
-      const auto entry = clients_->tables.find(table);
-      if (entry ? entry->definition.empty() : !clients_->sent.has_had_rows(table)) return;
+      const auto entry = session_->tables.find(table);
+      if (entry ? entry->definition.empty() : !session_->sent.has_had_rows(table)) return;
       sys::fail(
           "the statement ({}) {} {}, so a reader that keeps the last message of each key would have the "
           "wrong rows; "
@@ -194,21 +195,21 @@ class KafkaTarget final : public Target {
     };
     for (const TableName& table : effect.displaced) refuse_if_sent("moves or removes rows of", table);
     for (const TableName& table : effect.altered) {
-      const auto entry = clients_->tables.find(table);
+      const auto entry = session_->tables.find(table);
       const std::string place = fmt::format("{} {}", next_state.position, next_state.statements_done);
       if (entry && (entry->definition.empty() || entry->altered_at == place)) continue;
       const auto [definition, difference] =
           kafka::alter(table, entry ? entry->definition : "", statement, stream_);
       refuse_if_sent(difference, table);
-      clients_->tables.put(table, definition.empty() ? std::nullopt
+      session_->tables.put(table, definition.empty() ? std::nullopt
                                                      : std::optional(kafka::SentTables::Entry{
                                                            definition, entry->is_inferred, place}));
     }
     for (const TableName& name : effect.emptied) {
       if (keeps_rows_) delete_rows(name);
-      if (!name.table.empty()) clients_->tables.put(name, kafka::SentTables::Entry());
+      if (!name.table.empty()) session_->tables.put(name, kafka::SentTables::Entry());
     }
-    for (const TableName& table : effect.created) clients_->tables.put(table, kafka::SentTables::Entry());
+    for (const TableName& table : effect.created) session_->tables.put(table, kafka::SentTables::Entry());
     noted_.clear();
   }
 
@@ -217,9 +218,9 @@ class KafkaTarget final : public Target {
     const auto is_meant = [&](const TableName& table) {
       return table.db == name.db && (name.table.empty() || table == name) && is_replicated_(table);
     };
-    if (!name.table.empty()) return clients_->sent.delete_all(options_.topics.of(name), is_meant);
-    for (const std::string& topic : clients_->consumer.topics()) {
-      if (options_.topics.may_hold(topic, name.db)) clients_->sent.delete_all(topic, is_meant);
+    if (!name.table.empty()) return session_->sent.delete_all(options_.topics.of(name), is_meant);
+    for (const std::string& topic : session_->consumer.topics()) {
+      if (options_.topics.may_hold(topic, name.db)) session_->sent.delete_all(topic, is_meant);
     }
   }
 
@@ -228,9 +229,9 @@ class KafkaTarget final : public Target {
   std::string task_;
   bool is_keyed_by_row_;
   bool keeps_rows_;  // Whether the last message of each key must be that row as it is now.
-  kafka::Encoder encoder_;
-  kafka::RowCheck row_check_;
-  std::optional<Clients> clients_;
+  kafka::MessageEncoder encoder_;
+  kafka::LastMessageCheck row_check_;
+  std::optional<KafkaSession> session_;
   std::optional<kafka::TaskLock> lock_;
   TaskState stored_;
   changes::Start stream_;

@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "sink/targets/kafka/messages.hpp"
+#include "sink/targets/kafka/message_encoder.hpp"
 
 namespace millrace::sink {
 
 struct KafkaOptions {
-  kafka::Topics topics;
+  kafka::TopicRouter topics;
   changes::Format format = changes::Format::millrace;
   bool is_changes_only = false;  // No reader takes the last message of a key for that row as it is now.
 };

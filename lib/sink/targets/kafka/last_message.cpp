@@ -8,7 +8,7 @@
 #include "ddl/table.hpp"
 #include "sink/dialect.hpp"
 #include "sink/targets/relational/convert.hpp"
-#include "sink/targets/relational/layout.hpp"
+#include "sink/targets/relational/table_layout.hpp"
 
 namespace millrace::sink::kafka {
 namespace {
@@ -95,7 +95,7 @@ void refuse_stale_rows(std::string_view cause, std::string_view remedy) {
       cause, remedy);
 }
 
-void RowCheck::check(const changes::Record& record, const changes::Start& stream) {
+void LastMessageCheck::check(const changes::Record& record, const changes::Start& stream) {
   const changes::DescribedTable& table = *record.table;
   if (latest_ != table.serial && checked_[table.name] != table.serial) {
     check_table(table, stream);
@@ -109,7 +109,7 @@ void RowCheck::check(const changes::Record& record, const changes::Start& stream
   }
 }
 
-void RowCheck::check_table(const changes::Table& table, const changes::Start& stream) {
+void LastMessageCheck::check_table(const changes::Table& table, const changes::Start& stream) {
   if (table.key.empty()) refuse_stale_rows(table.name.text() + " has no key", kLeaveOut);
   refuse_cascades(table.name.text(), ddl::tokenize(table.definition, dialect_of({}, stream)), stream);
   const auto& [topic, first] = *tables_by_topic_.try_emplace(topics_.of(table.name), table.name).first;

@@ -9,7 +9,7 @@
 
 #include "changes/record.hpp"
 #include "ddl/catalog.hpp"
-#include "sink/targets/kafka/messages.hpp"
+#include "sink/targets/kafka/message_encoder.hpp"
 
 // The rules that keep the last message of each key equal to the source's row. No I/O.
 namespace millrace::sink::kafka {
@@ -20,9 +20,9 @@ inline constexpr std::string_view kCopyAgain = "copy to other topics in a new ta
 [[noreturn]] void refuse_stale_rows(std::string_view cause, std::string_view remedy);
 
 // Refuses the tables and changes for which that cannot hold.
-class RowCheck {
+class LastMessageCheck {
  public:
-  explicit RowCheck(const Topics& topics) : topics_(topics) {}
+  explicit LastMessageCheck(const TopicRouter& topics) : topics_(topics) {}
 
   // For a `table` record or a row.
   void check(const changes::Record& record, const changes::Start& stream);
@@ -30,7 +30,7 @@ class RowCheck {
  private:
   void check_table(const changes::Table& table, const changes::Start& stream);
 
-  const Topics& topics_;
+  const TopicRouter& topics_;
   std::map<changes::TableName, std::uint64_t> checked_;  // The serial of each table's latest description.
   std::uint64_t latest_ = 0;
   std::map<std::string, changes::TableName> tables_by_topic_;

@@ -4,28 +4,29 @@
 #include <unordered_map>
 #include <utility>
 
+#include "sink/targets/kafka/compacted_topic_reader.hpp"
 #include "sink/targets/kafka/last_message.hpp"
-#include "sink/targets/kafka/register.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink::kafka {
 
-SentRows::SentRows(const Topics& topics, std::string task, bool sends_tombstones, Consumer& consumer,
-                   Outbox& outbox)
+SentRows::SentRows(const TopicRouter& topics, std::string task, bool sends_tombstones, Consumer& consumer,
+                   ChangeSender& sender)
     : topics_(topics),
       task_(std::move(task)),
       sends_tombstones_(sends_tombstones),
       consumer_(consumer),
-      outbox_(outbox) {}
+      sender_(sender) {}
 
 // Compaction removes only what a later message has replaced.
-bool SentRows::may_have_expired(const std::string& topic, Consumer::Range range, std::int64_t from) {
+bool SentRows::may_have_expired(const std::string& topic, Consumer::OffsetRange range, std::int64_t from) {
   return range.begin > from &&
          consumer_.settings_of(topic).value_or(TopicSettings()).cleanup_policy != "compact";
 }
 
 // The offsets of the messages that are the last of their keys and hold a row, in order.
-std::vector<std::int64_t> SentRows::find_rows(const std::string& topic, int partition, Consumer::Range range,
+std::vector<std::int64_t> SentRows::find_rows(const std::string& topic, int partition,
+                                              Consumer::OffsetRange range,
                                               const Target::TableTest& is_meant) {
   constexpr std::int64_t kOfNoTask = -1;
   std::unordered_map<std::string, std::int64_t> last;
@@ -53,7 +54,7 @@ std::vector<std::int64_t> SentRows::find_rows(const std::string& topic, int part
 // Two passes over each partition, so that only its keys have to fit in memory.
 void SentRows::delete_from(const std::string& topic, const std::vector<std::int64_t>& starts,
                            const Target::TableTest& is_meant) {
-  std::vector<Consumer::Range> ranges = consumer_.ranges_of(topic);
+  std::vector<Consumer::OffsetRange> ranges = consumer_.ranges_of(topic);
   for (std::size_t i = 0; i < ranges.size(); ++i) {
     const std::int64_t from = i < starts.size() ? starts[i] : 0;
     if (may_have_expired(topic, ranges[i], from))
@@ -62,13 +63,13 @@ void SentRows::delete_from(const std::string& topic, const std::vector<std::int6
           kCopyAgain);
     ranges[i].begin = std::max(ranges[i].begin, from);
   }
-  for (int partition = 0; const Consumer::Range range : ranges) {
+  for (int partition = 0; const Consumer::OffsetRange range : ranges) {
     const std::vector<std::int64_t> rows = find_rows(topic, partition, range, is_meant);
     const auto send_delete = [&](const StoredMessage& message) {
       if (!std::ranges::binary_search(rows, message.offset)) return true;
       // To the partition that holds the row, which is no longer its key's if partitions were added.
       const std::string deletion = delete_of(message.value);
-      Producer& producer = outbox_.producer();
+      Producer& producer = sender_.producer();
       if (!producer.send({topic, message.key, deletion}, partition) ||
           (sends_tombstones_ && !producer.send({topic, message.key, std::nullopt}, partition))) {
         sys::fail("the delete of {} is too large for topic {}; raise message.max.bytes", message.key, topic);
@@ -76,13 +77,13 @@ void SentRows::delete_from(const std::string& topic, const std::vector<std::int6
       return true;
     };
     if (!rows.empty()) {
-      outbox_.prepare(topic);
+      sender_.prepare(topic);
       consumer_.read(topic, partition, {rows.front(), rows.back() + 1}, send_delete);
     }
     ++partition;
   }
   consumer_.stop();
-  outbox_.flush();
+  sender_.flush();
 }
 
 void SentRows::delete_all(const std::string& topic, const Target::TableTest& is_meant) {
@@ -92,7 +93,7 @@ void SentRows::delete_all(const std::string& topic, const Target::TableTest& is_
 bool SentRows::has_had_rows(const changes::TableName& table) {
   const std::string topic = topics_.of(table);
   bool found = false;
-  for (int partition = 0; const Consumer::Range range : consumer_.ranges_of(topic)) {
+  for (int partition = 0; const Consumer::OffsetRange range : consumer_.ranges_of(topic)) {
     if (found || may_have_expired(topic, range, 0)) return true;
     consumer_.read(topic, partition++, range, [&](const StoredMessage& message) {
       found = table_of_row(message.value) == table;
@@ -105,12 +106,13 @@ bool SentRows::has_had_rows(const changes::TableName& table) {
 
 void SentRows::note_copy(const std::string& topic) {
   std::vector<std::string> ends;
-  for (const Consumer::Range range : consumer_.ranges_of(topic)) ends.push_back(std::to_string(range.end));
-  outbox_.producer().store(topics_.positions(), note_key(topic), ends.empty() ? "0" : sys::join(ends, " "));
+  for (const Consumer::OffsetRange range : consumer_.ranges_of(topic))
+    ends.push_back(std::to_string(range.end));
+  sender_.producer().store(topics_.positions(), note_key(topic), ends.empty() ? "0" : sys::join(ends, " "));
 }
 
 void SentRows::undo_copy() {
-  const Register::Entries entries = Register(consumer_, topics_.positions()).read({});
+  const CompactedTopicReader::Entries entries = CompactedTopicReader(consumer_, topics_.positions()).read({});
   for (const auto& [key, ends] : entries) {
     const std::vector<std::string_view> words = sys::split(key, '/');
     const std::string topic(words.size() > 1 ? words[1] : "");
@@ -124,7 +126,7 @@ void SentRows::undo_copy() {
 }
 
 void SentRows::forget_copy(const std::string& topic) {
-  outbox_.producer().store(topics_.positions(), note_key(topic), std::nullopt);
+  sender_.producer().store(topics_.positions(), note_key(topic), std::nullopt);
 }
 
 }  // namespace millrace::sink::kafka

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sink/targets/kafka/outbox.hpp"
+#include "sink/targets/kafka/change_sender.hpp"
 
 namespace millrace::sink::kafka {
 
@@ -12,7 +12,8 @@ namespace millrace::sink::kafka {
 // removes rows without naming them, or when a copy starts again.
 class SentRows {
  public:
-  SentRows(const Topics& topics, std::string task, bool sends_tombstones, Consumer& consumer, Outbox& outbox);
+  SentRows(const TopicRouter& topics, std::string task, bool sends_tombstones, Consumer& consumer,
+           ChangeSender& sender);
 
   // Sends a delete for each row that the topic still shows of these tables. Throws if some cannot be found.
   void delete_all(const std::string& topic, const Target::TableTest& is_meant);
@@ -29,17 +30,17 @@ class SentRows {
 
  private:
   std::string note_key(const std::string& topic) const { return "copy/" + topic + "/" + task_; }
-  bool may_have_expired(const std::string& topic, Consumer::Range range, std::int64_t from);
+  bool may_have_expired(const std::string& topic, Consumer::OffsetRange range, std::int64_t from);
   void delete_from(const std::string& topic, const std::vector<std::int64_t>& starts,
                    const Target::TableTest& is_meant);
-  std::vector<std::int64_t> find_rows(const std::string& topic, int partition, Consumer::Range range,
+  std::vector<std::int64_t> find_rows(const std::string& topic, int partition, Consumer::OffsetRange range,
                                       const Target::TableTest& is_meant);
 
-  const Topics& topics_;
+  const TopicRouter& topics_;
   std::string task_;
   bool sends_tombstones_;
   Consumer& consumer_;
-  Outbox& outbox_;
+  ChangeSender& sender_;
 };
 
 }  // namespace millrace::sink::kafka

@@ -4,7 +4,7 @@
 
 #include "changes/codec/json_document.hpp"
 #include "sink/dialect.hpp"
-#include "sink/targets/kafka/register.hpp"
+#include "sink/targets/kafka/compacted_topic_reader.hpp"
 #include "sys/text/encoding.hpp"
 
 namespace millrace::sink::kafka {
@@ -12,8 +12,8 @@ namespace millrace::sink::kafka {
 using changes::Json;
 using changes::TableName;
 
-SentTables::SentTables(std::string topic, std::string task, Consumer& consumer, Outbox& outbox)
-    : topic_(std::move(topic)), task_(std::move(task)), consumer_(consumer), outbox_(outbox) {}
+SentTables::SentTables(std::string topic, std::string task, Consumer& consumer, ChangeSender& sender)
+    : topic_(std::move(topic)), task_(std::move(task)), consumer_(consumer), sender_(sender) {}
 
 std::string SentTables::key_of(const TableName& table) const {
   return "table/" + ddl::Name{table.db, table.table}.quoted() + "/" + task_;
@@ -21,8 +21,8 @@ std::string SentTables::key_of(const TableName& table) const {
 
 void SentTables::load() {
   if (std::exchange(is_loaded_, true)) return;
-  outbox_.producer().await_acknowledgements();
-  for (const auto& [key, value] : Register(consumer_, topic_).read({})) {
+  sender_.producer().await_acknowledgements();
+  for (const auto& [key, value] : CompactedTopicReader(consumer_, topic_).read({})) {
     if (!key.starts_with("table/") || value.empty()) continue;
     const Json stored = Json::parse(value);
     const TableName table{stored["db"].text, stored["table"].text};
@@ -60,7 +60,7 @@ void SentTables::put(const TableName& table, const std::optional<Entry>& entry) 
     sys::append_json_string(*value += R"(,"altered_at":)", entry->altered_at);
     *value += fmt::format(R"(,"inferred":{}}})", entry->is_inferred);
   }
-  if (!outbox_.producer().send({topic_, key_of(table), value}, 0))
+  if (!sender_.producer().send({topic_, key_of(table), value}, 0))
     sys::fail("the definition of {} is too large for {}; raise message.max.bytes", table.text(), topic_);
   if (is_loaded_) remember(table, entry);
 }
@@ -83,7 +83,7 @@ std::optional<ddl::Catalog> replay_ddl(Consumer& consumer, const std::string& to
     }
     return true;
   };
-  for (int partition = 0; const Consumer::Range range : consumer.ranges_of(topic)) {
+  for (int partition = 0; const Consumer::OffsetRange range : consumer.ranges_of(topic)) {
     if (range.begin > 0) return std::nullopt;
     consumer.read(topic, partition++, range, follow);
     consumer.stop();

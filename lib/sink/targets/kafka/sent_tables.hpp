@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "ddl/catalog.hpp"
-#include "sink/targets/kafka/outbox.hpp"
+#include "sink/targets/kafka/change_sender.hpp"
 
 namespace millrace::sink::kafka {
 
@@ -20,13 +20,13 @@ class SentTables {
     std::string altered_at{};  // The statement that made the definition, which comes again after a crash.
   };
 
-  SentTables(std::string topic, std::string task, Consumer& consumer, Outbox& outbox);
+  SentTables(std::string topic, std::string task, Consumer& consumer, ChangeSender& sender);
 
   // The first call of either reads the topic.
   std::optional<Entry> find(const changes::TableName& table);
   const std::map<changes::TableName, ddl::Table>& inferred();
 
-  // It is stored by the outbox's next flush. Without an entry, nothing is known of the table.
+  // It is stored by the sender's next flush. Without an entry, nothing is known of the table.
   void put(const changes::TableName& table, const std::optional<Entry>& entry);
 
  private:
@@ -37,7 +37,7 @@ class SentTables {
   std::string topic_;
   std::string task_;
   Consumer& consumer_;
-  Outbox& outbox_;
+  ChangeSender& sender_;
   bool is_loaded_ = false;
   std::map<changes::TableName, Entry> entries_;
   std::map<changes::TableName, ddl::Table> inferred_;

@@ -40,7 +40,7 @@ TaskLock::TaskLock(const Properties& properties, std::string topic, std::string 
       task_(std::move(task)),
       name_(own_name()),
       consumer_(properties),
-      register_(consumer_, topic_) {
+      reader_(consumer_, topic_) {
   if (const auto settings = consumer_.settings_of(topic_)) {
     if (!settings->cleanup_policy.empty() && settings->cleanup_policy != "compact") {
       sys::fail(
@@ -48,14 +48,14 @@ TaskLock::TaskLock(const Properties& properties, std::string topic, std::string 
           "--position-topic",
           topic_, settings->cleanup_policy);
     }
-    wait_out(register_.read({key("owner")})[key("owner")], producer);
+    wait_out(reader_.read({key("owner")})[key("owner")], producer);
   } else {
     producer.create_compacted_topic(topic_);
-    register_.read({key("owner")});  // It waits until the topic can be used.
+    reader_.read({key("owner")});  // It waits until the topic can be used.
   }
   producer.store(topic_, key("owner"), name_);
   // Of sinks that start together, the last to claim stays.
-  note_owner(register_.read({key("owner")}));
+  note_owner(reader_.read({key("owner")}));
   responder_ =
       std::jthread([this, properties](const std::stop_token& stop) { answer_knocks(stop, properties); });
 }
@@ -69,21 +69,21 @@ void TaskLock::wait_out(const std::string& holder, Producer& producer) {
   producer.store(topic_, key("knock"), name_);
   const auto deadline = sys::now() + kPatience;
   while (sys::now() < deadline && !is_known_to_have_ended(holder)) {
-    const Register::Entries news = register_.news(kTick);
+    const CompactedTopicReader::Entries news = reader_.read_new(kTick);
     if (news.contains(key("answer")) || news.contains(key("owner"))) {
       sys::fail("another row-sink is working on task {}", task_);
     }
   }
 }
 
-void TaskLock::note_owner(const Register::Entries& entries) {
+void TaskLock::note_owner(const CompactedTopicReader::Entries& entries) {
   const auto found = entries.find(key("owner"));
   if (found != entries.end() && found->second != name_) is_lost_ = true;
 }
 
 void TaskLock::answer_knocks(const std::stop_token& stop, const Properties& properties) {
   while (!stop.stop_requested() && !is_lost_) {
-    const Register::Entries news = register_.news(kTick);
+    const CompactedTopicReader::Entries news = reader_.read_new(kTick);
     note_owner(news);
     try {
       if (news.contains(key("knock")) && !is_lost_)

@@ -4,7 +4,7 @@
 #include <string>
 #include <thread>
 
-#include "sink/targets/kafka/register.hpp"
+#include "sink/targets/kafka/compacted_topic_reader.hpp"
 
 namespace millrace::sink::kafka {
 
@@ -22,14 +22,14 @@ class TaskLock {
  private:
   std::string key(std::string_view kind) const { return fmt::format("{}/{}", kind, task_); }
   void wait_out(const std::string& holder, Producer& producer);
-  void note_owner(const Register::Entries& entries);
+  void note_owner(const CompactedTopicReader::Entries& entries);
   void answer_knocks(const std::stop_token& stop, const Properties& properties);
 
   std::string topic_;
   std::string task_;
   std::string name_;
   Consumer consumer_;
-  Register register_;
+  CompactedTopicReader reader_;
   std::atomic<bool> is_lost_ = false;
   std::jthread responder_;  // A thread, since the sink's own may wait long for the brokers.
 };

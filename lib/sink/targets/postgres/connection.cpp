@@ -16,7 +16,7 @@ using Kind = Value::Kind;
 
 constexpr Oid kByteaType = 17;
 constexpr Oid kNumberTypes[] = {20, 21, 23, 700, 701, 1700};
-constexpr std::size_t kMostStatements = 1000;
+constexpr std::size_t kMaxStatements = 1000;
 
 // Classes and codes of SQLSTATE: a lost connection, a deadlock, a shutdown, too many connections, a lock
 // wait, a cancelled statement, a limit on time, and a server that is read-only, as during a failover.
@@ -120,7 +120,7 @@ void Connection::run(const std::string& statements) { check(PQexec(handle_.get()
 
 const std::string& Connection::prepared(const std::string& sql) {
   if (const auto found = statements_.find(sql); found != statements_.end()) return found->second;
-  if (statements_.size() == kMostStatements) forget_statements();
+  if (statements_.size() == kMaxStatements) forget_statements();
   const std::string name = fmt::format("s{}", statements_.size());
   check(PQprepare(handle_.get(), name.c_str(), sql.c_str(), 0, nullptr));
   return statements_.emplace(sql, name).first->second;
@@ -132,7 +132,7 @@ void Connection::forget_statements() {
   statements_.clear();
 }
 
-Connection::Result Connection::send(const rel::Sql& sql, Plan plan) {
+Connection::Result Connection::send(const rel::Sql& sql, PlanCaching plan) {
   std::vector<std::string> texts;  // libpq wants them to end in a NUL.
   texts.reserve(sql.parameters.size());
   std::vector<const char*> values;
@@ -147,7 +147,7 @@ Connection::Result Connection::send(const rel::Sql& sql, Plan plan) {
     formats.push_back(is_binary ? 1 : 0);
   }
   const int count = static_cast<int>(values.size());
-  if (plan == Plan::fresh) {
+  if (plan == PlanCaching::fresh) {
     return check(PQexecParams(handle_.get(), sql.text.c_str(), count, nullptr, values.data(), sizes.data(),
                               formats.data(), 0));
   }
@@ -156,11 +156,11 @@ Connection::Result Connection::send(const rel::Sql& sql, Plan plan) {
       PQexecPrepared(handle_.get(), name.c_str(), count, values.data(), sizes.data(), formats.data(), 0));
 }
 
-std::uint64_t Connection::execute(const rel::Sql& sql, Plan plan) {
+std::uint64_t Connection::execute(const rel::Sql& sql, PlanCaching plan) {
   return sys::to_number<std::uint64_t>(PQcmdTuples(send(sql, plan).get())).value_or(0);
 }
 
-rel::RowStore Connection::query(const rel::Sql& sql, Plan plan) {
+rel::RowStore Connection::query(const rel::Sql& sql, PlanCaching plan) {
   const Result result = send(sql, plan);
   rel::RowStore store;
   for (int row = 0; row < PQntuples(result.get()); ++row) {

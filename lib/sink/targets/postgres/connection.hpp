@@ -17,13 +17,13 @@ namespace millrace::sink::pg {
 class Connection {
  public:
   // What is `fresh` is planned anew, for the sizes that its tables have by then.
-  enum class Plan { kept, fresh };
+  enum class PlanCaching { cached, fresh };
 
   explicit Connection(const Settings& settings);
 
   void run(const std::string& statements);
-  std::uint64_t execute(const rel::Sql& sql, Plan plan);
-  rel::RowStore query(const rel::Sql& sql, Plan plan);
+  std::uint64_t execute(const rel::Sql& sql, PlanCaching plan);
+  rel::RowStore query(const rel::Sql& sql, PlanCaching plan);
 
   // Runs a COPY FROM STDIN with the text that `produce` yields, until that is empty.
   void copy(const std::string& statement, const std::function<std::string_view()>& produce);
@@ -44,7 +44,7 @@ class Connection {
   };
   using Result = std::unique_ptr<pg_result, Release>;
 
-  Result send(const rel::Sql& sql, Plan plan);
+  Result send(const rel::Sql& sql, PlanCaching plan);
   const std::string& prepared(const std::string& sql);
   Result check(pg_result* raw) const;
   [[noreturn]] void fail_to_connect() const;

@@ -6,7 +6,7 @@ namespace millrace::sink::pg {
 namespace {
 
 // `select` finds the table's row of pg_class under the name t.
-rel::RowStore ask(rel::Database& database, const rel::Layout& table, std::string_view select) {
+rel::RowStore ask(rel::Database& database, const rel::TableLayout& table, std::string_view select) {
   return database.query(
       {"WITH t AS (SELECT * FROM pg_class WHERE oid = to_regclass($1)) " + std::string(select),
        {rel::text_parameter(table.quoted)}});
@@ -14,14 +14,14 @@ rel::RowStore ask(rel::Database& database, const rel::Layout& table, std::string
 
 }  // namespace
 
-std::vector<std::vector<std::string>> unique_keys(rel::Database& database, const rel::Layout& table) {
+std::vector<std::vector<std::string>> unique_keys(rel::Database& database, const rel::TableLayout& table) {
   return rel::grouped_columns(ask(database, table,
                                   "SELECT indexrelid, attname FROM t JOIN pg_index ON indrelid = t.oid"
                                   " JOIN pg_attribute ON attrelid = t.oid AND attnum = ANY (indkey)"
                                   " WHERE indisunique AND indisvalid AND indpred IS NULL ORDER BY 1"));
 }
 
-std::string flaw_of(rel::Database& database, const rel::Layout& table) {
+std::string incompatibility_of(rel::Database& database, const rel::TableLayout& table) {
   const struct {
     bool matters;
     std::string_view condition;
@@ -52,7 +52,7 @@ std::string flaw_of(rel::Database& database, const rel::Layout& table) {
   return "";
 }
 
-bool may_index(rel::Database& database, const rel::Layout& table) {
+bool may_index(rel::Database& database, const rel::TableLayout& table) {
   return !ask(database, table,
               "SELECT 1 FROM t WHERE pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, "
               "'CREATE')")
@@ -61,7 +61,7 @@ bool may_index(rel::Database& database, const rel::Layout& table) {
 }
 
 // The session's search_path is empty of the user's schemas, so a definition names each table in full.
-std::vector<rel::View> views_bound_to(rel::Database& database, const rel::Layout& table) {
+std::vector<rel::View> views_bound_to(rel::Database& database, const rel::TableLayout& table) {
   const rel::RowStore found =
       ask(database, table,
           "SELECT DISTINCT v.oid::regclass::text, CASE WHEN v.relkind = 'v' THEN"

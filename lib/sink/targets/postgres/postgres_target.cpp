@@ -15,14 +15,14 @@ namespace {
 
 using changes::Type;
 using rel::Columns;
-using rel::Layout;
 using rel::Row;
 using rel::RowStore;
 using rel::Sql;
+using rel::TableLayout;
 using rel::Value;
-using Plan = Connection::Plan;
+using PlanCaching = Connection::PlanCaching;
 
-constexpr std::size_t kLongestName = 63;
+constexpr std::size_t kMaxNameBytes = 63;
 constexpr std::size_t kCopyChunk = 128 << 10;
 constexpr std::size_t kScanBytes = 4 << 20;
 constexpr std::size_t kSmallestSet = 4;  // Below it, prepared statements beat the planning of a set.
@@ -54,7 +54,7 @@ constexpr std::pair<int, const char*> kTimeLimits[] = {
 };
 
 // All sessions share one table of locks, so we take half of it at most.
-constexpr const char* kMostLocks =
+constexpr const char* kMaxLocks =
     "SELECT current_setting('max_locks_per_transaction')::bigint * "
     "current_setting('max_connections')::bigint / 2";
 
@@ -84,7 +84,7 @@ std::string column_type(const ddl::Column& column) {
 
 bool allows_name(rel::NameKind kind, std::string_view name) {
   constexpr std::string_view kSystemColumns[] = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"};
-  if (name.size() > kLongestName) return false;
+  if (name.size() > kMaxNameBytes) return false;
   if (kind == rel::NameKind::database) return !name.starts_with("pg_");
   return kind == rel::NameKind::table || std::ranges::count(kSystemColumns, name) == 0;
 }
@@ -95,15 +95,15 @@ std::string_view digest_function(std::string_view sql_type) {
   return sql_type == "bytea" ? "sha256" : sql_type == "text" || sql_type == "json" ? "hashtext" : "";
 }
 
-constexpr rel::Traits kTraits{.product = "PostgreSQL",
-                              .holds_any_value = false,
-                              .alters_in_place = true,
-                              .longest_index_entry = 2500,
-                              .column_type = column_type,
-                              .allows_name = allows_name,
-                              .quote_table = quote_table,
-                              .identity = quote_table,
-                              .digest_function = digest_function};
+constexpr rel::DatabaseTraits kTraits{.product = "PostgreSQL",
+                                      .holds_any_value = false,
+                                      .alters_in_place = true,
+                                      .max_index_entry_bytes = 2500,
+                                      .column_type = column_type,
+                                      .allows_name = allows_name,
+                                      .quote_table = quote_table,
+                                      .identity = quote_table,
+                                      .digest_function = digest_function};
 
 void append_copy_value(std::string& out, const Value& value) {
   constexpr std::string_view kSpecial = "\\\t\n\r";
@@ -141,11 +141,11 @@ std::string array_of(std::span<const Row> rows, std::size_t column, std::uint32_
 }
 
 // Appends a table `s` of these columns of the rows, and joins it by key to the table `t`.
-void append_set(Sql& sql, const Layout& table, const Columns& columns, std::span<const Row> rows,
+void append_set(Sql& sql, const TableLayout& table, const Columns& columns, std::span<const Row> rows,
                 RowStore& store) {
   const char* separator = "(SELECT ";
   for (const std::size_t column : columns) {
-    const rel::Field& field = table.fields[column];
+    const rel::FieldLayout& field = table.fields[column];
     const bool is_bytes = field.sql_type == "bytea";
     sql.text.append(std::exchange(separator, ", ")).append("unnest(");
     sql.add({store.keep(Value::Kind::bytes, array_of(rows, column, is_bytes ? kByteaType : kTextType))});
@@ -162,7 +162,7 @@ class PostgresDatabase : public rel::Database {
  public:
   explicit PostgresDatabase(Settings settings) : settings_(std::move(settings)) {}
 
-  const rel::Traits& traits() const override { return kTraits; }
+  const rel::DatabaseTraits& traits() const override { return kTraits; }
 
   bool connect_to_read() override {
     connection_.reset();
@@ -187,7 +187,7 @@ class PostgresDatabase : public rel::Database {
     last_session_ =
         value_of(fmt::format("SELECT {} FROM pg_stat_activity WHERE pid = pg_backend_pid()", kSessionName));
 
-    most_locks_ = sys::to_number<std::size_t>(value_of(kMostLocks)).value();
+    max_locks_ = sys::to_number<std::size_t>(value_of(kMaxLocks)).value();
     const std::string lock = fmt::format("SELECT pg_try_advisory_lock({})", rel::lock_number(task) >> 1);
     await_task_lock(task, [&] { return value_of(lock) == "t"; });
   }
@@ -203,14 +203,15 @@ class PostgresDatabase : public rel::Database {
     }
   }
 
-  std::uint64_t execute(const Sql& sql) override { return connection_->execute(sql, Plan::kept); }
-  RowStore query(const Sql& sql) override { return connection_->query(sql, Plan::kept); }
+  std::uint64_t execute(const Sql& sql) override { return connection_->execute(sql, PlanCaching::cached); }
+  RowStore query(const Sql& sql) override { return connection_->query(sql, PlanCaching::cached); }
 
   // Pieces start small and follow the size of the rows.
   void scan(const std::string& select, const std::function<void(std::span<const Row>)>& take) override {
     run("DECLARE scan NO SCROLL CURSOR FOR " + select);
     for (std::size_t count = 1;;) {
-      const RowStore piece = connection_->query({fmt::format("FETCH {} FROM scan", count)}, Plan::fresh);
+      const RowStore piece =
+          connection_->query({fmt::format("FETCH {} FROM scan", count)}, PlanCaching::fresh);
       if (piece.rows().empty()) break;
       take(piece.rows());
       std::size_t bytes = 0;
@@ -230,15 +231,17 @@ class PostgresDatabase : public rel::Database {
                {rel::text_parameter(table.db), rel::text_parameter(table.name)}}));
   }
 
-  std::vector<std::vector<std::string>> unique_keys(const Layout& table) override {
+  std::vector<std::vector<std::string>> unique_keys(const TableLayout& table) override {
     return pg::unique_keys(*this, table);
   }
-  std::string flaw_of(const Layout& table) override { return pg::flaw_of(*this, table); }
-  bool may_index(const Layout& table) override { return pg::may_index(*this, table); }
-  std::vector<rel::View> views_bound_to(const Layout& table) override {
+  std::string incompatibility_of(const TableLayout& table) override {
+    return pg::incompatibility_of(*this, table);
+  }
+  bool may_index(const TableLayout& table) override { return pg::may_index(*this, table); }
+  std::vector<rel::View> views_bound_to(const TableLayout& table) override {
     return pg::views_bound_to(*this, table);
   }
-  std::size_t most_locks() const override { return most_locks_; }
+  std::size_t max_locks() const override { return max_locks_; }
 
   // IF NOT EXISTS needs the right to create, and fails if another task creates the schema at the same moment.
   void create_namespace(const std::string& db) override {
@@ -249,7 +252,7 @@ class PostgresDatabase : public rel::Database {
   }
 
   // By way of a third name, since the new schema may have a table of the old one.
-  void rename_table(const Layout& from, const Layout& to) override {
+  void rename_table(const TableLayout& from, const TableLayout& to) override {
     const std::string parked = "millrace_" + from.provenance.id;
     const auto& [db, name] = to.stored_name;
     run(fmt::format("ALTER TABLE {} RENAME TO {}", from.quoted, parked));
@@ -261,10 +264,10 @@ class PostgresDatabase : public rel::Database {
     run(fmt::format("ALTER TABLE {} RENAME TO {}", quote_table({db, parked}), rel::quote(name)));
   }
 
-  void truncate(const Layout& table) override { run("TRUNCATE " + table.quoted); }
+  void truncate(const TableLayout& table) override { run("TRUNCATE " + table.quoted); }
 
   // A constant default fills the rows without writing them.
-  void add_column(const Layout& table, const rel::Field& field, const Value& filler) override {
+  void add_column(const TableLayout& table, const rel::FieldLayout& field, const Value& filler) override {
     const std::string add =
         fmt::format("ALTER TABLE {} ADD COLUMN {} {}", table.quoted, field.quoted, field.sql_type);
     if (filler.is_null()) return run(add);
@@ -274,13 +277,13 @@ class PostgresDatabase : public rel::Database {
                     table.quoted, field.quoted));
   }
 
-  void drop_index(const Layout& table, const std::string& name) override {
+  void drop_index(const TableLayout& table, const std::string& name) override {
     run("DROP INDEX IF EXISTS " + quote_table({table.stored_name.db, name}));
   }
 
-  std::string row_id(const Layout& /*table*/) const override { return "ctid"; }
+  std::string row_id(const TableLayout& /*table*/) const override { return "ctid"; }
 
-  void insert_rows(const Layout& table, std::span<const Row> rows) override {
+  void insert_rows(const TableLayout& table, std::span<const Row> rows) override {
     if (rows.size() < kSmallestSet) {
       for (const Row row : rows) execute(rel::insert_statement(table, row));
       return;
@@ -298,7 +301,7 @@ class PostgresDatabase : public rel::Database {
     });
   }
 
-  std::uint64_t update_rows(const Layout& table, std::span<const Row> rows) override {
+  std::uint64_t update_rows(const TableLayout& table, std::span<const Row> rows) override {
     std::uint64_t found = 0;
     if (rows.size() < kSmallestSet) {
       for (const Row row : rows) found += execute(rel::update_statement(table, row));
@@ -313,7 +316,7 @@ class PostgresDatabase : public rel::Database {
     return execute_on_set(std::move(sql), table, table.all, rows);
   }
 
-  std::uint64_t delete_rows(const Layout& table, std::span<const Row> rows) override {
+  std::uint64_t delete_rows(const TableLayout& table, std::span<const Row> rows) override {
     if (rows.size() >= kSmallestSet)
       return execute_on_set({"DELETE FROM " + table.quoted + " t USING "}, table, table.key, rows);
     std::uint64_t found = 0;
@@ -326,17 +329,17 @@ class PostgresDatabase : public rel::Database {
     return std::string(query({select}).rows().at(0)[0].text());
   }
 
-  std::uint64_t execute_on_set(Sql sql, const Layout& table, const Columns& columns,
+  std::uint64_t execute_on_set(Sql sql, const TableLayout& table, const Columns& columns,
                                std::span<const Row> rows) {
     RowStore arrays;
     append_set(sql, table, columns, rows, arrays);
-    return connection_->execute(sql, Plan::fresh);
+    return connection_->execute(sql, PlanCaching::fresh);
   }
 
   Settings settings_;
   std::optional<Connection> connection_;
   std::string last_session_;
-  std::size_t most_locks_ = 0;
+  std::size_t max_locks_ = 0;
 };
 
 }  // namespace
@@ -345,7 +348,7 @@ class PostgresDatabase : public rel::Database {
 namespace millrace::sink {
 
 std::unique_ptr<Target> make_postgres_target(const std::string& url, const std::string& task,
-                                             const rel::Mappings& mappings) {
+                                             const rel::MappingOptions& mappings) {
   return rel::make_target(std::make_unique<pg::PostgresDatabase>(pg::parse_url(url)), task, mappings);
 }
 

@@ -7,8 +7,8 @@
 #include "changes/codec/charset.hpp"
 #include "sink/target.hpp"
 #include "sink/targets/relational/json_edit.hpp"
-#include "sink/targets/relational/layout.hpp"
 #include "sink/targets/relational/moments.hpp"
+#include "sink/targets/relational/table_layout.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
 
@@ -120,14 +120,14 @@ std::uint64_t set_bits(const ddl::Column& column, std::string_view text) {
 class Conversion {
  public:
   Conversion(const changes::Value& value, const ddl::Column& from, const ddl::Column& to,
-             const Circumstances& circumstances)
+             const SessionSettings& session)
       : text_(value.text()),
         is_bytes_(value.kind() == Kind::bytes),
         from_(from),
         to_(to),
         old_(type_of(from)),
         new_(type_of(to)),
-        circumstances_(circumstances) {}
+        session_(session) {}
 
   OwnedValue result() const {
     if (from_.hides_century()) doubt();  // The server may convert the two digits that it prints.
@@ -175,7 +175,7 @@ class Conversion {
     if (old_ == Type::year && text_ == "0") return "0000";
     if (!is_temporal(old_)) return std::string(text_);
     if (old_ != Type::timestamp) return format_moment(as_moment(old_), old_, from_.scale);
-    return format_moment(to_local(as_moment(old_), circumstances_.zone), Type::datetime, from_.scale);
+    return format_moment(to_local(as_moment(old_), session_.zone), Type::datetime, from_.scale);
   }
 
   OwnedValue integer() const {
@@ -232,9 +232,9 @@ class Conversion {
     if (old_ <= Type::decimal && text_ == "0") return {};
     if ((!is_temporal(old_) && !is_text(old_)) || (old_ == Type::time && new_ != Type::time)) doubt();
     Moment at = as_moment(is_temporal(old_) ? old_ : new_ == Type::time ? Type::time : Type::datetime);
-    if (old_ == Type::timestamp && new_ != Type::timestamp) at = to_local(at, circumstances_.zone);
-    if (circumstances_.rounds_fractions) at = round_moment(at, new_, to_.scale);
-    return old_ != Type::timestamp && new_ == Type::timestamp ? to_utc(at, circumstances_.zone) : at;
+    if (old_ == Type::timestamp && new_ != Type::timestamp) at = to_local(at, session_.zone);
+    if (session_.rounds_fractions) at = round_moment(at, new_, to_.scale);
+    return old_ != Type::timestamp && new_ == Type::timestamp ? to_utc(at, session_.zone) : at;
   }
 
   std::string text() const {
@@ -285,7 +285,7 @@ class Conversion {
   const ddl::Column& to_;
   Type old_;
   Type new_;
-  const Circumstances& circumstances_;
+  const SessionSettings& session_;
 };
 
 bool keeps_text(const ddl::Column& from, const ddl::Column& to) {
@@ -298,16 +298,16 @@ bool keeps_text(const ddl::Column& from, const ddl::Column& to) {
 }
 
 OwnedValue convert_literal(Kind kind, std::string_view literal, const char* type, const ddl::Column& to,
-                           const Circumstances& circumstances) {
+                           const SessionSettings& session) {
   ddl::Column from;
   from.type = type;
   from.encoding.charset = "utf8mb4";
-  return convert({kind, literal}, from, to, circumstances);
+  return convert({kind, literal}, from, to, session);
 }
 
 OwnedValue current_time(const ddl::Column& column, const std::string& precision,
-                        const Circumstances& circumstances) {
-  const std::vector<std::string_view> parts = sys::split(circumstances.clock, '.');
+                        const SessionSettings& session) {
+  const std::vector<std::string_view> parts = sys::split(session.clock, '.');
   const auto seconds = sys::to_number<std::int64_t>(parts[0]);
   if (!seconds) throw Rejected("the stream does not tell the time that the source used");
   std::string fraction(parts.size() > 1 ? parts[1] : "");
@@ -319,19 +319,18 @@ OwnedValue current_time(const ddl::Column& column, const std::string& precision,
   from.scale = sys::to_number<std::uint32_t>(precision).value_or(0);
   const std::string now =
       format_moment(changes::utc_moment(*seconds, parse_number<unsigned>(fraction)), Type::timestamp, 6);
-  return convert({Kind::text, now}, from, column, circumstances);
+  return convert({Kind::text, now}, from, column, session);
 }
 
-OwnedValue from_bytes(const ddl::Column& column, const std::string& bytes,
-                      const Circumstances& circumstances) {
+OwnedValue from_bytes(const ddl::Column& column, const std::string& bytes, const SessionSettings& session) {
   if (type_of(column) > Type::double_) {
     if (type_of(column) == Type::binary && !is_plain_bytes(column)) return {Kind::bytes, bytes};
-    return convert_literal(Kind::bytes, bytes, "varbinary", column, circumstances);
+    return convert_literal(Kind::bytes, bytes, "varbinary", column, session);
   }
   if (bytes.size() > sizeof(std::uint64_t)) doubt();
   std::uint64_t number = 0;
   for (const char byte : bytes) number = number << 8 | static_cast<unsigned char>(byte);
-  return convert_literal(Kind::number, std::to_string(number), "decimal", column, circumstances);
+  return convert_literal(Kind::number, std::to_string(number), "decimal", column, session);
 }
 
 }  // namespace
@@ -350,19 +349,19 @@ bool keeps_values(const ddl::Column& from, const ddl::Column& to) {
 }
 
 OwnedValue convert(const changes::Value& value, const ddl::Column& from, const ddl::Column& to,
-                   const Circumstances& circumstances) {
+                   const SessionSettings& session) {
   const bool is_numbered = to.auto_increment && !from.auto_increment;
   if (is_numbered && (value.is_null() || value.text() == "0"))
     throw Rejected("AUTO_INCREMENT may have replaced it");
-  if (!value.is_null()) return Conversion(value, from, to, circumstances).result();
+  if (!value.is_null()) return Conversion(value, from, to, session).result();
   if (to.nullable || !from.nullable) return {};
   if (to.type == "timestamp" || to.type == "enum" || to.type == "json") doubt();
   ddl::Column bare = to;
   bare.default_value = {};
-  return default_of(bare, circumstances);
+  return default_of(bare, session);
 }
 
-OwnedValue default_of(const ddl::Column& column, const Circumstances& circumstances) {
+OwnedValue default_of(const ddl::Column& column, const SessionSettings& session) {
   using enum ddl::Default::Kind;
   const auto [kind, value] = column.filler();
   const bool has_exponent = value.find_first_of("eE") != npos;
@@ -374,20 +373,19 @@ OwnedValue default_of(const ddl::Column& column, const Circumstances& circumstan
           Kind::number,
           has_exponent ? value
                        : with_scale(value, value.size() - std::min(value.find('.'), value.size() - 1) - 1),
-          has_exponent ? "double" : "decimal", column, circumstances);
+          has_exponent ? "double" : "decimal", column, session);
     case text:
-      return convert_literal(Kind::text, value, "varchar", column, circumstances);
+      return convert_literal(Kind::text, value, "varchar", column, session);
     case bytes:
-      return from_bytes(column, value, circumstances);
+      return from_bytes(column, value, session);
     case ddl::Default::Kind::current_time:
-      return rel::current_time(column, value, circumstances);
+      return rel::current_time(column, value, session);
     case expression: {
       std::string call = sys::to_lower(value);
       std::erase(call, ' ');
       if (call != "json_array()" && call != "json_object()")
         throw Rejected("only the source can compute " + value);
-      return convert_literal(Kind::text, call == "json_array()" ? "[]" : "{}", "varchar", column,
-                             circumstances);
+      return convert_literal(Kind::text, call == "json_array()" ? "[]" : "{}", "varchar", column, session);
     }
     default:
       throw Rejected(column.auto_increment ? "only the source knows how it numbered the rows"

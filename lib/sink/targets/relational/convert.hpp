@@ -10,7 +10,7 @@
 namespace millrace::sink::rel {
 
 // What the outcome depends on besides the types.
-struct Circumstances {
+struct SessionSettings {
   bool rounds_fractions = false;  // Of a second. Otherwise they are cut.
   std::string zone{};
   std::string clock{};  // Unix seconds with a fraction, or empty if they are not known.
@@ -28,9 +28,9 @@ struct OwnedValue {
 bool keeps_values(const ddl::Column& from, const ddl::Column& to);
 
 OwnedValue convert(const changes::Value& value, const ddl::Column& from, const ddl::Column& to,
-                   const Circumstances& circumstances);
+                   const SessionSettings& session);
 
 // What a row gets that gives the column no value.
-OwnedValue default_of(const ddl::Column& column, const Circumstances& circumstances);
+OwnedValue default_of(const ddl::Column& column, const SessionSettings& session);
 
 }  // namespace millrace::sink::rel

@@ -4,7 +4,7 @@
 
 namespace millrace::sink::rel {
 
-Sql insert_statement(const Layout& table, Row row) {
+Sql insert_statement(const TableLayout& table, Row row) {
   Sql sql{"INSERT INTO " + table.quoted + " (" + table.list(table.all) + ") VALUES ("};
   for (const std::size_t column : table.all) {
     sql.add({row[column], table.fields[column].type});
@@ -13,20 +13,20 @@ Sql insert_statement(const Layout& table, Row row) {
   return sql;
 }
 
-Sql update_statement(const Layout& table, Row row) {
+Sql update_statement(const TableLayout& table, Row row) {
   Sql sql{"UPDATE " + table.quoted};
   append_assignments(sql, table, table.non_key_columns(), row);
   append_conditions(sql, table, table.key, row);
   return sql;
 }
 
-Sql delete_statement(const Layout& table, Row row) {
+Sql delete_statement(const TableLayout& table, Row row) {
   Sql sql{"DELETE FROM " + table.quoted};
   append_conditions(sql, table, table.key, row);
   return sql;
 }
 
-void append_assignments(Sql& sql, const Layout& table, const Columns& columns, Row row) {
+void append_assignments(Sql& sql, const TableLayout& table, const Columns& columns, Row row) {
   const char* separator = " SET ";
   for (const std::size_t column : columns) {
     if (row[column].is_absent()) continue;
@@ -36,11 +36,11 @@ void append_assignments(Sql& sql, const Layout& table, const Columns& columns, R
 }
 
 // The conditions stand in groups, since SQLite refuses an expression that is 1000 levels deep.
-void append_conditions(Sql& sql, const Layout& table, const Columns& columns, Row row) {
+void append_conditions(Sql& sql, const TableLayout& table, const Columns& columns, Row row) {
   constexpr std::size_t kGroupSize = 64;
   std::size_t count = 0;
   for (const std::size_t column : columns) {
-    const Field& field = table.fields[column];
+    const FieldLayout& field = table.fields[column];
     if (row[column].is_absent()) continue;
     sql.text += count == 0 ? " WHERE (" : count % kGroupSize == 0 ? ") AND (" : " AND ";
     ++count;
@@ -55,11 +55,11 @@ void append_conditions(Sql& sql, const Layout& table, const Columns& columns, Ro
 }
 
 // PostgreSQL's json has no equality.
-std::string comparable(const Field& field) {
+std::string comparable(const FieldLayout& field) {
   return field.sql_type == "json" ? "CAST(" + field.quoted + " AS text)" : field.quoted;
 }
 
-bool is_searched_beyond_key(const Layout& table) {
+bool is_searched_beyond_key(const TableLayout& table) {
   return table.key.empty() || !cascading_keys(*table.source).empty();
 }
 

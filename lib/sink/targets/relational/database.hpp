@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "changes/record.hpp"
-#include "sink/targets/relational/layout.hpp"
+#include "sink/targets/relational/table_layout.hpp"
 
 namespace millrace::sink::rel {
 
@@ -69,7 +69,7 @@ struct View {
 class Database {
  public:
   virtual ~Database() = default;
-  virtual const Traits& traits() const = 0;
+  virtual const DatabaseTraits& traits() const = 0;
 
   // Creates and locks nothing. Returns false if the database does not exist yet.
   virtual bool connect_to_read() = 0;
@@ -95,46 +95,46 @@ class Database {
 
   // Of a table that the user created: the names of the columns of each unique key, and what about the table
   // would make its rows differ from the source's, if anything.
-  virtual std::vector<std::vector<std::string>> unique_keys(const Layout& table) = 0;
-  virtual std::string flaw_of(const Layout& table) = 0;
+  virtual std::vector<std::vector<std::string>> unique_keys(const TableLayout& table) = 0;
+  virtual std::string incompatibility_of(const TableLayout& table) = 0;
 
-  virtual bool may_index(const Layout& /*table*/) { return true; }
+  virtual bool may_index(const TableLayout& /*table*/) { return true; }
 
   // The views that would stay with the table, and not with its name, if it were renamed.
-  virtual std::vector<View> views_bound_to(const Layout& /*table*/) { return {}; }
+  virtual std::vector<View> views_bound_to(const TableLayout& /*table*/) { return {}; }
 
   // How many tables and indexes one transaction may lock.
-  virtual std::size_t most_locks() const { return SIZE_MAX; }
+  virtual std::size_t max_locks() const { return SIZE_MAX; }
 
   virtual void create_namespace(const std::string& /*db*/) {}
-  virtual void rename_table(const Layout& from, const Layout& to) = 0;
-  virtual void truncate(const Layout& table) = 0;
-  virtual void add_column(const Layout& table, const Field& field, const Value& filler) = 0;
-  virtual void drop_index(const Layout& table, const std::string& name) = 0;
+  virtual void rename_table(const TableLayout& from, const TableLayout& to) = 0;
+  virtual void truncate(const TableLayout& table) = 0;
+  virtual void add_column(const TableLayout& table, const FieldLayout& field, const Value& filler) = 0;
+  virtual void drop_index(const TableLayout& table, const std::string& name) = 0;
 
   // The hidden column that tells equal rows apart.
-  virtual std::string row_id(const Layout& table) const = 0;
+  virtual std::string row_id(const TableLayout& table) const = 0;
 
   // Whole rows; for delete_rows(), rows that hold the key. The last two return how many they found.
-  virtual void insert_rows(const Layout& table, std::span<const Row> rows) = 0;
-  virtual std::uint64_t update_rows(const Layout& table, std::span<const Row> rows) = 0;
-  virtual std::uint64_t delete_rows(const Layout& table, std::span<const Row> rows) = 0;
+  virtual void insert_rows(const TableLayout& table, std::span<const Row> rows) = 0;
+  virtual std::uint64_t update_rows(const TableLayout& table, std::span<const Row> rows) = 0;
+  virtual std::uint64_t delete_rows(const TableLayout& table, std::span<const Row> rows) = 0;
 };
 
 // The statements on single rows, which both databases spell alike. The last two go by the key.
-Sql insert_statement(const Layout& table, Row row);
-Sql update_statement(const Layout& table, Row row);
-Sql delete_statement(const Layout& table, Row row);
+Sql insert_statement(const TableLayout& table, Row row);
+Sql update_statement(const TableLayout& table, Row row);
+Sql delete_statement(const TableLayout& table, Row row);
 
 // SET and WHERE. Absent values are left out.
-void append_assignments(Sql& sql, const Layout& table, const Columns& columns, Row row);
-void append_conditions(Sql& sql, const Layout& table, const Columns& columns, Row row);
+void append_assignments(Sql& sql, const TableLayout& table, const Columns& columns, Row row);
+void append_conditions(Sql& sql, const TableLayout& table, const Columns& columns, Row row);
 
 // The column as an operand of =.
-std::string comparable(const Field& field);
+std::string comparable(const FieldLayout& field);
 
 // Whether rows of the table are ever looked up by other text than its key.
-bool is_searched_beyond_key(const Layout& table);
+bool is_searched_beyond_key(const TableLayout& table);
 
 // From rows of a key's name and a column's, in which those of one key follow each other.
 std::vector<std::vector<std::string>> grouped_columns(const RowStore& found);

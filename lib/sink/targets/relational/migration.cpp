@@ -12,14 +12,14 @@ constexpr std::string_view kOldRows = "millrace_old_rows";
 
 bool is_generated(const ddl::Column& column) { return column.generated != ddl::Generated::no; }
 
-std::string key_clause(const Layout& table) {
+std::string key_clause(const TableLayout& table) {
   return fmt::format("CONSTRAINT {} PRIMARY KEY ({})", table.key_name(), table.list(table.key));
 }
 
 // As in id=7, for messages.
-std::string describe_row(const Layout& table, Row row) {
+std::string describe_row(const TableLayout& table, Row row) {
   changes::DescribedTable described;
-  for (const Field& field : table.fields) described.columns.emplace_back().name = field.source->name;
+  for (const FieldLayout& field : table.fields) described.columns.emplace_back().name = field.source->name;
   described.key = table.key;
   changes::Record record;
   record.table = &described;
@@ -30,18 +30,18 @@ std::string describe_row(const Layout& table, Row row) {
 class Migrator {
  public:
   Migrator(Database& database, const Migration& plan, const ValueMapper& mapper,
-           const Circumstances& circumstances)
+           const SessionSettings& session)
       : database_(database),
         plan_(plan),
         before_(plan.before),
         after_(plan.after),
         mapper_(mapper),
-        circumstances_(circumstances),
+        session_(session),
         fillers_(after_.fields.size(), Value(Value::Kind::null, {})) {}
 
   void run() {
     if (has_rows(database_, after_.quoted)) prepare_values();
-    for (const Layout::Index& index : before_.indexes) {
+    for (const TableLayout::Index& index : before_.indexes) {
       if (plan_.rewrites || !outlasts(index)) database_.drop_index(after_, index.name);
     }
     // The next update or delete creates it again, for the new columns.
@@ -56,11 +56,11 @@ class Migrator {
   }
 
  private:
-  const Field& origin_of(std::size_t column) const { return before_.fields[*plan_.origins[column]]; }
+  const FieldLayout& origin_of(std::size_t column) const { return before_.fields[*plan_.origins[column]]; }
   void alter(const std::string& clause) { database_.run("ALTER TABLE " + after_.quoted + " " + clause); }
 
-  bool outlasts(const Layout::Index& index) const {
-    const auto same = std::ranges::find(after_.indexes, index.name, &Layout::Index::name);
+  bool outlasts(const TableLayout::Index& index) const {
+    const auto same = std::ranges::find(after_.indexes, index.name, &TableLayout::Index::name);
     return same != after_.indexes.end() &&
            std::ranges::equal(same->columns, index.columns,
                               [&](std::size_t now, std::size_t then) { return plan_.origins[now] == then; });
@@ -69,10 +69,10 @@ class Migrator {
   // A table without rows can follow any change.
   void prepare_values() {
     for (const std::size_t i : after_.all) {
-      const Field& field = after_.fields[i];
+      const FieldLayout& field = after_.fields[i];
       try {
         if (!plan_.origins[i]) {
-          OwnedValue filler = default_of(*field.source, circumstances_);
+          OwnedValue filler = default_of(*field.source, session_);
           fillers_[i] = mapper_.map(store_.keep(filler.kind, std::move(filler.text)), field, {}, store_);
         } else if (is_generated(*field.source) && !is_computed_alike(*origin_of(i).source, *field.source)) {
           throw Rejected("only the source can compute " + field.source->expression);
@@ -122,7 +122,7 @@ class Migrator {
     if (plan_.changes_key && !before_.key.empty()) alter("DROP CONSTRAINT " + before_.key_name());
     alter_columns();
     for (const std::size_t i : after_.all) {
-      const Field& field = after_.fields[i];
+      const FieldLayout& field = after_.fields[i];
       if (!plan_.origins[i]) continue;
       if (field.sql_type != origin_of(i).sql_type)
         alter(fmt::format("ALTER {} TYPE {} USING NULL", field.quoted, field.sql_type));
@@ -151,9 +151,9 @@ class Migrator {
       if (plan_.origins[i]) values[i] = row[*plan_.origins[i]];
     }
     for (const std::size_t i : plan_.converted) {
-      const Field& field = after_.fields[i];
+      const FieldLayout& field = after_.fields[i];
       try {
-        OwnedValue value = convert(values[i], *origin_of(i).source, *field.source, circumstances_);
+        OwnedValue value = convert(values[i], *origin_of(i).source, *field.source, session_);
         if (value.text != values[i].text()) check_dependents(*field.source);
         values[i] = mapper_.map(store.keep(value.kind, std::move(value.text)), field, {}, store);
       } catch (const Rejected& cause) {
@@ -175,18 +175,18 @@ class Migrator {
 
   Database& database_;
   const Migration& plan_;
-  const Layout& before_;
-  const Layout& after_;
+  const TableLayout& before_;
+  const TableLayout& after_;
   const ValueMapper& mapper_;
-  const Circumstances& circumstances_;
+  const SessionSettings& session_;
   RowStore store_;
   std::vector<Value> fillers_;
 };
 
 }  // namespace
 
-Migration::Migration(const Layout& old_layout, const Layout& new_layout, Origins column_origins,
-                     const Traits& traits)
+Migration::Migration(const TableLayout& old_layout, const TableLayout& new_layout, Origins column_origins,
+                     const DatabaseTraits& traits)
     : before(old_layout), after(new_layout), origins(std::move(column_origins)), dropped(before.all) {
   Columns order;  // Of the columns, were the new ones appended.
   for (const std::size_t i : after.all) {
@@ -195,7 +195,7 @@ Migration::Migration(const Layout& old_layout, const Layout& new_layout, Origins
       added.push_back(i);
       continue;
     }
-    const Field& old_field = before.fields[*origins[i]];
+    const FieldLayout& old_field = before.fields[*origins[i]];
     std::erase(dropped, *origins[i]);
     if (old_field.name != after.fields[i].name) renamed.push_back(i);
     if (!keeps_values(*old_field.source, *after.fields[i].source)) converted.push_back(i);
@@ -207,26 +207,26 @@ Migration::Migration(const Layout& old_layout, const Layout& new_layout, Origins
       changes_key || !converted.empty() || (!traits.alters_in_place && !std::ranges::is_sorted(order));
 }
 
-void create_table(Database& database, const Layout& table) {
+void create_table(Database& database, const TableLayout& table) {
   std::vector<std::string> items;
-  for (const Field& field : table.fields)
+  for (const FieldLayout& field : table.fields)
     items.push_back(field.quoted + (field.sql_type.empty() ? "" : " ") + field.sql_type);
   if (!table.key.empty()) items.push_back(key_clause(table));
   database.create_namespace(table.stored_name.db);
   database.run(fmt::format("CREATE TABLE {} ({})", table.quoted, sys::join(items, ", ")));
 }
 
-void create_indexes(Database& database, const Layout& table) {
+void create_indexes(Database& database, const TableLayout& table) {
   if (table.provenance.is_adopted) return;
-  for (const Layout::Index& index : table.indexes) {
+  for (const TableLayout::Index& index : table.indexes) {
     database.run(fmt::format("CREATE INDEX IF NOT EXISTS {} ON {} ({})", index.name, table.quoted,
                              table.list(index.columns)));
   }
 }
 
 void migrate(Database& database, const Migration& plan, const ValueMapper& mapper,
-             const Circumstances& circumstances) {
-  Migrator(database, plan, mapper, circumstances).run();
+             const SessionSettings& session) {
+  Migrator(database, plan, mapper, session).run();
 }
 
 }  // namespace millrace::sink::rel

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "sink/targets/relational/binding.hpp"
 #include "sink/targets/relational/convert.hpp"
 #include "sink/targets/relational/database.hpp"
+#include "sink/targets/relational/rows/table_binding.hpp"
 
 namespace millrace::sink::rel {
 
@@ -17,10 +17,11 @@ struct Migration {
   // For each column of `after`, its index in `before`, or none if it is new.
   using Origins = std::vector<std::optional<std::size_t>>;
 
-  Migration(const Layout& old_layout, const Layout& new_layout, Origins column_origins, const Traits& traits);
+  Migration(const TableLayout& old_layout, const TableLayout& new_layout, Origins column_origins,
+            const DatabaseTraits& traits);
 
-  const Layout& before;
-  const Layout& after;
+  const TableLayout& before;
+  const TableLayout& after;
   Origins origins;
   Columns added;  // Of `after`, as are the next two.
   Columns renamed;
@@ -30,11 +31,11 @@ struct Migration {
   bool rewrites = false;  // Every row has to be read and written again.
 };
 
-void create_table(Database& database, const Layout& table);
-void create_indexes(Database& database, const Layout& table);
+void create_table(Database& database, const TableLayout& table);
+void create_indexes(Database& database, const TableLayout& table);
 
 // The table already has the name of `plan.after`. Throws if the outcome for some row is not certain.
 void migrate(Database& database, const Migration& plan, const ValueMapper& mapper,
-             const Circumstances& circumstances);
+             const SessionSettings& session);
 
 }  // namespace millrace::sink::rel

@@ -1,14 +1,14 @@
 #include "sink/targets/relational/relational_target.hpp"
 
 #include "sink/dialect.hpp"
-#include "sink/targets/relational/row_writer.hpp"
+#include "sink/targets/relational/rows/row_writer.hpp"
 
 namespace millrace::sink::rel {
 namespace {
 
 class RelationalTarget : public Target {
  public:
-  RelationalTarget(std::unique_ptr<Database> database, const std::string& task, Mappings mappings)
+  RelationalTarget(std::unique_ptr<Database> database, const std::string& task, MappingOptions mappings)
       : database_(std::move(database)),
         mappings_(std::move(mappings)),
         registry_(*database_, task),
@@ -90,8 +90,8 @@ class RelationalTarget : public Target {
   }
 
   std::unique_ptr<Database> database_;
-  Mappings mappings_;
-  Registry registry_;
+  MappingOptions mappings_;
+  TableRegistry registry_;
   Schema schema_;
   RowWriter writer_;
   changes::Start stream_;
@@ -101,7 +101,7 @@ class RelationalTarget : public Target {
 }  // namespace
 
 std::unique_ptr<Target> make_target(std::unique_ptr<Database> database, const std::string& task,
-                                    const Mappings& mappings) {
+                                    const MappingOptions& mappings) {
   return std::make_unique<RelationalTarget>(std::move(database), task, mappings);
 }
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "sink/target.hpp"
-#include "sink/targets/relational/mappings.hpp"
+#include "sink/targets/relational/mapping_options.hpp"
 
 // The targets that hold tables but do not speak MySQL's SQL. See millrace-targets(7).
 namespace millrace::sink::rel {
@@ -12,6 +12,6 @@ class Database;
 
 // DDL is transactional in both databases, so a statement commits together with the position, as rows do.
 std::unique_ptr<Target> make_target(std::unique_ptr<Database> database, const std::string& task,
-                                    const Mappings& mappings);
+                                    const MappingOptions& mappings);
 
 }  // namespace millrace::sink::rel

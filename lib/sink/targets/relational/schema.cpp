@@ -19,14 +19,14 @@ bool rounds_fractions(std::string_view sql_mode, bool is_mariadb) {
   return is_mariadb == is_reversed;
 }
 
-Circumstances circumstances_of(const changes::Ddl& statement, bool is_mariadb, const Mappings& mappings) {
+SessionSettings session_of(const changes::Ddl& statement, bool is_mariadb, const MappingOptions& mappings) {
   const std::string_view zone = statement.variable("time_zone");
   return {rounds_fractions(statement.variable("sql_mode"), is_mariadb),
           zone.empty() || zone == "SYSTEM" ? mappings.source_zone : std::string(zone),
           std::string(statement.variable("timestamp"))};
 }
 
-Provenance new_provenance() { return {fmt::format("{:016x}", sys::random_bits())}; }
+TableProvenance new_provenance() { return {fmt::format("{:016x}", sys::random_bits())}; }
 
 ddl::Table definition_of(const changes::DescribedTable& described, const changes::Start& stream,
                          const Renames& renames) {
@@ -69,11 +69,11 @@ void Schema::follow(const changes::Ddl& statement, const changes::Start& stream,
   const ddl::Statement parsed = ddl::classify(statement.sql, context.db, context.dialect);
   if (parsed.kind == ddl::Kind::alter_table)
     refuse_unlogged_rows(parsed, ddl::tokenize(statement.sql, context.dialect));
-  const Circumstances circumstances = circumstances_of(statement, context.dialect.mariadb, mappings_);
+  const SessionSettings session = session_of(statement, context.dialect.mariadb, mappings_);
   const std::vector<ddl::TableChange> changes = registry_.catalog().apply(statement.sql, context);
   if (parsed.kind == ddl::Kind::alter_table && statement.variable("foreign_key_checks") == "0")
     refuse_unchecked_rename(changes, ddl::tokenize(statement.sql, context.dialect));
-  apply_all(changes, circumstances, is_copying);
+  apply_all(changes, session, is_copying);
   for (const ddl::TableChange& change : changes) {
     if (change.to && !registry_.find(*change.to)) registry_.catalog().erase(*change.to);
   }
@@ -116,7 +116,7 @@ void Schema::refuse_unchecked_rename(const std::vector<ddl::TableChange>& change
 }
 
 // A reader's view stays with a name, as it does on the source, and so follows a swap of two tables.
-void Schema::apply_all(const std::vector<ddl::TableChange>& changes, const Circumstances& circumstances,
+void Schema::apply_all(const std::vector<ddl::TableChange>& changes, const SessionSettings& session,
                        bool is_copying) {
   std::vector<std::pair<ddl::Name, View>> views;
   for (const ddl::TableChange& change : changes) {
@@ -130,7 +130,7 @@ void Schema::apply_all(const std::vector<ddl::TableChange>& changes, const Circu
   std::size_t tables = 0;
   for (const ddl::TableChange& change : changes) {
     if (only_drops) commit_if_full(tables);
-    apply(change, circumstances, is_copying);
+    apply(change, session, is_copying);
   }
   for (const auto& [table, view] : views) {
     if (!registry_.find(table) || view.statement.empty()) {
@@ -164,7 +164,7 @@ void Schema::refuse_unlogged_rows(const ddl::Statement& statement, const std::ve
 }
 
 // A table that has had no row yet may be unknown. It is created when the first one comes.
-void Schema::apply(const ddl::TableChange& change, const Circumstances& circumstances, bool is_copying) {
+void Schema::apply(const ddl::TableChange& change, const SessionSettings& session, bool is_copying) {
   const auto before = change.from ? registry_.find(*change.from) : nullptr;
   if (!before) {
     if (change.after) create(change.after, new_provenance(), is_copying ? Arrival::copied : Arrival::created);
@@ -175,18 +175,18 @@ void Schema::apply(const ddl::TableChange& change, const Circumstances& circumst
       database_.run("DROP TABLE IF EXISTS " + before->quoted);
     registry_.erase(*change.from);
   } else if (change.after) {
-    alter(*before, change, circumstances);
+    alter(*before, change, session);
   } else {
     sys::fail("cannot follow {}: {}; {}", before->text(), change.doubt, kByHand);
   }
 }
 
-void Schema::create(std::shared_ptr<const ddl::Table> table, Provenance provenance, Arrival arrival) {
+void Schema::create(std::shared_ptr<const ddl::Table> table, TableProvenance provenance, Arrival arrival) {
   refuse_history(*table);
   provenance.is_hashed = must_hash(*table, nullptr);
   const ddl::Name stored = stored_name_of(table->name, provenance.is_hashed, database_.traits());
   provenance.is_adopted = exists(stored);
-  const auto layout = std::make_shared<const Layout>(std::move(table), provenance, database_.traits());
+  const auto layout = std::make_shared<const TableLayout>(std::move(table), provenance, database_.traits());
   if (!provenance.is_adopted) {
     create_table(database_, *layout);
     if (arrival != Arrival::copied) create_indexes(database_, *layout);
@@ -202,36 +202,37 @@ void Schema::create(std::shared_ptr<const ddl::Table> table, Provenance provenan
   registry_.put(layout);
 }
 
-void Schema::alter(const Layout& before, const ddl::TableChange& change, const Circumstances& circumstances) {
+void Schema::alter(const TableLayout& before, const ddl::TableChange& change,
+                   const SessionSettings& session) {
   refuse_history(*change.after);
-  Provenance provenance = before.provenance;
+  TableProvenance provenance = before.provenance;
   check_names(*change.after);
   if (change.from != change.to) provenance.is_hashed = must_hash(*change.after, &before);
-  const auto after = std::make_shared<const Layout>(change.after, provenance, database_.traits());
+  const auto after = std::make_shared<const TableLayout>(change.after, provenance, database_.traits());
   if (after->stored_name != before.stored_name) database_.rename_table(before, *after);
   const Migration plan(before, *after, change.origins, database_.traits());
-  migrate(database_, plan, ValueMapper(database_.traits(), mappings_), circumstances);
+  migrate(database_, plan, ValueMapper(database_.traits(), mappings_), session);
   registry_.erase(*change.from);
   registry_.put(after);
 }
 
-bool Schema::must_hash(const ddl::Table& table, const Layout* moving) {
+bool Schema::must_hash(const ddl::Table& table, const TableLayout* moving) {
   check_names(table);
   const ddl::Name stored = stored_name_of(table.name, false, database_.traits());
   const auto owner = exists(stored) ? registry_.owner_of(stored) : std::nullopt;
   if (!owner || owner->table == table.name || (moving != nullptr && owner->table == moving->source->name))
     return false;
-  if (mappings_.name == Mappings::Choice::hash) return true;
+  if (mappings_.name == MappingOptions::Choice::hash) return true;
   sys::fail("the names {} and {} collide in {}; use {}, or --rename in a new task", table.name.quoted(),
-            owner->table.quoted(), database_.traits().product, Mappings::offer(&Mappings::name));
+            owner->table.quoted(), database_.traits().product, MappingOptions::offer(&MappingOptions::name));
 }
 
 void Schema::check_names(const ddl::Table& table) const {
-  const Traits& traits = database_.traits();
+  const DatabaseTraits& traits = database_.traits();
   const auto check = [&](NameKind kind, std::string_view what, const std::string& name) {
-    if (traits.allows_name(kind, name) || mappings_.name == Mappings::Choice::hash) return;
+    if (traits.allows_name(kind, name) || mappings_.name == MappingOptions::Choice::hash) return;
     sys::fail("{}: the {} name {} is reserved or too long in {}; use {}", table.name.text(), what, name,
-              traits.product, Mappings::offer(&Mappings::name));
+              traits.product, MappingOptions::offer(&MappingOptions::name));
   };
   if (table.name.db == "millrace")
     sys::fail("{}: the database millrace holds the positions; use another name", table.name.text());
@@ -241,9 +242,9 @@ void Schema::check_names(const ddl::Table& table) const {
 }
 
 // Any other type might round or reinterpret a value.
-void Schema::check_columns(const Layout& layout) {
+void Schema::check_columns(const TableLayout& layout) {
   const std::vector<StoredColumn> columns = database_.columns_of(layout.stored_name);
-  for (const Field& field : layout.fields) {
+  for (const FieldLayout& field : layout.fields) {
     const auto found = std::ranges::find(columns, field.name, &StoredColumn::name);
     if (found != columns.end() && sys::equal_ignoring_case(found->sql_type, field.sql_type)) continue;
     sys::fail("{} on the target needs a column {} {}", layout.text(), field.quoted,
@@ -251,9 +252,9 @@ void Schema::check_columns(const Layout& layout) {
   }
 }
 
-void Schema::check_adopted(const Layout& layout) {
+void Schema::check_adopted(const TableLayout& layout) {
   check_columns(layout);
-  const std::string flaw = database_.flaw_of(layout);
+  const std::string flaw = database_.incompatibility_of(layout);
   if (!flaw.empty())
     sys::fail("{} on the target {}, so its rows would differ from the source's; change or drop it",
               layout.text(), flaw);
@@ -265,7 +266,7 @@ void Schema::check_adopted(const Layout& layout) {
     sys::fail("{} on the target needs a primary or unique key on {}", layout.text(), layout.list(layout.key));
 }
 
-void Schema::require_only_own_rows(const Layout& table) {
+void Schema::require_only_own_rows(const TableLayout& table) {
   const RowStore counted = database_.query({"SELECT count(*) FROM " + table.quoted});
   const auto found = sys::to_number<std::uint64_t>(counted.rows().at(0)[0].text()).value();
   const std::uint64_t own = registry_.copied_rows(table.source->name);
@@ -282,7 +283,7 @@ void Schema::undo_copy() {
     commit_if_full(tables);
     if (exists(table->stored_name)) require_only_own_rows(*table);
   }
-  for (const auto& [name, table] : Registry::Tables(registry_.tables())) {
+  for (const auto& [name, table] : TableRegistry::Tables(registry_.tables())) {
     commit_if_full(tables);
     if (!table->provenance.is_adopted) {
       database_.run("DROP TABLE IF EXISTS " + table->quoted);
@@ -302,29 +303,29 @@ void Schema::finish_copy() {
   }
 }
 
-std::shared_ptr<const Layout> Schema::layout_for(const changes::DescribedTable& described,
-                                                 const changes::Start& stream) {
+std::shared_ptr<const TableLayout> Schema::layout_for(const changes::DescribedTable& described,
+                                                      const changes::Start& stream) {
   const ddl::Name name{described.name.db, described.name.table};
   const auto known = registry_.find(name);
   const bool is_defined = !described.definition.empty();
   const auto table = std::make_shared<const ddl::Table>(
       is_defined ? definition_of(described, stream, mappings_.renames) : infer_definition(described));
-  if (known && Binding::mismatch(described, *known).empty() &&
+  if (known && TableBinding::mismatch(described, *known).empty() &&
       (!is_defined || (!known->provenance.is_inferred && outline_of(*table) == outline_of(*known->source)))) {
     return known;
   }
   registry_.catalog().put(name, {table, ""});
-  Provenance provenance = known ? known->provenance : new_provenance();
+  TableProvenance provenance = known ? known->provenance : new_provenance();
   provenance.is_inferred = !is_defined;
   if (known) {
     // DDL was skipped, so the user must have changed the table.
-    const auto layout = std::make_shared<const Layout>(table, provenance, database_.traits());
+    const auto layout = std::make_shared<const TableLayout>(table, provenance, database_.traits());
     check_columns(*layout);
     registry_.put(layout);
   } else {
     create(table, provenance, Arrival::first_seen);
   }
-  const std::string mismatch = Binding::mismatch(described, *registry_.find(name));
+  const std::string mismatch = TableBinding::mismatch(described, *registry_.find(name));
   if (!mismatch.empty()) sys::fail("the definition of {} does not fit its rows: {}", name.text(), mismatch);
   return registry_.find(name);
 }

@@ -13,7 +13,7 @@ using changes::Value;
 using Kind = Value::Kind;
 
 constexpr int kBusyMilliseconds = 5000;
-constexpr std::size_t kMostStatements = 1000;
+constexpr std::size_t kMaxStatements = 1000;
 
 // A FLOAT is stored as the double that equals it.
 double real_of(std::string_view text, Type type) {
@@ -85,7 +85,7 @@ Connection::Statement Connection::prepare(const std::string& sql) {
 
 sqlite3_stmt* Connection::cached(const std::string& sql) {
   if (const auto found = statements_.find(sql); found != statements_.end()) return found->second.get();
-  if (statements_.size() == kMostStatements) statements_.clear();
+  if (statements_.size() == kMaxStatements) statements_.clear();
   return statements_.emplace(sql, prepare(sql)).first->second.get();
 }
 

@@ -19,10 +19,10 @@ namespace {
 
 using changes::Type;
 using rel::Columns;
-using rel::Layout;
 using rel::Row;
 using rel::RowStore;
 using rel::Sql;
+using rel::TableLayout;
 
 constexpr std::size_t kScanBytes = 1 << 20;
 constexpr off_t kFirstTaskByte = off_t{1} << 62;  // Far beyond the bytes that SQLite locks.
@@ -36,11 +36,11 @@ std::string column_type(const ddl::Column& column) {
   return rel::is_binary(type) || type >= Type::geometry ? "BLOB" : "TEXT";
 }
 
-constexpr rel::Traits kTraits{
+constexpr rel::DatabaseTraits kTraits{
     .product = "SQLite",
     .holds_any_value = true,
     .alters_in_place = false,
-    .longest_index_entry = UINT16_MAX,
+    .max_index_entry_bytes = UINT16_MAX,
     .column_type = column_type,
     .allows_name =
         [](rel::NameKind kind, std::string_view name) {
@@ -54,7 +54,7 @@ class SqliteDatabase : public rel::Database {
  public:
   explicit SqliteDatabase(std::string path) : path_(std::move(path)) {}
 
-  const rel::Traits& traits() const override { return kTraits; }
+  const rel::DatabaseTraits& traits() const override { return kTraits; }
 
   bool connect_to_read() override {
     if (!sys::exists(path_)) return false;
@@ -104,7 +104,7 @@ class SqliteDatabase : public rel::Database {
     return rel::stored_columns(found);
   }
 
-  std::vector<std::vector<std::string>> unique_keys(const Layout& table) override {
+  std::vector<std::vector<std::string>> unique_keys(const TableLayout& table) override {
     const std::string name = table.stored_name.text();
     return rel::grouped_columns(
         query({"SELECT '', name FROM pragma_table_info($1) WHERE pk UNION ALL"
@@ -113,7 +113,7 @@ class SqliteDatabase : public rel::Database {
                {rel::text_parameter(name)}}));
   }
 
-  std::string flaw_of(const Layout& table) override {
+  std::string incompatibility_of(const TableLayout& table) override {
     const std::string name = table.stored_name.text();
     const RowStore found =
         query({"SELECT sql FROM sqlite_master WHERE name = $1 COLLATE NOCASE AND type = 'table'"
@@ -126,7 +126,7 @@ class SqliteDatabase : public rel::Database {
       return "has a collation that takes different texts for equal";
     const RowStore key =
         query({"SELECT name FROM pragma_table_info($1) WHERE pk", {rel::text_parameter(name)}});
-    for (const rel::Field& field : table.fields) {
+    for (const rel::FieldLayout& field : table.fields) {
       const bool is_key = key.rows().size() == 1 && key.rows()[0][0].text() == field.name;
       if (is_key && field.sql_type == "INTEGER" && field.source->nullable && table.key.empty())
         return fmt::format("turns a NULL in its key {} into a number", field.quoted);
@@ -136,43 +136,44 @@ class SqliteDatabase : public rel::Database {
 
   // By way of a third name, since the two may differ only in letter case. The pragma keeps SQLite from
   // rewriting the views that use the old name.
-  void rename_table(const Layout& from, const Layout& to) override {
+  void rename_table(const TableLayout& from, const TableLayout& to) override {
     run(fmt::format(
         "PRAGMA legacy_alter_table = ON; ALTER TABLE {0} RENAME TO {1}; ALTER TABLE {1} RENAME TO {2};"
         "PRAGMA legacy_alter_table = OFF",
         from.quoted, "millrace_moving", to.quoted));
   }
 
-  void truncate(const Layout& table) override { run("DELETE FROM " + table.quoted); }
+  void truncate(const TableLayout& table) override { run("DELETE FROM " + table.quoted); }
 
-  void add_column(const Layout& table, const rel::Field& field, const rel::Value& filler) override {
+  void add_column(const TableLayout& table, const rel::FieldLayout& field,
+                  const rel::Value& filler) override {
     run(fmt::format("ALTER TABLE {} ADD COLUMN {} {}", table.quoted, field.quoted, field.sql_type));
     if (!filler.is_null())
       execute({fmt::format("UPDATE {} SET {} = $1", table.quoted, field.quoted), {{filler, field.type}}});
   }
 
-  void drop_index(const Layout& /*table*/, const std::string& name) override {
+  void drop_index(const TableLayout& /*table*/, const std::string& name) override {
     run("DROP INDEX IF EXISTS " + name);
   }
 
-  std::string row_id(const Layout& table) const override {
+  std::string row_id(const TableLayout& table) const override {
     for (const char* name : {"_rowid_", "rowid", "oid"}) {
       if (!table.source->find_column(name)) return name;
     }
     sys::fail("{} has no key, and its columns hide all three names of SQLite's rowid", table.text());
   }
 
-  void insert_rows(const Layout& table, std::span<const Row> rows) override {
+  void insert_rows(const TableLayout& table, std::span<const Row> rows) override {
     for_each_row(rel::insert_statement(table, rows[0]).text, table, table.all, rows);
   }
 
-  std::uint64_t update_rows(const Layout& table, std::span<const Row> rows) override {
+  std::uint64_t update_rows(const TableLayout& table, std::span<const Row> rows) override {
     Columns columns = table.non_key_columns();
     columns.insert(columns.end(), table.key.begin(), table.key.end());
     return for_each_row(rel::update_statement(table, rows[0]).text, table, columns, rows);
   }
 
-  std::uint64_t delete_rows(const Layout& table, std::span<const Row> rows) override {
+  std::uint64_t delete_rows(const TableLayout& table, std::span<const Row> rows) override {
     return for_each_row(rel::delete_statement(table, rows[0]).text, table, table.key, rows);
   }
 
@@ -204,7 +205,7 @@ class SqliteDatabase : public rel::Database {
     return statement;
   }
 
-  std::uint64_t for_each_row(const std::string& sql, const Layout& table, const Columns& placeholders,
+  std::uint64_t for_each_row(const std::string& sql, const TableLayout& table, const Columns& placeholders,
                              std::span<const Row> rows) {
     sqlite3_stmt* statement = connection_->cached(sql);
     std::uint64_t changed = 0;
@@ -228,7 +229,7 @@ class SqliteDatabase : public rel::Database {
 namespace millrace::sink {
 
 std::unique_ptr<Target> make_sqlite_target(const std::string& address, const std::string& task,
-                                           const rel::Mappings& mappings) {
+                                           const rel::MappingOptions& mappings) {
   const std::string path = address.substr(address.find(':') + 1);
   if (path.empty() || (path.starts_with("//") && !path.starts_with("///"))) {
     sys::fail_usage("name the file right after the colon, as in sqlite:shop.db");

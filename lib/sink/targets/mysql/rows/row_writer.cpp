@@ -5,7 +5,7 @@
 #include <set>
 
 #include "sink/target.hpp"
-#include "sink/targets/merge.hpp"
+#include "sink/targets/change_merger.hpp"
 #include "sink/targets/mysql/rows/keyless_changes.hpp"
 #include "sink/targets/mysql/rows/row_statements.hpp"
 
@@ -36,7 +36,7 @@ struct Pending {
   explicit Pending(const TableBinding& binding) : table(binding), merged(binding.key), keyless(binding) {}
 
   const TableBinding& table;
-  MergeSet merged;
+  ChangeMerger merged;
   KeylessChanges keyless;
   std::vector<Row> appended;  // New rows of a copy, or of a table that cannot be merged.
   bool checks_foreign_keys = table.foreign_keys.has_all_parents && !table.foreign_keys.is_cyclic;

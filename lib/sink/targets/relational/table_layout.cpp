@@ -1,4 +1,4 @@
-#include "sink/targets/relational/layout.hpp"
+#include "sink/targets/relational/table_layout.hpp"
 
 #include <fmt/core.h>
 #include <xxhash.h>
@@ -10,40 +10,40 @@ namespace {
 
 using changes::Type;
 
-constexpr std::size_t kLongestStem = 53;  // With its hash, a name then fits PostgreSQL's 63 bytes.
+constexpr std::size_t kMaxStemBytes = 53;  // With its hash, a name then fits PostgreSQL's 63 bytes.
 
 std::string hashed(std::string_view name, std::string_view whole_name) {
-  std::size_t size = std::min(name.size(), kLongestStem);
+  std::size_t size = std::min(name.size(), kMaxStemBytes);
   while (size < name.size() && (name[size] & 0xc0) == 0x80) --size;
   return fmt::format("{}_{:08x}", name.substr(0, size), XXH32(whole_name.data(), whole_name.size(), 0));
 }
 
-std::size_t most_bytes(const Field& field) {
+std::size_t most_bytes(const FieldLayout& field) {
   if (field.source->blob_size() > 0 || field.type >= Type::json) return UINT32_MAX;
   return std::max<std::size_t>(32, std::size_t{field.source->length} * (is_text(field.type) ? 4 : 1));
 }
 
 // The leading columns of the index that the target can take.
-Columns usable_columns(const Layout& layout, const ddl::Index& index, const Traits& traits) {
+Columns usable_columns(const TableLayout& layout, const ddl::Index& index, const DatabaseTraits& traits) {
   Columns columns;
   std::size_t bytes = 0;
   for (const ddl::KeyPart& part : index.parts) {
     const auto column = layout.source->find_column(part.column);
-    if (!column || columns.size() == kMostIndexColumns) break;
+    if (!column || columns.size() == kMaxIndexColumns) break;
     bytes += most_bytes(layout.fields[*column]);
-    if (bytes > traits.longest_index_entry) break;
+    if (bytes > traits.max_index_entry_bytes) break;
     columns.push_back(*column);
   }
   return columns;
 }
 
-std::vector<Layout::Index> indexes_of(const Layout& layout, const Traits& traits) {
-  std::vector<Layout::Index> indexes;
+std::vector<TableLayout::Index> indexes_of(const TableLayout& layout, const DatabaseTraits& traits) {
+  std::vector<TableLayout::Index> indexes;
   for (const ddl::Index& index : layout.source->indexes) {
     if (index.kind == ddl::Index::Kind::fulltext) continue;
     Columns columns = usable_columns(layout, index, traits);
     const bool key_serves = std::ranges::mismatch(columns, layout.key).in1 == columns.end();
-    if (key_serves || std::ranges::count(indexes, columns, &Layout::Index::columns) > 0) continue;
+    if (key_serves || std::ranges::count(indexes, columns, &TableLayout::Index::columns) > 0) continue;
     indexes.push_back({hashed("millrace_" + layout.provenance.id, layout.list(columns)), std::move(columns)});
   }
   return indexes;
@@ -77,7 +77,8 @@ ddl::Column infer_column(const changes::Column& logged) {
 
 }  // namespace
 
-Layout::Layout(std::shared_ptr<const ddl::Table> table, Provenance origin, const Traits& traits)
+TableLayout::TableLayout(std::shared_ptr<const ddl::Table> table, TableProvenance origin,
+                         const DatabaseTraits& traits)
     : source(std::move(table)),
       provenance(std::move(origin)),
       stored_name(stored_name_of(source->name, provenance.is_hashed, traits)),
@@ -94,14 +95,14 @@ Layout::Layout(std::shared_ptr<const ddl::Table> table, Provenance origin, const
   indexes = indexes_of(*this, traits);
 }
 
-std::string Layout::list(const Columns& columns) const {
+std::string TableLayout::list(const Columns& columns) const {
   std::string names;
   for (const std::size_t column : columns)
     names.append(names.empty() ? "" : ", ").append(fields[column].quoted);
   return names;
 }
 
-Columns Layout::non_key_columns() const {
+Columns TableLayout::non_key_columns() const {
   Columns columns = all;
   std::erase_if(columns, [this](std::size_t column) { return std::ranges::count(key, column) > 0; });
   return columns.empty() ? key : columns;
@@ -137,7 +138,7 @@ std::string quote(std::string_view name) {
   return quoted + '"';
 }
 
-ddl::Name stored_name_of(const ddl::Name& name, bool is_hashed, const Traits& traits) {
+ddl::Name stored_name_of(const ddl::Name& name, bool is_hashed, const DatabaseTraits& traits) {
   const bool keeps_name = !is_hashed && traits.allows_name(NameKind::table, name.name);
   // It is by their beginnings that the names of databases are reserved.
   return {traits.allows_name(NameKind::database, name.db) ? name.db : "_" + hashed(name.db, name.db),

@@ -12,9 +12,9 @@ namespace millrace::sink::kafka {
 
 // Sends the messages of changes in a way that suits their topics' settings. A change goes whole or not at
 // all.
-class Outbox {
+class ChangeSender {
  public:
-  Outbox(Properties properties, std::string task, Consumer& consumer);
+  ChangeSender(Properties properties, std::string task, Consumer& consumer);
 
   // Lasts until the next call of any other function.
   Producer& producer() { return *producer_; }
@@ -41,7 +41,7 @@ class Outbox {
     bool needs_every_message = false;
   };
 
-  struct Held {
+  struct OwnedMessage {
     std::string topic;
     std::optional<std::string> key;
     std::optional<std::string> value;
@@ -62,7 +62,7 @@ class Outbox {
   std::size_t batch_bytes_;
   std::map<std::string, Topic> topics_;
   std::vector<std::string> missing_;  // Topics that the brokers create on first use.
-  std::vector<Held> key_change_;
+  std::vector<OwnedMessage> key_change_;
   bool singly_ = false;
   bool fits_ = true;
 };

@@ -1,4 +1,4 @@
-#include "sink/targets/relational/keyless.hpp"
+#include "sink/targets/relational/rows/keyless_changes.hpp"
 
 #include <fmt/core.h>
 
@@ -16,22 +16,22 @@ bool precedes(Row a, Row b) {
   return std::ranges::lexicographical_compare(a, b, {}, parts, parts);
 }
 
-std::span<const Field> indexed_fields(const Layout& table) {
-  return std::span(table.fields).first(std::min(table.fields.size(), kMostIndexColumns));
+std::span<const FieldLayout> indexed_fields(const TableLayout& table) {
+  return std::span(table.fields).first(std::min(table.fields.size(), kMaxIndexColumns));
 }
 
-std::string_view digest_of(const Field& field, const Traits& traits) {
+std::string_view digest_of(const FieldLayout& field, const DatabaseTraits& traits) {
   return traits.digest_function == nullptr ? "" : traits.digest_function(field.sql_type);
 }
 
 }  // namespace
 
-void KeylessSet::add(const changes::Record& change) {
+void KeylessChanges::add(const changes::Record& change) {
   if (!change.before.empty()) steps_.push_back({change.before, false});
   if (!change.after.empty()) steps_.push_back({change.after, true});
 }
 
-KeylessSet::Net KeylessSet::take() {
+KeylessChanges::Net KeylessChanges::take() {
   std::vector<Step> steps = std::exchange(steps_, {});
   std::ranges::stable_sort(steps, precedes, &Step::row);
   Net net;
@@ -54,10 +54,10 @@ KeylessSet::Net KeylessSet::take() {
   return net;
 }
 
-void index_images(Database& database, const Layout& table) {
+void index_images(Database& database, const TableLayout& table) {
   if (!database.may_index(table)) return;
   std::vector<std::string> parts;
-  for (const Field& field : indexed_fields(table)) {
+  for (const FieldLayout& field : indexed_fields(table)) {
     const std::string_view digest = digest_of(field, database.traits());
     parts.push_back(digest.empty() ? field.quoted : fmt::format("{}({})", digest, comparable(field)));
   }
@@ -65,20 +65,20 @@ void index_images(Database& database, const Layout& table) {
                            sys::join(parts, ", ")));
 }
 
-void append_image_condition(Sql& sql, const Database& database, const Layout& table, Row image,
+void append_image_condition(Sql& sql, const Database& database, const TableLayout& table, Row image,
                             std::uint64_t count) {
   sql.text += fmt::format(" WHERE {0} {1} (SELECT {0} FROM {2}", database.row_id(table),
                           count == 1 ? "=" : "IN", table.quoted);
   append_conditions(sql, table, table.all, image);
   for (const std::size_t i : table.all) {
-    const Field& field = table.fields[i];
+    const FieldLayout& field = table.fields[i];
     const Value& value = image[i];
     const bool is_real = field.type == changes::Type::float_ || field.type == changes::Type::double_;
     // SQL takes 0 and -0 for equal, and this function tells them apart.
     if (is_real && sys::to_number<double>(value.text()) == 0.0)
       sql.text += fmt::format(" AND atan2({}, -1) {} 0", field.quoted, value.text()[0] == '-' ? '<' : '>');
     const std::string_view digest = digest_of(field, database.traits());
-    if (digest.empty() || value.is_absent() || i >= kMostIndexColumns) continue;
+    if (digest.empty() || value.is_absent() || i >= kMaxIndexColumns) continue;
     sql.text += fmt::format(" AND {}({}) ", digest, comparable(field));
     if (value.is_null()) {
       sql.text += "IS NULL";

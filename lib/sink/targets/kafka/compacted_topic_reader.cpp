@@ -1,4 +1,4 @@
-#include "sink/targets/kafka/register.hpp"
+#include "sink/targets/kafka/compacted_topic_reader.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -13,7 +13,7 @@ namespace {
 constexpr auto kPropagation = std::chrono::seconds(9);
 constexpr auto kPause = std::chrono::milliseconds(100);
 
-Consumer::Handler entering(Register::Entries& entries) {
+Consumer::Handler entering(CompactedTopicReader::Entries& entries) {
   return [&entries](const StoredMessage& message) {
     entries[std::string(message.key)] = message.value;
     return true;
@@ -23,7 +23,7 @@ Consumer::Handler entering(Register::Entries& entries) {
 }  // namespace
 
 // A topic that was just created takes a while to reach every broker and to get a leader.
-Consumer::Range Register::await_range() {
+Consumer::OffsetRange CompactedTopicReader::await_range() {
   const sys::Time deadline = sys::now() + kPropagation;
   for (;; std::this_thread::sleep_for(kPause)) {
     try {
@@ -36,7 +36,7 @@ Consumer::Range Register::await_range() {
 }
 
 // Compaction lags, so the topic may be long. What is wanted is most often near its end.
-Register::Entries Register::read(const std::vector<std::string>& keys) {
+CompactedTopicReader::Entries CompactedTopicReader::read(const std::vector<std::string>& keys) {
   const auto [begin, end] = await_range();
   for (std::int64_t window = keys.empty() ? end : 256;; window *= 64) {
     Entries entries;
@@ -46,9 +46,9 @@ Register::Entries Register::read(const std::vector<std::string>& keys) {
   }
 }
 
-Register::Entries Register::news(std::chrono::milliseconds patience) {
+CompactedTopicReader::Entries CompactedTopicReader::read_new(std::chrono::milliseconds patience) {
   Entries entries;
-  consumer_.read_on(patience, entering(entries));
+  consumer_.read_new(patience, entering(entries));
   return entries;
 }
 

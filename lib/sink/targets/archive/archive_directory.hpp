@@ -11,25 +11,25 @@
 namespace millrace::sink::archive {
 
 // The file state.json. It is replaced once the bytes that it counts are on disk.
-struct Ledger {
+struct ArchiveState {
   std::string task;
   std::uint64_t segment = 1;  // The number of the open segment, or of the next.
   std::uint64_t size = 0;     // How many bytes of it are committed.
   TaskState state;
 
-  // A directory without one has a new Ledger. Throws if it is another task's, or from a later release.
-  static Ledger read(const std::string& directory, const std::string& task);
+  // A directory without one has a new ArchiveState. Throws if it is another task's, or from a later release.
+  static ArchiveState read(const std::string& directory, const std::string& task);
   std::string encode() const;
 };
 
 // The files of an archive, for the one process that writes them. The open segment is a run of zstd frames,
 // one for each commit, so that cutting it at the ledger's size leaves whole transactions.
-class Directory {
+class ArchiveDirectory {
  public:
   // Takes the lock, and seals what a killed run had committed.
-  Directory(std::string path, const std::string& task);
+  ArchiveDirectory(std::string path, const std::string& task);
 
-  const Ledger& ledger() const { return ledger_; }
+  const ArchiveState& ledger() const { return ledger_; }
   bool has_open_segment() const { return static_cast<bool>(file_); }
   bool has_uncommitted() const { return has_uncommitted_; }
 
@@ -51,7 +51,7 @@ class Directory {
   std::string path_;
   std::string open_path_;
   sys::UniqueFd lock_;
-  Ledger ledger_;
+  ArchiveState ledger_;
   sys::UniqueFd file_;
   std::unique_ptr<sys::Sink> output_;
   std::unique_ptr<sys::Sink> compressor_;

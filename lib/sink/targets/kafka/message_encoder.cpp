@@ -1,4 +1,4 @@
-#include "sink/targets/kafka/messages.hpp"
+#include "sink/targets/kafka/message_encoder.hpp"
 
 #include <fnmatch.h>
 
@@ -50,7 +50,7 @@ std::string fill_in(std::string_view pattern, const changes::TableName& table) {
 
 }  // namespace
 
-std::string Topics::checked(std::string name) {
+std::string TopicRouter::checked(std::string name) {
   if (name.empty() || name.size() > kLongestTopic || !std::ranges::all_of(name, is_legal)) {
     sys::fail_usage("'{}' is no topic, which has 1 to {} letters, digits, dots, _ and -", name,
                     kLongestTopic);
@@ -58,7 +58,7 @@ std::string Topics::checked(std::string name) {
   return name;
 }
 
-void Topics::add(const std::string& rule) {
+void TopicRouter::add(const std::string& rule) {
   const std::size_t equals = rule.rfind('=');
   const std::string pattern = equals == std::string::npos ? rule : rule.substr(equals + 1);
   checked(fill_in(pattern, {"db", "table"}));
@@ -69,7 +69,7 @@ void Topics::add(const std::string& rule) {
   }
 }
 
-std::string Topics::of(const changes::TableName& table) const {
+std::string TopicRouter::of(const changes::TableName& table) const {
   const auto found =
       std::ranges::find_if(overrides_, [&](const auto& rule) { return rule.first.accepts(table); });
   std::string topic = fill_in(found == overrides_.end() ? pattern_ : found->second, table);
@@ -80,7 +80,7 @@ std::string Topics::of(const changes::TableName& table) const {
   return topic;
 }
 
-bool Topics::may_hold(const std::string& topic, const std::string& db) const {
+bool TopicRouter::may_hold(const std::string& topic, const std::string& db) const {
   const auto fits = [&](const std::string& pattern) {
     return ::fnmatch(fill_in(pattern, {db, ""}).c_str(), topic.c_str(), 0) == 0;
   };
@@ -90,12 +90,12 @@ bool Topics::may_hold(const std::string& topic, const std::string& db) const {
           }));
 }
 
-Encoder::Encoder(Topics topics, Format format, const TargetOptions& options)
+MessageEncoder::MessageEncoder(TopicRouter topics, Format format, const TargetOptions& options)
     : topics_(std::move(topics)), format_(format), order_(options.order) {
   sys::append_json_string(task_key_, options.task);
 }
 
-void Encoder::encode(const Record& record, const Send& send) {
+void MessageEncoder::encode(const Record& record, const Send& send) {
   if (record.op == Op::commit) return continue_from(record.position, false);
   if (record.is_row()) {
     if (format_ == Format::millrace && order_ != Order::key) return encode_change(record, true, send);
@@ -111,7 +111,7 @@ void Encoder::encode(const Record& record, const Send& send) {
   }
 }
 
-void Encoder::encode_change(const Record& change, bool is_as_read, const Send& send) {
+void MessageEncoder::encode_change(const Record& change, bool is_as_read, const Send& send) {
   std::string& topic = table_topics_[change.table->name];
   if (topic.empty()) topic = topics_.of(change.table->name);
   value_.clear();
@@ -127,7 +127,7 @@ void Encoder::encode_change(const Record& change, bool is_as_read, const Send& s
     send({topic, key, std::nullopt, true, !is_as_read});
 }
 
-std::optional<std::string_view> Encoder::key_of(const Record& change) {
+std::optional<std::string_view> MessageEncoder::key_of(const Record& change) {
   if (order_ == Order::none) return std::nullopt;
   if (order_ == Order::transaction) return task_key_;
   const changes::Table& table = *change.table;

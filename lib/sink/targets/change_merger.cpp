@@ -1,4 +1,4 @@
-#include "sink/targets/merge.hpp"
+#include "sink/targets/change_merger.hpp"
 
 #include <algorithm>
 
@@ -31,13 +31,13 @@ int compare_values(const Value& a, const Value& b) {
 
 }  // namespace
 
-bool MergeSet::can_add(const changes::Record& change) const {
+bool ChangeMerger::can_add(const changes::Record& change) const {
   const auto lacks = [&](std::size_t column) { return change.before[column].is_absent(); };
   return !key_.empty() && changes::is_whole(change.after) &&
          (change.before.empty() || std::ranges::none_of(key_, lacks));
 }
 
-void MergeSet::add(const changes::Record& change) {
+void ChangeMerger::add(const changes::Record& change) {
   if (!change.before.empty() && !change.after.empty() && compare(change.before, change.after) == 0) {
     push(change.after, true, true);
     return;
@@ -46,19 +46,19 @@ void MergeSet::add(const changes::Record& change) {
   if (!change.after.empty()) push(change.after, false, true);
 }
 
-void MergeSet::push(Row row, bool needs_row, bool leaves_row) {
+void ChangeMerger::push(Row row, bool needs_row, bool leaves_row) {
   steps_.push_back(
       {prefix_of(row[key_[0]]), row, static_cast<std::uint32_t>(steps_.size()), needs_row, leaves_row});
 }
 
-int MergeSet::compare(Row a, Row b) const {
+int ChangeMerger::compare(Row a, Row b) const {
   for (const std::size_t column : key_) {
     if (const int order = compare_values(a[column], b[column]); order != 0) return order;
   }
   return 0;
 }
 
-NetChanges MergeSet::take() {
+NetChanges ChangeMerger::take() {
   std::vector<Step> steps = std::exchange(steps_, {});
   std::ranges::sort(steps, [this](const Step& a, const Step& b) {
     if (a.prefix != b.prefix) return a.prefix < b.prefix;

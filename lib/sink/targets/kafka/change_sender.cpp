@@ -1,4 +1,4 @@
-#include "sink/targets/kafka/outbox.hpp"
+#include "sink/targets/kafka/change_sender.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -20,7 +20,7 @@ std::size_t bytes_in(const Properties& properties, const std::string& name) {
 
 }  // namespace
 
-Outbox::Outbox(Properties properties, std::string task, Consumer& consumer)
+ChangeSender::ChangeSender(Properties properties, std::string task, Consumer& consumer)
     : properties_(std::move(properties)),
       task_(std::move(task)),
       consumer_(consumer),
@@ -28,7 +28,7 @@ Outbox::Outbox(Properties properties, std::string task, Consumer& consumer)
       max_message_bytes_(bytes_in(properties_, "message.max.bytes")),
       batch_bytes_(bytes_in(properties_, "batch.size")) {}
 
-Outbox::Topic& Outbox::topic_named(const std::string& name) {
+ChangeSender::Topic& ChangeSender::topic_named(const std::string& name) {
   if (const auto found = topics_.find(name); found != topics_.end()) return found->second;
   const std::optional<TopicSettings> settings = consumer_.settings_of(name);
   if (!settings) missing_.push_back(name);
@@ -42,7 +42,7 @@ Outbox::Topic& Outbox::topic_named(const std::string& name) {
   return topics_[name] = {settings};
 }
 
-void Outbox::refuse_compaction(const std::string& name, const Topic& topic) const {
+void ChangeSender::refuse_compaction(const std::string& name, const Topic& topic) const {
   if (!topic.needs_every_message || !topic.settings ||
       topic.settings->cleanup_policy.find("compact") == name.npos)
     return;
@@ -53,13 +53,13 @@ void Outbox::refuse_compaction(const std::string& name, const Topic& topic) cons
 }
 
 // A larger message may still fit, since the brokers measure it after compression.
-std::size_t Outbox::sure_size(const Topic& topic, std::size_t if_unknown) const {
+std::size_t ChangeSender::sure_size(const Topic& topic, std::size_t if_unknown) const {
   const std::size_t limit =
       topic.settings ? topic.settings->max_message_bytes.value_or(if_unknown) : if_unknown;
   return singly_ ? 0 : std::max(std::min(limit, max_message_bytes_), kFraming) - kFraming;
 }
 
-void Outbox::add(const Message& message) {
+void ChangeSender::add(const Message& message) {
   Topic& topic = topic_named(message.topic);
   if (!message.is_keyed_by_row && !std::exchange(topic.needs_every_message, true))
     refuse_compaction(message.topic, topic);
@@ -72,28 +72,30 @@ void Outbox::add(const Message& message) {
   }
 }
 
-bool Outbox::end_change() { return key_change_.empty() ? std::exchange(fits_, true) : send_key_change(); }
+bool ChangeSender::end_change() {
+  return key_change_.empty() ? std::exchange(fits_, true) : send_key_change();
+}
 
 // If the largest message is in doubt it goes first, so that its refusal leaves nothing sent.
-bool Outbox::send_key_change() {
-  std::vector<Held> parts = std::exchange(key_change_, {});
+bool ChangeSender::send_key_change() {
+  std::vector<OwnedMessage> parts = std::exchange(key_change_, {});
   const auto largest =
-      std::ranges::max_element(parts, {}, [](const Held& part) { return part.message().size(); });
+      std::ranges::max_element(parts, {}, [](const OwnedMessage& part) { return part.message().size(); });
   const bool is_in_doubt =
       largest->message().size() > sure_size(topic_named(largest->topic), kSmallestUsualLimit);
   if (is_in_doubt) std::rotate(parts.begin(), largest, largest + 1);
-  return std::ranges::all_of(parts, [&](const Held& part) {
+  return std::ranges::all_of(parts, [&](const OwnedMessage& part) {
     return is_in_doubt ? producer_->send_alone(part.message()) : producer_->send(part.message());
   });
 }
 
-void Outbox::reset() {
+void ChangeSender::reset() {
   producer_->drain();
   key_change_.clear();
   fits_ = true;
 }
 
-void Outbox::flush() {
+void ChangeSender::flush() {
   producer_->await_acknowledgements();
   for (const std::string& name : std::exchange(missing_, {})) {
     const bool needs_every_message = topics_.extract(name).mapped().needs_every_message;

@@ -14,16 +14,16 @@ namespace millrace::sink::rel {
 
 // What a task keeps in its target: its state, and the source's definition of each of its tables. Changes are
 // part of the open transaction, so load() again after a rollback.
-class Registry {
+class TableRegistry {
  public:
-  using Tables = std::map<ddl::Name, std::shared_ptr<const Layout>>;
+  using Tables = std::map<ddl::Name, std::shared_ptr<const TableLayout>>;
 
   struct Owner {
     std::string task;
     ddl::Name table;
   };
 
-  Registry(Database& database, std::string task);
+  TableRegistry(Database& database, std::string task);
 
   TaskState read_state();
   void write_state(const TaskState& state);
@@ -34,7 +34,7 @@ class Registry {
 
   const std::string& task() const { return task_; }
   const Tables& tables() const { return tables_; }
-  std::shared_ptr<const Layout> find(const ddl::Name& name) const;
+  std::shared_ptr<const TableLayout> find(const ddl::Name& name) const;
   ddl::Catalog& catalog() { return catalog_; }
 
   // Rises with each change to tables().
@@ -56,7 +56,7 @@ class Registry {
   std::optional<Owner> owner_of(const ddl::Name& stored_name);
 
   // Neither touches catalog(), which follows the statements by itself.
-  void put(const std::shared_ptr<const Layout>& table);
+  void put(const std::shared_ptr<const TableLayout>& table);
   void erase(const ddl::Name& name);
 
   // How many rows the first copy has written to a table, to tell them from others' should it be interrupted.
@@ -67,7 +67,7 @@ class Registry {
   void save_database(const std::string& db);
 
  private:
-  void remember(const std::shared_ptr<const Layout>& table);
+  void remember(const std::shared_ptr<const TableLayout>& table);
   void forget(const ddl::Name& name);
   void insert(const ddl::Name& name, const std::string& place, const std::string& notes,
               const std::string& definition);
@@ -81,7 +81,7 @@ class Registry {
   std::map<ddl::Name, std::uint64_t> copied_rows_;
   std::map<ddl::Name, std::set<ddl::Name>> children_;
   std::set<ddl::Name> inferred_;
-  std::size_t most_indexes_ = 0;  // That any one table has had.
+  std::size_t max_indexes_ = 0;  // That any one table has had.
   std::uint64_t generation_ = 0;
   std::uint64_t cascade_generation_ = 0;
 };

@@ -1,4 +1,4 @@
-#include "sink/targets/archive/directory.hpp"
+#include "sink/targets/archive/archive_directory.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -25,7 +25,7 @@ std::string ledger_path(const std::string& directory) { return directory + "/sta
 
 std::string segment_name(std::uint64_t number) { return fmt::format("{:012}.jsonl.zst", number); }
 
-Ledger decode(std::string_view text) {
+ArchiveState decode(std::string_view text) {
   const changes::Json json = changes::Json::parse(text);
   const auto version = sys::to_number<unsigned>(json["version"].text);
   if (version > kVersion) {
@@ -39,11 +39,11 @@ Ledger decode(std::string_view text) {
 
 }  // namespace
 
-Ledger Ledger::read(const std::string& directory, const std::string& task) {
+ArchiveState ArchiveState::read(const std::string& directory, const std::string& task) {
   const std::string path = ledger_path(directory);
   if (!sys::exists(path)) return {.task = task, .state = {}};
   const std::string text = sys::read_file(path);
-  Ledger ledger;
+  ArchiveState ledger;
   try {
     ledger = decode(text);
   } catch (const sys::Error& error) {
@@ -55,29 +55,29 @@ Ledger Ledger::read(const std::string& directory, const std::string& task) {
   return ledger;
 }
 
-std::string Ledger::encode() const {
+std::string ArchiveState::encode() const {
   std::string text = fmt::format(R"({{"version":{},"segment":{},"size":{},"task":)", kVersion, segment, size);
   sys::append_json_string(text, task);
   sys::append_json_string(text += R"(,"state":)", state.encode());
   return text + "}\n";
 }
 
-Directory::Directory(std::string path, const std::string& task)
+ArchiveDirectory::ArchiveDirectory(std::string path, const std::string& task)
     : path_(std::move(path)), open_path_(path_ + "/open.part") {
   sys::make_directories(path_, 0700);
   sys::sync_directory(path_ + "/..");
   lock();
-  ledger_ = Ledger::read(path_, task);
+  ledger_ = ArchiveState::read(path_, task);
   recover();
 }
 
-void Directory::lock() {
+void ArchiveDirectory::lock() {
   lock_ = sys::open_file(path_, O_RDONLY | O_DIRECTORY);
   if (!keep_trying([this] { return sys::try_lock(lock_.get(), path_); }))
     sys::fail("another row-sink is writing to {}", path_);
 }
 
-void Directory::recover() {
+void ArchiveDirectory::recover() {
   const std::string next = segment_name(ledger_.segment);
   for (const std::string& name : sys::list_directory(path_)) {
     if (sys::AtomicFile::is_draft(name)) sys::remove_file(path_ + "/" + name);
@@ -91,9 +91,9 @@ void Directory::recover() {
   seal();
 }
 
-std::string Directory::sealed_path() const { return path_ + "/" + segment_name(ledger_.segment); }
+std::string ArchiveDirectory::sealed_path() const { return path_ + "/" + segment_name(ledger_.segment); }
 
-void Directory::open_segment() {
+void ArchiveDirectory::open_segment() {
   file_ = sys::open_file(open_path_, O_WRONLY | O_CREAT | O_APPEND, 0600);
   if (sys::file_size(file_.get(), open_path_) < ledger_.size) {
     sys::fail("{} has lost committed changes; begin a new archive in an empty directory", open_path_);
@@ -104,13 +104,13 @@ void Directory::open_segment() {
   compressor_ = sys::compress_zstd(*output_, kLevel);
 }
 
-void Directory::append(std::string_view lines) {
+void ArchiveDirectory::append(std::string_view lines) {
   if (!file_) open_segment();
   compressor_->write(lines);
   has_uncommitted_ = true;
 }
 
-void Directory::commit(const TaskState& state) {
+void ArchiveDirectory::commit(const TaskState& state) {
   if (std::exchange(has_uncommitted_, false)) {
     compressor_->flush();
     sys::sync_file(file_.get(), open_path_);
@@ -120,7 +120,7 @@ void Directory::commit(const TaskState& state) {
   store_ledger();
 }
 
-void Directory::seal() {
+void ArchiveDirectory::seal() {
   compressor_.reset();
   file_.reset();
   has_uncommitted_ = false;
@@ -142,7 +142,7 @@ void Directory::seal() {
   store_ledger();
 }
 
-void Directory::store_ledger() const {
+void ArchiveDirectory::store_ledger() const {
   sys::AtomicFile file(ledger_path(path_), 0600);
   file.write(ledger_.encode());
   file.commit();

@@ -1,4 +1,4 @@
-#include "sink/targets/relational/cascades.hpp"
+#include "sink/targets/relational/rows/cascade_emulator.hpp"
 
 #include <algorithm>
 
@@ -11,15 +11,15 @@ namespace {
 using Action = ddl::ForeignKey::Action;
 using Kind = Value::Kind;
 
-constexpr std::size_t kMostUnchecked = 100'000;
+constexpr std::size_t kMaxUnchecked = 100'000;
 
 template <typename Map>
-auto entries(Map& map, const Layout& table) {
+auto entries(Map& map, const TableLayout& table) {
   const auto [first, last] = map.equal_range(&table);
   return std::ranges::subrange(first, last);
 }
 
-Columns columns_named(const Layout& table, const std::vector<std::string>& names) {
+Columns columns_named(const TableLayout& table, const std::vector<std::string>& names) {
   Columns columns;
   for (const std::string& name : names) {
     if (const auto column = table.source->find_column(name)) columns.push_back(*column);
@@ -38,7 +38,7 @@ bool has_values(const Columns& columns, Row row) {
 }
 
 // A row of `table` that holds only these values.
-std::vector<Value> row_with(const Layout& table, const Columns& columns,
+std::vector<Value> row_with(const TableLayout& table, const Columns& columns,
                             const std::vector<std::string>& texts) {
   std::vector<Value> row(table.fields.size());
   for (std::size_t i = 0; i < columns.size(); ++i) {
@@ -48,7 +48,8 @@ std::vector<Value> row_with(const Layout& table, const Columns& columns,
 }
 
 // InnoDB compares stored bytes, so an ENUM refers to its parent by number, whatever the labels are.
-Value in_child(const Value& value, const Field& parent, const Field& field, const Layout& child) {
+Value in_child(const Value& value, const FieldLayout& parent, const FieldLayout& field,
+               const TableLayout& child) {
   const ddl::Column& from = *parent.source;
   const ddl::Column& to = *field.source;
   if (value.is_null() || value.is_absent() || (is_text(parent.type) && is_text(field.type)) ||
@@ -108,31 +109,33 @@ std::optional<bool> collates_equal(std::string_view a, std::string_view b, const
   return !has("_0900_") && !has("_nopad_");
 }
 
-Cascades::Cascades(Database& database, const Registry& registry, const Mappings& mappings,
-                   std::function<void(const Layout&)> settle)
-    : database_(database), settle_(std::move(settle)), registry_(registry), mappings_(mappings) {}
+CascadeEmulator::CascadeEmulator(Database& database, const TableRegistry& registry,
+                                 const MappingOptions& mappings,
+                                 std::function<void(const TableLayout&)> flush)
+    : database_(database), flush_(std::move(flush)), registry_(registry), mappings_(mappings) {}
 
-std::span<Cascades::Link> Cascades::links_from(const Layout& parent) {
+std::span<CascadeEmulator::ForeignKeyLink> CascadeEmulator::links_from(const TableLayout& parent) {
   if (const auto found = links_.find(&parent); found != links_.end()) return found->second;
-  std::vector<Link> links;
+  std::vector<ForeignKeyLink> links;
   for (const ddl::Name& name : registry_.children_of(parent.source->name)) {
-    const Layout& child = *registry_.find(name);
+    const TableLayout& child = *registry_.find(name);
     for (const ddl::ForeignKey* key : cascading_keys(*child.source)) {
       if (key->parent == parent.source->name) links.push_back(link_of(parent, child, *key));
     }
   }
   if (links.empty()) return {};
-  const std::span<Link> kept = links_[&parent] = std::move(links);
-  for (Link& link : kept) {
+  const std::span<ForeignKeyLink> kept = links_[&parent] = std::move(links);
+  for (ForeignKeyLink& link : kept) {
     if (link.is_collated) collated_by_child_.emplace(link.child, &link);
   }
   return kept;
 }
 
-Cascades::Link Cascades::link_of(const Layout& parent, const Layout& child, const ddl::ForeignKey& key) {
-  Link link{&key, &parent, &child,
-            key.parent_columns.empty() ? parent.key : columns_named(parent, key.parent_columns),
-            columns_named(child, key.columns)};
+CascadeEmulator::ForeignKeyLink CascadeEmulator::link_of(const TableLayout& parent, const TableLayout& child,
+                                                         const ddl::ForeignKey& key) {
+  ForeignKeyLink link{&key, &parent, &child,
+                      key.parent_columns.empty() ? parent.key : columns_named(parent, key.parent_columns),
+                      columns_named(child, key.columns)};
   if (link.parent_columns.size() != key.columns.size() || link.child_columns.size() != key.columns.size()) {
     sys::fail("the foreign key {} of {} names columns that the target lacks", key.name, child.text());
   }
@@ -141,33 +144,33 @@ Cascades::Link Cascades::link_of(const Layout& parent, const Layout& child, cons
   return link;
 }
 
-bool Cascades::may_spread(const Layout& table, const changes::Record& change) {
+bool CascadeEmulator::may_cascade(const TableLayout& table, const changes::Record& change) {
   if (change.before.empty() || !change.foreign_key_checks) return false;
-  if (!registry_.inferred().empty() && mappings_.unknown_keys == Mappings::Choice::stop)
+  if (!registry_.inferred().empty() && mappings_.unknown_keys == MappingOptions::Choice::stop)
     refuse_unknown_children(table, change);
-  return std::ranges::any_of(links_from(table), [&](const Link& link) {
+  return std::ranges::any_of(links_from(table), [&](const ForeignKeyLink& link) {
     return (change.after.empty() ? link.key->on_delete : link.key->on_update) != Action::restrict &&
            changes_any(link.parent_columns, change.before, change.after);
   });
 }
 
-bool Cascades::has_lost_parent(const Layout& child, Row row) {
+bool CascadeEmulator::has_lost_parent(const TableLayout& child, Row row) {
   return std::ranges::any_of(cascading_keys(*child.source), [&](const ddl::ForeignKey* key) {
     const auto parent = registry_.find(key->parent);
     if (!parent || key->on_delete != Action::cascade) return false;
-    const Link link = link_of(*parent, child, *key);
+    const ForeignKeyLink link = link_of(*parent, child, *key);
     if (!has_values(link.child_columns, row)) return false;
     Reference reference;
     for (const std::size_t column : link.child_columns) reference.emplace_back(row[column].text());
-    settle_(*parent);
+    flush_(*parent);
     return !has_row(*parent, link.parent_columns, reference);
   });
 }
 
-void Cascades::refuse_unknown_children(const Layout& table, const changes::Record& change) const {
+void CascadeEmulator::refuse_unknown_children(const TableLayout& table, const changes::Record& change) const {
   if (table.key.empty() || !changes_any(table.key, change.before, change.after)) return;
-  const Field& key = table.fields[table.key[0]];
-  const auto may_refer = [&](const Field& field) {
+  const FieldLayout& key = table.fields[table.key[0]];
+  const auto may_refer = [&](const FieldLayout& field) {
     return &field != &key && (field.type == key.type || (is_text(field.type) && is_text(key.type)));
   };
   for (const ddl::Name& name : registry_.inferred()) {
@@ -176,23 +179,23 @@ void Cascades::refuse_unknown_children(const Layout& table, const changes::Recor
     throw Rejected(
         fmt::format("that may cascade to {}, whose foreign keys are not in the stream; give binlog-fetch "
                     "--schema, or use {}",
-                    other->text(), Mappings::offer(&Mappings::unknown_keys)));
+                    other->text(), MappingOptions::offer(&MappingOptions::unknown_keys)));
   }
 }
 
-Columns Cascades::referenced(const Layout& table) {
+Columns CascadeEmulator::referenced(const TableLayout& table) {
   std::set<std::size_t> columns;
-  for (const Link& link : links_from(table))
+  for (const ForeignKeyLink& link : links_from(table))
     columns.insert(link.parent_columns.begin(), link.parent_columns.end());
   return {columns.begin(), columns.end()};
 }
 
-void Cascades::note(const Layout& table, const changes::Record& change) {
+void CascadeEmulator::note(const TableLayout& table, const changes::Record& change) {
   if (collated_by_child_.empty()) return;
   for (const auto& [child, link] : entries(collated_by_child_, table)) {
     const auto is_absent = [&](std::size_t column) { return change.after[column].is_absent(); };
     if (!link->loose || change.after.empty() || std::ranges::all_of(link->child_columns, is_absent)) continue;
-    if (std::ranges::any_of(link->child_columns, is_absent) || link->unchecked.size() == kMostUnchecked) {
+    if (std::ranges::any_of(link->child_columns, is_absent) || link->unchecked.size() == kMaxUnchecked) {
       link->loose.reset();
     } else if (has_values(link->child_columns, change.after)) {
       Reference reference;
@@ -202,12 +205,12 @@ void Cascades::note(const Layout& table, const changes::Record& change) {
     }
   }
   if (change.foreign_key_checks || change.before.empty()) return;
-  for (Link& link : links_from(table)) {
+  for (ForeignKeyLink& link : links_from(table)) {
     if (changes_any(link.parent_columns, change.before, change.after)) link.loose.reset();
   }
 }
 
-bool Cascades::has_row(const Layout& table, const Columns& columns, const Reference& reference) {
+bool CascadeEmulator::has_row(const TableLayout& table, const Columns& columns, const Reference& reference) {
   Sql sql{"SELECT 1 FROM " + table.quoted};
   std::vector<Value> row = row_with(table, columns, reference);
   append_conditions(sql, table, columns, row);
@@ -216,10 +219,10 @@ bool Cascades::has_row(const Layout& table, const Columns& columns, const Refere
 }
 
 // One pass over the child at first, and from then on a look at what has been written to it.
-void Cascades::find_loose_references(const Layout& parent) {
-  for (Link& link : links_from(parent)) {
+void CascadeEmulator::find_loose_references(const TableLayout& parent) {
+  for (ForeignKeyLink& link : links_from(parent)) {
     if (!link.is_collated) continue;
-    settle_(*link.child);
+    flush_(*link.child);
     const std::set<Reference> unchecked = std::exchange(link.unchecked, {});
     if (link.loose) {
       for (const Reference& reference : unchecked) {
@@ -240,14 +243,14 @@ void Cascades::find_loose_references(const Layout& parent) {
 }
 
 // The other ways in which children refer to this parent.
-std::vector<Cascades::Reference> Cascades::spellings(const Link& link, Row parent) {
+std::vector<CascadeEmulator::Reference> CascadeEmulator::spellings(const ForeignKeyLink& link, Row parent) {
   std::vector<Reference> found;
   if (!link.loose) return found;
   for (const Reference& reference : *link.loose) {
     bool differs = false;
     bool is_certain = true;
     for (std::size_t i = 0; i < reference.size(); ++i) {
-      const Field& field = link.parent->fields[link.parent_columns[i]];
+      const FieldLayout& field = link.parent->fields[link.parent_columns[i]];
       const std::string_view value = parent[link.parent_columns[i]].text();
       const auto is_equal = is_text(field.type) ? collates_equal(reference[i], value, field.source->encoding)
                                                 : reference[i] == value;
@@ -267,15 +270,15 @@ std::vector<Cascades::Reference> Cascades::spellings(const Link& link, Row paren
   return found;
 }
 
-void Cascades::follow(const Layout& table, Row before, Row after,
-                      const std::function<void()>& change_parent) {
+void CascadeEmulator::follow(const TableLayout& table, Row before, Row after,
+                             const std::function<void()>& change_parent) {
   find_loose_references(table);
   change_parent();
   spread(table, before, after);
 }
 
-void Cascades::spread(const Layout& table, Row before, Row after) {
-  for (const Link& link : links_from(table)) {
+void CascadeEmulator::spread(const TableLayout& table, Row before, Row after) {
+  for (const ForeignKeyLink& link : links_from(table)) {
     const Action action = after.empty() ? link.key->on_delete : link.key->on_update;
     if (action == Action::restrict || !has_values(link.parent_columns, before) ||
         !changes_any(link.parent_columns, before, after)) {
@@ -304,9 +307,9 @@ void Cascades::spread(const Layout& table, Row before, Row after) {
 }
 
 // Rows change before their own children do, so a cycle comes to an end.
-void Cascades::change_children(const Link& link, Row old_values, Row new_values) {
-  const Layout& child = *link.child;
-  settle_(child);
+void CascadeEmulator::change_children(const ForeignKeyLink& link, Row old_values, Row new_values) {
+  const TableLayout& child = *link.child;
+  flush_(child);
   const Columns passed_on = referenced(child);
   RowStore parents;
   if (!passed_on.empty()) {

@@ -1,4 +1,4 @@
-#include "sink/targets/relational/registry.hpp"
+#include "sink/targets/relational/table_registry.hpp"
 
 #include <algorithm>
 
@@ -13,12 +13,12 @@ const ddl::Name kTasks{"millrace", "tasks"};
 const ddl::Name kTables{"millrace", "tables"};
 constexpr std::string_view kCopied = " copied=";  // Last in a table's notes.
 
-std::string notes_of(const Provenance& provenance) {
+std::string notes_of(const TableProvenance& provenance) {
   return provenance.id + (provenance.is_hashed ? " hashed" : "") + (provenance.is_adopted ? " adopted" : "") +
          (provenance.is_inferred ? " inferred" : "");
 }
 
-Provenance provenance_of(std::string_view notes) {
+TableProvenance provenance_of(std::string_view notes) {
   const std::vector<std::string_view> words = sys::split(notes, ' ');
   const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
   return {std::string(words[0]), has("hashed"), has("adopted"), has("inferred")};
@@ -31,14 +31,14 @@ std::uint64_t copied_rows_in(std::string_view notes) {
 
 }  // namespace
 
-Registry::Registry(Database& database, std::string task)
+TableRegistry::TableRegistry(Database& database, std::string task)
     : database_(database),
       task_(std::move(task)),
       tasks_table_(database.traits().quote_table(kTasks)),
       tables_table_(database.traits().quote_table(kTables)) {}
 
 // The tables are shared, so a later version in any task's row goes for all of them.
-TaskState Registry::read_state() {
+TaskState TableRegistry::read_state() {
   if (database_.columns_of(kTasks).empty()) return {};
   const RowStore later =
       database_.query({fmt::format("SELECT version FROM {} WHERE version <> {}", tasks_table_, kVersion)});
@@ -51,7 +51,7 @@ TaskState Registry::read_state() {
   return found.rows().empty() ? TaskState() : TaskState::decode(found.rows()[0][0].text());
 }
 
-void Registry::write_state(const TaskState& state) {
+void TableRegistry::write_state(const TaskState& state) {
   const std::string text = state.encode();
   database_.execute({fmt::format("INSERT INTO {} (task, version, state) VALUES ($1, {}, $2)"
                                  " ON CONFLICT (task) DO UPDATE SET state = excluded.state",
@@ -59,7 +59,7 @@ void Registry::write_state(const TaskState& state) {
                      {text_parameter(task_), text_parameter(text)}});
 }
 
-void Registry::install() {
+void TableRegistry::install() {
   if (!database_.columns_of(kTables).empty()) return;
   database_.begin();
   database_.create_namespace(kTasks.db);
@@ -70,7 +70,7 @@ void Registry::install() {
       tasks_table_, tables_table_));
 }
 
-void Registry::load() {
+void TableRegistry::load() {
   catalog_ = {};
   tables_.clear();
   copied_rows_.clear();
@@ -89,14 +89,15 @@ void Registry::load() {
     }
     catalog_.put(ddl::parse_table(row[3].text(), {name.db, {}}));
     copied_rows_[name] = copied_rows_in(row[2].text());
-    remember(std::make_shared<Layout>(catalog_.find(name), provenance_of(row[2].text()), database_.traits()));
+    remember(
+        std::make_shared<TableLayout>(catalog_.find(name), provenance_of(row[2].text()), database_.traits()));
   }
 }
 
-void Registry::remember(const std::shared_ptr<const Layout>& table) {
+void TableRegistry::remember(const std::shared_ptr<const TableLayout>& table) {
   const ddl::Name& name = table->source->name;
   tables_[name] = table;
-  most_indexes_ = std::max(most_indexes_, table->indexes.size());
+  max_indexes_ = std::max(max_indexes_, table->indexes.size());
   if (table->provenance.is_inferred) inferred_.insert(name);
   for (const ddl::ForeignKey* key : cascading_keys(*table->source)) {
     children_[key->parent].insert(name);
@@ -104,7 +105,7 @@ void Registry::remember(const std::shared_ptr<const Layout>& table) {
   }
 }
 
-void Registry::forget(const ddl::Name& name) {
+void TableRegistry::forget(const ddl::Name& name) {
   const auto table = find(name);
   if (!table) return;
   if (!children_of(name).empty()) ++cascade_generation_;
@@ -116,23 +117,23 @@ void Registry::forget(const ddl::Name& name) {
   tables_.erase(name);
 }
 
-const std::set<ddl::Name>& Registry::children_of(const ddl::Name& parent) const {
+const std::set<ddl::Name>& TableRegistry::children_of(const ddl::Name& parent) const {
   static const std::set<ddl::Name> none;
   const auto found = children_.find(parent);
   return found == children_.end() ? none : found->second;
 }
 
-std::size_t Registry::most_tables() const {
+std::size_t TableRegistry::most_tables() const {
   constexpr std::size_t kOtherLocks = 4;  // The table, its key, and the store of long values with its index.
-  return std::max<std::size_t>(1, database_.most_locks() / (kOtherLocks + most_indexes_));
+  return std::max<std::size_t>(1, database_.max_locks() / (kOtherLocks + max_indexes_));
 }
 
-std::shared_ptr<const Layout> Registry::find(const ddl::Name& name) const {
+std::shared_ptr<const TableLayout> TableRegistry::find(const ddl::Name& name) const {
   const auto found = tables_.find(name);
   return found == tables_.end() ? nullptr : found->second;
 }
 
-std::optional<Registry::Owner> Registry::owner_of(const ddl::Name& stored_name) {
+std::optional<TableRegistry::Owner> TableRegistry::owner_of(const ddl::Name& stored_name) {
   const std::string place = database_.traits().identity(stored_name);
   const RowStore found = database_.query(
       {"SELECT task, db, name FROM " + tables_table_ + " WHERE place = $1", {text_parameter(place)}});
@@ -141,7 +142,7 @@ std::optional<Registry::Owner> Registry::owner_of(const ddl::Name& stored_name) 
   return Owner{std::string(row[0].text()), {std::string(row[1].text()), std::string(row[2].text())}};
 }
 
-void Registry::put(const std::shared_ptr<const Layout>& table) {
+void TableRegistry::put(const std::shared_ptr<const TableLayout>& table) {
   const ddl::Name& name = table->source->name;
   const std::string place = database_.traits().identity(table->stored_name);
   erase(name);
@@ -151,7 +152,7 @@ void Registry::put(const std::shared_ptr<const Layout>& table) {
   remember(table);
 }
 
-void Registry::erase(const ddl::Name& name) {
+void TableRegistry::erase(const ddl::Name& name) {
   ++generation_;
   database_.execute({"DELETE FROM " + tables_table_ + " WHERE task = $1 AND db = $2 AND name = $3",
                      {text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
@@ -159,12 +160,12 @@ void Registry::erase(const ddl::Name& name) {
   copied_rows_.erase(name);
 }
 
-std::uint64_t Registry::copied_rows(const ddl::Name& name) const {
+std::uint64_t TableRegistry::copied_rows(const ddl::Name& name) const {
   const auto found = copied_rows_.find(name);
   return found == copied_rows_.end() ? 0 : found->second;
 }
 
-void Registry::add_copied_rows(const ddl::Name& name, std::uint64_t count) {
+void TableRegistry::add_copied_rows(const ddl::Name& name, std::uint64_t count) {
   const std::string notes =
       fmt::format("{}{}{}", notes_of(tables_.at(name)->provenance), kCopied, copied_rows_[name] += count);
   database_.execute(
@@ -172,7 +173,7 @@ void Registry::add_copied_rows(const ddl::Name& name, std::uint64_t count) {
        {text_parameter(notes), text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
 }
 
-void Registry::save_database(const std::string& db) {
+void TableRegistry::save_database(const std::string& db) {
   erase({db, ""});
   const auto found = catalog_.databases().find(db);
   if (found != catalog_.databases().end())
@@ -180,8 +181,8 @@ void Registry::save_database(const std::string& db) {
 }
 
 // A definition is stored as bytes, since a default or a label may hold a NUL.
-void Registry::insert(const ddl::Name& name, const std::string& place, const std::string& notes,
-                      const std::string& definition) {
+void TableRegistry::insert(const ddl::Name& name, const std::string& place, const std::string& notes,
+                           const std::string& definition) {
   database_.execute({"INSERT INTO " + tables_table_ + " VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6)",
                      {text_parameter(task_),
                       text_parameter(name.db),

@@ -1,4 +1,4 @@
-#include "sink/targets/relational/binding.hpp"
+#include "sink/targets/relational/rows/table_binding.hpp"
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@ namespace millrace::sink::rel {
 namespace {
 
 using changes::Type;
-using Choice = Mappings::Choice;
+using Choice = MappingOptions::Choice;
 using Kind = Value::Kind;
 
 constexpr std::string_view kReplacementCharacter = "\xef\xbf\xbd";
@@ -22,7 +22,7 @@ bool is_identical(const Value& a, const Value& b) {
   return a.kind() == b.kind() && a.text().data() == b.text().data();
 }
 
-bool holds(const Field& field, const changes::Column& column) {
+bool holds(const FieldLayout& field, const changes::Column& column) {
   const ddl::Column& defined = *field.source;
   if (is_text(field.type) && is_text(column.type)) return true;
   if (is_binary(field.type) && is_binary(column.type)) return true;
@@ -33,7 +33,7 @@ bool holds(const Field& field, const changes::Column& column) {
 
 }  // namespace
 
-Value ValueMapper::map(const Value& value, const Field& field, const std::vector<std::string>& labels,
+Value ValueMapper::map(const Value& value, const FieldLayout& field, const std::vector<std::string>& labels,
                        RowStore& store) const {
   switch (value.kind()) {
     case Kind::text:
@@ -44,7 +44,7 @@ Value ValueMapper::map(const Value& value, const Field& field, const std::vector
       return store.keep(Kind::text, changes::Json::parse(value.text())["text"].text);
     case Kind::bytes: {
       if (traits_.holds_any_value || is_binary(field.type) || field.type >= Type::geometry) return value;
-      if (choose(&Mappings::bad_text, field, "text that has no exact form in UTF-8") == Choice::null)
+      if (choose(&MappingOptions::bad_text, field, "text that has no exact form in UTF-8") == Choice::null)
         return {Kind::null, {}};
       std::string hex = "\\x";
       sys::append_hex(hex, value.text());
@@ -55,23 +55,23 @@ Value ValueMapper::map(const Value& value, const Field& field, const std::vector
   }
 }
 
-Value ValueMapper::map_text(const Value& value, const Field& field, RowStore& store) const {
+Value ValueMapper::map_text(const Value& value, const FieldLayout& field, RowStore& store) const {
   const std::string_view text = value.text();
   if (is_temporal(field.type)) {
     if (field.type == Type::time || is_real_date(text)) return value;
-    const Choice choice = choose(&Mappings::zero_date, field, fmt::format("the date {}", text));
+    const Choice choice = choose(&MappingOptions::zero_date, field, fmt::format("the date {}", text));
     return choice == Choice::null ? Value(Kind::null, {}) : Value(Kind::text, "-infinity");
   }
   if (text.find('\0') == std::string_view::npos) return value;
-  const bool replaces = choose(&Mappings::nul, field, "text with a NUL") == Choice::replace;
+  const bool replaces = choose(&MappingOptions::nul, field, "text with a NUL") == Choice::replace;
   std::string clean;
   for (const char& c : text)
     clean += c != '\0' ? std::string_view(&c, 1) : replaces ? kReplacementCharacter : "";
   return store.keep(Kind::text, std::move(clean));
 }
 
-Value ValueMapper::map_ordinal(const Value& value, const Field& field, const std::vector<std::string>& labels,
-                               RowStore& store) const {
+Value ValueMapper::map_ordinal(const Value& value, const FieldLayout& field,
+                               const std::vector<std::string>& labels, RowStore& store) const {
   const std::uint64_t number = sys::to_number<std::uint64_t>(value.text()).value_or(0);
   if (labels.empty())
     throw Rejected("the labels of column " + field.source->name +
@@ -80,7 +80,7 @@ Value ValueMapper::map_ordinal(const Value& value, const Field& field, const std
   if (number == 0 && std::ranges::count(labels, "") == 0) return {Kind::text, ""};
   const std::string thing =
       fmt::format("the {} value number {}, which prints like another", type_name(field.type), number);
-  if (choose(&Mappings::odd_enum, field, thing) == Choice::null) return {Kind::null, {}};
+  if (choose(&MappingOptions::odd_enum, field, thing) == Choice::null) return {Kind::null, {}};
   std::vector<std::string> chosen;
   for (std::size_t i = 0; i < labels.size(); ++i) {
     if (field.type == Type::enum_ ? number == i + 1 : i < 64 && (number >> i & 1) != 0)
@@ -89,13 +89,14 @@ Value ValueMapper::map_ordinal(const Value& value, const Field& field, const std
   return store.keep(Kind::text, sys::join(chosen, ","));
 }
 
-Choice ValueMapper::choose(Choice Mappings::* what, const Field& field, std::string_view thing) const {
+Choice ValueMapper::choose(Choice MappingOptions::* what, const FieldLayout& field,
+                           std::string_view thing) const {
   if (mappings_.*what != Choice::stop) return mappings_.*what;
   throw Rejected(fmt::format("{} cannot hold {}, in column {}; use {}", traits_.product, thing,
-                             field.source->name, Mappings::offer(what)));
+                             field.source->name, MappingOptions::offer(what)));
 }
 
-Binding::Binding(const changes::Table& described, std::shared_ptr<const Layout> layout)
+TableBinding::TableBinding(const changes::Table& described, std::shared_ptr<const TableLayout> layout)
     : layout_(std::move(layout)),
       sources_(layout_->fields.size()),
       is_same_order_(described.columns.size() == sources_.size()) {
@@ -106,7 +107,7 @@ Binding::Binding(const changes::Table& described, std::shared_ptr<const Layout> 
   }
 }
 
-std::string Binding::mismatch(const changes::Table& described, const Layout& layout) {
+std::string TableBinding::mismatch(const changes::Table& described, const TableLayout& layout) {
   for (const changes::Column& column : described.columns) {
     const auto field = layout.source->find_column(column.name);
     if (!field) return "it lacks the column " + column.name;
@@ -115,8 +116,8 @@ std::string Binding::mismatch(const changes::Table& described, const Layout& lay
   return "";
 }
 
-changes::Record Binding::adapt(const changes::Record& change, const ValueMapper& mapper,
-                               RowStore& store) const {
+changes::Record TableBinding::adapt(const changes::Record& change, const ValueMapper& mapper,
+                                    RowStore& store) const {
   changes::Record adapted = change;
   if (!change.before.empty()) adapted.before = adapt(change, false, mapper, store);
   if (!change.after.empty()) adapted.after = adapt(change, true, mapper, store);
@@ -124,12 +125,12 @@ changes::Record Binding::adapt(const changes::Record& change, const ValueMapper&
 }
 
 // Most rows need no change, and so no copy.
-Row Binding::adapt(const changes::Record& change, bool is_after, const ValueMapper& mapper,
-                   RowStore& store) const {
+Row TableBinding::adapt(const changes::Record& change, bool is_after, const ValueMapper& mapper,
+                        RowStore& store) const {
   const Row image = is_after ? change.after : change.before;
   std::vector<Value> copy(is_same_order_ ? 0 : sources_.size());
   for (std::size_t i = 0; i < sources_.size(); ++i) {
-    const Field& field = layout_->fields[i];
+    const FieldLayout& field = layout_->fields[i];
     Value value = is_after ? Value(Kind::null, {}) : Value();  // For a column that the stream leaves out.
     if (const auto& source = sources_[i]) {
       const bool is_omitted = change.before.empty() && image[*source].is_absent();
@@ -146,7 +147,7 @@ Row Binding::adapt(const changes::Record& change, bool is_after, const ValueMapp
   return copy.empty() ? image : store.add(std::move(copy));
 }
 
-Value Binding::default_for(const Field& field, RowStore& store) const {
+Value TableBinding::default_for(const FieldLayout& field, RowStore& store) const {
   try {
     if (layout_->provenance.is_inferred) throw Rejected("its default is not known");
     OwnedValue value = default_of(*field.source, {});

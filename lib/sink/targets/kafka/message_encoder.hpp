@@ -14,7 +14,7 @@
 namespace millrace::sink::kafka {
 
 // Which topic gets what. The setters throw a UsageError.
-class Topics {
+class TopicRouter {
  public:
   // TEMPLATE for all tables, or GLOB=TEMPLATE for some. The first glob that matches wins.
   void add(const std::string& rule);
@@ -49,11 +49,11 @@ struct Message {
 };
 
 // Turns records into messages. No I/O.
-class Encoder {
+class MessageEncoder {
  public:
   using Send = std::function<void(const Message&)>;
 
-  Encoder(Topics topics, changes::Format format, const TargetOptions& options);
+  MessageEncoder(TopicRouter topics, changes::Format format, const TargetOptions& options);
 
   // As in changes::Debezium.
   void continue_from(std::string_view position, bool is_copy) { debezium_.continue_from(position, is_copy); }
@@ -65,7 +65,7 @@ class Encoder {
   void encode_change(const changes::Record& change, bool is_as_read, const Send& send);
   std::optional<std::string_view> key_of(const changes::Record& change);
 
-  Topics topics_;
+  TopicRouter topics_;
   changes::Format format_;
   Order order_;
   std::string task_key_;

@@ -23,9 +23,9 @@ struct NetChanges {
 
 // Collects the changes to one table and keeps the last image for each key. Keys compare by their bytes, and a
 // change of key is a delete and an insert, so keys that a collation holds equal stay apart.
-class MergeSet {
+class ChangeMerger {
  public:
-  explicit MergeSet(std::vector<std::size_t> key) : key_(std::move(key)) {}
+  explicit ChangeMerger(std::vector<std::size_t> key) : key_(std::move(key)) {}
 
   // Whether the change names its row by the whole key, and says all that the row holds afterwards.
   bool can_add(const changes::Record& change) const;

@@ -1,4 +1,4 @@
-#include "sink/targets/relational/row_writer.hpp"
+#include "sink/targets/relational/rows/row_writer.hpp"
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@ namespace {
 using changes::Op;
 using changes::Record;
 
-constexpr std::size_t kMostBindings = 10'000;
+constexpr std::size_t kMaxBindings = 10'000;
 
 [[noreturn]] void fail_missing_row() {
   throw Rejected("the target has no such row, so it has drifted from the source");
@@ -22,13 +22,13 @@ bool is_diff(const Value& value) { return value.kind() == Value::Kind::json_diff
 }  // namespace
 
 void RowWriter::write(const Batch& batch, const changes::Start& stream) {
-  waiting_.clear();
+  pending_.clear();
   store_ = {};
-  if (bindings_.size() > kMostBindings) bindings_.clear();
+  if (bindings_.size() > kMaxBindings) bindings_.clear();
   forget_if_stale();
   for (const Record& record : batch.records) {
     if (!record.is_row()) continue;
-    const Binding& binding = bind(*record.table, stream);
+    const TableBinding& binding = bind(*record.table, stream);
     if (binding.layout().source->sequence) continue;
     if (batch.singly) {
       apply_or_reject(binding, record, batch);
@@ -36,12 +36,12 @@ void RowWriter::write(const Batch& batch, const changes::Start& stream) {
       add(binding, record);
     }
   }
-  settle_all();
+  flush_all();
 }
 
-const Binding& RowWriter::bind(const changes::DescribedTable& table, const changes::Start& stream) {
+const TableBinding& RowWriter::bind(const changes::DescribedTable& table, const changes::Start& stream) {
   if (const auto found = bindings_.find(table.serial); found != bindings_.end()) return found->second;
-  settle_all();
+  flush_all();
   auto layout = schema_.layout_for(table, stream);
   forget_if_stale();
   return bindings_.try_emplace(table.serial, table, std::move(layout)).first->second;
@@ -57,46 +57,47 @@ void RowWriter::forget_if_stale() {
 
 // A table that only gets inserts is spared the index. Returns whether an update may be a delete and an
 // insert, which would lose the values of a column that the user has added.
-bool RowWriter::prepare_keyless(const Layout& table) {
+bool RowWriter::prepare_keyless(const TableLayout& table) {
   if (const auto found = keyless_.find(&table); found != keyless_.end()) return found->second;
   index_images(database_, table);
   return keyless_[&table] = database_.columns_of(table.stored_name).size() == table.fields.size();
 }
 
-Cascades& RowWriter::cascades() {
+CascadeEmulator& RowWriter::cascades() {
   if (!cascades_)
-    cascades_.emplace(database_, registry_, mappings_, [this](const Layout& table) { settle(table); });
+    cascades_.emplace(database_, registry_, mappings_, [this](const TableLayout& table) { flush(table); });
   return *cascades_;
 }
 
-void RowWriter::add(const Binding& binding, const Record& record) {
-  const Layout& table = binding.layout();
+void RowWriter::add(const TableBinding& binding, const Record& record) {
+  const TableLayout& table = binding.layout();
   const Record change = binding.adapt(record, mapper_, store_);
-  auto found = waiting_.find(&table);
-  if (found == waiting_.end()) found = waiting_.emplace(&table, Waiting{MergeSet(table.key)}).first;
-  Waiting& waiting = found->second;
-  if (change.op == Op::read || (change.op == Op::insert && table.key.empty() && waiting.keyless.empty())) {
-    waiting.appended.push_back(change.after);
+  auto found = pending_.find(&table);
+  if (found == pending_.end())
+    found = pending_.emplace(&table, PendingChanges{ChangeMerger(table.key)}).first;
+  PendingChanges& pending = found->second;
+  if (change.op == Op::read || (change.op == Op::insert && table.key.empty() && pending.keyless.empty())) {
+    pending.appended.push_back(change.after);
   } else if (table.key.empty() && prepare_keyless(table) && changes::is_whole(change.before) &&
-             changes::is_whole(change.after) && !cascades().may_spread(table, change)) {
-    waiting.keyless.add(change);
-  } else if (waiting.merged.can_add(change) && !cascades().may_spread(table, change)) {
-    waiting.merged.add(change);
+             changes::is_whole(change.after) && !cascades().may_cascade(table, change)) {
+    pending.keyless.add(change);
+  } else if (pending.merged.can_add(change) && !cascades().may_cascade(table, change)) {
+    pending.merged.add(change);
   } else {
-    settle(table);
+    flush(table);
     return apply(table, change);
   }
   if (cascades_) cascades_->note(table, change);
 }
 
-void RowWriter::settle(const Layout& table) {
-  const auto found = waiting_.find(&table);
-  if (found == waiting_.end()) return;
-  Waiting& waiting = found->second;
-  if (!waiting.appended.empty()) database_.insert_rows(table, std::exchange(waiting.appended, {}));
-  if (!waiting.keyless.empty()) settle_keyless(table, waiting.keyless);
-  if (waiting.merged.empty()) return;
-  const NetChanges net = waiting.merged.take();
+void RowWriter::flush(const TableLayout& table) {
+  const auto found = pending_.find(&table);
+  if (found == pending_.end()) return;
+  PendingChanges& pending = found->second;
+  if (!pending.appended.empty()) database_.insert_rows(table, std::exchange(pending.appended, {}));
+  if (!pending.keyless.empty()) flush_keyless(table, pending.keyless);
+  if (pending.merged.empty()) return;
+  const NetChanges net = pending.merged.take();
   if (!net.transient.empty() && database_.delete_rows(table, net.transient) != 0)
     throw Rejected("a key is taken");
   if (!net.deleted.empty() && database_.delete_rows(table, net.deleted) != net.deleted.size())
@@ -106,8 +107,8 @@ void RowWriter::settle(const Layout& table) {
   if (!net.inserted.empty()) database_.insert_rows(table, net.inserted);
 }
 
-void RowWriter::settle_keyless(const Layout& table, KeylessSet& changes) {
-  const KeylessSet::Net net = changes.take();
+void RowWriter::flush_keyless(const TableLayout& table, KeylessChanges& changes) {
+  const KeylessChanges::Net net = changes.take();
   for (const auto& [row, count] : net.removed) {
     Sql sql{"DELETE FROM " + table.quoted};
     append_image_condition(sql, database_, table, row, count);
@@ -116,12 +117,12 @@ void RowWriter::settle_keyless(const Layout& table, KeylessSet& changes) {
   if (!net.inserted.empty()) database_.insert_rows(table, net.inserted);
 }
 
-void RowWriter::settle_all() {
-  for (const auto& [table, waiting] : waiting_) settle(*table);
-  waiting_.clear();
+void RowWriter::flush_all() {
+  for (const auto& [table, pending] : pending_) flush(*table);
+  pending_.clear();
 }
 
-void RowWriter::apply_or_reject(const Binding& binding, const Record& record, const Batch& batch) {
+void RowWriter::apply_or_reject(const TableBinding& binding, const Record& record, const Batch& batch) {
   if (binding.layout().key.empty() && !record.before.empty()) prepare_keyless(binding.layout());
   database_.run("SAVEPOINT one_change");
   try {
@@ -133,7 +134,7 @@ void RowWriter::apply_or_reject(const Binding& binding, const Record& record, co
   database_.run("RELEASE one_change");
 }
 
-void RowWriter::apply(const Layout& table, const Record& change) {
+void RowWriter::apply(const TableLayout& table, const Record& change) {
   cascades().note(table, change);
   if (change.before.empty()) return database_.insert_rows(table, {&change.after, 1});
   if (std::ranges::all_of(change.before, &Value::is_absent))
@@ -149,12 +150,12 @@ void RowWriter::apply(const Layout& table, const Record& change) {
     if (!after.empty() || !change.foreign_key_checks || !cascades().has_lost_parent(table, change.before))
       fail_missing_row();
   };
-  if (!cascades().may_spread(table, change)) return change_row();
+  if (!cascades().may_cascade(table, change)) return change_row();
   cascades().follow(table, complete(table, change.before, cascades().referenced(table)), after, change_row);
 }
 
 // Without a key, any one of the rows that equal the image will do.
-void RowWriter::append_row_condition(Sql& sql, const Layout& table, Row before) const {
+void RowWriter::append_row_condition(Sql& sql, const TableLayout& table, Row before) const {
   const auto is_absent = [&](std::size_t column) { return before[column].is_absent(); };
   if (!table.key.empty() && std::ranges::none_of(table.key, is_absent))
     return append_conditions(sql, table, table.key, before);
@@ -162,7 +163,7 @@ void RowWriter::append_row_condition(Sql& sql, const Layout& table, Row before) 
 }
 
 // Reads from the target what a partial image leaves out.
-Row RowWriter::complete(const Layout& table, Row before, const Columns& needed) {
+Row RowWriter::complete(const TableLayout& table, Row before, const Columns& needed) {
   Columns missing = needed;
   std::erase_if(missing, [&](std::size_t column) { return !before[column].is_absent(); });
   if (missing.empty()) return before;
@@ -173,7 +174,7 @@ Row RowWriter::complete(const Layout& table, Row before, const Columns& needed) 
   std::vector<Value> row(before.begin(), before.end());
   for (std::size_t i = 0; i < missing.size(); ++i) {
     const Value& stored = found.rows()[0][i];
-    const Field& field = table.fields[missing[i]];
+    const FieldLayout& field = table.fields[missing[i]];
     // A database may return these in another form or kind than the stream.
     const bool is_exact_number = field.type <= changes::Type::decimal;
     OwnedValue value = is_exact_number || is_temporal(field.type)
@@ -184,7 +185,7 @@ Row RowWriter::complete(const Layout& table, Row before, const Columns& needed) 
   return store_.add(std::move(row));
 }
 
-Row RowWriter::resolve_diffs(const Layout& table, const Record& change) {
+Row RowWriter::resolve_diffs(const TableLayout& table, const Record& change) {
   if (std::ranges::none_of(change.after, is_diff)) return change.after;
   Columns edited = table.all;
   std::erase_if(edited, [&](std::size_t column) { return !is_diff(change.after[column]); });

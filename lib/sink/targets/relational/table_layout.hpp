@@ -15,16 +15,16 @@ namespace millrace::sink::rel {
 
 using Columns = std::vector<std::size_t>;
 
-inline constexpr std::size_t kMostIndexColumns = 32;
+inline constexpr std::size_t kMaxIndexColumns = 32;
 
 enum class NameKind : std::uint8_t { database, table, column };
 
 // What a kind of database can hold, and how it spells things.
-struct Traits {
+struct DatabaseTraits {
   std::string_view product;
   bool holds_any_value;  // Dates that no calendar has, NUL in text, and bytes in a column of text.
   bool alters_in_place;  // It can change a column's type and the key, but not the order of columns.
-  std::size_t longest_index_entry;
+  std::size_t max_index_entry_bytes;
   std::string (*column_type)(const ddl::Column&);
   bool (*allows_name)(NameKind, std::string_view);
   std::string (*quote_table)(const ddl::Name&);
@@ -35,14 +35,14 @@ struct Traits {
 };
 
 // What is remembered of a table besides its definition.
-struct Provenance {
+struct TableProvenance {
   std::string id;            // Random. The names of its indexes hold it, so that they outlast a rename.
   bool is_hashed = false;    // Its own name was taken.
   bool is_adopted = false;   // The user created it.
   bool is_inferred = false;  // From row metadata, which has neither defaults nor foreign keys.
 };
 
-struct Field {
+struct FieldLayout {
   const ddl::Column* source;
   changes::Type type;
   std::string name;
@@ -50,13 +50,13 @@ struct Field {
   std::string sql_type;
 };
 
-struct Layout {
+struct TableLayout {
   struct Index {
     std::string name;
     Columns columns;
   };
 
-  Layout(std::shared_ptr<const ddl::Table> table, Provenance origin, const Traits& traits);
+  TableLayout(std::shared_ptr<const ddl::Table> table, TableProvenance origin, const DatabaseTraits& traits);
 
   // The quoted names of columns, with commas between them.
   std::string list(const Columns& columns) const;
@@ -68,10 +68,10 @@ struct Layout {
   std::string text() const { return source->name.text(); }
 
   std::shared_ptr<const ddl::Table> source;
-  Provenance provenance;
+  TableProvenance provenance;
   ddl::Name stored_name;
   std::string quoted;
-  std::vector<Field> fields;
+  std::vector<FieldLayout> fields;
   Columns all;
   Columns key;
 
@@ -93,7 +93,7 @@ bool exceeds_int64(const ddl::Column& column);
 // In double quotes.
 std::string quote(std::string_view name);
 
-ddl::Name stored_name_of(const ddl::Name& name, bool is_hashed, const Traits& traits);
+ddl::Name stored_name_of(const ddl::Name& name, bool is_hashed, const DatabaseTraits& traits);
 
 // As much of a definition as row metadata tells.
 ddl::Table infer_definition(const changes::Table& table);

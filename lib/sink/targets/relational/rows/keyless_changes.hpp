@@ -10,7 +10,7 @@ namespace millrace::sink::rel {
 
 // Collects the changes to one such table, and counts equal rows. PostgreSQL steps over every row that the
 // open transaction has deleted, so deleting equal rows one at a time would take quadratic time.
-class KeylessSet {
+class KeylessChanges {
  public:
   struct Removal {
     Row row;
@@ -40,10 +40,10 @@ class KeylessSet {
 };
 
 // Creates the index by which append_image_condition() finds a row, unless it exists.
-void index_images(Database& database, const Layout& table);
+void index_images(Database& database, const TableLayout& table);
 
 // A WHERE that picks any `count` of the rows that equal `image`.
-void append_image_condition(Sql& sql, const Database& database, const Layout& table, Row image,
+void append_image_condition(Sql& sql, const Database& database, const TableLayout& table, Row image,
                             std::uint64_t count);
 
 }  // namespace millrace::sink::rel

@@ -8,7 +8,7 @@
 namespace millrace::sink::rel {
 
 // What --map, --source-zone and --rename say. By default, all that a target cannot hold stops the run.
-struct Mappings {
+struct MappingOptions {
   enum class Choice : std::uint8_t { stop, null, infinity, drop, replace, hex, label, hash, none };
 
   Choice zero_date = Choice::stop;
@@ -27,7 +27,7 @@ struct Mappings {
   void refuse_rules_for_values() const;
 
   // The rules for one of the members, as in "--map nul=drop or nul=replace".
-  static std::string offer(Choice Mappings::* what);
+  static std::string offer(Choice MappingOptions::* what);
 };
 
 }  // namespace millrace::sink::rel

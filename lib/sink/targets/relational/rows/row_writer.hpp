@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "sink/target.hpp"
+#include "sink/targets/change_merger.hpp"
+#include "sink/targets/relational/rows/cascade_emulator.hpp"
+#include "sink/targets/relational/rows/keyless_changes.hpp"
+#include "sink/targets/relational/schema.hpp"
+
+namespace millrace::sink::rel {
+
+// Applies the changes of a batch: as one set for each table where the order cannot matter, else one by one.
+class RowWriter {
+ public:
+  RowWriter(Database& database, TableRegistry& registry, Schema& schema, const MappingOptions& mappings)
+      : database_(database),
+        registry_(registry),
+        schema_(schema),
+        mappings_(mappings),
+        mapper_(database.traits(), mappings) {}
+
+  void write(const Batch& batch, const changes::Start& stream);
+
+ private:
+  struct PendingChanges {
+    ChangeMerger merged;
+    std::vector<Row> appended{};
+    KeylessChanges keyless{};  // What came after `appended`.
+  };
+
+  const TableBinding& bind(const changes::DescribedTable& table, const changes::Start& stream);
+  void forget_if_stale();
+  CascadeEmulator& cascades();
+  bool prepare_keyless(const TableLayout& table);
+  void flush_keyless(const TableLayout& table, KeylessChanges& changes);
+  void add(const TableBinding& binding, const changes::Record& record);
+  void flush(const TableLayout& table);
+  void flush_all();
+  void apply_or_reject(const TableBinding& binding, const changes::Record& record, const Batch& batch);
+  void apply(const TableLayout& table, const changes::Record& change);
+  void append_row_condition(Sql& sql, const TableLayout& table, Row before) const;
+  Row complete(const TableLayout& table, Row before, const Columns& needed);
+  Row resolve_diffs(const TableLayout& table, const changes::Record& change);
+
+  Database& database_;
+  TableRegistry& registry_;
+  Schema& schema_;
+  const MappingOptions& mappings_;
+  ValueMapper mapper_;
+  std::uint64_t generation_ = 0;
+  std::unordered_map<std::uint64_t, TableBinding> bindings_;  // By the serial of the description.
+  std::uint64_t cascade_generation_ = 0;
+  std::optional<CascadeEmulator> cascades_;
+  std::map<const TableLayout*, bool> keyless_;  // What prepare_keyless() has returned.
+  std::map<const TableLayout*, PendingChanges> pending_;
+  RowStore store_;
+};
+
+}  // namespace millrace::sink::rel
