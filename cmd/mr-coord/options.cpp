@@ -8,8 +8,8 @@
 #include <optional>
 
 #include "cli/options.hpp"
-#include "mapreduce/coordinator/inputs.hpp"
-#include "mapreduce/coordinator/plan.hpp"
+#include "mapreduce/planning/inputs.hpp"
+#include "mapreduce/planning/task_plan.hpp"
 #include "sys/error.hpp"
 #include "sys/process/host.hpp"
 #include "sys/text/text.hpp"
@@ -21,7 +21,7 @@ using sys::fail_usage;
 using Text = const std::string&;
 
 // The options that only together say what they mean.
-struct Choices {
+struct RawOptions {
   std::string app;
   std::vector<std::string> values;
   std::vector<Aggregate> aggregates;
@@ -57,9 +57,10 @@ void add_aggregates(Text list, std::vector<Aggregate>& into) {
     const std::size_t colon = item.find(':');
     const auto name = std::find(std::begin(kNames), std::end(kNames), sys::trim(item.substr(0, colon)));
     if (name == std::end(kNames)) fail_usage("'{}' is not count, sum, min, max or mean", item);
-    into.push_back({static_cast<Operation>(name - kNames)});
+    into.push_back({static_cast<AggregateFunction>(name - kNames)});
     if (colon == std::string_view::npos) continue;
-    if (into.back().operation == Operation::count) fail_usage("count counts rows, and takes no column");
+    if (into.back().operation == AggregateFunction::count)
+      fail_usage("count counts rows, and takes no column");
     into.back().column = sys::trim(item.substr(colon + 1));
   }
 }
@@ -81,7 +82,7 @@ char parse_separator(Text text) {
   return text.front();
 }
 
-void declare_job(cli::Options& options, Job& job, Choices& choices) {
+void declare_job(cli::Options& options, Job& job, RawOptions& choices) {
   options.value("--app", "NAME", "A built-in job: wc, indexer or sort", nonblank(choices.app));
   options.value("--map", "CMD", "Filter each split through a shell command", nonblank(job.map_command));
   options.value("--combine", "CMD", "Filter each map's sorted output", nonblank(job.combine_command));
@@ -103,7 +104,7 @@ void declare_job(cli::Options& options, Job& job, Choices& choices) {
   });
 }
 
-void declare_files(cli::Options& options, Request& request, Choices& choices) {
+void declare_files(cli::Options& options, JobRequest& request, RawOptions& choices) {
   TextFormat& format = request.job.format;
   options.value("-t,--separator", "CHAR", "What separates the input's columns (tab, or comma with --csv)",
                 [&](Text text) { choices.separator = parse_separator(text); });
@@ -119,19 +120,20 @@ void declare_files(cli::Options& options, Request& request, Choices& choices) {
   options.value("--split", "SIZE", "Cut files into maps of about this size; 0 keeps them whole",
                 [&](Text text) { request.split_size = sys::parse_size(text); });
   options.value("-r,--partitions", "N", "The number of partitions",
-                [&](Text text) { request.partitions = parse_number(text, 0, kMostPartitions); });
+                [&](Text text) { request.partitions = parse_number(text, 0, kMaxPartitions); });
   options.value("-o,--output", "DIR", "Write mr-out-N and _SUCCESS there, and resume from it",
                 nonblank(request.output_directory));
   options.value("--work-dir", "DIR", "Keep intermediate files there", nonblank(request.work_directory));
   options.flag("--force", "Replace the result that DIR holds", request.force);
 }
 
-void declare_running(cli::Options& options, Request& request, Choices& choices) {
+void declare_running(cli::Options& options, JobRequest& request, RawOptions& choices) {
   options.value("-j,--jobs", "N", "Start N workers (one for each CPU)",
                 [&](Text text) { choices.workers = parse_number(text, 0, 10'000); });
-  options.value("--listen", "SOCKET", "Let mr-work processes join there", nonblank(request.staffing.socket));
+  options.value("--listen", "SOCKET", "Let mr-work processes join there",
+                nonblank(request.worker_options.socket));
   options.value("--launcher", "CMD", "Start workers through srun, ssh or the like; may repeat",
-                [&](Text text) { nonblank(request.staffing.launchers.emplace_back())(text); });
+                [&](Text text) { nonblank(request.worker_options.launchers.emplace_back())(text); });
   options.value("--memory", "SIZE", "The memory of each worker (256M)",
                 [&](Text text) { request.memory = sys::parse_size(text); });
   options.value("--lease", "TIME", "A worker silent for this long loses its task (10s)", [&](Text text) {
@@ -150,8 +152,8 @@ void choose_app(Job& job, const std::string& app) {
   if (app == "sort") {
     job.key_fields = 0;
   } else if (app == "wc" || app == "indexer") {
-    job.mapper = Mapper::words;
-    job.reducer = app == "wc" ? Reducer::aggregate : Reducer::index;
+    job.mapper = MapperKind::words;
+    job.reducer = app == "wc" ? ReducerKind::aggregate : ReducerKind::index;
     job.aggregates = {Aggregate{}};
   } else {
     fail_usage("--app: '{}' is not wc, indexer or sort", app);
@@ -159,14 +161,14 @@ void choose_app(Job& job, const std::string& app) {
 }
 
 // One value serves every aggregate, one aggregate serves every value, and otherwise they pair up.
-std::vector<Aggregate> pair_up(const Choices& choices, const Job& job) {
+std::vector<Aggregate> pair_up(const RawOptions& choices, const Job& job) {
   const auto lacks_column = [](const Aggregate& each) {
-    return each.operation != Operation::count && each.column.empty();
+    return each.operation != AggregateFunction::count && each.column.empty();
   };
   const auto lacking = static_cast<std::size_t>(
       std::count_if(choices.aggregates.begin(), choices.aggregates.end(), lacks_column));
   std::vector<std::string> values = choices.values;
-  if (values.empty() && job.mapper == Mapper::command) values = {std::to_string(job.key_fields + 1)};
+  if (values.empty() && job.mapper == MapperKind::command) values = {std::to_string(job.key_fields + 1)};
   if (lacking > 0 && values.empty()) fail_usage("--agg needs a column: give --value, or write it like sum:3");
   if (lacking > 1 && values.size() > 1 && lacking != values.size()) {
     fail_usage("{} aggregates do not pair up with {} values: write them like sum:3,max:4", lacking,
@@ -191,13 +193,14 @@ void check_columns(const Job& job) {
   for (const Aggregate& aggregate : job.aggregates) columns.push_back(aggregate.column);
   for (const std::string& column : columns) {
     if (column.empty() || sys::to_number<std::uint32_t>(column) > 0U) continue;
-    if (job.mapper == Mapper::command) fail_usage("after --map, column '{}' must be a number from 1", column);
+    if (job.mapper == MapperKind::command)
+      fail_usage("after --map, column '{}' must be a number from 1", column);
     if (!job.format.header)
       fail_usage("column '{}' must be a number from 1, or a name with --header", column);
   }
 }
 
-void choose_stages(Job& job, const Choices& choices, std::optional<std::uint32_t> partitions) {
+void choose_stages(Job& job, const RawOptions& choices, std::optional<std::uint32_t> partitions) {
   const bool maps = !job.map_command.empty();
   const bool reduces = !job.reduce_command.empty();
   const bool aggregates = !choices.aggregates.empty();
@@ -208,19 +211,20 @@ void choose_stages(Job& job, const Choices& choices, std::optional<std::uint32_t
     fail_usage("say what to do: --app, --agg, --map, --reduce or --plugin");
   if (!choices.values.empty() && !aggregates && !keyed) fail_usage("--value needs --agg or --key");
 
-  job.mapper = maps ? Mapper::command : keyed || aggregates ? Mapper::columns : Mapper::lines;
-  if (job.mapper == Mapper::columns && choices.key_fields) fail_usage("--key-fields needs --map: use --key");
-  if (job.mapper == Mapper::columns && aggregates && !job.combine_command.empty())
+  job.mapper = maps ? MapperKind::command : keyed || aggregates ? MapperKind::columns : MapperKind::lines;
+  if (job.mapper == MapperKind::columns && choices.key_fields)
+    fail_usage("--key-fields needs --map: use --key");
+  if (job.mapper == MapperKind::columns && aggregates && !job.combine_command.empty())
     fail_usage("--combine needs --map or --reduce");
   job.key_fields =
       keyed ? static_cast<std::uint32_t>(job.key_columns.size()) : choices.key_fields.value_or(1);
   if (job.partition_fields > job.key_fields) fail_usage("--partition-fields is more than the key's fields");
 
   const bool shuffles = partitions > 0U || !job.combine_command.empty() || choices.key_fields;
-  job.reducer = reduces      ? Reducer::command
-                : aggregates ? Reducer::aggregate
-                : shuffles   ? Reducer::identity
-                             : Reducer::none;
+  job.reducer = reduces      ? ReducerKind::command
+                : aggregates ? ReducerKind::aggregate
+                : shuffles   ? ReducerKind::identity
+                             : ReducerKind::none;
   if (aggregates) job.aggregates = pair_up(choices, job);
   if (!aggregates) {
     for (const std::string& column : choices.values) job.aggregates.push_back({.column = column});
@@ -228,7 +232,7 @@ void choose_stages(Job& job, const Choices& choices, std::optional<std::uint32_t
   check_columns(job);
 }
 
-void complete_job(Request& request, const Choices& choices) {
+void complete_job(JobRequest& request, const RawOptions& choices) {
   Job& job = request.job;
   job.format.separator = choices.separator.value_or(job.format.csv ? ',' : '\t');
   const bool has_stages = !(job.map_command + job.combine_command + job.reduce_command).empty() ||
@@ -241,16 +245,17 @@ void complete_job(Request& request, const Choices& choices) {
     choose_app(job, choices.app);
   } else if (!job.plugin.empty()) {
     if (::access(job.plugin.c_str(), R_OK) != 0) sys::fail_errno("open {}", job.plugin);
-    job.mapper = Mapper::plugin;
-    job.reducer = Reducer::plugin;
+    job.mapper = MapperKind::plugin;
+    job.reducer = ReducerKind::plugin;
   } else {
     choose_stages(job, choices, request.partitions);
     const TextFormat& format = job.format;
-    if (job.mapper == Mapper::lines && (format.csv || format.separator != '\t' || format.escape)) {
+    if (job.mapper == MapperKind::lines && (format.csv || format.separator != '\t' || format.escape)) {
       fail_usage("with --csv, -t or --escape, --reduce needs --key or --map to make tab-separated lines");
     }
   }
-  if (request.partitions == 0U && job.reducer != Reducer::none) fail_usage("-r 0 is only for --map alone");
+  if (request.partitions == 0U && job.reducer != ReducerKind::none)
+    fail_usage("-r 0 is only for --map alone");
   if (job.format.escape == job.format.separator) fail_usage("--escape and -t must differ");
 }
 
@@ -258,7 +263,7 @@ void require_effect(bool given, std::string_view option, bool has_effect, std::s
   if (given && !has_effect) fail_usage("{} has no effect {}", option, context);
 }
 
-void check_input_options(const Request& request, const Choices& choices) {
+void check_input_options(const JobRequest& request, const RawOptions& choices) {
   const Job& job = request.job;
   const TextFormat& format = job.format;
   const std::pair<bool, std::string_view> for_lines[] = {{format.csv, "--csv"},
@@ -269,45 +274,45 @@ void check_input_options(const Request& request, const Choices& choices) {
                                                          {format.raw, "--raw"},
                                                          {request.split_size > 0U, "--split"}};
   for (const auto& [given, option] : for_lines) {
-    require_effect(given, option, job.mapper != Mapper::plugin, "with --plugin, which gets whole files");
+    require_effect(given, option, job.mapper != MapperKind::plugin, "with --plugin, which gets whole files");
   }
-  const bool has_columns = job.mapper == Mapper::columns;
-  const bool ignores_rows = job.mapper == Mapper::words && !format.header;
+  const bool has_columns = job.mapper == MapperKind::columns;
+  const bool ignores_rows = job.mapper == MapperKind::words && !format.header;
   require_effect(format.csv, "--csv", !ignores_rows, "on words: for those of one column, use --map");
-  require_effect(format.escape.has_value(), "--escape", job.mapper != Mapper::words, "on words");
+  require_effect(format.escape.has_value(), "--escape", job.mapper != MapperKind::words, "on words");
   require_effect(choices.separator.has_value(), "-t", has_columns || format.csv || format.header,
                  "here, since no columns are read: see --key");
   require_effect(format.escape == '\0', "--escape none", has_columns || format.csv,
                  "here, since a backslash is text already");
-  const auto has_number = [](const Aggregate& each) { return each.operation != Operation::count; };
+  const auto has_number = [](const Aggregate& each) { return each.operation != AggregateFunction::count; };
   require_effect(format.decimal_comma, "--decimal-comma", std::ranges::any_of(job.aggregates, has_number),
                  "unless --agg has sum, min, max or mean");
 }
 
-void check_running_options(const Request& request) {
+void check_running_options(const JobRequest& request) {
   const Job& job = request.job;
   const bool has_users_code = job.maps_with_users_code() || job.reduces_with_users_code();
-  require_effect(!job.ok_statuses.empty(), "--ok-status", has_users_code && job.mapper != Mapper::plugin,
+  require_effect(!job.ok_statuses.empty(), "--ok-status", has_users_code && job.mapper != MapperKind::plugin,
                  "without --map, --combine or --reduce");
   require_effect(request.speculate, "--speculate", has_users_code,
                  "without a command or a plug-in: built-in tasks always get backups");
   require_effect(request.force, "--force", !request.to_stdout(), "without -o");
   const bool shows_partitions =
-      job.reducer == Reducer::command || (job.reducer != Reducer::none && !request.to_stdout());
+      job.reducer == ReducerKind::command || (job.reducer != ReducerKind::none && !request.to_stdout());
   require_effect(job.partition_fields > 0, "--partition-fields", shows_partitions,
                  "unless partitions go to --reduce or -o");
-  const Staffing& staffing = request.staffing;
-  if (staffing.count == 0 && staffing.socket.empty())
+  const WorkerOptions& worker_options = request.worker_options;
+  if (worker_options.count == 0 && worker_options.socket.empty())
     fail_usage("-j0 needs --listen, or no worker would run");
-  if (staffing.count < staffing.launchers.size())
-    fail_usage("-j{} leaves a --launcher without a worker", staffing.count);
+  if (worker_options.count < worker_options.launchers.size())
+    fail_usage("-j{} leaves a --launcher without a worker", worker_options.count);
 }
 
 }  // namespace
 
-Request parse_request(int argc, const char* const* argv) {
-  Request request;
-  Choices choices;
+JobRequest parse_request(int argc, const char* const* argv) {
+  JobRequest request;
+  RawOptions choices;
   cli::Options options("Run a MapReduce job on files, directories or stdin.", "[INPUT...]");
   declare_job(options, request.job, choices);
   declare_files(options, request, choices);
@@ -315,9 +320,9 @@ Request parse_request(int argc, const char* const* argv) {
   request.operands = options.parse(argc, argv);
   complete_job(request, choices);
 
-  Staffing& staffing = request.staffing;
-  staffing.count = choices.workers.value_or(
-      std::max(sys::usable_cpus(), static_cast<unsigned>(staffing.launchers.size())));
+  WorkerOptions& worker_options = request.worker_options;
+  worker_options.count = choices.workers.value_or(
+      std::max(sys::usable_cpus(), static_cast<unsigned>(worker_options.launchers.size())));
   check_input_options(request, choices);
   check_running_options(request);
   if (request.operands.empty() && choices.lists.empty()) request.operands = {"-"};

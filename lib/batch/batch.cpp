@@ -9,10 +9,10 @@
 #include "batch/executor.hpp"
 #include "batch/input/read_ahead.hpp"
 #include "batch/output/json.hpp"
-#include "batch/plan.hpp"
-#include "batch/run/gate.hpp"
+#include "batch/prepared_run.hpp"
 #include "batch/run/local.hpp"
 #include "batch/run/signals.hpp"
+#include "batch/run/start_limiter.hpp"
 #include "sys/error.hpp"
 #include "sys/process/host.hpp"
 #include "sys/text/text.hpp"
@@ -47,14 +47,14 @@ unsigned affordable_slots(unsigned wanted) {
   return possible;
 }
 
-int print_commands(const Settings& settings, Plan& plan, unsigned slots) {
-  for (std::uint64_t turn = 0; const std::optional<Job> job = plan.jobs().next(); ++turn) {
+int print_commands(const Settings& settings, PreparedRun& prepared, unsigned slots) {
+  for (std::uint64_t turn = 0; const std::optional<Job> job = prepared.jobs().next(); ++turn) {
     if (job->held != 0) continue;
     if (!job->defect.empty()) sys::fail("job {} cannot run: {}", job->seq, job->defect);
-    plan.command().require_data(*job);
+    prepared.command().require_data(*job);
     const std::string tag = settings.tag ? sys::join(job->arguments, " ") + '\t' : "";
     const std::string command =
-        plan.command().expand(job->arguments, job->seq, static_cast<unsigned>(turn % slots) + 1);
+        prepared.command().expand(job->arguments, job->seq, static_cast<unsigned>(turn % slots) + 1);
     if (command.size() > kLongestCommand) sys::fail("job {} cannot run: {}", job->seq, kTooLong);
     sys::write_all(STDOUT_FILENO, tag + command + '\n', "standard output");
   }
@@ -64,11 +64,11 @@ int print_commands(const Settings& settings, Plan& plan, unsigned slots) {
 // One run of a plan. Each slot takes a job, tries it, and delivers its output and log entry.
 class Batch {
  public:
-  Batch(const Settings& settings, Plan& plan, Gate& gate, const Shell* shell, JobControl& job_control,
-        unsigned slots, Stop& stop)
+  Batch(const Settings& settings, PreparedRun& prepared, StartLimiter& limiter, const Shell* shell,
+        JobControl& job_control, unsigned slots, StopRequest& stop)
       : settings_(settings),
-        plan_(plan),
-        gate_(gate),
+        prepared_(prepared),
+        limiter_(limiter),
         shell_(shell),
         job_control_(job_control),
         stop_(stop),
@@ -76,22 +76,22 @@ class Batch {
     if (shell == nullptr) agents_.emplace(settings.agents, slots, stop.now);
     const bool needs_total = settings.halt.percent > 0;
     if (needs_total || (shows_progress(settings.progress) && !settings.pipe))
-      ahead_.emplace(plan.jobs(), stop.soon);
-    if (needs_total) tally_ = Tally(settings.halt, ahead_->await_total());
+      ahead_.emplace(prepared.jobs(), stop.soon);
+    if (needs_total) halt_monitor_ = HaltMonitor(settings.halt, ahead_->await_total());
   }
 
   int run() {
     try {
       run_jobs();
       // A halt is an end that the user has asked for, so all finished jobs are shown.
-      const Outputs& outputs = plan_.outputs();
-      if (outputs.is_continued_on_resume() && (halted_ || (is_complete() && outputs.has_withdrawn())))
+      const OutputRecorder& recorder = prepared_.recorder();
+      if (recorder.is_continued_on_resume() && (halted_ || (is_complete() && recorder.has_withdrawn())))
         printer_.print_provisionally();
     } catch (const std::exception&) {
       close_after_failure();
       throw;
     }
-    plan_.outputs().close(is_complete());
+    prepared_.recorder().close(is_complete());
     report();
     if (!refusal_.empty()) {
       sys::fail("stopped before the end of the list, since {}: {}", refusal_,
@@ -99,25 +99,25 @@ class Batch {
                     ? "--resume runs the remaining jobs once that has changed"
                     : "with --joblog and --resume, a later run goes on from here");
     }
-    return tally_.exit_status(plan_.skipped_failures());
+    return halt_monitor_.exit_status(prepared_.skipped_failures());
   }
 
  private:
-  struct Turn {
+  struct StartedJob {
     Job job;
     std::uint64_t number;
-    Pass pass;
+    StartPermit pass;
   };
 
   bool is_complete() const { return list_ended_ && unfinished_ == 0; }
 
   void run_jobs() {
-    std::optional<Progress> progress;
+    std::optional<ProgressDisplay> progress;
     if (shows_progress(settings_.progress))
       progress.emplace(settings_.progress, printer_, [this] { return counts(); });
     Executor(static_cast<unsigned>(runners_.size()))
         .drain([this](unsigned slot) { return take(slot); },
-               [this](unsigned slot, Turn turn) {
+               [this](unsigned slot, StartedJob turn) {
                  try {
                    work(slot, turn);
                  } catch (...) {
@@ -128,7 +128,7 @@ class Batch {
   }
 
   // This takes back a write that failed halfway, before anyone appends to it.
-  void close_after_failure() try { plan_.outputs().close(false); } catch (const std::exception&) {
+  void close_after_failure() try { prepared_.recorder().close(false); } catch (const std::exception&) {
     // The first error is the one to report, and the run that resumes tries again.
   }
 
@@ -140,31 +140,32 @@ class Batch {
 
   std::unique_ptr<Runner> make_local_runner() const {
     const bool prints_while_running = settings_.buffering != Buffering::job;
-    const Backstops backstops{.timeout = prints_while_running,
-                              .abort = prints_while_running && settings_.halt.when == HaltRule::When::now};
-    return std::make_unique<LocalRunner>(*shell_, job_control_, stop_.now.fd(), backstops);
+    const SupervisorDuties duties{
+        .timeout = prints_while_running,
+        .abort = prints_while_running && settings_.halt.when == HaltRule::When::now};
+    return std::make_unique<LocalRunner>(*shell_, job_control_, stop_.now.fd(), duties);
   }
 
   // One slot at a time is here, so jobs start in the list's order.
-  std::optional<Turn> take(unsigned slot) try {
+  std::optional<StartedJob> take(unsigned slot) try {
     if (stop_.soon.raised() || stop_.now.raised()) return std::nullopt;
-    std::optional<Job> job = ahead_ ? ahead_->next() : plan_.jobs().next();
+    std::optional<Job> job = ahead_ ? ahead_->next() : prepared_.jobs().next();
     list_ended_ = !job;
     if (!job) return std::nullopt;
-    if (job->held != 0) return Turn{std::move(*job), turns_++, nullptr};
-    if (job->defect.empty()) plan_.command().require_data(*job);
-    std::optional<Pass> pass = admit(slot, &refusal_);
+    if (job->held != 0) return StartedJob{std::move(*job), turns_++, nullptr};
+    if (job->defect.empty()) prepared_.command().require_data(*job);
+    std::optional<StartPermit> pass = admit(slot, &refusal_);
     if (!pass) return std::nullopt;
-    return Turn{std::move(*job), turns_++, std::move(*pass)};
+    return StartedJob{std::move(*job), turns_++, std::move(*pass)};
   } catch (const Stopped&) {
     return std::nullopt;
   }
 
   // Nothing if the run stops first, or if govern refuses. Its reason then goes to `refusal`.
-  std::optional<Pass> admit(unsigned slot, std::string* refusal = nullptr) {
+  std::optional<StartPermit> admit(unsigned slot, std::string* refusal = nullptr) {
     if (!runner(slot).reserve(stop_.soon)) return std::nullopt;
     try {
-      std::optional<Pass> pass = gate_.admit(stop_.soon);
+      std::optional<StartPermit> pass = limiter_.admit(stop_.soon);
       if (pass && (!*pass || **pass)) return pass;
       if (pass && refusal != nullptr) *refusal = (*pass)->refusal();
     } catch (...) {
@@ -175,14 +176,14 @@ class Batch {
     return std::nullopt;
   }
 
-  void work(unsigned slot, Turn& turn) {
+  void work(unsigned slot, StartedJob& turn) {
     Job& job = turn.job;
     if (job.held != 0) return printer_.deliver_held(turn.number, job.held);
-    Task task{plan_.command().expand(job.arguments, job.seq, slot + 1), job.seq, slot + 1,
+    Task task{prepared_.command().expand(job.arguments, job.seq, slot + 1), job.seq, slot + 1,
               std::move(job.block)};
     if (job.defect.empty() && task.command.size() > kLongestCommand) job.defect = kTooLong;
     const auto tag = settings_.tag ? std::optional(sys::join(job.arguments, " ")) : std::nullopt;
-    Capture capture(printer_, turn.number, settings_.buffering, tag, task);
+    OutputCapture capture(printer_, turn.number, settings_.buffering, tag, task);
     const std::optional<Outcome> outcome =
         job.defect.empty() ? try_all(slot, std::move(turn.pass), task, capture)
                            : decline(slot, capture, "cannot run, since " + job.defect, kCannotRunStatus);
@@ -190,18 +191,19 @@ class Batch {
     if (outcome && outcome->lost) capture.finish();
     if (!outcome || outcome->lost) return leave_unfinished(turn.number);
 
-    Delivery delivery = capture.finish();
-    if (plan_.results() != nullptr) plan_.results()->save(job, task.slot, delivery);
+    JobOutput job_output = capture.finish();
+    if (prepared_.results() != nullptr) prepared_.results()->save(job, task.slot, job_output);
     if (settings_.json) {
-      delivery.streams = {job_as_json(job, has_single_input(), task.command, *outcome, delivery), Spool()};
-    } else if (plan_.results() != nullptr) {
-      delivery = {};
+      job_output.streams = {job_as_json(job, has_single_input(), task.command, *outcome, job_output),
+                            Spool()};
+    } else if (prepared_.results() != nullptr) {
+      job_output = {};
     }
-    if (plan_.outputs().has_log()) {
-      delivery.log_line = log_line(job.logged_seq, *outcome, {task.input.size(), capture.received()},
-                                   plan_.logged_command(job, task.slot));
+    if (prepared_.recorder().has_log()) {
+      job_output.log_line = log_line(job.logged_seq, *outcome, {task.input.size(), capture.received()},
+                                     prepared_.logged_command(job, task.slot));
     }
-    printer_.deliver(turn.number, delivery);
+    printer_.deliver(turn.number, job_output);
   }
 
   // The job is neither printed nor logged, so that a resumed run has its output just once. Where that run
@@ -209,11 +211,11 @@ class Batch {
   void leave_unfinished(std::uint64_t turn) {
     ++unfinished_;
     printer_.retract(turn);
-    if (!plan_.outputs().is_continued_on_resume()) printer_.skip(turn);
+    if (!prepared_.recorder().is_continued_on_resume()) printer_.skip(turn);
   }
 
   // A stored policy is stronger than our own options.
-  std::optional<Outcome> try_all(unsigned slot, Pass pass, Task& task, Capture& capture) {
+  std::optional<Outcome> try_all(unsigned slot, StartPermit pass, Task& task, OutputCapture& capture) {
     for (std::uint64_t tries = 1;; ++tries) {
       task.timeout = pass && pass->policy().timeout ? pass->policy().timeout : settings_.timeout;
       const std::uint64_t most = pass ? pass->policy().tries.value_or(settings_.tries) : settings_.tries;
@@ -228,7 +230,7 @@ class Batch {
 
   // A job without its lease was ended midway, or may have run beside the slot's next holder. Its status then
   // says nothing, and it starts again.
-  std::optional<Outcome> try_once(unsigned slot, Pass pass, const Task& task, Capture& capture) {
+  std::optional<Outcome> try_once(unsigned slot, StartPermit pass, const Task& task, OutputCapture& capture) {
     for (unsigned losses = 1;; ++losses) {
       std::optional<Outcome> outcome = runner(slot).run(task, pass.get(), capture);
       if (outcome && was_interrupted(*outcome)) return std::nullopt;
@@ -236,7 +238,7 @@ class Batch {
       const auto result = outcome->succeeded() ? govern::Outcome::succeeded : govern::Outcome::failed;
       if (!pass->lease_lost() && pass->finish(result)) return outcome;
       pass.reset();
-      std::optional<Pass> next = losses < kLossesOfOneJob ? admit(slot) : std::nullopt;
+      std::optional<StartPermit> next = losses < kMaxLossesPerJob ? admit(slot) : std::nullopt;
       const std::string loss = "lost the lease on its slot of " + settings_.policy;
       if (!next) {
         capture.explain(loss + ", and is left unfinished");
@@ -254,7 +256,7 @@ class Batch {
     return (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) && !stop_.now.sleep(kSignalLag);
   }
 
-  Outcome decline(unsigned slot, Capture& capture, const std::string& why, int status) {
+  Outcome decline(unsigned slot, OutputCapture& capture, const std::string& why, int status) {
     runner(slot).release();
     capture.explain(why);
     return {.exit_code = status, .started = since_1970()};
@@ -271,7 +273,7 @@ class Batch {
   void count(const Job& job, const Task& task, const Outcome& outcome) {
     const std::lock_guard lock(counting_);
     if (!outcome.succeeded() && cli::stderr_is_terminal()) failures_.add(job, task, outcome);
-    if (!tally_.add(outcome)) return;
+    if (!halt_monitor_.add(outcome)) return;
     halted_ = true;
     if (settings_.halt.when == HaltRule::When::now) stop_.abort();
     stop_.soon.raise();
@@ -280,9 +282,9 @@ class Batch {
                              excerpt(task.command));
   }
 
-  Counts counts() {
+  JobCounts counts() {
     const std::lock_guard lock(counting_);
-    return {tally_.done(), tally_.failed(), ahead_ ? ahead_->total() : 0};
+    return {halt_monitor_.done(), halt_monitor_.failed(), ahead_ ? ahead_->total() : 0};
   }
 
   void report() {
@@ -290,28 +292,28 @@ class Batch {
     if (std::ranges::any_of(runners_, [](const auto& runner) { return runner && runner->has_leftovers(); })) {
       cli::say("ending the processes that jobs left in the background (add 'wait' to let them finish)");
     }
-    failures_.report(settings_.invocation, tally_.done());
+    failures_.report(settings_.invocation, halt_monitor_.done());
     if (const std::uint64_t waiting = printer_.waiting()) {
       cli::say(fmt::format("the output of {} finished {} waits for an earlier one, and --resume prints it",
                            waiting, waiting == 1 ? "job" : "jobs"));
     }
-    if (const std::uint64_t skipped = plan_.skipped_failures()) {
+    if (const std::uint64_t skipped = prepared_.skipped_failures()) {
       cli::say(fmt::format("{} still shows {} failed {}, which --resume-failed would try again",
                            settings_.log, skipped, skipped == 1 ? "job" : "jobs"));
     }
   }
 
   const Settings& settings_;
-  Plan& plan_;
-  Gate& gate_;
+  PreparedRun& prepared_;
+  StartLimiter& limiter_;
   const Shell* shell_;
   JobControl& job_control_;
-  Stop& stop_;
+  StopRequest& stop_;
   std::optional<ReadAhead> ahead_;
-  std::optional<Agents> agents_;
+  std::optional<AgentPool> agents_;
   std::vector<std::unique_ptr<Runner>> runners_;
 
-  Printer printer_{settings_.keep_order, plan_.outputs()};
+  OutputPrinter printer_{settings_.keep_order, prepared_.recorder()};
   std::uint64_t turns_ = 0;
   bool list_ended_ = false;
   std::string refusal_;  // Why govern has kept the next job from starting.
@@ -319,7 +321,7 @@ class Batch {
   std::atomic<bool> halted_ = false;
 
   std::mutex counting_;
-  Tally tally_{settings_.halt};
+  HaltMonitor halt_monitor_{settings_.halt};
   FailureList failures_;
   std::string halted_by_;
 };
@@ -328,10 +330,10 @@ class Batch {
 
 int run_batch(const Settings& settings) {
   const unsigned slots = affordable_slots(settings.slots);
-  Stop stop;
+  StopRequest stop;
   if (settings.dry_run) {
-    Plan plan(settings, slots, stop.soon);
-    return print_commands(settings, plan, slots);
+    PreparedRun prepared(settings, slots, stop.soon);
+    return print_commands(settings, prepared, slots);
   }
   std::optional<Shell> shell;
   if (settings.agents.launchers.empty()) shell.emplace(choose_shell());
@@ -339,9 +341,9 @@ int run_batch(const Settings& settings) {
   const SignalWatcher signals(stop, job_control);
   int status = 0;
   try {
-    Gate gate(settings.rate, settings.delay, settings.policy);
-    Plan plan(settings, slots, stop.soon);
-    status = Batch(settings, plan, gate, shell ? &*shell : nullptr, job_control, slots, stop).run();
+    StartLimiter limiter(settings.rate, settings.delay, settings.policy);
+    PreparedRun prepared(settings, slots, stop.soon);
+    status = Batch(settings, prepared, limiter, shell ? &*shell : nullptr, job_control, slots, stop).run();
   } catch (const Stopped&) {
     // Only a signal can have cut the preparations short.
   } catch (const std::exception& error) {

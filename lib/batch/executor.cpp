@@ -6,14 +6,14 @@
 
 namespace millrace::batch {
 
-class Executor::Crew {
+class Executor::ThreadPool {
  public:
-  Crew(unsigned most, const Turn& turn) : most_(most), turn_(turn) {}
+  ThreadPool(unsigned most, const Step& step) : most_(most), step_(step) {}
 
   void run() {
     serve(0);
     // Slot 0 has seen the end under the lock, so nobody is hired any more.
-    for (std::thread& thread : hired_) thread.join();
+    for (std::thread& thread : started_) thread.join();
     if (error_) std::rethrow_exception(error_);
   }
 
@@ -21,12 +21,12 @@ class Executor::Crew {
   void serve(unsigned slot) {
     std::unique_lock lock(list_, std::defer_lock);
     const Release release = [&] {
-      if (--idle_ == 0 && hired_.size() + 1 < most_) hire();
+      if (--idle_ == 0 && started_.size() + 1 < most_) start_thread();
       lock.unlock();
     };
     for (lock.lock(); !over_; lock.lock()) {
       try {
-        if (!turn_(slot, release)) over_ = true;
+        if (!step_(slot, release)) over_ = true;
       } catch (...) {
         over_ = true;
         if (!failed_.exchange(true)) error_ = std::current_exception();
@@ -36,23 +36,23 @@ class Executor::Crew {
     }
   }
 
-  void hire() try {
-    hired_.emplace_back(&Crew::serve, this, static_cast<unsigned>(hired_.size() + 1));
+  void start_thread() try {
+    started_.emplace_back(&ThreadPool::serve, this, static_cast<unsigned>(started_.size() + 1));
     ++idle_;
   } catch (const std::system_error&) {
     // The system has no thread to spare now, and those that there are will get through the list.
   }
 
   const unsigned most_;
-  const Turn& turn_;
+  const Step& step_;
   std::mutex list_;
-  std::vector<std::thread> hired_;  // Guarded by `list_`.
+  std::vector<std::thread> started_;  // Guarded by `list_`.
   std::atomic<unsigned> idle_ = 1;
   std::atomic<bool> over_ = false;
   std::atomic<bool> failed_ = false;
   std::exception_ptr error_;
 };
 
-void Executor::run(const Turn& turn) const { Crew(threads_, turn).run(); }
+void Executor::run(const Step& step) const { ThreadPool(threads_, step).run(); }
 
 }  // namespace millrace::batch

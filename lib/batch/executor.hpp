@@ -104,10 +104,10 @@ class Executor {
  private:
   // A turn begins with the list locked. It returns false at the list's end, or releases the lock and works.
   using Release = std::function<void()>;
-  using Turn = std::function<bool(unsigned slot, const Release& release)>;
+  using Step = std::function<bool(unsigned slot, const Release& release)>;
 
-  class Crew;
-  void run(const Turn& turn) const;
+  class ThreadPool;
+  void run(const Step& step) const;
 
   unsigned threads_;
 };

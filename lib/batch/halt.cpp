@@ -26,9 +26,9 @@ bool set_amount(HaltRule& rule, std::string_view amount) {
 
 bool set_condition(HaltRule& rule, std::string_view condition) {
   const auto parts = sys::split(condition, '=');
-  if (parts[0] == "success") rule.counts = HaltRule::Counts::successes;
-  if (parts[0] == "done") rule.counts = HaltRule::Counts::all;
-  const bool known = parts[0] == "fail" || rule.counts != HaltRule::Counts::failures;
+  if (parts[0] == "success") rule.counts = HaltRule::Counted::successes;
+  if (parts[0] == "done") rule.counts = HaltRule::Counted::all;
+  const bool known = parts[0] == "fail" || rule.counts != HaltRule::Counted::failures;
   return known && parts.size() == 2 && set_amount(rule, parts[1]);
 }
 
@@ -51,31 +51,31 @@ HaltRule HaltRule::parse(std::string_view text) {
       text);
 }
 
-Tally::Tally(HaltRule rule, std::uint64_t total) : rule_(rule), total_(total) {
+HaltMonitor::HaltMonitor(HaltRule rule, std::uint64_t total) : rule_(rule), total_(total) {
   if (rule_.percent == 0) return;
   const auto share = static_cast<std::uint64_t>(std::ceil(static_cast<double>(total) * rule_.percent / 100));
   rule_.count = std::max<std::uint64_t>(share, 1);
 }
 
-bool Tally::add(const Outcome& outcome) {
+bool HaltMonitor::add(const Outcome& outcome) {
   ++done_;
   if (!outcome.succeeded()) ++failed_;
   if (halted_with_ || rule_.when == HaltRule::When::never) return false;
 
-  const bool wants_success = rule_.counts == HaltRule::Counts::successes;
-  const bool wants_failure = rule_.counts == HaltRule::Counts::failures;
+  const bool wants_success = rule_.counts == HaltRule::Counted::successes;
+  const bool wants_failure = rule_.counts == HaltRule::Counted::failures;
   if ((wants_success ? done_ - failed_ : wants_failure ? failed_ : done_) < rule_.count) return false;
   const bool one_job_decides = rule_.count == 1 && rule_.percent == 0;
   halted_with_ = wants_success ? 0 : one_job_decides ? outcome.shell_status() : status_by_failures(failed_);
   return true;
 }
 
-int Tally::status_by_failures(std::uint64_t failures) const {
+int HaltMonitor::status_by_failures(std::uint64_t failures) const {
   if (rule_.percent > 0 && total_ > 0) failures = (100 * failures + total_ - 1) / total_;
   return static_cast<int>(std::min(failures, kMoreThanAHundred));
 }
 
-int Tally::exit_status(std::uint64_t earlier_failures) const {
+int HaltMonitor::exit_status(std::uint64_t earlier_failures) const {
   if (halted_with_.value_or(0) != 0) return *halted_with_;
   return status_by_failures((halted_with_ ? 0 : failed_) + earlier_failures);
 }

@@ -11,10 +11,10 @@ namespace millrace::batch {
 
 struct HaltRule {
   enum class When { never, soon, now };
-  enum class Counts { failures, successes, all };
+  enum class Counted { failures, successes, all };
 
   When when = When::never;
-  Counts counts = Counts::failures;
+  Counted counts = Counted::failures;
   std::uint64_t count = 1;
   double percent = 0;  // Of all jobs. If it is not 0, it stands in for `count`.
 
@@ -22,10 +22,10 @@ struct HaltRule {
   static HaltRule parse(std::string_view text);
 };
 
-class Tally {
+class HaltMonitor {
  public:
   // Only a rule with a percentage needs `total`.
-  explicit Tally(HaltRule rule, std::uint64_t total = 0);
+  explicit HaltMonitor(HaltRule rule, std::uint64_t total = 0);
 
   // True for the one outcome that halts the run.
   bool add(const Outcome& outcome);

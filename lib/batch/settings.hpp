@@ -11,7 +11,7 @@
 #include "batch/output/capture.hpp"
 #include "batch/output/failures.hpp"
 #include "batch/output/progress.hpp"
-#include "batch/run/agents.hpp"
+#include "batch/run/agent_pool.hpp"
 #include "govern/limits/rate.hpp"
 
 namespace millrace::batch {
@@ -23,7 +23,7 @@ struct Settings {
   enum class Resuming { no, unfinished, failed_too };
 
   InputSettings input;
-  Grouping grouping;
+  RowGrouping grouping;
   bool pipe = false;
   std::optional<std::size_t> block_size;
   TemplateSettings command;

@@ -7,20 +7,20 @@
 
 namespace millrace::batch {
 
-Flag::Flag() : event_(::eventfd(0, EFD_CLOEXEC)) {
+WaitableFlag::WaitableFlag() : event_(::eventfd(0, EFD_CLOEXEC)) {
   if (!event_) sys::fail_errno("create an eventfd");
 }
 
-void Flag::raise() {
+void WaitableFlag::raise() {
   if (!raised_.exchange(true) && ::eventfd_write(fd(), 1) != 0) sys::fail_errno("write to an eventfd");
 }
 
-bool Flag::sleep(sys::Duration duration) const {
+bool WaitableFlag::sleep(sys::Duration duration) const {
   if (duration > sys::Duration::zero()) sys::await_readable(fd(), duration);
   return !raised();
 }
 
-bool Flag::await_readable(int input) const {
+bool WaitableFlag::await_readable(int input) const {
   pollfd watched[] = {{fd(), POLLIN, 0}, {input, POLLIN, 0}};
   while (::poll(watched, 2, -1) < 0) {
     if (errno != EINTR) sys::fail_errno("wait for input");

@@ -8,9 +8,9 @@
 namespace millrace::batch {
 
 // A flag that is raised once and that any thread can wait for, also among other descriptors.
-class Flag {
+class WaitableFlag {
  public:
-  Flag();
+  WaitableFlag();
 
   void raise();
   bool raised() const { return raised_; }
@@ -28,9 +28,9 @@ class Flag {
 };
 
 // The two degrees of ending a run early.
-struct Stop {
-  Flag soon;  // Start no further job.
-  Flag now;   // End those that run, too.
+struct StopRequest {
+  WaitableFlag soon;  // Start no further job.
+  WaitableFlag now;   // End those that run, too.
 
   // `now` comes first, so that a thread which `soon` wakes can tell an abort from a gentle end.
   void abort() {

@@ -13,7 +13,7 @@ constexpr std::size_t kHugePage = 2 << 20;
 
 // The kernel aligns a mapping for huge pages only if its length is a multiple of theirs.
 std::size_t mapped_size(std::size_t size) {
-  const std::size_t needed = size + kSlack;
+  const std::size_t needed = size + kPadding;
   return needed < kHugePage ? needed : (needed + kHugePage - 1) / kHugePage * kHugePage;
 }
 
@@ -25,23 +25,23 @@ char* prepare(void* mapping, std::size_t size) {
 
 }  // namespace
 
-Pages::Pages(std::size_t size)
+PageBuffer::PageBuffer(std::size_t size)
     : data_(prepare(::mmap(nullptr, mapped_size(size), PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
                     size)),
       size_(size) {}
 
-Pages::~Pages() {
+PageBuffer::~PageBuffer() {
   if (data_ != nullptr) ::munmap(data_, mapped_size(size_));
 }
 
-void Pages::grow(std::size_t size) {
+void PageBuffer::grow(std::size_t size) {
   size = std::max(size, size_ + size_ / 2);
   data_ = prepare(::mremap(data_, mapped_size(size_), mapped_size(size), MREMAP_MAYMOVE), size);
   size_ = size;
 }
 
-void Pages::swap(Pages& other) noexcept {
+void PageBuffer::swap(PageBuffer& other) noexcept {
   std::swap(data_, other.data_);
   std::swap(size_, other.size_);
 }

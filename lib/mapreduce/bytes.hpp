@@ -12,7 +12,7 @@ static_assert(std::endian::native == std::endian::little, "keys are loaded as li
 using Uint128 = unsigned __int128;
 
 // Hot loops load whole words, so a buffer of text or records stays readable this far past its end.
-inline constexpr std::size_t kSlack = 64;
+inline constexpr std::size_t kPadding = 64;
 
 template <typename T>
 T load(const char* from) {
@@ -41,11 +41,11 @@ inline bool same_bytes(const char* a, const char* b, std::size_t size) {
 
 // Memory straight from the kernel, followed by kSlack. It starts as zeros, costs nothing until it is
 // touched, uses huge pages where it can, and really is returned when it goes.
-class Pages {
+class PageBuffer {
  public:
-  explicit Pages(std::size_t size);
-  Pages(Pages&& from) noexcept { swap(from); }
-  ~Pages();
+  explicit PageBuffer(std::size_t size);
+  PageBuffer(PageBuffer&& from) noexcept { swap(from); }
+  ~PageBuffer();
 
   char* data() const { return data_; }
   std::size_t size() const { return size_; }
@@ -59,7 +59,7 @@ class Pages {
   void reserve(std::size_t size) {
     if (size > size_) grow(size);
   }
-  void swap(Pages& other) noexcept;
+  void swap(PageBuffer& other) noexcept;
 
  private:
   void grow(std::size_t size);

@@ -12,15 +12,15 @@
 // TaskId and TaskResult by position, so their fields() must not change: see coordinator/journal.hpp.
 namespace millrace::mapreduce {
 
-enum class Mapper : std::uint8_t { lines, words, columns, command, plugin };
+enum class MapperKind : std::uint8_t { lines, words, columns, command, plugin };
 
 // With `none`, each map's output is a file of the result.
-enum class Reducer : std::uint8_t { none, identity, aggregate, index, command, plugin };
+enum class ReducerKind : std::uint8_t { none, identity, aggregate, index, command, plugin };
 
-enum class Operation : std::uint8_t { count, sum, min, max, mean };
+enum class AggregateFunction : std::uint8_t { count, sum, min, max, mean };
 
 struct Aggregate {
-  Operation operation = Operation::count;
+  AggregateFunction operation = AggregateFunction::count;
   std::string column{};  // A number from 1 or a name. A count has none.
   void fields(auto& each) { each(operation, column); }
 };
@@ -39,8 +39,8 @@ struct TextFormat {
 
 // The options that decide the result.
 struct Job {
-  Mapper mapper = Mapper::lines;
-  Reducer reducer = Reducer::identity;
+  MapperKind mapper = MapperKind::lines;
+  ReducerKind reducer = ReducerKind::identity;
   TextFormat format;
   std::string map_command;
   std::string combine_command;
@@ -53,9 +53,11 @@ struct Job {
   std::uint32_t partition_fields = 0;  // How many fields of a key choose its partition. 0: all.
 
   bool maps_with_users_code() const {
-    return mapper == Mapper::command || mapper == Mapper::plugin || !combine_command.empty();
+    return mapper == MapperKind::command || mapper == MapperKind::plugin || !combine_command.empty();
   }
-  bool reduces_with_users_code() const { return reducer == Reducer::command || reducer == Reducer::plugin; }
+  bool reduces_with_users_code() const {
+    return reducer == ReducerKind::command || reducer == ReducerKind::plugin;
+  }
   bool has_users_code() const { return maps_with_users_code() || reduces_with_users_code(); }
 
   // A new member needs one line here, which sends it to workers and makes it part of the job's identity.
@@ -86,7 +88,7 @@ struct Job {
   }
 };
 
-struct Input {
+struct InputFile {
   std::string name;  // As typed.
   std::string path;  // Where a worker finds it.
   std::uint64_t size = 0;
@@ -98,7 +100,7 @@ struct Input {
 };
 
 // The whole records that one map reads.
-struct Split {
+struct InputSplit {
   std::uint32_t input = 0;
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
@@ -115,7 +117,7 @@ struct TaskId {
 };
 
 // A sorted stretch of a map's file. See shuffle/run.hpp.
-struct Run {
+struct SortedRun {
   std::uint64_t index_offset = 0;
   std::uint32_t blocks = 0;
   std::uint32_t largest_block = 0;
@@ -124,7 +126,7 @@ struct Run {
 };
 
 // The start of a key, which stands for `weight` bytes of map output.
-struct Sample {
+struct KeySample {
   std::string key;
   std::uint32_t weight = 0;
   void fields(auto& each) { each(key, weight); }
@@ -144,8 +146,8 @@ struct TaskResult {
   std::string file;  // Its name within the directory for its kind.
   std::uint64_t size = 0;
   std::uint64_t checksum = 0;  // Equal for two attempts that gave the same output.
-  std::vector<Run> runs;
-  std::vector<Sample> samples;
+  std::vector<SortedRun> runs;
+  std::vector<KeySample> samples;
   TaskStats stats;
   std::vector<std::uint32_t> dependencies{};  // Indexes into the history's, which only the coordinator has.
   void fields(auto& each) { each(file, size, checksum, runs, samples, stats); }

@@ -14,7 +14,7 @@ namespace millrace::mapreduce {
 
 inline constexpr launch::Protocol kProtocol{"mapreduce", 2};
 
-struct Setup {
+struct WorkerSetup {
   static constexpr std::uint8_t kType = 1;
   Job job;
   std::string directory;          // Where commands run.
@@ -43,33 +43,33 @@ struct Assignment {
   TaskId task;
   std::uint32_t number = 0;  // Of the attempt among the task's, from 0.
   std::string file;          // For the output. No other attempt has this name.
-  Input input;               // These two are for a map,
-  Split split;
+  InputFile input;           // These two are for a map,
+  InputSplit split;
   KeyRange range;  // and these for a reduce.
   std::vector<MapRun> runs;
   void fields(auto& each) { each(attempt, task, number, file, input, split, range, runs); }
 };
 
-struct Cancel {
+struct CancelAttempt {
   static constexpr std::uint8_t kType = 3;
   std::uint64_t attempt = 0;
   void fields(auto& each) { each(attempt); }
 };
 
-struct Goodbye {
+struct JobEnded {
   static constexpr std::uint8_t kType = 4;
   bool succeeded = false;
   void fields(auto& each) { each(succeeded); }
 };
 
-struct Ready {
+struct WorkerReady {
   static constexpr std::uint8_t kType = 5;
   std::uint64_t after_attempt = 0;  // The latest that the worker was given, or 0.
   void fields(auto& each) { each(after_attempt); }
 };
 
 // In place of Ready: this worker cannot take part in the job.
-struct Unfit {
+struct SetupFailed {
   static constexpr std::uint8_t kType = 6;
   std::string cause;
   void fields(auto& each) { each(cause); }
@@ -83,7 +83,7 @@ struct Heartbeat {
   void fields(auto& each) { each(attempt, bytes, status); }
 };
 
-struct Finished {
+struct TaskFinished {
   static constexpr std::uint8_t kType = 8;
   std::uint64_t attempt = 0;
   std::uint64_t bytes = 0;  // As in a heartbeat.
@@ -93,17 +93,17 @@ struct Finished {
   void fields(auto& each) { each(attempt, bytes, result, dependencies, warnings); }
 };
 
-struct Failed {
+struct TaskFailed {
   static constexpr std::uint8_t kType = 9;
   std::uint64_t attempt = 0;
   std::string cause;
-  bool lasting = false;  // Another attempt would fail in the same way.
+  bool permanent = false;  // Another attempt would fail in the same way.
   std::optional<std::uint32_t> damaged_map{};
-  void fields(auto& each) { each(attempt, cause, lasting, damaged_map); }
+  void fields(auto& each) { each(attempt, cause, permanent, damaged_map); }
 };
 
 // Which of the Setup's dependencies differ for this worker. Its files and environment may not be ours.
-struct Outdated {
+struct OutdatedDependencies {
   static constexpr std::uint8_t kType = 10;
   std::string host;
   std::vector<std::uint32_t> dependencies;

@@ -20,11 +20,11 @@ void hold_run_lock(const std::string& path) {
   if (::flock(file.get(), LOCK_SH | LOCK_NB) == 0) sys::Supervisor::hold_in_all(file.get());
 }
 
-void await_earlier_run(const std::string& path, sys::Duration lease, Activity& activity) {
+void await_earlier_run(const std::string& path, sys::Duration lease, ProgressReporter& reporter) {
   const sys::UniqueFd file = sys::open_file(path, O_RDWR | O_CREAT, 0600);
   for (const sys::Time deadline = sys::now() + lease;
        !sys::try_lock(file.get(), path) && sys::now() < deadline;) {
-    activity.advance();
+    reporter.advance();
     std::this_thread::sleep_for(5ms);
   }
   // Whoever still holds the old file must not delay every later run as well.

@@ -33,7 +33,7 @@ auto median(const Items& items, Value Items::value_type::* member) {
 
 Scheduler::Scheduler(Policy policy, std::uint32_t maps, std::uint32_t reduces) : policy_(policy) {
   for (const auto& [phase, count] : {std::pair(Phase::map, maps), std::pair(Phase::reduce, reduces)}) {
-    Stage& fresh = stage(phase);
+    PhaseState& fresh = phase_state(phase);
     fresh.tasks.resize(count);
     for (std::uint32_t index = 0; index < count; ++index) fresh.waiting.insert(fresh.waiting.end(), index);
   }
@@ -42,7 +42,7 @@ Scheduler::Scheduler(Policy policy, std::uint32_t maps, std::uint32_t reduces) :
 void Scheduler::restore(TaskId id, std::uint64_t fingerprint) {
   task(id).accepted = true;
   task(id).fingerprint = fingerprint;
-  stage(id.phase).accepted += static_cast<std::uint32_t>(stage(id.phase).waiting.erase(id.index));
+  phase_state(id.phase).accepted += static_cast<std::uint32_t>(phase_state(id.phase).waiting.erase(id.index));
 }
 
 Scheduler::Actions Scheduler::start(sys::Time now) {
@@ -51,7 +51,7 @@ Scheduler::Actions Scheduler::start(sys::Time now) {
 }
 
 Phase Scheduler::current_phase() const {
-  return accepted(Phase::map) < stage(Phase::map).tasks.size() ? Phase::map : Phase::reduce;
+  return accepted(Phase::map) < phase_state(Phase::map).tasks.size() ? Phase::map : Phase::reduce;
 }
 
 bool Scheduler::is_live(WorkerId worker, AttemptId attempt) const {
@@ -77,7 +77,7 @@ Scheduler::Actions Scheduler::ready(WorkerId id, AttemptId latest, sys::Time now
   return conclude(now);
 }
 
-Scheduler::Actions Scheduler::heard(WorkerId id, AttemptId attempt, std::uint64_t bytes, sys::Time now) {
+Scheduler::Actions Scheduler::heartbeat(WorkerId id, AttemptId attempt, std::uint64_t bytes, sys::Time now) {
   Worker* worker = touch(id, now);
   if (is_live(id, attempt)) worker->bytes = std::max(worker->bytes, bytes);
   return conclude(now);
@@ -102,13 +102,13 @@ Scheduler::Actions Scheduler::failed(WorkerId id, AttemptId attempt, sys::Time n
 // It is the map that failed, which also bounds how often a bad disk can make us run it.
 Scheduler::Actions Scheduler::found_damage(WorkerId id, AttemptId attempt, std::uint32_t map, sys::Time now) {
   touch(id, now);
-  if (!is_live(id, attempt) || map >= stage(Phase::map).tasks.size()) return conclude(now);
+  if (!is_live(id, attempt) || map >= phase_state(Phase::map).tasks.size()) return conclude(now);
   actions_.push_back({Kind::discard, release(id), attempt, id});
   const TaskId damaged{Phase::map, map};
   if (task(damaged).accepted && attempt > task(damaged).accepted_after) {
-    ++tally_.damaged;
+    ++counters_.damaged;
     revoke(damaged);
-    blame(damaged, attempt, id, now);
+    count_failure(damaged, attempt, id, now);
   }
   return conclude(now);
 }
@@ -123,10 +123,10 @@ Scheduler::Actions Scheduler::left(WorkerId id, sys::Time now) {
 
 Scheduler::Actions Scheduler::outdated(const std::vector<TaskId>& tasks, bool at_fault, sys::Time now) {
   for (const TaskId id : tasks) {
-    if (abandoned_ || !task(id).accepted) continue;
+    if (has_failed_ || !task(id).accepted) continue;
     over_ = false;
     revoke(id);
-    if (at_fault) blame(id, 0, 0, now);
+    if (at_fault) count_failure(id, 0, 0, now);
   }
   return conclude(now);
 }
@@ -157,7 +157,7 @@ void Scheduler::assign(WorkerId id, TaskId task_id, sys::Time now) {
   worker.started_at = now;
   worker.bytes = 0;
   idle_.erase(id);
-  stage(task_id.phase).waiting.erase(task_id.index);
+  phase_state(task_id.phase).waiting.erase(task_id.index);
   task(task_id).runners.push_back(id);
   actions_.push_back({Kind::assign, task_id, worker.latest, id, task(task_id).started++});
 }
@@ -169,7 +169,7 @@ TaskId Scheduler::release(WorkerId id) {
   const TaskId task_id = attempts_[worker.latest - 1];
   std::erase(task(task_id).runners, id);
   if (task(task_id).runners.empty() && !task(task_id).accepted)
-    stage(task_id.phase).waiting.insert(task_id.index);
+    phase_state(task_id.phase).waiting.insert(task_id.index);
   return task_id;
 }
 
@@ -177,21 +177,21 @@ void Scheduler::lose(WorkerId id, sys::Time now) {
   const AttemptId attempt = workers_.at(id).latest;
   const TaskId task_id = release(id);
   actions_.push_back({Kind::discard, task_id, attempt, id});
-  blame(task_id, attempt, id, now);
+  count_failure(task_id, attempt, id, now);
 }
 
 // The fault may be the worker's, so a last try waits a little for another one.
-void Scheduler::blame(TaskId id, AttemptId attempt, WorkerId worker, sys::Time now) {
+void Scheduler::count_failure(TaskId id, AttemptId attempt, WorkerId worker, sys::Time now) {
   Task& blamed = task(id);
-  actions_.push_back({Kind::blame, id, attempt, worker});
+  actions_.push_back({Kind::count_failure, id, attempt, worker});
   if (++blamed.failures >= policy_.attempts && blamed.runners.empty()) {
-    over_ = abandoned_ = true;
-    actions_.push_back({Kind::abandon, id, attempt, worker});
+    over_ = has_failed_ = true;
+    actions_.push_back({Kind::fail_job, id, attempt, worker});
     return;
   }
-  ++tally_.retries;
+  ++counters_.retries;
   if (blamed.failures + 1 == policy_.attempts && blamed.failed_on == worker && workers_.size() > 1) {
-    blamed.shuns_until = now + policy_.lease;
+    blamed.avoid_until = now + policy_.lease;
   }
   blamed.failed_on = worker;
 }
@@ -210,7 +210,7 @@ void Scheduler::accept(WorkerId id, Outcome outcome, sys::Time now) {
   }
   done.fingerprint = outcome.fingerprint;
 
-  Stage& its = stage(task_id.phase);
+  PhaseState& its = phase_state(task_id.phase);
   ++its.accepted;
   its.recent.push_back({now - worker.started_at, pace(outcome.bytes, now - worker.started_at)});
   if (its.recent.size() > kRecentTasks) its.recent.pop_front();
@@ -220,8 +220,8 @@ void Scheduler::accept(WorkerId id, Outcome outcome, sys::Time now) {
 void Scheduler::revoke(TaskId id) {
   actions_.push_back({Kind::revoke, id, std::exchange(task(id).winner, 0)});
   task(id).accepted = false;
-  --stage(id.phase).accepted;
-  stage(id.phase).waiting.insert(id.index);
+  --phase_state(id.phase).accepted;
+  phase_state(id.phase).waiting.insert(id.index);
 }
 
 void Scheduler::cancel_runners(TaskId id) {
@@ -235,7 +235,7 @@ void Scheduler::cancel_runners(TaskId id) {
 
 // A map that ran again gave other output, and no reduce may keep what it made of the first.
 void Scheduler::restart_reduces() {
-  for (TaskId id{Phase::reduce, 0}; id.index < stage(Phase::reduce).tasks.size(); ++id.index) {
+  for (TaskId id{Phase::reduce, 0}; id.index < phase_state(Phase::reduce).tasks.size(); ++id.index) {
     cancel_runners(id);
     if (task(id).accepted) revoke(id);
   }
@@ -243,13 +243,13 @@ void Scheduler::restart_reduces() {
 
 void Scheduler::dispatch(sys::Time now) {
   const Phase phase = current_phase();
-  const std::set<std::uint32_t>& waiting = stage(phase).waiting;
+  const std::set<std::uint32_t>& waiting = phase_state(phase).waiting;
   for (auto next = idle_.begin(); next != idle_.end() && !waiting.empty();) {
     const WorkerId id = *next++;
     if (workers_.at(id).silent) continue;
     const auto index = std::find_if(waiting.begin(), waiting.end(), [&](std::uint32_t candidate) {
       const Task& waiter = task({phase, candidate});
-      return waiter.failed_on != id || now >= waiter.shuns_until;
+      return waiter.failed_on != id || now >= waiter.avoid_until;
     });
     if (index != waiting.end()) assign(id, {phase, *index}, now);
   }
@@ -257,11 +257,11 @@ void Scheduler::dispatch(sys::Time now) {
 
 void Scheduler::back_up_stragglers(sys::Time now) {
   const Phase phase = current_phase();
-  const Stage& its = stage(phase);
+  const PhaseState& its = phase_state(phase);
   const bool allowed = phase == Phase::map ? policy_.backs_up_maps : policy_.backs_up_reduces;
   if (!allowed || idle_.empty() || !its.waiting.empty() || its.recent.empty()) return;
-  const sys::Duration overdue = std::max(kYoungestStraggler, 2 * median(its.recent, &Pace::took));
-  const double slow = kStragglerPace * median(its.recent, &Pace::bytes_per_second);
+  const sys::Duration overdue = std::max(kYoungestStraggler, 2 * median(its.recent, &TaskSpeed::took));
+  const double slow = kStragglerPace * median(its.recent, &TaskSpeed::bytes_per_second);
   for (const auto& [id, worker] : workers_) {
     const sys::Duration took = now - worker.started_at;
     if (!worker.running || took < overdue || pace(worker.bytes, took) >= slow) continue;
@@ -272,14 +272,14 @@ void Scheduler::back_up_stragglers(sys::Time now) {
     const auto spare =
         std::find_if(idle_.begin(), idle_.end(), [&](WorkerId idle) { return !workers_.at(idle).silent; });
     if (spare == idle_.end()) return;
-    ++tally_.backups;
+    ++counters_.backups;
     assign(*spare, task_id, now);
   }
 }
 
 Scheduler::Actions Scheduler::conclude(sys::Time now) {
   if (!over_ && current_phase() == Phase::reduce &&
-      accepted(Phase::reduce) == stage(Phase::reduce).tasks.size()) {
+      accepted(Phase::reduce) == phase_state(Phase::reduce).tasks.size()) {
     over_ = true;
     actions_.push_back({Kind::finish});
   }

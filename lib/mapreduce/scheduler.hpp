@@ -31,15 +31,15 @@ class Scheduler {
 
   struct Action {
     enum class Kind {
-      assign,   // Send the attempt to the worker.
-      cancel,   // Tell the worker that its attempt is not wanted.
-      accept,   // Record the result that the event brought.
-      discard,  // Remove whatever the attempt wrote.
-      revoke,   // The task's accepted result no longer counts.
-      blame,    // The attempt counts as a failure of the task.
-      evict,    // The worker is silent. If it is ours, replace it.
-      abandon,  // The task has failed too often, and the job is over.
-      finish,   // Every task is accepted, and the job is over.
+      assign,         // Send the attempt to the worker.
+      cancel,         // Tell the worker that its attempt is not wanted.
+      accept,         // Record the result that the event brought.
+      discard,        // Remove whatever the attempt wrote.
+      revoke,         // The task's accepted result no longer counts.
+      count_failure,  // The attempt counts as a failure of the task.
+      evict,          // The worker is silent. If it is ours, replace it.
+      fail_job,       // The task has failed too often, and the job is over.
+      finish,         // Every task is accepted, and the job is over.
     };
     Kind kind;
     TaskId task{};
@@ -54,7 +54,7 @@ class Scheduler {
     std::uint64_t fingerprint = 0;  // Differs between attempts of a map that gave different output.
   };
 
-  struct Tally {
+  struct Counters {
     std::uint64_t retries = 0;
     std::uint64_t backups = 0;
     std::uint64_t damaged = 0;
@@ -68,7 +68,7 @@ class Scheduler {
 
   // The worker wants a task, and is done with `latest`, the last attempt that it was given (0 if none).
   Actions ready(WorkerId worker, AttemptId latest, sys::Time now);
-  Actions heard(WorkerId worker, AttemptId attempt, std::uint64_t bytes, sys::Time now);
+  Actions heartbeat(WorkerId worker, AttemptId attempt, std::uint64_t bytes, sys::Time now);
   Actions finished(WorkerId worker, AttemptId attempt, Outcome outcome, sys::Time now);
   Actions failed(WorkerId worker, AttemptId attempt, sys::Time now);
   Actions found_damage(WorkerId worker, AttemptId attempt, std::uint32_t map, sys::Time now);
@@ -82,8 +82,8 @@ class Scheduler {
 
   // Whether the attempt runs on that worker and could still be accepted.
   bool is_live(WorkerId worker, AttemptId attempt) const;
-  std::uint32_t accepted(Phase phase) const { return stage(phase).accepted; }
-  const Tally& tally() const { return tally_; }
+  std::uint32_t accepted(Phase phase) const { return phase_state(phase).accepted; }
+  const Counters& counters() const { return counters_; }
 
  private:
   struct Task {
@@ -95,19 +95,19 @@ class Scheduler {
     std::uint32_t started = 0;
     unsigned failures = 0;
     WorkerId failed_on = 0;
-    sys::Time shuns_until{};  // Before then, it does not go back to `failed_on`.
+    sys::Time avoid_until{};  // Before then, it does not go back to `failed_on`.
   };
 
-  struct Pace {
+  struct TaskSpeed {
     sys::Duration took;
     double bytes_per_second;
   };
 
-  struct Stage {
+  struct PhaseState {
     std::vector<Task> tasks;
     std::set<std::uint32_t> waiting;
     std::uint32_t accepted = 0;
-    std::deque<Pace> recent;
+    std::deque<TaskSpeed> recent;
   };
 
   struct Worker {
@@ -119,16 +119,16 @@ class Scheduler {
     std::uint64_t bytes = 0;
   };
 
-  Stage& stage(Phase phase) { return stages_[static_cast<std::size_t>(phase)]; }
-  const Stage& stage(Phase phase) const { return stages_[static_cast<std::size_t>(phase)]; }
-  Task& task(TaskId id) { return stage(id.phase).tasks[id.index]; }
+  PhaseState& phase_state(Phase phase) { return phases_[static_cast<std::size_t>(phase)]; }
+  const PhaseState& phase_state(Phase phase) const { return phases_[static_cast<std::size_t>(phase)]; }
+  Task& task(TaskId id) { return phase_state(id.phase).tasks[id.index]; }
   Phase current_phase() const;
 
   Worker* touch(WorkerId id, sys::Time now);
   void assign(WorkerId id, TaskId task_id, sys::Time now);
   TaskId release(WorkerId id);
   void lose(WorkerId id, sys::Time now);
-  void blame(TaskId id, AttemptId attempt, WorkerId worker, sys::Time now);
+  void count_failure(TaskId id, AttemptId attempt, WorkerId worker, sys::Time now);
   void accept(WorkerId id, Outcome outcome, sys::Time now);
   void revoke(TaskId id);
   void cancel_runners(TaskId id);
@@ -138,14 +138,14 @@ class Scheduler {
   Actions conclude(sys::Time now);
 
   Policy policy_;
-  std::array<Stage, 2> stages_;
+  std::array<PhaseState, 2> phases_;
   std::map<WorkerId, Worker> workers_;
   std::set<WorkerId> idle_;
   std::vector<TaskId> attempts_;  // The task of each.
   sys::Time ticked_at_{};
   bool over_ = false;
-  bool abandoned_ = false;
-  Tally tally_;
+  bool has_failed_ = false;
+  Counters counters_;
   Actions actions_;
 };
 

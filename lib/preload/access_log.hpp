@@ -35,16 +35,16 @@ bool may_be_module(std::string_view name, auto is_directory) {
 }
 
 // A file's state at one moment. All is zero if there is no such file.
-struct Stamp {
+struct FileStamp {
   std::uint64_t mode = 0;
   std::uint64_t inode = 0;
   std::uint64_t size = 0;
   std::int64_t modified = 0;  // Both in nanoseconds.
   std::int64_t changed = 0;
 
-  bool operator==(const Stamp&) const = default;
+  bool operator==(const FileStamp&) const = default;
 
-  static Stamp of(const struct stat& status) {
+  static FileStamp of(const struct stat& status) {
     return {status.st_mode, status.st_ino, static_cast<std::uint64_t>(status.st_size),
             status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec,
             status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec};
@@ -55,12 +55,12 @@ struct Stamp {
 struct Record {
   std::atomic<Access> access;
   std::uint32_t size;  // With the path, and a multiple of eight.
-  Stamp stamp;
+  FileStamp stamp;
   std::uint64_t names;  // For a listing: the sum of the XXH3 of its names, which is the same in any order.
 };
 
 // Records follow it, up to the end of the file.
-struct Log {
+struct LogHeader {
   char library_path[64];
   char log_path[64];
   std::uint64_t loader_device;  // The dynamic loader that the library is known to work with.

@@ -17,18 +17,18 @@ bool read_at(int fd, T& into, std::uint64_t offset) {
 }
 
 // Answers questions about an open program, without allocating.
-class Elf {
+class ElfReader {
  public:
   using Segment = ElfW(Phdr);
 
-  explicit Elf(int fd) : fd_(fd) { read_at(fd_, header_, 0); }
+  explicit ElfReader(int fd) : fd_(fd) { read_at(fd_, header_, 0); }
 
   bool has_our_word_size() const {
     return std::memcmp(header_.e_ident, ELFMAG, SELFMAG) == 0 && header_.e_phentsize == sizeof(Segment);
   }
 
   // Static programs have no loader, and those for another C library or word size have another.
-  bool uses_loader(const Log& log, auto get_status) const {
+  bool uses_loader(const LogHeader& log, auto get_status) const {
     return has_our_word_size() && any_segment(PT_INTERP, [&](const Segment& segment) {
              char path[256] = {};
              struct stat status{};

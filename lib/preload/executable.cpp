@@ -10,7 +10,7 @@
 namespace millrace::preload {
 namespace {
 
-constexpr int kMostInterpreters = 4;  // The kernel's limit on scripts that interpret scripts.
+constexpr int kMaxInterpreters = 4;  // The kernel's limit on scripts that interpret scripts.
 
 // The loader ignores LD_PRELOAD for a program that gains rights.
 bool gains_rights(int fd) {
@@ -19,18 +19,18 @@ bool gains_rights(int fd) {
          ::fgetxattr(fd, "security.capability", nullptr, 0) > 0;
 }
 
-bool record_program(const char* path, const Log& log, int interpreters) {
+bool record_program(const char* path, const LogHeader& log, int interpreters) {
   record(Access::read, path);
   record(Access::resolve, path);  // A program may look for its files beside /proc/self/exe.
   const int fd = NEXT(open)(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   if (fd < 0) return false;
   char line[256] = {};
   read_at(fd, line, 0);
-  const Elf elf(fd);
+  const ElfReader elf(fd);
   const bool suitable =
       elf.uses_loader(log, NEXT(stat)) && !gains_rights(fd) && !elf.is_go() && !elf.needs_address_sanitizer();
   ::close(fd);
-  if (std::memcmp(line, "#!", 2) != 0 || interpreters == kMostInterpreters) return suitable;
+  if (std::memcmp(line, "#!", 2) != 0 || interpreters == kMaxInterpreters) return suitable;
   line[sizeof line - 1] = '\0';
   char* const interpreter = line + 2 + std::strspn(line + 2, " \t");
   interpreter[std::strcspn(interpreter, " \t\n")] = '\0';
@@ -39,6 +39,6 @@ bool record_program(const char* path, const Log& log, int interpreters) {
 
 }  // namespace
 
-bool record_program(const char* path, const Log& log) { return record_program(path, log, 0); }
+bool record_program(const char* path, const LogHeader& log) { return record_program(path, log, 0); }
 
 }  // namespace millrace::preload

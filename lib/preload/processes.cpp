@@ -20,7 +20,7 @@ namespace {
 using Words = char* const*;
 
 constexpr std::string_view kPreload = "LD_PRELOAD=";
-constexpr std::size_t kMostArguments = 64;  // That are recorded for a program which cannot take the library.
+constexpr std::size_t kMaxArguments = 64;  // That are recorded for a program which cannot take the library.
 constexpr std::size_t kLongestShellCommand = 16 << 10;
 
 std::size_t count(Words words) {
@@ -39,7 +39,7 @@ std::size_t find(Words environment, std::string_view prefix) {
 
 // After a change of user or namespace the library may be out of reach, and the loader would complain.
 // A job within a job has a log of its own.
-bool can_pass_on(const Log& log, Words environment) {
+bool can_pass_on(const LogHeader& log, Words environment) {
   return ::getuid() == ::geteuid() && ::getgid() == ::getegid() &&
          NEXT(access)(log.library_path, R_OK) == 0 && find(environment, kLogVariable) == count(environment);
 }
@@ -47,7 +47,7 @@ bool can_pass_on(const Log& log, Words environment) {
 // Calls `start` with the environment for the program at `path`, which is null if it is not known. `start`
 // returns nonzero if the program did not start.
 int launch(const char* path, Words arguments, Words environment, auto start) {
-  Log* const log = active_log();
+  LogHeader* const log = active_log();
   if (log == nullptr) return start(environment);
   record_expected_libraries();
   const int saved_errno = errno;
@@ -66,7 +66,7 @@ int launch(const char* path, Words arguments, Words environment, auto start) {
     extended[std::max(size, place + 1) + 1] = nullptr;
     environment = extended;
   } else {
-    for (std::size_t index = 1; index < std::min(count(arguments), kMostArguments); ++index) {
+    for (std::size_t index = 1; index < std::min(count(arguments), kMaxArguments); ++index) {
       record(Access::argument, arguments[index]);
       if (const char* equals = std::strchr(arguments[index], '=')) record(Access::argument, equals + 1);
     }
@@ -113,7 +113,7 @@ int with_arguments(const char* first, va_list* rest, auto execute) {
 
 // system() and popen() take no environment, so their shell is told to start another that has the library.
 auto through_shell(const char* command, auto run) {
-  Log* const log = active_log();
+  LogHeader* const log = active_log();
   if (log == nullptr || command == nullptr) return run(command);
   ++log->unconfirmed;
   const std::size_t size = std::strlen(command);

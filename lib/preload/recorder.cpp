@@ -17,7 +17,7 @@
 namespace millrace::preload {
 namespace {
 
-Log* shared_log = nullptr;
+LogHeader* shared_log = nullptr;
 std::uint64_t capacity = 0;
 bool attached = false;
 std::atomic<pid_t> expecting_process = 0;  // A child inherits this, and must not answer for its parent.
@@ -56,11 +56,11 @@ void attach() {
   void* const memory = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   ::close(fd);
   if (memory == MAP_FAILED) return;
-  capacity = size - sizeof(Log);
-  shared_log = static_cast<Log*>(memory);
+  capacity = size - sizeof(LogHeader);
+  shared_log = static_cast<LogHeader*>(memory);
 }
 
-void append(Access access, std::string_view path, const Stamp& stamp = {}, std::uint64_t names = 0) {
+void append(Access access, std::string_view path, const FileStamp& stamp = {}, std::uint64_t names = 0) {
   const std::uint64_t key = XXH3_64bits_withSeed(path.data(), path.size(), static_cast<unsigned>(access));
   const std::uint64_t hash = XXH3_64bits_withSeed(&stamp, sizeof stamp, key + names);
   std::atomic<std::uint64_t>& recent = shared_log->recent[key % std::size(shared_log->recent)];
@@ -152,13 +152,13 @@ void record_libraries() {
 
 }  // namespace
 
-Log* active_log() {
+LogHeader* active_log() {
   if (!attached) attach();
   return shared_log != nullptr && shared_log->recording ? shared_log : nullptr;
 }
 
 // Lets a program that has preloaded the library into itself find the log.
-extern "C" [[gnu::visibility("default")]] const Log* millrace_access_log() { return shared_log; }
+extern "C" [[gnu::visibility("default")]] const LogHeader* millrace_access_log() { return shared_log; }
 
 void record(Access access, const char* path, int directory) {
   if (active_log() == nullptr || path == nullptr || (*path == '\0' && directory == AT_FDCWD)) return;
@@ -173,10 +173,10 @@ void record(Access access, const char* path, int directory) {
   if (access == Access::read && S_ISFIFO(status.st_mode)) return record_unseen();
   // Files can be opened through an open directory, and are then recorded under its real path.
   if (S_ISDIR(status.st_mode) && (access == Access::read || access == Access::list))
-    append(Access::resolve, absolute.view(), Stamp::of(status));
+    append(Access::resolve, absolute.view(), FileStamp::of(status));
   if (access == Access::read && !S_ISREG(status.st_mode)) access = Access::probe;
   const bool lists = access == Access::list || access == Access::list_modules;
-  append(access, absolute.view(), Stamp::of(status), lists ? sum_of_names(access, path, directory) : 0);
+  append(access, absolute.view(), FileStamp::of(status), lists ? sum_of_names(access, path, directory) : 0);
 }
 
 void record_open(int fd, int flags, const char* path, int directory) {

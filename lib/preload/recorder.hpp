@@ -19,7 +19,7 @@ struct KeepErrno {
 };
 
 // Null unless accesses are being recorded.
-Log* active_log();
+LogHeader* active_log();
 
 // A relative path starts at the descriptor `directory`, as for openat().
 void record(Access access, const char* path, int directory = AT_FDCWD);

@@ -10,25 +10,25 @@ constexpr std::string_view kUseScript = "move that part into a script, and pass 
 
 }  // namespace
 
-Analysis::Analysis(const ScanSettings& scan_settings)
-    : settings(scan_settings), surroundings(settings.placeholders) {
+ScriptAnalysis::ScriptAnalysis(const ScanSettings& scan_settings)
+    : settings(scan_settings), contexts(settings.placeholders) {
   if (is_listed(program_name(widen(settings.shell)), kArithmeticShells))
     flow.assign(kNumbersAreArithmetic, {});
 }
 
-void Analysis::refuse(Text part, std::string_view why) {
+void ScriptAnalysis::refuse(Text part, std::string_view why) {
   for (const char32_t c : part) {
-    if (is_placeholder(c) && around(c).refusal.empty()) around(c).refusal = why;
+    if (is_placeholder(c) && context(c).refusal.empty()) context(c).refusal = why;
   }
 }
 
-void Analysis::allow_only_numbers(Text part) {
+void ScriptAnalysis::allow_only_numbers(Text part) {
   for (const char32_t c : part) {
-    if (is_placeholder(c)) around(c).numbers_only = true;
+    if (is_placeholder(c)) context(c).numbers_only = true;
   }
 }
 
-void Analysis::evaluate_as_arithmetic(const Word& word, std::set<Script> if_assigned) {
+void ScriptAnalysis::evaluate_as_arithmetic(const Word& word, std::set<Script> if_assigned) {
   flow.evaluate(
       word.origins_and_names(),
       {Evaluator::arithmetic, "the shell may evaluate it as arithmetic or as a variable's name",
@@ -37,19 +37,19 @@ void Analysis::evaluate_as_arithmetic(const Word& word, std::set<Script> if_assi
       std::move(if_assigned));
 }
 
-void Analysis::lose_track(const std::string& cause) {
+void ScriptAnalysis::lose_track(const std::string& cause) {
   flow.evaluate({.argument = true}, {.cause = cause, .remedy = kUseScript});
 }
 
-void Analysis::run_unseen_code(const std::string& cause, const Origins& also_given) {
+void ScriptAnalysis::run_unseen_code(const std::string& cause, const TextOrigins& also_given) {
   flow.assign(kUnknownVariable, {});
   if (!arguments_in_use) return;
   flow.evaluate(
-      also_given + Origins{.variables = {kEveryVariable, kParameters}},
+      also_given + TextOrigins{.variables = {kEveryVariable, kParameters}},
       {.cause = cause, .remedy = "put that before the first placeholder, or move it into a script"});
 }
 
-bool Analysis::may_be_several(const Word& word) const {
+bool ScriptAnalysis::may_be_several(const Word& word) const {
   return word.splits || (settings.several_values && has_placeholder(word.value));
 }
 

@@ -13,10 +13,10 @@
 namespace millrace::batch {
 
 // What is learnt of a template and of the scripts inside it.
-struct Analysis {
-  explicit Analysis(const ScanSettings& scan_settings);
+struct ScriptAnalysis {
+  explicit ScriptAnalysis(const ScanSettings& scan_settings);
 
-  Surroundings& around(char32_t placeholder) { return surroundings[placeholder - kFirstPlaceholder]; }
+  QuotingContext& context(char32_t placeholder) { return contexts[placeholder - kFirstPlaceholder]; }
   void refuse(Text part, std::string_view why);
   void allow_only_numbers(Text part);
   void evaluate_as_arithmetic(const Word& word, std::set<Script> if_assigned = {});
@@ -25,21 +25,21 @@ struct Analysis {
   void lose_track(const std::string& cause);
 
   // For code that cannot be read here, and that may evaluate any variable.
-  void run_unseen_code(const std::string& cause, const Origins& also_given = {});
+  void run_unseen_code(const std::string& cause, const TextOrigins& also_given = {});
 
   // Whether the word may be several, also by a placeholder with several values.
   bool may_be_several(const Word& word) const;
 
   // The text that an expansion may give: in a command's output or a file's name, any argument used so far.
-  Origins anything_so_far() const { return {.argument = arguments_in_use}; }
+  TextOrigins anything_so_far() const { return {.argument = arguments_in_use}; }
 
   const ScanSettings& settings;
-  std::vector<Surroundings> surroundings;
+  std::vector<QuotingContext> contexts;
   DataFlow flow;
   std::function<void(const Script&)> scan_nested;
   std::set<Script> scanned;  // Scripts and functions, since su -s /bin/sh -c leads to one in two ways.
   int nesting = 0;
-  Origins typed_input;  // What echo, printf or <<< gives the command that is being judged.
+  TextOrigins typed_input;  // What echo, printf or <<< gives the command that is being judged.
 
   // False for the first commands, as long as no argument can have left a trace. A loop or a group ends
   // that too, since its commands may run after later ones, or read a redirection that follows them.
@@ -61,29 +61,30 @@ Script file_variable(Text path);
 bool precedes_command(Text word);
 
 // For name[...]=value, or [...]=value as in an array.
-void judge_subscript(Analysis& analysis, const Word& word);
+void analyze_subscript(ScriptAnalysis& analysis, const Word& word);
 
 // For the words between [[ and ]].
-void judge_conditional(Analysis& analysis, Words words);
+void analyze_conditional(ScriptAnalysis& analysis, Words words);
 
 // `words` start at the command's name. Returns false if that is no builtin.
-bool judge_builtin(Analysis& analysis, Words words);
-void judge_assignment(Analysis& analysis, const Word& word);
+bool analyze_builtin(ScriptAnalysis& analysis, Words words);
+void analyze_assignment(ScriptAnalysis& analysis, const Word& word);
 
 bool is_interpreter(Text name);
-void judge_interpreter(Analysis& analysis, Words words);
+void analyze_interpreter(ScriptAnalysis& analysis, Words words);
 
 // A simple command, with the keywords and assignments before it.
-void judge_command(Analysis& analysis, Words words);
+void analyze_command(ScriptAnalysis& analysis, Words words);
 
 // Code that a shell reads once the word is expanded, and for which no placeholder can be quoted.
-void judge_code(Analysis& analysis, const Word& code, const std::string& reader, std::string_view remedy);
+void analyze_code(ScriptAnalysis& analysis, const Word& code, const std::string& reader,
+                  std::string_view remedy);
 
 // The file from which a shell reads its script.
-void judge_script_file(Analysis& analysis, const Word& file);
+void analyze_script_file(ScriptAnalysis& analysis, const Word& file);
 
 // What the command may print. `words` are as for judge_command.
-Origins output_of(const Analysis& analysis, Words words);
+TextOrigins output_of(const ScriptAnalysis& analysis, Words words);
 
 Word joined(Words words);
 

@@ -18,7 +18,7 @@ bool starts_unknown(const Word& word) { return !is_literal(Text(word.value).subs
 Script array_variable(Text name) { return Script(name) + U"[]"; }
 
 // The command stores text in the variable that `name` names.
-void store(Analysis& analysis, const Word& name, const Origins& origins) {
+void store(ScriptAnalysis& analysis, const Word& name, const TextOrigins& origins) {
   const Text variable = leading_name(name.value);
   if (variable.size() < name.value.size()) analysis.evaluate_as_arithmetic(name);
   analysis.flow.assign(is_literal(name.value) ? Script(variable) : kUnknownVariable, origins);
@@ -26,12 +26,12 @@ void store(Analysis& analysis, const Word& name, const Origins& origins) {
 }
 
 // File names may have been made of arguments.
-Origins items_of(const Analysis& analysis, Words words) {
+TextOrigins items_of(const ScriptAnalysis& analysis, Words words) {
   const bool globs = std::ranges::any_of(words, &Word::globs);
-  return joined(words).origins_and_names() + (globs ? analysis.anything_so_far() : Origins{});
+  return joined(words).origins_and_names() + (globs ? analysis.anything_so_far() : TextOrigins{});
 }
 
-void judge_declaration(Analysis& analysis, Text command, Words operands) {
+void analyze_declaration(ScriptAnalysis& analysis, Text command, Words operands) {
   Script options = command == U"integer" || command == U"float" ? U"i" : command == U"nameref" ? U"n" : U"";
   for (const Word& word : operands) {
     if (is_option(word) && is_literal(word.value)) {
@@ -43,7 +43,7 @@ void judge_declaration(Analysis& analysis, Text command, Words operands) {
     const Hazard hazard{.cause = narrow(command) + " may take it for a variable's name or an array's text",
                         .remedy = "write name={} by itself, with the name in the template"};
     if (!rest.empty() && !rest.starts_with('=') && !rest.starts_with(U"+=")) {
-      const Origins all = joined(operands).origins_and_names();
+      const TextOrigins all = joined(operands).origins_and_names();
       analysis.flow.evaluate(all, hazard);
       analysis.flow.assign(kUnknownVariable, all);
       // An expansion may give an option such as -i.
@@ -51,7 +51,7 @@ void judge_declaration(Analysis& analysis, Text command, Words operands) {
         analysis.flow.evaluate({.variables = {kEveryVariable}}, hazard);
       return;
     }
-    judge_assignment(analysis, word);
+    analyze_assignment(analysis, word);
     if (options.find_first_of(U"aA") != Text::npos) analysis.flow.assign(array_variable(name), {});
     // For an array, a value in parentheses is read as code even if it was quoted.
     if (!word.is_list) analysis.flow.evaluate(word.origins(), hazard, {array_variable(name)});
@@ -61,7 +61,7 @@ void judge_declaration(Analysis& analysis, Text command, Words operands) {
   }
 }
 
-void judge_read(Analysis& analysis, Text command, Words operands) {
+void analyze_read(ScriptAnalysis& analysis, Text command, Words operands) {
   const Text with_value = command == U"read" ? U"dinNptu" : U"dnOsuc";
   for (std::size_t n = 0; n < operands.size(); ++n) {
     const Word& word = operands[n];
@@ -81,7 +81,7 @@ void judge_read(Analysis& analysis, Text command, Words operands) {
   }
 }
 
-void judge_printf(Analysis& analysis, Words operands) {
+void analyze_printf(ScriptAnalysis& analysis, Words operands) {
   if (operands.empty()) return;
   const Word& first = operands.front();
   const Word all = joined(operands);
@@ -100,7 +100,7 @@ void judge_printf(Analysis& analysis, Words operands) {
 }
 
 // -v takes a variable's name, and any word that is not literal may be -v.
-void judge_test(Analysis& analysis, Words operands) {
+void analyze_test(ScriptAnalysis& analysis, Words operands) {
   for (std::size_t n = 0; n < operands.size(); ++n) {
     const Word& word = operands[n];
     if (analysis.may_be_several(word)) analysis.evaluate_as_arithmetic(word);
@@ -114,16 +114,16 @@ void judge_test(Analysis& analysis, Words operands) {
   }
 }
 
-void judge_loop(Analysis& analysis, Words operands) {
+void analyze_loop(ScriptAnalysis& analysis, Words operands) {
   if (operands.empty()) return;
   const bool has_list = operands.size() > 1 && operands[1].value == U"in";
   // The list may also start on the next line, where it reads as a command named "in".
   analysis.flow.assign(operands[0].value, has_list ? items_of(analysis, operands.subspan(2))
-                                                   : Origins{.variables = {kParameters, U"in"}});
-  if (!has_list) judge_command(analysis, operands.subspan(1));
+                                                   : TextOrigins{.variables = {kParameters, U"in"}});
+  if (!has_list) analyze_command(analysis, operands.subspan(1));
 }
 
-void judge_cd(Analysis& analysis, Words operands) {
+void analyze_cd(ScriptAnalysis& analysis, Words operands) {
   const Word all = joined(operands);
   Text path = all.value;
   if (path.starts_with(U"\1PWD")) path.remove_prefix(4);
@@ -133,19 +133,19 @@ void judge_cd(Analysis& analysis, Words operands) {
     analysis.flow.assign(U"PWD", all.origins());
 }
 
-void judge_eval(Analysis& analysis, Text command, Words operands) {
+void analyze_eval(ScriptAnalysis& analysis, Text command, Words operands) {
   if (!operands.empty() && operands.front().value == U"--") operands = operands.subspan(1);
   if (operands.empty()) return;
   const Word code = joined(command == U"trap" ? operands.first(1) : operands);
   analysis.refuse(code.value, "eval or trap would run it");
   analysis.arguments_in_use |= command == U"trap";
-  judge_code(analysis, code, narrow(command), kQuoteTheCode);
+  analyze_code(analysis, code, narrow(command), kQuoteTheCode);
 }
 
-void judge_source(Analysis& analysis, Words operands) {
+void analyze_source(ScriptAnalysis& analysis, Words operands) {
   if (!operands.empty() && operands.front().value == U"--") operands = operands.subspan(1);
   if (operands.empty()) return;
-  judge_script_file(analysis, operands.front());
+  analyze_script_file(analysis, operands.front());
   analysis.run_unseen_code("a file that the template sources may evaluate it",
                            joined(operands.subspan(1)).origins());
 }
@@ -159,7 +159,7 @@ bool precedes_command(Text word) {
          is_listed(word, U"if then elif else while until do ! { time command builtin coproc -p --");
 }
 
-void judge_subscript(Analysis& analysis, const Word& word) {
+void analyze_subscript(ScriptAnalysis& analysis, const Word& word) {
   const auto in_name = [](char32_t c) { return is_name_character(c) || is_placeholder(c); };
   const Text text = word.value;
   const std::size_t end = std::min(text.find(U"]="), text.find(U"]+="));
@@ -167,7 +167,7 @@ void judge_subscript(Analysis& analysis, const Word& word) {
     analysis.allow_only_numbers(text.substr(0, end));
 }
 
-void judge_assignment(Analysis& analysis, const Word& word) {
+void analyze_assignment(ScriptAnalysis& analysis, const Word& word) {
   const Script name(leading_name(word.value));
   const Word rest{word.value.substr(name.size()), word.expansions};
   if (name.empty()) return;
@@ -183,10 +183,10 @@ void judge_assignment(Analysis& analysis, const Word& word) {
   const std::size_t end = std::min(rest.value.rfind(U"]="), rest.value.rfind(U"]+="));
   if (end == Text::npos) return analysis.lose_track("a subscript with spaces in it may evaluate it");
   const Script subscript = rest.value.substr(0, end);
-  analysis.evaluate_as_arithmetic({subscript, is_literal(subscript) ? Origins{} : word.expansions});
+  analysis.evaluate_as_arithmetic({subscript, is_literal(subscript) ? TextOrigins{} : word.expansions});
 }
 
-void judge_conditional(Analysis& analysis, Words words) {
+void analyze_conditional(ScriptAnalysis& analysis, Words words) {
   for (std::size_t n = 0; n < words.size(); ++n) {
     const bool compares = is_listed(words[n].value, kNumericComparisons);
     if (!compares && words[n].value != U"-v") continue;
@@ -198,28 +198,28 @@ void judge_conditional(Analysis& analysis, Words words) {
   }
 }
 
-bool judge_builtin(Analysis& analysis, Words words) {
+bool analyze_builtin(ScriptAnalysis& analysis, Words words) {
   const Text name = words.front().value;
   const Words operands = words.subspan(1);
   if (is_listed(name, kInert) || is_listed(name, U"case [[")) return true;
   if (is_listed(name, U"declare typeset local export readonly integer float nameref")) {
-    judge_declaration(analysis, name, operands);
+    analyze_declaration(analysis, name, operands);
   } else if (is_listed(name, U"read mapfile readarray")) {
-    judge_read(analysis, name, operands);
+    analyze_read(analysis, name, operands);
   } else if (name == U"printf") {
-    judge_printf(analysis, operands);
+    analyze_printf(analysis, operands);
   } else if (name == U"test" || name == U"[") {
-    judge_test(analysis, operands);
+    analyze_test(analysis, operands);
   } else if (name == U"for" || name == U"select") {
-    judge_loop(analysis, operands);
+    analyze_loop(analysis, operands);
   } else if (name == U"set" || name == U"in") {
     analysis.flow.assign(name == U"set" ? kParameters : U"in", items_of(analysis, operands));
   } else if (name == U"eval" || name == U"trap") {
-    judge_eval(analysis, name, operands);
+    analyze_eval(analysis, name, operands);
   } else if (name == U"source" || name == U".") {
-    judge_source(analysis, operands);
+    analyze_source(analysis, operands);
   } else if (is_listed(name, U"cd chdir pushd popd")) {
-    judge_cd(analysis, operands);
+    analyze_cd(analysis, operands);
   } else if (name == U"let") {
     analysis.allow_only_numbers(joined(operands).value);
     analysis.evaluate_as_arithmetic(joined(operands));

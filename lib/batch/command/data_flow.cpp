@@ -36,7 +36,7 @@ bool is_harmless(std::string_view value, Evaluator evaluator) {
   });
 }
 
-Origins& Origins::operator+=(const Origins& more) {
+TextOrigins& TextOrigins::operator+=(const TextOrigins& more) {
   argument |= more.argument;
   variables.insert(more.variables.begin(), more.variables.end());
   return *this;
@@ -50,14 +50,14 @@ DataFlow::DataFlow() {
   }
 }
 
-void DataFlow::assign(const std::u32string& variable, const Origins& origins) {
+void DataFlow::assign(const std::u32string& variable, const TextOrigins& origins) {
   assigned_[variable] += origins;
   // Code that we cannot read is taken to treat the working directory as any program does.
   if (variable == U"PWD" || variable == U"OLDPWD") return;
   if (is_name(variable) || variable == kUnknownVariable) assigned_[kEveryVariable].variables.insert(variable);
 }
 
-void DataFlow::evaluate(Origins origins, Hazard hazard, std::set<std::u32string> if_assigned) {
+void DataFlow::evaluate(TextOrigins origins, Hazard hazard, std::set<std::u32string> if_assigned) {
   if (origins.argument || !origins.variables.empty())
     evaluations_.push_back({std::move(origins), std::move(hazard), std::move(if_assigned)});
 }

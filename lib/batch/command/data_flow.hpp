@@ -27,12 +27,12 @@ struct Hazard {
 };
 
 // Where a text may come from.
-struct Origins {
+struct TextOrigins {
   bool argument = false;
   std::set<std::u32string> variables{};
 
-  Origins& operator+=(const Origins& more);
-  friend Origins operator+(Origins left, const Origins& right) { return left += right; }
+  TextOrigins& operator+=(const TextOrigins& more);
+  friend TextOrigins operator+(TextOrigins left, const TextOrigins& right) { return left += right; }
 };
 
 // Names for what holds text as a variable does. No variable of the shell is spelled like them.
@@ -47,24 +47,24 @@ class DataFlow {
  public:
   DataFlow();
 
-  void assign(const std::u32string& variable, const Origins& origins);
+  void assign(const std::u32string& variable, const TextOrigins& origins);
 
   // With `if_assigned`, this counts only if the template assigns one of those variables.
-  void evaluate(Origins origins, Hazard hazard, std::set<std::u32string> if_assigned = {});
+  void evaluate(TextOrigins origins, Hazard hazard, std::set<std::u32string> if_assigned = {});
 
   // The first one of each evaluator that an argument may reach.
   std::vector<Hazard> hazards() const;
 
  private:
   struct Evaluation {
-    Origins origins;
+    TextOrigins origins;
     Hazard hazard;
     std::set<std::u32string> if_assigned;
   };
 
   std::set<std::u32string> holders_of_arguments() const;
 
-  std::map<std::u32string, Origins> assigned_;
+  std::map<std::u32string, TextOrigins> assigned_;
   std::vector<Evaluation> evaluations_;
 };
 

@@ -38,7 +38,7 @@ const Interpreter* find_interpreter(Text name) {
 
 bool is_interpreter(Text name) { return find_interpreter(name) != nullptr; }
 
-void judge_interpreter(Analysis& analysis, Words words) {
+void analyze_interpreter(ScriptAnalysis& analysis, Words words) {
   const Interpreter& interpreter = *find_interpreter(program_name(words.front().value));
   const Hazard hazard{
       Evaluator::interpreter, "it is pasted into the code for " + narrow(program_name(words[0].value)),
@@ -47,7 +47,7 @@ void judge_interpreter(Analysis& analysis, Words words) {
   const auto evaluate = [&](const Word& code) {
     has_code = true;
     if (is_lone_placeholder(code.value)) {
-      analysis.around(code.value.front()).is_whole_script = true;
+      analysis.context(code.value.front()).is_whole_script = true;
     } else {
       analysis.flow.evaluate(code.origins(), hazard);
     }
@@ -87,7 +87,7 @@ void judge_interpreter(Analysis& analysis, Words words) {
       first_operand != nullptr && !is_listed(program_name(words[0].value), U"psql mysql mariadb");
   // Other input, as in "zcat {} | mysql", is a file's text and not the argument's.
   if (!has_code && !has_script_file)
-    analysis.flow.evaluate(analysis.typed_input + Origins{.variables = {kHereDocuments}}, hazard);
+    analysis.flow.evaluate(analysis.typed_input + TextOrigins{.variables = {kHereDocuments}}, hazard);
 }
 
 }  // namespace millrace::batch

@@ -100,9 +100,9 @@ std::vector<std::string> Placeholder::values(Arguments arguments, std::uint64_t 
   return parts;
 }
 
-Pattern Pattern::parse(std::string_view text, Arguments column_names) {
+PlaceholderText PlaceholderText::parse(std::string_view text, Arguments column_names) {
   refuse_perl_expression(text);
-  Pattern pattern;
+  PlaceholderText pattern;
   while (!text.empty()) {
     const std::size_t close = text.front() == '{' ? text.find_first_of("{}", 1) : kNone;
     const bool braced = close != kNone && text[close] == '}';

@@ -27,12 +27,12 @@ struct Placeholder {
 };
 
 // Text as literals and placeholders in turn, with a literal (perhaps empty) at both ends.
-struct Pattern {
+struct PlaceholderText {
   std::vector<std::string> literals{""};
   std::vector<Placeholder> placeholders;
 
   // With `column_names`, any other {word} is an unknown_name.
-  static Pattern parse(std::string_view text, Arguments column_names);
+  static PlaceholderText parse(std::string_view text, Arguments column_names);
 };
 
 }  // namespace millrace::batch

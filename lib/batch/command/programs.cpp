@@ -58,25 +58,26 @@ void require_few_options(std::size_t count) {
 }
 
 // Whether the word's expansions give plain text, as long as the template does not assign their variables.
-bool expands_plainly(const Analysis& analysis, const Word& word) {
+bool expands_plainly(const ScriptAnalysis& analysis, const Word& word) {
   return !word.computed && std::ranges::all_of(word.expansions.variables, [&](const Script& name) {
     return analysis.settings.shares_environment && is_name(name) &&
            is_harmless(sys::environment_variable(narrow(name).c_str()), Evaluator::shell);
   });
 }
 
-void scan_once(Analysis& analysis, const Script& script) {
+void scan_once(ScriptAnalysis& analysis, const Script& script) {
   analysis.arguments_in_use = true;
   if (analysis.scanned.insert(script).second) analysis.scan_nested(script);
 }
 
 // An expansion in a script may bring any code, also a quote that undoes those of a placeholder after it.
-void judge_expansions_in_code(Analysis& analysis, const Word& code, const Hazard& hazard) {
+void analyze_expansions_in_code(ScriptAnalysis& analysis, const Word& code, const Hazard& hazard) {
   analysis.flow.evaluate(code.expansions, hazard);
   const std::size_t first = code.value.find(kExpansion);
   if (first == Text::npos && !code.computed) return;
-  const Origins exposed{.argument = has_placeholder(Text(code.value).substr(first == Text::npos ? 0 : first)),
-                        .variables = {kEveryVariable, kParameters}};
+  const TextOrigins exposed{
+      .argument = has_placeholder(Text(code.value).substr(first == Text::npos ? 0 : first)),
+      .variables = {kEveryVariable, kParameters}};
   if (!expands_plainly(analysis, code)) {
     analysis.flow.evaluate(exposed, hazard);
   } else if (!code.expansions.variables.empty()) {
@@ -85,33 +86,33 @@ void judge_expansions_in_code(Analysis& analysis, const Word& code, const Hazard
 }
 
 // The script of sh -c is read a second time, so its placeholders get a second layer of quotes.
-void judge_script(Analysis& analysis, const Word& script) {
+void analyze_script(ScriptAnalysis& analysis, const Word& script) {
   if (is_lone_placeholder(script.value)) {
-    analysis.around(script.value.front()).is_whole_script = true;
+    analysis.context(script.value.front()).is_whole_script = true;
     return;
   }
   for (const char32_t c : analysis.scanned.contains(script.value) ? Text() : Text(script.value)) {
     if (!is_placeholder(c)) continue;
-    Surroundings& around = analysis.around(c);
-    around.word_begin = around.word_end = 0;
-    if (!around.layers.empty() && around.layers.front() == Quoting::dollar_single)
+    QuotingContext& context = analysis.context(c);
+    context.word_begin = context.word_end = 0;
+    if (!context.layers.empty() && context.layers.front() == Quoting::dollar_single)
       analysis.refuse(script.value, "its script is in $'...'");
   }
-  judge_expansions_in_code(
+  analyze_expansions_in_code(
       analysis, script,
       {.cause = "an expansion is pasted into the script of a shell",
        .remedy = "put the script in single quotes and pass values after it, as in sh -c 'echo \"$1\"' _ {}"});
   scan_once(analysis, script.value);
 }
 
-void judge_script_on_input(Analysis& analysis, const std::string& reader) {
+void analyze_script_on_input(ScriptAnalysis& analysis, const std::string& reader) {
   analysis.flow.evaluate({.variables = {kStandardInput}},
                          {.cause = reader + " may read it as a script",
                           .remedy = "pass it after the script, as in sh -c 'echo \"$1\"' _ {}"});
 }
 
 // `is_command` is false for a word that only may be a shell, among those of an unknown program.
-void judge_shell(Analysis& analysis, Words words, bool is_command) {
+void analyze_shell(ScriptAnalysis& analysis, Words words, bool is_command) {
   const Text name = program_name(words.front().value);
   bool takes_script = false;
   bool reads_input = false;
@@ -141,15 +142,15 @@ void judge_shell(Analysis& analysis, Words words, bool is_command) {
   const Words operands = words.subspan(std::min(n, words.size()));
   if (operands.empty() || (reads_input && !takes_script)) {
     analysis.flow.assign(kParameters, joined(operands).origins_and_names());
-    return judge_script_on_input(analysis, narrow(name));
+    return analyze_script_on_input(analysis, narrow(name));
   }
   const Word& first = operands.front();
-  const Origins parameters = joined(operands.subspan(1)).origins_and_names();
+  const TextOrigins parameters = joined(operands.subspan(1)).origins_and_names();
   if (takes_script) {
     analysis.flow.assign(kParameters, parameters);
-    return judge_script(analysis, first);
+    return analyze_script(analysis, first);
   }
-  judge_script_file(analysis, first);
+  analyze_script_file(analysis, first);
   if (!is_literal(Text(first.value).substr(0, 1)) && first.value.find_first_of(U"/.") == Text::npos) {
     analysis.flow.evaluate(joined(analysis.may_be_several(first) ? operands : operands.subspan(1)).origins(),
                            {.cause = "the word after " + narrow(name) + " may be -c",
@@ -159,7 +160,7 @@ void judge_shell(Analysis& analysis, Words words, bool is_command) {
 
 // Only one operand, the user or the file, comes before the wrapper's own -c. After a second one, as in
 // flock FILE gzip -c {}, it is another program's. Returns whether there is a script.
-bool judge_wrapped_script(Analysis& analysis, Words arguments) {
+bool analyze_wrapped_script(ScriptAnalysis& analysis, Words arguments) {
   int operands = 0;
   for (std::size_t n = 0; n < arguments.size() && operands < 2; ++n) {
     require_few_options(n);
@@ -167,7 +168,7 @@ bool judge_wrapped_script(Analysis& analysis, Words arguments) {
     const bool names_script = word == U"--command" || (is_short_option(word) && word.ends_with('c'));
     if (names_script && n + 1 < arguments.size()) {
       analysis.flow.assign(kParameters, joined(arguments.subspan(n + 2)).origins_and_names());
-      judge_script(analysis, arguments[n + 1]);
+      analyze_script(analysis, arguments[n + 1]);
       return true;
     }
     const Text before = n > 0 ? Text(arguments[n - 1].value) : Text();
@@ -178,7 +179,7 @@ bool judge_wrapped_script(Analysis& analysis, Words arguments) {
   return false;
 }
 
-void judge_other_shell(Analysis& analysis, const std::string& name, Words operands) {
+void analyze_other_shell(ScriptAnalysis& analysis, const std::string& name, Words operands) {
   const auto list =
       std::ranges::find_if(operands, [](const Word& word) { return word.value.starts_with(U":::"); });
   constexpr Text kWithValue =
@@ -196,10 +197,10 @@ void judge_other_shell(Analysis& analysis, const std::string& name, Words operan
           "export arg={}; and use '\"$arg\"' there"};
   analysis.flow.evaluate(code.origins(), hazard);
   if (!has_placeholder(code.value)) scan_once(analysis, joined(command).value);
-  if (!has_command || name == "at") judge_script_on_input(analysis, name);
+  if (!has_command || name == "at") analyze_script_on_input(analysis, name);
 }
 
-void judge_ssh(Analysis& analysis, Words operands) {
+void analyze_ssh(ScriptAnalysis& analysis, Words operands) {
   constexpr Text kWithValue = U"BbcDEeFIiJLlmOoPpQRSWw";
   constexpr std::string_view kRemedy =
       "send it as input, as in printf %s {} | ssh host 'arg=$(cat); ls \"$arg\"', or use --launcher";
@@ -216,11 +217,11 @@ void judge_ssh(Analysis& analysis, Words operands) {
     if (has_value && ++n < operands.size() && word.value.ends_with('o'))
       analysis.flow.evaluate(operands[n].origins(), hazard);
   }
-  if (n >= operands.size()) return judge_script_on_input(analysis, "ssh");
+  if (n >= operands.size()) return analyze_script_on_input(analysis, "ssh");
   const Word code = joined(operands.subspan(n));
-  if (is_lone_placeholder(code.value)) return judge_script(analysis, code);
+  if (is_lone_placeholder(code.value)) return analyze_script(analysis, code);
   analysis.arguments_in_use = true;
-  judge_code(analysis, code, "ssh", kRemedy);
+  analyze_code(analysis, code, "ssh", kRemedy);
 }
 
 // xargs and find put what they read into the command that they run.
@@ -254,19 +255,19 @@ bool may_take_value(Text wrapper, Text option) {
   return option.size() == 2 && !is_number(option.substr(1));
 }
 
-void judge_program(Analysis& analysis, Words words, int depth);
+void analyze_program(ScriptAnalysis& analysis, Words words, int depth);
 
-void judge_find(Analysis& analysis, Words operands, int depth) {
+void analyze_find(ScriptAnalysis& analysis, Words operands, int depth) {
   const auto starts = [](const Word& word) { return is_listed(word.value, U"-exec -execdir -ok -okdir"); };
   for (auto at = operands.begin(); (at = std::find_if(at, operands.end(), starts)) != operands.end();) {
     const auto first = ++at;
     const auto follows_braces = [&] { return at[-1].value == U"{}" || is_lone_placeholder(at[-1].value); };
     while (at != operands.end() && at->value != U";" && !(at->value == U"+" && follows_braces())) ++at;
-    if (at != first) judge_program(analysis, {first, at}, depth + 1);
+    if (at != first) analyze_program(analysis, {first, at}, depth + 1);
   }
 }
 
-void judge_wrapper(Analysis& analysis, Text name, Words operands, int depth) {
+void analyze_wrapper(ScriptAnalysis& analysis, Text name, Words operands, int depth) {
   constexpr std::size_t kMostCommands = 20;
   const bool sets_variables = name == U"env" || name == U"sudo";
   const bool is_loose = is_listed(name, kLooseWrappers);
@@ -281,25 +282,25 @@ void judge_wrapper(Analysis& analysis, Text name, Words operands, int depth) {
         (name == U"sudo" && (letters.ends_with('s') || letters.ends_with('i'))) ||
         (name != U"env" && is_listed(option, U"--shell --login --command")) ||
         (name == U"flock" && letters.starts_with('c') && word.value.size() > 2)) {
-      return judge_other_shell(analysis, narrow(name) + ' ' + narrow(option), operands.subspan(n));
+      return analyze_other_shell(analysis, narrow(name) + ' ' + narrow(option), operands.subspan(n));
     }
     if (word.value.starts_with('-') || is_number(word.value)) {
       has_own_operand &= !is_number(word.value) || may_be_value;
     } else if (is_name(option) && option != word.value) {
-      judge_assignment(analysis, word);
+      analyze_assignment(analysis, word);
     } else if (runs_code(word.value)) {
-      return judge_program(analysis, operands.subspan(n), depth + 1);
+      return analyze_program(analysis, operands.subspan(n), depth + 1);
     } else if (may_be_value || (is_loose && !before.starts_with('-')) ||
                std::exchange(has_own_operand, false)) {
       if (!has_known_name(word) && n + 1 < operands.size() && operands[n + 1].value == U"-c")
-        return judge_program(analysis, operands.subspan(n), depth + 1);
+        return analyze_program(analysis, operands.subspan(n), depth + 1);
     } else {
       if (sets_variables && !is_literal(Text(word.value).substr(0, 1))) {
         analysis.flow.evaluate(word.origins(),
                                {.cause = narrow(name) + " may take it for an option or a variable",
                                 .remedy = "write name={} with the name in the template"});
       }
-      judge_program(analysis, operands.subspan(n), depth + 1);
+      analyze_program(analysis, operands.subspan(n), depth + 1);
       if (!is_loose) return;
       if (++commands > kMostCommands)
         return analysis.lose_track("the command has too many options to follow");
@@ -308,7 +309,7 @@ void judge_wrapper(Analysis& analysis, Text name, Words operands, int depth) {
 }
 
 // As in $CC -c {} or ${CC:-gcc} -c {}. Returns false unless our environment has the command's first words.
-bool judge_program_in_variable(Analysis& analysis, Words words, int depth) {
+bool analyze_program_in_variable(ScriptAnalysis& analysis, Words words, int depth) {
   const Word& name = words.front();
   const Script variable = name.computed && name.value.size() == 1 ? name.variable
                           : name.computed                         ? Script()
@@ -327,13 +328,13 @@ bool judge_program_in_variable(Analysis& analysis, Words words, int depth) {
   }
   command.insert(command.end(), words.begin() + 1, words.end());
   if (!command.empty() && precedes_command(command.front().value)) return false;
-  if (!command.empty()) judge_program(analysis, command, depth + 1);
+  if (!command.empty()) analyze_program(analysis, command, depth + 1);
   return true;
 }
 
 // As in {1} {2}, or in "time -v cp {} {.}", where -v might take a value. Returns false unless this job's
 // arguments make it the name of a program that runs no code.
-bool judge_program_in_argument(Analysis& analysis, const Word& word) {
+bool analyze_program_in_argument(ScriptAnalysis& analysis, const Word& word) {
   const std::vector<std::string>& values = analysis.settings.values;
   if (values.empty() || word.globs || is_among(kExpansion, word.value) || analysis.may_be_several(word))
     return false;
@@ -341,26 +342,26 @@ bool judge_program_in_argument(Analysis& analysis, const Word& word) {
   for (const char32_t c : word.value)
     path += is_placeholder(c) ? widen(values[c - kFirstPlaceholder]) : Script{c};
   if (path.starts_with('-') || runs_code(path) || is_builtin(narrow(path))) return false;
-  judge_script_file(analysis, word);
+  analyze_script_file(analysis, word);
   return true;
 }
 
-void judge_unknown_program(Analysis& analysis, Words words, int depth) {
+void analyze_unknown_program(ScriptAnalysis& analysis, Words words, int depth) {
   const Hazard hazard{.cause = "the command's name is not literal, and may be that of a shell",
                       .remedy = kPassAsParameter};
   const Word& name = words.front();
-  if (judge_program_in_argument(analysis, name)) return;
-  Origins exposed =
+  if (analyze_program_in_argument(analysis, name)) return;
+  TextOrigins exposed =
       joined(analysis.may_be_several(name) ? words : words.subspan(1)).origins() + name.expansions;
   exposed.variables.insert(kStandardInput);
   // With no word to run, eval and its like do nothing.
   if (words.size() > 1 || name.splits) exposed.variables.insert(kEveryVariable);
-  const bool is_resolved = judge_program_in_variable(analysis, words, depth);
+  const bool is_resolved = analyze_program_in_variable(analysis, words, depth);
   analysis.flow.evaluate(exposed, hazard, is_resolved ? name.expansions.variables : std::set<Script>{});
 }
 
 // bash hands exported functions on in the environment, where we can read them.
-void judge_exported_function(Analysis& analysis, Words words) {
+void analyze_exported_function(ScriptAnalysis& analysis, Words words) {
   const std::string name = narrow(words.front().value);
   const std::string_view definition = sys::environment_variable(("BASH_FUNC_" + name + "%%").c_str());
   if (!definition.starts_with("()")) return;
@@ -370,42 +371,42 @@ void judge_exported_function(Analysis& analysis, Words words) {
   scan_once(analysis, widen(definition.substr(2)));
 }
 
-void judge_program(Analysis& analysis, Words words, int depth) {
+void analyze_program(ScriptAnalysis& analysis, Words words, int depth) {
   constexpr int kMostWrappers = 20;
   if (depth > kMostWrappers) return analysis.lose_track("the command has too many wrappers to follow");
   if (words.front().value != U"[" && !has_known_name(words.front()))
-    return judge_unknown_program(analysis, words, depth);
-  judge_exported_function(analysis, words);
-  if (judge_builtin(analysis, words)) return;
+    return analyze_unknown_program(analysis, words, depth);
+  analyze_exported_function(analysis, words);
+  if (analyze_builtin(analysis, words)) return;
   const Text name = program_name(words.front().value);
   const Words operands = words.subspan(1);
   const Hazard unquoted{.cause = "it may reach the name of a command", .remedy = kPassAsParameter};
   if (words.front().splits) analysis.flow.evaluate(words.front().expansions, unquoted);
-  if (is_among('/', words.front().value)) judge_script_file(analysis, words.front());
-  if (is_listed(name, kShellWrappers) && judge_wrapped_script(analysis, operands)) return;
+  if (is_among('/', words.front().value)) analyze_script_file(analysis, words.front());
+  if (is_listed(name, kShellWrappers) && analyze_wrapped_script(analysis, operands)) return;
   if (is_shell(name)) {
-    judge_shell(analysis, words, true);
+    analyze_shell(analysis, words, true);
   } else if (name == U"ssh") {
-    judge_ssh(analysis, operands);
+    analyze_ssh(analysis, operands);
   } else if (name == U"su" || is_listed(name, kOtherShells)) {
-    judge_other_shell(analysis, narrow(name), operands);
-    if (name == U"su") judge_script_on_input(analysis, "su");
+    analyze_other_shell(analysis, narrow(name), operands);
+    if (name == U"su") analyze_script_on_input(analysis, "su");
   } else if (name == U"tee") {
     for (const Word& file : operands) analysis.flow.assign(file_variable(file.value), {.argument = true});
   } else if (name == U"find") {
-    judge_find(analysis, with_input_filled_in(name, operands), depth);
+    analyze_find(analysis, with_input_filled_in(name, operands), depth);
   } else if (name == U"xargs") {
-    judge_wrapper(analysis, name, with_input_filled_in(name, operands), depth);
+    analyze_wrapper(analysis, name, with_input_filled_in(name, operands), depth);
   } else if (is_wrapper(name)) {
-    judge_wrapper(analysis, name, operands, depth);
+    analyze_wrapper(analysis, name, operands, depth);
   } else if (is_interpreter(name)) {
-    judge_interpreter(analysis, words);
+    analyze_interpreter(analysis, words);
   }
 }
 
 // Any program may be a wrapper that we do not know, as in "retry ssh host ls {}" or "uv run python -c ...".
 // A word counts as a command only if the words after it look the part, unlike those of "grep ssh {}".
-void judge_commands_among_operands(Analysis& analysis, Words command) {
+void analyze_commands_among_operands(ScriptAnalysis& analysis, Words command) {
   const auto is_plain_operand = [](const Word& word) {
     return is_literal(word.value) && !word.value.starts_with('-');
   };
@@ -415,17 +416,17 @@ void judge_commands_among_operands(Analysis& analysis, Words command) {
     const Text name = program_name(rest[0].value);
     const bool has_option = rest[1].value.starts_with('-');
     if ((is_shell(name) || is_listed(name, kShellWrappers)) && has_option) require_few_options(++scripts);
-    if (is_shell(name)) judge_shell(analysis, rest, false);
-    if (is_listed(name, kShellWrappers)) judge_wrapped_script(analysis, rest.subspan(1));
+    if (is_shell(name)) analyze_shell(analysis, rest, false);
+    if (is_listed(name, kShellWrappers)) analyze_wrapped_script(analysis, rest.subspan(1));
     if (rest.size() == 2) break;
     const bool has_script = is_among(' ', rest[2].value);
     if (!has_known_name(rest[0]) && rest[1].value == U"-c" && has_script)
-      judge_unknown_program(analysis, rest.first(3), 0);
+      analyze_unknown_program(analysis, rest.first(3), 0);
     if (is_listed(rest[1].value, U"-c -e") && is_interpreter(name))
-      judge_interpreter(analysis, rest.first(3));
+      analyze_interpreter(analysis, rest.first(3));
     if (name == U"ssh" && !std::exchange(has_met_ssh, true) &&
         std::ranges::any_of(rest.subspan(1), is_plain_operand))
-      judge_ssh(analysis, rest.subspan(1));
+      analyze_ssh(analysis, rest.subspan(1));
   }
 }
 
@@ -435,33 +436,34 @@ Words without_prefixes(Words words) {
 
 }  // namespace
 
-void judge_code(Analysis& analysis, const Word& code, const std::string& reader, std::string_view remedy) {
+void analyze_code(ScriptAnalysis& analysis, const Word& code, const std::string& reader,
+                  std::string_view remedy) {
   const Hazard hazard{.cause = reader + " runs it as code", .remedy = remedy};
   if (has_placeholder(code.value)) return analysis.flow.evaluate(code.origins(), hazard);
   if (code.computed && !analysis.arguments_in_use) return analysis.run_unseen_code(hazard.cause);
-  judge_expansions_in_code(analysis, code, hazard);
+  analyze_expansions_in_code(analysis, code, hazard);
   scan_once(analysis, code.value);
 }
 
-void judge_script_file(Analysis& analysis, const Word& file) {
+void analyze_script_file(ScriptAnalysis& analysis, const Word& file) {
   if (file.value.starts_with(U"/dev/") || file.value.starts_with(U"/proc/"))
-    judge_script_on_input(analysis, "a shell");
+    analyze_script_on_input(analysis, "a shell");
   analysis.flow.evaluate({.variables = {file_variable(file.value)}},
                          {.cause = "the template may write it into a script that it then runs",
                           .remedy = "keep the script in a file, and pass the argument to it as \"$1\""});
 }
 
-void judge_command(Analysis& analysis, Words words) {
+void analyze_command(ScriptAnalysis& analysis, Words words) {
   const Words command = without_prefixes(words);
   for (const Word& word : words.first(words.size() - command.size())) {
-    if (!is_name(word.value)) judge_assignment(analysis, word);
+    if (!is_name(word.value)) analyze_assignment(analysis, word);
   }
   if (command.empty()) return;
-  judge_program(analysis, command, 0);
-  judge_commands_among_operands(analysis, command);
+  analyze_program(analysis, command, 0);
+  analyze_commands_among_operands(analysis, command);
 }
 
-Origins output_of(const Analysis& analysis, Words words) {
+TextOrigins output_of(const ScriptAnalysis& analysis, Words words) {
   constexpr Text kPrintOnlyTheirWords =
       U"basename date dirname echo expr hostname id mktemp nproc printf pwd seq uname wc";
   const Words command = without_prefixes(words);
@@ -471,7 +473,7 @@ Origins output_of(const Analysis& analysis, Words words) {
       std::ranges::any_of(command, &Word::globs)) {
     return analysis.anything_so_far();
   }
-  Origins origins = joined(words).origins_and_names();
+  TextOrigins origins = joined(words).origins_and_names();
   origins.variables.insert(command.front().value + U"()");  // A function may have taken its name.
   if (command.front().value == U"pwd") origins.variables.insert(U"PWD");
   return origins;

@@ -18,16 +18,16 @@ constexpr char32_t kEnd = 0;
 bool ends_word(char32_t c) { return c == kEnd || is_among(c, U" \t\n;&|()<>"); }
 
 // Counts one level for as long as it lives.
-class Level {
+class NestingGuard {
  public:
-  static constexpr int kDeepest = 100;
+  static constexpr int kMaxDepth = 100;
 
-  explicit Level(int& nesting) : nesting_(nesting) {
-    if (nesting_ > kDeepest) sys::fail_usage("the template nests more than {} deep", kDeepest);
+  explicit NestingGuard(int& nesting) : nesting_(nesting) {
+    if (nesting_ > kMaxDepth) sys::fail_usage("the template nests more than {} deep", kMaxDepth);
     ++nesting_;
   }
-  Level(const Level&) = delete;
-  ~Level() { --nesting_; }
+  NestingGuard(const NestingGuard&) = delete;
+  ~NestingGuard() { --nesting_; }
 
  private:
   int& nesting_;
@@ -35,12 +35,12 @@ class Level {
 
 class Scanner {
  public:
-  Scanner(Text text, Analysis& analysis)
+  Scanner(Text text, ScriptAnalysis& analysis)
       : text_(text), analysis_(analysis), is_outermost_(analysis.nesting == 0) {}
 
   // Up to the end, or past the parenthesis that closes a substitution. Returns what the commands may print.
-  Origins scan_commands(bool in_substitution = false) {
-    const Level level(analysis_.nesting);
+  TextOrigins scan_commands(bool in_substitution = false) {
+    const NestingGuard level(analysis_.nesting);
     CommandList list;
     for (int depth = 0; peek() != kEnd;) {
       if (take(U"\\\n") || take(U" ") || take(U"\t")) continue;
@@ -73,8 +73,8 @@ class Scanner {
     bool reads_file = false;      // It has a redirection, which alone prints the file in $(<file).
     bool in_conditional = false;  // Between [[ and ]], where && and || do not end the command.
     bool in_pattern = false;      // Before a ) of a case statement.
-    Origins typed_input;          // As in Analysis.
-    Origins output;
+    TextOrigins typed_input;      // As in Analysis.
+    TextOrigins output;
   };
 
   struct HereDocument {
@@ -97,7 +97,7 @@ class Scanner {
 
   void add_layer(char32_t c, Quoting quoting) {
     if (!is_placeholder(c)) return;
-    std::vector<Quoting>& layers = analysis_.around(c).layers;
+    std::vector<Quoting>& layers = analysis_.context(c).layers;
     layers.insert(layers.begin(), quoting);
     analysis_.arguments_in_use = true;
   }
@@ -153,7 +153,7 @@ class Scanner {
 
   // The elements of name=(...).
   void scan_list(Word& assignment) {
-    const Level level(analysis_.nesting);
+    const NestingGuard level(analysis_.nesting);
     assignment.is_list = true;
     for (bool is_first = true; peek() != kEnd && !take(U")");) {
       if (take(U"\\\n") || take(U" ") || take(U"\t") || take(U"\n")) continue;
@@ -164,8 +164,8 @@ class Scanner {
       } else {
         const Word element = scan_word(std::exchange(is_first, false));
         if (element.value.starts_with('[')) {
-          judge_assignment(analysis_,
-                           {Script(leading_name(assignment.value)) + element.value, element.expansions});
+          analyze_assignment(analysis_,
+                             {Script(leading_name(assignment.value)) + element.value, element.expansions});
         }
         assignment.expansions += element.origins_and_names();
         if (element.globs) assignment.expansions += analysis_.anything_so_far();
@@ -201,10 +201,10 @@ class Scanner {
     const std::vector<Word> words = std::exchange(list.words, {});
     const bool reads_file = std::exchange(list.reads_file, false);
     list.prefixes = 0;
-    if (list.in_conditional) return judge_conditional(analysis_, words);
+    if (list.in_conditional) return analyze_conditional(analysis_, words);
     if (list.in_pattern || (words.empty() && !reads_file && !is_piped)) return;
     analysis_.typed_input = std::exchange(list.typed_input, {});
-    judge_command(analysis_, words);
+    analyze_command(analysis_, words);
     if (is_piped) {
       analysis_.flow.assign(kStandardInput, output_of(analysis_, words));
       if (std::ranges::any_of(words, [](const Word& word) { return is_listed(word.value, U"echo printf"); }))
@@ -227,7 +227,7 @@ class Scanner {
       if (at_ == begin + 2) list.words.push_back({U"/dev/fd/63"});
       const bool is_written = text_[at_ - 2] == '>';
       analysis_.arguments_in_use |= is_written;
-      return analysis_.flow.assign(kStandardInput, scan_commands(true) + Origins{.argument = is_written});
+      return analysis_.flow.assign(kStandardInput, scan_commands(true) + TextOrigins{.argument = is_written});
     }
     const Word target = scan_word(false);
     if (document) {
@@ -269,7 +269,7 @@ class Scanner {
   }
 
   Word scan_document() {
-    const Level level(analysis_.nesting);
+    const NestingGuard level(analysis_.nesting);
     Word body;
     while (peek() != kEnd) {
       if (!take(U"\\\\") && !take(U"\\`") && !scan_expansion(body, Quoting::quoted_backticks))
@@ -305,10 +305,10 @@ class Scanner {
     if (bare.starts_with('~')) word.expansions.variables.insert(U"HOME");
     for (const char32_t c : word.value) {
       if (!is_placeholder(c) || !is_outermost_) continue;
-      analysis_.around(c).word_begin = begin;
-      analysis_.around(c).word_end = at_;
+      analysis_.context(c).word_begin = begin;
+      analysis_.context(c).word_end = at_;
     }
-    judge_subscript(analysis_, word);
+    analyze_subscript(analysis_, word);
     return word;
   }
 
@@ -377,7 +377,7 @@ class Scanner {
     } else if (take(U"$\\\n")) {
       give_up("it follows a line break after a $");
     } else if (++at_; is_placeholder(peek())) {
-      analysis_.around(text_[at_++]).after_dollar = true;
+      analysis_.context(text_[at_++]).after_dollar = true;
     } else {
       scan_parameter_name(word);
     }
@@ -423,7 +423,7 @@ class Scanner {
     return name;
   }
 
-  Origins scan_backticks(Quoting quoting) {
+  TextOrigins scan_backticks(Quoting quoting) {
     Word inner;
     while (peek() != kEnd && !take(U"`")) {
       if (take(U"\\")) {
@@ -438,7 +438,7 @@ class Scanner {
   }
 
   void scan_arithmetic(char32_t opening, char32_t closing, int depth) {
-    const Level level(analysis_.nesting);
+    const NestingGuard level(analysis_.nesting);
     const bool is_doubled = depth == 2;
     Word expression;
     while (peek() != kEnd && depth > 0) {
@@ -473,7 +473,7 @@ class Scanner {
   }
 
   void scan_parameter(Word& word, Quoting backticks) {
-    const Level level(analysis_.nesting);
+    const NestingGuard level(analysis_.nesting);
     const std::size_t begin = at_;
     const bool is_length = !text_.substr(at_).starts_with(U"#}") && take(U"#");
     const bool is_indirect = !text_.substr(at_).starts_with(U"!}") && take(U"!");
@@ -512,7 +512,7 @@ class Scanner {
   }
 
   Text text_;
-  Analysis& analysis_;
+  ScriptAnalysis& analysis_;
   bool is_outermost_;
   std::size_t at_ = 0;
   std::vector<HereDocument> documents_;  // Their text starts on the next line.
@@ -521,11 +521,11 @@ class Scanner {
 
 }  // namespace
 
-Findings scan(const Script& script, const ScanSettings& settings) {
-  Analysis analysis(settings);
+ScanResult scan(const Script& script, const ScanSettings& settings) {
+  ScriptAnalysis analysis(settings);
   analysis.scan_nested = [&](const Script& nested) { Scanner(nested, analysis).scan_commands(); };
   analysis.scan_nested(script);
-  return {std::move(analysis.surroundings), analysis.flow.hazards()};
+  return {std::move(analysis.contexts), analysis.flow.hazards()};
 }
 
 }  // namespace millrace::batch

@@ -10,7 +10,7 @@
 namespace millrace::batch {
 
 // What surrounds a placeholder in a script.
-struct Surroundings {
+struct QuotingContext {
   std::vector<Quoting> layers{};  // Innermost first. Backticks and sh -c each add one.
   std::string refusal{};          // Why no quoting would do, if so.
   bool numbers_only = false;      // The shell evaluates what stands here, quoted or not.
@@ -30,11 +30,11 @@ struct ScanSettings {
   std::string shell{};                // The path of the one that will run it.
 };
 
-struct Findings {
-  std::vector<Surroundings> surroundings;  // One for each placeholder.
-  std::vector<Hazard> hazards;             // Where an argument may be evaluated in spite of its quotes.
+struct ScanResult {
+  std::vector<QuotingContext> contexts;  // One for each placeholder.
+  std::vector<Hazard> hazards;           // Where an argument may be evaluated in spite of its quotes.
 };
 
-Findings scan(const Script& script, const ScanSettings& settings);
+ScanResult scan(const Script& script, const ScanSettings& settings);
 
 }  // namespace millrace::batch

@@ -33,35 +33,35 @@ bool is_bare(Quoting quoting) {
 
 }  // namespace
 
-struct Template::Values {
+struct CommandTemplate::Values {
   Arguments arguments;
   std::uint64_t seq;
   unsigned slot;
   const std::string* only = nullptr;  // What {} stands for in this copy of a repeated word.
 };
 
-Template::Template(const TemplateSettings& settings, Arguments column_names)
+CommandTemplate::CommandTemplate(const TemplateSettings& settings, Arguments column_names)
     : scan_settings_{.shares_environment = settings.shares_environment, .shell = choose_shell()},
       repeats_words_(settings.repeats_words) {
   const std::string text = sys::join(settings.words, " ");
   if (!settings.quote && (sys::trim(text).empty() || text == "{}")) return;
   if (text.size() > kLongestCommand)
     sys::fail_usage("the template is past the limit of 128K for a command: put it in a script");
-  if (!settings.quote) add_pattern(Pattern::parse(text, column_names), false);
+  if (!settings.quote) add_pattern(PlaceholderText::parse(text, column_names), false);
   for (const std::string& word : settings.quote ? Arguments(settings.words) : Arguments()) {
     if (!script_.empty()) script_ += ' ';
     if (word.empty()) script_ += U"''";
-    add_pattern(Pattern::parse(word, column_names), true);
+    add_pattern(PlaceholderText::parse(word, column_names), true);
   }
-  place_holes(column_names);
-  if (settings.appends_arguments && std::ranges::all_of(holes_, &Hole::verbatim)) {
-    add_pattern(Pattern::parse(" {}", {}), false);
-    place_holes(column_names);
+  locate_placeholders(column_names);
+  if (settings.appends_arguments && std::ranges::all_of(sites_, &PlaceholderSite::verbatim)) {
+    add_pattern(PlaceholderText::parse(" {}", {}), false);
+    locate_placeholders(column_names);
   }
   hazards_ = hazards_for(nullptr);
 }
 
-void Template::add_pattern(const Pattern& pattern, bool quote) {
+void CommandTemplate::add_pattern(const PlaceholderText& pattern, bool quote) {
   const auto add_text = [&](const std::string& text) {
     script_ += widen(quote && !text.empty() ? batch::quote(text, Quoting::command_word) : text);
   };
@@ -71,47 +71,47 @@ void Template::add_pattern(const Pattern& pattern, bool quote) {
     if (quote && placeholder.kind == Kind::unknown_name) {
       add_text(placeholder.spelling);
     } else {
-      script_ += static_cast<char32_t>(kFirstPlaceholder + holes_.size());
-      holes_.push_back({placeholder});
+      script_ += static_cast<char32_t>(kFirstPlaceholder + sites_.size());
+      sites_.push_back({placeholder});
     }
     add_text(pattern.literals[n + 1]);
   }
 }
 
-void Template::place_holes(Arguments column_names) {
-  if (holes_.size() > kMostPlaceholders)
+void CommandTemplate::locate_placeholders(Arguments column_names) {
+  if (sites_.size() > kMostPlaceholders)
     sys::fail_usage("the template has more than {} placeholders", kMostPlaceholders);
-  scan_settings_.placeholders = holes_.size();
-  std::vector<Surroundings> found = scan(script_, scan_settings_).surroundings;
-  for (std::size_t n = 0; n < holes_.size(); ++n) {
-    auto& [placeholder, around, verbatim] = holes_[n];
-    around = std::move(found[n]);
-    if (around.after_dollar && placeholder.spelling == "{}") {
-      around.refusal = "it follows a $";
-    } else if (around.after_dollar || placeholder.kind == Kind::unknown_name) {
+  scan_settings_.placeholders = sites_.size();
+  std::vector<QuotingContext> found = scan(script_, scan_settings_).contexts;
+  for (std::size_t n = 0; n < sites_.size(); ++n) {
+    auto& [placeholder, context, verbatim] = sites_[n];
+    context = std::move(found[n]);
+    if (context.after_dollar && placeholder.spelling == "{}") {
+      context.refusal = "it follows a $";
+    } else if (context.after_dollar || placeholder.kind == Kind::unknown_name) {
       verbatim = true;
     }
-    if (repeats_words_ && placeholder.takes_all() && !verbatim && around.word_end != 0)
-      repeated_words_.emplace(around.word_begin, around.word_end);
+    if (repeats_words_ && placeholder.takes_all() && !verbatim && context.word_end != 0)
+      repeated_words_.emplace(context.word_begin, context.word_end);
     // In single quotes, {print} is more likely awk's than a mistyped column.
-    const bool as_program_text = around.after_dollar || !around.refusal.empty() ||
-                                 std::ranges::count(around.layers, Quoting::single) > 0;
+    const bool as_program_text = context.after_dollar || !context.refusal.empty() ||
+                                 std::ranges::count(context.layers, Quoting::single) > 0;
     if (placeholder.kind == Kind::unknown_name && !as_program_text) {
       sys::fail("{} names no column of the header, which reads as [{}]: check the first line and --colsep",
                 placeholder.spelling, sys::join(column_names, "] ["));
     }
-    if (!verbatim && placeholder.kind == Kind::arguments && !around.refusal.empty()) {
+    if (!verbatim && placeholder.kind == Kind::arguments && !context.refusal.empty()) {
       sys::fail("cannot keep {} as data, since {}: start the command with arg={}; and use \"$arg\" there",
-                placeholder.spelling, around.refusal, placeholder.spelling);
+                placeholder.spelling, context.refusal, placeholder.spelling);
     }
   }
 }
 
-const Template::Hole* Template::hole_at(std::size_t at) const {
-  return script_[at] >= kFirstPlaceholder ? &holes_[script_[at] - kFirstPlaceholder] : nullptr;
+const CommandTemplate::PlaceholderSite* CommandTemplate::site_at(std::size_t at) const {
+  return script_[at] >= kFirstPlaceholder ? &sites_[script_[at] - kFirstPlaceholder] : nullptr;
 }
 
-std::string Template::expand(Arguments arguments, std::uint64_t seq, unsigned slot) const {
+std::string CommandTemplate::expand(Arguments arguments, std::uint64_t seq, unsigned slot) const {
   if (script_.empty()) return sys::join(arguments, " ");
   std::string command;
   expand_range(command, 0, script_.size(), {arguments, seq, slot});
@@ -119,13 +119,13 @@ std::string Template::expand(Arguments arguments, std::uint64_t seq, unsigned sl
 }
 
 // 0 unless a word with {} begins there.
-std::size_t Template::end_of_repeated_word(std::size_t begin) const {
+std::size_t CommandTemplate::end_of_repeated_word(std::size_t begin) const {
   const auto word = repeated_words_.find(begin);
   return word == repeated_words_.end() ? 0 : word->second;
 }
 
-void Template::expand_range(std::string& out, std::size_t begin, std::size_t end,
-                            const Values& values) const {
+void CommandTemplate::expand_range(std::string& out, std::size_t begin, std::size_t end,
+                                   const Values& values) const {
   const bool repeats = repeats_words_ && values.arguments.size() > 1 && values.only == nullptr;
   for (std::size_t at = begin; at < end && out.size() <= kLongestExpansion; ++at) {
     if (const std::size_t word_end = repeats ? end_of_repeated_word(at) : 0) {
@@ -134,24 +134,25 @@ void Template::expand_range(std::string& out, std::size_t begin, std::size_t end
         expand_range(out, at, word_end, {values.arguments, values.seq, values.slot, &argument});
       }
       at = word_end - 1;
-    } else if (const Hole* hole = hole_at(at)) {
-      out += fill(*hole, at, values);
+    } else if (const PlaceholderSite* site = site_at(at)) {
+      out += fill(*site, at, values);
     } else {
       out += static_cast<char>(script_[at]);
     }
   }
 }
 
-std::string Template::fill(const Hole& hole, std::size_t at, const Values& values) const {
-  if (hole.verbatim) return hole.placeholder.spelling;
-  const bool narrowed = values.only != nullptr && hole.placeholder.takes_all();
-  std::vector<std::string> parts = hole.placeholder.values(
+std::string CommandTemplate::fill(const PlaceholderSite& site, std::size_t at, const Values& values) const {
+  if (site.verbatim) return site.placeholder.spelling;
+  const bool narrowed = values.only != nullptr && site.placeholder.takes_all();
+  std::vector<std::string> parts = site.placeholder.values(
       narrowed ? Arguments(values.only, 1) : values.arguments, values.seq, values.slot);
-  std::span<const Quoting> layers = hole.around.layers;
-  if (layers.empty() || !hole.around.refusal.empty()) return sys::join(parts, " ");  // Only numbers get here.
+  std::span<const Quoting> layers = site.context.layers;
+  if (layers.empty() || !site.context.refusal.empty())
+    return sys::join(parts, " ");  // Only numbers get here.
 
   // With no value, the text on both sides must not run together into something else.
-  const bool stands_alone = hole.around.word_begin == at && hole.around.word_end == at + 1;
+  const bool stands_alone = site.context.word_begin == at && site.context.word_end == at + 1;
   if (parts.empty() && !stands_alone) parts.emplace_back();
   if (is_bare(layers.front())) {
     for (std::string& part : parts) part = quote(part, layers.front());
@@ -167,58 +168,58 @@ std::string Template::fill(const Hole& hole, std::size_t at, const Values& value
 
 // What is known is written into the script before it is scanned: the shell's own ${1}, numbers, and with a
 // job its plain arguments. So in "{1} {2}" it is seen whether {1} is gzip or eval.
-std::vector<Hazard> Template::hazards_for(const Job* job) const {
+std::vector<Hazard> CommandTemplate::hazards_for(const Job* job) const {
   ScanSettings settings = scan_settings_;
-  if (job != nullptr) settings.values.resize(holes_.size());
+  if (job != nullptr) settings.values.resize(sites_.size());
   settings.several_values = job == nullptr;
   Script script;
   for (std::size_t at = 0; at < script_.size(); ++at) {
-    const Hole* hole = hole_at(at);
-    bool is_known = hole != nullptr && (hole->verbatim || hole->placeholder.kind != Kind::arguments);
-    if (hole != nullptr && !is_known && job != nullptr) {
-      const std::vector<std::string> values = hole->placeholder.values(job->arguments, job->seq, 1);
+    const PlaceholderSite* site = site_at(at);
+    bool is_known = site != nullptr && (site->verbatim || site->placeholder.kind != Kind::arguments);
+    if (site != nullptr && !is_known && job != nullptr) {
+      const std::vector<std::string> values = site->placeholder.values(job->arguments, job->seq, 1);
       is_known = values.size() < 2 && std::ranges::all_of(values, is_plain);
       settings.several_values |= values.size() > 1;
       settings.values[script_[at] - kFirstPlaceholder] = sys::join(values, " ");
     }
     if (is_known) {
-      script += widen(fill(*hole, at, {job != nullptr ? Arguments(job->arguments) : Arguments(), 1, 1}));
+      script += widen(fill(*site, at, {job != nullptr ? Arguments(job->arguments) : Arguments(), 1, 1}));
     } else {
       script += script_[at];
     }
   }
-  const Findings findings = scan(script, settings);
+  const ScanResult scanned = scan(script, settings);
   // If a value turns out to name a shell or its -c, the other placeholders were not quoted for that.
   for (const char32_t c : job != nullptr ? Text(script) : Text()) {
     if (!is_placeholder(c)) continue;
-    const Surroundings& assumed = holes_[c - kFirstPlaceholder].around;
-    const Surroundings& found = findings.surroundings[c - kFirstPlaceholder];
+    const QuotingContext& assumed = sites_[c - kFirstPlaceholder].context;
+    const QuotingContext& found = scanned.contexts[c - kFirstPlaceholder];
     if (found.layers.size() != assumed.layers.size() || found.is_whole_script != assumed.is_whole_script)
       return hazards_;
   }
-  return findings.hazards;
+  return scanned.hazards;
 }
 
-bool Template::may_refuse() const {
-  return !hazards_.empty() || std::ranges::any_of(holes_, [](const Hole& hole) {
-    return hole.around.numbers_only && !hole.verbatim && hole.placeholder.kind == Kind::arguments;
+bool CommandTemplate::may_refuse() const {
+  return !hazards_.empty() || std::ranges::any_of(sites_, [](const PlaceholderSite& site) {
+    return site.context.numbers_only && !site.verbatim && site.placeholder.kind == Kind::arguments;
   });
 }
 
-void Template::require_data(const Job& job) const {
-  for (const Hole& hole : holes_) {
-    if (hole.verbatim || !hole.around.numbers_only) continue;
-    for (const std::string& value : hole.placeholder.values(job.arguments, job.seq, 1)) {
+void CommandTemplate::require_data(const Job& job) const {
+  for (const PlaceholderSite& site : sites_) {
+    if (site.verbatim || !site.context.numbers_only) continue;
+    for (const std::string& value : site.placeholder.values(job.arguments, job.seq, 1)) {
       if (is_integer(value)) continue;
       sys::fail("job {}: cannot keep {} as data: the shell evaluates {} there, so it must be a whole number",
-                job.seq, quote_word(value), hole.placeholder.spelling);
+                job.seq, quote_word(value), site.placeholder.spelling);
     }
   }
   const auto values_with_syntax = [&](const Hazard& hazard) {
     std::set<std::string> found;
-    for (const Hole& hole : holes_) {
-      if (hole.verbatim || hole.around.is_whole_script) continue;
-      for (const std::string& value : hole.placeholder.values(job.arguments, job.seq, 1)) {
+    for (const PlaceholderSite& site : sites_) {
+      if (site.verbatim || site.context.is_whole_script) continue;
+      for (const std::string& value : site.placeholder.values(job.arguments, job.seq, 1)) {
         if (found.size() < kMostNamedValues && !is_harmless(value, hazard.evaluator))
           found.insert(quote_word(value));
       }
@@ -235,10 +236,10 @@ void Template::require_data(const Job& job) const {
   }
 }
 
-bool Template::identifies(Arguments arguments) const {
+bool CommandTemplate::identifies(Arguments arguments) const {
   bool shows_all = script_.empty();
   std::vector<bool> shown(arguments.size());
-  for (const auto& [placeholder, around, verbatim] : holes_) {
+  for (const auto& [placeholder, context, verbatim] : sites_) {
     if (verbatim) continue;
     if (placeholder.kind != Kind::arguments) return false;
     if (placeholder.part != Placeholder::Part::whole) continue;
@@ -249,11 +250,11 @@ bool Template::identifies(Arguments arguments) const {
   return shows_all || std::ranges::count(shown, false) == 0;
 }
 
-std::string Template::text() const {
+std::string CommandTemplate::text() const {
   std::string text;
   for (std::size_t at = 0; at < script_.size(); ++at) {
-    const Hole* hole = hole_at(at);
-    text += hole != nullptr ? hole->placeholder.spelling : std::string(1, static_cast<char>(script_[at]));
+    const PlaceholderSite* site = site_at(at);
+    text += site != nullptr ? site->placeholder.spelling : std::string(1, static_cast<char>(script_[at]));
   }
   return text;
 }

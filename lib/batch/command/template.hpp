@@ -19,10 +19,10 @@ struct TemplateSettings {
 };
 
 // Makes a job's command, with every argument quoted for the place where it lands.
-class Template {
+class CommandTemplate {
  public:
   // Throws if a placeholder stands where no quoting keeps an argument as data.
-  explicit Template(const TemplateSettings& settings, Arguments column_names = {});
+  explicit CommandTemplate(const TemplateSettings& settings, Arguments column_names = {});
 
   // A result of more than kLongestCommand bytes may be unfinished, and must not be run.
   std::string expand(Arguments arguments, std::uint64_t seq, unsigned slot) const;
@@ -41,23 +41,23 @@ class Template {
   std::string text() const;
 
  private:
-  struct Hole {
+  struct PlaceholderSite {
     Placeholder placeholder;
-    Surroundings around{};
+    QuotingContext context{};
     bool verbatim = false;  // It is the shell's or another program's, and stays as typed.
   };
   struct Values;
 
-  void add_pattern(const Pattern& pattern, bool quote);
-  void place_holes(Arguments column_names);
-  const Hole* hole_at(std::size_t at) const;
+  void add_pattern(const PlaceholderText& pattern, bool quote);
+  void locate_placeholders(Arguments column_names);
+  const PlaceholderSite* site_at(std::size_t at) const;
   std::size_t end_of_repeated_word(std::size_t begin) const;
   void expand_range(std::string& out, std::size_t begin, std::size_t end, const Values& values) const;
-  std::string fill(const Hole& hole, std::size_t at, const Values& values) const;
+  std::string fill(const PlaceholderSite& site, std::size_t at, const Values& values) const;
   std::vector<Hazard> hazards_for(const Job* job) const;
 
   Script script_;  // Empty if the arguments are the command.
-  std::vector<Hole> holes_;
+  std::vector<PlaceholderSite> sites_;
   ScanSettings scan_settings_;
   std::vector<Hazard> hazards_;  // Whatever the arguments are.
   bool repeats_words_;

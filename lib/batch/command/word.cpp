@@ -36,8 +36,8 @@ std::string narrow(Text text) {
   return bytes;
 }
 
-Origins Word::origins_and_names() const {
-  Origins all = origins();
+TextOrigins Word::origins_and_names() const {
+  TextOrigins all = origins();
   for (std::size_t at = 0; at < value.size(); ++at) {
     const Text name = leading_name(Text(value).substr(at));
     if (is_name(name)) all.variables.emplace(name);

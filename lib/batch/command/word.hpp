@@ -44,21 +44,21 @@ std::string narrow(Text text);
 
 // A word of a script, as the shell hands it to a command.
 struct Word {
-  Script value{};         // Without its quotes.
-  Origins expansions{};   // Where the text of its expansions comes from.
-  bool splits = false;    // It has an expansion outside quotes, and so may become several words.
-  bool globs = false;     // It has a wildcard or a list in braces outside quotes.
-  bool computed = false;  // It has an expansion other than a variable's value or a number.
-  bool is_list = false;   // It assigns an array, as name=(...) does.
+  Script value{};            // Without its quotes.
+  TextOrigins expansions{};  // Where the text of its expansions comes from.
+  bool splits = false;       // It has an expansion outside quotes, and so may become several words.
+  bool globs = false;        // It has a wildcard or a list in braces outside quotes.
+  bool computed = false;     // It has an expansion other than a variable's value or a number.
+  bool is_list = false;      // It assigns an array, as name=(...) does.
 
   // For a word that starts with ${variable:-fallback}.
   Script variable{};
   Script fallback{};
 
-  Origins origins() const { return expansions + Origins{.argument = has_placeholder(value)}; }
+  TextOrigins origins() const { return expansions + TextOrigins{.argument = has_placeholder(value)}; }
 
   // Also the variables that it names, which arithmetic would look up in turn.
-  Origins origins_and_names() const;
+  TextOrigins origins_and_names() const;
 };
 
 using Words = std::span<const Word>;

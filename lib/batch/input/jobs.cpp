@@ -12,7 +12,7 @@ constexpr std::size_t kNone = std::string_view::npos;
 
 class RowJobs final : public JobList {
  public:
-  explicit RowJobs(std::unique_ptr<Rows> rows) : rows_(std::move(rows)) {}
+  explicit RowJobs(std::unique_ptr<RowSource> rows) : rows_(std::move(rows)) {}
 
   std::optional<Job> next() override {
     std::optional<Row> row = rows_->next();
@@ -24,13 +24,13 @@ class RowJobs final : public JobList {
   }
 
  private:
-  std::unique_ptr<Rows> rows_;
+  std::unique_ptr<RowSource> rows_;
   std::uint64_t seq_ = 0;
 };
 
 class GroupedJobs final : public JobList {
  public:
-  GroupedJobs(std::unique_ptr<JobList> rows, Grouping grouping, unsigned slots, Measure measure)
+  GroupedJobs(std::unique_ptr<JobList> rows, RowGrouping grouping, unsigned slots, CommandSizer measure)
       : rows_(std::move(rows)),
         grouping_(grouping),
         most_(std::max<std::size_t>(grouping.rows.value_or(grouping.fill ? kNone : 1), 1)),
@@ -89,10 +89,10 @@ class GroupedJobs final : public JobList {
   }
 
   std::unique_ptr<JobList> rows_;
-  Grouping grouping_;
+  RowGrouping grouping_;
   std::size_t most_;
   unsigned slots_;
-  Measure measure_;
+  CommandSizer measure_;
   std::deque<Job> waiting_;
   bool ended_ = false;
   std::uint64_t seq_ = 0;
@@ -122,13 +122,13 @@ constexpr std::size_t kLongestPipedLine = 1 << 30;
 
 class BlockJobs final : public JobList {
  public:
-  BlockJobs(std::vector<std::unique_ptr<sys::Source>> inputs, Blocking blocking)
-      : inputs_(std::move(inputs)), blocking_(std::move(blocking)) {}
+  BlockJobs(std::vector<std::unique_ptr<sys::Source>> inputs, BlockOptions block_options)
+      : inputs_(std::move(inputs)), options_(std::move(block_options)) {}
 
   std::optional<Job> next() override {
-    if (seq_ == 0 && blocking_.header) header_ = take(end_of_records(1));
+    if (seq_ == 0 && options_.header) header_ = take(end_of_records(1));
     const std::string_view block =
-        take(blocking_.records ? end_of_records(*blocking_.records) : end_of_block());
+        take(options_.records ? end_of_records(*options_.records) : end_of_block());
     if (block.empty()) return std::nullopt;
     ++seq_;
     Job job{.seq = seq_, .logged_seq = seq_, .block = header_};
@@ -155,7 +155,7 @@ class BlockJobs final : public JobList {
 
   // Past the first delimiter that starts at `from` or later, or else the end of the input.
   std::size_t end_of_record(std::size_t from) {
-    const std::string& delimiter = blocking_.delimiter;
+    const std::string& delimiter = options_.delimiter;
     for (const std::size_t start = from;;) {
       const std::size_t found = rest().find(delimiter, from);
       if (found != kNone) return found + delimiter.size();
@@ -172,16 +172,16 @@ class BlockJobs final : public JobList {
   }
 
   std::size_t end_of_block() {
-    while (rest().size() < blocking_.bytes) {
+    while (rest().size() < options_.bytes) {
       if (!fill()) return rest().size();
     }
-    const std::size_t last = rest().substr(0, blocking_.bytes).rfind(blocking_.delimiter);
+    const std::size_t last = rest().substr(0, options_.bytes).rfind(options_.delimiter);
     return end_of_record(last == kNone ? 0 : last);
   }
 
   std::vector<std::unique_ptr<sys::Source>> inputs_;
   std::size_t current_ = 0;
-  Blocking blocking_;
+  BlockOptions options_;
   std::string header_;
   std::string held_;
   std::size_t used_ = 0;
@@ -190,12 +190,12 @@ class BlockJobs final : public JobList {
 
 }  // namespace
 
-std::unique_ptr<JobList> jobs_of_rows(std::unique_ptr<Rows> rows) {
+std::unique_ptr<JobList> jobs_of_rows(std::unique_ptr<RowSource> rows) {
   return std::make_unique<RowJobs>(std::move(rows));
 }
 
-std::unique_ptr<JobList> grouped(std::unique_ptr<JobList> rows, Grouping grouping, unsigned slots,
-                                 Measure measure) {
+std::unique_ptr<JobList> grouped(std::unique_ptr<JobList> rows, RowGrouping grouping, unsigned slots,
+                                 CommandSizer measure) {
   return std::make_unique<GroupedJobs>(std::move(rows), grouping, slots, std::move(measure));
 }
 
@@ -218,8 +218,9 @@ std::vector<Job> rows_of_job(const Job& job) {
   return rows;
 }
 
-std::unique_ptr<JobList> jobs_of_blocks(std::vector<std::unique_ptr<sys::Source>> inputs, Blocking blocking) {
-  return std::make_unique<BlockJobs>(std::move(inputs), std::move(blocking));
+std::unique_ptr<JobList> jobs_of_blocks(std::vector<std::unique_ptr<sys::Source>> inputs,
+                                        BlockOptions block_options) {
+  return std::make_unique<BlockJobs>(std::move(inputs), std::move(block_options));
 }
 
 }  // namespace millrace::batch

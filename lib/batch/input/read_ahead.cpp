@@ -4,7 +4,8 @@
 
 namespace millrace::batch {
 
-ReadAhead::ReadAhead(JobList& list, Flag& stop) : list_(list), stop_(stop), reader_([this] { read_all(); }) {}
+ReadAhead::ReadAhead(JobList& list, WaitableFlag& stop)
+    : list_(list), stop_(stop), reader_([this] { read_all(); }) {}
 
 ReadAhead::~ReadAhead() {
   {

@@ -15,7 +15,7 @@ namespace millrace::batch {
 class ReadAhead final : public JobList {
  public:
   // Reads of `list` must end when `stop` is raised, which the destructor does.
-  ReadAhead(JobList& list, Flag& stop);
+  ReadAhead(JobList& list, WaitableFlag& stop);
   ~ReadAhead() override;
 
   std::optional<Job> next() override;
@@ -28,7 +28,7 @@ class ReadAhead final : public JobList {
   void read_all();
 
   JobList& list_;
-  Flag& stop_;
+  WaitableFlag& stop_;
   std::mutex mutex_;
   std::condition_variable changed_;
   Spool waiting_;

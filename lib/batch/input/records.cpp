@@ -21,7 +21,7 @@ constexpr std::size_t kKeptOfLongRecord = 60;
 
 class InputFile final : public sys::Source {
  public:
-  InputFile(const std::string& path, const Flag& stop)
+  InputFile(const std::string& path, const WaitableFlag& stop)
       : name_(path == "-" ? "standard input" : path),
         file_(path == "-" ? sys::duplicate(STDIN_FILENO) : sys::open_file(path, O_RDONLY)),
         stop_(stop) {}
@@ -36,10 +36,10 @@ class InputFile final : public sys::Source {
  private:
   std::string name_;
   sys::UniqueFd file_;
-  const Flag& stop_;
+  const WaitableFlag& stop_;
 };
 
-class FileRows final : public Rows {
+class FileRows final : public RowSource {
  public:
   FileRows(std::unique_ptr<sys::Source> input, const RowFormat& format)
       : input_(std::move(input)), format_(format), splitter_(format) {}
@@ -188,7 +188,7 @@ class FileRows final : public Rows {
   std::vector<std::string> header_;  // In lower case.
 };
 
-class WordRows final : public Rows {
+class WordRows final : public RowSource {
  public:
   WordRows(std::vector<std::string> words, const RowFormat& format)
       : words_(std::move(words)), splitter_(format) {}
@@ -230,15 +230,15 @@ std::string unescape(std::string_view text) {
   return result;
 }
 
-std::unique_ptr<sys::Source> open_input(const std::string& path, const Flag& stop) {
+std::unique_ptr<sys::Source> open_input(const std::string& path, const WaitableFlag& stop) {
   return std::make_unique<InputFile>(path, stop);
 }
 
-std::unique_ptr<Rows> read_rows(std::unique_ptr<sys::Source> input, const RowFormat& format) {
+std::unique_ptr<RowSource> read_rows(std::unique_ptr<sys::Source> input, const RowFormat& format) {
   return std::make_unique<FileRows>(std::move(input), format);
 }
 
-std::unique_ptr<Rows> rows_of_words(std::vector<std::string> words, const RowFormat& format) {
+std::unique_ptr<RowSource> rows_of_words(std::vector<std::string> words, const RowFormat& format) {
   return std::make_unique<WordRows>(std::move(words), format);
 }
 

@@ -19,9 +19,9 @@ struct Row {
   void fields(auto& each) { each(values, defect); }
 };
 
-class Rows {
+class RowSource {
  public:
-  virtual ~Rows() = default;
+  virtual ~RowSource() = default;
   virtual std::optional<Row> next() = 0;
 };
 
@@ -40,12 +40,12 @@ struct RowFormat {
 std::string unescape(std::string_view text);
 
 // A file, or standard input for "-". A read throws Stopped once `stop` is raised.
-std::unique_ptr<sys::Source> open_input(const std::string& path, const Flag& stop);
+std::unique_ptr<sys::Source> open_input(const std::string& path, const WaitableFlag& stop);
 
 // Each row is returned as soon as its end has arrived.
-std::unique_ptr<Rows> read_rows(std::unique_ptr<sys::Source> input, const RowFormat& format);
+std::unique_ptr<RowSource> read_rows(std::unique_ptr<sys::Source> input, const RowFormat& format);
 
 // Words of the command line, which are split into columns but never cleaned up.
-std::unique_ptr<Rows> rows_of_words(std::vector<std::string> words, const RowFormat& format);
+std::unique_ptr<RowSource> rows_of_words(std::vector<std::string> words, const RowFormat& format);
 
 }  // namespace millrace::batch

@@ -18,9 +18,9 @@ Row joined(Row left, const Row& right) {
 }
 
 // Rows that start again after their end.
-class Replay {
+class RepeatingRows {
  public:
-  explicit Replay(std::unique_ptr<Rows> rows) : rows_(std::move(rows)) {}
+  explicit RepeatingRows(std::unique_ptr<RowSource> rows) : rows_(std::move(rows)) {}
 
   std::optional<Row> next() {
     if (rows_) {
@@ -38,14 +38,14 @@ class Replay {
   bool is_empty() const { return ended_once() && seen_.empty(); }
 
  private:
-  std::unique_ptr<Rows> rows_;
+  std::unique_ptr<RowSource> rows_;
   Spool seen_;
   std::uint64_t offset_ = 0;
 };
 
-class Product final : public Rows {
+class CartesianProduct final : public RowSource {
  public:
-  Product(std::unique_ptr<Rows> outer, std::unique_ptr<Rows> inner)
+  CartesianProduct(std::unique_ptr<RowSource> outer, std::unique_ptr<RowSource> inner)
       : outer_(std::move(outer)), inner_(std::move(inner)) {}
 
   std::optional<Row> next() override {
@@ -57,15 +57,15 @@ class Product final : public Rows {
   }
 
  private:
-  std::unique_ptr<Rows> outer_;
-  Replay inner_;
+  std::unique_ptr<RowSource> outer_;
+  RepeatingRows inner_;
   std::optional<Row> current_;
 };
 
 // Ends with the shorter list.
-class Pairs final : public Rows {
+class ZippedRows final : public RowSource {
  public:
-  Pairs(std::unique_ptr<Rows> left, std::unique_ptr<Rows> right)
+  ZippedRows(std::unique_ptr<RowSource> left, std::unique_ptr<RowSource> right)
       : left_(std::move(left)), right_(std::move(right)) {}
 
   std::optional<Row> next() override {
@@ -75,35 +75,36 @@ class Pairs final : public Rows {
   }
 
  private:
-  std::unique_ptr<Rows> left_;
-  std::unique_ptr<Rows> right_;
+  std::unique_ptr<RowSource> left_;
+  std::unique_ptr<RowSource> right_;
 };
 
 // Ends with the longest list, and the others start again until then.
-class Linked final : public Rows {
+class CyclingZippedRows final : public RowSource {
  public:
-  explicit Linked(std::vector<std::unique_ptr<Rows>> lists) {
+  explicit CyclingZippedRows(std::vector<std::unique_ptr<RowSource>> lists) {
     for (auto& list : lists) lists_.emplace_back(std::move(list));
   }
 
   std::optional<Row> next() override {
     Row all;
-    for (Replay& list : lists_) {
+    for (RepeatingRows& list : lists_) {
       std::optional<Row> row = list.next();
       if (!row) row = list.next();
       all = joined(std::move(all), row.value_or(Row{{""}}));
     }
-    return std::ranges::all_of(lists_, &Replay::ended_once) ? std::nullopt : std::optional(all);
+    return std::ranges::all_of(lists_, &RepeatingRows::ended_once) ? std::nullopt : std::optional(all);
   }
 
  private:
-  std::vector<Replay> lists_;
+  std::vector<RepeatingRows> lists_;
 };
 
 // Gives every row its header's width, so that no value lands under another column's name.
-class UnderHeader final : public Rows {
+class HeaderWidthRows final : public RowSource {
  public:
-  UnderHeader(std::unique_ptr<Rows> rows, std::size_t width) : rows_(std::move(rows)), width_(width) {}
+  HeaderWidthRows(std::unique_ptr<RowSource> rows, std::size_t width)
+      : rows_(std::move(rows)), width_(width) {}
 
   std::optional<Row> next() override {
     std::optional<Row> row = rows_->next();
@@ -118,16 +119,16 @@ class UnderHeader final : public Rows {
   }
 
  private:
-  std::unique_ptr<Rows> rows_;
+  std::unique_ptr<RowSource> rows_;
   std::size_t width_;
 };
 
-std::unique_ptr<Rows> take_header(std::unique_ptr<Rows> rows, std::vector<std::string>& names) {
+std::unique_ptr<RowSource> take_header(std::unique_ptr<RowSource> rows, std::vector<std::string>& names) {
   const std::optional<Row> header = rows->next();
   if (!header) return rows;
   if (!header->defect.empty()) sys::fail("{}", header->defect);
   for (const std::string& name : header->values) names.emplace_back(sys::trim(name));
-  return std::make_unique<UnderHeader>(std::move(rows), header->values.size());
+  return std::make_unique<HeaderWidthRows>(std::move(rows), header->values.size());
 }
 
 }  // namespace
@@ -140,10 +141,10 @@ bool can_be_read_twice(const InputSettings& settings) {
   });
 }
 
-Table open_table(const InputSettings& settings, const Flag& stop) {
+InputTable open_table(const InputSettings& settings, const WaitableFlag& stop) {
   const std::vector<InputSource>& sources = settings.sources;
-  Table table;
-  std::vector<std::unique_ptr<Rows>> lists;
+  InputTable table;
+  std::vector<std::unique_ptr<RowSource>> lists;
   for (std::size_t n = 0; n < sources.size(); ++n) {
     const InputSource& source = sources[n];
     RowFormat format = settings.format;
@@ -154,18 +155,18 @@ Table open_table(const InputSettings& settings, const Flag& stop) {
                                     : read_rows(open_input(source.path, stop), format);
     if (format.header) rows = take_header(std::move(rows), table.column_names);
     if (source.linked_to_previous && !lists.empty()) {
-      lists.back() = std::make_unique<Pairs>(std::move(lists.back()), std::move(rows));
+      lists.back() = std::make_unique<ZippedRows>(std::move(lists.back()), std::move(rows));
     } else {
       lists.push_back(std::move(rows));
     }
   }
   if (settings.link && lists.size() > 1) {
-    table.rows = std::make_unique<Linked>(std::move(lists));
+    table.rows = std::make_unique<CyclingZippedRows>(std::move(lists));
     return table;
   }
   for (auto& list : lists) {
-    table.rows =
-        table.rows ? std::make_unique<Product>(std::move(table.rows), std::move(list)) : std::move(list);
+    table.rows = table.rows ? std::make_unique<CartesianProduct>(std::move(table.rows), std::move(list))
+                            : std::move(list);
   }
   return table;
 }

@@ -21,13 +21,13 @@ struct InputSettings {
   bool link = false;
 };
 
-struct Table {
+struct InputTable {
   std::vector<std::string> column_names;  // Empty without a header.
-  std::unique_ptr<Rows> rows;
+  std::unique_ptr<RowSource> rows;
 };
 
 // Opens every source and reads its header. Rows that will be needed again are kept on disk.
-Table open_table(const InputSettings& settings, const Flag& stop);
+InputTable open_table(const InputSettings& settings, const WaitableFlag& stop);
 
 // Whether every source is a list of words or a regular file.
 bool can_be_read_twice(const InputSettings& settings);

@@ -6,60 +6,61 @@
 
 namespace millrace::batch {
 
-void Capture::write(Stream stream, std::string_view bytes) {
+void OutputCapture::write(Stream stream, std::string_view bytes) {
   if (stream == Stream::out) received_ += bytes.size();
-  Held& held = held_[static_cast<std::size_t>(stream)];
+  StreamBuffer& buffer = buffers_[static_cast<std::size_t>(stream)];
   // A long tag on short lines makes them many times larger, so they are taken in small helpings.
-  const std::size_t helping = tag_ ? std::max<std::size_t>((1 << 20) / (tag_->size() + 2), 1) : bytes.size();
-  for (std::size_t at = 0; at < bytes.size(); at += helping) {
-    const std::string with_tags = tag_ ? tagged(held, bytes.substr(at, helping)) : "";
+  const std::size_t chunk_size =
+      tag_ ? std::max<std::size_t>((1 << 20) / (tag_->size() + 2), 1) : bytes.size();
+  for (std::size_t at = 0; at < bytes.size(); at += chunk_size) {
+    const std::string with_tags = tag_ ? tagged(buffer, bytes.substr(at, chunk_size)) : "";
     const std::string_view text = tag_ ? with_tags : bytes;
     const std::size_t whole = buffering_ == Buffering::line ? text.rfind('\n') + 1 : text.size();
     if (whole > 0) {
-      held.ready.append(held.open_line);
-      held.open_line.clear();
-      held.ready.append(text.substr(0, whole));
+      buffer.ready.append(buffer.open_line);
+      buffer.open_line.clear();
+      buffer.ready.append(text.substr(0, whole));
     }
-    held.open_line.append(text.substr(whole));
+    buffer.open_line.append(text.substr(whole));
   }
   idle();
 }
 
-std::string Capture::tagged(Held& held, std::string_view bytes) const {
+std::string OutputCapture::tagged(StreamBuffer& buffer, std::string_view bytes) const {
   std::string text;
   while (!bytes.empty()) {
     const std::string_view line = bytes.substr(0, std::min(bytes.find('\n'), bytes.size() - 1) + 1);
-    if (std::exchange(held.at_line_start, line.ends_with('\n'))) text.append(*tag_).append(1, '\t');
+    if (std::exchange(buffer.at_line_start, line.ends_with('\n'))) text.append(*tag_).append(1, '\t');
     text += line;
     bytes.remove_prefix(line.size());
   }
   return text;
 }
 
-void Capture::idle() {
+void OutputCapture::idle() {
   if (buffering_ == Buffering::job || !printer_.may_print(turn_)) return;
   for (const Stream stream : {Stream::out, Stream::err}) {
-    Spool& ready = held_[static_cast<std::size_t>(stream)].ready;
+    Spool& ready = buffers_[static_cast<std::size_t>(stream)].ready;
     if (!ready.empty()) printer_.print(turn_, stream, ready);
     ready.clear();
   }
 }
 
-void Capture::notice(const std::string& text) {
+void OutputCapture::notice(const std::string& text) {
   cli::say(fmt::format("job {} {}: {}", task_.seq, text, excerpt(task_.command)));
 }
 
-void Capture::restart() {
+void OutputCapture::restart() {
   if (buffering_ != Buffering::job) printer_.retract(turn_);
-  held_ = {};
+  buffers_ = {};
   received_ = 0;
   explanation_.clear();
 }
 
-Delivery Capture::finish() {
+JobOutput OutputCapture::finish() {
   if (!explanation_.empty()) notice(explanation_);
-  for (Held& held : held_) held.ready.append(held.open_line);
-  return {{std::move(held_[0].ready), std::move(held_[1].ready)}, {}};
+  for (StreamBuffer& buffer : buffers_) buffer.ready.append(buffer.open_line);
+  return {{std::move(buffers_[0].ready), std::move(buffers_[1].ready)}, {}};
 }
 
 std::string excerpt(std::string_view command) {

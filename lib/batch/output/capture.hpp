@@ -13,10 +13,10 @@ namespace millrace::batch {
 enum class Buffering { job, line, none };
 
 // Collects one job's output, and prints what need not wait for its end.
-class Capture final : public Listener {
+class OutputCapture final : public OutputListener {
  public:
-  Capture(Printer& printer, std::uint64_t turn, Buffering buffering, std::optional<std::string> tag,
-          const Task& task)
+  OutputCapture(OutputPrinter& printer, std::uint64_t turn, Buffering buffering,
+                std::optional<std::string> tag, const Task& task)
       : printer_(printer), turn_(turn), buffering_(buffering), tag_(std::move(tag)), task_(task) {}
 
   void write(Stream stream, std::string_view bytes) override;
@@ -29,23 +29,23 @@ class Capture final : public Listener {
   std::uint64_t received() const { return received_; }
 
   // Tells why the last try failed, and returns all that has not been printed.
-  Delivery finish();
+  JobOutput finish();
 
  private:
-  struct Held {
+  struct StreamBuffer {
     Spool ready;
     Spool open_line;  // Only under Buffering::line.
     bool at_line_start = true;
   };
 
-  std::string tagged(Held& held, std::string_view bytes) const;
+  std::string tagged(StreamBuffer& buffer, std::string_view bytes) const;
 
-  Printer& printer_;
+  OutputPrinter& printer_;
   std::uint64_t turn_;
   Buffering buffering_;
   std::optional<std::string> tag_;
   const Task& task_;
-  std::array<Held, 2> held_;
+  std::array<StreamBuffer, 2> buffers_;
   std::uint64_t received_ = 0;
   std::string explanation_;
 };

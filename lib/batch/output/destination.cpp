@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "batch/output/run_files.hpp"
+#include "batch/resume/run_files.hpp"
 #include "sys/error.hpp"
 #include "sys/io/files.hpp"
 
@@ -19,7 +19,7 @@ std::string link_to(int fd) { return fmt::format("/proc/self/fd/{}", fd); }
 
 }  // namespace
 
-Destination::Destination(const std::string& path)
+OutputDestination::OutputDestination(const std::string& path)
     : name_(path.empty() ? "standard output" : path),
       opened_(path.empty() ? sys::UniqueFd() : sys::open_file(path, O_WRONLY | O_CREAT | O_APPEND)),
       fd_(opened_ ? opened_.get() : STDOUT_FILENO) {
@@ -37,36 +37,36 @@ Destination::Destination(const std::string& path)
   if (opened_) lock_for_run(fd_, "the output file " + path);
 }
 
-std::string Destination::absolute_path() const { return std::filesystem::read_symlink(link_to(fd_)); }
+std::string OutputDestination::absolute_path() const { return std::filesystem::read_symlink(link_to(fd_)); }
 
-void Destination::seek_to_end() const {
+void OutputDestination::seek_to_end() const {
   if (::lseek(fd_, 0, SEEK_END) < 0) sys::fail_errno("seek in {}", name_);
 }
 
-std::uint64_t Destination::hash_before(std::uint64_t end) const {
+std::uint64_t OutputDestination::hash_before(std::uint64_t end) const {
   if (!reader_) return 0;
   char bytes[4096];
   const std::size_t wanted = std::min<std::uint64_t>(end, sizeof bytes);
   return XXH3_64bits(bytes, sys::read_at(reader_.get(), {bytes, wanted}, end - wanted, name_));
 }
 
-Fingerprint Destination::fingerprint() const {
+FileFingerprint OutputDestination::fingerprint() const {
   const std::uint64_t end = size();
   return {end, hash_before(end)};
 }
 
-bool Destination::starts_as(const Fingerprint& earlier) const {
+bool OutputDestination::starts_as(const FileFingerprint& earlier) const {
   return size() >= earlier.size &&
          (!reader_ || earlier.hash == 0 || hash_before(earlier.size) == earlier.hash);
 }
 
-void Destination::clear() const {
+void OutputDestination::clear() const {
   if (opened_ && is_file_ && size() > 0) sys::truncate_file(fd_, 0, name_);
 }
 
-void Destination::write(std::string_view bytes) const { sys::write_all(fd_, bytes, name_); }
+void OutputDestination::write(std::string_view bytes) const { sys::write_all(fd_, bytes, name_); }
 
-void Destination::close() {
+void OutputDestination::close() {
   if (opened_) opened_.close(name_);
 }
 

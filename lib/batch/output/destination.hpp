@@ -9,16 +9,16 @@
 namespace millrace::batch {
 
 // Recognizes a file that has at most been appended to: its size, and a hash of its last bytes.
-struct Fingerprint {
+struct FileFingerprint {
   std::uint64_t size = 0;
   std::uint64_t hash = 0;  // 0 if we may not read the file.
 };
 
 // Where the jobs' stdout goes: to our own, or to the file of --output.
-class Destination {
+class OutputDestination {
  public:
   // An empty `path` is standard output. Any other is created and locked, and not changed yet.
-  explicit Destination(const std::string& path);
+  explicit OutputDestination(const std::string& path);
 
   const std::string& name() const { return name_; }
   int fd() const { return fd_; }
@@ -36,8 +36,8 @@ class Destination {
   std::uint64_t size() const { return sys::file_size(fd_, name_); }
   std::string absolute_path() const;
   void seek_to_end() const;
-  Fingerprint fingerprint() const;
-  bool starts_as(const Fingerprint& earlier) const;
+  FileFingerprint fingerprint() const;
+  bool starts_as(const FileFingerprint& earlier) const;
 
   // Does nothing to standard output, which is the shell's to empty.
   void clear() const;

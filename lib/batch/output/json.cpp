@@ -56,7 +56,7 @@ void append_stream(Spool& json, std::string_view name, const Spool& content) {
 }  // namespace
 
 Spool job_as_json(const Job& job, bool single_input, const std::string& command, const Outcome& outcome,
-                  const Delivery& output) {
+                  const JobOutput& output) {
   std::vector<std::string> inputs;
   for (const std::string& argument : job.arguments) inputs.push_back(json_string(argument));
   const std::string input = single_input ? inputs.front() : '[' + sys::join(inputs, ",") + ']';

@@ -8,6 +8,6 @@ namespace millrace::batch {
 
 // A finished job as one line of JSON. `input` is a string if `single_input`, and otherwise an array.
 Spool job_as_json(const Job& job, bool single_input, const std::string& command, const Outcome& outcome,
-                  const Delivery& output);
+                  const JobOutput& output);
 
 }  // namespace millrace::batch

@@ -7,14 +7,14 @@
 #include <string>
 
 #include "batch/job.hpp"
-#include "batch/output/outputs.hpp"
+#include "batch/output/output_recorder.hpp"
 #include "batch/spool.hpp"
 #include "cli/terminal.hpp"
 
 namespace millrace::batch {
 
 // What is left to write of a finished job.
-struct Delivery {
+struct JobOutput {
   std::array<Spool, 2> streams;  // By Stream.
   std::string log_line;
 };
@@ -23,9 +23,9 @@ struct Delivery {
 //
 // Jobs have turns, numbered from 0 as they start. Under -k, a job is held in the journal until every earlier
 // turn has been delivered or skipped.
-class Printer {
+class OutputPrinter {
  public:
-  Printer(bool keep_order, Outputs& outputs) : keep_order_(keep_order), outputs_(outputs) {}
+  OutputPrinter(bool keep_order, OutputRecorder& recorder) : keep_order_(keep_order), recorder_(recorder) {}
 
   // Whether a running job may print now. That stays true until it is delivered.
   bool may_print(std::uint64_t turn) const { return !keep_order_ || turn == turn_; }
@@ -35,7 +35,7 @@ class Printer {
   void retract(std::uint64_t turn);
 
   // None of these three waits for an earlier turn.
-  void deliver(std::uint64_t turn, const Delivery& delivery);
+  void deliver(std::uint64_t turn, const JobOutput& job_output);
   void deliver_held(std::uint64_t turn, std::uint64_t record);  // One that an earlier run has left.
   void skip(std::uint64_t turn);
 
@@ -58,7 +58,7 @@ class Printer {
   void advance_past(std::uint64_t turn);
 
   const bool keep_order_;
-  Outputs& outputs_;
+  OutputRecorder& recorder_;
   std::mutex mutex_;
   std::atomic<std::uint64_t> turn_ = 0;
   bool broken_ = false;

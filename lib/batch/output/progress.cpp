@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kBarWidth = 20;
 
-std::string describe(ProgressStyle style, Counts counts, sys::Duration elapsed) {
+std::string describe(ProgressStyle style, JobCounts counts, sys::Duration elapsed) {
   std::string text = cli::describe_progress(counts.done, counts.total, "jobs", elapsed);
   if (counts.failed > 0) text += fmt::format(", {} failed", counts.failed);
   if (style != ProgressStyle::bar || counts.total == 0) return text;
@@ -31,7 +31,8 @@ bool shows_progress(ProgressStyle style) {
   return cli::stderr_is_terminal() && (style != ProgressStyle::unobtrusive || !stdout_is_pipe());
 }
 
-Progress::Progress(ProgressStyle style, Printer& printer, std::function<Counts()> count)
+ProgressDisplay::ProgressDisplay(ProgressStyle style, OutputPrinter& printer,
+                                 std::function<JobCounts()> count)
     : thread_([this, style, &printer, count = std::move(count), began = sys::now()] {
         if (style == ProgressStyle::unobtrusive && !done_.sleep(1s)) return;
         do {

@@ -11,7 +11,7 @@ namespace millrace::batch {
 
 enum class ProgressStyle { unobtrusive, eta, bar };
 
-struct Counts {
+struct JobCounts {
   std::uint64_t done = 0;
   std::uint64_t failed = 0;
   std::uint64_t total = 0;  // 0 while it is not known.
@@ -20,13 +20,13 @@ struct Counts {
 // Unasked, progress stays away when a pager or another program may be writing to the same terminal.
 bool shows_progress(ProgressStyle style);
 
-class Progress {
+class ProgressDisplay {
  public:
-  Progress(ProgressStyle style, Printer& printer, std::function<Counts()> count);
-  ~Progress() { done_.raise(); }
+  ProgressDisplay(ProgressStyle style, OutputPrinter& printer, std::function<JobCounts()> count);
+  ~ProgressDisplay() { done_.raise(); }
 
  private:
-  Flag done_;
+  WaitableFlag done_;
   std::jthread thread_;
 };
 

@@ -49,17 +49,17 @@ void refuse_shared_files(const Settings& settings) {
   }
 }
 
-void refuse_if_output_is_lost(const Settings& settings, const Destination& destination,
-                              const History& history, const std::optional<Checkpoint>& checkpoint) {
+void refuse_if_output_is_lost(const Settings& settings, const OutputDestination& destination,
+                              const LoggedJobs& logged_jobs, const std::optional<Checkpoint>& checkpoint) {
   constexpr std::string_view kRestOnly = "add --rest-only to get only the remaining jobs' output";
-  if (!settings.results.empty() && history.logged_jobs > 0 && has_no_results(settings.results)) {
+  if (!settings.results.empty() && logged_jobs.job_count > 0 && has_no_results(settings.results)) {
     sys::fail(
         "{} lacks the results of the jobs in {}: put them back, remove the log to run the jobs again, or {}",
         settings.results, settings.log, kRestOnly);
   }
   // Tags and JSON only add to what the jobs wrote.
-  const std::uint64_t printed = settings.json              ? std::max(history.printed, history.logged_jobs)
-                                : settings.results.empty() ? history.printed
+  const std::uint64_t printed = settings.json ? std::max(logged_jobs.printed, logged_jobs.job_count)
+                                : settings.results.empty() ? logged_jobs.printed
                                                            : 0;
   // Output that is mixed with messages, as in cron's mail or a rotated log file, is a report and not a
   // result.
@@ -85,7 +85,7 @@ void refuse_if_output_is_lost(const Settings& settings, const Destination& desti
       settings.log, kRestOnly);
 }
 
-void refuse_if_end_is_uncertain(const Settings& settings, const Destination& destination,
+void refuse_if_end_is_uncertain(const Settings& settings, const OutputDestination& destination,
                                 const Checkpoint& checkpoint) {
   const std::string cause =
       fmt::format("the run that wrote {} was cut off by a restart, or on another host", settings.log);

@@ -20,7 +20,7 @@ std::string as_file_name(std::string_view text) {
   for (const char c : text)
     name += c == '\\' ? "\\\\" : c == '/' ? "\\_" : c == '\0' ? "\\0" : std::string(1, c);
   if (name.size() <= NAME_MAX) return name;
-  const Identity hash = Identity::of(name + '/');
+  const JobDigest hash = JobDigest::of(name + '/');
   return fmt::format("{}\\#{:016x}{:016x}", name.substr(0, NAME_MAX - 34), hash.high, hash.low);
 }
 
@@ -49,7 +49,7 @@ void save_file(const std::string& path, const Spool& content) {
 }  // namespace
 
 ResultFiles::ResultFiles(const std::string& destination, std::vector<std::string> column_names)
-    : pattern_(Pattern::parse(destination, column_names)), column_names_(std::move(column_names)) {
+    : pattern_(PlaceholderText::parse(destination, column_names)), column_names_(std::move(column_names)) {
   if (pattern_.placeholders.empty()) make_directory(destination);
 }
 
@@ -85,7 +85,7 @@ std::string ResultFiles::expand(const Job& job, unsigned slot) const {
   return path;
 }
 
-void ResultFiles::save(const Job& job, unsigned slot, const Delivery& output) const {
+void ResultFiles::save(const Job& job, unsigned slot, const JobOutput& output) const {
   const std::string path = pattern_.placeholders.empty() ? directory_for(job) : expand(job, slot);
   const bool is_directory = path.ends_with('/');
   make_directory(sys::parent_directory(path));

@@ -15,13 +15,13 @@ class ResultFiles {
   ResultFiles(const std::string& destination, std::vector<std::string> column_names);
 
   // Each file appears whole or not at all.
-  void save(const Job& job, unsigned slot, const Delivery& output) const;
+  void save(const Job& job, unsigned slot, const JobOutput& output) const;
 
  private:
   std::string directory_for(const Job& job) const;
   std::string expand(const Job& job, unsigned slot) const;
 
-  Pattern pattern_;
+  PlaceholderText pattern_;
   std::vector<std::string> column_names_;
 };
 

@@ -5,7 +5,7 @@
 #include <climits>
 #include <thread>
 
-#include "batch/run/agents.hpp"
+#include "batch/run/agent_pool.hpp"
 #include "batch/run/local.hpp"
 #include "batch/run/protocol.hpp"
 #include "launch/channel.hpp"
@@ -15,9 +15,9 @@ namespace millrace::batch {
 namespace {
 
 // A send that fails needs no answer here: our input has ended too, which aborts the job.
-class Relay final : public Listener {
+class ForwardingListener final : public OutputListener {
  public:
-  explicit Relay(launch::Channel& channel) : channel_(channel) {}
+  explicit ForwardingListener(launch::Channel& channel) : channel_(channel) {}
 
   void write(Stream stream, std::string_view bytes) override {
     channel_.send({stream == Stream::out ? protocol::kStdout : protocol::kStderr, std::string(bytes)});
@@ -43,7 +43,7 @@ class Heartbeat {
   ~Heartbeat() { done_.raise(); }
 
  private:
-  Flag done_;
+  WaitableFlag done_;
   std::jthread thread_;
 };
 
@@ -68,7 +68,7 @@ int serve_as_agent() {
   JobControl job_control;
   // Nothing is sent during a job, so only the end is readable.
   LocalRunner runner(shell, job_control, channel.fd(), {.timeout = true});
-  Relay relay(channel);
+  ForwardingListener relay(channel);
   while (const auto message = channel.receive()) {
     channel.send({protocol::kAccepted, {}});
     const std::optional<Outcome> outcome = runner.run(message->as<Task>(), nullptr, relay);

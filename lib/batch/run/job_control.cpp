@@ -13,14 +13,14 @@ namespace millrace::batch {
 
 using namespace std::chrono_literals;
 
-void JobControl::suspend(const std::function<void()>& stand_still) {
+void JobControl::suspend(const std::function<void()>& wait_while_stopped) {
   std::vector<std::unique_lock<std::mutex>> locks;
   locks.emplace_back(mutex_);
   for (Slot* slot : slots_) locks.emplace_back(slot->mutex_);
 
   const sys::Time began = sys::now();
   for (Slot* slot : slots_) slot->stop();
-  stand_still();
+  wait_while_stopped();
   const sys::Duration away = sys::now() - began;
   for (Slot* slot : slots_) slot->resume(away);
 }

@@ -15,7 +15,7 @@ class JobControl {
   class Slot;
 
   // Stops every running job, calls `stand_still`, and continues them. No job starts meanwhile.
-  void suspend(const std::function<void()>& stand_still);
+  void suspend(const std::function<void()>& wait_while_stopped);
 
  private:
   std::mutex mutex_;

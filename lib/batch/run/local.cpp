@@ -29,13 +29,13 @@ bool has_terminal() {
 // One command, from its start until its output has ended.
 class Execution {
  public:
-  Execution(JobControl::Slot& slot, const Task& task, Listener& listener, int abort_fd)
+  Execution(JobControl::Slot& slot, const Task& task, OutputListener& listener, int abort_fd)
       : slot_(slot), task_(task), listener_(listener), abort_fd_(abort_fd), unsent_(task.input) {}
 
   // Nothing if it is aborted.
-  std::optional<sys::Termination> run(sys::Command command, Backstops backstops) {
-    if (backstops.abort) slot_.supervisor().end_when_readable(abort_fd_, kGrace);
-    start(command, backstops.timeout ? task_.timeout : std::nullopt);
+  std::optional<sys::Termination> run(sys::Command command, SupervisorDuties duties) {
+    if (duties.abort) slot_.supervisor().end_when_readable(abort_fd_, kGrace);
+    start(command, duties.timeout ? task_.timeout : std::nullopt);
     while (!ended_ || outputs_[0].read_end || outputs_[1].read_end) {
       if (!await_events()) {
         slot_.end_tree();
@@ -180,7 +180,7 @@ class Execution {
 
   JobControl::Slot& slot_;
   const Task& task_;
-  Listener& listener_;
+  OutputListener& listener_;
   int abort_fd_;
   std::array<sys::Pipe, 2> outputs_{sys::make_pipe(), sys::make_pipe()};
   sys::UniqueFd input_;
@@ -193,7 +193,7 @@ class Execution {
 };
 
 // What dash makes of a program's death.
-sys::Termination as_dash_reports(sys::Termination ended, Listener& listener) {
+sys::Termination as_dash_reports(sys::Termination ended, OutputListener& listener) {
   if (ended.signal == 0 || ended.exit_code != 0 || ended.supervisor_died) return ended;
   const char* description = ::sigdescr_np(ended.signal);
   if (ended.signal != SIGINT && ended.signal != SIGPIPE && description != nullptr) {
@@ -204,14 +204,15 @@ sys::Termination as_dash_reports(sys::Termination ended, Listener& listener) {
 
 }  // namespace
 
-std::optional<Outcome> LocalRunner::run(const Task& task, const govern::Permit* permit, Listener& listener) {
+std::optional<Outcome> LocalRunner::run(const Task& task, const govern::Permit* permit,
+                                        OutputListener& listener) {
   for (unsigned losses = 1;; ++losses) {
     const sys::Duration started = since_1970();
     const sys::Time began = sys::now();
     const std::optional<sys::Termination> ended = run_once(task, permit, listener);
     if (!ended) return std::nullopt;
     if (!ended->supervisor_died) return Outcome{ended->exit_code, ended->signal, started, sys::now() - began};
-    if (losses == kLossesOfOneJob) {
+    if (losses == kMaxLossesPerJob) {
       listener.explain(fmt::format("lost {} supervisors, and is left unfinished", losses));
       return Outcome{.exit_code = -1, .signal = SIGKILL, .started = started, .lost = true};
     }
@@ -222,10 +223,10 @@ std::optional<Outcome> LocalRunner::run(const Task& task, const govern::Permit* 
 }
 
 std::optional<sys::Termination> LocalRunner::run_once(const Task& task, const govern::Permit* permit,
-                                                      Listener& listener) {
+                                                      OutputListener& listener) {
   const auto execute = [&](sys::Command command) {
     if (permit != nullptr) permit->bind(slot_.supervisor(), command.environment);
-    return Execution(slot_, task, listener, abort_fd_).run(std::move(command), backstops_);
+    return Execution(slot_, task, listener, abort_fd_).run(std::move(command), duties_);
   };
   std::optional<sys::Termination> ended;
   if (std::optional<sys::Command> program = shell_.direct(task.command)) {

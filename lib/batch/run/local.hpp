@@ -8,7 +8,7 @@ namespace millrace::batch {
 
 // What the supervisor enforces by itself, for a listener that may wait on a slow reader and keep us from
 // looking. Each costs a message for every job.
-struct Backstops {
+struct SupervisorDuties {
   bool timeout = false;
   bool abort = false;
 };
@@ -17,19 +17,20 @@ struct Backstops {
 class LocalRunner final : public Runner {
  public:
   // The run counts as aborted once `abort_fd` is readable.
-  LocalRunner(const Shell& shell, JobControl& control, int abort_fd, Backstops backstops)
-      : shell_(shell), abort_fd_(abort_fd), backstops_(backstops), slot_(control) {}
+  LocalRunner(const Shell& shell, JobControl& control, int abort_fd, SupervisorDuties duties)
+      : shell_(shell), abort_fd_(abort_fd), duties_(duties), slot_(control) {}
 
-  std::optional<Outcome> run(const Task& task, const govern::Permit* permit, Listener& listener) override;
+  std::optional<Outcome> run(const Task& task, const govern::Permit* permit,
+                             OutputListener& listener) override;
   bool has_leftovers() override { return slot_.supervisor().has_leftovers(); }
 
  private:
   std::optional<sys::Termination> run_once(const Task& task, const govern::Permit* permit,
-                                           Listener& listener);
+                                           OutputListener& listener);
 
   const Shell& shell_;
   int abort_fd_;
-  Backstops backstops_;
+  SupervisorDuties duties_;
   JobControl::Slot slot_;
 };
 

@@ -20,7 +20,7 @@ namespace millrace::batch {
 inline constexpr std::chrono::seconds kGrace{2};
 
 // A job that has lost this many agents or supervisors may be what kills them.
-inline constexpr unsigned kLossesOfOneJob = 3;
+inline constexpr unsigned kMaxLossesPerJob = 3;
 
 struct Task {
   static constexpr std::uint8_t kType = 1;
@@ -36,9 +36,9 @@ struct Task {
 };
 
 // Hears of a try while it runs.
-class Listener {
+class OutputListener {
  public:
-  virtual ~Listener() = default;
+  virtual ~OutputListener() = default;
   virtual void write(Stream stream, std::string_view bytes) = 0;
 
   // Something that the user should know, worded to follow "job 7 ".
@@ -61,11 +61,12 @@ class Runner {
 
   // Waits until a task could start at once, and returns false if `cancel` is raised first. Either run() or
   // release() follows.
-  virtual bool reserve(const Flag&) { return true; }
+  virtual bool reserve(const WaitableFlag&) { return true; }
   virtual void release() {}
 
   // Nothing if the run is aborted meanwhile. The job's processes are gone by then. `permit` may be null.
-  virtual std::optional<Outcome> run(const Task& task, const govern::Permit* permit, Listener& listener) = 0;
+  virtual std::optional<Outcome> run(const Task& task, const govern::Permit* permit,
+                                     OutputListener& listener) = 0;
 
   // Whether finished jobs have left processes in the background, which end with this object.
   virtual bool has_leftovers() { return false; }

@@ -28,7 +28,7 @@ void obey_pending_stop() {
 
 }  // namespace
 
-SignalWatcher::SignalWatcher(Stop& stop, JobControl& jobs)
+SignalWatcher::SignalWatcher(StopRequest& stop, JobControl& jobs)
     : pending_(ending_signals()),
       suspension_(sys::unless_ignored({SIGTSTP})),
       thread_([this, &stop, &jobs] { watch(stop, jobs); }) {}
@@ -44,7 +44,7 @@ int SignalWatcher::await_ending_signal(JobControl& jobs) const {
   }
 }
 
-void SignalWatcher::watch(Stop& stop, JobControl& jobs) {
+void SignalWatcher::watch(StopRequest& stop, JobControl& jobs) {
   received_ = await_ending_signal(jobs);
   if (!received()) return;
   stop.abort();

@@ -12,7 +12,7 @@ namespace millrace::batch {
 // on a reader of our output. SIGTSTP stops the jobs with us. Make it before any other thread.
 class SignalWatcher {
  public:
-  SignalWatcher(Stop& stop, JobControl& jobs);
+  SignalWatcher(StopRequest& stop, JobControl& jobs);
   ~SignalWatcher() { done_.raise(); }
 
   bool received() const { return received_ != 0; }
@@ -22,12 +22,12 @@ class SignalWatcher {
 
  private:
   int await_ending_signal(JobControl& jobs) const;
-  void watch(Stop& stop, JobControl& jobs);
+  void watch(StopRequest& stop, JobControl& jobs);
 
   sys::SignalReader pending_;
   sys::SignalReader suspension_;
   std::atomic<int> received_ = 0;
-  Flag done_;
+  WaitableFlag done_;
   std::jthread thread_;
 };
 

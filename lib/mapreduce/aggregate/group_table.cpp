@@ -9,17 +9,17 @@ constexpr int kFirstShift = 32 - std::countr_zero(kFewestSlots);
 }  // namespace
 
 // The index gets a sixth of the memory, and half as much again while it doubles.
-GroupTable::GroupTable(Totals totals, std::size_t memory, Partitioner partitioner, RunWriter& writer)
-    : totals_(std::move(totals)),
+GroupTable::GroupTable(Aggregator aggregator, std::size_t memory, Partitioner partitioner, RunWriter& writer)
+    : aggregator_(std::move(aggregator)),
       partitioner_(partitioner),
       writer_(writer),
-      most_slots_(std::bit_floor(std::max(memory / 6 / sizeof(Slot), kFewestSlots))),
+      max_slots_(std::bit_floor(std::max(memory / 6 / sizeof(Slot), kFewestSlots))),
       shift_(kFirstShift),
       slots_(kFewestSlots * sizeof(Slot)),
-      groups_(memory - std::min(memory / 2, most_slots_ * sizeof(Slot) * 3 / 2)),
-      row_totals_(kBatch * totals_.width()) {}
+      groups_(memory - std::min(memory / 2, max_slots_ * sizeof(Slot) * 3 / 2)),
+      row_totals_(kBatch * aggregator_.width()) {}
 
-inline void GroupTable::add_row(const Row& row, const Total* totals) {
+inline void GroupTable::add_row(const Row& row, const AggregateState* totals) {
   Slot* const slots = slots_.as<Slot>();
   const char* const key = keys_.data() + row.key_offset;
   for (std::size_t place = row.hash >> shift_;; place = (place + 1) & (slot_count() - 1)) {
@@ -27,12 +27,14 @@ inline void GroupTable::add_row(const Row& row, const Total* totals) {
     if (slot.hash == row.hash) {
       const Record group = Record::at(groups_.at(slot.offset));
       if (group.key_size != row.key_size || !same_bytes(group.start, key, row.key_size)) continue;
-      return totals_.merge(reinterpret_cast<Total*>(const_cast<char*>(group.value().data())), totals);
+      return aggregator_.merge(reinterpret_cast<AggregateState*>(const_cast<char*>(group.value().data())),
+                               totals);
     }
     if (slot.hash == 0) {
-      slot = {row.hash, groups_.append({key, row.key_size}, row.key_size, totals_.width() * sizeof(Total))};
-      Total* const fresh = reinterpret_cast<Total*>(groups_.end()) - totals_.width();
-      for (std::size_t i = 0; i < totals_.width(); ++i) fresh[i] = totals[i];
+      slot = {row.hash, groups_.append({key, row.key_size}, row.key_size,
+                                       aggregator_.width() * sizeof(AggregateState))};
+      AggregateState* const fresh = reinterpret_cast<AggregateState*>(groups_.end()) - aggregator_.width();
+      for (std::size_t i = 0; i < aggregator_.width(); ++i) fresh[i] = totals[i];
       return;
     }
   }
@@ -40,7 +42,7 @@ inline void GroupTable::add_row(const Row& row, const Total* totals) {
 
 void GroupTable::add_waiting_rows() {
   const Slot* const slots = slots_.as<Slot>();
-  const std::size_t width = totals_.width();
+  const std::size_t width = aggregator_.width();
   for (std::size_t i = 0; i < waiting_; ++i) __builtin_prefetch(&slots[rows_[i].hash >> shift_]);
   for (std::size_t i = 0; i < waiting_; ++i) {
     // The slack after the last slot is zeros, so looking one further is safe.
@@ -49,21 +51,21 @@ void GroupTable::add_waiting_rows() {
     slot += slot->hash != rows_[i].hash;
     const char* group = groups_.at(slot->offset & -std::uint32_t{slot->hash == rows_[i].hash});
     __builtin_prefetch(group);
-    __builtin_prefetch(group + 1 + rows_[i].key_size + width * sizeof(Total));
+    __builtin_prefetch(group + 1 + rows_[i].key_size + width * sizeof(AggregateState));
   }
   for (std::size_t i = 0; i < waiting_; ++i) add_row(rows_[i], &row_totals_[i * width]);
   waiting_ = keys_used_ = 0;
 
   const std::size_t groups = groups_.count() + kBatch;
-  if (slot_count() < most_slots_ && 4 * groups > slot_count()) grow();
-  if (3 * groups > 2 * slot_count() || groups_.full(totals_.large_bytes())) spill();
+  if (slot_count() < max_slots_ && 4 * groups > slot_count()) grow();
+  if (3 * groups > 2 * slot_count() || groups_.full(aggregator_.large_bytes())) spill();
 }
 
 // A slot's place is the top of its hash, so both tables are walked in order.
 void GroupTable::grow() {
   const std::size_t old_count = slot_count();
   --shift_;
-  Pages old(slot_count() * sizeof(Slot));
+  PageBuffer old(slot_count() * sizeof(Slot));
   old.swap(slots_);
   Slot* const slots = slots_.as<Slot>();
   for (const Slot& slot : std::span(old.as<Slot>(), old_count)) {
@@ -80,21 +82,22 @@ void GroupTable::spill() {
   const std::string common_prefix(groups_.common_prefix());
   groups_.drain(partitioner_, [&](std::uint32_t partition, std::string_view, const Record& group) {
     const std::string_view value =
-        constant_ ? *constant_ : totals_.encode(reinterpret_cast<const Total*>(group.value().data()));
+        constant_ ? *constant_
+                  : aggregator_.encode(reinterpret_cast<const AggregateState*>(group.value().data()));
     char* to = writer_.room(partition, kLongRecordHeader + group.key_size + value.size());
-    to = copy_with_slack(write_record_header(to, group.key_size, value.size()), group.key());
-    writer_.commit(constant_ ? std::copy(value.begin(), value.end(), to) : copy_with_slack(to, value));
+    to = copy_padded(write_record_header(to, group.key_size, value.size()), group.key());
+    writer_.commit(constant_ ? std::copy(value.begin(), value.end(), to) : copy_padded(to, value));
   });
   writer_.end_run(common_prefix);
   clear_index(used_slots);
-  totals_.forget_large();
+  aggregator_.forget_large();
 }
 
 // An index that one large file has blown up is given back, or each small file after it would pay to clear it.
 void GroupTable::clear_index(std::size_t used_slots) {
   if (slot_count() > kFewestSlots && used_slots < slot_count() / 64) {
     shift_ = kFirstShift;
-    Pages(slot_count() * sizeof(Slot)).swap(slots_);
+    PageBuffer(slot_count() * sizeof(Slot)).swap(slots_);
   } else {
     std::memset(slots_.data(), 0, slot_count() * sizeof(Slot));
   }

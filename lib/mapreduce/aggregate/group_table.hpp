@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "mapreduce/aggregate/totals.hpp"
-#include "mapreduce/shuffle/run.hpp"
+#include "mapreduce/aggregate/aggregator.hpp"
 #include "mapreduce/shuffle/sort_buffer.hpp"
+#include "mapreduce/shuffle/sorted_run.hpp"
 
 namespace millrace::mapreduce {
 
@@ -17,17 +17,17 @@ namespace millrace::mapreduce {
 // a table far larger than the cache the waits for memory overlap.
 class GroupTable {
  public:
-  GroupTable(Totals totals, std::size_t memory, Partitioner partitioner, RunWriter& writer);
+  GroupTable(Aggregator aggregator, std::size_t memory, Partitioner partitioner, RunWriter& writer);
 
-  Totals& totals() { return totals_; }
+  Aggregator& aggregator() { return aggregator_; }
 
   // Where the caller puts the next row's totals before it calls add().
-  Total* next_row() { return &row_totals_[waiting_ * totals_.width()]; }
+  AggregateState* next_row() { return &row_totals_[waiting_ * aggregator_.width()]; }
 
   // `key` is followed by kSlack.
   void add(std::string_view key) {
     keys_.reserve(keys_used_ + key.size());
-    copy_with_slack(keys_.data() + keys_used_, key);
+    copy_padded(keys_.data() + keys_used_, key);
     rows_[waiting_++] = {hash_of(key), static_cast<std::uint32_t>(key.size()), keys_used_};
     keys_used_ += key.size();
     if (waiting_ == kBatch || keys_used_ > kBatchBytes) add_waiting_rows();
@@ -69,24 +69,24 @@ class GroupTable {
 
   std::size_t slot_count() const { return std::size_t{1} << (32 - shift_); }
   void add_waiting_rows();
-  void add_row(const Row& row, const Total* totals);
+  void add_row(const Row& row, const AggregateState* totals);
   void grow();
   void spill();
   void clear_index(std::size_t used_slots);
 
-  Totals totals_;
+  Aggregator aggregator_;
   Partitioner partitioner_;
   RunWriter& writer_;
   std::optional<std::string> constant_;
-  std::size_t most_slots_;
+  std::size_t max_slots_;
   int shift_;
-  Pages slots_;
+  PageBuffer slots_;
   SortBuffer groups_;
 
   std::array<Row, kBatch> rows_{};
-  std::vector<Total> row_totals_;
+  std::vector<AggregateState> row_totals_;
   std::size_t waiting_ = 0;
-  Pages keys_{2 * kBatchBytes};
+  PageBuffer keys_{2 * kBatchBytes};
   std::size_t keys_used_ = 0;
 };
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "mapreduce/coordinator/request.hpp"
+#include "mapreduce/planning/job_request.hpp"
 
 namespace millrace::mapreduce {
 
 // Runs or resumes the job, and returns once its result is out. Throws if it fails.
-void coordinate(const Request& request);
+void coordinate(const JobRequest& request);
 
 }  // namespace millrace::mapreduce

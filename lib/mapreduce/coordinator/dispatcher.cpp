@@ -18,7 +18,7 @@ namespace {
 using launch::Message;
 using sys::now;
 
-Scheduler::Policy policy_of(const Request& request) {
+Scheduler::Policy policy_of(const JobRequest& request) {
   return {.lease = request.lease,
           .attempts = request.attempts,
           .backs_up_maps = request.speculate || !request.job.maps_with_users_code(),
@@ -33,21 +33,21 @@ std::string describe_change(const Dependency& dependency) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(const Request& request, const std::vector<Input>& inputs, Parts parts)
+Dispatcher::Dispatcher(const JobRequest& request, const std::vector<InputFile>& inputs, Parts parts)
     : request_(request),
       inputs_(inputs),
       parts_(parts),
-      scheduler_(policy_of(request), static_cast<std::uint32_t>(history().plan.splits.size()),
-                 history().plan.reduces),
+      scheduler_(policy_of(request), static_cast<std::uint32_t>(state().plan.splits.size()),
+                 state().plan.reduces),
       epoch_(sys::random_bits()),
-      changes_(request.job, history()),
+      changes_(request.job, state()),
       phase_began_(now()) {}
 
-RunFigures Dispatcher::run(const Setup& setup) {
+RunStats Dispatcher::run(const WorkerSetup& setup) {
   // Whether tasks with the user's code still count is for a worker to say, so those wait for the first one.
-  if (history().dependencies.empty()) restore();
+  if (state().dependencies.empty()) restore();
   if (const Scheduler::Actions actions = scheduler_.start(now()); actions.empty()) {
-    parts_.crew.start(Message::of(setup),
+    parts_.pool.start(Message::of(setup),
                       {[this](WorkerId worker, const Message& message) { receive(worker, message); },
                        [this](WorkerId worker, const std::string& cause) {
                          interrupts().advance();  // Ctrl-C reaches our workers too.
@@ -60,36 +60,36 @@ RunFigures Dispatcher::run(const Setup& setup) {
   finished_ = true;
   parts_.journal.sync();
   print_finished_files();
-  figures_.tally = scheduler_.tally();
-  figures_.worker_restarts = parts_.crew.restarts();
-  return figures_;
+  run_stats_.counters = scheduler_.counters();
+  run_stats_.worker_restarts = parts_.pool.restarts();
+  return run_stats_;
 }
 
 void Dispatcher::restore() {
   restored_ = true;
-  for (const TaskId task : history().finished_tasks()) {
-    scheduler_.restore(task, fingerprint(*history().of(task.phase)[task.index]));
+  for (const TaskId task : state().finished_tasks()) {
+    scheduler_.restore(task, fingerprint(*state().of(task.phase)[task.index]));
     changes_.add(task);
     resumed_.insert(task);
-    ++figures_.resumed[static_cast<std::size_t>(task.phase)];
+    ++run_stats_.resumed[static_cast<std::size_t>(task.phase)];
   }
 }
 
 // The first worker answers for all tasks. A later one answers for those that ran on its host.
-void Dispatcher::drop_outdated(const Outdated& outdated) {
+void Dispatcher::drop_outdated(const OutdatedDependencies& outdated) {
   const bool is_first = !restored_;
   if (is_first) restore();
   const std::set<std::uint32_t> differing(outdated.dependencies.begin(), outdated.dependencies.end());
   const auto counts = [&](std::uint32_t index) {
-    return differing.contains(index) && (is_first || history().dependencies[index].host == outdated.host);
+    return differing.contains(index) && (is_first || state().dependencies[index].host == outdated.host);
   };
   std::vector<TaskId> dropped;
   std::string cause;
   for (const TaskId task : resumed_) {
-    const auto& indexes = history().of(task.phase)[task.index]->dependencies;
+    const auto& indexes = state().of(task.phase)[task.index]->dependencies;
     const auto found = std::ranges::find_if(indexes, counts);
     if (found == indexes.end()) continue;
-    if (dropped.empty()) cause = describe_change(history().dependencies[*found]);
+    if (dropped.empty()) cause = describe_change(state().dependencies[*found]);
     dropped.push_back(task);
   }
   if (!dropped.empty())
@@ -101,10 +101,10 @@ void Dispatcher::drop_outdated(const Outdated& outdated) {
 // many times costs a task only one attempt.
 bool Dispatcher::rerun_changed() {
   phase_ended_ = false;
-  const std::vector<ChangeWatch::Change> changes = changes_.changes();
+  const std::vector<DependencyWatcher::Change> changes = changes_.changes();
   if (changes.empty()) return false;
   std::vector<TaskId> tasks;
-  for (const ChangeWatch::Change& change : changes) tasks.push_back(change.task);
+  for (const DependencyWatcher::Change& change : changes) tasks.push_back(change.task);
   perform(
       scheduler_.outdated(tasks, true, now()),
       {fmt::format("{} changed while the job ran, which would mix two versions in the result: run the job "
@@ -120,27 +120,28 @@ std::uint64_t Dispatcher::fingerprint(const TaskResult& result) const {
 
 void Dispatcher::receive(WorkerId worker, const Message& message) {
   if (finished_) return;
-  if (message.type == Ready::kType) {
-    perform(scheduler_.ready(worker, message.as<Ready>().after_attempt, now()), {"its worker dropped it"});
+  if (message.type == WorkerReady::kType) {
+    perform(scheduler_.ready(worker, message.as<WorkerReady>().after_attempt, now()),
+            {"its worker dropped it"});
   } else if (message.type == Heartbeat::kType) {
     auto beat = message.as<Heartbeat>();
     if (!beat.status.empty() && scheduler_.is_live(worker, beat.attempt)) status_ = std::move(beat.status);
-    perform(scheduler_.heard(worker, beat.attempt, beat.bytes, now()), {});
-  } else if (message.type == Finished::kType) {
-    auto done = message.as<Finished>();
+    perform(scheduler_.heartbeat(worker, beat.attempt, beat.bytes, now()), {});
+  } else if (message.type == TaskFinished::kType) {
+    auto done = message.as<TaskFinished>();
     const auto actions =
         scheduler_.finished(worker, done.attempt, {done.bytes, fingerprint(done.result)}, now());
     perform(actions, {.finished = std::move(done)});
     if (!finished_ && phase_ended_) rerun_changed();
-  } else if (message.type == Outdated::kType) {
-    drop_outdated(message.as<Outdated>());
-  } else if (message.type == Failed::kType) {
-    receive_failure(worker, message.as<Failed>());
+  } else if (message.type == OutdatedDependencies::kType) {
+    drop_outdated(message.as<OutdatedDependencies>());
+  } else if (message.type == TaskFailed::kType) {
+    receive_failure(worker, message.as<TaskFailed>());
   }
 }
 
-void Dispatcher::receive_failure(WorkerId worker, const Failed& failed) {
-  if (failed.lasting && scheduler_.is_live(worker, failed.attempt)) throw sys::Error(failed.cause);
+void Dispatcher::receive_failure(WorkerId worker, const TaskFailed& failed) {
+  if (failed.permanent && scheduler_.is_live(worker, failed.attempt)) throw sys::Error(failed.cause);
   perform(failed.damaged_map ? scheduler_.found_damage(worker, failed.attempt, *failed.damaged_map, now())
                              : scheduler_.failed(worker, failed.attempt, now()),
           {failed.cause});
@@ -150,45 +151,44 @@ void Dispatcher::tick() {
   interrupts().advance();
   perform(scheduler_.tick(now()),
           {fmt::format("its worker was silent for {} (see --lease)", sys::format_duration(request_.lease))});
-  parts_.crew.tick(now());
+  parts_.pool.tick(now());
   parts_.journal.sync();
   if (parts_.printer != nullptr) parts_.printer->check();
   if (progress_.due()) show_progress();
 }
 
-void Dispatcher::perform(const Scheduler::Actions& actions, News news) {
+void Dispatcher::perform(const Scheduler::Actions& actions, EventDetails details) {
   std::vector<WorkerId> evicted;
   for (const Action& action : actions) {
-    if (action.kind == Action::Kind::evict && parts_.crew.evict(action.worker))
+    if (action.kind == Action::Kind::evict && parts_.pool.evict(action.worker))
       evicted.push_back(action.worker);
-    perform(action, news);
+    perform(action, details);
   }
-  for (const WorkerId worker : evicted) perform(scheduler_.left(worker, now()), {news.cause});
+  for (const WorkerId worker : evicted) perform(scheduler_.left(worker, now()), {details.cause});
 }
 
-void Dispatcher::perform(const Action& action, News& news) {
+void Dispatcher::perform(const Action& action, EventDetails& details) {
   switch (action.kind) {
     case Action::Kind::assign:
-      return parts_.crew.send(action.worker, Message::of(make_assignment(action)));
+      return parts_.pool.send(action.worker, Message::of(make_assignment(action)));
     case Action::Kind::cancel:
-      return parts_.crew.send(action.worker, Message::of(Cancel{action.attempt}));
+      return parts_.pool.send(action.worker, Message::of(CancelAttempt{action.attempt}));
     case Action::Kind::accept:
-      return accept(action.task, std::move(news.finished));
+      return accept(action.task, std::move(details.finished));
     case Action::Kind::discard:
-      sys::remove_file(
-          parts_.workspace.path_of(action.task, file_of(action.task, action.attempt), history()));
+      sys::remove_file(parts_.workspace.path_of(action.task, file_of(action.task, action.attempt), state()));
       return;
     case Action::Kind::revoke:
       return revoke(action.task);
-    case Action::Kind::blame:
+    case Action::Kind::count_failure:
       status_ = fmt::format("retrying {}", describe(action.task));
       return;
     case Action::Kind::evict:
       return;
-    case Action::Kind::abandon:
+    case Action::Kind::fail_job:
       parts_.journal.sync();
       sys::fail("{} failed {}: {}", describe(action.task),
-                request_.attempts == 1 ? "once" : fmt::format("{} times", request_.attempts), news.cause);
+                request_.attempts == 1 ? "once" : fmt::format("{} times", request_.attempts), details.cause);
     case Action::Kind::finish:
       if (rerun_changed()) return;
       finished_ = true;
@@ -203,32 +203,32 @@ Assignment Dispatcher::make_assignment(const Action& action) {
   assignment.number = action.number;
   assignment.file = file_of(action.task, action.attempt);
   if (action.task.phase == Phase::map) {
-    assignment.split = history().plan.splits[action.task.index];
+    assignment.split = state().plan.splits[action.task.index];
     assignment.input = inputs_[assignment.split.input];
     return assignment;
   }
-  const auto& maps = history().of(Phase::map);
-  if (!history().bounds) {
-    std::vector<Sample> samples;
+  const auto& maps = state().of(Phase::map);
+  if (!state().bounds) {
+    std::vector<KeySample> samples;
     for (const auto& map : maps) samples.insert(samples.end(), map->samples.begin(), map->samples.end());
-    parts_.journal.record_bounds(history().plan.by_range
-                                     ? choose_bounds(std::move(samples), history().plan.reduces)
+    parts_.journal.record_bounds(state().plan.by_range
+                                     ? choose_bounds(std::move(samples), state().plan.reduces)
                                      : std::vector<std::string>());
   }
-  assignment.range = range_of_partition(action.task.index, *history().bounds);
+  assignment.range = range_of_partition(action.task.index, *state().bounds);
   for (std::uint32_t index = 0; index < maps.size(); ++index) {
-    for (const Run& run : maps[index]->runs) assignment.runs.push_back({index, maps[index]->file, run});
+    for (const SortedRun& run : maps[index]->runs) assignment.runs.push_back({index, maps[index]->file, run});
   }
   return assignment;
 }
 
-void Dispatcher::accept(TaskId task, Finished finished) {
+void Dispatcher::accept(TaskId task, TaskFinished finished) {
   pass_on_warnings(task, finished.warnings);
   parts_.journal.record(task, std::move(finished.result), finished.dependencies);
   changes_.add(task);
-  if (scheduler_.accepted(task.phase) == history().of(task.phase).size()) {
+  if (scheduler_.accepted(task.phase) == state().of(task.phase).size()) {
     const sys::Time began = std::exchange(phase_began_, now());
-    figures_.took[static_cast<std::size_t>(task.phase)] += phase_began_ - began;
+    run_stats_.took[static_cast<std::size_t>(task.phase)] += phase_began_ - began;
     status_.clear();
     phase_ended_ = true;
   }
@@ -243,10 +243,10 @@ void Dispatcher::pass_on_warnings(TaskId task, const std::string& warnings) {
 }
 
 void Dispatcher::revoke(TaskId task) {
-  const std::string file = history().of(task.phase)[task.index]->file;
+  const std::string file = state().of(task.phase)[task.index]->file;
   parts_.journal.revoke(task);
-  if (resumed_.erase(task) > 0) --figures_.resumed[static_cast<std::size_t>(task.phase)];
-  sys::remove_file(parts_.workspace.path_of(task, file, history()));
+  if (resumed_.erase(task) > 0) --run_stats_.resumed[static_cast<std::size_t>(task.phase)];
+  sys::remove_file(parts_.workspace.path_of(task, file, state()));
 }
 
 // The user's code can still fail the job or have a result revoked, so its output waits for the end. So does
@@ -255,7 +255,7 @@ void Dispatcher::print_finished_files() {
   const bool settled = !request_.job.has_users_code();
   if (parts_.printer == nullptr || (!finished_ && (!settled || ::isatty(STDOUT_FILENO) == 1))) return;
   if (finished_) cli::ProgressLine::erase();
-  const auto& results = history().of(history().last_phase());
+  const auto& results = state().of(state().last_phase());
   for (; printed_ < results.size() && results[printed_]; ++printed_) {
     parts_.printer->add(parts_.workspace.staging_directory() + "/" + results[printed_]->file,
                         results[printed_]->checksum);
@@ -264,10 +264,10 @@ void Dispatcher::print_finished_files() {
 
 void Dispatcher::show_progress() {
   const Phase phase =
-      scheduler_.accepted(Phase::map) < history().of(Phase::map).size() ? Phase::map : Phase::reduce;
+      scheduler_.accepted(Phase::map) < state().of(Phase::map).size() ? Phase::map : Phase::reduce;
   const std::uint32_t done = scheduler_.accepted(phase);
-  const std::uint32_t resumed = std::min(done, figures_.resumed[static_cast<std::size_t>(phase)]);
-  const std::string tasks = cli::describe_progress(done - resumed, history().of(phase).size() - resumed,
+  const std::uint32_t resumed = std::min(done, run_stats_.resumed[static_cast<std::size_t>(phase)]);
+  const std::string tasks = cli::describe_progress(done - resumed, state().of(phase).size() - resumed,
                                                    "tasks", now() - phase_began_);
   progress_.show(fmt::format("{}: {}{}{}", name_of(phase), tasks, status_.empty() ? "" : " - ", status_));
 }
@@ -278,8 +278,8 @@ std::string Dispatcher::file_of(TaskId task, AttemptId attempt) const {
 
 std::string Dispatcher::describe(TaskId task) const {
   if (task.phase == Phase::reduce) return fmt::format("the reduce of partition {}", task.index);
-  const Split& split = history().plan.splits[task.index];
-  const Input& input = inputs_[split.input];
+  const InputSplit& split = state().plan.splits[task.index];
+  const InputFile& input = inputs_[split.input];
   const std::string name = input.name == "-" ? "standard input" : input.name;
   if (split.end - split.begin == input.size) return "the map of " + name;
   return fmt::format("the map of {} (bytes {} to {})", name, split.begin, split.end);

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "cli/terminal.hpp"
-#include "mapreduce/coordinator/change_watch.hpp"
-#include "mapreduce/coordinator/crew.hpp"
-#include "mapreduce/coordinator/printer.hpp"
+#include "mapreduce/coordinator/dependency_watcher.hpp"
+#include "mapreduce/coordinator/result_printer.hpp"
 #include "mapreduce/coordinator/stats.hpp"
+#include "mapreduce/coordinator/worker_pool.hpp"
 #include "mapreduce/coordinator/workspace.hpp"
 #include "mapreduce/protocol.hpp"
 
@@ -17,37 +17,37 @@ class Dispatcher {
  public:
   struct Parts {
     sys::Loop& loop;
-    Crew& crew;
+    WorkerPool& pool;
     const Workspace& workspace;
     Journal& journal;
-    Printer* printer;  // Null unless the result goes to stdout.
+    ResultPrinter* printer;  // Null unless the result goes to stdout.
   };
 
-  Dispatcher(const Request& request, const std::vector<Input>& inputs, Parts parts);
+  Dispatcher(const JobRequest& request, const std::vector<InputFile>& inputs, Parts parts);
 
   // Returns once every task is in the journal, and every file of the result is with the printer.
-  RunFigures run(const Setup& setup);
+  RunStats run(const WorkerSetup& setup);
 
  private:
   using Action = Scheduler::Action;
 
   // What an event brought, for the actions that follow from it.
-  struct News {
+  struct EventDetails {
     std::string cause{};
-    Finished finished{};
+    TaskFinished finished{};
   };
 
-  const History& history() const { return parts_.journal.history(); }
+  const JobState& state() const { return parts_.journal.state(); }
   void restore();
-  void drop_outdated(const Outdated& outdated);
+  void drop_outdated(const OutdatedDependencies& outdated);
   bool rerun_changed();
   void receive(WorkerId worker, const launch::Message& message);
-  void receive_failure(WorkerId worker, const Failed& failed);
+  void receive_failure(WorkerId worker, const TaskFailed& failed);
   void tick();
-  void perform(const Scheduler::Actions& actions, News news);
-  void perform(const Action& action, News& news);
+  void perform(const Scheduler::Actions& actions, EventDetails details);
+  void perform(const Action& action, EventDetails& details);
   Assignment make_assignment(const Action& action);
-  void accept(TaskId task, Finished finished);
+  void accept(TaskId task, TaskFinished finished);
   void pass_on_warnings(TaskId task, const std::string& warnings);
   void revoke(TaskId task);
   void print_finished_files();
@@ -56,19 +56,19 @@ class Dispatcher {
   std::string describe(TaskId task) const;
   std::uint64_t fingerprint(const TaskResult& result) const;
 
-  const Request& request_;
-  const std::vector<Input>& inputs_;
+  const JobRequest& request_;
+  const std::vector<InputFile>& inputs_;
   Parts parts_;
   Scheduler scheduler_;
   std::uint64_t epoch_;  // Keeps this run's file names apart from those of any earlier run's workers.
-  ChangeWatch changes_;
+  DependencyWatcher changes_;
   std::set<TaskId> resumed_;      // The tasks of earlier runs that still count.
   std::set<std::string> warned_;  // Digests of a task and its warnings.
   bool phase_ended_ = false;      // Since the last look for changes.
   bool restored_ = false;
   bool finished_ = false;
   std::size_t printed_ = 0;
-  RunFigures figures_;
+  RunStats run_stats_;
   sys::Time phase_began_;
   cli::ProgressLine progress_;
   std::string status_;

@@ -5,7 +5,7 @@
 namespace millrace::mapreduce {
 namespace {
 
-Activity process_activity;
+ProgressReporter process_activity;
 volatile std::sig_atomic_t caught = 0;
 
 }  // namespace
@@ -17,7 +17,7 @@ void catch_interrupts() {
   });
 }
 
-Activity& interrupts() { return process_activity; }
+ProgressReporter& interrupts() { return process_activity; }
 
 void die_of_interrupt() { sys::die_of(caught); }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mapreduce/activity.hpp"
+#include "mapreduce/progress_reporter.hpp"
 
 namespace millrace::mapreduce {
 
@@ -9,7 +9,7 @@ namespace millrace::mapreduce {
 void catch_interrupts();
 
 // Its advance() throws once such a signal has come.
-Activity& interrupts();
+ProgressReporter& interrupts();
 
 // Ends the process with the signal that came.
 [[noreturn]] void die_of_interrupt();

@@ -102,56 +102,55 @@ bool is_result_of(TaskId task, const TaskResult& result) {
   const std::string_view file = result.file;
   std::uint64_t serial = 0;
   std::from_chars(file.data() + (file.rfind('.') + 1), file.data() + file.size(), serial, 16);
-  return file == name_of_file(task, serial) && std::ranges::all_of(result.runs, [&](const Run& run) {
+  return file == name_of_file(task, serial) && std::ranges::all_of(result.runs, [&](const SortedRun& run) {
            return run.index_offset < result.size && run.common_prefix.size() <= kLongestBound;
          });
 }
 
 // Each returns false, and changes nothing, for an entry that no run of this history could have written.
-bool replay(TaskEntry entry, History& history) {
+bool replay(TaskEntry entry, JobState& state) {
   const TaskId task = entry.task;
-  if (task.phase > Phase::reduce || task.index >= history.of(task.phase).size()) return false;
-  if (task.phase == Phase::reduce && !history.bounds) return false;
-  const auto is_known = [&](std::uint32_t index) { return index < history.dependencies.size(); };
+  if (task.phase > Phase::reduce || task.index >= state.of(task.phase).size()) return false;
+  if (task.phase == Phase::reduce && !state.bounds) return false;
+  const auto is_known = [&](std::uint32_t index) { return index < state.dependencies.size(); };
   if (entry.result &&
       !(is_result_of(task, *entry.result) && std::ranges::all_of(entry.result->dependencies, is_known))) {
     return false;
   }
-  history.of(task) = std::move(entry.result);
+  state.of(task) = std::move(entry.result);
   return true;
 }
 
-bool replay(BoundsEntry entry, History& history) {
-  const std::size_t count = history.plan.by_range ? history.plan.reduces - 1 : 0;
-  if (history.bounds || entry.bounds.size() != count || !std::ranges::is_sorted(entry.bounds)) return false;
-  history.bounds = std::move(entry.bounds);
+bool replay(BoundsEntry entry, JobState& state) {
+  const std::size_t count = state.plan.by_range ? state.plan.reduces - 1 : 0;
+  if (state.bounds || entry.bounds.size() != count || !std::ranges::is_sorted(entry.bounds)) return false;
+  state.bounds = std::move(entry.bounds);
   return true;
 }
 
-bool replay(const Message& entry, History& history) {
-  if (auto task = decode_entry<TaskEntry>(entry)) return replay(std::move(*task), history);
-  if (auto bounds = decode_entry<BoundsEntry>(entry)) return replay(std::move(*bounds), history);
+bool replay(const Message& entry, JobState& state) {
+  if (auto task = decode_entry<TaskEntry>(entry)) return replay(std::move(*task), state);
+  if (auto bounds = decode_entry<BoundsEntry>(entry)) return replay(std::move(*bounds), state);
   if (auto each = decode_entry<DependencyEntry>(entry)) {
-    history.dependencies.push_back(std::move(each->dependency));
+    state.dependencies.push_back(std::move(each->dependency));
   } else if (auto result = decode_entry<ResultRecord>(entry)) {
-    history.result = std::move(result);
+    state.result = std::move(result);
   } else if (decode_entry<PublishedEntry>(entry)) {
-    history.published = true;
+    state.published = true;
   } else {
     return false;
   }
   return true;
 }
 
-void write_journal(const std::string& path, const History& history) {
-  std::string bytes = fmt::format("{}{}\n", kMagic, kVersion) + encode_entry(history.plan);
-  if (history.published) bytes += encode_entry(PublishedEntry{});
-  if (history.result) bytes += encode_entry(*history.result);
-  if (history.bounds) bytes += encode_entry(BoundsEntry{*history.bounds});
-  for (const Dependency& dependency : history.dependencies)
-    bytes += encode_entry(DependencyEntry{dependency});
-  for (const TaskId task : history.finished_tasks())
-    bytes += encode_task(task, *history.of(task.phase)[task.index]);
+void write_journal(const std::string& path, const JobState& state) {
+  std::string bytes = fmt::format("{}{}\n", kMagic, kVersion) + encode_entry(state.plan);
+  if (state.published) bytes += encode_entry(PublishedEntry{});
+  if (state.result) bytes += encode_entry(*state.result);
+  if (state.bounds) bytes += encode_entry(BoundsEntry{*state.bounds});
+  for (const Dependency& dependency : state.dependencies) bytes += encode_entry(DependencyEntry{dependency});
+  for (const TaskId task : state.finished_tasks())
+    bytes += encode_task(task, *state.of(task.phase)[task.index]);
   sys::AtomicFile file(path, 0600);
   file.write(bytes);
   file.commit();
@@ -163,12 +162,12 @@ std::string name_of_file(TaskId task, std::uint64_t serial) {
   return fmt::format("{}-{}.{:x}", name_of(task.phase), task.index, serial);
 }
 
-History::History(Plan its_plan) : plan(std::move(its_plan)) {
+JobState::JobState(TaskPlan its_plan) : plan(std::move(its_plan)) {
   of(Phase::map).resize(plan.splits.size());
   of(Phase::reduce).resize(plan.reduces);
 }
 
-std::vector<TaskId> History::finished_tasks() const {
+std::vector<TaskId> JobState::finished_tasks() const {
   std::vector<TaskId> tasks;
   for (const Phase phase : {Phase::map, Phase::reduce}) {
     for (TaskId task{phase, 0}; task.index < of(phase).size(); ++task.index) {
@@ -178,7 +177,7 @@ std::vector<TaskId> History::finished_tasks() const {
   return tasks;
 }
 
-std::optional<History> read_journal(const std::string& path) {
+std::optional<JobState> read_journal(const std::string& path) {
   if (!sys::exists(path)) return std::nullopt;
   const std::string bytes = sys::read_file(path);
   const std::size_t line_end = bytes.find('\n');
@@ -190,23 +189,23 @@ std::optional<History> read_journal(const std::string& path) {
   if (version < 1U) return std::nullopt;
   std::string_view rest = std::string_view(bytes).substr(line_end + 1);
   std::optional<Message> entry = take_entry(rest, *version);
-  std::optional<Plan> plan = entry ? decode_entry<Plan>(*entry) : std::nullopt;
-  if (!plan || plan->reduces > kMostPartitions || (plan->by_range && plan->reduces == 0)) return std::nullopt;
-  History history(std::move(*plan));
-  while ((entry = take_entry(rest, *version)) && replay(*entry, history)) continue;
+  std::optional<TaskPlan> plan = entry ? decode_entry<TaskPlan>(*entry) : std::nullopt;
+  if (!plan || plan->reduces > kMaxPartitions || (plan->by_range && plan->reduces == 0)) return std::nullopt;
+  JobState state(std::move(*plan));
+  while ((entry = take_entry(rest, *version)) && replay(*entry, state)) continue;
   // Format 1 removed an earlier result when a job began, so any that is there now is this plan's.
-  if (version == 1U) history.result = ResultRecord{history.plan.identity};
-  return history;
+  if (version == 1U) state.result = ResultRecord{state.plan.identity};
+  return state;
 }
 
-Journal::Journal(std::string path, History history) : path_(std::move(path)), history_(std::move(history)) {
+Journal::Journal(std::string path, JobState state) : path_(std::move(path)), state_(std::move(state)) {
   // Only the dependencies that a task still has are kept.
-  const std::vector<Dependency> all = std::exchange(history_.dependencies, {});
-  for (const TaskId task : history_.finished_tasks()) {
-    for (std::uint32_t& index : history_.of(task)->dependencies) index = index_of(all[index]);
+  const std::vector<Dependency> all = std::exchange(state_.dependencies, {});
+  for (const TaskId task : state_.finished_tasks()) {
+    for (std::uint32_t& index : state_.of(task)->dependencies) index = index_of(all[index]);
   }
   if (path_.empty()) return;
-  write_journal(path_, history_);
+  write_journal(path_, state_);
   file_ = sys::open_file(path_, O_WRONLY | O_APPEND);
 }
 
@@ -218,24 +217,24 @@ void Journal::append(const std::string& entry) {
 std::uint32_t Journal::index_of(const Dependency& dependency) {
   const auto [found, is_new] = indexes_.try_emplace(dependency, static_cast<std::uint32_t>(indexes_.size()));
   if (is_new && file_) append(encode_entry(DependencyEntry{dependency}));
-  if (is_new) history_.dependencies.push_back(dependency);
+  if (is_new) state_.dependencies.push_back(dependency);
   return found->second;
 }
 
 void Journal::record(TaskId task, TaskResult result, const std::vector<Dependency>& dependencies) {
   for (const Dependency& dependency : dependencies) result.dependencies.push_back(index_of(dependency));
   if (file_) append(encode_task(task, result));
-  history_.of(task) = std::move(result);
+  state_.of(task) = std::move(result);
 }
 
 void Journal::revoke(TaskId task) {
   if (file_) append(encode_entry(TaskEntry{task, std::nullopt}));
-  history_.of(task).reset();
+  state_.of(task).reset();
 }
 
 void Journal::record_bounds(std::vector<std::string> bounds) {
   if (file_) append(encode_entry(BoundsEntry{bounds}));
-  history_.bounds = std::move(bounds);
+  state_.bounds = std::move(bounds);
 }
 
 void Journal::sync() {
@@ -244,17 +243,16 @@ void Journal::sync() {
 
 void Journal::record_publishing() {
   std::vector<ResultRecord::File> files;
-  for (const auto& result : history_.of(history_.last_phase()))
-    files.push_back({result->size, result->checksum});
-  history_.result = ResultRecord{history_.plan.identity, std::move(files), true};
-  append(encode_entry(*history_.result));
+  for (const auto& result : state_.of(state_.last_phase())) files.push_back({result->size, result->checksum});
+  state_.result = ResultRecord{state_.plan.identity, std::move(files), true};
+  append(encode_entry(*state_.result));
   sync();
 }
 
 void Journal::record_published() {
-  History remains(history_.plan);
+  JobState remains(state_.plan);
   remains.published = true;
-  remains.result = ResultRecord{history_.result->identity, history_.result->files};
+  remains.result = ResultRecord{state_.result->identity, state_.result->files};
   write_journal(path_, remains);
   file_.close(path_);
 }

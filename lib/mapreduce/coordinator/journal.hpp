@@ -4,8 +4,8 @@
 #include <map>
 
 #include "launch/message.hpp"
-#include "mapreduce/coordinator/plan.hpp"
 #include "mapreduce/dependencies/dependency.hpp"
+#include "mapreduce/planning/task_plan.hpp"
 #include "sys/io/fd.hpp"
 
 // The journal is the line "millrace mapreduce journal 2", and then entries: eight bytes of XXH3 of the rest,
@@ -38,15 +38,15 @@ struct ResultRecord {
 };
 
 // What is known of a job.
-struct History {
-  Plan plan;
+struct JobState {
+  TaskPlan plan;
   std::array<std::vector<std::optional<TaskResult>>, 2> results;
   std::optional<std::vector<std::string>> bounds;  // Of the ranges, once chosen.
   std::vector<Dependency> dependencies;            // Each once, since tasks share most of theirs.
   bool published = false;
   std::optional<ResultRecord> result;
 
-  explicit History(Plan its_plan);
+  explicit JobState(TaskPlan its_plan);
   auto& of(Phase phase) { return results[static_cast<std::size_t>(phase)]; }
   const auto& of(Phase phase) const { return results[static_cast<std::size_t>(phase)]; }
   std::optional<TaskResult>& of(TaskId task) { return of(task.phase).at(task.index); }
@@ -58,15 +58,15 @@ struct History {
 };
 
 // Nothing if the file is missing or has no plan. Refuses a newer version.
-std::optional<History> read_journal(const std::string& path);
+std::optional<JobState> read_journal(const std::string& path);
 
 // A history, and the file in which its changes are kept.
 class Journal {
  public:
   // Replaces the file. With an empty path, nothing is written.
-  Journal(std::string path, History history);
+  Journal(std::string path, JobState state);
 
-  const History& history() const { return history_; }
+  const JobState& state() const { return state_; }
 
   void record(TaskId task, TaskResult result, const std::vector<Dependency>& dependencies = {});
   void revoke(TaskId task);
@@ -84,7 +84,7 @@ class Journal {
   std::uint32_t index_of(const Dependency& dependency);
 
   std::string path_;
-  History history_;
+  JobState state_;
   std::map<Dependency, std::uint32_t> indexes_;
   sys::UniqueFd file_;
   bool unsynced_ = false;

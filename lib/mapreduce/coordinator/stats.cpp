@@ -10,10 +10,10 @@ namespace {
 
 constexpr std::size_t kPartitionsShown = 3;
 
-std::string describe_phase(const History& history, Phase phase, const RunFigures& figures) {
+std::string describe_phase(const JobState& state, Phase phase, const RunStats& run_stats) {
   TaskStats sum;
   std::uint64_t stored = 0;
-  for (const auto& result : history.of(phase)) {
+  for (const auto& result : state.of(phase)) {
     sum.records_in += result->stats.records_in;
     sum.bytes_in += result->stats.bytes_in;
     sum.records_out += result->stats.records_out;
@@ -25,12 +25,12 @@ std::string describe_phase(const History& history, Phase phase, const RunFigures
   return fmt::format(
       "{}: {} tasks ({} resumed) in {}, read {} records ({} bytes), wrote {} records ({} bytes, {} on disk), "
       "{} spills",
-      name_of(phase), history.of(phase).size(), figures.resumed[at], sys::format_duration(figures.took[at]),
+      name_of(phase), state.of(phase).size(), run_stats.resumed[at], sys::format_duration(run_stats.took[at]),
       sum.records_in, sum.bytes_in, sum.records_out, sum.bytes_out, stored, sum.spills);
 }
 
-void describe_skew(const History& history, std::vector<std::string>& lines) {
-  const auto& results = history.of(Phase::reduce);
+void describe_skew(const JobState& state, std::vector<std::string>& lines) {
+  const auto& results = state.of(Phase::reduce);
   const auto size_of = [&](std::size_t index) { return results[index]->stats.bytes_in; };
   std::vector<std::size_t> order(results.size());
   std::iota(order.begin(), order.end(), 0);
@@ -49,15 +49,15 @@ void describe_skew(const History& history, std::vector<std::string>& lines) {
 
 }  // namespace
 
-std::vector<std::string> describe_stats(const History& history, const RunFigures& figures) {
-  std::vector<std::string> lines{describe_phase(history, Phase::map, figures)};
-  if (history.plan.reduces > 0) lines.push_back(describe_phase(history, Phase::reduce, figures));
-  describe_skew(history, lines);
+std::vector<std::string> describe_stats(const JobState& state, const RunStats& run_stats) {
+  std::vector<std::string> lines{describe_phase(state, Phase::map, run_stats)};
+  if (state.plan.reduces > 0) lines.push_back(describe_phase(state, Phase::reduce, run_stats));
+  describe_skew(state, lines);
   lines.push_back(fmt::format("faults: {} retries, {} backups, {} damaged map outputs, {} workers restarted",
-                              figures.tally.retries, figures.tally.backups, figures.tally.damaged,
-                              figures.worker_restarts));
+                              run_stats.counters.retries, run_stats.counters.backups,
+                              run_stats.counters.damaged, run_stats.worker_restarts));
   std::map<std::string, __int128> counters;
-  for (const auto& results : history.results) {
+  for (const auto& results : state.results) {
     for (const auto& result : results) {
       for (const auto& [name, amount] : result->stats.counters) counters[name] += amount;
     }

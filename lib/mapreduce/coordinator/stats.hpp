@@ -6,14 +6,14 @@
 namespace millrace::mapreduce {
 
 // What happened in this run of a job, beyond its history.
-struct RunFigures {
-  Scheduler::Tally tally;
+struct RunStats {
+  Scheduler::Counters counters;
   std::uint64_t worker_restarts = 0;
   std::array<std::uint32_t, 2> resumed{};
   std::array<sys::Duration, 2> took{};
 };
 
 // The lines of --stats for a finished job.
-std::vector<std::string> describe_stats(const History& history, const RunFigures& figures);
+std::vector<std::string> describe_stats(const JobState& state, const RunStats& run_stats);
 
 }  // namespace millrace::mapreduce

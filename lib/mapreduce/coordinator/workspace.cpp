@@ -9,9 +9,9 @@
 #include <set>
 
 #include "mapreduce/checksum.hpp"
-#include "mapreduce/coordinator/identity.hpp"
-#include "mapreduce/coordinator/identity_v1.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
+#include "mapreduce/planning/identity.hpp"
+#include "mapreduce/planning/identity_v1.hpp"
 #include "mapreduce/run_lock.hpp"
 #include "sys/error.hpp"
 #include "sys/io/atomic_file.hpp"
@@ -61,7 +61,7 @@ bool has_content(const std::string& path, ResultRecord::File file) {
 }
 
 // A job that was begun under format 1 has its home under another name.
-std::string home_within(const std::string& work_directory, const Request& request) {
+std::string home_within(const std::string& work_directory, const JobRequest& request) {
   const std::string prefix = sys::real_path(work_directory) + "/.millrace-";
   const std::string earlier = prefix + v1::name_of_job(request);
   return sys::exists(earlier) ? earlier : prefix + name_of_job(request);
@@ -69,13 +69,13 @@ std::string home_within(const std::string& work_directory, const Request& reques
 
 }  // namespace
 
-Workspace::Workspace(const Request& request) : output_(request.output_directory), force_(request.force) {
+Workspace::Workspace(const JobRequest& request) : output_(request.output_directory), force_(request.force) {
   const std::string& work = request.work_directory;
   if (!output_.empty() && !force_ && sys::exists(output_)) refuse_foreign_files(work);
   if (!work.empty()) sys::make_directories(work);
   if (output_.empty() && work.empty()) {
     // The current directory is the one place that launched workers are known to share.
-    make_temporary_home(request.staffing.launchers.empty() ? sys::spill_directory() : ".");
+    make_temporary_home(request.worker_options.launchers.empty() ? sys::spill_directory() : ".");
   } else {
     if (!output_.empty()) sys::make_directories(output_);
     home_ = output_.empty() ? home_within(work, request) : sys::real_path(output_) + "/.millrace";
@@ -131,8 +131,8 @@ void Workspace::refuse_foreign_files(const std::string& work_directory) const {
   }
 }
 
-std::string Workspace::path_of(TaskId task, const std::string& file, const History& history) const {
-  return (task.phase == history.last_phase() ? staging_ : shuffle_) + "/" + file;
+std::string Workspace::path_of(TaskId task, const std::string& file, const JobState& state) const {
+  return (task.phase == state.last_phase() ? staging_ : shuffle_) + "/" + file;
 }
 
 std::string Workspace::output_path(std::size_t index) const {
@@ -143,20 +143,20 @@ std::string Workspace::spool_path() {
   return spools_.emplace_back(fmt::format("{}/stream-{:016x}", shuffle_, sys::random_bits()));
 }
 
-void Workspace::finish_publishing(History& history) const {
-  if (output_.empty() || !history.result || !std::exchange(history.result->is_moving, false)) return;
-  const Phase phase = history.last_phase();
-  for (TaskId task{phase, 0}; task.index < history.of(phase).size(); ++task.index) {
-    if (!history.of(task) || !has_file(task, history)) return;
+void Workspace::finish_publishing(JobState& state) const {
+  if (output_.empty() || !state.result || !std::exchange(state.result->is_moving, false)) return;
+  const Phase phase = state.last_phase();
+  for (TaskId task{phase, 0}; task.index < state.of(phase).size(); ++task.index) {
+    if (!state.of(task) || !has_file(task, state)) return;
   }
-  publish(history);
+  publish(state);
 }
 
-void Workspace::require_replaceable(const std::optional<History>& earlier, const std::string& identity,
-                                    const std::vector<Input>& inputs) const {
+void Workspace::require_replaceable(const std::optional<JobState>& earlier, const std::string& identity,
+                                    const std::vector<InputFile>& inputs) const {
   if (output_.empty()) return;
   const std::string directory = sys::parent_directory(home_) + "/";
-  for (const Input& input : inputs) {
+  for (const InputFile& input : inputs) {
     if (input.path.starts_with(directory) && is_output_name(input.path.substr(directory.size()))) {
       sys::fail("{} is an input, and the result would replace it: give -o another directory", input.name);
     }
@@ -188,34 +188,34 @@ bool Workspace::holds(const ResultRecord& result) const {
 }
 
 // A run that was killed while it published has moved some of the result's files already.
-bool Workspace::is_in_place(TaskId task, const History& history) const {
-  const TaskResult& result = *history.of(task.phase)[task.index];
-  return !output_.empty() && !sys::exists(path_of(task, result.file, history)) &&
+bool Workspace::is_in_place(TaskId task, const JobState& state) const {
+  const TaskResult& result = *state.of(task.phase)[task.index];
+  return !output_.empty() && !sys::exists(path_of(task, result.file, state)) &&
          has_content(output_path(task.index), {result.size, result.checksum});
 }
 
 // A map's file is checked as it is read. A file of the result will not be read again, so it is checked here.
-bool Workspace::has_file(TaskId task, const History& history) const {
-  const TaskResult& result = *history.of(task.phase)[task.index];
-  const std::string path = path_of(task, result.file, history);
-  if (task.phase != history.last_phase()) return has_size(path, result.size);
-  return has_content(path, {result.size, result.checksum}) || is_in_place(task, history);
+bool Workspace::has_file(TaskId task, const JobState& state) const {
+  const TaskResult& result = *state.of(task.phase)[task.index];
+  const std::string path = path_of(task, result.file, state);
+  if (task.phase != state.last_phase()) return has_size(path, result.size);
+  return has_content(path, {result.size, result.checksum}) || is_in_place(task, state);
 }
 
-void Workspace::reconcile(History& history) const {
+void Workspace::reconcile(JobState& state) const {
   std::set<std::string> kept(spools_.begin(), spools_.end());
   const auto check = [&](Phase phase) {
-    for (TaskId task{phase, 0}; task.index < history.of(phase).size(); ++task.index) {
-      if (history.of(task) && !has_file(task, history)) history.of(task).reset();
-      if (history.of(task)) kept.insert(path_of(task, history.of(task)->file, history));
+    for (TaskId task{phase, 0}; task.index < state.of(phase).size(); ++task.index) {
+      if (state.of(task) && !has_file(task, state)) state.of(task).reset();
+      if (state.of(task)) kept.insert(path_of(task, state.of(task)->file, state));
     }
-    return std::count(history.of(phase).begin(), history.of(phase).end(), std::nullopt) == 0;
+    return std::count(state.of(phase).begin(), state.of(phase).end(), std::nullopt) == 0;
   };
   // A map that runs again may give other output, which no reduce may mix with the old.
   if (check(Phase::map)) {
     check(Phase::reduce);
   } else {
-    history.of(Phase::reduce).assign(history.plan.reduces, std::nullopt);
+    state.of(Phase::reduce).assign(state.plan.reduces, std::nullopt);
   }
   for (const std::string& directory : {staging_, shuffle_}) {
     for (const std::string& name : sys::list_directory(directory)) {
@@ -224,16 +224,16 @@ void Workspace::reconcile(History& history) const {
   }
 }
 
-void Workspace::publish(const History& history) const {
-  const auto& results = history.of(history.last_phase());
+void Workspace::publish(const JobState& state) const {
+  const auto& results = state.of(state.last_phase());
   // One file replaces another in one step, so the result is whole at every moment.
   const bool is_one_step = results.size() == 1 && sys::exists(output_path(0)) &&
                            std::ranges::count_if(sys::list_directory(output_), is_output_name) == 1;
   if (!is_one_step && sys::remove_file(fmt::format("{}/{}", output_, kSuccess))) sys::sync_directory(output_);
   std::set<std::string> published;
-  for (TaskId task{history.last_phase(), 0}; task.index < results.size(); ++task.index) {
+  for (TaskId task{state.last_phase(), 0}; task.index < results.size(); ++task.index) {
     const std::string& path = *published.insert(output_path(task.index)).first;
-    if (!is_in_place(task, history)) sys::rename_file(staging_ + "/" + results[task.index]->file, path);
+    if (!is_in_place(task, state)) sys::rename_file(staging_ + "/" + results[task.index]->file, path);
   }
   for (const std::string& name : sys::list_directory(output_)) {
     const std::string path = output_ + "/" + name;
@@ -244,9 +244,9 @@ void Workspace::publish(const History& history) const {
   sys::AtomicFile(fmt::format("{}/{}", output_, kSuccess)).commit();
 }
 
-void Workspace::remove_shuffle_files(const History& history) const {
-  if (history.last_phase() == Phase::map) return;
-  for (const auto& result : history.of(Phase::map)) sys::remove_file(shuffle_ + "/" + result->file);
+void Workspace::remove_shuffle_files(const JobState& state) const {
+  if (state.last_phase() == Phase::map) return;
+  for (const auto& result : state.of(Phase::map)) sys::remove_file(shuffle_ + "/" + result->file);
 }
 
 void Workspace::remove_data() {

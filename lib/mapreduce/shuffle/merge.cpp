@@ -13,7 +13,7 @@ std::size_t most_open_runs() {
   constexpr rlim_t kKeptForOtherUses = 24;
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) sys::fail_errno("read the limit on open files");
-  return std::clamp<rlim_t>(limit.rlim_cur, kKeptForOtherUses + 2, Merger::kMostRuns) - kKeptForOtherUses;
+  return std::clamp<rlim_t>(limit.rlim_cur, kKeptForOtherUses + 2, Merger::kMaxRuns) - kKeptForOtherUses;
 }
 
 // What every key of `range` in `runs` starts with.
@@ -27,13 +27,13 @@ std::string shared_prefix(const std::vector<MapRun>& runs, const KeyRange& range
 
 }  // namespace
 
-Merger::Merger(std::vector<RunReader> readers, std::size_t shared_prefix, Activity& activity)
+Merger::Merger(std::vector<RunReader> readers, std::size_t shared_prefix, ProgressReporter& reporter)
     : readers_(std::move(readers)),
       cursors_(readers_.size()),
       leaves_(std::max<std::size_t>(readers_.size(), 1)),
       losers_(leaves_),
       shared_prefix_(shared_prefix),
-      activity_(activity) {
+      reporter_(reporter) {
   for (std::size_t left = 0; left <= kKeyGoesOn; ++left) {
     masks_[left] = ~(kExhausted >> (8 * std::min(left, kNodeKeyBytes)));
   }
@@ -52,7 +52,7 @@ bool Merger::refill(std::size_t run) {
   cursors_[run].block_end = block.data() + block.size();
   if (!block.empty()) cursors_[run].next_node = node_of(block.data(), run);
   bytes_read_ += block.size();
-  activity_.advance(block.size());
+  reporter_.advance(block.size());
   return !block.empty();
 }
 
@@ -63,19 +63,19 @@ bool Merger::precedes_by_key(std::size_t run, std::size_t other) const {
   return order != 0 ? order < 0 : run < other;
 }
 
-Gatherer::Gatherer(Settings settings, KeyRange range, Activity& activity)
+MultiPassMerge::MultiPassMerge(Settings settings, KeyRange range, ProgressReporter& reporter)
     : settings_(std::move(settings)),
       range_(std::move(range)),
-      activity_(activity),
+      reporter_(reporter),
       least_cost_(settings_.memory / most_open_runs() + 1) {}
 
 // The share of memory that an open run takes. The least share stands for its descriptor, and the greatest
 // lets any two be merged.
-std::size_t Gatherer::cost(const Source& source) const {
+std::size_t MultiPassMerge::cost(const Source& source) const {
   return std::min(std::max<std::size_t>(source.place.run.largest_block, least_cost_), settings_.memory / 2);
 }
 
-Merger Gatherer::merge(const std::vector<MapRun>& runs) {
+Merger MultiPassMerge::merge(const std::vector<MapRun>& runs) {
   shared_prefix_ = shared_prefix(runs, range_);
   Sources sources;
   for (const MapRun& run : runs) sources.push_back({nullptr, run});
@@ -88,10 +88,10 @@ Merger Gatherer::merge(const std::vector<MapRun>& runs) {
 }
 
 // Merges neighbours only, which keeps a key's values in order, and no more of them than it must.
-Gatherer::Sources Gatherer::shorten(const Sources& sources, std::size_t excess) {
+MultiPassMerge::Sources MultiPassMerge::shorten(const Sources& sources, std::size_t excess) {
   const auto spill = std::make_shared<sys::UniqueFd>(sys::anonymous_file(settings_.directory));
   const std::string name = "a spill in " + settings_.directory;
-  RunWriter writer(settings_.zstd_level, activity_);
+  RunWriter writer(settings_.zstd_level, reporter_);
   writer.open(spill->get(), name, {});
   const Source* next = sources.data();
   const Source* const end = next + sources.size();
@@ -111,12 +111,12 @@ Gatherer::Sources Gatherer::shorten(const Sources& sources, std::size_t excess) 
     ++spills_;
   }
   Sources shorter;
-  for (Run& run : writer.close().runs) shorter.push_back({spill, {0, name, std::move(run)}});
+  for (SortedRun& run : writer.close().runs) shorter.push_back({spill, {0, name, std::move(run)}});
   shorter.insert(shorter.end(), next, end);
   return shorter;
 }
 
-Merger Gatherer::open(const Source* first, const Source* last) {
+Merger MultiPassMerge::open(const Source* first, const Source* last) {
   std::vector<RunReader> readers;
   for (; first != last; ++first) {
     const MapRun& place = first->place;
@@ -130,9 +130,9 @@ Merger Gatherer::open(const Source* first, const Source* last) {
     if (!file && errno == ENOENT) throw DamagedOutput(place.map, path + " is missing");
     if (!file) sys::fail_errno("open {}", path);
     readers.emplace_back(std::move(file), RunReader::Origin{path, place.map}, place.run, range_, decoder_);
-    activity_.advance();
+    reporter_.advance();
   }
-  return {std::move(readers), shared_prefix_.size(), activity_};
+  return {std::move(readers), shared_prefix_.size(), reporter_};
 }
 
 }  // namespace millrace::mapreduce

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "mapreduce/shuffle/run.hpp"
+#include "mapreduce/shuffle/sorted_run.hpp"
 
 namespace millrace::mapreduce {
 
@@ -13,9 +13,9 @@ namespace millrace::mapreduce {
 // after what all keys share, how many were left, and the run. Most matches are thus decided without a branch.
 class Merger {
  public:
-  static constexpr std::size_t kMostRuns = 1024;
+  static constexpr std::size_t kMaxRuns = 1024;
 
-  Merger(std::vector<RunReader> readers, std::size_t shared_prefix, Activity& activity);
+  Merger(std::vector<RunReader> readers, std::size_t shared_prefix, ProgressReporter& reporter);
 
   bool done() const { return winner_ == kExhausted; }
 
@@ -102,20 +102,20 @@ class Merger {
   std::size_t shared_prefix_;
   std::uint64_t records_read_ = 0;
   std::uint64_t bytes_read_ = 0;
-  Activity& activity_;
+  ProgressReporter& reporter_;
 };
 
 // A run in a map's file.
 struct MapRun {
   std::uint32_t map = 0;
   std::string file;
-  Run run;
+  SortedRun run;
   void fields(auto& each) { each(map, file, run); }
 };
 
 // Gathers one range from any number of runs. If they would not fit into memory or the descriptor limit all
 // at once, some are first merged into a file that has no name.
-class Gatherer {
+class MultiPassMerge {
  public:
   struct Settings {
     std::string directory;  // Of the maps' files, and for our own.
@@ -123,7 +123,7 @@ class Gatherer {
     int zstd_level = 1;
   };
 
-  Gatherer(Settings settings, KeyRange range, Activity& activity);
+  MultiPassMerge(Settings settings, KeyRange range, ProgressReporter& reporter);
 
   // The result must not outlive this object.
   Merger merge(const std::vector<MapRun>& runs);
@@ -142,7 +142,7 @@ class Gatherer {
 
   Settings settings_;
   KeyRange range_;
-  Activity& activity_;
+  ProgressReporter& reporter_;
   std::size_t least_cost_;
   std::string shared_prefix_;
   BlockDecoder decoder_;

@@ -45,7 +45,7 @@ inline char* write_record_header(char* to, std::size_t key_size, std::size_t val
 }
 
 // Copies between two buffers that both have kSlack, and returns the end of the copy.
-inline char* copy_with_slack(char* to, std::string_view from) {
+inline char* copy_padded(char* to, std::string_view from) {
   if (from.size() <= 48) [[likely]] {
     std::memcpy(to, from.data(), 48);
   } else {

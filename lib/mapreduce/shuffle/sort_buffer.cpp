@@ -29,9 +29,9 @@ bool goes_on(const Entry& entry) { return (entry.prefix & 0xff) == kKeyGoesOn; }
 
 // The leading bits in which a group's prefixes differ, gathered from up to three bytes. Text uses few of a
 // byte's bits, so that one pass can order three decimal digits.
-class Digit {
+class RadixDigit {
  public:
-  Digit(std::uint64_t differing, int most_bits) {
+  RadixDigit(std::uint64_t differing, int most_bits) {
     std::array<int, 3> lows{};
     std::array<int, 3> widths{};
     for (std::size_t i = 0; i < 3 && differing != 0 && bits_ < most_bits; ++i) {
@@ -89,7 +89,8 @@ class RadixSort {
       if (!goes_on(group.entries[0])) return bring_home(group);
       load_next_prefixes(group);
     }
-    const Digit digit(differing, std::min(kWidestDigit, static_cast<int>(std::bit_width(group.size)) + 1));
+    const RadixDigit digit(differing,
+                           std::min(kWidestDigit, static_cast<int>(std::bit_width(group.size)) + 1));
     std::array<std::uint32_t, 1 << kWidestDigit> ends;
     std::fill_n(ends.begin(), digit.values(), 0);
     for (std::size_t i = 0; i < group.size; ++i) ++ends[digit.of(group.entries[i].prefix)];
@@ -206,7 +207,7 @@ void SortBuffer::narrow_prefix(std::string_view key) {
 }
 
 std::span<const Entry> SortBuffer::sort(Partitioner partitioner) {
-  const std::size_t entries_offset = (used_ + kSlack) / kSlack * kSlack;
+  const std::size_t entries_offset = (used_ + kPadding) / kPadding * kPadding;
   pages_.reserve(entries_offset + 2 * count_ * sizeof(Entry));
   Entry* const home = pages_.as<Entry>(entries_offset);
   Entry* const other = home + count_;

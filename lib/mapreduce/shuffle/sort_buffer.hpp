@@ -38,7 +38,7 @@ class SortBuffer {
   std::uint32_t append(std::string_view text, std::size_t key_size, std::size_t extra = 0) {
     pages_.reserve(used_ + kLongRecordHeader + text.size() + extra);
     char* key = write_record_header(pages_.data() + used_, key_size, text.size() - key_size + extra);
-    const char* end = copy_with_slack(key, text) + extra;
+    const char* end = copy_padded(key, text) + extra;
     if (!shares_prefix(text.data(), key_size)) [[unlikely]] {
       narrow_prefix(text.substr(0, key_size));
     }
@@ -86,7 +86,7 @@ class SortBuffer {
   }
   void narrow_prefix(std::string_view key);
 
-  Pages pages_;
+  PageBuffer pages_;
   std::size_t budget_;
   std::size_t used_ = 0;
   std::size_t count_ = 0;

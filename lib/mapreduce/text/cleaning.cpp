@@ -77,7 +77,7 @@ void require_text(std::string_view start, const std::string& name) {
   }
 }
 
-Cleaned clean_lines(std::span<char> lines, bool start_file) {
+CleanedText clean_lines(std::span<char> lines, bool start_file) {
   const std::string_view text(lines.data(), lines.size());
   const auto find_first = scanner().find_first;
   Compactor compactor(lines.data());

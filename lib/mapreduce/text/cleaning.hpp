@@ -12,7 +12,7 @@ namespace millrace::mapreduce {
 inline constexpr std::size_t kSmallestHole = 16;
 inline constexpr std::size_t kSmallestLeadingHole = 2;
 
-struct Cleaned {
+struct CleanedText {
   std::size_t size = 0;      // Of the clean text. After a fault, of the part before it.
   std::string_view fault{};  // Its cause and remedy, if the bytes are not text.
 };
@@ -22,7 +22,7 @@ void require_text(std::string_view start, const std::string& name);
 
 // Drops, in place, the CRs that end a line and the byte order marks and holes that start one. `lines` are
 // whole, and followed by kSlack.
-Cleaned clean_lines(std::span<char> lines, bool start_file);
+CleanedText clean_lines(std::span<char> lines, bool start_file);
 
 // Whether what follows a file's last newline is no line: a hole, the byte order mark of an empty file, or
 // the Ctrl-Z with which DOS programs end a file.

@@ -20,7 +20,7 @@ std::string options_for_separator(char separator) {
 }
 
 // Empty unless the header is one name with a usual separator in it.
-std::string guess_separator(const Header& header, const TextFormat& format) {
+std::string guess_separator(const FileHeader& header, const TextFormat& format) {
   for (const char separator : {';', '\t', '|', ','}) {
     if (header.names.size() > 1 || separator == format.separator ||
         header.text.find(separator) == std::string::npos)
@@ -31,7 +31,7 @@ std::string guess_separator(const Header& header, const TextFormat& format) {
   return {};
 }
 
-std::string guess_remedy(const Header& header, const TextFormat& format) {
+std::string guess_remedy(const FileHeader& header, const TextFormat& format) {
   if (std::string remedy = guess_separator(header, format); !remedy.empty()) return remedy;
   if (!format.csv && header.text.find('"') != std::string::npos) return "for quoted names, use --csv";
   return "check the name, and remove any title above the header, or pass over it with --skip";
@@ -48,7 +48,8 @@ std::string fold_case(const std::string& name) {
   return size < 0 ? name : std::string(folded, folded + size);
 }
 
-std::optional<std::size_t> find_name(const std::string& wanted, const Header& header, const Input& input) {
+std::optional<std::size_t> find_name(const std::string& wanted, const FileHeader& header,
+                                     const InputFile& input) {
   for (const bool exactly : {true, false}) {
     const auto matches = [&](const std::string& name) {
       return exactly ? name == wanted : fold_case(name) == fold_case(wanted);
@@ -64,7 +65,8 @@ std::optional<std::size_t> find_name(const std::string& wanted, const Header& he
   return std::nullopt;
 }
 
-std::optional<std::size_t> find_place(std::string_view text, const Header& header, const TextFormat& format) {
+std::optional<std::size_t> find_place(std::string_view text, const FileHeader& header,
+                                      const TextFormat& format) {
   const std::uint32_t number = sys::to_number<std::uint32_t>(text).value_or(0);
   if (number == 0 || (format.header && number > header.names.size())) return std::nullopt;
   return number - 1;
@@ -87,11 +89,11 @@ bool is_separator_line(std::string_view line, const TextFormat& format, const st
          options_for_separator(line.back()));
 }
 
-Header read_header(LineReader& lines, const TextFormat& format) {
+FileHeader read_header(LineReader& lines, const TextFormat& format) {
   lines.skip_lines(format.skip);
   if (!format.raw && (format.csv || format.header || format.separator != '\t'))
     skip_separator_line(lines, format);
-  Header header;
+  FileHeader header;
   if (format.header) {
     RowReader rows(lines, format);
     if (rows.next_filled()) {
@@ -109,13 +111,13 @@ Header read_header(LineReader& lines, const TextFormat& format) {
   return header;
 }
 
-Header read_header(const Input& input, const TextFormat& format) {
-  Activity unwatched;
+FileHeader read_header(const InputFile& input, const TextFormat& format) {
+  ProgressReporter unwatched;
   LineReader lines(input, 0, input.size, format, unwatched);
   return read_header(lines, format);
 }
 
-std::size_t find_column(const std::string& column, const Header& header, const Input& input,
+std::size_t find_column(const std::string& column, const FileHeader& header, const InputFile& input,
                         const TextFormat& format) {
   const std::optional<std::size_t> place = find_place(column, header, format);
   std::optional<std::size_t> found = find_name(column, header, input);
@@ -140,7 +142,7 @@ bool is_numeral(std::string_view cell) {
   return cell.find_first_not_of("0123456789+-.") == std::string_view::npos;
 }
 
-void require_right_format(const Header& header, const Input& input, const TextFormat& format) {
+void require_right_format(const FileHeader& header, const InputFile& input, const TextFormat& format) {
   if (format.raw || (format.csv && header.text.starts_with('"'))) return;
   const std::string shown =
       fmt::format("{}:{}: the header {}", input.name, header.lines, excerpt(sys::trim(header.text), 200));

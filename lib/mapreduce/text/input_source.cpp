@@ -27,9 +27,9 @@ std::uint64_t checksum_of_tail(int fd, std::uint64_t size, const std::string& na
   return checksum.value();
 }
 
-class InputSource::Stored final : public sys::Source {
+class InputSource::RawBytes final : public sys::Source {
  public:
-  Stored(const Input& input, std::uint64_t begin, std::uint64_t end)
+  RawBytes(const InputFile& input, std::uint64_t begin, std::uint64_t end)
       : input_(input), file_(sys::open_file(input.path, O_RDONLY)), begin_(begin), next_(begin), end_(end) {
     require_same_content();
   }
@@ -49,7 +49,7 @@ class InputSource::Stored final : public sys::Source {
   bool has_grown() const { return has_grown_; }
 
   std::uint64_t lines_before() const {
-    const Pages block(kReadSize);
+    const PageBuffer block(kReadSize);
     std::uint64_t lines = 0;
     for (std::uint64_t at = 0; at < begin_; at += kReadSize) {
       const std::span<char> into(block.data(), std::min<std::uint64_t>(kReadSize, begin_ - at));
@@ -77,7 +77,7 @@ class InputSource::Stored final : public sys::Source {
     return has_grown_;
   }
 
-  Input input_;
+  InputFile input_;
   sys::UniqueFd file_;
   std::uint64_t begin_;
   std::uint64_t next_;
@@ -85,9 +85,10 @@ class InputSource::Stored final : public sys::Source {
   bool has_grown_ = false;
 };
 
-InputSource::InputSource(const Input& input, std::uint64_t begin, std::uint64_t end, Activity& activity)
-    : activity_(activity),
-      stored_(std::make_unique<Stored>(input, begin, end)),
+InputSource::InputSource(const InputFile& input, std::uint64_t begin, std::uint64_t end,
+                         ProgressReporter& reporter)
+    : reporter_(reporter),
+      stored_(std::make_unique<RawBytes>(input, begin, end)),
       decompressed_(input.compressed ? sys::decompress(*stored_) : nullptr) {}
 
 InputSource::~InputSource() = default;
@@ -103,7 +104,7 @@ bool InputSource::has_grown() const { return stored_->has_grown(); }
 std::size_t InputSource::read(std::span<char> into) {
   try {
     const std::size_t got = decompressed_ ? decompressed_->read(into) : stored_->read(into);
-    activity_.advance(got);
+    reporter_.advance(got);
     return got;
   } catch (const sys::SystemError&) {
     throw;

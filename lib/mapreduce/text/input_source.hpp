@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "mapreduce/activity.hpp"
 #include "mapreduce/job.hpp"
+#include "mapreduce/progress_reporter.hpp"
 #include "sys/io/stream.hpp"
 
 namespace millrace::mapreduce {
@@ -16,7 +16,7 @@ std::uint64_t checksum_of_tail(int fd, std::uint64_t size, const std::string& na
 // except by growing.
 class InputSource final : public sys::Source {
  public:
-  InputSource(const Input& input, std::uint64_t begin, std::uint64_t end, Activity& activity);
+  InputSource(const InputFile& input, std::uint64_t begin, std::uint64_t end, ProgressReporter& reporter);
   ~InputSource() override;
 
   std::size_t read(std::span<char> into) override;
@@ -32,9 +32,9 @@ class InputSource final : public sys::Source {
   bool has_grown() const;
 
  private:
-  class Stored;
-  Activity& activity_;
-  std::unique_ptr<Stored> stored_;
+  class RawBytes;
+  ProgressReporter& reporter_;
+  std::unique_ptr<RawBytes> stored_;
   std::unique_ptr<sys::Source> decompressed_;
 };
 

@@ -15,9 +15,9 @@ namespace millrace::mapreduce {
 constexpr std::size_t kReadSize = 128 << 10;
 constexpr std::size_t kNone = std::string_view::npos;
 
-LineReader::LineReader(const Input& input, std::uint64_t begin, std::uint64_t end, const TextFormat& format,
-                       Activity& activity)
-    : source_(input, begin, end, activity),
+LineReader::LineReader(const InputFile& input, std::uint64_t begin, std::uint64_t end,
+                       const TextFormat& format, ProgressReporter& reporter)
+    : source_(input, begin, end, reporter),
       buffer_(2 * kReadSize),
       raw_(format.raw),
       refuses_carriage_returns_(!format.raw),
@@ -71,7 +71,8 @@ void LineReader::end_last_line() {
 void LineReader::clean(std::size_t end) {
   const std::span<char> fresh(buffer_.data() + whole_, end - whole_);
   const bool starts_file = source_.starts_file() && bytes_ + whole_ == 0;
-  const Cleaned cleaned = raw_ ? Cleaned{drop_carriage_returns(fresh)} : clean_lines(fresh, starts_file);
+  const CleanedText cleaned =
+      raw_ ? CleanedText{drop_carriage_returns(fresh)} : clean_lines(fresh, starts_file);
   whole_ += cleaned.size;
   if (!cleaned.fault.empty())
     refuse("{}: {} (--raw keeps such bytes)", place_of(buffer_.data() + whole_), cleaned.fault);

@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "mapreduce/activity.hpp"
 #include "mapreduce/bytes.hpp"
 #include "mapreduce/job.hpp"
+#include "mapreduce/progress_reporter.hpp"
 #include "mapreduce/text/input_source.hpp"
 
 namespace millrace::mapreduce {
@@ -14,8 +14,8 @@ namespace millrace::mapreduce {
 // refuses what is not text.
 class LineReader {
  public:
-  LineReader(const Input& input, std::uint64_t begin, std::uint64_t end, const TextFormat& format,
-             Activity& activity);
+  LineReader(const InputFile& input, std::uint64_t begin, std::uint64_t end, const TextFormat& format,
+             ProgressReporter& reporter);
 
   // For a reader to which it does not matter where lines end.
   void allow_lone_carriage_returns() { refuses_carriage_returns_ = false; }
@@ -54,7 +54,7 @@ class LineReader {
   void clean(std::size_t end);
 
   InputSource source_;
-  Pages buffer_;
+  PageBuffer buffer_;
   std::size_t returned_ = 0;  // The buffer holds: what was returned, lines put back, a part of a line.
   std::size_t whole_ = 0;
   std::size_t filled_ = 0;

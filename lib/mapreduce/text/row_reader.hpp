@@ -156,7 +156,7 @@ class RowReader {
   const std::uint32_t* marks_end_ = nullptr;
   std::vector<std::string_view> fields_;
   std::size_t field_count_ = 0;
-  Pages unquoted_{1024};
+  PageBuffer unquoted_{1024};
 };
 
 }  // namespace millrace::mapreduce

@@ -17,7 +17,7 @@ std::uint64_t within(std::size_t at, std::size_t size) {
 
 // The last word that it looks at lies past the text, so that a stretch which ends there gets its edge.
 template <typename Append>
-[[gnu::always_inline]] inline std::size_t find_edges_with(const Marks& marks, std::size_t size,
+[[gnu::always_inline]] inline std::size_t find_edges_with(const ByteMask& marks, std::size_t size,
                                                           Offsets& found, Append append) {
   std::uint32_t* next = found.data();
   std::uint64_t carried = 0;
@@ -58,17 +58,17 @@ std::size_t find_first(std::string_view text, char a, char b, char c) {
   return text.size();
 }
 
-bool mark_letters(std::string_view piece, Marks& letters, Marks& wide) {
+bool mark_letters(std::string_view piece, ByteMask& letters, ByteMask& wide) {
   letters = wide = {};
   for (std::size_t at = 0; at < piece.size(); ++at) {
     const auto byte = static_cast<unsigned char>(piece[at]);
     letters[at / 64] |= std::uint64_t{(byte | 0x20U) - 'a' < 26} << (at % 64);
     wide[at / 64] |= std::uint64_t{byte >= 0x80} << (at % 64);
   }
-  return wide != Marks{};
+  return wide != ByteMask{};
 }
 
-std::size_t find_edges(const Marks& marks, std::size_t size, Offsets& found) {
+std::size_t find_edges(const ByteMask& marks, std::size_t size, Offsets& found) {
   return find_edges_with(marks, size, found, append_offsets);
 }
 
@@ -76,7 +76,7 @@ std::size_t count_newlines(std::string_view text) {
   return static_cast<std::size_t>(std::count(text.begin(), text.end(), '\n'));
 }
 
-constexpr Scanner kScanner{find_bytes, find_first, mark_letters, find_edges, count_newlines};
+constexpr ByteScanner kScanner{find_bytes, find_first, mark_letters, find_edges, count_newlines};
 
 }  // namespace portable
 
@@ -167,7 +167,7 @@ MILLRACE_AVX2 std::size_t find_first(std::string_view text, char a, char b, char
   return text.size();
 }
 
-MILLRACE_AVX2 bool mark_letters(std::string_view piece, Marks& letters, Marks& wide) {
+MILLRACE_AVX2 bool mark_letters(std::string_view piece, ByteMask& letters, ByteMask& wide) {
   std::uint64_t any_wide = 0;
   for (std::size_t at = 0; at < piece.size(); at += 64) {
     const __m256i low = load_vector(piece.data() + at);
@@ -178,7 +178,7 @@ MILLRACE_AVX2 bool mark_letters(std::string_view piece, Marks& letters, Marks& w
   return any_wide != 0;
 }
 
-MILLRACE_AVX2 std::size_t find_edges(const Marks& marks, std::size_t size, Offsets& found) {
+MILLRACE_AVX2 std::size_t find_edges(const ByteMask& marks, std::size_t size, Offsets& found) {
   return find_edges_with(marks, size, found, append_dense);
 }
 
@@ -193,16 +193,16 @@ MILLRACE_AVX2 std::size_t count_newlines(std::string_view text) {
   return count;
 }
 
-constexpr Scanner kScanner{find_bytes, find_first, mark_letters, find_edges, count_newlines};
+constexpr ByteScanner kScanner{find_bytes, find_first, mark_letters, find_edges, count_newlines};
 
 }  // namespace avx2
 #endif
 
 }  // namespace
 
-const Scanner& portable_scanner() { return portable::kScanner; }
+const ByteScanner& portable_scanner() { return portable::kScanner; }
 
-const Scanner& scanner() {
+const ByteScanner& scanner() {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) return avx2::kScanner;
 #endif

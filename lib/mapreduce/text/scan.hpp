@@ -11,13 +11,13 @@ namespace millrace::mapreduce {
 inline constexpr std::size_t kScanSize = 8 << 10;
 
 // One bit for each byte of a piece, and one word more.
-using Marks = std::array<std::uint64_t, kScanSize / 64 + 1>;
+using ByteMask = std::array<std::uint64_t, kScanSize / 64 + 1>;
 
 // Offsets within a piece, with room for the vector form to write ahead.
 using Offsets = std::array<std::uint32_t, kScanSize + 64>;
 
 // Every text is followed by kSlack.
-struct Scanner {
+struct ByteScanner {
   // Finds each byte that is one of three, and returns how many there are.
   std::size_t (*find_bytes)(std::string_view piece, char a, char b, char c, Offsets& found);
 
@@ -25,19 +25,19 @@ struct Scanner {
   std::size_t (*find_first)(std::string_view text, char a, char b, char c);
 
   // Marks the ASCII letters and the bytes past ASCII, and tells whether there is any of the latter.
-  bool (*mark_letters)(std::string_view piece, Marks& letters, Marks& wide);
+  bool (*mark_letters)(std::string_view piece, ByteMask& letters, ByteMask& wide);
 
   // Finds where each stretch of marks starts and ends, and returns twice the number of stretches.
-  std::size_t (*find_edges)(const Marks& marks, std::size_t size, Offsets& found);
+  std::size_t (*find_edges)(const ByteMask& marks, std::size_t size, Offsets& found);
 
   // Takes text of any size.
   std::size_t (*count_newlines)(std::string_view text);
 };
 
-const Scanner& portable_scanner();
+const ByteScanner& portable_scanner();
 
 // The fastest that this processor can run.
-const Scanner& scanner();
+const ByteScanner& scanner();
 
 // Calls `take(at)` with the address of each byte of `text` that is one of three.
 template <typename Take>

@@ -29,11 +29,11 @@ bool is_letter(std::uint32_t code) {
 }  // namespace
 
 // While the table doubles, it takes half as much again.
-WordCounter::WordCounter(std::size_t memory, Emit emit, const Scanner& scanner)
+WordCounter::WordCounter(std::size_t memory, Emit emit, const ByteScanner& scanner)
     : emit_(std::move(emit)),
       scanner_(scanner),
-      most_slots_(std::bit_floor(std::max(memory * 2 / 3 / sizeof(Slot), kFewestSlots))),
-      slot_count_(std::min(most_slots_, kFirstSlots)),
+      max_slots_(std::bit_floor(std::max(memory * 2 / 3 / sizeof(Slot), kFewestSlots))),
+      slot_count_(std::min(max_slots_, kFirstSlots)),
       slots_(slot_count_ * sizeof(Slot)),
       known_classes_(0x10000, kUnknown) {}
 
@@ -47,8 +47,8 @@ const char* WordCounter::count(std::string_view text) {
 // Counts the words in the first piece of `text`, and returns where the next piece starts.
 std::size_t WordCounter::count_piece(std::string_view text) {
   std::size_t size = std::min(text.size(), kScanSize);
-  Marks letters{};
-  Marks wide;
+  ByteMask letters{};
+  ByteMask wide;
   if (scanner_.mark_letters(text.substr(0, size), letters, wide))
     mark_wide_letters(text, size, wide, letters);
   Offsets edges;
@@ -104,8 +104,8 @@ void WordCounter::check_encoding(std::string_view text) {
 }
 
 // A letter that starts in the piece is marked whole, even where it reaches past the end.
-void WordCounter::mark_wide_letters(std::string_view text, std::size_t size, const Marks& wide,
-                                    Marks& letters) {
+void WordCounter::mark_wide_letters(std::string_view text, std::size_t size, const ByteMask& wide,
+                                    ByteMask& letters) {
   for (std::size_t word = 0; word * 64 < size; ++word) {
     Uint128 found = 0;
     for (std::uint64_t left = wide[word] & ~letters[word]; left != 0;) {
@@ -124,15 +124,15 @@ void WordCounter::mark_wide_letters(std::string_view text, std::size_t size, con
 
 // The first loop asks for each word's slot, so that the second finds it in the cache.
 void WordCounter::count_words(const char* text, const std::uint32_t* edges, std::size_t words) {
-  struct Located {
+  struct HashedWord {
     std::uint64_t head;
     std::uint64_t tail;
     std::size_t place;
   };
-  std::array<Located, kBatch> batch;
+  std::array<HashedWord, kBatch> batch;
   Slot* const slots = slots_.as<Slot>();
   const std::size_t slot_count = slot_count_;
-  Located* end = batch.data();
+  HashedWord* end = batch.data();
   for (const std::uint32_t* edge = edges; edge != edges + 2 * words; edge += 2) {
     const char* word = text + edge[0];
     const std::size_t size = edge[1] - edge[0];
@@ -150,16 +150,16 @@ void WordCounter::count_words(const char* text, const std::uint32_t* edges, std:
   }
   // Words that are not in their first slot wait for a loop of their own, which keeps this one free of
   // branches.
-  Located* missed = batch.data();
-  for (const Located* next = batch.data(); next != end; ++next) {
-    const Located word = *next;
+  HashedWord* missed = batch.data();
+  for (const HashedWord* next = batch.data(); next != end; ++next) {
+    const HashedWord word = *next;
     Slot& slot = slots[word.place];
     const bool found = ((slot.head ^ word.head) | (slot.tail ^ word.tail)) == 0;
     slot.count += found;
     *missed = word;
     missed += !found;
   }
-  for (const Located* word = batch.data(); word != missed; ++word)
+  for (const HashedWord* word = batch.data(); word != missed; ++word)
     add({word->head, word->tail, 1}, word->place);
 }
 
@@ -183,9 +183,9 @@ void WordCounter::add(const Slot& word, std::size_t place) {
 }
 
 void WordCounter::make_room() {
-  if (slot_count_ == most_slots_) return flush();
+  if (slot_count_ == max_slots_) return flush();
   const std::size_t old_count = std::exchange(slot_count_, 2 * slot_count_);
-  Pages old(slot_count_ * sizeof(Slot));
+  PageBuffer old(slot_count_ * sizeof(Slot));
   old.swap(slots_);
   used_ = 0;
   for (const Slot* slot = old.as<Slot>(); slot != old.as<Slot>() + old_count; ++slot) {
@@ -205,7 +205,7 @@ void WordCounter::flush() {
   }
   if (!oversized) return;
   slot_count_ = kFirstSlots;
-  Pages(slot_count_ * sizeof(Slot)).swap(slots_);
+  PageBuffer(slot_count_ * sizeof(Slot)).swap(slots_);
 }
 
 }  // namespace millrace::mapreduce

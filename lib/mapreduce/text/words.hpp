@@ -18,7 +18,7 @@ class WordCounter {
   // The word is followed by kSlack.
   using Emit = std::function<void(std::string_view word, std::uint64_t count)>;
 
-  WordCounter(std::size_t memory, Emit emit, const Scanner& scanner = mapreduce::scanner());
+  WordCounter(std::size_t memory, Emit emit, const ByteScanner& scanner = mapreduce::scanner());
 
   // `text` ends between words, and is followed by kSlack. Returns its first byte that is not UTF-8, or null.
   const char* count(std::string_view text);
@@ -33,7 +33,7 @@ class WordCounter {
   };
 
   std::size_t count_piece(std::string_view text);
-  void mark_wide_letters(std::string_view text, std::size_t size, const Marks& wide, Marks& letters);
+  void mark_wide_letters(std::string_view text, std::size_t size, const ByteMask& wide, ByteMask& letters);
   void check_encoding(std::string_view text);
   std::size_t letter_size(std::string_view text);
   void count_words(const char* text, const std::uint32_t* edges, std::size_t words);
@@ -41,11 +41,11 @@ class WordCounter {
   void make_room();
 
   Emit emit_;
-  const Scanner& scanner_;
-  std::size_t most_slots_;
+  const ByteScanner& scanner_;
+  std::size_t max_slots_;
   std::size_t slot_count_;
   std::size_t used_ = 0;
-  Pages slots_;
+  PageBuffer slots_;
   std::vector<std::uint8_t> known_classes_;
   const char* checked_end_ = nullptr;  // Of the last character that check_encoding saw.
   const char* first_invalid_ = nullptr;

@@ -2,7 +2,7 @@
 
 #include "mapreduce/errors.hpp"
 #include "mapreduce/text/scan.hpp"
-#include "mapreduce/worker/command.hpp"
+#include "mapreduce/worker/streaming_command.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::mapreduce {
@@ -36,7 +36,7 @@ class Sorter final : public Collector {
 
 class LineAggregator final : public Collector {
  public:
-  LineAggregator(const Context& context, GroupTable& groups) : context_(context), groups_(groups) {
+  LineAggregator(const WorkerContext& context, GroupTable& groups) : context_(context), groups_(groups) {
     for (const Aggregate& aggregate : context.setup.job.aggregates) {
       columns_.push_back(sys::to_number<std::uint32_t>(aggregate.column).value_or(0));
     }
@@ -44,12 +44,13 @@ class LineAggregator final : public Collector {
 
   void add(std::string_view text, std::size_t key_size) override {
     ++lines_;
-    Total* const row = groups_.next_row();
+    AggregateState* const row = groups_.next_row();
     for (std::size_t i = 0; i < columns_.size(); ++i) {
-      row[i] = Total::of_count(1);
+      row[i] = AggregateState::of_count(1);
       if (columns_[i] == 0) continue;
       const std::string_view cell = field(text, columns_[i]);
-      if (!groups_.totals().parse(cell, row[i])) refuse("{}: {}", place(), describe_bad_number(cell, job()));
+      if (!groups_.aggregator().parse(cell, row[i]))
+        refuse("{}: {}", place(), describe_bad_number(cell, job()));
     }
     groups_.add(text.substr(0, key_size));
   }
@@ -82,7 +83,7 @@ class LineAggregator final : public Collector {
     return leading_fields(rest, 1);
   }
 
-  const Context& context_;
+  const WorkerContext& context_;
   GroupTable& groups_;
   std::vector<std::uint32_t> columns_;  // From 1, and 0 for a count.
   std::uint64_t lines_ = 0;
@@ -90,7 +91,7 @@ class LineAggregator final : public Collector {
 
 class Combiner final : public Collector {
  public:
-  Combiner(Context& context, std::size_t memory, std::unique_ptr<Collector> next)
+  Combiner(WorkerContext& context, std::size_t memory, std::unique_ptr<Collector> next)
       : records_(memory),
         key_fields_(context.setup.job.key_fields),
         command_("--combine", context.setup.job.combine_command, context),
@@ -121,27 +122,27 @@ class Combiner final : public Collector {
       return std::string_view(lines);
     };
     const auto drain = [&](std::string_view text) { collect_lines(text, key_fields_, *next_); };
-    command_.run(feed, drain, Command::Pieces::whole_lines);
+    command_.run(feed, drain, StreamingCommand::Pieces::whole_lines);
     records_.clear();
   }
 
   SortBuffer records_;
   std::uint32_t key_fields_;
-  Command command_;
+  StreamingCommand command_;
   std::unique_ptr<Collector> next_;
 };
 
 }  // namespace
 
-Partitioner partitioner_of(const Setup& setup) {
+Partitioner partitioner_of(const WorkerSetup& setup) {
   return {setup.sample_stride == 0 ? setup.reduces : 1, setup.job.partition_fields};
 }
 
-Totals totals_of(const Job& job) { return {job.aggregates, job.format.decimal_comma ? ',' : '.'}; }
+Aggregator aggregator_for(const Job& job) { return {job.aggregates, job.format.decimal_comma ? ',' : '.'}; }
 
 std::string describe_bad_number(std::string_view cell, const Job& job) {
   std::string_view remedy = "correct it, or leave the cell empty to skip it";
-  if (cell == "\\N" && job.mapper == Mapper::columns) {
+  if (cell == "\\N" && job.mapper == MapperKind::columns) {
     remedy = "if it is a database's NULL, use --escape '\\'";
   } else if (!job.format.decimal_comma && Decimal::parse(sys::trim(cell), ',')) {
     remedy = "for a decimal comma use --decimal-comma, or else remove the thousands separators";
@@ -166,15 +167,15 @@ void collect_lines(std::string_view text, std::uint32_t key_fields, Collector& c
   });
 }
 
-std::unique_ptr<Collector> make_sorter(const Context& context, std::size_t memory, RunWriter& writer) {
+std::unique_ptr<Collector> make_sorter(const WorkerContext& context, std::size_t memory, RunWriter& writer) {
   return std::make_unique<Sorter>(memory, partitioner_of(context.setup), writer);
 }
 
-std::unique_ptr<Collector> make_line_aggregator(const Context& context, GroupTable& groups) {
+std::unique_ptr<Collector> make_line_aggregator(const WorkerContext& context, GroupTable& groups) {
   return std::make_unique<LineAggregator>(context, groups);
 }
 
-std::unique_ptr<Collector> make_combiner(Context& context, std::size_t memory,
+std::unique_ptr<Collector> make_combiner(WorkerContext& context, std::size_t memory,
                                          std::unique_ptr<Collector> next) {
   return std::make_unique<Combiner>(context, memory, std::move(next));
 }

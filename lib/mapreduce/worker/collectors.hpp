@@ -8,8 +8,8 @@
 // The stages that a map's records pass on their way into runs.
 namespace millrace::mapreduce {
 
-Partitioner partitioner_of(const Setup& setup);
-Totals totals_of(const Job& job);
+Partitioner partitioner_of(const WorkerSetup& setup);
+Aggregator aggregator_for(const Job& job);
 
 // Says that `cell` is no number, with a remedy if its form suggests one.
 std::string describe_bad_number(std::string_view cell, const Job& job);
@@ -18,13 +18,13 @@ std::string describe_bad_number(std::string_view cell, const Job& job);
 void collect_lines(std::string_view text, std::uint32_t key_fields, Collector& collector);
 
 // Sorts records into runs.
-std::unique_ptr<Collector> make_sorter(const Context& context, std::size_t memory, RunWriter& writer);
+std::unique_ptr<Collector> make_sorter(const WorkerContext& context, std::size_t memory, RunWriter& writer);
 
 // Aggregates the numbers in lines that a command wrote.
-std::unique_ptr<Collector> make_line_aggregator(const Context& context, GroupTable& groups);
+std::unique_ptr<Collector> make_line_aggregator(const WorkerContext& context, GroupTable& groups);
 
 // Sorts records, passes them through --combine whenever its memory is full, and gives the result to `next`.
-std::unique_ptr<Collector> make_combiner(Context& context, std::size_t memory,
+std::unique_ptr<Collector> make_combiner(WorkerContext& context, std::size_t memory,
                                          std::unique_ptr<Collector> next);
 
 }  // namespace millrace::mapreduce

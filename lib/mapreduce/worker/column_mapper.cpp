@@ -36,7 +36,8 @@ bool may_need_escapes(std::string_view cell) {
 
 }  // namespace
 
-ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& header, LineReader& lines)
+ColumnMapper::ColumnMapper(const Job& job, const InputFile& input, const FileHeader& header,
+                           LineReader& lines)
     : job_(job),
       input_(input),
       header_(header),
@@ -48,7 +49,7 @@ ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& hea
   const auto find = [&](const std::string& column) {
     knows_header |= !is_numeral(column) && !column.starts_with('#');
     const std::size_t index = find_column(column, header, input, job.format);
-    fewest_fields_ = std::max(fewest_fields_, index + 1);
+    min_fields_ = std::max(min_fields_, index + 1);
     return index;
   };
   for (const std::string& column : job.key_columns) key_columns_.push_back(find(column));
@@ -56,16 +57,16 @@ ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& hea
     value_columns_.push_back(aggregate.column.empty() ? kNoColumn : find(aggregate.column));
   }
   // A header of several columns shows up a row that was cut in the wrong place by its number of fields.
-  if (header.names.size() < 2) data_.watch_for_undeclared_syntax(fewest_fields_);
+  if (header.names.size() < 2) data_.watch_for_undeclared_syntax(min_fields_);
   if (!job.format.header) return;
   if (!key_columns_.empty() && !knows_header) require_right_format(header, input, job.format);
   // A spreadsheet may pad the header with separators, and then a row need not follow it that far.
-  most_fields_ = header.names.size();
-  std::size_t named = most_fields_;
+  max_fields_ = header.names.size();
+  std::size_t named = max_fields_;
   while (named > 0 && header.names[named - 1].empty()) --named;
-  fewest_fields_ = std::max(fewest_fields_, named);
+  min_fields_ = std::max(min_fields_, named);
   // It pads a title in the same way, which must not pass for the header.
-  if (named == 1 && !knows_header && !job.format.raw) most_fields_ = 1;
+  if (named == 1 && !knows_header && !job.format.raw) max_fields_ = 1;
 }
 
 [[gnu::always_inline]] inline bool ColumnMapper::next_row() {
@@ -77,8 +78,8 @@ ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& hea
   } while (row().is_blank());
   const auto fields = row().fields();
   last_row_is_total_ = is_total(fields, job_.format.header);
-  if (fields.size() < fewest_fields_) refuse_row();
-  for (std::size_t surplus = most_fields_; surplus < fields.size(); ++surplus) {
+  if (fields.size() < min_fields_) refuse_row();
+  for (std::size_t surplus = max_fields_; surplus < fields.size(); ++surplus) {
     if (!sys::trim(fields[surplus]).empty()) refuse_row();
   }
   return true;
@@ -86,14 +87,14 @@ ColumnMapper::ColumnMapper(const Job& job, const Input& input, const Header& hea
 
 void ColumnMapper::refuse_row() const {
   const std::size_t count = row().fields().size();
-  const std::string wanted = job_.format.header ? fmt::format("the header has {}", most_fields_)
-                                                : fmt::format("column {} is needed", fewest_fields_);
+  const std::string wanted = job_.format.header ? fmt::format("the header has {}", max_fields_)
+                                                : fmt::format("column {} is needed", min_fields_);
   const std::string_view text = row().text();
   std::string hint(row().hint_at_escapes(text));
   if (!job_.format.csv && text.find('"') != std::string_view::npos) {
     hint += fmt::format(" (if quotes enclose a field, use {})", options_for_quotes(job_.format));
   }
-  if (most_fields_ == 1) hint += ", or pass over a title above the header with --skip";
+  if (max_fields_ == 1) hint += ", or pass over a title above the header with --skip";
   refuse("{}: the row {} has {} field{}, but {}: check it and the separator (-t, --csv){}", row().place(),
          excerpt(text.substr(0, text.size() - 1)), count, count == 1 ? "" : "s", wanted, hint);
 }
@@ -103,7 +104,7 @@ void ColumnMapper::require_no_total_row() const {
   const TextFormat& format = job_.format;
   if (!last_row_is_total_ || format.raw) return;
   if (lines_.end_offset() < input_.size) {
-    Activity unwatched;
+    ProgressReporter unwatched;
     LineReader later(input_, lines_.end_offset(), input_.size, format, unwatched);
     if (RowReader(later, format).next_filled()) return;
   }
@@ -151,11 +152,12 @@ void ColumnMapper::append_cell(std::string_view cell) {
 
 void ColumnMapper::aggregate(GroupTable& groups) {
   while (next_row()) {
-    Total* total = groups.next_row();
+    AggregateState* total = groups.next_row();
     for (const std::size_t column : value_columns_) {
       if (column == kNoColumn) {
-        *total = Total::of_count(1);
-      } else if (const std::string_view cell = row().fields()[column]; !groups.totals().parse(cell, *total)) {
+        *total = AggregateState::of_count(1);
+      } else if (const std::string_view cell = row().fields()[column];
+                 !groups.aggregator().parse(cell, *total)) {
         refuse("{}: column {}: {}{}", row().place(), column + 1, describe_bad_number(cell, job_),
                hint_at_header());
       }

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "mapreduce/aggregate/group_table.hpp"
-#include "mapreduce/text/data_rows.hpp"
+#include "mapreduce/text/data_row_reader.hpp"
 
 namespace millrace::mapreduce {
 
 // The map of --key and --value, for one file.
 class ColumnMapper {
  public:
-  ColumnMapper(const Job& job, const Input& input, const Header& header, LineReader& lines);
+  ColumnMapper(const Job& job, const InputFile& input, const FileHeader& header, LineReader& lines);
 
   void aggregate(GroupTable& groups);
 
@@ -27,18 +27,18 @@ class ColumnMapper {
   void append_cell(std::string_view cell);
 
   const Job& job_;
-  const Input& input_;
-  const Header& header_;
+  const InputFile& input_;
+  const FileHeader& header_;
   const LineReader& lines_;
-  DataRows data_;
+  DataRowReader data_;
   std::vector<std::size_t> key_columns_;
   std::vector<std::size_t> value_columns_;
-  std::size_t fewest_fields_ = 1;
-  std::size_t most_fields_ = SIZE_MAX;
+  std::size_t min_fields_ = 1;
+  std::size_t max_fields_ = SIZE_MAX;
   bool trims_;
   bool escapes_;
   bool last_row_is_total_ = false;
-  Pages line_{1024};
+  PageBuffer line_{1024};
   std::size_t line_size_ = 0;
 };
 

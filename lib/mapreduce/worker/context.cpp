@@ -6,16 +6,16 @@ namespace millrace::mapreduce {
 
 constexpr std::size_t kMostCounters = 10'000;
 
-void Context::warn(std::string_view text) {
-  if (warnings.size() > kMostWarnings) return;
-  warnings += text.substr(0, kMostWarnings + 1 - warnings.size());
-  if (warnings.size() <= kMostWarnings) return;
+void WorkerContext::warn(std::string_view text) {
+  if (warnings.size() > kMaxWarningBytes) return;
+  warnings += text.substr(0, kMaxWarningBytes + 1 - warnings.size());
+  if (warnings.size() <= kMaxWarningBytes) return;
   warnings += fmt::format(
       "\nmr-coord: a task wrote more than {}M on stderr, and the rest is left out: redirect it to a file\n",
-      kMostWarnings >> 20);
+      kMaxWarningBytes >> 20);
 }
 
-void Context::count(std::string_view group, std::string_view name, std::int64_t amount) {
+void WorkerContext::count(std::string_view group, std::string_view name, std::int64_t amount) {
   std::int64_t& counter = stats.counters[fmt::format("{},{}", group, name)];
   if (__builtin_add_overflow(counter, amount, &counter)) refuse("the counter {},{} overflows", group, name);
   if (stats.counters.size() > kMostCounters) refuse("a task has more than {} counters", kMostCounters);

@@ -2,18 +2,18 @@
 
 #include <memory>
 
-#include "mapreduce/activity.hpp"
 #include "mapreduce/dependencies/access_log.hpp"
+#include "mapreduce/progress_reporter.hpp"
 #include "mapreduce/protocol.hpp"
 
 namespace millrace::mapreduce {
 
-inline constexpr std::size_t kMostWarnings = 8 << 20;  // Bytes of a task's stderr that are passed on.
+inline constexpr std::size_t kMaxWarningBytes = 8 << 20;  // Bytes of a task's stderr that are passed on.
 
 // What the parts of a worker share.
-struct Context {
-  Setup setup;
-  Activity activity;
+struct WorkerContext {
+  WorkerSetup setup;
+  ProgressReporter reporter;
   const Assignment* assignment = nullptr;  // Of the running task,
   TaskStats stats;                         // and what it has counted so far.
   std::string warnings;                    // What its commands have written on stderr.

@@ -29,8 +29,8 @@ std::vector<std::string_view> cells_of_first_line(std::string_view text) {
 
 }  // namespace
 
-HeaderFilter::HeaderFilter(const Header& header, const Input& input, const std::string& command, Use use,
-                           const Command::Drain& next)
+HeaderFilter::HeaderFilter(const FileHeader& header, const InputFile& input, const std::string& command,
+                           FileUsage use, const StreamingCommand::Drain& next)
     : header_(header),
       input_(input),
       command_(command),
@@ -56,14 +56,14 @@ void HeaderFilter::release_held() {
   const std::size_t start = size_of_header();
   const std::size_t size = held_.size() - start;
   dropped_ = held_.substr(0, start);
-  held_.append(kSlack, '\0');
+  held_.append(kPadding, '\0');
   pass_on({held_.data() + start, size});
 }
 
 // A command such as sort moves the header among its other lines.
 void HeaderFilter::pass_on(std::string_view output) {
   const std::string& header = header_.text;
-  for (std::size_t from = 0; use_ == Use::shuffled && names_.size() > 1;) {
+  for (std::size_t from = 0; use_ == FileUsage::shuffled && names_.size() > 1;) {
     const void* found = ::memmem(output.data() + from, output.size() - from, header.data(), header.size());
     if (found == nullptr) break;
     const auto at = static_cast<std::size_t>(static_cast<const char*>(found) - output.data());
@@ -84,7 +84,7 @@ bool HeaderFilter::is_name(std::string_view cell) const {
 
 std::size_t HeaderFilter::size_of_header() const {
   // One word may well be data that the command took from a row.
-  if (held_.starts_with(header_.text) && (names_.size() > 1 || use_ == Use::printed))
+  if (held_.starts_with(header_.text) && (names_.size() > 1 || use_ == FileUsage::printed))
     return header_.text.size();
   const std::size_t size = held_.find('\n') + 1;
   const std::vector<std::string_view> cells = cells_of_first_line(held_);
@@ -94,7 +94,7 @@ std::size_t HeaderFilter::size_of_header() const {
   const bool picks_columns = std::ranges::all_of(cells, [&](std::string_view cell) { return is_name(cell); });
   const bool adds_columns = cells.size() >= names_.size() && cells.size() < 2 * names_.size() &&
                             std::equal(names_.begin(), names_.end(), cells.begin(), sys::equal_ignoring_case);
-  if (use_ == Use::printed) return picks_columns || adds_columns ? size : 0;
+  if (use_ == FileUsage::printed) return picks_columns || adds_columns ? size : 0;
   // A sum over the split may be called after a column, and so may a key that the command has in quotes.
   const auto has_literal = [&](std::string_view end) {
     return command_.find(fmt::format("\"{}{}", cells[0], end)) != std::string::npos;

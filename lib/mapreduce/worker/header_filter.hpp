@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "mapreduce/text/header.hpp"
-#include "mapreduce/worker/command.hpp"
+#include "mapreduce/worker/streaming_command.hpp"
 
 namespace millrace::mapreduce {
 
@@ -15,10 +15,10 @@ class HeaderFilter {
  public:
   // What becomes of the output. If it is shuffled, it comes in whole lines, and a header that the command has
   // changed is refused, since it may be data after all.
-  enum class Use { printed, shuffled };
+  enum class FileUsage { printed, shuffled };
 
-  HeaderFilter(const Header& header, const Input& input, const std::string& command, Use use,
-               const Command::Drain& next);
+  HeaderFilter(const FileHeader& header, const InputFile& input, const std::string& command, FileUsage use,
+               const StreamingCommand::Drain& next);
 
   void add(std::string_view output);
 
@@ -32,11 +32,11 @@ class HeaderFilter {
   std::size_t size_of_header() const;
   [[noreturn]] void refuse_line(std::string_view line) const;
 
-  const Header& header_;
-  const Input& input_;
+  const FileHeader& header_;
+  const InputFile& input_;
   const std::string& command_;
-  Use use_;
-  const Command::Drain& next_;
+  FileUsage use_;
+  const StreamingCommand::Drain& next_;
   std::vector<std::string_view> names_;
   std::string held_;  // The start of the output, until there is enough to tell whether it is the header.
   bool decided_ = false;

@@ -1,13 +1,13 @@
 #include <set>
 
 #include "mapreduce/errors.hpp"
-#include "mapreduce/text/data_rows.hpp"
+#include "mapreduce/text/data_row_reader.hpp"
 #include "mapreduce/text/words.hpp"
 #include "mapreduce/worker/collectors.hpp"
 #include "mapreduce/worker/column_mapper.hpp"
-#include "mapreduce/worker/command.hpp"
 #include "mapreduce/worker/header_filter.hpp"
 #include "mapreduce/worker/plugin.hpp"
+#include "mapreduce/worker/streaming_command.hpp"
 #include "mapreduce/worker/tasks.hpp"
 
 namespace millrace::mapreduce {
@@ -17,13 +17,13 @@ constexpr std::size_t kFeedSize = 256 << 10;
 
 // The lines of the assigned split, without the file's header.
 struct SplitReader {
-  explicit SplitReader(Context& context)
+  explicit SplitReader(WorkerContext& context)
       : input(context.assignment->input),
         format(context.setup.job.format),
         map_command(context.setup.job.map_command),
         lines(input, context.assignment->split.begin, context.assignment->split.end, format,
-              context.activity) {
-    if (context.setup.job.mapper == Mapper::words && !format.header && format.skip == 0)
+              context.reporter) {
+    if (context.setup.job.mapper == MapperKind::words && !format.header && format.skip == 0)
       lines.allow_lone_carriage_returns();
     if (context.assignment->split.begin == 0) {
       header = read_header(lines, format);
@@ -33,12 +33,12 @@ struct SplitReader {
   }
 
   // Runs `command` on the header and the data. Without a `use`, its output keeps the header.
-  void feed(Command& command, const Command::Drain& drain, Command::Pieces pieces,
-            std::optional<HeaderFilter::Use> use) {
+  void feed(StreamingCommand& command, const StreamingCommand::Drain& drain, StreamingCommand::Pieces pieces,
+            std::optional<HeaderFilter::FileUsage> use) {
     std::string_view first = header.text;
     const auto more = [&] { return first.empty() ? next_block() : std::exchange(first, {}); };
     if (!use || header.text.empty() || format.raw) return command.run(more, drain, pieces);
-    notes_names = use == HeaderFilter::Use::printed;
+    notes_names = use == HeaderFilter::FileUsage::printed;
     HeaderFilter filter(header, input, map_command, *use, drain);
     command.run(more, [&](std::string_view output) { filter.add(output); }, pieces);
     filter.finish(names_in_data);
@@ -52,23 +52,23 @@ struct SplitReader {
       block += rows->row().text();
       if (notes_names) rows->add_names_in_row(names_in_data);
     }
-    block.append(kSlack, '\0');
-    return {block.data(), block.size() - kSlack};
+    block.append(kPadding, '\0');
+    return {block.data(), block.size() - kPadding};
   }
 
   // Reads what a command left, since an archive shows its damage only at its end.
-  void finish(Context& context) {
+  void finish(WorkerContext& context) {
     while (!lines.next().empty()) continue;
     context.stats.records_in = lines.lines() - (context.assignment->split.begin == 0 ? header.lines : 0);
     context.stats.bytes_in = lines.bytes();
   }
 
-  const Input& input;
+  const InputFile& input;
   const TextFormat& format;
   const std::string& map_command;
   LineReader lines;
-  Header header;
-  std::optional<DataRows> rows;
+  FileHeader header;
+  std::optional<DataRowReader> rows;
   std::string block;
   bool notes_names = false;
   std::set<std::string> names_in_data;  // The cells of data that equal a name of the header.
@@ -76,7 +76,7 @@ struct SplitReader {
 
 // The last byte of `text` is not UTF-8. It may be a letter in another encoding, which would cut a word in
 // two.
-[[noreturn]] void refuse_encoding(std::string_view text, const Input& input) {
+[[noreturn]] void refuse_encoding(std::string_view text, const InputFile& input) {
   const auto byte = static_cast<unsigned char>(text.back());
   text.remove_suffix(1);
   text.remove_prefix(text.rfind('\n') + 1);
@@ -89,7 +89,7 @@ struct SplitReader {
 
 class MapOnlyRunner final : public TaskRunner {
  public:
-  explicit MapOnlyRunner(Context& context)
+  explicit MapOnlyRunner(WorkerContext& context)
       : context_(context), command_("--map", context.setup.job.map_command, context) {}
 
   TaskResult run() override {
@@ -98,37 +98,38 @@ class MapOnlyRunner final : public TaskRunner {
     // Each file of a directory keeps its header, so that the next job can read them with --header.
     const bool continues_output = context_.setup.to_stdout && context_.assignment->split.begin > 0;
     split.feed(
-        command_, [&](std::string_view bytes) { output.write(bytes); }, Command::Pieces::any,
-        continues_output ? std::optional(HeaderFilter::Use::printed) : std::nullopt);
+        command_, [&](std::string_view bytes) { output.write(bytes); }, StreamingCommand::Pieces::any,
+        continues_output ? std::optional(HeaderFilter::FileUsage::printed) : std::nullopt);
     split.finish(context_);
     return output.commit();
   }
 
  private:
-  Context& context_;
-  Command command_;
+  WorkerContext& context_;
+  StreamingCommand command_;
 };
 
 class MapRunner final : public TaskRunner {
  public:
-  MapRunner(Context& context, Plugin* plugin)
+  MapRunner(WorkerContext& context, Plugin* plugin)
       : context_(context),
         job_(context.setup.job),
         plugin_(plugin),
-        writer_(context.setup.zstd_level, context.activity) {
+        writer_(context.setup.zstd_level, context.reporter) {
     const bool combines = !job_.combine_command.empty();
-    const std::size_t memory = context.record_memory() / (combines || job_.mapper == Mapper::words ? 2 : 1);
-    if (job_.reducer == Reducer::aggregate || job_.reducer == Reducer::index) {
-      groups_.emplace(totals_of(job_), memory, partitioner_of(context.setup), writer_);
+    const std::size_t memory =
+        context.record_memory() / (combines || job_.mapper == MapperKind::words ? 2 : 1);
+    if (job_.reducer == ReducerKind::aggregate || job_.reducer == ReducerKind::index) {
+      groups_.emplace(aggregator_for(job_), memory, partitioner_of(context.setup), writer_);
       collector_ = make_line_aggregator(context, *groups_);
     } else {
       collector_ = make_sorter(context, memory, writer_);
     }
     if (combines) collector_ = make_combiner(context, memory, std::move(collector_));
-    if (job_.mapper == Mapper::command) command_.emplace("--map", job_.map_command, context);
-    if (job_.mapper == Mapper::words) {
+    if (job_.mapper == MapperKind::command) command_.emplace("--map", job_.map_command, context);
+    if (job_.mapper == MapperKind::words) {
       words_.emplace(memory, [this](std::string_view word, std::uint64_t count) {
-        *groups_->next_row() = Total::of_count(count);
+        *groups_->next_row() = AggregateState::of_count(count);
         groups_->add(word);
       });
     }
@@ -139,7 +140,7 @@ class MapRunner final : public TaskRunner {
     // Maps start their samples at scattered blocks, or alike inputs would all give the same few keys.
     const std::uint32_t first_sample = context_.assignment->task.index * 2654435761U >> 8;
     writer_.open(file.fd(), file.path(), {context_.setup.sample_stride, first_sample});
-    if (job_.mapper == Mapper::plugin) {
+    if (job_.mapper == MapperKind::plugin) {
       plugin_->map(*collector_);
     } else {
       SplitReader split(context_);
@@ -154,16 +155,17 @@ class MapRunner final : public TaskRunner {
 
  private:
   void map(SplitReader& split) {
-    const Input& input = context_.assignment->input;
+    const InputFile& input = context_.assignment->input;
     const auto collect = [&](std::string_view text) { collect_lines(text, job_.key_fields, *collector_); };
-    if (job_.mapper == Mapper::command) {
-      split.feed(*command_, collect, Command::Pieces::whole_lines, HeaderFilter::Use::shuffled);
-    } else if (job_.mapper == Mapper::lines &&
+    if (job_.mapper == MapperKind::command) {
+      split.feed(*command_, collect, StreamingCommand::Pieces::whole_lines,
+                 HeaderFilter::FileUsage::shuffled);
+    } else if (job_.mapper == MapperKind::lines &&
                (job_.format.csv || job_.format.header || job_.format.escape)) {
       collect_records(split);
-    } else if (job_.mapper == Mapper::lines) {
+    } else if (job_.mapper == MapperKind::lines) {
       for (std::string_view text; !(text = split.lines.next()).empty();) collect(text);
-    } else if (job_.mapper == Mapper::words) {
+    } else if (job_.mapper == MapperKind::words) {
       count_words(split);
     } else if (!job_.format.header || !split.header.text.empty()) {
       ColumnMapper columns(job_, input, split.header, split.lines);
@@ -173,7 +175,7 @@ class MapRunner final : public TaskRunner {
 
   // A record may have several lines.
   void collect_records(SplitReader& split) {
-    DataRows rows(split.lines, split.input, split.header, job_.format);
+    DataRowReader rows(split.lines, split.input, split.header, job_.format);
     if (job_.format.csv) rows.watch_for_undeclared_syntax(0);
     while (rows.next()) {
       const std::string_view record = rows.row().text().substr(0, rows.row().text().size() - 1);
@@ -182,7 +184,7 @@ class MapRunner final : public TaskRunner {
   }
 
   void count_words(SplitReader& split) {
-    if (job_.reducer == Reducer::index) groups_->write_constant(split.input.name);
+    if (job_.reducer == ReducerKind::index) groups_->write_constant(split.input.name);
     for (std::string_view text; !(text = split.next_block()).empty();) {
       const char* const invalid = words_->count(text);
       if (invalid != nullptr && !job_.format.raw) refuse_encoding({text.data(), invalid + 1}, split.input);
@@ -190,20 +192,20 @@ class MapRunner final : public TaskRunner {
     words_->flush();
   }
 
-  Context& context_;
+  WorkerContext& context_;
   const Job& job_;
   Plugin* plugin_;
   RunWriter writer_;
   std::optional<GroupTable> groups_;
   std::unique_ptr<Collector> collector_;
-  std::optional<Command> command_;
+  std::optional<StreamingCommand> command_;
   std::optional<WordCounter> words_;
 };
 
 }  // namespace
 
-std::unique_ptr<TaskRunner> make_map_runner(Context& context, Plugin* plugin) {
-  if (context.setup.job.reducer == Reducer::none) return std::make_unique<MapOnlyRunner>(context);
+std::unique_ptr<TaskRunner> make_map_runner(WorkerContext& context, Plugin* plugin) {
+  if (context.setup.job.reducer == ReducerKind::none) return std::make_unique<MapOnlyRunner>(context);
   return std::make_unique<MapRunner>(context, plugin);
 }
 

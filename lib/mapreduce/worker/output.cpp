@@ -9,7 +9,7 @@
 
 namespace millrace::mapreduce {
 
-AttemptFile::AttemptFile(const std::string& directory, const Context& context)
+AttemptFile::AttemptFile(const std::string& directory, const WorkerContext& context)
     : path_(directory + "/" + context.assignment->file),
       durable_(context.setup.durable),
       file_(sys::open_file(path_, O_WRONLY | O_CREAT | O_EXCL)) {}
@@ -40,7 +40,7 @@ void TextOutput::flush() {
   checksum_.add(bytes);
   result_.size += bytes.size();
   result_.stats.records_out += scanner().count_newlines(bytes);
-  context_.activity.advance();
+  context_.reporter.advance();
 }
 
 TaskResult TextOutput::commit() {

@@ -9,7 +9,7 @@ namespace millrace::mapreduce {
 // accepted it, so it needs no draft. The destructor removes it unless it was committed.
 class AttemptFile {
  public:
-  AttemptFile(const std::string& directory, const Context& context);
+  AttemptFile(const std::string& directory, const WorkerContext& context);
   AttemptFile(const AttemptFile&) = delete;
   AttemptFile& operator=(const AttemptFile&) = delete;
   ~AttemptFile();
@@ -28,13 +28,14 @@ class AttemptFile {
 // A file of the result.
 class TextOutput {
  public:
-  explicit TextOutput(Context& context) : context_(context), file_(context.setup.output_directory, context) {}
+  explicit TextOutput(WorkerContext& context)
+      : context_(context), file_(context.setup.output_directory, context) {}
 
   // Both parts are followed by kSlack.
   void write_line(std::string_view first, std::string_view second = {}) {
     buffer_.reserve(used_ + first.size() + second.size() + 1);
-    char* end = copy_with_slack(buffer_.data() + used_, first);
-    if (!second.empty()) end = copy_with_slack(end, second);
+    char* end = copy_padded(buffer_.data() + used_, first);
+    if (!second.empty()) end = copy_padded(end, second);
     *end++ = '\n';
     used_ = static_cast<std::size_t>(end - buffer_.data());
     if (used_ >= kFlushSize) flush();
@@ -47,9 +48,9 @@ class TextOutput {
   static constexpr std::size_t kFlushSize = 256 << 10;
   void flush();
 
-  Context& context_;
+  WorkerContext& context_;
   AttemptFile file_;
-  Pages buffer_{2 * kFlushSize};
+  PageBuffer buffer_{2 * kFlushSize};
   std::size_t used_ = 0;
   Checksum checksum_;
   TaskResult result_;

@@ -21,9 +21,10 @@ std::string_view view(mr_bytes bytes) { return {bytes.data, bytes.size}; }
 
 // Our side of the C interface. An exception must not unwind through the plug-in, so it waits here, and the
 // plug-in's further requests do nothing.
-class Task : public mr_task {
+class PluginTask : public mr_task {
  public:
-  explicit Task(Context& context) : mr_task{on_emit, on_next_value, on_count, on_fail}, context_(context) {}
+  explicit PluginTask(WorkerContext& context)
+      : mr_task{on_emit, on_next_value, on_count, on_fail}, context_(context) {}
 
   std::function<void(std::string_view key, std::string_view value)> emitted;
   std::function<bool(mr_bytes& value)> fetched = [](mr_bytes&) { return false; };
@@ -36,7 +37,7 @@ class Task : public mr_task {
  private:
   template <typename Body>
   static void guard(mr_task* base, Body body) noexcept {
-    Task& task = *static_cast<Task*>(base);
+    PluginTask& task = *static_cast<PluginTask*>(base);
     try {
       if (!task.failure_) body(task);
     } catch (...) {
@@ -45,32 +46,32 @@ class Task : public mr_task {
   }
 
   static void on_emit(mr_task* base, mr_bytes key, mr_bytes value) {
-    guard(base, [&](Task& task) { task.emitted(view(key), view(value)); });
+    guard(base, [&](PluginTask& task) { task.emitted(view(key), view(value)); });
   }
 
   static int on_next_value(mr_task* base, mr_bytes* value) {
     bool found = false;
-    guard(base, [&](Task& task) { found = task.fetched(*value); });
+    guard(base, [&](PluginTask& task) { found = task.fetched(*value); });
     return found ? 1 : 0;
   }
 
   static void on_count(mr_task* base, const char* group, const char* name, long long amount) {
-    guard(base, [&](Task& task) { task.context_.count(group, name, amount); });
+    guard(base, [&](PluginTask& task) { task.context_.count(group, name, amount); });
   }
 
   static int on_fail(mr_task* base, const char* message) {
-    guard(base, [&](Task&) { sys::fail("the plug-in failed: {}", message); });
+    guard(base, [&](PluginTask&) { sys::fail("the plug-in failed: {}", message); });
     return 1;
   }
 
-  Context& context_;
+  WorkerContext& context_;
   std::exception_ptr failure_;
 };
 
 // The whole input with a NUL after it. Text, which here is whatever holds no NUL, is cleaned as lines are.
-std::string_view read_content(const Input& input, Pages& pages, Activity& activity) {
+std::string_view read_content(const InputFile& input, PageBuffer& pages, ProgressReporter& reporter) {
   constexpr std::size_t kReadSize = 1 << 20;
-  InputSource source(input, 0, input.size, activity);
+  InputSource source(input, 0, input.size, reporter);
   std::size_t size = 0;
   for (std::size_t got = 1; got > 0; size += got) {
     pages.reserve(size + kReadSize);
@@ -104,7 +105,7 @@ void* find_function(void* library, const char* name, const std::string& path) {
 }  // namespace
 
 // It is never unloaded, since it may have started threads or registered handlers.
-Plugin::Plugin(Context& context) : context_(context) {
+Plugin::Plugin(WorkerContext& context) : context_(context) {
   const std::string& path = context.setup.job.plugin;
   const AccessLog::Recording recording(context_.access_log.get());
   void* library = ::dlopen((path.starts_with('/') ? path : "./" + path).c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -125,21 +126,21 @@ std::string Plugin::take_stderr() {
   constexpr std::string_view kName = "the plug-in's stderr";
   if (!stderr_) return {};
   std::fflush(stdout);
-  std::string text(std::min<std::uint64_t>(sys::file_size(stderr_.get(), kName), kMostWarnings + 1), '\0');
+  std::string text(std::min<std::uint64_t>(sys::file_size(stderr_.get(), kName), kMaxWarningBytes + 1), '\0');
   text.resize(sys::read_at(stderr_.get(), text, 0, kName));
   sys::truncate_file(stderr_.get(), 0, kName);
   return text;
 }
 
 void Plugin::map(Collector& collector) {
-  const Input& input = context_.assignment->input;
-  Pages pages(input.size + 1);
-  const std::string_view content = read_content(input, pages, context_.activity);
+  const InputFile& input = context_.assignment->input;
+  PageBuffer pages(input.size + 1);
+  const std::string_view content = read_content(input, pages, context_.reporter);
   context_.stats.records_in = 1;
   context_.stats.bytes_in = content.size();
 
-  Pages pair(1024);
-  Task task(context_);
+  PageBuffer pair(1024);
+  PluginTask task(context_);
   task.emitted = [&](std::string_view key, std::string_view value) {
     const std::size_t size = key.size() + value.size();
     if (size > kLargestRecord) refuse("{}: the plug-in emitted a pair past the limit of 1G", input.name);
@@ -155,7 +156,7 @@ void Plugin::map(Collector& collector) {
 void Plugin::reduce(Merger& records, TextOutput& output) {
   std::string key;
   bool handed_out = false;  // The front record, which must stay until the plug-in asks again.
-  Task task(context_);
+  PluginTask task(context_);
   task.fetched = [&](mr_bytes& value) {
     if (std::exchange(handed_out, false)) records.pop();
     if (records.done() || records.front().key() != key) return false;

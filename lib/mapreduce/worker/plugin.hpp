@@ -10,7 +10,7 @@ namespace millrace::mapreduce {
 // A shared object with the functions of <millrace/mapreduce.h>.
 class Plugin {
  public:
-  explicit Plugin(Context& context);
+  explicit Plugin(WorkerContext& context);
 
   void map(Collector& collector);
   void reduce(Merger& records, TextOutput& output);
@@ -20,7 +20,7 @@ class Plugin {
   std::string take_stderr();
 
  private:
-  Context& context_;
+  WorkerContext& context_;
   void* map_;
   void* reduce_;
   sys::UniqueFd stderr_;

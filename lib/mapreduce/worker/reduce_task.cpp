@@ -1,8 +1,8 @@
 #include <set>
 
 #include "mapreduce/worker/collectors.hpp"
-#include "mapreduce/worker/command.hpp"
 #include "mapreduce/worker/plugin.hpp"
+#include "mapreduce/worker/streaming_command.hpp"
 #include "mapreduce/worker/tasks.hpp"
 
 namespace millrace::mapreduce {
@@ -14,7 +14,7 @@ class CurrentKey {
   std::string_view take(const Merger& records) {
     const std::string_view key = records.front().key();
     bytes_.reserve(key.size());
-    copy_with_slack(bytes_.data(), key);
+    copy_padded(bytes_.data(), key);
     return key_ = {bytes_.data(), key.size()};
   }
 
@@ -24,25 +24,25 @@ class CurrentKey {
   }
 
  private:
-  Pages bytes_{1024};
+  PageBuffer bytes_{1024};
   std::string_view key_;
 };
 
 void reduce_to_totals(const Job& job, Merger& records, TextOutput& output) {
-  const bool keyless = job.mapper == Mapper::columns && job.key_columns.empty();
-  Totals totals = totals_of(job);
-  std::vector<Total> sums(totals.width());
-  std::vector<Total> more(totals.width());
+  const bool keyless = job.mapper == MapperKind::columns && job.key_columns.empty();
+  Aggregator aggregator = aggregator_for(job);
+  std::vector<AggregateState> sums(aggregator.width());
+  std::vector<AggregateState> more(aggregator.width());
   CurrentKey current;
   while (!records.done()) {
     const std::string_view key = current.take(records);
-    totals.decode(records.front().value(), sums.data());
+    aggregator.decode(records.front().value(), sums.data());
     for (records.pop(); current.is_at(records); records.pop()) {
-      totals.decode(records.front().value(), more.data());
-      totals.merge(sums.data(), more.data());
+      aggregator.decode(records.front().value(), more.data());
+      aggregator.merge(sums.data(), more.data());
     }
-    output.write_line(key, totals.format(sums.data()).substr(keyless ? 1 : 0));
-    totals.forget_large();
+    output.write_line(key, aggregator.format(sums.data()).substr(keyless ? 1 : 0));
+    aggregator.forget_large();
   }
 }
 
@@ -61,44 +61,44 @@ void reduce_to_index(Merger& records, TextOutput& output) {
   }
 }
 
-void reduce_by_command(Command& command, Merger& records, TextOutput& output) {
+void reduce_by_command(StreamingCommand& command, Merger& records, TextOutput& output) {
   constexpr std::size_t kFeedSize = 256 << 10;
-  Pages lines(2 * kFeedSize);
+  PageBuffer lines(2 * kFeedSize);
   const auto feed = [&] {
     std::size_t size = 0;
     for (; !records.done() && size < kFeedSize; records.pop()) {
       const std::string_view line = records.front().key_and_value();
       lines.reserve(size + line.size() + 1);
-      *copy_with_slack(lines.data() + size, line) = '\n';
+      *copy_padded(lines.data() + size, line) = '\n';
       size += line.size() + 1;
     }
     return std::string_view(lines.data(), size);
   };
-  command.run(feed, [&](std::string_view bytes) { output.write(bytes); }, Command::Pieces::any);
+  command.run(feed, [&](std::string_view bytes) { output.write(bytes); }, StreamingCommand::Pieces::any);
 }
 
 class ReduceRunner final : public TaskRunner {
  public:
-  ReduceRunner(Context& context, Plugin* plugin)
+  ReduceRunner(WorkerContext& context, Plugin* plugin)
       : context_(context), plugin_(plugin), command_("--reduce", context.setup.job.reduce_command, context) {}
 
   TaskResult run() override {
-    const Setup& setup = context_.setup;
-    Gatherer gatherer({setup.shuffle_directory, context_.record_memory(), setup.zstd_level},
-                      context_.assignment->range, context_.activity);
-    Merger records = gatherer.merge(context_.assignment->runs);
+    const WorkerSetup& setup = context_.setup;
+    MultiPassMerge multi_pass({setup.shuffle_directory, context_.record_memory(), setup.zstd_level},
+                              context_.assignment->range, context_.reporter);
+    Merger records = multi_pass.merge(context_.assignment->runs);
     TextOutput output(context_);
     switch (setup.job.reducer) {
-      case Reducer::aggregate:
+      case ReducerKind::aggregate:
         reduce_to_totals(setup.job, records, output);
         break;
-      case Reducer::index:
+      case ReducerKind::index:
         reduce_to_index(records, output);
         break;
-      case Reducer::command:
+      case ReducerKind::command:
         reduce_by_command(command_, records, output);
         break;
-      case Reducer::plugin:
+      case ReducerKind::plugin:
         plugin_->reduce(records, output);
         break;
       default:
@@ -107,19 +107,19 @@ class ReduceRunner final : public TaskRunner {
     context_.stats.records_in = records.records_read();
     context_.stats.bytes_in = records.bytes_read();
     TaskResult result = output.commit();
-    result.stats.spills = gatherer.spills();
+    result.stats.spills = multi_pass.spills();
     return result;
   }
 
  private:
-  Context& context_;
+  WorkerContext& context_;
   Plugin* plugin_;
-  Command command_;
+  StreamingCommand command_;
 };
 
 }  // namespace
 
-std::unique_ptr<TaskRunner> make_reduce_runner(Context& context, Plugin* plugin) {
+std::unique_ptr<TaskRunner> make_reduce_runner(WorkerContext& context, Plugin* plugin) {
   return std::make_unique<ReduceRunner>(context, plugin);
 }
 

@@ -19,7 +19,7 @@ class TaskRunner {
 };
 
 // `plugin` is null unless the job has one.
-std::unique_ptr<TaskRunner> make_map_runner(Context& context, Plugin* plugin);
-std::unique_ptr<TaskRunner> make_reduce_runner(Context& context, Plugin* plugin);
+std::unique_ptr<TaskRunner> make_map_runner(WorkerContext& context, Plugin* plugin);
+std::unique_ptr<TaskRunner> make_reduce_runner(WorkerContext& context, Plugin* plugin);
 
 }  // namespace millrace::mapreduce

@@ -30,10 +30,10 @@ bool means_no_space(int code) { return code == ENOSPC || code == EDQUOT || code 
 // Notices a task that is stuck in our own process, as in a plug-in. Commands have a watch of their own.
 class Watchdog {
  public:
-  bool has_stalled(const Activity& activity, bool busy, sys::Duration timeout) {
+  bool has_stalled(const ProgressReporter& reporter, bool busy, sys::Duration timeout) {
     const sys::Duration used = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - cpu_time(CLOCK_THREAD_CPUTIME_ID);
-    if (!busy || activity.steps() != steps_ || used - cpu_time_ > 1ms) {
-      steps_ = activity.steps();
+    if (!busy || reporter.steps() != steps_ || used - cpu_time_ > 1ms) {
+      steps_ = reporter.steps();
       cpu_time_ = used;
       alive_at_ = now();
     }
@@ -56,7 +56,7 @@ class Watchdog {
 // Tasks run on the main thread. A second one listens and sends heartbeats, however busy the first is.
 class Worker {
  public:
-  Worker(launch::Channel& channel, Setup setup, bool quiet)
+  Worker(launch::Channel& channel, WorkerSetup setup, bool quiet)
       : channel_(channel), quiet_(quiet), versions_(setup.job) {
     context_.setup = std::move(setup);
   }
@@ -77,7 +77,7 @@ class Worker {
  private:
   bool prepare() {
     try {
-      const Setup& setup = context_.setup;
+      const WorkerSetup& setup = context_.setup;
       for (const std::string& directory :
            {setup.directory, setup.shuffle_directory, setup.output_directory}) {
         if (::access(directory.c_str(), X_OK) == 0) continue;
@@ -96,7 +96,7 @@ class Worker {
       if (!setup.dependencies.empty()) report_outdated();
       return true;
     } catch (const sys::Error& error) {
-      channel_.send(Message::of(Unfit{error.what()}));
+      channel_.send(Message::of(SetupFailed{error.what()}));
       if (!quiet_) cli::say(error.what());
       return false;
     }
@@ -104,7 +104,7 @@ class Worker {
 
   void report_outdated() {
     const std::vector<Dependency> dependencies = std::move(context_.setup.dependencies);
-    Outdated outdated{this_host(), {}};
+    OutdatedDependencies outdated{this_host(), {}};
     for (std::uint32_t index = 0; index < dependencies.size(); ++index) {
       if (!versions_.is_current(dependencies[index])) outdated.dependencies.push_back(index);
     }
@@ -112,7 +112,7 @@ class Worker {
   }
 
   std::vector<Dependency> dependencies_of(const Assignment& assignment, std::int64_t began) {
-    const Setup& setup = context_.setup;
+    const WorkerSetup& setup = context_.setup;
     if (!(phase_ == Phase::map ? setup.job.maps_with_users_code() : setup.job.reduces_with_users_code()))
       return {};
     const auto accesses = context_.access_log ? context_.access_log->accesses()
@@ -131,7 +131,7 @@ class Worker {
 
   std::optional<Assignment> ask(std::uint64_t latest) {
     announce([&] { running_ = 0; });
-    channel_.send(Message::of(Ready{latest}));
+    channel_.send(Message::of(WorkerReady{latest}));
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return next_ || status_; });
     return status_ ? std::nullopt : std::exchange(next_, std::nullopt);
@@ -139,13 +139,13 @@ class Worker {
 
   // A cancelled attempt has no outcome.
   std::optional<Message> attempt(const Assignment& assignment) {
-    std::optional<Failed> failed = Failed{assignment.attempt, {}};
+    std::optional<TaskFailed> failed = TaskFailed{assignment.attempt, {}};
     try {
       const std::int64_t began = file_time_now();
       TaskResult result = run_task(assignment);
-      return Message::of(Finished{assignment.attempt, context_.activity.bytes(), std::move(result),
-                                  dependencies_of(assignment, began), std::move(context_.warnings)});
-    } catch (const Activity::Cancelled&) {
+      return Message::of(TaskFinished{assignment.attempt, context_.reporter.bytes(), std::move(result),
+                                      dependencies_of(assignment, began), std::move(context_.warnings)});
+    } catch (const ProgressReporter::Cancelled&) {
       failed.reset();
     } catch (const DamagedOutput& error) {
       failed = {assignment.attempt, error.what(), false, error.map()};
@@ -153,7 +153,7 @@ class Worker {
       failed = {assignment.attempt, error.what(), true};
     } catch (const sys::SystemError& error) {
       failed = {assignment.attempt, error.what(), means_no_space(error.code())};
-      if (failed->lasting) failed->cause += ": make room and run the job again, or use --work-dir";
+      if (failed->permanent) failed->cause += ": make room and run the job again, or use --work-dir";
     } catch (const std::bad_alloc&) {
       failed->cause = "out of memory: lower --memory or -j";
     } catch (const std::exception& error) {
@@ -191,7 +191,7 @@ class Worker {
     }
     std::unique_lock lock(mutex_);
     status_ = status;
-    context_.activity.cancel();
+    context_.reporter.cancel();
     changed_.notify_all();
     if (!changed_.wait_for(lock, kUnwindPatience, [&] { return unwound_; })) ::_exit(status);
   }
@@ -199,8 +199,8 @@ class Worker {
   int converse() {
     for (sys::Time beat_at = now() + context_.setup.heartbeat;;) {
       const std::optional<Message> message = channel_.receive(beat_at - now());
-      if (message && message->type == Goodbye::kType) {
-        if (!message->as<Goodbye>().succeeded) sys::fail("the job failed: see the message of mr-coord");
+      if (message && message->type == JobEnded::kType) {
+        if (!message->as<JobEnded>().succeeded) sys::fail("the job failed: see the message of mr-coord");
         return 0;
       }
       if (message) take(*message);
@@ -216,9 +216,9 @@ class Worker {
       if (message.type == Assignment::kType) {
         next_ = message.as<Assignment>();
         running_ = next_->attempt;
-        context_.activity.reset();
-      } else if (message.type == Cancel::kType && message.as<Cancel>().attempt == running_) {
-        context_.activity.cancel();
+        context_.reporter.reset();
+      } else if (message.type == CancelAttempt::kType && message.as<CancelAttempt>().attempt == running_) {
+        context_.reporter.cancel();
       }
     });
   }
@@ -226,20 +226,20 @@ class Worker {
   void beat() {
     const std::uint64_t attempt = running_;
     const sys::Duration timeout = context_.setup.task_timeout;
-    if (watchdog_.has_stalled(context_.activity, attempt != 0, timeout)) {
+    if (watchdog_.has_stalled(context_.reporter, attempt != 0, timeout)) {
       const std::string cause =
           fmt::format("the task moved no data and used no CPU for {} (see --task-timeout)",
                       sys::format_duration(timeout));
-      channel_.send(Message::of(Failed{attempt, cause}));
+      channel_.send(Message::of(TaskFailed{attempt, cause}));
       throw sys::Error(cause);
     }
-    channel_.send(Message::of(Heartbeat{attempt, context_.activity.bytes(), context_.activity.status()}));
+    channel_.send(Message::of(Heartbeat{attempt, context_.reporter.bytes(), context_.reporter.status()}));
   }
 
   launch::Channel& channel_;
   bool quiet_;
-  Versions versions_;
-  Context context_;
+  VersionResolver versions_;
+  WorkerContext context_;
   std::optional<Plugin> plugin_;
   std::unique_ptr<TaskRunner> runner_;
   Phase phase_ = Phase::map;
@@ -269,8 +269,9 @@ int work(launch::Link link, bool quiet) {
   sys::Supervisor::hold_in_all(link.outgoing.get());
   launch::Channel channel(std::move(link), kProtocol);
   const std::optional<Message> first = channel.receive();
-  if (first && first->type == Setup::kType) return Worker(channel, first->as<Setup>(), quiet).run();
-  if (first && first->type == Goodbye::kType && first->as<Goodbye>().succeeded) return 0;
+  if (first && first->type == WorkerSetup::kType)
+    return Worker(channel, first->as<WorkerSetup>(), quiet).run();
+  if (first && first->type == JobEnded::kType && first->as<JobEnded>().succeeded) return 0;
   if (!quiet) cli::say("mr-coord has gone before the job was done");
   return 1;
 }

@@ -5,9 +5,9 @@
 
 #include "batch/input/records.hpp"
 #include "fuzz.hpp"
-#include "mapreduce/text/cuts.hpp"
 #include "mapreduce/text/header.hpp"
 #include "mapreduce/text/row_reader.hpp"
+#include "mapreduce/text/split_points.hpp"
 #include "streams.hpp"
 
 namespace millrace::fuzz {
@@ -15,10 +15,10 @@ namespace {
 
 using Rows = std::vector<std::string>;
 
-void read_rows(const mapreduce::Input& input, const mapreduce::TextFormat& format, mapreduce::Split split,
-               Rows& into) {
-  mapreduce::Activity activity;
-  mapreduce::LineReader lines(input, split.begin, split.end, format, activity);
+void read_rows(const mapreduce::InputFile& input, const mapreduce::TextFormat& format,
+               mapreduce::InputSplit split, Rows& into) {
+  mapreduce::ProgressReporter reporter;
+  mapreduce::LineReader lines(input, split.begin, split.end, format, reporter);
   mapreduce::RowReader rows(lines, format);
   sys::CsvParser general(format.separator);
   while (rows.next_filled()) {
@@ -31,13 +31,13 @@ void read_rows(const mapreduce::Input& input, const mapreduce::TextFormat& forma
 }
 
 void read_as_mapreduce(std::string_view text, char separator) {
-  const mapreduce::Input input{.name = "input", .path = as_file(text), .size = text.size()};
+  const mapreduce::InputFile input{.name = "input", .path = as_file(text), .size = text.size()};
   const mapreduce::TextFormat format{.separator = separator, .csv = true};
   Rows whole;
   read_rows(input, format, {.end = input.size}, whole);
 
-  mapreduce::Activity activity;
-  std::vector<std::uint64_t> cuts = find_cuts(input, format, 1 + input.size / 3, activity);
+  mapreduce::ProgressReporter reporter;
+  std::vector<std::uint64_t> cuts = find_split_points(input, format, 1 + input.size / 3, reporter);
   cuts.push_back(input.size);
   Rows in_parts;
   const bool is_read = accepts([&] {

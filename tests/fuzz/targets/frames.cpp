@@ -32,7 +32,8 @@ void exercise(std::string_view input) {
   namespace agent = batch::protocol;
   using namespace mapreduce;
   accepts([&] { read_as<agent::Setup, agent::Hello, batch::Task, agent::Done>(input, agent::kProtocol); });
-  read_as<Setup, Assignment, Cancel, Goodbye, Ready, Unfit, Heartbeat, Finished, Failed>(input, kProtocol);
+  read_as<WorkerSetup, Assignment, CancelAttempt, JobEnded, WorkerReady, SetupFailed, Heartbeat, TaskFinished,
+          TaskFailed, OutdatedDependencies>(input, kProtocol);
 }
 
 }  // namespace millrace::fuzz

@@ -7,9 +7,9 @@
 #include <xxhash.h>
 #include <zlib.h>
 
-#include "batch/output/checkpoint.hpp"
-#include "batch/output/job_log.hpp"
-#include "batch/output/journal.hpp"
+#include "batch/resume/checkpoint.hpp"
+#include "batch/resume/job_log.hpp"
+#include "batch/resume/output_journal.hpp"
 #include "binlog/schema/schema_history.hpp"
 #include "fuzz.hpp"
 #include "mapreduce/bytes.hpp"
@@ -32,10 +32,10 @@ std::string with_checksums(std::string journal) {
   return journal;
 }
 
-std::string with_seals(std::string_view history) {
+std::string with_seals(std::string_view state) {
   std::string sealed;
   std::size_t start = 0;
-  for (const std::string_view line : sys::split(history, '\n')) {
+  for (const std::string_view line : sys::split(state, '\n')) {
     if (!line.starts_with("end\t")) {
       sealed.append(line) += '\n';
       continue;
@@ -47,15 +47,15 @@ std::string with_seals(std::string_view history) {
   return sealed;
 }
 
-// What a coordinator relies on when it goes on from a history.
-void resume(const mapreduce::History& history) {
+// Checks what a coordinator relies on when it resumes from a journal.
+void resume(const mapreduce::JobState& state) {
   using namespace mapreduce;
-  const Plan& plan = history.plan;
+  const TaskPlan& plan = state.plan;
   Scheduler scheduler({}, static_cast<std::uint32_t>(plan.splits.size()), plan.reduces);
   std::set<std::string> files;
   for (const Phase phase : {Phase::map, Phase::reduce}) {
-    for (TaskId task{phase, 0}; task.index < history.of(phase).size(); ++task.index) {
-      const auto& result = history.of(phase)[task.index];
+    for (TaskId task{phase, 0}; task.index < state.of(phase).size(); ++task.index) {
+      const auto& result = state.of(phase)[task.index];
       if (!result) continue;
       scheduler.restore(task, result->checksum);
       require(
@@ -64,8 +64,8 @@ void resume(const mapreduce::History& history) {
     }
   }
   scheduler.start({});
-  if (!plan.by_range) return require(!history.bounds || history.bounds->empty(), "hashing has no bounds");
-  const std::vector<std::string> bounds = history.bounds ? *history.bounds : choose_bounds({}, plan.reduces);
+  if (!plan.by_range) return require(!state.bounds || state.bounds->empty(), "hashing has no bounds");
+  const std::vector<std::string> bounds = state.bounds ? *state.bounds : choose_bounds({}, plan.reduces);
   std::optional<std::string> reached = "";
   for (std::uint32_t partition = 0; partition < plan.reduces; ++partition) {
     const KeyRange range = range_of_partition(partition, bounds);
@@ -80,12 +80,12 @@ void resume(const mapreduce::History& history) {
 
 void exercise(std::string_view input) {
   accepts([&] {
-    if (const auto history = mapreduce::read_journal(as_file(with_checksums(std::string(input)))))
-      resume(*history);
+    if (const auto state = mapreduce::read_journal(as_file(with_checksums(std::string(input)))))
+      resume(*state);
   });
-  accepts([&] { batch::History::read(as_file(input)); });
+  accepts([&] { batch::LoggedJobs::read(as_file(input)); });
   accepts([&] {
-    const batch::Journal journal(sys::open_file(as_file(input), O_RDONLY), "journal");
+    const batch::OutputJournal journal(sys::open_file(as_file(input), O_RDONLY), "journal");
     for (const auto& record : journal.live_records())
       require(record.id + record.payload_size < input.size(), "a record lies within its file");
   });

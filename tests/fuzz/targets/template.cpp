@@ -19,10 +19,10 @@ void exercise(std::string_view input) {
     require(!words || *words == std::vector<std::string>{"echo", argument}, "a quoted argument is one word");
   }
   const std::string names[] = {"name", "size"};
-  const batch::Template command({.words = {std::string(parts.front())},
-                                 .quote = input.size() % 4 == 0,
-                                 .repeats_words = input.size() % 3 == 0},
-                                names);
+  const batch::CommandTemplate command({.words = {std::string(parts.front())},
+                                        .quote = input.size() % 4 == 0,
+                                        .repeats_words = input.size() % 3 == 0},
+                                       names);
   command.identifies(job.arguments);
   batch::plain_words(command.expand(job.arguments, job.seq, 1));
   try {

@@ -16,7 +16,7 @@ using Strings = std::vector<std::string>;
 namespace {
 
 std::string expand(const std::string& text, const Strings& arguments, bool repeats = false) {
-  return Template({.words = {text}, .repeats_words = repeats}).expand(arguments, 7, 2);
+  return CommandTemplate({.words = {text}, .repeats_words = repeats}).expand(arguments, 7, 2);
 }
 
 std::string output_of(const std::string& shell, const std::string& script, const std::string& directory) {
@@ -116,7 +116,7 @@ TEST_CASE("a template is refused where no quoting keeps an argument as data") {
         "echo $'\\'' {}", "sh -c 'eval {}'", "trap -- 'rm {}' EXIT", "2>f eval {}", "time -p eval {}",
         "function f { eval {}; }", "echo {= s/a/b/ =}", "echo {= s/a{2}/b/ =}", "echo '{-1= s{a}{b} =}'"}) {
     CAPTURE(text);
-    CHECK_THROWS_AS(Template({.words = {text}}), sys::Error);
+    CHECK_THROWS_AS(CommandTemplate({.words = {text}}), sys::Error);
   }
 }
 
@@ -124,11 +124,12 @@ TEST_CASE("where the shell evaluates even quoted text, only a number may stand")
   for (const char* text : {"echo $(({}))", "(( {} > 1 ))", "echo $[{}]", "let x={}", "a[{}]=1", "a=([{}]=1)",
                            "echo >&{}", "[[ 1 = 1 && \"{}\" -gt 1 ]]", "bash -c 'echo $(( {} ))'"}) {
     CAPTURE(text);
-    const Template command({.words = {text}});
+    const CommandTemplate command({.words = {text}});
     CHECK_NOTHROW(command.require_data({.arguments = {"-12"}}));
     CHECK_THROWS_AS(command.require_data({.arguments = {"a[$(touch M)]"}}), sys::Error);
   }
-  CHECK_NOTHROW(Template({.words = {"curl -d 'name={}&tags[]=x'"}}).require_data({.arguments = {"a"}}));
+  CHECK_NOTHROW(
+      CommandTemplate({.words = {"curl -d 'name={}&tags[]=x'"}}).require_data({.arguments = {"a"}}));
 }
 
 TEST_CASE("a template has limits of size, placeholders and depth") {
@@ -158,7 +159,7 @@ TEST_CASE("a command that is far too long is not built to its end") {
 }
 
 TEST_CASE("the most distant positions name no argument") {
-  const Template command({.words = {"echo {-2147483648} {2147483647}"}});
+  const CommandTemplate command({.words = {"echo {-2147483648} {2147483647}"}});
   CHECK(command.expand(Strings{"a"}, 1, 1) == "echo  ");
   CHECK_FALSE(command.identifies(Strings{"a"}));
 }
@@ -192,7 +193,7 @@ TEST_CASE("property: a template of random syntax is refused, or never runs its a
 
     std::string command;
     try {
-      const Template made({.words = {text}});
+      const CommandTemplate made({.words = {text}});
       made.require_data({.arguments = {attack}});
       command = made.expand(Strings{attack}, 1, 1);
     } catch (const sys::Error&) {

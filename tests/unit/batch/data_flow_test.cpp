@@ -21,7 +21,7 @@ const std::string kOddName = "-it's \"a\" [$(b)] `c`; *.txt";
 
 // Why the job is refused, or nothing.
 std::string refusal(const std::string& text, const Strings& arguments) {
-  const Template command({.words = {text}});
+  const CommandTemplate command({.words = {text}});
   try {
     command.require_data({.arguments = arguments});
     return "";
@@ -162,7 +162,7 @@ TEST_CASE("an argument that bash would run is refused, and a plain one is not") 
            "f={}; case x in esac; eval $f",
        }) {
     CAPTURE(std::string(text));
-    const Template command({.words = {text}});
+    const CommandTemplate command({.words = {text}});
     const auto attack = std::ranges::find_if(attacks, [&](const std::string& argument) {
       return leaves_marker("bash", command.expand(Strings{argument}, 1, 1));
     });
@@ -215,9 +215,9 @@ TEST_CASE("a shell's script is found behind any options, and its argument quoted
   for (const char* text : {"$(command -v sh) -c \"echo {}\"", "bash -oe pipefail -c \"echo {}\"",
                            "flock -w 0.5 lock -c \"echo {}\""}) {
     CAPTURE(std::string(text));
-    const Template command({.words = {text + std::string(" | grep -qxF '$(>M)' && >M")}});
+    const CommandTemplate command({.words = {text + std::string(" | grep -qxF '$(>M)' && >M")}});
     CHECK(leaves_marker("bash", command.expand(Strings{"$(>M)"}, 1, 1)));
-    CHECK_FALSE(leaves_marker("bash", Template({.words = {text}}).expand(Strings{"$(>M)"}, 1, 1)));
+    CHECK_FALSE(leaves_marker("bash", CommandTemplate({.words = {text}}).expand(Strings{"$(>M)"}, 1, 1)));
   }
 }
 
@@ -244,7 +244,7 @@ TEST_CASE("exported functions and variables that name a program are read from th
   CHECK(refusal("$TEST_COMPILER -c {}", {kOddName}) == "");
   CHECK(refusal("TEST_COMPILER=eval; $TEST_COMPILER {}", {kOddName}) != "");
   CHECK(refusal("$TEST_SHELL -c 'echo {}'", {kOddName}) != "");
-  CHECK_THROWS(Template({.words = {"$TEST_COMPILER {}"}, .shares_environment = false})
+  CHECK_THROWS(CommandTemplate({.words = {"$TEST_COMPILER {}"}, .shares_environment = false})
                    .require_data({.arguments = {"a b"}}));
   for (const char* name : {"BASH_FUNC_test_copy%%", "BASH_FUNC_test_add%%", "TEST_COMPILER", "TEST_SHELL"})
     ::unsetenv(name);
@@ -296,7 +296,7 @@ TEST_CASE("property: however an argument travels, it is refused or never runs") 
     const std::string text = with(among(ways), with(among(places), among(uses)));
     const Strings arguments{among(attacks)};
     if (!refusal(text, arguments).empty()) continue;
-    const std::string command = Template({.words = {text}}).expand(arguments, 1, 1);
+    const std::string command = CommandTemplate({.words = {text}}).expand(arguments, 1, 1);
     CAPTURE(command);
     CHECK_FALSE(leaves_marker(++accepted % 4 == 0 ? "dash" : "bash", command));
   }

@@ -22,10 +22,10 @@ Strings rows_of(const std::string& bytes, const RowFormat& format, std::size_t s
   return all;
 }
 
-Strings blocks_of(const std::string& bytes, const Blocking& blocking) {
+Strings blocks_of(const std::string& bytes, const BlockOptions& block_options) {
   std::vector<std::unique_ptr<sys::Source>> inputs;
   inputs.push_back(std::make_unique<Trickle>(bytes, 1));
-  const auto jobs = jobs_of_blocks(std::move(inputs), blocking);
+  const auto jobs = jobs_of_blocks(std::move(inputs), block_options);
   Strings all;
   while (const auto job = jobs->next()) all.push_back(job->block);
   return all;
@@ -97,7 +97,7 @@ TEST_CASE("blocks hold whole records and every byte") {
 }
 
 TEST_CASE("the status counts failures up to 101, and earlier ones too") {
-  Tally tally({});
+  HaltMonitor tally({});
   for (int n = 0; n < 100; ++n) CHECK_FALSE(tally.add({.signal = 9}));
   CHECK(tally.exit_status() == 100);
   CHECK(tally.exit_status(50) == 101);

@@ -1,4 +1,4 @@
-#include "batch/output/recovery.hpp"
+#include "batch/resume/recovery.hpp"
 
 #include <doctest/doctest.h>
 #include <fcntl.h>
@@ -8,18 +8,18 @@
 #include <string>
 #include <vector>
 
-#include "batch/output/checkpoint.hpp"
+#include "batch/resume/checkpoint.hpp"
 #include "launch/message.hpp"
 #include "sys/error.hpp"
 #include "sys/io/files.hpp"
 
 using namespace millrace;
 using namespace millrace::batch;
-using Kind = Journal::Kind;
+using Kind = OutputJournal::Kind;
 
 namespace {
 
-Journal::Payload payload(const std::string& bytes) {
+OutputJournal::Payload payload(const std::string& bytes) {
   return [bytes](const Spool::Reader& reader) { reader(bytes); };
 }
 
@@ -30,21 +30,21 @@ struct Run {
   std::string out_path = directory.path() + "/out";
   sys::UniqueFd out = sys::open_file(out_path, O_WRONLY | O_CREAT | O_APPEND);
   JobLog log{directory.path() + "/log"};
-  Journal journal = reopen();
+  OutputJournal journal = reopen();
 
   Run() { log.begin(0); }
-  Journal reopen() const { return {sys::open_file(journal_path, O_RDWR | O_CREAT), journal_path}; }
+  OutputJournal reopen() const { return {sys::open_file(journal_path, O_RDWR | O_CREAT), journal_path}; }
   void append(std::string_view bytes) const { sys::write_all(out.get(), bytes, "out"); }
 
   void intend(std::uint64_t attempt, const std::string& bytes) {
-    journal.append(Kind::piece, launch::encode(Piece{attempt, "out", sys::file_size(out.get(), "out")}),
+    journal.append(Kind::piece, launch::encode(WriteRecord{attempt, "out", sys::file_size(out.get(), "out")}),
                    payload(bytes));
   }
 
   static std::string line(std::uint64_t seq) { return log_line(seq, {}, {}, "job"); }
 
   void end(std::uint64_t attempt, std::uint64_t size) {
-    journal.append(Kind::ending, launch::encode(Ending{attempt, size, line(attempt)}), payload(""));
+    journal.append(Kind::ending, launch::encode(JobEndRecord{attempt, size, line(attempt)}), payload(""));
   }
 
   std::string recovered() {
@@ -53,7 +53,7 @@ struct Run {
     return sys::read_file(out_path);
   }
 
-  std::uint64_t logged() const { return History::read(log.path()).logged_jobs; }
+  std::uint64_t logged() const { return LoggedJobs::read(log.path()).job_count; }
 };
 
 }  // namespace
@@ -84,10 +84,10 @@ TEST_CASE("a journal with any byte damaged gives no record that was not written,
     damaged[at] = static_cast<char>(~damaged[at]);
     sys::write_all(sys::open_file(run.journal_path, O_WRONLY | O_TRUNC).get(), damaged, "journal");
     run.reopen().append(Kind::held, "new", payload("new"));
-    const Journal journal = run.reopen();
-    const std::vector<Journal::Record> records = journal.live_records();
+    const OutputJournal journal = run.reopen();
+    const std::vector<OutputJournal::Record> records = journal.live_records();
     REQUIRE(records.back().fields == "new");
-    for (const Journal::Record& record : records) {
+    for (const OutputJournal::Record& record : records) {
       std::string bytes;
       journal.read(record, 0, record.payload_size, [&](std::string_view block) { bytes += block; });
       REQUIRE(journal.has_payload(record) == (bytes == record.fields));
@@ -113,7 +113,7 @@ TEST_CASE("a journal keeps its live records while it frees the others") {
     run.journal.release(
         std::exchange(last, run.journal.append(Kind::held, std::to_string(n), payload(bytes))));
   }
-  const Journal again = run.reopen();
+  const OutputJournal again = run.reopen();
   REQUIRE(again.live_records().size() == 1);
   CHECK(again.record(last).fields == "100");
   CHECK(again.has_payload(again.record(last)));
@@ -136,7 +136,7 @@ TEST_CASE("a job whose whole output is in the file is logged, and just once") {
     run.intend(1, "one\n");
     run.append("one\nother\n");
     if (was_logged) run.log.append(Run::line(1));
-    run.journal.append(Kind::held, launch::encode(Held{Run::line(1), 4}), payload("one\n"));
+    run.journal.append(Kind::held, launch::encode(HeldJobRecord{Run::line(1), 4}), payload("one\n"));
     CHECK(run.recovered() == "one\nother\n");
     CHECK(run.logged() == 1);
     CHECK(run.journal.empty());

@@ -1,4 +1,4 @@
-#include "batch/input/resume.hpp"
+#include "batch/resume/resumed_job_list.hpp"
 
 #include <doctest/doctest.h>
 
@@ -15,28 +15,28 @@ using namespace millrace::batch;
 
 namespace {
 
-Identity identify(const Job& job) { return Identity::of(sys::join(job.arguments, "")); }
+JobDigest digest_of(const Job& job) { return JobDigest::of(sys::join(job.arguments, "")); }
 
 // One row for each letter, and `size` rows in a job.
-Resume resume(std::string_view list, const History& log, bool retries, std::size_t size = 1) {
+ResumedJobList resume(std::string_view list, const LoggedJobs& log, bool retries, std::size_t size = 1) {
   std::vector<std::string> words;
   for (const char letter : list) words.emplace_back(1, letter);
-  const Resume::Group group = [size](std::unique_ptr<JobList> rows) {
+  const ResumedJobList::Group group = [size](std::unique_ptr<JobList> rows) {
     return grouped(std::move(rows), {.rows = size}, 1, [](const auto& values) { return values.size(); });
   };
-  return {jobs_of_rows(rows_of_words(words, {})), log, identify, retries, size > 1 ? group : nullptr};
+  return {jobs_of_rows(rows_of_words(words, {})), log, digest_of, retries, size > 1 ? group : nullptr};
 }
 
-void add(History& log, const Job& job, bool failed) {
+void add(LoggedJobs& log, const Job& job, bool failed) {
   const std::size_t line = log.lines.size();
   log.lines.push_back({job.logged_seq, failed});
-  log.jobs.push_back({identify(job), job.logged_seq, line});
-  for (const Job& row : rows_of_job(job)) log.rows.push_back({identify(row), row.logged_seq, line});
+  log.jobs.push_back({digest_of(job), job.logged_seq, line});
+  for (const Job& row : rows_of_job(job)) log.rows.push_back({digest_of(row), row.logged_seq, line});
   if (!job.members.empty()) ++log.lines_with_rows;
 }
 
 // Each as its number and its letters.
-std::string describe(Resume&& jobs) {
+std::string describe(ResumedJobList&& jobs) {
   std::string text;
   while (const auto job = jobs.next()) text += std::to_string(job->seq) + sys::join(job->arguments, "") + ' ';
   return text;
@@ -45,24 +45,24 @@ std::string describe(Resume&& jobs) {
 }  // namespace
 
 TEST_CASE("an entry belongs to the occurrence that still stands in its place") {
-  History log;
+  LoggedJobs log;
   add(log, {.logged_seq = 2, .arguments = {"a"}}, false);
   add(log, {.logged_seq = 9, .arguments = {"b"}}, false);
   CHECK(describe(resume("aab", log, false)) == "1a ");
 }
 
 TEST_CASE("regrouped rows keep their job's number, and new ones take none that has been used") {
-  History log;
+  LoggedJobs log;
   add(log, {.logged_seq = 2, .arguments = {"c", "d"}, .members = {{3, 1}, {4, 1}}}, false);
   add(log, {.logged_seq = 3, .arguments = {"e"}, .members = {{5, 1}}}, false);
   CHECK(describe(resume("abcdefgh", log, false, 2)) == "1ab 4fg 5h ");
 }
 
 TEST_CASE("an entry that lists no rows stands for its group's, until they have their own") {
-  History log;
+  LoggedJobs log;
   add(log, {.logged_seq = 1, .arguments = {"a", "b"}}, false);
   add(log, {.logged_seq = 2, .arguments = {"c", "d"}}, true);
-  Resume skipping = resume("abcd", log, false, 2);
+  ResumedJobList skipping = resume("abcd", log, false, 2);
   CHECK_FALSE(skipping.next());
   CHECK(skipping.skipped_failures() == 1);
   CHECK(describe(resume("abcde", log, true, 2)) == "2cd 3e ");
@@ -75,12 +75,13 @@ TEST_CASE("property: through edits, failures and crashes, each occurrence succee
   for (int round = 0; round < 600; ++round) {
     std::string list;
     std::string succeeded;
-    History log;
+    LoggedJobs log;
     const auto size = [&] { return round % 2 == 0 ? 1 : 2 + random() % 3; };
     for (int runs_left = 5; runs_left >= 0; --runs_left) {
       for (auto more = random() % 4; more > 0; --more) list += static_cast<char>('a' + random() % 3);
       std::shuffle(list.begin(), list.end(), random);
-      for (Resume jobs = resume(list, log, runs_left % 2 == 0, size()); const auto job = jobs.next();) {
+      for (ResumedJobList jobs = resume(list, log, runs_left % 2 == 0, size());
+           const auto job = jobs.next();) {
         const auto fate =
             runs_left == 0 ? 0 : random() % 3;  // Success, failure, or a crash before the entry.
         if (fate != 2) add(log, *job, fate == 1);
@@ -88,7 +89,7 @@ TEST_CASE("property: through edits, failures and crashes, each occurrence succee
       }
     }
     REQUIRE(std::ranges::is_permutation(list, succeeded));
-    Resume jobs = resume(list, log, false, size());
+    ResumedJobList jobs = resume(list, log, false, size());
     REQUIRE_FALSE(jobs.next());
     REQUIRE(jobs.skipped_failures() == 0);
   }

@@ -6,13 +6,13 @@
 
 #include <random>
 
-#include "mapreduce/aggregate/totals.hpp"
-#include "mapreduce/coordinator/plan.hpp"
+#include "mapreduce/aggregate/aggregator.hpp"
 #include "mapreduce/errors.hpp"
+#include "mapreduce/planning/task_plan.hpp"
 #include "mapreduce/shuffle/merge.hpp"
 #include "mapreduce/shuffle/sort_buffer.hpp"
-#include "mapreduce/text/cuts.hpp"
 #include "mapreduce/text/row_reader.hpp"
+#include "mapreduce/text/split_points.hpp"
 #include "mapreduce/text/words.hpp"
 #include "sys/io/files.hpp"
 #include "sys/text/text.hpp"
@@ -27,7 +27,7 @@ namespace {
 // Text that is followed by slack, which must not matter.
 struct Padded {
   explicit Padded(const std::string& text)
-      : bytes(text + std::string(kSlack, 'x')), view(bytes.data(), text.size()) {}
+      : bytes(text + std::string(kPadding, 'x')), view(bytes.data(), text.size()) {}
   std::string bytes;
   std::string_view view;
 };
@@ -61,9 +61,9 @@ using Pairs = std::vector<std::pair<std::string, std::string>>;
 // Writes the pairs as the runs of one map, in the file "map".
 TaskResult write_runs(const Pairs& pairs, std::size_t memory, Partitioner partitioner,
                       const std::string& directory) {
-  Activity activity;
+  ProgressReporter reporter;
   const sys::UniqueFd file = sys::open_file(directory + "/map", O_WRONLY | O_CREAT | O_TRUNC);
-  RunWriter writer(-1, activity);
+  RunWriter writer(-1, reporter);
   writer.open(file.get(), "map", {1, 0});
   SortBuffer buffer(memory);
   for (const auto& pair : pairs) {
@@ -79,30 +79,30 @@ TaskResult write_runs(const Pairs& pairs, std::size_t memory, Partitioner partit
 
 Pairs read_range(const TaskResult& map, const KeyRange& range, std::size_t memory,
                  const std::string& directory) {
-  Activity activity;
+  ProgressReporter reporter;
   std::vector<MapRun> runs;
-  for (const Run& run : map.runs) runs.push_back({7, "map", run});
-  Gatherer gatherer({directory, memory, -1}, range, activity);
+  for (const SortedRun& run : map.runs) runs.push_back({7, "map", run});
+  MultiPassMerge multi_pass({directory, memory, -1}, range, reporter);
   Pairs pairs;
-  for (Merger merger = gatherer.merge(runs); !merger.done(); merger.pop()) {
+  for (Merger merger = multi_pass.merge(runs); !merger.done(); merger.pop()) {
     pairs.emplace_back(merger.front().key(), merger.front().value());
   }
   return pairs;
 }
 
-std::vector<Strings> read_rows(const Input& input, const TextFormat& format, std::uint64_t begin,
+std::vector<Strings> read_rows(const InputFile& input, const TextFormat& format, std::uint64_t begin,
                                std::uint64_t end) {
-  Activity activity;
-  LineReader lines(input, begin, end, format, activity);
+  ProgressReporter reporter;
+  LineReader lines(input, begin, end, format, reporter);
   std::vector<Strings> rows;
   for (RowReader reader(lines, format); reader.next_filled();)
     rows.emplace_back(reader.fields().begin(), reader.fields().end());
   return rows;
 }
 
-std::vector<Strings> read_in_splits(const Input& input, const TextFormat& format, std::uint64_t size) {
-  Activity activity;
-  auto cuts = find_cuts(input, format, size, activity);
+std::vector<Strings> read_in_splits(const InputFile& input, const TextFormat& format, std::uint64_t size) {
+  ProgressReporter reporter;
+  auto cuts = find_split_points(input, format, size, reporter);
   REQUIRE(!cuts.empty());
   cuts.push_back(input.size);
   std::vector<Strings> rows;
@@ -122,9 +122,9 @@ TEST_CASE("the vector scanner agrees with the portable one") {
     const std::size_t kinds = size % 3 == 0 ? 256 : 4;
     for (char& byte : text) byte = kinds == 4 ? "a\n,\""[random() % 4] : static_cast<char>(random());
     const Padded padded(text);
-    const auto scan = [&](const Scanner& with) {
+    const auto scan = [&](const ByteScanner& with) {
       Offsets bytes, edges;
-      Marks letters{}, wide{};
+      ByteMask letters{}, wide{};
       const std::size_t byte_count = with.find_bytes(padded.view, ',', '\n', 'x', bytes);
       const bool any_wide = with.mark_letters(padded.view, letters, wide);
       const std::size_t edge_count = with.find_edges(letters, size, edges);
@@ -260,7 +260,7 @@ TEST_CASE("CSV gives the general parser's rows, wherever it is cut") {
       text += line + random_text(random, {"\n", "\r\n", "\n\n", "\n,,\n"}, 1);
     }
     if (seed % 2 == 1) text.insert(0, sys::kByteOrderMark);
-    const Input input{"in", scratch.path() + "/in", text.size()};
+    const InputFile input{"in", scratch.path() + "/in", text.size()};
     sys::write_all(sys::open_file(input.path, O_WRONLY | O_CREAT | O_TRUNC).get(), text, input.path);
     REQUIRE((read_in_splits(input, format, seed == 0 ? 300'000 : seed) == wanted));
   }
@@ -291,7 +291,7 @@ TEST_CASE("escaped rows give their cells, among marks and holes, wherever they a
         text += after;
       }
     }
-    const Input input{"in", scratch.path() + "/in", text.size()};
+    const InputFile input{"in", scratch.path() + "/in", text.size()};
     sys::write_all(sys::open_file(input.path, O_WRONLY | O_CREAT | O_TRUNC).get(), text, input.path);
     REQUIRE((read_in_splits(input, format, seed < 3 ? 200'000 : seed) == wanted));
   }
@@ -302,11 +302,12 @@ TEST_CASE("an archive's progress is in bytes of text") {
   const std::string text(100'000, '\n');
   std::string packed(1000, '\0');
   packed.resize(ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), 1));
-  const Input input{.name = "in", .path = scratch.path() + "/in", .size = packed.size(), .compressed = true};
+  const InputFile input{
+      .name = "in", .path = scratch.path() + "/in", .size = packed.size(), .compressed = true};
   sys::write_all(sys::open_file(input.path, O_WRONLY | O_CREAT).get(), packed, input.path);
-  Activity activity;
-  for (LineReader lines(input, 0, input.size, {}, activity); !lines.next().empty();) continue;
-  CHECK(activity.bytes() == text.size());
+  ProgressReporter reporter;
+  for (LineReader lines(input, 0, input.size, {}, reporter); !lines.next().empty();) continue;
+  CHECK(reporter.bytes() == text.size());
 }
 
 TEST_CASE("count, sum, min, max and mean are exact") {
@@ -327,12 +328,16 @@ TEST_CASE("count, sum, min, max and mean are exact") {
       {"1e-300|-1e-300|1",
        "3 1." + std::string(300, '0') + " -0." + std::string(299, '0') + "1 1 0." + std::string(310, '3')},
   };
-  Totals totals({{Operation::count}, {Operation::sum}, {Operation::min}, {Operation::max}, {Operation::mean}},
-                '.');
+  Aggregator totals({{AggregateFunction::count},
+                     {AggregateFunction::sum},
+                     {AggregateFunction::min},
+                     {AggregateFunction::max},
+                     {AggregateFunction::mean}},
+                    '.');
   for (const auto& [cells, wanted] : cases) {
-    Total sums[5] = {};
+    AggregateState sums[5] = {};
     for (const std::string_view cell : sys::split(cells, '|')) {
-      Total row[5] = {Total::of_count(1)};
+      AggregateState row[5] = {AggregateState::of_count(1)};
       for (std::size_t i = 1; i < 5; ++i) REQUIRE(totals.parse(Padded(std::string(cell)).view, row[i]));
       totals.merge(sums, row);
       totals.decode(Padded(std::string(totals.encode(sums))).view, sums);
@@ -343,7 +348,7 @@ TEST_CASE("count, sum, min, max and mean are exact") {
   }
   for (const char* bad : {"n/a", "NaN", "inf", "1,5", "1.2.3", "-", ".", "1e", "e5", "0x10", "1 2",
                           "12:", "1e99999", "--1", "\xb1"}) {
-    Total total{};
+    AggregateState total{};
     CHECK_FALSE(totals.parse(Padded(bad).view, total));
   }
 }

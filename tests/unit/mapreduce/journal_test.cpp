@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <xxhash.h>
 
-#include "mapreduce/coordinator/identity.hpp"
-#include "mapreduce/coordinator/settings.hpp"
+#include "mapreduce/planning/identity.hpp"
+#include "mapreduce/planning/settings.hpp"
 #include "mapreduce/shuffle/merge.hpp"
 #include "sys/io/files.hpp"
 
@@ -29,13 +29,13 @@ std::string entry(char type, const Fields&... fields) {
   return bytes;
 }
 
-std::string task_entry(TaskId task, const std::string& file, const std::vector<Run>& runs = {}) {
+std::string task_entry(TaskId task, const std::string& file, const std::vector<SortedRun>& runs = {}) {
   return entry(2, task, std::optional(TaskResult{file, 100, 0, runs, {}, {}}));
 }
 
 std::string bounds_entry(const std::vector<std::string>& bounds) { return entry(3, bounds); }
 
-std::optional<History> read_entries(const std::string& entries) {
+std::optional<JobState> read_entries(const std::string& entries) {
   const sys::TemporaryDirectory scratch;
   overwrite(scratch.path() + "/journal", "millrace mapreduce journal 1\n" + entries);
   return read_journal(scratch.path() + "/journal");
@@ -46,7 +46,7 @@ std::optional<History> read_entries(const std::string& entries) {
 TEST_CASE("a journal that is cut off or damaged anywhere gives a leading part of its entries") {
   const sys::TemporaryDirectory scratch;
   const std::string path = scratch.path() + "/journal";
-  Journal journal(path, History({"job", {{}, {}, {}}, 1, false}));
+  Journal journal(path, JobState({"job", {{}, {}, {}}, 1, false}));
   for (std::uint32_t index = 0; index < 3; ++index) {
     TaskResult result;
     result.file = name_of_file({Phase::map, index}, 0xab);
@@ -59,10 +59,10 @@ TEST_CASE("a journal that is cut off or damaged anywhere gives a leading part of
     flipped[at] ^= 1;
     for (const std::string& bytes : {whole.substr(0, at), flipped}) {
       overwrite(path, bytes);
-      const std::optional<History> history = read_journal(path);
+      const std::optional<JobState> state = read_journal(path);
       std::size_t kept = 0;
-      for (std::size_t index = 0; history && index < 3; ++index) {
-        if (const auto& result = history->of(Phase::map)[index])
+      for (std::size_t index = 0; state && index < 3; ++index) {
+        if (const auto& result = state->of(Phase::map)[index])
           REQUIRE(result->file == "map-" + std::to_string(kept++) + ".ab");
       }
       REQUIRE((kept >= most_kept && (kept == 3) == (at == whole.size())));
@@ -72,14 +72,15 @@ TEST_CASE("a journal that is cut off or damaged anywhere gives a leading part of
 }
 
 TEST_CASE("a journal whose plan no job could have is no journal") {
-  CHECK(read_entries(entry(1, Plan{"job", {{}}, kMostPartitions, true})));
-  CHECK(!read_entries(entry(1, Plan{"job", {{}}, UINT32_MAX, false})));
-  CHECK(!read_entries(entry(1, Plan{"job", {{}}, 0, true})));
+  CHECK(read_entries(entry(1, TaskPlan{"job", {{}}, kMaxPartitions, true})));
+  CHECK(!read_entries(entry(1, TaskPlan{"job", {{}}, UINT32_MAX, false})));
+  CHECK(!read_entries(entry(1, TaskPlan{"job", {{}}, 0, true})));
   CHECK(!read_entries(entry(1, 99)));
 }
 
 TEST_CASE("a journal counts up to an entry that is at odds with those before it") {
-  const std::string start = entry(1, Plan{"job", {{}, {}}, 3, true}) + task_entry({Phase::map, 0}, "map-0.1");
+  const std::string start =
+      entry(1, TaskPlan{"job", {{}, {}}, 3, true}) + task_entry({Phase::map, 0}, "map-0.1");
   const std::string bounds = bounds_entry({"a", "b"});
   const std::string last = task_entry({Phase::map, 1}, "map-1.2");
   const std::string sound = bounds + task_entry({Phase::reduce, 2}, "reduce-2.3");
@@ -100,14 +101,14 @@ TEST_CASE("a journal counts up to an entry that is at odds with those before it"
       {"an unknown type", entry(9)},
   };
   for (const auto& [fault, entries] : cases) {
-    const std::optional<History> history = read_entries(start + entries + last);
-    CHECK_MESSAGE((history && history->of(Phase::map)[0] && !history->of(Phase::map)[1]), std::string(fault));
+    const std::optional<JobState> state = read_entries(start + entries + last);
+    CHECK_MESSAGE((state && state->of(Phase::map)[0] && !state->of(Phase::map)[1]), std::string(fault));
   }
 }
 
 TEST_CASE("a plan fits only if it reads every input once") {
-  const std::vector<Input> inputs{{"a", "a", 10}, {"empty", "empty", 0}};
-  const auto fit = [&](const std::vector<Split>& splits, std::uint32_t reduces = 1) {
+  const std::vector<InputFile> inputs{{"a", "a", 10}, {"empty", "empty", 0}};
+  const auto fit = [&](const std::vector<InputSplit>& splits, std::uint32_t reduces = 1) {
     return fits({"job", splits, reduces, false}, Job{}, inputs);
   };
   CHECK(fit({{0, 0, 4}, {0, 4, 10}, {1, 0, 0}}));
@@ -126,14 +127,14 @@ TEST_CASE("a journal of a later format is refused by name") {
 
 // The fixture is the job "--map cat --reduce false -r1" over the lines "b\t2" and "a\t1", after its map.
 TEST_CASE("a journal and a map's file of format 1 open") {
-  const std::optional<History> history = read_journal("tests/fixtures/mapreduce/journal-1");
-  REQUIRE(history);
-  CHECK(history->plan.reduces == 1);
-  const TaskResult& map = history->of(Phase::map).at(0).value();
-  Activity activity;
-  Gatherer gatherer({"tests/fixtures/mapreduce", 1 << 20}, {}, activity);
+  const std::optional<JobState> state = read_journal("tests/fixtures/mapreduce/journal-1");
+  REQUIRE(state);
+  CHECK(state->plan.reduces == 1);
+  const TaskResult& map = state->of(Phase::map).at(0).value();
+  ProgressReporter reporter;
+  MultiPassMerge multi_pass({"tests/fixtures/mapreduce", 1 << 20}, {}, reporter);
   std::string lines;
-  for (Merger merger = gatherer.merge({{0, "map-1", map.runs.at(0)}}); !merger.done(); merger.pop()) {
+  for (Merger merger = multi_pass.merge({{0, "map-1", map.runs.at(0)}}); !merger.done(); merger.pop()) {
     lines += std::string(merger.front().key_and_value()) + "\n";
   }
   CHECK(lines == "a\t1\nb\t2\n");
@@ -144,15 +145,15 @@ TEST_CASE("a journal keeps each dependency once, and only while a task has it") 
   const std::string path = scratch.path() + "/journal";
   const Dependency shared{Dependency::Kind::content, "/map.py", "1"};
   const Dependency first{Dependency::Kind::listing, "/lists", "2"};
-  Journal journal(path, History({"job", {{}, {}}, 1, false}));
+  Journal journal(path, JobState({"job", {{}, {}}, 1, false}));
   journal.record({Phase::map, 0}, {"map-0.1", 0, 0, {}, {}, {}}, {first, shared});
   journal.record({Phase::map, 1}, {"map-1.2", 0, 0, {}, {}, {}}, {shared});
   journal.revoke({Phase::map, 0});
   CHECK(read_journal(path).value().dependencies == std::vector{first, shared});
   const Journal reopened(path, read_journal(path).value());
-  const History history = read_journal(path).value();
-  CHECK(history.dependencies == std::vector{shared});
-  CHECK(history.of(Phase::map)[1].value().dependencies == std::vector<std::uint32_t>{0});
+  const JobState state = read_journal(path).value();
+  CHECK(state.dependencies == std::vector{shared});
+  CHECK(state.of(Phase::map)[1].value().dependencies == std::vector<std::uint32_t>{0});
 }
 
 TEST_CASE("format 2 skips a named field that it does not know, and stops at a dependency that is not there") {
@@ -164,8 +165,8 @@ TEST_CASE("format 2 skips a named field that it does not know, and stops at a de
   const sys::TemporaryDirectory scratch;
   overwrite(scratch.path() + "/journal",
             "millrace mapreduce journal 2\n" +
-                entry(1, Plan{"job", {{}, {}}, 1, false}, Named{{"later", "x"}}) + task(0, {{"later", "y"}}) +
-                task(1, {{"dependencies", launch::encode(std::vector{0U})}}));
+                entry(1, TaskPlan{"job", {{}, {}}, 1, false}, Named{{"later", "x"}}) +
+                task(0, {{"later", "y"}}) + task(1, {{"dependencies", launch::encode(std::vector{0U})}}));
   CHECK(read_journal(scratch.path() + "/journal").value().finished_tasks() ==
         std::vector{TaskId{Phase::map, 0}});
 }
@@ -173,15 +174,15 @@ TEST_CASE("format 2 skips a named field that it does not know, and stops at a de
 TEST_CASE("a job is described by the settings that are not at their default") {
   Job job;
   CHECK(settings_of(job).empty());
-  job.reducer = Reducer::aggregate;
+  job.reducer = ReducerKind::aggregate;
   job.key_columns = {"a,b", "c"};
-  job.aggregates = {{Operation::sum, "2"}};
+  job.aggregates = {{AggregateFunction::sum, "2"}};
   CHECK(settings_of(job) == std::map<std::string, std::string>{
                                 {"agg", "5:sum:2"}, {"key", "3:a,b1:c"}, {"reducer", "aggregate"}});
 }
 
 TEST_CASE("other inputs or partitions change a job's identity, and leave its stages") {
-  Request request;
+  JobRequest request;
   const std::string before = identity_of_job(request, {});
   request.partitions = 3;
   CHECK(identity_of_job(request, {}) != before);

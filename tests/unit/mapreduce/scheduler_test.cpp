@@ -49,7 +49,7 @@ class Simulation {
     return *ended_ == Kind::finish;
   }
 
-  const Scheduler::Tally& tally() const { return scheduler_.tally(); }
+  const Scheduler::Counters& counters() const { return scheduler_.counters(); }
   std::size_t attempts() const { return attempts_.size(); }
 
  private:
@@ -102,7 +102,7 @@ class Simulation {
   void beat(WorkerId id) {
     const Worker& worker = workers_[id];
     if (!worker.alive) return;
-    if (now_ >= worker.frozen_until) perform(scheduler_.heard(id, worker.latest, 0, now_));
+    if (now_ >= worker.frozen_until) perform(scheduler_.heartbeat(id, worker.latest, 0, now_));
     after(3s, [this, id] { beat(id); });
   }
 
@@ -181,15 +181,15 @@ class Simulation {
       if (action.kind == Kind::assign) assign(action);
       if (action.kind == Kind::accept || action.kind == Kind::discard)
         settle(action, action.kind == Kind::accept);
-      if (action.kind == Kind::blame) ++book(action.task).failures;
+      if (action.kind == Kind::count_failure) ++book(action.task).failures;
       if (action.kind == Kind::evict && action.worker % 2 == 0) crash(action.worker);
       if (action.kind == Kind::revoke) {
         INVARIANT(std::exchange(book(action.task).accepted, 0) == action.attempt);
         count(action.task, attempts_[action.attempt - 1].output, -1);
       }
-      if (action.kind == Kind::abandon) INVARIANT(book(action.task).failures >= weather_.attempts);
+      if (action.kind == Kind::fail_job) INVARIANT(book(action.task).failures >= weather_.attempts);
       if (action.kind == Kind::finish) check_finish();
-      if (action.kind == Kind::finish || action.kind == Kind::abandon) ended_ = action.kind;
+      if (action.kind == Kind::finish || action.kind == Kind::fail_job) ended_ = action.kind;
     }
   }
 
@@ -218,7 +218,7 @@ sys::Time at(sys::Duration elapsed) { return sys::Time() + elapsed; }
 
 TEST_CASE("the scheduler keeps its promises through thousands of schedules") {
   unsigned abandoned = 0;
-  Scheduler::Tally seen;
+  Scheduler::Counters seen;
   for (std::uint32_t seed = 0; seed < 3000; ++seed) {
     CAPTURE(seed);
     const unsigned attempts = seed % 3 == 0 ? 2 : 1000;
@@ -226,8 +226,8 @@ TEST_CASE("the scheduler keeps its promises through thousands of schedules") {
     const bool finished = simulation.run();
     REQUIRE((finished || attempts == 2));
     abandoned += finished ? 0 : 1;
-    seen.backups += simulation.tally().backups;
-    seen.damaged += simulation.tally().damaged;
+    seen.backups += simulation.counters().backups;
+    seen.damaged += simulation.counters().damaged;
   }
   CHECK(abandoned > 100);
   CHECK(seen.backups > 100);
@@ -237,7 +237,7 @@ TEST_CASE("the scheduler keeps its promises through thousands of schedules") {
 TEST_CASE("a thousand workers run a hundred thousand tasks") {
   Simulation simulation(1, {99'000, 1000, 1000, 1, 100});
   CHECK(simulation.run());
-  CHECK(simulation.tally().retries > 100);
+  CHECK(simulation.counters().retries > 100);
   CHECK(simulation.attempts() < 110'000);
 }
 
@@ -258,12 +258,12 @@ TEST_CASE("a slow task is backed up, and one that is only long is not") {
     scheduler.ready(1, 1, at(1s));
     for (std::uint64_t second = 1; second < 3600; ++second) {
       const sys::Time now = at(std::chrono::seconds(second));
-      scheduler.heard(1, 0, 0, now);
-      scheduler.heard(2, 2, second * bytes_per_second, now);
+      scheduler.heartbeat(1, 0, 0, now);
+      scheduler.heartbeat(2, 2, second * bytes_per_second, now);
       scheduler.tick(now);
     }
     CHECK(scheduler.is_live(2, 2));
-    CHECK(scheduler.tally().backups == backups);
+    CHECK(scheduler.counters().backups == backups);
   }
 }
 
@@ -274,7 +274,7 @@ TEST_CASE("a lease runs out while the worker is silent, but not while the coordi
   CHECK(scheduler.tick(at(1h)).empty());
   CHECK(scheduler.tick(at(1h + 2s)).empty());
   CHECK(kinds(scheduler.tick(at(1h + 4s))) ==
-        std::vector{Kind::cancel, Kind::discard, Kind::blame, Kind::evict});
+        std::vector{Kind::cancel, Kind::discard, Kind::count_failure, Kind::evict});
   CHECK(kinds(scheduler.finished(1, 1, {}, at(1h + 5s))) == std::vector{Kind::discard});
 }
 
@@ -301,6 +301,7 @@ TEST_CASE("an outdated task runs again even after the finish, until it has faile
   for (const AttemptId attempt : {1U, 2U}) {
     REQUIRE(scheduler.ready(1, attempt - 1, {}).back().kind == Kind::assign);
     REQUIRE(scheduler.finished(1, attempt, {}, {}).back().kind == Kind::finish);
-    CHECK(scheduler.outdated({map}, true, {}).back().kind == (attempt == 1 ? Kind::blame : Kind::abandon));
+    CHECK(scheduler.outdated({map}, true, {}).back().kind ==
+          (attempt == 1 ? Kind::count_failure : Kind::fail_job));
   }
 }

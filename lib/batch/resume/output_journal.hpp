@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "batch/spool.hpp"
+
+namespace millrace::batch {
+
+// Records that are needed for a while and then released, such as output that waits for its turn.
+//
+// The format is a line with the version, the offset of the first record that may be live, and the records.
+// Each is a RecordHeader, its fields and its payload. The header is written last, so a record that a crash
+// has cut short does not exist. For one thread at a time.
+class OutputJournal {
+ public:
+  enum class Kind : std::uint64_t { held = 1, piece, ending, move, provisional };
+
+  // Passes bytes on in blocks.
+  using Payload = std::function<void(const Spool::Reader&)>;
+
+  struct Record {
+    std::uint64_t id = 0;  // Never 0. It names the record until that is released.
+    Kind kind{};
+    std::string fields;
+    std::uint64_t payload_size = 0;
+    std::uint64_t payload_hash = 0;
+  };
+
+  // One that ends with this process.
+  OutputJournal() = default;
+
+  // Goes on with what `file` holds.
+  OutputJournal(sys::UniqueFd file, const std::string& path);
+
+  std::uint64_t append(Kind kind, std::string_view fields, const Payload& payload);
+  void release(std::uint64_t id);
+
+  // Frees the disk space of a payload whose hash is all that is still needed.
+  void drop_payload(std::uint64_t id);
+
+  void sync() const { bytes_.sync(); }
+
+  bool empty() const { return live_ == 0; }
+  std::vector<Record> live_records() const;
+  Record record(std::uint64_t id) const;
+  void read(const Record& record, std::uint64_t offset, std::uint64_t size,
+            const Spool::Reader& reader) const;
+
+  // False after drop_payload(), and perhaps after a power loss.
+  bool has_payload(const Record& record) const;
+
+  static std::uint64_t hash(const Payload& payload);
+
+ private:
+  struct RecordHeader;
+
+  RecordHeader header_at(std::uint64_t id) const;
+  void write_preamble();
+  void reclaim();
+
+  Spool bytes_{1 << 20};
+  std::uint64_t first_ = 0;  // Both are 0 until the preamble is written.
+  std::uint64_t end_ = 0;
+  std::uint64_t reclaimed_at_ = 0;  // The value of `end_` at the time.
+  std::uint64_t live_ = 0;
+};
+
+}  // namespace millrace::batch

@@ -1,0 +1,67 @@
+#include "batch/resume/run_files.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <cerrno>
+#include <chrono>
+#include <climits>
+#include <filesystem>
+#include <optional>
+#include <thread>
+
+#include "sys/error.hpp"
+#include "sys/io/files.hpp"
+#include "sys/process/home.hpp"
+
+namespace millrace::batch {
+namespace {
+
+// A service's account often has no home that it may write to.
+std::string own_directory() {
+  if (const std::optional<std::string> state = sys::state_directory()) {
+    try {
+      sys::make_directories(*state, 0700);
+      return *state;
+    } catch (const sys::SystemError& error) {
+      if (error.code() != EACCES && error.code() != EROFS && error.code() != EEXIST) throw;
+    }
+  }
+  return "/var/tmp";
+}
+
+}  // namespace
+
+mode_t private_mode(const std::string& path) {
+  constexpr mode_t kForGroup = S_ISGID | S_IWGRP;
+  struct stat directory{};
+  const bool is_shared = ::stat(sys::parent_directory(path).c_str(), &directory) == 0 &&
+                         (directory.st_mode & kForGroup) == kForGroup;
+  return is_shared ? 0660 : 0600;
+}
+
+std::string companion_path(const std::string& log, std::string_view kind) {
+  const std::filesystem::path directory = sys::parent_directory(log);
+  const std::string hidden = fmt::format(".{}.{}", std::filesystem::path(log).filename().string(), kind);
+  if (hidden.size() <= NAME_MAX && ::access(directory.c_str(), W_OK) == 0) return directory / hidden;
+  return fmt::format("{}/ebatch-{}-{:016x}", own_directory(), kind, XXH3_64bits(log.data(), log.size()));
+}
+
+bool is_foreign(const std::string& companion, const std::string& log) {
+  struct stat own{};
+  struct stat logs{};
+  if (::lstat(companion.c_str(), &own) != 0 || ::stat(log.c_str(), &logs) != 0)
+    sys::fail_errno("examine {}", companion);
+  return own.st_uid != ::geteuid() && own.st_uid != logs.st_uid && (private_mode(companion) & S_IWGRP) == 0;
+}
+
+// A run that was just killed may need a moment to let go.
+void lock_for_run(int fd, const std::string& what) {
+  for (int tries = 1; !sys::try_lock(fd, what); ++tries) {
+    if (tries == 25) sys::fail("{} is in use by another run: wait for it, or name another", what);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+}  // namespace millrace::batch

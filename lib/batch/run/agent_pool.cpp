@@ -1,0 +1,277 @@
+#include "batch/run/agent_pool.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <future>
+#include <set>
+#include <thread>
+
+#include "batch/command/shell.hpp"
+#include "batch/run/protocol.hpp"
+#include "cli/terminal.hpp"
+#include "govern/client/governor.hpp"
+#include "launch/peer.hpp"
+#include "sys/error.hpp"
+#include "sys/process/host.hpp"
+#include "sys/time/backoff.hpp"
+
+namespace millrace::batch {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr unsigned kStartsInARow = 3;
+constexpr sys::Backoff kRestartPause{200ms, 5s};
+constexpr sys::Duration kLookInterval = 100ms;
+
+struct Agent {
+  std::shared_ptr<launch::Channel> channel;
+  std::shared_future<void> stopped;  // Ready once its launcher, and all that ran under that, has ended.
+  std::string host{};
+  bool lost = false;
+  bool has_leftovers = false;  // At the end of its latest job.
+};
+
+std::string working_directory() {
+  const std::unique_ptr<char, void (*)(void*)> path(::get_current_dir_name(), std::free);
+  if (!path) sys::fail_errno("get the working directory");
+  return path.get();
+}
+
+// Nothing if the peer has gone or stays silent, or if `cancel` is raised.
+std::optional<launch::Message> receive(launch::Channel& channel, const WaitableFlag& cancel,
+                                       std::optional<sys::Duration> patience) {
+  // Silence is counted in parts, so that the time for which Ctrl-Z stops us and a launcher is only one.
+  constexpr int kParts = 10;
+  const int millis =
+      patience ? static_cast<int>(std::min<std::int64_t>(*patience / kParts / 1ms + 1, INT_MAX)) : -1;
+  for (int silent = 0; silent < kParts && !cancel.raised();) {
+    if (auto message = channel.receive(0s); message || channel.closed()) return message;
+    pollfd watched[] = {{channel.fd(), POLLIN, 0}, {cancel.fd(), POLLIN, 0}};
+    silent = ::poll(watched, 2, millis) == 0 ? silent + 1 : 0;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+// Each agent has a thread that starts it, waits for its loss, and starts another.
+class AgentPool::Pool {
+ public:
+  Pool(AgentSettings settings, unsigned count, const WaitableFlag& abort)
+      : settings(std::move(settings)), count(count), abort(abort), kept_(count) {}
+
+  ~Pool() {
+    const std::lock_guard lock(mutex_);
+    closing_.raise();
+    lost_.notify_all();
+  }
+
+  // Null if `cancel` is raised first.
+  Agent* acquire(const WaitableFlag& cancel) {
+    std::unique_lock lock(mutex_);
+    while (keepers_.size() < count) {
+      keepers_.emplace_back(
+          [this, n = keepers_.size()] { keep(settings.launchers[n % settings.launchers.size()]); });
+    }
+    while (free_.empty() && kept_ > 0 && !cancel.raised()) changed_.wait_for(lock, kLookInterval);
+    if (cancel.raised()) return nullptr;
+    if (free_.empty()) sys::fail("no agent could be started");
+    Agent* agent = free_.front();
+    free_.pop_front();
+    return agent;
+  }
+
+  void release(Agent& agent, bool lost) {
+    const std::lock_guard lock(mutex_);
+    agent.lost = lost;
+    if (!lost) free_.push_back(&agent);
+    (lost ? lost_ : changed_).notify_all();
+  }
+
+  bool has_leftovers() {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::any_of(free_, &Agent::has_leftovers);
+  }
+
+  const AgentSettings settings;
+  const unsigned count;
+  const WaitableFlag& abort;
+
+ private:
+  void keep(const std::string& launcher) {
+    std::string cause;
+    for (unsigned failures = 0; failures < kStartsInARow;) {
+      try {
+        run_agent(launcher);
+        if (closing_.raised()) break;
+        failures = 0;
+        cause.clear();
+      } catch (const std::exception& error) {
+        cause = error.what();
+        if (++failures < kStartsInARow) closing_.sleep(kRestartPause.pause(failures, sys::random_bits()));
+      }
+      if (closing_.raised()) break;
+    }
+    const std::lock_guard lock(mutex_);
+    if (!cause.empty() && !abort.raised() && reported_.insert(launcher).second) {
+      cli::say(fmt::format("launcher '{}' {}", launcher, cause));
+    }
+    --kept_;
+    changed_.notify_all();
+  }
+
+  // Throws if it does not start.
+  void run_agent(const std::string& launcher) {
+    std::promise<void> stopped;  // Its destructor comes after the peer's, and wakes those who wait.
+    launch::Peer peer(launcher, {sys::own_executable(), protocol::kAgentOption});
+    Agent agent{std::make_shared<launch::Channel>(peer.take_link(), protocol::kProtocol),
+                stopped.get_future()};
+    agent.channel->send(launch::Message::of(setup_));
+    const auto hello = receive(*agent.channel, closing_, std::nullopt);
+    if (hello) {
+      agent.host = hello->as<protocol::Hello>().host;
+      release(agent, false);
+      std::unique_lock lock(mutex_);
+      lost_.wait(lock, [&] { return agent.lost || closing_.raised(); });
+    }
+    const bool failed = agent.channel->closed() && !hello;
+    const bool may_leave_by_itself = failed || (hello && (!agent.lost || abort.raised()));
+    agent.channel.reset();
+    const sys::Termination ended = peer.stop(may_leave_by_itself ? kGrace + 1s : 0s);
+    const std::string words = failed ? peer.stderr_tail() : "";
+    if (failed) sys::fail("{}{}{}", ended.describe(), words.empty() ? "" : ": ", words);
+  }
+
+  const protocol::Setup setup_{working_directory(), choose_shell(),
+                               std::min<sys::Duration>(settings.lease / 5, 500ms)};
+  WaitableFlag closing_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::condition_variable lost_;
+  std::deque<Agent*> free_;
+  std::set<std::string> reported_;
+  unsigned kept_;
+  std::vector<std::jthread> keepers_;
+};
+
+class AgentPool::RemoteRunner final : public Runner {
+ public:
+  explicit RemoteRunner(Pool& pool) : pool_(pool) {}
+
+  bool reserve(const WaitableFlag& cancel) override { return (agent_ = pool_.acquire(cancel)) != nullptr; }
+  bool has_leftovers() override { return pool_.has_leftovers(); }
+  void release() override { pool_.release(*std::exchange(agent_, nullptr), false); }
+
+  std::optional<Outcome> run(const Task& task, const govern::Permit* permit,
+                             OutputListener& listener) override {
+    const sys::Duration started = since_1970();
+    permit_ = permit;
+    Task sent = task;
+    if (permit != nullptr) permit->add_variables(sent.environment);
+    const launch::Message request = launch::Message::of(sent);
+    if (request.body.size() > launch::kLargestBody) {
+      sys::fail("job {}: a launcher takes blocks of less than {}", task.seq,
+                sys::format_size(launch::kLargestBody));
+    }
+    for (unsigned tries = 1, losses = 0;; ++tries) {
+      const std::string host = agent_->host;
+      if (std::optional<Outcome> outcome = try_on_agent(request, listener)) {
+        outcome->host = host;
+        return outcome;
+      }
+      if (lease_lost()) return Outcome{-1, SIGKILL, started, since_1970() - started, host};
+      if (!pool_.abort.sleep(kLookInterval)) return std::nullopt;  // Ctrl-C may reach a launcher before us.
+      // An agent that died while it was idle says nothing about this job.
+      if (accepted_) ++losses;
+      if (losses == kMaxLossesPerJob || tries == kMaxLossesPerJob + pool_.count) {
+        listener.explain(fmt::format("lost {} agents, the last on {}, and is left unfinished", tries, host));
+        return Outcome{-1, SIGKILL, started, since_1970() - started, host, true};
+      }
+      listener.notice(fmt::format("lost its agent on {}, and starts again", host));
+      listener.restart();
+      if (!reserve(pool_.abort)) return std::nullopt;
+    }
+  }
+
+ private:
+  bool lease_lost() const { return permit_ != nullptr && permit_->lease_lost(); }
+
+  std::optional<Outcome> try_on_agent(const launch::Message& request, OutputListener& listener) {
+    // More than a pipe holds could block for ever. Then the loss of the agent is what ends the send.
+    auto send = [channel = agent_->channel, &request]() mutable {
+      std::exchange(channel, {})->send(request);
+    };
+    std::future<void> sending;
+    if (request.body.size() < PIPE_BUF / 2) {
+      send();
+    } else {
+      sending = std::async(std::launch::async, std::move(send));
+    }
+    std::optional<Outcome> outcome;
+    try {
+      outcome = follow(listener);
+    } catch (...) {
+      pool_.release(*std::exchange(agent_, nullptr), true);
+      throw;
+    }
+    const std::shared_future<void> stopped = agent_->stopped;
+    pool_.release(*std::exchange(agent_, nullptr), !outcome);
+    if (!outcome) stopped.wait();  // The job may not start again beside its first copy.
+    if (sending.valid()) sending.get();
+    return outcome;
+  }
+
+  std::optional<Outcome> follow(OutputListener& listener) {
+    accepted_ = false;
+    while (const auto message = receive(*agent_->channel, pool_.abort, pool_.settings.lease)) {
+      if (lease_lost()) break;
+      switch (message->type) {
+        case protocol::kAccepted:
+          accepted_ = true;
+          break;
+        case protocol::kStdout:
+        case protocol::kStderr:
+          listener.write(message->type == protocol::kStdout ? Stream::out : Stream::err, message->body);
+          break;
+        case protocol::kNotice:
+          listener.notice(message->body);
+          break;
+        case protocol::kExplanation:
+          listener.explain(message->body);
+          break;
+        case protocol::kRestart:
+          listener.restart();
+          break;
+        case protocol::Done::kType: {
+          const auto done = message->as<protocol::Done>();
+          agent_->has_leftovers = done.has_leftovers;
+          return done.outcome;
+        }
+        default:
+          listener.idle();
+      }
+    }
+    return std::nullopt;
+  }
+
+  Pool& pool_;
+  Agent* agent_ = nullptr;
+  const govern::Permit* permit_ = nullptr;
+  bool accepted_ = false;
+};
+
+AgentPool::AgentPool(AgentSettings settings, unsigned count, const WaitableFlag& abort)
+    : pool_(std::make_unique<Pool>(std::move(settings), count, abort)) {}
+
+AgentPool::~AgentPool() = default;
+
+std::unique_ptr<Runner> AgentPool::make_runner() { return std::make_unique<RemoteRunner>(*pool_); }
+
+}  // namespace millrace::batch

@@ -1,0 +1,83 @@
+#include "batch/run/start_limiter.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "sys/error.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::batch {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A name is known if a policy or a switch was ever stored for it or for a name above it. One that has been
+// lifted leaves an empty record, so the lines that name it keep running.
+bool is_known(govern::Governor& governor) {
+  std::vector<govern::Key> keys;
+  for (const std::string& name : govern::hierarchy_of(governor.name()))
+    keys.push_back({govern::RecordKind::policy, name});
+  bool known = false;
+  governor.store().update(keys, [&](govern::Transaction& transaction) {
+    known = std::ranges::any_of(transaction.entries, [](const auto& entry) { return entry.has_value(); });
+  });
+  return known;
+}
+
+}  // namespace
+
+void StartLimiter::ReturnPermit::operator()(govern::Permit* permit) const {
+  std::default_delete<govern::Permit>()(permit);
+  if (limiter != nullptr) ++limiter->returned_;
+}
+
+StartLimiter::StartLimiter(std::optional<govern::Rate> rate, sys::Duration delay, const std::string& policy)
+    : rate_(rate) {
+  // A delay is a rate too: one in each period.
+  if (delay > (rate ? rate->interval() : sys::Duration::zero())) rate_ = {1, delay};
+  if (policy.empty() || is_known(governor_.emplace(policy))) return;
+  sys::fail("--govern: {} has no policy: check the name and GOVERN_STORE, or store one with govern policy {}",
+            govern::in_quotes(policy), sys::shell_quote(policy));
+}
+
+std::optional<StartPermit> StartLimiter::admit(const WaitableFlag& cancel) {
+  StartPermit pass;
+  if (governor_) {
+    // Our own pause comes first: a permit that waited for it would idle in a shared slot, and be used late.
+    if (rate_ && !cancel.sleep(time_to_turn())) return std::nullopt;
+    pass = acquire(cancel);
+  }
+  const bool refused = pass && !*pass;
+  if (!cancel.sleep(rate_ && !refused ? reserve() : sys::Duration::zero())) return std::nullopt;
+  return pass;
+}
+
+// One of our own jobs may be the probe that closes a breaker, or hold the slot that is lacking. So after a
+// refusal we ask again whenever one of them ends.
+StartPermit StartLimiter::acquire(const WaitableFlag& cancel) {
+  const std::lock_guard lock(asking_);
+  for (;;) {
+    const std::uint64_t returned = returned_;
+    StartPermit pass(new govern::Permit(governor_->acquire([&] { return cancel.raised(); })), {nullptr});
+    if (*pass) {
+      ++granted_;
+      pass.get_deleter().limiter = this;
+    }
+    if (*pass || returned == granted_) return pass;
+    while (returned_ == returned && cancel.sleep(10ms)) continue;
+    if (cancel.raised()) return pass;
+  }
+}
+
+sys::Duration StartLimiter::time_to_turn() {
+  const std::lock_guard lock(mutex_);
+  const govern::Instant time = sys::now().time_since_epoch();
+  return bucket_.next_permit(*rate_, 1, time) - time;
+}
+
+sys::Duration StartLimiter::reserve() {
+  const std::lock_guard lock(mutex_);
+  return bucket_.reserve(*rate_, 1, sys::now().time_since_epoch());
+}
+
+}  // namespace millrace::batch

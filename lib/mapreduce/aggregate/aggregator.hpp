@@ -1,0 +1,95 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mapreduce/aggregate/decimal.hpp"
+#include "mapreduce/bytes.hpp"
+#include "mapreduce/job.hpp"
+
+namespace millrace::mapreduce {
+
+// One aggregate's state: how many values it has seen, and their sum, least or greatest. It lies in a
+// record's value, so it has no alignment.
+struct [[gnu::packed, gnu::may_alias]] AggregateState {
+  static constexpr std::uint64_t kLarge = 0xff;
+  static constexpr std::uint64_t kOneValue = 0x100;
+
+  __int128 units;      // The number without its point. With a scale of kLarge, an index among the large ones.
+  std::uint64_t meta;  // The count, above a byte of scale.
+
+  static AggregateState of_count(std::uint64_t count) { return {0, count * kOneValue}; }
+  std::uint64_t count() const { return meta / kOneValue; }
+  std::uint64_t scale() const { return meta % kOneValue; }
+};
+
+// Exact arithmetic on totals. It holds the few numbers that outgrow 128 bits.
+class Aggregator {
+ public:
+  Aggregator(const std::vector<Aggregate>& aggregates, char decimal_point);
+
+  // How many totals a key has.
+  std::size_t width() const { return operations_.size(); }
+
+  // A blank cell gives a total of no values. Returns false if `cell`, which has kSlack, is no number.
+  bool parse(std::string_view cell, AggregateState& into) {
+    if (cell.size() - 1 >= 8) return parse_slowly(cell, into);
+    // Up to eight digits are moved to the top of a word, checked, and converted in pairs.
+    std::uint64_t digits = (load<std::uint64_t>(cell.data()) ^ 0x3030303030303030) << (64 - 8 * cell.size());
+    if (((digits + 0x7676767676767676) | digits) & 0x8080808080808080) return parse_slowly(cell, into);
+    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+    into = {(digits * 10000 + (digits >> 32)) & 0xffffffff, AggregateState::kOneValue};
+    return true;
+  }
+
+  // Both have width(). `later` comes after `into` in the input, which decides between 1.0 and 1.00.
+  void merge(AggregateState* into, const AggregateState* later) {
+    for (std::size_t i = 0; i < operations_.size(); ++i) {
+      const std::uint64_t scale = later[i].scale();
+      __int128 sum;
+      if (!is_extreme(operations_[i]) && into[i].scale() == scale && scale != AggregateState::kLarge &&
+          !__builtin_add_overflow(into[i].units, later[i].units, &sum)) [[likely]] {
+        into[i] = {sum, into[i].meta + later[i].meta - scale};
+      } else {
+        merge_slowly(operations_[i], into[i], later[i]);
+      }
+    }
+  }
+
+  // As a record's value. The result is followed by kSlack, and lasts until the next call.
+  std::string_view encode(const AggregateState* totals);
+  void decode(std::string_view value, AggregateState* into);
+
+  // The results with a tab before each, under the same terms.
+  std::string_view format(const AggregateState* totals);
+
+  std::size_t large_bytes() const { return large_bytes_; }
+
+  // Invalidates every total.
+  void forget_large() {
+    large_.clear();
+    large_bytes_ = 0;
+  }
+
+ private:
+  static bool is_extreme(AggregateFunction operation) {
+    return operation == AggregateFunction::min || operation == AggregateFunction::max;
+  }
+
+  bool parse_slowly(std::string_view cell, AggregateState& into);
+  void merge_slowly(AggregateFunction operation, AggregateState& into, AggregateState later);
+  Decimal to_decimal(AggregateState total) const;
+  void assign(AggregateState& total, Decimal number, std::uint64_t count);
+  char* append(char* end, std::string_view text);
+
+  std::vector<AggregateFunction> operations_;
+  char point_;
+  std::vector<Decimal> large_;
+  std::size_t large_bytes_ = 0;
+  PageBuffer text_;
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,47 @@
+#include "mapreduce/planning/identity.hpp"
+
+#include <algorithm>
+
+#include "launch/message.hpp"
+#include "mapreduce/checksum.hpp"
+#include "mapreduce/planning/identity_v1.hpp"
+#include "mapreduce/planning/settings.hpp"
+#include "sys/io/directory.hpp"
+
+namespace millrace::mapreduce {
+
+std::string identity_of_job(const JobRequest& request, const std::vector<ListedInput>& inputs) {
+  std::map<std::string, std::string> layout;
+  if (request.partitions) layout["partitions"] = std::to_string(*request.partitions);
+  if (request.split_size) layout["split"] = std::to_string(*request.split_size);
+  if (request.job.has_users_code()) layout["directory"] = sys::real_path(".");
+  launch::Encoder parts;
+  parts(layout);
+  for (const ListedInput& listed : inputs) parts(listed.input.name, listed.version);
+  return digest(launch::encode(settings_of(request.job))) + ":" + digest(parts.take());
+}
+
+bool has_same_stages(std::string_view identity, std::string_view other) {
+  return identity.substr(0, identity.find(':')) == other.substr(0, other.find(':'));
+}
+
+std::string name_of_job(const JobRequest& request) {
+  launch::Encoder parts;
+  parts(settings_of(request.job), request.operands, sys::real_path("."));
+  return digest(parts.take());
+}
+
+void upgrade_identity(JobState& state, const JobRequest& request, const std::vector<ListedInput>& inputs) {
+  const auto upgrade = [&](std::string& identity) {
+    if (identity.find(':') != std::string::npos || identity != v1::identity_of_job(request, inputs))
+      return false;
+    identity = identity_of_job(request, inputs);
+    return true;
+  };
+  if (state.result) upgrade(state.result->identity);
+  if (!upgrade(state.plan.identity)) return;
+  if (request.job.maps_with_users_code()) std::ranges::fill(state.of(Phase::map), std::nullopt);
+  if (request.job.has_users_code()) std::ranges::fill(state.of(Phase::reduce), std::nullopt);
+}
+
+}  // namespace millrace::mapreduce

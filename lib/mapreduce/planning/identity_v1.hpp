@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mapreduce/planning/inputs.hpp"
+#include "mapreduce/planning/job_request.hpp"
+
+// The digests by which journals of format 1 knew their job. They serve only to recognise such a journal, so
+// they must stay as they are.
+namespace millrace::mapreduce::v1 {
+
+std::string name_of_job(const JobRequest& request);
+
+// One digest of the options, the inputs, and the files that the commands name as words.
+std::string identity_of_job(const JobRequest& request, const std::vector<ListedInput>& inputs);
+
+}  // namespace millrace::mapreduce::v1

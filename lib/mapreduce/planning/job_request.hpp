@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mapreduce/job.hpp"
+#include "sys/text/units.hpp"
+
+namespace millrace::mapreduce {
+
+// Where workers come from.
+struct WorkerOptions {
+  unsigned count = 0;  // That we start.
+  std::vector<std::string> launchers;
+  std::string socket;  // Where others join. May be empty.
+};
+
+// The command line of mr-coord.
+struct JobRequest {
+  Job job;
+  std::vector<std::string> operands;
+  std::optional<std::uint32_t> partitions;
+  std::optional<std::uint64_t> split_size;
+
+  std::string output_directory;  // Empty for stdout.
+  std::string work_directory;
+  bool force = false;
+
+  WorkerOptions worker_options;
+  std::uint64_t memory = 256 << 20;
+  sys::Duration lease = std::chrono::seconds(10);
+  sys::Duration task_timeout = std::chrono::minutes(10);
+  unsigned attempts = 4;
+  bool speculate = false;
+  bool stats = false;
+
+  bool to_stdout() const { return output_directory.empty(); }
+};
+
+}  // namespace millrace::mapreduce

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <string>
+
+namespace millrace::mapreduce {
+
+// What a running task shares with the thread that talks to the coordinator.
+class ProgressReporter {
+ public:
+  struct Cancelled {};
+
+  // The task calls this now and then, with the bytes that it has taken in since. Throws Cancelled.
+  void advance(std::uint64_t bytes = 0) {
+    bytes_ += bytes;
+    ++steps_;
+    if (cancelled_) throw Cancelled{};
+  }
+
+  void set_status(std::string status) {
+    const std::lock_guard lock(mutex_);
+    status_ = std::move(status);
+  }
+
+  void cancel() { cancelled_ = true; }
+
+  void reset() {
+    bytes_ = 0;
+    cancelled_ = false;
+    set_status({});
+  }
+
+  std::uint64_t bytes() const { return bytes_; }
+  std::uint64_t steps() const { return steps_; }
+  std::string status() const {
+    const std::lock_guard lock(mutex_);
+    return status_;
+  }
+
+ private:
+  std::atomic<std::uint64_t> bytes_ = 0;
+  std::atomic<std::uint64_t> steps_ = 0;
+  std::atomic<bool> cancelled_ = false;
+  mutable std::mutex mutex_;
+  std::string status_;
+};
+
+}  // namespace millrace::mapreduce

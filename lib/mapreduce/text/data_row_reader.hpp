@@ -1,0 +1,78 @@
+#pragma once
+
+#include <bitset>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "mapreduce/text/header.hpp"
+#include "mapreduce/text/row_reader.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::mapreduce {
+
+// The rows of a split that are data. Unless the format is raw, it leaves out the copies of the header that
+// cat puts among them, and refuses rows that could be read in two ways.
+class DataRowReader {
+ public:
+  DataRowReader(LineReader& lines, const InputFile& input, const FileHeader& header,
+                const TextFormat& format);
+
+  // Refuses rows in which escapes or quotes that the format does not declare would move the row's end or one
+  // of its first `columns`.
+  void watch_for_undeclared_syntax(std::size_t columns);
+
+  // Blank rows too.
+  [[gnu::always_inline]] bool next() {
+    while (rows_.next()) {
+      if (rows_.has_watched_bytes() || follows_backslash_) [[unlikely]] {
+        require_one_reading();
+      }
+      if (!drops_repeats_ || !may_be_name(rows_.first_field()) || !is_repeated_header()) [[likely]] {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // Adds those cells of the row that equal a name of the header.
+  void add_names_in_row(std::set<std::string>& names) const;
+
+  RowReader& row() { return rows_; }
+  const RowReader& row() const { return rows_; }
+
+ private:
+  static constexpr unsigned kFilterBits = 14;
+
+  // What the start of the file shows of its syntax.
+  struct FirstRows {
+    std::size_t usual_width = 0;         // The fields of the header or the first unambiguous row, or 0.
+    bool has_literal_backslash = false;  // So the file was not written with escapes.
+  };
+
+  // Ignores letter case. `cell` is followed by kSlack.
+  static std::size_t hash(std::string_view cell) {
+    const auto within = static_cast<std::uint64_t>(leading_bytes(std::min<std::size_t>(cell.size(), 8)));
+    const std::uint64_t start = (load<std::uint64_t>(cell.data()) | 0x2020202020202020) & within;
+    return (start + cell.size()) * 0x9e3779b97f4a7c15 >> (64 - kFilterBits);
+  }
+
+  bool may_be_name(std::string_view cell) const {
+    return name_filter_[hash(header_.padded ? sys::trim(cell) : cell)];
+  }
+  bool is_repeated_header() const;
+  void require_one_reading();
+  FirstRows study_first_rows() const;
+
+  RowReader rows_;
+  const InputFile& input_;
+  const FileHeader& header_;
+  const TextFormat& format_;
+  bool drops_repeats_;
+  std::bitset<1 << kFilterBits> name_filter_;  // The hashes of the names, which spare most rows a comparison.
+  std::size_t watched_columns_ = 0;
+  bool follows_backslash_ = false;
+  std::optional<FirstRows> first_rows_;
+};
+
+}  // namespace millrace::mapreduce
