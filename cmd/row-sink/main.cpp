@@ -32,7 +32,7 @@ struct Settings {
   bool prints_position = false;
   bool is_dry_run = false;
   TargetOptions target;
-  RunOptions run;
+  ApplierOptions run;
   rel::MappingOptions mappings;
   std::string control_socket;
   SegmentLimits rotation;
@@ -206,12 +206,12 @@ int row_sink(int argc, char** argv) {
   }
   if (::isatty(STDIN_FILENO) != 0)
     sys::fail_usage("standard input is a terminal; pipe binlog-fetch into row-sink");
-  Run run(STDIN_FILENO, *target, monitor, std::move(settings.run));
+  Applier applier(STDIN_FILENO, *target, monitor, std::move(settings.run));
   sys::handle_once({SIGTERM, SIGINT}, [](int) { monitor.stop(); });
   cli::Controls controls = controls_of(monitor);
   if (settings.is_dry_run) controls.progress = nullptr;  // It would mix with the SQL.
   const cli::ControlPanel panel(settings.control_socket, std::move(controls));
-  run.apply();
+  applier.apply();
   return 0;
 }
 

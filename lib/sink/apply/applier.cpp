@@ -20,27 +20,27 @@ constexpr auto kBoundedRetries = std::chrono::minutes(1);
 
 }  // namespace
 
-Run::Run(int input, Target& target, Monitor& monitor, RunOptions options)
+Applier::Applier(int input, Target& target, Monitor& monitor, ApplierOptions options)
     : target_(target),
       monitor_(monitor),
       options_(std::move(options)),
-      intake_(input, renamer()),
-      delivery_(target, monitor,
+      read_ahead_(input, renamer()),
+      committer_(target, monitor,
                 {.dead_letter = options_.dead_letter,
                  .gives_up = [this](sys::Duration failing) { return gives_up(failing); }}),
-      continuity_(delivery_.stored(), options_.renames.rules(), options_.ddl == DdlPolicy::skip),
+      continuity_(committer_.stored(), options_.renames.rules(), options_.ddl == DdlPolicy::skip),
       backlog_(renamer()) {}
 
-changes::Renamer Run::renamer() const {
+changes::Renamer Applier::renamer() const {
   return [this](const changes::TableName& name) { return options_.renames.apply(name); };
 }
 
-bool Run::gives_up(sys::Duration failing) const {
+bool Applier::gives_up(sys::Duration failing) const {
   if (options_.retry_for) return failing >= *options_.retry_for;
-  return failing >= kBoundedRetries && (stream_.is_bounded || intake_.is_finite());
+  return failing >= kBoundedRetries && (stream_.is_bounded || read_ahead_.is_finite());
 }
 
-void Run::apply() {
+void Applier::apply() {
   std::exception_ptr fault;
   try {
     consume();
@@ -49,28 +49,28 @@ void Run::apply() {
     fault = std::current_exception();
   }
   if (phase_ != Phase::copy) flush();
-  delivery_.retrying([this] { target_.close(); });
+  committer_.retrying([this] { target_.close(); });
   if (fault) std::rethrow_exception(fault);
   if (has_arrived_) skip_rest();
 }
 
 // Whoever writes a stream with an end, such as zstdcat, would take a closed pipe for a failure.
-void Run::skip_rest() {
+void Applier::skip_rest() {
   try {
-    while (stream_.is_bounded && !intake_.is_exhausted() && !monitor_.is_stopping()) intake_.take(kTick);
+    while (stream_.is_bounded && !read_ahead_.is_exhausted() && !monitor_.is_stopping()) read_ahead_.take(kTick);
   } catch (const sys::Error&) {
     // Damage past the end does not touch what was asked for.
   }
 }
 
-void Run::consume() {
+void Applier::consume() {
   while (!has_arrived_ && pass_gate()) {
-    const auto block = intake_.take(backlog_.has_closed_rows() ? sys::Duration::zero() : kTick);
+    const auto block = read_ahead_.take(backlog_.has_closed_rows() ? sys::Duration::zero() : kTick);
     charge(&Status::reading);
     if (block) {
       pass_gate();  // A pause may have begun during the wait.
       accept(block);
-    } else if (intake_.is_exhausted()) {
+    } else if (read_ahead_.is_exhausted()) {
       break;
     } else if (backlog_.has_closed_rows()) {
       flush();
@@ -92,7 +92,7 @@ void Run::consume() {
 }
 
 // The one place where a run pauses or stops.
-bool Run::pass_gate() {
+bool Applier::pass_gate() {
   while (monitor_.is_paused() && !monitor_.is_stopping()) {
     rest();
     std::this_thread::sleep_for(kTick);
@@ -102,7 +102,7 @@ bool Run::pass_gate() {
 }
 
 // False if the run must stop. What has had its turn is committed meanwhile.
-bool Run::await_turn() {
+bool Applier::await_turn() {
   for (sys::Duration pause{}; (pause = options_.pace()) > sys::Duration::zero();) {
     if (backlog_.has_closed_rows() && sys::now() - last_rest_ >= kPacedBatch) {
       flush();
@@ -118,16 +118,16 @@ bool Run::await_turn() {
 
 // Commits without rows are stored at leisure. Were the target's own log part of the source, each would
 // otherwise cause the next at once.
-void Run::rest() {
+void Applier::rest() {
   if (sys::now() - last_rest_ < kRestInterval) return;
   flush();
   last_rest_ = sys::now();
   is_delivering_ = true;
-  delivery_.retrying([this] { target_.idle(); });
+  committer_.retrying([this] { target_.idle(); });
   is_delivering_ = false;
 }
 
-void Run::accept(const std::shared_ptr<const changes::Block>& block) {
+void Applier::accept(const std::shared_ptr<const changes::Block>& block) {
   backlog_.hold(block);
   for (const Record& record : block->records) {
     if (has_arrived_) return;
@@ -155,7 +155,7 @@ void Run::accept(const std::shared_ptr<const changes::Block>& block) {
   if (backlog_.weight() >= Backlog::kFullWeight / 2) backlog_.spill();
 }
 
-void Run::on_start(const Record& record) {
+void Applier::on_start(const Record& record) {
   drop_open_transaction();
   flush();
   const Continuity::Opening opening = continuity_.begin_stream(*record.start);
@@ -175,11 +175,11 @@ void Run::on_start(const Record& record) {
         const auto source = options_.renames.source_of(name);
         return source && filter.accepts(*source);
       };
-  delivery_.retrying([&] { target_.begin_stream(record, is_replicated); });
+  committer_.retrying([&] { target_.begin_stream(record, is_replicated); });
   if (phase_ == Phase::copy) deliver({.state = continuity_.state(), .begins_copy = true});
 }
 
-void Run::on_change(const Record& record) {
+void Applier::on_change(const Record& record) {
   if (record.table->is_guessed) {
     sys::fail("the column names of {} are guesses; give binlog-fetch --schema", record.table->name.text());
   }
@@ -197,7 +197,7 @@ void Run::on_change(const Record& record) {
   if (has_most_tables()) flush();
 }
 
-void Run::on_ddl(const Record& record, const std::shared_ptr<const changes::Block>& block) {
+void Applier::on_ddl(const Record& record, const std::shared_ptr<const changes::Block>& block) {
   if (phase_ != Phase::copy && backlog_.has_open_rows())
     sys::fail("the stream has DDL after rows of its transaction");
   flush();
@@ -206,7 +206,7 @@ void Run::on_ddl(const Record& record, const std::shared_ptr<const changes::Bloc
   ddl_.push_back(std::move(held));
 }
 
-void Run::on_commit(const Record& record) {
+void Applier::on_commit(const Record& record) {
   const bool has_changes = phase_ == Phase::changes && (backlog_.has_open_rows() || !ddl_.empty());
   const bool is_new = continuity_.is_new(record.position, has_changes);
   if (options_.until && lies_past_until(record, is_new)) {
@@ -226,13 +226,13 @@ void Run::on_commit(const Record& record) {
   continuity_.advance();
   backlog_.add(record);
   backlog_.close_transaction();
-  if (!ddl_.empty() || backlog_.is_spilled() || delivery_.stored().position.empty() || has_most_tables())
+  if (!ddl_.empty() || backlog_.is_spilled() || committer_.stored().position.empty() || has_most_tables())
     flush(ddl);
   ddl_.clear();
   has_arrived_ = options_.until && options_.until->is_reached_by(record.position);
 }
 
-bool Run::lies_past_until(const Record& commit, bool is_new) const {
+bool Applier::lies_past_until(const Record& commit, bool is_new) const {
   if (!options_.until->excludes(commit)) return false;
   if (phase_ == Phase::copy || phase_ == Phase::known_copy)
     sys::fail("the stream's snapshot is later than --until");
@@ -242,14 +242,14 @@ bool Run::lies_past_until(const Record& commit, bool is_new) const {
   return is_new || commit.position == continuity_.state().position;
 }
 
-const Record* Run::prepare(HeldDdl& ddl) const {
+const Record* Applier::prepare(HeldDdl& ddl) const {
   if (!options_.renames.empty()) ddl.statement = options_.renames.apply(ddl.statement, stream_);
   ddl.record.ddl = &ddl.statement;
   return &ddl.record;
 }
 
 // Returns the last statement, which is committed together with the position.
-const Record* Run::apply_all_but_last_ddl(std::string_view position) {
+const Record* Applier::apply_all_but_last_ddl(std::string_view position) {
   if (options_.ddl == DdlPolicy::stop) {
     sys::fail(
         "stopped before DDL: {}; change the target yourself, then run row-sink --ddl skip on a stream "
@@ -266,7 +266,7 @@ const Record* Run::apply_all_but_last_ddl(std::string_view position) {
   return last;
 }
 
-void Run::on_end() {
+void Applier::on_end() {
   if (phase_ != Phase::changes || !ddl_.empty() || backlog_.has_open_rows()) {
     sys::fail("the stream ends in the middle of a transaction");
   }
@@ -274,13 +274,13 @@ void Run::on_end() {
   phase_ = Phase::between_streams;
 }
 
-void Run::drop_open_transaction() {
+void Applier::drop_open_transaction() {
   backlog_.drop_open_transaction();
   ddl_.clear();
   disorder_.clear();
 }
 
-void Run::flush(const Record* ddl) {
+void Applier::flush(const Record* ddl) {
   if (!backlog_.has_closed()) return;
   deliver({.state = continuity_.state(),
            .ddl = ddl,
@@ -291,17 +291,17 @@ void Run::flush(const Record* ddl) {
   last_table_ = 0;
 }
 
-void Run::deliver(Work work) {
+void Applier::deliver(TargetTransaction work) {
   charge(&Status::batching);
   is_delivering_ = true;
-  delivery_.deliver(std::move(work));
+  committer_.deliver(std::move(work));
   is_delivering_ = false;
   charge(&Status::writing);
   last_rest_ = charged_until_;
 }
 
 // Adds the time since the last call to a stage.
-void Run::charge(sys::Duration Status::* stage) {
+void Applier::charge(sys::Duration Status::* stage) {
   const sys::Time now = sys::now();
   monitor_.update([&](Status& status) { status.*stage += now - charged_until_; });
   charged_until_ = now;

@@ -18,7 +18,7 @@ namespace millrace::sink {
 
 enum class DdlPolicy { apply, skip, stop };
 
-struct RunOptions {
+struct ApplierOptions {
   Order order = Order::transaction;
   DdlPolicy ddl = DdlPolicy::apply;  // Outside the first copy.
   Renames renames;
@@ -34,10 +34,10 @@ struct RunOptions {
 
 // Applies the streams on a descriptor to a target. A batch is whatever has arrived while the last one was
 // being written, so it grows with the backlog, and a lone commit waits for nothing.
-class Run {
+class Applier {
  public:
   // Opens the target.
-  Run(int input, Target& target, Monitor& monitor, RunOptions options);
+  Applier(int input, Target& target, Monitor& monitor, ApplierOptions options);
 
   // Returns at the end of the input, or at a commit once the monitor says stop. Before it throws for a fault
   // in the input, it commits the whole transactions that came before.
@@ -70,17 +70,17 @@ class Run {
   void drop_open_transaction();
   bool has_most_tables() const { return batch_tables_.size() >= target_.most_tables(); }
   void flush(const changes::Record* ddl = nullptr);
-  void deliver(Work work);
+  void deliver(TargetTransaction work);
   void charge(sys::Duration Status::* stage);
   bool gives_up(sys::Duration failing) const;
   changes::Renamer renamer() const;
 
   Target& target_;
   Monitor& monitor_;
-  RunOptions options_;
-  Intake intake_;
+  ApplierOptions options_;
+  ReadAhead read_ahead_;
   changes::Start stream_;
-  Delivery delivery_;
+  Committer committer_;
   Continuity continuity_;
   Backlog backlog_;
   Phase phase_ = Phase::between_streams;

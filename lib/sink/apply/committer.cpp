@@ -37,7 +37,7 @@ std::string describe(const TaskState& state) { return state.position.empty() ? "
 }  // namespace
 
 // What a transaction adds to the status, if it commits.
-struct Delivery::Tally {
+struct Committer::Tally {
   std::map<changes::TableName, RowCounts> tables;
   std::uint64_t transactions = 0;
   std::uint64_t set_aside = 0;
@@ -63,12 +63,12 @@ struct Delivery::Tally {
   }
 };
 
-struct Delivery::Refusal : sys::Error {
+struct Committer::Refusal : sys::Error {
   Refusal(const std::string& message, Records before) : sys::Error(message), preceding(before) {}
   Records preceding;
 };
 
-Delivery::Delivery(Target& target, Monitor& monitor, DeliveryOptions options)
+Committer::Committer(Target& target, Monitor& monitor, CommitterOptions options)
     : target_(target),
       monitor_(monitor),
       options_(std::move(options)),
@@ -78,7 +78,7 @@ Delivery::Delivery(Target& target, Monitor& monitor, DeliveryOptions options)
   monitor_.update([this](Status& status) { status.position = stored_.position; });
 }
 
-void Delivery::deliver(Work work) {
+void Committer::deliver(TargetTransaction work) {
   work.state.commits = stored_.commits + 1;
   work.state.writer = writer_;
   if (dead_letter_ && work.begins_copy) dead_letter_->take_back_pending();
@@ -90,7 +90,7 @@ void Delivery::deliver(Work work) {
   }
 }
 
-void Delivery::commit_once(const Work& work) {
+void Committer::commit_once(const TargetTransaction& work) {
   Tally tally;
   bool singly = false;
   persist(&work.state, [&] {
@@ -107,7 +107,7 @@ void Delivery::commit_once(const Work& work) {
   publish(tally);
 }
 
-void Delivery::attempt(const Work& work, bool singly, Tally& tally) {
+void Committer::attempt(const TargetTransaction& work, bool singly, Tally& tally) {
   tally = {};
   if (dead_letter_) dead_letter_->discard();
   if (work.begins_copy) target_.begin_copy();
@@ -133,13 +133,13 @@ void Delivery::attempt(const Work& work, bool singly, Tally& tally) {
 }
 
 // Leaves the target right before the transaction that it refused, where a repair can start from.
-void Delivery::commit_up_to(const Refusal& refusal, const Work& work) {
+void Committer::commit_up_to(const Refusal& refusal, const TargetTransaction& work) {
   Records good = refusal.preceding;
   while (!good.empty() && !is_commit(good.back())) good = good.first(good.size() - 1);
   try {
     target_.rollback();
     if (good.empty()) return;
-    Work shorter = work;
+    TargetTransaction shorter = work;
     shorter.state.position = good.back().position;
     shorter.read = [good](const PieceHandler& handle) { handle(good); };
     commit_once(shorter);
@@ -148,10 +148,10 @@ void Delivery::commit_up_to(const Refusal& refusal, const Work& work) {
   }
 }
 
-void Delivery::retrying(const std::function<void()>& call) { persist(nullptr, call); }
+void Committer::retrying(const std::function<void()>& call) { persist(nullptr, call); }
 
 // Repeats `call` until it returns, or until the target turns out to hold `next`.
-void Delivery::persist(const TaskState* next, const std::function<void()>& call) {
+void Committer::persist(const TaskState* next, const std::function<void()>& call) {
   sys::Time since;
   for (std::uint64_t failures = 0;;) {
     try {
@@ -176,7 +176,7 @@ void Delivery::persist(const TaskState* next, const std::function<void()>& call)
   monitor_.update([](Status& status) { status.is_retrying = false; });
 }
 
-void Delivery::wait_to_retry(const Transient& fault, std::uint64_t failures, sys::Time since) {
+void Committer::wait_to_retry(const Transient& fault, std::uint64_t failures, sys::Time since) {
   if (failures == 1) cli::say(fmt::format("{}; trying again", fault.what()));
   monitor_.update([](Status& status) { status.is_retrying = true; });
   const sys::Duration failing = sys::now() - since;
@@ -189,7 +189,7 @@ void Delivery::wait_to_retry(const Transient& fault, std::uint64_t failures, sys
   }
 }
 
-void Delivery::publish(const Tally& tally) {
+void Committer::publish(const Tally& tally) {
   monitor_.update([&](Status& status) {
     status.position = stored_.position;
     status.is_copying = stored_.is_copying();

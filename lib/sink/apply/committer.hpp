@@ -13,15 +13,15 @@
 namespace millrace::sink {
 
 // One transaction of the target.
-struct Work {
-  TaskState state;  // What it leads to. Delivery fills in `commits` and `writer`.
+struct TargetTransaction {
+  TaskState state;  // What it leads to. Committer fills in `commits` and `writer`.
   bool begins_copy = false;
   const changes::Record* ddl = nullptr;
   bool is_one_piece = true;
   std::function<void(const PieceHandler&)> read = [](const PieceHandler&) {};  // Called for each attempt.
 };
 
-struct DeliveryOptions {
+struct CommitterOptions {
   std::string dead_letter;  // A path, or empty to stop at a change that is rejected.
   sys::Backoff backoff{std::chrono::milliseconds(50), std::chrono::seconds(5)};
 
@@ -30,13 +30,13 @@ struct DeliveryOptions {
 };
 
 // Commits work exactly once, through lost connections, deadlocks and answers that never came.
-class Delivery {
+class Committer {
  public:
   // Opens the target. A failure here is not retried, since it is most likely a wrong address.
-  Delivery(Target& target, Monitor& monitor, DeliveryOptions options);
+  Committer(Target& target, Monitor& monitor, CommitterOptions options);
 
   const TaskState& stored() const { return stored_; }
-  void deliver(Work work);
+  void deliver(TargetTransaction work);
 
   // For a call to the target between transactions.
   void retrying(const std::function<void()>& call);
@@ -45,16 +45,16 @@ class Delivery {
   struct Tally;
   struct Refusal;
 
-  void commit_once(const Work& work);
-  void attempt(const Work& work, bool singly, Tally& tally);
-  void commit_up_to(const Refusal& refusal, const Work& work);
+  void commit_once(const TargetTransaction& work);
+  void attempt(const TargetTransaction& work, bool singly, Tally& tally);
+  void commit_up_to(const Refusal& refusal, const TargetTransaction& work);
   void persist(const TaskState* next, const std::function<void()>& call);
   void wait_to_retry(const Transient& fault, std::uint64_t failures, sys::Time since);
   void publish(const Tally& tally);
 
   Target& target_;
   Monitor& monitor_;
-  DeliveryOptions options_;
+  CommitterOptions options_;
   std::string writer_;
   TaskState stored_;
   std::optional<DeadLetter> dead_letter_;

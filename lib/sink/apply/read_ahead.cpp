@@ -34,19 +34,19 @@ class InterruptibleInput final : public sys::Source {
 
 }  // namespace
 
-Intake::Intake(int fd, changes::Renamer rename) : fd_(fd), wake_(sys::make_pipe()) {
+ReadAhead::ReadAhead(int fd, changes::Renamer rename) : fd_(fd), wake_(sys::make_pipe()) {
   sys::enlarge_pipe(fd);
-  thread_ = std::jthread(&Intake::read, this, std::move(rename));
+  thread_ = std::jthread(&ReadAhead::read, this, std::move(rename));
 }
 
-Intake::~Intake() {
+ReadAhead::~ReadAhead() {
   const std::lock_guard lock(mutex_);
   is_closing_ = true;
   wake_.write_end.reset();
   changed_.notify_all();
 }
 
-void Intake::read(changes::Renamer rename) {
+void ReadAhead::read(changes::Renamer rename) {
   std::exception_ptr fault;
   try {
     InterruptibleInput input(fd_, wake_.read_end.get());
@@ -68,7 +68,7 @@ void Intake::read(changes::Renamer rename) {
   changed_.notify_all();
 }
 
-std::shared_ptr<const changes::Block> Intake::take(sys::Duration patience) {
+std::shared_ptr<const changes::Block> ReadAhead::take(sys::Duration patience) {
   std::unique_lock lock(mutex_);
   if (patience > sys::Duration::zero()) {
     changed_.wait_for(lock, patience, [this] { return !queue_.empty() || has_ended_; });
@@ -84,12 +84,12 @@ std::shared_ptr<const changes::Block> Intake::take(sys::Duration patience) {
   return block;
 }
 
-bool Intake::is_exhausted() const {
+bool ReadAhead::is_exhausted() const {
   const std::lock_guard lock(mutex_);
   return has_ended_ && queue_.empty() && !fault_;
 }
 
-bool Intake::is_finite() const {
+bool ReadAhead::is_finite() const {
   struct stat about{};
   pollfd input{fd_, 0, 0};
   return (::fstat(fd_, &about) == 0 && S_ISREG(about.st_mode)) || ::poll(&input, 1, 0) > 0;

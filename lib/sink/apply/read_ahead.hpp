@@ -15,10 +15,10 @@ namespace millrace::sink {
 
 // Reads and parses a descriptor on a thread of its own while the target works. Its queue is bounded, so a
 // slow target fills the pipe and holds up the source.
-class Intake {
+class ReadAhead {
  public:
-  Intake(int fd, changes::Renamer rename);
-  ~Intake();
+  ReadAhead(int fd, changes::Renamer rename);
+  ~ReadAhead();
 
   // Null if nothing comes within `patience`. A fault in the input is thrown after all that preceded it.
   std::shared_ptr<const changes::Block> take(sys::Duration patience);
