@@ -12,17 +12,81 @@
 namespace millrace::changes {
 
 // clang-format off
+
+// The type of a column. The order of the values means nothing: ask traits_of() or a predicate below.
 enum class Type : std::uint8_t {
   tinyint, smallint, mediumint, int_, bigint, bit, year, decimal, float_, double_,
   date, datetime, timestamp, time,
   char_, varchar, text, binary, varbinary, blob,
   enum_, set, json, geometry, vector,
 };
+
+// A group of types whose values are encoded and compared alike.
+enum class TypeFamily : std::uint8_t {
+  integer,
+  whole_number,  // BIT and YEAR: numbers without a fraction, but with ranges of their own.
+  decimal, floating, temporal, text, binary,
+  labels,        // ENUM and SET.
+  json,
+  packed,        // Bytes with an inner structure: geometries and vectors.
+};
+
+// The facts about one Type.
+struct TypeTraits {
+  std::string_view name;  // As the stream spells it.
+  TypeFamily family;
+  unsigned bits = 0;      // The width of an integer type.
+};
+
+constexpr TypeTraits traits_of(Type type) {
+  switch (type) {
+    case Type::tinyint:   return {"tinyint",   TypeFamily::integer, 8};
+    case Type::smallint:  return {"smallint",  TypeFamily::integer, 16};
+    case Type::mediumint: return {"mediumint", TypeFamily::integer, 24};
+    case Type::int_:      return {"int",       TypeFamily::integer, 32};
+    case Type::bigint:    return {"bigint",    TypeFamily::integer, 64};
+    case Type::bit:       return {"bit",       TypeFamily::whole_number};
+    case Type::year:      return {"year",      TypeFamily::whole_number};
+    case Type::decimal:   return {"decimal",   TypeFamily::decimal};
+    case Type::float_:    return {"float",     TypeFamily::floating};
+    case Type::double_:   return {"double",    TypeFamily::floating};
+    case Type::date:      return {"date",      TypeFamily::temporal};
+    case Type::datetime:  return {"datetime",  TypeFamily::temporal};
+    case Type::timestamp: return {"timestamp", TypeFamily::temporal};
+    case Type::time:      return {"time",      TypeFamily::temporal};
+    case Type::char_:     return {"char",      TypeFamily::text};
+    case Type::varchar:   return {"varchar",   TypeFamily::text};
+    case Type::text:      return {"text",      TypeFamily::text};
+    case Type::binary:    return {"binary",    TypeFamily::binary};
+    case Type::varbinary: return {"varbinary", TypeFamily::binary};
+    case Type::blob:      return {"blob",      TypeFamily::binary};
+    case Type::enum_:     return {"enum",      TypeFamily::labels};
+    case Type::set:       return {"set",       TypeFamily::labels};
+    case Type::json:      return {"json",      TypeFamily::json};
+    case Type::geometry:  return {"geometry",  TypeFamily::packed};
+    case Type::vector:    return {"vector",    TypeFamily::packed};
+  }
+  return {};
+}
 // clang-format on
 
-std::string_view type_name(Type type);
+constexpr std::string_view type_name(Type type) { return traits_of(type).name; }
 std::optional<Type> type_named(std::string_view name);
 
+constexpr bool is_in(Type type, TypeFamily family) { return traits_of(type).family == family; }
+constexpr bool is_integer(Type type) { return is_in(type, TypeFamily::integer); }
+constexpr bool is_whole_number(Type type) { return is_integer(type) || is_in(type, TypeFamily::whole_number); }
+constexpr bool is_exact_number(Type type) { return is_whole_number(type) || is_in(type, TypeFamily::decimal); }
+constexpr bool is_floating(Type type) { return is_in(type, TypeFamily::floating); }
+constexpr bool is_numeric(Type type) { return is_exact_number(type) || is_floating(type); }
+constexpr bool is_temporal(Type type) { return is_in(type, TypeFamily::temporal); }
+constexpr bool is_text(Type type) { return is_in(type, TypeFamily::text); }
+constexpr bool is_binary(Type type) { return is_in(type, TypeFamily::binary); }
+constexpr bool has_labels(Type type) { return is_in(type, TypeFamily::labels); }
+constexpr bool is_packed(Type type) { return is_in(type, TypeFamily::packed); }
+constexpr bool holds_bytes(Type type) { return is_binary(type) || is_packed(type); }
+
+// One column of a Table.
 struct Column {
   std::string name;
   Type type = Type::int_;
@@ -36,6 +100,7 @@ struct Column {
   bool operator==(const Column&) const = default;
 };
 
+// A table's name, together with its database.
 struct TableName {
   std::string db;
   std::string table;
@@ -45,12 +110,13 @@ struct TableName {
   auto operator<=>(const TableName&) const = default;
 };
 
+// The name, columns and primary key of a table, as a `table` record gives them.
 struct Table {
   TableName name;
   std::vector<Column> columns;
   std::vector<std::size_t> key;  // Indexes into `columns`.
   std::string definition;        // CREATE TABLE, or empty if it is not known.
-  bool is_guessed = false;       // Nothing told the columns' names, so they are @1, @2 and so on.
+  bool is_guessed = false;       // The source did not know the columns' names, and called them @1, @2...
 
   bool operator==(const Table&) const = default;
 };

@@ -117,17 +117,14 @@ class ColumnReader {
   Column& column_;
 };
 
-bool is_string(Type type) { return type == Type::char_ || type == Type::varchar || type == Type::text; }
-bool has_labels(Type type) { return type == Type::enum_ || type == Type::set; }
-
 // The optional metadata: each field lists something for every column of one class.
 class Extras {
  public:
   Extras(TableMap& map, bool is_mariadb) : map_(map) {
     for (Column& column : map.table.columns) {
       const Type type = column.type;
-      if (type <= Type::double_ && type != Type::bit) numbers_.push_back(&column);
-      if (is_string(type) || type == Type::vector || (is_mariadb && type == Type::geometry)) {
+      if (is_numeric(type) && type != Type::bit) numbers_.push_back(&column);
+      if (is_text(type) || type == Type::vector || (is_mariadb && type == Type::geometry)) {
         strings_.push_back(&column);
       }
       if (has_labels(type)) labelled_.push_back(&column);
@@ -235,7 +232,7 @@ void convert_labels(Column& column) {
 }
 
 void settle_charset(Column& column) {
-  if (!is_string(column.type) && !has_labels(column.type)) return column.charset.clear();
+  if (!is_text(column.type) && !has_labels(column.type)) return column.charset.clear();
   if (column.charset.empty()) column.charset = kGuessedCharset;
   if (has_labels(column.type)) return convert_labels(column);
   if (column.charset != "binary") return;

@@ -208,8 +208,7 @@ class RecordParser::State {
     if (tag == "bytes" && plain_kind(column.type) == Kind::text) return bytes_of(json["base64"].text, column);
     if (tag == "json" && column.type == Type::json) return {Kind::typed_json, text};
     if (tag == "json-diff" && column.type == Type::json) return {Kind::json_diff, text};
-    const bool has_labels = column.type == Type::enum_ || column.type == Type::set;
-    if (tag != "ordinal" || !has_labels || !is_number(json["number"].text)) fail_value(column);
+    if (tag != "ordinal" || !has_labels(column.type) || !is_number(json["number"].text)) fail_value(column);
     return {Kind::ordinal, copy(json["number"].text)};
   }
 
@@ -255,9 +254,8 @@ class RecordParser::State {
 };
 
 Kind plain_kind(Type type) {
-  if (type <= Type::double_) return Kind::number;
-  const bool is_binary = (type >= Type::binary && type <= Type::blob) || type >= Type::geometry;
-  return is_binary ? Kind::bytes : Kind::text;
+  if (is_numeric(type)) return Kind::number;
+  return holds_bytes(type) ? Kind::bytes : Kind::text;
 }
 
 RecordParser::RecordParser(Renamer rename) : state_(std::make_unique<State>(std::move(rename))) {}

@@ -149,7 +149,7 @@ void refuse_possible_child(const ddl::Table& table, const changes::Table& parent
   for (const ddl::Column& column : table.columns) {
     const changes::Type type = rel::type_of(column);
     if (is_parent && column.name == key.name) continue;
-    if (type != key.type && !(rel::is_text(type) && rel::is_text(key.type))) continue;
+    if (type != key.type && !(is_text(type) && is_text(key.type))) continue;
     refuse_stale_rows(
         fmt::format("a change to {} may cascade to {}, whose foreign keys are not in the stream",
                     parent.name.text(), table.name.text()),

@@ -77,7 +77,7 @@ std::string column_type(const ddl::Column& column) {
     case Type::timestamp: return "timestamp with time zone";
     case Type::time: return "interval";
     case Type::json: return "json";
-    default: return rel::is_text(type) || column.has_labels() ? "text" : "bytea";
+    default: return is_text(type) || column.has_labels() ? "text" : "bytea";
   }
   // clang-format on
 }

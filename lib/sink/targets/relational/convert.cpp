@@ -21,9 +21,6 @@ constexpr auto npos = std::string_view::npos;
 
 [[noreturn]] void doubt() { throw Rejected("what the source made of it is not certain"); }
 
-bool is_integer(Type type) { return type <= Type::bigint; }
-bool is_floating(Type type) { return type == Type::float_ || type == Type::double_; }
-
 // UUID and INET are bytes in the stream, but convert as text.
 bool is_plain_bytes(const ddl::Column& column) {
   return column.type.ends_with("binary") || column.type.ends_with("blob");
@@ -34,10 +31,9 @@ std::uint64_t capacity(const ddl::Column& column) {
 }
 
 std::pair<__int128_t, __int128_t> range_of(const ddl::Column& column) {
-  constexpr unsigned kBits[] = {8, 16, 24, 32, 64};
   const Type type = type_of(column);
   const __int128_t count = __int128_t{1}
-                           << (type == Type::bit ? column.length : kBits[static_cast<int>(type)]);
+                           << (type == Type::bit ? column.length : changes::traits_of(type).bits);
   if (column.is_unsigned || type == Type::bit) return {0, count - 1};
   return {-count / 2, count / 2 - 1};
 }
@@ -160,7 +156,7 @@ class Conversion {
       const bool is_error_value = text_.empty() && std::ranges::count(from_.labels, "") == 0;
       return std::to_string(is_error_value ? 0 : find_label(from_, text_) + 1);
     }
-    if (is_bytes_ || (old_ > Type::decimal && !is_text(old_))) doubt();
+    if (is_bytes_ || (!is_exact_number(old_) && !is_text(old_))) doubt();
     return text_.empty() ? "0" : std::string(sys::trim(text_));
   }
 
@@ -182,7 +178,7 @@ class Conversion {
     const std::string exact = as_digits();
     // The servers round a double to even, and do not agree on text or on BIT.
     const bool is_whole = exact.find('.') == npos;
-    if ((!is_whole && is_text(old_)) || (new_ == Type::bit && (!is_whole || old_ > Type::decimal))) doubt();
+    if ((!is_whole && is_text(old_)) || (new_ == Type::bit && (!is_whole || !is_exact_number(old_)))) doubt();
     const std::string digits =
         with_scale(is_floating(old_) ? fmt::format("{:.0f}", std::nearbyint(as_double())) : exact, 0);
     __int128_t number = 0;
@@ -229,7 +225,7 @@ class Conversion {
   }
 
   Moment moment() const {
-    if (old_ <= Type::decimal && text_ == "0") return {};
+    if (is_exact_number(old_) && text_ == "0") return {};
     if ((!is_temporal(old_) && !is_text(old_)) || (old_ == Type::time && new_ != Type::time)) doubt();
     Moment at = as_moment(is_temporal(old_) ? old_ : new_ == Type::time ? Type::time : Type::datetime);
     if (old_ == Type::timestamp && new_ != Type::timestamp) at = to_local(at, session_.zone);
@@ -323,7 +319,7 @@ OwnedValue current_time(const ddl::Column& column, const std::string& precision,
 }
 
 OwnedValue from_bytes(const ddl::Column& column, const std::string& bytes, const SessionSettings& session) {
-  if (type_of(column) > Type::double_) {
+  if (!is_numeric(type_of(column))) {
     if (type_of(column) == Type::binary && !is_plain_bytes(column)) return {Kind::bytes, bytes};
     return convert_literal(Kind::bytes, bytes, "varbinary", column, session);
   }

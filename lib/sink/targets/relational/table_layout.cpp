@@ -19,7 +19,7 @@ std::string hashed(std::string_view name, std::string_view whole_name) {
 }
 
 std::size_t most_bytes(const FieldLayout& field) {
-  if (field.source->blob_size() > 0 || field.type >= Type::json) return UINT32_MAX;
+  if (field.source->blob_size() > 0 || field.type == Type::json || is_packed(field.type)) return UINT32_MAX;
   return std::max<std::size_t>(32, std::size_t{field.source->length} * (is_text(field.type) ? 4 : 1));
 }
 
@@ -123,10 +123,6 @@ Type type_of(const ddl::Column& column) {
   if (column.blob_size() == 0) return changes::type_named(column.type).value_or(Type::binary);
   return column.is_text() ? Type::text : Type::blob;
 }
-
-bool is_temporal(Type type) { return type >= Type::date && type <= Type::time; }
-bool is_text(Type type) { return type >= Type::char_ && type <= Type::text; }
-bool is_binary(Type type) { return type >= Type::binary && type <= Type::blob; }
 
 bool exceeds_int64(const ddl::Column& column) {
   return (column.type == "bigint" && column.is_unsigned) || (column.type == "bit" && column.length == 64);

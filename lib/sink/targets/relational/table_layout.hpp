@@ -83,9 +83,6 @@ struct TableLayout {
 std::vector<const ddl::ForeignKey*> cascading_keys(const ddl::Table& table);
 
 changes::Type type_of(const ddl::Column& column);
-bool is_temporal(changes::Type type);
-bool is_text(changes::Type type);
-bool is_binary(changes::Type type);
 
 // Whether a signed 64-bit integer is too small for some of the column's values.
 bool exceeds_int64(const ddl::Column& column);

@@ -98,7 +98,7 @@ void Connection::bind(sqlite3_stmt* statement, std::size_t placeholder, const re
     return check(sqlite3_bind_blob64(statement, at, text.data(), text.size(), SQLITE_STATIC));
   if (type == Type::float_ || type == Type::double_)
     return check(sqlite3_bind_double(statement, at, real_of(text, type)));
-  if (const auto integer = type <= Type::year ? sys::to_number<std::int64_t>(text) : std::nullopt) {
+  if (const auto integer = is_whole_number(type) ? sys::to_number<std::int64_t>(text) : std::nullopt) {
     return check(sqlite3_bind_int64(statement, at, *integer));
   }
   check(sqlite3_bind_text64(statement, at, text.data(), text.size(), SQLITE_STATIC, SQLITE_UTF8));

@@ -32,8 +32,8 @@ constexpr off_t kFirstTaskByte = off_t{1} << 62;  // Far beyond the bytes that S
 std::string column_type(const ddl::Column& column) {
   const Type type = rel::type_of(column);
   if (rel::exceeds_int64(column) || type == Type::float_ || type == Type::double_) return "";
-  if (type <= Type::year) return "INTEGER";
-  return rel::is_binary(type) || type >= Type::geometry ? "BLOB" : "TEXT";
+  if (is_whole_number(type)) return "INTEGER";
+  return holds_bytes(type) ? "BLOB" : "TEXT";
 }
 
 constexpr rel::DatabaseTraits kTraits{

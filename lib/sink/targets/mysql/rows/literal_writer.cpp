@@ -121,7 +121,7 @@ std::string stored_bytes(const BoundColumn& field) {
   if (type == Type::bit || type == Type::enum_ || type == Type::set)
     return fmt::format("CAST(CAST({} AS UNSIGNED) AS BINARY)", field.quoted);
   return fmt::format("CAST({}{} AS BINARY)", field.quoted,
-                     type <= Type::decimal ? "+0" : "");  // No ZEROFILL.
+                     is_exact_number(type) ? "+0" : "");  // No ZEROFILL.
 }
 
 void LiteralWriter::append_bytes(std::string& out, const BoundColumn& field, const Value& value) {
@@ -226,7 +226,7 @@ void LiteralWriter::append_exact_match(std::string& sql, const BoundColumn& fiel
     sql += fmt::format("CAST({} AS BINARY)=CAST(CAST({} AS JSON) AS BINARY)", field.quoted, literal);
   } else if (is_labelled && changes::is_number(literal)) {
     sql += fmt::format("CAST({} AS UNSIGNED)={}", field.quoted, literal);
-  } else if (type >= Type::geometry || (value.kind() == Kind::bytes && !field.column.charset.empty())) {
+  } else if (is_packed(type) || (value.kind() == Kind::bytes && !field.column.charset.empty())) {
     sql += fmt::format("CAST({} AS BINARY)=CAST({} AS BINARY)", field.quoted, literal);
   } else if (literal == "0e0" || literal == "-0e0") {  // They are equal, and only their angles differ.
     sql += fmt::format("{0}=0 AND ATAN2({0},-1){1}0", field.quoted, literal == "0e0" ? '>' : '<');

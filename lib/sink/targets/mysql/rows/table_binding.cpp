@@ -57,9 +57,9 @@ bool keeps_values(const changes::Column& column, std::string_view type) {
   const bool keeps_scale = last_size_in(type).value_or(0) >= column.scale;
   if (type.empty() || base.starts_with("var") || base.ends_with("text") || base.ends_with("blob"))
     return true;
-  if (column.type <= Type::year) {
+  if (is_whole_number(column.type)) {
     return is_integer || base == "decimal" || base == "bit" ||
-           (base == "double" && column.type <= Type::int_) || (base == "year" && column.type == Type::year);
+           (base == "double" && changes::is_integer(column.type) && column.type != Type::bigint) || (base == "year" && column.type == Type::year);
   }
   switch (column.type) {
     case Type::decimal:
@@ -142,7 +142,7 @@ void plan_checks(TableBinding& binding, const changes::Table& table, const Targe
 // Text is equal under a collation, and 0 equals -0.
 bool equals_only_itself(const BoundColumn& field) {
   const Type type = field.column.type;
-  const bool is_exact = type <= Type::decimal || (type >= Type::date && type <= Type::time) ||
+  const bool is_exact = is_exact_number(type) || is_temporal(type) ||
                         type == Type::binary || type == Type::varbinary;
   return is_exact && field.target_charset.empty();
 }

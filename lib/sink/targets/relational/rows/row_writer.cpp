@@ -176,8 +176,7 @@ Row RowWriter::complete(const TableLayout& table, Row before, const Columns& nee
     const Value& stored = found.rows()[0][i];
     const FieldLayout& field = table.fields[missing[i]];
     // A database may return these in another form or kind than the stream.
-    const bool is_exact_number = field.type <= changes::Type::decimal;
-    OwnedValue value = is_exact_number || is_temporal(field.type)
+    OwnedValue value = is_exact_number(field.type) || is_temporal(field.type)
                            ? convert(stored, *field.source, *field.source, {})
                            : OwnedValue{stored.kind(), std::string(stored.text())};
     row[missing[i]] = store_.keep(value.kind, std::move(value.text));

@@ -27,7 +27,7 @@ bool holds(const FieldLayout& field, const changes::Column& column) {
   if (is_text(field.type) && is_text(column.type)) return true;
   if (is_binary(field.type) && is_binary(column.type)) return true;
   if (field.type != column.type) return false;
-  if (column.type <= Type::bigint) return defined.is_unsigned == column.is_unsigned;
+  if (is_integer(column.type)) return defined.is_unsigned == column.is_unsigned;
   return (column.type != Type::decimal && !is_temporal(column.type)) || defined.scale == column.scale;
 }
 
@@ -43,7 +43,7 @@ Value ValueMapper::map(const Value& value, const FieldLayout& field, const std::
     case Kind::typed_json:
       return store.keep(Kind::text, changes::Json::parse(value.text())["text"].text);
     case Kind::bytes: {
-      if (traits_.holds_any_value || is_binary(field.type) || field.type >= Type::geometry) return value;
+      if (traits_.holds_any_value || holds_bytes(field.type)) return value;
       if (choose(&MappingOptions::bad_text, field, "text that has no exact form in UTF-8") == Choice::null)
         return {Kind::null, {}};
       std::string hex = "\\x";
