@@ -38,13 +38,14 @@ CORE := cli sys
 uses.mr-coord := mapreduce launch $(CORE)
 uses.mr-work := $(uses.mr-coord)
 uses.ebatch := batch govern launch $(CORE)
-uses.binlog-fetch := binlog changes ddl mysql $(CORE)
-uses.row-sink := sink govern changes ddl mysql $(CORE)
+uses.binlog-fetch := binlog mysql changes ddl $(CORE)
+uses.row-sink := sink govern mysql changes ddl $(CORE)
 uses.mapreduce := $(uses.mr-coord)
 uses.batch := $(uses.ebatch)
 uses.binlog := $(uses.binlog-fetch)
+uses.mysql := mysql changes $(CORE)
 uses.sink := $(uses.row-sink)
-uses.fuzz := binlog batch mapreduce changes ddl mysql govern launch $(CORE)
+uses.fuzz := binlog batch mapreduce mysql changes ddl govern launch $(CORE)
 uses = $(or $(uses.$1),$(filter-out $(CORE),$1) $(CORE))
 
 # The system libraries that each folder of lib/ calls. --as-needed drops those that a program does not reach.

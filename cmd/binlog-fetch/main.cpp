@@ -11,6 +11,7 @@
 #include "cli/options.hpp"
 #include "cli/passwords.hpp"
 #include "cli/program.hpp"
+#include "mysql/position_kind.hpp"
 #include "sys/process/home.hpp"
 #include "sys/text/text.hpp"
 
@@ -146,6 +147,7 @@ void write_stream(const Settings& settings, changes::Writer& writer) {
 }
 
 int run(int argc, char** argv) {
+  changes::register_position_kind(mysql::binlog_position_kind());
   Settings settings = parse_arguments(argc, argv);
   if (settings.url && !settings.outlet.rules.empty())
     mask::check_against_source(settings.outlet.rules, *settings.url);

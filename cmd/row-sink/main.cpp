@@ -6,6 +6,7 @@
 #include "cli/passwords.hpp"
 #include "cli/program.hpp"
 #include "govern/client/throttle.hpp"
+#include "mysql/position_kind.hpp"
 #include "mysql/url.hpp"
 #include "sink/apply/applier.hpp"
 #include "sink/apply/controls.hpp"
@@ -192,6 +193,7 @@ int verify_copy(const Settings& settings) {
 Monitor monitor;
 
 int row_sink(int argc, char** argv) {
+  changes::register_position_kind(mysql::binlog_position_kind());
   Settings settings = parse_settings(argc, argv);
   if (!settings.verified_source.empty()) return verify_copy(settings);
   settings.target.has_dead_letter = !settings.run.dead_letter.empty();

@@ -113,12 +113,16 @@ void append_image(std::string& out, Row image, const Record& change) {
   out += '}';
 }
 
-std::string describe_place(const std::string& text) {
-  const Position position = Position::parse(text);
-  std::string fields = fmt::format(R"(,"server_id":{},"gtid":null,"file":)", position.server_id);
-  sys::append_json_string(fields, position.point.file);
-  sys::append_number(fields += R"(,"pos":)", position.point.offset);
-  sys::append_json_string(fields += R"(,"position":)", text);
+std::string describe_place(const StreamPosition& position) {
+  std::string fields;
+  for (const auto& [name, value] : position.place().source_fields()) {
+    append_plain(fields += ',', name);
+    fields += ':';
+    if (const auto* text = std::get_if<std::string>(&value)) sys::append_json_string(fields, *text);
+    if (const auto* number = std::get_if<std::uint64_t>(&value)) sys::append_number(fields, *number);
+    if (std::holds_alternative<std::nullptr_t>(value)) append_null(fields);
+  }
+  sys::append_json_string(fields += R"(,"position":)", position.text());
   return fields;
 }
 
@@ -159,14 +163,18 @@ void Debezium::append_value(std::string& out, Row image, std::size_t column, con
 }
 
 void Debezium::append_source(std::string& out, const Record& record, std::int64_t now) {
-  if (place_.empty()) place_ = describe_place(position_);
+  if (place_.empty()) {
+    const StreamPosition position(position_);
+    place_ = describe_place(position);
+    connector_ = position.place().connector();
+  }
   if (!record.time.empty() && record.time != time_) {
     milliseconds_ = 1000 * sys::parse_time(record.time);
     time_ = record.time;
   }
   append_plain(out += R"("source":{"version":)", cli::kVersion);
-  sys::append_number(out += R"(,"connector":"mysql","name":"millrace","ts_ms":)",
-                     record.time.empty() ? now : milliseconds_);
+  append_plain(out += R"(,"connector":)", connector_);
+  sys::append_number(out += R"(,"name":"millrace","ts_ms":)", record.time.empty() ? now : milliseconds_);
   out += is_copy_ ? R"(,"snapshot":"true")" : R"(,"snapshot":"false")";
   sys::append_json_string(out += R"(,"db":)", record.ddl ? record.ddl->db : record.table->name.db);
   out += R"(,"sequence":null,"table":)";

@@ -33,6 +33,7 @@ class Debezium {
 
   std::string position_;
   std::string place_;  // The fields that come from `position_`, made when first needed.
+  std::string connector_;
   bool is_copy_ = false;
   std::uint64_t row_ = 0;
   std::string time_;

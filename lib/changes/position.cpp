@@ -1,155 +1,90 @@
 #include "changes/position.hpp"
 
+#include <algorithm>
+
+#include "changes/portable_position.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::changes {
 namespace {
 
-constexpr unsigned kVersion = 1;
+constexpr std::string_view kCopying = "/copying=";
+constexpr std::string_view kCopied = "/copied=";
 
-struct FileName {
-  std::string_view base;  // With its dot.
-  std::optional<std::uint64_t> number;
+std::vector<PositionKind>& registered_kinds() {
+  static std::vector<PositionKind> kinds;
+  return kinds;
+}
+
+std::shared_ptr<const LogPosition> parse_place(std::string_view text) {
+  for (const PositionKind& kind : registered_kinds()) {
+    if (kind.has_prefix(text)) return kind.parse(text);
+  }
+  auto place = parse_portable_position(text);
+  if (!place) sys::fail("'{}' is not a position", text);
+  return place;
+}
+
+// A bound that is itself a place in the log.
+class PlaceBound final : public LogBound {
+ public:
+  explicit PlaceBound(std::shared_ptr<const LogPosition> end) : end_(std::move(end)) {}
+  Relation locate(const LogPosition& place) const override { return place.relate_to(*end_); }
+
+ private:
+  std::shared_ptr<const LogPosition> end_;
 };
-
-FileName split_name(std::string_view file) {
-  const std::size_t digits = file.rfind('.') + 1;
-  return {file.substr(0, digits), sys::to_number<std::uint64_t>(file.substr(digits))};
-}
-
-std::optional<unsigned> version_of(std::string_view text) {
-  const std::size_t slash = text.find('/');
-  if (!text.starts_with('v') || slash == std::string_view::npos) return std::nullopt;
-  if (!text.substr(slash).starts_with("/server=")) return std::nullopt;
-  return sys::to_number<unsigned>(text.substr(1, slash - 1));
-}
-
-template <typename Value, typename Into>
-bool store(std::optional<Value> value, Into& into) {
-  if (value) into = std::move(*value);
-  return value.has_value();
-}
-
-bool parse_field(std::string_view field, Position& into) {
-  if (field == "anonymous") return into.anonymous = true;
-  const std::size_t equals = field.find('=');
-  if (equals == std::string_view::npos) return false;
-  const std::string_view name = field.substr(0, equals);
-  const std::string_view value = field.substr(equals + 1);
-  if (name == "server") return store(sys::to_number<std::uint32_t>(value), into.server_id);
-  if (name == "uuid") return !(into.server_uuid = value).empty();
-  if (name == "at") return store(LogPoint::parse(value), into.point);
-  if (name == "created") return store(sys::to_number<std::uint32_t>(value), into.file_created);
-  if (name == "xa") return store(LogPoint::parse(value), into.xa);
-  return name == "gtid" && store(GtidSet::parse(value), into.gtids);
-}
-
-Relation relate_by_gtids(const Position& incoming, const Position& reached) {
-  if (!incoming.is_pinned_by_gtids() || !reached.is_pinned_by_gtids()) return Relation::unrelated;
-  const bool has_all = incoming.gtids.contains(reached.gtids);
-  if (reached.gtids.contains(incoming.gtids)) return has_all ? Relation::same : Relation::behind;
-  return has_all ? Relation::ahead : Relation::unrelated;
-}
-
-// A file that a crash ended has no closing rotation, but the GTIDs show that it holds nothing more.
-bool is_start_of_next_file(const Position& incoming, const Position& reached) {
-  return incoming.point.offset == kFirstOffset && next_log_file(reached.point.file) == incoming.point.file &&
-         relate_by_gtids(incoming, reached) == Relation::same;
-}
 
 }  // namespace
 
-std::optional<LogPoint> LogPoint::parse(std::string_view text) {
-  const std::size_t colon = text.rfind(':');
-  if (colon == 0 || colon == std::string_view::npos) return std::nullopt;
-  const auto offset = sys::to_number<std::uint64_t>(text.substr(colon + 1));
-  if (!offset) return std::nullopt;
-  return LogPoint{std::string(text.substr(0, colon)), *offset};
+void register_position_kind(const PositionKind& kind) { registered_kinds().push_back(kind); }
+
+std::string CopyProgress::suffix() const {
+  return fmt::format("{}{}{}{}", is_complete ? kCopied : kCopying, step, details.empty() ? "" : ":", details);
 }
 
-std::string LogPoint::text() const { return fmt::format("{}:{}", file, offset); }
-
-std::partial_ordering LogPoint::operator<=>(const LogPoint& other) const {
-  if (file == other.file) return offset <=> other.offset;
-  const FileName own = split_name(file);
-  const FileName theirs = split_name(other.file);
-  if (own.base != theirs.base || !own.number || !theirs.number || own.number == theirs.number) {
-    return std::partial_ordering::unordered;
+PositionParts PositionParts::split(std::string_view text) {
+  const std::size_t start = std::min(text.find(kCopying), text.find(kCopied));
+  if (start == std::string_view::npos) return {text, std::nullopt};
+  const std::string_view value = text.substr(text.find('=', start) + 1);
+  const std::string_view digits = value.substr(0, value.find(':'));
+  const std::string_view details = value.substr(std::min(digits.size() + 1, value.size()));
+  const std::string_view place = text.substr(0, start);
+  if (details.size() > CopyProgress::kLongestDetails) {
+    sys::fail("the position at '{}' has {} bytes of a copy's progress, and the limit is {}", place,
+              details.size(), CopyProgress::kLongestDetails);
   }
-  return *own.number <=> *theirs.number;
+  const std::uint64_t step = sys::to_number<std::uint64_t>(digits).value_or(0);
+  if (step == 0 || !std::ranges::all_of(details, [](char c) { return c > ' ' && c <= '~'; }))
+    sys::fail("the position '{}' is damaged at '{}'", text, text.substr(start + 1));
+  return {place, CopyProgress{step, text.substr(start).starts_with(kCopied), std::string(details)}};
 }
 
-std::optional<std::string> next_log_file(std::string_view file) {
-  const FileName name = split_name(file);
-  if (!name.number) return std::nullopt;
-  return fmt::format("{}{:0{}}", name.base, *name.number + 1, file.size() - name.base.size());
+StreamPosition::StreamPosition(std::string_view text) : text_(text) {
+  PositionParts parts = PositionParts::split(text);
+  place_ = parse_place(parts.place);
+  progress_ = std::move(parts.progress);
 }
 
-bool Position::resembles(std::string_view text) { return version_of(text).has_value(); }
+Relation StreamPosition::relate_to(const StreamPosition& other) const {
+  const Relation in_log = place_->relate_to(*other.place_);
+  if (in_log != Relation::same || progress_ == other.progress_) return in_log;
+  // A stream that knows of no copy, such as one from files, may continue a task whose copy is complete.
+  if (!progress_) return other.has_unfinished_copy() ? Relation::behind : Relation::same;
+  if (!other.progress_ || progress_->step > other.progress_->step) return Relation::ahead;
+  return progress_->step < other.progress_->step ? Relation::behind : Relation::unrelated;
+}
 
-Position Position::parse(std::string_view text) {
-  const auto version = version_of(text);
-  if (version > kVersion) {
-    sys::fail("the position '{}' has version {}, which needs a newer release of Millrace", text, *version);
+std::shared_ptr<const LogBound> parse_log_bound(std::string_view text) {
+  if (auto end = parse_portable_position(text); end && end->is_ordered())
+    return std::make_shared<PlaceBound>(std::move(end));
+  std::string forms = "a position";
+  for (const PositionKind& kind : registered_kinds()) {
+    if (auto bound = kind.parse_bound(text)) return bound;
+    forms.append(", ").append(kind.bound_forms);
   }
-  if (version != kVersion) sys::fail("'{}' is not a position", text);
-  Position position;
-  for (const std::string_view field : sys::split(text.substr(text.find('/') + 1), '/')) {
-    if (!parse_field(field, position)) sys::fail("the position '{}' is damaged at '{}'", text, field);
-  }
-  return position;
-}
-
-void Position::append_text(std::string& out) const {
-  sys::append_number(out.append("v"), kVersion);
-  sys::append_number(out.append("/server="), server_id);
-  if (!server_uuid.empty()) out.append("/uuid=").append(server_uuid);
-  if (!point.file.empty()) {
-    sys::append_number(out.append("/at=").append(point.file).append(":"), point.offset);
-  }
-  if (file_created != 0) sys::append_number(out.append("/created="), file_created);
-  if (xa) out.append("/xa=").append(xa->text());
-  if (gtids.empty()) return;
-  gtids.append_text(out.append("/gtid="));
-  if (anonymous) out.append("/anonymous");
-}
-
-std::string Position::text() const {
-  std::string out;
-  append_text(out);
-  return out;
-}
-
-std::string Position::source() const {
-  return server_uuid.empty() ? fmt::format("server-{}", server_id) : server_uuid;
-}
-
-bool Position::is_same_server(const Position& other) const {
-  if (server_uuid.empty() || other.server_uuid.empty()) return server_id == other.server_id;
-  return server_uuid == other.server_uuid;
-}
-
-bool Position::contains(const Position& other) const {
-  const Relation relation = relate(*this, other);
-  return relation == Relation::same || relation == Relation::ahead;
-}
-
-Relation relate(const Position& incoming, const Position& reached) {
-  const std::partial_ordering order = incoming.point <=> reached.point;
-  if (!incoming.is_same_server(reached) || incoming.point.file.empty() ||
-      order == std::partial_ordering::unordered) {
-    return relate_by_gtids(incoming, reached);
-  }
-  if (incoming.file_created != 0 && reached.file_created != 0) {
-    // An earlier file that is younger belongs to a log that has started again.
-    const bool is_other_log = incoming.point.file == reached.point.file
-                                  ? incoming.file_created != reached.file_created
-                                  : order < 0 && incoming.file_created > reached.file_created;
-    if (is_other_log) return Relation::unrelated;
-  }
-  if (order < 0) return Relation::behind;
-  return order == 0 || is_start_of_next_file(incoming, reached) ? Relation::same : Relation::ahead;
+  sys::fail_usage("'{}' is not {} or a time", text, forms);
 }
 
 }  // namespace millrace::changes

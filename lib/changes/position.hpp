@@ -1,69 +1,122 @@
 #pragma once
 
-#include <compare>
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
+#include <vector>
 
-#include "changes/gtid.hpp"
-
+// Positions of any kind of source. A position is one word, PREFIX/PLACE, which may end with the progress of a
+// copy. See POSITIONS in millrace-stream(5).
 namespace millrace::changes {
 
-// A place in one server's log.
-struct LogPoint {
-  std::string file;  // Empty if the place is not known.
-  std::uint64_t offset = 0;
-
-  // "binlog.000042:1234"
-  static std::optional<LogPoint> parse(std::string_view text);
-  std::string text() const;
-
-  // Files count by the number after their last dot. Those of different base names are unordered.
-  std::partial_ordering operator<=>(const LogPoint& other) const;
-  bool operator==(const LogPoint&) const = default;
+// Where one position stands as seen from another.
+enum class Relation : std::uint8_t {
+  behind,
+  same,
+  ahead,
+  unrelated,  // Another source, a log that was reset, or a history that has diverged.
+  unknown,    // The positions differ, and their kind has no order.
 };
 
-// A file's first event follows its magic number.
-inline constexpr std::uint64_t kFirstOffset = 4;
-
-// "binlog.000043" for "binlog.000042", or nothing if the name has no number.
-std::optional<std::string> next_log_file(std::string_view file);
-
-// The point between two transactions of a source. Its text is described in millrace-stream(5).
-struct Position {
-  std::uint32_t server_id = 0;
-  std::string server_uuid;  // MariaDB has none, and files do not show it.
-  LogPoint point;
-  std::uint32_t file_created = 0;  // Tells the file from its namesake in a log that was reset. 0 if unknown.
-  GtidSet gtids;
-  bool anonymous = false;      // The latest transaction has no GTID, so `gtids` does not pin the point down.
-  std::optional<LogPoint> xa;  // Where the oldest undecided XA transaction begins.
-
-  // Whether `text` claims to be a position, of any version.
-  static bool resembles(std::string_view text);
-
-  // Throws a sys::Error for anything but a position, naming the version if that is too new.
-  static Position parse(std::string_view text);
-  void append_text(std::string& out) const;
-  std::string text() const;
-
-  // The server's identity: its UUID, or else "server-ID". Compare with is_same_server(), not by this text.
-  std::string source() const;
-  bool is_same_server(const Position& other) const;
-  bool is_pinned_by_gtids() const { return !anonymous && !gtids.empty(); }
-
-  // Whether all that came before `other` also came before this position.
-  bool contains(const Position& other) const;
-
-  bool operator==(const Position&) const = default;
+// A field of the `source` object in a Debezium event. Its value is null, a number or a string.
+struct SourceField {
+  std::string_view name;
+  std::variant<std::nullptr_t, std::uint64_t, std::string> value;
 };
 
-// `unrelated` is another source, a log that was reset, or a history that has diverged.
-enum class Relation { behind, same, ahead, unrelated };
+// A place between two transactions in a source's log. Each kind of position has its own subclass.
+class LogPosition {
+ public:
+  virtual ~LogPosition() = default;
 
-// Where `incoming` stands as seen from `reached`: by file and offset on one server, by the containment of
-// GTIDs across servers. A stream may start `behind` or at the `same` point, and only commits `ahead` are new.
-Relation relate(const Position& incoming, const Position& reached);
+  // Where this place stands as seen from `other`. Places of different kinds are unrelated.
+  virtual Relation relate_to(const LogPosition& other) const = 0;
+
+  // False if relate_to() can only tell whether two places are the same.
+  virtual bool is_ordered() const { return true; }
+
+  // The program that writes streams with such positions, for messages.
+  virtual std::string fetch_program() const = 0;
+
+  // Debezium's name for this kind of source, and the fields by which its events give the place.
+  virtual std::string connector() const = 0;
+  virtual std::vector<SourceField> source_fields() const { return {}; }
+};
+
+// The place in a log at which --until stops.
+class LogBound {
+ public:
+  virtual ~LogBound() = default;
+
+  // Where `place` stands as seen from this bound.
+  virtual Relation locate(const LogPosition& place) const = 0;
+
+  // Whether the transaction that commits at `place` must not be applied. A bound that names only some of the
+  // transactions to apply excludes none, since the first place that includes them all may include more.
+  virtual bool excludes(const LogPosition& place) const { return locate(place) == Relation::ahead; }
+};
+
+// The parsers for a kind of position that has rules of its own. A source whose positions simply sort, or have
+// no order at all, needs no PositionKind: see portable_position.hpp.
+struct PositionKind {
+  bool (*has_prefix)(std::string_view text);
+  std::shared_ptr<const LogPosition> (*parse)(std::string_view text);     // Throws if `text` is damaged.
+  std::shared_ptr<const LogBound> (*parse_bound)(std::string_view text);  // Null if `text` is no such bound.
+  std::string_view bound_forms;  // What parse_bound() takes besides positions, for messages.
+};
+
+// Makes a kind known to the parsers below. A program calls this before it starts any thread.
+void register_position_kind(const PositionKind& kind);
+
+// How far a source has got with copying tables. It lets several commits share one place in the log.
+struct CopyProgress {
+  // With a place in the log, a position stays under 8 KB.
+  static constexpr std::size_t kLongestDetails = 7 << 10;
+
+  std::uint64_t step = 1;    // Rises with each commit that changes the progress.
+  bool is_complete = false;  // No table is partly copied.
+  std::string details = {};  // What the source needs to resume: printable ASCII, which only the source reads.
+
+  // The text that follows the place in a position.
+  std::string suffix() const;
+  bool operator==(const CopyProgress&) const = default;
+};
+
+// The text of a position, split into its two parts.
+struct PositionParts {
+  std::string_view place;
+  std::optional<CopyProgress> progress;
+
+  // Throws if the progress is damaged or too long. Does not check the place.
+  static PositionParts split(std::string_view text);
+  bool has_unfinished_copy() const { return progress && !progress->is_complete; }
+};
+
+// The parsed position of a `start` or `commit` record: a place in the log, and perhaps a copy's progress.
+class StreamPosition {
+ public:
+  // Throws a sys::Error if `text` is not a position.
+  explicit StreamPosition(std::string_view text);
+
+  const std::string& text() const { return text_; }
+  const LogPosition& place() const { return *place_; }
+  const std::optional<CopyProgress>& progress() const { return progress_; }
+  bool has_unfinished_copy() const { return progress_ && !progress_->is_complete; }
+
+  // Compares the places, and at the same place the progress.
+  Relation relate_to(const StreamPosition& other) const;
+
+ private:
+  std::string text_;
+  std::shared_ptr<const LogPosition> place_;
+  std::optional<CopyProgress> progress_;
+};
+
+// Parses a value of --until that is not a time. Throws a UsageError.
+std::shared_ptr<const LogBound> parse_log_bound(std::string_view text);
 
 }  // namespace millrace::changes

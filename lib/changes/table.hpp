@@ -75,8 +75,12 @@ std::optional<Type> type_named(std::string_view name);
 
 constexpr bool is_in(Type type, TypeFamily family) { return traits_of(type).family == family; }
 constexpr bool is_integer(Type type) { return is_in(type, TypeFamily::integer); }
-constexpr bool is_whole_number(Type type) { return is_integer(type) || is_in(type, TypeFamily::whole_number); }
-constexpr bool is_exact_number(Type type) { return is_whole_number(type) || is_in(type, TypeFamily::decimal); }
+constexpr bool is_whole_number(Type type) {
+  return is_integer(type) || is_in(type, TypeFamily::whole_number);
+}
+constexpr bool is_exact_number(Type type) {
+  return is_whole_number(type) || is_in(type, TypeFamily::decimal);
+}
 constexpr bool is_floating(Type type) { return is_in(type, TypeFamily::floating); }
 constexpr bool is_numeric(Type type) { return is_exact_number(type) || is_floating(type); }
 constexpr bool is_temporal(Type type) { return is_in(type, TypeFamily::temporal); }

@@ -1,6 +1,7 @@
 #include "sink/task_state.hpp"
 
 #include "changes/codec/record_json.hpp"
+#include "changes/position.hpp"
 #include "sys/error.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
@@ -25,6 +26,10 @@ void append_field(std::string& out, std::string_view name, const std::vector<std
 }
 
 }  // namespace
+
+bool TaskState::has_unfinished_copy() const {
+  return is_copying() || changes::PositionParts::split(position).has_unfinished_copy();
+}
 
 std::string TaskState::encode() const {
   std::string out =

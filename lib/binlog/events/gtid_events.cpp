@@ -21,8 +21,8 @@ void assign_uuid(std::string& text, std::string_view bytes) {
 }
 
 // A position carries the set as text, and whoever resumes must get the same set back.
-void require_sound(const changes::GtidSet& set) {
-  if (changes::GtidSet::parse(set.text()) != set) fail_damaged("a GTID is impossible");
+void require_sound(const mysql::GtidSet& set) {
+  if (mysql::GtidSet::parse(set.text()) != set) fail_damaged("a GTID is impossible");
 }
 
 // MySQL's serialization library: the low bits of the first byte count the bytes that follow.
@@ -68,15 +68,15 @@ void read_tagged(Bytes in, Gtid& gtid) {
     if (field == tag) gtid.tag = in.take(value);
     if (field == commit_time) gtid.commit_time = static_cast<std::uint32_t>(value / kMicroseconds);
   }
-  changes::GtidSet alone;
+  mysql::GtidSet alone;
   gtid.add_to(alone);
   require_sound(alone);
 }
 
-changes::GtidSet parse_previous_gtids(Bytes in) {
+mysql::GtidSet parse_previous_gtids(Bytes in) {
   const std::uint64_t header = in.little(8);
   const bool has_tags = header >> 56 == 1;
-  changes::GtidSet set;
+  mysql::GtidSet set;
   std::string uuid;
   for (std::uint64_t count = has_tags ? header << 8 >> 16 : header; count > 0; --count) {
     assign_uuid(uuid, in.take(kUuidSize));
@@ -92,8 +92,8 @@ changes::GtidSet parse_previous_gtids(Bytes in) {
   return set;
 }
 
-changes::GtidSet parse_gtid_list(Bytes in) {
-  changes::GtidSet set;
+mysql::GtidSet parse_gtid_list(Bytes in) {
+  mysql::GtidSet set;
   for (std::uint32_t count = in.u32() & 0x0fffffff; count > 0; --count)
     set.add({in.u32(), in.u32(), in.little(8)});
   return set;
@@ -119,12 +119,12 @@ void Gtid::read(const Event& event) {
   }
 }
 
-void Gtid::add_to(changes::GtidSet& set) const {
+void Gtid::add_to(mysql::GtidSet& set) const {
   if (kind == Kind::mysql) set.add(uuid, tag, {number, number});
   if (kind == Kind::mariadb) set.add({domain, server, number});
 }
 
-changes::GtidSet parse_earlier_gtids(const Event& event) {
+mysql::GtidSet parse_earlier_gtids(const Event& event) {
   return (event.type == EventType::gtid_list ? parse_gtid_list : parse_previous_gtids)(Bytes(event.body));
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "binlog/events/event.hpp"
-#include "changes/gtid.hpp"
+#include "mysql/gtid.hpp"
 
 namespace millrace::binlog {
 
@@ -23,10 +23,10 @@ struct Gtid {
 
   // Replaces all fields. The strings keep their memory.
   void read(const Event& event);
-  void add_to(changes::GtidSet& set) const;
+  void add_to(mysql::GtidSet& set) const;
 };
 
 // The event near the start of a file that sums up the earlier files.
-changes::GtidSet parse_earlier_gtids(const Event& event);
+mysql::GtidSet parse_earlier_gtids(const Event& event);
 
 }  // namespace millrace::binlog

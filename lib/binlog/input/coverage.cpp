@@ -93,7 +93,7 @@ bool require_logged_replication(mysql::Connection& connection) {
 }
 
 void log_emptied_tables(mysql::Connection& connection, const mysql::Url& url, const changes::Filter& filter,
-                        const changes::Position& start) {
+                        const mysql::Position& start) {
   if (log_status(connection).at(0) == start.point.file) return;  // A restart begins a new file.
   const auto seconds = [](const std::string& text) { return sys::to_number<std::int64_t>(text).value_or(0); };
   const std::int64_t uptime = seconds(show_global(connection, "STATUS", "'uptime'")["uptime"]);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "changes/filter.hpp"
-#include "changes/position.hpp"
 #include "mysql/connection.hpp"
+#include "mysql/position.hpp"
 
 // Whether a live source's binlog holds every change to the tables that a filter takes.
 namespace millrace::binlog {
@@ -17,6 +17,6 @@ bool require_logged_replication(mysql::Connection& connection);
 // A restart empties MEMORY tables, but the server logs that only when it next opens each of them. This opens
 // those that the user may read, if the server has restarted since `start`.
 void log_emptied_tables(mysql::Connection& connection, const mysql::Url& url, const changes::Filter& filter,
-                        const changes::Position& start);
+                        const mysql::Position& start);
 
 }  // namespace millrace::binlog

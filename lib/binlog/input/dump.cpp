@@ -26,7 +26,7 @@ mysql::Connection Dump::connect(const mysql::Url& url) {
   return mysql::Connection(url, {.read_timeout = 2 * kLongestSilence});
 }
 
-Dump::Dump(mysql::Connection connection, const changes::LogPoint& from, AtEnd at_end, bool with_queries)
+Dump::Dump(mysql::Connection connection, const mysql::LogPoint& from, AtEnd at_end, bool with_queries)
     : connection_(std::move(connection)), point_(from) {
   connection_.execute(kGreeting);
   std::string request;

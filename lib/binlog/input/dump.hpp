@@ -5,8 +5,8 @@
 #include <string>
 
 #include "binlog/events/event.hpp"
-#include "changes/position.hpp"
 #include "mysql/connection.hpp"
+#include "mysql/position.hpp"
 
 namespace millrace::binlog {
 
@@ -24,7 +24,7 @@ class Dump {
   static mysql::Connection connect(const mysql::Url& url);
 
   // MariaDB sends the statements that rows came from only `with_queries`.
-  Dump(mysql::Connection connection, const changes::LogPoint& from, AtEnd at_end, bool with_queries = false);
+  Dump(mysql::Connection connection, const mysql::LogPoint& from, AtEnd at_end, bool with_queries = false);
 
   bool wait_readable(sys::Duration timeout) { return connection_.wait_readable(timeout); }
 
@@ -36,7 +36,7 @@ class Dump {
 
   mysql::Connection connection_;
   Checksums checksums_{true};
-  changes::LogPoint point_;
+  mysql::LogPoint point_;
 };
 
 // Where an event ends, given where the one before it did. Headers hold offsets modulo 4 GB, MariaDB leaves

@@ -83,7 +83,7 @@ class FileReader {
     }
     in.skip(kMagic.size());
     const std::string previous = std::exchange(label_, label);
-    const std::uint64_t previous_end = std::exchange(offset_, changes::kFirstOffset);
+    const std::uint64_t previous_end = std::exchange(offset_, mysql::kFirstOffset);
     Checksums checksums(false);
     std::optional<Event> event = next(in, checksums);
     if (!event && ending_ == Ending::closed) return;  // The server has only just created it.
@@ -106,18 +106,17 @@ class FileReader {
 
   void enter(const std::string& name, const Event& description, const std::string& previous) {
     if (ending_ == Ending::no_file) {
-      changes::Position first;
-      first.point = {name.empty() ? fmt::format("unnamed.{}", description.time) : name,
-                     changes::kFirstOffset};
+      mysql::Position first;
+      first.point = {name.empty() ? fmt::format("unnamed.{}", description.time) : name, mysql::kFirstOffset};
       return relay_.read(first, from_);
     }
-    const changes::Position& reached = relay_.log().position();
+    const mysql::Position& reached = relay_.log().position();
     const std::string expected =
         ending_ == Ending::closed
             ? reached.point.file
-            : changes::next_log_file(reached.point.file).value_or(reached.point.file + ".1");
-    const bool is_other_name = std::is_lt(changes::LogPoint{name} <=> changes::LogPoint{expected}) ||
-                               std::is_gt(changes::LogPoint{name} <=> changes::LogPoint{expected});
+            : mysql::next_log_file(reached.point.file).value_or(reached.point.file + ".1");
+    const bool is_other_name = std::is_lt(mysql::LogPoint{name} <=> mysql::LogPoint{expected}) ||
+                               std::is_gt(mysql::LogPoint{name} <=> mysql::LogPoint{expected});
     if (is_other_name || description.server_id != reached.server_id) {
       sys::fail("{} does not follow {}: next comes {} of server {}", label_, previous, expected,
                 reached.server_id);
@@ -130,8 +129,8 @@ class FileReader {
     if (previous.empty() || (event.type != EventType::gtid_list && event.type != EventType::previous_gtids)) {
       return;
     }
-    const changes::GtidSet listed = parse_earlier_gtids(event);
-    const changes::GtidSet& seen = relay_.log().position().gtids;
+    const mysql::GtidSet listed = parse_earlier_gtids(event);
+    const mysql::GtidSet& seen = relay_.log().position().gtids;
     if (!seen.covers(listed) || !listed.covers(seen)) {
       sys::fail("{} does not follow {}: it starts after the GTIDs '{}', not '{}'", label_, previous,
                 listed.text(), seen.text());

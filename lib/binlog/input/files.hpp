@@ -4,7 +4,7 @@
 #include <string>
 
 #include "binlog/stream/log_streamer.hpp"
-#include "changes/bound.hpp"
+#include "mysql/bound.hpp"
 
 namespace millrace::binlog {
 

@@ -87,7 +87,7 @@ class Follower {
     if (selection.ops.empty()) return;  // It only looks ahead for changes to the schema.
     require_logged_databases(connection, selection.filter);
     may_become_replica_ = require_logged_replication(connection);
-    changes::Position start = reading.first;
+    mysql::Position start = reading.first;
     start.file_created = reading.from.position.file_created;
     log_emptied_tables(connection, url_, selection.filter, start);
   }
@@ -178,7 +178,7 @@ class Follower {
   bool may_become_replica_ = false;
   sys::Time next_replication_check_ = sys::now() + kReplicationCheckInterval;
   std::uint64_t failures_ = 0;
-  changes::LogPoint failed_at_;
+  mysql::LogPoint failed_at_;
   sys::Time failed_since_;
   sys::Time next_progress_ = sys::now() + kProgressInterval;
 };

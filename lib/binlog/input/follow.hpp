@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "binlog/stream/log_streamer.hpp"
-#include "changes/bound.hpp"
+#include "mysql/bound.hpp"
 #include "mysql/url.hpp"
 
 namespace millrace::binlog {

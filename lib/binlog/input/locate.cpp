@@ -9,8 +9,8 @@
 namespace millrace::binlog {
 namespace {
 
-using changes::LogPoint;
-using changes::Position;
+using mysql::LogPoint;
+using mysql::Position;
 using Kind = Bound::Kind;
 
 class Locator {
@@ -45,7 +45,7 @@ class Locator {
     start.server_id = end_.server_id;
     start.server_uuid = end_.server_uuid;
     start.anonymous = end_.anonymous;
-    start.point = {file, changes::kFirstOffset};
+    start.point = {file, mysql::kFirstOffset};
     return start;
   }
 
@@ -81,7 +81,7 @@ class Locator {
 
   static Position reading_start(Position position) {
     position.point = position.xa.value_or(position.point);
-    if (position.point.offset > Dump::kLastOffset) position.point.offset = changes::kFirstOffset;
+    if (position.point.offset > Dump::kLastOffset) position.point.offset = mysql::kFirstOffset;
     position.file_created = 0;
     position.xa.reset();
     return position;
@@ -108,18 +108,18 @@ class Locator {
     return first;
   }
 
-  bool has_executed(const changes::GtidSet& gtids) {
+  bool has_executed(const mysql::GtidSet& gtids) {
     if (end_.gtids.contains(gtids)) return true;
     if (!connection_.server().is_mariadb() || gtids.marks().empty()) return false;
     // A replica that does not log what it applies can take over from exactly where it stopped.
     const auto applied =
-        changes::GtidSet::parse(connection_.query_value("SELECT @@gtid_slave_pos").value_or(""));
-    return std::ranges::all_of(gtids.latest_of_each_domain(), [&](const changes::GtidSet::Mark& mark) {
+        mysql::GtidSet::parse(connection_.query_value("SELECT @@gtid_slave_pos").value_or(""));
+    return std::ranges::all_of(gtids.latest_of_each_domain(), [&](const mysql::GtidSet::Mark& mark) {
       return end_.gtids.contains(mark) || (applied && std::ranges::count(applied->marks(), mark) > 0);
     });
   }
 
-  void check_executed(const changes::GtidSet& gtids) {
+  void check_executed(const mysql::GtidSet& gtids) {
     if (has_executed(gtids)) return;
     sys::fail(
         "{} has not executed all of {}: it is an unrelated server, its log was reset, or it is a replica "

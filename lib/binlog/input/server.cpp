@@ -14,7 +14,7 @@
 namespace millrace::binlog {
 namespace {
 
-using changes::Position;
+using mysql::Position;
 
 template <typename Number>
 Number number_in(const std::optional<std::string>& cell) {
@@ -23,8 +23,8 @@ Number number_in(const std::optional<std::string>& cell) {
   return *number;
 }
 
-changes::GtidSet gtids_in(const std::optional<std::string>& cell) {
-  const auto gtids = cell ? changes::GtidSet::parse(*cell) : std::nullopt;
+mysql::GtidSet gtids_in(const std::optional<std::string>& cell) {
+  const auto gtids = cell ? mysql::GtidSet::parse(*cell) : std::nullopt;
   if (!gtids) sys::fail("the server gave '{}' for a GTID set", cell.value_or("NULL"));
   return *gtids;
 }
@@ -64,7 +64,7 @@ Position current_position(mysql::Connection& connection) {
 
 Position read_file_heading(const mysql::Url& url, const std::string& file) {
   Position start;
-  start.point = {file, changes::kFirstOffset};
+  start.point = {file, mysql::kFirstOffset};
   Dump dump(Dump::connect(url), start.point, Dump::AtEnd::stop);
   Assembler log(start);
   while (const std::optional<Event> event = dump.next()) {
@@ -75,7 +75,7 @@ Position read_file_heading(const mysql::Url& url, const std::string& file) {
         log.position().point.file != file)
       break;
   }
-  start.point.offset = changes::kFirstOffset;
+  start.point.offset = mysql::kFirstOffset;
   return start;
 }
 
@@ -118,8 +118,8 @@ void await_prepared_transactions(mysql::Connection& connection, sys::Duration pa
   }
 }
 
-std::vector<changes::LogPoint> log_files(mysql::Connection& connection) {
-  std::vector<changes::LogPoint> files;
+std::vector<mysql::LogPoint> log_files(mysql::Connection& connection) {
+  std::vector<mysql::LogPoint> files;
   for (const mysql::Row& row : connection.query("SHOW BINARY LOGS")) {
     files.push_back({row[0].value_or(""), number_in<std::uint64_t>(row[1])});
   }

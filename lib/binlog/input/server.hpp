@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "changes/position.hpp"
 #include "mysql/connection.hpp"
+#include "mysql/position.hpp"
 
 // Questions about a live source's log.
 namespace millrace::binlog {
@@ -14,13 +14,13 @@ mysql::Row log_status(mysql::Connection& connection);
 
 // The end of the log. It needs no lock, but only under one do the GTIDs surely match the offset.
 // `file_created` is left 0.
-changes::Position current_position(mysql::Connection& connection);
+mysql::Position current_position(mysql::Connection& connection);
 
 // The start of one file: when it was created, and the GTIDs before it. It opens a connection of its own.
-changes::Position read_file_heading(const mysql::Url& url, const std::string& file);
+mysql::Position read_file_heading(const mysql::Url& url, const std::string& file);
 
 // Fills in `file_created`, which only the replication protocol tells. It opens a connection of its own.
-void identify_log(const mysql::Url& url, changes::Position& position);
+void identify_log(const mysql::Url& url, mysql::Position& position);
 
 // The XA transactions that are prepared and undecided, as XA COMMIT would name them. Their rows lie before
 // any position taken now, so a stream can start there only if it never meets their commit.
@@ -31,7 +31,7 @@ void await_prepared_transactions(mysql::Connection& connection,
                                  sys::Duration patience = std::chrono::seconds(10));
 
 // The log's files, oldest first, each with its size.
-std::vector<changes::LogPoint> log_files(mysql::Connection& connection);
+std::vector<mysql::LogPoint> log_files(mysql::Connection& connection);
 
 // Throws unless new sessions log rows.
 void require_row_format(mysql::Connection& connection);

@@ -15,8 +15,8 @@
 namespace millrace::binlog::schema {
 namespace {
 
-using changes::Position;
 using ddl::Name;
+using mysql::Position;
 
 constexpr int kMostRounds = 20;
 
@@ -138,7 +138,7 @@ const LiveSource::Survey& LiveSource::survey() {
       connection.query_value("SELECT @@global.explicit_defaults_for_timestamp") != "0";
   const auto metadata = connection.query("SHOW GLOBAL VARIABLES LIKE 'binlog_row_metadata'");
   survey.has_full_metadata = !metadata.empty() && metadata[0].at(1) == "FULL";
-  survey.oldest.point = {log_files(connection).front().file, changes::kFirstOffset};
+  survey.oldest.point = {log_files(connection).front().file, mysql::kFirstOffset};
   survey.oldest.gtids = {};
   return survey_.emplace(std::move(survey));
 }

@@ -60,7 +60,7 @@ bool read_line(const std::vector<std::string>& fields, Lineage& lineage) {
   if (fields[0] == "origin" && fields.size() == 5) {
     lineage.origin = {fields[1], fields[2] == "complete", fields[3], fields[4]};
   } else if (fields[0] == "at" && fields.size() == 2) {
-    lineage.versions.push_back({changes::Position::parse(fields[1]), {}});
+    lineage.versions.push_back({mysql::Position::parse(fields[1]), {}});
   } else if (fact != std::end(kFactNames) && fields.size() == 4 && !lineage.versions.empty()) {
     const auto kind = static_cast<Fact::Kind>(fact - std::begin(kFactNames));
     lineage.versions.back().facts.push_back({kind, {fields[1], fields[2]}, fields[3]});
@@ -104,15 +104,15 @@ std::vector<Fact> all_facts(const ddl::Catalog& catalog) {
   return facts;
 }
 
-bool Lineage::leads_to(const changes::Position& position) const {
+bool Lineage::leads_to(const mysql::Position& position) const {
   return position.contains(start()) &&
          std::none_of(versions.begin(), versions.end(), [&](const Version& version) {
-           return changes::relate(position, version.position) == changes::Relation::unrelated &&
+           return mysql::relate(position, version.position) == changes::Relation::unrelated &&
                   !position.point.file.empty() && version.position.point.file == position.point.file;
          });
 }
 
-void Lineage::restore(const changes::Position& position, const ddl::Dialect& dialect,
+void Lineage::restore(const mysql::Position& position, const ddl::Dialect& dialect,
                       ddl::Catalog& catalog) const {
   const auto later = std::find_if(versions.begin(), versions.end(), [&](const Version& version) {
     return !position.contains(version.position);
@@ -129,7 +129,7 @@ void Lineage::restore(const changes::Position& position, const ddl::Dialect& dia
   }
 }
 
-bool Lineage::merge_before(const changes::LogPoint& point) {
+bool Lineage::merge_before(const mysql::LogPoint& point) {
   const auto kept = std::find_if(versions.begin() + 1, versions.end(),
                                  [&](const Version& version) { return !(version.position.point < point); });
   if (kept == versions.begin() + 1) return false;

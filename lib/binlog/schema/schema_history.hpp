@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "changes/position.hpp"
 #include "ddl/catalog.hpp"
+#include "mysql/position.hpp"
 
 // What is stored of a schema's past, and its text. The format is described in binlog-fetch(1).
 namespace millrace::binlog::schema {
@@ -26,7 +26,7 @@ std::vector<Fact> all_facts(const ddl::Catalog& catalog);
 
 // What holds from a position on. One without facts only shows that the reader passed through that file.
 struct Version {
-  changes::Position position;
+  mysql::Position position;
   std::vector<Fact> facts;
 };
 
@@ -41,18 +41,18 @@ struct Origin {
 struct Lineage {
   Origin origin;
   std::vector<Version> versions;
-  changes::Position reach;  // No change up to here is missing.
+  mysql::Position reach;  // No change up to here is missing.
 
-  const changes::Position& start() const { return versions.front().position; }
+  const mysql::Position& start() const { return versions.front().position; }
 
   // Whether `position` lies in the same log, at or after the start. It may lie past the reach.
-  bool leads_to(const changes::Position& position) const;
+  bool leads_to(const mysql::Position& position) const;
 
   // Adds to `catalog` the schema as of `position`.
-  void restore(const changes::Position& position, const ddl::Dialect& dialect, ddl::Catalog& catalog) const;
+  void restore(const mysql::Position& position, const ddl::Dialect& dialect, ddl::Catalog& catalog) const;
 
   // Merges the versions that lie before `point` into one. Returns whether that changed anything.
-  bool merge_before(const changes::LogPoint& point);
+  bool merge_before(const mysql::LogPoint& point);
 };
 
 std::string encode(const Lineage& lineage);

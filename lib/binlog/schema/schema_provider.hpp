@@ -7,7 +7,7 @@
 
 #include "binlog/events/table_map.hpp"
 #include "changes/codec/writer.hpp"
-#include "changes/position.hpp"
+#include "mysql/position.hpp"
 
 namespace millrace::binlog {
 
@@ -28,30 +28,29 @@ class Catalog {
   virtual ~Catalog() = default;
 
   // A snapshot's CREATE DATABASE and CREATE TABLE statements, before any record of it is written.
-  virtual void capture(const changes::Position&, const mysql::ServerVersion&,
+  virtual void capture(const mysql::Position&, const mysql::ServerVersion&,
                        std::span<const changes::Writer::Ddl>) {}
 
   // A statement that files hold before the stream's start.
   virtual void skipped(const Statement&) {}
 
   // Called before the stream's start record, and after a snapshot.
-  virtual void begin(const changes::Position& start, const mysql::ServerVersion& server) = 0;
+  virtual void begin(const mysql::Position& start, const mysql::ServerVersion& server) = 0;
 
   // The table that the rows after this map belong to, with one column for each of the map's. One whose name
   // is empty is hidden, and stays out of the stream. Called only for tables that pass the filter, and again
   // only when the map changes or a statement has been followed.
-  virtual changes::Table describe(const TableMap& map, const changes::Position& before) = 0;
+  virtual changes::Table describe(const TableMap& map, const mysql::Position& before) = 0;
 
   // Called in place of describe() for a table that the filter leaves out.
   virtual void leave_out(const changes::TableName&) {}
 
   // Returns the records that stand for the statement in the stream. A change to rows is an error.
-  virtual std::vector<changes::Writer::Ddl> follow(const Statement& statement,
-                                                   const changes::Position& before,
-                                                   const changes::Position& after) = 0;
+  virtual std::vector<changes::Writer::Ddl> follow(const Statement& statement, const mysql::Position& before,
+                                                   const mysql::Position& after) = 0;
 
   // Called before each commit record, and once more with `is_last` at the stream's end.
-  virtual void passed(const changes::Position&, bool /*is_last*/) {}
+  virtual void passed(const mysql::Position&, bool /*is_last*/) {}
 };
 
 }  // namespace millrace::binlog

@@ -13,8 +13,8 @@
 namespace millrace::binlog::schema {
 namespace {
 
-using changes::Position;
 using ddl::Name;
+using mysql::Position;
 
 constexpr sys::Duration kNoteInterval = std::chrono::seconds(1);
 

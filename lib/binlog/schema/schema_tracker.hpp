@@ -31,33 +31,33 @@ class History final : public Catalog {
   // For a stream that is about to start at `now`.
   void capture_now();
 
-  void capture(const changes::Position& position, const mysql::ServerVersion& server,
+  void capture(const mysql::Position& position, const mysql::ServerVersion& server,
                std::span<const changes::Writer::Ddl> creations) override;
   void skipped(const Statement& statement) override;
-  void begin(const changes::Position& start, const mysql::ServerVersion& server) override;
-  changes::Table describe(const TableMap& map, const changes::Position& before) override;
+  void begin(const mysql::Position& start, const mysql::ServerVersion& server) override;
+  changes::Table describe(const TableMap& map, const mysql::Position& before) override;
   void leave_out(const changes::TableName& name) override;
-  std::vector<changes::Writer::Ddl> follow(const Statement& statement, const changes::Position& before,
-                                           const changes::Position& after) override;
-  void passed(const changes::Position& position, bool is_last) override;
+  std::vector<changes::Writer::Ddl> follow(const Statement& statement, const mysql::Position& before,
+                                           const mysql::Position& after) override;
+  void passed(const mysql::Position& position, bool is_last) override;
 
  private:
   ddl::Catalog empty_catalog();
   bool is_wanted(const ddl::Name& name) const;
   void begin_files();
-  bool resume(const changes::Position& start);
-  bool resume_from(const Store::Stored& stored, const changes::Position& start);
+  bool resume(const mysql::Position& start);
+  bool resume_from(const Store::Stored& stored, const mysql::Position& start);
   bool take_schema_file(const ddl::Catalog& proven);
-  void claim(const ddl::Name& name, const changes::Position& position);
-  void recover(const ddl::Name& name, const changes::Position& position);
-  Statement with_unlogged_settings(Statement statement, const changes::Position& after);
-  std::optional<Statement> with_exact_text(const Statement& statement, const changes::Position& after);
+  void claim(const ddl::Name& name, const mysql::Position& position);
+  void recover(const ddl::Name& name, const mysql::Position& position);
+  Statement with_unlogged_settings(Statement statement, const mysql::Position& after);
+  std::optional<Statement> with_exact_text(const Statement& statement, const mysql::Position& after);
   bool obeys_rules(const Statement& statement, const ddl::Context& context);
   void check_selected(const Statement& statement, const ddl::Context& context) const;
   std::vector<Fact> apply(const Statement& statement, bool is_exact = false);
   std::string lack(const TableMap& map, const ddl::Name& name) const;
 
-  void fork(const changes::Position& position);
+  void fork(const mysql::Position& position);
   void record(const Version& version);
   void with_store(const std::function<void()>& action);
 
@@ -70,13 +70,13 @@ class History final : public Catalog {
   ddl::Dialect dialect_;
   Origin origin_;
   ddl::Catalog catalog_;
-  std::optional<changes::Position> captured_at_;
+  std::optional<mysql::Position> captured_at_;
   std::optional<std::vector<Statement>> skipped_{std::in_place};  // Until the stream begins.
   std::set<ddl::Name> given_up_;  // Nothing more can be learnt about these until they change.
 
   // With full metadata the history is kept only in case the setting changes, and may fail without harm.
   bool needs_store_ = false;
-  std::optional<changes::Position> recorded_;  // The last version of our lineage, if we have one.
+  std::optional<mysql::Position> recorded_;  // The last version of our lineage, if we have one.
   sys::Time next_note_;
 };
 

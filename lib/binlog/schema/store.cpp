@@ -16,7 +16,7 @@
 namespace millrace::binlog::schema {
 namespace {
 
-using changes::Position;
+using mysql::Position;
 
 constexpr std::string_view kHistory = ".history";
 constexpr std::string_view kReach = ".reach";

@@ -21,7 +21,7 @@ class Store {
   explicit Store(std::string state_directory) : state_directory_(std::move(state_directory)) {}
 
   // Those of the source that `position` names, oldest first.
-  std::vector<Stored> load(const changes::Position& position) const;
+  std::vector<Stored> load(const mysql::Position& position) const;
 
   // Each makes a lineage the one that is being extended.
   void create(const Lineage& lineage);
@@ -31,15 +31,15 @@ class Store {
   [[nodiscard]] bool append(const Version& version);
 
   // Notes that no change up to `reach` is missing. Losing the note only makes a later reader check the log.
-  void advance(const changes::Position& reach) const;
+  void advance(const mysql::Position& reach) const;
 
   // Drops what only positions before `oldest` could need, from the lineages that were read at `address`.
   // `can_resume` says whether a reader can go on from such a position all the same.
-  void compact(const changes::Position& oldest, const std::string& address,
-               const std::function<bool(const changes::Position&)>& can_resume) const;
+  void compact(const mysql::Position& oldest, const std::string& address,
+               const std::function<bool(const mysql::Position&)>& can_resume) const;
 
  private:
-  std::string folder_of(const changes::Position& position) const;
+  std::string folder_of(const mysql::Position& position) const;
 
   std::string state_directory_;
   std::string path_;
@@ -48,7 +48,7 @@ class Store {
   struct Tail {
     std::uint64_t inode = 0;
     std::uint64_t size = 0;
-    changes::Position position;
+    mysql::Position position;
   } tail_;
 };
 

@@ -112,7 +112,7 @@ FixedPoint FixedPoint::take(const mysql::Url& url, const changes::Filter& filter
 }
 
 void FixedPoint::fix(const mysql::Url& url, const changes::Filter& filter) {
-  const changes::LogPoint before_prepared = current_position(side_).point;
+  const mysql::LogPoint before_prepared = current_position(side_).point;
   require_row_format(side_);
   await_prepared_transactions(side_);
   mysql::Connection locker = open_session(url);

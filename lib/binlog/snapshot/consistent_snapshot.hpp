@@ -4,8 +4,8 @@
 
 #include "binlog/snapshot/inventory.hpp"
 #include "changes/filter.hpp"
-#include "changes/position.hpp"
 #include "mysql/connection.hpp"
+#include "mysql/position.hpp"
 
 namespace millrace::binlog::snapshot {
 
@@ -17,7 +17,7 @@ class FixedPoint {
   static FixedPoint take(const mysql::Url& url, const changes::Filter& filter);
 
   const mysql::ServerVersion& server() const { return side_.server(); }
-  const changes::Position& position() const { return position_; }
+  const mysql::Position& position() const { return position_; }
   const Inventory& inventory() const { return inventory_; }
 
   // The session that sees a table of the inventory as it was.
@@ -33,7 +33,7 @@ class FixedPoint {
 
   mysql::Connection transaction_;
   mysql::Connection side_;  // It asks the questions, and then holds the read lock on unversioned tables.
-  changes::Position position_;
+  mysql::Position position_;
   Inventory inventory_;
 };
 

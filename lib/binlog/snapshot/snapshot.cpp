@@ -92,7 +92,7 @@ class Copy {
     for (const std::string& view : inventory.broken_views) {
       cli::say(fmt::format("view {} is not copied, since the source itself cannot open it", view));
     }
-    writer_.commit(point_.position(), std::time(nullptr));
+    writer_.commit(point_.position().text(), std::time(nullptr));
     writer_.flush();
   }
 
@@ -148,10 +148,11 @@ void copy(const mysql::Url& url, const Selection& selection, bool has_end, Catal
           changes::Writer& writer) {
   check_source(url, selection.filter);
   Copy copy(url, selection, writer);
-  const changes::Position& position = copy.point().position();
+  const mysql::Position& position = copy.point().position();
   const mysql::ServerVersion& server = copy.point().server();
   catalog.capture(position, server, copy.read_definitions(url));
-  writer.start({.position = position,
+  writer.start({.position = position.text(),
+                .source = position.source(),
                 .is_snapshot = true,
                 .flavor = server.is_mariadb() ? "mariadb" : "mysql",
                 .version = server.text,

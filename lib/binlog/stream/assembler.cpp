@@ -115,7 +115,7 @@ Step Assembler::pass(const Event& event, Step step) {
 
 Step Assembler::take_rotation(const Event& event) {
   if (event.type == EventType::stop) {
-    const auto next = changes::next_log_file(position_.point.file);
+    const auto next = mysql::next_log_file(position_.point.file);
     if (!next) return pass(event, Step::mark);
     enter_file(*next);
     return Step::mark;
@@ -130,13 +130,13 @@ Step Assembler::take_rotation(const Event& event) {
 }
 
 void Assembler::enter_file(const std::string& name) {
-  position_.point = {name, changes::kFirstOffset};
+  position_.point = {name, mysql::kFirstOffset};
   position_.file_created = 0;
   state_ = State::between;
 }
 
-void Assembler::inherit(const changes::GtidSet& earlier) {
-  changes::GtidSet all = earlier;
+void Assembler::inherit(const mysql::GtidSet& earlier) {
+  mysql::GtidSet all = earlier;
   all.add(position_.gtids);
   position_.gtids = std::move(all);
 }

@@ -8,7 +8,7 @@
 #include "binlog/events/event.hpp"
 #include "binlog/events/gtid_events.hpp"
 #include "binlog/stream/spool.hpp"
-#include "changes/position.hpp"
+#include "mysql/position.hpp"
 
 namespace millrace::binlog {
 
@@ -24,7 +24,7 @@ enum class Step : std::uint8_t {
 class Assembler {
  public:
   // The first event is the one at `start`, or its file's format description.
-  explicit Assembler(changes::Position start) : position_(std::move(start)) {}
+  explicit Assembler(mysql::Position start) : position_(std::move(start)) {}
 
   Step take(const Event& event);
 
@@ -32,9 +32,9 @@ class Assembler {
   void enter_file(const std::string& name);
 
   // Adds GTIDs that came before this log's own.
-  void inherit(const changes::GtidSet& earlier);
+  void inherit(const mysql::GtidSet& earlier);
 
-  const changes::Position& position() const { return position_; }
+  const mysql::Position& position() const { return position_; }
   const mysql::ServerVersion& server() const { return server_; }
   bool is_inside_transaction() const { return state_ != State::between; }
 
@@ -56,7 +56,7 @@ class Assembler {
 
   struct Prepared {
     std::string xid;
-    changes::LogPoint begin;
+    mysql::LogPoint begin;
     Spool events;
   };
 
@@ -71,7 +71,7 @@ class Assembler {
   void open();
   Step close(const Event& event, std::uint32_t time);
 
-  changes::Position position_;
+  mysql::Position position_;
   mysql::ServerVersion server_;
   State state_ = State::between;
   Gtid gtid_;

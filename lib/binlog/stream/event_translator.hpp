@@ -32,8 +32,8 @@ class Emitter {
   struct Context {
     const mysql::ServerVersion& server;
     const std::string& file;
-    const changes::Position& before;
-    const changes::Position& after;
+    const mysql::Position& before;
+    const mysql::Position& after;
     bool had_begin = false;
     std::string_view typed_creation = {};
   };

@@ -7,8 +7,8 @@
 namespace millrace::binlog {
 namespace {
 
-using changes::LogPoint;
-using changes::Position;
+using mysql::LogPoint;
+using mysql::Position;
 using Kind = Bound::Kind;
 
 // An idle source gets a commit this often, so that a reader can tell it from a stalled one.
@@ -65,7 +65,7 @@ void Relay::take(const Event& event) {
 void Relay::decide_how_to_seek() {
   const Position& here = log_->position();
   const Position& wanted = from_.position;
-  const bool is_in_reach = LogPoint{here.point.file, changes::kFirstOffset} <= wanted.point;
+  const bool is_in_reach = LogPoint{here.point.file, mysql::kFirstOffset} <= wanted.point;
   if (from_.kind == Kind::earliest) {
     seek_ = Seek::headings;
   } else if (from_.kind == Kind::time) {
@@ -122,21 +122,21 @@ void Relay::seek_point(const Event& event, Step step) {
 void Relay::seek_past_headings() {
   seek_ = Seek::headings;
   reached_ = log_->position();
-  reached_.point.offset = changes::kFirstOffset;
+  reached_.point.offset = mysql::kFirstOffset;
 }
 
 // Another server may hold the same transactions in another order, so a position has no point until the log
 // has caught up with all that the stream has been through.
 void Relay::seek_gtids(Step step) {
   const Position& here = log_->position();
-  const changes::GtidSet& wanted = from_.position.gtids;
+  const mysql::GtidSet& wanted = from_.position.gtids;
   if (step == Step::heading && !reached_.gtids.covers(here.gtids)) {
     sys::fail(
         "transactions after {} were in files before {}, which are purged or missing; take a new snapshot",
         wanted.text(), here.point.file);
   }
   if (step == Step::transaction) {
-    changes::GtidSet own;
+    mysql::GtidSet own;
     log_->gtid().add_to(own);
     if (wanted.covers(own)) {
       skip(step);
@@ -181,7 +181,8 @@ void Relay::start() {
   const mysql::ServerVersion& server = log_->server();
   catalog_.begin(reached_, server);
   has_started_ = true;
-  writer_.start({.position = reached_,
+  writer_.start({.position = reached_.text(),
+                 .source = reached_.source(),
                  .flavor = server.is_mariadb() ? "mariadb" : "mysql",
                  .version = server.text,
                  .filter = selection_.filter,
@@ -245,7 +246,7 @@ void Relay::mark_progress() {
 
 void Relay::commit() {
   catalog_.passed(reached_, false);
-  writer_.commit(reached_, time_);
+  writer_.commit(reached_.text(), time_);
   committed_time_ = time_;
   is_uncommitted_ = false;
 }

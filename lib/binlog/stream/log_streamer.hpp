@@ -7,11 +7,11 @@
 
 #include "binlog/stream/assembler.hpp"
 #include "binlog/stream/event_translator.hpp"
-#include "changes/bound.hpp"
+#include "mysql/bound.hpp"
 
 namespace millrace::binlog {
 
-using changes::Bound;
+using mysql::Bound;
 
 // Makes one stream of a log, which may come in several readings: it passes over what lies before the start,
 // writes what follows, and tells when the end is reached. It does not know where the events come from.
@@ -20,10 +20,10 @@ class Relay {
   Relay(const Selection& selection, Catalog& catalog, changes::Writer& writer);
 
   // The stream's start record and a snapshot have been written, up to a commit at `position`.
-  void continue_after_copy(const changes::Position& position, const mysql::ServerVersion& server);
+  void continue_after_copy(const mysql::Position& position, const mysql::ServerVersion& server);
 
   // Begins a reading, whose events start at `first` and include `from`. No bound here is `now` or `snapshot`.
-  void read(const changes::Position& first, const Bound& from);
+  void read(const mysql::Position& first, const Bound& from);
   void stop_at(const Bound& until) { until_ = until; }
 
   // The running server that the events come from, for the start record.
@@ -48,7 +48,7 @@ class Relay {
 
   // Where another reading must resume, once the stream has started.
   bool has_started() const { return has_started_; }
-  const changes::Position& position() const { return reached_; }
+  const mysql::Position& position() const { return reached_; }
 
   const Selection& selection() const { return selection_; }
   Assembler& log() { return *log_; }
@@ -66,7 +66,7 @@ class Relay {
   void skip(Step step);
   void arrive();
   void start();
-  void advance(Step step, const changes::Position& after);
+  void advance(Step step, const mysql::Position& after);
   bool lies_past_end() const;
   bool has_reached_end() const;
   bool ends_by_point() const;
@@ -81,8 +81,8 @@ class Relay {
   Bound from_;
   Bound until_;
   Seek seek_ = Seek::undecided;
-  changes::Position reached_;  // Before the start, the last boundary that was passed over.
-  std::int64_t time_ = 0;      // The source's, at `reached_`.
+  mysql::Position reached_;  // Before the start, the last boundary that was passed over.
+  std::int64_t time_ = 0;    // The source's, at `reached_`.
   std::int64_t committed_time_ = 0;
   bool shows_skipped_ = false;
   bool has_started_ = false;

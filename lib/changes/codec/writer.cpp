@@ -55,10 +55,10 @@ RowLayout::RowLayout(const Table& table) {
 
 void Writer::start(const Start& start) {
   held_ += R"({"op":"start","format":1)";
-  string_field(held_, "source", start.position.source());
+  string_field(held_, "source", start.source);
   if (!start.instance.empty()) string_field(held_, "instance", start.instance);
   if (start.is_snapshot) string_field(held_, "from", "snapshot");
-  string_field(held_, start.is_snapshot ? "snapshot" : "from", start.position.text());
+  string_field(held_, start.is_snapshot ? "snapshot" : "from", start.position);
   string_field(held_, "flavor", start.flavor);
   string_field(held_, "version", start.version);
   if (!start.filter.include().empty()) list_field(held_, "include", start.filter.include());
@@ -99,10 +99,8 @@ void Writer::ddl(const Ddl& ddl) {
   finish_record();
 }
 
-void Writer::commit(const Position& position, std::int64_t unix_seconds) {
-  scratch_.clear();
-  position.append_text(scratch_);
-  sys::append_json_string(held_.append(R"({"op":"commit","position":)"), scratch_);
+void Writer::commit(std::string_view position, std::int64_t unix_seconds) {
+  sys::append_json_string(held_.append(R"({"op":"commit","position":)"), position);
   append_time_field(unix_seconds);
   finish_record();
 }

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "changes/filter.hpp"
-#include "changes/position.hpp"
 #include "changes/table.hpp"
 #include "sys/io/stream.hpp"
 
@@ -42,7 +41,8 @@ class RowLayout {
 class Writer {
  public:
   struct Start {
-    Position position;  // What the stream starts after, or what its snapshot copies.
+    std::string position;     // What the stream starts after, or what its snapshot copies.
+    std::string source = {};  // Names the server, for people.
     bool is_snapshot = false;
     std::string flavor = {};
     std::string version = {};
@@ -66,7 +66,7 @@ class Writer {
   void start(const Start& start);
   void table(const Table& table);
   void ddl(const Ddl& ddl);
-  void commit(const Position& position, std::int64_t unix_seconds);
+  void commit(std::string_view position, std::int64_t unix_seconds);
   void end();  // It flushes.
 
   // Where a row record is built, with a RowLayout and the functions of values.hpp.
@@ -89,8 +89,7 @@ class Writer {
 
   sys::Sink& sink_;
   std::string held_;
-  std::size_t finished_ = 0;  // The bytes of `held_` that are whole records.
-  std::string scratch_;
+  std::size_t finished_ = 0;    // The bytes of `held_` that are whole records.
   std::int64_t last_time_ = 0;  // Most records repeat the time of the one before.
   std::string last_time_field_;
 };

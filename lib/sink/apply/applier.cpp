@@ -26,8 +26,8 @@ Applier::Applier(int input, Target& target, Monitor& monitor, ApplierOptions opt
       options_(std::move(options)),
       read_ahead_(input, renamer()),
       committer_(target, monitor,
-                {.dead_letter = options_.dead_letter,
-                 .gives_up = [this](sys::Duration failing) { return gives_up(failing); }}),
+                 {.dead_letter = options_.dead_letter,
+                  .gives_up = [this](sys::Duration failing) { return gives_up(failing); }}),
       continuity_(committer_.stored(), options_.renames.rules(), options_.ddl == DdlPolicy::skip),
       backlog_(renamer()) {}
 
@@ -57,7 +57,8 @@ void Applier::apply() {
 // Whoever writes a stream with an end, such as zstdcat, would take a closed pipe for a failure.
 void Applier::skip_rest() {
   try {
-    while (stream_.is_bounded && !read_ahead_.is_exhausted() && !monitor_.is_stopping()) read_ahead_.take(kTick);
+    while (stream_.is_bounded && !read_ahead_.is_exhausted() && !monitor_.is_stopping())
+      read_ahead_.take(kTick);
   } catch (const sys::Error&) {
     // Damage past the end does not touch what was asked for.
   }
@@ -81,13 +82,15 @@ void Applier::consume() {
   }
   if (phase_ == Phase::copy) sys::fail("the first copy was cut short; the same line will start it again");
   if (has_arrived_ || monitor_.is_stopping()) return;
-  if (!has_seen_stream_) sys::fail("standard input holds no stream; pipe binlog-fetch into row-sink");
+  if (!has_seen_stream_)
+    sys::fail("standard input holds no stream; pipe {} into row-sink", continuity_.fetch_program());
   if (phase_ != Phase::between_streams) {
     // Only the writer knows whether it would stop at the same place again.
     sys::fail(
         "the stream was cut short, after its whole transactions were applied; "
         "if the program that wrote it named a cause, remove that before you run the line again");
   }
+  continuity_.end_input();
   if (options_.until) options_.until->report_shortfall(continuity_.state().position);
 }
 
@@ -181,7 +184,8 @@ void Applier::on_start(const Record& record) {
 
 void Applier::on_change(const Record& record) {
   if (record.table->is_guessed) {
-    sys::fail("the column names of {} are guesses; give binlog-fetch --schema", record.table->name.text());
+    sys::fail("the column names of {} are guesses; give {} --schema", record.table->name.text(),
+              continuity_.fetch_program());
   }
   if (record.op == Op::table && clash_.empty()) clash_ = options_.renames.clash_of(*record.table);
   if (options_.order == Order::none && !record.before.empty() && disorder_.empty()) {
@@ -233,7 +237,7 @@ void Applier::on_commit(const Record& record) {
 }
 
 bool Applier::lies_past_until(const Record& commit, bool is_new) const {
-  if (!options_.until->excludes(commit)) return false;
+  if (!options_.until->excludes(commit, continuity_.state().position)) return false;
   if (phase_ == Phase::copy || phase_ == Phase::known_copy)
     sys::fail("the stream's snapshot is later than --until");
   if (!is_new && (backlog_.has_open_rows() || !ddl_.empty())) {

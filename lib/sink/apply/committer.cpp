@@ -192,7 +192,7 @@ void Committer::wait_to_retry(const Transient& fault, std::uint64_t failures, sy
 void Committer::publish(const Tally& tally) {
   monitor_.update([&](Status& status) {
     status.position = stored_.position;
-    status.is_copying = stored_.is_copying();
+    status.is_copying = stored_.has_unfinished_copy();
     if (!tally.source_time.empty()) status.source_time = tally.source_time;
     status.transactions += tally.transactions;
     status.set_aside += tally.set_aside;

@@ -9,8 +9,8 @@
 namespace millrace::sink {
 namespace {
 
-using changes::Position;
 using changes::Relation;
+using changes::StreamPosition;
 
 std::string spell(std::string_view option, const std::vector<std::string>& values) {
   std::string words;
@@ -18,7 +18,7 @@ std::string spell(std::string_view option, const std::vector<std::string>& value
   return words;
 }
 
-// The kinds of change among `ops` that shape a table, in one order.
+// The kinds of change in `ops` that affect a table's rows or definition, in a fixed order.
 std::vector<std::string> table_ops(const std::vector<std::string>& ops, bool with_ddl = true) {
   std::vector<std::string> kept;
   for (const std::string_view op : {"insert", "update", "delete", "ddl"}) {
@@ -36,7 +36,7 @@ std::string spell_ops(const std::vector<std::string>& ops) {
 
 Continuity::Continuity(TaskState stored, std::vector<std::string> renames, bool skips_ddl)
     : state_(std::move(stored)), skips_ddl_(skips_ddl) {
-  if (!state_.position.empty()) reached_ = Position::parse(state_.position);
+  if (!state_.position.empty()) reached_.emplace(state_.position);
   if (reached_ && renames != state_.renames) {
     sys::fail("the task was begun with{}; give the same again, or use another --task",
               state_.renames.empty() ? " no --rename" : spell("--rename", state_.renames));
@@ -47,36 +47,37 @@ Continuity::Continuity(TaskState stored, std::vector<std::string> renames, bool 
 Continuity::Opening Continuity::begin_stream(const changes::Start& start) {
   if (reached_) check_filter(start);
   unused_start_ = start;
-  previous_ = Position::parse(start.position);
+  previous_.emplace(start.position);
   if (start.is_snapshot) return begin_snapshot(start);
   check_start(start);
   return Opening::changes;
 }
 
 Continuity::Opening Continuity::begin_snapshot(const changes::Start& start) {
-  const Position point = Position::parse(start.position);
   if (!reached_) {
     state_.snapshot = start.position;
     state_.include = start.include;
     state_.exclude = start.exclude;
     return Opening::copy;
   }
-  if (state_.snapshot.empty() || relate(point, Position::parse(state_.snapshot)) != Relation::same) {
+  if (state_.snapshot.empty() || previous_->relate_to(StreamPosition(state_.snapshot)) != Relation::same) {
     refuse("the stream begins with a snapshot that is not the task's first copy");
   }
+  check_searchable(start);
   return Opening::known_copy;
 }
 
 void Continuity::check_start(const changes::Start& start) const {
-  const Position from = Position::parse(start.position);
   if (state_.is_copying())
     refuse("the task's first copy was interrupted, so only a new --task can do without a snapshot");
   if (!reached_ && start.segment > 1) {
     sys::fail("the input begins with segment {} of an archive, so the earlier segments are missing",
               start.segment);
   }
+  if (!reached_ && previous_->has_unfinished_copy())
+    refuse("the stream starts in the middle of a copy, so the copy's earlier rows are missing");
   if (!reached_) return;
-  const Relation relation = relate(from, *reached_);
+  const Relation relation = previous_->relate_to(*reached_);
   if (relation == Relation::ahead) {
     refuse(fmt::format("the stream starts at {}, past the task's position, so changes are missing",
                        start.position));
@@ -85,10 +86,31 @@ void Continuity::check_start(const changes::Start& start) const {
     refuse(fmt::format("the stream starts at {}, in an unrelated source or a log that was reset",
                        start.position));
   }
+  check_searchable(start);
 }
 
-// A task without a copy may take more tables, which the user has filled. That ends once it has left some out,
-// since those lack the changes in between.
+// Whether the stream's positions have no order, and the stream has not yet passed through the task's
+// position. Until it does, its transactions count as old.
+bool Continuity::is_searching() const {
+  return reached_ && previous_ && !reached_->place().is_ordered() &&
+         previous_->relate_to(*reached_) != Relation::same;
+}
+
+// If the stream starts past the task's position, only its end can show that. A stream without an end would be
+// skipped for ever.
+void Continuity::check_searchable(const changes::Start& start) const {
+  if (!is_searching() || start.is_bounded || start.segment > 0) return;
+  refuse(fmt::format("the stream starts at {}, which is not the task's position, so changes may be missing",
+                     start.position));
+}
+
+void Continuity::end_input() const {
+  if (is_searching())
+    refuse("the stream does not pass through the task's position, so none of it was applied");
+}
+
+// A task without a copy may accept more tables, since the user has filled them. It no longer may once it has
+// left out some tables, because those lack the changes in between.
 void Continuity::check_filter(const changes::Start& start) const {
   if (state_.snapshot.empty() && !state_.is_narrowed) return;
   if (changes::Filter(start.include, start.exclude).is_wider_than({state_.include, state_.exclude})) {
@@ -96,7 +118,8 @@ void Continuity::check_filter(const changes::Start& start) const {
   }
 }
 
-// A rule that is forgotten would leak its column, and masks under another key match none on the target.
+// A forgotten rule would leak its column, and values masked with another key would match no row on the
+// target.
 void Continuity::check_hiding(const changes::Hiding& hiding) const {
   if (!hiding.has_rules_of(state_.hiding)) refuse("the stream lacks a rule that has hidden columns so far");
   if (!state_.hiding.key_id.empty() && hiding.key_id != state_.hiding.key_id) {
@@ -104,7 +127,8 @@ void Continuity::check_hiding(const changes::Hiding& hiding) const {
   }
 }
 
-// Fewer kinds would lose changes for good, and more would meet rows that lack the earlier ones.
+// With fewer kinds of change, some would be lost for good. With more, changes would meet rows that lack the
+// earlier changes of those kinds.
 void Continuity::check_ops(const changes::Start& start) const {
   if (start.ops.empty() || state_.ops.empty()) return;
   if (table_ops(start.ops, !skips_ddl_) == table_ops(state_.ops, !skips_ddl_)) return;
@@ -113,34 +137,52 @@ void Continuity::check_ops(const changes::Start& start) const {
                   sys::join(start.ops, ","), sys::join(state_.ops, ",")));
 }
 
-// Such a transaction would pass for one that the task already has.
+// A transaction whose position does not advance would be mistaken for one that the task already has.
 void Continuity::check_order(Relation to_previous, bool has_changes) const {
   if (to_previous != Relation::behind && (to_previous != Relation::same || !has_changes)) return;
-  refuse(fmt::format("the stream is damaged: a commit at {} follows {}, so its position {}", offered_text_,
+  refuse(fmt::format("the stream is damaged: a commit at {} follows {}, so its position {}", offered_->text(),
                      previous_ ? previous_->text() : state_.position,
                      to_previous == Relation::behind ? "goes backwards" : "does not advance"));
 }
 
+// Two runs of a source may split a copy differently, so a stream can add only to a copy that it has brought
+// to exactly the task's progress.
+void Continuity::check_progress() const {
+  if (!reached_) return;
+  const auto& stored = reached_->progress();
+  if (previous_ && previous_->progress() != stored &&
+      (previous_->progress() || reached_->has_unfinished_copy()))
+    refuse(fmt::format("the stream's copy at {} is not where the task's copy stands", previous_->text()));
+  const auto& offered = offered_->progress();
+  const bool is_lost = offered ? stored && offered != stored && offered->step <= stored->step
+                               : reached_->has_unfinished_copy();
+  if (is_lost) refuse(fmt::format("the stream is damaged: its copy goes backwards at {}", offered_->text()));
+}
+
 bool Continuity::is_new(std::string_view position, bool has_changes) {
-  offered_ = Position::parse(position);
-  offered_text_ = position;
-  const Relation relation = reached_ ? relate(offered_, *reached_) : Relation::ahead;
+  offered_.emplace(position);
+  Relation relation = reached_ ? offered_->relate_to(*reached_) : Relation::ahead;
+  if (relation == Relation::unknown) relation = is_searching() ? Relation::behind : Relation::ahead;
   if (relation == Relation::unrelated) refuse(fmt::format("the stream's history diverges at {}", position));
-  // Not at the start, since an archive's early segments may lack a rule that came later.
+  // These checks wait for a new transaction, since an archive's early segments may lack a later rule.
   if (relation == Relation::ahead && unused_start_) {
     check_hiding(unused_start_->hiding);
     check_ops(*unused_start_);
   }
-  check_order(previous_ ? relate(offered_, *previous_) : relation, has_changes);
-  if (relation != Relation::ahead) previous_ = offered_;
-  return relation == Relation::ahead;
+  check_order(previous_ ? offered_->relate_to(*previous_) : relation, has_changes);
+  if (relation != Relation::ahead) {
+    previous_ = offered_;
+    return false;
+  }
+  check_progress();
+  return true;
 }
 
 void Continuity::advance() {
   const bool had_tables = reached_.has_value();
   reached_ = std::move(offered_);
   previous_.reset();
-  state_.position.swap(offered_text_);
+  state_.position = reached_->text();
   // The tables that a narrower filter leaves out fall behind from here on.
   if (unused_start_) {
     state_.is_narrowed |= had_tables && changes::Filter(state_.include, state_.exclude)
@@ -153,8 +195,13 @@ void Continuity::advance() {
   }
 }
 
+std::string Continuity::fetch_program() const {
+  const auto& known = reached_ ? reached_ : previous_;
+  return known ? known->place().fetch_program() : "binlog-fetch";
+}
+
 void Continuity::refuse(const std::string& reason) const {
-  sys::fail("{}; the task needs: binlog-fetch{}{}{}{}{} --from {} SOURCE", reason,
+  sys::fail("{}; the task needs: {}{}{}{}{}{} --from {} SOURCE", reason, fetch_program(),
             spell("--include", state_.include), spell("--exclude", state_.exclude), spell_ops(state_.ops),
             spell("--drop-column", state_.hiding.dropped), spell("--mask-column", state_.hiding.masked),
             reached_ ? sys::shell_quote(state_.position) : "snapshot");

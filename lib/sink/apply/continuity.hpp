@@ -10,42 +10,52 @@
 
 namespace millrace::sink {
 
-// Decides which streams a task may take, and which of their transactions it already has. No I/O.
+// Decides which streams a task may accept, and which of their transactions the task already has. It does no
+// I/O. Each refusal names the command that would continue the task.
 class Continuity {
  public:
+  // What a stream begins with: changes, the task's first copy, or a replay of that copy.
   enum class Opening { changes, copy, known_copy };
 
-  // Throws if the task was begun with other `renames`. A run that skips DDL needs none in its stream.
+  // Throws if the task was begun with other `renames`. If `skips_ddl`, streams may be made without DDL.
   Continuity(TaskState stored, std::vector<std::string> renames, bool skips_ddl = false);
 
-  // Throws if the stream would leave a gap or mix two histories, and says what would be right.
+  // Throws if the stream would leave a gap or mix two histories.
   Opening begin_stream(const changes::Start& start);
 
   // Whether the transaction that ends at `position` is new. If so, advance() moves state() past it.
-  // Throws if the stream's positions go backwards, or stand still over a transaction that `has_changes`.
+  // Throws if the stream's positions go backwards, or if a transaction `has_changes` and does not move them.
   bool is_new(std::string_view position, bool has_changes);
   void advance();
   void set_statements_done(std::uint64_t count) { state_.statements_done = count; }
 
-  // The task's state once all that was new has been applied.
+  // Throws if positions without an order were skipped, and the task's own was never found among them.
+  void end_input() const;
+
+  // The task's state once every new transaction has been applied.
   const TaskState& state() const { return state_; }
+
+  // The program that writes the task's streams, for messages.
+  std::string fetch_program() const;
 
  private:
   Opening begin_snapshot(const changes::Start& start);
   void check_start(const changes::Start& start) const;
+  void check_searchable(const changes::Start& start) const;
   void check_filter(const changes::Start& start) const;
   void check_hiding(const changes::Hiding& hiding) const;
   void check_ops(const changes::Start& start) const;
   void check_order(changes::Relation to_previous, bool has_changes) const;
+  void check_progress() const;
+  bool is_searching() const;
   [[noreturn]] void refuse(const std::string& reason) const;
 
   TaskState state_;
   bool skips_ddl_;
-  std::optional<changes::Position> reached_;
-  std::optional<changes::Position> previous_;  // Where the stream stands, unless that is `reached_`.
-  changes::Position offered_;
-  std::string offered_text_;
-  std::optional<changes::Start> unused_start_;  // Of a stream that has not yet brought anything new.
+  std::optional<changes::StreamPosition> reached_;   // The task's position.
+  std::optional<changes::StreamPosition> previous_;  // The stream's position, unless that is `reached_`.
+  std::optional<changes::StreamPosition> offered_;   // The position last given to is_new().
+  std::optional<changes::Start> unused_start_;       // Set until the stream brings a new transaction.
 };
 
 }  // namespace millrace::sink

@@ -1,33 +1,40 @@
 #pragma once
 
-#include <string>
+#include <cstdint>
+#include <memory>
 #include <string_view>
 
-#include "changes/bound.hpp"
+#include "changes/position.hpp"
 #include "changes/record.hpp"
 
 namespace millrace::sink {
 
-// The point of --until. A transaction that commits at it is the last to be applied.
+// The value of --until: a time or a place in the log. A transaction that commits exactly there is the last to
+// be applied.
 class Until {
  public:
   // Throws a UsageError.
   explicit Until(std::string_view text);
 
-  // Whether a task that stands at `position` has nothing left to do. Throws if it has gone too far.
+  // Whether a task that stands at `position` has nothing left to do. Throws if the task is past the bound.
   bool check_start(std::string_view position) const;
 
-  bool excludes(const changes::Record& commit) const;
+  // Whether `commit` lies past the bound, for a task that stands at `reached`. Throws if the task would have
+  // to stop in the middle of a copy.
+  bool excludes(const changes::Record& commit, std::string_view reached) const;
   bool is_reached_by(std::string_view position) const;
 
-  // The input has ended at `position`, before the point. That fails the run, unless the point is a time, at
-  // which the source may have been idle.
+  // Reports that the input has ended at `position`, before the bound. That is an error unless the bound is a
+  // time, since the source may have been idle then.
   void report_shortfall(std::string_view position) const;
 
  private:
-  bool goes_by_point(const changes::Position& position) const;
+  changes::Relation locate(const changes::StreamPosition& position) const;
+  bool is_past(const changes::Record& commit) const;
 
-  changes::Bound bound_;
+  std::shared_ptr<const changes::LogBound> place_;  // Null if the bound is a time.
+  std::uint64_t copy_step_ = 0;                     // Not 0 if the bound names a step of a copy.
+  std::int64_t time_ = 0;                           // In Unix seconds.
 };
 
 }  // namespace millrace::sink

@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "changes/position.hpp"
 #include "cli/terminal.hpp"
+#include "mysql/position.hpp"
 #include "sink/apply/renames.hpp"
 #include "sink/targets/mysql/session/task_session.hpp"
 #include "sink/targets/mysql/state/state_store.hpp"
@@ -18,8 +18,8 @@ namespace verify {
 namespace {
 
 using namespace std::chrono_literals;
-using changes::Position;
 using changes::TableName;
+using mysql::Position;
 
 constexpr unsigned kMostRounds = 12;
 constexpr unsigned kMostTries = 3;
@@ -52,10 +52,10 @@ class Replication {
 
   TaskState state() {
     TaskState state = store_.peek(link_);
-    if (!state.position.empty()) return state;
+    if (!state.position.empty() && !state.has_unfinished_copy()) return state;
     sys::fail("task {} {}", task_,
-              state.is_copying() ? "has not finished its first copy"
-                                 : "is not known to the target; give its --task");
+              state.has_unfinished_copy() ? "has not finished its first copy"
+                                          : "is not known to the target; give its --task");
   }
 
   // Waits until the target has all up to `end`, unless no sink is at work on it.
@@ -64,7 +64,7 @@ class Replication {
     sys::Time advanced = began;
     for (std::string last;;) {
       const std::string position = store_.read(link_).position;
-      const Position reached = Position::parse(position);
+      const Position reached = Position::parse(changes::PositionParts::split(position).place);
       if (reached.is_same_server(end) && reached.contains(end)) {
         is_stranded_ = false;
         return;

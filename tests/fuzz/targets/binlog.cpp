@@ -19,7 +19,7 @@ std::vector<std::string_view> events_in(std::string_view file) {
   std::vector<std::string_view> events;
   accepts([&] {
     binlog::Bytes in(file);
-    in.take(changes::kFirstOffset);
+    in.take(mysql::kFirstOffset);
     while (!in.empty()) events.push_back(in.take(binlog::event_size(in.rest())));
   });
   return events;
@@ -52,7 +52,7 @@ void exercise(std::string_view input) {
   changes::Writer writer(stream);
   binlog::Relay relay(selection, catalog, writer);
   accepts([&] {
-    binlog::read_files(paths, {changes::Bound::Kind::earliest}, {}, relay, writer);
+    binlog::read_files(paths, {mysql::Bound::Kind::earliest}, {}, relay, writer);
     relay.finish();
   });
   writer.flush();
@@ -61,7 +61,7 @@ void exercise(std::string_view input) {
   try {
     for (changes::Reader reader(written); const auto block = reader.next();) {
       for (const changes::Record& record : block->records) {
-        if (record.op == changes::Op::commit) changes::Position::parse(record.position);
+        if (record.op == changes::Op::commit) mysql::Position::parse(record.position);
       }
     }
   } catch (const sys::Error& error) {

@@ -4,14 +4,18 @@
 #include "changes/codec/record_json.hpp"
 #include "changes/debezium.hpp"
 #include "changes/filter.hpp"
-#include "changes/position.hpp"
 #include "fuzz.hpp"
+#include "mysql/position.hpp"
+#include "mysql/position_kind.hpp"
 #include "streams.hpp"
 
 namespace millrace::fuzz {
 namespace {
 
 using namespace changes;
+using mysql::Position;
+
+[[maybe_unused]] const bool kKnowsBinlogs = (register_position_kind(mysql::binlog_position_kind()), true);
 
 // A number may be spelled in another way, as 0 for -0.
 bool is_same(const Value& a, const Value& b) {
@@ -37,7 +41,10 @@ void write_and_read(const Record& record, RecordParser& again) {
 
 void follow(std::string_view text, Debezium& debezium) {
   debezium.continue_from(text, false);
-  const Position position = Position::parse(text);
+  const StreamPosition whole(text);
+  require(whole.relate_to(whole) != Relation::ahead, "a position is not ahead of itself");
+  if (!Position::resembles(text)) return;
+  const Position position = Position::parse(PositionParts::split(text).place);
   require(accepts([&] {
             require(Position::parse(position.text()).text() == position.text(), "a position keeps its text");
           }),

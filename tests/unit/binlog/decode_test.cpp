@@ -8,9 +8,9 @@
 #include "binlog/input/dump.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/stream/spool.hpp"
-#include "changes/bound.hpp"
 #include "ddl/catalog.hpp"
 #include "hex.hpp"
+#include "mysql/bound.hpp"
 #include "streams.hpp"
 
 namespace millrace::binlog {
@@ -127,7 +127,7 @@ TEST_CASE("a tagged GTID is read from its variable-length fields") {
       from_hex("02 40 00 0000 02 02020202020202020202020202020202 04 6109 06 046869 0c 07 24f400");
   Gtid gtid;
   gtid.read({.type = EventType::tagged_gtid, .body = body});
-  changes::GtidSet set;
+  mysql::GtidSet set;
   gtid.add_to(set);
   CHECK(set.text() == "01010101-0101-0101-0101-010101010101:hi:300");
   CHECK(gtid.commit_time == 1);
@@ -160,7 +160,7 @@ TEST_CASE("a spool gives back what was not rolled back, from memory or from its 
 }
 
 TEST_CASE("every form of a start is told apart") {
-  using changes::Bound;
+  using mysql::Bound;
   using enum Bound::Kind;
   CHECK(Bound::parse_from("Snapshot\r\n").kind == snapshot);
   CHECK(Bound::parse_from("v1/server=1/at=b.1:4").kind == position);

@@ -9,8 +9,8 @@ namespace millrace::binlog::schema {
 namespace {
 
 std::string fixture() { return sys::read_file("tests/fixtures/binlog/format-1.history"); }
-changes::Position at(const std::string& place) {
-  return changes::Position::parse("v1/server=7/at=binlog." + place);
+mysql::Position at(const std::string& place) {
+  return mysql::Position::parse("v1/server=7/at=binlog." + place);
 }
 
 ddl::Catalog schema_at(const Lineage& lineage, const std::string& place) {

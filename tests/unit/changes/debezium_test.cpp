@@ -29,7 +29,7 @@ template <typename Stage>
 std::string rewritten(std::string_view column, std::string_view row) {
   Collected out;
   Stage(out).write(fmt::format(
-      R"({{"op":"start","format":1,"from":"v1/server=7/at=binlog.000002:300"}}
+      R"({{"op":"start","format":1,"from":"ledger/order=300"}}
 {{"op":"table","db":"d","table":"t","columns":[{{"name":"c",{}}}],"key":[]}}
 {}
 )",
@@ -80,11 +80,10 @@ TEST_CASE("an event names its source") {
       R"("type":"int")",
       R"({"op":"delete","db":"d","table":"t","time":"1970-01-01T00:00:02Z","before":{"c":1}})"));
   std::string facts = event["op"].text;
-  for (const char* field :
-       {"connector", "ts_ms", "snapshot", "db", "table", "server_id", "file", "pos", "row"}) {
+  for (const char* field : {"connector", "ts_ms", "snapshot", "db", "table", "position", "row"}) {
     facts += " " + event["source"][field].text;
   }
-  CHECK(facts == "d mysql 2000 false d t 7 binlog.000002 300 0");
+  CHECK(facts == "d ledger 2000 false d t ledger/order=300 0");
 }
 
 TEST_CASE("a partial JSON update is applied to the document before it") {

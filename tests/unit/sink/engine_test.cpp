@@ -4,6 +4,7 @@
 #include <map>
 #include <random>
 
+#include "mysql/position_kind.hpp"
 #include "sink/apply/continuity.hpp"
 #include "sink/apply/renames.hpp"
 #include "sink/target.hpp"
@@ -16,6 +17,10 @@ using changes::Record;
 using changes::Row;
 using changes::TableName;
 using changes::Value;
+
+// For the whole suite, as in row-sink.
+[[maybe_unused]] const bool kKnowsBinlogs =
+    (changes::register_position_kind(mysql::binlog_position_kind()), true);
 
 // Rows of a key and a value.
 class Rows {

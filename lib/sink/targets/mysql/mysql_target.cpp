@@ -23,14 +23,14 @@ namespace millrace::sink {
 namespace my {
 namespace {
 
-using changes::Position;
 using changes::Record;
+using changes::StreamPosition;
 
 // Lanes cost a commit more, which a small batch does not earn back.
 constexpr std::size_t kFewestForLanes = 64;
 
 bool is_past(std::string_view position, std::string_view other) {
-  return relate(Position::parse(position), Position::parse(other)) == changes::Relation::ahead;
+  return StreamPosition(position).relate_to(StreamPosition(other)) == changes::Relation::ahead;
 }
 
 template <typename Call>
@@ -271,7 +271,10 @@ class MysqlTarget final : public Target {
   }
 
   bool suits_lanes(const Batch& batch, std::span<const BoundChange> changes) const {
-    const bool may_split = options_.order != Order::transaction || batch.next_state.is_copying();
+    // After a crash, only the order of positions tells which changes the lanes have committed.
+    const bool may_split =
+        batch.next_state.is_copying() || (options_.order != Order::transaction &&
+                                          StreamPosition(batch.next_state.position).place().is_ordered());
     return may_split && options_.jobs > 1 && batch.is_whole && !batch.singly && lanes_done_.empty() &&
            changes.size() >= kFewestForLanes && std::ranges::all_of(changes, [](const BoundChange& change) {
              return change.table->is_transactional;

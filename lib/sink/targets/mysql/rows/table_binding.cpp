@@ -59,7 +59,8 @@ bool keeps_values(const changes::Column& column, std::string_view type) {
     return true;
   if (is_whole_number(column.type)) {
     return is_integer || base == "decimal" || base == "bit" ||
-           (base == "double" && changes::is_integer(column.type) && column.type != Type::bigint) || (base == "year" && column.type == Type::year);
+           (base == "double" && changes::is_integer(column.type) && column.type != Type::bigint) ||
+           (base == "year" && column.type == Type::year);
   }
   switch (column.type) {
     case Type::decimal:
@@ -142,8 +143,8 @@ void plan_checks(TableBinding& binding, const changes::Table& table, const Targe
 // Text is equal under a collation, and 0 equals -0.
 bool equals_only_itself(const BoundColumn& field) {
   const Type type = field.column.type;
-  const bool is_exact = is_exact_number(type) || is_temporal(type) ||
-                        type == Type::binary || type == Type::varbinary;
+  const bool is_exact =
+      is_exact_number(type) || is_temporal(type) || type == Type::binary || type == Type::varbinary;
   return is_exact && field.target_charset.empty();
 }
 

@@ -1,11 +1,11 @@
-#include "changes/position.hpp"
+#include "mysql/position.hpp"
 
 #include <doctest/doctest.h>
 
-#include "changes/filter.hpp"
+#include "mysql/position_kind.hpp"
 #include "sys/error.hpp"
 
-namespace millrace::changes {
+namespace millrace::mysql {
 namespace {
 
 const std::string kOne = "11111111-1111-1111-1111-11111111111a";
@@ -36,6 +36,7 @@ TEST_CASE("a position of version 1 reads back, and a later version is refused by
 }
 
 TEST_CASE("positions relate by file on one server and by GTIDs across servers") {
+  using changes::Relation;
   using enum Relation;
   const Position reached = Position::parse("v1/server=1/at=b.999999:500/created=100/gtid=0-9-2,0-1-5");
   const std::pair<const char*, Relation> cases[] = {
@@ -53,34 +54,19 @@ TEST_CASE("positions relate by file on one server and by GTIDs across servers") 
   }
 }
 
-TEST_CASE("a filter matches database and table apart") {
-  const Filter filter({"shop.*", "l?g.a\\*", "x\\.y.z.z"}, {"*.tmp_*"});
-  CHECK(filter.accepts("shop", "a.b"));
-  CHECK(filter.accepts("lög", "a*"));
-  CHECK(filter.accepts("x.y", "z.z"));
-  CHECK(!filter.accepts("log", "ab"));
-  CHECK(!filter.accepts("shop", "tmp_1"));
-  CHECK(!filter.accepts("shop.a", "b"));
-  CHECK(!Filter().accepts("mysql", "user"));
-  CHECK(!Filter().accepts("millrace", "task"));
-  CHECK(filter.accepts_some_of("log"));
-  CHECK(!Filter({}, {"old.*"}).accepts_some_of("old"));
-  CHECK_THROWS_AS(Filter({"shop"}, {}), sys::UsageError);
-}
-
-TEST_CASE("a filter is wider if it may pass another table") {
-  const Filter copy({"shop.*", "log.a?"}, {"shop.tmp*"});
-  const std::pair<Filter, bool> cases[] = {
-      {copy, false},
-      {Filter({"shop.order*", "log.ab"}, {}), false},
-      {Filter({"shop.*"}, {"*.t*"}), false},
-      {Filter({"shop.*"}, {}), true},
-      {Filter({"shop.*p"}, {}), true},
-      {Filter({"log.a*"}, {}), true},
-      {Filter(), true},
-  };
-  for (const auto& [filter, want] : cases) CHECK(filter.is_wider_than(copy) == want);
+TEST_CASE("a binlog position names its program and its place for Debezium") {
+  const auto place = binlog_position_kind().parse("v1/server=7/at=b.000002:120/gtid=0-7-5");
+  CHECK(place->fetch_program() == "binlog-fetch");
+  CHECK(place->connector() == "mysql");
+  const auto fields = place->source_fields();
+  REQUIRE(fields.size() == 4);
+  CHECK(fmt::format("{} {} {} {}", fields[0].name, fields[1].name, fields[2].name, fields[3].name) ==
+        "server_id gtid file pos");
+  CHECK(std::holds_alternative<std::nullptr_t>(fields[1].value));
+  CHECK(std::get<std::uint64_t>(fields[0].value) == 7);
+  CHECK(std::get<std::string>(fields[2].value) == "b.000002");
+  CHECK(std::get<std::uint64_t>(fields[3].value) == 120);
 }
 
 }  // namespace
-}  // namespace millrace::changes
+}  // namespace millrace::mysql

@@ -1,10 +1,10 @@
-#include "changes/gtid.hpp"
+#include "mysql/gtid.hpp"
 
 #include <algorithm>
 
 #include "sys/text/text.hpp"
 
-namespace millrace::changes {
+namespace millrace::mysql {
 namespace {
 
 using Name = std::pair<std::string_view, std::string_view>;
@@ -175,4 +175,4 @@ std::vector<GtidSet::Mark> GtidSet::latest_of_each_domain() const {
   return latest;
 }
 
-}  // namespace millrace::changes
+}  // namespace millrace::mysql

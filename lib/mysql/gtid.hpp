@@ -7,19 +7,20 @@
 #include <string_view>
 #include <vector>
 
-namespace millrace::changes {
+namespace millrace::mysql {
 
 // The global transaction identifiers that a log has reached, in either server's notation:
 // "3e11fa47-71ca-11e1-9e33-c80aa9429562:1-5:7:tag:1-2" or "0-1-42,1-2-7".
 class GtidSet {
  public:
+  // Consecutive transaction numbers, including both ends.
   struct Range {
     std::uint64_t first;
     std::uint64_t last;
     bool operator==(const Range&) const = default;
   };
 
-  // MySQL: what one server has numbered under one tag.
+  // MySQL: the transactions of one server under one tag.
   struct Series {
     std::string uuid;
     std::string tag;
@@ -41,7 +42,7 @@ class GtidSet {
   std::string text() const;
 
   void add(std::string_view uuid, std::string_view tag, Range range);
-  void add(const Mark& mark);  // It becomes the latest of its domain.
+  void add(const Mark& mark);  // The mark becomes the latest of its domain.
   void add(const GtidSet& later);
 
   bool empty() const { return series_.empty() && marks_.empty(); }
@@ -68,4 +69,4 @@ class GtidSet {
   std::vector<Mark> marks_;     // By domain, then oldest first.
 };
 
-}  // namespace millrace::changes
+}  // namespace millrace::mysql
