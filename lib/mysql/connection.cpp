@@ -8,7 +8,7 @@
 #include <openssl/ssl.h>
 #include <sys/socket.h>
 
-// These need the types of mysql.h, and the first stands a macro in for a type of the second.
+// These must follow mysql.h. The first defines MARIADB_TLS as a macro, and the second as a type.
 #include <mariadb/ma_pvio.h>
 #undef MARIADB_TLS
 #include <mariadb/ma_tls.h>
@@ -74,12 +74,12 @@ void keep_alive(int socket) {
   set(IPPROTO_TCP, TCP_KEEPCNT, 5);
 }
 
-// An account that requires TLS is refused in the same words as a wrong password.
+// An account that requires TLS gives the same error as a wrong password.
 bool may_want_tls(unsigned code) {
   return code == kSecureTransportRequired || code == ER_ACCESS_DENIED_ERROR;
 }
 
-// Connector/C has one number for a certificate that it rejects and for a socket that breaks under TLS.
+// Connector/C uses one error number both for a rejected certificate and for a socket that breaks under TLS.
 bool is_refused_by_tls(std::string_view message) {
   const std::string lowered = sys::to_lower(message);
   return std::ranges::any_of(std::initializer_list<std::string_view>{"certificate", "required", "alert",
@@ -95,7 +95,7 @@ bool is_refused_by_tls(std::string_view message) {
                                 server, cause));
 }
 
-// Connector/C has no call for this, and a poll of the socket cannot see what it has read ahead.
+// A poll of the socket cannot see bytes that Connector/C has buffered, and the library has no call for them.
 bool has_buffered_input(const MYSQL* handle) {
   const MARIADB_PVIO* io = handle->net.pvio;
   if (io == nullptr) return true;  // The next read reports the lost connection.
@@ -170,7 +170,7 @@ void Connection::prepare_session() {
       return;
     } catch (const Error& error) {
       if (error.code() != ER_STATEMENT_TIMEOUT || tries_left == 0)
-        throw;  // The limit still held for this one.
+        throw;  // The old time limit still applied to this statement.
     }
   }
 }
@@ -195,9 +195,10 @@ std::uint64_t Connection::id() const { return mysql_thread_id(handle_.get()); }
 void Connection::fail() const {
   const unsigned reported = mysql_errno(handle_.get());
   std::string_view cause = mysql_error(handle_.get());
-  if (reported == ER_PARSE_ERROR) cause = "the server cannot parse the statement";  // It would quote it.
+  // Its message quotes the SQL.
+  if (reported == ER_PARSE_ERROR) cause = "the server cannot parse the statement";
   const unsigned code = reported == CR_SSL_CONNECTION_ERROR ? CR_SERVER_LOST : reported;
-  // Our duplicate would keep a session that the library has given up alive, with its locks.
+  // If the library has closed its socket, our duplicate would keep the session and its locks alive.
   if (handle_->net.pvio == nullptr) ::shutdown(socket_.get(), SHUT_RDWR);
   throw Error(code, fmt::format("{}: {}", name_, cause));
 }

@@ -18,14 +18,14 @@ struct st_mysql;
 
 namespace millrace::mysql {
 
-// What the server or the client library reported, with its error number.
+// An error from the server or the client library, with its error number.
 class Error : public sys::Error {
  public:
   Error(unsigned code, const std::string& message) : sys::Error(message), code_(code) {}
   unsigned code() const { return code_; }
 
-  // The server is down, unreachable or going down, or the connection broke: connecting again may help.
-  // Wrong credentials and certificates are not of this kind.
+  // Whether connecting again may help: the server is down, unreachable or shutting down, or the connection
+  // broke. False for wrong credentials and rejected certificates.
   bool is_connection_lost() const;
 
  private:
@@ -34,6 +34,7 @@ class Error : public sys::Error {
 
 enum class Flavor { mariadb, mysql };
 
+// The flavor and version that a server reports.
 struct ServerVersion {
   Flavor flavor = Flavor::mysql;
   unsigned number = 0;  // 10.11.19 is 101119.
@@ -41,28 +42,29 @@ struct ServerVersion {
 
   bool is_mariadb() const { return flavor == Flavor::mariadb; }
 
-  // The statement that tells where the binlog ends.
+  // Returns the statement that shows where the binlog ends.
   std::string_view show_log_status() const {
     return !is_mariadb() && number >= 80200 ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS";
   }
 };
 
-// From text such as "8.4.2" or "10.11.19-MariaDB-log".
+// Parses text such as "8.4.2" or "10.11.19-MariaDB-log".
 ServerVersion parse_server_version(std::string_view text);
 
+// The settings of a Connection that the program chooses. The user's settings are in Url.
 struct ConnectOptions {
   sys::Duration connect_timeout = std::chrono::seconds(10);
   sys::Duration read_timeout{};  // Zero waits for ever. TCP keep-alives still expose a dead host.
   bool multi_statements = false;
-  bool count_matched_rows = false;  // An UPDATE reports the rows that it found, changed or not.
+  bool count_matched_rows = false;  // An UPDATE reports the rows that it matched, changed or not.
 };
 
 using Row = std::vector<std::optional<std::string>>;
 using RowView = std::span<const std::optional<std::string_view>>;
 
-// One session, in utf8mb4, with an empty sql_mode and no time limit for statements. It never reconnects by
-// itself. Every call throws mysql::Error, and no message quotes the statement, which may hold users' data.
-// One thread at a time, but for interrupt().
+// A connection to a MySQL or MariaDB server, in utf8mb4, with an empty sql_mode and no statement time limit.
+// It never reconnects by itself. Failed calls throw mysql::Error, whose message never quotes the statement,
+// because that may hold users' data. Only interrupt() is thread-safe.
 class Connection {
  public:
   explicit Connection(const Url& url, const ConnectOptions& options = {});
@@ -78,7 +80,7 @@ class Connection {
 
   std::vector<Row> query(std::string_view sql);
 
-  // The first column of the first row: nothing for NULL or no row.
+  // Returns the first column of the first row, or nothing for NULL or an empty result.
   std::optional<std::string> query_value(std::string_view sql);
 
   // Streams a result of any size. A view lasts until the callback returns. If the callback throws, the
@@ -89,12 +91,12 @@ class Connection {
   std::string_view info() const;
   unsigned warning_count() const;
 
-  // For the replication protocol: sends a command without waiting for its answer, and reads whole
-  // packets, of any size. A view lasts until the next read. An error packet is thrown.
+  // For the replication protocol. send_command() does not wait for an answer. read_packet() returns one whole
+  // packet of any size, valid until the next read, and throws if the server sent an error.
   void send_command(std::uint8_t command, std::string_view payload);
   std::string_view read_packet();
 
-  // Whether read_packet() has bytes to start on, waiting up to `timeout` for them.
+  // Waits up to `timeout` for input, and returns whether there is any.
   bool wait_readable(sys::Duration timeout);
 
   // Breaks the connection, so that a call blocked in another thread fails as a lost connection.

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-// Names and values as SQL text.
+// Quotes names and values for SQL.
 namespace millrace::mysql {
 
 // `name`
@@ -16,7 +16,7 @@ std::string quote_name(std::string_view db, std::string_view table);
 // sql_mode must lack NO_BACKSLASH_ESCAPES, as it does after connecting.
 void append_string(std::string& sql, std::string_view bytes);
 
-// UTF-8 text as a literal that means the same under every sql_mode and client character set.
+// Returns UTF-8 text as a literal that means the same under every sql_mode and client character set.
 std::string quote_text(std::string_view text);
 
 }  // namespace millrace::mysql

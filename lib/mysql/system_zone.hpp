@@ -5,9 +5,9 @@
 
 namespace millrace::mysql {
 
-// Asks what the time zone SYSTEM is on a server's machine, whose name for it, such as CST, is ambiguous. The
-// answer is an offset such as "+02:00" if the zone has no other in the range of a TIMESTAMP. Otherwise it is
-// "rules" and a digest of the offsets on every sixth day, which another machine in that zone gives too.
+// Returns a query that identifies a server's time zone SYSTEM, since names such as CST are ambiguous. The
+// result is an offset such as "+02:00" if the zone has only one within the range of a TIMESTAMP. Otherwise it
+// is "rules" and a hash of the offsets on every sixth day, which is equal on all machines in that zone.
 std::string system_zone_query();
 
 inline bool is_offset(std::string_view zone) { return zone.starts_with('+') || zone.starts_with('-'); }

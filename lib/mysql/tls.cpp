@@ -5,7 +5,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-// These need the types of mysql.h, and the first stands a macro in for a type of the second.
+// These must follow mysql.h. The first defines MARIADB_TLS as a macro, and the second as a type.
 #include <mariadb/ma_pvio.h>
 #undef MARIADB_TLS
 #include <mariadb/ma_tls.h>
@@ -20,7 +20,7 @@ namespace {
 
 constexpr const char* kPluginName = "millrace_tls";
 
-// As in the library's client_plugin.h, which compiles only with its own folder on the include path.
+// Mirrors the library's client_plugin.h, which compiles only with its own folder on the include path.
 constexpr int kAuthenticationType = 2;
 constexpr unsigned kAuthenticationInterface = 0x0100;
 struct AuthenticationPlugin {
@@ -32,7 +32,7 @@ void set_option(MYSQL* handle, mysql_option option, const void* value) {
   if (mysql_options(handle, option, value) != 0) sys::fail("set up TLS: {}", mysql_error(handle));
 }
 
-// What is wrong with the server's certificate, or nothing.
+// Returns what is wrong with the server's certificate, or "".
 std::string certificate_fault(const MYSQL* handle, const Url& url) {
   const auto* tls = static_cast<const MARIADB_TLS*>(handle->net.pvio->ctls);
   if (tls == nullptr) return "TLS is required, but the server does not offer it";
@@ -51,8 +51,9 @@ std::string certificate_fault(const MYSQL* handle, const Url& url) {
 
 }  // namespace
 
-// An authentication plug-in is the only place where Connector/C lets us act between the TLS handshake and the
-// password. This one sends no password. The server does not know it, and so asks for the account's own.
+// An authentication plug-in is the only hook that Connector/C offers between the TLS handshake and the
+// password. This plug-in checks the certificate and sends no password. The server does not know the plug-in,
+// and so switches to the account's real one.
 struct TlsGuard::Plugin {
   static int authenticate(MYSQL_PLUGIN_VIO* channel, MYSQL* handle) {
     TlsGuard* guard = nullptr;
@@ -94,7 +95,7 @@ TlsGuard::TlsGuard(MYSQL* handle, const Url& url) : url_(url) {
   const bool is_remote = url.socket.empty() && !sys::is_loopback(url.host);
   if (url.ssl_mode < SslMode::required || (verifies_host && is_remote)) return;
   set_option(handle, MYSQL_DEFAULT_AUTH, kPluginName);
-  // A server that claims to know no plug-ins would otherwise get the password past ours.
+  // Otherwise a server that claims not to support plug-ins would get the password without our check.
   set_option(handle, MARIADB_OPT_RESTRICTED_AUTH, kPluginName);
   if (mysql_optionsv(handle, MARIADB_OPT_USERDATA, kPluginName, this) != 0) {
     sys::fail("set up TLS: {}", mysql_error(handle));

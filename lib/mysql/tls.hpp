@@ -8,8 +8,8 @@ struct st_mysql;
 
 namespace millrace::mysql {
 
-// Enforces a URL's ssl-mode for one login. Connector/C alone does not: without host verification it logs in
-// over plain text if the server has no TLS, and from 3.4 on it then ignores the authority too.
+// Enforces a URL's ssl-mode for one login. Unless it verifies the host, Connector/C logs in over plain text
+// when the server has no TLS, and from version 3.4 on it also ignores the certificate authority.
 class TlsGuard {
  public:
   // Sets the TLS options of `handle`. The guard must live until mysql_real_connect() has returned.
@@ -17,7 +17,7 @@ class TlsGuard {
   TlsGuard(const TlsGuard&) = delete;
   TlsGuard& operator=(const TlsGuard&) = delete;
 
-  // Why it broke off the login, or nothing.
+  // Returns why the guard aborted the login, or "".
   const std::string& refusal() const { return refusal_; }
 
   // Call it once, after mysql_library_init().

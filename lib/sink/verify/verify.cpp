@@ -9,7 +9,7 @@
 #include "sink/apply/renames.hpp"
 #include "sink/targets/mysql/session/task_session.hpp"
 #include "sink/targets/mysql/state/state_store.hpp"
-#include "sink/verify/layout.hpp"
+#include "sink/verify/table_reader.hpp"
 #include "sys/text/text.hpp"
 #include "sys/time/clock.hpp"
 
@@ -42,37 +42,38 @@ bool logs_whole_rows(mysql::Connection& source) {
   return source.query_value("SELECT @@global.binlog_row_image").value_or("").starts_with("FULL");
 }
 
-// The task on the target, as a bystander sees it.
-class Replication {
+// Watches a task's progress on the target, without taking the task's lock.
+class TaskMonitor {
  public:
-  Replication(const mysql::Url& target, const VerifyOptions& options)
-      : link_(target), store_(options.task), task_(options.task), patience_(options.patience) {
-    link_.execute("SET autocommit = 1, wait_timeout = 86400");
+  TaskMonitor(const mysql::Url& target, const VerifyOptions& options)
+      : connection_(target), store_(options.task), task_(options.task), patience_(options.patience) {
+    connection_.execute("SET autocommit = 1, wait_timeout = 86400");
   }
 
   TaskState state() {
-    TaskState state = store_.peek(link_);
+    TaskState state = store_.peek(connection_);
     if (!state.position.empty() && !state.has_unfinished_copy()) return state;
     sys::fail("task {} {}", task_,
               state.has_unfinished_copy() ? "has not finished its first copy"
                                           : "is not known to the target; give its --task");
   }
 
-  // Waits until the target has all up to `end`, unless no sink is at work on it.
+  // Waits until the target has applied everything up to `end`, calling `meanwhile` between polls. Gives up if
+  // no row-sink is running the task.
   void catch_up(const Position& end, const std::function<void()>& meanwhile) {
     const sys::Time began = sys::now();
     sys::Time advanced = began;
     for (std::string last;;) {
-      const std::string position = store_.read(link_).position;
+      const std::string position = store_.read(connection_).position;
       const Position reached = Position::parse(changes::PositionParts::split(position).place);
       if (reached.is_same_server(end) && reached.contains(end)) {
-        is_stranded_ = false;
+        is_behind_and_stopped_ = false;
         return;
       }
       const sys::Time now = sys::now();
       if (std::exchange(last, position) != position) advanced = now;
-      if (!is_running() && (is_stranded_ || now - advanced > kRestartGrace)) {
-        is_stranded_ = true;
+      if (!is_running() && (is_behind_and_stopped_ || now - advanced > kRestartGrace)) {
+        is_behind_and_stopped_ = true;
         return;
       }
       if (now - advanced > patience_) {
@@ -82,47 +83,49 @@ class Replication {
             task_, position, sys::format_duration(patience_));
       }
       meanwhile();
-      // At most half of the time is spent on asking, and far less in a long wait.
+      // Sleep as long as the poll took, so that polling uses at most half of the servers' time.
       std::this_thread::sleep_for(sys::now() - now + (now - began > 2s ? 100ms : 0ms));
     }
   }
 
-  // Whether the last wait found the target behind, and no sink to bring it up.
-  bool is_stranded() const { return is_stranded_; }
+  // Whether the last wait ended with the target behind and no row-sink running.
+  bool is_behind_and_stopped() const { return is_behind_and_stopped_; }
 
  private:
-  bool is_running() { return my::is_task_locked(link_, task_); }
+  bool is_running() { return my::is_task_locked(connection_, task_); }
 
-  my::WatchedConnection link_;
+  my::WatchedConnection connection_;
   my::StateStore store_;
   std::string task_;
   sys::Duration patience_;
-  bool is_stranded_ = false;
+  bool is_behind_and_stopped_ = false;
 };
 
-// DDL that only one side has seen yet fails like this, and so does a target that someone has altered.
-bool is_about_shape(const mysql::Error& error) {
+// Whether the error means that the two tables have different definitions, either because the target has not
+// applied some DDL yet or because someone altered it.
+bool is_about_definition(const mysql::Error& error) {
   return my::is_missing_table(error) || error.code() == ER_BAD_FIELD_ERROR ||
          error.code() == ER_TABLE_DEF_CHANGED || error.code() == ER_INVALID_CHARACTER_STRING;
 }
 
+// Compares every table of a task on the source and the target, and reports the differences.
 class Verifier {
  public:
   Verifier(const mysql::Url& source, const mysql::Url& target, const VerifyOptions& options,
            sys::Sink& output)
       : source_(source),
         target_(target),
-        replication_(target, options),
+        monitor_(target, options),
         options_(options),
         output_(output),
         skipped_(options.skipped) {
-    prepare(source_);
-    prepare(target_);
+    prepare_session(source_);
+    prepare_session(target_);
   }
 
   bool run() {
-    const TaskState task = replication_.state();
-    end_of_log(source_);  // Fails at once if it would fail at the first difference.
+    const TaskState task = monitor_.state();
+    end_of_log(source_);  // Fail now, not at the first difference, if the binlog is not accessible.
     Renames renames;
     for (const std::string& rule : task.renames) renames.add(rule);
     for (const std::string& rule : task.hiding.dropped) skipped_.emplace_back(rule);
@@ -153,34 +156,36 @@ class Verifier {
     return tables;
   }
 
-  void check_table(const Side& source, const Side& target) {
+  void check_table(const ServerTable& source, const ServerTable& target) {
     for (unsigned tries = 1;; ++tries) {
       try {
-        if (const auto layout = Layout::read(source, skipped_)) {
-          layout->has_key() ? compare(*layout, source, target) : compare_buckets(*layout, source, target);
+        if (const auto reader = TableReader::read(source, skipped_)) {
+          reader->has_key() ? compare(*reader, source, target) : compare_buckets(*reader, source, target);
         }
         return;
       } catch (const mysql::Error& error) {
-        if (!is_about_shape(error)) throw;
+        if (!is_about_definition(error)) throw;
         if (tries == kMostTries)
           return report(target.table, "", my::is_missing_table(error) ? "missing" : "columns");
-        replication_.catch_up(end_of_log(source_), [] {});
+        monitor_.catch_up(end_of_log(source_), [] {});
       }
     }
   }
 
-  // Each page of the source sets a range of keys, and the ranges together are all keys that there can be.
-  void compare(const Layout& layout, const Side& source, const Side& target) {
-    Suspects suspects;
-    const auto suspect = [&](const Key& key) {
+  // Each page of the source defines a range of keys to read from the target. The first and last ranges are
+  // open-ended, so that no extra row is missed.
+  void compare(const TableReader& reader, const ServerTable& source, const ServerTable& target) {
+    DriftDetector suspects;
+    const auto suspect = [&](const RowKey& key) {
       suspects.add(key);
-      if (suspects.size() >= Layout::kPageSize) settle(std::exchange(suspects, {}), layout, source, target);
+      if (suspects.size() >= TableReader::kPageSize)
+        settle(std::exchange(suspects, {}), reader, source, target);
     };
-    std::optional<Key> after;
+    std::optional<RowKey> after;
     for (bool has_more = true; has_more; has_more = after.has_value()) {
-      Layout::Page wanted = layout.page(source, after, std::nullopt);
+      TableReader::Page wanted = reader.page(source, after, std::nullopt);
       do {
-        Layout::Page found = layout.page(target, after, wanted.last);
+        TableReader::Page found = reader.page(target, after, wanted.last);
         for (const auto& [key, digest] : found.rows) {
           const auto partner = wanted.rows.extract(key);
           if (!partner || partner.mapped() != digest) suspect(key);
@@ -190,51 +195,52 @@ class Verifier {
       for (const auto& unmatched : wanted.rows) suspect(unmatched.first);
       after = std::move(wanted.last);
     }
-    settle(std::move(suspects), layout, source, target);
+    settle(std::move(suspects), reader, source, target);
   }
 
-  void compare_buckets(const Layout& layout, const Side& source, const Side& target) {
-    Suspects suspects;
-    Rows wanted = layout.find(source, {});
-    for (const auto& [bucket, digest] : layout.find(target, {})) {
+  void compare_buckets(const TableReader& reader, const ServerTable& source, const ServerTable& target) {
+    DriftDetector suspects;
+    RowDigests wanted = reader.find(source, {});
+    for (const auto& [bucket, digest] : reader.find(target, {})) {
       const auto partner = wanted.extract(bucket);
       if (!partner || partner.mapped() != digest) suspects.add(bucket);
     }
     for (const auto& unmatched : wanted) suspects.add(unmatched.first);
-    settle(std::move(suspects), layout, source, target);
+    settle(std::move(suspects), reader, source, target);
   }
 
-  void settle(Suspects suspects, const Layout& layout, const Side& source, const Side& target) {
+  void settle(DriftDetector suspects, const TableReader& reader, const ServerTable& source,
+              const ServerTable& target) {
     for (unsigned round = 1; round <= kMostRounds && suspects.size() > 0; ++round) {
-      std::vector<Difference> found = recheck(suspects, layout, source, target);
-      if (round == kMostRounds) std::ranges::move(suspects.take_stuck(), std::back_inserter(found));
-      if (!layout.has_key() && !found.empty()) return report(target.table, "", "differs");
-      for (const Difference& difference : found) {
-        report(target.table, layout.describe(difference.key), difference.kind);
+      std::vector<RowDifference> found = recheck(suspects, reader, source, target);
+      if (round == kMostRounds) std::ranges::move(suspects.take_unchanged(), std::back_inserter(found));
+      if (!reader.has_key() && !found.empty()) return report(target.table, "", "differs");
+      for (const RowDifference& difference : found) {
+        report(target.table, reader.describe(difference.key), difference.kind);
       }
     }
-    // What is left keeps changing on both sides. If each change writes the whole row, no drift can last
-    // there.
-    if (suspects.size() == 0 || (layout.has_key() && logs_whole_rows(source_))) return;
+    // The remaining rows keep changing on both sides. If each change writes the whole row, it also overwrites
+    // any drift.
+    if (suspects.size() == 0 || (reader.has_key() && logs_whole_rows(source_))) return;
     is_complete_ = false;
     cli::say(fmt::format("rows of {} change too fast to be compared; verify again when it is quieter",
                          source.table.text()));
   }
 
-  // One round of Suspects.
-  std::vector<Difference> recheck(Suspects& suspects, const Layout& layout, const Side& source,
-                                  const Side& target) {
-    const std::vector<Key> keys = suspects.keys();
-    const auto look = [&] { suspects.see_source(layout.find(source, keys)); };
-    look();
-    replication_.catch_up(end_of_log(source_), look);
-    const Rows found = layout.find(target, keys);
-    look();
+  // Runs one round of the DriftDetector.
+  std::vector<RowDifference> recheck(DriftDetector& suspects, const TableReader& reader,
+                                     const ServerTable& source, const ServerTable& target) {
+    const std::vector<RowKey> keys = suspects.keys();
+    const auto read_source = [&] { suspects.see_source(reader.find(source, keys)); };
+    read_source();
+    monitor_.catch_up(end_of_log(source_), read_source);
+    const RowDigests found = reader.find(target, keys);
+    read_source();
     return suspects.end_round(found);
   }
 
   void report(const TableName& table, std::string_view key, std::string_view kind) {
-    const bool is_unconfirmed = replication_.is_stranded();
+    const bool is_unconfirmed = monitor_.is_behind_and_stopped();
     output_.write(fmt::format("{}\t{}\t{}{}\n", table.text(), key.empty() ? "*" : key, kind,
                               is_unconfirmed ? "\tunconfirmed" : ""));
     ++differences_;
@@ -243,7 +249,7 @@ class Verifier {
 
   mysql::Connection source_;
   mysql::Connection target_;
-  Replication replication_;
+  TaskMonitor monitor_;
   const VerifyOptions& options_;
   sys::Sink& output_;
   std::vector<changes::ColumnPattern> skipped_;

@@ -10,10 +10,11 @@
 
 namespace millrace::sink {
 
+// The settings of row-sink --verify.
 struct VerifyOptions {
   std::string task;
   std::vector<changes::ColumnPattern> skipped;
-  sys::Duration patience;  // With a running task that does not advance.
+  sys::Duration patience;  // How long to wait for a running task that does not advance.
 };
 
 // Compares the task's tables, writes a line for each difference, and returns whether all was compared

@@ -28,9 +28,9 @@ TableBinding table(const std::string& name, std::vector<TargetTable::UniqueKey> 
   described.columns[2].name = "word";
   described.columns[2].type = Type::varchar;
   described.columns[2].charset = "utf8mb4";
-  TargetTable shape = TargetTable::assumed_for(described);
-  shape.unique_keys = std::move(keys);
-  return {described, shape, std::move(foreign_keys)};
+  TargetTable target_table = TargetTable::assumed_for(described);
+  target_table.unique_keys = std::move(keys);
+  return {described, target_table, std::move(foreign_keys)};
 }
 
 TargetTable::UniqueKey on(const std::vector<std::string>& columns) { return {columns, columns}; }
@@ -55,7 +55,7 @@ struct Changes {
     LanePlan plan = LanePlan::decode(LanePlan::make(all, order, 4, "somewhere").encode());
     std::set<std::size_t> lanes;
     for (const BoundChange& change : all) {
-      if (change.table == &binding) lanes.insert(plan.deal(change, 0, all.size()));
+      if (change.table == &binding) lanes.insert(plan.assign(change, 0, all.size()));
     }
     return lanes;
   }
@@ -145,12 +145,12 @@ TEST_CASE("an expression is in doubt only if a setting or the other flavor can c
       {"TEXT AS (CONCAT(n, IFNULL(d, '')))", true, ""},
   };
   for (const auto& [declaration, is_other_flavor, cause] : cases) {
-    const ddl::Table shape =
+    const ddl::Table target_table =
         ddl::parse_table(std::string("CREATE TABLE t (n INT, x DOUBLE, d DATE, c ") + declaration + ")", {});
-    const std::string doubt = doubt_about_expression(shape.columns.back(), shape, is_other_flavor);
-    CAPTURE(doubt);
-    CHECK(doubt.empty() == (*cause == 0));
-    CHECK(doubt.find(cause) != std::string::npos);
+    const std::string risk = expression_risk(target_table.columns.back(), target_table, is_other_flavor);
+    CAPTURE(risk);
+    CHECK(risk.empty() == (*cause == 0));
+    CHECK(risk.find(cause) != std::string::npos);
   }
 }
 

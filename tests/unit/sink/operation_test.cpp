@@ -5,7 +5,7 @@
 #include "sink/apply/until.hpp"
 #include "sink/targets/kafka/message_encoder.hpp"
 #include "sink/targets/kafka/properties.hpp"
-#include "sink/verify/suspects.hpp"
+#include "sink/verify/drift_detector.hpp"
 #include "sys/io/atomic_file.hpp"
 #include "sys/io/files.hpp"
 
@@ -81,19 +81,19 @@ TEST_CASE("--until takes a GTID set") {
 }
 
 TEST_CASE("only a row that stands still on one side can have drifted") {
-  const verify::Key stuck{"1"}, lagging{"2"}, busy{"3"}, lost{"4"};
-  verify::Suspects suspects;
-  for (const verify::Key& key : {stuck, lagging, busy, lost}) suspects.add(key);
-  std::vector<verify::Difference> found;
+  const verify::RowKey stuck{"1"}, lagging{"2"}, busy{"3"}, lost{"4"};
+  verify::DriftDetector suspects;
+  for (const verify::RowKey& key : {stuck, lagging, busy, lost}) suspects.add(key);
+  std::vector<verify::RowDifference> found;
   for (std::uint64_t round = 1; round <= 3; ++round) {
     CHECK(found.empty());
     suspects.see_source({{stuck, {1, 0}}, {lagging, {1, 0}}, {busy, {round, 0}}, {lost, {round, 0}}});
     suspects.see_source({{stuck, {1, 0}}, {lagging, {2, 0}}, {busy, {round, 2}}, {lost, {round, 2}}});
     found = suspects.end_round({{lagging, {1, 0}}, {busy, {round, 1}}});
   }
-  CHECK(found == std::vector<verify::Difference>{{stuck, "missing"}});
-  CHECK(suspects.take_stuck() == std::vector<verify::Difference>{{lost, "missing"}});
-  CHECK(suspects.keys() == std::vector<verify::Key>{busy});
+  CHECK(found == std::vector<verify::RowDifference>{{stuck, "missing"}});
+  CHECK(suspects.take_unchanged() == std::vector<verify::RowDifference>{{lost, "missing"}});
+  CHECK(suspects.keys() == std::vector<verify::RowKey>{busy});
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace millrace::sink {
 namespace my {
 namespace {
 
-// Prints a statement for each change, as a script for the mysql client. The real target merges them.
+// Implements --dry-run: prints one statement for each change, as a script for the mysql client.
 class DryRun final : public Target {
  public:
   DryRun(const mysql::Url& url, const TargetOptions& options)
@@ -34,9 +34,10 @@ class DryRun final : public Target {
 
   void apply_ddl(const changes::Record& record, const TaskState& next_state) override {
     const ReplicatedDdl change(*record.ddl, stream_, source_zone_);
-    if (!change.is_wanted()) return;
-    const auto statements =
-        next_state.is_copying() ? std::nullopt : spare_own_objects(connection_, change, is_replicated_);
+    if (!change.is_replicated()) return;
+    const auto statements = next_state.is_copying()
+                                ? std::nullopt
+                                : replace_database_statement(connection_, change, is_replicated_);
     if (!statements) return print_change(change);
     for (const changes::Ddl& each : *statements) print_change(ReplicatedDdl(each, stream_, ""));
   }
@@ -89,13 +90,15 @@ class DryRun final : public Target {
     output_.write(";\n");
   }
 
-  // DDL that was only printed has not reached the target, so the stream must speak for its tables.
+  // DDL that was only printed has not changed the target, so the stream's description stands in for the
+  // tables that it names.
   const TableBinding& bind(const changes::DescribedTable& table) {
     if (const auto known = bindings_.find(table.serial); known != bindings_.end()) return known->second;
-    const std::optional<TargetTable> shape =
-        altered_.contains(table.name) ? std::nullopt : read_shape(connection_, table.name, {});
+    const std::optional<TargetTable> target_table =
+        altered_.contains(table.name) ? std::nullopt : read_target_table(connection_, table.name, {});
     return bindings_
-        .try_emplace(table.serial, table, shape.value_or(TargetTable::assumed_for(table)), ForeignKeyInfo())
+        .try_emplace(table.serial, table, target_table.value_or(TargetTable::assumed_for(table)),
+                     ForeignKeyInfo())
         .first->second;
   }
 

@@ -26,7 +26,7 @@ namespace {
 using changes::Record;
 using changes::StreamPosition;
 
-// Lanes cost a commit more, which a small batch does not earn back.
+// Parallel lanes cost an extra commit, so a smaller batch is faster on one connection.
 constexpr std::size_t kFewestForLanes = 64;
 
 bool is_past(std::string_view position, std::string_view other) {
@@ -43,6 +43,7 @@ auto translating_errors(Call call) {
   }
 }
 
+// Applies changes to a MySQL or MariaDB server, and stores the task's position in the same transaction.
 class MysqlTarget final : public Target {
  public:
   MysqlTarget(mysql::Url url, TargetOptions options)
@@ -57,7 +58,7 @@ class MysqlTarget final : public Target {
     return translating_errors([this] {
       writers_.clear();
       session_.reset();
-      // The second writes to tables without transactions.
+      // The second connection writes to non-transactional tables.
       const std::size_t connections = std::max(options_.jobs, 2U);
       session_.emplace(url_, options_, connections, last_guard_);
       for (std::size_t i = 0; i < connections; ++i)
@@ -70,9 +71,9 @@ class MysqlTarget final : public Target {
   void begin_stream(const Record& start, const TableTest& is_replicated) override {
     stream_ = *start.start;
     is_replicated_ = is_replicated;
-    catalog_.begin_stream(stream_, is_replicated);
+    tables_.begin_stream(stream_, is_replicated);
     translating_errors([this] {
-      require_sight_of_triggers(main());
+      require_trigger_privilege(main());
       if (!std::exchange(has_store_, true)) StateStore::create(main());
       write_back_.begin_stream(main(), store_, stream_);
     });
@@ -80,29 +81,29 @@ class MysqlTarget final : public Target {
 
   void begin_copy() override {
     translating_errors([this] { undo_copy(main(), store_); });
-    catalog_.forget_tables();
+    tables_.forget_tables();
     lanes_done_.clear();
   }
 
   void apply_ddl(const Record& record, const TaskState& next_state) override {
     const ReplicatedDdl change(*record.ddl, stream_, options_.source_zone);
-    if (!change.is_wanted()) return;
+    if (!change.is_replicated()) return;
     write_back_.check(change.statement(), record.time);
-    catalog_.forget_after(change.statement(), record.ddl->sql);
+    tables_.forget_after(change.statement(), record.ddl->sql);
     try {
       translating_errors([&] {
         check_spellings(main(), store_, change);
         next_state.is_copying() ? create_for_copy(main(), store_, change) : follow(change);
       });
-    } catch (const SchemaMismatch& divergence) {
+    } catch (const SchemaMismatch& mismatch) {
       if (next_state.is_copying())
         sys::fail("{}; give the target an empty table that is like it, and run the same line again",
-                  divergence.what());
+                  mismatch.what());
       sys::fail(
           "{}, in: {}; bring the target's table and its rows to what the statement left on the source, then "
           "run "
           "row-sink --ddl skip on a stream --until {}",
-          divergence.what(), quote_statement(*record.ddl, stream_), sys::shell_quote(next_state.position));
+          mismatch.what(), quote_statement(*record.ddl, stream_), sys::shell_quote(next_state.position));
     }
   }
 
@@ -110,7 +111,7 @@ class MysqlTarget final : public Target {
     translating_errors([&] {
       std::vector<BoundChange> changes = bind(batch);
       if (suits_lanes(batch, changes)) write_in_lanes(changes, batch.next_state);
-      if (!lanes_done_.empty()) drop_what_lanes_did(changes, batch);
+      if (!lanes_done_.empty()) drop_committed_changes(changes, batch);
       const auto unsafe = std::ranges::stable_partition(
           changes, [](const BoundChange& change) { return change.table->is_transactional; });
       write_on_main({changes.begin(), unsafe.begin()}, batch);
@@ -123,25 +124,25 @@ class MysqlTarget final : public Target {
       const bool ends_copy = stored_.is_copying() && !state.is_copying();
       const bool ends_lanes =
           !lanes_done_.empty() && (plan_.through.empty() || !is_past(plan_.through, state.position));
-      if (ends_copy) catalog_.forget_tables();
-      if (!state.is_copying()) catalog_.check_foreign_keys(main());
-      std::string sql = copy_counts_ + memory_tables_.take_notes(main(), store_) + store_.save(state);
+      if (ends_copy) tables_.forget_tables();
+      if (!state.is_copying()) tables_.check_foreign_keys(main());
+      std::string sql = copy_counts_ + memory_tables_.update_notes(main(), store_) + store_.save(state);
       if (ends_copy) sql += store_.clear(NoteKind::copied) + store_.clear(NoteKind::rows);
-      sql += ends_lanes ? store_.clear(NoteKind::lane) : note_turns();
-      if (has_intent_) sql += store_.clear(NoteKind::ddl);
-      if (has_intent_ || ends_copy) sql += store_.clear(NoteKind::definition);
-      if (!unsafe_tables_.empty()) sql += store_.clear(NoteKind::unsafe);
+      sql += ends_lanes ? store_.clear(NoteKind::lane) : save_round_robin();
+      if (has_ddl_note_) sql += store_.clear(NoteKind::ddl);
+      if (has_ddl_note_ || ends_copy) sql += store_.clear(NoteKind::definition);
+      if (!nontransactional_tables_.empty()) sql += store_.clear(NoteKind::unsafe);
       main().execute(sql + "COMMIT" + (cleanup_.empty() ? "" : ";" + cleanup_));
       stored_ = state;
       if (ends_lanes) lanes_done_.clear();
-      if (dealt_) plan_ = std::move(*dealt_);
+      if (advanced_plan_) plan_ = std::move(*advanced_plan_);
       forget_transaction();
     });
   }
 
   void rollback() override {
     translating_errors([this] { main().execute("ROLLBACK"); });
-    if (!unsafe_tables_.empty()) fail_half_applied();
+    if (!nontransactional_tables_.empty()) fail_half_applied();
     forget_transaction();
   }
 
@@ -154,29 +155,29 @@ class MysqlTarget final : public Target {
 
   void follow(const ReplicatedDdl& change) {
     const TableTest is_replicated = for_folded_names(main(), store_, stream_, is_replicated_);
-    if (const auto statements = spare_own_objects(main(), change, is_replicated)) {
+    if (const auto statements = replace_database_statement(main(), change, is_replicated)) {
       for (const changes::Ddl& each : *statements) ReplicatedDdl(each, stream_, "").run(main());
       return;
     }
     memory_tables_.touch(main(), store_, change);
     change.run_once(main(), store_, task_tag(options_.task));
-    has_intent_ = true;
+    has_ddl_note_ = true;
     cleanup_ = change.cleanup(task_tag(options_.task));
   }
 
   void forget_transaction() {
     cascaded_.clear();
-    has_intent_ = false;
+    has_ddl_note_ = false;
     cleanup_.clear();
-    dealt_.reset();
+    advanced_plan_.reset();
     copy_counts_.clear();
-    unsafe_tables_.clear();
+    nontransactional_tables_.clear();
   }
 
   TaskState recover() {
-    const bool was_unsafe = !unsafe_tables_.empty();
+    const bool was_unsafe = !nontransactional_tables_.empty();
     const bool had_store = std::exchange(has_store_, StateStore::exists(main()));
-    catalog_.forget_tables();
+    tables_.forget_tables();
     lanes_done_.clear();
     stored_ = {};
     if (!has_store_ && !had_store) return stored_;
@@ -190,8 +191,8 @@ class MysqlTarget final : public Target {
     const Notes unsafe = store_.read(main(), NoteKind::unsafe);
     const std::optional<ddl::Name> emptied = memory_tables_.recover(main(), store_);
     main().execute("COMMIT");
-    for (const auto& [table, nothing] : unsafe) unsafe_tables_.insert(table);
-    // A new process starts an interrupted copy again, and that empties the table.
+    for (const auto& [table, nothing] : unsafe) nontransactional_tables_.insert(table);
+    // A new process restarts an interrupted copy, which empties the half-written table anyway.
     if (!unsafe.empty() && (was_unsafe || !stored_.is_copying())) fail_half_applied();
     if (emptied && (had_store || !stored_.is_copying())) fail_emptied(*emptied);
     forget_transaction();
@@ -213,7 +214,8 @@ class MysqlTarget final : public Target {
   }
 
   [[noreturn]] void fail_half_applied() const {
-    const std::string tables = sys::join(std::vector(unsafe_tables_.begin(), unsafe_tables_.end()), ", ");
+    const std::string tables =
+        sys::join(std::vector(nontransactional_tables_.begin(), nontransactional_tables_.end()), ", ");
     if (stored_.is_copying())
       sys::fail("the copy of {} was interrupted; the same line will start it again", tables);
     sys::fail(
@@ -222,7 +224,8 @@ class MysqlTarget final : public Target {
         tables, store_.clear(NoteKind::unsafe));
   }
 
-  // A table is looked at as soon as it is described, so one that is unfit is refused before any row.
+  // Pairs each row change with its target table. `table` records are bound too, so that an unsuitable table
+  // is refused before its first row.
   std::vector<BoundChange> bind(const Batch& batch) {
     std::vector<BoundChange> changes;
     changes.reserve(batch.records.size());
@@ -232,7 +235,7 @@ class MysqlTarget final : public Target {
       const bool is_same = !changes.empty() && changes.back().record->table == record.table;
       const TableBinding& table = is_same
                                       ? *changes.back().table
-                                      : catalog_.bind(main(), *record.table, batch.next_state.is_copying());
+                                      : tables_.bind(main(), *record.table, batch.next_state.is_copying());
       if (!record.is_row()) continue;
       if (write_back_.is_active()) write_back_.check(table.name, record.time);
       if (table.is_in_memory && !is_same) memory_tables_.touch({table.name.db, table.name.table});
@@ -241,21 +244,23 @@ class MysqlTarget final : public Target {
     return changes;
   }
 
-  // Whether an earlier delete of the same transaction may have cascaded to this row. It also notes this one.
+  // Returns whether an earlier delete in the same transaction may have cascaded to this row, and records this
+  // delete for the rows that follow.
   bool may_be_gone(const Record& deletion, const TableBinding& table) {
-    if (!table.foreign_keys.family || stream_.flavor == "mariadb") return false;
+    if (!table.foreign_keys.group || stream_.flavor == "mariadb") return false;
     // Without a key, a row that is not found may only have had a column set to NULL.
     const bool is_in_reach = table.foreign_keys.is_deleted_with_parent &&
-                             cascaded_.contains(*table.foreign_keys.family) &&
+                             cascaded_.contains(*table.foreign_keys.group) &&
                              (table.has_key(deletion.before) || !table.foreign_keys.is_nulled_with_parent);
-    if (table.affects_children(deletion)) cascaded_.insert(*table.foreign_keys.family);
+    if (table.affects_children(deletion)) cascaded_.insert(*table.foreign_keys.group);
     return is_in_reach;
   }
 
   void write_on_main(std::span<const BoundChange> changes, const Batch& batch) {
     std::vector<BoundChange> accepted;
-    // A second try is out of the question once a table without transactions has been touched.
-    if (batch.singly || !unsafe_tables_.empty()) {
+    // A batch that has written to a non-transactional table cannot be rolled back and retried row by row, so
+    // it goes row by row from the start.
+    if (batch.singly || !nontransactional_tables_.empty()) {
       std::set<const Record*> rejected;
       writers_[0].write_singly(changes, [&](const Record& change, const std::string& cause) {
         batch.reject(change, cause);
@@ -284,9 +289,9 @@ class MysqlTarget final : public Target {
   void write_in_lanes(std::span<const BoundChange> changes, const TaskState& next_state) {
     plan_ = LanePlan::make(changes, options_.order, options_.jobs, next_state.position);
     std::vector<std::vector<BoundChange>> shares(plan_.lanes);
-    LanePlan dealer = plan_;
+    LanePlan assigner = plan_;
     for (std::size_t i = 0; i < changes.size(); ++i)
-      shares[dealer.deal(changes[i], i, changes.size())].push_back(changes[i]);
+      shares[assigner.assign(changes[i], i, changes.size())].push_back(changes[i]);
     if (std::ranges::count(shares, changes.size(), &std::vector<BoundChange>::size) > 0) return;
     const std::string plan = plan_.encode();
     std::map<std::size_t, std::future<bool>> outcomes;
@@ -300,7 +305,8 @@ class MysqlTarget final : public Target {
     }
   }
 
-  // What a lane cannot commit is left for the main connection, which has no rival and can find the cause.
+  // Returns false if the lane was rolled back. Its changes then go to the main connection, which cannot
+  // deadlock with other lanes and can find the row that failed.
   bool write_lane(std::size_t lane, std::span<const BoundChange> share, const std::string& plan) {
     WatchedConnection& connection = session_->connection(lane);
     try {
@@ -317,27 +323,29 @@ class MysqlTarget final : public Target {
     return false;
   }
 
-  void drop_what_lanes_did(std::vector<BoundChange>& changes, const Batch& batch) {
-    if (!dealt_) dealt_ = plan_;
+  void drop_committed_changes(std::vector<BoundChange>& changes, const Batch& batch) {
+    if (!advanced_plan_) advanced_plan_ = plan_;
     const Record* end = covered_end(batch);
     std::vector<BoundChange> left;
     for (std::size_t i = 0; i < changes.size(); ++i) {
-      if (changes[i].record >= end || !lanes_done_.contains(dealt_->deal(changes[i], i, changes.size())))
+      if (changes[i].record >= end ||
+          !lanes_done_.contains(advanced_plan_->assign(changes[i], i, changes.size())))
         left.push_back(changes[i]);
     }
     changes = std::move(left);
   }
 
-  // After a crash, a commit may cover only the start of the planned batch. The next takes up the turns there.
-  std::string note_turns() const {
+  // After a crash, a commit may cover only the start of the planned batch. This saves the round-robin state,
+  // so that the next batch continues from there.
+  std::string save_round_robin() const {
     std::string sql;
-    if (!dealt_) return sql;
+    if (!advanced_plan_) return sql;
     for (const std::size_t lane : lanes_done_)
-      sql += store_.add(NoteKind::lane, std::to_string(lane), dealt_->encode());
+      sql += store_.add(NoteKind::lane, std::to_string(lane), advanced_plan_->encode());
     return sql;
   }
 
-  // Where the records end that were part of the planned batch.
+  // Returns the end of the records that the stored lane plan covers.
   const Record* covered_end(const Batch& batch) const {
     const Record* end = batch.records.data();
     if (plan_.through.empty() || !is_past(batch.next_state.position, plan_.through))
@@ -350,18 +358,19 @@ class MysqlTarget final : public Target {
     return end;
   }
 
-  // The note that is committed first is cleared by the commit of the position.
+  // Commits a note that names the tables before writing to them. The commit of the position clears the note,
+  // so a note that survives a crash shows that a table may be half-written.
   void write_without_transaction(std::span<const BoundChange> changes, const Batch& batch) {
     WatchedConnection& connection = session_->connection(1);
     std::string notes;
     for (const BoundChange& change : changes) {
       const std::string name = change.table->name.text();
-      if (unsafe_tables_.insert(name).second) notes += store_.add(NoteKind::unsafe, name, "");
+      if (nontransactional_tables_.insert(name).second) notes += store_.add(NoteKind::unsafe, name, "");
     }
     if (batch.next_state.is_copying()) notes += count_copied(store_, 1, changes);
     connection.execute(notes + "COMMIT");
     if (!batch.next_state.is_copying()) {
-      write_unsafe_changes(changes, batch);
+      write_irreversible_changes(changes, batch);
     } else {
       try {
         writers_[1].write_merged(changes);
@@ -372,9 +381,10 @@ class MysqlTarget final : public Target {
     connection.execute("COMMIT");
   }
 
-  // Nothing can be taken back, so changes go singly, where the one that fails is known. Only those that would
-  // each read a whole table are merged, if a failure would end the run anyway.
-  void write_unsafe_changes(std::span<const BoundChange> changes, const Batch& batch) {
+  // These writes cannot be rolled back, so each change is its own statement and a failure names its row. The
+  // exception is a busy keyless table, where each statement would scan the table: its changes are merged,
+  // unless a dead-letter file needs to know which row failed.
+  void write_irreversible_changes(std::span<const BoundChange> changes, const Batch& batch) {
     const std::set<const TableBinding*> keyless =
         options_.has_dead_letter ? std::set<const TableBinding*>() : busy_keyless_tables(changes);
     const auto is_merged = [&](const BoundChange& change) { return keyless.contains(change.table); };
@@ -402,21 +412,23 @@ class MysqlTarget final : public Target {
   TaskState stored_;
   changes::Start stream_;
   TableTest is_replicated_;
-  TableCache catalog_;
+  TableCache tables_;
   WriteBackGuard write_back_;
   MemoryTables memory_tables_;
 
-  // The lanes of `plan_` that have committed changes beyond the stored position.
+  // The current lane plan, and its lanes that have committed changes past the stored position.
   LanePlan plan_;
   std::set<std::size_t> lanes_done_;
 
-  // Of the open transaction.
-  bool has_intent_ = false;
+  // State of the open transaction.
+  bool has_ddl_note_ = false;
   std::string cleanup_;
-  std::optional<LanePlan> dealt_;  // `plan_`, after the changes so far have had their turns.
+  std::optional<LanePlan>
+      advanced_plan_;  // `plan_`, with its round-robin state advanced past the changes so far.
   std::string copy_counts_;
-  std::set<std::string> unsafe_tables_;
-  std::set<changes::TableName> cascaded_;  // The families in which the source's transaction deleted a parent.
+  std::set<std::string> nontransactional_tables_;
+  // The foreign key groups in which the source's transaction has deleted a parent row.
+  std::set<changes::TableName> cascaded_;
 };
 
 }  // namespace

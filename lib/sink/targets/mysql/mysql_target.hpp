@@ -7,10 +7,10 @@
 
 namespace millrace::sink {
 
-// A MySQL or MariaDB server.
+// Returns the target that applies changes to a MySQL or MariaDB server.
 std::unique_ptr<Target> make_mysql_target(const mysql::Url& url, const TargetOptions& options);
 
-// Prints to stdout the SQL that would change such a server, which it only reads.
+// Returns the target of --dry-run, which only reads the server and prints the SQL that would change it.
 std::unique_ptr<Target> make_mysql_dry_run(const mysql::Url& url, const TargetOptions& options);
 
 }  // namespace millrace::sink

@@ -16,7 +16,7 @@ using changes::Json;
 constexpr int kPlainPlaces = 15;
 constexpr std::size_t kLongestExactInteger = 18;
 
-// The digits of a number from its first to its last that is not zero.
+// Returns the digits of a number without its leading and trailing zeros.
 std::string significant_digits(std::string_view number) {
   std::string digits(number.substr(0, number.find_first_of("eE")));
   std::erase_if(digits, [](char c) { return c == '-' || c == '.'; });
@@ -38,7 +38,7 @@ bool prints_a_double(std::string_view number) {
          significant_digits(number);
 }
 
-// The SQL for a number, or nothing if the text gives it exactly.
+// Returns an SQL literal for a JSON number, or "" if MySQL parses the number's text exactly.
 std::string exact_number(const std::string& number) {
   if (number.find_first_of("eE") != std::string::npos) return number;
   if (number.find('.') == std::string::npos) {
@@ -48,7 +48,7 @@ std::string exact_number(const std::string& number) {
   return number.size() > kPlainPlaces ? number + "e0" : "";
 }
 
-// Spares most documents the tree.
+// A quick scan, so that most documents need not be parsed.
 bool may_hold_inexact_number(std::string_view text) {
   std::size_t digits = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -84,7 +84,7 @@ void correct_numbers(std::string& sql, const Json& node, std::string& path) {
 
 [[noreturn]] void fail_path() { throw Rejected("a JSON value lacks an element that it gives a type"); }
 
-// Follows the steps of a path, such as .a."b c"[2], no deeper than the document goes.
+// Returns the element at a path such as .a."b c"[2]. The recursion is no deeper than the document.
 const Json& follow(const Json& node, std::string_view path) {
   if (path.empty()) return node;
   if (node.children.empty()) fail_path();
@@ -99,7 +99,7 @@ const Json& follow(const Json& node, std::string_view path) {
   return follow(node[Json::parse(path.substr(1, end)).text], path.substr(end + 1));
 }
 
-// The SQL type that MySQL prints as `code` for so many bytes, or nothing.
+// Returns the SQL type that MySQL prints as `code` for a value of `size` bytes, or "".
 std::string opaque_type(std::string_view code, std::size_t size) {
   if (code == "type16") return fmt::format("BIT({})", 8 * size);
   if (code == "type254") return fmt::format("BINARY({})", size);
@@ -109,7 +109,8 @@ std::string opaque_type(std::string_view code, std::size_t size) {
   return code == "type252" ? "BLOB" : "";
 }
 
-// MySQL prints bytes as "base64:type15:AP8=". A literal is of that type, and only a column of any other.
+// MySQL prints binary values in JSON as "base64:type15:AP8=". A hex literal has type 15. Any other type can
+// only come from a column, which JSON_TABLE provides.
 std::string opaque_value(std::string_view printed) {
   auto parts = sys::split(printed, ':');
   parts.resize(3);

@@ -10,44 +10,45 @@
 
 namespace millrace::sink::my {
 
-// What a run of changes to a table without a key comes to: how many rows of each content go, and how many
-// come. Finding such a row may read the whole table, so many are found in one reading.
+// Merges consecutive changes to a keyless table into a count of deletes and inserts for each distinct row.
+// Finding one row may scan the whole table, so a single scan finds many.
 class KeylessChanges {
  public:
   explicit KeylessChanges(const TableBinding& table) : table_(table) {}
 
-  // Whether the table has no key, and its rows can be told by their bytes.
+  // Whether the table has no key, and the server's bytes for a row can be predicted from the stream.
   static bool suits(const TableBinding& table);
 
-  // Its images must give each written column a plain value, and outlast this object.
+  // The change must have a plain value for each written column, and must outlive this object.
   void add(const changes::Record& change, LiteralWriter& literals);
 
-  // Deletes the rows that go, and returns those to insert. Throws Rejected if the target lacks one.
-  std::vector<changes::Row> erase(WatchedConnection& connection, StatementBatch& script,
+  // Runs the deletes, and returns the rows to insert. Throws Rejected if the target lacks a row.
+  std::vector<changes::Row> erase(WatchedConnection& connection, StatementBatch& statements,
                                   LiteralWriter& literals, SessionMode mode);
 
  private:
-  struct Content {
+  // A distinct row, with the number of its copies to delete and to insert.
+  struct DistinctRow {
     std::string bytes;
     changes::Row row;
-    std::uint64_t going = 0;
-    std::uint64_t coming = 0;
+    std::uint64_t deletes = 0;
+    std::uint64_t inserts = 0;
   };
-  using Contents = std::span<Content* const>;
+  using DistinctRows = std::span<DistinctRow* const>;
 
-  Content& content_of(changes::Row row, LiteralWriter& literals);
-  Contents erase_while_cheap(Contents contents, WatchedConnection& connection, StatementBatch& script,
-                             LiteralWriter& literals, SessionMode mode) const;
-  void erase_singly(const Content& content, StatementBatch& script, LiteralWriter& literals,
+  DistinctRow& distinct_row(changes::Row row, LiteralWriter& literals);
+  DistinctRows erase_while_cheap(DistinctRows contents, WatchedConnection& connection,
+                                 StatementBatch& statements, LiteralWriter& literals, SessionMode mode) const;
+  void erase_singly(const DistinctRow& content, StatementBatch& statements, LiteralWriter& literals,
                     SessionMode mode) const;
-  void erase_together(Contents contents, WatchedConnection& connection, StatementBatch& script,
+  void erase_together(DistinctRows contents, WatchedConnection& connection, StatementBatch& statements,
                       LiteralWriter& literals, SessionMode mode) const;
   std::string row_bytes() const;
-  std::string condition_for(Contents contents) const;
+  std::string condition_for(DistinctRows contents) const;
 
   const TableBinding& table_;
-  std::deque<Content> contents_;  // In the order of the changes.
-  std::unordered_map<std::string_view, Content*> by_bytes_;
+  std::deque<DistinctRow> contents_;  // In the order of the changes.
+  std::unordered_map<std::string_view, DistinctRow*> by_bytes_;
 };
 
 }  // namespace millrace::sink::my

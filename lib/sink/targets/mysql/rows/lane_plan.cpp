@@ -14,34 +14,33 @@ namespace {
 
 using changes::TableName;
 
-struct Load {
+// The changes to one table in a batch.
+struct TableLoad {
   const TableBinding* table = nullptr;
   std::size_t changes = 0;
-  std::vector<std::size_t> columns;  // By which its changes can be spread.
+  std::vector<std::size_t> columns;  // The columns whose hash may choose a lane.
 };
 
 std::vector<std::size_t> spreading_columns(const TableBinding& table, Order order) {
-  return order == Order::key && !table.foreign_keys.family ? table.distinguishing
-                                                           : std::vector<std::size_t>();
+  return order == Order::key && !table.foreign_keys.group ? table.distinguishing : std::vector<std::size_t>();
 }
 
-// Whether the change shows a value in this column, and the row keeps it.
-bool holds_still(const changes::Record& change, std::size_t column) {
+// Whether the change has a value for this column and leaves that value unchanged.
+bool keeps_value(const changes::Record& change, std::size_t column) {
   if (change.before.empty()) return !change.after[column].is_absent();
   if (change.before[column].is_absent()) return false;
   return change.after.empty() || change.after[column].is_absent() ||
          change.after[column] == change.before[column];
 }
 
-std::map<TableName, Load> weigh(std::span<const BoundChange> changes, Order order) {
-  std::map<TableName, Load> loads;
+std::map<TableName, TableLoad> measure_loads(std::span<const BoundChange> changes, Order order) {
+  std::map<TableName, TableLoad> loads;
   for (const BoundChange& change : changes) {
-    Load& load = loads[change.table->name];
+    TableLoad& load = loads[change.table->name];
     if (load.table == nullptr) load = {change.table, 0, spreading_columns(*change.table, order)};
-    if (load.table != change.table)
-      load.columns.clear();  // It was described anew, and its columns may have moved.
+    if (load.table != change.table) load.columns.clear();  // A new description may have moved the columns.
     ++load.changes;
-    std::erase_if(load.columns, [&](std::size_t column) { return !holds_still(*change.record, column); });
+    std::erase_if(load.columns, [&](std::size_t column) { return !keeps_value(*change.record, column); });
   }
   return loads;
 }
@@ -62,37 +61,38 @@ LanePlan LanePlan::make(std::span<const BoundChange> changes, Order order, std::
     std::size_t changes = 0;
     std::vector<TableName> tables;
   };
-  std::map<TableName, Group> families;
+  std::map<TableName, Group> connected;
   std::size_t turn = 0;
-  for (auto& [name, load] : weigh(changes, order)) {
-    if (order == Order::none && !load.table->foreign_keys.family) {
+  for (auto& [name, load] : measure_loads(changes, order)) {
+    if (order == Order::none && !load.table->foreign_keys.group) {
       plan.routes[name].lane = std::exchange(turn, (turn + load.changes) % lanes);
-      plan.routes[name].takes_turns = true;
+      plan.routes[name].is_round_robin = true;
     } else if (load.columns.empty()) {
-      Group& group = families[load.table->foreign_keys.family.value_or(name)];
+      Group& group = connected[load.table->foreign_keys.group.value_or(name)];
       group.changes += load.changes;
       group.tables.push_back(name);
     }
     plan.routes[name].columns = std::move(load.columns);
   }
   std::vector<Group> groups;
-  for (auto& [name, group] : families) groups.push_back(std::move(group));
+  for (auto& [name, group] : connected) groups.push_back(std::move(group));
   std::ranges::sort(groups, std::greater(), &Group::changes);
-  std::vector<std::size_t> burdens(lanes);
+  std::vector<std::size_t> lane_sizes(lanes);
   for (const Group& group : groups) {
-    const auto lightest = std::ranges::min_element(burdens);
+    const auto lightest = std::ranges::min_element(lane_sizes);
     *lightest += group.changes;
     for (const TableName& name : group.tables)
-      plan.routes[name].lane = static_cast<std::size_t>(lightest - burdens.begin());
+      plan.routes[name].lane = static_cast<std::size_t>(lightest - lane_sizes.begin());
   }
   return plan;
 }
 
-std::size_t LanePlan::deal(const BoundChange& change, std::size_t index, std::size_t count) {
+std::size_t LanePlan::assign(const BoundChange& change, std::size_t index, std::size_t count) {
   if (through.empty()) return index * lanes / count;
   const auto route = routes.find(change.table->name);
   if (route == routes.end()) return lanes;
-  if (route->second.takes_turns) return std::exchange(route->second.lane, (route->second.lane + 1) % lanes);
+  if (route->second.is_round_robin)
+    return std::exchange(route->second.lane, (route->second.lane + 1) % lanes);
   if (route->second.columns.empty()) return route->second.lane;
   const changes::Row row = change.record->before.empty() ? change.record->after : change.record->before;
   std::uint64_t hash = 0;
@@ -111,7 +111,7 @@ std::string LanePlan::encode() const {
   for (const auto& [name, route] : routes) {
     sys::append_json_string(text += text.back() == '[' ? R"({"db":)" : R"(,{"db":)", name.db);
     sys::append_json_string(text += R"(,"table":)", name.table);
-    text += fmt::format(R"(,"lane":{},"turns":{:d},"columns":[)", route.lane, route.takes_turns);
+    text += fmt::format(R"(,"lane":{},"turns":{:d},"columns":[)", route.lane, route.is_round_robin);
     for (const std::size_t column : route.columns)
       sys::append_number(text += text.back() == '[' ? "" : ",", column);
     text += "]}";
@@ -125,7 +125,7 @@ LanePlan LanePlan::decode(std::string_view text) {
   for (const changes::Json& entry : json["routes"].children) {
     Route& route = plan.routes[{entry["db"].text, entry["table"].text}];
     route.lane = number_in(entry["lane"]);
-    route.takes_turns = entry["turns"].text == "1";
+    route.is_round_robin = entry["turns"].text == "1";
     for (const changes::Json& column : entry["columns"].children) route.columns.push_back(number_in(column));
   }
   return plan;

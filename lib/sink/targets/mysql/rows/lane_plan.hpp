@@ -10,29 +10,29 @@
 
 namespace millrace::sink::my {
 
-// How one batch is shared among connections that commit on their own. Each lane stores the plan with its
-// rows, so that after a crash the changes it has applied can be told from the rest, whatever the options and
-// the size of batches are then.
+// Divides one batch among lanes. A lane is a connection that writes in parallel and commits by itself. Each
+// lane stores the plan with its rows, so that after a crash the next run can tell which changes were applied,
+// even with other options or batch sizes.
 struct LanePlan {
-  // All of a table's changes go to `lane`, or else each to where the values of `columns` point, or else
-  // round-robin from `lane` on.
+  // Says how one table's changes are assigned: by a hash of `columns` if there are any, round-robin starting
+  // at `lane`, or else all to `lane`.
   struct Route {
     std::size_t lane = 0;
     std::vector<std::size_t> columns;
-    bool takes_turns = false;
+    bool is_round_robin = false;
   };
 
   std::size_t lanes = 1;
   std::string through;  // The batch's last position. Empty in a copy, where lanes take consecutive rows.
   std::map<changes::TableName, Route> routes;
 
-  // Changes whose order could matter share a lane.
+  // Makes a plan in which changes whose order could matter share a lane.
   static LanePlan make(std::span<const BoundChange> changes, Order order, std::size_t lanes,
                        std::string through);
 
-  // The lane of change number `index` of `count`, or `lanes` if the plan does not know its table. Each
-  // change must be dealt once, in order, since that moves the turn on.
-  std::size_t deal(const BoundChange& change, std::size_t index, std::size_t count);
+  // Returns the lane for change number `index` of `count`, or `lanes` if the plan lacks its table. Call it
+  // once for each change, in order, because it advances the round-robin state.
+  std::size_t assign(const BoundChange& change, std::size_t index, std::size_t count);
 
   std::string encode() const;
   static LanePlan decode(std::string_view text);

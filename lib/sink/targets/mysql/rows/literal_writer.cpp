@@ -18,7 +18,8 @@ using Kind = Value::Kind;
 
 constexpr std::size_t kShortestUpload = 256;
 
-// A FLOAT is widened first: rounding its shortest digits to a double, and that to a float, can miss.
+// A FLOAT is parsed as a float and then widened. Parsing its shortest digits as a double, which the server
+// would round to a float, can give a neighbouring value.
 double real_value(const BoundColumn& field, std::string_view digits) {
   const std::optional<double> number = field.column.type == Type::float_
                                            ? std::optional<double>(sys::to_number<float>(digits))
@@ -34,8 +35,8 @@ void append_real(std::string& sql, const BoundColumn& field, std::string_view di
   if (sql.find('e', start) == std::string::npos) sql += "e0";
 }
 
-// A column that was narrowed in place keeps its old digits, but rounds a value that is written, in these
-// steps.
+// Repeats the server's rounding for a FLOAT(M,D) or DOUBLE(M,D). The source can hold values that fail this,
+// because narrowing a column in place keeps the old digits.
 bool survives_rounding(const BoundColumn& field, std::string_view digits) {
   const double number = real_value(field, digits);
   const double unit = std::pow(10.0, *field.decimals);
@@ -113,7 +114,7 @@ void LiteralWriter::append_stored(std::string& sql, const BoundColumn& field, co
   append(sql, field, value);
 }
 
-// A point holds a double's own bytes, which printing might round and which tell 0 from -0.
+// POINT() exposes a double's raw bytes. Printing the number could round it, or lose the sign of -0.
 std::string stored_bytes(const BoundColumn& field) {
   const Type type = field.column.type;
   if (type == Type::float_ || type == Type::double_)
@@ -121,7 +122,7 @@ std::string stored_bytes(const BoundColumn& field) {
   if (type == Type::bit || type == Type::enum_ || type == Type::set)
     return fmt::format("CAST(CAST({} AS UNSIGNED) AS BINARY)", field.quoted);
   return fmt::format("CAST({}{} AS BINARY)", field.quoted,
-                     is_exact_number(type) ? "+0" : "");  // No ZEROFILL.
+                     is_exact_number(type) ? "+0" : "");  // Drops ZEROFILL.
 }
 
 void LiteralWriter::append_bytes(std::string& out, const BoundColumn& field, const Value& value) {
@@ -147,7 +148,7 @@ void LiteralWriter::append_text(std::string& sql, const BoundColumn& field, std:
   if (field.has_same_labels) {
     if (const auto ordinal = ordinal_of(column, text)) return sys::append_number(sql, *ordinal);
   }
-  // The server converts only for a column that has another character set than on the source.
+  // Text goes in the column's own character set, unless the target's differs and the server must convert.
   if (needs_no_conversion(column) || column.charset != field.target_charset)
     return append_string(sql, "utf8mb4", text);
   append_string(sql, column.charset, in_own_charset(column, text));
@@ -228,7 +229,7 @@ void LiteralWriter::append_exact_match(std::string& sql, const BoundColumn& fiel
     sql += fmt::format("CAST({} AS UNSIGNED)={}", field.quoted, literal);
   } else if (is_packed(type) || (value.kind() == Kind::bytes && !field.column.charset.empty())) {
     sql += fmt::format("CAST({} AS BINARY)=CAST({} AS BINARY)", field.quoted, literal);
-  } else if (literal == "0e0" || literal == "-0e0") {  // They are equal, and only their angles differ.
+  } else if (literal == "0e0" || literal == "-0e0") {  // 0 equals -0, but ATAN2 tells them apart.
     sql += fmt::format("{0}=0 AND ATAN2({0},-1){1}0", field.quoted, literal == "0e0" ? '>' : '<');
   } else if (field.target_charset.empty() || value.kind() == Kind::bytes) {
     sql += fmt::format("{}={}", field.quoted, literal);

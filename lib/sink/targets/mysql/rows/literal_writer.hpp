@@ -10,26 +10,26 @@
 
 namespace millrace::sink::my {
 
-// Writes values as SQL that stores exactly what the source stored. One thread at a time.
+// Writes the stream's values as SQL literals that store exactly what the source stored. Not thread-safe.
 class LiteralWriter {
  public:
-  // Sends bytes ahead of their statement, and returns the variable that holds them.
+  // Sends a long value ahead of its statement, and returns the name of the user variable that holds it.
   using Upload = std::function<std::string(std::string_view bytes)>;
 
   // Throws Rejected for a value that its column cannot hold.
   void append(std::string& sql, const BoundColumn& field, const changes::Value& value);
 
-  // The same for a value that is to be stored, and not only looked for.
+  // Like append(), for a value that will be stored. It also rejects a value that the column would change.
   void append_stored(std::string& sql, const BoundColumn& field, const changes::Value& value);
 
-  // The bytes that stored_bytes() gives for this value, which is not null. The column must have the source's
-  // character set and labels.
+  // Appends the bytes that the server's stored_bytes() expression yields for a value that is not NULL. The
+  // target's column must have the source's character set and labels.
   void append_bytes(std::string& out, const BoundColumn& field, const changes::Value& value);
 
-  // A condition that holds for this value, and for no other that a collation takes for the same.
+  // Appends a condition that matches exactly this value, and no other that the collation treats as equal.
   void append_exact_match(std::string& sql, const BoundColumn& field, const changes::Value& value);
 
-  // While there is one, long values go through it.
+  // While `upload` is set, long values are sent through it.
   void set_upload(Upload upload) { upload_ = std::move(upload); }
 
  private:
@@ -45,11 +45,11 @@ class LiteralWriter {
   Upload upload_;
 };
 
-// An expression for the column's value as bytes, which differ whenever the values do.
+// Returns an SQL expression for the column's value as bytes. Different values give different bytes.
 std::string stored_bytes(const BoundColumn& field);
 
-// MySQL's parser makes a double of every fraction in JSON text, and not always the nearest one. These are the
-// further arguments of a JSON_REPLACE that puts such numbers right, and the values that `types` lists.
+// MySQL parses each fraction in JSON text as a double, and not always as the nearest one. This returns the
+// extra arguments of a JSON_REPLACE that restores those numbers, and the typed values listed in `types`.
 std::string json_corrections(std::string_view text, const changes::Json& types);
 
 }  // namespace millrace::sink::my

@@ -10,7 +10,7 @@ namespace {
 using changes::Row;
 using changes::Value;
 
-// Yields nothing the first time, and its text from then on.
+// Separates the items of a list: it yields "" on the first call, and its text on later calls.
 class Separator {
  public:
   explicit Separator(std::string_view text) : text_(text) {}
@@ -21,14 +21,14 @@ class Separator {
   bool is_first_ = true;
 };
 
-// MariaDB gives this to the rows of a table that gets a spatial column that is NOT NULL. No literal spells
-// it, but a NULL becomes it in a statement that ignores errors.
+// MariaDB fills existing rows with an empty value when a NOT NULL spatial column is added. That value has no
+// literal, but INSERT IGNORE turns a NULL into it.
 bool is_empty_geometry(const BoundColumn& field, const Value& value) {
   return field.column.type == changes::Type::geometry && !field.is_nullable &&
          value.kind() == Value::Kind::bytes && value.text().empty();
 }
 
-// An empty `row` stands for any whole one.
+// An empty `row` lists all written columns.
 void append_insert_head(std::string& sql, const TableBinding& table, Row row) {
   bool ignores = false;
   for (std::size_t i = 0; i < row.size(); ++i) ignores |= is_empty_geometry(table.fields[i], row[i]);
@@ -87,7 +87,8 @@ void append_where(std::string& sql, LiteralWriter& literals, const TableBinding&
   sql += " LIMIT " + std::to_string(count);
 }
 
-// A column that would set itself to the target's clock is assigned even if the image lacks it.
+// A column with ON UPDATE CURRENT_TIMESTAMP is assigned even if the change omits it, or it would take the
+// target's time.
 void append_assignments(std::string& sql, LiteralWriter& literals, const TableBinding& table, Row before,
                         Row row) {
   Separator comma(",");
@@ -95,7 +96,7 @@ void append_assignments(std::string& sql, LiteralWriter& literals, const TableBi
   for (std::size_t i = 0; i < row.size(); ++i) {
     const BoundColumn& field = table.fields[i];
     if (field.is_written) any = &field;
-    if (!field.is_written || (row[i].is_absent() && !field.updates_itself)) continue;
+    if (!field.is_written || (row[i].is_absent() && !field.has_on_update_clock)) continue;
     // The row has this value already, and writing it again would round it or fail.
     if ((field.decimals || is_empty_geometry(field, row[i])) && before.data() != row.data() &&
         before[i] == row[i])
@@ -110,7 +111,7 @@ void append_assignments(std::string& sql, LiteralWriter& literals, const TableBi
   if (comma().empty()) sql += any->quoted + '=' + any->quoted;
 }
 
-bool erases_by_list(const TableBinding& table) {
+bool erases_by_in_list(const TableBinding& table) {
   return table.key.size() == 1 && table.fields[table.key[0]].column.type != changes::Type::set;
 }
 
@@ -180,7 +181,7 @@ bool needs_lenient_mode(const BoundChange& change) {
 MultiRowStatement::MultiRowStatement(Verb what, const TableBinding& where) : verb(what), table(where) {
   if (verb == Verb::erase) {
     head = "DELETE FROM " + table.quoted + " WHERE ";
-    if (erases_by_list(table)) {
+    if (erases_by_in_list(table)) {
       head += table.fields[table.key[0]].quoted + " IN (";
       tail = ")";
     } else {
@@ -199,7 +200,7 @@ MultiRowStatement::MultiRowStatement(Verb what, const TableBinding& where) : ver
 
 void MultiRowStatement::append_entry(std::string& sql, LiteralWriter& literals, Row row) const {
   if (verb != Verb::erase) return append_tuple(sql, literals, table, row);
-  if (erases_by_list(table)) return literals.append(sql, table.fields[table.key[0]], row[table.key[0]]);
+  if (erases_by_in_list(table)) return literals.append(sql, table.fields[table.key[0]], row[table.key[0]]);
   append_key_match(sql, literals, table, row);
 }
 

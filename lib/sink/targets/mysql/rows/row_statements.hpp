@@ -5,28 +5,28 @@
 
 #include "sink/targets/mysql/rows/literal_writer.hpp"
 
-// The text of the statements that change rows.
+// Builds the SQL statements that change rows.
 namespace millrace::sink::my {
 
-// One change, exactly as the source made it. An update or a delete touches one row at most.
+// Appends the statement for one change. An UPDATE or DELETE affects at most one row.
 void append_statement(std::string& sql, LiteralWriter& literals, const BoundChange& change);
 
-// Deletes so many rows of a table without a key that all have these values.
+// Returns a DELETE for `count` identical rows of a keyless table.
 std::string erase_equal_rows(LiteralWriter& literals, const TableBinding& table, changes::Row row,
                              std::uint64_t count);
 
-// Whether the source stored it only because it was not in strict mode, or may have.
+// Whether the change may have a value, or omit a column, that strict mode would reject.
 bool needs_lenient_mode(const BoundChange& change);
 
-// A query that gives a row if the table's `checked` columns have come out as in all of these rows, which have
-// their keys.
+// Returns a query that yields one row if the table's `checked` columns on the target equal those in `rows`.
+// Each of `rows` must include its key.
 std::string generated_check(LiteralWriter& literals, const TableBinding& table,
                             std::span<const changes::Row> rows);
 
-// The same for the row that a change leaves, or nothing.
+// Returns that query for the row that a change writes, or "" if there is nothing to check.
 std::string generated_check(LiteralWriter& literals, const BoundChange& change);
 
-// A statement for many rows is a head, an entry for each row with a separator between them, and a tail.
+// Builds an INSERT, upsert or DELETE for many rows: `head`, the entries joined by `separator`, then `tail`.
 struct MultiRowStatement {
   enum class Verb { insert, overwrite, erase };
 

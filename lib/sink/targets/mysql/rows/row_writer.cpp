@@ -22,18 +22,19 @@ constexpr std::size_t kMostKeysErased = 900;
 // The server tries a row against each condition of a check in turn.
 constexpr std::size_t kMostRowsChecked = 64;
 
-// Fewer updates and deletes of a table without a key are written as they came.
+// A keyless table with fewer updates and deletes than this is not merged.
 constexpr std::size_t kFewestKeylessMerged = 16;
 
-// How much longer than a value its SQL can be: UTF-32 takes four bytes for one, and JSON may need a path for
-// each of its numbers.
+// Upper bounds on the size of a value's SQL relative to the value. UTF-32 takes four bytes for one, and JSON
+// may need a path for each of its numbers.
 constexpr std::size_t kTextGrowth = 8;
 constexpr std::size_t kJsonGrowth = 32;
 constexpr std::size_t kLongestPlainValue = 32;
 
-// The changes to one table that wait to be written together.
-struct Pending {
-  explicit Pending(const TableBinding& binding) : table(binding), merged(binding.key), keyless(binding) {}
+// Holds the changes to one table until they are written together.
+struct PendingChanges {
+  explicit PendingChanges(const TableBinding& binding)
+      : table(binding), merged(binding.key), keyless(binding) {}
 
   const TableBinding& table;
   ChangeMerger merged;
@@ -43,26 +44,28 @@ struct Pending {
   bool is_copied = false;
 };
 
-// Tables are independent of each other but for foreign keys, and a change to a parent's key is the only kind
-// that the target acts on. So such a change, like any that does not give its whole row, is written by itself
-// after all that waits in its family. All others wait, and go out parents first.
-class Composer {
+// Turns changes into statements, and merges those whose order does not matter.
+//
+// Only foreign keys make tables depend on each other, and they act only when a parent's key is changed or
+// deleted. Such a change, or one with a partial row, is written alone after all pending changes of its
+// foreign key group. All other changes wait, and are written parents first.
+class StatementComposer {
  public:
-  Composer(WatchedConnection& connection, StatementBatch script, LiteralWriter& literals)
-      : connection_(connection), script_(std::move(script)), literals_(literals) {}
-  Composer(const Composer&) = delete;
-  Composer& operator=(const Composer&) = delete;
-  ~Composer() { literals_.set_upload({}); }
+  StatementComposer(WatchedConnection& connection, StatementBatch statements, LiteralWriter& literals)
+      : connection_(connection), statements_(std::move(statements)), literals_(literals) {}
+  StatementComposer(const StatementComposer&) = delete;
+  StatementComposer& operator=(const StatementComposer&) = delete;
+  ~StatementComposer() { literals_.set_upload({}); }
 
   void merge(const BoundChange& change, bool merges_without_key) {
     const TableBinding& table = *change.table;
     const changes::Record& record = *change.record;
     const bool can_merge = record.op != changes::Op::read && !table.key.empty() && !table.has_other_columns;
-    if (!(merges_without_key ? can_wait_without_key(change) : can_wait(change, can_merge))) {
-      flush_family_of(table);
+    if (!(merges_without_key ? can_defer_without_key(change) : can_defer(change, can_merge))) {
+      flush_group_of(table);
       return write(change);
     }
-    Pending& pending = pending_for(table);
+    PendingChanges& pending = pending_for(table);
     pending.checks_foreign_keys &= record.foreign_key_checks && record.op != changes::Op::read;
     pending.is_copied = record.op == changes::Op::read;
     if (merges_without_key) {
@@ -80,27 +83,28 @@ class Composer {
     try {
       build(change);
     } catch (const Rejected& refusal) {
-      script_.send();  // What came before may fail first.
-      return script_.fail(&change, refusal.what());
+      statements_.send();  // An earlier change may fail first.
+      return statements_.fail(&change, refusal.what());
     }
-    // A parent that the filter leaves out is not there to be checked against.
+    // Foreign keys cannot be checked against a parent that the filter leaves out.
     const bool checks = record.op != changes::Op::read && record.foreign_key_checks &&
                         (table.foreign_keys.has_all_parents || table.affects_children(record));
     const SessionMode mode{checks, !needs_lenient_mode(change), record.op != changes::Op::read};
-    script_.add(sql_, mode,
-                {change.may_be_gone ? ExpectedResult::Of::nothing : ExpectedResult::Of::rows, 1, &change});
-    script_.release_uploads();
+    statements_.add(
+        sql_, mode,
+        {change.may_be_gone ? ExpectedResult::Of::nothing : ExpectedResult::Of::rows, 1, &change});
+    statements_.release_uploads();
     if (const std::string check = generated_check(literals_, change); !check.empty())
-      script_.add(check, mode, {ExpectedResult::Of::generated, 1, &change});
+      statements_.add(check, mode, {ExpectedResult::Of::generated, 1, &change});
   }
 
   void finish() {
     flush_if([](const TableBinding&) { return true; });
-    script_.send();
+    statements_.send();
   }
 
  private:
-  bool can_wait(const BoundChange& change, bool can_merge) const {
+  bool can_defer(const BoundChange& change, bool can_merge) const {
     const TableBinding& table = *change.table;
     const changes::Record& record = *change.record;
     if (!record.before.empty() && !(can_merge && table.has_key(record.before))) return false;
@@ -108,7 +112,7 @@ class Composer {
     return is_ordinary(change) && is_whole_and_small(table, record.after);
   }
 
-  bool can_wait_without_key(const BoundChange& change) const {
+  bool can_defer_without_key(const BoundChange& change) const {
     const auto is_plain = [&](Row row) {
       return is_whole_and_small(*change.table, row) &&
              std::ranges::count(row, Value::Kind::typed_json, &Value::kind) == 0;
@@ -116,7 +120,7 @@ class Composer {
     return is_ordinary(change) && is_plain(change.record->before) && is_plain(change.record->after);
   }
 
-  // It needs neither a place of its own among the changes of its family, nor a mode of its own.
+  // Whether the change may be reordered within its foreign key group, and written in strict mode.
   static bool is_ordinary(const BoundChange& change) {
     return !change.may_be_gone && !change.table->affects_children(*change.record) &&
            !needs_lenient_mode(change);
@@ -131,54 +135,55 @@ class Composer {
       size += kLongestPlainValue +
               value.text().size() * (table.fields[i].is_native_json ? kJsonGrowth : kTextGrowth);
     }
-    return size < script_.room() / 4;
+    return size < statements_.max_size() / 4;
   }
 
-  Pending& pending_for(const TableBinding& table) {
+  PendingChanges& pending_for(const TableBinding& table) {
     if (last_ != nullptr && &last_->table == &table) return *last_;
     const auto found = pending_.find(table.name);
-    if (found != pending_.end() && &found->second.table != &table) flush_family_of(table);  // Described anew.
+    if (found != pending_.end() && &found->second.table != &table) flush_group_of(table);
     return *(last_ = &pending_.try_emplace(table.name, table).first->second);
   }
 
-  void flush_family_of(const TableBinding& table) {
+  void flush_group_of(const TableBinding& table) {
     flush_if([&](const TableBinding& other) {
-      return table.foreign_keys.family ? other.foreign_keys.family == table.foreign_keys.family
-                                       : other.name == table.name;
+      return table.foreign_keys.group ? other.foreign_keys.group == table.foreign_keys.group
+                                      : other.name == table.name;
     });
   }
 
   template <typename Predicate>
   void flush_if(Predicate is_due) {
-    std::vector<Pending*> due;
+    std::vector<PendingChanges*> due;
     for (auto& [name, pending] : pending_) {
       if (is_due(pending.table)) due.push_back(&pending);
     }
     std::ranges::stable_sort(due, {},
-                             [](const Pending* pending) { return pending->table.foreign_keys.depth; });
-    for (Pending* pending : due) {
+                             [](const PendingChanges* pending) { return pending->table.foreign_keys.depth; });
+    for (PendingChanges* pending : due) {
       flush(*pending);
       pending_.erase(pending->table.name);
     }
     last_ = nullptr;
   }
 
-  // No delete here may cascade: the source's did not, or the row is only leaving to come back.
-  void flush(Pending& pending) {
+  // These deletes must not cascade: either the source's delete did not, or the row will be reinserted.
+  void flush(PendingChanges& pending) {
     const TableBinding& table = pending.table;
     const NetChanges net = pending.merged.take();
-    const SessionMode erasing{.checks_foreign_keys = !table.foreign_keys.family};
+    const SessionMode erasing{.checks_foreign_keys = !table.foreign_keys.group};
     const SessionMode storing{.checks_foreign_keys = pending.checks_foreign_keys,
                               .checks_constraints = !pending.is_copied};
-    // Values of another unique key may have changed hands, in which case no order of updates would do.
+    // Rows may have swapped the values of a second unique key, and then no order of updates would succeed.
     const bool reinserts = table.has_other_unique_key;
-    write_set(Verb::erase, table, net.deleted, erasing);
-    write_set(Verb::erase, table, net.transient, erasing, false);
-    if (reinserts) write_set(Verb::erase, table, net.updated, erasing);
-    write_set(reinserts ? Verb::insert : Verb::overwrite, table, net.updated, storing);
-    write_set(Verb::insert, table, net.inserted, storing);
-    write_set(Verb::insert, table, pending.appended, storing);
-    write_set(Verb::insert, table, pending.keyless.erase(connection_, script_, literals_, erasing), storing);
+    write_rows(Verb::erase, table, net.deleted, erasing);
+    write_rows(Verb::erase, table, net.transient, erasing, false);
+    if (reinserts) write_rows(Verb::erase, table, net.updated, erasing);
+    write_rows(reinserts ? Verb::insert : Verb::overwrite, table, net.updated, storing);
+    write_rows(Verb::insert, table, net.inserted, storing);
+    write_rows(Verb::insert, table, pending.appended, storing);
+    write_rows(Verb::insert, table, pending.keyless.erase(connection_, statements_, literals_, erasing),
+               storing);
     for (const auto& rows : {std::span<const Row>(net.updated), {net.inserted}, {pending.appended}})
       check_generated(table, rows, storing);
   }
@@ -186,22 +191,22 @@ class Composer {
   void check_generated(const TableBinding& table, std::span<const Row> rows, SessionMode mode) {
     for (std::size_t count = 0; !table.checked.empty() && !rows.empty(); rows = rows.subspan(count)) {
       count = std::min(rows.size(), kMostRowsChecked);
-      while ((sql_ = generated_check(literals_, table, rows.first(count))).size() >= script_.room() &&
+      while ((sql_ = generated_check(literals_, table, rows.first(count))).size() >= statements_.max_size() &&
              count > 1)
         count /= 2;
-      script_.add(sql_, mode, {ExpectedResult::Of::generated, 1});
+      statements_.add(sql_, mode, {ExpectedResult::Of::generated, 1});
     }
   }
 
-  void write_set(Verb verb, const TableBinding& table, std::span<const Row> rows, SessionMode mode,
-                 bool affects_all = true) {
+  void write_rows(Verb verb, const TableBinding& table, std::span<const Row> rows, SessionMode mode,
+                  bool affects_all = true) {
     if (rows.empty()) return;
     const MultiRowStatement statement(verb, table);
     const std::size_t most = verb == Verb::erase ? kMostKeysErased : rows.size();
     for (std::size_t count = 0; !rows.empty(); rows = rows.subspan(count)) {
       sql_ = statement.head;
       for (count = 0;
-           count < std::min(most, rows.size()) && (count == 0 || sql_.size() < script_.comfortable_size());
+           count < std::min(most, rows.size()) && (count == 0 || sql_.size() < statements_.preferred_size());
            ++count) {
         if (count > 0) sql_ += statement.separator;
         statement.append_entry(sql_, literals_, rows[count]);
@@ -211,7 +216,7 @@ class Composer {
         continue;
       }
       const auto what = verb == Verb::overwrite ? ExpectedResult::Of::duplicates : ExpectedResult::Of::rows;
-      script_.add(sql_ += statement.tail, mode, {what, affects_all ? count : 0});
+      statements_.add(sql_ += statement.tail, mode, {what, affects_all ? count : 0});
     }
   }
 
@@ -219,29 +224,29 @@ class Composer {
     changes::Record update;
     update.before = update.after = row;
     build({&update, &table});
-    script_.add(sql_, mode, {ExpectedResult::Of::rows, 1});
+    statements_.add(sql_, mode, {ExpectedResult::Of::rows, 1});
   }
 
-  // A statement that would not fit a packet gets its long values from variables.
+  // Builds the statement in `sql_`. If it would exceed a packet, long values go ahead in user variables.
   void build(const BoundChange& change) {
     literals_.set_upload({});
     sql_.clear();
     append_statement(sql_, literals_, change);
-    if (sql_.size() < script_.room()) return;
-    literals_.set_upload([this](std::string_view bytes) { return script_.upload(bytes); });
+    if (sql_.size() < statements_.max_size()) return;
+    literals_.set_upload([this](std::string_view bytes) { return statements_.upload(bytes); });
     sql_.clear();
     append_statement(sql_, literals_, change);
     literals_.set_upload({});
-    if (sql_.size() >= script_.room())
+    if (sql_.size() >= statements_.max_size())
       throw Rejected("the row exceeds the target's max_allowed_packet; raise that");
   }
 
   WatchedConnection& connection_;
-  StatementBatch script_;
+  StatementBatch statements_;
   LiteralWriter& literals_;
   std::string sql_;
-  std::map<changes::TableName, Pending> pending_;
-  Pending* last_ = nullptr;
+  std::map<changes::TableName, PendingChanges> pending_;
+  PendingChanges* last_ = nullptr;
 };
 
 }  // namespace
@@ -258,14 +263,14 @@ std::set<const TableBinding*> busy_keyless_tables(std::span<const BoundChange> c
 }
 
 void RowWriter::write_merged(std::span<const BoundChange> changes) {
-  Composer composer(connection_, {connection_, largest_packet_, nullptr}, literals_);
+  StatementComposer composer(connection_, {connection_, largest_packet_, nullptr}, literals_);
   const std::set<const TableBinding*> keyless = busy_keyless_tables(changes);
   for (const BoundChange& change : changes) composer.merge(change, keyless.contains(change.table));
   composer.finish();
 }
 
 void RowWriter::write_singly(std::span<const BoundChange> changes, const RejectHandler& reject) {
-  Composer composer(connection_, {connection_, largest_packet_, &reject}, literals_);
+  StatementComposer composer(connection_, {connection_, largest_packet_, &reject}, literals_);
   for (const BoundChange& change : changes) composer.write(change);
   composer.finish();
 }

@@ -8,19 +8,19 @@
 
 namespace millrace::sink::my {
 
-// The tables without a key that these changes update or delete from often enough for write_merged() to merge.
+// Returns the keyless tables that have enough updates and deletes in `changes` to make merging worthwhile.
 std::set<const TableBinding*> busy_keyless_tables(std::span<const BoundChange> changes);
 
-// Writes changes within a connection's transaction, and leaves that open.
+// Writes row changes in a connection's open transaction, and does not commit.
 class RowWriter {
  public:
   RowWriter(WatchedConnection& connection, std::size_t largest_packet)
       : connection_(connection), largest_packet_(largest_packet) {}
 
-  // As few statements as give the same result. Throws Rejected if any of them fails.
+  // Merges the changes into as few statements as possible. Throws Rejected if any statement fails.
   void write_merged(std::span<const BoundChange> changes);
 
-  // A statement for each change, so that the one that fails is known.
+  // Sends one statement for each change, and passes each change that fails to `reject`.
   void write_singly(std::span<const BoundChange> changes, const RejectHandler& reject);
 
  private:

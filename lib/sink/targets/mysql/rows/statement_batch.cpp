@@ -10,10 +10,10 @@ namespace millrace::sink::my {
 namespace {
 
 constexpr std::size_t kPacketOverhead = 64;
-constexpr std::size_t kComfortableSize = 256 << 10;
+constexpr std::size_t kPreferredSize = 256 << 10;
 constexpr std::size_t kLargestUploadPiece = 16 << 20;
 
-// The second number of "Records: 3  Duplicates: 1  Warnings: 0", in whatever language.
+// Returns the second number of "Records: 3  Duplicates: 1  Warnings: 0", in any language.
 std::uint64_t duplicates_in(std::string_view info) {
   constexpr std::string_view digits = "0123456789";
   const std::size_t first_end = info.find_first_not_of(digits, info.find_first_of(digits));
@@ -44,10 +44,10 @@ StatementBatch::StatementBatch(WatchedConnection& connection, std::size_t larges
                                const RejectHandler* reject)
     : connection_(connection),
       largest_packet_(largest_packet),
-      room_(largest_packet - kPacketOverhead),
+      max_size_(largest_packet - kPacketOverhead),
       reject_(reject) {}
 
-std::size_t StatementBatch::comfortable_size() const { return std::min(kComfortableSize, room_ / 2); }
+std::size_t StatementBatch::preferred_size() const { return std::min(kPreferredSize, max_size_ / 2); }
 
 void StatementBatch::add(std::string_view statement, SessionMode mode, ExpectedResult expected) {
   if (std::exchange(mode_, mode) != mode) queue(mode.statement(), {});
@@ -55,11 +55,11 @@ void StatementBatch::add(std::string_view statement, SessionMode mode, ExpectedR
 }
 
 void StatementBatch::queue(std::string_view statement, ExpectedResult expected) {
-  if (text_.size() + statement.size() >= room_) send();
+  if (text_.size() + statement.size() >= max_size_) send();
   if (!text_.empty()) text_ += ';';
   queued_.push_back({text_.size(), statement.size(), mode_.value_or(SessionMode()), expected});
   text_ += statement;
-  if (text_.size() >= comfortable_size()) send();
+  if (text_.size() >= preferred_size()) send();
 }
 
 std::string StatementBatch::upload(std::string_view bytes) {
@@ -69,7 +69,7 @@ std::string StatementBatch::upload(std::string_view bytes) {
                     bytes.size(), largest_packet_));
   }
   const std::string variable = fmt::format("@millrace{}", uploads_++);
-  const std::size_t piece = std::min(room_ / 2 - kPacketOverhead, kLargestUploadPiece);
+  const std::size_t piece = std::min(max_size_ / 2 - kPacketOverhead, kLargestUploadPiece);
   for (std::size_t at = 0; at < bytes.size(); at += piece) {
     std::string sql = fmt::format("SET {}=CONCAT({},_binary", variable, at == 0 ? "''" : variable);
     mysql::append_string(sql, bytes.substr(at, piece));
@@ -88,7 +88,8 @@ void StatementBatch::send() {
   queued_.clear();
 }
 
-// The server stops at an error. Returns the first statement that it has not seen.
+// Sends the statements from `first` on. The server stops at an error, so this returns the first statement
+// that it did not run.
 std::size_t StatementBatch::send_from(std::size_t first) {
   std::vector<const ExpectedResult*> missed;
   std::optional<std::string> refusal;
@@ -117,9 +118,9 @@ std::size_t StatementBatch::send_from(std::size_t first) {
   return next;
 }
 
-// A source that was not in strict mode may have cut a generated value to fit. The server computes those last,
-// so all the others do fit.
-void StatementBatch::recover(const Queued& refused, const std::string& cause) {
+// Retries in lenient mode if the error is about a generated column, whose value a lenient source may have
+// truncated too. The server computes generated columns last, so all other values are known to fit.
+void StatementBatch::recover(const QueuedStatement& refused, const std::string& cause) {
   const BoundChange* change = refused.expected.change;
   if (change == nullptr || !blames_generated_column(*change->table, cause)) return fail(change, cause);
   connection_.execute(

@@ -12,40 +12,42 @@ namespace millrace::sink::my {
 
 using RejectHandler = std::function<void(const changes::Record&, const std::string& cause)>;
 
-// The session variables that a statement needs.
+// The session settings that a row statement needs.
 struct SessionMode {
   bool checks_foreign_keys = true;
   bool is_strict = true;
 
-  // MariaDB holds rows that fail a CHECK, such as those that a new JSON NOT NULL column found in its table.
+  // Off during a copy, because a MariaDB source can hold rows that fail a CHECK, such as those that existed
+  // when a JSON NOT NULL column was added.
   bool checks_constraints = true;
 
   std::string statement() const;
   bool operator==(const SessionMode&) const = default;
 };
 
-// What a statement must report, or else the target has drifted.
+// The count that the server must report for a statement. Any other count means that the target has drifted.
 struct ExpectedResult {
   enum class Of { nothing, rows, duplicates, generated };
 
   Of what = Of::nothing;
   std::uint64_t count = 0;
-  const BoundChange* change = nullptr;  // If it applies just this one.
+  const BoundChange* change = nullptr;  // Set if the statement applies a single change.
 };
 
-// Sends many statements in a packet, and holds each answer against its expectation.
+// Sends many statements in one packet, and checks each result against its ExpectedResult.
 class StatementBatch {
  public:
-  // With a `reject`, a change that fails goes there, and the rest go on. Without, Rejected is thrown.
+  // If `reject` is given, it receives each change that fails, and the batch continues. Otherwise a failure
+  // throws Rejected.
   StatementBatch(WatchedConnection& connection, std::size_t largest_packet, const RejectHandler* reject);
 
-  // The longest statement, and the length at which one had better end.
-  std::size_t room() const { return room_; }
-  std::size_t comfortable_size() const;
+  // The largest size that a statement may have, and the size at which a multi-row statement should end.
+  std::size_t max_size() const { return max_size_; }
+  std::size_t preferred_size() const;
 
   void add(std::string_view statement, SessionMode mode, ExpectedResult expected);
 
-  // Puts bytes of any length that the server allows into a variable, and returns its name.
+  // Sends a value in pieces to a user variable, and returns the variable's name.
   std::string upload(std::string_view bytes);
   void release_uploads();
 
@@ -53,7 +55,8 @@ class StatementBatch {
   void fail(const BoundChange* change, const std::string& cause);
 
  private:
-  struct Queued {
+  // A statement in `text_` that has not been answered yet.
+  struct QueuedStatement {
     std::size_t offset;
     std::size_t size;
     SessionMode mode;
@@ -62,16 +65,16 @@ class StatementBatch {
 
   void queue(std::string_view statement, ExpectedResult expected);
   std::size_t send_from(std::size_t first);
-  void recover(const Queued& refused, const std::string& cause);
+  void recover(const QueuedStatement& refused, const std::string& cause);
 
   WatchedConnection& connection_;
   std::size_t largest_packet_;
-  std::size_t room_;
+  std::size_t max_size_;
   const RejectHandler* reject_;
-  const BoundChange* refused_ = nullptr;  // The last that went to `reject_`.
+  const BoundChange* refused_ = nullptr;  // The last change passed to `reject_`.
   std::optional<SessionMode> mode_;
   std::string text_;
-  std::vector<Queued> queued_;
+  std::vector<QueuedStatement> queued_;
   std::size_t uploads_ = 0;
 };
 

@@ -21,7 +21,7 @@ const Named* find_named(const std::vector<Named>& all, std::string_view name) {
   return found == all.end() ? nullptr : &*found;
 }
 
-// Of those that the stream has.
+// Returns the stream's column numbers for `names`, skipping the names that the stream lacks.
 std::vector<std::size_t> indexes_of(const changes::Table& table, const std::vector<std::string>& names) {
   std::vector<std::size_t> indexes;
   for (const std::string& name : names) {
@@ -32,7 +32,7 @@ std::vector<std::size_t> indexes_of(const changes::Table& table, const std::vect
   return indexes;
 }
 
-// As SHOW COLUMNS prints it.
+// Returns the type of an ENUM or SET as SHOW COLUMNS prints it.
 std::string labelled_type(const changes::Column& column) {
   std::string type = std::string(type_name(column.type)) + '(';
   for (const std::string& label : column.labels) {
@@ -49,8 +49,9 @@ std::optional<std::uint32_t> last_size_in(std::string_view type) {
   return sys::to_number<std::uint32_t>(sized.substr(sized.find_last_of("(,") + 1));
 }
 
-// Whether a column of this type stores each value as it is, or else rejects it. Even in strict mode a server
-// rounds fractions, drops the time from a date, pads and trims strings, and reads text as numbers or JSON.
+// Whether a target column of `type` either stores each value of `column` unchanged or rejects it. Even in
+// strict mode a server rounds fractions, drops the time from a date, pads and trims strings, and reads text
+// as numbers or JSON.
 bool keeps_values(const changes::Column& column, std::string_view type) {
   const std::string_view base = type.substr(0, type.find_first_of("( "));
   const bool is_integer = base.ends_with("int") && !base.ends_with("point");
@@ -77,7 +78,7 @@ bool keeps_values(const changes::Column& column, std::string_view type) {
     case Type::binary:
       return base == "binary" ? last_size_in(type) == column.length
                               : base == "uuid" || base.starts_with("inet");
-    case Type::char_:  // Its character set may not be known, and be binary.
+    case Type::char_:  // If the stream lacks the character set, this may be a BINARY.
       return base == "char" || (base == "binary" && last_size_in(type) == column.length);
     case Type::enum_:
     case Type::set:
@@ -90,8 +91,8 @@ bool keeps_values(const changes::Column& column, std::string_view type) {
 }
 
 BoundColumn bind_column(const changes::Table& table, const changes::Column& column,
-                        const TargetTable& shape) {
-  const TargetTable::Column* target = find_named(shape.columns, column.name);
+                        const TargetTable& target_table) {
+  const TargetTable::Column* target = find_named(target_table.columns, column.name);
   if (target == nullptr) sys::fail("{} has no column {} on the target", table.name.text(), column.name);
   if (!keeps_values(column, target->type)) {
     sys::fail(
@@ -110,37 +111,38 @@ BoundColumn bind_column(const changes::Table& table, const changes::Column& colu
           .quoted = mysql::quote_name(target->name),
           .target_charset = target->charset,
           .is_written = !target->is_generated,
-          .updates_itself = target->updates_itself,
+          .has_on_update_clock = target->has_on_update_clock,
           .is_native_json = target->type == "json",
           .has_same_labels = !column.labels.empty() && target->type == labelled_type(column),
           .is_nullable = target->is_nullable,
-          .hides_century = target->type == "year(2)",
+          .is_two_digit_year = target->type == "year(2)",
           .decimals = is_real ? last_size_in(target->type) : std::nullopt};
 }
 
-// A virtual column stores nothing, so it is no reason to refuse a table whose rows cannot be found again.
-void plan_checks(TableBinding& binding, const changes::Table& table, const TargetTable& shape) {
+// Chooses the generated columns to compare after each write. The comparison needs a key, so a keyless table
+// with such a stored column is refused. A virtual column stores nothing, and is then left unchecked.
+void plan_checks(TableBinding& binding, const changes::Table& table, const TargetTable& target_table) {
   std::vector<std::string> names;
-  std::vector<std::string> doubts;
-  for (const TargetTable::Column& column : shape.columns) {
-    if (column.doubt.empty() || find_named(table.columns, column.name) == nullptr) continue;
+  std::vector<std::string> risks;
+  for (const TargetTable::Column& column : target_table.columns) {
+    if (column.risk.empty() || find_named(table.columns, column.name) == nullptr) continue;
     if (binding.key.empty() && column.is_stored) {
       sys::fail(
           "column {} of {} {}, and without a key it cannot be checked against the source's; make it a plain "
           "column on the target",
-          column.name, table.name.text(), column.doubt);
+          column.name, table.name.text(), column.risk);
     }
     if (binding.key.empty()) continue;
     names.push_back(column.name);
-    doubts.push_back(fmt::format("column {} of {} {}", column.name, table.name.text(), column.doubt));
+    risks.push_back(fmt::format("column {} of {} {}", column.name, table.name.text(), column.risk));
   }
   binding.checked = indexes_of(table, names);
   binding.check_failure =
-      sys::join(doubts, "; ") +
+      sys::join(risks, "; ") +
       "; a row has come out otherwise than on the source, so make it a plain column on the target";
 }
 
-// Text is equal under a collation, and 0 equals -0.
+// Whether equal values always have equal bytes. Text under a collation does not, nor do 0 and -0.
 bool equals_only_itself(const BoundColumn& field) {
   const Type type = field.column.type;
   const bool is_exact =
@@ -151,40 +153,41 @@ bool equals_only_itself(const BoundColumn& field) {
 }  // namespace
 
 TargetTable TargetTable::assumed_for(const changes::Table& table) {
-  TargetTable shape;
+  TargetTable target_table;
   for (const changes::Column& column : table.columns) {
-    shape.columns.push_back(
+    target_table.columns.push_back(
         {.name = column.name, .type = column.type == Type::json ? "json" : "", .charset = column.charset});
   }
-  if (!table.key.empty()) shape.unique_keys.emplace_back();
+  if (!table.key.empty()) target_table.unique_keys.emplace_back();
   for (const std::size_t column : table.key)
-    shape.unique_keys[0].columns.push_back(table.columns[column].name);
-  return shape;
+    target_table.unique_keys[0].columns.push_back(table.columns[column].name);
+  return target_table;
 }
 
-TableBinding::TableBinding(const changes::Table& table, const TargetTable& shape, ForeignKeyInfo relatives)
+TableBinding::TableBinding(const changes::Table& table, const TargetTable& target_table, ForeignKeyInfo info)
     : name(table.name),
       quoted(mysql::quote_name(name.db, name.table)),
-      is_transactional(shape.is_transactional),
-      is_in_memory(shape.is_in_memory),
-      foreign_keys(std::move(relatives)),
+      is_transactional(target_table.is_transactional),
+      is_in_memory(target_table.is_in_memory),
+      foreign_keys(std::move(info)),
       referenced(indexes_of(table, foreign_keys.referenced)) {
-  for (const changes::Column& column : table.columns) fields.push_back(bind_column(table, column, shape));
-  has_other_columns = std::ranges::any_of(shape.columns, [&](const TargetTable::Column& column) {
+  for (const changes::Column& column : table.columns)
+    fields.push_back(bind_column(table, column, target_table));
+  has_other_columns = std::ranges::any_of(target_table.columns, [&](const TargetTable::Column& column) {
     return !column.is_generated && find_named(table.columns, column.name) == nullptr;
   });
-  has_other_unique_key = shape.unique_keys.size() > 1;
+  has_other_unique_key = target_table.unique_keys.size() > 1;
   const auto is_required = [&](const std::string& column) {
-    const TargetTable::Column* found = find_named(shape.columns, column);
+    const TargetTable::Column* found = find_named(target_table.columns, column);
     return found != nullptr && !found->is_nullable && find_named(table.columns, column) != nullptr;
   };
-  for (const TargetTable::UniqueKey& unique : shape.unique_keys) {
+  for (const TargetTable::UniqueKey& unique : target_table.unique_keys) {
     if (key.empty() && std::ranges::all_of(unique.columns, is_required))
       key = indexes_of(table, unique.columns);
   }
-  plan_checks(*this, table, shape);
+  plan_checks(*this, table, target_table);
   distinguishing = key;
-  for (const TargetTable::UniqueKey& unique : shape.unique_keys) {
+  for (const TargetTable::UniqueKey& unique : target_table.unique_keys) {
     const std::vector<std::size_t> whole = indexes_of(table, unique.whole_columns);
     std::erase_if(distinguishing, [&](std::size_t column) {
       return !equals_only_itself(fields[column]) || std::ranges::count(whole, column) == 0;

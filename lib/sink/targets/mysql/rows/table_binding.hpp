@@ -8,7 +8,7 @@
 
 namespace millrace::sink::my {
 
-// A table as the target has it.
+// Describes a table as it exists on the target: the columns and unique keys that matter for writing rows.
 struct TargetTable {
   struct Column {
     std::string name;
@@ -16,15 +16,15 @@ struct TargetTable {
     std::string charset;
     bool is_nullable = false;
     bool is_generated = false;
-    bool updates_itself = false;  // ON UPDATE CURRENT_TIMESTAMP.
-    bool is_stored = false;       // Generated when the row is written.
-    bool replaces_null = false;   // With a number or the time, even in strict mode.
-    std::string doubt = {};       // Why it may be generated otherwise than on the source.
+    bool has_on_update_clock = false;  // ON UPDATE CURRENT_TIMESTAMP.
+    bool is_stored = false;            // Generated when the row is written.
+    bool replaces_null = false;        // A NULL becomes a number or the time, even in strict mode.
+    std::string risk = {};             // Why the target may generate another value than the source, or "".
   };
 
   struct UniqueKey {
-    std::vector<std::string> columns;        // An expression has an empty name.
-    std::vector<std::string> whole_columns;  // Those of which it holds more than a prefix.
+    std::vector<std::string> columns;        // An expression is listed as "".
+    std::vector<std::string> whole_columns;  // The columns that are indexed whole, not by a prefix.
   };
 
   std::vector<Column> columns;
@@ -33,71 +33,75 @@ struct TargetTable {
   changes::TableName name;  // As the target spells it, which may be in lower case.
   bool is_in_memory = false;
 
-  // For a table that the target does not have yet.
+  // Derives a description from the stream, for a table that the target does not have yet.
   static TargetTable assumed_for(const changes::Table& table);
 };
 
-// A table's place among the target's foreign keys.
+// Describes how the target's foreign keys connect one table to others.
 struct ForeignKeyInfo {
-  std::optional<changes::TableName> family;  // The same for all tables that foreign keys connect.
-  std::size_t depth = 0;                     // Greater than that of its parents, unless it is in a cycle.
-  bool is_cyclic = false;                    // It, or an ancestor, is its own ancestor.
-  bool has_all_parents = true;               // The stream carries them.
-  std::vector<std::string> referenced;       // Its columns that children point to.
-  bool is_deleted_with_parent = false;       // ON DELETE CASCADE.
-  bool is_nulled_with_parent = false;        // ON DELETE SET NULL.
+  // Identifies the group of tables that foreign keys connect. Unset if the table has no such connection.
+  std::optional<changes::TableName> group;
+  std::size_t depth = 0;                // Greater than the depth of its parents, unless `is_cyclic`.
+  bool is_cyclic = false;               // The table or an ancestor is part of a cycle.
+  bool has_all_parents = true;          // The stream carries every parent of the table.
+  std::vector<std::string> referenced;  // The columns that child tables refer to.
+  bool is_deleted_with_parent = false;  // ON DELETE CASCADE.
+  bool is_nulled_with_parent = false;   // ON DELETE SET NULL.
 };
 
-// A column of the stream, with what the target makes of it.
+// Pairs a column of the stream with the properties of the target's column.
 struct BoundColumn {
   changes::Column column;
   std::string quoted;
   std::string target_charset;
-  bool is_written = true;  // It is not generated.
-  bool updates_itself = false;
-  bool is_native_json = false;   // MySQL's type, as opposed to text.
-  bool has_same_labels = false;  // So an ENUM or a SET can go by number, whatever its collation.
+  bool is_written = true;  // False for a generated column.
+  bool has_on_update_clock = false;
+  bool is_native_json = false;   // MySQL's binary JSON type, not MariaDB's text.
+  bool has_same_labels = false;  // An ENUM or SET can then be written by number, whatever its collation.
   bool is_nullable = false;
-  bool hides_century = false;  // YEAR(2).
-  std::optional<unsigned> decimals =
-      {};  // The D of a FLOAT(M,D) or DOUBLE(M,D), which rounds what it is given.
+  bool is_two_digit_year = false;         // YEAR(2).
+  std::optional<unsigned> decimals = {};  // The D of a FLOAT(M,D) or DOUBLE(M,D), which rounds values.
 };
 
-// How the changes to one table become SQL. Indexes are into `fields`, which are in the stream's order.
+// Maps a table of the stream onto the target's table, with all that is needed to turn its changes into SQL.
+// Column numbers are indexes into `fields`, which is in the stream's order.
 struct TableBinding {
   // Throws if the target's table cannot hold the stream's rows.
-  TableBinding(const changes::Table& table, const TargetTable& shape, ForeignKeyInfo relatives);
+  TableBinding(const changes::Table& table, const TargetTable& target_table, ForeignKeyInfo info);
 
-  // Whether the target may act on other rows because of this change, or refuse it on their account.
+  // Whether the change deletes a parent row or changes a referenced column, so that foreign keys may cascade
+  // it or reject it.
   bool affects_children(const changes::Record& change) const;
   bool has_key(changes::Row row) const;
 
   changes::TableName name;
   std::string quoted;
   std::vector<BoundColumn> fields;
-  std::vector<std::size_t> key;  // Empty if no unique key names every row.
+  std::vector<std::size_t> key;  // Empty if no unique key is NOT NULL and in the stream.
   bool has_other_unique_key = false;
-  bool has_other_columns = false;  // The stream does not fill them.
+  bool has_other_columns = false;  // The target has columns that the stream lacks.
   bool is_transactional = true;
   bool is_in_memory = false;
   ForeignKeyInfo foreign_keys;
   std::vector<std::size_t> referenced;
 
-  // Generated columns that may come out otherwise than on the source, so that each row's are compared, and
-  // the message for when they do.
+  // The generated columns whose values are compared with the source's after each write, and the message for a
+  // mismatch.
   std::vector<std::size_t> checked;
   std::string check_failure;
 
-  // Rows that differ here, by their bytes, cannot collide in any unique key.
+  // Two rows whose bytes differ in any of these columns cannot collide in a unique key, so they may be
+  // written in parallel.
   std::vector<std::size_t> distinguishing;
 };
 
-// A row's record and its table.
+// Pairs a row change with the binding of its table.
 struct BoundChange {
   const changes::Record* record;
   const TableBinding* table;
 
-  // MySQL logs the delete of a child that a cascade has just removed, if one statement deletes from both.
+  // A missing row is no drift. If one statement deletes from parent and child, MySQL also logs the delete of
+  // a child row that the cascade has already removed.
   bool may_be_gone = false;
 };
 

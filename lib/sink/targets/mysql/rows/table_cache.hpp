@@ -32,11 +32,11 @@ struct RowOrigin {
 };
 
 // Nothing if the target has no such table. Throws if it has one that cannot follow the source.
-std::optional<TargetTable> read_shape(WatchedConnection& connection, const changes::TableName& name,
-                                      RowOrigin origin);
+std::optional<TargetTable> read_target_table(WatchedConnection& connection, const changes::TableName& name,
+                                             RowOrigin origin);
 
-// Throws if read_shape() could see no trigger for lack of the privilege.
-void require_sight_of_triggers(WatchedConnection& connection);
+// Throws if read_target_table() could see no trigger for lack of the privilege.
+void require_trigger_privilege(WatchedConnection& connection);
 
 // What is known of the target's tables, each read when it is first needed.
 class TableCache {
@@ -55,7 +55,7 @@ class TableCache {
 
  private:
   void check_cascades(WatchedConnection& connection, const changes::Table& table,
-                      const TargetTable& shape) const;
+                      const TargetTable& target_table) const;
 
   ddl::Dialect source_;
   bool is_mirror_ = true;  // The stream has enough kinds of change for cascades to matter.

@@ -7,7 +7,7 @@
 namespace millrace::sink::my {
 namespace {
 
-// The options that the database got on the source.
+// Returns the CHARACTER SET and COLLATE clauses that match the database on the source.
 std::string encoding_options(WatchedConnection& connection, const ReplicatedDdl& change,
                              const std::string& db) {
   ddl::Catalog catalog;
@@ -29,9 +29,9 @@ std::string encoding_options(WatchedConnection& connection, const ReplicatedDdl&
 
 }  // namespace
 
-std::optional<std::vector<changes::Ddl>> spare_own_objects(WatchedConnection& connection,
-                                                           const ReplicatedDdl& change,
-                                                           const Target::TableTest& is_replicated) {
+std::optional<std::vector<changes::Ddl>> replace_database_statement(WatchedConnection& connection,
+                                                                    const ReplicatedDdl& change,
+                                                                    const Target::TableTest& is_replicated) {
   const ddl::Statement& statement = change.statement();
   const bool creates = statement.kind == ddl::Kind::create_database && !statement.conditional;
   const bool drops = statement.kind == ddl::Kind::drop_database || (creates && statement.or_replace);

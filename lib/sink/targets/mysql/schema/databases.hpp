@@ -8,11 +8,11 @@
 
 namespace millrace::sink::my {
 
-// A database on the target may hold tables, views and routines that the filter leaves out. These are the
-// statements that stand for a DROP or CREATE DATABASE and spare them. All can run twice. Nothing if the
-// source's own statement will do.
-std::optional<std::vector<changes::Ddl>> spare_own_objects(WatchedConnection& connection,
-                                                           const ReplicatedDdl& change,
-                                                           const Target::TableTest& is_replicated);
+// A database on the target may hold objects that the filter leaves out. This returns statements that replace
+// a DROP or CREATE DATABASE and keep those objects. Each is safe to run twice. Returns nothing if the
+// source's own statement is safe.
+std::optional<std::vector<changes::Ddl>> replace_database_statement(WatchedConnection& connection,
+                                                                    const ReplicatedDdl& change,
+                                                                    const Target::TableTest& is_replicated);
 
 }  // namespace millrace::sink::my

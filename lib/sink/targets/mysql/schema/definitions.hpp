@@ -8,28 +8,29 @@
 #include "ddl/table.hpp"
 #include "sink/targets/mysql/session/watched_connection.hpp"
 
-// What the target says of its tables and databases.
+// Reads the definitions of the target's tables and databases.
 namespace millrace::sink::my {
 
-// SHOW CREATE TABLE, without the counter, which rows and restarts change. Nothing if there is no such table.
+// Returns SHOW CREATE TABLE without the AUTO_INCREMENT counter, which inserts and restarts change. Returns
+// nothing if the table does not exist.
 std::optional<std::string> show_create(WatchedConnection& connection, const ddl::Name& name);
 
-// Reads what show_create() gave, and throws if it cannot.
+// Parses the result of show_create(). Throws if it cannot.
 ddl::Table parse_definition(std::string_view printed, const ddl::Name& name,
                             const mysql::ServerVersion& server);
 
-// Both in one. Null if there is no such table.
+// Reads and parses a table's definition. Returns null if the table does not exist.
 std::shared_ptr<const ddl::Table> read_definition(WatchedConnection& connection, const ddl::Name& name);
 
-// The default collation of a database. Nothing if there is no such database.
+// Returns a database's default collation, or nothing if the database does not exist.
 std::optional<std::string> database_collation(WatchedConnection& connection, const std::string& db);
 
 bool has_rows(WatchedConnection& connection, const ddl::Name& name);
 
-// The name that Name::quoted() made this text of, as notes hold it.
+// Reverses Name::quoted(), the form in which notes hold names.
 ddl::Name unquote_table(std::string_view quoted);
 
-// 32 hexadecimal digits.
+// Returns a hash of 32 hexadecimal digits.
 std::string digest(std::string_view text);
 
 }  // namespace millrace::sink::my

@@ -7,10 +7,10 @@
 namespace millrace::sink::my {
 namespace {
 
-// Copies a statement, with other text in place of some of its parts, which must come in order.
-class Patched {
+// Builds a copy of a statement with some parts replaced. The parts must be given from left to right.
+class SqlPatcher {
  public:
-  explicit Patched(std::string_view sql) : rest_(sql) {}
+  explicit SqlPatcher(std::string_view sql) : rest_(sql) {}
 
   void replace(std::string_view part, std::string_view text) {
     const auto offset = static_cast<std::size_t>(part.data() - rest_.data());
@@ -29,7 +29,7 @@ class Patched {
   std::string result_;
 };
 
-// Whether the item of a list that holds this token, or the table option beside it, chooses a collation.
+// Whether the column definition or the table options around token `at` already choose a collation.
 bool item_has_collation(const std::vector<ddl::Token>& tokens, std::size_t at) {
   const auto starts_option = [&](std::size_t i) {
     return tokens[i].is("COLLATE") || (tokens[i].is("DEFAULT") && tokens[i + 1].is("COLLATE"));
@@ -46,7 +46,8 @@ bool item_has_collation(const std::vector<ddl::Token>& tokens, std::size_t at) {
   return false;
 }
 
-// Servers print these options in comments so that others can do without them. None changes a value.
+// Servers print these options in versioned comments so that other servers can ignore them. None of them
+// affects a value.
 bool is_dispensable(const ddl::VersionedComment& comment) {
   const std::string_view text = sys::trim(comment.text);
   const std::string word = sys::to_lower(text.substr(0, text.find_first_of(" =")));
@@ -76,7 +77,7 @@ std::string other_sql_mode(std::string_view mode, bool is_from_mariadb) {
 
 }  // namespace
 
-// The same that later versions of MariaDB take these names for.
+// Later versions of MariaDB use the same mapping.
 std::string_view mariadb_collation(std::string_view name) {
   constexpr std::pair<std::string_view, std::string_view> kCounterparts[] = {
       {"utf8mb4_0900_ai_ci", "utf8mb4_uca1400_nopad_ai_ci"},
@@ -105,7 +106,7 @@ std::string setting_for_other_flavor(std::string_view name, std::string_view val
 }
 
 std::string with_mariadb_collations(std::string_view sql, const ddl::Dialect& dialect) {
-  Patched patched(sql);
+  SqlPatcher patched(sql);
   bool names_collation = false;
   for (const ddl::Token& token : ddl::tokenize(sql, dialect)) {
     if (names_collation && token.is("=")) continue;
@@ -118,7 +119,7 @@ std::string with_mariadb_collations(std::string_view sql, const ddl::Dialect& di
 
 std::string with_utf8mb4_collation(std::string_view sql, const ddl::Dialect& dialect,
                                    std::string_view collation) {
-  Patched patched(sql);
+  SqlPatcher patched(sql);
   const std::vector<ddl::Token> tokens = ddl::tokenize(sql, dialect);
   std::vector<bool> is_in_cast = {false};  // For each open bracket. A cast takes no COLLATE.
   for (std::size_t i = 2; i < tokens.size(); ++i) {
@@ -133,7 +134,7 @@ std::string with_utf8mb4_collation(std::string_view sql, const ddl::Dialect& dia
 }
 
 std::string with_table_option(std::string_view sql, const ddl::Dialect& dialect, std::string_view option) {
-  Patched patched(sql);
+  SqlPatcher patched(sql);
   int depth = 0;
   for (const ddl::Token& token : ddl::tokenize(sql, dialect)) {
     if (token.is("(")) ++depth;
@@ -145,12 +146,12 @@ std::string with_table_option(std::string_view sql, const ddl::Dialect& dialect,
 }
 
 std::string with_same_comments(std::string_view sql, const ddl::Dialect& source, const ddl::Dialect& target) {
-  Patched patched(sql);
+  SqlPatcher patched(sql);
   const char* done = sql.data();
   for (const ddl::VersionedComment& comment : ddl::versioned_comments(sql, source)) {
     const bool has_run = comment.is_run_by(source);
     if (has_run == comment.is_run_by(target)) continue;
-    if (comment.whole.data() < done) continue;  // It encloses one that is settled.
+    if (comment.whole.data() < done) continue;  // It encloses a comment that was already rewritten.
     patched.replace(comment.whole,
                     has_run && !is_dispensable(comment) ? " " + std::string(comment.text) + " " : " ");
     done = comment.whole.data() + comment.whole.size();

@@ -33,7 +33,7 @@ std::string contrast_types(const Column& source, const Column& target) {
   return contrast(source, "is " + type_of(source), type_of(target));
 }
 
-// MariaDB keeps JSON as text, which loses nothing of what MySQL prints.
+// MariaDB stores JSON as text, which keeps everything that MySQL prints.
 bool is_json_as_text(const Column& source, const Column& target) {
   return source.type == "json" && target.type == "longtext";
 }
@@ -67,8 +67,8 @@ std::string contrast_generation(const Column& source, const Column& target) {
 }
 
 std::string difference_in_made_column(const Column& source, const Column& target, ServerFlavors flavors) {
-  // The character set decides whether a column is text at all. Servers of one flavor pick the same size of
-  // TEXT.
+  // Without the character set, a text column may really be binary. Servers of one flavor resize a TEXT by the
+  // same rules, so its size is compared only across flavors.
   const bool is_type_known = !source.is_text() || !source.encoding.charset.empty();
   const bool is_resized = !flavors.differ() && source.blob_size() > 0 && target.blob_size() > 0;
   if (is_type_known && !is_resized && type_of(source) != type_of(target) && !is_json_as_text(source, target))
@@ -77,7 +77,7 @@ std::string difference_in_made_column(const Column& source, const Column& target
     return source.invisible ? contrast(source, "is invisible", "visible")
                             : contrast(source, "is visible", "invisible");
   if (source.generated != target.generated) return contrast_generation(source, target);
-  // Servers of one flavor add and drop defaults by the same rules, which are many.
+  // The rules for implicit defaults are many, but servers of one flavor share them.
   const bool is_filled_by_server = source.auto_increment || source.type == "timestamp";
   if (flavors.differ() && !is_filled_by_server && has_default(source) != has_default(target))
     return contrast_defaults(source, target);
@@ -89,7 +89,8 @@ std::uint64_t capacity_of(const Column& column) {
   return column.blob_size() > 0 ? (std::uint64_t{1} << 8 * column.blob_size()) - 1 : column.length;
 }
 
-// A number that is too large is rejected aloud, but a string loses its trailing spaces in silence.
+// Strings must be at least as long as the source's, because a server silently drops trailing spaces that do
+// not fit. Integers may be narrower, because a number that is too large is an error.
 bool holds_same_values(const Column& source, const Column& target) {
   const auto is_integer = [](const Column& column) {
     return column.is_number() && column.type.ends_with("int");
@@ -111,12 +112,12 @@ bool holds_same_values(const Column& source, const Column& target) {
   return source.scale == target.scale && (source.type == "decimal" || source.length == target.length);
 }
 
-// An insert that is logged with a minimal image leaves the default to the target.
+// Defaults matter because, with binlog_row_image=MINIMAL, an insert omits the columns that took theirs.
 bool has_same_default(const Column& source, const Column& target, ServerFlavors flavors) {
   if (has_default(source) != has_default(target)) return source.generated != ddl::Generated::no;
   const auto is_literal = [](const Column& column) {
     return (column.default_value.kind == Given::text || column.default_value.kind == Given::number) &&
-           column.type != "float" && column.type != "double";  // Those are printed rounded.
+           column.type != "float" && column.type != "double";  // Their defaults are printed rounded.
   };
   const bool are_expressions = !flavors.differ() && source.default_value.kind == Given::expression;
   const bool are_comparable = are_expressions || (is_literal(source) && is_literal(target));

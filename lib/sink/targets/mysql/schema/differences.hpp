@@ -5,11 +5,11 @@
 #include "ddl/table.hpp"
 
 // Compares the target's definition of a table with the source's. Each function describes the first difference
-// that could change a value or hide one, or returns nothing. Indexes do not count: one that is missing
-// changes no row, and one too many rejects rows aloud. Nor does a character set or collation that is not
-// known.
+// that could change or hide a value, or returns "". Indexes are not compared: a missing index changes no row,
+// and an extra one rejects rows with an error. Unknown character sets and collations are skipped too.
 namespace millrace::sink::my {
 
+// Says whether the source and the target are MariaDB or MySQL.
 struct ServerFlavors {
   bool is_source_mariadb = false;
   bool is_target_mariadb = false;
@@ -17,13 +17,14 @@ struct ServerFlavors {
   bool differ() const { return is_source_mariadb != is_target_mariadb; }
 };
 
-// For two results of one statement.
+// Compares the tables that the same statement produces on the two servers.
 std::string difference_in_result(const ddl::Table& source, const ddl::Table& target, ServerFlavors flavors);
 
-// For a table that the user made, which may have wider columns and more of them.
+// Compares a table that the user created, which may have wider columns and extra columns.
 std::string difference_in_existing(const ddl::Table& source, const ddl::Table& target, ServerFlavors flavors);
 
-// The foreign keys that change a child's rows, which the binlog leaves to the target.
+// Compares only the foreign keys that cascade or set NULL. The binlog omits their effects, so the target must
+// repeat them.
 std::string difference_in_cascades(const ddl::Table& source, const ddl::Table& target);
 
 }  // namespace millrace::sink::my

@@ -10,7 +10,7 @@ namespace {
 
 using Tokens = std::span<const ddl::Token>;
 
-// Words before a bracket that MySQL and MariaDB read alike.
+// The functions and operators that MySQL and MariaDB evaluate identically.
 constexpr std::string_view kPortable =
     "AND OR XOR NOT IN BETWEEN CASE WHEN THEN ELSE DIV MOD INTERVAL IF IFNULL ISNULL NULLIF COALESCE ABS "
     "SIGN "
@@ -20,13 +20,15 @@ constexpr std::string_view kPortable =
     "DATE YEAR QUARTER MONTH DAY DAYOFMONTH HOUR MINUTE SECOND TO_DAYS NOW CURDATE CURTIME CURRENT_DATE "
     "CURRENT_TIME CURRENT_TIMESTAMP POINT";
 
-// The usual increment gives a quotient four more digits, which is all that such a column keeps.
-bool is_too_coarse_to_tell(const ddl::Column& column) {
+// The default div_precision_increment adds four decimals, so a column with no more than four is not affected
+// by a higher setting.
+bool has_few_decimals(const ddl::Column& column) {
   return column.is_number() && column.type != "float" && column.type != "double" && column.scale <= 4;
 }
 
-// `at` is the sign. Floating point does not read the increment, and some divisors leave no remainder.
-bool is_settled_division(Tokens tokens, std::size_t at, const ddl::Table& table) {
+// Whether the division at token `at` is independent of div_precision_increment: it is in floating point, or
+// its divisor gives an exact result within four decimals.
+bool is_exact_division(Tokens tokens, std::size_t at, const ddl::Table& table) {
   const auto is_real = [&](const ddl::Token& token) {
     const auto found = token.is_name() ? table.find_column(token.value) : std::nullopt;
     return found && (table.columns[*found].type == "double" || table.columns[*found].type == "float");
@@ -36,7 +38,7 @@ bool is_settled_division(Tokens tokens, std::size_t at, const ddl::Table& table)
          (at > 0 && is_real(tokens[at - 1]));
 }
 
-// `at` is the function's name.
+// `at` is the token of the function's name.
 bool has_one_argument(Tokens tokens, std::size_t at) {
   int depth = 0;
   for (const ddl::Token& token : tokens.subspan(at + 1)) {
@@ -56,18 +58,18 @@ bool prints_names_of_days(Tokens tokens) {
   return false;
 }
 
-// The session variable that the token at `at` reads, if any.
+// Returns the session variable that token `at` depends on, or "".
 std::string_view setting_read(Tokens tokens, std::size_t at, const ddl::Column& column,
                               const ddl::Table& table) {
   const ddl::Token& token = tokens[at];
-  if (token.is("/") && !is_too_coarse_to_tell(column) && !is_settled_division(tokens, at, table))
+  if (token.is("/") && !has_few_decimals(column) && !is_exact_division(tokens, at, table))
     return "div_precision_increment";
   if (token.is("WEEK") &&
       (tokens[at + 1].is("FROM") || (tokens[at + 1].is("(") && has_one_argument(tokens, at))))
     return "default_week_format";
   if (!tokens[at + 1].is("(")) return "";
   if (token.is_any("AES_ENCRYPT AES_DECRYPT")) return "block_encryption_mode";
-  // A statement is logged with this one, but a row is not.
+  // The binlog records lc_time_names for a statement, but not for a row.
   const bool reads_locale =
       token.is_any("DAYNAME MONTHNAME") || (token.is("DATE_FORMAT") && prints_names_of_days(tokens));
   return reads_locale && column.generated != ddl::Generated::no ? "lc_time_names" : "";
@@ -75,7 +77,7 @@ std::string_view setting_read(Tokens tokens, std::size_t at, const ddl::Column& 
 
 }  // namespace
 
-std::string doubt_about_expression(const ddl::Column& column, const ddl::Table& table, bool is_other_flavor) {
+std::string expression_risk(const ddl::Column& column, const ddl::Table& table, bool is_other_flavor) {
   const bool is_default = column.default_value.kind == ddl::Default::Kind::expression;
   const std::string& sql = is_default ? column.default_value.value : column.expression;
   const std::vector<ddl::Token> tokens = ddl::tokenize(sql, {});

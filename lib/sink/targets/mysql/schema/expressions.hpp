@@ -6,9 +6,8 @@
 
 namespace millrace::sink::my {
 
-// Why the expression that generates a column, or gives its default, may come out otherwise on the target than
-// it did on the source, as in "reads div_precision_increment". Empty if it cannot. For time zones, see
-// zones.hpp.
-std::string doubt_about_expression(const ddl::Column& column, const ddl::Table& table, bool is_other_flavor);
+// Returns why a column's generating or default expression may give another value on the target than on the
+// source, as in "reads div_precision_increment". Returns "" if it cannot. time_zones.hpp covers time zones.
+std::string expression_risk(const ddl::Column& column, const ddl::Table& table, bool is_other_flavor);
 
 }  // namespace millrace::sink::my

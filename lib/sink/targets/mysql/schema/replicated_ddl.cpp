@@ -30,7 +30,7 @@ bool is_settable(std::string_view name) {
   return name != "system_time_zone" && name != "lower_case_table_names" && !name.ends_with("_database");
 }
 
-// For a setting or an engine that this server may lack, or keep for administrators.
+// Ignores a setting or an engine that this server lacks, or that only administrators may set.
 void set_if_possible(WatchedConnection& connection, const std::string& assignment) {
   try {
     connection.execute("SET " + assignment);
@@ -41,7 +41,8 @@ void set_if_possible(WatchedConnection& connection, const std::string& assignmen
   }
 }
 
-// A statement may have run in a database that the filter leaves out. It must not fall into that of the last.
+// The statement's default database may be missing on the target. The previous statement's database must not
+// stay in effect then.
 void use_database(WatchedConnection& connection, const std::string& db) {
   try {
     if (!db.empty()) {
@@ -54,7 +55,7 @@ void use_database(WatchedConnection& connection, const std::string& db) {
   connection.execute("USE information_schema");
 }
 
-// What a second run says if the first has had its effect.
+// Whether the error is the one that a statement gives when it has already run.
 bool says_already_done(const mysql::Error& error) {
   constexpr unsigned codes[] = {ER_DB_CREATE_EXISTS,        ER_DB_DROP_EXISTS,    ER_TABLE_EXISTS_ERROR,
                                 ER_BAD_TABLE_ERROR,         ER_UNKNOWN_VIEW,      ER_UNKNOWN_SEQUENCES,
@@ -91,7 +92,7 @@ std::string ReplicatedDdl::setting_for(const mysql::ServerVersion& target, const
 std::string ReplicatedDdl::zone_for(WatchedConnection& connection) const {
   std::string zone = setting_for(connection.server(), "time_zone", std::string(ddl_.variable("time_zone")));
   if (zone != "SYSTEM" || !source_zone_.empty()) return zone;
-  zone = stand_in_for_system_zone(connection, ddl_, statement_, dialect_);
+  zone = substitute_for_system_zone(connection, ddl_, statement_, dialect_);
   if (zone.empty()) {
     sys::fail(
         "a statement depends on the time zone of the source's machine, which the target's is not known to "
@@ -140,7 +141,7 @@ std::string ReplicatedDdl::utf8mb4_collation(WatchedConnection& connection) cons
   return std::string(default_utf8mb4_collation(dialect_, connection.traits().dialect));
 }
 
-// The source tells its database's character set only with a CREATE TABLE that inherits it.
+// The stream carries the database's character set only with a CREATE TABLE that inherits it.
 std::string ReplicatedDdl::missing_table_option(WatchedConnection& connection) const {
   const std::string_view charset = ddl_.variable("character_set_database");
   const std::string_view collation = ddl_.variable("collation_database");
@@ -196,7 +197,7 @@ std::string ReplicatedDdl::bytes_for(WatchedConnection& connection, std::string_
 }
 
 void ReplicatedDdl::run(WatchedConnection& connection, std::string_view first_rename) const {
-  connection.traits();  // The source's session would change the answers.
+  connection.traits();  // Must be read before the source's session settings apply.
   const std::string table_option = missing_table_option(connection);
   try {
     enter_session(connection);
@@ -209,7 +210,8 @@ void ReplicatedDdl::run(WatchedConnection& connection, std::string_view first_re
   leave_session(connection);
 }
 
-// A swap of two tables of one shape leaves no trace in them, so a marker is renamed in the same statement.
+// Swapping two tables with equal definitions changes no fingerprint, so the same RENAME also moves a marker
+// table.
 bool ReplicatedDdl::permutes_tables() const {
   const auto sorted = [this](Role role) {
     const std::vector<ddl::Name> names = statement_.names(role);
@@ -218,8 +220,8 @@ bool ReplicatedDdl::permutes_tables() const {
   return statement_.kind == Kind::rename_table && sorted(Role::subject) == sorted(Role::new_name);
 }
 
-// Whether it may move values about and leave the definitions alone: it exchanges a partition, or gives one
-// column the name that it takes from another.
+// Whether the statement may move values without changing any definition: it exchanges a partition, or gives
+// one column the former name of another.
 bool ReplicatedDdl::permutes_contents() const {
   if (statement_.kind != Kind::alter_table) return false;
   if (!statement_.names(Role::exchanged).empty()) return true;
@@ -254,34 +256,38 @@ std::string ReplicatedDdl::fingerprint(WatchedConnection& connection, const std:
   return digest(seen);
 }
 
-// The others can run again. So can one of these that leaves no trace.
-bool ReplicatedDdl::is_judged_by_traces() const {
+// Whether a fingerprint decides if the statement has run. Other statements are safe to repeat, and so is one
+// that changes no fingerprint.
+bool ReplicatedDdl::needs_fingerprint() const {
   return statement_.kind == Kind::alter_table || statement_.kind == Kind::rename_table ||
          (statement_.kind == Kind::create_table && !statement_.or_replace);
 }
 
 void ReplicatedDdl::run_once(WatchedConnection& connection, const StateStore& store,
                              const std::string& task_tag) const {
-  const auto traces = [&] { return is_judged_by_traces() ? fingerprint(connection, task_tag) : ""; };
+  const auto current_fingerprint = [&] {
+    return needs_fingerprint() ? fingerprint(connection, task_tag) : "";
+  };
   const std::string identity =
       digest(fmt::format("{}\n{}\n{}", ddl_.db, ddl_.variable("timestamp"), ddl_.sql));
-  const std::optional<std::string> intent = store.detail(connection, NoteKind::ddl, identity);
-  if (intent && traces() != *intent)
+  const std::optional<std::string> saved_fingerprint = store.detail(connection, NoteKind::ddl, identity);
+  if (saved_fingerprint && current_fingerprint() != *saved_fingerprint)
     return TableCheck(connection, *this, store.detail(connection, NoteKind::definition, identity))
         .check_after();
   const auto before =
       defines_table() ? show_create(connection, statement_.mentions.front().name) : std::nullopt;
   const TableCheck check(connection, *this, before);
   check.check_before();
-  if (!intent) {
+  if (!saved_fingerprint) {
     if (permutes_tables()) {
       connection.execute(fmt::format("{}; CREATE TABLE {} (id INT PRIMARY KEY)", cleanup(task_tag),
                                      marker(task_tag, "before").text()));
     }
-    connection.execute(store.clear(NoteKind::ddl) + store.add(NoteKind::ddl, identity, traces()) +
+    connection.execute(store.clear(NoteKind::ddl) +
+                       store.add(NoteKind::ddl, identity, current_fingerprint()) +
                        (before ? store.add(NoteKind::definition, identity, *before) : "") + "COMMIT");
   }
-  run_unless_done(connection, store, task_tag, intent.has_value());
+  run_unless_done(connection, store, task_tag, saved_fingerprint.has_value());
   check.check_after();
 }
 
@@ -293,7 +299,7 @@ void ReplicatedDdl::run_unless_done(WatchedConnection& connection, const StateSt
                                       : "");
   } catch (const mysql::Error& error) {
     if (is_transient(error)) throw;
-    if (was_begun && !is_judged_by_traces() && says_already_done(error)) return;
+    if (was_begun && !needs_fingerprint() && says_already_done(error)) return;
     connection.execute(store.clear(NoteKind::ddl) + store.clear(NoteKind::definition) + "COMMIT");
     throw;
   }

@@ -8,10 +8,10 @@
 
 namespace millrace::sink::my {
 
-// One statement of DDL, ready to run as it ran on the source.
+// Runs one of the source's DDL statements on the target, with the source's session settings, exactly once.
 class ReplicatedDdl {
  public:
-  // `source_zone` is what the user says the source's time zone SYSTEM is, if anything.
+  // `source_zone` is the value of --source-zone, or "".
   ReplicatedDdl(const changes::Ddl& ddl, const changes::Start& stream, std::string source_zone);
 
   const changes::Ddl& record() const { return ddl_; }
@@ -19,39 +19,39 @@ class ReplicatedDdl {
   const ddl::Statement& statement() const { return statement_; }
   std::vector<ddl::Token> tokens() const { return ddl::tokenize(ddl_.sql, dialect_); }
 
-  // The effects of triggers and events are already in the rows.
-  bool is_wanted() const {
+  // Triggers and events are not replicated, because the stream's rows already hold their effects.
+  bool is_replicated() const {
     return statement_.kind != ddl::Kind::trigger && statement_.kind != ddl::Kind::event;
   }
 
-  // It is a CREATE or ALTER TABLE.
   bool defines_table() const {
     return statement_.kind == ddl::Kind::create_table || statement_.kind == ddl::Kind::alter_table;
   }
 
-  // What CHARACTER SET utf8mb4 meant on the source. Empty if that is not known.
+  // Returns the collation that CHARACTER SET utf8mb4 implied on the source, or "" if that is unknown.
   std::string utf8mb4_collation(WatchedConnection& connection) const;
 
-  // The source's text, with its database's character set spelled out if the target's database has another.
+  // Returns the source's statement, with the source database's character set added if the target's differs.
   std::string sql_with_database_encoding(WatchedConnection& connection) const;
 
-  // The text that means the same on this target, in UTF-8.
+  // Returns the statement rewritten to mean the same on the target, in UTF-8.
   std::string sql_for(WatchedConnection& connection) const;
 
-  // The SET that gives a session the source's state, or nothing.
+  // Returns the SET statement that applies the source's session settings, or "".
   std::string session_statement(const mysql::ServerVersion& target) const;
 
-  // Leaves the connection's session as it found it. `first_rename` joins the list of a RENAME TABLE.
+  // Runs the statement, and restores the session afterwards. `first_rename` is an extra pair for the start of
+  // a RENAME TABLE's list.
   void run(WatchedConnection& connection, std::string_view first_rename = "") const;
 
-  // DDL commits by itself, so it cannot share a transaction with the position. This commits a note of how the
-  // statement's tables look, and then runs it. If the note is there already, they tell whether it has run.
-  // The commit of the position must clear the notes of both kinds, `ddl` and `definition`.
-  // Throws a SchemaMismatch if the table would not be as on the source, and then again for as long as it is
-  // not.
+  // DDL commits by itself, so it cannot share a transaction with the position. This first commits a
+  // fingerprint of the statement's tables, and then runs the statement. After a crash, a changed fingerprint
+  // shows that the statement ran. The commit of the position must clear the `ddl` and `definition` notes.
+  // Throws SchemaMismatch if the resulting table differs from the source's, on every attempt until it is
+  // fixed.
   void run_once(WatchedConnection& connection, const StateStore& store, const std::string& task_tag) const;
 
-  // What run_once() may leave behind, to be dropped after that commit. Empty if nothing.
+  // Returns SQL that drops the marker tables of run_once(), or "". Run it after the position is committed.
   std::string cleanup(const std::string& task_tag) const;
 
  private:
@@ -68,7 +68,7 @@ class ReplicatedDdl {
                         const std::string& table_option) const;
   void run_unless_done(WatchedConnection& connection, const StateStore& store, const std::string& task_tag,
                        bool was_begun) const;
-  bool is_judged_by_traces() const;
+  bool needs_fingerprint() const;
   bool permutes_tables() const;
   bool permutes_contents() const;
   std::string fingerprint(WatchedConnection& connection, const std::string& task_tag) const;

@@ -9,7 +9,7 @@
 namespace millrace::sink::my {
 namespace {
 
-// Of the rows that a new unique key takes for the same, it keeps the first in the order of storage.
+// Among rows that collide in a new unique key, ALTER IGNORE TABLE keeps the first in storage order.
 bool drops_rows_by_storage_order(const std::vector<ddl::Token>& tokens, const ddl::Table& before,
                                  const ddl::Table& after) {
   const auto table = std::ranges::find_if(tokens, [](const ddl::Token& token) { return token.is("TABLE"); });
@@ -20,16 +20,16 @@ bool drops_rows_by_storage_order(const std::vector<ddl::Token>& tokens, const dd
   return ignores && !is_ordered && std::ranges::any_of(after.indexes, &ddl::Index::is_unique);
 }
 
-// Whether the statement computes this column for the rows that the table has.
+// Whether the statement computes this column's value for existing rows.
 bool is_computed_anew(const ddl::Column& column, const ddl::Column* old) {
   if (column.generated == ddl::Generated::stored)
     return old == nullptr || old->expression != column.expression;
   return old == nullptr && column.generated == ddl::Generated::no;
 }
 
-// Why the rows that a table has may get other values in this column than they got on the source, or nothing.
-std::string doubt_about_rows(const ddl::Column& column, const ddl::Column* old, const ddl::Table& table,
-                             ServerFlavors flavors) {
+// Returns why existing rows may get other values in this column than on the source, or "".
+std::string existing_rows_risk(const ddl::Column& column, const ddl::Column* old, const ddl::Table& table,
+                               ServerFlavors flavors) {
   if (flavors.differ()) {
     const bool rounds = (column.type == "double" || column.type == "float") && column.length > 0;
     if (rounds && old != nullptr && old->type == column.type &&
@@ -40,12 +40,12 @@ std::string doubt_about_rows(const ddl::Column& column, const ddl::Column* old, 
         column.filler().kind == ddl::Default::Kind::text)
       return fmt::format("MySQL fills the JSON column {} with null, and MariaDB with no text", column.name);
   }
-  const std::string doubt =
-      is_computed_anew(column, old) ? doubt_about_expression(column, table, flavors.differ()) : "";
-  if (doubt.empty()) return "";
+  const std::string risk =
+      is_computed_anew(column, old) ? expression_risk(column, table, flavors.differ()) : "";
+  if (risk.empty()) return "";
   return fmt::format(
       "{} {} {}", column.generated == ddl::Generated::no ? "the default of column" : "the generated column",
-      column.name, doubt);
+      column.name, risk);
 }
 
 }  // namespace
@@ -83,7 +83,7 @@ std::optional<ddl::Table> TableCheck::parse(std::string_view printed, const ddl:
   return std::nullopt;
 }
 
-// Names the collations that a definition leaves to the server. Servers agree on all but that of utf8mb4.
+// Fills in the collations that a definition leaves to the server. Servers differ only in that of utf8mb4.
 ddl::Table TableCheck::with_collations(ddl::Table table, std::string_view utf8mb4) const {
   const auto& defaults = connection_.traits().default_collations;
   const auto settle = [&](ddl::Encoding& encoding) {
@@ -120,15 +120,15 @@ void TableCheck::check_before() const {
 
 void TableCheck::check_existing_rows() const {
   const ddl::Table& before = *result_->before;
-  std::string doubt;
+  std::string risk;
   if (drops_rows_by_storage_order(change_.tokens(), before, expected_))
-    doubt = "ALTER IGNORE keeps the first of rows that collide, and no key of the table says which that was";
-  for (std::size_t i = 0; doubt.empty() && i < expected_.columns.size(); ++i) {
+    risk = "ALTER IGNORE keeps the first of rows that collide, and no key of the table says which that was";
+  for (std::size_t i = 0; risk.empty() && i < expected_.columns.size(); ++i) {
     const auto origin = result_->origins.at(i);
-    doubt = doubt_about_rows(expected_.columns[i], origin ? &before.columns[*origin] : nullptr, expected_,
-                             flavors_);
+    risk = existing_rows_risk(expected_.columns[i], origin ? &before.columns[*origin] : nullptr, expected_,
+                              flavors_);
   }
-  if (!doubt.empty() && has_rows(connection_, before.name)) refuse_if(doubt, "may come to differ");
+  if (!risk.empty() && has_rows(connection_, before.name)) refuse_if(risk, "may come to differ");
 }
 
 void TableCheck::check_after() const {

@@ -11,26 +11,27 @@ namespace millrace::sink::my {
 
 class ReplicatedDdl;
 
-// A table would not be, or is not, on the target what it is on the source. The message lacks the way on.
+// Thrown when a table on the target differs, or would differ, from the source's. The caller adds the remedy
+// to the message.
 class SchemaMismatch : public sys::Error {
  public:
   using sys::Error::Error;
 };
 
-// Works out what a CREATE or ALTER TABLE did on the source, by reading it as the source did and applying it
-// to the target's table as it was, and holds the target to that. Each check throws a SchemaMismatch. Other
-// statements pass, and so do those that lib/ddl cannot read.
+// Checks that a CREATE or ALTER TABLE has the same result on the target as on the source. It predicts the
+// source's result by parsing the statement in the source's dialect. Each check throws SchemaMismatch. Other
+// statements always pass, and so do those that lib/ddl cannot parse.
 class TableCheck {
  public:
-  // `before` is what show_create() said of the statement's table before it ran.
+  // `before` is the result of show_create() for the statement's table before the statement ran.
   TableCheck(WatchedConnection& connection, const ReplicatedDdl& change,
              const std::optional<std::string>& before);
 
-  // What can be told without running the statement, which may destroy values.
+  // Finds the differences that can be predicted, since running the statement may destroy values.
   void check_before() const;
   void check_after() const;
 
-  // For a table that exists, and is to be used in place of the one that the statement would create.
+  // Checks an existing table that will be used instead of the one that the statement would create.
   void check_existing(std::string_view printed) const;
 
  private:

@@ -26,7 +26,7 @@ bool reads_local_clock(std::string_view expression) {
   return std::ranges::any_of(kClocks, [&](std::string_view name) { return ddl::may_name(expression, name); });
 }
 
-// The table keeps such a default as a moment in UTC. The zero date is the same everywhere.
+// The server converts a TIMESTAMP's literal default to UTC. The zero date is the same in every zone.
 bool defaults_to_local_time(const Column& column) {
   const ddl::Default& given = column.default_value;
   return is_timestamp(column) && (given.kind == Filling::text || given.kind == Filling::number) &&
@@ -46,7 +46,7 @@ bool changes_by_zone(const Column* old, const Column& column, const ddl::Table& 
   return has_rows && is_timestamp(*old) != is_timestamp(column);
 }
 
-// As the bound of a partition does.
+// Whether the statement calls UNIX_TIMESTAMP on a literal, as partition bounds often do.
 bool converts_literal(const std::vector<ddl::Token>& tokens) {
   for (std::size_t i = 0; i + 2 < tokens.size(); ++i) {
     const ddl::Token& argument = tokens[i + 2];
@@ -86,8 +86,8 @@ bool depends_on_zone(std::string_view sql, const ddl::Context& context, const dd
 }
 
 // Servers log the zone with most statements about a table that has a TIMESTAMP, though few depend on it.
-std::string stand_in_for_system_zone(WatchedConnection& connection, const changes::Ddl& record,
-                                     const ddl::Statement& statement, const ddl::Dialect& dialect) {
+std::string substitute_for_system_zone(WatchedConnection& connection, const changes::Ddl& record,
+                                       const ddl::Statement& statement, const ddl::Dialect& dialect) {
   constexpr const char* kAnyZone = "+00:00";
   const bool alters = statement.kind == ddl::Kind::alter_table;
   if (!alters && (statement.kind != ddl::Kind::create_table || !statement.names(ddl::Role::like).empty()))

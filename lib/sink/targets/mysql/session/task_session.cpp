@@ -13,18 +13,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMostLinks = 64;
+constexpr std::size_t kMostConnections = 64;
 constexpr int kLockWaitSeconds = 5;
 
-// The guard speaks every second. If its host vanishes, the server frees the task after this long.
+// The guard pings the server every second. If our host vanishes, the server frees the lock after this long.
 constexpr int kGuardIdleSeconds = 15;
 constexpr auto kGuardTimeout = 10s;
 constexpr auto kOrphanPoll = 20ms;
 constexpr int kQuietOrphanPolls = 100;
 
-// A statement that the server is not running after this many looks is lost, unless it is still on its way.
-constexpr std::size_t kSilentLooks = 4;
-constexpr std::size_t kSlowestBytesPerLook = 128 << 10;
+// A statement counts as lost after this many polls in which the server was not running it. A long statement
+// gets extra polls, because it may still be in transit.
+constexpr std::size_t kSilentPolls = 4;
+constexpr std::size_t kSlowestBytesPerPoll = 128 << 10;
 
 // MySQL's information_schema.processlist fails while any statement holds bytes that are not UTF-8.
 template <typename Connection>
@@ -33,7 +34,7 @@ bool is_running(Connection& connection, std::string_view id) {
                              [&](const mysql::Row& row) { return row[0] == id && row[4] != "Sleep"; });
 }
 
-// It may have ended by itself, or belong to another user, and then waiting is all that is left.
+// KILL fails if the connection has ended or belongs to another user. The caller then just waits.
 template <typename Connection>
 void try_to_kill(Connection& connection, std::string_view id) {
   try {
@@ -66,7 +67,7 @@ TaskSession::TaskSession(const mysql::Url& url, const TargetOptions& options, st
   take_task_lock(options.task, last_guard);
   while (connections_.size() < connections) connections_.emplace_back(url);
   watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
-  outwait_orphans(options);
+  wait_for_orphans(options);
   prepare_connections();
 }
 
@@ -85,11 +86,12 @@ void TaskSession::take_task_lock(const std::string& task, std::uint64_t last_gua
   throw sys::Error(message);
 }
 
-// The connections of an earlier sink: those that are idle are ended, and those in a statement may finish it.
-void TaskSession::outwait_orphans(const TargetOptions& options) {
+// Waits until the connections of an earlier row-sink are gone. Idle ones are killed, and busy ones may finish
+// their statement.
+void TaskSession::wait_for_orphans(const TargetOptions& options) {
   const sys::Time since = sys::now();
   std::vector<std::string> probes;
-  for (std::size_t i = 0; i < kMostLinks; ++i)
+  for (std::size_t i = 0; i < kMostConnections; ++i)
     probes.push_back("IS_USED_LOCK(" + lock_name(std::to_string(i)) + ")");
   for (int polls = 0;; ++polls) {
     mysql::Row holders = connections_[0].query("SELECT " + sys::join(probes, ", ")).at(0);
@@ -116,7 +118,7 @@ void TaskSession::prepare_connections() {
   const mysql::Row server =
       connections_[0].query("SELECT @@max_allowed_packet, @@log_bin AND @@binlog_format = 'STATEMENT'").at(0);
   largest_packet_ = sys::to_number<std::size_t>(server[0].value_or("")).value_or(0);
-  // Without gap locks, lanes do not block each other. A log of statements does not allow that.
+  // READ COMMITTED takes no gap locks, so lanes do not block each other. Statement-based logging forbids it.
   const std::string_view isolation = server[1] == "1" ? "REPEATABLE READ" : "READ COMMITTED";
   for (std::size_t i = 0; i < connections_.size(); ++i) {
     connections_[i].execute(fmt::format("SET SESSION TRANSACTION ISOLATION LEVEL {}; {}, autocommit = 0",
@@ -127,33 +129,33 @@ void TaskSession::prepare_connections() {
   }
 }
 
-// A connection cannot have a timeout, since DDL takes as long as it takes. So the guard asks the server
-// whether it is working on what a connection is waiting for, and breaks a connection that is only half open.
+// Detects half-open connections. A read timeout would not do, because DDL may run for hours. Instead the
+// guard asks the server whether it is running the statement that a connection waits for.
 void TaskSession::watch(const std::stop_token& stop) {
-  struct Seen {
+  struct CallState {
     std::uint64_t call = 0;
-    std::size_t silent_looks = 0;
+    std::size_t silent_polls = 0;
   };
-  std::vector<Seen> seen(connections_.size());
+  std::vector<CallState> seen(connections_.size());
   std::mutex mutex;
   std::condition_variable_any never;
-  const std::stop_callback hurry(stop, [this] {
-    if (is_asking_) guard_.interrupt();
+  const std::stop_callback interrupt_poll(stop, [this] {
+    if (is_polling_) guard_.interrupt();
   });
   try {
     for (std::unique_lock lock(mutex);
          !never.wait_for(lock, stop, 1s, [&] { return stop.stop_requested(); });) {
-      is_asking_ = true;
+      is_polling_ = true;
       guard_.execute("DO 0");
       for (std::size_t i = 0; i < connections_.size(); ++i) {
         const std::uint64_t call = connections_[i].call_number();
         const bool is_silent = call % 2 == 1 && call == seen[i].call &&
                                !is_running(guard_, std::to_string(connections_[i].id()));
-        seen[i] = {call, is_silent ? seen[i].silent_looks + 1 : 0};
-        if (seen[i].silent_looks >= kSilentLooks + connections_[i].call_size() / kSlowestBytesPerLook)
+        seen[i] = {call, is_silent ? seen[i].silent_polls + 1 : 0};
+        if (seen[i].silent_polls >= kSilentPolls + connections_[i].call_size() / kSlowestBytesPerPoll)
           connections_[i].interrupt();
       }
-      is_asking_ = false;
+      is_polling_ = false;
     }
   } catch (const sys::Error&) {
     is_broken_ = true;

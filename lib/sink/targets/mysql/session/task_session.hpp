@@ -11,14 +11,14 @@
 
 namespace millrace::sink::my {
 
-// The connections of the one sink that works on a task.
+// Owns the connections of a task, and the server locks that keep a second row-sink off that task.
 //
-// An idle guard connection holds the task's lock, which the server frees the moment that the process dies.
-// Each connection holds a lock of its own, which outlives the process while a statement of it runs. So a new
-// session that has the first and has seen the others free knows that nothing more will be committed.
+// An idle guard connection holds the task's lock, which the server frees as soon as the process dies. Each
+// working connection holds a lock of its own, which outlives the process while its last statement runs. Once
+// a new session has the task's lock and has seen all other locks free, no earlier process can commit.
 class TaskSession {
  public:
-  // `last_guard` is the guard_id() of this process's broken session, or 0.
+  // `last_guard` is the guard_id() of this process's previous, broken session, or 0.
   TaskSession(const mysql::Url& url, const TargetOptions& options, std::size_t connections,
               std::uint64_t last_guard);
 
@@ -32,7 +32,7 @@ class TaskSession {
  private:
   std::string lock_name(std::string_view suffix) const;
   void take_task_lock(const std::string& task, std::uint64_t last_guard);
-  void outwait_orphans(const TargetOptions& options);
+  void wait_for_orphans(const TargetOptions& options);
   void prepare_connections();
   void watch(const std::stop_token& stop);
 
@@ -42,14 +42,14 @@ class TaskSession {
   std::deque<WatchedConnection> connections_;
   std::size_t largest_packet_ = 0;
   std::atomic<bool> is_broken_ = false;
-  std::atomic<bool> is_asking_ = false;
+  std::atomic<bool> is_polling_ = false;
   std::jthread watcher_;
 };
 
-// A short form of any task's name, for the names of locks and tables.
+// Returns a short hash of a task's name, for use in the names of locks and tables.
 std::string task_tag(std::string_view task);
 
-// Whether some TaskSession holds the task's lock.
+// Whether a running row-sink holds the task's lock.
 bool is_task_locked(WatchedConnection& connection, std::string_view task);
 
 }  // namespace millrace::sink::my

@@ -7,12 +7,12 @@
 namespace millrace::sink::my {
 namespace {
 
-// Numbers that the header, which is MariaDB's, does not have.
+// MySQL's error numbers, which MariaDB's header lacks.
 constexpr unsigned kMysqlInvalidJson = 3140;
 constexpr unsigned kMysqlWrongSrid = 3643;
 constexpr unsigned kMysqlCheckViolated = 3819;
 
-// As the old primary is during a failover, and the new one until it is promoted.
+// During a failover the old primary is read-only, and so is the new one until it is promoted.
 bool is_read_only(const mysql::Error& error) {
   const std::string_view message = error.what();
   const bool names_option = message.find("read-only") != std::string_view::npos ||

@@ -13,14 +13,15 @@
 // The mysql:// target.
 namespace millrace::sink::my {
 
-// How a server reads DDL, where a session cannot tell it otherwise.
+// The properties of a server that affect DDL and that a session cannot override.
 struct ServerTraits {
   ddl::Dialect dialect;
   bool folds_names = false;                               // lower_case_table_names is not 0.
   std::map<std::string, std::string> default_collations;  // By character set.
 };
 
-// A connection whose watcher, on another thread, can tell which call it is waiting in.
+// A connection to the target that counts its calls, so that TaskSession's watchdog thread can tell when a
+// call is stuck.
 class WatchedConnection {
  public:
   explicit WatchedConnection(const mysql::Url& url)
@@ -54,16 +55,17 @@ class WatchedConnection {
   std::string_view info() const { return connection_.info(); }
   const mysql::ServerVersion& server() const { return connection_.server(); }
 
-  // Read at the first call, which must not come in the midst of a source's session.
+  // The first call queries the server, so it must not be made while the source's session settings apply.
   const ServerTraits& traits();
 
-  // These are safe from any thread. A call has an odd number, and the time between two an even one.
+  // These are safe to call from any thread. call_number() is odd during a call and even between calls.
   std::uint64_t id() const { return id_; }
   std::uint64_t call_number() const { return calls_; }
   std::size_t call_size() const { return call_size_; }
   void interrupt() noexcept { connection_.interrupt(); }
 
  private:
+  // Marks the connection as busy for the duration of one call.
   struct Call {
     Call(WatchedConnection& called, std::string_view sql) : connection(called) {
       connection.call_size_ = sql.size();
@@ -80,11 +82,12 @@ class WatchedConnection {
   std::atomic<std::size_t> call_size_ = 0;
 };
 
-// Rows that the source held must pass, and one that would be cut to fit must not.
+// The sql_mode for rows. Both accept any value that a source can store. The strict mode also rejects a value
+// that does not fit its column, which the lenient mode would truncate.
 inline constexpr std::string_view kLenientMode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
 inline constexpr std::string_view kStrictMode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,STRICT_ALL_TABLES";
 
-// What every connection runs under, but for the moments of DDL.
+// The session settings of every connection, except while it runs DDL.
 inline constexpr std::string_view kRowSession =
     "SET NAMES utf8mb4, sql_mode = '', time_zone = '+00:00', sql_auto_is_null = 0, sql_safe_updates = 0, "
     "unique_checks = 1, default_storage_engine = InnoDB, completion_type = 'NO_CHAIN', wait_timeout = "
@@ -93,7 +96,7 @@ inline constexpr std::string_view kRowSession =
     "= 0,"
     " idle_readonly_transaction_timeout = 0 */";
 
-// The server's refusals, by what can be done about them.
+// These classify the server's errors by how the caller can react.
 bool is_deadlock(const mysql::Error& error);
 bool is_transient(const mysql::Error& error);
 bool is_about_data(const mysql::Error& error);

@@ -11,35 +11,37 @@
 namespace millrace::sink::my {
 namespace {
 
-// A note's item is the object's kind and name, and its detail is one of these.
+// The item of a `copied` note is the object's kind and name. Its detail is one of these words.
 constexpr std::string_view kCreated = "created";
 constexpr std::string_view kFilled = "filled";
 
-// The item of a count is a lane, or this for a table without transactions, and then the table.
+// The item of a `rows` note is a lane number and a table. For a non-transactional table, whose count is only
+// an upper bound, this prefix replaces the number.
 constexpr std::string_view kAtMost = "at most ";
 
-struct OwnRows {
+// The number of rows that an interrupted copy wrote to one table.
+struct CopiedRowCount {
   std::uint64_t count = 0;
   bool is_exact = true;
 };
 
-std::map<std::string, OwnRows> read_counts(WatchedConnection& connection, const StateStore& store) {
-  std::map<std::string, OwnRows> tables;
+std::map<std::string, CopiedRowCount> read_counts(WatchedConnection& connection, const StateStore& store) {
+  std::map<std::string, CopiedRowCount> tables;
   for (const auto& [item, count] : store.read(connection, NoteKind::rows)) {
-    OwnRows& own = tables[item.substr(item.find('`'))];
+    CopiedRowCount& own = tables[item.substr(item.find('`'))];
     own.count += sys::to_number<std::uint64_t>(count).value_or(0);
     own.is_exact &= !item.starts_with(kAtMost);
   }
   return tables;
 }
 
-// It has its one row from the start.
+// A MariaDB sequence is a table that has one row from its creation.
 bool is_sequence(WatchedConnection& connection, const std::string& table) {
   const std::string definition = connection.query("SHOW CREATE TABLE " + table).at(0).at(1).value_or("");
   return definition.find(" SEQUENCE=1", definition.rfind("\n)")) != std::string::npos;
 }
 
-void require_only_own_rows(WatchedConnection& connection, const std::string& table, OwnRows own) {
+void require_only_own_rows(WatchedConnection& connection, const std::string& table, CopiedRowCount own) {
   std::uint64_t found = 0;
   try {
     found = sys::to_number<std::uint64_t>(connection.query_value("SELECT COUNT(*) FROM " + table).value())
@@ -68,7 +70,8 @@ void undo(WatchedConnection& connection, const std::string& item, std::string_vi
   }
 }
 
-// As DROP spells it. Empty for a database, which is made if it is missing and never dropped.
+// Returns the kind of object that the statement creates, as DROP spells it. Returns "" for a database, which
+// the copy never drops.
 std::string kind_of(const ReplicatedDdl& change) {
   const ddl::Statement& statement = change.statement();
   if (statement.kind == ddl::Kind::create_table) return "TABLE";
@@ -96,7 +99,8 @@ bool exists(WatchedConnection& connection, std::string_view kind, const ddl::Nam
   return connection.query_value(sql).has_value();
 }
 
-// A message may have told the user to alter a table that the copy made. The next try must find it that way.
+// Whether the user has altered a table that the copy created, as an error message may have advised. The next
+// attempt must keep that change.
 bool is_altered(WatchedConnection& connection, const std::string& item, const Notes& definitions) {
   const auto noted = definitions.find(item);
   if (noted == definitions.end()) return false;
@@ -114,7 +118,7 @@ void create_table(WatchedConnection& connection, const StateStore& store, const 
   } catch (const sys::Error& error) {
     const auto* from_server = dynamic_cast<const mysql::Error*>(&error);
     if (from_server != nullptr && is_transient(*from_server)) throw;
-    // A table that the user now makes by hand is not the copy's to drop.
+    // Forget the table. If the user now creates it by hand, the next attempt must not drop it.
     if (from_server == nullptr) undo(connection, item, kCreated);
     connection.execute(store.remove(NoteKind::copied, item) + "COMMIT");
     throw;
@@ -127,7 +131,7 @@ void create_table(WatchedConnection& connection, const StateStore& store, const 
 
 void undo_copy(WatchedConnection& connection, const StateStore& store) {
   const Notes copied = store.read(connection, NoteKind::copied);
-  std::map<std::string, OwnRows> counts = read_counts(connection, store);
+  std::map<std::string, CopiedRowCount> counts = read_counts(connection, store);
   for (const auto& [item, detail] : copied) {
     const std::string name = item.substr(item.find('`'));
     if (item.starts_with("TABLE ")) require_only_own_rows(connection, name, counts[name]);
@@ -158,13 +162,13 @@ void create_for_copy(WatchedConnection& connection, const StateStore& store, con
   if (kind.empty()) return change.run(connection);
   const ddl::Name name = change.statement().subjects().at(0);
   const std::string item = kind + " " + name.quoted();
-  if (store.detail(connection, NoteKind::copied, item) == kCreated) {  // By a try whose connection was lost.
+  if (store.detail(connection, NoteKind::copied, item) == kCreated) {  // Before a lost connection.
     if (kind == "TABLE") require_only_own_rows(connection, name.quoted(), {});
     undo(connection, item, kCreated);
   }
   if (!exists(connection, kind, name)) {
     connection.execute(store.add(NoteKind::copied, item, kCreated) + "COMMIT");
-    // --rename may send a single table to a database of its own.
+    // --rename may move a single table into a database that does not exist yet.
     if (!database_collation(connection, name.db))
       connection.execute("CREATE DATABASE IF NOT EXISTS " + mysql::quote_name(name.db));
     kind == "TABLE" ? create_table(connection, store, change, item) : change.run(connection);

@@ -5,19 +5,22 @@
 #include "sink/targets/mysql/rows/table_binding.hpp"
 #include "sink/targets/mysql/schema/replicated_ddl.hpp"
 
-// A copy notes each object before it makes it and counts the rows that it writes. It replaces nothing else.
+// The bookkeeping of a task's first copy. The copy records each object that it creates and counts the rows
+// that it writes, so that a restart removes its own work and nobody else's.
 namespace millrace::sink::my {
 
-// Drops what an interrupted copy made, and empties the tables that it found empty or that have been altered
-// since. Throws, before it changes anything, if one of them has rows other than those that were counted.
+// Drops the objects that an interrupted copy created. Tables that existed before, or that the user has
+// altered since, are emptied instead. Throws before changing anything if a table has rows that the copy did
+// not write.
 void undo_copy(WatchedConnection& connection, const StateStore& store);
 
-// Statements that count these rows as the copy's own. They belong in the transaction that writes the rows, or
-// before it if their table has none. Each lane has its own counts, so that none waits for another.
+// Returns SQL that adds `rows` to the copy's row counts. Run it in the transaction that writes the rows, or
+// beforehand for a non-transactional table. Each lane has its own counts, so lanes do not wait for each
+// other.
 std::string count_copied(const StateStore& store, std::size_t lane, std::span<const BoundChange> rows);
 
-// Runs a statement of the copy. An empty table of the same name is used, and one with rows refused. Throws a
-// SchemaMismatch if the table, found or made, is not like the source's.
+// Runs a CREATE statement of the copy. An existing table is reused if it is empty, and refused if it has
+// rows. Throws SchemaMismatch if the target's table does not match the source's.
 void create_for_copy(WatchedConnection& connection, const StateStore& store, const ReplicatedDdl& change);
 
 }  // namespace millrace::sink::my

@@ -36,13 +36,13 @@ void MemoryTables::touch(WatchedConnection& connection, const StateStore& store,
   for (const ddl::Mention& mention : statement.mentions) {
     if (mention.role != ddl::Role::subject && mention.role != ddl::Role::new_name) continue;
     touched_.insert(mention.name);
-    // A crash may come between the statement and the next commit.
+    // These statements empty the table. A crash before the next commit must not look like lost rows.
     if (statement.kind == ddl::Kind::truncate_table || statement.kind == ddl::Kind::create_table)
       connection.execute(store.remove(NoteKind::memory, mention.name.quoted()));
   }
 }
 
-std::string MemoryTables::take_notes(WatchedConnection& connection, const StateStore& store) {
+std::string MemoryTables::update_notes(WatchedConnection& connection, const StateStore& store) {
   std::string sql;
   for (const ddl::Name& name : std::exchange(touched_, {})) {
     const bool is_at_risk = is_in_memory(connection, name) && has_rows(connection, name);

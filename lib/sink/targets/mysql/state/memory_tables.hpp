@@ -7,19 +7,19 @@
 
 namespace millrace::sink::my {
 
-// A restart of the target empties its MEMORY tables and leaves the task's position. So each commit notes
-// which of them have rows, and one that is found empty after that has lost them.
+// Detects rows lost from MEMORY tables. A restart of the target empties those tables but keeps the task's
+// position. Each commit therefore records which of them have rows, and recover() checks that they still do.
 class MemoryTables {
  public:
-  // Reads the notes, and returns a table that has lost its rows, if any.
+  // Returns a table that had rows at the last commit and is now empty, if there is one.
   std::optional<ddl::Name> recover(WatchedConnection& connection, const StateStore& store);
 
-  // The open transaction writes to this MEMORY table, or runs this statement.
+  // Records that the open transaction writes to a MEMORY table, or runs DDL that may affect one.
   void touch(const ddl::Name& table) { touched_.insert(table); }
   void touch(WatchedConnection& connection, const StateStore& store, const ReplicatedDdl& change);
 
-  // The statements that bring the notes up to date in that transaction.
-  std::string take_notes(WatchedConnection& connection, const StateStore& store);
+  // Returns the SQL that updates the notes of the touched tables, to be run in the same transaction.
+  std::string update_notes(WatchedConnection& connection, const StateStore& store);
 
  private:
   std::set<ddl::Name> touched_;

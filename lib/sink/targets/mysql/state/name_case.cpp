@@ -21,9 +21,9 @@ void check_spellings(WatchedConnection& connection, const StateStore& store, con
   for (const ddl::Name& name : names) {
     const std::string item = ddl::lower_case(name.quoted());
     const auto noted = store.detail(connection, NoteKind::spelling, item);
-    // A statement that has both spellings moves one out of the other's way, or fails on the target.
-    const bool is_rival = noted && std::ranges::count(names, *noted, &ddl::Name::quoted) == 0;
-    if (is_rival &&
+    // A statement that names both spellings either renames one out of the way or fails on the target.
+    const bool collides = noted && std::ranges::count(names, *noted, &ddl::Name::quoted) == 0;
+    if (collides &&
         (name.name.empty() ? database_collation(connection, name.db) : show_create(connection, name))) {
       sys::fail(
           "the target has lower_case_table_names, and would take {} for {}, which differs from it only in "

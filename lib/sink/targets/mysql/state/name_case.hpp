@@ -5,12 +5,12 @@
 
 namespace millrace::sink::my {
 
-// A target with lower_case_table_names takes names for one that its source tells apart. This notes how the
-// source spells each table and database, in the connection's transaction, and throws if the statement would
-// reach one that the source spells otherwise.
+// A target with lower_case_table_names would merge tables or databases whose names differ only in case. This
+// records the source's spelling of each name in the open transaction, and throws if the statement would
+// affect an object that the source spells differently.
 void check_spellings(WatchedConnection& connection, const StateStore& store, const ReplicatedDdl& change);
 
-// Makes `is_replicated` right for the names that such a target lists, which have lost the source's spelling.
+// Adapts `is_replicated` to the lower-case names that such a target lists.
 Target::TableTest for_folded_names(WatchedConnection& connection, const StateStore& store,
                                    const changes::Start& stream, const Target::TableTest& is_replicated);
 

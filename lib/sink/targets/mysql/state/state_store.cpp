@@ -7,8 +7,8 @@
 namespace millrace::sink::my {
 namespace {
 
-// It is the comment of the table that is made last.
-constexpr std::string_view kLayout = "millrace state, version 1";
+// The format's version is the comment of millrace.tasks, which is created last.
+constexpr std::string_view kVersionComment = "millrace state, version 1";
 
 std::string literal(std::string_view text) {
   std::string sql;
@@ -29,9 +29,9 @@ bool StateStore::exists(WatchedConnection& connection) {
   const auto layout = connection.query_value(
       "SELECT table_comment FROM information_schema.tables WHERE table_schema = 'millrace' AND table_name = "
       "'tasks'");
-  if (layout && *layout != kLayout) {
+  if (layout && *layout != kVersionComment) {
     sys::fail("millrace.tasks is marked \"{}\", and this program reads \"{}\"; upgrade Millrace", *layout,
-              kLayout);
+              kVersionComment);
   }
   return layout.has_value();
 }
@@ -44,7 +44,7 @@ void StateStore::create(WatchedConnection& connection) {
                   " detail LONGBLOB NOT NULL, PRIMARY KEY (task, kind, item)) ENGINE = InnoDB;"
                   "CREATE TABLE IF NOT EXISTS millrace.tasks (task VARBINARY(128) PRIMARY KEY,"
                   " state LONGTEXT CHARACTER SET utf8mb4 NOT NULL) ENGINE = InnoDB COMMENT = '{}'",
-                  kLayout));
+                  kVersionComment));
 }
 
 TaskState StateStore::read(WatchedConnection& connection, std::string_view suffix) const {
@@ -70,8 +70,8 @@ std::optional<std::string> StateStore::detail(WatchedConnection& connection, Not
                   name_of(kind), literal(item)));
 }
 
-// The last commit of a sink that was just killed may be under way. Were it the end of the first copy, an
-// answer of "snapshot" would start a stream that has to be refused.
+// A row-sink that was just killed may still be committing the end of its first copy. The locking read waits
+// for that commit, because a stale answer of "snapshot" would start a stream that the task must refuse.
 TaskState StateStore::peek(WatchedConnection& connection) const {
   if (!exists(connection)) return {};
   if (TaskState state = read(connection); !state.is_copying()) return state;

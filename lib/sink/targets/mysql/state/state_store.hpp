@@ -10,40 +10,40 @@
 
 namespace millrace::sink::my {
 
-// What a task is in the middle of, beside its state.
+// The kinds of note. A note is a row of millrace.notes that records what a task needs for crash recovery.
 enum class NoteKind {
-  ddl,         // A statement may have run.
+  ddl,         // A DDL statement has started, and may have finished.
   lane,        // A lane has committed its share of a batch.
-  copied,      // The copy under way made this object, or fills it.
-  rows,        // It has written so many rows to a table, through one connection.
-  unsafe,      // A table without transactions is being written to.
-  definition,  // How a table looked before a statement, or when the copy under way had made it.
+  copied,      // The unfinished copy created this object, or is filling it.
+  rows,        // The number of rows that one connection has copied into a table.
+  unsafe,      // A non-transactional table is being written to.
+  definition,  // A table's definition before a DDL statement, or as the copy created it.
   memory,      // A MEMORY table had rows at the last commit.
   spelling,    // How the source spells a name that the target has folded to lower case.
-  write_back,  // The task began to write to its own source at this time.
+  write_back,  // The time at which the task began to write to its own source.
 };
 
-using Notes = std::map<std::string, std::string>;  // Items and their details.
+using Notes = std::map<std::string, std::string>;  // Maps the item of each note to its detail.
 
-// A task's rows in the tables `millrace`.`tasks` and `millrace`.`notes`, which row-sink(1) describes.
+// Reads and writes a task's state in the tables millrace.tasks and millrace.notes. See FILES in row-sink(1).
 class StateStore {
  public:
   explicit StateStore(const std::string& task);
 
-  // Whether the tables are there. Throws if a later release made them.
+  // Whether the tables exist. Throws if a later release created them.
   static bool exists(WatchedConnection& connection);
   static void create(WatchedConnection& connection);
 
-  // The tables must exist. `suffix` ends the SELECT.
+  // These need the tables to exist. `suffix` is appended to the SELECT, for a locking clause.
   TaskState read(WatchedConnection& connection, std::string_view suffix = "") const;
   Notes read(WatchedConnection& connection, NoteKind kind) const;
   std::optional<std::string> detail(WatchedConnection& connection, NoteKind kind,
                                     std::string_view item) const;
 
-  // For a process that does not hold the task's lock.
+  // Reads the state without holding the task's lock, as --position does.
   TaskState peek(WatchedConnection& connection) const;
 
-  // Statements for the caller's transaction, each with its semicolon.
+  // These return SQL, ending in a semicolon, for the caller to run in its own transaction.
   std::string save(const TaskState& state) const;
   std::string add(NoteKind kind, std::string_view item, std::string_view detail) const;
   std::string increase(NoteKind kind, std::string_view item, std::uint64_t amount) const;

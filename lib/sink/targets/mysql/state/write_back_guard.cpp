@@ -10,7 +10,7 @@ void WriteBackGuard::begin_stream(WatchedConnection& connection, const StateStor
   if (stream.instance.empty() || connection.query_value(mysql::kInstanceQuery) != stream.instance) return;
   filter_.emplace(stream.include, stream.exclude);
   refused_from_ = store.detail(connection, NoteKind::write_back, "");
-  // The end of the task's first stream was fixed before it wrote anything.
+  // The first stream needs no time limit, because its end was fixed before the task wrote anything.
   if (!refused_from_) {
     const auto now = connection.query_value("SELECT DATE_FORMAT(UTC_TIMESTAMP(), '%Y-%m-%dT%H:%i:%sZ')");
     connection.execute(store.add(NoteKind::write_back, "", now.value_or("")) + "COMMIT");

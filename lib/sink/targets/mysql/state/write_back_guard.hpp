@@ -11,23 +11,24 @@
 
 namespace millrace::sink::my {
 
-// A task that writes to the tables that it reads would read its own changes, and apply them again. It may
-// write back a stretch of the log that has an end and lies before the task began, as an undo does.
+// Stops a task whose target is its own source from reading its own writes and applying them again. Writing
+// back is allowed only for a bounded stream of changes from before the task began, as in an undo.
 class WriteBackGuard {
  public:
-  // The store's tables must exist.
+  // The tables of `store` must exist.
   void begin_stream(WatchedConnection& connection, const StateStore& store, const changes::Start& stream);
 
-  // Whether the stream comes from the target's own server. If not, the checks pass.
+  // Whether the stream comes from the target server itself. Otherwise check() never throws.
   bool is_active() const { return filter_.has_value(); }
 
-  // `time` is when the source made the change.
+  // These throw if the change would loop. `time` is when the source made the change.
   void check(const changes::TableName& table, std::string_view time) const;
   void check(const ddl::Statement& statement, std::string_view time) const;
 
  private:
   std::optional<changes::Filter> filter_;
-  std::optional<std::string> refused_from_;  // A time, or empty for all. Nothing if none is refused.
+  // Changes from this time on are refused: all of them if it is "", and none if it is unset.
+  std::optional<std::string> refused_from_;
 };
 
 }  // namespace millrace::sink::my
