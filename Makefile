@@ -30,7 +30,7 @@ PROGRAMS := $(notdir $(wildcard cmd/*))
 SUITES := $(notdir $(patsubst %/,%,$(wildcard tests/unit/*/)))
 suites.asan := $(SUITES)
 # Those that start threads. The suite of sys could not join them: TSan turns vfork into fork.
-suites.tsan := batch govern
+suites.tsan := batch control govern
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/targets/*.cpp)))
 
 # What each program and each unit suite links: folders of lib/, in the order that includes point.
@@ -38,19 +38,19 @@ CORE := cli sys
 uses.mr-coord := mapreduce launch $(CORE)
 uses.mr-work := $(uses.mr-coord)
 uses.ebatch := batch govern launch $(CORE)
-uses.binlog-fetch := binlog mysql changes ddl $(CORE)
-uses.row-sink := sink govern mysql changes ddl $(CORE)
+uses.binlog-fetch := binlog mysql control changes ddl $(CORE)
+uses.row-sink := sink govern mysql control changes ddl $(CORE)
 uses.mapreduce := $(uses.mr-coord)
 uses.batch := $(uses.ebatch)
 uses.binlog := $(uses.binlog-fetch)
 uses.mysql := mysql changes $(CORE)
 uses.sink := $(uses.row-sink)
-uses.fuzz := binlog batch mapreduce mysql changes ddl govern launch $(CORE)
+uses.fuzz := binlog batch mapreduce mysql control changes ddl govern launch $(CORE)
 uses = $(or $(uses.$1),$(filter-out $(CORE),$1) $(CORE))
 
 # The system libraries that each folder of lib/ calls. --as-needed drops those that a program does not reach.
 libs.sys := -lfmt -lzstd -lz -lbz2 -llzma -luv -lxxhash
-libs.cli := -lhttp_parser
+libs.control := -lmicrohttpd
 libs.mapreduce := -lutf8proc -ldl
 libs.ddl := -lutf8proc
 libs.govern := -lhiredis

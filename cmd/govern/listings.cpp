@@ -4,6 +4,7 @@
 
 #include "govern/client/admin.hpp"
 #include "govern/limits/name.hpp"
+#include "sys/text/json_writer.hpp"
 #include "verbs.hpp"
 
 namespace millrace {
@@ -19,13 +20,13 @@ std::string printable(const std::string& text) {
 
 std::string as_json(const NameStatistics& one) {
   const auto& [passed, refused, failed, cached, microseconds] = one.counters;
-  return fmt::format(
-      R"({{"name":{},"passed":{},"refused":{},"failed":{},"cached":{},"seconds":{}.{:06},"slots":{},)"
-      R"("breaker":"{}","switch":"{}","policy":{}}})"
-      "\n",
-      in_quotes(one.name), passed, refused, failed, cached, microseconds / 1'000'000,
-      microseconds % 1'000'000, one.slots, one.breaker_open ? "open" : "closed",
-      name_of(one.policy.switch_state), in_quotes(describe(one.policy.options)));
+  sys::JsonWriter json(sys::JsonWriter::InvalidText::replace);
+  json.begin_object().field("name", one.name).field("passed", passed).field("refused", refused);
+  json.field("failed", failed).field("cached", cached);
+  json.key("seconds").raw(fmt::format("{}.{:06}", microseconds / 1'000'000, microseconds % 1'000'000));
+  json.field("slots", one.slots).field("breaker", one.breaker_open ? "open" : "closed");
+  json.field("switch", name_of(one.policy.switch_state)).field("policy", describe(one.policy.options));
+  return json.end_object().text() + '\n';
 }
 
 constexpr std::string_view kStatColumns = "{:>9} {:>8} {:>8} {:>8} {:>8} {:>6} {:<7} {}\n";

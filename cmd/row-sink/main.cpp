@@ -210,9 +210,9 @@ int row_sink(int argc, char** argv) {
     sys::fail_usage("standard input is a terminal; pipe binlog-fetch into row-sink");
   Applier applier(STDIN_FILENO, *target, monitor, std::move(settings.run));
   sys::handle_once({SIGTERM, SIGINT}, [](int) { monitor.stop(); });
-  cli::Controls controls = controls_of(monitor);
+  control::Handlers controls = controls_of(monitor);
   if (settings.is_dry_run) controls.progress = nullptr;  // It would mix with the SQL.
-  const cli::ControlPanel panel(settings.control_socket, std::move(controls));
+  const control::Server server(settings.control_socket, std::move(controls));
   applier.apply();
   return 0;
 }

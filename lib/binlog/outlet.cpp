@@ -24,7 +24,7 @@ Outlet::Outlet(const OutletOptions& options) : output_(STDOUT_FILENO, "standard 
   }
   if (options.control_socket.empty() && !shows_progress()) return;
   first_ = &tap_.emplace(*first_);
-  cli::Controls controls = tap_->controls();
+  control::Handlers controls = tap_->controls();
   if (!shows_progress()) controls.progress = nullptr;
   panel_.emplace(options.control_socket, std::move(controls));
 }

@@ -29,7 +29,7 @@ class Outlet {
   std::optional<changes::DebeziumLines> debezium_;
   std::optional<mask::Masker> masker_;
   std::optional<Tap> tap_;
-  std::optional<cli::ControlPanel> panel_;
+  std::optional<control::Server> panel_;
   sys::Sink* first_ = &output_;
 };
 

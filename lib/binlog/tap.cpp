@@ -63,14 +63,14 @@ changes::Headway Tap::headway() const {
   return headway;
 }
 
-cli::Readings Tap::read() const {
-  cli::Readings readings("millrace_fetch");
-  headway().report(readings, std::time(nullptr));
-  readings.counter("bytes", "Bytes of the stream, before masks and formats.", static_cast<double>(bytes_));
-  return readings;
+cli::Metrics Tap::read() const {
+  cli::Metrics metrics("millrace_fetch");
+  headway().report(metrics, std::time(nullptr));
+  metrics.counter("bytes", "Bytes of the stream, before masks and formats.", static_cast<double>(bytes_));
+  return metrics;
 }
 
-cli::Controls Tap::controls() {
+control::Handlers Tap::controls() {
   return {.read = [this] { return read(); },
           .set_paused = [this](bool paused) { is_paused_ = paused; },
           .stop = request_stop,

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "changes/pace.hpp"
-#include "cli/control.hpp"
+#include "control/server.hpp"
 #include "sys/io/stream.hpp"
 
 namespace millrace::binlog {
@@ -18,12 +18,12 @@ class Tap final : public sys::Sink {
   void write(std::string_view lines) override;
   void flush() override { output_.flush(); }
 
-  cli::Controls controls();
+  control::Handlers controls();
 
  private:
   void count(std::string_view lines);
   changes::Headway headway() const;
-  cli::Readings read() const;
+  cli::Metrics read() const;
 
   sys::Sink& output_;
   std::atomic<bool> is_paused_ = false;

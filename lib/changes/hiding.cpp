@@ -4,16 +4,9 @@
 
 #include "changes/codec/record_json.hpp"
 #include "changes/column_pattern.hpp"
-#include "sys/text/encoding.hpp"
 
 namespace millrace::changes {
 namespace {
-
-void append_list(std::string& out, std::string_view opening, const std::vector<std::string>& texts) {
-  for (const std::string& text : texts)
-    sys::append_json_string(out += &text == texts.data() ? opening : ",", text);
-  if (!texts.empty()) out += ']';
-}
 
 bool covers(const std::vector<std::string>& rules, const std::vector<std::string>& earlier) {
   const std::vector<ColumnPattern> patterns(rules.begin(), rules.end());
@@ -23,10 +16,9 @@ bool covers(const std::vector<std::string>& rules, const std::vector<std::string
 
 }  // namespace
 
-void Hiding::append_fields(std::string& out) const {
-  append_list(out, R"(,"dropped":[)", dropped);
-  append_list(out, R"(,"masked":[)", masked);
-  if (!key_id.empty()) sys::append_json_string(out += R"(,"key_id":)", key_id);
+void Hiding::write_fields(sys::JsonWriter& json) const {
+  json.field_unless_empty("dropped", dropped).field_unless_empty("masked", masked);
+  json.field_unless_empty("key_id", key_id);
 }
 
 Hiding Hiding::from_fields(const Json& object) {

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "sys/text/json_writer.hpp"
+
 namespace millrace::changes {
 
 struct Json;
@@ -16,8 +18,8 @@ struct Hiding {
 
   bool operator==(const Hiding&) const = default;
 
-  // As members of a JSON object, each with a comma before it. What is empty is left out.
-  void append_fields(std::string& out) const;
+  // Adds the members that are not empty to an open JSON object.
+  void write_fields(sys::JsonWriter& json) const;
   static Hiding from_fields(const Json& object);
 
   // Whether this treats at least the columns of `earlier` as that did.

@@ -19,12 +19,12 @@ std::optional<std::int64_t> Headway::lag(std::int64_t now) const {
   }
 }
 
-void Headway::report(cli::Readings& readings, std::int64_t now) const {
-  readings.text("position", position);
-  readings.gauge("lag_seconds", "Seconds since the source made the last commit.", lag(now));
-  readings.counter("rows", "Rows and changes of this run.", static_cast<double>(rows));
-  readings.flag("copying", "Whether the first copy is under way.", is_copying);
-  readings.flag("paused", "Whether the run was told to pause.", is_paused);
+void Headway::report(cli::Metrics& metrics, std::int64_t now) const {
+  metrics.text("position", position);
+  metrics.gauge("lag_seconds", "Seconds since the source made the last commit.", lag(now));
+  metrics.counter("rows", "Rows and changes of this run.", static_cast<double>(rows));
+  metrics.flag("copying", "Whether the first copy is under way.", is_copying);
+  metrics.flag("paused", "Whether the run was told to pause.", is_paused);
 }
 
 std::string Pace::describe(const Headway& headway, sys::Time moment, std::int64_t now) {

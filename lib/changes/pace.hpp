@@ -23,7 +23,7 @@ struct Headway {
   // Nothing before the first commit. `now` is in Unix seconds.
   std::optional<std::int64_t> lag(std::int64_t now) const;
 
-  void report(cli::Readings& readings, std::int64_t now) const;
+  void report(cli::Metrics& metrics, std::int64_t now) const;
 };
 
 // Words the progress line: how much of a copy is done, and after it the recent rate and the lag.

@@ -6,41 +6,44 @@
 #include <string_view>
 #include <vector>
 
+#include "sys/text/json_writer.hpp"
+
 namespace millrace::cli {
 
-// What a program tells of itself at one moment, both as JSON and in the text format of Prometheus.
-class Readings {
+// A snapshot of a program's status and counters, written both as JSON and in Prometheus' text format.
+class Metrics {
  public:
+  // One value of a counter that has labels.
   struct Sample {
     std::vector<std::string> labels;
     double value;
   };
 
-  // `prefix` begins the name of each metric.
-  explicit Readings(std::string prefix) : prefix_(std::move(prefix)) {}
+  // `prefix` begins the name of each Prometheus metric.
+  explicit Metrics(std::string prefix);
 
-  // Only in the JSON, where empty text is null.
+  // Text appears only in the JSON, where an empty value is null.
   void text(std::string_view name, std::string_view value);
 
   void flag(std::string_view name, std::string_view help, bool value);
   void gauge(std::string_view name, std::string_view help, std::optional<double> value);
   void counter(std::string_view name, std::string_view help, double value);
 
-  // Counters with labels. In the JSON each label is a level of objects under `name`, so samples that share
-  // their first labels must follow each other.
+  // Adds a counter with labels, called `name` in the JSON and `metric` in Prometheus. In the JSON each label
+  // is a level of nested objects, so samples that share their first labels must be adjacent.
   void counters(std::string_view name, std::string_view metric, std::string_view help,
                 const std::vector<std::string_view>& label_names, std::span<const Sample> samples);
 
-  std::string json() const { return "{" + fields_ + "}\n"; }
-  const std::string& metrics() const { return metrics_; }
+  std::string json() const { return json_.text() + "}\n"; }
+  const std::string& prometheus() const { return prometheus_; }
 
  private:
-  std::string& field(std::string_view name);
+  // Writes a metric's HELP and TYPE lines, and returns its full name.
   std::string declare(std::string_view name, std::string_view type, std::string_view help);
 
   std::string prefix_;
-  std::string fields_;
-  std::string metrics_;
+  sys::JsonWriter json_{sys::JsonWriter::InvalidText::replace};  // Its object stays open for more fields.
+  std::string prometheus_;
 };
 
 }  // namespace millrace::cli

@@ -3,27 +3,13 @@
 #include "changes/codec/record_json.hpp"
 #include "changes/position.hpp"
 #include "sys/error.hpp"
-#include "sys/text/encoding.hpp"
+#include "sys/text/json_writer.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink {
 namespace {
 
 constexpr unsigned kVersion = 1;
-
-void append_field(std::string& out, std::string_view name, std::string_view text) {
-  out += fmt::format(",\"{}\":", name);
-  sys::append_json_string(out, text);
-}
-
-void append_field(std::string& out, std::string_view name, const std::vector<std::string>& texts) {
-  out += fmt::format(",\"{}\":[", name);
-  for (const std::string& text : texts) {
-    if (out.back() != '[') out += ',';
-    sys::append_json_string(out, text);
-  }
-  out += ']';
-}
 
 }  // namespace
 
@@ -32,18 +18,15 @@ bool TaskState::has_unfinished_copy() const {
 }
 
 std::string TaskState::encode() const {
-  std::string out =
-      fmt::format(R"({{"version":{},"commits":{},"statements_done":{})", kVersion, commits, statements_done);
-  append_field(out, "writer", writer);
-  append_field(out, "position", position);
-  append_field(out, "snapshot", snapshot);
-  append_field(out, "include", include);
-  append_field(out, "exclude", exclude);
-  append_field(out, "renames", renames);
-  hiding.append_fields(out);
-  if (!ops.empty()) append_field(out, "ops", ops);
-  if (is_narrowed) out += R"(,"narrowed":true)";
-  return out + '}';
+  sys::JsonWriter json;
+  json.begin_object().field("version", kVersion).field("commits", commits);
+  json.field("statements_done", statements_done).field("writer", writer);
+  json.field("position", position).field("snapshot", snapshot);
+  json.field("include", include).field("exclude", exclude).field("renames", renames);
+  hiding.write_fields(json);
+  json.field_unless_empty("ops", ops);
+  if (is_narrowed) json.field("narrowed", true);
+  return json.end_object().text();
 }
 
 TaskState TaskState::decode(std::string_view text) {

@@ -4,7 +4,7 @@
 
 #include "sys/error.hpp"
 #include "sys/text/encoding.hpp"
-#include "sys/text/text.hpp"
+#include "sys/text/json_writer.hpp"
 
 namespace millrace::batch {
 namespace {
@@ -12,23 +12,11 @@ namespace {
 // Appends the inside of a JSON string, with U+FFFD for each byte that is not UTF-8. True if there was none.
 bool append_text(std::string& out, std::string_view bytes) {
   const bool is_exact = sys::is_utf8(bytes);
-  std::string repaired;
-  for (std::size_t at = 0; !is_exact && at < bytes.size();) {
-    std::size_t size = 1;
-    while (size <= 4 && !sys::is_utf8(bytes.substr(at, size))) ++size;
-    repaired += size <= 4 ? bytes.substr(at, size) : "\xef\xbf\xbd";
-    at += size <= 4 ? size : 1;
-  }
   std::string quoted;
-  sys::append_json_string(quoted, is_exact ? bytes : repaired);
+  is_exact ? sys::append_json_string(quoted, bytes)
+           : sys::append_json_string(quoted, sys::replace_invalid_utf8(bytes));
   out.append(quoted, 1, quoted.size() - 2);
   return is_exact;
-}
-
-std::string json_string(std::string_view bytes) {
-  std::string text = "\"";
-  append_text(text, bytes);
-  return text + '"';
 }
 
 void append_stream(Spool& json, std::string_view name, const Spool& content) {
@@ -57,13 +45,14 @@ void append_stream(Spool& json, std::string_view name, const Spool& content) {
 
 Spool job_as_json(const Job& job, bool single_input, const std::string& command, const Outcome& outcome,
                   const JobOutput& output) {
-  std::vector<std::string> inputs;
-  for (const std::string& argument : job.arguments) inputs.push_back(json_string(argument));
-  const std::string input = single_input ? inputs.front() : '[' + sys::join(inputs, ",") + ']';
+  sys::JsonWriter head(sys::JsonWriter::InvalidText::replace);
+  head.begin_object().field("seq", job.seq).key("input");
+  single_input ? head.value(job.arguments.front()) : head.value(job.arguments);
+  head.field("command", command).field("exit", outcome.exit_code).field("signal", outcome.signal);
+  head.key("seconds").raw(fmt::format("{:.3f}", std::chrono::duration<double>(outcome.runtime).count()));
+  // The output may not fit in memory, so it is added in blocks.
   Spool json;
-  json.append(fmt::format(R"({{"seq":{},"input":{},"command":{},"exit":{},"signal":{},"seconds":{:.3f})",
-                          job.seq, input, json_string(command), outcome.exit_code, outcome.signal,
-                          std::chrono::duration<double>(outcome.runtime).count()));
+  json.append(head.text());
   append_stream(json, "stdout", output.streams[0]);
   append_stream(json, "stderr", output.streams[1]);
   json.append("}\n");

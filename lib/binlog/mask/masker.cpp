@@ -188,9 +188,9 @@ void Masker::rewrite_start(const Record& record, std::string& out) {
     hash_->append(hiding.key_id, "millrace key id");
     hiding.key_id.resize(kKeyIdSize);
   }
-  out += record.line.substr(0, record.line.rfind('}'));
-  hiding.append_fields(out);
-  out += "}\n";
+  sys::JsonWriter fields;
+  hiding.write_fields(fields.begin_object());
+  out += fields.end_object().appended_to(record.line) + '\n';
 }
 
 void Masker::rewrite_table(const changes::DescribedTable& table, std::string& out) {

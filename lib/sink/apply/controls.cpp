@@ -8,7 +8,7 @@
 namespace millrace::sink {
 namespace {
 
-using Sample = cli::Readings::Sample;
+using Sample = cli::Metrics::Sample;
 
 changes::Headway headway_of(const Status& status, const Monitor& monitor) {
   return {status.position,     status.source_time, status.is_copying,
@@ -32,25 +32,25 @@ Sample stage_sample(std::string stage, sys::Duration spent) {
   return {{std::move(stage)}, std::chrono::duration<double>(spent).count()};
 }
 
-cli::Readings read(const Monitor& monitor) {
+cli::Metrics read(const Monitor& monitor) {
   const Status status = monitor.status();
-  cli::Readings readings("millrace_sink");
-  headway_of(status, monitor).report(readings, std::time(nullptr));
-  readings.flag("retrying", "Whether the target is failing.", status.is_retrying);
-  readings.counter("transactions", "Transactions of the source.", static_cast<double>(status.transactions));
-  readings.counter("batches", "Transactions of the target.", static_cast<double>(status.batches));
-  readings.counter("set_aside", "Changes in the dead-letter file.", static_cast<double>(status.set_aside));
+  cli::Metrics metrics("millrace_sink");
+  headway_of(status, monitor).report(metrics, std::time(nullptr));
+  metrics.flag("retrying", "Whether the target is failing.", status.is_retrying);
+  metrics.counter("transactions", "Transactions of the source.", static_cast<double>(status.transactions));
+  metrics.counter("batches", "Transactions of the target.", static_cast<double>(status.batches));
+  metrics.counter("set_aside", "Changes in the dead-letter file.", static_cast<double>(status.set_aside));
   const Sample stages[] = {stage_sample("reading", status.reading), stage_sample("batching", status.batching),
                            stage_sample("writing", status.writing)};
-  readings.counters("seconds", "stage_seconds", "Time spent in each stage.", {"stage"}, stages);
-  readings.counters("tables", "table_rows", "Rows and changes of each table.", {"db", "table", "op"},
-                    table_samples(status));
-  return readings;
+  metrics.counters("seconds", "stage_seconds", "Time spent in each stage.", {"stage"}, stages);
+  metrics.counters("tables", "table_rows", "Rows and changes of each table.", {"db", "table", "op"},
+                   table_samples(status));
+  return metrics;
 }
 
 }  // namespace
 
-cli::Controls controls_of(Monitor& monitor) {
+control::Handlers controls_of(Monitor& monitor) {
   return {.read = [&] { return read(monitor); },
           .set_paused = [&](bool paused) { paused ? monitor.pause() : monitor.resume(); },
           .stop = [&] { monitor.stop(); },

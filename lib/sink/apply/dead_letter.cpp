@@ -7,7 +7,7 @@
 #include "sys/io/atomic_file.hpp"
 #include "sys/io/directory.hpp"
 #include "sys/io/files.hpp"
-#include "sys/text/encoding.hpp"
+#include "sys/text/json_writer.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink {
@@ -66,15 +66,10 @@ void DeadLetter::add(const changes::Record& change, std::string_view cause, std:
     note.commit();
     is_pending_ = true;
   }
-  std::string entry(change.line.substr(0, change.line.size() - 1));
-  entry += R"(,"error":)";
   // A server's message may quote a part of a binary key.
-  std::string printable(cause);
-  if (!sys::is_utf8(printable)) std::erase_if(printable, [](char c) { return (c & 0x80) != 0; });
-  sys::append_json_string(entry, printable);
-  entry += R"(,"position":)";
-  sys::append_json_string(entry, position);
-  entry += "}\n";
+  sys::JsonWriter fields(sys::JsonWriter::InvalidText::replace);
+  fields.begin_object().field("error", cause).field("position", position).end_object();
+  const std::string entry = fields.appended_to(change.line) + '\n';
   sys::write_all(file_.get(), entry, path_);
   size_ += entry.size();
 }

@@ -130,11 +130,6 @@ void Connection::send(std::string_view bytes) {
   if (!writing_) send_backlog();
 }
 
-void Connection::when_sent(Loop::Callback callback) {
-  if (backlog_.empty()) return callback();
-  on_sent_ = std::move(callback);
-}
-
 void Connection::send_backlog() {
   while (sent_ < backlog_.size()) {
     const ssize_t written = ::write(outgoing_.get(), backlog_.data() + sent_, backlog_.size() - sent_);
@@ -150,7 +145,6 @@ void Connection::send_backlog() {
   backlog_.clear();
   sent_ = 0;
   writing_.reset();
-  if (on_sent_) std::exchange(on_sent_, nullptr)();
 }
 
 }  // namespace millrace::sys

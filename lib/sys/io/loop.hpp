@@ -58,9 +58,6 @@ class Connection {
   // Sends what it can at once and the rest from the loop. What a departed peer cannot take is dropped.
   void send(std::string_view bytes);
 
-  // Calls `callback`, which may destroy the connection, once nothing is left to send. That may be now.
-  void when_sent(Loop::Callback callback);
-
  private:
   void receive();
   void send_backlog();
@@ -69,7 +66,6 @@ class Connection {
   UniqueFd incoming_;
   UniqueFd outgoing_;
   Receiver receiver_;
-  Loop::Callback on_sent_;
   std::string backlog_;
   std::size_t sent_ = 0;
   Loop::Watch reading_;

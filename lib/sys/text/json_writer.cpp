@@ -16,8 +16,8 @@ constexpr std::size_t kLongestExcerpt = 100;
 // Adapts a std::string to RapidJSON's output stream.
 struct StringOutput {
   using Ch = char;
-  void Put(char c) { text += c; }  // NOLINT(readability-identifier-naming)
-  void Flush() {}                  // NOLINT(readability-identifier-naming)
+  void Put(char c) { text += c; }
+  void Flush() {}
   std::string text;
 };
 
@@ -67,6 +67,11 @@ JsonWriter& JsonWriter::raw(std::string_view json) {
 }
 
 const std::string& JsonWriter::text() const { return state_->output.text; }
+
+std::string JsonWriter::appended_to(std::string_view object) const {
+  const std::string_view fields = std::string_view(text()).substr(1);
+  return fmt::format("{}{}{}", object.substr(0, object.rfind('}')), fields == "}" ? "" : ",", fields);
+}
 
 // RapidJSON's own validation is not used, because it reads past the end of text that stops inside a
 // character.

@@ -75,6 +75,9 @@ class JsonWriter {
   // Returns what has been written so far.
   const std::string& text() const;
 
+  // Returns `object`, a JSON object with at least one field, with the fields of this writer's object added.
+  std::string appended_to(std::string_view object) const;
+
  private:
   JsonWriter& string(std::string_view text);
   JsonWriter& number(std::int64_t number);

@@ -13,13 +13,13 @@ namespace millrace::sink {
 namespace {
 
 TEST_CASE("names stay text in the status and in metrics") {
-  cli::Readings readings("p");
-  const cli::Readings::Sample samples[] = {{{"a\"\\\n", "x"}, 1}, {{"a\"\\\n", "y"}, 2}, {{"b", "x"}, 3e9}};
-  readings.gauge("lag", "Unknown.", std::nullopt);
-  readings.counters("tables", "rows", "Rows.", {"db", "op"}, samples);
-  CHECK(readings.json() == R"({"lag":null,"tables":{"a\"\\\n":{"x":1,"y":2},"b":{"x":3000000000}}})"
-                           "\n");
-  CHECK(readings.metrics() == R"(# HELP p_rows_total Rows.
+  cli::Metrics metrics("p");
+  const cli::Metrics::Sample samples[] = {{{"a\"\\\n", "x"}, 1}, {{"a\"\\\n", "y"}, 2}, {{"b", "x"}, 3e9}};
+  metrics.gauge("lag", "Unknown.", std::nullopt);
+  metrics.counters("tables", "rows", "Rows.", {"db", "op"}, samples);
+  CHECK(metrics.json() == R"({"lag":null,"tables":{"a\"\\\n":{"x":1,"y":2},"b":{"x":3000000000}}})"
+                          "\n");
+  CHECK(metrics.prometheus() == R"(# HELP p_rows_total Rows.
 # TYPE p_rows_total counter
 p_rows_total{db="a\"\\\n",op="x"} 1
 p_rows_total{db="a\"\\\n",op="y"} 2

@@ -24,6 +24,12 @@ TEST_CASE("JSON: every kind of value is written on one line") {
         R"("list":["a","b"],"raw":[1.50,{}]})");
 }
 
+TEST_CASE("JSON: fields are added to an existing object") {
+  CHECK(JsonWriter().begin_object().field("b", 2).end_object().appended_to(R"({"a":{}} )") ==
+        R"({"a":{},"b":2})");
+  CHECK(JsonWriter().begin_object().end_object().appended_to(R"({"a":1})") == R"({"a":1})");
+}
+
 TEST_CASE("JSON: text that is not UTF-8 is refused or replaced") {
   for (const std::string_view invalid : {"caf\xe9", "\xc3", "\xc0\x80", "\xed\xa0\x80"}) {
     CHECK_THROWS_AS(JsonWriter().value(invalid), Error);

@@ -25,15 +25,15 @@ TEST_CASE("a connection delivers more than a socket holds, and then its end, in 
     UniqueFd copy = duplicate(socket.get());
     return std::make_unique<Connection>(loop, std::move(socket), std::move(copy), std::move(receiver));
   };
+  const std::string sent(3 << 20, 'x');
   std::string received;
   auto client = connect(connect_unix(path), [](std::string_view) {});
   const auto server = connect(listener.accept(), [&](std::string_view bytes) {
     received += bytes;
+    if (received.size() == sent.size()) client.reset();
     if (bytes.empty()) loop.stop();
   });
-  const std::string sent(3 << 20, 'x');
   client->send(sent);
-  client->when_sent([&] { client.reset(); });
   loop.run();
   CHECK(received == sent);
   CHECK_THROWS_AS(UnixListener{path}, Error);

@@ -12,7 +12,7 @@
 #include "sys/io/compression.hpp"
 #include "sys/io/directory.hpp"
 #include "sys/io/files.hpp"
-#include "sys/text/encoding.hpp"
+#include "sys/text/json_writer.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink::archive {
@@ -56,10 +56,9 @@ ArchiveState ArchiveState::read(const std::string& directory, const std::string&
 }
 
 std::string ArchiveState::encode() const {
-  std::string text = fmt::format(R"({{"version":{},"segment":{},"size":{},"task":)", kVersion, segment, size);
-  sys::append_json_string(text, task);
-  sys::append_json_string(text += R"(,"state":)", state.encode());
-  return text + "}\n";
+  sys::JsonWriter json;
+  json.begin_object().field("version", kVersion).field("segment", segment).field("size", size);
+  return json.field("task", task).field("state", state.encode()).end_object().text() + '\n';
 }
 
 ArchiveDirectory::ArchiveDirectory(std::string path, const std::string& task)

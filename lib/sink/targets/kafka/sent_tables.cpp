@@ -6,6 +6,7 @@
 #include "sink/dialect.hpp"
 #include "sink/targets/kafka/compacted_topic_reader.hpp"
 #include "sys/text/encoding.hpp"
+#include "sys/text/json_writer.hpp"
 
 namespace millrace::sink::kafka {
 
@@ -54,11 +55,10 @@ const std::map<TableName, ddl::Table>& SentTables::inferred() {
 void SentTables::put(const TableName& table, const std::optional<Entry>& entry) {
   std::optional<std::string> value;
   if (entry) {
-    sys::append_json_string(value.emplace(R"({"db":)"), table.db);
-    sys::append_json_string(*value += R"(,"table":)", table.table);
-    sys::append_json_string(*value += R"(,"definition":)", entry->definition);
-    sys::append_json_string(*value += R"(,"altered_at":)", entry->altered_at);
-    *value += fmt::format(R"(,"inferred":{}}})", entry->is_inferred);
+    sys::JsonWriter json;
+    json.begin_object().field("db", table.db).field("table", table.table);
+    json.field("definition", entry->definition).field("altered_at", entry->altered_at);
+    value = json.field("inferred", entry->is_inferred).end_object().text();
   }
   if (!sender_.producer().send({topic_, key_of(table), value}, 0))
     sys::fail("the definition of {} is too large for {}; raise message.max.bytes", table.text(), topic_);

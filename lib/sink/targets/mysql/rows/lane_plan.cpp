@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "changes/codec/record_json.hpp"
-#include "sys/text/encoding.hpp"
+#include "sys/text/json_writer.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink::my {
@@ -105,18 +105,13 @@ std::size_t LanePlan::assign(const BoundChange& change, std::size_t index, std::
 }
 
 std::string LanePlan::encode() const {
-  std::string text = fmt::format(R"({{"lanes":{},"through":)", lanes);
-  sys::append_json_string(text, through);
-  text += R"(,"routes":[)";
+  sys::JsonWriter json;
+  json.begin_object().field("lanes", lanes).field("through", through).key("routes").begin_array();
   for (const auto& [name, route] : routes) {
-    sys::append_json_string(text += text.back() == '[' ? R"({"db":)" : R"(,{"db":)", name.db);
-    sys::append_json_string(text += R"(,"table":)", name.table);
-    text += fmt::format(R"(,"lane":{},"turns":{:d},"columns":[)", route.lane, route.is_round_robin);
-    for (const std::size_t column : route.columns)
-      sys::append_number(text += text.back() == '[' ? "" : ",", column);
-    text += "]}";
+    json.begin_object().field("db", name.db).field("table", name.table).field("lane", route.lane);
+    json.field("turns", route.is_round_robin ? 1 : 0).field("columns", route.columns).end_object();
   }
-  return text + "]}";
+  return json.end_array().end_object().text();
 }
 
 LanePlan LanePlan::decode(std::string_view text) {

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "cli/metrics.hpp"
+
+namespace millrace::control {
+
+// The functions through which a Server watches and steers a long-running program. The Server calls them from
+// its own threads.
+struct Handlers {
+  std::function<cli::Metrics()> read;
+  std::function<void(bool)> set_paused;
+  std::function<void()> stop;
+  std::function<std::string()> progress;  // Returns the progress line. Without it, none is shown.
+};
+
+// Serves HTTP on the Unix socket of --control, and redraws the progress line on a terminal, until it is
+// destroyed. With neither a socket nor a terminal, it starts no thread.
+class Server {
+ public:
+  // An empty `socket_path` means no socket. Throws if it cannot listen there.
+  Server(const std::string& socket_path, Handlers handlers);
+  ~Server();
+
+ private:
+  class HttpServer;
+
+  Handlers handlers_;
+  std::unique_ptr<HttpServer> http_;
+  std::jthread progress_thread_;
+};
+
+}  // namespace millrace::control
