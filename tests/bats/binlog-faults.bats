@@ -106,6 +106,8 @@ changes() { grep -v '"op":"commit"'; }
 @test "a replica that does not log what it applies is refused" {
   is_mariadb || skip 'MySQL logs it by default'
   sql source "CHANGE MASTER 'elsewhere' TO MASTER_HOST='127.0.0.1', MASTER_PORT=$(free_port)"
+  fetch "$START" >/dev/null # It has an address, but has never replicated.
+  sql source "CHANGE MASTER 'elsewhere' TO MASTER_LOG_FILE='binlog.000001'"
   run -1 fetch snapshot
   local copying=$output
   run -1 fetch "$START"

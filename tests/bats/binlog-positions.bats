@@ -216,6 +216,21 @@ decide() { await "sql ${SERVER:-source} \"XA $1 '$2'\" 2>/dev/null"; }
   done
 }
 
+@test "a statement outside the filter stops a user who cannot see triggers, until that is granted" {
+  sql source "CREATE DATABASE ${DB}_out; CREATE TABLE ${DB}_out.plain (n INT);
+    SET sql_log_bin = 0; CREATE USER blind@'127.0.0.1' IDENTIFIED BY 'pw';
+    GRANT REPLICATION SLAVE, REPLICATION CLIENT, SELECT, SHOW VIEW ON *.* TO blind@'127.0.0.1'"
+  local since
+  since=$(position_now)
+  sql source "SET binlog_format=STATEMENT; INSERT INTO ${DB}_out.plain VALUES (1)"
+  insert 1
+  blind() { binlog-fetch --from "$since" --until now --include "$DB.*" "mysql://blind:pw@127.0.0.1:$(port source)"; }
+  run -1 blind
+  contains "$output" "TRIGGER ON \`${DB}_out\`.\`plain\`"
+  sql source "SET sql_log_bin = 0; GRANT TRIGGER ON ${DB}_out.plain TO blind@'127.0.0.1'"
+  same "$(blind | inserted)" 1
+}
+
 @test "a write through a MERGE table stops the stream, also from outside the filter" {
   sql source "USE $DB; CREATE TABLE part (id INT) ENGINE=MyISAM; CREATE TABLE other LIKE part;
     CREATE TABLE early (id INT) ENGINE=MERGE UNION=(part) INSERT_METHOD=LAST"

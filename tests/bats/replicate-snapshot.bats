@@ -219,6 +219,12 @@ is_waiting() { [[ -n $(sql source "SELECT 1 FROM information_schema.processlist 
   contains "$output" "'sene.*' names no database"
   run -1 snapshot seen --exclude seen.B
   contains "$output" 'letter case'
+  sql source 'CREATE TABLE seen.orders (id INT); CREATE TABLE seen.log_2026 (id INT)'
+  only() { binlog-fetch --until now "$@" "$(url source)"; }
+  run -1 only --include seen.ordres
+  contains "$output" 'may be meant for seen.orders'
+  run -0 only --include seen.ordres --exclude seen.orders
+  run -0 only --include seen.log_2027
   run -0 snapshot seen --include 'later*.*' --exclude 'absent.*'
   narrow() { binlog-fetch --until now "$@" "mysql://narrow:pw@127.0.0.1:$(port source)"; }
   run -1 narrow --include 'seen.*'
@@ -227,7 +233,17 @@ is_waiting() { [[ -n $(sql source "SELECT 1 FROM information_schema.processlist 
   contains "$output" 'SELECT ON seen.b'
   run -0 narrow --include seen.a
   sql source 'SET sql_log_bin = 0; GRANT SELECT ON seen.* TO narrow'
+  run -1 narrow --include 'seen.*'
+  contains "$output" 'hides the routines of seen'
+  sql source 'SET sql_log_bin = 0; GRANT EXECUTE ON seen.* TO narrow'
   run -0 narrow --include 'seen.*'
+  sql source 'CREATE PROCEDURE seen.p() DO 1'
+  run -1 narrow --include 'seen.*'
+  contains "$output" 'hides the body of routine seen.p'
+  sql source "SET sql_log_bin = 0; REVOKE EXECUTE ON seen.* FROM narrow;
+    GRANT $(is_mariadb && echo 'SELECT ON mysql.proc' || echo 'SHOW_ROUTINE ON *.*') TO narrow"
+  run -0 narrow --include 'seen.*'
+  contains "$output" PROCEDURE
   run -1 narrow
   contains "$output" 'SELECT ON *.*'
 }

@@ -2,9 +2,11 @@
 
 #include <mariadb/mysqld_error.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "binlog/input/server.hpp"
 #include "mysql/quote.hpp"
@@ -40,11 +42,15 @@ std::set<std::string> wanted_databases(mysql::Connection& connection, const chan
 bool is_replica(mysql::Connection& connection) {
   const mysql::ServerVersion& server = connection.server();
   try {
-    return !connection
-                .query(server.is_mariadb()      ? "SHOW ALL SLAVES STATUS"
-                       : server.number >= 80022 ? "SHOW REPLICA STATUS"
-                                                : "SHOW SLAVE STATUS")
-                .empty();
+    const std::vector<mysql::Row> channels = connection.query(server.is_mariadb() ? "SHOW ALL SLAVES STATUS"
+                                                              : server.number >= 80022 ? "SHOW REPLICA STATUS"
+                                                                                       : "SHOW SLAVE STATUS");
+    const std::size_t log_file = server.is_mariadb() ? 7 : 5;  // The column with the primary's file.
+    const std::size_t io_running = log_file + 5;
+    // RESET REPLICA without ALL keeps the primary's address, but no place in its log.
+    return std::ranges::any_of(channels, [&](const mysql::Row& channel) {
+      return !channel.at(log_file).value_or("").empty() || channel.at(io_running) != "No";
+    });
   } catch (const mysql::Error& error) {
     if (error.code() != ER_SPECIFIC_ACCESS_DENIED_ERROR) throw;
   }
@@ -65,8 +71,7 @@ void require_logged_databases(mysql::Connection& connection, const changes::Filt
     if (is_listed != only.empty()) continue;
     sys::fail(
         "the source's {} keeps the changes to {} out of its binlog; change that and take a new snapshot, or "
-        "add "
-        "--exclude {}",
+        "add --exclude {}",
         only.empty() ? "binlog-ignore-db" : "binlog-do-db", db, sys::shell_quote(db + ".*"));
   }
 }
@@ -78,16 +83,13 @@ bool require_logged_replication(mysql::Connection& connection) {
   if (settings["wsrep_on"] == "ON") {
     sys::fail(
         "the source is a Galera node without log_slave_updates, so its binlog lacks the other nodes' "
-        "changes; "
-        "restart it with --log-slave-updates, and take a new snapshot");
+        "changes; restart it with --log-slave-updates, and take a new snapshot");
   }
   if (is_replica(connection)) {
     sys::fail(
         "the source is a replica without log_slave_updates, so its binlog lacks what it replicates; read "
-        "from its "
-        "primary, or restart it with --log-slave-updates and take a new snapshot. If it has become the "
-        "primary, "
-        "run RESET REPLICA ALL there");
+        "from its primary, or restart it with --log-slave-updates and take a new snapshot. If it has become "
+        "the primary, run RESET REPLICA ALL there");
   }
   return true;
 }

@@ -100,8 +100,7 @@ class Alteration {
     if (table == nullptr || !table->partitioned_by) {
       sys::fail(
           "a statement changes partitions of {}, and it is not known whether they go by a hidden column. "
-          "Give its "
-          "definition as of the stream's start with --schema FILE, or take a new snapshot",
+          "Give its definition as of the stream's start with --schema FILE, or take a new snapshot",
           name_.text());
     }
     std::vector<std::string> columns = *table->partitioned_by;
@@ -136,8 +135,7 @@ class Alteration {
       if (redefined_.empty()) return;
       sys::fail(
           "the masked column {} of {} is redefined, and it is not known what it was. Give the table's "
-          "definition "
-          "as of the stream's start with --schema FILE, or take a new snapshot",
+          "definition as of the stream's start with --schema FILE, or take a new snapshot",
           redefined_, name_.text());
     }
     const bool is_strict = (statement_.sql_mode & kStrictModes) != 0 && !ignores_errors_;
@@ -163,22 +161,6 @@ class Alteration {
   std::string redefined_;  // A masked column that it gives a new definition.
 };
 
-// The names in the select lists of a query, but not those in its conditions.
-std::vector<std::string> selected_names(std::string_view sql, const ddl::Dialect& dialect) {
-  std::vector<std::string> names;
-  std::vector<bool> is_in_list{false};  // For each bracket that is open.
-  for (const ddl::Token& token : ddl::tokenize(sql, dialect)) {
-    if (token.is("(")) is_in_list.push_back(is_in_list.back());
-    if (token.is(")") && is_in_list.size() > 1) is_in_list.pop_back();
-    if (token.is_any("SELECT FROM")) {
-      is_in_list.back() = token.is("SELECT");
-    } else if (token.is_name() && is_in_list.back()) {
-      names.push_back(token.value);
-    }
-  }
-  return names;
-}
-
 }  // namespace
 
 bool admit_alteration(const Rules& rules, const Statement& statement, const ddl::Context& context,
@@ -203,42 +185,6 @@ bool admit_alteration(const Rules& rules, const Statement& statement, const ddl:
         name.text(), column, kAfresh);
   }
   return column.empty();
-}
-
-void check_selected(const Rules& rules, const ddl::Table& created, std::string_view typed,
-                    const ddl::Context& context, const ddl::Catalog& catalog) {
-  const auto refuse = [&](std::string_view column, const Name& from) {
-    sys::fail(
-        "{0} is made by CREATE TABLE ... SELECT, and may hold column {1} of {2} in clear; add a rule for its "
-        "column, or leave it out with --exclude",
-        created.name.text(), column, from.text());
-  };
-  const ddl::Statement query = ddl::classify(typed, context.db, context.dialect);
-  const bool is_typed = query.selects;
-  std::vector<Name> read = query.names(ddl::Role::used);
-  if (is_typed && !hides_some_of(rules, created)) {
-    for (const std::string& column : selected_names(typed, context.dialect)) {
-      for (const Name& from : read) {
-        if (is_hidden(rules, from, column)) refuse(column, from);
-      }
-    }
-  }
-  // A name that the catalog lacks may be a view, over any table.
-  if (!is_typed ||
-      !std::ranges::all_of(read, [&](const Name& name) { return catalog.find(name) != nullptr; })) {
-    for (const auto& [name, entry] : catalog.tables()) read.push_back(name);
-    for (const changes::TableName& name : rules.example_tables()) read.push_back({name.db, name.table});
-  }
-  for (const Name& from : read) {
-    if (!rules.concern({from.db, from.name})) continue;
-    const auto table = catalog.find(from);
-    for (const Column& column : created.columns) {
-      const bool is_there = !table || table->find_column(column.name);
-      if (is_there && is_hidden(rules, from, column.name) && !is_hidden(rules, created.name, column.name)) {
-        refuse(column.name, from);
-      }
-    }
-  }
 }
 
 }  // namespace millrace::binlog::mask

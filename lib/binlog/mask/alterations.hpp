@@ -2,13 +2,12 @@
 
 #include <functional>
 #include <memory>
-#include <string_view>
 
 #include "binlog/mask/rules.hpp"
 #include "binlog/schema/schema_provider.hpp"
 #include "ddl/catalog.hpp"
 
-// What the rules demand of DDL where its text alone does not tell, but the tables before it do.
+// What the rules demand of an ALTER TABLE, given the table's definition before it.
 namespace millrace::binlog::mask {
 
 // The definition that a table has on the source now, or null.
@@ -19,10 +18,5 @@ using PresentTable = std::function<std::shared_ptr<const ddl::Table>(const ddl::
 // removes rows by a hidden column, or changes values whose masks the target holds.
 bool admit_alteration(const Rules& rules, const Statement& statement, const ddl::Context& context,
                       const ddl::Catalog& before, const PresentTable& present);
-
-// Throws if `created`, which a CREATE TABLE ... SELECT made, seems to hold hidden values in clear. `typed` is
-// the statement as the user typed it. Without that, only the names of the columns tell.
-void check_selected(const Rules& rules, const ddl::Table& created, std::string_view typed,
-                    const ddl::Context& context, const ddl::Catalog& catalog);
 
 }  // namespace millrace::binlog::mask

@@ -250,8 +250,7 @@ Fillers Masker::fillers_of(const changes::Ddl& statement, const ddl::Dialect& di
     if (!text) {
       sys::fail(
           "the masked column {} is added to {}, and the binlog does not hold the values that its rows get. "
-          "Take a "
-          "new snapshot, or drop the column with --drop-column",
+          "Take a new snapshot, or drop the column with --drop-column",
           column.name, table.text());
     }
     hash_->append(fillers[column.name], *text);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "binlog/spelling.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
 
@@ -15,17 +16,6 @@ bool is_literal(std::string_view glob) { return glob.find_first_of("*?") == std:
 
 bool names_one_table(const changes::ColumnPattern& pattern) {
   return is_literal(pattern.db()) && is_literal(pattern.table());
-}
-
-// Whether so many insertions, deletions and replacements can turn one into the other.
-bool is_within_edits(std::string_view one, std::string_view other, std::size_t edits) {
-  const auto alike = static_cast<std::size_t>(std::ranges::mismatch(one, other).in1 - one.begin());
-  one.remove_prefix(alike);
-  other.remove_prefix(alike);
-  if (one.empty() || other.empty()) return one.size() + other.size() <= edits;
-  return edits > 0 && (is_within_edits(one.substr(1), other, edits - 1) ||
-                       is_within_edits(one, other.substr(1), edits - 1) ||
-                       is_within_edits(one.substr(1), other.substr(1), edits - 1));
 }
 
 }  // namespace
@@ -47,6 +37,12 @@ bool Rules::needs_key() const { return std::ranges::count(rules_, Treatment::mas
 
 bool Rules::concern(const TableName& table) const {
   return std::ranges::any_of(rules_, [&](const Rule& rule) { return rule.pattern.matches_table(table); });
+}
+
+bool Rules::single_out(const TableName& table) const {
+  return std::ranges::any_of(rules_, [&](const Rule& rule) {
+    return rule.pattern.table() != "*" && rule.pattern.matches_table(table);
+  });
 }
 
 Treatment Rules::treatment_of(const TableName& table, std::string_view column) const {
@@ -133,7 +129,7 @@ void Rules::check_table(const changes::Table& table) {
 
 // Files do not list all tables, so there a slip shows only when the table that was meant comes by.
 void Rules::check_near_miss(const Rule& rule, const changes::Table& table) const {
-  const std::size_t most_edits = std::min<std::size_t>(2, table.name.table.size() / 3);
+  const std::size_t most_edits = typos_allowed_in(table.name.table);
   const std::string typed = rule.pattern.db() + "." + rule.pattern.table();
   if (!is_within_edits(sys::to_lower(typed), sys::to_lower(table.name.text()), most_edits)) return;
   const auto would_leak = [&](const changes::Column& column) {

@@ -35,6 +35,9 @@ class Rules {
   bool concern(const changes::TableName& table) const;
   Treatment treatment_of(const changes::TableName& table, std::string_view column) const;
 
+  // Whether a rule concerns this table by its name, and not just as one of all in its database.
+  bool single_out(const changes::TableName& table) const;
+
   // For each rule, the name of a table that it concerns.
   std::vector<changes::TableName> example_tables() const;
 

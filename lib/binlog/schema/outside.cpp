@@ -6,11 +6,15 @@
 #include "binlog/schema/live.hpp"
 #include "ddl/cursor.hpp"
 #include "mysql/connection.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::binlog::schema {
 namespace {
 
 using ddl::Name;
+
+// pt-table-checksum makes this table for itself, without triggers, and calls no stored routine.
+bool is_checksum_table(const Name& name) { return name.db == "percona" && name.name == "checksums"; }
 
 Name stored_name(const mysql::Row& row, const ddl::Dialect& dialect) {
   const Name name{row[0].value_or(""), row[1].value_or("")};
@@ -28,10 +32,19 @@ Writes writes_of_body(const mysql::Row& row, ddl::Dialect dialect) {
 
 void OutsideWrites::note(const ddl::Statement& statement, std::string_view sql, const ddl::Context& context) {
   using enum ddl::Kind;
-  if (statement.kind == define_view || statement.kind == routine || statement.kind == trigger) {
+  const std::vector<Name> new_names = statement.names(ddl::Role::new_name);
+  if (statement.kind == define_view || statement.kind == routine || statement.kind == trigger ||
+      !new_names.empty()) {
     indirect_.note(sql, context.db, context.dialect);
   }
-  if (statement.kind == create_table || statement.kind == alter_table) takes_myisam_.reset();
+  for (const Name& name : new_names) created_.erase(name);
+  if (!source_ && (statement.kind == define_view ||
+                   (statement.kind == create_table && (!statement.conditional || context.dialect.mariadb)))) {
+    created_.insert(statement.subjects().front());
+  }
+  if (statement.kind != create_table && statement.kind != alter_table) return;
+  takes_myisam_.reset();
+  if (ddl::may_name(sql, "UNION")) merge_tables_.reset();
 }
 
 void OutsideWrites::check_statement(std::string_view sql, const ddl::Context& context,
@@ -45,16 +58,39 @@ void OutsideWrites::check_statement(std::string_view sql, const ddl::Context& co
   // Hosted services keep their heartbeats in the mysql schema, and log them as statements.
   const auto is_internal = [](const Name& name) { return changes::Filter::is_system_schema(name.db); };
   if (!writes.tables.empty() && std::ranges::all_of(writes.tables, is_internal)) return;
-  if (source_ && !has_read_indirect_) read_indirect_writes(context.dialect.plain());
-  if (const auto way = indirect_.find(writes, [this](const Name& name) { return accepts(name); })) {
+  if (source_ && !grants_) read_indirect_writes(context.dialect.plain());
+  std::set<Name> written;
+  if (const auto way = indirect_.find(
+          writes, [this](const Name& name) { return accepts(name); },
+          [&](const Name& name) { written.insert(name); })) {
     sys::fail(
         "a change is logged as a statement, so its rows are not known, and {}. Set binlog_format=ROW on the "
         "source, for every session, and take a new snapshot",
         *way);
   }
-  for (const Name& name : writes.tables) {
-    if (!accepts(name)) check_table(name, catalog, context.dialect);
+  if (statement.selects) written.erase(statement.subjects().front());  // A new table has no triggers.
+  for (const Name& name : written) {
+    require_known_effects(name);
+    check_table(name, catalog, context.dialect);
   }
+}
+
+// The rows that a statement writes through a trigger or a function are not in the log either.
+void OutsideWrites::require_known_effects(const Name& table) const {
+  if (is_checksum_table(table) || changes::Filter::is_system_schema(table.db) || created_.contains(table))
+    return;
+  std::string remedy = "Read through the server, or begin with the file that creates the table";
+  if (grants_) {
+    std::vector<std::string> lacking;
+    if (!grants_->has("TRIGGER", table)) lacking.push_back("TRIGGER ON " + table.quoted());
+    if (!grants_->shows_all_routines(server_)) lacking.emplace_back(privilege_for_routines(server_));
+    if (lacking.empty()) return;
+    remedy = fmt::format("Grant this user {}, and run the same line again", sys::join(lacking, " and "));
+  }
+  sys::fail(
+      "a change to {} is logged as a statement, and a trigger or a function that we cannot see may carry "
+      "it into the filter. {}",
+      table.text(), remedy);
 }
 
 void OutsideWrites::check_table(const Name& name, const ddl::Catalog& catalog, const ddl::Dialect& dialect) {
@@ -74,8 +110,7 @@ void OutsideWrites::check_table(const Name& name, const ddl::Catalog& catalog, c
     if (!accepts(member)) continue;
     sys::fail(
         "a write to the MERGE table {0} may change {1}, but the binlog does not tell. Write to {1} itself "
-        "and take "
-        "a new snapshot, or leave it out with --exclude",
+        "and take a new snapshot, or leave it out with --exclude",
         name.text(), member.text());
   }
 }
@@ -101,7 +136,8 @@ void OutsideWrites::read_indirect_writes(const ddl::Dialect& dialect) {
       indirect_.note(fmt::format("CREATE VIEW {} AS {}", view.quoted(), *row[2]), view.db, dialect);
     }
   }
-  has_read_indirect_ = true;
+  server_ = source.server();
+  grants_ = Grants::of_session(source);
 }
 
 void OutsideWrites::read_merge_tables(const ddl::Dialect& dialect) {

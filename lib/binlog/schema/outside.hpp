@@ -2,8 +2,11 @@
 
 #include <map>
 #include <optional>
+#include <set>
+#include <string_view>
 #include <vector>
 
+#include "binlog/grants.hpp"
 #include "binlog/schema/writes.hpp"
 #include "changes/filter.hpp"
 #include "ddl/catalog.hpp"
@@ -29,16 +32,20 @@ class OutsideWrites {
 
  private:
   bool accepts(const ddl::Name& name) const { return filter_.accepts(name.db, name.name); }
+  void require_known_effects(const ddl::Name& table) const;
   void read_indirect_writes(const ddl::Dialect& dialect);
   void read_merge_tables(const ddl::Dialect& dialect);
 
   changes::Filter filter_;
   std::optional<mysql::Url> source_;
   IndirectWrites indirect_;
-  bool has_read_indirect_ = false;
+  std::set<ddl::Name> created_;  // Without a source: the tables whose triggers are all in the files.
+  std::optional<Grants> grants_;  // Set once the source's triggers, views and routines have been read.
+  mysql::ServerVersion server_;
   std::optional<bool> takes_myisam_;  // Only then can a MERGE table matter. None after DDL.
-  std::optional<std::map<ddl::Name, std::vector<ddl::Name>>>
-      merge_tables_;  // The source's, with their members.
+
+  // The source's MERGE tables, with their members.
+  std::optional<std::map<ddl::Name, std::vector<ddl::Name>>> merge_tables_;
 };
 
 }  // namespace millrace::binlog::schema

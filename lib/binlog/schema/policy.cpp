@@ -286,8 +286,7 @@ void Policy::refuse_statement_write(const Ddl& record, const ddl::Dialect& diale
     if (!accepts(name)) continue;
     sys::fail(
         "a change to {} is logged as a statement, so its rows are not known. Set binlog_format=ROW on the "
-        "source, "
-        "for every session. {}",
+        "source, for every session. {}",
         name.text(), kAfresh);
   }
 }

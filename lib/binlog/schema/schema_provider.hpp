@@ -16,7 +16,8 @@ struct Statement {
   changes::Writer::Ddl record;  // Its default database, text, time and session.
   std::uint64_t sql_mode = 0;   // In the bits of the server that wrote it.
   bool follows_begin = false;   // As the CREATE TABLE that stands for a CREATE ... SELECT does.
-  std::string_view typed = {};  // That CREATE ... SELECT itself, if the log has it.
+  bool made_rows = false;       // Rows follow it in its transaction.
+  std::string_view typed = {};  // The CREATE ... SELECT itself, if the log has it.
 };
 
 // All that depends on the meaning of SQL: what tables look like, and which statements go into the stream.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "binlog/mask/alterations.hpp"
+#include "binlog/mask/selected.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/logged.hpp"
 #include "binlog/stop.hpp"
@@ -413,7 +414,7 @@ void History::check_selected(const Statement& statement, const ddl::Context& con
   if (parsed.kind != ddl::Kind::create_table || !policy_.accepts(parsed.mentions.front().name)) return;
   const auto table = catalog_.find(parsed.mentions.front().name);
   if (table && stands_for_query(statement, context, *table)) {
-    mask::check_selected(rules_, *table, statement.typed, context, catalog_);
+    mask::check_selected(rules_, *table, statement, context, catalog_);
   }
 }
 

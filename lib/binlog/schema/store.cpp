@@ -93,13 +93,7 @@ std::vector<Store::Stored> Store::load(const Position& position) const {
 
 void Store::create(const Lineage& lineage) {
   const std::string folder = folder_of(lineage.start());
-  if (!sys::exists(folder)) {
-    std::string existing = folder;
-    while (!sys::exists(existing)) existing = sys::parent_directory(existing);
-    sys::make_directories(folder, 0700);
-    for (std::string made = folder; made != existing;)
-      sys::sync_directory(made = sys::parent_directory(made));
-  }
+  sys::make_directories(folder, 0700);
   const sys::UniqueFd held = lock(folder);
   const auto now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
   const std::string path = fmt::format("{}/{}-{:08x}{}", folder, now, sys::random_bits() >> 32, kHistory);

@@ -1,6 +1,7 @@
 #include "binlog/schema/writes.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -142,6 +143,13 @@ void IndirectWrites::add_to_routine(const Name& routine, Writes writes) {
 
 void IndirectWrites::note(std::string_view sql, const std::string& db, const ddl::Dialect& dialect) {
   const ddl::Statement statement = ddl::classify(sql, db, dialect);
+  const Name* renamed = nullptr;
+  for (const ddl::Mention& mention : statement.mentions) {
+    if (mention.role == ddl::Role::subject) renamed = &mention.name;
+    if (mention.role != ddl::Role::new_name || renamed == nullptr) continue;
+    const auto [first, last] = of_tables_.equal_range(*renamed);
+    for (const auto& [name, writes] : std::multimap(first, last)) add_to_table(mention.name, writes);
+  }
   if (statement.kind == ddl::Kind::define_view) {
     const std::vector<Name> used = statement.names(ddl::Role::used);
     add_to_table(statement.subjects().front(), {.tables = {used.begin(), used.end()}, .calls = {}});
@@ -160,7 +168,8 @@ void IndirectWrites::note(std::string_view sql, const std::string& db, const ddl
 }
 
 std::optional<std::string> IndirectWrites::find(const Writes& writes,
-                                                const std::function<bool(const Name&)>& matters) const {
+                                                const std::function<bool(const Name&)>& matters,
+ const std::function<void(const Name&)>& visit) const {
   // A server logs a call by itself only if the function changed something.
   const auto is_known = [this](const Name& call) { return of_routines_.contains(call); };
   if (writes.tables.empty() && std::ranges::none_of(writes.calls, is_known)) {
@@ -170,6 +179,7 @@ std::optional<std::string> IndirectWrites::find(const Writes& writes,
   for (std::vector<const Writes*> waiting{&writes}; !waiting.empty();) {
     const Writes& next = *waiting.back();
     waiting.pop_back();
+    std::ranges::for_each(next.tables, visit);
     for (const auto& [names, known] : {std::pair(&next.tables, &of_tables_), {&next.calls, &of_routines_}}) {
       for (const Name& name : *names) {
         for (auto [at, end] = known->equal_range(name); at != end; ++at) {

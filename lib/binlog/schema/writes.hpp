@@ -29,13 +29,13 @@ class IndirectWrites {
   void add_to_table(const ddl::Name& table, Writes writes) { of_tables_.emplace(table, std::move(writes)); }
   void add_to_routine(const ddl::Name& routine, Writes writes);
 
-  // Learns from a statement that defines a trigger, a view or a routine, and ignores any other.
+  // Learns from a statement that defines a trigger, a view or a routine, or renames a table.
   void note(std::string_view sql, const std::string& db, const ddl::Dialect& dialect);
 
-  // How a statement that makes these writes may change a table that `matters`, as in "through d.t it changes
-  // d.u". Nothing if it cannot.
-  std::optional<std::string> find(const Writes& writes,
-                                  const std::function<bool(const ddl::Name&)>& matters) const;
+  // How a statement that makes these writes may change a table that `matters`, as in "through d.t it may change
+  // d.u". Nothing if it cannot. `visit` is called for every other table that it may write to.
+  std::optional<std::string> find(const Writes& writes, const std::function<bool(const ddl::Name&)>& matters,
+                                  const std::function<void(const ddl::Name&)>& visit) const;
 
  private:
   std::multimap<ddl::Name, Writes> of_tables_;

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "binlog/grants.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/policy.hpp"
 #include "ddl/statement.hpp"
@@ -109,7 +110,7 @@ class Survey {
     const mysql::Row& row = rows.at(0);
     if (!row[2]) {
       sys::fail("the source hides the body of routine {}.{}; grant {}, or leave it out with --exclude", db,
-                name, connection_.server().is_mariadb() ? "SELECT ON mysql.proc" : "SHOW_ROUTINE");
+                name, privilege_for_routines(connection_.server()));
     }
     found_.routines.push_back({db, name, *row[2], *row[3], *row[4], *row[1]});
   }

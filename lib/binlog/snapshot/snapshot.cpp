@@ -45,11 +45,12 @@ std::uint64_t estimate_rows(mysql::Connection& session, const changes::TableName
   return sys::to_number<std::uint64_t>(session.query_value(sql).value_or("")).value_or(0);
 }
 
-void check_source(const mysql::Url& url, const changes::Filter& filter) {
+void check_source(const mysql::Url& url, const Selection& selection) {
   mysql::Connection source(url);
-  require_logged_databases(source, filter);
+  require_logged_databases(source, selection.filter);
   require_logged_replication(source);
-  require_visible_tables(source, filter);
+  require_visible_tables(source, selection.filter);
+  if (selection.has_op("ddl")) require_visible_routines(source, selection.filter);
 }
 
 class Copy {
@@ -146,7 +147,7 @@ class Copy {
 
 void copy(const mysql::Url& url, const Selection& selection, bool has_end, Catalog& catalog, Relay& relay,
           changes::Writer& writer) {
-  check_source(url, selection.filter);
+  check_source(url, selection);
   Copy copy(url, selection, writer);
   const mysql::Position& position = copy.point().position();
   const mysql::ServerVersion& server = copy.point().server();

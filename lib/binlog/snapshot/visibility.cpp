@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "binlog/grants.hpp"
+#include "binlog/spelling.hpp"
+#include "cli/terminal.hpp"
 #include "ddl/table.hpp"
 #include "mysql/quote.hpp"
 #include "sys/text/text.hpp"
@@ -48,8 +51,7 @@ void require_select(mysql::Connection& source, const Filter& filter, const std::
     }
     sys::fail(
         "the source may hide tables or columns of {0} from this user; grant it SELECT ON {0}.*, or name each "
-        "table "
-        "with --include",
+        "table with --include",
         db);
   };
   if (example.is_db_literal) return require_in(example.name.db);
@@ -75,27 +77,53 @@ void require_same_case(const std::string& option, const std::string& typed,
   }
 }
 
-void require_spelling(mysql::Connection& source, std::string_view option, const std::string& glob,
-                      const std::vector<std::string>& databases) {
+std::string without_digits(std::string name) {
+  std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
+  return name;
+}
+
+// A name that differs only in its digits is the next of a series, such as log_2027 after log_2026.
+void refuse_typo(const std::string& option, const Filter& filter, const TableName& typed,
+                 const std::vector<std::string>& tables) {
+  const Filter not_excluded({}, filter.exclude());
+  for (const std::string& table : tables) {
+    const TableName name{typed.db, table};
+    if (!is_within_edits(typed.table, table, typos_allowed_in(table)) ||
+        without_digits(typed.table) == without_digits(table) || filter.accepts(name) ||
+        !not_excluded.accepts(name)) {
+      continue;
+    }
+    sys::fail(
+        "{} names no table on the source, and may be meant for {}; correct it, or add --exclude {} if "
+        "its own table comes later",
+        option, name.text(), sys::shell_quote(name.text()));
+  }
+}
+
+void require_spelling(mysql::Connection& source, const Filter& filter, std::string_view option,
+                      const std::string& glob, const std::vector<std::string>& databases) {
   const Filter::Example example = Filter::example_of(glob);
   if (!example.is_db_literal) return;
   const std::string typed = fmt::format("{} {}", option, sys::shell_quote(glob));
+  const bool includes = option == "--include";
   const auto& [db, table] = example.name;
   require_same_case(typed, db, databases);
   const bool has_db = std::ranges::count(databases, db) > 0;
-  if (!has_db && option == "--include") {
+  if (!has_db && includes) {
     sys::fail(
-        "{} names no database that this user sees on the source; correct it, or end the database with a * if "
-        "it "
-        "comes later",
+        "{} names no database that this user sees on the source; correct it, or end the database "
+        "with a * if it comes later",
         typed);
   }
-  if (!has_db || !example.is_table_literal) return;
-  const std::string tables =
-      "SELECT table_name FROM information_schema.tables WHERE table_schema = " + mysql::quote_text(db) +
-      " AND ";
-  if (first_cells(source, tables + "table_name = " + mysql::quote_text(table)) == std::vector{table}) return;
-  require_same_case(typed, table, first_cells(source, tables + "TRUE"));
+  if (has_db && !example.is_table_literal) return;
+  const std::string all =
+      "SELECT table_name FROM information_schema.tables WHERE table_schema = " + mysql::quote_text(db);
+  if (first_cells(source, all + " AND table_name = " + mysql::quote_text(table)) == std::vector{table})
+    return;
+  const std::vector<std::string> tables = first_cells(source, all);
+  require_same_case(typed, table, tables);
+  if (includes) refuse_typo(typed, filter, example.name, tables);
+  if (cli::stderr_is_terminal()) cli::say(typed + " matches no table on the source yet");
 }
 
 }  // namespace
@@ -103,10 +131,30 @@ void require_spelling(mysql::Connection& source, std::string_view option, const 
 void require_visible_tables(mysql::Connection& source, const Filter& filter) {
   source.execute("SET lock_wait_timeout = 1");
   const std::vector<std::string> databases = first_cells(source, "SHOW DATABASES");
-  for (const std::string& glob : filter.include()) require_spelling(source, "--include", glob, databases);
-  for (const std::string& glob : filter.exclude()) require_spelling(source, "--exclude", glob, databases);
+  for (const std::string& glob : filter.include())
+    require_spelling(source, filter, "--include", glob, databases);
+  for (const std::string& glob : filter.exclude())
+    require_spelling(source, filter, "--exclude", glob, databases);
   if (filter.include().empty()) require_select(source, filter, "*.*", databases);
   for (const std::string& glob : filter.include()) require_select(source, filter, glob, databases);
+}
+
+void require_visible_routines(mysql::Connection& source, const Filter& filter) {
+  const Grants grants = Grants::of_session(source);
+  if (grants.shows_all_routines(source.server())) return;
+  const std::vector<std::string> databases = first_cells(source, "SHOW DATABASES");
+  for (const std::string& glob : filter.include()) {
+    const Filter::Example example = Filter::example_of(glob);
+    if (example.is_table_literal) continue;
+    const Filter alone({glob}, filter.exclude());
+    for (const std::string& db : databases) {
+      if (!alone.accepts(db, example.name.table) || grants.lists_routines_of(db)) continue;
+      sys::fail(
+          "the source hides the routines of {} from this user, so a snapshot would lack them; grant it {}, "
+          "or name each table with --include",
+          db, privilege_for_routines(source.server()));
+    }
+  }
 }
 
 }  // namespace millrace::binlog::snapshot

@@ -9,4 +9,7 @@ namespace millrace::binlog::snapshot {
 // because a glob is misspelt, or because the source hides from this user tables that the filter may take.
 void require_visible_tables(mysql::Connection& source, const changes::Filter& filter);
 
+// Throws if a wildcard could take routines that the source does not list for this user.
+void require_visible_routines(mysql::Connection& source, const changes::Filter& filter);
+
 }  // namespace millrace::binlog::snapshot

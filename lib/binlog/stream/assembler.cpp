@@ -98,6 +98,7 @@ Step Assembler::take(const Event& event) {
 Step Assembler::keep(const Event& event) {
   open();
   spool_.add(event);
+  had_rows_ |= event.type == EventType::table_map;
   if (state_ == State::begun) return Step::nothing;
   if (event.type == EventType::table_map || is_rows_event(event.type)) {
     fail_damaged("it lies outside a transaction");
@@ -255,6 +256,7 @@ void Assembler::open() {
   xid_.clear();
   unseen_xid_.clear();
   committed_file_.clear();
+  had_rows_ = false;
   has_creation_ = false;
   typed_creation_.clear();
 }

@@ -47,6 +47,7 @@ class Assembler {
   const Gtid& gtid() const { return gtid_; }
   std::uint32_t commit_time() const { return commit_time_; }
   bool had_begin() const { return had_begin_; }
+  bool had_rows() const { return had_rows_; }
 
   // The CREATE TABLE ... SELECT that the user typed, if the server logged it beside the rows.
   const std::string& typed_creation() const { return typed_creation_; }
@@ -83,6 +84,7 @@ class Assembler {
   std::string committed_file_;  // If an earlier file holds the events.
   std::uint32_t commit_time_ = 0;
   bool had_begin_ = false;
+  bool had_rows_ = false;
   bool has_creation_ = false;
   std::string typed_creation_;
 };

@@ -125,6 +125,7 @@ void Emitter::announce(Plan& plan) {
 void Emitter::take_query(const Event& event, const Context& context) {
   Statement statement = Query(event).statement(context.server);
   statement.follows_begin = context.had_begin;
+  statement.made_rows = context.had_rows;
   statement.typed = context.typed_creation;
   explain_system_zone(statement.record, system_time_zone_);
   mapped_.clear();

@@ -35,6 +35,7 @@ class Emitter {
     const mysql::Position& before;
     const mysql::Position& after;
     bool had_begin = false;
+    bool had_rows = false;
     std::string_view typed_creation = {};
   };
 

@@ -202,9 +202,9 @@ void Relay::advance(Step step, const Position& after) {
     is_done_ = true;
     return;
   }
-  const bool has_records = emitter_.write(
-      log_->committed(!selection_.ops.empty()),
-      {log_->server(), log_->committed_file(), reached_, after, log_->had_begin(), log_->typed_creation()});
+  const bool has_records = emitter_.write(log_->committed(!selection_.ops.empty()),
+                                          {log_->server(), log_->committed_file(), reached_, after,
+                                           log_->had_begin(), log_->had_rows(), log_->typed_creation()});
   reached_ = after;
   time_ = log_->commit_time();
   is_uncommitted_ = true;

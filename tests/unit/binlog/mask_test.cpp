@@ -3,6 +3,7 @@
 #include "binlog/mask/alterations.hpp"
 #include "binlog/mask/declarations.hpp"
 #include "binlog/mask/defaults.hpp"
+#include "binlog/mask/selected.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::binlog::mask {
@@ -90,24 +91,35 @@ TEST_CASE("a table that is made from a query may not hold a hidden column in cle
   ddl::Catalog catalog;
   catalog.apply("CREATE TABLE t (n INT, m INT)", kContext);
   catalog.apply("CREATE TABLE other (m INT)", kContext);
-  const std::tuple<std::string, std::string, bool> cases[] = {
-      {"m", "", false},
-      {"n", "", true},
-      {"m", "SELECT * FROM t", false},
-      {"m", "SELECT * FROM some_view", false},
-      {"m", "SELECT * FROM other", true},
-      {"a", "SELECT LOWER(m) a FROM t", false},
-      {"n", "SELECT n FROM t WHERE m > 1", true},
-  };
-  for (const auto& [column, query, passes] : cases) {
-    const ddl::Table created = ddl::parse_table("CREATE TABLE u (" + column + " INT)", kContext);
+  const auto passes = [&](const std::string& columns, const std::string& query, const char* rule = "d.z.z",
+                          bool made_rows = true) {
+    Rules rules = usual_rules();
+    rules.add(Treatment::drop, rule);
     const std::string typed = query.empty() ? "" : "CREATE TABLE u " + query;
-    CAPTURE(typed);
-    if (passes) {
-      CHECK_NOTHROW(check_selected(usual_rules(), created, typed, kContext, catalog));
-    } else {
-      CHECK_THROWS_AS(check_selected(usual_rules(), created, typed, kContext, catalog), sys::Error);
+    try {
+      check_selected(rules, ddl::parse_table("CREATE TABLE u (" + columns + " INT)", kContext),
+                     {.record = {}, .follows_begin = true, .made_rows = made_rows, .typed = typed}, kContext, catalog);
+      return true;
+    } catch (const sys::Error& error) {
+      CHECK(std::string_view(error.what()).find("in clear") != std::string_view::npos);
+      return false;
     }
+  };
+  CHECK(!passes("m", "SELECT * FROM t"));
+  CHECK(!passes("m", "SELECT m FROM t"));
+  CHECK(passes("m", "SELECT * FROM other"));
+  CHECK(!passes("a", "SELECT LOWER(m) a FROM t"));
+  CHECK(passes("a", "SELECT LOWER(m) a FROM t", "d.u.a"));
+  CHECK(passes("n", "SELECT n FROM t WHERE m > 1"));
+  CHECK(passes("m", "SELECT LOWER(m) AS m FROM t", "d.*.m"));
+  CHECK(!passes("m INT, a", "SELECT m, LOWER(m) a FROM t", "d.*.m"));
+  for (const char* unknown : {"", "SELECT * FROM some_view"}) {
+    CAPTURE(unknown);
+    CHECK(!passes("a", unknown));
+    CHECK(!passes("a", unknown, "d.*.m"));
+    CHECK(passes("a", unknown, "d.u.-*"));
+    CHECK(!passes("m", unknown, "d.u.-*"));
+    CHECK(passes("a", unknown, "d.z.z", false));
   }
 }
 

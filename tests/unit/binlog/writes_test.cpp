@@ -44,7 +44,8 @@ TEST_CASE("a write is followed through triggers, views and routines") {
                           "CREATE FUNCTION logs() RETURNS INT BEGIN INSERT INTO c VALUES (1); RETURN 1; END",
                           "CREATE PROCEDURE p() BEGIN CALL p; DELETE FROM v; END",
                           "CREATE TRIGGER t AFTER UPDATE ON a FOR EACH ROW CALL P",
-                          "CREATE TRIGGER u BEFORE INSERT ON b FOR EACH ROW INSERT INTO c VALUES (1)"}) {
+                          "CREATE TRIGGER u BEFORE INSERT ON b FOR EACH ROW INSERT INTO c VALUES (1)",
+ "RENAME TABLE a TO between_, between_ TO renamed"}) {
     known.note(sql, "d", kDialect);
   }
   known.add_to_routine({"d", "Secret"}, {.tables = {}, .calls = {}, .is_unknown = true});
@@ -53,12 +54,13 @@ TEST_CASE("a write is followed through triggers, views and routines") {
       {"SELECT `d`.`logs`()", ""},
       {"DELETE FROM v", "through d.v it may change d.kept"},
       {"UPDATE a SET n = 1", "through d.v it may change d.kept"},
+      {"UPDATE renamed SET n = 1", "through d.v it may change d.kept"},
       {"INSERT INTO c VALUES (SECRET())", "this user cannot tell what it changes through d.secret"},
       {"SELECT `e`.`f`()", "it does not show which tables it changes"},
   };
   const auto matters = [](const ddl::Name& name) { return name.name == "kept"; };
   for (const auto& [sql, wanted] : cases) {
-    CHECK(known.find(writes_in(sql, "d", kDialect), matters).value_or("") == wanted);
+    CHECK(known.find(writes_in(sql, "d", kDialect), matters, [](const ddl::Name&) {}).value_or("") == wanted);
   }
 }
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace millrace::binlog {
+
+// Whether so many insertions, deletions, replacements and swaps of neighbours turn one into the other.
+bool is_within_edits(std::string_view one, std::string_view other, std::size_t edits);
+
+// How many of those count as a typo in a name, and not as another name.
+std::size_t typos_allowed_in(std::string_view name);
+
+}  // namespace millrace::binlog
