@@ -130,20 +130,20 @@ Settings parse_arguments(int argc, char** argv) {
 }
 
 void write_stream(const Settings& settings, changes::Writer& writer) {
-  schema::History catalog(schema::Policy(settings.selection),
-                          {settings.url, settings.state, settings.schema_file, settings.outlet.rules});
-  Relay relay(settings.selection, catalog, writer);
+  schema::SchemaTracker schemas(schema::StatementFilter(settings.selection),
+                                {settings.url, settings.state, settings.schema_file, settings.outlet.rules});
+  LogStreamer streamer(settings.selection, schemas, writer);
   if (!settings.url) {
-    read_files(settings.files, settings.from, settings.until, relay, writer);
+    read_files(settings.files, settings.from, settings.until, streamer, writer);
   } else {
     if (settings.from.kind == Bound::Kind::snapshot) {
       const bool has_end = settings.until.kind != Bound::Kind::never;
-      snapshot::copy(*settings.url, settings.selection, has_end, catalog, relay, writer);
+      snapshot::copy(*settings.url, settings.selection, has_end, schemas, streamer, writer);
     }
-    if (settings.from.kind == Bound::Kind::now) catalog.capture_now();
-    follow(*settings.url, settings.from, settings.until, relay, writer, settings.retry_for);
+    if (settings.from.kind == Bound::Kind::now) schemas.capture_now();
+    follow(*settings.url, settings.from, settings.until, streamer, writer, settings.retry_for);
   }
-  relay.finish();
+  streamer.finish();
 }
 
 int run(int argc, char** argv) {

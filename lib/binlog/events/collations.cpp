@@ -7,7 +7,7 @@
 namespace millrace::binlog {
 namespace {
 
-struct Run {
+struct CollationRange {
   std::uint64_t first;
   std::uint64_t last;
   std::string_view charset;
@@ -16,7 +16,7 @@ struct Run {
 // From information_schema of MariaDB 10.11 and MySQL 9.6, which never give one number two meanings. MariaDB
 // 11 adds 579 and 611, for general1400_as_ci. Its uca1400 collations start at 2048, with 256 for each set.
 // clang-format off
-constexpr Run kRuns[] = {
+constexpr CollationRange kRanges[] = {
   {1, 1, "big5"}, {2, 2, "latin2"}, {3, 3, "dec8"}, {4, 4, "cp850"}, {5, 5, "latin1"}, {6, 6, "hp8"},
   {7, 7, "koi8r"}, {8, 8, "latin1"}, {9, 9, "latin2"}, {10, 10, "swe7"}, {11, 11, "ascii"},
   {12, 12, "ujis"}, {13, 13, "sjis"}, {14, 14, "cp1251"}, {15, 15, "latin1"}, {16, 16, "hebrew"},
@@ -49,8 +49,8 @@ constexpr std::uint64_t kNoPad = 1024;
 
 std::string_view charset_of_collation(std::uint64_t id) {
   const std::uint64_t padding = id / kNoPad == 1 ? id - kNoPad : id;
-  const Run* run = std::ranges::lower_bound(kRuns, padding, {}, &Run::last);
-  if (run == std::end(kRuns) || run->first > padding) sys::fail("the collation number {} is not known", id);
+  const CollationRange* run = std::ranges::lower_bound(kRanges, padding, {}, &CollationRange::last);
+  if (run == std::end(kRanges) || run->first > padding) sys::fail("the collation number {} is not known", id);
   return run->charset;
 }
 

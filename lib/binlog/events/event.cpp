@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <string>
 
-#include "binlog/events/bytes.hpp"
+#include "binlog/events/byte_reader.hpp"
 
 namespace millrace::binlog {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::size_t kVersionSize = 50;
 // Events are short, and zlib would spend a third of our time on them.
 void check_crc(std::string_view bytes) {
   const std::size_t size = bytes.size() - kChecksumSize;
-  if (libdeflate_crc32(0, bytes.data(), size) != Bytes(bytes.substr(size)).u32()) {
+  if (libdeflate_crc32(0, bytes.data(), size) != ByteReader(bytes.substr(size)).u32()) {
     fail_damaged("its checksum does not match");
   }
 }
@@ -34,7 +34,7 @@ bool announces_checksums(const Event& description) {
 }  // namespace
 
 Event parse_header(std::string_view bytes) {
-  Bytes header(Bytes(bytes).take(kHeaderSize));
+  ByteReader header(ByteReader(bytes).take(kHeaderSize));
   Event event;
   event.time = header.u32();
   event.type = EventType{header.byte()};
@@ -47,7 +47,7 @@ Event parse_header(std::string_view bytes) {
 }
 
 std::size_t event_size(std::string_view bytes) {
-  Bytes header(bytes);
+  ByteReader header(bytes);
   header.take(9);
   const std::size_t size = header.u32();
   if (size < kHeaderSize) fail_damaged("its size is impossible");
@@ -55,7 +55,7 @@ std::size_t event_size(std::string_view bytes) {
 }
 
 mysql::ServerVersion server_of(const Event& format_description) {
-  Bytes body(format_description.body);
+  ByteReader body(format_description.body);
   const std::uint16_t format = body.u16();
   const std::string_view version = body.take(kVersionSize);
   body.take(4);
@@ -67,12 +67,12 @@ mysql::ServerVersion server_of(const Event& format_description) {
 }
 
 bool is_first_since_startup(const Event& format_description) {
-  Bytes body(format_description.body);
+  ByteReader body(format_description.body);
   body.take(2 + kVersionSize);
   return body.u32() != 0;
 }
 
-Event Checksums::verify(std::string_view bytes) {
+Event ChecksumVerifier::verify(std::string_view bytes) {
   Event event = parse_header(bytes);
   if (event.type == EventType::format_description) are_present_ = announces_checksums(event);
   if (!are_present_) return event;

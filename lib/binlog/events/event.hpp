@@ -52,9 +52,9 @@ mysql::ServerVersion server_of(const Event& format_description);
 bool is_first_since_startup(const Event& format_description);
 
 // Checks the events of one log in turn, by what its latest format description says.
-class Checksums {
+class ChecksumVerifier {
  public:
-  explicit Checksums(bool are_present) : are_present_(are_present) {}
+  explicit ChecksumVerifier(bool are_present) : are_present_(are_present) {}
   Event verify(std::string_view bytes);
 
  private:

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "binlog/events/bytes.hpp"
+#include "binlog/events/byte_reader.hpp"
 
 namespace millrace::binlog {
 namespace {
@@ -28,7 +28,7 @@ std::string_view inflate_all(std::string_view deflated, std::uint64_t size, bool
 }  // namespace
 
 std::string_view expand_event(std::string_view bytes, std::string& scratch) {
-  Bytes in(bytes);
+  ByteReader in(bytes);
   const std::uint8_t header = in.byte();
   if ((header & 0xf0) != 0x80) fail_damaged("its kind of compression is unknown");
   const std::uint64_t size = in.big(header & 7);

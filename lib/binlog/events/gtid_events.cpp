@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "binlog/events/bytes.hpp"
+#include "binlog/events/byte_reader.hpp"
 #include "sys/text/encoding.hpp"
 
 namespace millrace::binlog {
@@ -13,7 +13,7 @@ constexpr std::uint64_t kMicroseconds = 1'000'000;
 
 void assign_uuid(std::string& text, std::string_view bytes) {
   text.clear();
-  Bytes in(bytes);
+  ByteReader in(bytes);
   for (const std::size_t group : {4U, 2U, 2U, 2U, 6U}) {
     if (!text.empty()) text += '-';
     sys::append_hex(text, in.take(group));
@@ -26,18 +26,18 @@ void require_sound(const mysql::GtidSet& set) {
 }
 
 // MySQL's serialization library: the low bits of the first byte count the bytes that follow.
-std::uint64_t read_varint(Bytes& in) {
+std::uint64_t read_varint(ByteReader& in) {
   const std::uint8_t first = in.byte();
   const int more = std::countr_one(first);
   if (more == 8) return in.little(8);
   return (first | in.little(static_cast<std::size_t>(more)) << 8) >> (more + 1);
 }
 
-void read_untagged(Bytes in, Gtid& gtid) {
+void read_untagged(ByteReader in, GtidEvent& gtid) {
   in.byte();
   assign_uuid(gtid.uuid, in.take(kUuidSize));
   gtid.number = in.little(8);
-  if (gtid.kind == Gtid::Kind::mysql && static_cast<std::int64_t>(gtid.number) < 1) {
+  if (gtid.kind == GtidEvent::Kind::mysql && static_cast<std::int64_t>(gtid.number) < 1) {
     fail_damaged("a GTID is impossible");
   }
   constexpr std::size_t kClockSize = 17;
@@ -50,7 +50,7 @@ void read_untagged(Bytes in, Gtid& gtid) {
 }
 
 // After a version, a size and the last field that may not be ignored come numbered fields, in order.
-void read_tagged(Bytes in, Gtid& gtid) {
+void read_tagged(ByteReader in, GtidEvent& gtid) {
   enum Field { uuid = 1, number = 2, tag = 3, commit_time = 6 };
   gtid.uuid.clear();
   gtid.number = 0;
@@ -73,7 +73,7 @@ void read_tagged(Bytes in, Gtid& gtid) {
   require_sound(alone);
 }
 
-mysql::GtidSet parse_previous_gtids(Bytes in) {
+mysql::GtidSet parse_previous_gtids(ByteReader in) {
   const std::uint64_t header = in.little(8);
   const bool has_tags = header >> 56 == 1;
   mysql::GtidSet set;
@@ -92,7 +92,7 @@ mysql::GtidSet parse_previous_gtids(Bytes in) {
   return set;
 }
 
-mysql::GtidSet parse_gtid_list(Bytes in) {
+mysql::GtidSet parse_gtid_list(ByteReader in) {
   mysql::GtidSet set;
   for (std::uint32_t count = in.u32() & 0x0fffffff; count > 0; --count)
     set.add({in.u32(), in.u32(), in.little(8)});
@@ -101,8 +101,8 @@ mysql::GtidSet parse_gtid_list(Bytes in) {
 
 }  // namespace
 
-void Gtid::read(const Event& event) {
-  Bytes in(event.body);
+void GtidEvent::read(const Event& event) {
+  ByteReader in(event.body);
   tag.clear();
   commit_time = 0;
   stands_for_begin = false;
@@ -119,13 +119,14 @@ void Gtid::read(const Event& event) {
   }
 }
 
-void Gtid::add_to(mysql::GtidSet& set) const {
+void GtidEvent::add_to(mysql::GtidSet& set) const {
   if (kind == Kind::mysql) set.add(uuid, tag, {number, number});
   if (kind == Kind::mariadb) set.add({domain, server, number});
 }
 
 mysql::GtidSet parse_earlier_gtids(const Event& event) {
-  return (event.type == EventType::gtid_list ? parse_gtid_list : parse_previous_gtids)(Bytes(event.body));
+  return (event.type == EventType::gtid_list ? parse_gtid_list
+                                             : parse_previous_gtids)(ByteReader(event.body));
 }
 
 }  // namespace millrace::binlog

@@ -9,7 +9,7 @@
 namespace millrace::binlog {
 
 // What the event that opens a transaction says, on either kind of server.
-struct Gtid {
+struct GtidEvent {
   enum class Kind : std::uint8_t { anonymous, mysql, mariadb };
 
   Kind kind = Kind::anonymous;

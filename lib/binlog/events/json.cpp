@@ -24,7 +24,7 @@ enum SqlCode : std::uint8_t { timestamp = 7, date = 10, time = 11, datetime = 12
 constexpr std::size_t kDeepest = 200;  // Twice the server's limit.
 
 // The length has seven bits in each byte, lowest first.
-std::string_view read_string(Bytes& in) {
+std::string_view read_string(ByteReader& in) {
   std::uint64_t size = 0;
   for (unsigned shift = 0; shift < 35; shift += 7) {
     const std::uint8_t byte = in.byte();
@@ -74,8 +74,8 @@ bool is_plain_key(std::string_view key) {
          std::ranges::all_of(key, [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); });
 }
 
-Bytes from_offset(std::string_view bytes, std::uint64_t offset) {
-  Bytes in(bytes);
+ByteReader from_offset(std::string_view bytes, std::uint64_t offset) {
+  ByteReader in(bytes);
   in.take(offset);
   return in;
 }
@@ -90,7 +90,7 @@ void JsonDecoder::append_document(std::string& out, std::string_view binary) {
   if (binary.empty()) {
     text_ = "null";  // What a NOT NULL column gets for want of a value.
   } else {
-    print_value(static_cast<std::uint8_t>(binary[0]), Bytes(binary.substr(1)));
+    print_value(static_cast<std::uint8_t>(binary[0]), ByteReader(binary.substr(1)));
   }
   if (!sys::is_utf8(text_)) sys::fail("a JSON value holds text that is not UTF-8");
   changes::append_json(out, text_, types_);
@@ -99,7 +99,7 @@ void JsonDecoder::append_document(std::string& out, std::string_view binary) {
 void JsonDecoder::append_diff(std::string& out, std::string_view binary) {
   constexpr std::string_view kOps[] = {"replace", "insert", "remove"};
   out += R"({"tag":"json-diff","changes":[)";
-  for (Bytes in(binary); !in.empty();) {
+  for (ByteReader in(binary); !in.empty();) {
     const std::uint8_t op = in.byte();
     const std::string_view path = in.packed_string();
     if (op >= std::size(kOps) || !sys::is_utf8(path)) fail_damaged("a partial JSON update cannot be read");
@@ -119,7 +119,7 @@ std::string_view JsonDecoder::claim(std::string_view bytes) {
   return bytes;
 }
 
-void JsonDecoder::print_value(std::uint8_t type, Bytes in) {
+void JsonDecoder::print_value(std::uint8_t type, ByteReader in) {
   constexpr std::string_view kLiterals[] = {"null", "true", "false"};
   // clang-format off
   switch (type) {
@@ -148,22 +148,22 @@ void JsonDecoder::print_value(std::uint8_t type, Bytes in) {
 // that fits its entry stands there in place of an offset.
 void JsonDecoder::print_container(std::string_view bytes, bool is_object, std::size_t width) {
   if (path_.size() >= kDeepest) sys::fail("a JSON value is nested more than {} deep", kDeepest);
-  Bytes values(bytes);
+  ByteReader values(bytes);
   const std::uint64_t count = values.little(width);
-  bytes = Bytes(bytes).take(values.little(width));
-  Bytes keys(values.take(is_object ? count * (width + 2) : 0));
+  bytes = ByteReader(bytes).take(values.little(width));
+  ByteReader keys(values.take(is_object ? count * (width + 2) : 0));
   text_ += is_object ? '{' : '[';
   path_.push_back({is_object, {}, 0});
   for (std::size_t i = 0; i < count; ++i) {
     if (i > 0) text_ += ", ";
     path_.back().index = i;
     if (is_object) {
-      Bytes key = from_offset(bytes, keys.little(width));
+      ByteReader key = from_offset(bytes, keys.little(width));
       sys::append_json_string(text_, path_.back().key = claim(key.take(keys.u16())));
       text_ += ": ";
     }
     const std::uint8_t type = values.byte();
-    Bytes entry(claim(values.take(width)));
+    ByteReader entry(claim(values.take(width)));
     const bool is_inline = type >= literal && type <= (width == 2 ? uint16 : uint32);
     print_value(type, is_inline ? entry : from_offset(bytes, entry.little(width)));
   }
@@ -171,9 +171,9 @@ void JsonDecoder::print_container(std::string_view bytes, bool is_object, std::s
   text_ += is_object ? '}' : ']';
 }
 
-void JsonDecoder::print_opaque(Bytes in) {
+void JsonDecoder::print_opaque(ByteReader in) {
   const std::uint8_t sql_type = in.byte();
-  Bytes value(claim(read_string(in)));
+  ByteReader value(claim(read_string(in)));
   const std::size_t start = text_.size();
   switch (sql_type) {
     case decimal: {
@@ -204,7 +204,7 @@ void JsonDecoder::print_opaque(Bytes in) {
 
 void JsonDecoder::note_type(std::string_view type) {
   std::string path = "$";
-  for (const Step& step : path_) {
+  for (const PathStep& step : path_) {
     if (!step.is_member) {
       path += fmt::format("[{}]", step.index);
     } else if (is_plain_key(step.key)) {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "binlog/events/bytes.hpp"
+#include "binlog/events/byte_reader.hpp"
 #include "changes/codec/values.hpp"
 
 namespace millrace::binlog {
@@ -18,21 +18,21 @@ class JsonDecoder {
 
  private:
   // One step of the path to the value at hand.
-  struct Step {
+  struct PathStep {
     bool is_member;
     std::string_view key;
     std::size_t index;
   };
 
-  void print_value(std::uint8_t type, Bytes in);
+  void print_value(std::uint8_t type, ByteReader in);
   void print_container(std::string_view bytes, bool is_object, std::size_t width);
-  void print_opaque(Bytes in);
+  void print_opaque(ByteReader in);
   void note_type(std::string_view type);
   std::string_view claim(std::string_view bytes);
 
   std::size_t unclaimed_ = 0;  // Bytes of the document.
   std::string text_;
-  std::vector<Step> path_;
+  std::vector<PathStep> path_;
   std::vector<changes::JsonType> types_;
 };
 

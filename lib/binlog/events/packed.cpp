@@ -13,9 +13,9 @@ constexpr std::uint32_t kPowers[] = {1,       10,        100,        1000,      
 constexpr unsigned kMicrosecondBits = 24;
 
 // Takes fields off the low end of a number.
-class Fields {
+class BitFields {
  public:
-  explicit Fields(std::uint64_t value) : value_(value) {}
+  explicit BitFields(std::uint64_t value) : value_(value) {}
   unsigned take(std::uint64_t radix) {
     return static_cast<unsigned>(std::exchange(value_, value_ / radix) % radix);
   }
@@ -29,7 +29,7 @@ class Fields {
 std::size_t fraction_size(unsigned scale) { return (scale + 1) / 2; }
 unsigned fraction_unit(unsigned scale) { return kPowers[6 - 2 * fraction_size(scale)]; }
 
-Moment take_clock(Fields& fields, unsigned radix, unsigned hour_radix) {
+Moment take_clock(BitFields& fields, unsigned radix, unsigned hour_radix) {
   Moment moment;
   moment.second = fields.take(radix);
   moment.minute = fields.take(radix);
@@ -37,7 +37,7 @@ Moment take_clock(Fields& fields, unsigned radix, unsigned hour_radix) {
   return moment;
 }
 
-void take_date(Fields& fields, unsigned day_radix, unsigned month_radix, Moment& into) {
+void take_date(BitFields& fields, unsigned day_radix, unsigned month_radix, Moment& into) {
   into.day = fields.take(day_radix);
   into.month = fields.take(month_radix);
   into.year = fields.rest();
@@ -53,7 +53,7 @@ Moment from_unix(std::uint64_t seconds, std::uint64_t microseconds) {
 
 // Digits come in groups of nine, with a shorter group at either end. The first bit is set for a value that
 // is not negative, and a negative one has all its bits inverted.
-void read_decimal(Bytes& in, unsigned precision, unsigned scale, std::string& out) {
+void read_decimal(ByteReader& in, unsigned precision, unsigned scale, std::string& out) {
   constexpr std::size_t kGroupSizes[] = {0, 1, 1, 2, 2, 3, 3, 4, 4, 4};
   constexpr unsigned kMostDigits = 81;
   if (precision == 0 || precision > kMostDigits || scale > precision || in.empty()) {
@@ -78,19 +78,19 @@ void read_decimal(Bytes& in, unsigned precision, unsigned scale, std::string& ou
   if (scale > 0) (out += '.') += all.substr(whole);
 }
 
-Moment read_date(Bytes& in) {
-  Fields fields(in.little(3));
+Moment read_date(ByteReader& in) {
+  BitFields fields(in.little(3));
   Moment moment;
   take_date(fields, 32, 16, moment);
   return moment;
 }
 
 // Clock and fraction are one signed number, stored with an offset so that it sorts as bytes.
-Moment read_time(Bytes& in, unsigned scale) {
+Moment read_time(ByteReader& in, unsigned scale) {
   const std::size_t fraction_bits = 8 * fraction_size(scale);
   const auto value =
       static_cast<std::int64_t>(in.big(3 + fraction_size(scale))) - (std::int64_t{0x800000} << fraction_bits);
-  Fields fields(static_cast<std::uint64_t>(std::abs(value)));
+  BitFields fields(static_cast<std::uint64_t>(std::abs(value)));
   const unsigned fraction = fields.take(std::uint64_t{1} << fraction_bits);
   Moment moment = take_clock(fields, 64, 1024);
   moment.microsecond = fraction * fraction_unit(scale);
@@ -98,24 +98,24 @@ Moment read_time(Bytes& in, unsigned scale) {
   return moment;
 }
 
-Moment read_datetime(Bytes& in, unsigned scale) {
+Moment read_datetime(ByteReader& in, unsigned scale) {
   const std::uint64_t whole = in.big(5) & 0x7fffffffff;
   const std::uint64_t microseconds = in.big(fraction_size(scale)) * fraction_unit(scale);
   return unpack_datetime(static_cast<std::int64_t>(whole << kMicrosecondBits | microseconds));
 }
 
-Moment read_timestamp(Bytes& in, unsigned scale) {
+Moment read_timestamp(ByteReader& in, unsigned scale) {
   const std::uint64_t seconds = in.big(4);
   return from_unix(seconds, in.big(fraction_size(scale)) * fraction_unit(scale));
 }
 
-Moment read_old_time(Bytes& in, unsigned scale) {
+Moment read_old_time(ByteReader& in, unsigned scale) {
   constexpr std::size_t kSizes[] = {3, 4, 4, 5, 5, 5, 6};
   constexpr std::int64_t kZeroSeconds = 839 * 3600;
   const std::int64_t value =
       scale == 0 ? in.little_signed(3)
                  : static_cast<std::int64_t>(in.big(kSizes[scale])) - kZeroSeconds * kPowers[scale];
-  Fields fields(static_cast<std::uint64_t>(std::abs(value)));
+  BitFields fields(static_cast<std::uint64_t>(std::abs(value)));
   const unsigned fraction = fields.take(kPowers[scale]);
   Moment moment = take_clock(fields, scale == 0 ? 100 : 60, 1000);
   moment.microsecond = fraction * kPowers[6 - scale];
@@ -123,10 +123,10 @@ Moment read_old_time(Bytes& in, unsigned scale) {
   return moment;
 }
 
-Moment read_old_datetime(Bytes& in, unsigned scale) {
+Moment read_old_datetime(ByteReader& in, unsigned scale) {
   constexpr std::size_t kSizes[] = {8, 6, 6, 7, 7, 7, 8};
   const bool is_decimal = scale == 0;
-  Fields fields(is_decimal ? in.little(8) : in.big(kSizes[scale]));
+  BitFields fields(is_decimal ? in.little(8) : in.big(kSizes[scale]));
   const unsigned fraction = fields.take(kPowers[scale]);
   Moment moment = is_decimal ? take_clock(fields, 100, 100) : take_clock(fields, 60, 24);
   take_date(fields, is_decimal ? 100 : 32, is_decimal ? 100 : 13, moment);
@@ -134,7 +134,7 @@ Moment read_old_datetime(Bytes& in, unsigned scale) {
   return moment;
 }
 
-Moment read_old_timestamp(Bytes& in, unsigned scale) {
+Moment read_old_timestamp(ByteReader& in, unsigned scale) {
   if (scale == 0) return from_unix(in.little(4), 0);
   const std::uint64_t seconds = in.big(4);
   return from_unix(seconds, in.big(fraction_size(scale)) * kPowers[6 - scale]);
@@ -142,7 +142,7 @@ Moment read_old_timestamp(Bytes& in, unsigned scale) {
 
 Moment unpack_time(std::int64_t packed) {
   const auto bits = static_cast<std::uint64_t>(packed);
-  Fields fields(packed < 0 ? -bits : bits);
+  BitFields fields(packed < 0 ? -bits : bits);
   const unsigned microsecond = fields.take(1U << kMicrosecondBits);
   Moment moment = take_clock(fields, 64, 1024);
   moment.microsecond = microsecond;
@@ -151,7 +151,7 @@ Moment unpack_time(std::int64_t packed) {
 }
 
 Moment unpack_datetime(std::int64_t packed) {
-  Fields fields(static_cast<std::uint64_t>(packed));
+  BitFields fields(static_cast<std::uint64_t>(packed));
   const unsigned microsecond = fields.take(1U << kMicrosecondBits);
   Moment moment = take_clock(fields, 64, 32);
   take_date(fields, 32, 13, moment);

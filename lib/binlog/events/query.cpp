@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "binlog/events/bytes.hpp"
+#include "binlog/events/byte_reader.hpp"
 #include "binlog/events/collations.hpp"
 #include "binlog/events/expand.hpp"
 #include "changes/codec/charset.hpp"
@@ -13,7 +13,7 @@ namespace millrace::binlog {
 namespace {
 
 // The status variables of the event. One that is absent has its default.
-struct Variables {
+struct StatusVariables {
   std::optional<std::uint32_t> options;
   std::uint64_t sql_mode = 0;
   std::uint16_t auto_increment_increment = 1;
@@ -29,7 +29,7 @@ struct Variables {
   std::uint8_t alter_phase = 0;
 };
 
-void skip_database_names(Bytes& in) {
+void skip_database_names(ByteReader& in) {
   constexpr std::uint8_t kTooManyToList = 254;
   const std::uint8_t count = in.byte();
   for (unsigned i = 0; count != kTooManyToList && i < count; ++i) {
@@ -38,7 +38,7 @@ void skip_database_names(Bytes& in) {
 }
 
 // A variable does not tell its size, so an unknown one ends the list. Servers write the newer ones last.
-bool read_variable(Bytes& in, Variables& into) {
+bool read_variable(ByteReader& in, StatusVariables& into) {
   // clang-format off
   switch (in.byte()) {
     case 0: into.options = in.u32(); break;
@@ -67,9 +67,9 @@ bool read_variable(Bytes& in, Variables& into) {
   return true;
 }
 
-Variables read_variables(std::string_view bytes) {
-  Variables variables;
-  for (Bytes in(bytes); !in.empty() && read_variable(in, variables);) continue;
+StatusVariables read_variables(std::string_view bytes) {
+  StatusVariables variables;
+  for (ByteReader in(bytes); !in.empty() && read_variable(in, variables);) continue;
   return variables;
 }
 
@@ -97,7 +97,7 @@ std::string sql_mode_names(std::uint64_t bits, const mysql::ServerVersion& serve
 
 using Session = decltype(changes::Writer::Ddl::session);
 
-Session session_of(const Variables& variables, std::uint32_t time, const mysql::ServerVersion& server) {
+Session session_of(const StatusVariables& variables, std::uint32_t time, const mysql::ServerVersion& server) {
   Session session;
   const auto set = [&](const char* name, std::uint64_t number) {
     session.emplace_back(name, std::to_string(number));
@@ -157,8 +157,8 @@ changes::Writer::Ddl ddl_record(std::string_view db, std::string_view text, std:
   return record;
 }
 
-Query::Query(const Event& event) : time_(event.time) {
-  Bytes in(event.body);
+QueryEvent::QueryEvent(const Event& event) : time_(event.time) {
+  ByteReader in(event.body);
   in.take(4);  // thread
   duration_ = in.u32();
   const std::uint8_t db_size = in.byte();
@@ -171,16 +171,16 @@ Query::Query(const Event& event) : time_(event.time) {
   text_ = event.type == EventType::compressed_query ? expand_event(in.rest(), expanded_) : in.rest();
 }
 
-bool Query::is_uncommitted_alter() const {
+bool QueryEvent::is_uncommitted_alter() const {
   constexpr std::uint8_t kStartOrRollback = 2 | 8;
   return (read_variables(variables_).alter_phase & kStartOrRollback) != 0;
 }
 
-Statement Query::statement(const mysql::ServerVersion& server) const {
-  const Variables variables = read_variables(variables_);
+LoggedStatement QueryEvent::statement(const mysql::ServerVersion& server) const {
+  const StatusVariables variables = read_variables(variables_);
   const std::string_view charset =
       variables.client_collation == 0 ? "utf8mb4" : charset_of_collation(variables.client_collation);
-  Statement statement{ddl_record(db_, text_, charset), variables.sql_mode};
+  LoggedStatement statement{ddl_record(db_, text_, charset), variables.sql_mode};
   statement.record.time = time_;
   statement.record.session = session_of(variables, time_, server);
   return statement;

@@ -13,10 +13,10 @@ namespace millrace::binlog {
 changes::Writer::Ddl ddl_record(std::string_view db, std::string_view text, std::string_view charset);
 
 // A QUERY event, compressed or not, or the statement of a LOAD DATA. It must not outlive the event's bytes.
-class Query {
+class QueryEvent {
  public:
-  explicit Query(const Event& event);
-  Query(const Query&) = delete;
+  explicit QueryEvent(const Event& event);
+  QueryEvent(const QueryEvent&) = delete;
 
   // In the client's character set.
   std::string_view text() const { return text_; }
@@ -25,7 +25,7 @@ class Query {
   std::uint32_t end_time() const { return time_ + duration_; }
 
   // The text in UTF-8 and the session that it ran under.
-  Statement statement(const mysql::ServerVersion& server) const;
+  LoggedStatement statement(const mysql::ServerVersion& server) const;
 
   // MariaDB's binlog_alter_two_phase logs an ALTER when it starts, and again when it commits or fails.
   bool is_uncommitted_alter() const;

@@ -15,41 +15,41 @@ namespace {
 
 using changes::Column;
 using changes::Type;
-using Kind = Storage::Kind;
+using Kind = ColumnStorage::Kind;
 
 // Each family is three codes in a row: insert, update, delete.
-struct Family {
+struct RowsEventFamily {
   EventType first;
   bool has_extra_data;
   bool is_compressed;
 };
 
-constexpr Family kFamilies[] = {{EventType::write_rows_v1, false, false},
-                                {EventType::write_rows, true, false},
-                                {EventType::compressed_write_rows_v1, false, true},
-                                {EventType::compressed_write_rows, true, true}};
+constexpr RowsEventFamily kFamilies[] = {{EventType::write_rows_v1, false, false},
+                                         {EventType::write_rows, true, false},
+                                         {EventType::compressed_write_rows_v1, false, true},
+                                         {EventType::compressed_write_rows, true, true}};
 
-unsigned place_in(const Family& family, EventType type) {
+unsigned place_in(const RowsEventFamily& family, EventType type) {
   return static_cast<unsigned>(type) - static_cast<unsigned>(family.first);
 }
 
-const Family* family_of(EventType type) {
-  for (const Family& family : kFamilies) {
+const RowsEventFamily* family_of(EventType type) {
+  for (const RowsEventFamily& family : kFamilies) {
     if (place_in(family, type) < 3) return &family;
   }
   return nullptr;
 }
 
 // Memory that all tables share, since there may be many of them and one is decoded at a time.
-struct Workspace {
+struct DecodeBuffers {
   std::map<std::string, changes::Charset> charsets;
   JsonDecoder json;
   std::string images;
   std::string value;
 };
 
-Workspace& workspace() {
-  thread_local Workspace shared;
+DecodeBuffers& decode_buffers() {
+  thread_local DecodeBuffers shared;
   return shared;
 }
 
@@ -75,7 +75,7 @@ changes::Table without_hidden(const changes::Table& whole, const mysql::ServerVe
   return table;
 }
 
-bool is_old_temporal(Storage storage) {
+bool is_old_temporal(ColumnStorage storage) {
   return storage.kind >= Kind::old_time && storage.kind <= Kind::old_timestamp;
 }
 
@@ -85,15 +85,15 @@ bool is_rows_event(EventType type) {
   return type == EventType::partial_update_rows || family_of(type) != nullptr;
 }
 
-Rows::Rows(const Event& event)
+RowsEvent::RowsEvent(const Event& event)
     : may_hold_json_diffs(event.type == EventType::partial_update_rows), time(event.time) {
   constexpr RowOp kOps[] = {RowOp::insert, RowOp::update, RowOp::delete_};
   const EventType type = may_hold_json_diffs ? EventType::update_rows : event.type;
-  const Family& family = *family_of(type);
+  const RowsEventFamily& family = *family_of(type);
   op = kOps[place_in(family, type)];
   is_compressed = family.is_compressed;
 
-  Bytes in(event.body);
+  ByteReader in(event.body);
   table_id = in.little(6);
   const std::uint16_t flags = in.u16();
   ends_statement = (flags & 1) != 0;
@@ -117,7 +117,7 @@ RowDecoder::RowDecoder(const TableMap& map, changes::Table described, const mysq
     if (!is_hidden(column, table_.definition, server)) field.place = place++;
     if (field.storage.kind == Kind::json) field.json_index = json_count_++;
     if (column.type == Type::char_ || column.type == Type::varchar || column.type == Type::text) {
-      field.charset = &workspace().charsets.try_emplace(column.charset, column.charset).first->second;
+      field.charset = &decode_buffers().charsets.try_emplace(column.charset, column.charset).first->second;
     }
     if (server.is_mariadb() && is_old_temporal(field.storage) && map.is_full() && table_.definition.empty()) {
       sys::fail(
@@ -138,11 +138,11 @@ const RowDecoder::Subset& RowDecoder::select(Subset& cached, std::string_view bi
   return cached;
 }
 
-void RowDecoder::write(const Rows& rows, changes::Writer& writer) {
+void RowDecoder::write(const RowsEvent& rows, changes::Writer& writer) {
   if (rows.column_count != fields_.size()) fail_damaged("its count of columns is not that of its table");
   const Subset& first = select(first_, rows.present);
   const Subset& second = rows.op == RowOp::update ? select(second_, rows.present_after) : first;
-  Bytes in(rows.is_compressed ? expand_event(rows.images, workspace().images) : rows.images);
+  ByteReader in(rows.is_compressed ? expand_event(rows.images, decode_buffers().images) : rows.images);
   // An insert of nothing but defaults under a minimal row image is one row of no bytes.
   const bool holds_no_columns = first.fields.empty() && second.fields.empty();
   if (holds_no_columns && !in.empty()) fail_damaged("it has rows but no columns");
@@ -166,13 +166,14 @@ void RowDecoder::write(const Rows& rows, changes::Writer& writer) {
 }
 
 // A bit for each JSON column of the table, whether the image holds it or not.
-std::string_view RowDecoder::read_diff_bits(Bytes& in) const {
+std::string_view RowDecoder::read_diff_bits(ByteReader& in) const {
   const std::uint64_t options = in.packed();
   if (options > 1) sys::fail("binlog_row_value_options has a setting that is not supported");
   return in.bitmap(options == 1 ? json_count_ : 0);
 }
 
-void RowDecoder::write_image(Bytes& in, const Subset& subset, std::string_view diff_bits, std::string& out) {
+void RowDecoder::write_image(ByteReader& in, const Subset& subset, std::string_view diff_bits,
+                             std::string& out) {
   const std::string_view nulls = in.bitmap(subset.fields.size());
   for (std::size_t i = 0; const Field* field : subset.fields) {
     const std::size_t start = out.size();
@@ -181,7 +182,7 @@ void RowDecoder::write_image(Bytes& in, const Subset& subset, std::string_view d
       changes::append_null(out);
     } else if (!diff_bits.empty() && field->storage.kind == Kind::json &&
                bit_at(diff_bits, field->json_index)) {
-      workspace().json.append_diff(out, in.take(in.little(field->storage.size)));
+      decode_buffers().json.append_diff(out, in.take(in.little(field->storage.size)));
     } else {
       write_value(in, *field, out);
     }
@@ -190,7 +191,7 @@ void RowDecoder::write_image(Bytes& in, const Subset& subset, std::string_view d
   layout_.close_image(out);
 }
 
-void RowDecoder::write_value(Bytes& in, const Field& field, std::string& out) {
+void RowDecoder::write_value(ByteReader& in, const Field& field, std::string& out) {
   using namespace changes;
   const Column& column = field.column;
   const std::size_t size = field.storage.size;
@@ -216,10 +217,10 @@ void RowDecoder::write_value(Bytes& in, const Field& field, std::string& out) {
     case Kind::old_timestamp: return append_timestamp(out, read_old_timestamp(in, scale), scale);
     case Kind::string: return write_string(in.take(in.little(size)), field, out);
     case Kind::compressed_string:
-      return write_string(expand_column(in.take(in.little(size)), workspace().value), field, out);
+      return write_string(expand_column(in.take(in.little(size)), decode_buffers().value), field, out);
     case Kind::enum_: return append_enum(out, column.labels, in.little(size));
     case Kind::set: return append_set(out, column.labels, in.little(size));
-    case Kind::json: return workspace().json.append_document(out, in.take(in.little(size)));
+    case Kind::json: return decode_buffers().json.append_document(out, in.take(in.little(size)));
   }
   // clang-format on
 }
@@ -227,7 +228,7 @@ void RowDecoder::write_value(Bytes& in, const Field& field, std::string& out) {
 void RowDecoder::write_string(std::string_view bytes, const Field& field, std::string& out) {
   if (field.charset != nullptr) return changes::append_text(out, bytes, *field.charset);
   if (field.column.type == Type::binary && bytes.size() < field.column.length) {
-    std::string& padded = workspace().value;  // The log leaves out the zeros at the end.
+    std::string& padded = decode_buffers().value;  // The log leaves out the zeros at the end.
     padded.assign(bytes).resize(field.column.length);
     bytes = padded;
   }

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "binlog/events/bytes.hpp"
+#include "binlog/events/byte_reader.hpp"
 #include "binlog/events/event.hpp"
 #include "binlog/events/table_map.hpp"
 #include "changes/codec/charset.hpp"
@@ -18,8 +18,8 @@ using RowOp = changes::RowLayout::Op;
 bool is_rows_event(EventType type);
 
 // The head of an event that holds changed rows of one table.
-struct Rows {
-  explicit Rows(const Event& event);
+struct RowsEvent {
+  explicit RowsEvent(const Event& event);
 
   RowOp op;
   bool is_compressed;
@@ -44,13 +44,13 @@ class RowDecoder {
   // As the stream shows it: without hidden columns.
   const changes::Table& table() const { return table_; }
 
-  void write(const Rows& rows, changes::Writer& writer);
+  void write(const RowsEvent& rows, changes::Writer& writer);
 
  private:
   static constexpr std::size_t kHidden = SIZE_MAX;
 
   struct Field {
-    Storage storage;
+    ColumnStorage storage;
     changes::Column column;
     std::size_t place = kHidden;                // Among the columns of table().
     std::size_t json_index = 0;                 // Among the JSON columns.
@@ -64,9 +64,9 @@ class RowDecoder {
   };
 
   const Subset& select(Subset& cached, std::string_view bitmap) const;
-  std::string_view read_diff_bits(Bytes& in) const;
-  void write_image(Bytes& in, const Subset& subset, std::string_view diff_bits, std::string& out);
-  void write_value(Bytes& in, const Field& field, std::string& out);
+  std::string_view read_diff_bits(ByteReader& in) const;
+  void write_image(ByteReader& in, const Subset& subset, std::string_view diff_bits, std::string& out);
+  void write_value(ByteReader& in, const Field& field, std::string& out);
   void write_string(std::string_view bytes, const Field& field, std::string& out);
 
   std::vector<Field> fields_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "binlog/events/bytes.hpp"
+#include "binlog/events/byte_reader.hpp"
 #include "binlog/events/collations.hpp"
 #include "changes/codec/charset.hpp"
 #include "ddl/limits.hpp"
@@ -13,16 +13,16 @@ namespace {
 
 using changes::Column;
 using changes::Type;
-using Kind = Storage::Kind;
+using Kind = ColumnStorage::Kind;
 
 constexpr std::string_view kGuessedCharset = "utf8mb4";
 
 // Reads the metadata that goes with each type code.
 class ColumnReader {
  public:
-  ColumnReader(Bytes& metadata, Column& column) : in_(metadata), column_(column) {}
+  ColumnReader(ByteReader& metadata, Column& column) : in_(metadata), column_(column) {}
 
-  Storage read(std::uint8_t code) {
+  ColumnStorage read(std::uint8_t code) {
     // clang-format off
     switch (code) {
       case 1: return as(Type::tinyint, Kind::integer, 1);
@@ -57,7 +57,7 @@ class ColumnReader {
   }
 
  private:
-  Storage as(Type type, Kind kind, unsigned size = 0) {
+  ColumnStorage as(Type type, Kind kind, unsigned size = 0) {
     column_.type = type;
     return {kind, static_cast<std::uint8_t>(size)};
   }
@@ -67,25 +67,25 @@ class ColumnReader {
     return value;
   }
 
-  Storage decimal() {
+  ColumnStorage decimal() {
     column_.length = within(in_.byte(), 1, 65);
     column_.scale = within(in_.byte(), 0, column_.length);
     return as(Type::decimal, Kind::decimal);
   }
 
-  Storage bit() {
+  ColumnStorage bit() {
     const unsigned bits = in_.byte();
     column_.length = within(bits + 8U * in_.byte(), 1, 64);
     return as(Type::bit, Kind::bit, (column_.length + 7) / 8);
   }
 
-  Storage temporal(Type type, Kind kind) {
+  ColumnStorage temporal(Type type, Kind kind) {
     column_.scale = within(in_.byte(), 0, 6);
     return as(type, kind);
   }
 
   // The first byte is the real type, with two bits of a long CHAR's length folded into it.
-  Storage fixed_string() {
+  ColumnStorage fixed_string() {
     const unsigned type = in_.byte();
     const unsigned size = in_.byte();
     if (type == 247) return as(Type::enum_, Kind::enum_, within(size, 1, 2));
@@ -94,33 +94,33 @@ class ColumnReader {
     return as(Type::char_, Kind::string, column_.length > 255 ? 2 : 1);
   }
 
-  Storage varchar(Kind kind) {
+  ColumnStorage varchar(Kind kind) {
     const unsigned room = in_.u16();
     column_.length = kind == Kind::compressed_string ? within(room, 1, UINT16_MAX) - 1 : room;
     return as(Type::varchar, kind, room > 255 ? 2 : 1);
   }
 
-  Storage blob(Type type, Kind kind) {
+  ColumnStorage blob(Type type, Kind kind) {
     const unsigned size = within(in_.byte(), 1, 4);
     if (type == Type::text) column_.length = UINT32_MAX >> (32 - 8 * size);
     return as(type, kind, size);
   }
 
   // The hidden column of a multi-valued index. Its elements' type and metadata follow.
-  Storage typed_array() {
+  ColumnStorage typed_array() {
     const std::uint8_t element = in_.byte();
     in_.take(element == 15 ? 3 : element == 246 ? 2 : element >= 17 && element <= 19 ? 1 : 0);
     return as(Type::json, Kind::json, 4);
   }
 
-  Bytes& in_;
+  ByteReader& in_;
   Column& column_;
 };
 
 // The optional metadata: each field lists something for every column of one class.
-class Extras {
+class OptionalMetadata {
  public:
-  Extras(TableMap& map, bool is_mariadb) : map_(map) {
+  OptionalMetadata(TableMap& map, bool is_mariadb) : map_(map) {
     for (Column& column : map.table.columns) {
       const Type type = column.type;
       if (is_numeric(type) && type != Type::bit) numbers_.push_back(&column);
@@ -133,7 +133,7 @@ class Extras {
     map.has_charsets = strings_.empty();
   }
 
-  void read(std::uint8_t field, Bytes in) {
+  void read(std::uint8_t field, ByteReader in) {
     // clang-format off
     switch (field) {
       case 1: return read_signedness(in);
@@ -155,7 +155,7 @@ class Extras {
  private:
   using Columns = std::vector<Column*>;
 
-  void read_signedness(Bytes in) {
+  void read_signedness(ByteReader in) {
     const std::string_view bits = in.bitmap(numbers_.size());
     for (std::size_t i = 0; i < numbers_.size(); ++i) {
       numbers_[i]->is_unsigned = numbers_[i]->type != Type::year && bit_at(bits, i ^ 7);
@@ -163,11 +163,11 @@ class Extras {
     map_.has_signedness = true;
   }
 
-  static void read_charsets(Bytes in, const Columns& columns) {
+  static void read_charsets(ByteReader in, const Columns& columns) {
     for (Column* column : columns) column->charset = charset_of_collation(in.packed());
   }
 
-  static void read_usual_charset(Bytes in, const Columns& columns) {
+  static void read_usual_charset(ByteReader in, const Columns& columns) {
     const std::string_view usual = charset_of_collation(in.packed());
     for (Column* column : columns) column->charset = usual;
     while (!in.empty()) {
@@ -176,13 +176,13 @@ class Extras {
     }
   }
 
-  static std::size_t read_index(Bytes& in, std::size_t count) {
+  static std::size_t read_index(ByteReader& in, std::size_t count) {
     const std::uint64_t index = in.packed();
     if (index >= count) fail_damaged("it refers to a column that is not there");
     return index;
   }
 
-  void read_names(Bytes in) {
+  void read_names(ByteReader in) {
     for (Column& column : map_.table.columns) {
       column.name = in.packed_string();
       if (!sys::is_utf8(column.name)) fail_damaged("a column's name is not UTF-8");
@@ -190,7 +190,7 @@ class Extras {
     map_.table.is_guessed = false;
   }
 
-  void read_labels(Bytes in, Type type) {
+  void read_labels(ByteReader in, Type type) {
     for (Column* column : labelled_) {
       if (column->type != type) continue;
       for (std::uint64_t count = in.packed(); count > 0; --count) {
@@ -199,7 +199,7 @@ class Extras {
     }
   }
 
-  void read_key(Bytes in, bool has_prefixes) {
+  void read_key(ByteReader in, bool has_prefixes) {
     while (!in.empty()) {
       map_.table.key.push_back(read_index(in, map_.table.columns.size()));
       ddl::require_at_most(ddl::kMostKeyParts, map_.table.key.size(), "columns in a key");
@@ -207,7 +207,7 @@ class Extras {
     }
   }
 
-  void read_dimensions(Bytes in) {
+  void read_dimensions(ByteReader in) {
     for (Column* column : strings_) {
       if (column->type == Type::vector) {
         column->length = static_cast<std::uint32_t>(in.packed() * sizeof(float));
@@ -242,7 +242,7 @@ void settle_charset(Column& column) {
   column.charset.clear();
 }
 
-changes::TableName read_name(Bytes& in) {
+changes::TableName read_name(ByteReader& in) {
   changes::TableName name;
   for (std::string* part : {&name.db, &name.table}) {
     *part = in.packed_string();
@@ -255,19 +255,19 @@ changes::TableName read_name(Bytes& in) {
 }  // namespace
 
 changes::TableName parse_table_name(std::string_view body) {
-  Bytes in(body);
+  ByteReader in(body);
   return read_name(in);
 }
 
 TableMap parse_table_map(std::string_view body, const mysql::ServerVersion& server) {
-  Bytes in(body);
+  ByteReader in(body);
   TableMap map;
   map.table.name = read_name(in);
   map.table.is_guessed = true;
   const std::string_view codes = in.packed_string();
   if (codes.empty()) fail_damaged("its table has no columns");
   ddl::require_at_most(ddl::kMostColumns, codes.size(), "columns");
-  Bytes metadata(in.packed_string());
+  ByteReader metadata(in.packed_string());
   const std::string_view nullable = in.bitmap(codes.size());
   for (std::size_t i = 0; i < codes.size(); ++i) {
     Column& column = map.table.columns.emplace_back();
@@ -275,9 +275,9 @@ TableMap parse_table_map(std::string_view body, const mysql::ServerVersion& serv
     column.nullable = bit_at(nullable, i);
     map.storage.push_back(ColumnReader(metadata, column).read(static_cast<std::uint8_t>(codes[i])));
   }
-  for (Extras extras(map, server.is_mariadb()); !in.empty();) {
+  for (OptionalMetadata extras(map, server.is_mariadb()); !in.empty();) {
     const std::uint8_t field = in.byte();
-    extras.read(field, Bytes(in.packed_string()));
+    extras.read(field, ByteReader(in.packed_string()));
   }
   std::ranges::for_each(map.table.columns, settle_charset);
   return map;

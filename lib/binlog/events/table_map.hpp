@@ -11,7 +11,7 @@
 namespace millrace::binlog {
 
 // How a column's values are laid out in a row image, which the event always tells.
-struct Storage {
+struct ColumnStorage {
   // clang-format off
   enum class Kind : std::uint8_t {
     integer, bit, year, decimal, float_, double_,
@@ -31,7 +31,7 @@ struct TableMap {
   // Always right: the name, the count of columns, and each one's nullable, length and scale, and its type
   // but for text against bytes. Hidden columns are among them. The flags below vouch for the rest.
   changes::Table table;
-  std::vector<Storage> storage;
+  std::vector<ColumnStorage> storage;
   bool has_signedness = false;
   bool has_charsets = false;  // If not, strings are utf8mb4 char, varchar and text.
 

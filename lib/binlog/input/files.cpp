@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "binlog/events/bytes.hpp"
-#include "binlog/input/lookahead.hpp"
+#include "binlog/events/byte_reader.hpp"
+#include "binlog/input/peek_buffer.hpp"
 #include "binlog/stop.hpp"
 #include "sys/io/compression.hpp"
 #include "sys/text/encoding.hpp"
@@ -58,15 +58,15 @@ std::string name_in(std::string_view path) {
 
 class FileReader {
  public:
-  FileReader(const Bound& from, Relay& relay, changes::Writer& writer)
-      : from_(from), relay_(relay), writer_(writer) {}
+  FileReader(const Bound& from, LogStreamer& streamer, changes::Writer& writer)
+      : from_(from), streamer_(streamer), writer_(writer) {}
 
-  bool is_over() const { return relay_.is_done() || stop_requested(); }
+  bool is_over() const { return streamer_.is_done() || stop_requested(); }
 
   void read(const std::string& path) {
     Input input(path, writer_);
     const auto content = sys::decompress(input);
-    Lookahead in(*content);
+    PeekBuffer in(*content);
     read_one(in, input.name(), name_in(path));
     // Files may follow each other in one input, as cat joins them.
     while (ending_ == Ending::closed && !is_over() && !in.peek(1).empty()) read_one(in, input.name(), "");
@@ -75,7 +75,7 @@ class FileReader {
  private:
   enum class Ending { no_file, closed, open };
 
-  void read_one(Lookahead& in, const std::string& label, const std::string& name) {
+  void read_one(PeekBuffer& in, const std::string& label, const std::string& name) {
     const std::string_view magic = in.peek(kMagic.size());
     if (magic == kEncryptedMagic) sys::fail("{}: the file is encrypted; read it through its server", label);
     if (magic != kMagic) {
@@ -84,7 +84,7 @@ class FileReader {
     in.skip(kMagic.size());
     const std::string previous = std::exchange(label_, label);
     const std::uint64_t previous_end = std::exchange(offset_, mysql::kFirstOffset);
-    Checksums checksums(false);
+    ChecksumVerifier checksums(false);
     std::optional<Event> event = next(in, checksums);
     if (!event && ending_ == Ending::closed) return;  // The server has only just created it.
     if (!event || event->type != EventType::format_description) {
@@ -98,7 +98,7 @@ class FileReader {
     ending_ = Ending::open;
     for (; event; event = next(in, checksums)) {
       check_gtids(*event, previous);
-      relay_.take(*event);
+      streamer_.take(*event);
       if (event->type == EventType::rotate || event->type == EventType::stop) ending_ = Ending::closed;
       if (ending_ == Ending::closed || is_over()) return;
     }
@@ -108,9 +108,9 @@ class FileReader {
     if (ending_ == Ending::no_file) {
       mysql::Position first;
       first.point = {name.empty() ? fmt::format("unnamed.{}", description.time) : name, mysql::kFirstOffset};
-      return relay_.read(first, from_);
+      return streamer_.read(first, from_);
     }
-    const mysql::Position& reached = relay_.log().position();
+    const mysql::Position& reached = streamer_.log().position();
     const std::string expected =
         ending_ == Ending::closed
             ? reached.point.file
@@ -121,7 +121,7 @@ class FileReader {
       sys::fail("{} does not follow {}: next comes {} of server {}", label_, previous, expected,
                 reached.server_id);
     }
-    relay_.log().enter_file(expected);
+    streamer_.log().enter_file(expected);
   }
 
   // Shows a gap between files whose names do not.
@@ -130,7 +130,7 @@ class FileReader {
       return;
     }
     const mysql::GtidSet listed = parse_earlier_gtids(event);
-    const mysql::GtidSet& seen = relay_.log().position().gtids;
+    const mysql::GtidSet& seen = streamer_.log().position().gtids;
     if (!seen.covers(listed) || !listed.covers(seen)) {
       sys::fail("{} does not follow {}: it starts after the GTIDs '{}', not '{}'", label_, previous,
                 listed.text(), seen.text());
@@ -138,7 +138,7 @@ class FileReader {
   }
 
   // Nothing at the end of the input, even if that comes inside an event.
-  std::optional<Event> next(Lookahead& in, Checksums& checksums) {
+  std::optional<Event> next(PeekBuffer& in, ChecksumVerifier& checksums) {
     const std::string_view header = in.peek(kHeaderSize);
     if (header.size() < kHeaderSize) return std::nullopt;
     const std::size_t size = at_offset([&] { return checked_size(header); });
@@ -171,7 +171,7 @@ class FileReader {
   }
 
   const Bound& from_;
-  Relay& relay_;
+  LogStreamer& streamer_;
   changes::Writer& writer_;
   Ending ending_ = Ending::no_file;
   std::string label_;  // What messages call the file.
@@ -180,17 +180,17 @@ class FileReader {
 
 }  // namespace
 
-void read_files(std::span<const std::string> paths, const Bound& from, const Bound& until, Relay& relay,
-                changes::Writer& writer) {
+void read_files(std::span<const std::string> paths, const Bound& from, const Bound& until,
+                LogStreamer& streamer, changes::Writer& writer) {
   if (from.kind == Kind::now) sys::fail_usage("--from now needs a server");
   for (const std::string& path : paths) {
     if (path != "-" && ::access(path.c_str(), R_OK) != 0) sys::fail_errno("open {}", path);
   }
   // A new task's position is `snapshot`, and all that files hold of one is their start.
   const Bound start = from.kind == Kind::snapshot ? Bound{Kind::earliest} : from;
-  relay.stop_at(until.kind == Kind::now || until.kind == Kind::never ? Bound{Kind::end_of_files} : until);
-  relay.show_skipped_statements();
-  FileReader reader(start, relay, writer);
+  streamer.stop_at(until.kind == Kind::now || until.kind == Kind::never ? Bound{Kind::end_of_files} : until);
+  streamer.show_skipped_statements();
+  FileReader reader(start, streamer, writer);
   for (const std::string& path : paths) {
     if (!reader.is_over()) reader.read(path);
   }

@@ -10,7 +10,7 @@ namespace millrace::binlog {
 
 // Relays consecutive binlog files, each plain or compressed, with "-" for stdin. The last may stop anywhere,
 // as one does that is still being written.
-void read_files(std::span<const std::string> paths, const Bound& from, const Bound& until, Relay& relay,
-                changes::Writer& writer);
+void read_files(std::span<const std::string> paths, const Bound& from, const Bound& until,
+                LogStreamer& streamer, changes::Writer& writer);
 
 }  // namespace millrace::binlog

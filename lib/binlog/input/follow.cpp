@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "binlog/input/coverage.hpp"
-#include "binlog/input/dump.hpp"
+#include "binlog/input/dump_connection.hpp"
 #include "binlog/input/locate.hpp"
 #include "binlog/input/server.hpp"
 #include "binlog/stop.hpp"
@@ -38,15 +38,15 @@ void check_reader() {
   if (::poll(&output, 1, 0) > 0 && (output.revents & POLLERR) != 0) throw sys::ClosedOutput();
 }
 
-class Follower {
+class LogFollower {
  public:
-  Follower(const mysql::Url& url, Bound from, Bound until, Relay& relay, changes::Writer& writer,
-           std::optional<sys::Duration> retry_for)
+  LogFollower(const mysql::Url& url, Bound from, Bound until, LogStreamer& streamer, changes::Writer& writer,
+              std::optional<sys::Duration> retry_for)
       : url_(url),
         retry_for_(retry_for),
         from_(std::move(from)),
         until_(std::move(until)),
-        relay_(relay),
+        streamer_(streamer),
         writer_(writer) {}
 
   void run() {
@@ -61,29 +61,30 @@ class Follower {
   }
 
  private:
-  bool is_over() const { return relay_.is_done() || stop_requested(); }
+  bool is_over() const { return streamer_.is_done() || stop_requested(); }
 
-  Dump open() {
-    mysql::Connection connection = Dump::connect(url_);
+  DumpConnection open() {
+    mysql::Connection connection = DumpConnection::connect(url_);
     has_answered_ = true;
-    const Reading reading =
-        locate(relay_.has_started() ? Bound{Kind::position, relay_.position()} : from_, connection, url_);
+    const DumpPlan reading = locate(
+        streamer_.has_started() ? Bound{Kind::position, streamer_.position()} : from_, connection, url_);
     from_ = reading.from;
     check_coverage(connection, reading);
     if (until_.kind == Kind::now) {
       until_ = {Kind::position, current_position(connection)};
-      at_end_ = Dump::AtEnd::stop;  // That frees the server's thread, and its hold on the file, at once.
+      at_end_ =
+          DumpConnection::AtEnd::stop;  // That frees the server's thread, and its hold on the file, at once.
     }
     clock_ = read_clock(connection);
-    relay_.emitter().set_system_time_zone(clock_.system_zone);
-    relay_.set_instance(connection.query_value(mysql::kInstanceQuery).value_or(""));
-    relay_.stop_at(until_);
-    relay_.read(reading.first, reading.from);
-    return {std::move(connection), reading.first.point, at_end_, relay_.selection().reads_queries};
+    streamer_.translator().set_system_time_zone(clock_.system_zone);
+    streamer_.set_instance(connection.query_value(mysql::kInstanceQuery).value_or(""));
+    streamer_.stop_at(until_);
+    streamer_.read(reading.first, reading.from);
+    return {std::move(connection), reading.first.point, at_end_, streamer_.selection().reads_queries};
   }
 
-  void check_coverage(mysql::Connection& connection, const Reading& reading) {
-    const Selection& selection = relay_.selection();
+  void check_coverage(mysql::Connection& connection, const DumpPlan& reading) {
+    const Selection& selection = streamer_.selection();
     if (selection.ops.empty()) return;  // It only looks ahead for changes to the schema.
     require_logged_databases(connection, selection.filter);
     may_become_replica_ = require_logged_replication(connection);
@@ -97,7 +98,7 @@ class Follower {
     if (!may_become_replica_ || sys::now() < next_replication_check_) return;
     next_replication_check_ = sys::now() + kReplicationCheckInterval;
     try {
-      mysql::Connection connection = Dump::connect(url_);
+      mysql::Connection connection = DumpConnection::connect(url_);
       require_logged_replication(connection);
     } catch (const mysql::Error&) {
       // The source has no connection to spare. The dump itself is sound, and we ask again later.
@@ -105,38 +106,38 @@ class Follower {
   }
 
   void read() {
-    Dump dump = open();
+    DumpConnection dump = open();
     for (unsigned count = 1; !is_over(); ++count) {
       if (!dump.wait_readable(0s) && !await(dump)) return;
       const std::optional<Event> event = dump.next();
       if (!event) {
         // MySQL shows the end of its log a moment before it lets replicas read that far.
-        if (std::exchange(at_end_, Dump::AtEnd::wait) == Dump::AtEnd::stop) return;
+        if (std::exchange(at_end_, DumpConnection::AtEnd::wait) == DumpConnection::AtEnd::stop) return;
         throw mysql::Error(kServerLost, url_.text() + ": the server has ended the dump");
       }
       if (!is_heartbeat(*event)) {
-        relay_.take(*event);
+        streamer_.take(*event);
       } else if (!dump.wait_readable(0s)) {  // One that queued up behind a stalled reader is old news.
         check_replication_if_due();
-        relay_.idle(std::time(nullptr) + clock_.lead);
+        streamer_.idle(std::time(nullptr) + clock_.lead);
       }
       // Only progress ends an outage, or a fault at one event would be retried for ever.
-      if (failures_ > 0 && (is_heartbeat(*event) || relay_.position().point != failed_at_)) failures_ = 0;
+      if (failures_ > 0 && (is_heartbeat(*event) || streamer_.position().point != failed_at_)) failures_ = 0;
       if (count % 1024 == 0) mark_progress_if_due();
     }
   }
 
   // Returns false for a request to stop.
-  bool await(Dump& dump) {
+  bool await(DumpConnection& dump) {
     mark_progress_if_due();
     writer_.flush();
-    const sys::Time deadline = sys::now() + Dump::kLongestSilence;
+    const sys::Time deadline = sys::now() + DumpConnection::kLongestSilence;
     while (!dump.wait_readable(kLookAround)) {
       check_reader();
       if (stop_requested()) return false;
       if (sys::now() > deadline && !dump.wait_readable(0s)) {
         throw mysql::Error(kServerLost, fmt::format("{}: no heartbeat for {}", url_.text(),
-                                                    sys::format_duration(Dump::kLongestSilence)));
+                                                    sys::format_duration(DumpConnection::kLongestSilence)));
       }
     }
     return true;
@@ -144,18 +145,18 @@ class Follower {
 
   void mark_progress_if_due() {
     if (sys::now() < next_progress_) return;
-    relay_.mark_progress();
+    streamer_.mark_progress();
     writer_.flush();
     next_progress_ = sys::now() + kProgressInterval;
   }
 
   void back_off(const mysql::Error& error) {
-    relay_.mark_progress();
+    streamer_.mark_progress();
     writer_.flush();
     if (failures_++ == 0) {
       cli::say(fmt::format("{}; reconnecting", error.what()));
       failed_since_ = sys::now();
-      failed_at_ = relay_.position().point;
+      failed_at_ = streamer_.position().point;
     } else if (retry_for_ && sys::now() - failed_since_ >= *retry_for_) {
       sys::fail("{}; gave up after {}", error.what(), sys::format_duration(*retry_for_));
     }
@@ -170,9 +171,9 @@ class Follower {
   std::optional<sys::Duration> retry_for_;
   Bound from_;
   Bound until_;
-  Relay& relay_;
+  LogStreamer& streamer_;
   changes::Writer& writer_;
-  Dump::AtEnd at_end_ = Dump::AtEnd::wait;
+  DumpConnection::AtEnd at_end_ = DumpConnection::AtEnd::wait;
   SourceClock clock_;
   bool has_answered_ = false;
   bool may_become_replica_ = false;
@@ -185,10 +186,10 @@ class Follower {
 
 }  // namespace
 
-void follow(const mysql::Url& url, const Bound& from, const Bound& until, Relay& relay,
+void follow(const mysql::Url& url, const Bound& from, const Bound& until, LogStreamer& streamer,
             changes::Writer& writer, std::optional<sys::Duration> retry_for) {
   if (!retry_for && until.kind != Kind::never) retry_for = kRetryLimit;
-  Follower(url, from, until, relay, writer, retry_for).run();
+  LogFollower(url, from, until, streamer, writer, retry_for).run();
 }
 
 }  // namespace millrace::binlog

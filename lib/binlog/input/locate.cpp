@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "binlog/input/dump.hpp"
+#include "binlog/input/dump_connection.hpp"
 #include "binlog/input/server.hpp"
 #include "changes/codec/values.hpp"
 
@@ -13,15 +13,15 @@ using mysql::LogPoint;
 using mysql::Position;
 using Kind = Bound::Kind;
 
-class Locator {
+class StartLocator {
  public:
-  Locator(mysql::Connection& connection, const mysql::Url& url)
+  StartLocator(mysql::Connection& connection, const mysql::Url& url)
       : connection_(connection),
         url_(url),
         end_(current_position(connection)),
         files_(log_files(connection)) {}
 
-  Reading locate(const Bound& from) {
+  DumpPlan locate(const Bound& from) {
     switch (from.kind) {
       case Kind::now:
         return locate_now();
@@ -65,7 +65,7 @@ class Locator {
   }
 
   // Those that are prepared while we wait lie after the first position, so the reading starts there.
-  Reading locate_now() {
+  DumpPlan locate_now() {
     require_row_format(connection_);
     await_prepared_transactions(connection_);
     const bool has_gtids = connection_.server().is_mariadb() || !end_.anonymous;
@@ -81,7 +81,7 @@ class Locator {
 
   static Position reading_start(Position position) {
     position.point = position.xa.value_or(position.point);
-    if (position.point.offset > Dump::kLastOffset) position.point.offset = mysql::kFirstOffset;
+    if (position.point.offset > DumpConnection::kLastOffset) position.point.offset = mysql::kFirstOffset;
     position.file_created = 0;
     position.xa.reset();
     return position;
@@ -172,8 +172,8 @@ class Locator {
 
 }  // namespace
 
-Reading locate(const Bound& from, mysql::Connection& connection, const mysql::Url& url) {
-  return Locator(connection, url).locate(from);
+DumpPlan locate(const Bound& from, mysql::Connection& connection, const mysql::Url& url) {
+  return StartLocator(connection, url).locate(from);
 }
 
 }  // namespace millrace::binlog

@@ -8,12 +8,12 @@ namespace millrace::binlog {
 using mysql::Bound;
 
 // How to read a live source's log so that it takes in a start.
-struct Reading {
+struct DumpPlan {
   mysql::Position first;  // Where to begin the dump, with all that is known there.
   Bound from;             // The start, with `now` resolved.
 };
 
 // Throws if the source cannot serve the start: it is purged, lost, or of another log.
-Reading locate(const Bound& from, mysql::Connection& connection, const mysql::Url& url);
+DumpPlan locate(const Bound& from, mysql::Connection& connection, const mysql::Url& url);
 
 }  // namespace millrace::binlog

@@ -4,8 +4,8 @@
 #include <ctime>
 #include <thread>
 
-#include "binlog/input/dump.hpp"
-#include "binlog/stream/assembler.hpp"
+#include "binlog/input/dump_connection.hpp"
+#include "binlog/stream/transaction_assembler.hpp"
 #include "mysql/system_zone.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
@@ -65,13 +65,13 @@ Position current_position(mysql::Connection& connection) {
 Position read_file_heading(const mysql::Url& url, const std::string& file) {
   Position start;
   start.point = {file, mysql::kFirstOffset};
-  Dump dump(Dump::connect(url), start.point, Dump::AtEnd::stop);
-  Assembler log(start);
+  DumpConnection dump(DumpConnection::connect(url), start.point, DumpConnection::AtEnd::stop);
+  TransactionAssembler log(start);
   while (const std::optional<Event> event = dump.next()) {
-    const Step step = log.take(*event);
-    if (step == Step::heading) start = log.position();
+    const EventOutcome step = log.take(*event);
+    if (step == EventOutcome::heading) start = log.position();
     const bool lists_gtids = event->type == EventType::gtid_list || event->type == EventType::previous_gtids;
-    if (lists_gtids || step == Step::transaction || log.is_inside_transaction() ||
+    if (lists_gtids || step == EventOutcome::transaction || log.is_inside_transaction() ||
         log.position().point.file != file)
       break;
   }

@@ -15,7 +15,7 @@ namespace {
 using ddl::Column;
 using ddl::Name;
 
-constexpr std::string_view kAfresh = "Take a new snapshot, or leave the table out with --exclude";
+constexpr std::string_view kNewSnapshotAdvice = "Take a new snapshot, or leave the table out with --exclude";
 constexpr std::uint64_t kStrictModes = 3 << 21;  // STRICT_TRANS_TABLES and STRICT_ALL_TABLES.
 
 Treatment treatment(const Rules& rules, const Name& table, std::string_view column) {
@@ -75,9 +75,10 @@ bool keeps_text(const Column& before, const Column& after, bool is_strict) {
   return before.type == "decimal" ? is_strict || fits : keeps_sign && after.length == before.length;
 }
 
-class Alteration {
+class AlterTableCheck {
  public:
-  Alteration(const Rules& rules, const Statement& statement, const ddl::Context& context, Name name)
+  AlterTableCheck(const Rules& rules, const LoggedStatement& statement, const ddl::Context& context,
+                  Name name)
       : rules_(rules), statement_(statement), context_(context), name_(std::move(name)) {
     for (ddl::Cursor in(statement.record.sql, context.dialect); !in.at_end();) {
       ignores_errors_ |= in.at("IGNORE TABLE") || in.at("IGNORE ONLINE");
@@ -118,7 +119,7 @@ class Alteration {
     for (const ddl::Token& token : ddl::tokenize(statement_.record.sql, context_.dialect)) {
       if (!token.is_name() || !is_hidden(rules_, name_, token.value)) continue;
       sys::fail("ALTER IGNORE may remove rows of {} by column {}, which a rule hides. {}", name_.text(),
-                token.value, kAfresh);
+                token.value, kNewSnapshotAdvice);
     }
   }
 
@@ -146,13 +147,13 @@ class Alteration {
       if (keeps_text(before, change.after->columns[i], is_strict)) continue;
       sys::fail(
           "the new type of {}.{} may change the text of its values, so a target's masks no longer match. {}",
-          name_.text(), before.name, kAfresh);
+          name_.text(), before.name, kNewSnapshotAdvice);
     }
   }
 
  private:
   const Rules& rules_;
-  const Statement& statement_;
+  const LoggedStatement& statement_;
   const ddl::Context& context_;
   Name name_;
   bool ignores_errors_ = false;
@@ -163,14 +164,14 @@ class Alteration {
 
 }  // namespace
 
-bool admit_alteration(const Rules& rules, const Statement& statement, const ddl::Context& context,
+bool admit_alteration(const Rules& rules, const LoggedStatement& statement, const ddl::Context& context,
                       const ddl::Catalog& before, const PresentTable& present) {
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
   if (parsed.kind != ddl::Kind::alter_table) return true;
   const Name& name = parsed.mentions.front().name;
   std::shared_ptr<const ddl::Table> table = before.find(name);
   if (table ? !hides_some_of(rules, *table) : !rules.concern({name.db, name.name})) return true;
-  const Alteration alteration(rules, statement, context, name);
+  const AlterTableCheck alteration(rules, statement, context, name);
   if (!alteration.manages_partitions()) {
     if (is_unfilled_copy({name.db, name.name})) return true;
     alteration.check_duplicates();
@@ -182,7 +183,7 @@ bool admit_alteration(const Rules& rules, const Statement& statement, const ddl:
   if (!column.empty() && parsed.moves_partition_rows) {
     sys::fail(
         "a statement moves or removes rows of {} by their partition, which goes by the hidden column {}. {}",
-        name.text(), column, kAfresh);
+        name.text(), column, kNewSnapshotAdvice);
   }
   return column.empty();
 }

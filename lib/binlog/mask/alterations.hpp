@@ -16,7 +16,7 @@ using PresentTable = std::function<std::shared_ptr<const ddl::Table>(const ddl::
 // Whether an ALTER TABLE may go into the stream: not if it manages partitions that go by a hidden column,
 // since it names values and a target has no such partitions. Throws if a target could not follow it: it
 // removes rows by a hidden column, or changes values whose masks the target holds.
-bool admit_alteration(const Rules& rules, const Statement& statement, const ddl::Context& context,
+bool admit_alteration(const Rules& rules, const LoggedStatement& statement, const ddl::Context& context,
                       const ddl::Catalog& before, const PresentTable& present);
 
 }  // namespace millrace::binlog::mask

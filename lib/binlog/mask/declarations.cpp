@@ -28,11 +28,15 @@ constexpr std::string_view kReplacedTypes =
 TableName table_name(const ddl::Name& name) { return {name.db, name.name}; }
 
 // Walks the column definitions, keys and alterations of one statement, and notes what to replace.
-class Editor {
+class DdlRewriter {
  public:
-  Editor(std::string_view sql, const ddl::Dialect& dialect, const Rules& rules, TableName table,
-         Fillers fillers = {})
-      : sql_(sql), in_(sql, dialect), rules_(rules), table_(std::move(table)), fillers_(std::move(fillers)) {}
+  DdlRewriter(std::string_view sql, const ddl::Dialect& dialect, const Rules& rules, TableName table,
+              DefaultMasks default_masks = {})
+      : sql_(sql),
+        in_(sql, dialect),
+        rules_(rules),
+        table_(std::move(table)),
+        default_masks_(std::move(default_masks)) {}
 
   std::string edit(const ddl::Statement& statement) {
     while (in_.offset_of(in_.peek()) < statement.mentions.at(0).end) in_.take();
@@ -183,11 +187,11 @@ class Editor {
       in_.skip();
     }
     if (is_primary) check_key_part(name);
-    const auto filler = fillers_.find(name.value);
+    const auto filler = default_masks_.find(name.value);
     replace_since(start,
                   fmt::format("{}{}{}{}{}", keeps_type ? "" : fmt::format("CHAR({}) ", kMaskSize),
                               how == Treatment::mask && (is_required || is_primary) ? "NOT NULL" : "NULL",
-                              filler == fillers_.end() ? "" : " DEFAULT '" + filler->second + "'",
+                              filler == default_masks_.end() ? "" : " DEFAULT '" + filler->second + "'",
                               is_unique ? " UNIQUE" : "", is_primary ? " PRIMARY KEY" : ""));
     if (in_.accept("REFERENCES")) read_reference({&name});
   }
@@ -293,7 +297,7 @@ class Editor {
   ddl::Cursor in_;
   const Rules& rules_;
   TableName table_;
-  Fillers fillers_;
+  DefaultMasks default_masks_;
   std::map<std::size_t, Edit> edits_;  // By their first token.
 };
 
@@ -314,7 +318,7 @@ void check_moves(const ddl::Statement& statement, const Rules& rules) {
 }  // namespace
 
 std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dialect& dialect,
-                      const Rules& rules, const Fillers& fillers) {
+                      const Rules& rules, const DefaultMasks& default_masks) {
   const ddl::Statement statement = ddl::classify(sql, db, dialect);
   if (statement.kind == ddl::Kind::define_view || statement.kind == ddl::Kind::routine) {
     return without_hidden_literals(sql, statement, dialect, rules);
@@ -325,12 +329,13 @@ std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dial
     return rules.concern(table_name(mention.name));
   };
   if (!declares || std::ranges::none_of(statement.mentions, is_concerned)) return std::string(sql);
-  return Editor(sql, dialect, rules, table_name(statement.mentions.at(0).name), fillers).edit(statement);
+  return DdlRewriter(sql, dialect, rules, table_name(statement.mentions.at(0).name), default_masks)
+      .edit(statement);
 }
 
 std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect, const Rules& rules) {
   if (table.definition.empty()) return "";
-  return Editor(table.definition, dialect, rules, table.name)
+  return DdlRewriter(table.definition, dialect, rules, table.name)
       .edit(ddl::classify(table.definition, table.name.db, dialect));
 }
 

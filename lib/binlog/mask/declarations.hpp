@@ -10,7 +10,7 @@
 namespace millrace::binlog::mask {
 
 // The masks that the rows of a table get in the columns that a statement adds, by the columns' names.
-using Fillers = std::map<std::string, std::string>;
+using DefaultMasks = std::map<std::string, std::string>;
 
 // Rewrites DDL so that it names no hidden value, and a target can hold what the rules leave of the rows: a
 // masked column becomes CHAR(64), and a dropped one is nullable and has no default. Both keep their place, so
@@ -19,7 +19,7 @@ using Fillers = std::map<std::string, std::string>;
 //
 // Throws if the statement would take data out from under its rule, as a rename or a generated column can.
 std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dialect& dialect,
-                      const Rules& rules, const Fillers& fillers = {});
+                      const Rules& rules, const DefaultMasks& default_masks = {});
 
 // The same for the CREATE TABLE of a `table` record, whatever name it holds.
 std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect, const Rules& rules);

@@ -237,12 +237,12 @@ void Masker::note_defaults(const changes::Table& table, Plan& plan) const {
   }
 }
 
-Fillers Masker::fillers_of(const changes::Ddl& statement, const ddl::Dialect& dialect) const {
+DefaultMasks Masker::default_masks_of(const changes::Ddl& statement, const ddl::Dialect& dialect) const {
   const ddl::Statement parsed = ddl::classify(statement.sql, statement.db, dialect);
   if (parsed.kind != ddl::Kind::alter_table || !hash_) return {};
   const changes::TableName table{parsed.mentions.front().name.db, parsed.mentions.front().name.name};
   if (!rules_.concern(table) || is_unfilled_copy(table)) return {};
-  Fillers fillers;
+  DefaultMasks default_masks;
   for (const ddl::Column& column : ddl::added_columns(statement.sql, {statement.db, dialect})) {
     if (rules_.treatment_of(table, column.name) != Treatment::mask) continue;
     if (column.filler().kind == ddl::Default::Kind::null) continue;
@@ -253,24 +253,25 @@ Fillers Masker::fillers_of(const changes::Ddl& statement, const ddl::Dialect& di
           "Take a new snapshot, or drop the column with --drop-column",
           column.name, table.text());
     }
-    hash_->append(fillers[column.name], *text);
+    hash_->append(default_masks[column.name], *text);
   }
-  return fillers;
+  return default_masks;
 }
 
 void Masker::rewrite_ddl(const Record& record, std::string& out) const {
   const changes::Ddl& original = *record.ddl;
   ddl::Dialect dialect = ddl::Dialect::of_server(version_);
   dialect.set_sql_mode(original.variable("sql_mode"));
-  const Fillers fillers = fillers_of(original, dialect);
-  changes::Writer::Ddl statement{original.db, redeclare(original.sql, original.db, dialect, rules_, fillers)};
+  const DefaultMasks default_masks = default_masks_of(original, dialect);
+  changes::Writer::Ddl statement{original.db,
+                                 redeclare(original.sql, original.db, dialect, rules_, default_masks)};
   if (statement.sql == original.sql) {
     out.append(record.line) += '\n';
     return;
   }
   if (!original.exact_bytes.empty()) {
     dialect.encoding = original.variable("character_set_client");
-    statement.exact_bytes = redeclare(original.exact_bytes, original.db, dialect, rules_, fillers);
+    statement.exact_bytes = redeclare(original.exact_bytes, original.db, dialect, rules_, default_masks);
   }
   if (!record.time.empty()) statement.time = sys::parse_time(record.time);
   statement.session = original.session;

@@ -41,7 +41,7 @@ class Masker final : public changes::Rewriter {
   void rewrite_start(const changes::Record& record, std::string& out);
   void rewrite_table(const changes::DescribedTable& table, std::string& out);
   void rewrite_ddl(const changes::Record& record, std::string& out) const;
-  Fillers fillers_of(const changes::Ddl& statement, const ddl::Dialect& dialect) const;
+  DefaultMasks default_masks_of(const changes::Ddl& statement, const ddl::Dialect& dialect) const;
   void note_defaults(const changes::Table& table, Plan& plan) const;
   changes::Row hide(changes::Row image, const changes::Record& change, const Plan& plan);
   changes::Value mask(changes::Row image, std::size_t column, const changes::Record& change);

@@ -70,7 +70,7 @@ void check_column_names(const Rules& rules, const ddl::Table& created, const std
 
 }  // namespace
 
-void check_selected(const Rules& rules, const ddl::Table& created, const Statement& statement,
+void check_selected(const Rules& rules, const ddl::Table& created, const LoggedStatement& statement,
                     const ddl::Context& context, const ddl::Catalog& catalog) {
   const ddl::Statement query = ddl::classify(statement.typed, context.db, context.dialect);
   std::vector<Name> read = query.names(ddl::Role::used);

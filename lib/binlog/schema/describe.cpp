@@ -86,8 +86,8 @@ Type as_text(Type type) {
   return type == Type::varbinary ? Type::varchar : type == Type::blob ? Type::text : type;
 }
 
-bool omits_scale(const Storage& storage) {
-  using enum Storage::Kind;
+bool omits_scale(const ColumnStorage& storage) {
+  using enum ColumnStorage::Kind;
   return storage.kind == old_time || storage.kind == old_datetime || storage.kind == old_timestamp;
 }
 

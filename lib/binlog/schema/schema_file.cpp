@@ -87,22 +87,22 @@ ddl::Catalog SchemaFile::interpret(const ddl::Dialect& dialect) {
     if (!entry.table && name.db.empty()) sys::fail("{}: table {}: {}", path_, name.name, entry.doubt);
     if (!entry.table) placed.put(name, {nullptr, fmt::format("in {}, {}", path_, entry.doubt)});
     if (!name.db.empty()) continue;
-    loose_[name.name] = {entry, ""};
+    unplaced_[name.name] = {entry, ""};
     placed.erase(name);
   }
   return placed;
 }
 
 std::optional<ddl::Catalog::Entry> SchemaFile::claim(const ddl::Name& name) {
-  const auto found = loose_.find(name.name);
-  if (found == loose_.end() || found->second.db == name.db) return std::nullopt;
-  Loose& loose = found->second;
-  if (!loose.db.empty()) {
+  const auto found = unplaced_.find(name.name);
+  if (found == unplaced_.end() || found->second.db == name.db) return std::nullopt;
+  UnplacedTable& unplaced = found->second;
+  if (!unplaced.db.empty()) {
     sys::fail("{} does not say whether its table {} is in {} or in {}; start it with a USE statement", path_,
-              name.name, loose.db, name.db);
+              name.name, unplaced.db, name.db);
   }
-  loose.db = name.db;
-  ddl::Table table = *loose.entry.table;
+  unplaced.db = name.db;
+  ddl::Table table = *unplaced.entry.table;
   table.name = name;
   for (ddl::ForeignKey& key : table.foreign_keys) {
     if (key.parent.db.empty()) key.parent.db = name.db;

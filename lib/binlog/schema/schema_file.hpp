@@ -26,7 +26,7 @@ class SchemaFile {
   std::optional<ddl::Catalog::Entry> claim(const ddl::Name& name);
 
  private:
-  struct Loose {
+  struct UnplacedTable {
     ddl::Catalog::Entry entry;
     std::string db;
   };
@@ -34,7 +34,7 @@ class SchemaFile {
   std::string path_;
   std::string text_;
   std::string fingerprint_;
-  std::map<std::string, Loose> loose_;
+  std::map<std::string, UnplacedTable> unplaced_;
 };
 
 }  // namespace millrace::binlog::schema

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view kMagic = "millrace-schema-history";
 constexpr unsigned kFormat = 1;
-constexpr std::string_view kFactNames[] = {"database", "table", "doubt", "gone"};
+constexpr std::string_view kEntryNames[] = {"database", "table", "doubt", "gone"};
 
 constexpr std::string_view kSpecial = "\\\t\n";
 constexpr std::string_view kEscapes = "\\tn";
@@ -55,72 +55,72 @@ std::string seal_of(std::string_view block) {
 
 std::string sealed(const std::string& block) { return block + seal_of(block); }
 
-bool read_line(const std::vector<std::string>& fields, Lineage& lineage) {
-  const auto* fact = std::find(std::begin(kFactNames), std::end(kFactNames), fields[0]);
+bool read_line(const std::vector<std::string>& fields, SchemaHistory& history) {
+  const auto* entry = std::find(std::begin(kEntryNames), std::end(kEntryNames), fields[0]);
   if (fields[0] == "origin" && fields.size() == 5) {
-    lineage.origin = {fields[1], fields[2] == "complete", fields[3], fields[4]};
+    history.origin = {fields[1], fields[2] == "complete", fields[3], fields[4]};
   } else if (fields[0] == "at" && fields.size() == 2) {
-    lineage.versions.push_back({mysql::Position::parse(fields[1]), {}});
-  } else if (fact != std::end(kFactNames) && fields.size() == 4 && !lineage.versions.empty()) {
-    const auto kind = static_cast<Fact::Kind>(fact - std::begin(kFactNames));
-    lineage.versions.back().facts.push_back({kind, {fields[1], fields[2]}, fields[3]});
+    history.versions.push_back({mysql::Position::parse(fields[1]), {}});
+  } else if (entry != std::end(kEntryNames) && fields.size() == 4 && !history.versions.empty()) {
+    const auto kind = static_cast<SchemaEntry::Kind>(entry - std::begin(kEntryNames));
+    history.versions.back().entries.push_back({kind, {fields[1], fields[2]}, fields[3]});
   } else {
     return fields[0] == kMagic;
   }
   return true;
 }
 
-std::vector<Fact> latest_facts(std::span<const Version> versions) {
-  std::map<ddl::Name, const Fact*> latest;
-  for (const Version& version : versions) {
-    for (const Fact& fact : version.facts) latest[fact.name] = &fact;
+std::vector<SchemaEntry> latest_entries(std::span<const SchemaVersion> versions) {
+  std::map<ddl::Name, const SchemaEntry*> latest;
+  for (const SchemaVersion& version : versions) {
+    for (const SchemaEntry& entry : version.entries) latest[entry.name] = &entry;
   }
-  std::vector<Fact> facts;
-  for (const auto& [name, fact] : latest) {
-    if (fact->kind != Fact::Kind::gone) facts.push_back(*fact);
+  std::vector<SchemaEntry> entries;
+  for (const auto& [name, entry] : latest) {
+    if (entry->kind != SchemaEntry::Kind::gone) entries.push_back(*entry);
   }
-  return facts;
+  return entries;
 }
 
 }  // namespace
 
-Fact fact_about(const ddl::Name& name, const ddl::Catalog& catalog) {
+SchemaEntry entry_for(const ddl::Name& name, const ddl::Catalog& catalog) {
   if (const auto db = catalog.databases().find(name.db);
       name.name.empty() && db != catalog.databases().end()) {
     const auto& [charset, collation] = db->second;
-    return {Fact::Kind::database, name, collation.empty() ? charset : collation};
+    return {SchemaEntry::Kind::database, name, collation.empty() ? charset : collation};
   }
   const auto found = catalog.tables().find(name);
-  if (found == catalog.tables().end()) return {Fact::Kind::gone, name, ""};
+  if (found == catalog.tables().end()) return {SchemaEntry::Kind::gone, name, ""};
   const auto& [table, doubt] = found->second;
-  return table ? Fact{Fact::Kind::table, name, ddl::to_sql(*table) + ddl::storage_sql(*table)}
-               : Fact{Fact::Kind::doubt, name, doubt};
+  return table ? SchemaEntry{SchemaEntry::Kind::table, name, ddl::to_sql(*table) + ddl::storage_sql(*table)}
+               : SchemaEntry{SchemaEntry::Kind::doubt, name, doubt};
 }
 
-std::vector<Fact> all_facts(const ddl::Catalog& catalog) {
-  std::vector<Fact> facts;
-  for (const auto& [db, encoding] : catalog.databases()) facts.push_back(fact_about({db, ""}, catalog));
-  for (const auto& [name, entry] : catalog.tables()) facts.push_back(fact_about(name, catalog));
-  return facts;
+std::vector<SchemaEntry> all_entries(const ddl::Catalog& catalog) {
+  std::vector<SchemaEntry> entries;
+  for (const auto& [db, encoding] : catalog.databases()) entries.push_back(entry_for({db, ""}, catalog));
+  for (const auto& [name, entry] : catalog.tables()) entries.push_back(entry_for(name, catalog));
+  return entries;
 }
 
-bool Lineage::leads_to(const mysql::Position& position) const {
+bool SchemaHistory::leads_to(const mysql::Position& position) const {
   return position.contains(start()) &&
-         std::none_of(versions.begin(), versions.end(), [&](const Version& version) {
+         std::none_of(versions.begin(), versions.end(), [&](const SchemaVersion& version) {
            return mysql::relate(position, version.position) == changes::Relation::unrelated &&
                   !position.point.file.empty() && version.position.point.file == position.point.file;
          });
 }
 
-void Lineage::restore(const mysql::Position& position, const ddl::Dialect& dialect,
-                      ddl::Catalog& catalog) const {
-  const auto later = std::find_if(versions.begin(), versions.end(), [&](const Version& version) {
+void SchemaHistory::restore(const mysql::Position& position, const ddl::Dialect& dialect,
+                            ddl::Catalog& catalog) const {
+  const auto later = std::find_if(versions.begin(), versions.end(), [&](const SchemaVersion& version) {
     return !position.contains(version.position);
   });
-  for (const auto& [kind, name, text] : latest_facts({versions.begin(), later})) {
-    if (kind == Fact::Kind::database) catalog.put_database(name.db, ddl::Encoding::of_collation(text));
-    if (kind == Fact::Kind::doubt) catalog.put(name, {nullptr, text});
-    if (kind != Fact::Kind::table) continue;
+  for (const auto& [kind, name, text] : latest_entries({versions.begin(), later})) {
+    if (kind == SchemaEntry::Kind::database) catalog.put_database(name.db, ddl::Encoding::of_collation(text));
+    if (kind == SchemaEntry::Kind::doubt) catalog.put(name, {nullptr, text});
+    if (kind != SchemaEntry::Kind::table) continue;
     try {
       catalog.put(ddl::parse_table(text, {name.db, dialect.plain()}));
     } catch (const sys::Error& error) {
@@ -129,34 +129,35 @@ void Lineage::restore(const mysql::Position& position, const ddl::Dialect& diale
   }
 }
 
-bool Lineage::merge_before(const mysql::LogPoint& point) {
-  const auto kept = std::find_if(versions.begin() + 1, versions.end(),
-                                 [&](const Version& version) { return !(version.position.point < point); });
+bool SchemaHistory::merge_before(const mysql::LogPoint& point) {
+  const auto kept = std::find_if(versions.begin() + 1, versions.end(), [&](const SchemaVersion& version) {
+    return !(version.position.point < point);
+  });
   if (kept == versions.begin() + 1) return false;
-  kept[-1].facts = latest_facts({versions.begin(), kept});
+  kept[-1].entries = latest_entries({versions.begin(), kept});
   versions.erase(versions.begin(), kept - 1);
   return true;
 }
 
-std::string encode(const Version& version) {
+std::string encode(const SchemaVersion& version) {
   std::string text = line({"at", version.position.text()});
-  for (const auto& [kind, name, value] : version.facts) {
-    text += line({kFactNames[static_cast<std::size_t>(kind)], name.db, name.name, value});
+  for (const auto& [kind, name, value] : version.entries) {
+    text += line({kEntryNames[static_cast<std::size_t>(kind)], name.db, name.name, value});
   }
   return sealed(text);
 }
 
-std::string encode(const Lineage& lineage) {
-  const Origin& origin = lineage.origin;
+std::string encode(const SchemaHistory& history) {
+  const HistoryOrigin& origin = history.origin;
   std::string text = sealed(line({kMagic, std::to_string(kFormat)}) +
                             line({"origin", origin.filter, origin.is_complete ? "complete" : "partial",
                                   origin.address, origin.schema_file}));
-  for (const Version& version : lineage.versions) text += encode(version);
+  for (const SchemaVersion& version : history.versions) text += encode(version);
   return text;
 }
 
-Decoded decode(std::string_view text, const std::string& path) {
-  Decoded decoded;
+DecodedHistory decode(std::string_view text, const std::string& path) {
+  DecodedHistory decoded;
   const auto damaged = [&] {
     sys::fail("the schema history {} is damaged after byte {}; remove it", path, decoded.whole_size);
   };
@@ -173,12 +174,12 @@ Decoded decode(std::string_view text, const std::string& path) {
     const std::string seal = seal_of(rest.substr(0, last_line + 1));
     if (!rest.substr(last_line + 1).starts_with(seal)) damaged();
     for (const std::string_view each : sys::split(rest.substr(0, last_line), '\n')) {
-      if (!read_line(fields_of(each), decoded.lineage)) damaged();
+      if (!read_line(fields_of(each), decoded.history)) damaged();
     }
     decoded.whole_size += last_line + 1 + seal.size();
   }
-  if (decoded.lineage.versions.empty()) damaged();
-  decoded.lineage.reach = decoded.lineage.versions.back().position;
+  if (decoded.history.versions.empty()) damaged();
+  decoded.history.reach = decoded.history.versions.back().position;
   return decoded;
 }
 

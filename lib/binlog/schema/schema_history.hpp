@@ -12,7 +12,7 @@
 // What is stored of a schema's past, and its text. The format is described in binlog-fetch(1).
 namespace millrace::binlog::schema {
 
-struct Fact {
+struct SchemaEntry {
   enum class Kind : std::uint8_t { database, table, doubt, gone };
 
   Kind kind = Kind::gone;
@@ -21,16 +21,16 @@ struct Fact {
 };
 
 // The state of a table or database, or of all of them, as facts.
-Fact fact_about(const ddl::Name& name, const ddl::Catalog& catalog);
-std::vector<Fact> all_facts(const ddl::Catalog& catalog);
+SchemaEntry entry_for(const ddl::Name& name, const ddl::Catalog& catalog);
+std::vector<SchemaEntry> all_entries(const ddl::Catalog& catalog);
 
 // What holds from a position on. One without facts only shows that the reader passed through that file.
-struct Version {
+struct SchemaVersion {
   mysql::Position position;
-  std::vector<Fact> facts;
+  std::vector<SchemaEntry> entries;
 };
 
-struct Origin {
+struct HistoryOrigin {
   std::string filter;        // Which tables were looked for.
   bool is_complete = false;  // All of those that existed were found.
   std::string address;       // Of the server, since two of them may have the same server_id.
@@ -38,9 +38,9 @@ struct Origin {
 };
 
 // One unbroken stretch of a source's log: the whole schema at its start, and then each change.
-struct Lineage {
-  Origin origin;
-  std::vector<Version> versions;
+struct SchemaHistory {
+  HistoryOrigin origin;
+  std::vector<SchemaVersion> versions;
   mysql::Position reach;  // No change up to here is missing.
 
   const mysql::Position& start() const { return versions.front().position; }
@@ -55,15 +55,15 @@ struct Lineage {
   bool merge_before(const mysql::LogPoint& point);
 };
 
-std::string encode(const Lineage& lineage);
-std::string encode(const Version& version);
+std::string encode(const SchemaHistory& history);
+std::string encode(const SchemaVersion& version);
 
-struct Decoded {
-  Lineage lineage;
+struct DecodedHistory {
+  SchemaHistory history;
   std::size_t whole_size = 0;  // Anything after that is a version whose writing was cut short.
 };
 
 // Throws, naming `path`, if the text is damaged or of a later format.
-Decoded decode(std::string_view text, const std::string& path);
+DecodedHistory decode(std::string_view text, const std::string& path);
 
 }  // namespace millrace::binlog::schema

@@ -12,7 +12,7 @@
 namespace millrace::binlog {
 
 // A statement of the log that does not merely begin or end a transaction or a savepoint.
-struct Statement {
+struct LoggedStatement {
   changes::Writer::Ddl record;  // Its default database, text, time and session.
   std::uint64_t sql_mode = 0;   // In the bits of the server that wrote it.
   bool follows_begin = false;   // As the CREATE TABLE that stands for a CREATE ... SELECT does.
@@ -24,16 +24,16 @@ struct Statement {
 // Calls come in the order of the log, once for each committed transaction after the start, whatever
 // reconnections happen. `before` and `after` are the positions around that transaction. To stop the
 // stream, throw: the message gets the event's place put before it.
-class Catalog {
+class SchemaProvider {
  public:
-  virtual ~Catalog() = default;
+  virtual ~SchemaProvider() = default;
 
   // A snapshot's CREATE DATABASE and CREATE TABLE statements, before any record of it is written.
   virtual void capture(const mysql::Position&, const mysql::ServerVersion&,
                        std::span<const changes::Writer::Ddl>) {}
 
   // A statement that files hold before the stream's start.
-  virtual void skipped(const Statement&) {}
+  virtual void skipped(const LoggedStatement&) {}
 
   // Called before the stream's start record, and after a snapshot.
   virtual void begin(const mysql::Position& start, const mysql::ServerVersion& server) = 0;
@@ -47,7 +47,8 @@ class Catalog {
   virtual void leave_out(const changes::TableName&) {}
 
   // Returns the records that stand for the statement in the stream. A change to rows is an error.
-  virtual std::vector<changes::Writer::Ddl> follow(const Statement& statement, const mysql::Position& before,
+  virtual std::vector<changes::Writer::Ddl> follow(const LoggedStatement& statement,
+                                                   const mysql::Position& before,
                                                    const mysql::Position& after) = 0;
 
   // Called before each commit record, and once more with `is_last` at the stream's end.

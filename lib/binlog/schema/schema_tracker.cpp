@@ -5,7 +5,7 @@
 #include "binlog/mask/alterations.hpp"
 #include "binlog/mask/selected.hpp"
 #include "binlog/schema/describe.hpp"
-#include "binlog/schema/logged.hpp"
+#include "binlog/schema/logged_statement.hpp"
 #include "binlog/stop.hpp"
 #include "ddl/cursor.hpp"
 #include "sys/text/text.hpp"
@@ -77,40 +77,41 @@ bool supplement(ddl::Catalog& catalog, const ddl::Catalog& other) {
 
 }  // namespace
 
-History::History(Policy policy, const Options& options)
-    : policy_(std::move(policy)),
-      outside_(policy_.filter(), options.source),
+SchemaTracker::SchemaTracker(StatementFilter policy, const Options& options)
+    : statement_filter_(std::move(policy)),
+      excluded_writes_(statement_filter_.filter(), options.source),
       rules_(options.rules),
       store_(options.state_directory),
       catalog_(empty_catalog()) {
-  origin_.filter = text_of(policy_.filter());
+  origin_.filter = text_of(statement_filter_.filter());
   if (options.source) origin_.address = live_.emplace(*options.source).address();
   if (!options.schema_file.empty()) file_.emplace(options.schema_file);
 }
 
-ddl::Catalog History::empty_catalog() {
+ddl::Catalog SchemaTracker::empty_catalog() {
   return ddl::Catalog([this](const Name& name) { return origin_.is_complete && is_wanted(name); });
 }
 
-bool History::is_wanted(const Name& name) const {
-  return name.name.empty() ? policy_.filter().accepts_some_of(name.db) : policy_.accepts(name);
+bool SchemaTracker::is_wanted(const Name& name) const {
+  return name.name.empty() ? statement_filter_.filter().accepts_some_of(name.db)
+                           : statement_filter_.accepts(name);
 }
 
-void History::capture_now() {
+void SchemaTracker::capture_now() {
   captured_at_ = live_->schema_now([this](const Name& name) { return is_wanted(name); }, catalog_);
   origin_.is_complete = true;
 }
 
-void History::capture(const Position& position, const mysql::ServerVersion&,
-                      std::span<const changes::Writer::Ddl> creations) {
-  dialect_ = live_->survey().dialect;
-  needs_store_ = !live_->survey().has_full_metadata;
+void SchemaTracker::capture(const Position& position, const mysql::ServerVersion&,
+                            std::span<const changes::Writer::Ddl> creations) {
+  dialect_ = live_->settings().dialect;
+  needs_store_ = !live_->settings().has_full_metadata;
   catalog_ = empty_catalog();
   origin_.is_complete = true;
   for (const changes::Writer::Ddl& creation : creations) {
     for (const ddl::TableChange& change : catalog_.apply(creation.sql, {creation.db, dialect_.plain()})) {
       if (!change.after || change.from) continue;
-      policy_.check_table(*change.after);
+      statement_filter_.check_table(*change.after);
       catalog_.put(ddl::parse_table(creation.sql, {creation.db, dialect_.plain()}));
     }
   }
@@ -119,7 +120,7 @@ void History::capture(const Position& position, const mysql::ServerVersion&,
   fork(position);
 }
 
-void History::skipped(const Statement& statement) {
+void SchemaTracker::skipped(const LoggedStatement& statement) {
   if (skipped_) {
     skipped_->push_back(statement);
   } else {
@@ -129,9 +130,9 @@ void History::skipped(const Statement& statement) {
 
 // Statements before the start define the tables that they create. The schema file describes the others,
 // but a line that is run again brings it to a later start, so it must not lack what those statements did.
-void History::begin_files() {
-  const std::vector<Statement> earlier = *std::exchange(skipped_, std::nullopt);
-  for (const Statement& statement : earlier) apply(statement);
+void SchemaTracker::begin_files() {
+  const std::vector<LoggedStatement> earlier = *std::exchange(skipped_, std::nullopt);
+  for (const LoggedStatement& statement : earlier) apply(statement);
   const ddl::Catalog logged = catalog_;
   ddl::Catalog proven;
   for (const auto& [db, encoding] : logged.databases()) proven.put_database(db, encoding);
@@ -142,18 +143,18 @@ void History::begin_files() {
   }
 }
 
-void History::begin(const Position& start, const mysql::ServerVersion& server) {
+void SchemaTracker::begin(const Position& start, const mysql::ServerVersion& server) {
   if (!live_) {
     dialect_ = dialect_of(server);
     return begin_files();
   }
-  const LiveSource::Survey& survey = live_->survey();
-  dialect_ = survey.dialect;
-  needs_store_ = !survey.has_full_metadata;
+  const LiveSchemaReader::ServerSettings& settings = live_->settings();
+  dialect_ = settings.dialect;
+  needs_store_ = !settings.has_full_metadata;
   ddl::Catalog proven;
   bool is_stored = recorded_.has_value();
   if (captured_at_) {
-    live_->scan(*captured_at_, start, [&](const Statement& statement, const Position& after) {
+    live_->scan(*captured_at_, start, [&](const LoggedStatement& statement, const Position& after) {
       apply(with_unlogged_settings(statement, after));
       captured_at_ = after;
     });
@@ -169,42 +170,43 @@ void History::begin(const Position& start, const mysql::ServerVersion& server) {
   }
   if (take_schema_file(proven)) is_stored = false;
   for (const auto& [name, entry] : catalog_.tables()) {
-    if (entry.table) policy_.check_table(*entry.table);
+    if (entry.table) statement_filter_.check_table(*entry.table);
   }
   if (!is_stored) fork(start);
   with_store([&] {
-    store_.compact(survey.oldest, origin_.address,
+    store_.compact(settings.oldest, origin_.address,
                    [&](const Position& reach) { return live_->continues(reach); });
   });
 }
 
 // Returns whether a stored lineage is now ours. Those of other filters can only lend what they know.
-bool History::resume(const Position& start) {
-  std::vector<Store::Stored> stored = store_.load(start);
-  std::erase_if(stored, [&](const Store::Stored& each) { return !each.lineage.leads_to(start); });
-  const auto rank = [&](const Lineage& lineage) {
-    const Position& nearest = lineage.reach.contains(start) ? lineage.start() : lineage.reach;
-    return std::tuple(lineage.origin.filter == origin_.filter, lineage.reach.contains(start), nearest.point);
+bool SchemaTracker::resume(const Position& start) {
+  std::vector<HistoryStore::StoredHistory> stored = store_.load(start);
+  std::erase_if(stored,
+                [&](const HistoryStore::StoredHistory& each) { return !each.history.leads_to(start); });
+  const auto rank = [&](const SchemaHistory& history) {
+    const Position& nearest = history.reach.contains(start) ? history.start() : history.reach;
+    return std::tuple(history.origin.filter == origin_.filter, history.reach.contains(start), nearest.point);
   };
-  const Store::Stored* best = nullptr;
-  for (const Store::Stored& each : stored) {
-    if (best == nullptr || !(rank(each.lineage) < rank(best->lineage))) best = &each;
+  const HistoryStore::StoredHistory* best = nullptr;
+  for (const HistoryStore::StoredHistory& each : stored) {
+    if (best == nullptr || !(rank(each.history) < rank(best->history))) best = &each;
   }
   return best != nullptr && resume_from(*best, start);
 }
 
-bool History::resume_from(const Store::Stored& stored, const Position& start) {
-  const Lineage& lineage = stored.lineage;
-  const bool is_covered = lineage.reach.contains(start);
-  if (!needs_store_ && !is_covered && lineage.reach.point.file != start.point.file) return false;  // Too far.
-  const bool is_ours = lineage.origin.filter == origin_.filter;
-  origin_.is_complete = is_ours && lineage.origin.is_complete;
-  origin_.schema_file = lineage.origin.schema_file;
+bool SchemaTracker::resume_from(const HistoryStore::StoredHistory& stored, const Position& start) {
+  const SchemaHistory& history = stored.history;
+  const bool is_covered = history.reach.contains(start);
+  if (!needs_store_ && !is_covered && history.reach.point.file != start.point.file) return false;  // Too far.
+  const bool is_ours = history.origin.filter == origin_.filter;
+  origin_.is_complete = is_ours && history.origin.is_complete;
+  origin_.schema_file = history.origin.schema_file;
   catalog_ = empty_catalog();
-  lineage.restore(start, dialect_, catalog_);
+  history.restore(start, dialect_, catalog_);
   bool has_changed = false;
   try {
-    live_->scan(lineage.reach, start, [&](const Statement& statement, const Position& after) {
+    live_->scan(history.reach, start, [&](const LoggedStatement& statement, const Position& after) {
       has_changed |= !apply(with_unlogged_settings(statement, after)).empty();
     });
   } catch (const sys::Error& error) {
@@ -214,14 +216,14 @@ bool History::resume_from(const Store::Stored& stored, const Position& start) {
     origin_.is_complete = false;
     return false;
   }
-  if (!is_ours || has_changed || (!is_covered && lineage.reach.point.file != start.point.file)) return false;
+  if (!is_ours || has_changed || (!is_covered && history.reach.point.file != start.point.file)) return false;
   store_.resume(stored.path);
   recorded_ = start;
   return true;
 }
 
 // A file describes one start, so the same line run again must not bring it back.
-bool History::take_schema_file(const ddl::Catalog& proven) {
+bool SchemaTracker::take_schema_file(const ddl::Catalog& proven) {
   if (!file_ || origin_.schema_file == file_->fingerprint()) return false;
   const ddl::Catalog given = file_->interpret(dialect_);
   for (const auto& [db, encoding] : given.databases()) {
@@ -230,8 +232,8 @@ bool History::take_schema_file(const ddl::Catalog& proven) {
   }
   const ddl::Catalog known = catalog_;
   for (const auto& [name, entry] : known.tables()) {
-    const auto loose = policy_.accepts(name) ? file_->claim(name) : std::nullopt;
-    if (loose && !proven.find(name)) catalog_.put(name, *loose);
+    const auto unplaced = statement_filter_.accepts(name) ? file_->claim(name) : std::nullopt;
+    if (unplaced && !proven.find(name)) catalog_.put(name, *unplaced);
   }
   for (const auto& [name, entry] : given.tables()) {
     if (!proven.find(name)) catalog_.put(name, entry);
@@ -240,8 +242,8 @@ bool History::take_schema_file(const ddl::Catalog& proven) {
   return true;
 }
 
-void History::claim(const Name& name, const Position& position) {
-  if (!file_ || !policy_.accepts(name) || catalog_.tables().contains(name)) return;
+void SchemaTracker::claim(const Name& name, const Position& position) {
+  if (!file_ || !statement_filter_.accepts(name) || catalog_.tables().contains(name)) return;
   if (const auto entry = file_->claim(name)) {
     catalog_.put(name, *entry);
     fork(position);
@@ -249,7 +251,7 @@ void History::claim(const Name& name, const Position& position) {
 }
 
 // Asks the other lineages, and then the server, about a table that we do not know well enough.
-void History::recover(const Name& name, const Position& position) {
+void SchemaTracker::recover(const Name& name, const Position& position) {
   if (!live_ || !given_up_.insert(name).second) return;
   bool has_learnt = false;
   // Another's doubt may be about a table that we know not to exist, and would void its CREATE IF NOT EXISTS.
@@ -260,10 +262,10 @@ void History::recover(const Name& name, const Position& position) {
     has_learnt |= supplement(catalog_, other);
   };
   with_store([&] {
-    for (const auto& [path, lineage] : store_.load(position)) {
-      if (!lineage.leads_to(position) || !lineage.reach.contains(position)) continue;
+    for (const auto& [path, history] : store_.load(position)) {
+      if (!history.leads_to(position) || !history.reach.contains(position)) continue;
       ddl::Catalog other;
-      lineage.restore(position, dialect_, other);
+      history.restore(position, dialect_, other);
       for (const auto& [each, entry] : catalog_.tables()) {
         if (entry.doubt.starts_with(kChangedUnseen)) other.erase(each);
       }
@@ -282,14 +284,14 @@ void History::recover(const Name& name, const Position& position) {
 }
 
 // Why the map cannot be completed in full, or nothing.
-std::string History::lack(const TableMap& map, const Name& name) const {
+std::string SchemaTracker::lack(const TableMap& map, const Name& name) const {
   const auto found = catalog_.tables().find(name);
   if (found == catalog_.tables().end())
     return "no schema history covers it, and the source does not show it to this user";
   return found->second.table ? missing_detail(map, *found->second.table) : found->second.doubt;
 }
 
-changes::Table History::describe(const TableMap& map, const Position& before) {
+changes::Table SchemaTracker::describe(const TableMap& map, const Position& before) {
   const changes::TableName& logged = map.table.name;
   const Name name = dialect_.lower_case_names
                         ? Name{ddl::lower_case(logged.db), ddl::lower_case(logged.table)}
@@ -303,7 +305,7 @@ changes::Table History::describe(const TableMap& map, const Position& before) {
   const auto table = catalog_.find(name);
   const std::string conflict = table ? contradiction(map, *table) : "";
   if (table && conflict.empty() && (map.is_full() || !live_ || knows_charsets(map, *table))) {
-    policy_.check_table(*table);
+    statement_filter_.check_table(*table);
     changes::Table whole = complete(map, *table);
     whole.name = logged;
     return whole;
@@ -323,7 +325,7 @@ changes::Table History::describe(const TableMap& map, const Position& before) {
 }
 
 // Adds to a statement's session what decides its meaning but is not in the log, as far as it can be learnt.
-Statement History::with_unlogged_settings(Statement statement, const Position& after) {
+LoggedStatement SchemaTracker::with_unlogged_settings(LoggedStatement statement, const Position& after) {
   auto& session = statement.record.session;
   if (dialect_.lower_case_names) session.emplace_back("lower_case_table_names", "1");
   if (live_ && dialect_.mariadb && dialect_.version < 101000) {
@@ -335,7 +337,7 @@ Statement History::with_unlogged_settings(Statement statement, const Position& a
   if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !parsed.names(ddl::Role::like).empty())
     return statement;
   const Name& name = parsed.mentions.front().name;
-  if (!policy_.accepts(name)) return statement;
+  if (!statement_filter_.accepts(name)) return statement;
   const ddl::NamedOptions named = ddl::named_options(statement.record.sql, context);
   if (const auto db = catalog_.databases().find(name.db);
       !named.encoding && db != catalog_.databases().end()) {
@@ -350,21 +352,22 @@ Statement History::with_unlogged_settings(Statement statement, const Position& a
   return statement;
 }
 
-void History::leave_out(const changes::TableName& name) {
-  outside_.check_table({name.db, name.table}, catalog_, dialect_);
+void SchemaTracker::leave_out(const changes::TableName& name) {
+  excluded_writes_.check_table({name.db, name.table}, catalog_, dialect_);
 }
 
 // A target would create the table with the wrong label, so only the source's own definition will do.
-std::optional<Statement> History::with_exact_text(const Statement& statement, const Position& after) {
+std::optional<LoggedStatement> SchemaTracker::with_exact_text(const LoggedStatement& statement,
+                                                              const Position& after) {
   const ddl::Context context = context_of(statement, dialect_);
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
-  if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !policy_.passes_ddl())
+  if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !statement_filter_.passes_ddl())
     return std::nullopt;
   const Name& name = parsed.mentions.front().name;
   const auto db = catalog_.databases().find(name.db);
   const std::string column =
       misprinted_column(statement, context, db == catalog_.databases().end() ? ddl::Encoding{} : db->second);
-  if (column.empty() || !policy_.accepts(name)) return std::nullopt;
+  if (column.empty() || !statement_filter_.accepts(name)) return std::nullopt;
   std::optional<std::string> sql = live_ ? live_->definition_at(after, name) : std::nullopt;
   if (!sql) {
     sys::fail(
@@ -377,52 +380,54 @@ std::optional<Statement> History::with_exact_text(const Statement& statement, co
   return restated(statement, name.db, std::move(*sql));
 }
 
-std::vector<changes::Writer::Ddl> History::follow(const Statement& logged, const Position& before,
-                                                  const Position& after) {
-  const std::optional<Statement> exact = with_exact_text(logged, after);
-  const Statement statement = with_unlogged_settings(exact ? *exact : logged, after);
+std::vector<changes::Writer::Ddl> SchemaTracker::follow(const LoggedStatement& logged, const Position& before,
+                                                        const Position& after) {
+  const std::optional<LoggedStatement> exact = with_exact_text(logged, after);
+  const LoggedStatement statement = with_unlogged_settings(exact ? *exact : logged, after);
   const ddl::Context context = context_of(statement, dialect_);
   const auto mentions = ddl::classify(statement.record.sql, context.db, context.dialect).mentions;
   for (const ddl::Mention& mention : mentions) {
     if (mention.role == ddl::Role::subject || mention.role == ddl::Role::like) claim(mention.name, before);
     const bool is_model = mention.role == ddl::Role::like && !catalog_.find(mention.name);
-    if (is_model && !policy_.accepts(mention.name) && policy_.accepts(mentions.front().name))
+    if (is_model && !statement_filter_.accepts(mention.name) &&
+        statement_filter_.accepts(mentions.front().name))
       recover(mention.name, before);
   }
-  auto admitted = policy_.admit(statement.record, context.dialect, catalog_);
-  outside_.check_statement(statement.record.sql, context, catalog_);
+  auto admitted = statement_filter_.admit(statement.record, context.dialect, catalog_);
+  excluded_writes_.check_statement(statement.record.sql, context, catalog_);
   if (admitted && !obeys_rules(statement, context)) admitted.reset();
-  std::vector<Fact> facts = apply(statement, exact.has_value());
+  std::vector<SchemaEntry> entries = apply(statement, exact.has_value());
   if (!rules_.empty()) check_selected(statement, context);
-  for (const Fact& fact : facts) {
-    if (const auto table = catalog_.find(fact.name)) policy_.check_table(*table);
+  for (const SchemaEntry& entry : entries) {
+    if (const auto table = catalog_.find(entry.name)) statement_filter_.check_table(*table);
   }
-  if (!facts.empty()) record({after, std::move(facts)});
+  if (!entries.empty()) record({after, std::move(entries)});
   if (!admitted) return {};
   return {std::move(*admitted)};
 }
 
 // Whether the rules for hidden columns let a statement pass.
-bool History::obeys_rules(const Statement& statement, const ddl::Context& context) {
+bool SchemaTracker::obeys_rules(const LoggedStatement& statement, const ddl::Context& context) {
   return rules_.empty() || mask::admit_alteration(
                                rules_, statement, context, catalog_,
                                [this](const Name& name) { return live_ ? live_->table_now(name) : nullptr; });
 }
 
-void History::check_selected(const Statement& statement, const ddl::Context& context) const {
+void SchemaTracker::check_selected(const LoggedStatement& statement, const ddl::Context& context) const {
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
-  if (parsed.kind != ddl::Kind::create_table || !policy_.accepts(parsed.mentions.front().name)) return;
+  if (parsed.kind != ddl::Kind::create_table || !statement_filter_.accepts(parsed.mentions.front().name))
+    return;
   const auto table = catalog_.find(parsed.mentions.front().name);
   if (table && stands_for_query(statement, context, *table)) {
     mask::check_selected(rules_, *table, statement, context, catalog_);
   }
 }
 
-std::vector<Fact> History::apply(const Statement& statement, bool is_exact) {
+std::vector<SchemaEntry> SchemaTracker::apply(const LoggedStatement& statement, bool is_exact) {
   ddl::Context context = context_of(statement, dialect_);
   context.printed_by_server &= !is_exact;
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
-  outside_.note(parsed, statement.record.sql, context);
+  excluded_writes_.note(parsed, statement.record.sql, context);
   if (!live_) doubt_other_spellings(catalog_, parsed);
   std::set<Name> names;
   for (const ddl::TableChange& change : catalog_.apply(statement.record.sql, context)) {
@@ -433,17 +438,17 @@ std::vector<Fact> History::apply(const Statement& statement, bool is_exact) {
     names.insert(parsed.subjects().front());
   }
   const bool is_faithful = has_faithful_strings(statement.record);
-  std::vector<Fact> facts;
+  std::vector<SchemaEntry> entries;
   for (const Name& name : names) {
     if (const auto table = catalog_.find(name); table && !is_faithful)
       catalog_.put(with_inexact_labels(*table));
     given_up_.erase(name);
-    facts.push_back(fact_about(name, catalog_));
+    entries.push_back(entry_for(name, catalog_));
   }
-  return facts;
+  return entries;
 }
 
-void History::passed(const Position& position, bool is_last) {
+void SchemaTracker::passed(const Position& position, bool is_last) {
   if (!recorded_) return;
   const bool is_new_file =
       position.point.file != recorded_->point.file || position.file_created != recorded_->file_created;
@@ -455,14 +460,14 @@ void History::passed(const Position& position, bool is_last) {
 }
 
 // What we know no longer follows from our lineage, so it starts another.
-void History::fork(const Position& position) {
+void SchemaTracker::fork(const Position& position) {
   with_store([&] {
-    store_.create({origin_, {{position, all_facts(catalog_)}}, position});
+    store_.create({origin_, {{position, all_entries(catalog_)}}, position});
     recorded_ = position;
   });
 }
 
-void History::record(const Version& version) {
+void SchemaTracker::record(const SchemaVersion& version) {
   if (!recorded_) return;
   with_store([&] {
     const bool is_appended = version.position.is_same_server(*recorded_) && store_.append(version);
@@ -471,7 +476,7 @@ void History::record(const Version& version) {
   });
 }
 
-void History::with_store(const std::function<void()>& action) {
+void SchemaTracker::with_store(const std::function<void()>& action) {
   if (!live_) return;
   try {
     action();

@@ -5,19 +5,19 @@
 #include <string>
 
 #include "binlog/mask/rules.hpp"
-#include "binlog/schema/live.hpp"
-#include "binlog/schema/outside.hpp"
-#include "binlog/schema/policy.hpp"
+#include "binlog/schema/excluded_write_checker.hpp"
+#include "binlog/schema/history_store.hpp"
+#include "binlog/schema/live_schema_reader.hpp"
 #include "binlog/schema/schema_file.hpp"
 #include "binlog/schema/schema_provider.hpp"
-#include "binlog/schema/store.hpp"
+#include "binlog/schema/statement_filter.hpp"
 #include "sys/text/units.hpp"
 
 namespace millrace::binlog::schema {
 
 // Knows each table as it is at the reader's place in the log: from a capture, a stored lineage, a user's
 // file or the live server, and then from the DDL that follows.
-class History final : public Catalog {
+class SchemaTracker final : public SchemaProvider {
  public:
   struct Options {
     std::optional<mysql::Url> source;  // None for files, which keep no state and may have names guessed.
@@ -26,18 +26,18 @@ class History final : public Catalog {
     mask::Rules rules = {};
   };
 
-  History(Policy policy, const Options& options);
+  SchemaTracker(StatementFilter policy, const Options& options);
 
   // For a stream that is about to start at `now`.
   void capture_now();
 
   void capture(const mysql::Position& position, const mysql::ServerVersion& server,
                std::span<const changes::Writer::Ddl> creations) override;
-  void skipped(const Statement& statement) override;
+  void skipped(const LoggedStatement& statement) override;
   void begin(const mysql::Position& start, const mysql::ServerVersion& server) override;
   changes::Table describe(const TableMap& map, const mysql::Position& before) override;
   void leave_out(const changes::TableName& name) override;
-  std::vector<changes::Writer::Ddl> follow(const Statement& statement, const mysql::Position& before,
+  std::vector<changes::Writer::Ddl> follow(const LoggedStatement& statement, const mysql::Position& before,
                                            const mysql::Position& after) override;
   void passed(const mysql::Position& position, bool is_last) override;
 
@@ -46,32 +46,33 @@ class History final : public Catalog {
   bool is_wanted(const ddl::Name& name) const;
   void begin_files();
   bool resume(const mysql::Position& start);
-  bool resume_from(const Store::Stored& stored, const mysql::Position& start);
+  bool resume_from(const HistoryStore::StoredHistory& stored, const mysql::Position& start);
   bool take_schema_file(const ddl::Catalog& proven);
   void claim(const ddl::Name& name, const mysql::Position& position);
   void recover(const ddl::Name& name, const mysql::Position& position);
-  Statement with_unlogged_settings(Statement statement, const mysql::Position& after);
-  std::optional<Statement> with_exact_text(const Statement& statement, const mysql::Position& after);
-  bool obeys_rules(const Statement& statement, const ddl::Context& context);
-  void check_selected(const Statement& statement, const ddl::Context& context) const;
-  std::vector<Fact> apply(const Statement& statement, bool is_exact = false);
+  LoggedStatement with_unlogged_settings(LoggedStatement statement, const mysql::Position& after);
+  std::optional<LoggedStatement> with_exact_text(const LoggedStatement& statement,
+                                                 const mysql::Position& after);
+  bool obeys_rules(const LoggedStatement& statement, const ddl::Context& context);
+  void check_selected(const LoggedStatement& statement, const ddl::Context& context) const;
+  std::vector<SchemaEntry> apply(const LoggedStatement& statement, bool is_exact = false);
   std::string lack(const TableMap& map, const ddl::Name& name) const;
 
   void fork(const mysql::Position& position);
-  void record(const Version& version);
+  void record(const SchemaVersion& version);
   void with_store(const std::function<void()>& action);
 
-  Policy policy_;
-  OutsideWrites outside_;
+  StatementFilter statement_filter_;
+  ExcludedWriteChecker excluded_writes_;
   mask::Rules rules_;
-  std::optional<LiveSource> live_;
-  Store store_;
+  std::optional<LiveSchemaReader> live_;
+  HistoryStore store_;
   std::optional<SchemaFile> file_;
   ddl::Dialect dialect_;
-  Origin origin_;
+  HistoryOrigin origin_;
   ddl::Catalog catalog_;
   std::optional<mysql::Position> captured_at_;
-  std::optional<std::vector<Statement>> skipped_{std::in_place};  // Until the stream begins.
+  std::optional<std::vector<LoggedStatement>> skipped_{std::in_place};  // Until the stream begins.
   std::set<ddl::Name> given_up_;  // Nothing more can be learnt about these until they change.
 
   // With full metadata the history is kept only in case the setting changes, and may fail without harm.

@@ -28,7 +28,7 @@ constexpr int kSilentLockSeconds = 15;  // The server drops our lock if we freez
 constexpr std::size_t kTablesInOneTrip = 100;
 
 // The source was not still, and another try may find it so.
-class Obstacle : public sys::Error {
+class SourceBusy : public sys::Error {
  public:
   using sys::Error::Error;
 };
@@ -84,18 +84,19 @@ bool is_obstacle(const mysql::Error& error) {
 
 }  // namespace
 
-FixedPoint::FixedPoint(const mysql::Url& url) : transaction_(open_session(url)), side_(open_session(url)) {}
+ConsistentSnapshot::ConsistentSnapshot(const mysql::Url& url)
+    : transaction_(open_session(url)), side_(open_session(url)) {}
 
-FixedPoint FixedPoint::take(const mysql::Url& url, const changes::Filter& filter) {
+ConsistentSnapshot ConsistentSnapshot::take(const mysql::Url& url, const changes::Filter& filter) {
   const auto deadline = sys::now() + kPatience;
   for (std::uint64_t failures = 1;; ++failures) {
     std::string obstacle;
     try {
-      FixedPoint point(url);
+      ConsistentSnapshot point(url);
       point.fix(url, filter);
       identify_log(url, point.position_);
       return point;
-    } catch (const Obstacle& error) {
+    } catch (const SourceBusy& error) {
       obstacle = error.what();
     } catch (const mysql::Error& error) {
       if (!is_obstacle(error)) throw;
@@ -111,7 +112,7 @@ FixedPoint FixedPoint::take(const mysql::Url& url, const changes::Filter& filter
   }
 }
 
-void FixedPoint::fix(const mysql::Url& url, const changes::Filter& filter) {
+void ConsistentSnapshot::fix(const mysql::Url& url, const changes::Filter& filter) {
   const mysql::LogPoint before_prepared = current_position(side_).point;
   require_row_format(side_);
   await_prepared_transactions(side_);
@@ -127,14 +128,14 @@ void FixedPoint::fix(const mysql::Url& url, const changes::Filter& filter) {
   position_ = current_position(side_);
   if (!prepared_transactions(side_).empty()) position_.xa = before_prepared;
   inventory_ = take_inventory(side_, filter);
-  if (locked && *locked != inventory_) throw Obstacle("its schema keeps changing");
+  if (locked && *locked != inventory_) throw SourceBusy("its schema keeps changing");
   open_tables(locker);
   locker.execute("UNLOCK TABLES");  // This fails if the lock did not last.
 }
 
 // A transaction holds each table that it has opened. They are opened last to first, so that going back to
 // a savepoint lets go of just those that have been read.
-void FixedPoint::open_tables(mysql::Connection& locker) {
+void ConsistentSnapshot::open_tables(mysql::Connection& locker) {
   lock_tables(side_, std::span(inventory_.tables).first(inventory_.unversioned));
   std::string statements;
   for (std::size_t i = inventory_.tables.size(); i-- > inventory_.unversioned;) {
@@ -147,11 +148,11 @@ void FixedPoint::open_tables(mysql::Connection& locker) {
   }
 }
 
-mysql::Connection& FixedPoint::session_for(std::size_t table) {
+mysql::Connection& ConsistentSnapshot::session_for(std::size_t table) {
   return table < inventory_.unversioned ? side_ : transaction_;
 }
 
-std::size_t FixedPoint::release(std::size_t table) {
+std::size_t ConsistentSnapshot::release(std::size_t table) {
   if (table + 1 < inventory_.unversioned) return 0;
   if (table + 1 == inventory_.unversioned) {
     side_.execute("UNLOCK TABLES");

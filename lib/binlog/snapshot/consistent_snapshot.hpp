@@ -10,11 +10,11 @@
 namespace millrace::binlog::snapshot {
 
 // The source as it stood at one position. Its tables are held open, so DDL on them waits.
-class FixedPoint {
+class ConsistentSnapshot {
  public:
   // Holds the source's writers for a moment. If the source does not allow that within half a minute, it
   // throws and names the obstacle.
-  static FixedPoint take(const mysql::Url& url, const changes::Filter& filter);
+  static ConsistentSnapshot take(const mysql::Url& url, const changes::Filter& filter);
 
   const mysql::ServerVersion& server() const { return side_.server(); }
   const mysql::Position& position() const { return position_; }
@@ -27,7 +27,7 @@ class FixedPoint {
   std::size_t release(std::size_t table);
 
  private:
-  explicit FixedPoint(const mysql::Url& url);
+  explicit ConsistentSnapshot(const mysql::Url& url);
   void fix(const mysql::Url& url, const changes::Filter& filter);
   void open_tables(mysql::Connection& locker);
 

@@ -15,9 +15,9 @@ namespace millrace::binlog::snapshot {
 namespace {
 
 // Asks the server for what it would not print about one column.
-class StoredColumn {
+class ColumnInspector {
  public:
-  StoredColumn(mysql::Connection& connection, const changes::TableName& table, const ddl::Column& column)
+  ColumnInspector(mysql::Connection& connection, const changes::TableName& table, const ddl::Column& column)
       : connection_(connection), table_(table), column_(column), name_(mysql::quote_name(column.name)) {}
 
   // A literal for the default, unless `printed` is right.
@@ -79,9 +79,9 @@ class StoredColumn {
 };
 
 // Copies a statement, with other text in place of some of its tokens, which must come in order.
-class Patched {
+class StatementPatcher {
  public:
-  explicit Patched(std::string_view original) : original_(original) {}
+  explicit StatementPatcher(std::string_view original) : original_(original) {}
 
   void replace(const ddl::Token& token, std::string_view text) {
     const auto offset = static_cast<std::size_t>(token.text.data() - original_.data());
@@ -98,7 +98,8 @@ class Patched {
 };
 
 // `in` stands after the column's name, and is left at the end of its definition.
-void patch_column(ddl::Cursor& in, const ddl::Column& column, StoredColumn stored, Patched& patched) {
+void patch_column(ddl::Cursor& in, const ddl::Column& column, ColumnInspector stored,
+                  StatementPatcher& patched) {
   in.take();
   if (!column.labels_exact) {
     for (const mysql::Row& label : stored.labels()) {
@@ -138,7 +139,7 @@ std::string exact_definition(mysql::Connection& connection, const changes::Table
   const ddl::Table shape =
       ddl::parse_table(printed, {.db = name.db, .dialect = dialect, .printed_by_server = true});
 
-  Patched patched(printed);
+  StatementPatcher patched(printed);
   ddl::Cursor in(printed, dialect);
   while (!in.accept("(")) in.take();
   for (const ddl::Column& column : shape.columns) {

@@ -9,7 +9,7 @@
 
 #include "binlog/grants.hpp"
 #include "binlog/schema/describe.hpp"
-#include "binlog/schema/policy.hpp"
+#include "binlog/schema/statement_filter.hpp"
 #include "ddl/statement.hpp"
 #include "mysql/quote.hpp"
 
@@ -17,9 +17,10 @@ namespace millrace::binlog::snapshot {
 
 namespace {
 
-std::vector<Creation> in_order_of_use(std::vector<Creation> views, const ddl::Dialect& dialect) {
-  std::map<ddl::Name, Creation> waiting;
-  for (Creation& view : views) waiting[{view.db, view.name}] = std::move(view);
+std::vector<CreateStatement> in_order_of_use(std::vector<CreateStatement> views,
+                                             const ddl::Dialect& dialect) {
+  std::map<ddl::Name, CreateStatement> waiting;
+  for (CreateStatement& view : views) waiting[{view.db, view.name}] = std::move(view);
   views.clear();
   const std::function<void(const ddl::Name&)> place = [&](const ddl::Name& name) {
     auto node = waiting.extract(name);
@@ -34,9 +35,9 @@ std::vector<Creation> in_order_of_use(std::vector<Creation> views, const ddl::Di
   return views;
 }
 
-class Survey {
+class InventoryReader {
  public:
-  Survey(mysql::Connection& connection, const changes::Filter& filter)
+  InventoryReader(mysql::Connection& connection, const changes::Filter& filter)
       : connection_(connection), filter_(filter) {}
 
   Inventory run() && {
@@ -125,7 +126,7 @@ class Survey {
 }  // namespace
 
 Inventory take_inventory(mysql::Connection& connection, const changes::Filter& filter) {
-  return Survey(connection, filter).run();
+  return InventoryReader(connection, filter).run();
 }
 
 }  // namespace millrace::binlog::snapshot

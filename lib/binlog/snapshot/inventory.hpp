@@ -10,7 +10,7 @@
 namespace millrace::binlog::snapshot {
 
 // The statement that makes a database, a table, a routine or a view.
-struct Creation {
+struct CreateStatement {
   std::string db;
   std::string name;
   std::string bytes;
@@ -18,16 +18,16 @@ struct Creation {
   std::string collation = "utf8mb4_general_ci";
   std::string sql_mode = "NO_ENGINE_SUBSTITUTION";
 
-  bool operator==(const Creation&) const = default;
+  bool operator==(const CreateStatement&) const = default;
 };
 
 // What a source holds inside a filter.
 struct Inventory {
-  std::vector<Creation> databases;
+  std::vector<CreateStatement> databases;
   std::vector<changes::TableName> tables;
   std::size_t unversioned = 0;  // So many tables, the first ones, do not keep still for a transaction.
-  std::vector<Creation> routines;
-  std::vector<Creation> views;            // Each after those that it selects from.
+  std::vector<CreateStatement> routines;
+  std::vector<CreateStatement> views;     // Each after those that it selects from.
   std::vector<std::string> broken_views;  // The source itself cannot open these.
 
   bool operator==(const Inventory&) const = default;

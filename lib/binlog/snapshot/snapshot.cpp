@@ -8,12 +8,12 @@
 #include "binlog/events/query.hpp"
 #include "binlog/input/coverage.hpp"
 #include "binlog/schema/describe.hpp"
-#include "binlog/schema/policy.hpp"
+#include "binlog/schema/statement_filter.hpp"
 #include "binlog/snapshot/consistent_snapshot.hpp"
 #include "binlog/snapshot/definition.hpp"
+#include "binlog/snapshot/lock_watchdog.hpp"
 #include "binlog/snapshot/rows.hpp"
 #include "binlog/snapshot/visibility.hpp"
-#include "binlog/snapshot/watchdog.hpp"
 #include "cli/terminal.hpp"
 #include "mysql/instance.hpp"
 #include "mysql/quote.hpp"
@@ -26,7 +26,7 @@ namespace {
 using Ddl = changes::Writer::Ddl;
 
 // The session is one in which a printed definition means what it says, whatever the order of the tables.
-Ddl record_of(const Creation& creation) {
+Ddl record_of(const CreateStatement& creation) {
   Ddl record = ddl_record(creation.db, creation.bytes, creation.charset);
   record.session = {{"time_zone", "+00:00"},
                     {"sql_mode", creation.sql_mode},
@@ -53,16 +53,16 @@ void check_source(const mysql::Url& url, const Selection& selection) {
   if (selection.has_op("ddl")) require_visible_routines(source, selection.filter);
 }
 
-class Copy {
+class SnapshotWriter {
  public:
-  Copy(const mysql::Url& url, const Selection& selection, changes::Writer& writer)
-      : point_(FixedPoint::take(url, selection.filter)),
-        watchdog_(url, point_.inventory().tables),
-        policy_(selection),
-        dialect_(schema::dialect_of(point_.server())),
+  SnapshotWriter(const mysql::Url& url, const Selection& selection, changes::Writer& writer)
+      : snapshot_(ConsistentSnapshot::take(url, selection.filter)),
+        watchdog_(url, snapshot_.inventory().tables),
+        statement_filter_(selection),
+        dialect_(schema::dialect_of(snapshot_.server())),
         writer_(writer) {}
 
-  const FixedPoint& point() const { return point_; }
+  const ConsistentSnapshot& snapshot() const { return snapshot_; }
   std::uint64_t expected_rows() const { return expected_rows_; }
   const std::string& instance() const { return instance_; }
 
@@ -72,28 +72,28 @@ class Copy {
     mysql::Connection session(url, {.read_timeout = std::chrono::minutes(2)});
     show_stored_bytes(session);
     instance_ = session.query_value(mysql::kInstanceQuery).value_or("");
-    const Inventory& inventory = point_.inventory();
-    for (const Creation& database : inventory.databases) definitions_.push_back(record_of(database));
+    const Inventory& inventory = snapshot_.inventory();
+    for (const CreateStatement& database : inventory.databases) definitions_.push_back(record_of(database));
     for (std::size_t i = 0; i < inventory.tables.size(); ++i) {
       const changes::TableName& name = inventory.tables[i];
       definitions_.push_back(record_of({name.db, name.table, exact_definition(session, name)}));
       expected_rows_ += estimate_rows(session, name);
-      policy_.check_table(shape_of(definitions_.back()));
+      statement_filter_.check_table(shape_of(definitions_.back()));
     }
     return definitions_;
   }
 
   void write() {
-    const Inventory& inventory = point_.inventory();
+    const Inventory& inventory = snapshot_.inventory();
     const std::size_t databases = inventory.databases.size();
     for (std::size_t i = 0; i < databases; ++i) write_ddl(definitions_[i]);
     for (std::size_t i = 0; i < inventory.tables.size(); ++i) write_table(i, definitions_[databases + i]);
-    for (const Creation& routine : inventory.routines) write_ddl(record_of(routine));
+    for (const CreateStatement& routine : inventory.routines) write_ddl(record_of(routine));
     write_views(inventory.views);
     for (const std::string& view : inventory.broken_views) {
       cli::say(fmt::format("view {} is not copied, since the source itself cannot open it", view));
     }
-    writer_.commit(point_.position().text(), std::time(nullptr));
+    writer_.commit(snapshot_.position().text(), std::time(nullptr));
     writer_.flush();
   }
 
@@ -103,9 +103,9 @@ class Copy {
   }
 
   // A view that uses one that is left out could not be created.
-  void write_views(const std::vector<Creation>& views) {
+  void write_views(const std::vector<CreateStatement>& views) {
     std::set<ddl::Name> left_out;
-    for (const Creation& view : views) {
+    for (const CreateStatement& view : views) {
       const Ddl record = record_of(view);
       const auto used = ddl::classify(record.sql, record.db, dialect_).names(ddl::Role::used);
       const bool lacks_one =
@@ -119,7 +119,7 @@ class Copy {
     for (const auto& [name, value] : record.session) {
       if (name == "sql_mode") dialect.set_sql_mode(value);
     }
-    const auto admitted = policy_.admit(record, dialect, {});
+    const auto admitted = statement_filter_.admit(record, dialect, {});
     if (admitted) writer_.ddl(*admitted);
     return admitted.has_value();
   }
@@ -129,13 +129,13 @@ class Copy {
     const changes::Table table = schema::stream_table(shape);
     write_ddl(definition);
     writer_.table(table);
-    copy_rows(point_.session_for(index), table, shape, writer_);
-    watchdog_.released(point_.release(index));
+    copy_rows(snapshot_.session_for(index), table, shape, writer_);
+    watchdog_.released(snapshot_.release(index));
   }
 
-  FixedPoint point_;
-  Watchdog watchdog_;
-  schema::Policy policy_;
+  ConsistentSnapshot snapshot_;
+  LockWatchdog watchdog_;
+  schema::StatementFilter statement_filter_;
   ddl::Dialect dialect_;
   changes::Writer& writer_;
   std::vector<Ddl> definitions_;
@@ -145,13 +145,13 @@ class Copy {
 
 }  // namespace
 
-void copy(const mysql::Url& url, const Selection& selection, bool has_end, Catalog& catalog, Relay& relay,
-          changes::Writer& writer) {
+void copy(const mysql::Url& url, const Selection& selection, bool has_end, SchemaProvider& schemas,
+          LogStreamer& streamer, changes::Writer& writer) {
   check_source(url, selection);
-  Copy copy(url, selection, writer);
-  const mysql::Position& position = copy.point().position();
-  const mysql::ServerVersion& server = copy.point().server();
-  catalog.capture(position, server, copy.read_definitions(url));
+  SnapshotWriter copy(url, selection, writer);
+  const mysql::Position& position = copy.snapshot().position();
+  const mysql::ServerVersion& server = copy.snapshot().server();
+  schemas.capture(position, server, copy.read_definitions(url));
   writer.start({.position = position.text(),
                 .source = position.source(),
                 .is_snapshot = true,
@@ -163,7 +163,7 @@ void copy(const mysql::Url& url, const Selection& selection, bool has_end, Catal
                 .expected_rows = copy.expected_rows(),
                 .instance = copy.instance()});
   copy.write();
-  relay.continue_after_copy(position, server);
+  streamer.continue_after_copy(position, server);
 }
 
 }  // namespace millrace::binlog::snapshot

@@ -42,96 +42,98 @@ void explain_system_zone(changes::Writer::Ddl& record, const std::string& zone) 
 
 bool Selection::has_op(std::string_view op) const { return std::ranges::count(ops, op) > 0; }
 
-Emitter::Emitter(const Selection& selection, Catalog& catalog, changes::Writer& writer)
+EventTranslator::EventTranslator(const Selection& selection, SchemaProvider& schemas, changes::Writer& writer)
     : selection_(selection),
-      catalog_(catalog),
+      schemas_(schemas),
       writer_(writer),
       wants_op_{false, selection.has_op("insert"), selection.has_op("update"), selection.has_op("delete")} {}
 
-Emitter::~Emitter() = default;
+EventTranslator::~EventTranslator() = default;
 
-bool Emitter::write(Spool& events, const Context& context) {
+bool EventTranslator::write(EventSpool& events, const Transaction& transaction) {
   has_written_ = false;
   mapped_.clear();
-  events.replay([this, &context](const Event& event) {
+  events.replay([this, &transaction](const Event& event) {
     try {
-      take(event, context);
+      take(event, transaction);
     } catch (const sys::SystemError&) {
       throw;
     } catch (const sys::Error& error) {
-      sys::fail("{}:{}: {}", context.file, event.begin, error.what());
+      sys::fail("{}:{}: {}", transaction.file, event.begin, error.what());
     }
   });
   return has_written_;
 }
 
-void Emitter::skip(Spool& events, const mysql::ServerVersion& server) {
+void EventTranslator::skip(EventSpool& events, const mysql::ServerVersion& server) {
   events.replay([&](const Event& event) {
-    if (is_query(event)) catalog_.skipped(Query(event).statement(server));
+    if (is_query(event)) schemas_.skipped(QueryEvent(event).statement(server));
   });
 }
 
-void Emitter::take(const Event& event, const Context& context) {
-  if (event.type == EventType::table_map) return take_table_map(event, context);
+void EventTranslator::take(const Event& event, const Transaction& transaction) {
+  if (event.type == EventType::table_map) return take_table_map(event, transaction);
   if (is_rows_event(event.type)) return take_rows(event);
-  if (is_query(event)) return take_query(event, context);
+  if (is_query(event)) return take_query(event, transaction);
   refuse(event);
 }
 
-void Emitter::take_table_map(const Event& event, const Context& context) {
-  Bytes in(event.body);
+void EventTranslator::take_table_map(const Event& event, const Transaction& transaction) {
+  ByteReader in(event.body);
   const std::uint64_t id = in.little(6);
   in.take(2);
-  auto found = plans_.find(in.rest());
-  if (found == plans_.end()) {
-    Plan plan;
+  auto found = tables_.find(in.rest());
+  if (found == tables_.end()) {
+    MappedTable table;
     if (const changes::TableName name = parse_table_name(in.rest()); !selection_.filter.accepts(name)) {
-      catalog_.leave_out(name);
+      schemas_.leave_out(name);
     } else {
-      const TableMap map = parse_table_map(in.rest(), context.server);
-      plan.decoder =
-          std::make_unique<RowDecoder>(map, catalog_.describe(map, context.before), context.server);
+      const TableMap map = parse_table_map(in.rest(), transaction.server);
+      table.decoder =
+          std::make_unique<RowDecoder>(map, schemas_.describe(map, transaction.before), transaction.server);
     }
-    found = plans_.emplace(in.rest(), std::move(plan)).first;
+    found = tables_.emplace(in.rest(), std::move(table)).first;
   }
   std::erase_if(mapped_, [id](const auto& entry) { return entry.first == id; });
   mapped_.emplace_back(id, &found->second);
 }
 
-void Emitter::take_rows(const Event& event) {
-  const Rows rows(event);
+void EventTranslator::take_rows(const Event& event) {
+  const RowsEvent rows(event);
   const auto found =
       std::ranges::find_if(mapped_, [&](const auto& entry) { return entry.first == rows.table_id; });
   if (found == mapped_.end()) {
     if (rows.images.empty()) return;  // Old servers end a statement with such an event.
     fail_damaged("no table map precedes its rows");
   }
-  Plan& plan = *found->second;
-  if (plan.decoder && wants_op_[static_cast<std::size_t>(rows.op)]) {
-    if (!plan.is_announced) announce(plan);
-    plan.decoder->write(rows, writer_);
+  MappedTable& table = *found->second;
+  if (table.decoder && wants_op_[static_cast<std::size_t>(rows.op)]) {
+    if (!table.is_announced) announce(table);
+    table.decoder->write(rows, writer_);
     has_written_ = true;
   }
   if (rows.ends_statement) mapped_.clear();
 }
 
-void Emitter::announce(Plan& plan) {
-  const changes::Table& table = plan.decoder->table();
-  if (Plan* previous = std::exchange(announced_[table.name], &plan)) previous->is_announced = false;
-  plan.is_announced = true;
-  writer_.table(table);
+void EventTranslator::announce(MappedTable& table) {
+  const changes::Table& described = table.decoder->table();
+  if (MappedTable* previous = std::exchange(announced_[described.name], &table))
+    previous->is_announced = false;
+  table.is_announced = true;
+  writer_.table(described);
 }
 
-void Emitter::take_query(const Event& event, const Context& context) {
-  Statement statement = Query(event).statement(context.server);
-  statement.follows_begin = context.had_begin;
-  statement.made_rows = context.had_rows;
-  statement.typed = context.typed_creation;
+void EventTranslator::take_query(const Event& event, const Transaction& transaction) {
+  LoggedStatement statement = QueryEvent(event).statement(transaction.server);
+  statement.follows_begin = transaction.had_begin;
+  statement.made_rows = transaction.had_rows;
+  statement.typed = transaction.typed_creation;
   explain_system_zone(statement.record, system_time_zone_);
   mapped_.clear();
   announced_.clear();
-  plans_.clear();
-  for (const changes::Writer::Ddl& record : catalog_.follow(statement, context.before, context.after)) {
+  tables_.clear();
+  for (const changes::Writer::Ddl& record :
+       schemas_.follow(statement, transaction.before, transaction.after)) {
     writer_.ddl(record);
     has_written_ = true;
   }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "binlog/schema/schema_provider.hpp"
-#include "binlog/stream/spool.hpp"
+#include "binlog/stream/event_spool.hpp"
 #include "changes/codec/writer.hpp"
 #include "changes/filter.hpp"
 
@@ -27,9 +27,9 @@ struct Selection {
 };
 
 // Writes the records of committed transactions, but for their commits.
-class Emitter {
+class EventTranslator {
  public:
-  struct Context {
+  struct Transaction {
     const mysql::ServerVersion& server;
     const std::string& file;
     const mysql::Position& before;
@@ -39,45 +39,45 @@ class Emitter {
     std::string_view typed_creation = {};
   };
 
-  Emitter(const Selection& selection, Catalog& catalog, changes::Writer& writer);
-  ~Emitter();
+  EventTranslator(const Selection& selection, SchemaProvider& schemas, changes::Writer& writer);
+  ~EventTranslator();
 
   // Returns whether it wrote anything. Errors name the event's file and offset.
-  bool write(Spool& events, const Context& context);
+  bool write(EventSpool& events, const Transaction& transaction);
 
   // Shows the catalog the statements of a transaction that stays out of the stream.
-  void skip(Spool& events, const mysql::ServerVersion& server);
+  void skip(EventSpool& events, const mysql::ServerVersion& server);
 
   // What a session's time zone SYSTEM stands for, since the target's machine may be in another.
   void set_system_time_zone(std::string zone) { system_time_zone_ = std::move(zone); }
 
  private:
-  struct Plan {
+  struct MappedTable {
     std::unique_ptr<RowDecoder> decoder;  // None for a table that is filtered out.
     bool is_announced = false;
   };
 
-  struct Hash : std::hash<std::string_view> {
+  struct StringHash : std::hash<std::string_view> {
     using is_transparent = void;
   };
 
-  void take(const Event& event, const Context& context);
-  void take_table_map(const Event& event, const Context& context);
+  void take(const Event& event, const Transaction& transaction);
+  void take_table_map(const Event& event, const Transaction& transaction);
   void take_rows(const Event& event);
-  void take_query(const Event& event, const Context& context);
-  void announce(Plan& plan);
+  void take_query(const Event& event, const Transaction& transaction);
+  void announce(MappedTable& table);
 
   const Selection& selection_;
-  Catalog& catalog_;
+  SchemaProvider& schemas_;
   changes::Writer& writer_;
   bool wants_op_[4] = {};
   std::string system_time_zone_;
   bool has_written_ = false;
 
   // By the bytes of the table map, since a table's id means nothing outside its statement.
-  std::unordered_map<std::string, Plan, Hash, std::equal_to<>> plans_;
-  std::vector<std::pair<std::uint64_t, Plan*>> mapped_;
-  std::map<changes::TableName, Plan*> announced_;
+  std::unordered_map<std::string, MappedTable, StringHash, std::equal_to<>> tables_;
+  std::vector<std::pair<std::uint64_t, MappedTable*>> mapped_;
+  std::map<changes::TableName, MappedTable*> announced_;
 };
 
 }  // namespace millrace::binlog

@@ -16,33 +16,33 @@ constexpr std::int64_t kIdleSeconds = 10;
 
 }  // namespace
 
-Relay::Relay(const Selection& selection, Catalog& catalog, changes::Writer& writer)
-    : selection_(selection), catalog_(catalog), writer_(writer), emitter_(selection, catalog, writer) {}
+LogStreamer::LogStreamer(const Selection& selection, SchemaProvider& schemas, changes::Writer& writer)
+    : selection_(selection), schemas_(schemas), writer_(writer), translator_(selection, schemas, writer) {}
 
-void Relay::continue_after_copy(const Position& position, const mysql::ServerVersion& server) {
-  catalog_.begin(position, server);
+void LogStreamer::continue_after_copy(const Position& position, const mysql::ServerVersion& server) {
+  schemas_.begin(position, server);
   reached_ = position;
   has_started_ = true;
 }
 
-void Relay::read(const Position& first, const Bound& from) {
+void LogStreamer::read(const Position& first, const Bound& from) {
   log_.emplace(first);
   from_ = from;
   seek_ = Seek::undecided;
   if (!has_started_) reached_ = first;
 }
 
-void Relay::take(const Event& event) {
-  Step step = Step::nothing;
+void LogStreamer::take(const Event& event) {
+  EventOutcome step = EventOutcome::nothing;
   try {
     step = log_->take(event);
   } catch (const sys::Error& error) {
     sys::fail("{}:{}: {}", log_->position().point.file, event.begin, error.what());
   }
-  if (step == Step::nothing) return;
-  if (step != Step::transaction) time_ = std::max<std::int64_t>(time_, event.time);
+  if (step == EventOutcome::nothing) return;
+  if (step != EventOutcome::transaction) time_ = std::max<std::int64_t>(time_, event.time);
   if (seek_ == Seek::undecided) decide_how_to_seek();
-  if (seek_ == Seek::headings && step != Step::heading) arrive();
+  if (seek_ == Seek::headings && step != EventOutcome::heading) arrive();
   switch (seek_) {
     case Seek::headings:
       seek_past_headings();
@@ -62,7 +62,7 @@ void Relay::take(const Event& event) {
   if (seek_ != Seek::point && has_reached_end()) is_done_ = true;
 }
 
-void Relay::decide_how_to_seek() {
+void LogStreamer::decide_how_to_seek() {
   const Position& here = log_->position();
   const Position& wanted = from_.position;
   const bool is_in_reach = LogPoint{here.point.file, mysql::kFirstOffset} <= wanted.point;
@@ -91,7 +91,7 @@ void Relay::decide_how_to_seek() {
   }
 }
 
-void Relay::seek_point(const Event& event, Step step) {
+void LogStreamer::seek_point(const Event& event, EventOutcome step) {
   const Position& here = log_->position();
   const Position& wanted = from_.position;
   const bool is_its_file = here.point.file == wanted.point.file;
@@ -106,20 +106,20 @@ void Relay::seek_point(const Event& event, Step step) {
   skip(step);
   if (here.point < wanted.point) return;
   if (here.point != wanted.point) {
-    if (step == Step::transaction) {
+    if (step == EventOutcome::transaction) {
       sys::fail("{} lies inside a transaction, which ends at {}", wanted.point.text(), here.point.text());
     }
-    if (step == Step::heading ? !is_its_file : event.end < wanted.point.offset) {
+    if (step == EventOutcome::heading ? !is_its_file : event.end < wanted.point.offset) {
       sys::fail("{} lies past the end of its file", wanted.point.text());
     }
   }
-  if (step == Step::heading && event.end != 0 && !has_started_) return seek_past_headings();
+  if (step == EventOutcome::heading && event.end != 0 && !has_started_) return seek_past_headings();
   arrive();
-  advance(Step::mark, here);
+  advance(EventOutcome::mark, here);
 }
 
 // The start is the file's, but its GTIDs are known only after the headings.
-void Relay::seek_past_headings() {
+void LogStreamer::seek_past_headings() {
   seek_ = Seek::headings;
   reached_ = log_->position();
   reached_.point.offset = mysql::kFirstOffset;
@@ -127,15 +127,15 @@ void Relay::seek_past_headings() {
 
 // Another server may hold the same transactions in another order, so a position has no point until the log
 // has caught up with all that the stream has been through.
-void Relay::seek_gtids(Step step) {
+void LogStreamer::seek_gtids(EventOutcome step) {
   const Position& here = log_->position();
   const mysql::GtidSet& wanted = from_.position.gtids;
-  if (step == Step::heading && !reached_.gtids.covers(here.gtids)) {
+  if (step == EventOutcome::heading && !reached_.gtids.covers(here.gtids)) {
     sys::fail(
         "transactions after {} were in files before {}, which are purged or missing; take a new snapshot",
         wanted.text(), here.point.file);
   }
-  if (step == Step::transaction) {
+  if (step == EventOutcome::transaction) {
     mysql::GtidSet own;
     log_->gtid().add_to(own);
     if (wanted.covers(own)) {
@@ -154,11 +154,11 @@ void Relay::seek_gtids(Step step) {
   if (is_done_ || !here.gtids.covers(wanted)) return;
   arrive();
   log_->inherit(reached_.gtids);
-  advance(Step::mark, here);
+  advance(EventOutcome::mark, here);
 }
 
-void Relay::seek_time(Step step) {
-  if (step == Step::transaction && log_->commit_time() >= from_.time) {
+void LogStreamer::seek_time(EventOutcome step) {
+  if (step == EventOutcome::transaction && log_->commit_time() >= from_.time) {
     arrive();
     advance(step, log_->position());
   } else {
@@ -167,19 +167,20 @@ void Relay::seek_time(Step step) {
   }
 }
 
-void Relay::skip(Step step) {
-  if (shows_skipped_ && step == Step::transaction) emitter_.skip(log_->committed(false), log_->server());
+void LogStreamer::skip(EventOutcome step) {
+  if (shows_skipped_ && step == EventOutcome::transaction)
+    translator_.skip(log_->committed(false), log_->server());
 }
 
-void Relay::arrive() {
+void LogStreamer::arrive() {
   seek_ = Seek::arrived;
   start();
 }
 
-void Relay::start() {
+void LogStreamer::start() {
   if (has_started_) return;
   const mysql::ServerVersion& server = log_->server();
-  catalog_.begin(reached_, server);
+  schemas_.begin(reached_, server);
   has_started_ = true;
   writer_.start({.position = reached_.text(),
                  .source = reached_.source(),
@@ -192,8 +193,8 @@ void Relay::start() {
   is_uncommitted_ = true;
 }
 
-void Relay::advance(Step step, const Position& after) {
-  if (step != Step::transaction) {
+void LogStreamer::advance(EventOutcome step, const Position& after) {
+  if (step != EventOutcome::transaction) {
     is_uncommitted_ = is_uncommitted_ || reached_.point != after.point;
     reached_ = after;
     return;
@@ -202,27 +203,27 @@ void Relay::advance(Step step, const Position& after) {
     is_done_ = true;
     return;
   }
-  const bool has_records = emitter_.write(log_->committed(!selection_.ops.empty()),
-                                          {log_->server(), log_->committed_file(), reached_, after,
-                                           log_->had_begin(), log_->had_rows(), log_->typed_creation()});
+  const bool has_records = translator_.write(log_->committed(!selection_.ops.empty()),
+                                             {log_->server(), log_->committed_file(), reached_, after,
+                                              log_->had_begin(), log_->had_rows(), log_->typed_creation()});
   reached_ = after;
   time_ = log_->commit_time();
   is_uncommitted_ = true;
   if (has_records) commit();
 }
 
-bool Relay::ends_by_point() const {
+bool LogStreamer::ends_by_point() const {
   const Position& end = until_.position;
   if (until_.kind != Kind::position) return until_.kind == Kind::point;
   return !end.point.file.empty() && log_->position().is_same_server(end);
 }
 
-bool Relay::lies_past_end() const {
+bool LogStreamer::lies_past_end() const {
   if (until_.kind == Kind::time) return log_->commit_time() > until_.time;
   return ends_by_point() && log_->position().point > until_.position.point;
 }
 
-bool Relay::has_reached_end() const {
+bool LogStreamer::has_reached_end() const {
   if (until_.kind == Kind::never || until_.kind == Kind::end_of_files || until_.kind == Kind::time) {
     return false;
   }
@@ -230,7 +231,7 @@ bool Relay::has_reached_end() const {
   return ends_by_point() ? here.point >= until_.position.point : reached_.gtids.covers(until_.position.gtids);
 }
 
-void Relay::idle(std::int64_t source_time) {
+void LogStreamer::idle(std::int64_t source_time) {
   if (log_->is_inside_transaction()) return;
   if (seek_ == Seek::headings || (seek_ == Seek::time && source_time >= from_.time)) arrive();
   if (seek_ == Seek::gtids) start();
@@ -240,18 +241,18 @@ void Relay::idle(std::int64_t source_time) {
   if (is_uncommitted_ || time_ >= committed_time_ + kIdleSeconds) commit();
 }
 
-void Relay::mark_progress() {
+void LogStreamer::mark_progress() {
   if (is_uncommitted_) commit();
 }
 
-void Relay::commit() {
-  catalog_.passed(reached_, false);
+void LogStreamer::commit() {
+  schemas_.passed(reached_, false);
   writer_.commit(reached_.text(), time_);
   committed_time_ = time_;
   is_uncommitted_ = false;
 }
 
-void Relay::finish() {
+void LogStreamer::finish() {
   if (!has_started_) {
     if (seek_ == Seek::undecided) sys::fail("stopped before the log's first event");
     if (seek_ == Seek::point) {
@@ -260,7 +261,7 @@ void Relay::finish() {
     start();
   }
   mark_progress();
-  catalog_.passed(reached_, true);
+  schemas_.passed(reached_, true);
   writer_.end();
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "binlog/stream/assembler.hpp"
 #include "binlog/stream/event_translator.hpp"
+#include "binlog/stream/transaction_assembler.hpp"
 #include "mysql/bound.hpp"
 
 namespace millrace::binlog {
@@ -15,9 +15,9 @@ using mysql::Bound;
 
 // Makes one stream of a log, which may come in several readings: it passes over what lies before the start,
 // writes what follows, and tells when the end is reached. It does not know where the events come from.
-class Relay {
+class LogStreamer {
  public:
-  Relay(const Selection& selection, Catalog& catalog, changes::Writer& writer);
+  LogStreamer(const Selection& selection, SchemaProvider& schemas, changes::Writer& writer);
 
   // The stream's start record and a snapshot have been written, up to a commit at `position`.
   void continue_after_copy(const mysql::Position& position, const mysql::ServerVersion& server);
@@ -51,32 +51,32 @@ class Relay {
   const mysql::Position& position() const { return reached_; }
 
   const Selection& selection() const { return selection_; }
-  Assembler& log() { return *log_; }
-  Emitter& emitter() { return emitter_; }
+  TransactionAssembler& log() { return *log_; }
+  EventTranslator& translator() { return translator_; }
 
  private:
   // What is being passed over. `headings` is the beginning of the file that the stream starts with.
   enum class Seek : std::uint8_t { undecided, headings, point, gtids, time, arrived };
 
   void decide_how_to_seek();
-  void seek_point(const Event& event, Step step);
-  void seek_gtids(Step step);
-  void seek_time(Step step);
+  void seek_point(const Event& event, EventOutcome step);
+  void seek_gtids(EventOutcome step);
+  void seek_time(EventOutcome step);
   void seek_past_headings();
-  void skip(Step step);
+  void skip(EventOutcome step);
   void arrive();
   void start();
-  void advance(Step step, const mysql::Position& after);
+  void advance(EventOutcome step, const mysql::Position& after);
   bool lies_past_end() const;
   bool has_reached_end() const;
   bool ends_by_point() const;
   void commit();
 
   const Selection& selection_;
-  Catalog& catalog_;
+  SchemaProvider& schemas_;
   changes::Writer& writer_;
-  Emitter emitter_;
-  std::optional<Assembler> log_;
+  EventTranslator translator_;
+  std::optional<TransactionAssembler> log_;
   std::string instance_;
   Bound from_;
   Bound until_;

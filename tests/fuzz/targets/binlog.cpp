@@ -1,6 +1,6 @@
 // Events and values: whatever binlog-fetch makes of a file, row-sink's reader must take.
 
-#include "binlog/events/bytes.hpp"
+#include "binlog/events/byte_reader.hpp"
 #include "binlog/input/files.hpp"
 #include "binlog/schema/schema_tracker.hpp"
 #include "changes/codec/reader.hpp"
@@ -18,7 +18,7 @@ constexpr std::size_t kOffsetField = 13;
 std::vector<std::string_view> events_in(std::string_view file) {
   std::vector<std::string_view> events;
   accepts([&] {
-    binlog::Bytes in(file);
+    binlog::ByteReader in(file);
     in.take(mysql::kFirstOffset);
     while (!in.empty()) events.push_back(in.take(binlog::event_size(in.rest())));
   });
@@ -47,13 +47,13 @@ void exercise(std::string_view input) {
   if (sys::detect_compression(input) != sys::Compression::none) return;
   const std::string paths[] = {as_file(without_offsets(input))};
   const binlog::Selection selection;
-  binlog::schema::History catalog(binlog::schema::Policy(selection), {});
+  binlog::schema::SchemaTracker catalog(binlog::schema::StatementFilter(selection), {});
   test::Collected stream;
   changes::Writer writer(stream);
-  binlog::Relay relay(selection, catalog, writer);
+  binlog::LogStreamer streamer(selection, catalog, writer);
   accepts([&] {
-    binlog::read_files(paths, {mysql::Bound::Kind::earliest}, {}, relay, writer);
-    relay.finish();
+    binlog::read_files(paths, {mysql::Bound::Kind::earliest}, {}, streamer, writer);
+    streamer.finish();
   });
   writer.flush();
 

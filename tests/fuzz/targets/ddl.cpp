@@ -2,7 +2,7 @@
 
 #include "binlog/mask/declarations.hpp"
 #include "binlog/schema/describe.hpp"
-#include "binlog/schema/policy.hpp"
+#include "binlog/schema/statement_filter.hpp"
 #include "ddl/catalog.hpp"
 #include "ddl/rename.hpp"
 #include "fuzz.hpp"
@@ -11,7 +11,7 @@ namespace millrace::fuzz {
 namespace {
 
 void follow(std::string_view script, const ddl::Context& context) {
-  static const binlog::schema::Policy policy(changes::Filter({}, {"*.u*"}), {});
+  static const binlog::schema::StatementFilter policy(changes::Filter({}, {"*.u*"}), {});
   binlog::mask::Rules rules;
   rules.add(binlog::mask::Treatment::mask, "*.t.a");
   rules.add(binlog::mask::Treatment::drop, "*.t.b");

@@ -91,7 +91,7 @@ void exercise(std::string_view input) {
   });
   accepts([&] { batch::Checkpoint::decode(input, "checkpoint"); });
   accepts([&] { binlog::schema::decode(input, "history"); });
-  const std::string written = encode(binlog::schema::decode(with_seals(input), "history").lineage);
+  const std::string written = encode(binlog::schema::decode(with_seals(input), "history").history);
   require(accepts([&] { binlog::schema::decode(written, "history"); }),
           "a history that was read can be kept");
 }

@@ -4,7 +4,7 @@
 
 #include "binlog/events/query.hpp"
 #include "binlog/events/rows.hpp"
-#include "binlog/stream/assembler.hpp"
+#include "binlog/stream/transaction_assembler.hpp"
 #include "hex.hpp"
 
 namespace millrace::binlog {
@@ -17,7 +17,7 @@ const mysql::ServerVersion kServer = mysql::parse_server_version("8.4.2");
 const std::string kUuid(32, '1');
 
 void assemble(std::initializer_list<std::pair<EventType, std::string>> events) {
-  Assembler log({});
+  TransactionAssembler log({});
   for (const auto& [type, hex] : events) log.take({.type = type, .body = from_hex(hex)});
 }
 
@@ -58,7 +58,7 @@ TEST_CASE("a rotation to a folder is refused") {
 
 TEST_CASE("a time zone that is not UTF-8 is refused") {
   const std::string body = from_hex("00000000 00000000 00 0000 0300 0501ff 00") + "CREATE DATABASE d";
-  CHECK_THROWS_WITH(Query({.type = query, .body = body}).statement(kServer), Contains("time zone"));
+  CHECK_THROWS_WITH(QueryEvent({.type = query, .body = body}).statement(kServer), Contains("time zone"));
 }
 
 TEST_CASE("a table map needs names and a column that shows, and stays within the limits") {

@@ -5,9 +5,9 @@
 #include "binlog/events/collations.hpp"
 #include "binlog/events/gtid_events.hpp"
 #include "binlog/events/rows.hpp"
-#include "binlog/input/dump.hpp"
+#include "binlog/input/dump_connection.hpp"
 #include "binlog/schema/describe.hpp"
-#include "binlog/stream/spool.hpp"
+#include "binlog/stream/event_spool.hpp"
 #include "ddl/catalog.hpp"
 #include "hex.hpp"
 #include "mysql/bound.hpp"
@@ -29,7 +29,8 @@ std::string decode(const std::string& type_and_metadata, const std::string& imag
   const std::string body = from_hex("010000000000 0100 01 01 00") + image;
   Collected sink;
   changes::Writer writer(sink);
-  RowDecoder(map, map.table, server).write(Rows({.type = EventType::write_rows_v1, .body = body}), writer);
+  RowDecoder(map, map.table, server)
+      .write(RowsEvent({.type = EventType::write_rows_v1, .body = body}), writer);
   writer.flush();
   const std::size_t start = sink.text.find("\"@1\":") + 5;
   return sink.text.substr(start, sink.text.size() - start - 3);
@@ -125,7 +126,7 @@ TEST_CASE("a value that is cut short is an error, and one that is scrambled is a
 TEST_CASE("a tagged GTID is read from its variable-length fields") {
   const std::string body =
       from_hex("02 40 00 0000 02 02020202020202020202020202020202 04 6109 06 046869 0c 07 24f400");
-  Gtid gtid;
+  GtidEvent gtid;
   gtid.read({.type = EventType::tagged_gtid, .body = body});
   mysql::GtidSet set;
   gtid.add_to(set);
@@ -142,7 +143,7 @@ TEST_CASE("offsets go on past 4 GB, and past events that the server leaves out")
 
 TEST_CASE("a spool gives back what was not rolled back, from memory or from its file") {
   for (const std::size_t limit : {std::size_t{0}, std::size_t{200}, std::size_t{1} << 20}) {
-    Spool spool(limit);
+    EventSpool spool(limit);
     const auto add = [&](std::string_view letters, EventType type = EventType::write_rows) {
       for (const char& letter : letters) spool.add({.type = type, .body = {&letter, 1}});
     };

@@ -28,7 +28,7 @@ std::string outcome(std::string_view sql) try {
 std::string alteration(const std::string& definition, const std::string& change, bool is_strict = false) try {
   ddl::Catalog catalog;
   if (!definition.empty()) catalog.apply("CREATE TABLE t " + definition, kContext);
-  const Statement statement{{"d", "ALTER TABLE t " + change}, is_strict ? 1U << 21 : 0};
+  const LoggedStatement statement{{"d", "ALTER TABLE t " + change}, is_strict ? 1U << 21 : 0};
   const auto no_source = [](const ddl::Name&) { return nullptr; };
   return admit_alteration(usual_rules(), statement, kContext, catalog, no_source) ? "passes" : "is left out";
 } catch (const sys::Error& error) {
@@ -98,7 +98,8 @@ TEST_CASE("a table that is made from a query may not hold a hidden column in cle
     const std::string typed = query.empty() ? "" : "CREATE TABLE u " + query;
     try {
       check_selected(rules, ddl::parse_table("CREATE TABLE u (" + columns + " INT)", kContext),
-                     {.record = {}, .follows_begin = true, .made_rows = made_rows, .typed = typed}, kContext, catalog);
+                     {.record = {}, .follows_begin = true, .made_rows = made_rows, .typed = typed}, kContext,
+                     catalog);
       return true;
     } catch (const sys::Error& error) {
       CHECK(std::string_view(error.what()).find("in clear") != std::string_view::npos);

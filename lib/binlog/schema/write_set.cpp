@@ -1,4 +1,4 @@
-#include "binlog/schema/writes.hpp"
+#include "binlog/schema/write_set.hpp"
 
 #include <algorithm>
 #include <map>
@@ -57,7 +57,7 @@ std::vector<std::string> read_dotted(Cursor& in) {
 }
 
 // Adds the tables that go by `name`, or all of them if none does.
-void add_named(const std::vector<Reference>& references, const std::string& name, Writes& writes) {
+void add_named(const std::vector<Reference>& references, const std::string& name, WriteSet& writes) {
   const auto is_meant = [&](const Reference& reference) {
     return ddl::same_name(reference.alias, name) || ddl::same_name(reference.table.name, name);
   };
@@ -67,7 +67,7 @@ void add_named(const std::vector<Reference>& references, const std::string& name
   }
 }
 
-void read_update(Cursor& in, const std::string& db, Writes& writes) {
+void read_update(Cursor& in, const std::string& db, WriteSet& writes) {
   const std::vector<Reference> references = read_references(in, db);
   in.expect("SET");
   do {
@@ -79,7 +79,7 @@ void read_update(Cursor& in, const std::string& db, Writes& writes) {
 }
 
 // DELETE FROM t, DELETE a, b FROM a JOIN ..., or DELETE FROM a, b USING a JOIN ...
-void read_delete(Cursor& in, const std::string& db, Writes& writes) {
+void read_delete(Cursor& in, const std::string& db, WriteSet& writes) {
   const bool starts_with_from = in.accept("FROM");
   const std::size_t start = in.mark();
   std::vector<std::string> targets;
@@ -97,7 +97,7 @@ bool at_verb(const Cursor& in, bool is_first) {
          (is_first || !in.previous().is_any(". KEY FOR ON OR BEFORE AFTER"));
 }
 
-void read_write(Cursor& in, const std::string& db, Writes& writes) {
+void read_write(Cursor& in, const std::string& db, WriteSet& writes) {
   const ddl::Token& verb = in.take();
   while (in.peek().is_any(kModifiers) && (!in.at("HISTORY") || verb.is("DELETE"))) in.take();
   if (verb.is("UPDATE")) return read_update(in, db, writes);
@@ -105,7 +105,7 @@ void read_write(Cursor& in, const std::string& db, Writes& writes) {
   writes.tables.insert(in.qualified_name(db).name);
 }
 
-void read_call(Cursor& in, const std::string& db, Writes& writes) {
+void read_call(Cursor& in, const std::string& db, WriteSet& writes) {
   const bool is_called = in.previous().is("CALL");
   const bool is_qualified = in.peek(1).is(".") && in.peek(2).is_name();
   if (in.previous().is(".") || (!is_called && !in.peek(is_qualified ? 3 : 1).is("("))) return;
@@ -115,9 +115,9 @@ void read_call(Cursor& in, const std::string& db, Writes& writes) {
 
 }  // namespace
 
-Writes writes_in(std::string_view sql, const std::string& typed_db, const ddl::Dialect& dialect) try {
+WriteSet writes_in(std::string_view sql, const std::string& typed_db, const ddl::Dialect& dialect) try {
   const std::string db = dialect.lower_case_names ? ddl::lower_case(typed_db) : typed_db;
-  Writes writes;
+  WriteSet writes;
   Cursor in(sql, dialect);
   ddl::skip_statement_prefix(in);
   // The server logs LOAD DATA with its own spelling, and REPLACE may stand before INTO TABLE.
@@ -137,7 +137,7 @@ Writes writes_in(std::string_view sql, const std::string& typed_db, const ddl::D
   return {.tables = {}, .calls = {}, .is_unknown = true};
 }
 
-void IndirectWrites::add_to_routine(const Name& routine, Writes writes) {
+void IndirectWrites::add_to_routine(const Name& routine, WriteSet writes) {
   of_routines_.emplace(Name{routine.db, ddl::lower_case(routine.name)}, std::move(writes));
 }
 
@@ -167,23 +167,23 @@ void IndirectWrites::note(std::string_view sql, const std::string& db, const ddl
   add_to_table(table, writes_in(sql, table.db, dialect));
 }
 
-std::optional<std::string> IndirectWrites::find(const Writes& writes,
+std::optional<std::string> IndirectWrites::find(const WriteSet& writes,
                                                 const std::function<bool(const Name&)>& matters,
- const std::function<void(const Name&)>& visit) const {
+                                                const std::function<void(const Name&)>& visit) const {
   // A server logs a call by itself only if the function changed something.
   const auto is_known = [this](const Name& call) { return of_routines_.contains(call); };
   if (writes.tables.empty() && std::ranges::none_of(writes.calls, is_known)) {
     return "it does not show which tables it changes";
   }
-  std::set<const Writes*> seen;
-  for (std::vector<const Writes*> waiting{&writes}; !waiting.empty();) {
-    const Writes& next = *waiting.back();
+  std::set<const WriteSet*> seen;
+  for (std::vector<const WriteSet*> waiting{&writes}; !waiting.empty();) {
+    const WriteSet& next = *waiting.back();
     waiting.pop_back();
     std::ranges::for_each(next.tables, visit);
     for (const auto& [names, known] : {std::pair(&next.tables, &of_tables_), {&next.calls, &of_routines_}}) {
       for (const Name& name : *names) {
         for (auto [at, end] = known->equal_range(name); at != end; ++at) {
-          const Writes& further = at->second;
+          const WriteSet& further = at->second;
           if (further.is_unknown)
             return fmt::format("this user cannot tell what it changes through {}", name.text());
           if (const auto hit = std::ranges::find_if(further.tables, matters); hit != further.tables.end()) {

@@ -1,4 +1,4 @@
-#include "binlog/schema/policy.hpp"
+#include "binlog/schema/statement_filter.hpp"
 
 #include <doctest/doctest.h>
 
@@ -13,14 +13,14 @@ const ddl::Context kContext{"d", ddl::Dialect::of_server("10.11.6-MariaDB")};
 const changes::Filter kFilter({"d.in*", "d.live"}, {"d.inner"});
 
 // "=" if the statement passes as it is, "" if it is left out, else its new text or "stop: " and the message.
-std::string outcome(const std::string& sql, Policy::Wanted wanted = {}) {
+std::string outcome(const std::string& sql, StatementFilter::Wanted wanted = {}) {
   ddl::Catalog catalog;
   catalog.apply("CREATE TABLE in1 (id INT PRIMARY KEY)", kContext);
   catalog.apply("CREATE TABLE in2 (n INT)", kContext);
   catalog.apply("CREATE TABLE in9 (id INT AUTO_INCREMENT PRIMARY KEY)", kContext);
   catalog.apply("CREATE TABLE out1 (n INT)", kContext);
   try {
-    const auto record = Policy(kFilter, wanted).admit({"d", sql}, kContext.dialect, catalog);
+    const auto record = StatementFilter(kFilter, wanted).admit({"d", sql}, kContext.dialect, catalog);
     return !record ? "" : record->sql == sql ? "=" : record->sql;
   } catch (const sys::Error& error) {
     return std::string("stop: ") + error.what();
@@ -112,7 +112,7 @@ TEST_CASE("a child is refused without its cascading parent") {
   const auto child = [](const std::string& reference) {
     return ddl::parse_table("CREATE TABLE in3 (p INT REFERENCES " + reference + ")", kContext);
   };
-  const Policy policy(kFilter, {});
+  const StatementFilter policy(kFilter, {});
   CHECK_THROWS_AS(policy.check_table(child("out1 (n) ON DELETE SET NULL")), sys::Error);
   CHECK_NOTHROW(policy.check_table(child("out1 (n)")));
   CHECK_NOTHROW(policy.check_table(child("in1 (id) ON UPDATE CASCADE")));

@@ -7,13 +7,13 @@
 
 #include "binlog/events/event.hpp"
 #include "binlog/events/gtid_events.hpp"
-#include "binlog/stream/spool.hpp"
+#include "binlog/stream/event_spool.hpp"
 #include "mysql/position.hpp"
 
 namespace millrace::binlog {
 
 // What an event completed.
-enum class Step : std::uint8_t {
+enum class EventOutcome : std::uint8_t {
   nothing,      // It lies inside a transaction.
   heading,      // It describes its file.
   mark,         // The position moved, past no change.
@@ -21,12 +21,12 @@ enum class Step : std::uint8_t {
 };
 
 // Gathers the events of a log into committed transactions, and keeps the position after the last of them.
-class Assembler {
+class TransactionAssembler {
  public:
   // The first event is the one at `start`, or its file's format description.
-  explicit Assembler(mysql::Position start) : position_(std::move(start)) {}
+  explicit TransactionAssembler(mysql::Position start) : position_(std::move(start)) {}
 
-  Step take(const Event& event);
+  EventOutcome take(const Event& event);
 
   // For a reader of files. A transaction that is open was cut off by a crash, and is dropped.
   void enter_file(const std::string& name);
@@ -40,11 +40,11 @@ class Assembler {
 
   // After Step::transaction, until the next event. committed() throws for an XA transaction whose rows lie
   // before the first event, if they are needed.
-  Spool& committed(bool needs_rows = true);
+  EventSpool& committed(bool needs_rows = true);
   const std::string& committed_file() const {
     return committed_file_.empty() ? position_.point.file : committed_file_;
   }
-  const Gtid& gtid() const { return gtid_; }
+  const GtidEvent& gtid() const { return gtid_; }
   std::uint32_t commit_time() const { return commit_time_; }
   bool had_begin() const { return had_begin_; }
   bool had_rows() const { return had_rows_; }
@@ -58,25 +58,25 @@ class Assembler {
   struct Prepared {
     std::string xid;
     mysql::LogPoint begin;
-    Spool events;
+    EventSpool events;
   };
 
-  Step take_query(const Event& event);
-  Step take_payload(const Event& event);
-  Step take_prepare(const Event& event);
-  Step take_rotation(const Event& event);
-  Step keep(const Event& event);
-  Step pass(const Event& event, Step step);
-  Step decide(const Event& event, const std::string& xid, bool commits);
+  EventOutcome take_query(const Event& event);
+  EventOutcome take_payload(const Event& event);
+  EventOutcome take_prepare(const Event& event);
+  EventOutcome take_rotation(const Event& event);
+  EventOutcome keep(const Event& event);
+  EventOutcome pass(const Event& event, EventOutcome step);
+  EventOutcome decide(const Event& event, const std::string& xid, bool commits);
   std::uint64_t savepoint_named(const std::string& name) const;
   void open();
-  Step close(const Event& event, std::uint32_t time);
+  EventOutcome close(const Event& event, std::uint32_t time);
 
   mysql::Position position_;
   mysql::ServerVersion server_;
   State state_ = State::between;
-  Gtid gtid_;
-  Spool spool_;
+  GtidEvent gtid_;
+  EventSpool spool_;
   std::map<std::string, std::uint64_t> savepoints_;  // The count of events before each.
   std::string xid_;
   std::list<Prepared> prepared_;  // Oldest first.

@@ -1,9 +1,9 @@
-#include "binlog/schema/outside.hpp"
+#include "binlog/schema/excluded_write_checker.hpp"
 
 #include <algorithm>
 #include <string>
 
-#include "binlog/schema/live.hpp"
+#include "binlog/schema/live_schema_reader.hpp"
 #include "ddl/cursor.hpp"
 #include "mysql/connection.hpp"
 #include "sys/text/text.hpp"
@@ -22,7 +22,7 @@ Name stored_name(const mysql::Row& row, const ddl::Dialect& dialect) {
 }
 
 // The row has a database, a name, a body and its sql_mode. A body that the user may not see is NULL.
-Writes writes_of_body(const mysql::Row& row, ddl::Dialect dialect) {
+WriteSet writes_of_body(const mysql::Row& row, ddl::Dialect dialect) {
   if (row[2].value_or("").empty()) return {.tables = {}, .calls = {}, .is_unknown = true};
   dialect.set_sql_mode(row[3].value_or(""));
   return writes_in(*row[2], row[0].value_or(""), dialect);
@@ -30,7 +30,8 @@ Writes writes_of_body(const mysql::Row& row, ddl::Dialect dialect) {
 
 }  // namespace
 
-void OutsideWrites::note(const ddl::Statement& statement, std::string_view sql, const ddl::Context& context) {
+void ExcludedWriteChecker::note(const ddl::Statement& statement, std::string_view sql,
+                                const ddl::Context& context) {
   using enum ddl::Kind;
   const std::vector<Name> new_names = statement.names(ddl::Role::new_name);
   if (statement.kind == define_view || statement.kind == routine || statement.kind == trigger ||
@@ -47,14 +48,14 @@ void OutsideWrites::note(const ddl::Statement& statement, std::string_view sql, 
   if (ddl::may_name(sql, "UNION")) merge_tables_.reset();
 }
 
-void OutsideWrites::check_statement(std::string_view sql, const ddl::Context& context,
-                                    const ddl::Catalog& catalog) {
+void ExcludedWriteChecker::check_statement(std::string_view sql, const ddl::Context& context,
+                                           const ddl::Catalog& catalog) {
   const ddl::Statement statement = ddl::classify(sql, context.db, context.dialect);
   if (statement.kind == ddl::Kind::truncate_table && !accepts(statement.subjects().front())) {
     check_table(statement.subjects().front(), catalog, context.dialect);
   }
   if (statement.kind != ddl::Kind::dml && !statement.selects) return;
-  const Writes writes = writes_in(sql, context.db, context.dialect);
+  const WriteSet writes = writes_in(sql, context.db, context.dialect);
   // Hosted services keep their heartbeats in the mysql schema, and log them as statements.
   const auto is_internal = [](const Name& name) { return changes::Filter::is_system_schema(name.db); };
   if (!writes.tables.empty() && std::ranges::all_of(writes.tables, is_internal)) return;
@@ -76,7 +77,7 @@ void OutsideWrites::check_statement(std::string_view sql, const ddl::Context& co
 }
 
 // The rows that a statement writes through a trigger or a function are not in the log either.
-void OutsideWrites::require_known_effects(const Name& table) const {
+void ExcludedWriteChecker::require_known_effects(const Name& table) const {
   if (is_checksum_table(table) || changes::Filter::is_system_schema(table.db) || created_.contains(table))
     return;
   std::string remedy = "Read through the server, or begin with the file that creates the table";
@@ -93,7 +94,8 @@ void OutsideWrites::require_known_effects(const Name& table) const {
       table.text(), remedy);
 }
 
-void OutsideWrites::check_table(const Name& name, const ddl::Catalog& catalog, const ddl::Dialect& dialect) {
+void ExcludedWriteChecker::check_table(const Name& name, const ddl::Catalog& catalog,
+                                       const ddl::Dialect& dialect) {
   const auto table = catalog.find(name);
   if (table && !table->is_merge()) return;
   std::vector<Name> members = table ? table->members : std::vector<Name>();
@@ -115,7 +117,7 @@ void OutsideWrites::check_table(const Name& name, const ddl::Catalog& catalog, c
   }
 }
 
-void OutsideWrites::read_indirect_writes(const ddl::Dialect& dialect) {
+void ExcludedWriteChecker::read_indirect_writes(const ddl::Dialect& dialect) {
   mysql::Connection source(*source_);
   for (const mysql::Row& row :
        source.query("SELECT event_object_schema, event_object_table, action_statement, "
@@ -140,7 +142,7 @@ void OutsideWrites::read_indirect_writes(const ddl::Dialect& dialect) {
   grants_ = Grants::of_session(source);
 }
 
-void OutsideWrites::read_merge_tables(const ddl::Dialect& dialect) {
+void ExcludedWriteChecker::read_merge_tables(const ddl::Dialect& dialect) {
   mysql::Connection source(*source_);
   std::map<Name, std::vector<Name>> found;
   for (const mysql::Row& row : source.query(

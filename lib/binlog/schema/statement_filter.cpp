@@ -1,9 +1,9 @@
-#include "binlog/schema/policy.hpp"
+#include "binlog/schema/statement_filter.hpp"
 
 #include <algorithm>
 #include <map>
 
-#include "binlog/schema/writes.hpp"
+#include "binlog/schema/write_set.hpp"
 #include "binlog/stream/event_translator.hpp"
 #include "ddl/cursor.hpp"
 #include "ddl/rename.hpp"
@@ -16,7 +16,7 @@ namespace {
 using ddl::Kind;
 using ddl::Name;
 using ddl::Role;
-using Ddl = Policy::Ddl;
+using Ddl = StatementFilter::Ddl;
 
 // Functions whose value on a target is not the one that they had on the source. The clock is not among
 // them, since a statement carries its time.
@@ -25,7 +25,7 @@ constexpr std::string_view kVolatileFunctions =
     "SESSION_USER SYSTEM_USER VERSION DATABASE SCHEMA LAST_INSERT_ID ROW_COUNT FOUND_ROWS ROWNUM LOAD_FILE "
     "NEXTVAL LASTVAL SETVAL";
 
-constexpr std::string_view kAfresh =
+constexpr std::string_view kNewSnapshotAdvice =
     "Copy the table afresh with a new snapshot, or leave it out with --exclude";
 
 // The first thing in `sql` that cannot be repeated, or nothing.
@@ -111,7 +111,7 @@ Ddl with_stored_names(Ddl record, ddl::Dialect dialect) {
 
 [[noreturn]] void refuse_arrival(const Name& from, const Name& to) {
   sys::fail("{} is renamed to {}, but its rows are not in the stream, since the filter leaves it out. {}",
-            from.text(), to.text(), kAfresh);
+            from.text(), to.text(), kNewSnapshotAdvice);
 }
 
 }  // namespace
@@ -123,17 +123,18 @@ void require_own_rows(const Name& table, std::string_view engine) {
             engine);
 }
 
-Policy::Policy(const Selection& selection)
-    : Policy(selection.filter, {selection.has_op("ddl"), selection.has_op("dcl"),
-                                selection.has_op("update") || selection.has_op("delete")}) {}
+StatementFilter::StatementFilter(const Selection& selection)
+    : StatementFilter(selection.filter, {selection.has_op("ddl"), selection.has_op("dcl"),
+                                         selection.has_op("update") || selection.has_op("delete")}) {}
 
-std::optional<Ddl> Policy::admit(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const {
+std::optional<Ddl> StatementFilter::admit(Ddl record, const ddl::Dialect& dialect,
+                                          const ddl::Catalog& catalog) const {
   std::optional<Ddl> admitted = select(std::move(record), dialect, catalog);
   return admitted ? std::optional(with_stored_names(std::move(*admitted), dialect)) : std::nullopt;
 }
 
-std::optional<Ddl> Policy::select(Ddl record, const ddl::Dialect& dialect,
-                                  const ddl::Catalog& catalog) const {
+std::optional<Ddl> StatementFilter::select(Ddl record, const ddl::Dialect& dialect,
+                                           const ddl::Catalog& catalog) const {
   const ddl::Statement statement = ddl::classify(record.sql, record.db, dialect);
   const auto pass_if = [&](bool passes) { return passes ? std::optional(std::move(record)) : std::nullopt; };
   if (statement.temporary) {
@@ -179,19 +180,19 @@ std::optional<Ddl> Policy::select(Ddl record, const ddl::Dialect& dialect,
   }
 }
 
-bool Policy::accepts_all(const std::vector<Name>& names) const {
+bool StatementFilter::accepts_all(const std::vector<Name>& names) const {
   return std::all_of(names.begin(), names.end(), [&](const Name& name) { return accepts(name); });
 }
 
-std::optional<Ddl> Policy::admit_create(Ddl record, const ddl::Statement& statement,
-                                        const ddl::Catalog& catalog) const {
+std::optional<Ddl> StatementFilter::admit_create(Ddl record, const ddl::Statement& statement,
+                                                 const ddl::Catalog& catalog) const {
   const Name& name = statement.mentions.front().name;
   if (!accepts(name)) return std::nullopt;
   if (const auto models = statement.names(Role::like); !accepts_all(models)) {
     const auto model = catalog.find(models.front());
     if (!model) {
       sys::fail("{} is created like {}, which the filter leaves out and whose definition is not known. {}",
-                name.text(), models.front().text(), kAfresh);
+                name.text(), models.front().text(), kNewSnapshotAdvice);
     }
     ddl::Table table = *model;
     table.name = name;
@@ -210,13 +211,14 @@ std::optional<Ddl> Policy::admit_create(Ddl record, const ddl::Statement& statem
   return record;
 }
 
-std::optional<Ddl> Policy::admit_alter(Ddl record, const ddl::Statement& statement,
-                                       const ddl::Dialect& dialect, const ddl::Catalog& catalog) const {
+std::optional<Ddl> StatementFilter::admit_alter(Ddl record, const ddl::Statement& statement,
+                                                const ddl::Dialect& dialect,
+                                                const ddl::Catalog& catalog) const {
   const Name& name = statement.mentions.front().name;
   for (const Name& other : statement.names(Role::exchanged)) {
     if (accepts(other) == accepts(name)) continue;
     sys::fail("rows move between {} and a partition of {}, but the filter passes only one of the two. {}",
-              other.text(), name.text(), kAfresh);
+              other.text(), name.text(), kNewSnapshotAdvice);
   }
   const auto new_names = statement.names(Role::new_name);
   const Name& to = new_names.empty() ? name : new_names.back();
@@ -225,12 +227,12 @@ std::optional<Ddl> Policy::admit_alter(Ddl record, const ddl::Statement& stateme
   if (!accepts(to)) return dropping(std::move(record), "DROP TABLE IF EXISTS", {name});
   if (statement.imports_tablespace) {
     sys::fail("{} gets its rows from an imported tablespace, and the binlog does not hold them. {}",
-              name.text(), kAfresh);
+              name.text(), kNewSnapshotAdvice);
   }
   const std::string filling = unpredictable_filling(record, dialect, catalog.find(name).get());
   if (!filling.empty()) {
     sys::fail("a new column of {} is filled from {}, and the binlog does not hold those values. {}",
-              name.text(), filling, kAfresh);
+              name.text(), filling, kNewSnapshotAdvice);
   }
   if (!accepts_all(statement.names(Role::parent))) set_variable(record, "foreign_key_checks", "0");
   return record;
@@ -238,7 +240,7 @@ std::optional<Ddl> Policy::admit_alter(Ddl record, const ddl::Statement& stateme
 
 // A table keeps its rows through all the pairs of one statement, so what counts is where it starts and
 // where it ends. One that leaves the filter is dropped, since its copy would go stale.
-std::optional<Ddl> Policy::admit_rename(Ddl record, const ddl::Statement& statement) const {
+std::optional<Ddl> StatementFilter::admit_rename(Ddl record, const ddl::Statement& statement) const {
   const std::vector<Name> from = statement.subjects();
   const std::vector<Name> to = statement.names(Role::new_name);
   if (accepts_all(from) && accepts_all(to)) return record;
@@ -260,14 +262,14 @@ std::optional<Ddl> Policy::admit_rename(Ddl record, const ddl::Statement& statem
   if (!some_stay) return dropping(std::move(record), "DROP TABLE IF EXISTS", leaving);
   if (!leaving.empty()) {
     sys::fail("one statement renames {} to a name that the filter leaves out, and others within it. {}",
-              leaving.front().text(), kAfresh);
+              leaving.front().text(), kNewSnapshotAdvice);
   }
   const std::string verb = statement.conditional ? "RENAME TABLE IF EXISTS " : "RENAME TABLE ";
   return rewritten(std::move(record), verb + sys::join(pairs, ", "));
 }
 
-std::optional<Ddl> Policy::admit_drop(Ddl record, const ddl::Statement& statement,
-                                      const ddl::Catalog& catalog) const {
+std::optional<Ddl> StatementFilter::admit_drop(Ddl record, const ddl::Statement& statement,
+                                               const ddl::Catalog& catalog) const {
   std::vector<Name> names = statement.subjects();
   const auto left_out = std::erase_if(names, [&](const Name& name) { return !accepts(name); });
   if (names.empty()) return std::nullopt;
@@ -281,27 +283,27 @@ std::optional<Ddl> Policy::admit_drop(Ddl record, const ddl::Statement& statemen
                   statement.conditional || !all_exist ? "DROP TABLE IF EXISTS" : "DROP TABLE", names);
 }
 
-void Policy::refuse_statement_write(const Ddl& record, const ddl::Dialect& dialect) const {
+void StatementFilter::refuse_statement_write(const Ddl& record, const ddl::Dialect& dialect) const {
   for (const Name& name : writes_in(record.sql, record.db, dialect).tables) {
     if (!accepts(name)) continue;
     sys::fail(
         "a change to {} is logged as a statement, so its rows are not known. Set binlog_format=ROW on the "
         "source, for every session. {}",
-        name.text(), kAfresh);
+        name.text(), kNewSnapshotAdvice);
   }
 }
 
 // Its text stays out of the message, since it may hold a password.
-void Policy::refuse_if_relevant(const Ddl& unknown, const ddl::Catalog& catalog) const {
+void StatementFilter::refuse_if_relevant(const Ddl& unknown, const ddl::Catalog& catalog) const {
   if (!wanted_.ddl) return;
   for (const auto& [name, entry] : catalog.tables()) {
     if (!accepts(name) || !ddl::may_name(unknown.sql, name.name)) continue;
-    sys::fail("a statement of an unknown kind names {}. {}", name.text(), kAfresh);
+    sys::fail("a statement of an unknown kind names {}. {}", name.text(), kNewSnapshotAdvice);
   }
 }
 
 // Only a session whose format is not ROW logs these, and its later DDL would pass for DDL on the real table.
-void Policy::refuse_if_hiding(const ddl::Statement& temporary, const ddl::Catalog& catalog) const {
+void StatementFilter::refuse_if_hiding(const ddl::Statement& temporary, const ddl::Catalog& catalog) const {
   for (const Name& name : temporary.subjects()) {
     if (!temporary.creates || !accepts(name) || !catalog.tables().contains(name)) continue;
     sys::fail(
@@ -311,15 +313,15 @@ void Policy::refuse_if_hiding(const ddl::Statement& temporary, const ddl::Catalo
   }
 }
 
-void Policy::refuse_unclear_escapes(const ddl::Statement& statement) const {
+void StatementFilter::refuse_unclear_escapes(const ddl::Statement& statement) const {
   for (const Name& name : statement.subjects()) {
     if (!accepts(name)) continue;
     sys::fail("SET STATEMENT sql_mode hides what the backslashes in a statement on {} meant. {}", name.text(),
-              kAfresh);
+              kNewSnapshotAdvice);
   }
 }
 
-void Policy::check_table(const ddl::Table& table) const {
+void StatementFilter::check_table(const ddl::Table& table) const {
   if (!accepts(table.name)) return;
   require_own_rows(table.name, table.engine);
   if (!wanted_.cascades) return;

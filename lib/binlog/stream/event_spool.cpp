@@ -1,11 +1,11 @@
-#include "binlog/stream/spool.hpp"
+#include "binlog/stream/event_spool.hpp"
 
 #include <unistd.h>
 
 #include <cstring>
 
 #include "binlog/events/rows.hpp"
-#include "binlog/input/lookahead.hpp"
+#include "binlog/input/peek_buffer.hpp"
 #include "sys/io/compression.hpp"
 #include "sys/io/files.hpp"
 
@@ -15,7 +15,7 @@ namespace {
 // An event is stored as the bytes of its struct, of whose view only the size counts, and then its body.
 Event stored_event(std::string_view bytes) {
   Event event;
-  std::memcpy(&event, Bytes(bytes).take(sizeof event).data(), sizeof event);
+  std::memcpy(&event, ByteReader(bytes).take(sizeof event).data(), sizeof event);
   return event;
 }
 
@@ -23,25 +23,25 @@ std::string spill_name() { return "a large transaction in " + sys::spill_directo
 
 }  // namespace
 
-void Spool::add(const Event& event) {
+void EventSpool::add(const Event& event) {
   ++count_;
   held_.append(reinterpret_cast<const char*>(&event), sizeof event);
   if (held_.size() + event.body.size() > memory_limit_) return spill(event.body);
   held_.append(event.body);
 }
 
-void Spool::roll_back_to(std::uint64_t count) {
+void EventSpool::roll_back_to(std::uint64_t count) {
   while (!undone_.empty() && undone_.back().first >= count) undone_.pop_back();
   undone_.emplace_back(count, count_);
 }
 
-void Spool::release_memory() {
+void EventSpool::release_memory() {
   constexpr std::size_t kWorthAFile = 256 << 10;
   if (held_.size() > kWorthAFile) spill();
   held_.shrink_to_fit();
 }
 
-void Spool::spill(std::string_view more) {
+void EventSpool::spill(std::string_view more) {
   if (!file_) file_ = sys::anonymous_file();
   sys::FdSink file(file_.get(), spill_name());
   const auto frame = sys::compress_zstd(file);
@@ -51,7 +51,7 @@ void Spool::spill(std::string_view more) {
   held_.clear();
 }
 
-void Spool::replay(const std::function<void(const Event&)>& on_event) {
+void EventSpool::replay(const std::function<void(const Event&)>& on_event) {
   std::uint64_t index = 0;
   auto undone = undone_.begin();
   const auto visit = [&](const Event& event) {
@@ -63,22 +63,22 @@ void Spool::replay(const std::function<void(const Event&)>& on_event) {
     if (::lseek(file_.get(), 0, SEEK_SET) != 0) sys::fail_errno("read {}", spill_name());
     sys::FdSource file(file_.get(), spill_name());
     const auto content = sys::decompress(file);
-    for (Lookahead in(*content); !in.peek(1).empty();) {
+    for (PeekBuffer in(*content); !in.peek(1).empty();) {
       Event event = stored_event(in.peek(sizeof(Event)));
       in.skip(sizeof event);
-      event.body = Bytes(in.peek(event.body.size())).take(event.body.size());
+      event.body = ByteReader(in.peek(event.body.size())).take(event.body.size());
       visit(event);
       in.skip(event.body.size());
     }
   }
-  for (Bytes in(held_); !in.empty();) {
+  for (ByteReader in(held_); !in.empty();) {
     Event event = stored_event(in.take(sizeof(Event)));
     event.body = in.take(event.body.size());
     visit(event);
   }
 }
 
-void Spool::clear() {
+void EventSpool::clear() {
   held_.clear();
   file_.reset();
   count_ = 0;

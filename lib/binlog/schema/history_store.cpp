@@ -1,4 +1,4 @@
-#include "binlog/schema/store.hpp"
+#include "binlog/schema/history_store.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -54,17 +54,17 @@ void write_reach(const std::string& path, std::uint64_t whole_size, const Positi
              sys::AtomicFile::Survives::process_crash);
 }
 
-std::vector<Store::Stored> read_folder(const std::string& folder) {
-  std::vector<Store::Stored> found;
+std::vector<HistoryStore::StoredHistory> read_folder(const std::string& folder) {
+  std::vector<HistoryStore::StoredHistory> found;
   for (const std::string& name : sys::list_directory(folder)) {
     const std::string path = folder + "/" + name;
     if (sys::AtomicFile::is_draft(name)) {
       sys::remove_file(path);
     } else if (name.ends_with(kHistory)) {
-      auto [lineage, whole_size] = decode(sys::read_file(path), path);
+      auto [history, whole_size] = decode(sys::read_file(path), path);
       const auto reach = read_reach(path, whole_size);
-      if (reach && reach->contains(lineage.reach)) lineage.reach = *reach;
-      found.push_back({path, std::move(lineage)});
+      if (reach && reach->contains(history.reach)) history.reach = *reach;
+      found.push_back({path, std::move(history)});
     }
   }
   return found;
@@ -78,46 +78,46 @@ struct stat status_of(const std::string& path) {
 
 }  // namespace
 
-std::string Store::folder_of(const Position& position) const {
+std::string HistoryStore::folder_of(const Position& position) const {
   if (state_directory_.empty())
     sys::fail("this user has no home directory, so the schema history needs --state DIR");
   return state_directory_ + "/schema/" + position.source();
 }
 
-std::vector<Store::Stored> Store::load(const Position& position) const {
+std::vector<HistoryStore::StoredHistory> HistoryStore::load(const Position& position) const {
   const std::string folder = folder_of(position);
   if (!sys::exists(folder)) return {};
   const sys::UniqueFd held = lock(folder);
   return read_folder(folder);
 }
 
-void Store::create(const Lineage& lineage) {
-  const std::string folder = folder_of(lineage.start());
+void HistoryStore::create(const SchemaHistory& history) {
+  const std::string folder = folder_of(history.start());
   sys::make_directories(folder, 0700);
   const sys::UniqueFd held = lock(folder);
   const auto now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
   const std::string path = fmt::format("{}/{}-{:08x}{}", folder, now, sys::random_bits() >> 32, kHistory);
-  const std::string text = encode(lineage);
+  const std::string text = encode(history);
   write_file(path, text, sys::AtomicFile::Survives::power_loss);
   path_ = path;
-  tail_ = {status_of(path).st_ino, text.size(), lineage.versions.back().position};
+  tail_ = {status_of(path).st_ino, text.size(), history.versions.back().position};
 }
 
-void Store::resume(const std::string& path) {
+void HistoryStore::resume(const std::string& path) {
   path_ = path;
   tail_ = {};
 }
 
-bool Store::append(const Version& version) {
+bool HistoryStore::append(const SchemaVersion& version) {
   if (!sys::exists(path_)) return false;
   const sys::UniqueFd held = lock(sys::parent_directory(path_));
   if (!sys::exists(path_)) return false;
   sys::UniqueFd file = sys::open_file(path_, O_WRONLY | O_APPEND);
   const struct stat status = status_of(path_);
   if (status.st_ino != tail_.inode || static_cast<std::uint64_t>(status.st_size) != tail_.size) {
-    const Decoded decoded = decode(sys::read_file(path_), path_);
+    const DecodedHistory decoded = decode(sys::read_file(path_), path_);
     sys::truncate_file(file.get(), decoded.whole_size, path_);
-    tail_ = {status.st_ino, decoded.whole_size, decoded.lineage.reach};
+    tail_ = {status.st_ino, decoded.whole_size, decoded.history.reach};
   }
   if (!tail_.position.contains(version.position)) {
     const std::string text = encode(version);
@@ -129,7 +129,7 @@ bool Store::append(const Version& version) {
   return true;
 }
 
-void Store::advance(const Position& reach) const {
+void HistoryStore::advance(const Position& reach) const {
   if (!sys::exists(path_)) return;
   const sys::UniqueFd held = lock(sys::parent_directory(path_));
   if (!sys::exists(path_)) return;
@@ -138,20 +138,20 @@ void Store::advance(const Position& reach) const {
   if (!noted || !noted->contains(reach)) write_reach(path_, size, reach);
 }
 
-void Store::compact(const Position& oldest, const std::string& address,
-                    const std::function<bool(const Position&)>& can_resume) const {
+void HistoryStore::compact(const Position& oldest, const std::string& address,
+                           const std::function<bool(const Position&)>& can_resume) const {
   const std::string folder = folder_of(oldest);
   if (!sys::exists(folder)) return;
   const sys::UniqueFd held = lock(folder);
-  for (auto& [path, lineage] : read_folder(folder)) {
-    if (lineage.origin.address != address) continue;
-    if (lineage.reach.point < oldest.point && !can_resume(lineage.reach)) {
+  for (auto& [path, history] : read_folder(folder)) {
+    if (history.origin.address != address) continue;
+    if (history.reach.point < oldest.point && !can_resume(history.reach)) {
       sys::remove_file(reach_path(path));
       sys::remove_file(path);
-    } else if (lineage.merge_before(oldest.point)) {
-      const std::string text = encode(lineage);
+    } else if (history.merge_before(oldest.point)) {
+      const std::string text = encode(history);
       write_file(path, text, sys::AtomicFile::Survives::power_loss);
-      write_reach(path, text.size(), lineage.reach);
+      write_reach(path, text.size(), history.reach);
     }
   }
 }

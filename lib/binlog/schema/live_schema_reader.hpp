@@ -15,21 +15,21 @@ bool is_connection_lost(const sys::Error& error);
 
 // What a running source can tell about its schema. Each call uses connections of its own, since hours may
 // pass between two.
-class LiveSource {
+class LiveSchemaReader {
  public:
-  struct Survey {
+  struct ServerSettings {
     ddl::Dialect dialect;
     bool has_full_metadata = false;
     mysql::Position oldest;  // The start of the oldest binlog, without its GTIDs.
   };
 
   using Wanted = std::function<bool(const ddl::Name&)>;
-  using OnStatement = std::function<void(const Statement&, const mysql::Position& after)>;
+  using OnStatement = std::function<void(const LoggedStatement&, const mysql::Position& after)>;
 
-  explicit LiveSource(mysql::Url url) : url_(std::move(url)) {}
+  explicit LiveSchemaReader(mysql::Url url) : url_(std::move(url)) {}
 
   std::string address() const;
-  const Survey& survey();
+  const ServerSettings& settings();
 
   // Whether the log still holds every transaction after this position, whose own file is gone.
   bool continues(const mysql::Position& position);
@@ -60,7 +60,7 @@ class LiveSource {
   mysql::Position end() const;
 
   mysql::Url url_;
-  std::optional<Survey> survey_;
+  std::optional<ServerSettings> settings_;
   std::optional<mysql::Position> oldest_heading_;
 
   // The last statement that may have given each name another engine, in a stretch that was read ahead.

@@ -16,13 +16,13 @@ namespace millrace::binlog::snapshot {
 // DDL on a table that the copy holds open waits for the copy, and every later statement on that table
 // queues behind the DDL. The watchdog notices that by joining the queue, and then ends the program with
 // status 1. It cannot leave that to the copying thread, which a stalled reader may hold in a write.
-class Watchdog {
+class LockWatchdog {
  public:
   // `held` is in the order in which the copy lets the tables go.
-  Watchdog(const mysql::Url& url, std::vector<changes::TableName> held);
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
-  ~Watchdog();
+  LockWatchdog(const mysql::Url& url, std::vector<changes::TableName> held);
+  LockWatchdog(const LockWatchdog&) = delete;
+  LockWatchdog& operator=(const LockWatchdog&) = delete;
+  ~LockWatchdog();
 
   // The copy no longer holds the first `count` tables.
   void released(std::size_t count);

@@ -14,9 +14,9 @@ namespace millrace::binlog {
 }
 
 // Reads fields from the front of an event, and throws rather than pass its end.
-class Bytes {
+class ByteReader {
  public:
-  explicit Bytes(std::string_view bytes) : rest_(bytes) {}
+  explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
 
   bool empty() const { return rest_.empty(); }
   std::size_t size() const { return rest_.size(); }

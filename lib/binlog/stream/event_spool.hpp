@@ -13,9 +13,9 @@ namespace millrace::binlog {
 
 // The events of one transaction, kept until its fate is known: in memory, and beyond a limit compressed in
 // a file with no name.
-class Spool {
+class EventSpool {
  public:
-  explicit Spool(std::size_t memory_limit = 8 << 20) : memory_limit_(memory_limit) {}
+  explicit EventSpool(std::size_t memory_limit = 8 << 20) : memory_limit_(memory_limit) {}
 
   void add(const Event& event);
 

@@ -1,4 +1,4 @@
-#include "binlog/input/lookahead.hpp"
+#include "binlog/input/peek_buffer.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -6,7 +6,7 @@
 
 namespace millrace::binlog {
 
-std::string_view Lookahead::peek(std::size_t count) {
+std::string_view PeekBuffer::peek(std::size_t count) {
   constexpr std::size_t kLeastSize = 4 << 10;
   constexpr std::size_t kBlockSize = 256 << 10;
   while (end_ - begin_ < count) {

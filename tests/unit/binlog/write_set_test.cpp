@@ -1,4 +1,4 @@
-#include "binlog/schema/writes.hpp"
+#include "binlog/schema/write_set.hpp"
 
 #include <doctest/doctest.h>
 
@@ -45,7 +45,7 @@ TEST_CASE("a write is followed through triggers, views and routines") {
                           "CREATE PROCEDURE p() BEGIN CALL p; DELETE FROM v; END",
                           "CREATE TRIGGER t AFTER UPDATE ON a FOR EACH ROW CALL P",
                           "CREATE TRIGGER u BEFORE INSERT ON b FOR EACH ROW INSERT INTO c VALUES (1)",
- "RENAME TABLE a TO between_, between_ TO renamed"}) {
+                          "RENAME TABLE a TO between_, between_ TO renamed"}) {
     known.note(sql, "d", kDialect);
   }
   known.add_to_routine({"d", "Secret"}, {.tables = {}, .calls = {}, .is_unknown = true});

@@ -1,4 +1,4 @@
-#include "binlog/schema/logged.hpp"
+#include "binlog/schema/logged_statement.hpp"
 
 #include <algorithm>
 
@@ -11,7 +11,8 @@ namespace {
 
 // Clients send text in the server's layout too, when they restore a dump. But that names the table's
 // character set, which the server's own does only if the statement that it stands for did.
-bool is_written_by_server(const Statement& statement, const ddl::Dialect& dialect, const ddl::Table& table) {
+bool is_written_by_server(const LoggedStatement& statement, const ddl::Dialect& dialect,
+                          const ddl::Table& table) {
   const auto& [sql, session] = std::tie(statement.record.sql, statement.record.session);
   if (statement.follows_begin) return true;
   if (sql.find(" DEFAULT CHARSET=") == std::string::npos) {
@@ -36,7 +37,7 @@ bool may_be_misprinted(const ddl::Column& column) {
 
 }  // namespace
 
-ddl::Context context_of(const Statement& statement, ddl::Dialect server) {
+ddl::Context context_of(const LoggedStatement& statement, ddl::Dialect server) {
   ddl::Context context{statement.record.db, std::move(server)};
   context.dialect.set_sql_mode(std::to_string(statement.sql_mode));
   for (const auto& [name, value] : statement.record.session) {
@@ -66,7 +67,7 @@ bool has_faithful_strings(const changes::Writer::Ddl& record) {
          (connection == client || connection == "utf8mb4") && !(has_four_bytes && client == "utf8mb3");
 }
 
-std::string misprinted_column(const Statement& statement, const ddl::Context& context,
+std::string misprinted_column(const LoggedStatement& statement, const ddl::Context& context,
                               const ddl::Encoding& database) {
   if (!context.printed_by_server) return "";
   try {
@@ -80,7 +81,8 @@ std::string misprinted_column(const Statement& statement, const ddl::Context& co
   }
 }
 
-bool stands_for_query(const Statement& statement, const ddl::Context& context, const ddl::Table& table) {
+bool stands_for_query(const LoggedStatement& statement, const ddl::Context& context,
+                      const ddl::Table& table) {
   if (!context.printed_by_server) return false;
   // MySQL logs no BEGIN before it if the engine has no transactions.
   return statement.follows_begin ||
@@ -107,10 +109,11 @@ void doubt_other_spellings(ddl::Catalog& catalog, const ddl::Statement& statemen
   }
 }
 
-std::vector<ddl::Name> outdated_tables(const ddl::Catalog& catalog, std::span<const Statement> statements,
+std::vector<ddl::Name> outdated_tables(const ddl::Catalog& catalog,
+                                       std::span<const LoggedStatement> statements,
                                        const ddl::Dialect& server) {
   ddl::Catalog trial = catalog;
-  for (const Statement& statement : statements) {
+  for (const LoggedStatement& statement : statements) {
     for (const ddl::TableChange& change : trial.apply(statement.record.sql, context_of(statement, server))) {
       if (change.to && change.before && !change.after) trial.put(*change.to, {change.before, ""});
     }
@@ -130,7 +133,7 @@ std::vector<ddl::Name> outdated_tables(const ddl::Catalog& catalog, std::span<co
   return outdated;
 }
 
-Statement restated(Statement statement, std::string db, std::string sql) {
+LoggedStatement restated(LoggedStatement statement, std::string db, std::string sql) {
   changes::Writer::Ddl& record = statement.record;
   record.db = std::move(db);
   record.sql = std::move(sql);

@@ -11,24 +11,24 @@ namespace millrace::binlog::schema {
 
 // The lineages under a state directory: a folder for each source, and a file for each lineage. Any number
 // of processes may share them, and may extend the same lineage, since all find the same changes in a log.
-class Store {
+class HistoryStore {
  public:
-  struct Stored {
+  struct StoredHistory {
     std::string path;
-    Lineage lineage;
+    SchemaHistory history;
   };
 
-  explicit Store(std::string state_directory) : state_directory_(std::move(state_directory)) {}
+  explicit HistoryStore(std::string state_directory) : state_directory_(std::move(state_directory)) {}
 
   // Those of the source that `position` names, oldest first.
-  std::vector<Stored> load(const mysql::Position& position) const;
+  std::vector<StoredHistory> load(const mysql::Position& position) const;
 
   // Each makes a lineage the one that is being extended.
-  void create(const Lineage& lineage);
+  void create(const SchemaHistory& history);
   void resume(const std::string& path);
 
   // Durable on return. It returns false if the lineage has been removed meanwhile.
-  [[nodiscard]] bool append(const Version& version);
+  [[nodiscard]] bool append(const SchemaVersion& version);
 
   // Notes that no change up to `reach` is missing. Losing the note only makes a later reader check the log.
   void advance(const mysql::Position& reach) const;

@@ -11,7 +11,7 @@
 namespace millrace::binlog {
 
 // A connection that receives a server's log as a replica does.
-class Dump {
+class DumpConnection {
  public:
   // The server sends a heartbeat each second that it has no events, so this much silence is a dead link.
   static constexpr auto kLongestSilence = std::chrono::seconds(5);
@@ -24,7 +24,8 @@ class Dump {
   static mysql::Connection connect(const mysql::Url& url);
 
   // MariaDB sends the statements that rows came from only `with_queries`.
-  Dump(mysql::Connection connection, const mysql::LogPoint& from, AtEnd at_end, bool with_queries = false);
+  DumpConnection(mysql::Connection connection, const mysql::LogPoint& from, AtEnd at_end,
+                 bool with_queries = false);
 
   bool wait_readable(sys::Duration timeout) { return connection_.wait_readable(timeout); }
 
@@ -35,7 +36,7 @@ class Dump {
   void place(Event& event, std::size_t size);
 
   mysql::Connection connection_;
-  Checksums checksums_{true};
+  ChecksumVerifier checksums_{true};
   mysql::LogPoint point_;
 };
 

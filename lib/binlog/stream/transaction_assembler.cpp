@@ -1,11 +1,11 @@
-#include "binlog/stream/assembler.hpp"
+#include "binlog/stream/transaction_assembler.hpp"
 
 #include <algorithm>
 
-#include "binlog/events/bytes.hpp"
+#include "binlog/events/byte_reader.hpp"
 #include "binlog/events/query.hpp"
 #include "binlog/events/rows.hpp"
-#include "binlog/input/lookahead.hpp"
+#include "binlog/input/peek_buffer.hpp"
 #include "ddl/statement.hpp"
 #include "sys/io/compression.hpp"
 #include "sys/text/encoding.hpp"
@@ -47,7 +47,7 @@ bool is_commentary(const Event& event) {
 
 }  // namespace
 
-Step Assembler::take(const Event& event) {
+EventOutcome TransactionAssembler::take(const Event& event) {
   using enum EventType;
   switch (event.type) {
     case table_map:
@@ -63,7 +63,7 @@ Step Assembler::take(const Event& event) {
       open();
       gtid_.read(event);
       if (gtid_.stands_for_begin) state_ = State::begun;
-      return Step::nothing;
+      return EventOutcome::nothing;
     case query:
     case compressed_query:
       return take_query(event);
@@ -78,11 +78,11 @@ Step Assembler::take(const Event& event) {
       server_ = server_of(event);
       position_.file_created = event.time;
       position_.server_id = event.server_id;
-      return pass(event, Step::heading);
+      return pass(event, EventOutcome::heading);
     case previous_gtids:
     case gtid_list:
       position_.gtids.add(parse_earlier_gtids(event));
-      return pass(event, Step::heading);
+      return pass(event, EventOutcome::heading);
     default:
       if (is_rows_event(event.type) || !is_commentary(event)) return keep(event);
       if (has_creation_ && (event.type == annotate_rows || event.type == rows_query)) {
@@ -90,23 +90,23 @@ Step Assembler::take(const Event& event) {
         // MySQL puts a length first, of only one byte.
         typed_creation_ = event.body.substr(event.type == rows_query && !event.body.empty() ? 1 : 0);
       }
-      return is_inside_transaction() ? Step::nothing : pass(event, Step::mark);
+      return is_inside_transaction() ? EventOutcome::nothing : pass(event, EventOutcome::mark);
   }
 }
 
 // Whatever is not understood is kept too, so that it stops only a stream that it belongs to.
-Step Assembler::keep(const Event& event) {
+EventOutcome TransactionAssembler::keep(const Event& event) {
   open();
   spool_.add(event);
   had_rows_ |= event.type == EventType::table_map;
-  if (state_ == State::begun) return Step::nothing;
+  if (state_ == State::begun) return EventOutcome::nothing;
   if (event.type == EventType::table_map || is_rows_event(event.type)) {
     fail_damaged("it lies outside a transaction");
   }
   return close(event, event.time);
 }
 
-Step Assembler::pass(const Event& event, Step step) {
+EventOutcome TransactionAssembler::pass(const Event& event, EventOutcome step) {
   if (!position_.gtids.series().empty() && !position_.gtids.marks().empty()) {
     sys::fail("the log has GTIDs of both MySQL and MariaDB, which no position can hold");
   }
@@ -114,40 +114,40 @@ Step Assembler::pass(const Event& event, Step step) {
   return step;
 }
 
-Step Assembler::take_rotation(const Event& event) {
+EventOutcome TransactionAssembler::take_rotation(const Event& event) {
   if (event.type == EventType::stop) {
     const auto next = mysql::next_log_file(position_.point.file);
-    if (!next) return pass(event, Step::mark);
+    if (!next) return pass(event, EventOutcome::mark);
     enter_file(*next);
-    return Step::mark;
+    return EventOutcome::mark;
   }
   const std::string_view path = event.body.substr(std::min<std::size_t>(8, event.body.size()));
   const std::string name(path.substr(path.rfind('/') + 1));
   if (name.empty() || !sys::is_utf8(name)) fail_damaged("the name of the next file cannot be read");
   // The server announces each file that it starts to send.
-  if (event.end == 0 && path == position_.point.file) return Step::nothing;
+  if (event.end == 0 && path == position_.point.file) return EventOutcome::nothing;
   enter_file(name);
-  return Step::mark;
+  return EventOutcome::mark;
 }
 
-void Assembler::enter_file(const std::string& name) {
+void TransactionAssembler::enter_file(const std::string& name) {
   position_.point = {name, mysql::kFirstOffset};
   position_.file_created = 0;
   state_ = State::between;
 }
 
-void Assembler::inherit(const mysql::GtidSet& earlier) {
+void TransactionAssembler::inherit(const mysql::GtidSet& earlier) {
   mysql::GtidSet all = earlier;
   all.add(position_.gtids);
   position_.gtids = std::move(all);
 }
 
-Step Assembler::take_query(const Event& event) {
-  const Query query(event);
+EventOutcome TransactionAssembler::take_query(const Event& event) {
+  const QueryEvent query(event);
   open();
   if (query.text() == "BEGIN") {
     state_ = State::begun;
-    return Step::nothing;
+    return EventOutcome::nothing;
   }
   if (query.text() == "COMMIT") return close(event, event.time);
 
@@ -159,10 +159,10 @@ Step Assembler::take_query(const Event& event) {
     case ddl::Kind::begin:
     case ddl::Kind::xa_start:
       state_ = State::begun;
-      return Step::nothing;
+      return EventOutcome::nothing;
     case ddl::Kind::xa_end:
       xid_ = xid_in(query.text());
-      return Step::nothing;
+      return EventOutcome::nothing;
     case ddl::Kind::xa_commit:
     case ddl::Kind::xa_rollback:
       return decide(event, xid_in(query.text()), statement.kind == ddl::Kind::xa_commit);
@@ -186,12 +186,12 @@ Step Assembler::take_query(const Event& event) {
         state_ = State::begun;
       }
   }
-  return state_ == State::begun ? Step::nothing : close(event, query.end_time());
+  return state_ == State::begun ? EventOutcome::nothing : close(event, query.end_time());
 }
 
 // Servers leave out a savepoint that precedes all changes. They also compare names under a collation that
 // folds accents, which we do not imitate.
-std::uint64_t Assembler::savepoint_named(const std::string& name) const {
+std::uint64_t TransactionAssembler::savepoint_named(const std::string& name) const {
   if (const auto found = savepoints_.find(sys::to_lower(name)); found != savepoints_.end()) {
     return found->second;
   }
@@ -203,17 +203,18 @@ std::uint64_t Assembler::savepoint_named(const std::string& name) const {
 }
 
 // Fields of a type, a length and a value, up to one of type 0. Then come events without checksums.
-Step Assembler::take_payload(const Event& event) {
-  Bytes header(event.body);
+EventOutcome TransactionAssembler::take_payload(const Event& event) {
+  ByteReader header(event.body);
   while (header.packed() != 0) header.packed_string();
   MemorySource payload(header.rest());
   const auto content = sys::decompress(payload, sys::ZstdWindow::standard);
-  Lookahead in(*content);
-  Step step = Step::nothing;
+  PeekBuffer in(*content);
+  EventOutcome step = EventOutcome::nothing;
   while (!in.peek(1).empty()) {
     const std::size_t size = event_size(in.peek(kHeaderSize));
-    Event inner = parse_header(Bytes(in.peek(size)).take(size));
-    if (step != Step::nothing || inner.type == event.type) fail_damaged("its payload is not one transaction");
+    Event inner = parse_header(ByteReader(in.peek(size)).take(size));
+    if (step != EventOutcome::nothing || inner.type == event.type)
+      fail_damaged("its payload is not one transaction");
     inner.begin = event.begin;
     inner.end = event.end;
     step = take(inner);
@@ -222,17 +223,17 @@ Step Assembler::take_payload(const Event& event) {
   return step;
 }
 
-Step Assembler::take_prepare(const Event& event) {
+EventOutcome TransactionAssembler::take_prepare(const Event& event) {
   open();
-  const bool is_one_phase = Bytes(event.body).byte() != 0;
+  const bool is_one_phase = ByteReader(event.body).byte() != 0;
   if (!is_one_phase) {
     spool_.release_memory();
-    prepared_.push_back({xid_, position_.point, std::exchange(spool_, Spool())});
+    prepared_.push_back({xid_, position_.point, std::exchange(spool_, EventSpool())});
   }
   return close(event, event.time);
 }
 
-Step Assembler::decide(const Event& event, const std::string& xid, bool commits) {
+EventOutcome TransactionAssembler::decide(const Event& event, const std::string& xid, bool commits) {
   const auto found = std::ranges::find(prepared_, xid, &Prepared::xid);
   if (found != prepared_.end()) {
     if (commits) spool_ = std::move(found->events);
@@ -246,10 +247,10 @@ Step Assembler::decide(const Event& event, const std::string& xid, bool commits)
   return close(event, event.time);
 }
 
-void Assembler::open() {
+void TransactionAssembler::open() {
   if (is_inside_transaction()) return;
   state_ = State::single_statement;
-  gtid_.kind = Gtid::Kind::anonymous;
+  gtid_.kind = GtidEvent::Kind::anonymous;
   gtid_.commit_time = 0;
   spool_.clear();
   savepoints_.clear();
@@ -261,16 +262,16 @@ void Assembler::open() {
   typed_creation_.clear();
 }
 
-Step Assembler::close(const Event& event, std::uint32_t time) {
+EventOutcome TransactionAssembler::close(const Event& event, std::uint32_t time) {
   had_begin_ = std::exchange(state_, State::between) == State::begun;
   commit_time_ = gtid_.commit_time != 0 ? gtid_.commit_time : time;
   gtid_.add_to(position_.gtids);
-  position_.anonymous = gtid_.kind == Gtid::Kind::anonymous;
+  position_.anonymous = gtid_.kind == GtidEvent::Kind::anonymous;
   position_.xa = prepared_.empty() ? std::nullopt : std::optional(prepared_.front().begin);
-  return pass(event, Step::transaction);
+  return pass(event, EventOutcome::transaction);
 }
 
-Spool& Assembler::committed(bool needs_rows) {
+EventSpool& TransactionAssembler::committed(bool needs_rows) {
   if (needs_rows && !unseen_xid_.empty()) {
     sys::fail(
         "XA COMMIT {} commits rows that were prepared before the stream's start; start before its XA START, "

@@ -9,9 +9,9 @@
 namespace millrace::binlog {
 
 // Buffers a source so that events can be looked at whole.
-class Lookahead {
+class PeekBuffer {
  public:
-  explicit Lookahead(sys::Source& source) : source_(source) {}
+  explicit PeekBuffer(sys::Source& source) : source_(source) {}
 
   // The next `count` bytes, or all that are left. The view lasts until the next peek. Memory grows with what
   // arrives, so a damaged count costs nothing.

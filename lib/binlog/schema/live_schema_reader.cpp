@@ -1,4 +1,4 @@
-#include "binlog/schema/live.hpp"
+#include "binlog/schema/live_schema_reader.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -7,7 +7,7 @@
 #include "binlog/input/follow.hpp"
 #include "binlog/input/server.hpp"
 #include "binlog/schema/describe.hpp"
-#include "binlog/schema/logged.hpp"
+#include "binlog/schema/logged_statement.hpp"
 #include "binlog/snapshot/definition.hpp"
 #include "ddl/cursor.hpp"
 #include "mysql/quote.hpp"
@@ -20,41 +20,43 @@ using mysql::Position;
 
 constexpr int kMostRounds = 20;
 
-class Discard final : public sys::Sink {
+class NullSink final : public sys::Sink {
  public:
   void write(std::string_view) override {}
   void flush() override {}
 };
 
-class Listener final : public Catalog {
+class StatementListener final : public SchemaProvider {
  public:
-  explicit Listener(const LiveSource::OnStatement& on_statement) : on_statement_(on_statement) {}
+  explicit StatementListener(const LiveSchemaReader::OnStatement& on_statement)
+      : on_statement_(on_statement) {}
 
   void begin(const Position&, const mysql::ServerVersion&) override {}
   changes::Table describe(const TableMap& map, const Position&) override { return map.table; }
-  std::vector<changes::Writer::Ddl> follow(const Statement& statement, const Position&,
+  std::vector<changes::Writer::Ddl> follow(const LoggedStatement& statement, const Position&,
                                            const Position& after) override {
     on_statement_(statement, after);
     return {};
   }
 
  private:
-  const LiveSource::OnStatement& on_statement_;
+  const LiveSchemaReader::OnStatement& on_statement_;
 };
 
 // The first statement that touches each table and database in a stretch of the log.
-class Touches {
+class ChangedObjects {
  public:
-  struct Touch {
+  struct FirstChange {
     Position after;
     bool creates = false;  // So it did not exist before.
   };
 
-  Touches(const ddl::Catalog& catalog, const ddl::Dialect& dialect) : catalog_(catalog), dialect_(dialect) {}
+  ChangedObjects(const ddl::Catalog& catalog, const ddl::Dialect& dialect)
+      : catalog_(catalog), dialect_(dialect) {}
 
-  const std::map<Name, Touch>& all() const { return first_; }
+  const std::map<Name, FirstChange>& all() const { return first_; }
 
-  void note(const Statement& logged, const Position& after) {
+  void note(const LoggedStatement& logged, const Position& after) {
     using enum ddl::Kind;
     const ddl::Context context = context_of(logged, dialect_);
     const ddl::Statement statement = ddl::classify(logged.record.sql, context.db, context.dialect);
@@ -79,7 +81,7 @@ class Touches {
   }
 
   // Leaves in `catalog` only what also held before these statements.
-  void discount(ddl::Catalog& catalog, const LiveSource::Wanted& wanted) const {
+  void discount(ddl::Catalog& catalog, const LiveSchemaReader::Wanted& wanted) const {
     for (const auto& [name, touch] : first_) {
       if (!wanted(name)) continue;
       if (name.name.empty()) {
@@ -98,7 +100,7 @@ class Touches {
  private:
   const ddl::Catalog& catalog_;
   const ddl::Dialect& dialect_;
-  std::map<Name, Touch> first_;
+  std::map<Name, FirstChange> first_;
 };
 
 ddl::Catalog::Entry read_table(mysql::Connection& connection, const Name& name, const ddl::Dialect& dialect) {
@@ -125,48 +127,49 @@ bool is_connection_lost(const sys::Error& error) {
   return from_server != nullptr && from_server->is_connection_lost();
 }
 
-std::string LiveSource::address() const {
+std::string LiveSchemaReader::address() const {
   return url_.socket.empty() ? fmt::format("{}:{}", url_.host, url_.port) : url_.socket;
 }
 
-const LiveSource::Survey& LiveSource::survey() {
-  if (survey_) return *survey_;
+const LiveSchemaReader::ServerSettings& LiveSchemaReader::settings() {
+  if (settings_) return *settings_;
   mysql::Connection connection(url_);
-  Survey survey{dialect_of(connection.server()), false, current_position(connection)};
-  survey.dialect.lower_case_names = connection.query_value("SELECT @@lower_case_table_names") != "0";
-  survey.dialect.explicit_defaults_for_timestamp =
+  ServerSettings settings{dialect_of(connection.server()), false, current_position(connection)};
+  settings.dialect.lower_case_names = connection.query_value("SELECT @@lower_case_table_names") != "0";
+  settings.dialect.explicit_defaults_for_timestamp =
       connection.query_value("SELECT @@global.explicit_defaults_for_timestamp") != "0";
   const auto metadata = connection.query("SHOW GLOBAL VARIABLES LIKE 'binlog_row_metadata'");
-  survey.has_full_metadata = !metadata.empty() && metadata[0].at(1) == "FULL";
-  survey.oldest.point = {log_files(connection).front().file, mysql::kFirstOffset};
-  survey.oldest.gtids = {};
-  return survey_.emplace(std::move(survey));
+  settings.has_full_metadata = !metadata.empty() && metadata[0].at(1) == "FULL";
+  settings.oldest.point = {log_files(connection).front().file, mysql::kFirstOffset};
+  settings.oldest.gtids = {};
+  return settings_.emplace(std::move(settings));
 }
 
-bool LiveSource::continues(const Position& position) {
+bool LiveSchemaReader::continues(const Position& position) {
   if (!position.is_pinned_by_gtids()) return false;
-  if (!oldest_heading_) oldest_heading_ = read_file_heading(url_, survey().oldest.point.file);
+  if (!oldest_heading_) oldest_heading_ = read_file_heading(url_, settings().oldest.point.file);
   return position.gtids.covers(oldest_heading_->gtids);
 }
 
-Position LiveSource::end() const {
+Position LiveSchemaReader::end() const {
   mysql::Connection connection(url_);
   return current_position(connection);
 }
 
-void LiveSource::scan(const Position& from, const Position& until, const OnStatement& on_statement) const {
+void LiveSchemaReader::scan(const Position& from, const Position& until,
+                            const OnStatement& on_statement) const {
   if (from.contains(until)) return;
   const Selection no_rows{changes::Filter({}, {"*.*"}), {}};
-  Listener listener(on_statement);
-  Discard nowhere;
+  StatementListener listener(on_statement);
+  NullSink nowhere;
   changes::Writer writer(nowhere);
-  Relay relay(no_rows, listener, writer);
-  follow(url_, {Bound::Kind::position, from}, {Bound::Kind::position, until}, relay, writer);
-  if (!relay.is_done()) sys::fail("stopped while reading ahead for changes to the schema");
+  LogStreamer streamer(no_rows, listener, writer);
+  follow(url_, {Bound::Kind::position, from}, {Bound::Kind::position, until}, streamer, writer);
+  if (!streamer.is_done()) sys::fail("stopped while reading ahead for changes to the schema");
 }
 
-void LiveSource::read_definitions(const Wanted& wanted, ddl::Catalog& catalog) {
-  const ddl::Dialect& dialect = survey().dialect;
+void LiveSchemaReader::read_definitions(const Wanted& wanted, ddl::Catalog& catalog) {
+  const ddl::Dialect& dialect = settings().dialect;
   mysql::Connection connection(url_);
   snapshot::show_stored_bytes(connection);
   const auto stored = [&](const std::string& name) {
@@ -189,23 +192,23 @@ void LiveSource::read_definitions(const Wanted& wanted, ddl::Catalog& catalog) {
 
 // A statement holds its tables until it is in the log. So whatever a definition shows lies before the end
 // that the log has afterwards.
-ddl::Catalog LiveSource::schema_at(const Position& position, const Wanted& wanted) {
+ddl::Catalog LiveSchemaReader::schema_at(const Position& position, const Wanted& wanted) {
   ddl::Catalog catalog;
   read_definitions(wanted, catalog);
-  Touches touches(catalog, survey().dialect);
+  ChangedObjects touches(catalog, settings().dialect);
   scan(position, end(),
-       [&](const Statement& statement, const Position& after) { touches.note(statement, after); });
+       [&](const LoggedStatement& statement, const Position& after) { touches.note(statement, after); });
   touches.discount(catalog, wanted);
   return catalog;
 }
 
-std::shared_ptr<const ddl::Table> LiveSource::table_now(const Name& name) {
+std::shared_ptr<const ddl::Table> LiveSchemaReader::table_now(const Name& name) {
   mysql::Connection connection(url_);
   snapshot::show_stored_bytes(connection);
-  return read_table(connection, name, survey().dialect).table;
+  return read_table(connection, name, settings().dialect).table;
 }
 
-std::optional<std::string> LiveSource::definition_at(const Position& position, const Name& name) {
+std::optional<std::string> LiveSchemaReader::definition_at(const Position& position, const Name& name) {
   mysql::Connection connection(url_);
   snapshot::show_stored_bytes(connection);
   std::string sql;
@@ -217,13 +220,13 @@ std::optional<std::string> LiveSource::definition_at(const Position& position, c
   }
   ddl::Catalog alone;
   alone.put(name, {});
-  Touches touches(alone, survey().dialect);
+  ChangedObjects touches(alone, settings().dialect);
   scan(position, end(),
-       [&](const Statement& statement, const Position& after) { touches.note(statement, after); });
+       [&](const LoggedStatement& statement, const Position& after) { touches.note(statement, after); });
   return touches.all().contains(name) ? std::nullopt : std::optional(std::move(sql));
 }
 
-std::string LiveSource::engine_at(const Position& position, const Name& name) {
+std::string LiveSchemaReader::engine_at(const Position& position, const Name& name) {
   const mysql::Row engines =
       mysql::Connection(url_)
           .query(fmt::format("SELECT @@global.default_storage_engine, (SELECT MIN(engine) FROM "
@@ -235,13 +238,13 @@ std::string LiveSource::engine_at(const Position& position, const Name& name) {
 }
 
 // Reads each part of the log once, however many tables ask.
-bool LiveSource::is_replaced_after(const Position& position, const Name& name) {
+bool LiveSchemaReader::is_replaced_after(const Position& position, const Name& name) {
   if (!searched_ || !position.contains(searched_->first) || !searched_->second.contains(position))
     searched_.emplace(position, position);
   const Position until = end();
-  scan(searched_->second, until, [&](const Statement& logged, const Position& after) {
+  scan(searched_->second, until, [&](const LoggedStatement& logged, const Position& after) {
     using enum ddl::Kind;
-    const ddl::Context context = context_of(logged, survey().dialect);
+    const ddl::Context context = context_of(logged, settings().dialect);
     const ddl::Statement statement = ddl::classify(logged.record.sql, context.db, context.dialect);
     std::vector<Name> names = statement.names(ddl::Role::new_name);
     const bool sets_engine = statement.kind == alter_table && ddl::may_name(logged.record.sql, "ENGINE");
@@ -257,14 +260,14 @@ bool LiveSource::is_replaced_after(const Position& position, const Name& name) {
 }
 
 // Takes no lock: it reads again what changed while it was reading, until nothing has.
-Position LiveSource::schema_now(const Wanted& wanted, ddl::Catalog& catalog) {
+Position LiveSchemaReader::schema_now(const Wanted& wanted, ddl::Catalog& catalog) {
   Position position = end();
   read_definitions(wanted, catalog);
   for (int round = 1;; ++round) {
-    Touches touches(catalog, survey().dialect);
+    ChangedObjects touches(catalog, settings().dialect);
     const Position from = std::exchange(position, end());
     scan(from, position,
-         [&](const Statement& statement, const Position& after) { touches.note(statement, after); });
+         [&](const LoggedStatement& statement, const Position& after) { touches.note(statement, after); });
     std::set<Name> stale;
     for (const auto& [name, touch] : touches.all()) {
       if (!wanted(name)) continue;

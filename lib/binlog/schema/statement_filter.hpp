@@ -18,7 +18,7 @@ void require_own_rows(const ddl::Name& table, std::string_view engine);
 
 // Decides which statements go into the stream, and in what form. Where leaving a statement out and passing
 // it on would both let a copy diverge, it throws.
-class Policy {
+class StatementFilter {
  public:
   using Ddl = changes::Writer::Ddl;
 
@@ -29,8 +29,8 @@ class Policy {
     bool cascades = true;  // Updates or deletes, which are what a foreign key passes on.
   };
 
-  Policy(changes::Filter filter, Wanted wanted) : filter_(std::move(filter)), wanted_(wanted) {}
-  explicit Policy(const Selection& selection);
+  StatementFilter(changes::Filter filter, Wanted wanted) : filter_(std::move(filter)), wanted_(wanted) {}
+  explicit StatementFilter(const Selection& selection);
 
   const changes::Filter& filter() const { return filter_; }
   bool passes_ddl() const { return wanted_.ddl; }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "binlog/grants.hpp"
-#include "binlog/schema/writes.hpp"
+#include "binlog/schema/write_set.hpp"
 #include "changes/filter.hpp"
 #include "ddl/catalog.hpp"
 #include "mysql/url.hpp"
@@ -16,9 +16,9 @@ namespace millrace::binlog::schema {
 
 // Stops the stream where a write to a table outside the filter changes one inside it, and the log does not
 // hold those rows. It asks a live source only once it has to, and then only once.
-class OutsideWrites {
+class ExcludedWriteChecker {
  public:
-  OutsideWrites(const changes::Filter& filter, const std::optional<mysql::Url>& source)
+  ExcludedWriteChecker(const changes::Filter& filter, const std::optional<mysql::Url>& source)
       : filter_(filter), source_(source) {}
 
   // Learns from any statement, also from one before the stream's start.
@@ -39,7 +39,7 @@ class OutsideWrites {
   changes::Filter filter_;
   std::optional<mysql::Url> source_;
   IndirectWrites indirect_;
-  std::set<ddl::Name> created_;  // Without a source: the tables whose triggers are all in the files.
+  std::set<ddl::Name> created_;   // Without a source: the tables whose triggers are all in the files.
   std::optional<Grants> grants_;  // Set once the source's triggers, views and routines have been read.
   mysql::ServerVersion server_;
   std::optional<bool> takes_myisam_;  // Only then can a MERGE table matter. None after DDL.

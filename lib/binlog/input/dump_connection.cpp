@@ -1,6 +1,6 @@
-#include "binlog/input/dump.hpp"
+#include "binlog/input/dump_connection.hpp"
 
-#include "binlog/events/bytes.hpp"
+#include "binlog/events/byte_reader.hpp"
 #include "sys/process/host.hpp"
 
 namespace millrace::binlog {
@@ -22,11 +22,12 @@ std::uint32_t unique_server_id() { return static_cast<std::uint32_t>(sys::random
 
 }  // namespace
 
-mysql::Connection Dump::connect(const mysql::Url& url) {
+mysql::Connection DumpConnection::connect(const mysql::Url& url) {
   return mysql::Connection(url, {.read_timeout = 2 * kLongestSilence});
 }
 
-Dump::Dump(mysql::Connection connection, const mysql::LogPoint& from, AtEnd at_end, bool with_queries)
+DumpConnection::DumpConnection(mysql::Connection connection, const mysql::LogPoint& from, AtEnd at_end,
+                               bool with_queries)
     : connection_(std::move(connection)), point_(from) {
   connection_.execute(kGreeting);
   std::string request;
@@ -37,7 +38,7 @@ Dump::Dump(mysql::Connection connection, const mysql::LogPoint& from, AtEnd at_e
   connection_.send_command(kDumpCommand, request + from.file);
 }
 
-std::optional<Event> Dump::next() {
+std::optional<Event> DumpConnection::next() {
   std::string_view packet = connection_.read_packet();
   if (!packet.starts_with('\0')) return std::nullopt;
   packet.remove_prefix(1);
@@ -51,7 +52,7 @@ std::optional<Event> Dump::next() {
   }
 }
 
-void Dump::place(Event& event, std::size_t size) {
+void DumpConnection::place(Event& event, std::size_t size) {
   const bool is_repeated =
       event.type == EventType::format_description || event.type == EventType::start_encryption;
   const bool is_made_up =
@@ -61,7 +62,7 @@ void Dump::place(Event& event, std::size_t size) {
     event.begin = event.end - size;
   }
   if (event.type == EventType::rotate) {
-    Bytes body(event.body);
+    ByteReader body(event.body);
     point_.offset = body.little(8);
     point_.file = body.rest();
   }

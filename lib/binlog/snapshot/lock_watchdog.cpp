@@ -1,4 +1,4 @@
-#include "binlog/snapshot/watchdog.hpp"
+#include "binlog/snapshot/lock_watchdog.hpp"
 
 #include <mariadb/mysqld_error.h>
 
@@ -29,10 +29,10 @@ constexpr std::string_view kOldestWaiter =
 
 }  // namespace
 
-Watchdog::Watchdog(const mysql::Url& url, std::vector<changes::TableName> held)
+LockWatchdog::LockWatchdog(const mysql::Url& url, std::vector<changes::TableName> held)
     : connection_(url, {.read_timeout = 60s}), held_(std::move(held)), thread_([this] { watch(); }) {}
 
-Watchdog::~Watchdog() {
+LockWatchdog::~LockWatchdog() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -42,12 +42,12 @@ Watchdog::~Watchdog() {
   thread_.join();
 }
 
-void Watchdog::released(std::size_t count) {
+void LockWatchdog::released(std::size_t count) {
   const std::lock_guard lock(mutex_);
   released_ = count;
 }
 
-void Watchdog::watch() {
+void LockWatchdog::watch() {
   try {
     const bool sees_sessions = has_process_privilege();
     for (sys::Duration round{}; pause(std::max<sys::Duration>(500ms, 4 * round));) {
@@ -69,7 +69,7 @@ void Watchdog::watch() {
 }
 
 // Without it the list of sessions is merely shorter, but this table is refused.
-bool Watchdog::has_process_privilege() {
+bool LockWatchdog::has_process_privilege() {
   try {
     connection_.execute("SELECT 1 FROM information_schema.innodb_buffer_pool_stats");
     return true;
@@ -79,12 +79,12 @@ bool Watchdog::has_process_privilege() {
   }
 }
 
-bool Watchdog::pause(sys::Duration duration) {
+bool LockWatchdog::pause(sys::Duration duration) {
   std::unique_lock lock(mutex_);
   return !wake_.wait_for(lock, duration, [this] { return stopping_; });
 }
 
-bool Watchdog::source_is_blocked(int seconds) {
+bool LockWatchdog::source_is_blocked(int seconds) {
   connection_.execute(fmt::format("SET lock_wait_timeout = {}", seconds));
   for (std::size_t next = 0;; next += kTablesInOneJoin) {
     {
@@ -98,7 +98,7 @@ bool Watchdog::source_is_blocked(int seconds) {
 }
 
 // HIGH_PRIORITY passes the writers that wait for a non-transactional table, but no waiting DDL.
-bool Watchdog::can_open(std::span<const changes::TableName> tables) {
+bool LockWatchdog::can_open(std::span<const changes::TableName> tables) {
   std::string sql = "SELECT HIGH_PRIORITY 1 FROM (SELECT 1) t";
   for (std::size_t i = 0; i < tables.size(); ++i) {
     sql += fmt::format(", {} t{}", mysql::quote_name(tables[i].db, tables[i].table), i);
@@ -115,7 +115,7 @@ bool Watchdog::can_open(std::span<const changes::TableName> tables) {
   return true;
 }
 
-std::string Watchdog::waiting_statement() {
+std::string LockWatchdog::waiting_statement() {
   auto statement = connection_.query_value(kOldestWaiter);
   if (!statement) return "a statement (the PROCESS privilege would show which)";
   statement->resize(
@@ -124,7 +124,7 @@ std::string Watchdog::waiting_statement() {
   return fmt::format("\"{}\"", *statement);
 }
 
-void Watchdog::give_up(const std::string& reason) {
+void LockWatchdog::give_up(const std::string& reason) {
   const std::lock_guard lock(mutex_);
   if (stopping_) return;
   cli::say(reason);
