@@ -7,11 +7,11 @@
 #include "binlog/outlet.hpp"
 #include "binlog/schema/schema_tracker.hpp"
 #include "binlog/snapshot/snapshot.hpp"
-#include "binlog/stop.hpp"
 #include "cli/options.hpp"
 #include "cli/passwords.hpp"
 #include "cli/program.hpp"
 #include "mysql/position_kind.hpp"
+#include "source/stop.hpp"
 #include "sys/process/home.hpp"
 #include "sys/text/text.hpp"
 
@@ -22,7 +22,7 @@ struct Settings {
   Bound from{Bound::Kind::snapshot};
   Bound until;
   std::optional<sys::Duration> retry_for;
-  Selection selection;
+  source::Selection selection;
   std::optional<mysql::Url> url;
   std::vector<std::string> files;
   std::string state;
@@ -52,11 +52,11 @@ cli::Options::Handler path_into(std::string& path) {
 
 void declare_outlet(cli::Options& options, OutletOptions& outlet) {
   options.value("--format", "FORMAT", "Write millrace (default) or debezium",
-                [&](const std::string& name) { outlet.format = changes::parse_format(name); });
+                [&](const std::string& name) { outlet.format = source::parse_format(name); });
   options.value("--drop-column", "GLOB", "Leave out the columns that match DB.TABLE.COLUMN; may repeat",
-                [&](const std::string& glob) { outlet.rules.add(mask::Treatment::drop, glob); });
+                [&](const std::string& glob) { outlet.rules.add(source::Treatment::drop, glob); });
   options.value("--mask-column", "GLOB", "Replace their values with a keyed hash; may repeat",
-                [&](const std::string& glob) { outlet.rules.add(mask::Treatment::mask, glob); });
+                [&](const std::string& glob) { outlet.rules.add(source::Treatment::mask, glob); });
   options.value("--mask-key-file", "FILE", "The key for that hash (default: $MILLRACE_MASK_KEY)",
                 path_into(outlet.key_file));
   options.value("--control", "SOCKET", "Serve status, metrics, pause, resume and stop on a Unix socket",
@@ -89,8 +89,8 @@ void refuse_options_without_effect(const Settings& settings) {
     sys::fail_usage("--mask-key-file hides nothing without --mask-column");
   }
   for (const std::string& glob : settings.selection.filter.include()) {
-    const std::string db = changes::Filter::example_of(glob).name.db;
-    if (changes::Filter::is_system_schema(db))
+    const std::string db = source::Filter::example_of(glob).name.db;
+    if (source::Filter::is_system_schema(db))
       sys::fail_usage("--include cannot take {}, which is always left out", db);
   }
 }
@@ -121,7 +121,7 @@ Settings parse_arguments(int argc, char** argv) {
   declare_outlet(options, settings.outlet);
   const std::vector<std::string> operands = cli::parse_hiding_passwords(options, argc, argv);
 
-  settings.selection.filter = changes::Filter(std::move(include), std::move(exclude));
+  settings.selection.filter = source::Filter(std::move(include), std::move(exclude));
   settings.selection.reads_queries = !settings.outlet.rules.empty();
   set_source(settings, operands);
   refuse_options_without_effect(settings);
@@ -151,7 +151,7 @@ int run(int argc, char** argv) {
   Settings settings = parse_arguments(argc, argv);
   if (settings.url && !settings.outlet.rules.empty())
     mask::check_against_source(settings.outlet.rules, *settings.url);
-  stop_on_signals();
+  source::stop_on_signals();
   sys::enlarge_pipe(STDOUT_FILENO);
   Outlet outlet(settings.outlet);
   changes::Writer writer(outlet.sink());

@@ -39,7 +39,7 @@ struct Settings {
   SegmentLimits rotation;
   KafkaOptions kafka;
   std::string verified_source;
-  std::vector<changes::ColumnPattern> skipped_columns;
+  std::vector<source::ColumnPattern> skipped_columns;
 };
 
 template <typename Choice>
@@ -114,7 +114,7 @@ void declare_logs(NotedOptions& options, Settings& settings) {
   options.value("--position-topic", "NAME", "kafka:// topic of positions (default millrace.positions)",
                 [&](const std::string& name) { settings.kafka.topics.set_positions(name); });
   options.value("--format", "FORMAT", "kafka:// form of messages: millrace (default) or debezium",
-                [&](const std::string& name) { settings.kafka.format = changes::parse_format(name); });
+                [&](const std::string& name) { settings.kafka.format = source::parse_format(name); });
   options.flag("--changes-only", "kafka:// readers do not take a key's last message for the row",
                settings.kafka.is_changes_only);
 }

@@ -17,7 +17,7 @@ bool shows_progress() {
 }  // namespace
 
 Outlet::Outlet(const OutletOptions& options) : output_(STDOUT_FILENO, "standard output") {
-  if (options.format == changes::Format::debezium) first_ = &debezium_.emplace(*first_);
+  if (options.format == source::Format::debezium) first_ = &debezium_.emplace(*first_);
   if (!options.rules.empty()) {
     const std::string key = options.rules.needs_key() ? mask::load_key(options.key_file) : "";
     first_ = &masker_.emplace(*first_, options.rules, key);

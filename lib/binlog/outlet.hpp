@@ -5,13 +5,13 @@
 
 #include "binlog/mask/masker.hpp"
 #include "binlog/tap.hpp"
-#include "changes/debezium.hpp"
+#include "source/debezium.hpp"
 
 namespace millrace::binlog {
 
 struct OutletOptions {
-  changes::Format format = changes::Format::millrace;
-  mask::Rules rules;
+  source::Format format = source::Format::millrace;
+  source::RedactionRules rules;
   std::string key_file;
   std::string control_socket;
 };
@@ -26,7 +26,7 @@ class Outlet {
 
  private:
   sys::FdSink output_;
-  std::optional<changes::DebeziumLines> debezium_;
+  std::optional<source::DebeziumLines> debezium_;
   std::optional<mask::Masker> masker_;
   std::optional<Tap> tap_;
   std::optional<control::Server> panel_;

@@ -3,9 +3,9 @@
 #include <ctime>
 #include <thread>
 
-#include "binlog/stop.hpp"
 #include "changes/codec/record_json.hpp"
 #include "changes/codec/record_parser.hpp"
+#include "source/stop.hpp"
 #include "sys/time/clock.hpp"
 
 namespace millrace::binlog {
@@ -22,7 +22,7 @@ std::string_view op_of(std::string_view line) {
 }  // namespace
 
 void Tap::write(std::string_view lines) {
-  while (is_paused_ && !stop_requested()) {
+  while (is_paused_ && !source::stop_requested()) {
     output_.flush();
     std::this_thread::sleep_for(kPauseTick);
   }
@@ -42,30 +42,30 @@ void Tap::count(std::string_view lines) {
       last_commit = line;
     } else if (op == "start") {
       const changes::Start start = changes::parse_start(changes::Json::parse(line));
-      headway_.is_copying = start.is_snapshot;
-      headway_.expected_rows = start.expected_rows;
-      if (!start.is_snapshot) headway_.position = start.position;
+      progress_.is_copying = start.is_snapshot;
+      progress_.expected_rows = start.expected_rows;
+      if (!start.is_snapshot) progress_.position = start.position;
     } else if (op != "table" && op != "ddl" && op != "end") {
-      ++headway_.rows;
+      ++progress_.rows;
     }
   }
   if (last_commit.empty()) return;
   const changes::Json commit = changes::Json::parse(last_commit);
-  headway_.position = commit["position"].text;
-  headway_.source_time = commit["time"].text;
-  headway_.is_copying = false;
+  progress_.position = commit["position"].text;
+  progress_.source_time = commit["time"].text;
+  progress_.is_copying = false;
 }
 
-changes::Headway Tap::headway() const {
+source::Progress Tap::progress() const {
   const std::lock_guard lock(mutex_);
-  changes::Headway headway = headway_;
-  headway.is_paused = is_paused_;
-  return headway;
+  source::Progress progress = progress_;
+  progress.is_paused = is_paused_;
+  return progress;
 }
 
 cli::Metrics Tap::read() const {
   cli::Metrics metrics("millrace_fetch");
-  headway().report(metrics, std::time(nullptr));
+  progress().report(metrics, std::time(nullptr));
   metrics.counter("bytes", "Bytes of the stream, before masks and formats.", static_cast<double>(bytes_));
   return metrics;
 }
@@ -73,10 +73,10 @@ cli::Metrics Tap::read() const {
 control::Handlers Tap::controls() {
   return {.read = [this] { return read(); },
           .set_paused = [this](bool paused) { is_paused_ = paused; },
-          .stop = request_stop,
+          .stop = source::request_stop,
           .progress =
-              [this, pace = changes::Pace()]() mutable {
-                return pace.describe(headway(), sys::now(), std::time(nullptr));
+              [this, line = source::ProgressLine()]() mutable {
+                return line.describe(progress(), sys::now(), std::time(nullptr));
               }};
 }
 

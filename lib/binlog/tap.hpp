@@ -3,8 +3,8 @@
 #include <atomic>
 #include <mutex>
 
-#include "changes/pace.hpp"
 #include "control/server.hpp"
+#include "source/progress.hpp"
 #include "sys/io/stream.hpp"
 
 namespace millrace::binlog {
@@ -22,14 +22,14 @@ class Tap final : public sys::Sink {
 
  private:
   void count(std::string_view lines);
-  changes::Headway headway() const;
+  source::Progress progress() const;
   cli::Metrics read() const;
 
   sys::Sink& output_;
   std::atomic<bool> is_paused_ = false;
   std::atomic<std::uint64_t> bytes_ = 0;
   mutable std::mutex mutex_;
-  changes::Headway headway_;
+  source::Progress progress_;
 };
 
 }  // namespace millrace::binlog

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "changes/hiding.hpp"
+#include "changes/redaction.hpp"
 #include "changes/table.hpp"
 
 // The records of millrace-stream(5), as a Reader yields them. Views and pointers last as long as their Block.
@@ -67,7 +67,7 @@ struct Start {
   std::vector<std::string> ops;     // The kinds of change that it carries. Empty if it does not say.
   std::uint64_t expected_rows = 0;  // An estimate for a snapshot, or 0.
   std::uint64_t segment = 0;        // Its number in an archive, or 0.
-  Hiding hiding = {};
+  Redaction redaction = {};
   std::string instance = {};  // Names the running server, if the stream comes from one.
 };
 

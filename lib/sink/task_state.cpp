@@ -23,7 +23,7 @@ std::string TaskState::encode() const {
   json.field("statements_done", statements_done).field("writer", writer);
   json.field("position", position).field("snapshot", snapshot);
   json.field("include", include).field("exclude", exclude).field("renames", renames);
-  hiding.write_fields(json);
+  redaction.write_fields(json);
   json.field_unless_empty("ops", ops);
   if (is_narrowed) json.field("narrowed", true);
   return json.end_object().text();
@@ -51,7 +51,7 @@ TaskState TaskState::decode(std::string_view text) {
           json["exclude"].texts(),
           json["renames"].texts(),
           sys::to_number<std::uint64_t>(json["statements_done"].text).value_or(0),
-          changes::Hiding::from_fields(json),
+          changes::Redaction::from_fields(json),
           json["ops"].texts(),
           json["narrowed"].is_true()};
 }

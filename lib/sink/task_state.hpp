@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "changes/hiding.hpp"
+#include "changes/redaction.hpp"
 
 namespace millrace::sink {
 
@@ -20,7 +20,7 @@ struct TaskState {
   std::vector<std::string> exclude;
   std::vector<std::string> renames;
   std::uint64_t statements_done = 0;  // How many DDL statements of the next transaction are already applied.
-  changes::Hiding hiding = {};
+  changes::Redaction redaction = {};
   std::vector<std::string> ops = {};  // The kinds of change that the task takes. Empty until a stream says.
   bool is_narrowed = false;           // The filter now leaves out tables that the task once had.
 

@@ -27,11 +27,11 @@ std::map<std::string, std::string> show_global(mysql::Connection& connection, st
 }
 
 // Those that the user sees, and those that the filter names in full.
-std::set<std::string> wanted_databases(mysql::Connection& connection, const changes::Filter& filter) {
+std::set<std::string> wanted_databases(mysql::Connection& connection, const source::Filter& filter) {
   std::set<std::string> names;
   for (const mysql::Row& row : connection.query("SHOW DATABASES")) names.insert(row[0].value_or(""));
   for (const std::string& glob : filter.include()) {
-    if (const auto example = changes::Filter::example_of(glob); example.is_db_literal) {
+    if (const auto example = source::Filter::example_of(glob); example.is_db_literal) {
       names.insert(example.name.db);
     }
   }
@@ -61,7 +61,7 @@ bool is_replica(mysql::Connection& connection) {
 
 }  // namespace
 
-void require_logged_databases(mysql::Connection& connection, const changes::Filter& filter) {
+void require_logged_databases(mysql::Connection& connection, const source::Filter& filter) {
   const mysql::Row status = log_status(connection);
   const std::string only = status.at(2).value_or("");
   const std::string list = only.empty() ? status.at(3).value_or("") : only;
@@ -94,7 +94,7 @@ bool require_logged_replication(mysql::Connection& connection) {
   return true;
 }
 
-void log_emptied_tables(mysql::Connection& connection, const mysql::Url& url, const changes::Filter& filter,
+void log_emptied_tables(mysql::Connection& connection, const mysql::Url& url, const source::Filter& filter,
                         const mysql::Position& start) {
   if (log_status(connection).at(0) == start.point.file) return;  // A restart begins a new file.
   const auto seconds = [](const std::string& text) { return sys::to_number<std::int64_t>(text).value_or(0); };

@@ -5,7 +5,7 @@
 
 #include "binlog/events/byte_reader.hpp"
 #include "binlog/input/peek_buffer.hpp"
-#include "binlog/stop.hpp"
+#include "source/stop.hpp"
 #include "sys/io/compression.hpp"
 #include "sys/text/encoding.hpp"
 
@@ -32,7 +32,7 @@ class Input final : public sys::Source {
     if (!sys::await_readable(fd_.get(), 0s)) {
       writer_.flush();
       while (!sys::await_readable(fd_.get(), 200ms)) {
-        if (stop_requested()) return 0;
+        if (source::stop_requested()) return 0;
       }
     }
     return sys::read_some(fd_.get(), into, name_);
@@ -61,7 +61,7 @@ class FileReader {
   FileReader(const Bound& from, LogStreamer& streamer, changes::Writer& writer)
       : from_(from), streamer_(streamer), writer_(writer) {}
 
-  bool is_over() const { return streamer_.is_done() || stop_requested(); }
+  bool is_over() const { return streamer_.is_done() || source::stop_requested(); }
 
   void read(const std::string& path) {
     Input input(path, writer_);

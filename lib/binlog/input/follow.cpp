@@ -10,9 +10,9 @@
 #include "binlog/input/dump_connection.hpp"
 #include "binlog/input/locate.hpp"
 #include "binlog/input/server.hpp"
-#include "binlog/stop.hpp"
 #include "cli/terminal.hpp"
 #include "mysql/instance.hpp"
+#include "source/stop.hpp"
 #include "sys/process/host.hpp"
 #include "sys/time/backoff.hpp"
 #include "sys/time/clock.hpp"
@@ -61,7 +61,7 @@ class LogFollower {
   }
 
  private:
-  bool is_over() const { return streamer_.is_done() || stop_requested(); }
+  bool is_over() const { return streamer_.is_done() || source::stop_requested(); }
 
   DumpConnection open() {
     mysql::Connection connection = DumpConnection::connect(url_);
@@ -84,7 +84,7 @@ class LogFollower {
   }
 
   void check_coverage(mysql::Connection& connection, const DumpPlan& reading) {
-    const Selection& selection = streamer_.selection();
+    const source::Selection& selection = streamer_.selection();
     if (selection.ops.empty()) return;  // It only looks ahead for changes to the schema.
     require_logged_databases(connection, selection.filter);
     may_become_replica_ = require_logged_replication(connection);
@@ -134,7 +134,7 @@ class LogFollower {
     const sys::Time deadline = sys::now() + DumpConnection::kLongestSilence;
     while (!dump.wait_readable(kLookAround)) {
       check_reader();
-      if (stop_requested()) return false;
+      if (source::stop_requested()) return false;
       if (sys::now() > deadline && !dump.wait_readable(0s)) {
         throw mysql::Error(kServerLost, fmt::format("{}: no heartbeat for {}", url_.text(),
                                                     sys::format_duration(DumpConnection::kLongestSilence)));
@@ -161,7 +161,7 @@ class LogFollower {
       sys::fail("{}; gave up after {}", error.what(), sys::format_duration(*retry_for_));
     }
     const sys::Time resume = sys::now() + kBackoff.pause(failures_, sys::random_bits());
-    while (sys::now() < resume && !stop_requested()) {
+    while (sys::now() < resume && !source::stop_requested()) {
       check_reader();
       std::this_thread::sleep_until(std::min(resume, sys::now() + kLookAround));
     }

@@ -14,19 +14,20 @@ namespace {
 
 using ddl::Column;
 using ddl::Name;
+using source::Treatment;
 
 constexpr std::string_view kNewSnapshotAdvice = "Take a new snapshot, or leave the table out with --exclude";
 constexpr std::uint64_t kStrictModes = 3 << 21;  // STRICT_TRANS_TABLES and STRICT_ALL_TABLES.
 
-Treatment treatment(const Rules& rules, const Name& table, std::string_view column) {
+Treatment treatment(const source::RedactionRules& rules, const Name& table, std::string_view column) {
   return rules.treatment_of({table.db, table.name}, column);
 }
 
-bool is_hidden(const Rules& rules, const Name& table, std::string_view column) {
+bool is_hidden(const source::RedactionRules& rules, const Name& table, std::string_view column) {
   return treatment(rules, table, column) != Treatment::keep;
 }
 
-bool hides_some_of(const Rules& rules, const ddl::Table& table) {
+bool hides_some_of(const source::RedactionRules& rules, const ddl::Table& table) {
   return std::ranges::any_of(table.columns,
                              [&](const Column& column) { return is_hidden(rules, table.name, column.name); });
 }
@@ -77,8 +78,8 @@ bool keeps_text(const Column& before, const Column& after, bool is_strict) {
 
 class AlterTableCheck {
  public:
-  AlterTableCheck(const Rules& rules, const LoggedStatement& statement, const ddl::Context& context,
-                  Name name)
+  AlterTableCheck(const source::RedactionRules& rules, const LoggedStatement& statement,
+                  const ddl::Context& context, Name name)
       : rules_(rules), statement_(statement), context_(context), name_(std::move(name)) {
     for (ddl::Cursor in(statement.record.sql, context.dialect); !in.at_end();) {
       ignores_errors_ |= in.at("IGNORE TABLE") || in.at("IGNORE ONLINE");
@@ -152,7 +153,7 @@ class AlterTableCheck {
   }
 
  private:
-  const Rules& rules_;
+  const source::RedactionRules& rules_;
   const LoggedStatement& statement_;
   const ddl::Context& context_;
   Name name_;
@@ -164,8 +165,8 @@ class AlterTableCheck {
 
 }  // namespace
 
-bool admit_alteration(const Rules& rules, const LoggedStatement& statement, const ddl::Context& context,
-                      const ddl::Catalog& before, const PresentTable& present) {
+bool admit_alteration(const source::RedactionRules& rules, const LoggedStatement& statement,
+                      const ddl::Context& context, const ddl::Catalog& before, const PresentTable& present) {
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
   if (parsed.kind != ddl::Kind::alter_table) return true;
   const Name& name = parsed.mentions.front().name;
@@ -173,7 +174,7 @@ bool admit_alteration(const Rules& rules, const LoggedStatement& statement, cons
   if (table ? !hides_some_of(rules, *table) : !rules.concern({name.db, name.name})) return true;
   const AlterTableCheck alteration(rules, statement, context, name);
   if (!alteration.manages_partitions()) {
-    if (is_unfilled_copy({name.db, name.name})) return true;
+    if (source::is_unfilled_copy({name.db, name.name})) return true;
     alteration.check_duplicates();
     alteration.check_masks(table.get());
     return true;

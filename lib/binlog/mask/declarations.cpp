@@ -30,8 +30,8 @@ TableName table_name(const ddl::Name& name) { return {name.db, name.name}; }
 // Walks the column definitions, keys and alterations of one statement, and notes what to replace.
 class DdlRewriter {
  public:
-  DdlRewriter(std::string_view sql, const ddl::Dialect& dialect, const Rules& rules, TableName table,
-              DefaultMasks default_masks = {})
+  DdlRewriter(std::string_view sql, const ddl::Dialect& dialect, const source::RedactionRules& rules,
+              TableName table, DefaultMasks default_masks = {})
       : sql_(sql),
         in_(sql, dialect),
         rules_(rules),
@@ -189,7 +189,7 @@ class DdlRewriter {
     if (is_primary) check_key_part(name);
     const auto filler = default_masks_.find(name.value);
     replace_since(start,
-                  fmt::format("{}{}{}{}{}", keeps_type ? "" : fmt::format("CHAR({}) ", kMaskSize),
+                  fmt::format("{}{}{}{}{}", keeps_type ? "" : fmt::format("CHAR({}) ", source::kMaskSize),
                               how == Treatment::mask && (is_required || is_primary) ? "NOT NULL" : "NULL",
                               filler == default_masks_.end() ? "" : " DEFAULT '" + filler->second + "'",
                               is_unique ? " UNIQUE" : "", is_primary ? " PRIMARY KEY" : ""));
@@ -227,7 +227,7 @@ class DdlRewriter {
   }
 
   void check_key_part(const Token& name) const {
-    if (treatment(name) == Treatment::drop) fail_dropped_key(table_, name.value);
+    if (treatment(name) == Treatment::drop) source::fail_dropped_key(table_, name.value);
   }
 
   void read_key() {
@@ -295,13 +295,13 @@ class DdlRewriter {
 
   std::string_view sql_;
   ddl::Cursor in_;
-  const Rules& rules_;
+  const source::RedactionRules& rules_;
   TableName table_;
   DefaultMasks default_masks_;
   std::map<std::size_t, Edit> edits_;  // By their first token.
 };
 
-void check_moves(const ddl::Statement& statement, const Rules& rules) {
+void check_moves(const ddl::Statement& statement, const source::RedactionRules& rules) {
   TableName table;
   for (const ddl::Mention& mention : statement.mentions) {
     using enum ddl::Role;
@@ -318,7 +318,7 @@ void check_moves(const ddl::Statement& statement, const Rules& rules) {
 }  // namespace
 
 std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dialect& dialect,
-                      const Rules& rules, const DefaultMasks& default_masks) {
+                      const source::RedactionRules& rules, const DefaultMasks& default_masks) {
   const ddl::Statement statement = ddl::classify(sql, db, dialect);
   if (statement.kind == ddl::Kind::define_view || statement.kind == ddl::Kind::routine) {
     return without_hidden_literals(sql, statement, dialect, rules);
@@ -333,7 +333,8 @@ std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dial
       .edit(statement);
 }
 
-std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect, const Rules& rules) {
+std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect,
+                      const source::RedactionRules& rules) {
   if (table.definition.empty()) return "";
   return DdlRewriter(table.definition, dialect, rules, table.name)
       .edit(ddl::classify(table.definition, table.name.db, dialect));

@@ -4,10 +4,12 @@
 #include <string>
 #include <string_view>
 
-#include "binlog/mask/rules.hpp"
 #include "ddl/lexer.hpp"
+#include "source/redaction_rules.hpp"
 
 namespace millrace::binlog::mask {
+
+using source::Treatment;
 
 // The masks that the rows of a table get in the columns that a statement adds, by the columns' names.
 using DefaultMasks = std::map<std::string, std::string>;
@@ -19,9 +21,10 @@ using DefaultMasks = std::map<std::string, std::string>;
 //
 // Throws if the statement would take data out from under its rule, as a rename or a generated column can.
 std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dialect& dialect,
-                      const Rules& rules, const DefaultMasks& default_masks = {});
+                      const source::RedactionRules& rules, const DefaultMasks& default_masks = {});
 
 // The same for the CREATE TABLE of a `table` record, whatever name it holds.
-std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect, const Rules& rules);
+std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect,
+                      const source::RedactionRules& rules);
 
 }  // namespace millrace::binlog::mask

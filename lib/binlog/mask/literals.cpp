@@ -10,6 +10,7 @@ namespace millrace::binlog::mask {
 namespace {
 
 using ddl::Token;
+using source::Treatment;
 
 constexpr std::string_view kOperators = "= < > ! : NOT LIKE REGEXP RLIKE";
 
@@ -57,7 +58,7 @@ void read_comparison(ddl::Cursor& in, Spans& spans) {
 }  // namespace
 
 std::string without_hidden_literals(std::string_view sql, const ddl::Statement& statement,
-                                    const ddl::Dialect& dialect, const Rules& rules) {
+                                    const ddl::Dialect& dialect, const source::RedactionRules& rules) {
   std::set<changes::TableName> tables;
   for (const ddl::Name& used : statement.names(ddl::Role::used)) {
     if (rules.concern({used.db, used.name})) tables.insert({used.db, used.name});

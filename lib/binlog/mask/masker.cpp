@@ -43,7 +43,7 @@ changes::Column masked_column(const changes::Column& column) {
   masked.name = column.name;
   masked.type = changes::Type::char_;
   masked.nullable = column.nullable;
-  masked.length = kMaskSize;
+  masked.length = source::kMaskSize;
   masked.charset = "ascii";
   return masked;
 }
@@ -64,7 +64,7 @@ std::string load_key(const std::string& path) {
   return std::string(key);
 }
 
-void check_against_source(Rules& rules, const mysql::Url& url) {
+void check_against_source(source::RedactionRules& rules, const mysql::Url& url) {
   mysql::Connection source(url);
   std::vector<changes::TableName> tables;
   source.query_each("SELECT table_schema, table_name FROM information_schema.tables",
@@ -92,7 +92,7 @@ class Masker::Hash {
   }
 
   void append(std::string& out, std::string_view text) {
-    unsigned char digest[kMaskSize / 2];
+    unsigned char digest[source::kMaskSize / 2];
     std::size_t size = 0;
     check(EVP_MAC_init(context_.get(), nullptr, 0, nullptr) == 1 &&
           EVP_MAC_update(context_.get(), bytes_of(text), text.size()) == 1 &&
@@ -115,7 +115,7 @@ class Masker::Hash {
       method_ ? EVP_MAC_CTX_new(method_.get()) : nullptr, EVP_MAC_CTX_free};
 };
 
-Masker::Masker(sys::Sink& output, Rules rules, const std::string& key)
+Masker::Masker(sys::Sink& output, source::RedactionRules rules, const std::string& key)
     : Rewriter(output), rules_(std::move(rules)) {
   if (rules_.needs_key()) hash_ = std::make_unique<Hash>(key);
 }
@@ -136,7 +136,7 @@ void Masker::rewrite(const Record& record, std::string& out) {
   values_.clear();
   values_.reserve(2 * plan.treatments.size());
   masks_.clear();
-  masks_.reserve(2 * plan.treatments.size() * kMaskSize);
+  masks_.reserve(2 * plan.treatments.size() * source::kMaskSize);
   Record hidden = record;
   hidden.table = &plan.table;
   hidden.before = hide(record.before, record, plan);
@@ -183,13 +183,13 @@ Value Masker::mask(Row image, std::size_t column, const Record& change) {
 
 void Masker::rewrite_start(const Record& record, std::string& out) {
   version_ = record.start->version;
-  changes::Hiding hiding = rules_.hiding();
+  changes::Redaction redaction = rules_.redaction();
   if (hash_) {
-    hash_->append(hiding.key_id, "millrace key id");
-    hiding.key_id.resize(kKeyIdSize);
+    hash_->append(redaction.key_id, "millrace key id");
+    redaction.key_id.resize(kKeyIdSize);
   }
   sys::JsonWriter fields;
-  hiding.write_fields(fields.begin_object());
+  redaction.write_fields(fields.begin_object());
   out += fields.end_object().appended_to(record.line) + '\n';
 }
 
@@ -211,7 +211,7 @@ void Masker::rewrite_table(const changes::DescribedTable& table, std::string& ou
   for (const std::size_t part : table.key) {
     const std::string& name = table.columns[part].name;
     const auto kept = std::ranges::find(plan.table.columns, name, &changes::Column::name);
-    if (kept == plan.table.columns.end()) fail_dropped_key(table.name, name);
+    if (kept == plan.table.columns.end()) source::fail_dropped_key(table.name, name);
     plan.table.key.push_back(static_cast<std::size_t>(kept - plan.table.columns.begin()));
   }
   plan.table.definition = redeclare(table, ddl::Dialect::of_server(version_), rules_);
@@ -241,7 +241,7 @@ DefaultMasks Masker::default_masks_of(const changes::Ddl& statement, const ddl::
   const ddl::Statement parsed = ddl::classify(statement.sql, statement.db, dialect);
   if (parsed.kind != ddl::Kind::alter_table || !hash_) return {};
   const changes::TableName table{parsed.mentions.front().name.db, parsed.mentions.front().name.name};
-  if (!rules_.concern(table) || is_unfilled_copy(table)) return {};
+  if (!rules_.concern(table) || source::is_unfilled_copy(table)) return {};
   DefaultMasks default_masks;
   for (const ddl::Column& column : ddl::added_columns(statement.sql, {statement.db, dialect})) {
     if (rules_.treatment_of(table, column.name) != Treatment::mask) continue;

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "binlog/mask/declarations.hpp"
-#include "binlog/mask/rules.hpp"
 #include "changes/codec/rewriter.hpp"
 #include "changes/codec/writer.hpp"
 #include "mysql/url.hpp"
+#include "source/redaction_rules.hpp"
 
 namespace millrace::binlog::mask {
 
@@ -18,12 +18,12 @@ namespace millrace::binlog::mask {
 std::string load_key(const std::string& path);
 
 // Throws if a rule names what the source lacks.
-void check_against_source(Rules& rules, const mysql::Url& url);
+void check_against_source(source::RedactionRules& rules, const mysql::Url& url);
 
 // Applies the rules to every record on its way out.
 class Masker final : public changes::Rewriter {
  public:
-  Masker(sys::Sink& output, Rules rules, const std::string& key);
+  Masker(sys::Sink& output, source::RedactionRules rules, const std::string& key);
   ~Masker() override;
 
  private:
@@ -46,7 +46,7 @@ class Masker final : public changes::Rewriter {
   changes::Row hide(changes::Row image, const changes::Record& change, const Plan& plan);
   changes::Value mask(changes::Row image, std::size_t column, const changes::Record& change);
 
-  Rules rules_;
+  source::RedactionRules rules_;
   std::unique_ptr<Hash> hash_;
   std::string version_;                       // The source's.
   std::map<changes::TableName, Plan> plans_;  // Only of tables that have something to hide.

@@ -14,8 +14,9 @@ namespace millrace::binlog::mask {
 namespace {
 
 using ddl::Name;
+using source::Treatment;
 
-bool is_hidden(const Rules& rules, const Name& table, std::string_view column) {
+bool is_hidden(const source::RedactionRules& rules, const Name& table, std::string_view column) {
   return rules.treatment_of({table.db, table.name}, column) != Treatment::keep;
 }
 
@@ -44,8 +45,8 @@ std::map<std::string, int> selected_names(std::string_view sql, const ddl::Diale
 }
 
 // A column that is selected once, under its own name, is left to check_column_names().
-void check_select_lists(const Rules& rules, const ddl::Table& created, const std::vector<Name>& read,
-                        const std::map<std::string, int>& selected) {
+void check_select_lists(const source::RedactionRules& rules, const ddl::Table& created,
+                        const std::vector<Name>& read, const std::map<std::string, int>& selected) {
   for (const auto& [column, count] : selected) {
     if (count == 1 && created.find_column(column)) continue;
     for (const Name& from : read) {
@@ -54,8 +55,8 @@ void check_select_lists(const Rules& rules, const ddl::Table& created, const std
   }
 }
 
-void check_column_names(const Rules& rules, const ddl::Table& created, const std::vector<Name>& read,
-                        const ddl::Catalog& catalog) {
+void check_column_names(const source::RedactionRules& rules, const ddl::Table& created,
+                        const std::vector<Name>& read, const ddl::Catalog& catalog) {
   for (const Name& from : read) {
     if (!rules.concern({from.db, from.name})) continue;
     const auto table = catalog.find(from);
@@ -70,8 +71,9 @@ void check_column_names(const Rules& rules, const ddl::Table& created, const std
 
 }  // namespace
 
-void check_selected(const Rules& rules, const ddl::Table& created, const LoggedStatement& statement,
-                    const ddl::Context& context, const ddl::Catalog& catalog) {
+void check_selected(const source::RedactionRules& rules, const ddl::Table& created,
+                    const LoggedStatement& statement, const ddl::Context& context,
+                    const ddl::Catalog& catalog) {
   const ddl::Statement query = ddl::classify(statement.typed, context.db, context.dialect);
   std::vector<Name> read = query.names(ddl::Role::used);
   const bool is_singled_out = rules.single_out({created.name.db, created.name.name});

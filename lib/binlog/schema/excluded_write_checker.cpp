@@ -57,7 +57,7 @@ void ExcludedWriteChecker::check_statement(std::string_view sql, const ddl::Cont
   if (statement.kind != ddl::Kind::dml && !statement.selects) return;
   const WriteSet writes = writes_in(sql, context.db, context.dialect);
   // Hosted services keep their heartbeats in the mysql schema, and log them as statements.
-  const auto is_internal = [](const Name& name) { return changes::Filter::is_system_schema(name.db); };
+  const auto is_internal = [](const Name& name) { return source::Filter::is_system_schema(name.db); };
   if (!writes.tables.empty() && std::ranges::all_of(writes.tables, is_internal)) return;
   if (source_ && !grants_) read_indirect_writes(context.dialect.plain());
   std::set<Name> written;
@@ -78,7 +78,7 @@ void ExcludedWriteChecker::check_statement(std::string_view sql, const ddl::Cont
 
 // The rows that a statement writes through a trigger or a function are not in the log either.
 void ExcludedWriteChecker::require_known_effects(const Name& table) const {
-  if (is_checksum_table(table) || changes::Filter::is_system_schema(table.db) || created_.contains(table))
+  if (is_checksum_table(table) || source::Filter::is_system_schema(table.db) || created_.contains(table))
     return;
   std::string remedy = "Read through the server, or begin with the file that creates the table";
   if (grants_) {

@@ -8,9 +8,9 @@
 
 #include "binlog/grants.hpp"
 #include "binlog/schema/write_set.hpp"
-#include "changes/filter.hpp"
 #include "ddl/catalog.hpp"
 #include "mysql/url.hpp"
+#include "source/filter.hpp"
 
 namespace millrace::binlog::schema {
 
@@ -18,7 +18,7 @@ namespace millrace::binlog::schema {
 // hold those rows. It asks a live source only once it has to, and then only once.
 class ExcludedWriteChecker {
  public:
-  ExcludedWriteChecker(const changes::Filter& filter, const std::optional<mysql::Url>& source)
+  ExcludedWriteChecker(const source::Filter& filter, const std::optional<mysql::Url>& source)
       : filter_(filter), source_(source) {}
 
   // Learns from any statement, also from one before the stream's start.
@@ -36,7 +36,7 @@ class ExcludedWriteChecker {
   void read_indirect_writes(const ddl::Dialect& dialect);
   void read_merge_tables(const ddl::Dialect& dialect);
 
-  changes::Filter filter_;
+  source::Filter filter_;
   std::optional<mysql::Url> source_;
   IndirectWrites indirect_;
   std::set<ddl::Name> created_;   // Without a source: the tables whose triggers are all in the files.

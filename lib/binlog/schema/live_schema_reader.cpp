@@ -159,7 +159,7 @@ Position LiveSchemaReader::end() const {
 void LiveSchemaReader::scan(const Position& from, const Position& until,
                             const OnStatement& on_statement) const {
   if (from.contains(until)) return;
-  const Selection no_rows{changes::Filter({}, {"*.*"}), {}};
+  const source::Selection no_rows{source::Filter({}, {"*.*"}), {}};
   StatementListener listener(on_statement);
   NullSink nowhere;
   changes::Writer writer(nowhere);

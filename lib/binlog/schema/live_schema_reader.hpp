@@ -6,8 +6,8 @@
 #include <string>
 
 #include "binlog/schema/schema_provider.hpp"
-#include "changes/filter.hpp"
 #include "ddl/catalog.hpp"
+#include "source/filter.hpp"
 
 namespace millrace::binlog::schema {
 

@@ -6,8 +6,8 @@
 #include "binlog/mask/selected.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/logged_statement.hpp"
-#include "binlog/stop.hpp"
 #include "ddl/cursor.hpp"
+#include "source/stop.hpp"
 #include "sys/text/text.hpp"
 #include "sys/time/clock.hpp"
 
@@ -25,7 +25,7 @@ constexpr std::string_view kChangedUnseen = "it has changed without a statement 
 constexpr std::string_view kMayBeOutdated =
     "a statement before the start changes it, and the schema file seems to be older than that";
 
-std::string text_of(const changes::Filter& filter) {
+std::string text_of(const source::Filter& filter) {
   std::vector<std::string> words;
   for (const std::string& glob : filter.include()) words.push_back("+" + sys::shell_quote(glob));
   for (const std::string& glob : filter.exclude()) words.push_back("-" + sys::shell_quote(glob));
@@ -210,7 +210,7 @@ bool SchemaTracker::resume_from(const HistoryStore::StoredHistory& stored, const
       has_changed |= !apply(with_unlogged_settings(statement, after)).empty();
     });
   } catch (const sys::Error& error) {
-    if (is_connection_lost(error) || stop_requested()) throw;
+    if (is_connection_lost(error) || source::stop_requested()) throw;
     // The log between the two is gone, or is not the one that the lineage knew.
     catalog_ = empty_catalog();
     origin_.is_complete = false;

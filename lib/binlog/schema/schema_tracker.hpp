@@ -4,13 +4,13 @@
 #include <optional>
 #include <string>
 
-#include "binlog/mask/rules.hpp"
 #include "binlog/schema/excluded_write_checker.hpp"
 #include "binlog/schema/history_store.hpp"
 #include "binlog/schema/live_schema_reader.hpp"
 #include "binlog/schema/schema_file.hpp"
 #include "binlog/schema/schema_provider.hpp"
 #include "binlog/schema/statement_filter.hpp"
+#include "source/redaction_rules.hpp"
 #include "sys/text/units.hpp"
 
 namespace millrace::binlog::schema {
@@ -23,7 +23,7 @@ class SchemaTracker final : public SchemaProvider {
     std::optional<mysql::Url> source;  // None for files, which keep no state and may have names guessed.
     std::string state_directory;
     std::string schema_file;
-    mask::Rules rules = {};
+    source::RedactionRules rules = {};
   };
 
   SchemaTracker(StatementFilter policy, const Options& options);
@@ -64,7 +64,7 @@ class SchemaTracker final : public SchemaProvider {
 
   StatementFilter statement_filter_;
   ExcludedWriteChecker excluded_writes_;
-  mask::Rules rules_;
+  source::RedactionRules rules_;
   std::optional<LiveSchemaReader> live_;
   HistoryStore store_;
   std::optional<SchemaFile> file_;

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "binlog/schema/write_set.hpp"
-#include "binlog/stream/event_translator.hpp"
 #include "ddl/cursor.hpp"
 #include "ddl/rename.hpp"
 #include "sys/error.hpp"
@@ -123,7 +122,7 @@ void require_own_rows(const Name& table, std::string_view engine) {
             engine);
 }
 
-StatementFilter::StatementFilter(const Selection& selection)
+StatementFilter::StatementFilter(const source::Selection& selection)
     : StatementFilter(selection.filter, {selection.has_op("ddl"), selection.has_op("dcl"),
                                          selection.has_op("update") || selection.has_op("delete")}) {}
 
@@ -168,7 +167,7 @@ std::optional<Ddl> StatementFilter::select(Ddl record, const ddl::Dialect& diale
       return pass_if(accepts_all(statement.subjects()));
     case Kind::define_view: {
       std::vector<Name> used = statement.names(Role::used);
-      std::erase_if(used, [](const Name& name) { return changes::Filter::is_system_schema(name.db); });
+      std::erase_if(used, [](const Name& name) { return source::Filter::is_system_schema(name.db); });
       if (!accepts_all(statement.subjects())) return std::nullopt;
       if (accepts_all(used)) return record;
       if (statement.creates && !statement.or_replace) return std::nullopt;

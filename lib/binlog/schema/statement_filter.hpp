@@ -4,12 +4,8 @@
 #include <string_view>
 
 #include "changes/codec/writer.hpp"
-#include "changes/filter.hpp"
 #include "ddl/catalog.hpp"
-
-namespace millrace::binlog {
-struct Selection;
-}
+#include "source/selection.hpp"
 
 namespace millrace::binlog::schema {
 
@@ -29,10 +25,10 @@ class StatementFilter {
     bool cascades = true;  // Updates or deletes, which are what a foreign key passes on.
   };
 
-  StatementFilter(changes::Filter filter, Wanted wanted) : filter_(std::move(filter)), wanted_(wanted) {}
-  explicit StatementFilter(const Selection& selection);
+  StatementFilter(source::Filter filter, Wanted wanted) : filter_(std::move(filter)), wanted_(wanted) {}
+  explicit StatementFilter(const source::Selection& selection);
 
-  const changes::Filter& filter() const { return filter_; }
+  const source::Filter& filter() const { return filter_; }
   bool passes_ddl() const { return wanted_.ddl; }
   bool accepts(const ddl::Name& name) const { return filter_.accepts(name.db, name.name); }
 
@@ -58,7 +54,7 @@ class StatementFilter {
   void refuse_unclear_escapes(const ddl::Statement& statement) const;
   bool accepts_all(const std::vector<ddl::Name>& names) const;
 
-  changes::Filter filter_;
+  source::Filter filter_;
   Wanted wanted_;
 };
 

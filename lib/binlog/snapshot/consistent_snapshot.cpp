@@ -8,8 +8,8 @@
 
 #include "binlog/input/server.hpp"
 #include "binlog/snapshot/definition.hpp"
-#include "binlog/stop.hpp"
 #include "mysql/quote.hpp"
+#include "source/stop.hpp"
 #include "sys/process/host.hpp"
 #include "sys/text/text.hpp"
 #include "sys/time/backoff.hpp"
@@ -87,7 +87,7 @@ bool is_obstacle(const mysql::Error& error) {
 ConsistentSnapshot::ConsistentSnapshot(const mysql::Url& url)
     : transaction_(open_session(url)), side_(open_session(url)) {}
 
-ConsistentSnapshot ConsistentSnapshot::take(const mysql::Url& url, const changes::Filter& filter) {
+ConsistentSnapshot ConsistentSnapshot::take(const mysql::Url& url, const source::Filter& filter) {
   const auto deadline = sys::now() + kPatience;
   for (std::uint64_t failures = 1;; ++failures) {
     std::string obstacle;
@@ -102,7 +102,7 @@ ConsistentSnapshot ConsistentSnapshot::take(const mysql::Url& url, const changes
       if (!is_obstacle(error)) throw;
       obstacle = error.what();
     }
-    if (stop_requested() || sys::now() > deadline) {
+    if (source::stop_requested() || sys::now() > deadline) {
       sys::fail(
           "the source never stood still for the moment that a snapshot needs ({}); run the same line again "
           "when its long statements have finished",
@@ -112,7 +112,7 @@ ConsistentSnapshot ConsistentSnapshot::take(const mysql::Url& url, const changes
   }
 }
 
-void ConsistentSnapshot::fix(const mysql::Url& url, const changes::Filter& filter) {
+void ConsistentSnapshot::fix(const mysql::Url& url, const source::Filter& filter) {
   const mysql::LogPoint before_prepared = current_position(side_).point;
   require_row_format(side_);
   await_prepared_transactions(side_);

@@ -3,9 +3,9 @@
 #include <cstddef>
 
 #include "binlog/snapshot/inventory.hpp"
-#include "changes/filter.hpp"
 #include "mysql/connection.hpp"
 #include "mysql/position.hpp"
+#include "source/filter.hpp"
 
 namespace millrace::binlog::snapshot {
 
@@ -14,7 +14,7 @@ class ConsistentSnapshot {
  public:
   // Holds the source's writers for a moment. If the source does not allow that within half a minute, it
   // throws and names the obstacle.
-  static ConsistentSnapshot take(const mysql::Url& url, const changes::Filter& filter);
+  static ConsistentSnapshot take(const mysql::Url& url, const source::Filter& filter);
 
   const mysql::ServerVersion& server() const { return side_.server(); }
   const mysql::Position& position() const { return position_; }
@@ -28,7 +28,7 @@ class ConsistentSnapshot {
 
  private:
   explicit ConsistentSnapshot(const mysql::Url& url);
-  void fix(const mysql::Url& url, const changes::Filter& filter);
+  void fix(const mysql::Url& url, const source::Filter& filter);
   void open_tables(mysql::Connection& locker);
 
   mysql::Connection transaction_;

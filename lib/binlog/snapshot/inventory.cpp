@@ -37,7 +37,7 @@ std::vector<CreateStatement> in_order_of_use(std::vector<CreateStatement> views,
 
 class InventoryReader {
  public:
-  InventoryReader(mysql::Connection& connection, const changes::Filter& filter)
+  InventoryReader(mysql::Connection& connection, const source::Filter& filter)
       : connection_(connection), filter_(filter) {}
 
   Inventory run() && {
@@ -117,7 +117,7 @@ class InventoryReader {
   }
 
   mysql::Connection& connection_;
-  const changes::Filter& filter_;
+  const source::Filter& filter_;
   std::set<std::string> transactional_engines_;
   std::vector<changes::TableName> versioned_;
   Inventory found_;
@@ -125,7 +125,7 @@ class InventoryReader {
 
 }  // namespace
 
-Inventory take_inventory(mysql::Connection& connection, const changes::Filter& filter) {
+Inventory take_inventory(mysql::Connection& connection, const source::Filter& filter) {
   return InventoryReader(connection, filter).run();
 }
 

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "changes/filter.hpp"
 #include "changes/table.hpp"
 #include "mysql/connection.hpp"
+#include "source/filter.hpp"
 
 namespace millrace::binlog::snapshot {
 
@@ -34,6 +34,6 @@ struct Inventory {
 };
 
 // Throws if a table cannot be copied exactly. The session must have had show_stored_bytes().
-Inventory take_inventory(mysql::Connection& connection, const changes::Filter& filter);
+Inventory take_inventory(mysql::Connection& connection, const source::Filter& filter);
 
 }  // namespace millrace::binlog::snapshot

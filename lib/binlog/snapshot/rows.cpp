@@ -3,10 +3,10 @@
 #include <optional>
 #include <vector>
 
-#include "binlog/stop.hpp"
 #include "changes/codec/values.hpp"
 #include "mysql/quote.hpp"
 #include "mysql/zero_fill.hpp"
+#include "source/stop.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::binlog::snapshot {
@@ -123,7 +123,8 @@ void copy_rows(mysql::Connection& connection, const changes::Table& table, const
   for (const changes::Column& column : table.columns) cells.emplace_back(table.name, column);
 
   connection.query_each(select_rows(table, shape, connection.server().is_mariadb()), [&](mysql::RowView row) {
-    if (stop_requested()) sys::fail("stopped during the snapshot, which the same line will start again");
+    if (source::stop_requested())
+      sys::fail("stopped during the snapshot, which the same line will start again");
     std::string& out = writer.row();
     layout.open(out, changes::RowLayout::Op::read);
     changes::RowLayout::image(out, false);

@@ -45,7 +45,7 @@ std::uint64_t estimate_rows(mysql::Connection& session, const changes::TableName
   return sys::to_number<std::uint64_t>(session.query_value(sql).value_or("")).value_or(0);
 }
 
-void check_source(const mysql::Url& url, const Selection& selection) {
+void check_source(const mysql::Url& url, const source::Selection& selection) {
   mysql::Connection source(url);
   require_logged_databases(source, selection.filter);
   require_logged_replication(source);
@@ -55,7 +55,7 @@ void check_source(const mysql::Url& url, const Selection& selection) {
 
 class SnapshotWriter {
  public:
-  SnapshotWriter(const mysql::Url& url, const Selection& selection, changes::Writer& writer)
+  SnapshotWriter(const mysql::Url& url, const source::Selection& selection, changes::Writer& writer)
       : snapshot_(ConsistentSnapshot::take(url, selection.filter)),
         watchdog_(url, snapshot_.inventory().tables),
         statement_filter_(selection),
@@ -145,7 +145,7 @@ class SnapshotWriter {
 
 }  // namespace
 
-void copy(const mysql::Url& url, const Selection& selection, bool has_end, SchemaProvider& schemas,
+void copy(const mysql::Url& url, const source::Selection& selection, bool has_end, SchemaProvider& schemas,
           LogStreamer& streamer, changes::Writer& writer) {
   check_source(url, selection);
   SnapshotWriter copy(url, selection, writer);
@@ -157,7 +157,8 @@ void copy(const mysql::Url& url, const Selection& selection, bool has_end, Schem
                 .is_snapshot = true,
                 .flavor = server.is_mariadb() ? "mariadb" : "mysql",
                 .version = server.text,
-                .filter = selection.filter,
+                .include = selection.filter.include(),
+                .exclude = selection.filter.exclude(),
                 .ops = selection.ops,
                 .has_end = has_end,
                 .expected_rows = copy.expected_rows(),

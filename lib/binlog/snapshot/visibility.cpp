@@ -7,17 +7,17 @@
 #include <vector>
 
 #include "binlog/grants.hpp"
-#include "binlog/spelling.hpp"
 #include "cli/terminal.hpp"
 #include "ddl/table.hpp"
 #include "mysql/quote.hpp"
+#include "source/spelling.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::binlog::snapshot {
 namespace {
 
-using changes::Filter;
 using changes::TableName;
+using source::Filter;
 
 std::vector<std::string> first_cells(mysql::Connection& source, const std::string& sql) {
   std::vector<std::string> cells;
@@ -88,7 +88,7 @@ void refuse_typo(const std::string& option, const Filter& filter, const TableNam
   const Filter not_excluded({}, filter.exclude());
   for (const std::string& table : tables) {
     const TableName name{typed.db, table};
-    if (!is_within_edits(typed.table, table, typos_allowed_in(table)) ||
+    if (!source::is_within_edits(typed.table, table, source::typos_allowed_in(table)) ||
         without_digits(typed.table) == without_digits(table) || filter.accepts(name) ||
         !not_excluded.accepts(name)) {
       continue;

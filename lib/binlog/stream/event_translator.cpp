@@ -40,9 +40,8 @@ void explain_system_zone(changes::Writer::Ddl& record, const std::string& zone) 
 
 }  // namespace
 
-bool Selection::has_op(std::string_view op) const { return std::ranges::count(ops, op) > 0; }
-
-EventTranslator::EventTranslator(const Selection& selection, SchemaProvider& schemas, changes::Writer& writer)
+EventTranslator::EventTranslator(const source::Selection& selection, SchemaProvider& schemas,
+                                 changes::Writer& writer)
     : selection_(selection),
       schemas_(schemas),
       writer_(writer),

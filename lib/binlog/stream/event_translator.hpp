@@ -11,20 +11,11 @@
 #include "binlog/schema/schema_provider.hpp"
 #include "binlog/stream/event_spool.hpp"
 #include "changes/codec/writer.hpp"
-#include "changes/filter.hpp"
+#include "source/selection.hpp"
 
 namespace millrace::binlog {
 
 class RowDecoder;
-
-// Which changes go into the stream.
-struct Selection {
-  changes::Filter filter;
-  std::vector<std::string> ops = {"insert", "update", "delete", "ddl"};
-  bool reads_queries = false;  // The statements that rows came from are needed too.
-
-  bool has_op(std::string_view op) const;
-};
 
 // Writes the records of committed transactions, but for their commits.
 class EventTranslator {
@@ -39,7 +30,7 @@ class EventTranslator {
     std::string_view typed_creation = {};
   };
 
-  EventTranslator(const Selection& selection, SchemaProvider& schemas, changes::Writer& writer);
+  EventTranslator(const source::Selection& selection, SchemaProvider& schemas, changes::Writer& writer);
   ~EventTranslator();
 
   // Returns whether it wrote anything. Errors name the event's file and offset.
@@ -67,7 +58,7 @@ class EventTranslator {
   void take_query(const Event& event, const Transaction& transaction);
   void announce(MappedTable& table);
 
-  const Selection& selection_;
+  const source::Selection& selection_;
   SchemaProvider& schemas_;
   changes::Writer& writer_;
   bool wants_op_[4] = {};

@@ -16,7 +16,7 @@ constexpr std::int64_t kIdleSeconds = 10;
 
 }  // namespace
 
-LogStreamer::LogStreamer(const Selection& selection, SchemaProvider& schemas, changes::Writer& writer)
+LogStreamer::LogStreamer(const source::Selection& selection, SchemaProvider& schemas, changes::Writer& writer)
     : selection_(selection), schemas_(schemas), writer_(writer), translator_(selection, schemas, writer) {}
 
 void LogStreamer::continue_after_copy(const Position& position, const mysql::ServerVersion& server) {
@@ -186,7 +186,8 @@ void LogStreamer::start() {
                  .source = reached_.source(),
                  .flavor = server.is_mariadb() ? "mariadb" : "mysql",
                  .version = server.text,
-                 .filter = selection_.filter,
+                 .include = selection_.filter.include(),
+                 .exclude = selection_.filter.exclude(),
                  .ops = selection_.ops,
                  .has_end = until_.kind != Kind::never,
                  .instance = instance_});

@@ -17,7 +17,7 @@ using mysql::Bound;
 // writes what follows, and tells when the end is reached. It does not know where the events come from.
 class LogStreamer {
  public:
-  LogStreamer(const Selection& selection, SchemaProvider& schemas, changes::Writer& writer);
+  LogStreamer(const source::Selection& selection, SchemaProvider& schemas, changes::Writer& writer);
 
   // The stream's start record and a snapshot have been written, up to a commit at `position`.
   void continue_after_copy(const mysql::Position& position, const mysql::ServerVersion& server);
@@ -50,7 +50,7 @@ class LogStreamer {
   bool has_started() const { return has_started_; }
   const mysql::Position& position() const { return reached_; }
 
-  const Selection& selection() const { return selection_; }
+  const source::Selection& selection() const { return selection_; }
   TransactionAssembler& log() { return *log_; }
   EventTranslator& translator() { return translator_; }
 
@@ -72,7 +72,7 @@ class LogStreamer {
   bool ends_by_point() const;
   void commit();
 
-  const Selection& selection_;
+  const source::Selection& selection_;
   SchemaProvider& schemas_;
   changes::Writer& writer_;
   EventTranslator translator_;

@@ -57,7 +57,7 @@ Start parse_start(const Json& record) {
   start.ops = record["ops"].texts();
   start.expected_rows = sys::to_number<std::uint64_t>(record["rows"].text).value_or(0);
   start.segment = sys::to_number<std::uint64_t>(record["segment"].text).value_or(0);
-  start.hiding = Hiding::from_fields(record);
+  start.redaction = Redaction::from_fields(record);
   return start;
 }
 

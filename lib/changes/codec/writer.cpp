@@ -61,8 +61,8 @@ void Writer::start(const Start& start) {
   string_field(held_, start.is_snapshot ? "snapshot" : "from", start.position);
   string_field(held_, "flavor", start.flavor);
   string_field(held_, "version", start.version);
-  if (!start.filter.include().empty()) list_field(held_, "include", start.filter.include());
-  if (!start.filter.exclude().empty()) list_field(held_, "exclude", start.filter.exclude());
+  if (!start.include.empty()) list_field(held_, "include", start.include);
+  if (!start.exclude.empty()) list_field(held_, "exclude", start.exclude);
   if (!start.ops.empty()) list_field(held_, "ops", start.ops);
   if (start.has_end) field(held_, "until") += "true";
   if (start.expected_rows > 0) sys::append_number(field(held_, "rows"), start.expected_rows);

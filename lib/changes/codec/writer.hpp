@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "changes/filter.hpp"
 #include "changes/table.hpp"
 #include "sys/io/stream.hpp"
 
@@ -46,7 +45,8 @@ class Writer {
     bool is_snapshot = false;
     std::string flavor = {};
     std::string version = {};
-    Filter filter = {};
+    std::vector<std::string> include = {};
+    std::vector<std::string> exclude = {};
     std::vector<std::string> ops = {};
     bool has_end = false;             // It will not follow its source for ever.
     std::uint64_t expected_rows = 0;  // An estimate for a snapshot.

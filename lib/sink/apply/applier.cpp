@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "changes/filter.hpp"
 #include "sink/dialect.hpp"
+#include "source/filter.hpp"
 #include "sys/text/text.hpp"
 #include "sys/time/clock.hpp"
 
@@ -174,7 +174,7 @@ void Applier::on_start(const Record& record) {
     has_arrived_ = is_there && phase_ != Phase::copy;
   }
   const auto is_replicated =
-      [this, filter = changes::Filter(stream_.include, stream_.exclude)](const changes::TableName& name) {
+      [this, filter = source::Filter(stream_.include, stream_.exclude)](const changes::TableName& name) {
         const auto source = options_.renames.source_of(name);
         return source && filter.accepts(*source);
       };

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "changes/filter.hpp"
+#include "source/column_pattern.hpp"
+#include "source/filter.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
 
@@ -113,16 +114,17 @@ void Continuity::end_input() const {
 // left out some tables, because those lack the changes in between.
 void Continuity::check_filter(const changes::Start& start) const {
   if (state_.snapshot.empty() && !state_.is_narrowed) return;
-  if (changes::Filter(start.include, start.exclude).is_wider_than({state_.include, state_.exclude})) {
+  if (source::Filter(start.include, start.exclude).is_wider_than({state_.include, state_.exclude})) {
     refuse("the stream's filter is wider than the task's, and another --task must copy the other tables");
   }
 }
 
 // A forgotten rule would leak its column, and values masked with another key would match no row on the
 // target.
-void Continuity::check_hiding(const changes::Hiding& hiding) const {
-  if (!hiding.has_rules_of(state_.hiding)) refuse("the stream lacks a rule that has hidden columns so far");
-  if (!state_.hiding.key_id.empty() && hiding.key_id != state_.hiding.key_id) {
+void Continuity::check_redaction(const changes::Redaction& redaction) const {
+  if (!source::hides_at_least(redaction, state_.redaction))
+    refuse("the stream lacks a rule that has hidden columns so far");
+  if (!state_.redaction.key_id.empty() && redaction.key_id != state_.redaction.key_id) {
     sys::fail("the stream is masked with another key than the task's; give that key, or use another --task");
   }
 }
@@ -166,7 +168,7 @@ bool Continuity::is_new(std::string_view position, bool has_changes) {
   if (relation == Relation::unrelated) refuse(fmt::format("the stream's history diverges at {}", position));
   // These checks wait for a new transaction, since an archive's early segments may lack a later rule.
   if (relation == Relation::ahead && unused_start_) {
-    check_hiding(unused_start_->hiding);
+    check_redaction(unused_start_->redaction);
     check_ops(*unused_start_);
   }
   check_order(previous_ ? offered_->relate_to(*previous_) : relation, has_changes);
@@ -185,12 +187,12 @@ void Continuity::advance() {
   state_.position = reached_->text();
   // The tables that a narrower filter leaves out fall behind from here on.
   if (unused_start_) {
-    state_.is_narrowed |= had_tables && changes::Filter(state_.include, state_.exclude)
+    state_.is_narrowed |= had_tables && source::Filter(state_.include, state_.exclude)
                                             .is_wider_than({unused_start_->include, unused_start_->exclude});
     if (state_.ops.empty()) state_.ops = table_ops(unused_start_->ops);
     state_.include = std::move(unused_start_->include);
     state_.exclude = std::move(unused_start_->exclude);
-    state_.hiding = std::move(unused_start_->hiding);
+    state_.redaction = std::move(unused_start_->redaction);
     unused_start_.reset();
   }
 }
@@ -203,7 +205,7 @@ std::string Continuity::fetch_program() const {
 void Continuity::refuse(const std::string& reason) const {
   sys::fail("{}; the task needs: {}{}{}{}{}{} --from {} SOURCE", reason, fetch_program(),
             spell("--include", state_.include), spell("--exclude", state_.exclude), spell_ops(state_.ops),
-            spell("--drop-column", state_.hiding.dropped), spell("--mask-column", state_.hiding.masked),
+            spell("--drop-column", state_.redaction.dropped), spell("--mask-column", state_.redaction.masked),
             reached_ ? sys::shell_quote(state_.position) : "snapshot");
 }
 

@@ -43,7 +43,7 @@ class Continuity {
   void check_start(const changes::Start& start) const;
   void check_searchable(const changes::Start& start) const;
   void check_filter(const changes::Start& start) const;
-  void check_hiding(const changes::Hiding& hiding) const;
+  void check_redaction(const changes::Redaction& redaction) const;
   void check_ops(const changes::Start& start) const;
   void check_order(changes::Relation to_previous, bool has_changes) const;
   void check_progress() const;

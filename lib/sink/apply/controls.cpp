@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "changes/pace.hpp"
+#include "source/progress.hpp"
 #include "sys/time/clock.hpp"
 
 namespace millrace::sink {
@@ -10,7 +10,7 @@ namespace {
 
 using Sample = cli::Metrics::Sample;
 
-changes::Headway headway_of(const Status& status, const Monitor& monitor) {
+source::Progress progress_of(const Status& status, const Monitor& monitor) {
   return {status.position,     status.source_time, status.is_copying,
           monitor.is_paused(), status.rows,        status.expected_rows};
 }
@@ -35,7 +35,7 @@ Sample stage_sample(std::string stage, sys::Duration spent) {
 cli::Metrics read(const Monitor& monitor) {
   const Status status = monitor.status();
   cli::Metrics metrics("millrace_sink");
-  headway_of(status, monitor).report(metrics, std::time(nullptr));
+  progress_of(status, monitor).report(metrics, std::time(nullptr));
   metrics.flag("retrying", "Whether the target is failing.", status.is_retrying);
   metrics.counter("transactions", "Transactions of the source.", static_cast<double>(status.transactions));
   metrics.counter("batches", "Transactions of the target.", static_cast<double>(status.batches));
@@ -55,8 +55,8 @@ control::Handlers controls_of(Monitor& monitor) {
           .set_paused = [&](bool paused) { paused ? monitor.pause() : monitor.resume(); },
           .stop = [&] { monitor.stop(); },
           .progress =
-              [&monitor, pace = changes::Pace()]() mutable {
-                return pace.describe(headway_of(monitor.status(), monitor), sys::now(), std::time(nullptr));
+              [&monitor, line = source::ProgressLine()]() mutable {
+                return line.describe(progress_of(monitor.status(), monitor), sys::now(), std::time(nullptr));
               }};
 }
 

@@ -73,7 +73,7 @@ std::string TableReader::Column::literal(const std::string& cell) const {
 }
 
 std::optional<TableReader> TableReader::read(const ServerTable& source,
-                                             std::span<const changes::ColumnPattern> skipped) {
+                                             std::span<const source::ColumnPattern> skipped) {
   std::string sql =
       "SELECT column_name, data_type, character_set_name, extra, column_type FROM information_schema.columns";
   mysql::append_string(sql += " WHERE table_schema = ", source.table.db);
@@ -84,7 +84,7 @@ std::optional<TableReader> TableReader::read(const ServerTable& source,
   for (const mysql::Row& row : rows) {
     Column column{row[0].value_or(""), sys::to_lower(row[1].value_or("")), row[2].value_or(""),
                   row[4] == "year(2)"};
-    const auto skips = [&](const changes::ColumnPattern& pattern) {
+    const auto skips = [&](const source::ColumnPattern& pattern) {
       return pattern.matches_table(source.table) && pattern.matches_column(column.name);
     };
     const bool is_stored = row[3].value_or("").find("VIRTUAL") == std::string::npos;

@@ -3,9 +3,9 @@
 #include <optional>
 #include <span>
 
-#include "changes/column_pattern.hpp"
 #include "mysql/connection.hpp"
 #include "sink/verify/drift_detector.hpp"
+#include "source/column_pattern.hpp"
 
 namespace millrace::sink::verify {
 
@@ -31,7 +31,7 @@ class TableReader {
 
   // Reads the table's columns and key from the source. Returns nothing if the table no longer exists.
   static std::optional<TableReader> read(const ServerTable& source,
-                                         std::span<const changes::ColumnPattern> skipped);
+                                         std::span<const source::ColumnPattern> skipped);
 
   bool has_key() const { return !key_.empty(); }
 

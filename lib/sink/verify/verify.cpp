@@ -128,8 +128,8 @@ class Verifier {
     end_of_log(source_);  // Fail now, not at the first difference, if the binlog is not accessible.
     Renames renames;
     for (const std::string& rule : task.renames) renames.add(rule);
-    for (const std::string& rule : task.hiding.dropped) skipped_.emplace_back(rule);
-    for (const std::string& rule : task.hiding.masked) skipped_.emplace_back(rule);
+    for (const std::string& rule : task.redaction.dropped) skipped_.emplace_back(rule);
+    for (const std::string& rule : task.redaction.masked) skipped_.emplace_back(rule);
     for (const TableName& table : tables_in({task.include, task.exclude})) {
       check_table({source_, table}, {target_, renames.apply(table)});
       output_.flush();
@@ -144,7 +144,7 @@ class Verifier {
   }
 
  private:
-  std::vector<TableName> tables_in(const changes::Filter& filter) {
+  std::vector<TableName> tables_in(const source::Filter& filter) {
     std::vector<TableName> tables;
     for (const mysql::Row& row :
          source_.query("SELECT table_schema, table_name FROM information_schema.tables "
@@ -252,7 +252,7 @@ class Verifier {
   TaskMonitor monitor_;
   const VerifyOptions& options_;
   sys::Sink& output_;
-  std::vector<changes::ColumnPattern> skipped_;
+  std::vector<source::ColumnPattern> skipped_;
   bool is_complete_ = true;
   std::uint64_t differences_ = 0;
   std::uint64_t unconfirmed_ = 0;

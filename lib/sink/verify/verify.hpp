@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "changes/column_pattern.hpp"
 #include "mysql/url.hpp"
+#include "source/column_pattern.hpp"
 #include "sys/io/stream.hpp"
 #include "sys/text/units.hpp"
 
@@ -13,7 +13,7 @@ namespace millrace::sink {
 // The settings of row-sink --verify.
 struct VerifyOptions {
   std::string task;
-  std::vector<changes::ColumnPattern> skipped;
+  std::vector<source::ColumnPattern> skipped;
   sys::Duration patience;  // How long to wait for a running task that does not advance.
 };
 

@@ -46,7 +46,7 @@ void exercise(std::string_view input) {
   // A compressed file may rightly reserve a window that is past the fuzzer's limit on one allocation.
   if (sys::detect_compression(input) != sys::Compression::none) return;
   const std::string paths[] = {as_file(without_offsets(input))};
-  const binlog::Selection selection;
+  const source::Selection selection;
   binlog::schema::SchemaTracker catalog(binlog::schema::StatementFilter(selection), {});
   test::Collected stream;
   changes::Writer writer(stream);

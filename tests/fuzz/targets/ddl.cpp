@@ -11,10 +11,10 @@ namespace millrace::fuzz {
 namespace {
 
 void follow(std::string_view script, const ddl::Context& context) {
-  static const binlog::schema::StatementFilter policy(changes::Filter({}, {"*.u*"}), {});
-  binlog::mask::Rules rules;
-  rules.add(binlog::mask::Treatment::mask, "*.t.a");
-  rules.add(binlog::mask::Treatment::drop, "*.t.b");
+  static const binlog::schema::StatementFilter policy(source::Filter({}, {"*.u*"}), {});
+  source::RedactionRules rules;
+  rules.add(source::Treatment::mask, "*.t.a");
+  rules.add(source::Treatment::drop, "*.t.b");
   ddl::Catalog catalog;
   for (const std::string_view sql : ddl::split_script(script, context.dialect)) {
     accepts([&] { policy.admit({context.db, std::string(sql)}, context.dialect, catalog); });

@@ -2,11 +2,11 @@
 
 #include "changes/codec/reader.hpp"
 #include "changes/codec/record_json.hpp"
-#include "changes/debezium.hpp"
-#include "changes/filter.hpp"
 #include "fuzz.hpp"
 #include "mysql/position.hpp"
 #include "mysql/position_kind.hpp"
+#include "source/debezium.hpp"
+#include "source/filter.hpp"
 #include "streams.hpp"
 
 namespace millrace::fuzz {
@@ -14,6 +14,8 @@ namespace {
 
 using namespace changes;
 using mysql::Position;
+using source::Debezium;
+using source::Filter;
 
 [[maybe_unused]] const bool kKnowsBinlogs = (register_position_kind(mysql::binlog_position_kind()), true);
 

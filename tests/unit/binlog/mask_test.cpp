@@ -11,8 +11,8 @@ namespace {
 
 const ddl::Context kContext{"d", ddl::Dialect()};
 
-Rules usual_rules() {
-  Rules rules;
+source::RedactionRules usual_rules() {
+  source::RedactionRules rules;
   rules.add(Treatment::mask, "d.t.m|É*");
   rules.add(Treatment::drop, "d.t.x");
   return rules;
@@ -93,7 +93,7 @@ TEST_CASE("a table that is made from a query may not hold a hidden column in cle
   catalog.apply("CREATE TABLE other (m INT)", kContext);
   const auto passes = [&](const std::string& columns, const std::string& query, const char* rule = "d.z.z",
                           bool made_rows = true) {
-    Rules rules = usual_rules();
+    source::RedactionRules rules = usual_rules();
     rules.add(Treatment::drop, rule);
     const std::string typed = query.empty() ? "" : "CREATE TABLE u " + query;
     try {
@@ -207,7 +207,7 @@ TEST_CASE("without a list of tables, a rule that nearly names one with its colum
   table.columns.emplace_back().name = "email";
   for (const auto& one : cases) {
     CAPTURE(one.first);
-    Rules rules;
+    source::RedactionRules rules;
     rules.add(Treatment::drop, one.first);
     if (one.second) {
       CHECK_THROWS_WITH(rules.check_table(table), doctest::Contains("may be meant for shop.customers"));

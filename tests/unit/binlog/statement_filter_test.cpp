@@ -10,7 +10,7 @@ namespace millrace::binlog::schema {
 namespace {
 
 const ddl::Context kContext{"d", ddl::Dialect::of_server("10.11.6-MariaDB")};
-const changes::Filter kFilter({"d.in*", "d.live"}, {"d.inner"});
+const source::Filter kFilter({"d.in*", "d.live"}, {"d.inner"});
 
 // "=" if the statement passes as it is, "" if it is left out, else its new text or "stop: " and the message.
 std::string outcome(const std::string& sql, StatementFilter::Wanted wanted = {}) {
@@ -104,8 +104,8 @@ TEST_CASE("what would let a copy diverge stops the stream") {
 }
 
 TEST_CASE("a working copy is left out with its live table") {
-  CHECK(!changes::Filter({}, {"d.secret"}).accepts("d", "_secret_gho"));
-  CHECK(changes::Filter({}, {"d.secret"}).accepts("d", "_other_gho"));
+  CHECK(!source::Filter({}, {"d.secret"}).accepts("d", "_secret_gho"));
+  CHECK(source::Filter({}, {"d.secret"}).accepts("d", "_other_gho"));
 }
 
 TEST_CASE("a child is refused without its cascading parent") {

@@ -28,7 +28,7 @@ struct KafkaSession {
   KafkaSession(const kafka::Properties& properties, const std::string& task, const KafkaOptions& options)
       : consumer(properties),
         sender(properties, task, consumer),
-        sent(options.topics, task, options.format == changes::Format::debezium, consumer, sender),
+        sent(options.topics, task, options.format == source::Format::debezium, consumer, sender),
         tables(options.topics.positions(), task, consumer, sender) {}
 
   kafka::Consumer consumer;

@@ -8,7 +8,7 @@ namespace millrace::sink {
 
 struct KafkaOptions {
   kafka::TopicRouter topics;
-  changes::Format format = changes::Format::millrace;
+  source::Format format = source::Format::millrace;
   bool is_changes_only = false;  // No reader takes the last message of a key for that row as it is now.
 };
 

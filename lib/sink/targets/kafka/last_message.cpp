@@ -220,7 +220,7 @@ std::string delete_of(std::string_view message) {
   member(change, "op").text = is_debezium ? "d" : "delete";
   if (is_debezium) {
     member(change, "after");
-    member(change, "ts_ms").text = std::to_string(changes::Debezium::now());
+    member(change, "ts_ms").text = std::to_string(source::Debezium::now());
     member(member(change, "source"), "snapshot").text = "false";
   }
   std::string text;

@@ -9,9 +9,9 @@
 namespace millrace::sink::kafka {
 namespace {
 
-using changes::Format;
 using changes::Op;
 using changes::Record;
+using source::Format;
 
 constexpr std::size_t kLongestTopic = 249;
 
@@ -65,7 +65,7 @@ void TopicRouter::add(const std::string& rule) {
   if (equals == std::string::npos) {
     pattern_ = pattern;
   } else {
-    overrides_.emplace_back(changes::Filter({rule.substr(0, equals)}, {}), pattern);
+    overrides_.emplace_back(source::Filter({rule.substr(0, equals)}, {}), pattern);
   }
 }
 
@@ -105,7 +105,7 @@ void MessageEncoder::encode(const Record& record, const Send& send) {
     send({topics_.ddl(), task_key_, record.line});
   } else if (record.op == Op::ddl) {
     value_.clear();
-    debezium_.append_schema_change(value_, record, changes::Debezium::now());
+    debezium_.append_schema_change(value_, record, source::Debezium::now());
     // One key keeps all statements in one partition, and so in their order.
     send({topics_.ddl(), task_key_, value_});
   }
@@ -116,7 +116,7 @@ void MessageEncoder::encode_change(const Record& change, bool is_as_read, const 
   if (topic.empty()) topic = topics_.of(change.table->name);
   value_.clear();
   if (format_ == Format::debezium) {
-    debezium_.append_event(value_, change, changes::Debezium::now());
+    debezium_.append_event(value_, change, source::Debezium::now());
   } else if (!is_as_read) {
     changes::append_change(value_, change);
   }
@@ -140,7 +140,7 @@ std::optional<std::string_view> MessageEncoder::key_of(const Record& change) {
   for (const std::size_t part : table.key) {
     sys::append_json_string(key_ += key_.empty() ? '{' : ',', table.columns[part].name);
     if (format_ == Format::debezium) {
-      changes::Debezium::append_value(key_ += ':', image, part, change);
+      source::Debezium::append_value(key_ += ':', image, part, change);
     } else {
       changes::append_value(key_ += ':', image[part], table.columns[part]);
     }

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "changes/debezium.hpp"
-#include "changes/filter.hpp"
 #include "sink/target.hpp"
+#include "source/debezium.hpp"
+#include "source/filter.hpp"
 
 namespace millrace::sink::kafka {
 
@@ -33,7 +33,7 @@ class TopicRouter {
   static std::string checked(std::string name);
 
   std::string pattern_ = "millrace.{db}.{table}";
-  std::vector<std::pair<changes::Filter, std::string>> overrides_;
+  std::vector<std::pair<source::Filter, std::string>> overrides_;
   std::string ddl_ = "millrace.ddl";
   std::string positions_ = "millrace.positions";
 };
@@ -53,9 +53,9 @@ class MessageEncoder {
  public:
   using Send = std::function<void(const Message&)>;
 
-  MessageEncoder(TopicRouter topics, changes::Format format, const TargetOptions& options);
+  MessageEncoder(TopicRouter topics, source::Format format, const TargetOptions& options);
 
-  // As in changes::Debezium.
+  // As in source::Debezium.
   void continue_from(std::string_view position, bool is_copy) { debezium_.continue_from(position, is_copy); }
 
   // A message lasts until `send` returns.
@@ -66,10 +66,10 @@ class MessageEncoder {
   std::optional<std::string_view> key_of(const changes::Record& change);
 
   TopicRouter topics_;
-  changes::Format format_;
+  source::Format format_;
   Order order_;
   std::string task_key_;
-  changes::Debezium debezium_;
+  source::Debezium debezium_;
   std::map<changes::TableName, std::string> table_topics_;
   std::string key_;
   std::string value_;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <iterator>
 
-#include "changes/filter.hpp"
 #include "ddl/cursor.hpp"
 #include "sink/targets/mysql/schema/definitions.hpp"
+#include "source/filter.hpp"
 
 namespace millrace::sink::my {
 
@@ -40,7 +40,7 @@ Target::TableTest for_folded_names(WatchedConnection& connection, const StateSto
   if (!connection.traits().folds_names) return is_replicated;
   std::vector<std::string> excluded;
   for (const std::string& glob : stream.exclude) excluded.push_back(ddl::lower_case(glob));
-  return [&, folded = changes::Filter({}, excluded)](const changes::TableName& listed) {
+  return [&, folded = source::Filter({}, excluded)](const changes::TableName& listed) {
     const std::string item = ddl::lower_case(ddl::Name{listed.db, listed.table}.quoted());
     if (const auto noted = store.detail(connection, NoteKind::spelling, item)) {
       const ddl::Name name = unquote_table(*noted);

@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-#include "changes/filter.hpp"
 #include "changes/record.hpp"
 #include "ddl/statement.hpp"
 #include "sink/targets/mysql/state/state_store.hpp"
+#include "source/filter.hpp"
 
 namespace millrace::sink::my {
 
@@ -26,7 +26,7 @@ class WriteBackGuard {
   void check(const ddl::Statement& statement, std::string_view time) const;
 
  private:
-  std::optional<changes::Filter> filter_;
+  std::optional<source::Filter> filter_;
   // Changes from this time on are refused: all of them if it is "", and none if it is unset.
   std::optional<std::string> refused_from_;
 };

@@ -9,10 +9,10 @@
 #include "cli/metrics.hpp"
 #include "sys/text/units.hpp"
 
-namespace millrace::changes {
+namespace millrace::source {
 
 // How far a stream has come, at either end of the pipe.
-struct Headway {
+struct Progress {
   std::string position;     // Empty until there is one.
   std::string source_time;  // Of the last commit, as in the stream.
   bool is_copying = false;
@@ -27,9 +27,9 @@ struct Headway {
 };
 
 // Words the progress line: how much of a copy is done, and after it the recent rate and the lag.
-class Pace {
+class ProgressLine {
  public:
-  std::string describe(const Headway& headway, sys::Time moment, std::int64_t now);
+  std::string describe(const Progress& progress, sys::Time moment, std::int64_t now);
 
  private:
   struct Sample {
@@ -41,4 +41,4 @@ class Pace {
   std::deque<Sample> recent_;
 };
 
-}  // namespace millrace::changes
+}  // namespace millrace::source

@@ -6,7 +6,7 @@
 
 #include "changes/table.hpp"
 
-namespace millrace::changes {
+namespace millrace::source {
 
 // Chooses tables by `db.table` globs: * is any run of characters, ? is one, and a backslash makes the next
 // character plain. The first plain dot ends the database. System schemas and `millrace` never pass.
@@ -21,7 +21,7 @@ class Filter {
   const std::vector<std::string>& exclude() const { return exclude_; }
 
   bool accepts(std::string_view db, std::string_view table) const;
-  bool accepts(const TableName& name) const { return accepts(name.db, name.table); }
+  bool accepts(const changes::TableName& name) const { return accepts(name.db, name.table); }
 
   // The names that a table goes by: its own and, if it is a working copy of gh-ost or pt-online-schema-change
   // (_orders_gho, _orders_new, _orders_del, _orders_old), that of the live table. So it passes or is left
@@ -38,7 +38,7 @@ class Filter {
 
   // A name that a glob matches, with unlikely characters for its wildcards.
   struct Example {
-    TableName name;
+    changes::TableName name;
     bool is_db_literal = false;  // That part has no wildcard.
     bool is_table_literal = false;
   };
@@ -66,4 +66,4 @@ class Filter {
   std::vector<Glob> excluded_;
 };
 
-}  // namespace millrace::changes
+}  // namespace millrace::source

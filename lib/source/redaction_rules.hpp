@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "changes/column_pattern.hpp"
-#include "changes/hiding.hpp"
+#include "changes/redaction.hpp"
+#include "source/column_pattern.hpp"
 
 // --drop-column and --mask-column.
-namespace millrace::binlog::mask {
+namespace millrace::source {
 
 // Where rules overlap, the later of these wins.
 enum class Treatment : std::uint8_t { keep, mask, drop };
@@ -23,11 +23,11 @@ inline constexpr unsigned kMaskSize = 64;
 // gh-ost and pt-online-schema-change alter their copy of a table before they fill it.
 bool is_unfilled_copy(const changes::TableName& table);
 
-class Rules {
+class RedactionRules {
  public:
   // Throws a UsageError.
   void add(Treatment treatment, const std::string& pattern) {
-    rules_.push_back({treatment, changes::ColumnPattern(pattern)});
+    rules_.push_back({treatment, ColumnPattern(pattern)});
   }
 
   bool empty() const { return rules_.empty(); }
@@ -51,12 +51,12 @@ class Rules {
   void check_table(const changes::Table& table);
 
   // Without the key's id.
-  changes::Hiding hiding() const;
+  changes::Redaction redaction() const;
 
  private:
   struct Rule {
     Treatment treatment;
-    changes::ColumnPattern pattern;
+    ColumnPattern pattern;
     bool has_met_table = false;
 
     std::string text() const;
@@ -67,4 +67,4 @@ class Rules {
   std::vector<Rule> rules_;
 };
 
-}  // namespace millrace::binlog::mask
+}  // namespace millrace::source

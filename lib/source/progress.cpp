@@ -1,4 +1,4 @@
-#include "changes/pace.hpp"
+#include "source/progress.hpp"
 
 #include <algorithm>
 
@@ -6,11 +6,11 @@
 #include "sys/error.hpp"
 #include "sys/time/calendar.hpp"
 
-namespace millrace::changes {
+namespace millrace::source {
 
 constexpr auto kRateWindow = std::chrono::seconds(5);
 
-std::optional<std::int64_t> Headway::lag(std::int64_t now) const {
+std::optional<std::int64_t> Progress::lag(std::int64_t now) const {
   if (is_copying || source_time.empty()) return std::nullopt;
   try {
     return std::max<std::int64_t>(0, now - sys::parse_time(source_time));
@@ -19,7 +19,7 @@ std::optional<std::int64_t> Headway::lag(std::int64_t now) const {
   }
 }
 
-void Headway::report(cli::Metrics& metrics, std::int64_t now) const {
+void Progress::report(cli::Metrics& metrics, std::int64_t now) const {
   metrics.text("position", position);
   metrics.gauge("lag_seconds", "Seconds since the source made the last commit.", lag(now));
   metrics.counter("rows", "Rows and changes of this run.", static_cast<double>(rows));
@@ -27,22 +27,22 @@ void Headway::report(cli::Metrics& metrics, std::int64_t now) const {
   metrics.flag("paused", "Whether the run was told to pause.", is_paused);
 }
 
-std::string Pace::describe(const Headway& headway, sys::Time moment, std::int64_t now) {
+std::string ProgressLine::describe(const Progress& progress, sys::Time moment, std::int64_t now) {
   if (!began_) began_ = moment;
-  recent_.push_back({moment, headway.rows});
+  recent_.push_back({moment, progress.rows});
   while (moment - recent_.front().moment > kRateWindow) recent_.pop_front();
-  const std::string prefix = headway.is_paused ? "paused: " : "";
-  if (headway.is_copying) {
-    const std::uint64_t total = headway.expected_rows > headway.rows ? headway.expected_rows : 0;
-    return prefix + "copying " + cli::describe_progress(headway.rows, total, "rows", moment - *began_);
+  const std::string prefix = progress.is_paused ? "paused: " : "";
+  if (progress.is_copying) {
+    const std::uint64_t total = progress.expected_rows > progress.rows ? progress.expected_rows : 0;
+    return prefix + "copying " + cli::describe_progress(progress.rows, total, "rows", moment - *began_);
   }
   const double seconds = std::chrono::duration<double>(moment - recent_.front().moment).count();
-  const double rate = seconds > 0 ? static_cast<double>(headway.rows - recent_.front().rows) / seconds : 0;
-  const auto lag = headway.lag(now);
-  return fmt::format("{}{} rows, {:.0f}/s, lag {}", prefix, headway.rows, rate,
+  const double rate = seconds > 0 ? static_cast<double>(progress.rows - recent_.front().rows) / seconds : 0;
+  const auto lag = progress.lag(now);
+  return fmt::format("{}{} rows, {:.0f}/s, lag {}", prefix, progress.rows, rate,
                      !lag        ? "unknown"
                      : *lag == 0 ? "0s"
                                  : sys::format_duration(std::chrono::seconds(*lag)));
 }
 
-}  // namespace millrace::changes
+}  // namespace millrace::source

@@ -1,4 +1,4 @@
-#include "changes/debezium.hpp"
+#include "source/debezium.hpp"
 
 #include <chrono>
 #include <cstring>
@@ -12,9 +12,10 @@
 #include "sys/text/text.hpp"
 #include "sys/time/calendar.hpp"
 
-namespace millrace::changes {
+namespace millrace::source {
 namespace {
 
+using namespace changes;
 using Kind = Value::Kind;
 using Number = std::optional<std::int64_t>;
 
@@ -220,4 +221,4 @@ void DebeziumLines::rewrite(const Record& record, std::string& out) {
   }
 }
 
-}  // namespace millrace::changes
+}  // namespace millrace::source

@@ -1,10 +1,10 @@
-#include "binlog/stop.hpp"
+#include "source/stop.hpp"
 
 #include <atomic>
 
 #include "sys/process/signals.hpp"
 
-namespace millrace::binlog {
+namespace millrace::source {
 namespace {
 
 std::atomic<bool> is_requested;
@@ -18,4 +18,4 @@ void stop_on_signals() {
 void request_stop() { is_requested.store(true, std::memory_order_relaxed); }
 bool stop_requested() { return is_requested.load(std::memory_order_relaxed); }
 
-}  // namespace millrace::binlog
+}  // namespace millrace::source

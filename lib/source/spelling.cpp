@@ -1,8 +1,8 @@
-#include "binlog/spelling.hpp"
+#include "source/spelling.hpp"
 
 #include <algorithm>
 
-namespace millrace::binlog {
+namespace millrace::source {
 
 bool is_within_edits(std::string_view one, std::string_view other, std::size_t edits) {
   const auto alike = static_cast<std::size_t>(std::ranges::mismatch(one, other).in1 - one.begin());
@@ -19,4 +19,4 @@ bool is_within_edits(std::string_view one, std::string_view other, std::size_t e
 
 std::size_t typos_allowed_in(std::string_view name) { return std::min<std::size_t>(2, name.size() / 3); }
 
-}  // namespace millrace::binlog
+}  // namespace millrace::source

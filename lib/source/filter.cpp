@@ -1,4 +1,4 @@
-#include "changes/filter.hpp"
+#include "source/filter.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
 
-namespace millrace::changes {
+namespace millrace::source {
 namespace {
 
 // Characters are held as their UTF-8 bytes packed together, and no character starts with 0xff.
@@ -91,7 +91,7 @@ Filter::Glob Filter::Glob::parse(const std::string& text) {
 }
 
 bool Filter::Glob::covers(const Glob& other) const {
-  return changes::covers(db, other.db) && changes::covers(table, other.table);
+  return source::covers(db, other.db) && source::covers(table, other.table);
 }
 
 bool Filter::Glob::overlaps(const Glob& other) const {
@@ -179,4 +179,4 @@ bool Filter::is_wider_than(const Filter& other) const {
   return std::ranges::any_of(included_, adds_tables) || std::ranges::any_of(other.excluded_, is_let_in);
 }
 
-}  // namespace millrace::changes
+}  // namespace millrace::source

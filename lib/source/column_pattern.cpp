@@ -1,4 +1,4 @@
-#include "changes/column_pattern.hpp"
+#include "source/column_pattern.hpp"
 
 #include <utf8proc.h>
 
@@ -7,7 +7,7 @@
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
 
-namespace millrace::changes {
+namespace millrace::source {
 namespace {
 
 std::string lower_case(std::string_view text) {
@@ -67,4 +67,13 @@ bool ColumnPattern::matches_column(std::string_view column) const {
   return std::ranges::any_of(columns_, [&](const std::string& glob) { return Filter::matches(glob, name); });
 }
 
-}  // namespace millrace::changes
+bool hides_at_least(const changes::Redaction& later, const changes::Redaction& earlier) {
+  const auto covers = [](const std::vector<std::string>& rules, const std::vector<std::string>& required) {
+    const std::vector<ColumnPattern> patterns(rules.begin(), rules.end());
+    return std::ranges::all_of(
+        required, [&](const std::string& rule) { return ColumnPattern(rule).is_within(patterns); });
+  };
+  return covers(later.dropped, earlier.dropped) && covers(later.masked, earlier.masked);
+}
+
+}  // namespace millrace::source

@@ -5,9 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "changes/filter.hpp"
+#include "changes/redaction.hpp"
+#include "source/filter.hpp"
 
-namespace millrace::changes {
+namespace millrace::source {
 
 // DB.TABLE.COLUMN. The first two parts are a glob of a Filter. The last is globs with | between them, in any
 // letter case.
@@ -19,7 +20,7 @@ class ColumnPattern {
   const std::string& text() const { return text_; }
   const std::vector<std::string>& columns() const { return columns_; }
 
-  bool matches_table(const TableName& table) const { return tables_.accepts(table); }
+  bool matches_table(const changes::TableName& table) const { return tables_.accepts(table); }
   bool matches_column(std::string_view column) const;
 
   // Whether all that it matches is matched by one of `others`. When in doubt, false.
@@ -37,4 +38,7 @@ class ColumnPattern {
   std::vector<std::string> columns_;
 };
 
-}  // namespace millrace::changes
+// Whether `later` drops every column that `earlier` drops, and masks every column that `earlier` masks.
+bool hides_at_least(const changes::Redaction& later, const changes::Redaction& earlier);
+
+}  // namespace millrace::source

@@ -7,7 +7,7 @@
 
 #include "changes/codec/rewriter.hpp"
 
-namespace millrace::changes {
+namespace millrace::source {
 
 enum class Format : std::uint8_t { millrace, debezium };
 
@@ -22,14 +22,15 @@ class Debezium {
   void continue_from(std::string_view position, bool is_copy);
 
   // `now` is in Unix milliseconds. Updates should have passed through KeyedChanges.
-  void append_event(std::string& out, const Record& change, std::int64_t now);
-  void append_schema_change(std::string& out, const Record& ddl, std::int64_t now);
+  void append_event(std::string& out, const changes::Record& change, std::int64_t now);
+  void append_schema_change(std::string& out, const changes::Record& ddl, std::int64_t now);
 
-  static void append_value(std::string& out, Row image, std::size_t column, const Record& change);
+  static void append_value(std::string& out, changes::Row image, std::size_t column,
+                           const changes::Record& change);
   static std::int64_t now();
 
  private:
-  void append_source(std::string& out, const Record& record, std::int64_t now);
+  void append_source(std::string& out, const changes::Record& record, std::int64_t now);
 
   std::string position_;
   std::string place_;  // The fields that come from `position_`, made when first needed.
@@ -41,14 +42,14 @@ class Debezium {
 };
 
 // For binlog-fetch --format debezium: one payload on each line.
-class DebeziumLines final : public Rewriter {
+class DebeziumLines final : public changes::Rewriter {
  public:
-  using Rewriter::Rewriter;
+  using changes::Rewriter::Rewriter;
 
  private:
-  void rewrite(const Record& record, std::string& out) override;
+  void rewrite(const changes::Record& record, std::string& out) override;
 
   Debezium debezium_;
 };
 
-}  // namespace millrace::changes
+}  // namespace millrace::source

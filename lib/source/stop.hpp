@@ -1,7 +1,7 @@
 #pragma once
 
 // A request to end the stream at its next commit.
-namespace millrace::binlog {
+namespace millrace::source {
 
 // SIGTERM and SIGINT make the request. A second one ends the program at once.
 void stop_on_signals();
@@ -10,4 +10,4 @@ void stop_on_signals();
 void request_stop();
 bool stop_requested();
 
-}  // namespace millrace::binlog
+}  // namespace millrace::source

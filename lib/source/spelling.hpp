@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
-namespace millrace::binlog {
+namespace millrace::source {
 
 // Whether so many insertions, deletions, replacements and swaps of neighbours turn one into the other.
 bool is_within_edits(std::string_view one, std::string_view other, std::size_t edits);
@@ -11,4 +11,4 @@ bool is_within_edits(std::string_view one, std::string_view other, std::size_t e
 // How many of those count as a typo in a name, and not as another name.
 std::size_t typos_allowed_in(std::string_view name);
 
-}  // namespace millrace::binlog
+}  // namespace millrace::source

@@ -1,20 +1,20 @@
-#include "binlog/mask/rules.hpp"
+#include "source/redaction_rules.hpp"
 
 #include <algorithm>
 #include <set>
 
-#include "binlog/spelling.hpp"
+#include "source/spelling.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
 
-namespace millrace::binlog::mask {
+namespace millrace::source {
 namespace {
 
 using changes::TableName;
 
 bool is_literal(std::string_view glob) { return glob.find_first_of("*?") == std::string_view::npos; }
 
-bool names_one_table(const changes::ColumnPattern& pattern) {
+bool names_one_table(const ColumnPattern& pattern) {
   return is_literal(pattern.db()) && is_literal(pattern.table());
 }
 
@@ -28,24 +28,26 @@ bool is_unfilled_copy(const TableName& table) {
   return table.table.starts_with('_') && (table.table.ends_with("_gho") || table.table.ends_with("_new"));
 }
 
-std::string Rules::Rule::text() const {
+std::string RedactionRules::Rule::text() const {
   return (treatment == Treatment::drop ? "--drop-column " : "--mask-column ") +
          sys::shell_quote(pattern.text());
 }
 
-bool Rules::needs_key() const { return std::ranges::count(rules_, Treatment::mask, &Rule::treatment) > 0; }
+bool RedactionRules::needs_key() const {
+  return std::ranges::count(rules_, Treatment::mask, &Rule::treatment) > 0;
+}
 
-bool Rules::concern(const TableName& table) const {
+bool RedactionRules::concern(const TableName& table) const {
   return std::ranges::any_of(rules_, [&](const Rule& rule) { return rule.pattern.matches_table(table); });
 }
 
-bool Rules::single_out(const TableName& table) const {
+bool RedactionRules::single_out(const TableName& table) const {
   return std::ranges::any_of(rules_, [&](const Rule& rule) {
     return rule.pattern.table() != "*" && rule.pattern.matches_table(table);
   });
 }
 
-Treatment Rules::treatment_of(const TableName& table, std::string_view column) const {
+Treatment RedactionRules::treatment_of(const TableName& table, std::string_view column) const {
   Treatment found = Treatment::keep;
   for (const Rule& rule : rules_) {
     if (rule.pattern.matches_table(table) && rule.pattern.matches_column(column))
@@ -54,15 +56,15 @@ Treatment Rules::treatment_of(const TableName& table, std::string_view column) c
   return found;
 }
 
-std::vector<TableName> Rules::example_tables() const {
+std::vector<TableName> RedactionRules::example_tables() const {
   std::vector<TableName> names;
   for (const Rule& rule : rules_) {
-    names.push_back(changes::Filter::example_of(rule.pattern.db() + "." + rule.pattern.table()).name);
+    names.push_back(Filter::example_of(rule.pattern.db() + "." + rule.pattern.table()).name);
   }
   return names;
 }
 
-bool Rules::agree_on(const TableName& one, const TableName& other) const {
+bool RedactionRules::agree_on(const TableName& one, const TableName& other) const {
   const auto treatments = [this](const TableName& table) {
     std::set<std::pair<Treatment, std::string>> all;
     for (const Rule& rule : rules_) {
@@ -74,17 +76,13 @@ bool Rules::agree_on(const TableName& one, const TableName& other) const {
   return treatments(one) == treatments(other);
 }
 
-void Rules::check_source(std::span<const TableName> all_tables, const ColumnsOf& columns_of) {
+void RedactionRules::check_source(std::span<const TableName> all_tables, const ColumnsOf& columns_of) {
   // As for a user with no more than the right to read the log.
-  const auto is_system_table = [](const TableName& table) {
-    return changes::Filter::is_system_schema(table.db);
-  };
+  const auto is_system_table = [](const TableName& table) { return Filter::is_system_schema(table.db); };
   if (std::ranges::all_of(all_tables, is_system_table)) return;
   for (Rule& rule : rules_) {
-    const changes::ColumnPattern& pattern = rule.pattern;
-    const auto has_db = [&](const TableName& table) {
-      return changes::Filter::matches(pattern.db(), table.db);
-    };
+    const ColumnPattern& pattern = rule.pattern;
+    const auto has_db = [&](const TableName& table) { return Filter::matches(pattern.db(), table.db); };
     const auto has_table = [&](const TableName& table) { return pattern.matches_table(table); };
     const auto has_column = [&](const TableName& table) {
       const auto matches = [&](const std::string& column) { return pattern.matches_column(column); };
@@ -105,7 +103,7 @@ void Rules::check_source(std::span<const TableName> all_tables, const ColumnsOf&
   }
 }
 
-void Rules::check_table(const changes::Table& table) {
+void RedactionRules::check_table(const changes::Table& table) {
   for (Rule& rule : rules_) {
     if (!rule.pattern.matches_table(table.name)) {
       if (!rule.has_met_table && names_one_table(rule.pattern)) check_near_miss(rule, table);
@@ -128,7 +126,7 @@ void Rules::check_table(const changes::Table& table) {
 }
 
 // Files do not list all tables, so there a slip shows only when the table that was meant comes by.
-void Rules::check_near_miss(const Rule& rule, const changes::Table& table) const {
+void RedactionRules::check_near_miss(const Rule& rule, const changes::Table& table) const {
   const std::size_t most_edits = typos_allowed_in(table.name.table);
   const std::string typed = rule.pattern.db() + "." + rule.pattern.table();
   if (!is_within_edits(sys::to_lower(typed), sys::to_lower(table.name.text()), most_edits)) return;
@@ -141,12 +139,12 @@ void Rules::check_near_miss(const Rule& rule, const changes::Table& table) const
             table.name.text());
 }
 
-changes::Hiding Rules::hiding() const {
-  changes::Hiding hiding;
+changes::Redaction RedactionRules::redaction() const {
+  changes::Redaction redaction;
   for (const Rule& rule : rules_) {
-    (rule.treatment == Treatment::drop ? hiding.dropped : hiding.masked).push_back(rule.pattern.text());
+    (rule.treatment == Treatment::drop ? redaction.dropped : redaction.masked).push_back(rule.pattern.text());
   }
-  return hiding;
+  return redaction;
 }
 
-}  // namespace millrace::binlog::mask
+}  // namespace millrace::source

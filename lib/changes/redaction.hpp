@@ -11,19 +11,16 @@ struct Json;
 
 // What --drop-column and --mask-column keep out of a stream. A `start` record tells it, and a task remembers
 // it.
-struct Hiding {
+struct Redaction {
   std::vector<std::string> dropped;  // Each is a ColumnPattern.
   std::vector<std::string> masked;
   std::string key_id;  // Tells one key from another, and nothing else of it.
 
-  bool operator==(const Hiding&) const = default;
+  bool operator==(const Redaction&) const = default;
 
   // Adds the members that are not empty to an open JSON object.
   void write_fields(sys::JsonWriter& json) const;
-  static Hiding from_fields(const Json& object);
-
-  // Whether this treats at least the columns of `earlier` as that did.
-  bool has_rules_of(const Hiding& earlier) const;
+  static Redaction from_fields(const Json& object);
 };
 
 }  // namespace millrace::changes

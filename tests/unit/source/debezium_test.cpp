@@ -1,16 +1,17 @@
-#include "changes/debezium.hpp"
+#include "source/debezium.hpp"
 
 #include <doctest/doctest.h>
 
 #include "changes/codec/json_document.hpp"
-#include "changes/pace.hpp"
+#include "source/progress.hpp"
 #include "streams.hpp"
 #include "sys/error.hpp"
 #include "sys/text/encoding.hpp"
 
-namespace millrace::changes {
+namespace millrace::source {
 namespace {
 
+using namespace changes;
 using namespace std::chrono_literals;
 
 using test::Collected;
@@ -114,19 +115,19 @@ TEST_CASE("a partial JSON update is applied to the document before it") {
 }
 
 TEST_CASE("progress is that of the copy, and then the recent rate and the lag") {
-  Pace pace;
+  ProgressLine line;
   const sys::Time start;
-  Headway headway;
-  headway.is_copying = true;
-  headway.expected_rows = 300;
-  pace.describe(headway, start, 0);
-  headway.rows = 100;
-  CHECK(pace.describe(headway, start + 10s, 0) == "copying 100/300 rows, 10/s, 20s left");
-  headway.is_copying = false;
-  headway.rows = 200;
-  headway.source_time = "1970-01-01T00:01:00Z";
-  CHECK(pace.describe(headway, start + 12s, 63) == "200 rows, 50/s, lag 3s");
+  Progress progress;
+  progress.is_copying = true;
+  progress.expected_rows = 300;
+  line.describe(progress, start, 0);
+  progress.rows = 100;
+  CHECK(line.describe(progress, start + 10s, 0) == "copying 100/300 rows, 10/s, 20s left");
+  progress.is_copying = false;
+  progress.rows = 200;
+  progress.source_time = "1970-01-01T00:01:00Z";
+  CHECK(line.describe(progress, start + 12s, 63) == "200 rows, 50/s, lag 3s");
 }
 
 }  // namespace
-}  // namespace millrace::changes
+}  // namespace millrace::source
