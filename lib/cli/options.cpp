@@ -118,4 +118,10 @@ std::vector<std::string> Options::parse(int argc, const char* const* argv, Place
   return operands_among(app.remaining(), placement);
 }
 
+std::vector<std::string> Options::given() const {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : parser_->app.parse_order()) names.push_back(option->get_name());
+  return names;
+}
+
 }  // namespace millrace::cli

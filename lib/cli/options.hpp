@@ -33,6 +33,9 @@ class Options {
   std::vector<std::string> parse(int argc, const char* const* argv,
                                  Placement placement = Placement::anywhere);
 
+  // The long names of the options that parse() has seen, in the order typed.
+  std::vector<std::string> given() const;
+
  private:
   struct Parser;
   std::unique_ptr<Parser> parser_;

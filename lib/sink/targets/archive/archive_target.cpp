@@ -14,6 +14,17 @@ using changes::Json;
 using changes::Op;
 using changes::Record;
 
+constexpr TargetOptionSpec kSegmentSize{"--segment-size", "SIZE",
+                                        "ends a segment after so much of the stream (default 256M)"};
+constexpr TargetOptionSpec kSegmentAge{"--segment-age", "DURATION",
+                                       "ends a segment after so long (default 10m)"};
+
+// A segment ends at the first commit past either of these limits.
+struct SegmentLimits {
+  std::uint64_t size = 256 << 20;  // Before compression.
+  sys::Duration age = std::chrono::minutes(10);
+};
+
 // The stream's own start record, for a segment that follows `position`, or that begins where the stream does.
 std::string start_of_segment(Json start, const std::string& position, std::uint64_t number) {
   const auto set = [&](std::string name, Json::Kind kind, std::string text) {
@@ -34,8 +45,8 @@ std::string start_of_segment(Json start, const std::string& position, std::uint6
 
 class ArchiveTarget final : public Target {
  public:
-  ArchiveTarget(std::string path, std::string task, SegmentLimits rotation)
-      : path_(std::move(path)), task_(std::move(task)), rotation_(rotation) {}
+  ArchiveTarget(std::string path, std::string task, SegmentLimits limits)
+      : path_(std::move(path)), task_(std::move(task)), limits_(limits) {}
 
   TaskState peek() override { return archive::ArchiveState::read(path_, task_).state; }
   TaskState open() override { return directory_.emplace(path_, task_).ledger().state; }
@@ -54,7 +65,7 @@ class ArchiveTarget final : public Target {
       if (!directory_->has_open_segment()) begin_segment();
       if (record.table != nullptr) describe(*record.table);
       if (record.op != Op::table) append(record.line);
-      if (record.op != Op::commit || size_ < rotation_.size) continue;
+      if (record.op != Op::commit || size_ < limits_.size) continue;
       TaskState state = batch.next_state;
       state.position = record.position;
       directory_->commit(state);
@@ -75,7 +86,7 @@ class ArchiveTarget final : public Target {
 
   void idle() override {
     const bool can_end = directory_->has_open_segment() && !directory_->has_uncommitted();
-    if (can_end && sys::now() - begun_ >= rotation_.age) directory_->seal();
+    if (can_end && sys::now() - begun_ >= limits_.age) directory_->seal();
   }
 
  private:
@@ -100,7 +111,7 @@ class ArchiveTarget final : public Target {
 
   std::string path_;
   std::string task_;
-  SegmentLimits rotation_;
+  SegmentLimits limits_;
   std::optional<archive::ArchiveDirectory> directory_;
   Json start_;
 
@@ -112,9 +123,15 @@ class ArchiveTarget final : public Target {
 
 }  // namespace
 
-std::unique_ptr<Target> make_archive_target(std::string directory, std::string task, SegmentLimits rotation) {
+std::vector<TargetOptionSpec> archive_options() { return {kSegmentSize, kSegmentAge}; }
+
+std::unique_ptr<Target> make_archive_target(const TargetArguments& arguments) {
+  SegmentLimits limits;
+  arguments.read(kSegmentSize, [&](const std::string& text) { limits.size = sys::parse_size(text); });
+  arguments.read(kSegmentAge, [&](const std::string& text) { limits.age = sys::parse_duration(text); });
+  std::string directory = arguments.address.substr(arguments.address.find(':') + 1);
   if (directory.empty()) sys::fail_usage("name the directory, as in archive:DIR");
-  return std::make_unique<ArchiveTarget>(std::move(directory), std::move(task), rotation);
+  return std::make_unique<ArchiveTarget>(std::move(directory), arguments.options.task, limits);
 }
 
 }  // namespace millrace::sink

@@ -1,19 +1,15 @@
 #pragma once
 
 #include <memory>
-#include <string>
+#include <vector>
 
-#include "sink/target.hpp"
-#include "sys/text/units.hpp"
+#include "sink/targets/target_kind.hpp"
 
 namespace millrace::sink {
 
-// A segment ends at the first commit past either limit.
-struct SegmentLimits {
-  std::uint64_t size = 256 << 20;  // Before compression.
-  sys::Duration age = std::chrono::minutes(10);
-};
+std::vector<TargetOptionSpec> archive_options();
 
-std::unique_ptr<Target> make_archive_target(std::string directory, std::string task, SegmentLimits rotation);
+// Makes the target archive:DIR, which keeps the stream itself in compressed segments.
+std::unique_ptr<Target> make_archive_target(const TargetArguments& arguments);
 
 }  // namespace millrace::sink

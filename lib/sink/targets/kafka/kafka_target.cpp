@@ -23,6 +23,22 @@ using changes::TableName;
 constexpr std::string_view kTooLarge =
     "its message is too large; raise message.max.bytes here, and max.message.bytes on the topic";
 
+constexpr TargetOptionSpec kTopic{"--topic", "[GLOB=]TEMPLATE",
+                                  "topic of rows (default millrace.{db}.{table}); may repeat"};
+constexpr TargetOptionSpec kDdlTopic{"--ddl-topic", "NAME", "topic of schema changes (default millrace.ddl)"};
+constexpr TargetOptionSpec kPositionTopic{"--position-topic", "NAME",
+                                          "topic of positions (default millrace.positions)"};
+constexpr TargetOptionSpec kFormat{"--format", "FORMAT", "form of messages: millrace (default) or debezium"};
+constexpr TargetOptionSpec kChangesOnly{"--changes-only", "",
+                                        "readers do not take a key's last message for the row"};
+
+// The values of the options above.
+struct KafkaOptions {
+  kafka::TopicRouter topics;
+  source::Format format = source::Format::millrace;
+  bool is_changes_only = false;
+};
+
 // All that is made anew after a lost connection.
 struct KafkaSession {
   KafkaSession(const kafka::Properties& properties, const std::string& task, const KafkaOptions& options)
@@ -243,9 +259,20 @@ class KafkaTarget final : public Target {
 
 }  // namespace
 
-std::unique_ptr<Target> make_kafka_target(std::string_view address, const TargetOptions& target,
-                                          const KafkaOptions& options) {
-  return std::make_unique<KafkaTarget>(kafka::parse_address(address), target, options);
+std::vector<TargetOptionSpec> kafka_options() {
+  return {kTopic, kDdlTopic, kPositionTopic, kFormat, kChangesOnly};
+}
+
+std::unique_ptr<Target> make_kafka_target(const TargetArguments& arguments) {
+  KafkaOptions options;
+  arguments.read(kTopic, [&](const std::string& rule) { options.topics.add(rule); });
+  arguments.read(kDdlTopic, [&](const std::string& name) { options.topics.set_ddl(name); });
+  arguments.read(kPositionTopic, [&](const std::string& name) { options.topics.set_positions(name); });
+  arguments.read(kFormat, [&](const std::string& name) { options.format = source::parse_format(name); });
+  options.is_changes_only = arguments.values.contains(kChangesOnly.name);
+  if (options.is_changes_only && arguments.options.order != Order::key)
+    sys::fail_usage("--changes-only is for --order key; under the others, no message has a row's key");
+  return std::make_unique<KafkaTarget>(kafka::parse_address(arguments.address), arguments.options, options);
 }
 
 }  // namespace millrace::sink

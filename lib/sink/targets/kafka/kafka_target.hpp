@@ -1,19 +1,16 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
-#include "sink/targets/kafka/message_encoder.hpp"
+#include "sink/targets/target_kind.hpp"
 
 namespace millrace::sink {
 
-struct KafkaOptions {
-  kafka::TopicRouter topics;
-  source::Format format = source::Format::millrace;
-  bool is_changes_only = false;  // No reader takes the last message of a key for that row as it is now.
-};
+std::vector<TargetOptionSpec> kafka_options();
 
-// Delivers at least once: what was sent before a failure, and after the last stored position, is sent again.
-std::unique_ptr<Target> make_kafka_target(std::string_view address, const TargetOptions& target,
-                                          const KafkaOptions& options);
+// Makes the target kafka://BROKERS. It delivers at least once: after a failure, the messages past the last
+// stored position are sent again.
+std::unique_ptr<Target> make_kafka_target(const TargetArguments& arguments);
 
 }  // namespace millrace::sink

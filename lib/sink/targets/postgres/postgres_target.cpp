@@ -347,9 +347,9 @@ class PostgresDatabase : public rel::Database {
 
 namespace millrace::sink {
 
-std::unique_ptr<Target> make_postgres_target(const std::string& url, const std::string& task,
-                                             const rel::MappingOptions& mappings) {
-  return rel::make_target(std::make_unique<pg::PostgresDatabase>(pg::parse_url(url)), task, mappings);
+std::unique_ptr<Target> make_postgres_target(const TargetArguments& arguments) {
+  return rel::make_target(std::make_unique<pg::PostgresDatabase>(pg::parse_url(arguments.address)),
+                          arguments);
 }
 
 }  // namespace millrace::sink

@@ -1,15 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
-#include "sink/target.hpp"
-#include "sink/targets/postgres/url.hpp"
-#include "sink/targets/relational/mapping_options.hpp"
+#include "sink/targets/target_kind.hpp"
 
 namespace millrace::sink {
 
-std::unique_ptr<Target> make_postgres_target(const std::string& url, const std::string& task,
-                                             const rel::MappingOptions& mappings);
+// Makes the target postgres://USER@HOST/DATABASE.
+std::unique_ptr<Target> make_postgres_target(const TargetArguments& arguments);
 
 }  // namespace millrace::sink

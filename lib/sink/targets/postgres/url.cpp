@@ -112,10 +112,6 @@ bool names_root_certificate(const Settings& settings) {
 
 }  // namespace
 
-bool is_url(std::string_view text) {
-  return text.starts_with("postgres://") || text.starts_with("postgresql://");
-}
-
 Settings parse_url(std::string_view text) {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
       PQconninfoParse(for_libpq(text).c_str(), nullptr), PQconninfoFree);

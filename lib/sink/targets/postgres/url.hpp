@@ -9,8 +9,6 @@ namespace millrace::sink::pg {
 // libpq's connection parameters by their keywords.
 using Settings = std::map<std::string, std::string>;
 
-bool is_url(std::string_view text);
-
 // Reads a URL as libpq does, and adds what Millrace asks of a connection. Throws a UsageError, which never
 // quotes the password.
 Settings parse_url(std::string_view text);

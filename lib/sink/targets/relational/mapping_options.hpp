@@ -3,9 +3,12 @@
 #include <cstdint>
 #include <string>
 
-#include "sink/apply/renames.hpp"
+#include "sink/targets/target_kind.hpp"
 
 namespace millrace::sink::rel {
+
+inline constexpr TargetOptionSpec kMapOption{"--map", "WHAT=HOW",
+                                             "maps what it cannot hold, as in zero-date=null"};
 
 // What --map, --source-zone and --rename say. By default, all that a target cannot hold stops the run.
 struct MappingOptions {

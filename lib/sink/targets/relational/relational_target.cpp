@@ -100,9 +100,11 @@ class RelationalTarget : public Target {
 
 }  // namespace
 
-std::unique_ptr<Target> make_target(std::unique_ptr<Database> database, const std::string& task,
-                                    const MappingOptions& mappings) {
-  return std::make_unique<RelationalTarget>(std::move(database), task, mappings);
+std::unique_ptr<Target> make_target(std::unique_ptr<Database> database, const TargetArguments& arguments) {
+  MappingOptions mappings{.source_zone = arguments.options.source_zone, .renames = arguments.renames};
+  arguments.read(kMapOption, [&](const std::string& rule) { mappings.add(rule); });
+  if (database->traits().holds_any_value) mappings.refuse_rules_for_values();
+  return std::make_unique<RelationalTarget>(std::move(database), arguments.options.task, std::move(mappings));
 }
 
 }  // namespace millrace::sink::rel

@@ -228,13 +228,12 @@ class SqliteDatabase : public rel::Database {
 
 namespace millrace::sink {
 
-std::unique_ptr<Target> make_sqlite_target(const std::string& address, const std::string& task,
-                                           const rel::MappingOptions& mappings) {
-  const std::string path = address.substr(address.find(':') + 1);
+std::unique_ptr<Target> make_sqlite_target(const TargetArguments& arguments) {
+  const std::string path = arguments.address.substr(arguments.address.find(':') + 1);
   if (path.empty() || (path.starts_with("//") && !path.starts_with("///"))) {
     sys::fail_usage("name the file right after the colon, as in sqlite:shop.db");
   }
-  return rel::make_target(std::make_unique<sqlite::SqliteDatabase>(path), task, mappings);
+  return rel::make_target(std::make_unique<sqlite::SqliteDatabase>(path), arguments);
 }
 
 }  // namespace millrace::sink

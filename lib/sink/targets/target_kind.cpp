@@ -1,0 +1,111 @@
+#include "sink/targets/target_kind.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "sink/targets/archive/archive_target.hpp"
+#include "sink/targets/kafka/kafka_target.hpp"
+#include "sink/targets/mysql/mysql_target.hpp"
+#include "sink/targets/postgres/postgres_target.hpp"
+#include "sink/targets/relational/mapping_options.hpp"
+#include "sink/targets/sqlite/sqlite_target.hpp"
+#include "sink/verify/verify.hpp"
+#include "sys/io/fd.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::sink {
+namespace {
+
+template <auto make>
+std::unique_ptr<Target> with_mysql_url(const TargetArguments& arguments) {
+  return make(mysql::parse_url(arguments.address), arguments.options);
+}
+
+bool verify_mysql(const std::string& source, const std::string& target, const VerifyOptions& options) {
+  sys::FdSink output(STDOUT_FILENO, "standard output");
+  return verify_task(mysql::parse_url(source), mysql::parse_url(target), options, output);
+}
+
+std::string list_schemes(const std::function<bool(const TargetKind&)>& is_wanted) {
+  std::vector<std::string> schemes;
+  for (const TargetKind& kind : target_kinds()) {
+    if (is_wanted(kind)) schemes.emplace_back(kind.schemes.front());
+  }
+  if (schemes.size() < 2) return sys::join(schemes, "");
+  const std::string last = schemes.back();
+  schemes.pop_back();
+  return sys::join(schemes, ", ") + " or " + last;
+}
+
+}  // namespace
+
+std::span<const TargetKind> target_kinds() {
+  // --jobs and --order are upper bounds, which the single connection to PostgreSQL or SQLite always meets.
+  static const std::vector<std::string_view> sql_options = {"--jobs",        "--order",       "--rename",
+                                                            "--source-zone", "--dead-letter", "--retry-for"};
+  static const TargetKind kinds[] = {
+      {.schemes = {"mysql://", "mariadb://"},
+       .make = with_mysql_url<make_mysql_target>,
+       .shared_options = sql_options,
+       .make_dry_run = with_mysql_url<make_mysql_dry_run>,
+       .verify = verify_mysql},
+      {.schemes = {"postgres://", "postgresql://"},
+       .make = make_postgres_target,
+       .shared_options = sql_options,
+       .own_options = {rel::kMapOption}},
+      {.schemes = {"sqlite:"},
+       .make = make_sqlite_target,
+       .shared_options = sql_options,
+       .own_options = {rel::kMapOption}},
+      // No reader of several topics sees one order of transactions, and most readers expect a row's key.
+      {.schemes = {"kafka://"},
+       .make = make_kafka_target,
+       .default_order = Order::key,
+       .shared_options = {"--order", "--dead-letter", "--retry-for"},
+       .own_options = kafka_options()},
+      {.schemes = {"archive:"}, .make = make_archive_target, .own_options = archive_options()},
+  };
+  return kinds;
+}
+
+void TargetArguments::read(const TargetOptionSpec& option,
+                           const std::function<void(const std::string&)>& handle) const {
+  try {
+    for (auto [value, end] = values.equal_range(option.name); value != end; ++value) handle(value->second);
+  } catch (const sys::UsageError& error) {
+    sys::fail_usage("{}: {}", option.name, error.what());
+  }
+}
+
+bool TargetKind::takes(std::string_view option) const {
+  if (option == "--dry-run") return make_dry_run != nullptr;
+  if (option == "--verify") return verify != nullptr;
+  return std::ranges::count(shared_options, option) > 0 ||
+         std::ranges::count(own_options, option, &TargetOptionSpec::name) > 0;
+}
+
+const TargetKind& resolve_target_kind(std::string& address) {
+  for (const TargetKind& kind : target_kinds()) {
+    for (const std::string_view scheme : kind.schemes) {
+      if (!sys::equal_ignoring_case(address.substr(0, scheme.size()), scheme)) continue;
+      address.replace(0, scheme.size(), scheme);
+      return kind;
+    }
+  }
+  sys::fail_usage("the target must start with {}", list_schemes([](const TargetKind&) { return true; }));
+}
+
+std::string schemes_taking(std::string_view option) {
+  return list_schemes([&](const TargetKind& kind) { return kind.takes(option); });
+}
+
+void refuse_ignored_options(const TargetKind& kind, std::span<const std::string> given) {
+  for (const std::string& option : given) {
+    const std::string schemes = schemes_taking(option);
+    if (!schemes.empty() && !kind.takes(option))
+      sys::fail_usage("{} is for a target that starts with {}", option, schemes);
+  }
+}
+
+}  // namespace millrace::sink
