@@ -20,7 +20,8 @@ namespace {
 using sys::fail_usage;
 using Text = const std::string&;
 
-// The options that only together say what they mean.
+// Options as they were typed. Their meaning depends on each other, so they are interpreted after all are
+// parsed.
 struct RawOptions {
   std::string app;
   std::vector<std::string> values;
@@ -160,7 +161,8 @@ void choose_app(Job& job, const std::string& app) {
   }
 }
 
-// One value serves every aggregate, one aggregate serves every value, and otherwise they pair up.
+// Pairs --value with --agg. A single value is used for every aggregate, and a single aggregate for every
+// value. Otherwise they pair up in order.
 std::vector<Aggregate> pair_up(const RawOptions& choices, const Job& job) {
   const auto lacks_column = [](const Aggregate& each) {
     return each.operation != AggregateFunction::count && each.column.empty();

@@ -23,7 +23,8 @@ int main(int argc, char** argv) {
     if (for_plugin && !operands.empty()) sys::fail_usage("--for-plugin is only for --stdio and --child");
 
     if (child) launch::die_with_parent();
-    // A worker that joins does not know its job yet, and cannot start again once it has connected.
+    // A worker that joins may be given a plug-in job, and cannot restart after it has connected, so it always
+    // preloads.
     if (for_plugin || !operands.empty()) mapreduce::AccessLog::restart_preloaded(argv);
     if (operands.empty()) return mapreduce::work(launch::Link::take_standard_streams(), true);
     return mapreduce::work(mapreduce::connect_to_coordinator(operands.front()), false);

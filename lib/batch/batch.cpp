@@ -61,7 +61,8 @@ int print_commands(const Settings& settings, PreparedRun& prepared, unsigned slo
   return 0;
 }
 
-// One run of a plan. Each slot takes a job, tries it, and delivers its output and log entry.
+// One run of the job list. Each slot's thread takes a job, runs it with any retries, and hands its output and
+// log entry to the printer.
 class Batch {
  public:
   Batch(const Settings& settings, PreparedRun& prepared, StartLimiter& limiter, const Shell* shell,
@@ -83,7 +84,7 @@ class Batch {
   int run() {
     try {
       run_jobs();
-      // A halt is an end that the user has asked for, so all finished jobs are shown.
+      // The user asked for the halt, so all finished jobs are printed, even those that -k was holding back.
       const OutputRecorder& recorder = prepared_.recorder();
       if (recorder.is_continued_on_resume() && (halted_ || (is_complete() && recorder.has_withdrawn())))
         printer_.print_provisionally();
@@ -127,9 +128,9 @@ class Batch {
                });
   }
 
-  // This takes back a write that failed halfway, before anyone appends to it.
+  // Closing removes a half-written piece of output, before another program can append after it.
   void close_after_failure() try { prepared_.recorder().close(false); } catch (const std::exception&) {
-    // The first error is the one to report, and the run that resumes tries again.
+    // The first error is the one to report. The resumed run will repeat the repair.
   }
 
   Runner& runner(unsigned slot) {
@@ -146,7 +147,7 @@ class Batch {
     return std::make_unique<LocalRunner>(*shell_, job_control_, stop_.now.fd(), duties);
   }
 
-  // One slot at a time is here, so jobs start in the list's order.
+  // Only one slot at a time runs this, so jobs start in the list's order.
   std::optional<StartedJob> take(unsigned slot) try {
     if (stop_.soon.raised() || stop_.now.raised()) return std::nullopt;
     std::optional<Job> job = ahead_ ? ahead_->next() : prepared_.jobs().next();
@@ -161,7 +162,7 @@ class Batch {
     return std::nullopt;
   }
 
-  // Nothing if the run stops first, or if govern refuses. Its reason then goes to `refusal`.
+  // Returns nothing if the run stops first, or if govern refuses. The reason for a refusal goes to `refusal`.
   std::optional<StartPermit> admit(unsigned slot, std::string* refusal = nullptr) {
     if (!runner(slot).reserve(stop_.soon)) return std::nullopt;
     try {
@@ -206,15 +207,15 @@ class Batch {
     printer_.deliver(turn.number, job_output);
   }
 
-  // The job is neither printed nor logged, so that a resumed run has its output just once. Where that run
-  // adds to our output, the jobs after it wait for it under -k.
+  // The job is neither printed nor logged, so that a resumed run gives its output exactly once. Under -k, if
+  // that run will append to our output, the later jobs stay held too.
   void leave_unfinished(std::uint64_t turn) {
     ++unfinished_;
     printer_.retract(turn);
     if (!prepared_.recorder().is_continued_on_resume()) printer_.skip(turn);
   }
 
-  // A stored policy is stronger than our own options.
+  // A stored govern policy overrides our own options.
   std::optional<Outcome> try_all(unsigned slot, StartPermit pass, Task& task, OutputCapture& capture) {
     for (std::uint64_t tries = 1;; ++tries) {
       task.timeout = pass && pass->policy().timeout ? pass->policy().timeout : settings_.timeout;
@@ -228,8 +229,8 @@ class Batch {
     }
   }
 
-  // A job without its lease was ended midway, or may have run beside the slot's next holder. Its status then
-  // says nothing, and it starts again.
+  // A job that lost its govern lease was killed midway, or may have overlapped with the next holder. Its
+  // status then means nothing, so it starts again.
   std::optional<Outcome> try_once(unsigned slot, StartPermit pass, const Task& task, OutputCapture& capture) {
     for (unsigned losses = 1;; ++losses) {
       std::optional<Outcome> outcome = runner(slot).run(task, pass.get(), capture);
@@ -250,7 +251,7 @@ class Batch {
     }
   }
 
-  // systemd and Slurm signal every process at once, so a job may die of the run's end before we hear of it.
+  // systemd and Slurm signal every process at once, so a job may die of the signal before we receive ours.
   bool was_interrupted(const Outcome& outcome) const {
     const int signal = outcome.exit_code < 0 ? 0 : outcome.shell_status() - 128;
     return (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) && !stop_.now.sleep(kSignalLag);
@@ -269,7 +270,7 @@ class Batch {
            settings_.grouping.rows.value_or(1) == 1;
   }
 
-  // Before the job's output is written, which may take long, so that a halt acts at once.
+  // Called before the job's output is written, which may take long, so that --halt acts at once.
   void count(const Job& job, const Task& task, const Outcome& outcome) {
     const std::lock_guard lock(counting_);
     if (!outcome.succeeded() && cli::stderr_is_terminal()) failures_.add(job, task, outcome);
@@ -345,7 +346,7 @@ int run_batch(const Settings& settings) {
     PreparedRun prepared(settings, slots, stop.soon);
     status = Batch(settings, prepared, limiter, shell ? &*shell : nullptr, job_control, slots, stop).run();
   } catch (const Stopped&) {
-    // Only a signal can have cut the preparations short.
+    // Only a signal can stop the preparations.
   } catch (const std::exception& error) {
     if (!signals.received()) throw;
     if (dynamic_cast<const sys::ClosedOutput*>(&error) == nullptr) cli::say(error.what());

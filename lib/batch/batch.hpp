@@ -4,7 +4,8 @@
 
 namespace millrace::batch {
 
-// All of ebatch after its command line. Returns the exit status, or dies of the signal that ended the run.
+// Runs the whole batch that `settings` describes. Returns the exit status. If a signal ended the run, the
+// process dies of that signal.
 int run_batch(const Settings& settings);
 
 }  // namespace millrace::batch

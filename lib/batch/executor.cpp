@@ -12,7 +12,7 @@ class Executor::ThreadPool {
 
   void run() {
     serve(0);
-    // Slot 0 has seen the end under the lock, so nobody is hired any more.
+    // Slot 0 has seen the end of the list under the lock, so no more threads are started.
     for (std::thread& thread : started_) thread.join();
     if (error_) std::rethrow_exception(error_);
   }
@@ -40,7 +40,7 @@ class Executor::ThreadPool {
     started_.emplace_back(&ThreadPool::serve, this, static_cast<unsigned>(started_.size() + 1));
     ++idle_;
   } catch (const std::system_error&) {
-    // The system has no thread to spare now, and those that there are will get through the list.
+    // The system cannot start a thread now. The existing threads will finish the list.
   }
 
   const unsigned most_;

@@ -20,14 +20,16 @@
 //   }
 namespace millrace::batch {
 
+// What Executor::map() does after a call throws.
 enum class OnError {
   stop,     // Start nothing after the first exception. Calls that have begun run to their end.
-  collect,  // Run all.
+  collect,  // Run every call, and keep each exception.
 };
 
+// The outcome of Executor::map() for every input.
 template <typename Input, typename Result>
 struct Results {
-  // One that never ran has neither a result nor an error.
+  // An input that never ran has neither a result nor an error.
   struct Item {
     Input input;
     std::optional<Result> result{};
@@ -42,9 +44,11 @@ struct Results {
   }
 };
 
+// Runs work on up to a fixed number of threads.
 class Executor {
  public:
-  // 0 counts as 1. A thread is started only when those before it are busy, and the caller's is the first.
+  // 0 counts as 1. The calling thread is the first, and another is started only when all the earlier ones are
+  // busy.
   explicit Executor(unsigned threads) : threads_(threads) {}
 
   // For a list of unknown length. `next(slot)` returns an optional item and is called by one thread at a
@@ -102,7 +106,8 @@ class Executor {
   }
 
  private:
-  // A turn begins with the list locked. It returns false at the list's end, or releases the lock and works.
+  // A step is called with the list locked. It returns false at the end of the list, or else calls `release`
+  // and does one item's work.
   using Release = std::function<void()>;
   using Step = std::function<bool(unsigned slot, const Release& release)>;
 

@@ -6,9 +6,10 @@
 
 #include "batch/job.hpp"
 
-// When a run ends early, and with which status. No I/O.
+// Decides when --halt ends a run early, and the run's exit status. It does no I/O.
 namespace millrace::batch {
 
+// The value of --halt.
 struct HaltRule {
   enum class When { never, soon, now };
   enum class Counted { failures, successes, all };
@@ -16,18 +17,19 @@ struct HaltRule {
   When when = When::never;
   Counted counts = Counted::failures;
   std::uint64_t count = 1;
-  double percent = 0;  // Of all jobs. If it is not 0, it stands in for `count`.
+  double percent = 0;  // A percentage of all jobs. Unless it is 0, it replaces `count`.
 
   // "soon,fail=3", "now,success=20%", "never", or the short forms 0, 1, 2, -1, -2 and "20%".
   static HaltRule parse(std::string_view text);
 };
 
+// Counts finished and failed jobs, and applies a HaltRule to them.
 class HaltMonitor {
  public:
   // Only a rule with a percentage needs `total`.
   explicit HaltMonitor(HaltRule rule, std::uint64_t total = 0);
 
-  // True for the one outcome that halts the run.
+  // Counts a finished job. Returns true for the one job that halts the run.
   bool add(const Outcome& outcome);
 
   std::uint64_t done() const { return done_; }

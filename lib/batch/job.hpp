@@ -9,31 +9,35 @@
 
 namespace millrace::batch {
 
-// The kernel's limit for one argument of a program, which a command is to its shell.
+// The kernel's limit for one argument of a program. A command is one argument of its shell.
 inline constexpr std::size_t kLongestCommand = 128 * 1024 - 1;
 
+// One item of the job list: the arguments or the input block for one run of the command.
 struct Job {
   // One of the rows that -n, -N or -X have put together.
   struct Member {
-    std::uint64_t logged_seq = 0;  // As for a job, among the rows.
-    std::size_t arguments = 0;     // How many of the job's are this row's.
+    std::uint64_t logged_seq = 0;  // Like Job::logged_seq, but counted in rows.
+    std::size_t arguments = 0;     // How many of the job's arguments come from this row.
 
     void fields(auto& each) { each(logged_seq, arguments); }
   };
 
-  std::uint64_t seq = 0;         // Its place in the list, from 1.
-  std::uint64_t logged_seq = 0;  // The same, unless it retries an entry made before the list was edited.
+  std::uint64_t seq = 0;  // Its place in the list, from 1.
+  // Its Seq in the log. That differs from `seq` if it retries an entry from before the list was edited.
+  std::uint64_t logged_seq = 0;
   std::vector<std::string> arguments{};
   std::string block{};   // Its standard input, under --pipe.
-  std::string defect{};  // Why it cannot be run, if so.
+  std::string defect{};  // Why it cannot be run, or empty if it can.
   std::vector<Member> members{};
 
-  std::optional<std::size_t> log_line{};  // Its last entry, as an index of History::lines.
-  std::uint64_t held = 0;                 // If an earlier run has finished it, the journal's record of that.
+  std::optional<std::size_t> log_line{};  // Its last log entry, as an index into LoggedJobs::lines.
+  // If an earlier run finished the job but did not print it, the id of its journal record.
+  std::uint64_t held = 0;
 
   void fields(auto& each) { each(seq, logged_seq, arguments, block, defect, members, log_line, held); }
 };
 
+// A sequence of jobs that is read one at a time, and may be endless.
 class JobList {
  public:
   virtual ~JobList() = default;
@@ -42,7 +46,7 @@ class JobList {
   virtual std::optional<Job> next() = 0;
 };
 
-// One try of a job.
+// How one try of a job ended, with the columns that the job log needs.
 struct Outcome {
   int exit_code = 0;  // -1 if we ended it.
   int signal = 0;
@@ -50,13 +54,14 @@ struct Outcome {
   sys::Duration runtime{};
   std::string host = ":";
   bool lost =
-      false;  // It lost its supervisor, agent or lease again and again, so it has no status of its own.
+      false;  // The job repeatedly lost its supervisor, agent or lease, so it has no status of its own.
 
   bool succeeded() const { return exit_code == 0 && signal == 0; }
   int shell_status() const { return signal != 0 ? 128 + signal : exit_code; }
   void fields(auto& each) { each(exit_code, signal, started, runtime, host, lost); }
 };
 
+// A job's stdout or stderr.
 enum class Stream { out, err };
 
 }  // namespace millrace::batch

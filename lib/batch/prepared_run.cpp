@@ -7,7 +7,8 @@
 namespace millrace::batch {
 namespace {
 
-// Under -N, or with {1} and {2}, the rows of a job belong together, and make another job if they are moved.
+// Whether --resume may regroup the rows. Under -N, or with {1} and {2}, a job's rows belong together, and
+// regrouping them would give different jobs.
 bool are_rows_independent(const Settings& settings, const CommandTemplate& command, Arguments column_names) {
   if (!settings.grouping.joins_rows() || (settings.command.repeats_words && !settings.grouping.fill))
     return false;
@@ -18,8 +19,9 @@ bool are_rows_independent(const Settings& settings, const CommandTemplate& comma
   return true;
 }
 
-// The way on from a refusal is another template, which makes every job a new one for --resume. So it is best
-// to learn of it before any job has run. The bound keeps a huge list from delaying its first job.
+// Checks the first jobs for arguments that would run as code. The remedy is a different template, which makes
+// every job new to --resume, so it is best to refuse before any job has run. The limit keeps a huge list from
+// delaying its first job.
 void require_data_of_first(JobList& jobs, const CommandTemplate& command) {
   constexpr std::uint64_t kMostJobs = 100'000;
   for (std::optional<Job> job; (job = jobs.next()) && job->seq <= kMostJobs;) {
@@ -27,7 +29,7 @@ void require_data_of_first(JobList& jobs, const CommandTemplate& command) {
   }
 }
 
-// The log may then show that a job which would be refused need not run.
+// When a run resumes, the log may show that a job which would be refused is already done.
 bool goes_on_from_log(const Settings& settings) {
   return settings.resuming != Settings::Resuming::no && ::access(settings.log.c_str(), F_OK) == 0;
 }

@@ -10,8 +10,8 @@
 
 namespace millrace::batch {
 
-// Which jobs there are to run, with the log that tells and will be told. It changes no file until all that
-// can be checked beforehand has been.
+// Everything that a run needs before its first job starts: the command template, the jobs that remain to be
+// run, and the open output files and log. It makes every check that it can before it changes a file.
 class PreparedRun {
  public:
   PreparedRun(const Settings& settings, unsigned slots, const WaitableFlag& stop);

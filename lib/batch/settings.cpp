@@ -15,7 +15,7 @@ void refuse_if(bool contradiction, std::string_view why) {
   if (contradiction) sys::fail_usage("{}", why);
 }
 
-// --dry-run is left out: it is added to a line that is otherwise complete.
+// --dry-run is not checked, since people add it to a line that is otherwise complete.
 void refuse_options_without_effect(const Settings& settings) {
   const std::vector<InputSource>& sources = settings.input.sources;
   const RowFormat& format = settings.input.format;

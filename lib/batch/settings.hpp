@@ -18,7 +18,7 @@ namespace millrace::batch {
 
 inline constexpr unsigned kAsManyAsPossible = 0;
 
-// All that ebatch's command line says.
+// Everything that ebatch's command line says.
 struct Settings {
   enum class Resuming { no, unfinished, failed_too };
 
@@ -54,17 +54,17 @@ struct Settings {
   bool rest_only = false;
   Invocation invocation;
 
-  // Takes the template and the ::: and :::: sources.
+  // Parses the operands: the command template, and the ::: and :::: sources.
   void add_operands(const std::vector<std::string>& operands);
 
   // Refuses options that contradict each other, and fills in what follows from them.
   void complete();
 };
 
-// N, N%, +N, -N or 0.
+// Parses the value of -j: N, N%, +N, -N or 0.
 unsigned parse_slots(std::string_view text, unsigned cpus);
 
-// A size, in which k, m and g are powers of 1000, as in GNU parallel.
+// Parses a size in which k, m and g are powers of 1000, as in GNU parallel.
 std::size_t parse_block_size(std::string_view text);
 
 }  // namespace millrace::batch

@@ -7,7 +7,7 @@
 
 namespace millrace::batch {
 
-// A flag that is raised once and that any thread can wait for, also among other descriptors.
+// A flag that is raised once. Any thread can wait for it, also in a poll() with other descriptors.
 class WaitableFlag {
  public:
   WaitableFlag();
@@ -27,19 +27,19 @@ class WaitableFlag {
   sys::UniqueFd event_;
 };
 
-// The two degrees of ending a run early.
+// Asks the threads of a run to end early, as "--halt soon" or "--halt now" does.
 struct StopRequest {
   WaitableFlag soon;  // Start no further job.
-  WaitableFlag now;   // End those that run, too.
+  WaitableFlag now;   // Kill the running jobs too.
 
-  // `now` comes first, so that a thread which `soon` wakes can tell an abort from a gentle end.
+  // `now` is raised first, so that a thread which `soon` wakes can tell which of the two was meant.
   void abort() {
     now.raise();
     soon.raise();
   }
 };
 
-// Unwinds a wait for input that a stop has made pointless.
+// Thrown out of a wait for input when the run is stopping.
 struct Stopped {};
 
 }  // namespace millrace::batch

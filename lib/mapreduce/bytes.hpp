@@ -11,7 +11,8 @@ static_assert(std::endian::native == std::endian::little, "keys are loaded as li
 
 using Uint128 = unsigned __int128;
 
-// Hot loops load whole words, so a buffer of text or records stays readable this far past its end.
+// Hot loops load whole words, so every buffer of text or records stays readable for this many bytes past its
+// end. Comments call such a buffer "padded".
 inline constexpr std::size_t kPadding = 64;
 
 template <typename T>
@@ -33,14 +34,14 @@ inline Uint128 leading_bytes(std::size_t count) {
   return load<Uint128>(kOnesThenZeros + 16 - count);
 }
 
-// Both are followed by kSlack.
+// Both ranges must be padded.
 inline bool same_bytes(const char* a, const char* b, std::size_t size) {
   if (size > 16) return std::memcmp(a, b, size) == 0;
   return ((load<Uint128>(a) ^ load<Uint128>(b)) & leading_bytes(size)) == 0;
 }
 
-// Memory straight from the kernel, followed by kSlack. It starts as zeros, costs nothing until it is
-// touched, uses huge pages where it can, and really is returned when it goes.
+// A padded buffer that is mapped directly from the kernel. It starts as zeros, takes no memory until it is
+// touched, uses huge pages where it can, and gives its memory back to the system when it is destroyed.
 class PageBuffer {
  public:
   explicit PageBuffer(std::size_t size);
@@ -55,7 +56,7 @@ class PageBuffer {
     return reinterpret_cast<T*>(data_ + offset);
   }
 
-  // Keeps the content, but may move it.
+  // Keeps the content, but may change data().
   void reserve(std::size_t size) {
     if (size > size_) grow(size);
   }

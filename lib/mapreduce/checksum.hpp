@@ -10,7 +10,7 @@ struct XXH3_state_s;
 
 namespace millrace::mapreduce {
 
-// The checksum of a file of the result, or of a stream that is an input.
+// A running XXH3 checksum. It verifies result files, and identifies inputs that come from a stream.
 class Checksum {
  public:
   Checksum();
@@ -21,10 +21,10 @@ class Checksum {
   std::shared_ptr<XXH3_state_s> state_;
 };
 
-// Calls `on_block` now and then.
+// Calls `on_block` after each block that it reads, so that the caller can cancel.
 std::uint64_t checksum_of_file(const std::string& path, const std::function<void()>& on_block = [] {});
 
-// 128 bits, in hexadecimal.
+// A 128-bit hash of `bytes`, in hexadecimal.
 std::string digest(std::string_view bytes);
 
 }  // namespace millrace::mapreduce

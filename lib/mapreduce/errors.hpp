@@ -6,13 +6,13 @@
 
 namespace millrace::mapreduce {
 
-// A failure that another attempt would meet again, so it ends the job at once.
+// An error in the user's input. A retry would fail in the same way, so it ends the job at once.
 class BadInput : public sys::Error {
  public:
   using Error::Error;
 };
 
-// A map's file is missing or fails its checksum.
+// A map's output file is missing or fails its checksum, so that map must run again.
 class DamagedOutput : public sys::Error {
  public:
   DamagedOutput(std::uint32_t map, const std::string& what) : Error(what), map_(map) {}
@@ -27,7 +27,7 @@ template <typename... Args>
   throw BadInput(fmt::format(text, std::forward<Args>(args)...));
 }
 
-// Users' text for a message: quoted, cut short, and with control characters spelled out.
+// Formats a user's text for a message: quoted, shortened, and with control characters escaped.
 inline std::string excerpt(std::string_view text, std::size_t limit = 60) {
   std::string shown = "'";
   for (const char byte : text.substr(0, limit)) {

@@ -8,36 +8,40 @@
 #include <string_view>
 #include <vector>
 
-// What a job is, and what its tasks leave behind. All of this is sent to workers. The journal stores Split,
-// TaskId and TaskResult by position, so their fields() must not change: see coordinator/journal.hpp.
+// The description of a job and of its tasks' results, which the coordinator and the workers exchange. The
+// journal stores InputSplit, TaskId and TaskResult by position, so their fields() must not change: see
+// coordinator/journal.hpp.
 namespace millrace::mapreduce {
 
+// The map stage: a built-in one, the user's command, or a plug-in.
 enum class MapperKind : std::uint8_t { lines, words, columns, command, plugin };
 
-// With `none`, each map's output is a file of the result.
+// The reduce stage. With `none`, each map's output is a file of the result.
 enum class ReducerKind : std::uint8_t { none, identity, aggregate, index, command, plugin };
 
 enum class AggregateFunction : std::uint8_t { count, sum, min, max, mean };
 
+// One item of --agg, such as the sum of a column.
 struct Aggregate {
   AggregateFunction operation = AggregateFunction::count;
   std::string column{};  // A number from 1 or a name. A count has none.
   void fields(auto& each) { each(operation, column); }
 };
 
+// How the input's text is divided into rows and columns.
 struct TextFormat {
   char separator = '\t';
   bool csv = false;
   bool header = false;
   bool decimal_comma = false;
-  bool raw = false;              // Nothing is refused or dropped for what it looks like.
-  std::optional<char> escape{};  // Absent if the user has not said, and '\0' for none.
-  std::uint64_t skip = 0;        // Lines at the start of each file.
+  bool raw = false;  // --raw: do not refuse or drop text that looks like a header or another format.
+  std::optional<char> escape{};  // Absent without --escape, and '\0' for "--escape none".
+  std::uint64_t skip = 0;        // The number of lines to skip at the start of each file.
 
   char escape_character() const { return escape.value_or('\0'); }
 };
 
-// The options that decide the result.
+// What a job computes: all the options that affect its result.
 struct Job {
   MapperKind mapper = MapperKind::lines;
   ReducerKind reducer = ReducerKind::identity;
@@ -48,7 +52,7 @@ struct Job {
   std::vector<unsigned> ok_statuses;
   std::string plugin;
   std::vector<std::string> key_columns;
-  std::vector<Aggregate> aggregates;   // For a command that reduces, only their columns count.
+  std::vector<Aggregate> aggregates;   // With --reduce, only their columns are used.
   std::uint32_t key_fields = 1;        // How many fields of a line are its key. 0: all.
   std::uint32_t partition_fields = 0;  // How many fields of a key choose its partition. 0: all.
 
@@ -88,8 +92,9 @@ struct Job {
   }
 };
 
+// An input file, as it was when the job listed it.
 struct InputFile {
-  std::string name;  // As typed.
+  std::string name;  // As the user typed it, for messages.
   std::string path;  // Where a worker finds it.
   std::uint64_t size = 0;
   std::int64_t modified = 0;  // In nanoseconds. 0 for our own copy of a stream, which cannot change.
@@ -99,7 +104,7 @@ struct InputFile {
   void fields(auto& each) { each(name, path, size, modified, compressed, inode, tail_checksum); }
 };
 
-// The whole records that one map reads.
+// The byte range of an input file that one map task reads. It holds whole records.
 struct InputSplit {
   std::uint32_t input = 0;
   std::uint64_t begin = 0;
@@ -109,6 +114,7 @@ struct InputSplit {
 
 enum class Phase : std::uint8_t { map, reduce };
 
+// Names a task, such as map 7.
 struct TaskId {
   Phase phase = Phase::map;
   std::uint32_t index = 0;
@@ -116,22 +122,23 @@ struct TaskId {
   void fields(auto& each) { each(phase, index); }
 };
 
-// A sorted stretch of a map's file. See shuffle/run.hpp.
+// The place of one sorted run of records in a map's output file. See shuffle/sorted_run.hpp.
 struct SortedRun {
   std::uint64_t index_offset = 0;
   std::uint32_t blocks = 0;
   std::uint32_t largest_block = 0;
-  std::string common_prefix;  // Of all its keys.
+  std::string common_prefix;  // The prefix that all its keys share.
   void fields(auto& each) { each(index_offset, blocks, largest_block, common_prefix); }
 };
 
-// The start of a key, which stands for `weight` bytes of map output.
+// A sampled key prefix that represents `weight` bytes of map output. Samples decide the key ranges of a sort.
 struct KeySample {
   std::string key;
   std::uint32_t weight = 0;
   void fields(auto& each) { each(key, weight); }
 };
 
+// A task's figures for --stats, and the counters that the user's code has reported.
 struct TaskStats {
   std::uint64_t records_in = 0;
   std::uint64_t bytes_in = 0;
@@ -142,14 +149,16 @@ struct TaskStats {
   void fields(auto& each) { each(records_in, bytes_in, records_out, bytes_out, spills, counters); }
 };
 
+// Describes the file that a successful task has written.
 struct TaskResult {
-  std::string file;  // Its name within the directory for its kind.
+  std::string file;  // The file's name, within the shuffle or the staging directory.
   std::uint64_t size = 0;
   std::uint64_t checksum = 0;  // Equal for two attempts that gave the same output.
   std::vector<SortedRun> runs;
   std::vector<KeySample> samples;
   TaskStats stats;
-  std::vector<std::uint32_t> dependencies{};  // Indexes into the history's, which only the coordinator has.
+  // Indexes into JobState::dependencies. Only the coordinator sets them.
+  std::vector<std::uint32_t> dependencies{};
   void fields(auto& each) { each(file, size, checksum, runs, samples, stats); }
 };
 

@@ -7,12 +7,14 @@
 
 namespace millrace::mapreduce {
 
-// What a running task shares with the thread that talks to the coordinator.
+// Lets a running task report its progress and status to the worker's heartbeat thread, and lets that thread
+// cancel the task.
 class ProgressReporter {
  public:
   struct Cancelled {};
 
-  // The task calls this now and then, with the bytes that it has taken in since. Throws Cancelled.
+  // The task calls this regularly, with the number of bytes that it has read since the last call. Throws
+  // Cancelled after cancel().
   void advance(std::uint64_t bytes = 0) {
     bytes_ += bytes;
     ++steps_;

@@ -6,21 +6,24 @@
 #include "mapreduce/shuffle/merge.hpp"
 #include "sys/text/units.hpp"
 
-// The conversation between mr-coord and a worker. The worker gets the Setup, tells what is Outdated if that
-// has dependencies, and says Ready. The coordinator holds that request until it has an Assignment, which the
-// worker answers with Finished or Failed and then Ready again. Heartbeats run all along, and Goodbye may come
-// at any time. No data moves here.
+// The messages between mr-coord and a worker. Data never travels in them, only through files.
+//
+// The coordinator sends WorkerSetup. If that lists dependencies, the worker answers with
+// OutdatedDependencies. It then sends WorkerReady, and waits for an Assignment. It answers that with
+// TaskFinished or TaskFailed, and is ready again. Heartbeats flow all the time, and JobEnded may come at any
+// moment.
 namespace millrace::mapreduce {
 
 inline constexpr launch::Protocol kProtocol{"mapreduce", 2};
 
+// The first message to a worker: the job, and the settings that all its tasks share.
 struct WorkerSetup {
   static constexpr std::uint8_t kType = 1;
   Job job;
   std::string directory;          // Where commands run.
-  std::string shuffle_directory;  // For the files of maps that feed reduces.
-  std::string output_directory;   // For the files of the result, until they are published.
-  std::string run_lock;           // See run_lock.hpp. Empty if no later run could meet this one's commands.
+  std::string shuffle_directory;  // Where maps write the input of the reduces.
+  std::string output_directory;   // Where result files wait until they are published.
+  std::string run_lock;           // See run_lock.hpp. Empty if the job cannot be resumed.
   std::uint32_t reduces = 0;
   std::uint32_t sample_stride = 0;  // 0 if keys go to partitions by their hash, and not by ranges.
   bool durable = true;              // Whether the job can be resumed, so that files must be synced.
@@ -29,52 +32,57 @@ struct WorkerSetup {
   std::uint64_t memory = 0;
   sys::Duration heartbeat{};
   sys::Duration task_timeout{};
-  bool collects_stderr = false;            // That of a launched worker does not reach the user.
-  std::vector<Dependency> dependencies{};  // Of the tasks that an earlier run finished.
+  bool collects_stderr = false;  // A launched worker must send its stderr, or the user would not see it.
+  std::vector<Dependency> dependencies{};  // What the tasks that an earlier run finished depend on.
   void fields(auto& each) {
     each(job, directory, shuffle_directory, output_directory, run_lock, reduces, sample_stride, durable,
          to_stdout, zstd_level, memory, heartbeat, task_timeout, collects_stderr, dependencies);
   }
 };
 
+// Tells a worker to run one attempt of a task.
 struct Assignment {
   static constexpr std::uint8_t kType = 2;
   std::uint64_t attempt = 0;
   TaskId task;
-  std::uint32_t number = 0;  // Of the attempt among the task's, from 0.
-  std::string file;          // For the output. No other attempt has this name.
-  InputFile input;           // These two are for a map,
+  std::uint32_t number = 0;  // How many attempts of this task came before.
+  std::string file;          // The name of the output file, which is unique to this attempt.
+  InputFile input;           // `input` and `split` are for a map.
   InputSplit split;
-  KeyRange range;  // and these for a reduce.
+  KeyRange range;  // `range` and `runs` are for a reduce.
   std::vector<MapRun> runs;
   void fields(auto& each) { each(attempt, task, number, file, input, split, range, runs); }
 };
 
+// Tells a worker to stop an attempt whose result is no longer needed.
 struct CancelAttempt {
   static constexpr std::uint8_t kType = 3;
   std::uint64_t attempt = 0;
   void fields(auto& each) { each(attempt); }
 };
 
+// Tells a worker to exit.
 struct JobEnded {
   static constexpr std::uint8_t kType = 4;
   bool succeeded = false;
   void fields(auto& each) { each(succeeded); }
 };
 
+// A worker asks for a task.
 struct WorkerReady {
   static constexpr std::uint8_t kType = 5;
-  std::uint64_t after_attempt = 0;  // The latest that the worker was given, or 0.
+  std::uint64_t after_attempt = 0;  // The last attempt that the worker was given, or 0.
   void fields(auto& each) { each(after_attempt); }
 };
 
-// In place of Ready: this worker cannot take part in the job.
+// Sent in place of WorkerReady by a worker that cannot take part in the job.
 struct SetupFailed {
   static constexpr std::uint8_t kType = 6;
   std::string cause;
   void fields(auto& each) { each(cause); }
 };
 
+// Tells the coordinator that a worker is alive, and how far its attempt has got.
 struct Heartbeat {
   static constexpr std::uint8_t kType = 7;
   std::uint64_t attempt = 0;
@@ -83,16 +91,18 @@ struct Heartbeat {
   void fields(auto& each) { each(attempt, bytes, status); }
 };
 
+// A worker's report of a successful attempt.
 struct TaskFinished {
   static constexpr std::uint8_t kType = 8;
   std::uint64_t attempt = 0;
-  std::uint64_t bytes = 0;  // As in a heartbeat.
+  std::uint64_t bytes = 0;  // The bytes that the attempt has read.
   TaskResult result;
   std::vector<Dependency> dependencies{};
   std::string warnings{};  // What the user's code wrote on stderr.
   void fields(auto& each) { each(attempt, bytes, result, dependencies, warnings); }
 };
 
+// A worker's report of a failed attempt.
 struct TaskFailed {
   static constexpr std::uint8_t kType = 9;
   std::uint64_t attempt = 0;
@@ -102,7 +112,8 @@ struct TaskFailed {
   void fields(auto& each) { each(attempt, cause, permanent, damaged_map); }
 };
 
-// Which of the Setup's dependencies differ for this worker. Its files and environment may not be ours.
+// The indexes of those dependencies in WorkerSetup that have changed, as this worker sees them. A worker on
+// another node has its own files and environment, so the coordinator cannot check for it.
 struct OutdatedDependencies {
   static constexpr std::uint8_t kType = 10;
   std::string host;

@@ -27,7 +27,7 @@ void await_earlier_run(const std::string& path, sys::Duration lease, ProgressRep
     reporter.advance();
     std::this_thread::sleep_for(5ms);
   }
-  // Whoever still holds the old file must not delay every later run as well.
+  // The file is replaced, so that a frozen holder does not delay every later run too.
   sys::remove_file(path);
   sys::open_file(path, O_RDWR | O_CREAT, 0600);
 }

@@ -9,13 +9,13 @@ namespace {
 using namespace std::chrono_literals;
 using Kind = Scheduler::Action::Kind;
 
-// A straggler has run for this long, for twice as long as is usual, and at a quarter of the usual pace. A
-// task that is merely large keeps its pace.
+// A task is a straggler if it has run for at least this long, for twice the usual time, and at a quarter of
+// the usual speed. The last test spares a task that is only large.
 constexpr sys::Duration kYoungestStraggler = 2s;
 constexpr double kStragglerPace = 0.25;
 constexpr std::size_t kRecentTasks = 63;
 
-// Starting a task is counted as some bytes, so that tiny ones have a pace too.
+// Starting a task counts as some bytes of work, so that tiny tasks have a speed too.
 double pace(std::uint64_t bytes, sys::Duration took) {
   return static_cast<double>(bytes + (64 << 10)) / std::chrono::duration<double>(took + 1ms).count();
 }
@@ -99,7 +99,7 @@ Scheduler::Actions Scheduler::failed(WorkerId id, AttemptId attempt, sys::Time n
   return conclude(now);
 }
 
-// It is the map that failed, which also bounds how often a bad disk can make us run it.
+// Damaged output counts as a failure of the map, so a bad disk cannot make the map run for ever.
 Scheduler::Actions Scheduler::found_damage(WorkerId id, AttemptId attempt, std::uint32_t map, sys::Time now) {
   touch(id, now);
   if (!is_live(id, attempt) || map >= phase_state(Phase::map).tasks.size()) return conclude(now);
@@ -132,7 +132,7 @@ Scheduler::Actions Scheduler::outdated(const std::vector<TaskId>& tasks, bool at
 }
 
 Scheduler::Actions Scheduler::tick(sys::Time now) {
-  // While we were stopped or starved, no one could be heard.
+  // If this process was stopped or starved of CPU, the workers' silence in that time is not their fault.
   const sys::Duration gap = now - std::exchange(ticked_at_, now);
   const sys::Duration excused = gap > policy_.lease / 2 ? gap : 0s;
   for (auto& [id, worker] : workers_) {
@@ -162,7 +162,7 @@ void Scheduler::assign(WorkerId id, TaskId task_id, sys::Time now) {
   actions_.push_back({Kind::assign, task_id, worker.latest, id, task(task_id).started++});
 }
 
-// Takes a worker off its task, which waits again if no one else runs it.
+// Takes a worker off its task. The task is queued again unless another worker runs it.
 TaskId Scheduler::release(WorkerId id) {
   Worker& worker = workers_.at(id);
   worker.running = false;
@@ -180,7 +180,7 @@ void Scheduler::lose(WorkerId id, sys::Time now) {
   count_failure(task_id, attempt, id, now);
 }
 
-// The fault may be the worker's, so a last try waits a little for another one.
+// The worker may be at fault, so a task's last attempt waits a little for a different worker.
 void Scheduler::count_failure(TaskId id, AttemptId attempt, WorkerId worker, sys::Time now) {
   Task& blamed = task(id);
   actions_.push_back({Kind::count_failure, id, attempt, worker});
@@ -233,7 +233,7 @@ void Scheduler::cancel_runners(TaskId id) {
   }
 }
 
-// A map that ran again gave other output, and no reduce may keep what it made of the first.
+// A map ran again and gave different output, so every reduce that read the old output must run again.
 void Scheduler::restart_reduces() {
   for (TaskId id{Phase::reduce, 0}; id.index < phase_state(Phase::reduce).tasks.size(); ++id.index) {
     cancel_runners(id);

@@ -15,20 +15,22 @@ namespace millrace::mapreduce {
 using WorkerId = std::uint64_t;
 using AttemptId = std::uint64_t;  // From 1, in the order of starting.
 
-// Decides who runs what. It does no I/O and reads no clock: events go in with their time, and actions come
-// out. An event may be late or repeated, and may name a worker that has left.
+// Decides which worker runs which task. It does no I/O and reads no clock: each event is a call that is given
+// the time and returns the actions to perform. An event may be late or repeated, and may name a worker that
+// has left.
 //
-// It promises that one attempt of a task is accepted at a time, that a reduce starts only while every map
-// is accepted, and that at the finish all reduces have read the same output of each map.
+// It guarantees that only one attempt of a task is accepted at a time, that a reduce starts only while every
+// map is accepted, and that in a finished job all reduces have read the same output of each map.
 class Scheduler {
  public:
   struct Policy {
     sys::Duration lease{};
-    unsigned attempts = 4;  // A task's failures that end the job.
+    unsigned attempts = 4;  // A task that fails this many times fails the job.
     bool backs_up_maps = false;
     bool backs_up_reduces = false;
   };
 
+  // One thing that the caller must do.
   struct Action {
     enum class Kind {
       assign,         // Send the attempt to the worker.
@@ -49,11 +51,13 @@ class Scheduler {
   };
   using Actions = std::vector<Action>;
 
+  // What the scheduler needs to know about a successful attempt.
   struct Outcome {
-    std::uint64_t bytes = 0;        // How much work it was, as in heard().
+    std::uint64_t bytes = 0;        // The bytes that it read, as in heartbeat().
     std::uint64_t fingerprint = 0;  // Differs between attempts of a map that gave different output.
   };
 
+  // Figures for --stats.
   struct Counters {
     std::uint64_t retries = 0;
     std::uint64_t backups = 0;
@@ -62,11 +66,11 @@ class Scheduler {
 
   Scheduler(Policy policy, std::uint32_t maps, std::uint32_t reduces);
 
-  // Before start(): a task that an earlier run finished.
+  // Marks a task as finished by an earlier run. Call this before start().
   void restore(TaskId task, std::uint64_t fingerprint);
   Actions start(sys::Time now);
 
-  // The worker wants a task, and is done with `latest`, the last attempt that it was given (0 if none).
+  // The worker asks for a task. `latest` is the last attempt that it was given, or 0.
   Actions ready(WorkerId worker, AttemptId latest, sys::Time now);
   Actions heartbeat(WorkerId worker, AttemptId attempt, std::uint64_t bytes, sys::Time now);
   Actions finished(WorkerId worker, AttemptId attempt, Outcome outcome, sys::Time now);
@@ -74,10 +78,11 @@ class Scheduler {
   Actions found_damage(WorkerId worker, AttemptId attempt, std::uint32_t map, sys::Time now);
   Actions left(WorkerId worker, sys::Time now);
 
-  // These accepted tasks must run again, even after the finish. With `at_fault`, each counts as a failure.
+  // Makes accepted tasks run again, even if the job had finished. With `at_fault`, that counts as a failure
+  // of each.
   Actions outdated(const std::vector<TaskId>& tasks, bool at_fault, sys::Time now);
 
-  // Call this several times in each lease.
+  // Expires leases and starts backup attempts. Call it several times in each lease period.
   Actions tick(sys::Time now);
 
   // Whether the attempt runs on that worker and could still be accepted.
@@ -89,13 +94,13 @@ class Scheduler {
   struct Task {
     bool accepted = false;
     AttemptId winner = 0;
-    AttemptId accepted_after = 0;  // Attempts up to this one began before it was accepted.
+    AttemptId accepted_after = 0;  // Attempts up to this one began before the task was accepted.
     std::optional<std::uint64_t> fingerprint;
     std::vector<WorkerId> runners;
     std::uint32_t started = 0;
     unsigned failures = 0;
     WorkerId failed_on = 0;
-    sys::Time avoid_until{};  // Before then, it does not go back to `failed_on`.
+    sys::Time avoid_until{};  // Until then, the task is not given to `failed_on` again.
   };
 
   struct TaskSpeed {
@@ -114,7 +119,7 @@ class Scheduler {
     sys::Time heard_at;
     bool silent = false;
     AttemptId latest = 0;
-    bool running = false;  // `latest` is live.
+    bool running = false;  // The attempt `latest` is running and could still be accepted.
     sys::Time started_at;
     std::uint64_t bytes = 0;
   };
@@ -141,7 +146,7 @@ class Scheduler {
   std::array<PhaseState, 2> phases_;
   std::map<WorkerId, Worker> workers_;
   std::set<WorkerId> idle_;
-  std::vector<TaskId> attempts_;  // The task of each.
+  std::vector<TaskId> attempts_;  // The task of each attempt.
   sys::Time ticked_at_{};
   bool over_ = false;
   bool has_failed_ = false;

@@ -15,10 +15,11 @@ namespace millrace::preload {
 // Holds the path of the log. The library removes it, and itself, from the environment before main().
 inline constexpr char kLogVariable[] = "MILLRACE_ACCESS_LOG";
 
+// How a process has used a path.
 enum class Access : std::uint8_t {
   incomplete,  // The process was killed while it wrote the record.
   probe,       // It asked whether the file is there, or for its status.
-  resolve,     // It went on from where the path leads, so later records lack the path's symbolic links.
+  resolve,     // It resolved the path, so later records show the target and not the symbolic links.
   read,
   list,
   list_modules,  // Python listed the directory to import from it, so only some names matter.
@@ -34,7 +35,8 @@ bool may_be_module(std::string_view name, auto is_directory) {
          (name.find('.') == std::string_view::npos && name != "__pycache__" && is_directory());
 }
 
-// A file's state at one moment. All is zero if there is no such file.
+// A file's status at one moment, which changes when the file does. All fields are zero if there is no such
+// file.
 struct FileStamp {
   std::uint64_t mode = 0;
   std::uint64_t inode = 0;
@@ -51,15 +53,15 @@ struct FileStamp {
   }
 };
 
-// An absolute path and a NUL follow it.
+// One entry of the log. An absolute path and a NUL follow it.
 struct Record {
   std::atomic<Access> access;
-  std::uint32_t size;  // With the path, and a multiple of eight.
+  std::uint32_t size;  // The size including the path, rounded up to a multiple of eight.
   FileStamp stamp;
   std::uint64_t names;  // For a listing: the sum of the XXH3 of its names, which is the same in any order.
 };
 
-// Records follow it, up to the end of the file.
+// The start of the shared log. Records follow it, up to the end of the file.
 struct LogHeader {
   char library_path[64];
   char log_path[64];
@@ -67,12 +69,12 @@ struct LogHeader {
   std::uint64_t loader_inode;
   std::atomic<bool> recording;
 
-  // Raised before a program starts or loads a library, and lowered once that has been recorded. So whatever
-  // escapes the library, for any reason, leaves this above zero.
+  // Incremented before a program starts or loads a library, and decremented once that has been recorded. So
+  // any program that escapes observation leaves this above zero.
   std::atomic<std::int64_t> unconfirmed;
 
-  std::atomic<std::uint64_t> used;          // Bytes of records. More than there is room for means loss.
-  std::atomic<std::uint64_t> recent[1024];  // Hashes of records, which keep most repeats out.
+  std::atomic<std::uint64_t> used;  // The bytes of records. If they exceed the capacity, some were lost.
+  std::atomic<std::uint64_t> recent[1024];  // Hashes of recent records, which filter out most repeats.
 };
 
 }  // namespace millrace::preload

@@ -16,7 +16,8 @@ bool read_at(int fd, T& into, std::uint64_t offset) {
   return ::pread(fd, &into, sizeof into, static_cast<off_t>(offset)) > 0;
 }
 
-// Answers questions about an open program, without allocating.
+// Reads the ELF headers of an open program, to tell whether the library can be preloaded into it. It never
+// allocates.
 class ElfReader {
  public:
   using Segment = ElfW(Phdr);
@@ -27,7 +28,8 @@ class ElfReader {
     return std::memcmp(header_.e_ident, ELFMAG, SELFMAG) == 0 && header_.e_phentsize == sizeof(Segment);
   }
 
-  // Static programs have no loader, and those for another C library or word size have another.
+  // Whether the program uses our dynamic loader. A static program has none, and one for another C library or
+  // word size has a different one.
   bool uses_loader(const LogHeader& log, auto get_status) const {
     return has_our_word_size() && any_segment(PT_INTERP, [&](const Segment& segment) {
              char path[256] = {};

@@ -68,7 +68,8 @@ int renamed(auto rename, int from_at, Path from, int to_at, Path to) {
   return changed(changed(rename(), Access::write, from, from_at), Access::create, to, to_at);
 }
 
-// A file can be read through a link that is gone by the time we look.
+// A file can be read through a link that is removed before the task ends, so a task that makes links is
+// unobservable.
 int linked(int result, Path path, int at = AT_FDCWD) {
   return unseen(changed(result, Access::create, path, at));
 }
@@ -279,7 +280,7 @@ WRAP(long, syscall, long number, long a, long b, long c, long d, long e, long f)
   }
 }
 
-// The real function is called last, so that it returns to our caller. It looks there for the search path.
+// The real dlopen() must be a tail call, because it takes its search path from the library that called it.
 WRAP(void*, dlopen, Path path, int flags) {
   if (path != nullptr && std::strchr(path, '/') != nullptr) record(Access::read, path);
   expect_libraries();

@@ -20,7 +20,8 @@ namespace {
 using Words = char* const*;
 
 constexpr std::string_view kPreload = "LD_PRELOAD=";
-constexpr std::size_t kMaxArguments = 64;  // That are recorded for a program which cannot take the library.
+// The most arguments that are recorded for an unobservable program.
+constexpr std::size_t kMaxArguments = 64;
 constexpr std::size_t kLongestShellCommand = 16 << 10;
 
 std::size_t count(Words words) {
@@ -29,7 +30,7 @@ std::size_t count(Words words) {
   return size;
 }
 
-// The index of the variable that counts, or else of the end.
+// The index of the variable that takes effect, or of the final null if there is none.
 std::size_t find(Words environment, std::string_view prefix) {
   for (std::size_t index = count(environment); index-- > 0;) {
     if (std::string_view(environment[index]).starts_with(prefix)) return index;
@@ -37,8 +38,8 @@ std::size_t find(Words environment, std::string_view prefix) {
   return count(environment);
 }
 
-// After a change of user or namespace the library may be out of reach, and the loader would complain.
-// A job within a job has a log of its own.
+// After a change of user or namespace the library may be unreachable, and the loader would print an error. A
+// nested MapReduce job keeps its own log.
 bool can_pass_on(const LogHeader& log, Words environment) {
   return ::getuid() == ::geteuid() && ::getgid() == ::getegid() &&
          NEXT(access)(log.library_path, R_OK) == 0 && find(environment, kLogVariable) == count(environment);
@@ -78,7 +79,7 @@ int launch(const char* path, Words arguments, Words environment, auto start) {
   return result;
 }
 
-// The program that execvp() would run, or null. The places where it is not are recorded too.
+// Returns the program that execvp() would run, or null. The paths that were tried in vain are recorded too.
 const char* search(const char* name, char (&found)[PATH_MAX]) {
   if (active_log() == nullptr || std::strchr(name, '/') != nullptr) return name;
   const std::size_t place = find(environ, "PATH=");
@@ -92,7 +93,7 @@ const char* search(const char* name, char (&found)[PATH_MAX]) {
   }
 }
 
-// File actions may change the directory, and what a relative path means with it.
+// Set once posix_spawn() has been told to change the directory, which changes the meaning of relative paths.
 std::atomic<bool> spawns_elsewhere = false;
 const char* unless_moved(const char* path) {
   return path != nullptr && *path != '/' && spawns_elsewhere ? nullptr : path;

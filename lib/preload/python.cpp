@@ -10,8 +10,8 @@
 namespace millrace::preload {
 namespace {
 
-// The import system examines a directory this often just before it first lists it. Only then do we ask
-// Python, so that other callers of opendir() never wait for its lock.
+// Python's import system calls stat() on a directory this many times just before it first lists it. Only then
+// do we ask the interpreter, so that other callers of opendir() never wait for its lock.
 constexpr unsigned kStatsBeforeImport = 3;
 
 std::atomic<std::uint64_t> last_path = 0;

@@ -20,7 +20,9 @@ namespace {
 LogHeader* shared_log = nullptr;
 std::uint64_t capacity = 0;
 bool attached = false;
-std::atomic<pid_t> expecting_process = 0;  // A child inherits this, and must not answer for its parent.
+// The process that has libraries to record. A child inherits the value, and must not record them for its
+// parent.
+std::atomic<pid_t> expecting_process = 0;
 
 // For each descriptor: it was opened to read and write, and has had no pwrite() yet.
 std::atomic<bool> is_unwritten[1024];
@@ -78,7 +80,8 @@ void append(Access access, std::string_view path, const FileStamp& stamp = {}, s
   recent = hash;
 }
 
-// Symbolic links stay in the path, so that it shows when one is made to lead elsewhere.
+// Makes a path absolute without allocating. Symbolic links are not resolved, so that a link which is later
+// redirected counts as a change.
 class AbsolutePath {
  public:
   AbsolutePath(std::string_view path, int directory) {

@@ -9,10 +9,12 @@
 
 #include "preload/access_log.hpp"
 
-// These functions run within other people's programs, also in signal handlers and after vfork. So they
-// allocate nothing, take no lock, leave no descriptor open and keep errno.
+// The functions that append to the access log. They run inside other people's programs, even in signal
+// handlers and after vfork. So they allocate nothing, take no lock, leave no descriptor open and preserve
+// errno.
 namespace millrace::preload {
 
+// Restores errno when it goes out of scope.
 struct KeepErrno {
   const int saved = errno;
   ~KeepErrno() { errno = saved; }
@@ -32,14 +34,15 @@ void record_unseen();
 void expect_libraries();
 void record_expected_libraries();
 
+// A function's name, in a form that can be a template argument.
 template <std::size_t Size>
 struct Symbol {
   constexpr Symbol(const char (&text)[Size]) { std::copy_n(text, Size, name); }
   char name[Size];
 };
 
-// dlsym() is not safe everywhere, so this is set at load time. Only an earlier library's constructor can
-// find it null.
+// The address of the real function. dlsym() is not safe everywhere, so it is looked up at load time. Only the
+// constructor of an earlier library can find it still null.
 template <Symbol symbol>
 inline void* const next_address = ::dlsym(RTLD_NEXT, symbol.name);
 

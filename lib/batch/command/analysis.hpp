@@ -8,53 +8,59 @@
 
 #include "batch/command/scanner.hpp"
 
-// The scanner finds a script's words and commands. The rules declared here say what each command does with
-// its words: builtins.cpp has those of the shell, and programs.cpp and interpreters.cpp the others.
+// Finds the places in a command template where an argument could run as code. The scanner splits the script
+// into words and commands, and calls the functions declared here, which know what each command does with its
+// words. builtins.cpp covers the shell's builtins, interpreters.cpp the likes of awk and python, and
+// programs.cpp the rest.
 namespace millrace::batch {
 
-// What is learnt of a template and of the scripts inside it.
+// The state of the analysis of one template, including the scripts nested in it.
 struct ScriptAnalysis {
   explicit ScriptAnalysis(const ScanSettings& scan_settings);
 
   QuotingContext& context(char32_t placeholder) { return contexts[placeholder - kFirstPlaceholder]; }
+  // Marks the placeholders in `part` as impossible to quote, or as safe for numbers only.
   void refuse(Text part, std::string_view why);
   void allow_only_numbers(Text part);
   void evaluate_as_arithmetic(const Word& word, std::set<Script> if_assigned = {});
 
-  // For syntax or a command of which nothing is known, and which may therefore evaluate any argument.
+  // Call this for unknown syntax or an unknown command, which may evaluate any argument.
   void lose_track(const std::string& cause);
 
-  // For code that cannot be read here, and that may evaluate any variable.
+  // Call this for code that we cannot read, which may evaluate any variable.
   void run_unseen_code(const std::string& cause, const TextOrigins& also_given = {});
 
-  // Whether the word may be several, also by a placeholder with several values.
+  // Whether the word may expand to several words, perhaps through a placeholder with several values.
   bool may_be_several(const Word& word) const;
 
-  // The text that an expansion may give: in a command's output or a file's name, any argument used so far.
+  // The origins of a command's output or a file's name, which may contain any argument that has been used so
+  // far.
   TextOrigins anything_so_far() const { return {.argument = arguments_in_use}; }
 
   const ScanSettings& settings;
   std::vector<QuotingContext> contexts;
   DataFlow flow;
   std::function<void(const Script&)> scan_nested;
-  std::set<Script> scanned;  // Scripts and functions, since su -s /bin/sh -c leads to one in two ways.
+  // The scripts and functions that were scanned already. su -s /bin/sh -c leads to one script in two ways.
+  std::set<Script> scanned;
   int nesting = 0;
-  TextOrigins typed_input;  // What echo, printf or <<< gives the command that is being judged.
+  TextOrigins typed_input;  // What echo, printf or <<< gives the current command on stdin.
 
-  // False for the first commands, as long as no argument can have left a trace. A loop or a group ends
-  // that too, since its commands may run after later ones, or read a redirection that follows them.
+  // Whether an earlier command may have stored an argument somewhere. A loop or a group sets it too, since
+  // its commands may run after later ones, or read a redirection that follows them.
   bool arguments_in_use = false;
 };
 
 // These shells evaluate arithmetic wherever a builtin wants a number, as in exit or printf %d.
 inline constexpr Text kArithmeticShells = U"ksh ksh93 mksh zsh";
 
-// A variable of the data flow that is assigned if the template is run by one of those, or starts one.
+// A pseudo-variable of the DataFlow, which is assigned if one of those shells runs the template or is started
+// by it.
 inline constexpr char32_t kNumbersAreArithmetic[] = U"#";
 
 inline Text program_name(Text path) { return path.substr(path.rfind('/') + 1); }
 
-// The name under which the data flow knows a file that the template writes.
+// The name of the pseudo-variable that represents a file which the template writes.
 Script file_variable(Text path);
 
 // Whether the word after this one may be the name of a command.
@@ -73,17 +79,18 @@ void analyze_assignment(ScriptAnalysis& analysis, const Word& word);
 bool is_interpreter(Text name);
 void analyze_interpreter(ScriptAnalysis& analysis, Words words);
 
-// A simple command, with the keywords and assignments before it.
+// Analyzes a simple command, including the keywords and assignments before it.
 void analyze_command(ScriptAnalysis& analysis, Words words);
 
-// Code that a shell reads once the word is expanded, and for which no placeholder can be quoted.
+// Analyzes a word that a shell will run as code after expanding it. No placeholder in it can be quoted
+// safely.
 void analyze_code(ScriptAnalysis& analysis, const Word& code, const std::string& reader,
                   std::string_view remedy);
 
-// The file from which a shell reads its script.
+// Analyzes the name of a file that a shell runs as a script.
 void analyze_script_file(ScriptAnalysis& analysis, const Word& file);
 
-// What the command may print. `words` are as for judge_command.
+// The origins of what the command may print. `words` are as for analyze_command().
 TextOrigins output_of(const ScriptAnalysis& analysis, Words words);
 
 Word joined(Words words);

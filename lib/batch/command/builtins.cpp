@@ -128,7 +128,7 @@ void analyze_cd(ScriptAnalysis& analysis, Words operands) {
   Text path = all.value;
   if (path.starts_with(U"\1PWD")) path.remove_prefix(4);
   analysis.flow.assign(U"OLDPWD", {.variables = {U"PWD"}});
-  // After a step to a plain path, $PWD is as plain as it was.
+  // After cd to a literal path without syntax, $PWD is still harmless.
   if (!is_literal(path) || !is_harmless(narrow(path), Evaluator::shell))
     analysis.flow.assign(U"PWD", all.origins());
 }

@@ -52,7 +52,7 @@ DataFlow::DataFlow() {
 
 void DataFlow::assign(const std::u32string& variable, const TextOrigins& origins) {
   assigned_[variable] += origins;
-  // Code that we cannot read is taken to treat the working directory as any program does.
+  // We assume that unreadable code does not evaluate the name of the working directory.
   if (variable == U"PWD" || variable == U"OLDPWD") return;
   if (is_name(variable) || variable == kUnknownVariable) assigned_[kEveryVariable].variables.insert(variable);
 }

@@ -6,11 +6,11 @@
 #include <string_view>
 #include <vector>
 
-// Quoting keeps an argument as data where it stands. From there it may travel, through a variable or a
-// command's output, to a place where text is evaluated. This is the record of such ways in one template.
+// Taint analysis for a command template. Quoting keeps an argument as data where it is inserted, but it may
+// then travel through a variable or a command's output to a place where text is evaluated, such as eval.
 namespace millrace::batch {
 
-// What evaluates a text, which decides the characters that are syntax in it.
+// The kind of code that text is evaluated as, which decides the characters that are syntax in it.
 enum class Evaluator {
   shell,
   arithmetic,  // Also a variable's name, since its subscript is arithmetic.
@@ -20,13 +20,14 @@ enum class Evaluator {
 // Whether `value` has nothing that `evaluator` takes for syntax.
 bool is_harmless(std::string_view value, Evaluator evaluator);
 
+// A place where an argument may be evaluated as code, with the words for the error message.
 struct Hazard {
   Evaluator evaluator = Evaluator::shell;
   std::string cause{};  // Worded to follow "since".
   std::string_view remedy{};
 };
 
-// Where a text may come from.
+// Where a piece of text may come from: directly from a job's argument, or from certain variables.
 struct TextOrigins {
   bool argument = false;
   std::set<std::u32string> variables{};
@@ -35,14 +36,15 @@ struct TextOrigins {
   friend TextOrigins operator+(TextOrigins left, const TextOrigins& right) { return left += right; }
 };
 
-// Names for what holds text as a variable does. No variable of the shell is spelled like them.
+// Pseudo-variables, for other things that can hold text. No shell variable has such a name.
 inline constexpr char32_t kParameters[] = U"@";       // $0, $1 and so on.
 inline constexpr char32_t kEveryVariable[] = U"*";    // To read: all that the template assigns.
 inline constexpr char32_t kUnknownVariable[] = U"?";  // To assign: one whose name is not known.
 inline constexpr char32_t kStandardInput[] = U"<";
 inline constexpr char32_t kHereDocuments[] = U"<<";
 
-// The order of commands is ignored: a variable holds all that is ever assigned to it.
+// Records a template's assignments and evaluations, and finds the evaluations that an argument can reach. The
+// order of commands is ignored: a variable is taken to hold everything that is ever assigned to it.
 class DataFlow {
  public:
   DataFlow();
@@ -52,7 +54,7 @@ class DataFlow {
   // With `if_assigned`, this counts only if the template assigns one of those variables.
   void evaluate(TextOrigins origins, Hazard hazard, std::set<std::u32string> if_assigned = {});
 
-  // The first one of each evaluator that an argument may reach.
+  // For each evaluator, the first hazard that an argument may reach.
   std::vector<Hazard> hazards() const;
 
  private:

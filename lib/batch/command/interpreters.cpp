@@ -10,7 +10,7 @@ namespace {
 
 struct Interpreter {
   Text names;         // Without a version at the end.
-  Text code_letters;  // Of the short options whose value is code.
+  Text code_letters;  // The letters of the short options whose value is code.
   Text code_options;
   Text value_letters{};  // If any, the first operand is code, and these options take other values.
 };
@@ -85,7 +85,7 @@ void analyze_interpreter(ScriptAnalysis& analysis, Words words) {
   if (operand_is_code && first_operand != nullptr) evaluate(*first_operand);
   const bool has_script_file =
       first_operand != nullptr && !is_listed(program_name(words[0].value), U"psql mysql mariadb");
-  // Other input, as in "zcat {} | mysql", is a file's text and not the argument's.
+  // Other input, as in "zcat {} | mysql", is the content of a file and not the argument itself.
   if (!has_code && !has_script_file)
     analysis.flow.evaluate(analysis.typed_input + TextOrigins{.variables = {kHereDocuments}}, hazard);
 }

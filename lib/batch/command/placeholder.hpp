@@ -10,23 +10,24 @@ namespace millrace::batch {
 
 using Arguments = std::span<const std::string>;
 
-// {} and its kin.
+// A replacement string in a template, such as {}, {2}, {/.}, {#} or {%}.
 struct Placeholder {
   enum class Kind { arguments, seq, slot, unknown_name };
   enum class Part { whole, without_extension, file_name, directory, stem };
 
   Kind kind = Kind::arguments;
   Part part = Part::whole;
-  int position = 0;  // From 1, or from -1 backwards. 0 is every argument.
+  int position = 0;  // The argument's position, from 1, or from -1 for the last. 0 means all arguments.
   std::string spelling{};
 
   bool takes_all() const { return kind == Kind::arguments && position == 0; }
 
-  // None if it names a position that the job lacks.
+  // The values that replace it for one job. There are none if the job has no argument at that position.
   std::vector<std::string> values(Arguments arguments, std::uint64_t seq, unsigned slot) const;
 };
 
-// Text as literals and placeholders in turn, with a literal (perhaps empty) at both ends.
+// A text split into alternating literals and placeholders. It starts and ends with a literal, which may be
+// empty.
 struct PlaceholderText {
   std::vector<std::string> literals{""};
   std::vector<Placeholder> placeholders;

@@ -51,7 +51,8 @@ bool has_known_name(const Word& word) {
   return is_shell(word.value) || (is_literal(program_name(word.value)) && !word.globs);
 }
 
-// Each of a shell's options may name a shell too, whose own are then read again.
+// Any of a shell's options may name another shell, whose options are then read again, so their number is
+// limited.
 void require_few_options(std::size_t count) {
   constexpr std::size_t kMost = 100;
   if (count > kMost) sys::fail_usage("the template gives a shell more than {} words of options", kMost);
@@ -405,12 +406,13 @@ void analyze_program(ScriptAnalysis& analysis, Words words, int depth) {
 }
 
 // Any program may be a wrapper that we do not know, as in "retry ssh host ls {}" or "uv run python -c ...".
-// A word counts as a command only if the words after it look the part, unlike those of "grep ssh {}".
+// An operand counts as a command only if the words after it look like its arguments, which those of "grep ssh
+// {}" do not.
 void analyze_commands_among_operands(ScriptAnalysis& analysis, Words command) {
   const auto is_plain_operand = [](const Word& word) {
     return is_literal(word.value) && !word.value.starts_with('-');
   };
-  bool has_met_ssh = false;  // The first one judges all later words.
+  bool has_met_ssh = false;  // The analysis of the first ssh covers all later words.
   for (std::size_t n = 1, scripts = 0; n + 1 < command.size(); ++n) {
     const Words rest = command.subspan(n);
     const Text name = program_name(rest[0].value);

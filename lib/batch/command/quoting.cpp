@@ -51,7 +51,8 @@ std::string quote_word(std::string_view value) {
   return is_plain(value) ? std::string(value) : in_quotes(value);
 }
 
-// Double quotes are left for single ones, in which no byte means anything in any shell or locale.
+// Inside double quotes, the value closes them and uses single quotes, in which no byte is special in any
+// shell or locale.
 std::string quote(std::string_view value, Quoting quoting) {
   switch (quoting) {
     case Quoting::word:

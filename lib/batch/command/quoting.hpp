@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-// How a value has to be written so that a shell takes it as data.
+// The kind of quotes around a placeholder, which decides how a value must be written there to stay data.
 namespace millrace::batch {
 
 enum class Quoting {

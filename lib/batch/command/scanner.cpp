@@ -17,7 +17,7 @@ constexpr char32_t kEnd = 0;
 
 bool ends_word(char32_t c) { return c == kEnd || is_among(c, U" \t\n;&|()<>"); }
 
-// Counts one level for as long as it lives.
+// Counts one level of nesting while it lives, and refuses a template that nests too deeply.
 class NestingGuard {
  public:
   static constexpr int kMaxDepth = 100;
@@ -73,7 +73,7 @@ class Scanner {
     bool reads_file = false;      // It has a redirection, which alone prints the file in $(<file).
     bool in_conditional = false;  // Between [[ and ]], where && and || do not end the command.
     bool in_pattern = false;      // Before a ) of a case statement.
-    TextOrigins typed_input;      // As in Analysis.
+    TextOrigins typed_input;      // See ScriptAnalysis::typed_input.
     TextOrigins output;
   };
 
@@ -173,7 +173,7 @@ class Scanner {
     }
   }
 
-  // Its calls are not followed, so it may be given and may print any argument.
+  // Calls of a function are not traced, so we assume that it may receive and print any argument.
   void define_function(CommandList& list) {
     analysis_.flow.assign(list.words.back().value + U"()", {.argument = true});
     analysis_.flow.assign(kParameters, {.argument = true});
@@ -384,7 +384,7 @@ class Scanner {
     return true;
   }
 
-  // $(pwd) is as good as $PWD, and $(which gzip) as a path that ends in /gzip.
+  // Treats $(pwd) as $PWD, and $(which gzip) as a path that ends in /gzip.
   bool scan_path_substitution(Word& word, Text opening, char32_t closing) {
     const std::size_t begin = at_;
     if (!take(opening)) return false;
@@ -515,7 +515,7 @@ class Scanner {
   ScriptAnalysis& analysis_;
   bool is_outermost_;
   std::size_t at_ = 0;
-  std::vector<HereDocument> documents_;  // Their text starts on the next line.
+  std::vector<HereDocument> documents_;  // The here-documents whose text starts on the next line.
   bool has_given_up_ = false;
 };
 

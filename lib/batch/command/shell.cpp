@@ -131,7 +131,7 @@ sys::Command Shell::interpreted(const std::string& line) const {
   return {.argv = {path_, "-c", "--", line}};
 }
 
-// Nothing is remembered, since an earlier job may install a program or remove one.
+// The result is not cached, since a job may install or remove a program.
 std::optional<std::string> Shell::find_program(const std::string& name) const {
   if (name.find('/') != kNone) return name;
   for (const std::string& directory : directories_) {

@@ -9,28 +9,34 @@
 
 namespace millrace::batch {
 
-// $SHELL if it is of the Bourne family, and not /bin/sh. Otherwise bash, or /bin/sh where there is none.
+// Returns $SHELL if it is a Bourne-style shell other than /bin/sh. Otherwise returns bash, or /bin/sh if bash
+// is missing.
 std::string choose_shell();
 
-// In bash or dash.
+// Whether `name` is a builtin of bash or dash.
 bool is_builtin(const std::string& name);
 
-// The words of a line that has quotes at most, and nothing for a shell to expand, redirect or assign.
+// Splits a line into words if it needs nothing from a shell but the removal of quotes. Otherwise returns
+// nothing.
 std::optional<std::vector<std::string>> plain_words(std::string_view line);
 
-// A shell, and the knowledge of when it would do nothing but start one program.
+// Turns a command line into a process to start. If the shell would only start one program, that program is
+// started directly, which saves the time of starting the shell.
 class Shell {
  public:
-  // Changes our environment as the shell would change its own, so make it before any thread or job.
+  // Changes our environment as the shell would change its own, so construct it before any thread or job
+  // starts.
   explicit Shell(std::string path);
 
+  // The command that runs `line` through the shell.
   sys::Command interpreted(const std::string& line) const;
 
-  // Nothing if the line needs the shell. If the program does not start, use the shell after all: it knows
-  // what to do with a script that lacks #!, and how to word an error.
+  // The command that runs `line` without a shell, or nothing if the line needs one. If it fails to start, use
+  // interpreted(): the shell can run a script that lacks #!, and gives the usual error message.
   std::optional<sys::Command> direct(std::string_view line) const;
 
-  // bash becomes the program. dash waits for it, and tells of a fatal signal by a message and a status.
+  // bash replaces itself with the program. dash waits for it, and reports a fatal signal with a message and
+  // an exit status.
   bool reports_signals() const { return kind_ == Kind::dash; }
 
  private:

@@ -166,8 +166,8 @@ std::string CommandTemplate::fill(const PlaceholderSite& site, std::size_t at, c
   return text;
 }
 
-// What is known is written into the script before it is scanned: the shell's own ${1}, numbers, and with a
-// job its plain arguments. So in "{1} {2}" it is seen whether {1} is gzip or eval.
+// Known values are written into the script before it is scanned: the shell's own ${1}, numbers, and a job's
+// plain arguments. That way the scan of "{1} {2}" sees whether {1} is gzip or eval.
 std::vector<Hazard> CommandTemplate::hazards_for(const Job* job) const {
   ScanSettings settings = scan_settings_;
   if (job != nullptr) settings.values.resize(sites_.size());

@@ -10,15 +10,17 @@
 
 namespace millrace::batch {
 
+// The command template as typed, and the options that affect how it is expanded.
 struct TemplateSettings {
-  std::vector<std::string> words{};  // None: the arguments are the command.
+  std::vector<std::string> words{};  // If there are none, the arguments themselves are the command.
   bool quote = false;                // Each word is one argument of a program, and not shell code.
   bool repeats_words = false;        // A word with {} is written once for each argument.
-  bool appends_arguments = true;     // Where no placeholder asks for them.
+  bool appends_arguments = true;     // Append the arguments if no placeholder uses them.
   bool shares_environment = true;    // The jobs get our environment variables, and not an agent's.
 };
 
-// Makes a job's command, with every argument quoted for the place where it lands.
+// Builds each job's command line from the template, and quotes every argument for the place where it is
+// inserted.
 class CommandTemplate {
  public:
   // Throws if a placeholder stands where no quoting keeps an argument as data.
@@ -27,24 +29,25 @@ class CommandTemplate {
   // A result of more than kLongestCommand bytes may be unfinished, and must not be run.
   std::string expand(Arguments arguments, std::uint64_t seq, unsigned slot) const;
 
-  // Throws if one of these arguments has syntax in it, and may reach a place that evaluates it.
+  // Throws if one of the job's arguments contains syntax and may reach a place that evaluates it.
   void require_data(const Job& job) const;
 
-  // Whether there are any arguments for which that throws.
+  // Whether require_data() could throw for any job.
   bool may_refuse() const;
 
-  // Whether the command shows all of these arguments, and is the same in every slot and at every place in
-  // the list.
+  // Whether the expanded command alone identifies the job: it shows all the arguments, and does not depend on
+  // the slot or the job's number.
   bool identifies(Arguments arguments) const;
 
   // The template as one text, with its placeholders.
   std::string text() const;
 
  private:
+  // One occurrence of a placeholder in the template.
   struct PlaceholderSite {
     Placeholder placeholder;
     QuotingContext context{};
-    bool verbatim = false;  // It is the shell's or another program's, and stays as typed.
+    bool verbatim = false;  // The braces belong to the shell or another program, and stay as typed.
   };
   struct Values;
 
@@ -59,7 +62,7 @@ class CommandTemplate {
   Script script_;  // Empty if the arguments are the command.
   std::vector<PlaceholderSite> sites_;
   ScanSettings scan_settings_;
-  std::vector<Hazard> hazards_;  // Whatever the arguments are.
+  std::vector<Hazard> hazards_;  // The hazards that exist for any arguments.
   bool repeats_words_;
   std::map<std::size_t, std::size_t> repeated_words_;  // Where each begins and ends in the script.
 };

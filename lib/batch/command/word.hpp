@@ -8,12 +8,13 @@
 
 namespace millrace::batch {
 
-// A script's bytes, with kFirstPlaceholder + n in place of placeholder n.
+// A shell script with one element for each byte. Placeholder n is stored as kFirstPlaceholder + n.
 using Script = std::u32string;
 using Text = std::u32string_view;
 inline constexpr char32_t kFirstPlaceholder = 0x100;
 
-// Stands in a word's value for what only the shell will know. A variable's name follows it.
+// Marks the place in a word's value of an expansion whose result is unknown until it runs. A variable's name
+// follows it.
 inline constexpr char32_t kExpansion = 1;
 
 inline bool is_placeholder(char32_t c) { return c >= kFirstPlaceholder; }
@@ -26,7 +27,7 @@ inline bool is_name_character(char32_t c) {
 inline bool is_short_option(Text word) { return word.starts_with('-') && !word.starts_with(U"--"); }
 inline bool is_lone_placeholder(Text word) { return word.size() == 1 && is_placeholder(word.front()); }
 
-// Spaces separate the words of `list`.
+// Whether `word` is one of the space-separated words of `list`.
 bool is_listed(Text word, Text list);
 
 bool is_number(Text text);
@@ -57,7 +58,7 @@ struct Word {
 
   TextOrigins origins() const { return expansions + TextOrigins{.argument = has_placeholder(value)}; }
 
-  // Also the variables that it names, which arithmetic would look up in turn.
+  // origins(), plus the variables that the word names, since arithmetic would evaluate those too.
   TextOrigins origins_and_names() const;
 };
 

@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::size_t kNone = std::string_view::npos;
 
-// Rewrites the escapes that people bring from Perl. POSIX has other ones, and none at all inside [...].
+// Translates Perl's escapes, such as \d, into a POSIX regular expression. POSIX has different escapes, and
+// none inside [...].
 class PosixPattern {
  public:
   static std::string of(std::string_view perl) { return PosixPattern(perl).text_; }
@@ -95,7 +96,7 @@ std::size_t count_outside_quotes(std::string_view record, char wanted) {
   return count;
 }
 
-// The parser leaves a field in its line, unless it had quotes to undouble.
+// The parser returns a view into the line, unless it had to undouble quotes.
 bool was_quoted(std::string_view field, std::string_view line) {
   const bool in_line = !std::less()(field.begin(), line.begin()) && std::less()(field.begin(), line.end());
   return !in_line || (field.begin() != line.begin() && field.begin()[-1] == '"');
@@ -167,7 +168,7 @@ void ColumnSplitter::study_first(std::string_view record) {
         spelled(other), spelled(ours), csv_ ? "," : "'[" + spelled(ours) + "]'");
   }
   if (!csv_ || trims_) return;
-  // Whoever types a space after the commas of the header does not mean it as data in the rows either.
+  // If the header has spaces after its commas, the spaces in the rows are not data either.
   const auto is_padded = [](const std::string& name) { return sys::trim(name) != name; };
   trims_ = has_header_ && std::ranges::any_of(split_csv(record), is_padded);
 }

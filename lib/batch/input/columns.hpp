@@ -12,7 +12,7 @@
 
 namespace millrace::batch {
 
-// Cuts records into columns, as --colsep, --csv and --header ask.
+// Splits records into columns, as --colsep, --csv and --header ask.
 class ColumnSplitter {
  public:
   explicit ColumnSplitter(const RowFormat& format);
@@ -20,10 +20,10 @@ class ColumnSplitter {
   std::vector<std::string> split(std::string_view record);
   char csv_separator() const { return separator_.empty() ? ',' : separator_.front(); }
 
-  // Takes the line "sep=;" with which Excel is told the separator. False for any other record.
+  // If `record` is Excel's "sep=;" line, adopts its separator and returns true.
   bool take_separator_line(std::string_view record);
 
-  // Learns from the first record that is not blank how the file was written, or throws.
+  // Examines the first record that is not blank, and throws if the file does not match the options.
   void study_first(std::string_view record);
 
  private:
@@ -41,7 +41,7 @@ class ColumnSplitter {
   bool has_header_;
   bool trims_;
   bool is_given_;         // The separator comes from --colsep or from the file.
-  bool is_file_ = false;  // And not words of the command line.
+  bool is_file_ = false;  // The records come from a file, and not from the command line.
   sys::CsvParser parser_;
   std::unique_ptr<regex_t, FreePattern> pattern_;
 };

@@ -59,7 +59,8 @@ class GroupedJobs final : public JobList {
     return !ended_;
   }
 
-  // What a row adds to a command, or more. The first row also brings the rest of the template.
+  // An upper bound on the bytes that a row adds to a command. The first row's cost includes the rest of the
+  // template.
   std::size_t cost(const Job& row, bool is_first) const {
     const std::size_t alone = measure_(row.arguments);
     if (is_first || alone > kLongestCommand) return alone;
@@ -68,8 +69,8 @@ class GroupedJobs final : public JobList {
     return std::max(measure_(twice), alone + 1) - alone;
   }
 
-  // How many of the waiting rows make the next job. One with a defect fails alone, and one that stands for a
-  // finished job stays alone too.
+  // Returns how many of the waiting rows make the next job. A row with a defect gets a job of its own, and so
+  // does one that represents a finished job.
   std::size_t gather() {
     constexpr std::size_t kRoomForNumbers = 1024;  // {#}, {%} and {n} are not measured exactly.
     std::size_t count = 0;

@@ -7,23 +7,25 @@
 #include "batch/input/records.hpp"
 #include "batch/job.hpp"
 
-// How rows, or a stream of bytes, are cut into jobs.
+// Turns rows, or a stream of bytes, into jobs.
 namespace millrace::batch {
 
+// How many rows make one job, as -n, -N and -X say.
 struct RowGrouping {
-  std::optional<std::size_t> rows{};  // The most for one job. 0 takes one row and drops its values.
-  bool fill = false;                  // As many as fit, with the last ones shared among the slots.
+  std::optional<std::size_t> rows{};  // The most rows in one job. 0 takes one row and drops its values.
+  bool fill = false;  // Take as many rows as fit in a command, and share the last ones among the slots.
 
   bool joins_rows() const { return rows ? *rows > 1 : fill; }
 };
 
-// The size of the command for these arguments.
+// Returns the size of the command for the given arguments.
 using CommandSizer = std::function<std::size_t(const std::vector<std::string>&)>;
 
 // One job for each row.
 std::unique_ptr<JobList> jobs_of_rows(std::unique_ptr<RowSource> rows);
 
-// Puts such jobs together, and takes them apart again. The rows inherit their job's `log_line`.
+// grouped() joins single-row jobs into larger ones, and ungrouped() splits them again. Each row inherits its
+// job's `log_line`.
 std::unique_ptr<JobList> grouped(std::unique_ptr<JobList> rows, RowGrouping grouping, unsigned slots,
                                  CommandSizer measure);
 std::unique_ptr<JobList> ungrouped(std::unique_ptr<JobList> jobs);
@@ -31,9 +33,10 @@ std::unique_ptr<JobList> ungrouped(std::unique_ptr<JobList> jobs);
 // The members of a job, each as a job of its own.
 std::vector<Job> rows_of_job(const Job& job);
 
+// How --pipe divides its input into blocks, each of which is one job's stdin.
 struct BlockOptions {
-  std::size_t bytes = 1 << 20;           // A block is the whole records that fit, and at least one.
-  std::optional<std::size_t> records{};  // Or this many records.
+  std::size_t bytes = 1 << 20;  // A block has as many whole records as fit in this size, and at least one.
+  std::optional<std::size_t> records{};  // If set, a block has this many records instead.
   std::string delimiter = "\n";
   bool header = false;  // The first record starts every block.
 };

@@ -11,7 +11,8 @@
 
 namespace millrace::batch {
 
-// Learns a list's length by reading it on a thread of its own. What it reads waits on disk.
+// Reads a job list ahead on its own thread, to learn its length for the progress display and --halt. The jobs
+// wait in a temporary file.
 class ReadAhead final : public JobList {
  public:
   // Reads of `list` must end when `stop` is raised, which the destructor does.
@@ -20,7 +21,7 @@ class ReadAhead final : public JobList {
 
   std::optional<Job> next() override;
 
-  // 0 until the end has been seen. Only await_total() lets an endless list fill the disk.
+  // total() is 0 until the end of the list is seen. Reading ahead is bounded, except during await_total().
   std::uint64_t total() const { return total_; }
   std::uint64_t await_total();
 

@@ -93,7 +93,7 @@ class FileRows final : public RowSource {
     return end == kNone ? kNone : end - 1;
   }
 
-  // Files that cat has joined bring their headers along.
+  // Files that cat has joined each bring their own header.
   bool repeats_header(Row& row) {
     if (!format_.header || !format_.is_text()) return false;
     if (!header_.empty() && !std::ranges::any_of(header_, [&](const std::string& name) {
@@ -117,7 +117,8 @@ class FileRows final : public RowSource {
     return false;
   }
 
-  // As old Macs and some spreadsheets write them. Only a text without any LF is taken to have them.
+  // Accepts lines that end in CR alone, as old Macs and some spreadsheets write them, but only if the text
+  // has no LF at all.
   bool adopt_cr_line_ends() {
     if (line_ != 1 || format_.delimiter != "\n" || rest().find('\n') != kNone || rest().find('\r') == kNone)
       return false;
@@ -125,7 +126,7 @@ class FileRows final : public RowSource {
     return lines_end_in_cr_ = true;
   }
 
-  // Nothing for a line that only says how the file is written.
+  // Returns nothing for a line that is not data, such as Excel's sep= line.
   std::optional<Row> take_row() {
     std::size_t end = find_end();
     while (end == kNone && rest().size() <= kLongestRecord && fill()) end = find_end();
@@ -150,7 +151,7 @@ class FileRows final : public RowSource {
 
   std::string_view cleaned(std::string_view record, bool is_last) const {
     if (record.starts_with(sys::kByteOrderMark))
-      record.remove_prefix(sys::kByteOrderMark.size());  // After cat.
+      record.remove_prefix(sys::kByteOrderMark.size());  // cat leaves one at the start of each file.
     if (!is_last && format_.delimiter != "\n") return record;
     if (record.ends_with('\n')) record.remove_suffix(1);
     while (record.ends_with('\r')) record.remove_suffix(1);

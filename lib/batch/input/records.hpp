@@ -9,30 +9,33 @@
 #include "batch/stop.hpp"
 #include "sys/io/stream.hpp"
 
-// From bytes to rows of arguments.
+// Reads rows of arguments from files and from the command line.
 namespace millrace::batch {
 
+// One record of the input, split into columns.
 struct Row {
   std::vector<std::string> values{};
-  std::string defect{};  // Why no job can be made of it, if so.
+  std::string defect{};  // Why no job can be made of it, or empty.
 
   void fields(auto& each) { each(values, defect); }
 };
 
+// A sequence of rows. next() returns nothing at the end.
 class RowSource {
  public:
   virtual ~RowSource() = default;
   virtual std::optional<Row> next() = 0;
 };
 
+// How input is divided into records and columns.
 struct RowFormat {
   std::string delimiter = "\n";
   std::string column_separator{};  // One character, or an extended regular expression. Empty: one column.
   bool csv = false;
-  bool header = false;  // The first row names the columns, which tabs separate unless something else does.
+  bool header = false;  // The first row names the columns. The separator then defaults to a tab.
   bool keeps_blank_lines = false;
 
-  // NUL-separated input comes from a program, and every byte of it is meant.
+  // NUL-separated input comes from a program, so it is never cleaned of CRs or byte order marks.
   bool is_text() const { return delimiter != std::string_view("\0", 1); }
 };
 

@@ -17,7 +17,7 @@ Row joined(Row left, const Row& right) {
   return left;
 }
 
-// Rows that start again after their end.
+// Repeats a list of rows from its start whenever it ends.
 class RepeatingRows {
  public:
   explicit RepeatingRows(std::unique_ptr<RowSource> rows) : rows_(std::move(rows)) {}
@@ -62,7 +62,7 @@ class CartesianProduct final : public RowSource {
   std::optional<Row> current_;
 };
 
-// Ends with the shorter list.
+// Joins the rows of two lists side by side, until the shorter list ends.
 class ZippedRows final : public RowSource {
  public:
   ZippedRows(std::unique_ptr<RowSource> left, std::unique_ptr<RowSource> right)
@@ -79,7 +79,7 @@ class ZippedRows final : public RowSource {
   std::unique_ptr<RowSource> right_;
 };
 
-// Ends with the longest list, and the others start again until then.
+// Joins the rows of several lists side by side until the longest ends. Shorter lists start again.
 class CyclingZippedRows final : public RowSource {
  public:
   explicit CyclingZippedRows(std::vector<std::unique_ptr<RowSource>> lists) {
@@ -148,7 +148,7 @@ InputTable open_table(const InputSettings& settings, const WaitableFlag& stop) {
   for (std::size_t n = 0; n < sources.size(); ++n) {
     const InputSource& source = sources[n];
     RowFormat format = settings.format;
-    // To skip a line would pair the following ones wrongly.
+    // Blank lines are kept in linked lists, since skipping one would pair the later rows wrongly.
     format.keeps_blank_lines = settings.link || source.linked_to_previous ||
                                (n + 1 < sources.size() && sources[n + 1].linked_to_previous);
     auto rows = source.path.empty() ? rows_of_words(source.words, format)

@@ -6,21 +6,24 @@
 
 #include "batch/input/records.hpp"
 
-// Several lists of arguments as one: their product, or side by side.
+// Combines several lists of arguments into one, as their cartesian product or, when linked, side by side.
 namespace millrace::batch {
 
+// One list of arguments: the words after :::, or a file.
 struct InputSource {
   std::vector<std::string> words{};
   std::string path{};               // If it is not empty, the rows come from this file. "-" is stdin.
   bool linked_to_previous = false;  // :::+ and ::::+
 };
 
+// All the lists of arguments, and how to read and combine them.
 struct InputSettings {
   std::vector<InputSource> sources{};
   RowFormat format{};
   bool link = false;
 };
 
+// The combined rows of all the lists, with the names of their columns.
 struct InputTable {
   std::vector<std::string> column_names;  // Empty without a header.
   std::unique_ptr<RowSource> rows;

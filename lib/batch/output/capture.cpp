@@ -9,7 +9,7 @@ namespace millrace::batch {
 void OutputCapture::write(Stream stream, std::string_view bytes) {
   if (stream == Stream::out) received_ += bytes.size();
   StreamBuffer& buffer = buffers_[static_cast<std::size_t>(stream)];
-  // A long tag on short lines makes them many times larger, so they are taken in small helpings.
+  // A long tag makes short lines many times larger, so they are tagged in small chunks.
   const std::size_t chunk_size =
       tag_ ? std::max<std::size_t>((1 << 20) / (tag_->size() + 2), 1) : bytes.size();
   for (std::size_t at = 0; at < bytes.size(); at += chunk_size) {

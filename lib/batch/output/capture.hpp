@@ -9,10 +9,11 @@
 
 namespace millrace::batch {
 
-// How much of a job's output stays together.
+// The unit of a job's output that is never mixed with that of other jobs.
 enum class Buffering { job, line, none };
 
-// Collects one job's output, and prints what need not wait for its end.
+// Buffers one job's output and adds its tag. Output that need not wait for the job's end goes to the printer
+// at once.
 class OutputCapture final : public OutputListener {
  public:
   OutputCapture(OutputPrinter& printer, std::uint64_t turn, Buffering buffering,
@@ -28,7 +29,7 @@ class OutputCapture final : public OutputListener {
   // The bytes that the latest try wrote to its stdout.
   std::uint64_t received() const { return received_; }
 
-  // Tells why the last try failed, and returns all that has not been printed.
+  // Reports why the last try failed, if it did, and returns the output that has not been printed.
   JobOutput finish();
 
  private:

@@ -25,7 +25,7 @@ OutputDestination::OutputDestination(const std::string& path)
       fd_(opened_ ? opened_.get() : STDOUT_FILENO) {
   struct stat status{};
   struct stat errors{};
-  if (::fstat(fd_, &status) != 0) return;  // The first write will tell.
+  if (::fstat(fd_, &status) != 0) return;  // The first write will report the error.
   is_terminal_ = S_ISCHR(status.st_mode) && ::isatty(fd_) == 1;
   is_pipe_ = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
   is_stderr_ = ::fstat(STDERR_FILENO, &errors) == 0 && errors.st_dev == status.st_dev &&

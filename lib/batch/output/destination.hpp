@@ -8,16 +8,16 @@
 
 namespace millrace::batch {
 
-// Recognizes a file that has at most been appended to: its size, and a hash of its last bytes.
+// A file's size and a hash of its last bytes. They show later that the file has only been appended to.
 struct FileFingerprint {
   std::uint64_t size = 0;
   std::uint64_t hash = 0;  // 0 if we may not read the file.
 };
 
-// Where the jobs' stdout goes: to our own, or to the file of --output.
+// The file that receives the jobs' stdout: ebatch's own stdout, or the file of --output.
 class OutputDestination {
  public:
-  // An empty `path` is standard output. Any other is created and locked, and not changed yet.
+  // An empty `path` means stdout. Any other file is created and locked, but not yet changed.
   explicit OutputDestination(const std::string& path);
 
   const std::string& name() const { return name_; }
@@ -26,20 +26,20 @@ class OutputDestination {
   bool is_pipe() const { return is_pipe_; }
   bool is_stderr() const { return is_stderr_; }
 
-  // A regular file that has a name, and that we write at its end.
+  // Whether it is a regular file that has a name, and that we write at its end.
   bool is_file() const { return is_file_; }
 
-  // As after >> and for --output, and unlike after >.
+  // True after >> and for --output, and false after >.
   bool appends() const { return appends_; }
 
-  // These are for a file.
+  // The next functions require is_file().
   std::uint64_t size() const { return sys::file_size(fd_, name_); }
   std::string absolute_path() const;
   void seek_to_end() const;
   FileFingerprint fingerprint() const;
   bool starts_as(const FileFingerprint& earlier) const;
 
-  // Does nothing to standard output, which is the shell's to empty.
+  // Empties the file of --output. Only the shell may empty stdout.
   void clear() const;
 
   void write(std::string_view bytes) const;

@@ -7,17 +7,18 @@
 #include "batch/run/runner.hpp"
 #include "batch/spool.hpp"
 
-// What a person at a terminal is told at the end: which jobs failed, and how to retry them.
+// The summary that a terminal shows at the end of a run: which jobs failed, and a command that retries them.
 namespace millrace::batch {
 
-// Words of the command line, for the one that retries the failures.
+// The parts of ebatch's command line from which the retry command is built.
 struct Invocation {
-  std::vector<std::string> words{};        // All, from the program's name on.
-  std::vector<std::string> run_options{};  // Those that bear on how a command is run.
+  std::vector<std::string> words{};        // All the words, including the program's name.
+  std::vector<std::string> run_options{};  // The options that affect how a command is run.
   bool can_resume = false;
   bool reads_stdin = false;
 };
 
+// Collects the failed jobs, and prints the summary.
 class FailureList {
  public:
   void add(const Job& job, const Task& task, const Outcome& outcome);

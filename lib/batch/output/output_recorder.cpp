@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 using Kind = OutputJournal::Kind;
 using Resuming = Settings::Resuming;
 
-// From this size on, a piece that has been written is not kept on disk a second time.
+// Once a piece of this size is in the output file, the journal keeps only its hash.
 constexpr std::size_t kLargePiece = 64 << 10;
 
 // The jobs that finish within this time may have to run again after a power loss.
@@ -34,7 +34,7 @@ std::optional<JobLog> open_log(const Settings& settings) {
   return JobLog(settings.log);
 }
 
-// Every supervisor of a run holds this lock until its job's processes are gone.
+// Every supervisor of a run holds a lock on the journal until its job's processes have ended.
 void await_jobs_of_killed_run(int journal, const std::string& path, const WaitableFlag& stop) {
   constexpr int kQuietRounds = 500;
   for (int round = 1; !sys::try_lock(journal, path); ++round) {
@@ -65,8 +65,8 @@ OutputRecorder::OutputRecorder(const Settings& settings, const WaitableFlag& sto
     }
   }
 
-  // Lines that were printed as they came are never taken out of a file that > has opened, which may be the
-  // only record of an interrupted run.
+  // Unbuffered output is never removed from a file that > has opened, since it may be the only record of an
+  // interrupted run.
   const bool is_grouped = settings.buffering == Buffering::job;
   tracks_ = destination_.is_file() && !settings.dry_run &&
             (journal_path_.empty() ? !settings.output.empty() && !is_grouped
@@ -91,7 +91,8 @@ void OutputRecorder::open_journal(const WaitableFlag& stop) {
   log_directory_ = sys::parent_directory(log);
 }
 
-// The header comes last. A run that finds it can rely on the other files being this log's own.
+// The log's header is written last, so a run that finds it knows that the journal and the checkpoint belong
+// to this log.
 void OutputRecorder::start_anew() {
   log_->clear();
   for (const OutputJournal::Record& record : journal_.live_records()) journal_.release(record.id);
@@ -106,7 +107,7 @@ void OutputRecorder::open_checkpoint() {
   checkpoint_ = CheckpointFile(companion_path(log, "checkpoint"), log, logged_jobs_.whole_size == 0);
 }
 
-// Brings the files that earlier runs have left to agree.
+// Makes the log and the output file of earlier runs agree.
 void OutputRecorder::resume_files() {
   const bool resumes = settings_.resuming != Resuming::no;
   open_checkpoint();
@@ -114,7 +115,7 @@ void OutputRecorder::resume_files() {
   if (resumes && checkpoint && checkpoint->may_have_lost_writes()) roll_back(*checkpoint);
   log_->begin(logged_jobs_.whole_size);
   refuse_if_output_is_lost();
-  // Mending may log a job, or take some back, so the log is read and judged again.
+  // The repair may add or remove log entries, so the log is read and checked again.
   if (!journal_.empty()) {
     repair(resumes && settings_.keep_order && has_earlier_output() && destination_.appends());
     logged_jobs_ = LoggedJobs::read(settings_.log);
@@ -124,7 +125,8 @@ void OutputRecorder::resume_files() {
   read_logged_jobs();
 }
 
-// Any write since the checkpoint may be missing from any of the files, so the jobs since then run again.
+// After a power loss, any write since the checkpoint may be missing from any file, so the jobs since then run
+// again.
 void OutputRecorder::roll_back(Checkpoint checkpoint) {
   refuse_if_end_is_uncertain(settings_, destination_, checkpoint);
   if (destination_.is_file() && destination_.starts_as(checkpoint.synced) &&
@@ -162,7 +164,7 @@ void OutputRecorder::read_logged_jobs() {
   }
 }
 
-// Takes out of the file what belongs to no logged job.
+// Removes from the output file whatever belongs to no logged job.
 void OutputRecorder::repair(bool withdraws_provisional) {
   if (journal_.empty()) return;
   const bool is_same_file = has_earlier_output() && checkpoint_.value()->latest.size > 0;
@@ -171,7 +173,7 @@ void OutputRecorder::repair(bool withdraws_provisional) {
     return is_same_file || (destination_.is_file() && !sys::exists(path)) ? destination_.absolute_path()
                                                                           : path;
   };
-  // Mending may change all that follows the checkpoint.
+  // The repair may change anything after the checkpoint.
   if (const std::optional<Checkpoint>& old = checkpoint_.value())
     checkpoint_.write_and_sync({old->log_size, old->synced, old->synced, Checkpoint::this_boot()});
   try {
@@ -189,7 +191,7 @@ void OutputRecorder::repair(bool withdraws_provisional) {
   if (destination_.is_file()) destination_.seek_to_end();
 }
 
-// Puts the files on disk, and notes that. `boot` is 0 if no more is about to be written.
+// Syncs the files and writes a checkpoint. `boot` is 0 if no more writes will follow.
 void OutputRecorder::take_checkpoint(std::uint64_t boot) {
   Checkpoint checkpoint = checkpoint_.value().value_or(Checkpoint());
   log_->sync();
@@ -244,8 +246,8 @@ void OutputRecorder::write_untracked(Stream stream, std::string_view bytes) cons
   throw;
 }
 
-// With its ending in the journal ahead of its last write, a job need not run again after a kill just behind
-// that write. That is not possible while some of its stderr has yet to go elsewhere.
+// If the JobEndRecord is journalled before the job's last write, a kill just after that write does not make
+// the job run again. That is not possible while stderr remains to be written elsewhere.
 void OutputRecorder::announce(std::uint64_t turn, std::uint64_t out, std::uint64_t err,
                               std::string_view log_line) {
   if (tracks_ && out + err > 0 && (err == 0 || destination_.is_stderr()))
@@ -258,7 +260,8 @@ void OutputRecorder::record_ending(Attempt& attempt, std::uint64_t unwritten, st
 }
 
 void OutputRecorder::finish(std::uint64_t turn, std::string_view log_line, std::uint64_t held) {
-  if (is_provisional_) attempt(turn);  // Even a silent job needs an ending, which names its entry.
+  // Even a job without output needs a JobEndRecord, which holds its log entry.
+  if (is_provisional_) attempt(turn);
   auto found = attempts_.extract(turn);
   if (found && found.mapped().ending == 0) record_ending(found.mapped(), 0, log_line);
   if (log_) log_->append(log_line);
@@ -284,8 +287,8 @@ void OutputRecorder::begin_provisional() {
 }
 
 void OutputRecorder::close(bool is_complete) {
-  // What an interrupted job printed as it came stays to be read until a run resumes. Provisional output stays
-  // too, unless a write of it has failed.
+  // The unbuffered output of an interrupted job stays readable until a run resumes. Provisional output stays
+  // too, unless writing it failed.
   const bool repairs =
       is_provisional_ ? !attempts_.empty() : is_complete || settings_.buffering == Buffering::job;
   if (tracks_ && repairs) repair(is_provisional_);

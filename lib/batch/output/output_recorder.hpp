@@ -17,53 +17,54 @@ namespace millrace::batch {
 
 struct Settings;
 
-// The files that a run writes, and that must agree whenever it is killed: the destination of the jobs'
-// stdout, the job log, and the journal and the checkpoint that tie the two together. For one thread at a
-// time.
+// Writes the jobs' output and the job log so that they agree after any crash. Each write to an output file
+// goes to the OutputJournal first, and a Checkpoint covers power loss. Use it from one thread at a time.
 //
-// A running job is known by its turn.
+// A job is identified by its turn: its number in the order in which this run started the jobs.
 class OutputRecorder {
  public:
-  // Waits until the jobs of a killed run are gone, and mends what that run left. Refuses to resume where the
-  // result would lack the output of earlier jobs.
+  // Waits until the jobs of a killed run have ended, and repairs the files that it left. Refuses to resume if
+  // the result would lack the output of earlier jobs.
   OutputRecorder(const Settings& settings, const WaitableFlag& stop);
 
-  // What earlier runs have done, if this one resumes.
+  // The jobs that earlier runs have finished, if this run resumes.
   LoggedJobs take_logged_jobs() { return std::move(logged_jobs_); }
 
   const OutputDestination& destination() const { return destination_; }
   OutputJournal& journal() { return journal_; }
   bool has_log() const { return log_.has_value(); }
 
-  // Whether a resumed run can add to this run's output, so that -k holds across the two.
+  // Whether a resumed run can append to this run's output, so that -k keeps the order across both.
   bool is_continued_on_resume() const { return !journal_path_.empty() && tracks_ && destination_.appends(); }
 
   void write(std::uint64_t turn, Stream stream, std::string_view bytes);
 
-  // The job has ended, with these many bytes of stdout and stderr still to be written. finish() follows them.
+  // Notes that a job has ended, with `out` and `err` bytes still to be written. Write them, and then call
+  // finish().
   void announce(std::uint64_t turn, std::uint64_t out, std::uint64_t err, std::string_view log_line);
 
-  // `held` is the record that has kept the job until its turn, if any.
+  // Logs the job. `held` is the journal record that kept its output until its turn, if there is one.
   void finish(std::uint64_t turn, std::string_view log_line, std::uint64_t held = 0);
 
-  // What the job has written so far does not count, and is taken out of a file later.
+  // Marks the job's output so far as void. It is removed from an output file later.
   void abandon(std::uint64_t turn);
 
-  // The held jobs that are written from now on keep their records: see Provisional.
+  // From now on, held jobs keep their journal records when they are written: see ProvisionalMarker.
   void begin_provisional();
 
-  // Whether this run has taken back what an earlier one wrote that way.
+  // Whether this run has removed the provisional output of an earlier run.
   bool has_withdrawn() const { return has_withdrawn_; }
 
-  // `is_complete`: no job of the list is left for a run that resumes.
+  // `is_complete` says that no job is left for a resumed run.
   void close(bool is_complete);
 
  private:
+  // One try of a job whose output is being written.
   struct Attempt {
     std::uint64_t number = 0;
     std::uint64_t written = 0;
-    Spool pieces;              // The ids of its records.
-    std::uint64_t ending = 0;  // Likewise.
+    Spool pieces;              // The ids of its WriteRecords.
+    std::uint64_t ending = 0;  // The id of its JobEndRecord.
   };
 
   void open_journal(const WaitableFlag& stop);
@@ -92,13 +93,13 @@ class OutputRecorder {
   LoggedJobs logged_jobs_;
 
   bool tracks_ = false;    // Whether each write to the destination goes through the journal.
-  std::string file_name_;  // Of the destination, as a Piece has it.
+  std::string file_name_;  // The destination's name, as in a WriteRecord.
   std::map<std::uint64_t, Attempt> attempts_;
   std::uint64_t attempts_begun_ = 0;
-  bool has_abandoned_ = false;  // Whether the file holds pieces of tries that do not count.
+  bool has_abandoned_ = false;  // Whether the file holds output of abandoned tries.
   bool is_provisional_ = false;
   bool has_withdrawn_ = false;
-  std::optional<sys::Time> next_checkpoint_;  // From this run's first write on.
+  std::optional<sys::Time> next_checkpoint_;  // Set at this run's first write.
 };
 
 }  // namespace millrace::batch

@@ -108,7 +108,7 @@ void OutputPrinter::print_provisionally() {
         --waiting_;
       }
     }
-    // These are an earlier run's, whose place in the list this one has not reached.
+    // These jobs were held by an earlier run, and this run has not reached their place in the list.
     for (const std::uint64_t record : held) write_held(turn_++, record);
   });
 }

@@ -13,16 +13,17 @@
 
 namespace millrace::batch {
 
-// What is left to write of a finished job.
+// A finished job's unprinted stdout and stderr, and its log entry.
 struct JobOutput {
   std::array<Spool, 2> streams;  // By Stream.
   std::string log_line;
 };
 
-// The only writer of stdout, stderr and the log, which it writes in that order. Safe from any thread.
+// Decides when each job's output is written, and keeps different jobs' output from mixing. It writes a job's
+// stdout, then its stderr, then its log entry. Any thread may call it.
 //
-// Jobs have turns, numbered from 0 as they start. Under -k, a job is held in the journal until every earlier
-// turn has been delivered or skipped.
+// Each job has a turn, numbered from 0 in the order of starting. Under -k, a finished job is held in the
+// journal until every earlier turn has been delivered or skipped.
 class OutputPrinter {
  public:
   OutputPrinter(bool keep_order, OutputRecorder& recorder) : keep_order_(keep_order), recorder_(recorder) {}
@@ -31,21 +32,21 @@ class OutputPrinter {
   bool may_print(std::uint64_t turn) const { return !keep_order_ || turn == turn_; }
   void print(std::uint64_t turn, Stream stream, const Spool& bytes);
 
-  // What the job has printed so far belongs to a try that does not count.
+  // Voids what the job has printed so far, because its try was lost.
   void retract(std::uint64_t turn);
 
-  // None of these three waits for an earlier turn.
+  // These three end a turn. They never wait for an earlier turn.
   void deliver(std::uint64_t turn, const JobOutput& job_output);
-  void deliver_held(std::uint64_t turn, std::uint64_t record);  // One that an earlier run has left.
+  void deliver_held(std::uint64_t turn, std::uint64_t record);  // For a job that an earlier run finished.
   void skip(std::uint64_t turn);
 
-  // At the end of a run, prints all that is held, in a way that a resumed run can take back.
+  // At the end of a run, prints all held jobs in such a way that a resumed run can remove them again.
   void print_provisionally();
 
-  // The finished jobs that wait for an earlier turn.
+  // The number of finished jobs that wait for an earlier turn.
   std::uint64_t waiting() const { return waiting_; }
 
-  // Does nothing while that would wait, or erase an unfinished line.
+  // Does nothing if it would have to wait, or would erase an unfinished line of output.
   void show_progress(const std::string& text);
 
  private:

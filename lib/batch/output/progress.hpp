@@ -6,20 +6,23 @@
 #include "batch/output/printer.hpp"
 #include "batch/stop.hpp"
 
-// How far the run is, for a person at a terminal.
+// Shows the progress of a run on a terminal.
 namespace millrace::batch {
 
+// The default progress line, --eta or --bar.
 enum class ProgressStyle { unobtrusive, eta, bar };
 
+// The numbers that the progress line shows.
 struct JobCounts {
   std::uint64_t done = 0;
   std::uint64_t failed = 0;
   std::uint64_t total = 0;  // 0 while it is not known.
 };
 
-// Unasked, progress stays away when a pager or another program may be writing to the same terminal.
+// The default style is not shown if a pager or another program may be writing to the same terminal.
 bool shows_progress(ProgressStyle style);
 
+// Redraws the progress line on its own thread until it is destroyed.
 class ProgressDisplay {
  public:
   ProgressDisplay(ProgressStyle style, OutputPrinter& printer, std::function<JobCounts()> count);

@@ -23,7 +23,7 @@ bool is_same_file(const std::string& path, const std::string& input) {
          first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-// The directory of --results, or the last one before a placeholder, is empty or gone.
+// Whether the directory of --results, up to its first placeholder, is empty or missing.
 bool has_no_results(const std::string& results) {
   const std::size_t placeholder = results.find('{');
   const fs::path directory = placeholder == std::string::npos
@@ -57,7 +57,7 @@ void refuse_if_output_is_lost(const Settings& settings, const OutputDestination&
         "{} lacks the results of the jobs in {}: put them back, remove the log to run the jobs again, or {}",
         settings.results, settings.log, kRestOnly);
   }
-  // Tags and JSON only add to what the jobs wrote.
+  // Tags and JSON only make the output larger, so this is a lower bound.
   const std::uint64_t printed = settings.json ? std::max(logged_jobs.printed, logged_jobs.job_count)
                                 : settings.results.empty() ? logged_jobs.printed
                                                            : 0;

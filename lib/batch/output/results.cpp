@@ -14,7 +14,8 @@
 namespace millrace::batch {
 namespace {
 
-// One name in a directory, which no other text shares. The first two escapes are GNU parallel's.
+// Escapes text as a file name, so that different texts get different names. The first two escapes are GNU
+// parallel's.
 std::string as_file_name(std::string_view text) {
   std::string name = text.empty() || text == "." || text == ".." ? "\\" : "";
   for (const char c : text)
@@ -24,10 +25,20 @@ std::string as_file_name(std::string_view text) {
   return fmt::format("{}\\#{:016x}{:016x}", name.substr(0, NAME_MAX - 34), hash.high, hash.low);
 }
 
-std::string without_way_up(std::string_view path) {
+std::string escape_dot_dot(std::string_view path) {
   std::vector<std::string> parts;
   for (const auto part : sys::split(path, '/')) parts.emplace_back(part == ".." ? "\\.." : part);
   return sys::join(parts, "/");
+}
+
+// Appends a placeholder's value and the literal after it, and escapes any ".." that the value is a part of.
+// The text on either side of the value may complete one, so whole path components are examined.
+void append_confined(std::string& path, const std::string& value, const std::string& literal) {
+  const std::size_t name_start = path.rfind('/') + 1;
+  const std::size_t name_end = std::min(literal.find('/'), literal.size());
+  const std::string names = path.substr(name_start) + value + literal.substr(0, name_end);
+  path.replace(name_start, path.npos, path.empty() ? names : escape_dot_dot(names));
+  path += literal.substr(name_end);
 }
 
 // Unlike sys::make_directories, this syncs nothing, which would cost more than a short job.
@@ -74,13 +85,7 @@ std::string ResultFiles::expand(const Job& job, unsigned slot) const {
   for (std::size_t n = 0; n < pattern_.placeholders.size(); ++n) {
     std::string value = sys::join(pattern_.placeholders[n].values(job.arguments, job.seq, slot), " ");
     std::ranges::replace(value, '\0', ' ');
-    // The text on either side of a value may complete a ".." with it.
-    const std::string& after = pattern_.literals[n + 1];
-    const std::size_t name_start = path.rfind('/') + 1;
-    const std::size_t name_end = std::min(after.find('/'), after.size());
-    const std::string names = path.substr(name_start) + value + after.substr(0, name_end);
-    path.replace(name_start, path.npos, path.empty() ? names : without_way_up(names));
-    path += after.substr(name_end);
+    append_confined(path, value, pattern_.literals[n + 1]);
   }
   return path;
 }

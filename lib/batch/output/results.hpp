@@ -6,7 +6,7 @@
 #include "batch/command/placeholder.hpp"
 #include "batch/output/printer.hpp"
 
-// A finished job's output as the files of --results.
+// Saves each finished job's output as files, for --results.
 namespace millrace::batch {
 
 class ResultFiles {

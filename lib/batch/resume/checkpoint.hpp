@@ -10,15 +10,17 @@
 
 namespace millrace::batch {
 
-// What a job log's output file is known to hold. With it, a resumed run sees that the file has been replaced,
-// or that the machine went down before the file and the log were on disk.
+// Records the last point at which the job log and the output file were both synced and consistent. A resumed
+// run uses it to detect that the output file was replaced, or that the machine went down with writes
+// unsynced.
 struct Checkpoint {
-  // The log and the file at a moment when both were on disk, and the file held no part of an unfinished job.
+  // The log's size and the file's fingerprint when both were last synced with no unfinished job in the file.
   std::uint64_t log_size = 0;
   FileFingerprint synced;
 
   FileFingerprint latest;  // The file after the last logged job.
-  std::uint64_t boot = 0;  // The boot in which they are being written, or 0 if all of them is on disk.
+  // Identifies the boot during which the files are being written, or is 0 once they are fully synced.
+  std::uint64_t boot = 0;
 
   static std::uint64_t this_boot();
   bool may_have_lost_writes() const { return boot != 0 && boot != this_boot(); }
@@ -27,17 +29,18 @@ struct Checkpoint {
   // than a sector, so a write in place is atomic.
   std::string encode() const;
 
-  // Nothing for a file whose first write never reached the disk.
+  // Returns nothing for a file whose first write never reached the disk.
   static std::optional<Checkpoint> decode(std::string_view text, const std::string& path);
 };
 
+// The small file beside the job log that stores the Checkpoint.
 class CheckpointFile {
  public:
-  // One that keeps nothing.
+  // Makes an object that stores nothing.
   CheckpointFile() = default;
 
-  // The first write creates the file. One that is another user's, or whose log starts anew, is removed. If
-  // that is not allowed, nothing is kept.
+  // The first write creates the file. An existing file is removed if it is another user's, or if the log
+  // starts anew. If it cannot be removed, nothing is stored.
   CheckpointFile(std::string path, const std::string& log, bool starts_anew);
 
   const std::optional<Checkpoint>& value() const { return value_; }

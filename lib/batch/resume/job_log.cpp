@@ -43,7 +43,7 @@ std::optional<std::uint64_t> from_hex(std::string_view digits) {
   return std::from_chars(digits.data(), end, number, 16).ptr == end ? std::optional(number) : std::nullopt;
 }
 
-// As GNU parallel does. No command holds a NUL of its own.
+// Replaces newlines with NULs, as GNU parallel does. No command contains a NUL.
 std::string on_one_line(std::string command) {
   std::ranges::replace(command, '\n', '\0');
   return command;
@@ -167,7 +167,8 @@ JobDigest JobDigest::of(std::string_view logged_command) {
 
 std::string logged_command(const CommandTemplate& command, const Job& job, unsigned slot) {
   std::string text = on_one_line(command.expand(job.arguments, job.seq, slot));
-  // A command that ends like one of our comments gets a true one, so that it speaks for no other job.
+  // If the command itself ends like one of our comments, a real one is added, so that it cannot be taken for
+  // another job.
   if (command.identifies(job.arguments) && listed_rows(text, 0).empty()) return text;
   std::string parts = command.text();
   for (const std::string& argument : job.arguments) parts.append(1, '\0').append(argument);

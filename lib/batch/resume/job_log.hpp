@@ -11,27 +11,28 @@
 #include "batch/job.hpp"
 #include "sys/io/fd.hpp"
 
-// The job log, in GNU parallel's format: a header, then a line of nine columns for each finished job. The
-// header stands for the format's version.
+// The job log has GNU parallel's format: a header, and then a line of nine columns for each finished job. The
+// header also serves as the format's version.
 namespace millrace::batch {
 
-// A hash of a job's template and arguments.
+// A hash of a job's template and arguments, by which --resume matches jobs with log entries.
 struct JobDigest {
   std::uint64_t high = 0;
   std::uint64_t low = 0;
 
-  // Of the Command column.
+  // Hashes the Command column of a log entry.
   static JobDigest of(std::string_view logged_command);
   auto operator<=>(const JobDigest&) const = default;
 };
 
-// The Command column. Where the command alone would not tell which job it is, a comment does.
+// Returns the Command column for a job. If the command alone would not identify the job, a shell comment is
+// added that does.
 std::string logged_command(const CommandTemplate& command, const Job& job, unsigned slot);
 
-// The same for a job whose rows are resumed one by one. A comment lists them, each with its Seq among the
-// rows and its identity.
+// The same for a job whose rows are resumed separately. The comment lists each row's number and digest.
 std::string logged_command_with_rows(const CommandTemplate& command, const Job& job, unsigned slot);
 
+// The Send and Receive columns of a log entry.
 struct ByteCounts {
   std::uint64_t sent = 0;      // To its stdin.
   std::uint64_t received = 0;  // From its stdout.
@@ -40,7 +41,7 @@ struct ByteCounts {
 std::string log_line(std::uint64_t seq, const Outcome& outcome, ByteCounts byte_counts,
                      std::string_view command);
 
-// What earlier runs have logged.
+// An index of the jobs that earlier runs have logged, which --resume reads.
 struct LoggedJobs {
   struct Line {
     std::uint64_t seq = 0;
@@ -58,19 +59,20 @@ struct LoggedJobs {
   std::vector<Entry> jobs;
   std::vector<Entry> rows;
   std::size_t lines_with_rows = 0;
-  std::map<std::size_t, std::uint64_t> held;  // The journal's record, by line.
+  std::map<std::size_t, std::uint64_t> held;  // By line: the id of a held job's journal record.
 
   std::uint64_t job_count = 0;
-  std::uint64_t printed = 0;     // The bytes of their stdout.
-  std::uint64_t whole_size = 0;  // Without a last line that a crash has torn.
+  std::uint64_t printed = 0;     // The total size of the logged jobs' stdout.
+  std::uint64_t whole_size = 0;  // The log's size, without a last line that a crash has cut off.
 
-  // A file that does not exist has none. `observe` sees the text of each entry.
+  // A missing file counts as empty. `observe` is called with the text of each entry.
   static LoggedJobs read(const std::string& path, const std::function<void(std::string_view)>& observe = {});
 
-  // Adds a job that has finished and is not in the log yet. False if it is to run again.
+  // Adds a job that finished but is not yet in the log. Returns false if the job must run again.
   bool add_held(std::string_view log_line, std::uint64_t record, bool even_if_failed);
 };
 
+// Writes the job log, and keeps other runs from using it meanwhile.
 class JobLog {
  public:
   // Locks the file, or throws if another run has, and changes nothing yet. "-" is standard output.
@@ -81,10 +83,10 @@ class JobLog {
   // False for a log that goes to a pipe, a device or our own output.
   bool can_resume() const { return can_resume_; }
 
-  // A log that is also our stdout or stderr is the shell's to empty.
+  // Empties the log, unless it is also our stdout or stderr, which only the shell may empty.
   void clear();
 
-  // Drops all but the first `kept` bytes. 0 is for a new log, which gets its header.
+  // Truncates the log to `kept` bytes. With 0, it writes the header.
   void begin(std::uint64_t kept);
   void append(std::string_view line);
   std::uint64_t size() const { return sys::file_size(file_.get(), path_); }

@@ -49,7 +49,7 @@ class LogMatcher final : public JobList {
     return job;
   }
 
-  // Whether the job that comes `distance` places after the current one has this identity.
+  // Whether the job that comes `distance` places after the current one has this digest.
   bool is_ahead(const JobDigest& digest, std::uint64_t distance) {
     while (digests_ahead_.size() < distance) {
       const std::optional<Job> job = read();
@@ -81,13 +81,15 @@ class LogMatcher final : public JobList {
   }
 
   std::unique_ptr<JobList> list_;
-  std::vector<Entry> entries_;  // By identity and Seq, and only the last of each.
+  std::vector<Entry> entries_;  // Sorted by digest and Seq, with only the last entry of each.
   std::vector<bool> claimed_;
-  std::vector<std::size_t> passed_;  // At an identity's first entry: how many of its entries are spoken for.
+  // At the index of a digest's first entry: how many of its entries are matched already.
+  std::vector<std::size_t> passed_;
   DigestFunction digest_of_;
   bool ended_ = false;
 
-  // After an edit we may have to look far ahead. The jobs themselves then wait on disk.
+  // After the list was edited we may have to look far ahead. Only the digests then stay in memory, and the
+  // jobs wait on disk.
   std::deque<JobDigest> digests_ahead_;
   Spool jobs_ahead_{1 << 20};
   std::uint64_t offset_ = 0;

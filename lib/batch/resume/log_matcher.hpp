@@ -9,13 +9,14 @@
 
 namespace millrace::batch {
 
+// Computes the digest by which the log knows a job.
 using DigestFunction = std::function<JobDigest(const Job&)>;
 
-// The same list, in which each job that has an entry gets that entry's `log_line` and `logged_seq`.
+// Wraps `list`, so that each job which has a log entry gets that entry's `log_line` and `logged_seq`.
 //
-// An entry belongs to one occurrence of a job: to the one that still stands at the entry's Seq, or else to
-// the first that has no entry. A retry is logged under the Seq of the entry that it replaces, so identity
-// and Seq name an occurrence for good, however the list is edited.
+// A list may hold the same job several times, and an entry belongs to only one occurrence: the one that is
+// still at the entry's Seq, or else the first without an entry. A retry is logged under the Seq of the entry
+// that it replaces. So a digest and a Seq always name the same occurrence, however the list is edited.
 std::unique_ptr<JobList> match_with_log(std::unique_ptr<JobList> list, std::vector<LoggedJobs::Entry> entries,
                                         DigestFunction digest_of);
 

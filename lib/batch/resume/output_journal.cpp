@@ -40,7 +40,7 @@ struct OutputJournal::RecordHeader {
 
   std::uint64_t record_size() const { return sizeof *this + fields_size + payload_size; }
 
-  // It depends on the record's place, so that a copy of it inside some payload is no record.
+  // The checksum covers the record's offset, so a copy of a record inside a payload is not valid.
   std::uint64_t expected_checksum(std::uint64_t id, std::string_view fields) const {
     const std::string covered =
         std::string(bytes_of(*this).substr(sizeof live + sizeof checksum)).append(fields);
@@ -75,7 +75,7 @@ void OutputJournal::write_preamble() {
 }
 
 std::uint64_t OutputJournal::append(Kind kind, std::string_view fields, const Payload& payload) {
-  // Old records behind a damaged one must not come back to life.
+  // Drop what follows a damaged record, or later appends could make it readable again.
   if (bytes_.size() > end_) bytes_.truncate(end_);
   if (end_ == 0) {
     first_ = kStart;

@@ -9,18 +9,20 @@
 
 namespace millrace::batch {
 
-// Records that are needed for a while and then released, such as output that waits for its turn.
+// A write-ahead log for the jobs' output. It holds records until they are released: output that -k holds
+// back, and writes to the output file whose job is not yet logged. recovery.hpp describes the records.
 //
-// The format is a line with the version, the offset of the first record that may be live, and the records.
-// Each is a RecordHeader, its fields and its payload. The header is written last, so a record that a crash
-// has cut short does not exist. For one thread at a time.
+// The file has a version line, the offset of the first record that may be live, and the records. Each record
+// is a RecordHeader, its fields and its payload. The header is written last, so a record that a crash has cut
+// off is ignored. Use it from one thread at a time.
 class OutputJournal {
  public:
   enum class Kind : std::uint64_t { held = 1, piece, ending, move, provisional };
 
-  // Passes bytes on in blocks.
+  // A function that passes a record's payload to its argument, in blocks.
   using Payload = std::function<void(const Spool::Reader&)>;
 
+  // Describes a live record. read() gives its payload.
   struct Record {
     std::uint64_t id = 0;  // Never 0. It names the record until that is released.
     Kind kind{};
@@ -29,16 +31,16 @@ class OutputJournal {
     std::uint64_t payload_hash = 0;
   };
 
-  // One that ends with this process.
+  // Makes a temporary journal, which ends with this process.
   OutputJournal() = default;
 
-  // Goes on with what `file` holds.
+  // Opens the journal in `file`, with the records that it already has.
   OutputJournal(sys::UniqueFd file, const std::string& path);
 
   std::uint64_t append(Kind kind, std::string_view fields, const Payload& payload);
   void release(std::uint64_t id);
 
-  // Frees the disk space of a payload whose hash is all that is still needed.
+  // Frees the disk space of a payload, and keeps only its hash.
   void drop_payload(std::uint64_t id);
 
   void sync() const { bytes_.sync(); }
@@ -64,7 +66,7 @@ class OutputJournal {
   Spool bytes_{1 << 20};
   std::uint64_t first_ = 0;  // Both are 0 until the preamble is written.
   std::uint64_t end_ = 0;
-  std::uint64_t reclaimed_at_ = 0;  // The value of `end_` at the time.
+  std::uint64_t reclaimed_at_ = 0;  // The value of `end_` at the last reclaim().
   std::uint64_t live_ = 0;
 };
 

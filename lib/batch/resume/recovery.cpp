@@ -27,8 +27,8 @@ constexpr std::uint64_t kSearchDistance = 1 << 20;
 // Fewer equal bytes than this could be chance.
 constexpr std::size_t kDistinctiveSize = 64;
 
-// Closes gaps in the file. The payload is the new content from `offset` on. The bytes after that are then
-// surplus, and while they are still there, the move can be made again.
+// Journals the step that closes gaps in the output file. The payload is the file's new content from `offset`
+// on. The old bytes after it are surplus, and the step can be repeated until they are truncated.
 struct MoveRecord {
   std::string file;
   std::uint64_t offset = 0;
@@ -46,7 +46,7 @@ class RecoveredFile {
     if (sys::exists(path_)) file_ = sys::open_file(path_, O_RDWR);
   }
 
-  // The piece cannot lie before `earliest`.
+  // Finds a journalled write in the file, at or after `earliest`.
   std::optional<Extent> find(const Record& piece, std::uint64_t earliest) const {
     if (!file_) return std::nullopt;
     const Extent expected{earliest, piece.payload_size};
@@ -59,9 +59,10 @@ class RecoveredFile {
     return locate(bytes, window, earliest, window.size() < bytes.size() + kSearchDistance);
   }
 
-  // Removes `extents`, which are in order, and releases the records that told of them.
+  // Removes `extents`, which must be in order, and releases the journal records that describe them.
   void cut(std::vector<Extent> extents, std::vector<std::uint64_t> records) {
-    // Others may append meanwhile, so the file is only ever shortened when the bytes at its end are surplus.
+    // Other programs may append meanwhile, so the file is truncated only if its last bytes are the surplus
+    // ones.
     while (!extents.empty()) {
       const std::uint64_t size = sys::file_size(file_.get(), path_);
       Extent surplus{size, 0};
@@ -158,7 +159,7 @@ class Recovery {
   }
 
  private:
-  // The last move stands for all the pieces and moves before it.
+  // The last MoveRecord supersedes all the write and move records before it.
   void finish_move() {
     const std::vector<Record>& moves = records_[Kind::move];
     for (const Record& record : records_[Kind::piece]) journal_.release(record.id);
@@ -221,7 +222,7 @@ std::optional<Extent> locate(std::string_view piece, std::string_view window, st
     const bool is_distinctive = at == 0 || size >= kDistinctiveSize;
     if (size == piece.size() && (is_distinctive || window[at - 1] == '\n')) return Extent{offset + at, size};
     if (!is_distinctive) continue;
-    // What another program appended may begin as the rest of the piece would have.
+    // Text that another program appended may by chance start like the rest of the piece.
     if (size < rest.size() || !is_end)
       size -= std::min<std::size_t>(size, (offset + at + size) % kSectorSize);
     if (size > 0) torn = {offset + at, size};

@@ -9,10 +9,10 @@
 #include "batch/resume/job_log.hpp"
 #include "batch/resume/output_journal.hpp"
 
-// The journal's records, and how they bring an output file and the job log to agree after a crash.
+// The records of the OutputJournal, and how they make the output file and the job log agree after a crash.
 //
-// Every piece of output is in the journal before it is written to the file, and stays there until its job is
-// in the log. So whatever is left in the journal tells which bytes of the file belong to no logged job.
+// Every piece of output is journalled before it is written to the file, and stays in the journal until its
+// job is logged. So the remaining records tell which bytes of the file belong to no logged job.
 namespace millrace::batch {
 
 // A finished job that waits for its turn under -k. The payload is its stdout and then its stderr.
@@ -32,7 +32,7 @@ struct WriteRecord {
   void fields(auto& each) { each(attempt, file, offset); }
 };
 
-// A try has ended, and is done once pieces of this size in all are in the file.
+// Says that a try has ended. It is complete once `size` bytes of its output are in the file.
 struct JobEndRecord {
   std::uint64_t attempt = 0;
   std::uint64_t size = 0;
@@ -42,13 +42,15 @@ struct JobEndRecord {
 };
 
 // After a halt under -k, the held jobs are printed and logged although an earlier job is missing. Their
-// records stay in the journal, behind this one, so that a resumed run can print them again in their place.
+// records stay in the journal after this marker, so that a resumed run can remove that output and print it in
+// the right order.
 struct ProvisionalMarker {
-  std::uint64_t log_size = 0;  // Before their entries.
+  std::uint64_t log_size = 0;  // The log's size before those jobs' entries.
 
   void fields(auto& each) { each(log_size); }
 };
 
+// A range of bytes in a file.
 struct Extent {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
@@ -56,22 +58,22 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-// Where a piece, or the start of one whose write was cut short, lies in a file. `window` is the file's
-// content from `offset` on, and `is_end` says that no more follows.
+// Finds `piece` in a file, or its first part if the write was cut off. `window` is the file's content from
+// `offset` on, and `is_end` says that the file ends there.
 std::optional<Extent> locate(std::string_view piece, std::string_view window, std::uint64_t offset,
                              bool is_end);
 
-// Gives the path of the file that a Piece names.
+// Returns the path of the file that a WriteRecord names.
 using FindFile = std::function<std::string(const std::string&)>;
 
-// Logs the jobs whose whole output is in the file, and takes out of it what other tries wrote. What other
-// programs wrote stays. Afterwards the journal has only the held jobs that are not in the log.
+// Logs the jobs whose whole output is in the file, and removes the output of all other tries. It leaves what
+// other programs wrote. Afterwards the journal has only the held jobs that are not logged.
 //
 // It may be killed at any moment and called again. `log` may be null.
 void recover(OutputJournal& journal, JobLog* log, const FindFile& find_file);
 
-// Takes the jobs that were printed provisionally out of the log, so that recover() takes them out of the file
-// and holds them again. False if there are none, or if the log has been changed since.
+// Removes the provisionally printed jobs from the log, so that recover() removes their output and holds them
+// again. Returns false if there are none, or if the log has changed since.
 bool withdraw_provisional(OutputJournal& journal, JobLog& log);
 
 }  // namespace millrace::batch

@@ -24,8 +24,8 @@ ResumedJobList::ResumedJobList(std::unique_ptr<JobList> list, LoggedJobs logged_
     matched_ = match_with_log(std::move(list), std::move(logged_jobs_.jobs), digest_of);
     return;
   }
-  // An entry that does not name its rows, as GNU parallel and version 0.1 write them, stands for the rows of
-  // the group that gives the same command.
+  // GNU parallel and version 0.1 do not list a job's rows in the log. Such an entry covers the group of rows
+  // that gives the same command.
   if (logged_jobs_.lines_with_rows < logged_jobs_.lines.size())
     list = ungrouped(match_with_log(group(std::move(list)), std::move(logged_jobs_.jobs), digest_of));
   matched_ = match_with_log(std::move(list), std::move(logged_jobs_.rows), digest_of);

@@ -12,21 +12,21 @@
 
 namespace millrace::batch {
 
-// A list without the jobs that a log shows as done. A finished job that the journal still holds stays in its
-// place, as a Job with `held`.
+// The job list for --resume: it skips the jobs that the log shows as done. A finished job whose output is
+// still in the journal keeps its place in the list, with Job::held set.
 class ResumedJobList final : public JobList {
  public:
-  // Makes jobs of several rows from jobs of one.
+  // Joins single-row jobs into larger ones.
   using Group = std::function<std::unique_ptr<JobList>(std::unique_ptr<JobList>)>;
 
-  // With `group`, the jobs of `list` are single rows. Each is done or not by itself, and those that remain
-  // are grouped anew, under the lowest numbers that no finished job has had.
+  // With `group`, each job of `list` is a single row, and is looked up in the log by itself. The remaining
+  // rows are grouped again, and get the lowest job numbers that no finished job has.
   ResumedJobList(std::unique_ptr<JobList> list, LoggedJobs logged_jobs, const DigestFunction& digest_of,
                  bool retries_failures, const Group& group = {});
 
   std::optional<Job> next() override;
 
-  // The jobs passed over so far whose last entry is a failure.
+  // The number of jobs skipped so far whose last entry is a failure.
   std::uint64_t skipped_failures() const { return skipped_failures_; }
 
  private:
@@ -38,8 +38,8 @@ class ResumedJobList final : public JobList {
   bool retries_failures_;
   std::unique_ptr<JobList> matched_;
   std::unique_ptr<JobList> regrouped_;
-  std::vector<bool> passed_;            // By line of the history.
-  std::set<std::uint64_t> taken_seqs_;  // Those above `seq_`.
+  std::vector<bool> passed_;            // By log line: whether its job has been seen.
+  std::set<std::uint64_t> taken_seqs_;  // The numbers above `seq_` that finished jobs have.
   std::uint64_t seq_ = 0;
   std::atomic<std::uint64_t> skipped_failures_ = 0;
 };

@@ -56,7 +56,7 @@ bool is_foreign(const std::string& companion, const std::string& log) {
   return own.st_uid != ::geteuid() && own.st_uid != logs.st_uid && (private_mode(companion) & S_IWGRP) == 0;
 }
 
-// A run that was just killed may need a moment to let go.
+// A run that was just killed may need a moment to release the lock.
 void lock_for_run(int fd, const std::string& what) {
   for (int tries = 1; !sys::try_lock(fd, what); ++tries) {
     if (tries == 25) sys::fail("{} is in use by another run: wait for it, or name another", what);

@@ -1,4 +1,4 @@
-// The far end of a launcher.
+// The agent: the ebatch process that a launcher starts on another machine.
 
 #include <unistd.h>
 
@@ -14,7 +14,8 @@
 namespace millrace::batch {
 namespace {
 
-// A send that fails needs no answer here: our input has ended too, which aborts the job.
+// Sends a job's output to the main ebatch process. A failed send is ignored, since our input has then ended
+// too, which aborts the job.
 class ForwardingListener final : public OutputListener {
  public:
   explicit ForwardingListener(launch::Channel& channel) : channel_(channel) {}
@@ -66,7 +67,7 @@ int serve_as_agent() {
 
   const Heartbeat heartbeat(channel, setup.heartbeat);
   JobControl job_control;
-  // Nothing is sent during a job, so only the end is readable.
+  // Nothing is sent to us during a job, so the channel becomes readable only when it closes.
   LocalRunner runner(shell, job_control, channel.fd(), {.timeout = true});
   ForwardingListener relay(channel);
   while (const auto message = channel.receive()) {

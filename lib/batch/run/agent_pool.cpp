@@ -47,7 +47,7 @@ std::string working_directory() {
 // Nothing if the peer has gone or stays silent, or if `cancel` is raised.
 std::optional<launch::Message> receive(launch::Channel& channel, const WaitableFlag& cancel,
                                        std::optional<sys::Duration> patience) {
-  // Silence is counted in parts, so that the time for which Ctrl-Z stops us and a launcher is only one.
+  // Silence is counted in several short waits, so that a suspension by Ctrl-Z uses up only one of them.
   constexpr int kParts = 10;
   const int millis =
       patience ? static_cast<int>(std::min<std::int64_t>(*patience / kParts / 1ms + 1, INT_MAX)) : -1;
@@ -129,7 +129,8 @@ class AgentPool::Pool {
 
   // Throws if it does not start.
   void run_agent(const std::string& launcher) {
-    std::promise<void> stopped;  // Its destructor comes after the peer's, and wakes those who wait.
+    // Destroyed after the peer, which wakes the threads that wait for the agent to stop.
+    std::promise<void> stopped;
     launch::Peer peer(launcher, {sys::own_executable(), protocol::kAgentOption});
     Agent agent{std::make_shared<launch::Channel>(peer.take_link(), protocol::kProtocol),
                 stopped.get_future()};
@@ -204,7 +205,8 @@ class AgentPool::RemoteRunner final : public Runner {
   bool lease_lost() const { return permit_ != nullptr && permit_->lease_lost(); }
 
   std::optional<Outcome> try_on_agent(const launch::Message& request, OutputListener& listener) {
-    // More than a pipe holds could block for ever. Then the loss of the agent is what ends the send.
+    // Sending more than a pipe holds could block for ever, so another thread does it. Losing the agent ends
+    // the send.
     auto send = [channel = agent_->channel, &request]() mutable {
       std::exchange(channel, {})->send(request);
     };
@@ -223,7 +225,7 @@ class AgentPool::RemoteRunner final : public Runner {
     }
     const std::shared_future<void> stopped = agent_->stopped;
     pool_.release(*std::exchange(agent_, nullptr), !outcome);
-    if (!outcome) stopped.wait();  // The job may not start again beside its first copy.
+    if (!outcome) stopped.wait();  // The job must not start again while its first copy may still run.
     if (sending.valid()) sending.get();
     return outcome;
   }

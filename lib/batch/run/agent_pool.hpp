@@ -8,13 +8,15 @@
 
 namespace millrace::batch {
 
+// The values of --launcher and --lease.
 struct AgentSettings {
   std::vector<std::string> launchers{};
   sys::Duration lease = std::chrono::seconds(10);  // An agent that is silent for this long is lost.
 };
 
-// Long-lived copies of this program, started through launchers, that each run one job at a time. A job
-// goes to whichever is free, so agents that are still queued hold nothing up. A lost one is replaced.
+// Runs jobs on other machines. An agent is a long-lived ebatch process that a launcher such as ssh or srun
+// has started, and that runs one job at a time. A job goes to any free agent, so agents that are still queued
+// cause no delay. A lost agent is replaced.
 class AgentPool {
  public:
   AgentPool(AgentSettings settings, unsigned count, const WaitableFlag& abort);
@@ -29,7 +31,7 @@ class AgentPool {
   std::unique_ptr<Pool> pool_;
 };
 
-// An agent's whole life, on standard input and output.
+// The main function of an agent, which speaks run/protocol.hpp on stdin and stdout.
 int serve_as_agent();
 
 }  // namespace millrace::batch

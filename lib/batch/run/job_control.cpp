@@ -59,7 +59,7 @@ std::optional<sys::Supervisor::Event> JobControl::Slot::next_event() {
   return std::nullopt;
 }
 
-// The grace may take seconds, for which Ctrl-Z should not wait.
+// The grace period may take seconds, so the lock is released first. Otherwise Ctrl-Z would wait for it.
 sys::Termination JobControl::Slot::end_tree() {
   {
     const std::lock_guard lock(mutex_);
@@ -87,7 +87,7 @@ void JobControl::Slot::resume(sys::Duration away) {
   if (timer_) set_timer(std::max<sys::Duration>(deadline_ - (sys::now() - away_), 1ns));
 }
 
-// Zero is never.
+// A wait of zero disarms the timer.
 void JobControl::Slot::set_timer(sys::Duration wait) const {
   const itimerspec setting{.it_interval = {}, .it_value = {wait / 1s, (wait % 1s).count()}};
   if (::timerfd_settime(timer_.get(), 0, &setting, nullptr) != 0) sys::fail_errno("set a timer");

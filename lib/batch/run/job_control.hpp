@@ -9,12 +9,13 @@
 
 namespace millrace::batch {
 
-// Jobs have process groups of their own, which Ctrl-Z does not reach. This passes it on.
+// Suspends and continues the running jobs on Ctrl-Z. They have their own process groups, so the terminal's
+// signal does not reach them.
 class JobControl {
  public:
   class Slot;
 
-  // Stops every running job, calls `stand_still`, and continues them. No job starts meanwhile.
+  // Stops every running job, calls `wait_while_stopped`, and continues the jobs. No job starts meanwhile.
   void suspend(const std::function<void()>& wait_while_stopped);
 
  private:
@@ -22,7 +23,8 @@ class JobControl {
   std::vector<Slot*> slots_;
 };
 
-// One thread's supervisor, which suspend() can reach even while that thread waits for a reader of its output.
+// One slot's supervisor, wrapped so that suspend() can reach it even while the slot's thread is blocked in a
+// write.
 class JobControl::Slot {
  public:
   explicit Slot(JobControl& control);
@@ -36,7 +38,7 @@ class JobControl::Slot {
   // The supervisor itself ends the job after `timeout`.
   void start(const sys::Command& command, std::optional<sys::Duration> timeout);
 
-  // Nothing for a stop that suspend() has caused.
+  // Returns nothing if the event is a stop that suspend() has caused.
   std::optional<sys::Supervisor::Event> next_event();
 
   sys::Termination end_tree();
@@ -58,7 +60,7 @@ class JobControl::Slot {
   unsigned unreported_stops_ = 0;
   sys::Duration away_{};
   sys::UniqueFd timer_;
-  sys::Time deadline_;  // Of the timer, by now().
+  sys::Time deadline_;  // When the timer expires, by the clock of now().
 };
 
 }  // namespace millrace::batch

@@ -26,7 +26,7 @@ bool has_terminal() {
   return found;
 }
 
-// One command, from its start until its output has ended.
+// Runs one command: feeds its stdin, reads its output, and enforces its timeout, until the output ends.
 class Execution {
  public:
   Execution(JobControl::Slot& slot, const Task& task, OutputListener& listener, int abort_fd)
@@ -82,7 +82,8 @@ class Execution {
     return true;
   }
 
-  // A job that has finished is worth the moment that it takes to read the rest of its output.
+  // Whether the job's pipes have closed. If so, the rest of its output is read even though the run is
+  // aborted.
   bool is_hung_up(const pollfd* watched) const {
     const auto closed = [](const pollfd& output) { return output.fd < 0 || (output.revents & POLLHUP) != 0; };
     return ended_ && closed(watched[0]) && closed(watched[1]);
@@ -118,7 +119,7 @@ class Execution {
     if (event->by_tether && slot_.now() >= deadline()) {
       time_out();
     } else if (event->ended) {
-      // Until now we held the pipes open ourselves, so that a short job wakes us only once.
+      // We held the pipes' write ends until now, so that a short job wakes us only once.
       for (sys::Pipe& pipe : outputs_) pipe.write_end.reset();
       ended_ = event->ended;
       ended_at_ = slot_.now();
@@ -144,7 +145,7 @@ class Execution {
                       "(add 'wait' to the command)",
                       sys::format_duration(kLinger)));
     } else if (!ended_ && time - started_ >= next_look_ && has_terminal()) {
-      // A process in a group of its own, as under timeout(1), stops without our being told.
+      // A process in its own group, as under timeout(1), can stop without an event, so we poll.
       next_look_ += std::min<sys::Duration>(next_look_, 1min);
       if (slot_.supervisor().has_stopped_process())
         report_stop("has a stopped process, which may want the terminal");
@@ -153,7 +154,7 @@ class Execution {
 
   void time_out() { cut_short("timed out after " + sys::format_duration(task_.timeout.value_or(0s))); }
 
-  // We may have been kept from looking, by a slow reader of our output or by SIGSTOP.
+  // A slow reader of our output, or SIGSTOP, may have kept us from noticing the job's end in time.
   bool has_just_finished() const {
     if (!ended_) return sys::await_readable(slot_.supervisor().fd(), 0s);
     pollfd watched[] = {{outputs_[0].read_end.get(), 0, 0}, {outputs_[1].read_end.get(), 0, 0}};
@@ -192,7 +193,7 @@ class Execution {
   bool reported_stop_ = false;
 };
 
-// What dash makes of a program's death.
+// Reports a program's death by a signal as dash would have.
 sys::Termination as_dash_reports(sys::Termination ended, OutputListener& listener) {
   if (ended.signal == 0 || ended.exit_code != 0 || ended.supervisor_died) return ended;
   const char* description = ::sigdescr_np(ended.signal);

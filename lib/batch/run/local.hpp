@@ -6,14 +6,14 @@
 
 namespace millrace::batch {
 
-// What the supervisor enforces by itself, for a listener that may wait on a slow reader and keep us from
-// looking. Each costs a message for every job.
+// What the supervisor must enforce by itself, because the slot's thread may be blocked writing to a slow
+// reader. Each duty costs an extra message for every job.
 struct SupervisorDuties {
   bool timeout = false;
   bool abort = false;
 };
 
-// Runs tasks on this machine, one at a time, under a supervisor of its own.
+// Runs tasks on this machine, one at a time, under its own supervisor process.
 class LocalRunner final : public Runner {
  public:
   // The run counts as aborted once `abort_fd` is readable.

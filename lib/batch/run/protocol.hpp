@@ -5,14 +5,15 @@
 #include "batch/run/runner.hpp"
 #include "launch/frames.hpp"
 
-// What ebatch and an agent say to each other. Setup is answered by Hello. Then each Task is answered by
-// Accepted, any output and words, and Done. Alive may come at any time. When its input ends, an agent ends
-// its job and leaves.
+// The messages between ebatch and an agent. The agent answers Setup with Hello. It answers each Task with
+// kAccepted, any output and notices, and Done. kAlive may come at any time. When its input ends, the agent
+// kills its job and exits.
 namespace millrace::batch::protocol {
 
 inline constexpr launch::Protocol kProtocol{"ebatch", 2};
 inline constexpr const char* kAgentOption = "--agent";
 
+// The first message to an agent: where and how to run commands.
 struct Setup {
   static constexpr std::uint8_t kType = 2;
   std::string directory;
@@ -21,15 +22,17 @@ struct Setup {
   void fields(auto& each) { each(directory, shell, heartbeat); }
 };
 
+// The agent's answer to Setup.
 struct Hello {
   static constexpr std::uint8_t kType = 3;
   std::string host;
   void fields(auto& each) { each(host); }
 };
 
-// The bodies of these are empty, or the bytes themselves.
+// Message types whose body is empty, or is the raw text.
 enum : std::uint8_t { kAlive = 4, kAccepted, kStdout, kStderr, kNotice, kExplanation, kRestart };
 
+// Tells that a task has ended, and how.
 struct Done {
   static constexpr std::uint8_t kType = 11;
   Outcome outcome;

@@ -16,12 +16,13 @@ class Permit;
 
 namespace millrace::batch {
 
-// Between SIGTERM and SIGKILL, when we end a job.
+// The time between SIGTERM and SIGKILL when we end a job.
 inline constexpr std::chrono::seconds kGrace{2};
 
 // A job that has lost this many agents or supervisors may be what kills them.
 inline constexpr unsigned kMaxLossesPerJob = 3;
 
+// A job as a Runner needs it: the expanded command, with its input and limits.
 struct Task {
   static constexpr std::uint8_t kType = 1;
 
@@ -35,7 +36,7 @@ struct Task {
   void fields(auto& each) { each(command, seq, slot, input, timeout, environment); }
 };
 
-// Hears of a try while it runs.
+// Receives a job's output and notices while it runs.
 class OutputListener {
  public:
   virtual ~OutputListener() = default;
@@ -44,7 +45,7 @@ class OutputListener {
   // Something that the user should know, worded to follow "job 7 ".
   virtual void notice(const std::string& text) = 0;
 
-  // Why the try fails, worded likewise. That is of no interest if a later one succeeds.
+  // Why this try failed, worded in the same way. It is shown only if no later try succeeds.
   virtual void explain(const std::string& text) = 0;
 
   // The job has been quiet for a moment.
@@ -54,7 +55,7 @@ class OutputListener {
   virtual void restart() {}
 };
 
-// Where one slot's jobs run.
+// Runs one slot's jobs, on this machine or on an agent.
 class Runner {
  public:
   virtual ~Runner() = default;
@@ -64,7 +65,8 @@ class Runner {
   virtual bool reserve(const WaitableFlag&) { return true; }
   virtual void release() {}
 
-  // Nothing if the run is aborted meanwhile. The job's processes are gone by then. `permit` may be null.
+  // Returns nothing if the run is aborted meanwhile, once the job's processes have ended. `permit` may be
+  // null.
   virtual std::optional<Outcome> run(const Task& task, const govern::Permit* permit,
                                      OutputListener& listener) = 0;
 

@@ -7,7 +7,7 @@
 namespace millrace::batch {
 namespace {
 
-// timeout(1) signals us and then our group, and that is not an impatient user.
+// timeout(1) signals us and then our group. A repeat within this time does not count as a second signal.
 constexpr std::chrono::milliseconds kEchoTime{200};
 constexpr int kCleanUpMillis = 8000;
 
@@ -33,7 +33,7 @@ SignalWatcher::SignalWatcher(StopRequest& stop, JobControl& jobs)
       suspension_(sys::unless_ignored({SIGTSTP})),
       thread_([this, &stop, &jobs] { watch(stop, jobs); }) {}
 
-// 0 if the run ends first.
+// Returns the signal's number, or 0 if the run ends first.
 int SignalWatcher::await_ending_signal(JobControl& jobs) const {
   for (;;) {
     pollfd watched[] = {{suspension_.fd(), POLLIN, 0}, {pending_.fd(), POLLIN, 0}, {done_.fd(), POLLIN, 0}};

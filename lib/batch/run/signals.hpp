@@ -8,8 +8,9 @@
 
 namespace millrace::batch {
 
-// Turns SIGINT, SIGTERM and SIGHUP into an abort. A second one kills us, and so does a clean-up that hangs
-// on a reader of our output. SIGTSTP stops the jobs with us. Make it before any other thread.
+// Turns SIGINT, SIGTERM and SIGHUP into an abort of the run. The process dies at once on a second signal, or
+// if the clean-up hangs on a reader of our output. SIGTSTP suspends the jobs along with us. Construct it
+// before any other thread starts.
 class SignalWatcher {
  public:
   SignalWatcher(StopRequest& stop, JobControl& jobs);
@@ -17,7 +18,7 @@ class SignalWatcher {
 
   bool received() const { return received_ != 0; }
 
-  // Dies of the signal that came, if any, so that a calling shell stops too.
+  // Kills the process with the signal that arrived, if any, so that a calling shell stops too.
   void pass_on() const;
 
  private:

@@ -11,8 +11,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A name is known if a policy or a switch was ever stored for it or for a name above it. One that has been
-// lifted leaves an empty record, so the lines that name it keep running.
+// A name is known if a policy or a switch was ever stored for it or for a parent name. A removed policy
+// leaves an empty record, so command lines that name it keep working.
 bool is_known(govern::Governor& governor) {
   std::vector<govern::Key> keys;
   for (const std::string& name : govern::hierarchy_of(governor.name()))
@@ -43,7 +43,7 @@ StartLimiter::StartLimiter(std::optional<govern::Rate> rate, sys::Duration delay
 std::optional<StartPermit> StartLimiter::admit(const WaitableFlag& cancel) {
   StartPermit pass;
   if (governor_) {
-    // Our own pause comes first: a permit that waited for it would idle in a shared slot, and be used late.
+    // Wait for our own rate first. A permit taken before that would block a shared slot while it waits.
     if (rate_ && !cancel.sleep(time_to_turn())) return std::nullopt;
     pass = acquire(cancel);
   }
@@ -52,8 +52,8 @@ std::optional<StartPermit> StartLimiter::admit(const WaitableFlag& cancel) {
   return pass;
 }
 
-// One of our own jobs may be the probe that closes a breaker, or hold the slot that is lacking. So after a
-// refusal we ask again whenever one of them ends.
+// One of our running jobs may close the breaker or free a slot. So after a refusal we ask again whenever one
+// of them ends.
 StartPermit StartLimiter::acquire(const WaitableFlag& cancel) {
   const std::lock_guard lock(asking_);
   for (;;) {

@@ -13,22 +13,23 @@
 
 namespace millrace::batch {
 
-// Holds each start back for --rate, --delay and --govern. Safe from any thread.
+// Delays the start of each job as --rate, --delay and --govern require. Any thread may call it.
 class StartLimiter {
  public:
+  // The deleter of a StartPermit, which counts the permits that are given back.
   struct ReturnPermit {
     StartLimiter* limiter;  // Null for a permit that was not granted.
     void operator()(govern::Permit* permit) const;
   };
 
-  // Leave to start one try. Without --govern it is empty.
+  // Permission to start one try of a job. Without --govern it is null.
   using StartPermit = std::unique_ptr<govern::Permit, ReturnPermit>;
 
-  // `policy` may be empty. Throws if it names none.
+  // `policy` may be empty. Throws if govern knows no policy of that name.
   StartLimiter(std::optional<govern::Rate> rate, sys::Duration delay, const std::string& policy);
 
-  // Nothing if `cancel` is raised first. The pass holds a refusal only if that has outlasted our running
-  // jobs.
+  // Waits until a job may start. Returns nothing if `cancel` is raised first. The permit holds a refusal only
+  // if govern still refuses after our running jobs have ended.
   std::optional<StartPermit> admit(const WaitableFlag& cancel);
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kMeanDecimals = 10;
 
-// Enough for one total that is not large, encoded or as text.
+// Enough bytes for one state that is not large, encoded or as text.
 constexpr std::size_t kRoom = 64;
 constexpr std::uint64_t kLargestQuickScale = 18;
 
@@ -29,7 +29,7 @@ std::uint64_t get_varint(const char*& from) {
   }
 }
 
-// A byte for the size, and that many bytes of two's complement: a varint's branches would be mispredicted.
+// Writes a size byte and that many bytes of two's complement. A varint would cause mispredicted branches.
 char* put_units(char* to, __int128 units) {
   const auto low = static_cast<std::int64_t>(units);
   const int size = low == units ? (64 + 7 - __builtin_clrsbll(low)) / 8 : 16;
@@ -164,7 +164,7 @@ void Aggregator::merge_slowly(AggregateFunction operation, AggregateState& into,
   }
 }
 
-// Appends text of any size at `end`, which is in `text_`, and keeps room for the totals that follow.
+// Appends text of any size at `end`, which points into `text_`, and keeps room for the remaining states.
 char* Aggregator::append(char* end, std::string_view text) {
   const auto used = static_cast<std::size_t>(end - text_.data());
   text_.reserve(used + text.size() + width() * kRoom);

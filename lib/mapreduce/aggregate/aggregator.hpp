@@ -11,29 +11,32 @@
 
 namespace millrace::mapreduce {
 
-// One aggregate's state: how many values it has seen, and their sum, least or greatest. It lies in a
-// record's value, so it has no alignment.
+// The state of one aggregate for one key: the number of values seen, and their sum, minimum or maximum. It is
+// stored inside a record, so it is not aligned.
 struct [[gnu::packed, gnu::may_alias]] AggregateState {
   static constexpr std::uint64_t kLarge = 0xff;
   static constexpr std::uint64_t kOneValue = 0x100;
 
-  __int128 units;      // The number without its point. With a scale of kLarge, an index among the large ones.
-  std::uint64_t meta;  // The count, above a byte of scale.
+  // The number without its decimal point. If the scale is kLarge, an index into Aggregator's large numbers.
+  __int128 units;
+  std::uint64_t meta;  // The count in the upper bits, and the scale (decimal places) in the lowest byte.
 
   static AggregateState of_count(std::uint64_t count) { return {0, count * kOneValue}; }
   std::uint64_t count() const { return meta / kOneValue; }
   std::uint64_t scale() const { return meta % kOneValue; }
 };
 
-// Exact arithmetic on totals. It holds the few numbers that outgrow 128 bits.
+// Computes the aggregates of --agg exactly: it parses cells into AggregateStates, merges them, and formats
+// the results. It also stores the rare numbers that do not fit in 128 bits.
 class Aggregator {
  public:
   Aggregator(const std::vector<Aggregate>& aggregates, char decimal_point);
 
-  // How many totals a key has.
+  // The number of aggregates, and so of states for each key.
   std::size_t width() const { return operations_.size(); }
 
-  // A blank cell gives a total of no values. Returns false if `cell`, which has kSlack, is no number.
+  // Returns false if `cell`, which must be padded, is not a number. A blank cell gives a state with no
+  // values.
   bool parse(std::string_view cell, AggregateState& into) {
     if (cell.size() - 1 >= 8) return parse_slowly(cell, into);
     // Up to eight digits are moved to the top of a word, checked, and converted in pairs.
@@ -45,7 +48,8 @@ class Aggregator {
     return true;
   }
 
-  // Both have width(). `later` comes after `into` in the input, which decides between 1.0 and 1.00.
+  // Both arrays have width() states. `later` must come later in the input, so that a minimum or maximum keeps
+  // the first of equal spellings such as 1.0 and 1.00.
   void merge(AggregateState* into, const AggregateState* later) {
     for (std::size_t i = 0; i < operations_.size(); ++i) {
       const std::uint64_t scale = later[i].scale();
@@ -59,16 +63,16 @@ class Aggregator {
     }
   }
 
-  // As a record's value. The result is followed by kSlack, and lasts until the next call.
+  // Encodes the states as a record's value. The result is padded, and valid until the next call.
   std::string_view encode(const AggregateState* totals);
   void decode(std::string_view value, AggregateState* into);
 
-  // The results with a tab before each, under the same terms.
+  // The results as text, each after a tab. This too is padded, and valid until the next call.
   std::string_view format(const AggregateState* totals);
 
   std::size_t large_bytes() const { return large_bytes_; }
 
-  // Invalidates every total.
+  // Frees the large numbers, which invalidates every state.
   void forget_large() {
     large_.clear();
     large_bytes_ = 0;

@@ -7,7 +7,8 @@
 
 namespace millrace::mapreduce {
 
-// An exact decimal number of any size. It is simple rather than fast: see totals.hpp for the common case.
+// An exact decimal number of any size. It is simple and slow: Aggregator uses it only for numbers that exceed
+// 128 bits or have an unusual spelling.
 class Decimal {
  public:
   static constexpr int kLargestExponent = 5000;
@@ -25,7 +26,8 @@ class Decimal {
   void add(Decimal other);
   bool less_than(Decimal other) const;
 
-  // Rounded half away from zero at `more_decimals` past our own, and without zeros at the end.
+  // The quotient has up to `more_decimals` more decimal places, is rounded half away from zero, and has no
+  // trailing zeros.
   Decimal divided_by(std::uint64_t divisor, std::size_t more_decimals) const;
 
   std::string text(char point = '.') const;

@@ -8,7 +8,7 @@ constexpr int kFirstShift = 32 - std::countr_zero(kFewestSlots);
 
 }  // namespace
 
-// The index gets a sixth of the memory, and half as much again while it doubles.
+// The index gets a sixth of the memory, plus room for the old index while it doubles.
 GroupTable::GroupTable(Aggregator aggregator, std::size_t memory, Partitioner partitioner, RunWriter& writer)
     : aggregator_(std::move(aggregator)),
       partitioner_(partitioner),
@@ -45,7 +45,7 @@ void GroupTable::add_waiting_rows() {
   const std::size_t width = aggregator_.width();
   for (std::size_t i = 0; i < waiting_; ++i) __builtin_prefetch(&slots[rows_[i].hash >> shift_]);
   for (std::size_t i = 0; i < waiting_; ++i) {
-    // The slack after the last slot is zeros, so looking one further is safe.
+    // The padding after the last slot is zeros, so looking one slot further is safe.
     const Slot* slot = &slots[rows_[i].hash >> shift_];
     slot += slot->hash != rows_[i].hash;
     slot += slot->hash != rows_[i].hash;
@@ -61,7 +61,8 @@ void GroupTable::add_waiting_rows() {
   if (3 * groups > 2 * slot_count() || groups_.full(aggregator_.large_bytes())) spill();
 }
 
-// A slot's place is the top of its hash, so both tables are walked in order.
+// A slot's position comes from the top bits of its hash, so the old and the new table are both walked in
+// order.
 void GroupTable::grow() {
   const std::size_t old_count = slot_count();
   --shift_;
@@ -93,7 +94,7 @@ void GroupTable::spill() {
   aggregator_.forget_large();
 }
 
-// An index that one large file has blown up is given back, or each small file after it would pay to clear it.
+// An index that grew for one large file is shrunk, or every small file after it would pay to clear it.
 void GroupTable::clear_index(std::size_t used_slots) {
   if (slot_count() > kFewestSlots && used_slots < slot_count() / 64) {
     shift_ = kFirstShift;

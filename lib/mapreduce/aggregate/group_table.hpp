@@ -10,21 +10,21 @@
 
 namespace millrace::mapreduce {
 
-// Aggregates in the map: a hash index over a sort buffer whose values are totals. When memory is full, the
-// groups so far become a run.
+// Does the GROUP BY of a map task. It is a hash index over a SortBuffer whose records hold each key's
+// aggregate states. When memory is full, the groups are written as a sorted run.
 //
-// Rows are added in batches. All their slots are asked for at once, and then all their records, so that in
-// a table far larger than the cache the waits for memory overlap.
+// Rows are added in batches. The slots of a whole batch are prefetched, and then their records, so that the
+// cache misses of a large table overlap.
 class GroupTable {
  public:
   GroupTable(Aggregator aggregator, std::size_t memory, Partitioner partitioner, RunWriter& writer);
 
   Aggregator& aggregator() { return aggregator_; }
 
-  // Where the caller puts the next row's totals before it calls add().
+  // The caller stores the next row's aggregate states here, and then calls add().
   AggregateState* next_row() { return &row_totals_[waiting_ * aggregator_.width()]; }
 
-  // `key` is followed by kSlack.
+  // `key` must be padded.
   void add(std::string_view key) {
     keys_.reserve(keys_used_ + key.size());
     copy_padded(keys_.data() + keys_used_, key);
@@ -33,10 +33,10 @@ class GroupTable {
     if (waiting_ == kBatch || keys_used_ > kBatchBytes) add_waiting_rows();
   }
 
-  // From now on, writes this as each key's value in place of its totals.
+  // From now on, writes `value` for each key in place of its aggregate states.
   void write_constant(std::string_view value) { constant_ = std::string(value); }
 
-  // Writes what is held as a run.
+  // Writes the remaining groups as a sorted run.
   void finish();
 
  private:

@@ -10,7 +10,7 @@
 namespace millrace::mapreduce {
 namespace {
 
-// Up to this size, the maps' files are read back from the page cache, and compressing them is time lost.
+// Up to this size, the maps' files are read back from the page cache, so compressing them would waste time.
 constexpr std::uint64_t kCachedBytes = 1 << 30;
 constexpr int kFastestZstdLevel = -4096;
 constexpr int kCompactZstdLevel = -1;
@@ -71,7 +71,7 @@ void run_job(const JobRequest& request) {
   std::vector<ListedInput> listed = list_inputs(request.operands, request.output_directory);
   sys::Loop loop;
   Workspace workspace(request);
-  // It is gone before the workspace is removed.
+  // The workers must stop before the workspace is removed.
   WorkerPool pool(loop, request.worker_options, !request.job.plugin.empty());
   const std::vector<InputFile> inputs = spool_streams(listed, workspace);
   const std::string identity = workspace.resumable() ? identity_of_job(request, listed) : "";

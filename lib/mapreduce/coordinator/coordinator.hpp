@@ -4,7 +4,7 @@
 
 namespace millrace::mapreduce {
 
-// Runs or resumes the job, and returns once its result is out. Throws if it fails.
+// Runs or resumes the job, and returns once its result is printed or published. Throws if the job fails.
 void coordinate(const JobRequest& request);
 
 }  // namespace millrace::mapreduce

@@ -15,8 +15,8 @@ namespace {
 
 using Kind = Dependency::Kind;
 
-// The kernel refuses a read lease on such a file. One that it grants ends as we close the file, and a writer
-// that comes in between must not send us the default SIGIO.
+// The kernel refuses a read lease on a file that is open for writing. A granted lease ends when we close the
+// file. A writer that arrives before then must not send us SIGIO, which would kill us.
 bool is_open_for_writing(const std::string& path) {
   if (!S_ISREG(stamp_of(path).mode)) return false;
   const sys::UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -36,7 +36,7 @@ void DependencyWatcher::add(TaskId task) {
     if (each.kind == Kind::suspected) add_suspected(task, each);
     if (each.may_vary) continue;
     const auto [is_shared, is_new] = is_shared_.try_emplace(id);
-    // Another node has its own /usr and the like, which may differ from ours for good.
+    // Another node has its own /usr and so on, so its files may always differ from ours.
     if (is_new) {
       is_shared->second =
           each.host == this_host() || (each.path + "/").starts_with(directory_) || versions_.is_current(each);
@@ -69,7 +69,7 @@ bool DependencyWatcher::has_changed(std::uint32_t id) {
   const Dependency& each = state_.dependencies[id];
   const std::string latest = latest_version(id);
   if (latest == each.version) return false;
-  // A live log or database is like a clock: it has no one version that all tasks could see.
+  // A log or database that is being written has no single version that all tasks could see, so it is ignored.
   if (is_open_for_writing(each.path) && !is_code(each.path)) return false;
   if (each.kind == Kind::suspected) return !suspects_.at(each.path).is_written_by_tasks();
   const bool is_own = written_.contains(each.path) && !is_code(each.path);
@@ -80,14 +80,16 @@ bool DependencyWatcher::has_changed(std::uint32_t id) {
   return !(is_own && each.version == kTornVersion);
 }
 
-// Names come and go for reasons of their own where people work, where tasks write, and in the likes of /tmp.
+// Whether files come and go in a directory for unrelated reasons: the working directory, a directory that
+// tasks write to, or one like /tmp.
 bool DependencyWatcher::is_busy(const std::string& directory) const {
   const auto written = written_.lower_bound(directory + "/");
   return directory + "/" == directory_ || (stamp_of(directory).mode & S_ISVTX) != 0 ||
          (written != written_.end() && written->starts_with(directory + "/"));
 }
 
-// Whether other tasks of the phase have read a new file there, as through a wildcard, and this one has not.
+// Whether other tasks of the phase have read a new file in the directory, say through a wildcard, and this
+// task has not.
 bool DependencyWatcher::missed_new_file(TaskId task, const std::string& directory) const {
   const std::vector<std::uint32_t>& ids = state_.of(task.phase)[task.index]->dependencies;
   return std::ranges::any_of(new_files_[static_cast<std::size_t>(task.phase)], [&](const std::string& path) {

@@ -10,13 +10,14 @@
 
 namespace millrace::mapreduce {
 
-// Finds the finished tasks that used a file which has changed since, while the job runs.
+// While a job runs, finds the finished tasks that used a file which has changed since.
 //
-// It is more lenient than the check before a job resumes. A directory that a job lists is often the one
-// where people work, and commands look at logs and locks that other tasks write. Running tasks again for
-// those would never end.
+// It is more lenient than the check that is made before a job resumes. People often work in a directory that
+// the job lists, and commands read logs and locks that other tasks write. If such changes counted, tasks
+// would run again for ever.
 class DependencyWatcher {
  public:
+  // A task that must run again, and the file that has changed.
   struct Change {
     TaskId task;
     std::string path;
@@ -24,14 +25,14 @@ class DependencyWatcher {
 
   DependencyWatcher(const Job& job, const JobState& state);
 
-  // For each task, once it is in the history.
+  // Starts to watch a task's dependencies. Call it once the task is in the job's state.
   void add(TaskId task);
 
   std::vector<Change> changes();
 
  private:
-  // A file that tasks which we cannot watch may read or write. We take it for their own log or cache if it
-  // changes during every one of them, or once more when the same one runs again.
+  // A file that unobservable tasks may have read or written. It is taken for their own log or cache if it
+  // changes during every one of them, or changes again when the same task is repeated.
   struct SuspectedFile {
     std::set<TaskId> changed_during;
     bool changed_again = false;
@@ -49,13 +50,14 @@ class DependencyWatcher {
   const JobState& state_;
   VersionResolver versions_;
   std::string directory_;
-  std::int64_t started_;                     // As a file's time.
-  std::map<std::uint32_t, bool> is_shared_;  // By dependency: we see the same file as its worker.
+  std::int64_t started_;                     // When the run began, as a file time.
+  std::map<std::uint32_t, bool> is_shared_;  // By dependency: whether we see the same file as the worker did.
   std::map<std::tuple<std::string, Dependency::Kind, std::string>, std::string> reported_;  // By host.
   std::set<std::string> read_;
   std::set<std::string> written_;
   std::map<std::string, SuspectedFile> suspects_;
-  std::array<std::set<std::string>, 2> new_files_;  // That each phase has read, and that came during the run.
+  // By phase: files that appeared during the run and were read.
+  std::array<std::set<std::string>, 2> new_files_;
 };
 
 }  // namespace millrace::mapreduce

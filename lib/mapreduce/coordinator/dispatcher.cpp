@@ -44,7 +44,8 @@ Dispatcher::Dispatcher(const JobRequest& request, const std::vector<InputFile>& 
       phase_began_(now()) {}
 
 RunStats Dispatcher::run(const WorkerSetup& setup) {
-  // Whether tasks with the user's code still count is for a worker to say, so those wait for the first one.
+  // Only a worker can tell whether a task's dependencies have changed, so such tasks are restored once the
+  // first worker has answered.
   if (state().dependencies.empty()) restore();
   if (const Scheduler::Actions actions = scheduler_.start(now()); actions.empty()) {
     parts_.pool.start(Message::of(setup),
@@ -75,7 +76,7 @@ void Dispatcher::restore() {
   }
 }
 
-// The first worker answers for all tasks. A later one answers for those that ran on its host.
+// The first worker's answer applies to all tasks. A later worker's applies to the tasks that ran on its host.
 void Dispatcher::drop_outdated(const OutdatedDependencies& outdated) {
   const bool is_first = !restored_;
   if (is_first) restore();
@@ -97,8 +98,8 @@ void Dispatcher::drop_outdated(const OutdatedDependencies& outdated) {
   perform(scheduler_.outdated(dropped, false, now()), {});
 }
 
-// Returns whether any task has to run again. It waits for the end of a phase, so that a file which is saved
-// many times costs a task only one attempt.
+// Returns whether any task has to run again. This is checked only at the end of a phase, so that a file which
+// is saved many times costs each task only one more attempt.
 bool Dispatcher::rerun_changed() {
   phase_ended_ = false;
   const std::vector<DependencyWatcher::Change> changes = changes_.changes();
@@ -113,7 +114,8 @@ bool Dispatcher::rerun_changed() {
   return true;
 }
 
-// Our own maps always give the same records, even if another --memory cuts them into other runs.
+// A built-in map always gives the same records, even if a different --memory divides them into different
+// runs.
 std::uint64_t Dispatcher::fingerprint(const TaskResult& result) const {
   return request_.job.maps_with_users_code() ? result.checksum : 0;
 }
@@ -235,7 +237,7 @@ void Dispatcher::accept(TaskId task, TaskFinished finished) {
   print_finished_files();
 }
 
-// A task that has to run again would say the same twice. A stderr that cannot be written fails no job.
+// A repeated task's warnings are printed only once. A failure to write them does not fail the job.
 void Dispatcher::pass_on_warnings(TaskId task, const std::string& warnings) {
   if (warnings.empty() || !warned_.insert(digest(launch::encode(task) + warnings)).second) return;
   cli::ProgressLine::erase();
@@ -249,8 +251,8 @@ void Dispatcher::revoke(TaskId task) {
   sys::remove_file(parts_.workspace.path_of(task, file, state()));
 }
 
-// The user's code can still fail the job or have a result revoked, so its output waits for the end. So does
-// output to a terminal, which the progress line shares.
+// If the job has user code, printing waits for the end, since the job may still fail or a result be revoked.
+// Output to a terminal waits too, since the progress line is there.
 void Dispatcher::print_finished_files() {
   const bool settled = !request_.job.has_users_code();
   if (parts_.printer == nullptr || (!finished_ && (!settled || ::isatty(STDOUT_FILENO) == 1))) return;

@@ -12,9 +12,11 @@
 
 namespace millrace::mapreduce {
 
-// The I/O around the scheduler: it turns messages into events, and carries out the actions.
+// Does the I/O for the Scheduler: it turns workers' messages into scheduler events, and performs the actions
+// that the scheduler returns.
 class Dispatcher {
  public:
+  // The objects that the dispatcher works with, which must outlive it.
   struct Parts {
     sys::Loop& loop;
     WorkerPool& pool;
@@ -25,13 +27,13 @@ class Dispatcher {
 
   Dispatcher(const JobRequest& request, const std::vector<InputFile>& inputs, Parts parts);
 
-  // Returns once every task is in the journal, and every file of the result is with the printer.
+  // Returns once every task is in the journal, and every result file has been given to the printer.
   RunStats run(const WorkerSetup& setup);
 
  private:
   using Action = Scheduler::Action;
 
-  // What an event brought, for the actions that follow from it.
+  // The parts of a message that the resulting actions need.
   struct EventDetails {
     std::string cause{};
     TaskFinished finished{};
@@ -60,11 +62,11 @@ class Dispatcher {
   const std::vector<InputFile>& inputs_;
   Parts parts_;
   Scheduler scheduler_;
-  std::uint64_t epoch_;  // Keeps this run's file names apart from those of any earlier run's workers.
+  std::uint64_t epoch_;  // Makes this run's file names differ from those of any earlier run.
   DependencyWatcher changes_;
-  std::set<TaskId> resumed_;      // The tasks of earlier runs that still count.
-  std::set<std::string> warned_;  // Digests of a task and its warnings.
-  bool phase_ended_ = false;      // Since the last look for changes.
+  std::set<TaskId> resumed_;      // The tasks of earlier runs that are still valid.
+  std::set<std::string> warned_;  // Digests of the warnings that were printed, each with its task.
+  bool phase_ended_ = false;      // A phase has ended since the last check for changed files.
   bool restored_ = false;
   bool finished_ = false;
   std::size_t printed_ = 0;

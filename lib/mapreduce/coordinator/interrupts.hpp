@@ -4,14 +4,14 @@
 
 namespace millrace::mapreduce {
 
-// Turns the first SIGINT, SIGTERM or SIGHUP into Activity::Cancelled, so that temporary files are removed
-// on the way out. Signals that were ignored stay so.
+// Turns the first SIGINT, SIGTERM or SIGHUP into a ProgressReporter::Cancelled exception, so that destructors
+// remove the temporary files. Signals that were ignored stay ignored.
 void catch_interrupts();
 
-// Its advance() throws once such a signal has come.
+// The reporter whose advance() throws once such a signal has arrived.
 ProgressReporter& interrupts();
 
-// Ends the process with the signal that came.
+// Ends the process with the signal that arrived.
 [[noreturn]] void die_of_interrupt();
 
 }  // namespace millrace::mapreduce

@@ -39,7 +39,7 @@ struct PublishedEntry {
   void fields(auto&) {}
 };
 
-// These are numbered in their order.
+// Dependencies are numbered in the order of their entries.
 struct DependencyEntry {
   static constexpr std::uint8_t kType = 5;
   Dependency dependency;
@@ -97,7 +97,7 @@ std::optional<Entry> decode_entry(const Message& entry) {
   }
 }
 
-// We rename and remove the file that a result names, so that must be one of the task's own.
+// We rename and remove the file that a result names, so the name must be one that this task could have.
 bool is_result_of(TaskId task, const TaskResult& result) {
   const std::string_view file = result.file;
   std::uint64_t serial = 0;
@@ -107,7 +107,7 @@ bool is_result_of(TaskId task, const TaskResult& result) {
          });
 }
 
-// Each returns false, and changes nothing, for an entry that no run of this history could have written.
+// Each replay() returns false, and changes nothing, for an entry that is inconsistent with the state so far.
 bool replay(TaskEntry entry, JobState& state) {
   const TaskId task = entry.task;
   if (task.phase > Phase::reduce || task.index >= state.of(task.phase).size()) return false;
@@ -193,7 +193,7 @@ std::optional<JobState> read_journal(const std::string& path) {
   if (!plan || plan->reduces > kMaxPartitions || (plan->by_range && plan->reduces == 0)) return std::nullopt;
   JobState state(std::move(*plan));
   while ((entry = take_entry(rest, *version)) && replay(*entry, state)) continue;
-  // Format 1 removed an earlier result when a job began, so any that is there now is this plan's.
+  // Version 1 removed the earlier result when a job began, so any result that exists belongs to this plan.
   if (version == 1U) state.result = ResultRecord{state.plan.identity};
   return state;
 }

@@ -8,13 +8,15 @@
 #include "mapreduce/planning/task_plan.hpp"
 #include "sys/io/fd.hpp"
 
-// The journal is the line "millrace mapreduce journal 2", and then entries: eight bytes of XXH3 of the rest,
-// four of the body's size, one of type, and the body. The first entry is the plan. An entry is written only
-// after the file that it names is synced, so any leading part of a journal is true, and reading stops at the
-// first entry that is cut off, damaged, or at odds with those before it.
+// The journal records a job's progress, so that a later run can resume it. It is the line "millrace mapreduce
+// journal 2" followed by entries. An entry has an XXH3 checksum of its other bytes (8 bytes), the size of its
+// body (4), its type (1) and the body. The first entry is the plan.
 //
-// A body is its entry's fields by position, and then a map of named fields, which format 1 did not have.
-// Anything new goes into that map. A reader skips the names that it does not know.
+// An entry is written only after the file that it names has been synced, so every prefix of a journal is
+// true. Reading stops at the first entry that is cut off, damaged, or inconsistent with the earlier ones.
+//
+// A body holds the entry's fields by position, followed since version 2 by a map of named fields. New fields
+// go into that map, and a reader skips the names that it does not know.
 namespace millrace::mapreduce {
 
 inline std::string_view name_of(Phase phase) { return phase == Phase::map ? "map" : "reduce"; }
@@ -22,7 +24,8 @@ inline std::string_view name_of(Phase phase) { return phase == Phase::map ? "map
 // The name of an attempt's file, such as map-7.30e6d0a4.
 std::string name_of_file(TaskId task, std::uint64_t serial);
 
-// The result in the output directory. It outlasts the plan that made it, until another takes its place.
+// Describes the result that is in the output directory. It is kept when the plan changes, until a new result
+// replaces it.
 struct ResultRecord {
   struct File {
     std::uint64_t size = 0;
@@ -33,16 +36,18 @@ struct ResultRecord {
   static constexpr std::uint8_t kType = 6;
   std::string identity;
   std::optional<std::vector<File>> files{};  // Nothing if they are not known.
-  bool is_moving = false;                    // Its files are on their way into the directory.
+  bool is_moving = false;                    // The files are being renamed into the output directory.
   void fields(auto& each) { each(identity, files, is_moving); }
 };
 
-// What is known of a job.
+// The state of a job as its journal records it: the plan, and the result of each finished task.
 struct JobState {
   TaskPlan plan;
   std::array<std::vector<std::optional<TaskResult>>, 2> results;
-  std::optional<std::vector<std::string>> bounds;  // Of the ranges, once chosen.
-  std::vector<Dependency> dependencies;            // Each once, since tasks share most of theirs.
+  // The keys that divide the ranges of a sort, once they are chosen.
+  std::optional<std::vector<std::string>> bounds;
+  // Without duplicates. Tasks share most of theirs, and refer to them by index.
+  std::vector<Dependency> dependencies;
   bool published = false;
   std::optional<ResultRecord> result;
 
@@ -57,13 +62,13 @@ struct JobState {
   Phase last_phase() const { return plan.reduces == 0 ? Phase::map : Phase::reduce; }
 };
 
-// Nothing if the file is missing or has no plan. Refuses a newer version.
+// Returns nothing if the file is missing or has no plan. Refuses a newer version.
 std::optional<JobState> read_journal(const std::string& path);
 
-// A history, and the file in which its changes are kept.
+// Keeps a JobState, and appends every change of it to the journal file.
 class Journal {
  public:
-  // Replaces the file. With an empty path, nothing is written.
+  // Writes `state` as a new journal at `path`. With an empty path, nothing is written.
   Journal(std::string path, JobState state);
 
   const JobState& state() const { return state_; }
@@ -72,10 +77,11 @@ class Journal {
   void revoke(TaskId task);
   void record_bounds(std::vector<std::string> bounds);
 
-  // Entries survive kill -9 at once, and a power loss after this.
+  // An entry survives kill -9 as soon as it is recorded, and survives a power loss after sync().
   void sync();
 
-  // Before the result's files are moved, and after. The second leaves only the plan and the result.
+  // Call these before and after the result files are renamed. The second shrinks the journal to the plan and
+  // the ResultRecord.
   void record_publishing();
   void record_published();
 

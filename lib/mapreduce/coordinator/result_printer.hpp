@@ -8,10 +8,11 @@
 
 namespace millrace::mapreduce {
 
-// Copies the result's files to stdout on a thread of its own, so that a slow reader holds up no lease.
+// Copies result files to stdout. It has its own thread, so that a slow reader does not keep the coordinator
+// from hearing its workers.
 class ResultPrinter {
  public:
-  // With `removes`, each file goes as soon as it is printed.
+  // With `removes`, each file is removed as soon as it is printed.
   explicit ResultPrinter(bool removes);
   ResultPrinter(const ResultPrinter&) = delete;
   ResultPrinter& operator=(const ResultPrinter&) = delete;
@@ -21,7 +22,7 @@ class ResultPrinter {
 
   void add(std::string path, std::uint64_t checksum);
 
-  // Both throw if printing has failed. The second waits until all is out, or a signal comes.
+  // Both throw if printing has failed. finish() waits until everything is printed or a signal arrives.
   void check() const;
   void finish();
 

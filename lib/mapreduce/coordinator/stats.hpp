@@ -5,7 +5,7 @@
 
 namespace millrace::mapreduce {
 
-// What happened in this run of a job, beyond its history.
+// The figures for --stats that belong to this run, and so are not in the journal. The arrays are by phase.
 struct RunStats {
   Scheduler::Counters counters;
   std::uint64_t worker_restarts = 0;

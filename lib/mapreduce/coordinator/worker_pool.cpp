@@ -90,7 +90,7 @@ void WorkerPool::send(WorkerId worker, const Message& message) {
   if (found != connected_.end()) found->second.connection->send(launch::frame(message));
 }
 
-// Handling a message may remove the member.
+// The worker is looked up for each message, since handling one may remove it.
 void WorkerPool::receive(WorkerId id, std::string_view bytes) {
   if (bytes.empty()) return lose(id);
   connected_.at(id).frames.feed(bytes);
@@ -115,7 +115,7 @@ std::optional<Message> WorkerPool::next_message(WorkerId id, ConnectedWorker& wo
   }
 }
 
-// A worker of our own that died is about to be collected, and how it ended may be the only clue.
+// If a local worker has died, its exit status may be the only clue to the cause, so wait briefly for it.
 void WorkerPool::lose(WorkerId id) {
   LocalWorker* const local = connected_.at(id).local;
   const bool was_working = local != nullptr && local->launcher.empty() && connected_.at(id).ready;
@@ -125,7 +125,7 @@ void WorkerPool::lose(WorkerId id) {
   events_.left(id, cause);
 }
 
-// Stopping a launcher can take seconds, so it is done aside.
+// Stopping a launcher can take seconds, so another thread does it.
 void WorkerPool::remove(WorkerId id, sys::Duration patience) {
   LocalWorker* const local = connected_.at(id).local;
   connected_.erase(id);
@@ -157,7 +157,8 @@ void WorkerPool::collect(LocalWorker& local, sys::Time now) {
 
 void WorkerPool::tick(sys::Time now) {
   for (LocalWorker& local : local_workers_) {
-    // No lease covers a worker that freezes as it starts. One behind a launcher may queue for any time.
+    // A worker has no lease until it asks for work, so one that freezes as it starts needs this limit. A
+    // launcher has no limit, since it may wait in a queue for any time.
     const bool starting = local.peer && local.launcher.empty() && !connected_.at(local.worker).ready;
     if (starting && ++local.ticks_waited > kMostStartTicks) remove(local.worker, 0s);
     if (local.stopping.valid() && local.stopping.wait_for(0s) == std::future_status::ready)
@@ -186,7 +187,7 @@ void WorkerPool::shut_down(bool succeeded) {
   while (!connected_.empty()) {
     const auto& [id, worker] = *connected_.begin();
     worker.connection->send(goodbye);
-    // A launcher whose worker has not spoken is waiting in a queue.
+    // If the worker has sent nothing, its launcher is still queued, and need not be waited for.
     remove(id, worker.frames.greeted() ? kExitPatience : 0s);
   }
 }

@@ -12,9 +12,11 @@
 
 namespace millrace::mapreduce {
 
-// The workers: those that we start and replace, and those that join through the socket.
+// The connections to all workers. It starts the local workers, directly or through launchers, and replaces
+// those that die. It also accepts workers that join through the socket.
 class WorkerPool {
  public:
+  // The callbacks for a worker's message and for its loss.
   struct Events {
     std::function<void(WorkerId, const launch::Message&)> received;
     std::function<void(WorkerId, const std::string& cause)> left;
@@ -26,36 +28,40 @@ class WorkerPool {
   WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool();
 
-  // Each worker gets `setup` first.
+  // Starts the local workers. Every worker receives `setup` as its first message.
   void start(launch::Message setup, Events events);
 
   // Does nothing if the worker has left.
   void send(WorkerId worker, const launch::Message& message);
 
-  // Replaces a worker of ours, with no event. Returns false for one that joined, which is left alone.
+  // Stops and replaces a worker that we started, without calling `left`. Returns false, and does nothing, for
+  // a worker that joined.
   bool evict(WorkerId worker);
 
-  // Restarts the workers that are due. Throws if none of ours can be started and no other is there.
+  // Restarts the local workers that are due. Throws if none can be started and no other worker has joined.
   void tick(sys::Time now);
 
-  // Tells all that the job is over, and begins to stop ours. The destructor waits for that.
+  // Tells every worker that the job is over, and begins to stop the local ones. The destructor waits for
+  // them.
   void shut_down(bool succeeded);
 
   std::uint64_t restarts() const { return restarts_; }
 
  private:
-  // A place for one worker of ours.
+  // A worker process that we start, and start again when it dies.
   struct LocalWorker {
     std::string launcher;
     std::unique_ptr<launch::Peer> peer;
-    std::future<std::string> stopping;  // Gives how the last peer ended.
-    std::string setup_error;            // What the last peer said when it could not take part.
-    unsigned failed_starts = 0;         // In a row.
+    std::future<std::string> stopping;  // Yields a description of how the last process ended.
+    std::string setup_error;            // Why the last process could not take part.
+    unsigned failed_starts = 0;         // Consecutive failures.
     std::optional<sys::Time> restart_at;
     WorkerId worker = 0;
-    unsigned ticks_waited = 0;  // For the worker to ask for work. Unlike time, they stop when we do.
+    // How long the worker has taken to ask for work. Ticks, unlike the clock, stop while we are suspended.
+    unsigned ticks_waited = 0;
   };
 
+  // A worker that is connected now. `local` is null if it joined through the socket.
   struct ConnectedWorker {
     std::unique_ptr<sys::Connection> connection;
     launch::FrameReader frames;

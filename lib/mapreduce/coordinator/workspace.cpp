@@ -31,13 +31,13 @@ bool is_output_name(std::string_view name) {
   return name.starts_with(kOutputPrefix) && sys::to_number<std::uint32_t>(name.substr(kOutputPrefix.size()));
 }
 
-// False if another process holds the lock. A file that was removed meanwhile locks nothing.
+// Returns false if another process holds the lock, or has removed the file since we opened it.
 bool take_lock(const sys::UniqueFd& file, const std::string& path) {
   struct stat status{};
   return sys::try_lock(file.get(), path) && ::fstat(file.get(), &status) == 0 && status.st_nlink > 0;
 }
 
-// Removes the temporary homes of our own coordinators that were killed.
+// Removes the temporary directories that this user's killed coordinators have left.
 void sweep(const std::string& parent) {
   if (::access(parent.c_str(), R_OK) != 0) return;
   for (const std::string& name : sys::list_directory(parent)) {
@@ -60,7 +60,7 @@ bool has_content(const std::string& path, ResultRecord::File file) {
   return has_size(path, file.size) && checksum_of_file(path, [] { interrupts().advance(); }) == file.checksum;
 }
 
-// A job that was begun under format 1 has its home under another name.
+// A job that was begun with version 1 of the journal has a differently named home.
 std::string home_within(const std::string& work_directory, const JobRequest& request) {
   const std::string prefix = sys::real_path(work_directory) + "/.millrace-";
   const std::string earlier = prefix + v1::name_of_job(request);
@@ -105,7 +105,8 @@ Workspace::~Workspace() {
   for (const std::string& directory : {staging_, shuffle_}) ::rmdir(directory.c_str());
 }
 
-// The lock gets its name only once it is held, so a sweep never takes a new home for an abandoned one.
+// The lock file gets its name only once it is locked, so sweep() cannot mistake a new home for an abandoned
+// one.
 void Workspace::make_temporary_home(const std::string& parent) {
   home_ = fmt::format("{}/{}XXXXXX", parent, kTemporaryPrefix);
   if (::mkdtemp(home_.data()) == nullptr) sys::fail_errno("create a temporary directory in {}", parent);
@@ -163,7 +164,8 @@ void Workspace::require_replaceable(const std::optional<JobState>& earlier, cons
   }
   const ResultRecord* const result = earlier && earlier->result ? &*earlier->result : nullptr;
   if (force_ || (result && has_same_stages(result->identity, identity))) return;
-  // A damaged journal may have lost the entry that tells of this job's own half-published result.
+  // The files may be this job's own half-published result, if a damaged journal has lost the entry that says
+  // so.
   const bool succeeded = sys::exists(fmt::format("{}/{}", output_, kSuccess));
   if (!result && !succeeded && earlier && has_same_stages(earlier->plan.identity, identity)) return;
   const auto is_of_result = [](const std::string& name) { return name == kSuccess || is_output_name(name); };
@@ -194,7 +196,7 @@ bool Workspace::is_in_place(TaskId task, const JobState& state) const {
          has_content(output_path(task.index), {result.size, result.checksum});
 }
 
-// A map's file is checked as it is read. A file of the result will not be read again, so it is checked here.
+// A map's file is verified when a reduce reads it. Nothing reads a result file again, so it is verified here.
 bool Workspace::has_file(TaskId task, const JobState& state) const {
   const TaskResult& result = *state.of(task.phase)[task.index];
   const std::string path = path_of(task, result.file, state);
@@ -211,7 +213,7 @@ void Workspace::reconcile(JobState& state) const {
     }
     return std::count(state.of(phase).begin(), state.of(phase).end(), std::nullopt) == 0;
   };
-  // A map that runs again may give other output, which no reduce may mix with the old.
+  // A map that runs again may give different output, so the reduces that read its old output are dropped.
   if (check(Phase::map)) {
     check(Phase::reduce);
   } else {
@@ -226,7 +228,7 @@ void Workspace::reconcile(JobState& state) const {
 
 void Workspace::publish(const JobState& state) const {
   const auto& results = state.of(state.last_phase());
-  // One file replaces another in one step, so the result is whole at every moment.
+  // A single file is replaced atomically, so _SUCCESS can stay.
   const bool is_one_step = results.size() == 1 && sys::exists(output_path(0)) &&
                            std::ranges::count_if(sys::list_directory(output_), is_output_name) == 1;
   if (!is_one_step && sys::remove_file(fmt::format("{}/{}", output_, kSuccess))) sys::sync_directory(output_);

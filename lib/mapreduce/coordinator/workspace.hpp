@@ -6,14 +6,15 @@
 
 namespace millrace::mapreduce {
 
-// The directories of a job, which one coordinator holds at a time.
+// Manages a job's directories, and locks them against other coordinators.
 //
-// Its home has the lock, the journal, and data/ for the result's files until they are published. The home
-// is DIR/.millrace with -o, a directory named after the job under --work-dir, and otherwise a temporary one
-// that goes with this object. With both options, the maps' files go under --work-dir.
+// The job's home directory holds the lock, the journal, and data/, where result files wait until they are
+// published. The home is DIR/.millrace with -o, or a directory named after the job under --work-dir. With
+// neither option it is temporary, and the destructor removes it. With both, the maps' files go under
+// --work-dir.
 class Workspace {
  public:
-  // Refuses an output directory with foreign files before it creates anything there.
+  // Refuses an output directory that holds other files, before it creates anything there.
   explicit Workspace(const JobRequest& request);
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
@@ -26,28 +27,28 @@ class Workspace {
   std::string run_lock_path() const { return resumable() ? home_ + "/run-lock" : ""; }
   std::string path_of(TaskId task, const std::string& file, const JobState& state) const;
 
-  // A new name for the copy of a stream, which goes with this object.
+  // Returns a new path for the copy of a stream. The destructor removes the file.
   std::string spool_path();
 
   // Completes a publish() that was interrupted.
   void finish_publishing(JobState& state) const;
 
-  // Refuses to replace an input, or without --force a result of other stages.
+  // Throws if publishing would replace an input or, without --force, the result of a different job.
   void require_replaceable(const std::optional<JobState>& earlier, const std::string& identity,
                            const std::vector<InputFile>& inputs) const;
 
-  // Whether the output directory has just these files, byte for byte, and _SUCCESS.
+  // Whether the output directory has _SUCCESS and exactly these result files, with the right checksums.
   bool holds(const ResultRecord& result) const;
 
-  // Forgets the tasks whose files are gone or damaged, and removes the files that no task has.
+  // Forgets the tasks whose files are missing or damaged, and removes the files that belong to no task.
   void reconcile(JobState& state) const;
 
-  // Removes _SUCCESS, renames the result's files over those of the last, and then writes _SUCCESS again.
-  // Exchanging whole directories would take one step, but would move the user's other files and any shell
-  // that is in there, and fails for a mount point and on NFS.
+  // Removes _SUCCESS, renames the new result files over the old ones, and writes _SUCCESS again. Exchanging
+  // whole directories would be atomic, but it would move the user's other files, strand any shell in the
+  // directory, and fail on a mount point or on NFS.
   void publish(const JobState& state) const;
 
-  // For a job that is done. The second leaves only what tells that it is.
+  // These clean up after a finished job. remove_data() leaves only the record that it is finished.
   void remove_shuffle_files(const JobState& state) const;
   void remove_data();
 
@@ -58,7 +59,7 @@ class Workspace {
   bool has_file(TaskId task, const JobState& state) const;
   std::string output_path(std::size_t index) const;
 
-  std::string output_;  // As typed, and empty for stdout.
+  std::string output_;  // The output directory as typed, or empty for stdout.
   bool force_;
   bool temporary_ = false;
   std::string home_;

@@ -8,19 +8,20 @@
 #include "mapreduce/planning/inputs.hpp"
 #include "mapreduce/planning/job_request.hpp"
 
-// A job's identity is two digests, "STAGES:INPUTS". The first is of what it computes. The second is of the
-// inputs as they are now, and of how they are cut into tasks. What commands read is known for each task, and
-// is part of neither.
+// A job's identity tells whether a journal belongs to it. It is two digests, "STAGES:INPUTS". The first
+// covers what the job computes. The second covers the inputs as they are now, and how they are divided into
+// tasks. The files that commands read are in neither, since they are recorded for each task.
 namespace millrace::mapreduce {
 
 std::string identity_of_job(const JobRequest& request, const std::vector<ListedInput>& inputs);
 bool has_same_stages(std::string_view identity, std::string_view other);
 
-// Equal for two runs of the same command line, whatever its files hold.
+// Names the job's directory under --work-dir. It is equal for two runs of one command line, whatever the
+// files hold.
 std::string name_of_job(const JobRequest& request);
 
-// If format 1 wrote `history` for this very job, gives it today's identity. It then loses the tasks that ran
-// the user's code, since what they read was not recorded.
+// If `state` comes from a version 1 journal of this same job, gives it the current identity. The tasks that
+// ran the user's code are dropped, since version 1 did not record what they read.
 void upgrade_identity(JobState& state, const JobRequest& request, const std::vector<ListedInput>& inputs);
 
 }  // namespace millrace::mapreduce

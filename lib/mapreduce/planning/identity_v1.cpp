@@ -103,7 +103,7 @@ class WordSplitter {
   bool redirected_ = false;
 };
 
-// Empty if there is none.
+// The program's path, or an empty string if it is not found.
 std::string find_program(const std::string& word) {
   if (word.find('/') != std::string::npos) return {};
   const std::string search_path = variable("PATH");
@@ -135,7 +135,7 @@ std::vector<std::string> paths_named_by(const Job& job) {
   return paths;
 }
 
-// Empty unless `path` is a regular file. What /dev/stderr and the like lead to is no part of a job.
+// Empty unless `path` is a regular file. The file behind /dev/stderr and the like is not part of a job.
 std::string stamp_of_file(const std::string& path) {
   struct stat status{};
   if (path.starts_with("/dev/fd/") || path.starts_with("/dev/std") || path.starts_with("/proc/")) return {};
@@ -143,7 +143,7 @@ std::string stamp_of_file(const std::string& path) {
   return fmt::format("{} {} {}", status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
-// Unlike its stamp, this outlasts saving a small file unchanged.
+// A small file is identified by its content, so saving it unchanged keeps its version.
 std::string version_of_file(const std::string& path) {
   std::string stamp = stamp_of_file(path);
   if (stamp.empty() || ::access(path.c_str(), R_OK) != 0) return stamp;
@@ -151,7 +151,7 @@ std::string version_of_file(const std::string& path) {
   return digest(sys::read_file(path));
 }
 
-// The job as format 1 encoded it. Any setting that came later makes it another job.
+// Encodes the job as version 1 did. A job that uses a later setting gets a different encoding.
 launch::Encoder encode_job(const Job& job) {
   launch::Encoder parts;
   parts(job.mapper, job.reducer, job.format.separator, job.format.csv, job.format.header,

@@ -6,8 +6,8 @@
 #include "mapreduce/planning/inputs.hpp"
 #include "mapreduce/planning/job_request.hpp"
 
-// The digests by which journals of format 1 knew their job. They serve only to recognise such a journal, so
-// they must stay as they are.
+// The digests that identified a job in version 1 of the journal. They are used only to recognise such a
+// journal, so they must not change.
 namespace millrace::mapreduce::v1 {
 
 std::string name_of_job(const JobRequest& request);

@@ -48,8 +48,8 @@ struct FoundInput {
 
   const InputFile& input() const { return listed.input; }
 
-  // Where several names lead to one file, the lowest rank is kept: no link before a link, and then an
-  // operand before a directory's entry.
+  // Of several names for one file, the one with the lowest rank is kept. A path without symbolic links is
+  // preferred, and then an operand over a name found in a directory.
   int rank() const { return (plain_path == input().path ? 0 : 2) + (is_operand ? 0 : 1); }
 };
 
@@ -70,8 +70,8 @@ void drop_duplicates(std::vector<FoundInput>& all) {
   all = std::move(kept);
 }
 
-// A hard link may be a second name that should not count, or a file of its own that a deduplicating program
-// has linked because its content is the same.
+// A hard link is ambiguous. It may be a second name that should not count, or a separate file that a
+// deduplicating program has linked because the content is equal.
 void refuse_hard_links(const std::vector<FoundInput>& all) {
   std::map<FileId, const FoundInput*> first;
   for (const FoundInput& each : all) {
@@ -92,7 +92,7 @@ std::string start_of_content(const InputFile& input) {
   return start;
 }
 
-// gzip -k leaves both a file and its packed copy, and so does logrotate while it is at work.
+// gzip -k leaves both a file and its compressed copy, and so does logrotate while it runs.
 void refuse_packed_copies(const std::vector<FoundInput>& all) {
   std::unordered_map<std::string_view, const InputFile*> packed;
   for (const FoundInput& each : all) {
@@ -146,7 +146,7 @@ class InputLister {
     ancestors_.pop_back();
   }
 
-  // Files under /proc and /sys state no true size, and /dev/fd/N may name one that is already removed.
+  // Files under /proc and /sys report a false size, and /dev/fd/N may name a removed file.
   void add_file(const std::string& name, const struct stat& status) {
     const sys::UniqueFd file = sys::open_file(name, O_RDONLY);
     const std::string head = read_head(file, name);
@@ -159,7 +159,7 @@ class InputLister {
                     .inode = status.st_ino};
     if (input.path.starts_with("/sys/")) return add_stream(name);
     input.tail_checksum = checksum_of_tail(file.get(), input.size, name);
-    // The change time gives away a replacement that kept the size and the modification time.
+    // The change time reveals a replacement that kept the size and the modification time.
     const std::string version =
         fmt::format("{} {} {} {}", input.path, input.size, input.modified, nanoseconds(status.st_ctim));
     found.push_back({{input, false, version}, ancestors_.empty(), (here_ / name).lexically_normal()});
@@ -219,7 +219,7 @@ std::vector<std::string> read_input_list(const std::string& path) {
   if (const auto format = sys::describe_foreign_format(text)) sys::fail("{}: {}", path, *format);
   if (is_compressed(text)) sys::fail("{} is compressed: decompress it into --files-from -", path);
   if (text.starts_with(sys::kByteOrderMark)) text.remove_prefix(sys::kByteOrderMark.size());
-  // No name holds a NUL, so a list that does is one of find -print0.
+  // No file name contains a NUL, so a list with one comes from find -print0.
   const bool has_lines = text.find('\0') == std::string_view::npos;
   std::vector<std::string> names;
   while (!text.empty()) {

@@ -7,22 +7,23 @@
 
 namespace millrace::mapreduce {
 
+// An input file, with what the coordinator alone needs to know about it.
 struct ListedInput {
   InputFile input;
-  bool is_stream = false;  // It can be read only once, or only by us, so it needs copying.
+  bool is_stream = false;  // It is a pipe or the like, which workers cannot open, so it must be copied.
   std::string version;     // Changes whenever its content may have.
 };
 
-// The files that the operands stand for: "-" is stdin, and a directory gives all below it in byte order.
-// `output_directory` and side files (see side_files.hpp) are left out there. A file that links or directories
-// lead to several times is listed once.
+// Expands the operands into files: "-" is stdin, and a directory gives all files below it, in byte order,
+// except `output_directory` and side files (see side_files.hpp). A file that is reached through several links
+// or directories is listed once.
 std::vector<ListedInput> list_inputs(const std::vector<std::string>& operands,
                                      const std::string& output_directory);
 
-// Copies a stream to `path`, which then stands in for it.
+// Copies a stream to `path`, and makes `listed` refer to the copy.
 void spool(ListedInput& listed, const std::string& path);
 
-// The names in a file that has one on each line, or a NUL after each. "-" is stdin.
+// Reads file names that each end in a newline or a NUL. "-" is stdin.
 std::vector<std::string> read_input_list(const std::string& path);
 
 }  // namespace millrace::mapreduce

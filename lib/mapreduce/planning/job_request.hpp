@@ -9,14 +9,14 @@
 
 namespace millrace::mapreduce {
 
-// Where workers come from.
+// How many workers to start and how, and where other workers may join.
 struct WorkerOptions {
-  unsigned count = 0;  // That we start.
+  unsigned count = 0;  // How many workers the coordinator starts.
   std::vector<std::string> launchers;
   std::string socket;  // Where others join. May be empty.
 };
 
-// The command line of mr-coord.
+// Everything that mr-coord's command line says: the job, its inputs and output, and how to run it.
 struct JobRequest {
   Job job;
   std::vector<std::string> operands;

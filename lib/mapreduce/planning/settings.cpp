@@ -69,7 +69,7 @@ std::string spell(const std::optional<T>& item) {
   return item ? "=" + spell(*item) : "";
 }
 
-// Each item follows its length, since it may hold any separator.
+// Each item is prefixed with its length, since it may contain any separator.
 template <typename T>
 std::string spell(const std::vector<T>& items) {
   std::string list;

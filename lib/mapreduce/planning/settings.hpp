@@ -7,8 +7,8 @@
 
 namespace millrace::mapreduce {
 
-// The job's settings by name, with enumerations spelled out. Those at their default are left out, so a
-// release that adds an option describes the jobs that do not use it as before.
+// The job's settings by name, for its identity. Settings at their default are left out, so adding an option
+// does not change the identity of jobs that do not use it.
 std::map<std::string, std::string> settings_of(Job job);
 
 }  // namespace millrace::mapreduce

@@ -25,7 +25,7 @@ bool is_job_metadata(std::string_view name) {
          name.starts_with("_started_") || name.starts_with("_committed_");
 }
 
-// The first file is like part-r-00000, and a directory for one of Spark's partitions like day=2026-05-04.
+// Whether a name shows that Hadoop or Spark wrote the directory, as part-r-00000 and day=2026-05-04 do.
 bool is_job_output(std::string_view name) {
   const bool is_part = name.starts_with("part-") && name.find("0000") != std::string_view::npos;
   return name == "_SUCCESS" || name == "_temporary" || is_part || name.find('=') != std::string_view::npos;

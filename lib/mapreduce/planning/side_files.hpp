@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-// What programs leave in a directory beside the data.
+// Side files are the files that programs leave beside data, such as _SUCCESS, checksums and editors' backups.
 namespace millrace::mapreduce {
 
-// Those of a directory's `entries`, which are in byte order, that are data. Refuses a name that may or may
-// not be.
+// Returns the `entries` of a directory that are data. They must be in byte order. Refuses a name that is
+// ambiguous.
 std::vector<std::string> data_entries(const std::string& directory, const std::vector<std::string>& entries);
 
-// Refuses Hadoop's own directories where a wildcard such as job/* has put them among the operands.
+// Refuses Hadoop's internal directories, such as _temporary, if a wildcard such as job/* has matched them.
 void refuse_matched_side_directories(const std::vector<std::string>& operands);
 
 }  // namespace millrace::mapreduce

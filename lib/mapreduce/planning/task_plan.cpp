@@ -13,9 +13,9 @@ constexpr std::uint64_t kMegabyte = 1 << 20;
 
 std::uint64_t divide_up(std::uint64_t amount, std::uint64_t by) { return amount / by + (amount % by != 0); }
 
-// A command sees its split, and the ranges of a sorted directory follow from the splits, so those must not
-// depend on the workers. Otherwise each worker gets an equal number of splits, and large ones, since they
-// aggregate better and leave fewer runs to merge.
+// Splits must not depend on the number of workers if they can affect the result: a command sees its split,
+// and the ranges of a sorted directory follow from the splits. Otherwise each worker gets an equal number of
+// large splits, which aggregate better and leave fewer runs to merge.
 std::uint64_t default_split_size(const JobRequest& request, bool by_range, std::uint64_t total) {
   if (request.job.maps_with_users_code() || (by_range && !request.to_stdout())) {
     return std::clamp(divide_up(total, 32), kMegabyte, 64 * kMegabyte);
@@ -45,7 +45,7 @@ void add_splits(const InputFile& input, std::uint32_t index, const Job& job, std
   }
   std::uint64_t begin = 0;
   if (!whole) {
-    // Equal parts, with no sliver at the end.
+    // Use equal parts, so that the last is not tiny.
     size = divide_up(input.size, divide_up(input.size, size));
     for (const std::uint64_t cut : find_split_points(input, job.format, size, interrupts())) {
       splits.push_back({index, std::exchange(begin, cut), cut});

@@ -69,8 +69,8 @@ MultiPassMerge::MultiPassMerge(Settings settings, KeyRange range, ProgressReport
       reporter_(reporter),
       least_cost_(settings_.memory / most_open_runs() + 1) {}
 
-// The share of memory that an open run takes. The least share stands for its descriptor, and the greatest
-// lets any two be merged.
+// The memory that an open run counts for. The lower bound keeps the number of descriptors within its limit,
+// and the upper bound ensures that any two runs can be merged.
 std::size_t MultiPassMerge::cost(const Source& source) const {
   return std::min(std::max<std::size_t>(source.place.run.largest_block, least_cost_), settings_.memory / 2);
 }
@@ -87,7 +87,7 @@ Merger MultiPassMerge::merge(const std::vector<MapRun>& runs) {
   }
 }
 
-// Merges neighbours only, which keeps a key's values in order, and no more of them than it must.
+// Merges as few runs as needed, and only adjacent ones, which keeps each key's values in order.
 MultiPassMerge::Sources MultiPassMerge::shorten(const Sources& sources, std::size_t excess) {
   const auto spill = std::make_shared<sys::UniqueFd>(sys::anonymous_file(settings_.directory));
   const std::string name = "a spill in " + settings_.directory;

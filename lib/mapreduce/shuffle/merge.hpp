@@ -7,10 +7,12 @@
 
 namespace millrace::mapreduce {
 
-// The records of several runs in key order. Those with equal keys come in the order of their runs.
+// Merges several sorted runs into one sequence in key order. Records with equal keys come in the order of
+// their runs.
 //
-// It is a tree of losers. Each node is one number that orders as its record does: thirteen bytes of the key
-// after what all keys share, how many were left, and the run. Most matches are thus decided without a branch.
+// It is a loser tree. Each node is a 128-bit number that sorts as its record does. It holds the first
+// thirteen key bytes after the common prefix, the remaining length of the key, and the run's number. So most
+// comparisons need neither a branch nor the record.
 class Merger {
  public:
   static constexpr std::size_t kMaxRuns = 1024;
@@ -19,7 +21,7 @@ class Merger {
 
   bool done() const { return winner_ == kExhausted; }
 
-  // Both are followed by kSlack, and last until pop().
+  // The smallest record, decoded or as stored. Both are padded, and valid until pop().
   const Record& front() const { return cursors_[run_of(winner_)].record; }
   std::string_view front_encoded() const {
     const Cursor& cursor = cursors_[run_of(winner_)];
@@ -60,7 +62,8 @@ class Merger {
     return (bytes & masks_[left]) | left << 16 | run;
   }
 
-  // Each pop waits for the one before, so the node that it needs is made one record ahead.
+  // Moves a run to its next record, and returns that record's node. Nodes are computed one record ahead,
+  // since each pop() would otherwise wait for that.
   Uint128 advance(std::size_t run) {
     Cursor& cursor = cursors_[run];
     cursor.header = cursor.record.end();
@@ -105,7 +108,7 @@ class Merger {
   ProgressReporter& reporter_;
 };
 
-// A run in a map's file.
+// Tells a reduce where one of its input runs is: the map, its file, and the place in the file.
 struct MapRun {
   std::uint32_t map = 0;
   std::string file;
@@ -113,12 +116,12 @@ struct MapRun {
   void fields(auto& each) { each(map, file, run); }
 };
 
-// Gathers one range from any number of runs. If they would not fit into memory or the descriptor limit all
-// at once, some are first merged into a file that has no name.
+// Merges one key range of any number of runs. If they cannot all be open at once, for lack of memory or
+// descriptors, it first merges some of them into a temporary file.
 class MultiPassMerge {
  public:
   struct Settings {
-    std::string directory;  // Of the maps' files, and for our own.
+    std::string directory;  // Holds the maps' files, and the temporary one.
     std::size_t memory = 0;
     int zstd_level = 1;
   };
@@ -130,6 +133,7 @@ class MultiPassMerge {
   std::uint64_t spills() const { return spills_; }
 
  private:
+  // A run to be merged.
   struct Source {
     std::shared_ptr<sys::UniqueFd> spill;  // Empty for a map's file.
     MapRun place;

@@ -5,15 +5,16 @@
 
 #include "mapreduce/bytes.hpp"
 
-// A key and its value as they lie in memory and in runs: two sizes, the key, the value. The sizes take a
-// byte each, or, after a byte of 255, four each.
+// A record is stored in the same way in memory and in runs: the key's size, the value's size, the key and the
+// value. Each size takes one byte. If the first byte is 255, two sizes of four bytes follow it instead.
 namespace millrace::mapreduce {
 
 inline constexpr std::size_t kLargestRecord = 1 << 30;
 inline constexpr std::size_t kLongRecordHeader = 9;
 
+// A view of one stored key and value.
 struct Record {
-  const char* start = nullptr;  // Of the key.
+  const char* start = nullptr;  // The first byte of the key.
   std::uint32_t key_size = 0;
   std::uint32_t value_size = 0;
 
@@ -44,7 +45,7 @@ inline char* write_record_header(char* to, std::size_t key_size, std::size_t val
   return to + kLongRecordHeader;
 }
 
-// Copies between two buffers that both have kSlack, and returns the end of the copy.
+// Copies from one padded buffer to another, and returns the end of the copy.
 inline char* copy_padded(char* to, std::string_view from) {
   if (from.size() <= 48) [[likely]] {
     std::memcpy(to, from.data(), 48);
@@ -68,15 +69,15 @@ inline std::string_view leading_fields(std::string_view text, std::uint32_t coun
   return text;
 }
 
-// Where a map's records go.
+// Receives the records that a map emits, like Hadoop's OutputCollector.
 class Collector {
  public:
   virtual ~Collector() = default;
 
-  // `text` is the key and then the value, and is followed by kSlack.
+  // `text` is the key followed by the value, and must be padded.
   virtual void add(std::string_view text, std::size_t key_size) = 0;
 
-  // Passes on what is held. The collector can then take another task's records.
+  // Flushes the buffered records. The collector can then be used for another task.
   virtual void finish() = 0;
 };
 

@@ -27,8 +27,8 @@ std::uint64_t prefix_of(const Record& record, std::size_t depth) {
 
 bool goes_on(const Entry& entry) { return (entry.prefix & 0xff) == kKeyGoesOn; }
 
-// The leading bits in which a group's prefixes differ, gathered from up to three bytes. Text uses few of a
-// byte's bits, so that one pass can order three decimal digits.
+// The digit for one pass of the radix sort: the first bits in which a group's prefixes differ, taken from up
+// to three bytes. Text uses few of a byte's bits, so one pass can sort by three decimal digits.
 class RadixDigit {
  public:
   RadixDigit(std::uint64_t differing, int most_bits) {
@@ -61,7 +61,7 @@ class RadixDigit {
   std::array<std::uint64_t, 3> masks_{};
 };
 
-// A stable radix sort from the most significant end. Each pass moves a group between two arrays.
+// A stable most-significant-digit radix sort. Each pass moves a group of entries from one array to the other.
 class RadixSort {
  public:
   explicit RadixSort(const char* records) : records_(records) {}
@@ -69,9 +69,9 @@ class RadixSort {
   struct Group {
     Entry* entries;
     Entry* spare;
-    Entry* home;  // One of the two: where the sorted entries belong.
+    Entry* home;  // The array in which the sorted entries must end up.
     std::size_t size;
-    std::size_t depth;  // The offset in the keys of the prefixes.
+    std::size_t depth;  // The offset in the keys at which the prefixes start.
   };
 
   void sort(const Group& group) {
@@ -154,7 +154,8 @@ class RadixSort {
            Record::at(records_ + b.offset).key().substr(depth);
   }
 
-  // For long equal keys, and keys that are prefixes of one another, which would nest without bound.
+  // The fallback for long equal keys, and for keys that are prefixes of one another, where the recursion
+  // would have no bound.
   void sort_by_comparing(const Group& group) const {
     bring_home(group);
     std::sort(group.home, group.home + group.size, [&](const Entry& a, const Entry& b) {
@@ -162,7 +163,7 @@ class RadixSort {
     });
   }
 
-  // Counts each entry's rank, which takes no branch that depends on the keys.
+  // Sorts a small group by counting each entry's rank, which needs no branch that depends on the keys.
   void sort_few(const Group& group) {
     if (group.size <= 1) return bring_home(group);
     std::array<Entry, kFewEntries> copy;
@@ -185,7 +186,8 @@ class RadixSort {
     }
   }
 
-  // Breaking a tie needs the records, which are far away. They are sent for now, and used in a while.
+  // Breaking a tie needs the records, which are not in the cache. They are prefetched now, and the tie is
+  // broken later.
   void postpone(const Group& tie) {
     for (std::size_t i = 0; i < tie.size; ++i) prefetch_key(tie.entries[i], tie.depth + kPrefixBytes);
     ties_.push_back(tie);

@@ -8,23 +8,25 @@
 
 namespace millrace::mapreduce {
 
-// Spreads keys over partitions by a hash that is the same on every machine.
+// Assigns keys to partitions, by a hash that is the same on every machine.
 struct Partitioner {
   std::uint32_t count = 1;
   std::uint32_t key_fields = 0;  // How many of a key's fields are hashed. 0: all.
   std::uint32_t operator()(std::string_view key) const;
 };
 
-// Records in one block of memory, and their order by partition, then key, then arrival.
+// Holds records in memory, and sorts them by partition, then key, then order of arrival.
 class SortBuffer {
  public:
+  // What is sorted in place of a record.
   struct Entry {
-    std::uint64_t prefix;  // Seven bytes of the key, and how many were left: 8 for more than seven.
+    std::uint64_t prefix;  // Seven bytes of the key, and then its remaining length, or 8 if it is longer.
     std::uint32_t offset;
     std::uint32_t partition;
   };
 
-  // `budget` covers the records and the sorting of them. The caller keeps to it, through full().
+  // `budget` is the memory for the records and for sorting them. The caller must check full() to stay within
+  // it.
   explicit SortBuffer(std::size_t budget) : pages_(budget + (64 << 10)), budget_(budget) {}
 
   bool full(std::size_t held_elsewhere = 0) const {
@@ -33,8 +35,8 @@ class SortBuffer {
   bool empty() const { return count_ == 0; }
   std::size_t count() const { return count_; }
 
-  // Copies `text`, which has kSlack and starts with the key, and leaves `extra` further bytes of value for
-  // the caller to fill. Returns the record's offset.
+  // Copies `text`, a padded key and value, and reserves `extra` more bytes of value for the caller to fill.
+  // Returns the record's offset.
   std::uint32_t append(std::string_view text, std::size_t key_size, std::size_t extra = 0) {
     pages_.reserve(used_ + kLongRecordHeader + text.size() + extra);
     char* key = write_record_header(pages_.data() + used_, key_size, text.size() - key_size + extra);
@@ -60,7 +62,8 @@ class SortBuffer {
     clear();
   }
 
-  // The parts of drain(), for a caller that is asked for records. The entries last until the next append.
+  // The steps of drain(), for a caller that hands out records one at a time. The entries are valid until the
+  // next append().
   std::span<const Entry> sort(Partitioner partitioner);
   void clear();
 

@@ -13,12 +13,13 @@
 struct ZSTD_CCtx_s;
 struct ZSTD_DCtx_s;
 
-// A map writes one file of runs. A run is records in order of partition and key: some blocks, and then the
-// offset of each in eight bytes. A block holds whole records of one partition:
+// A map writes one file, which holds one or more sorted runs. A run's records are ordered by partition and
+// key. It consists of blocks, followed by an index with the eight-byte offset of each. A block holds whole
+// records of one partition:
 //
 //   BlockHeader    the start of its first key    the records, as one zstd frame
 //
-// A reader finds its part by bisecting the blocks, so the map need not know where key ranges will be cut.
+// A reader finds its key range by a binary search over the blocks, so the map need not know the ranges.
 namespace millrace::mapreduce {
 
 inline constexpr std::size_t kBlockSize = 64 << 10;
@@ -26,6 +27,7 @@ inline constexpr std::size_t kBlockSize = 64 << 10;
 // Keys are cut to this size in block headers, and hence in samples and the bounds of ranges.
 inline constexpr std::size_t kLongestBound = 256;
 
+// The fixed part of a block, as it is stored.
 struct BlockHeader {
   std::uint64_t checksum;  // XXH3 of the rest of this and of the key, seeded with the block's number.
   std::uint64_t frame_checksum;
@@ -35,7 +37,7 @@ struct BlockHeader {
   std::uint32_t records_size;
 };
 
-// What one reduce reads.
+// The keys that one reduce reads: one partition, from `from` up to but not including `before`.
 struct KeyRange {
   std::uint32_t partition = 0;
   std::string from{};
@@ -43,9 +45,10 @@ struct KeyRange {
   void fields(auto& each) { each(partition, from, before); }
 };
 
+// Writes sorted records to a map's file as compressed blocks, and samples their keys.
 class RunWriter {
  public:
-  // Blocks whose number is `first` plus a multiple of `stride` give a sample. A stride of 0 gives none.
+  // Every `stride`th block, starting at `first`, contributes a sample. A stride of 0 gives none.
   struct Sampling {
     std::uint32_t stride = 0;
     std::uint32_t first = 0;
@@ -53,15 +56,15 @@ class RunWriter {
 
   RunWriter(int zstd_level, ProgressReporter& reporter);
 
-  // Starts on an empty file.
+  // Starts writing to `fd`, which must be an empty file.
   void open(int fd, std::string name, Sampling sampling);
 
-  // `encoded` is a whole record, followed by kSlack.
+  // `encoded` is a whole record, and must be padded.
   void add(std::uint32_t partition, std::string_view encoded) {
     commit(copy_padded(room(partition, encoded.size()), encoded));
   }
 
-  // The same in two steps, for a caller that builds the record in place.
+  // room() and commit() do the same as add(), for a caller that builds the record in place.
   char* room(std::uint32_t partition, std::size_t size) {
     if (partition != partition_ || used_ + size > kBlockSize) [[unlikely]] {
       start_block(partition, size);
@@ -75,7 +78,7 @@ class RunWriter {
 
   void end_run(std::string_view common_prefix);
 
-  // Writes what is held, and describes the file.
+  // Flushes the buffers, and returns the description of the file.
   TaskResult close();
 
  private:
@@ -101,16 +104,18 @@ class RunWriter {
   TaskResult result_;
 };
 
-// What the readers of one merge share.
+// The zstd context and the read buffer that all the RunReaders of one merge share.
 struct BlockDecoder {
   BlockDecoder();
   std::unique_ptr<ZSTD_DCtx_s, std::size_t (*)(ZSTD_DCtx_s*)> context;
   PageBuffer stored{2 * kBlockSize};
 };
 
+// Reads the records of one key range from one sorted run, block by block, and verifies their checksums.
 class RunReader {
  public:
-  // Damage is blamed on `map`, or is a plain error if there is none.
+  // The file's name, and the map that must run again if it is damaged. Without a map, damage is a plain
+  // error.
   struct Origin {
     std::string name;
     std::optional<std::uint32_t> map;
@@ -118,7 +123,7 @@ class RunReader {
 
   RunReader(sys::UniqueFd file, Origin origin, const SortedRun& run, KeyRange range, BlockDecoder& decoder);
 
-  // Some whole records of the range, followed by kSlack, which last until the next call. Empty at the end.
+  // Returns a padded block of whole records, valid until the next call. It is empty at the end of the range.
   std::string_view next_block();
 
  private:

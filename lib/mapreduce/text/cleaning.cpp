@@ -17,7 +17,7 @@ constexpr std::string_view kHoleInLine =
 constexpr std::string_view kUtf16InLine =
     "the text turns to UTF-16 here, as PowerShell's >> writes it: convert that part with iconv -f UTF-16LE";
 
-// Closes up text in place as stretches of it are dropped.
+// Removes ranges from a text in place, by moving the rest forward.
 class Compactor {
  public:
   explicit Compactor(char* text) : text_(text) {}
@@ -32,7 +32,7 @@ class Compactor {
     return at > from_ ? text_[at - 1] == '\n' : kept_ == 0 || text_[kept_ - 1] == '\n';
   }
 
-  // The size of what is left of the text before `end`.
+  // Returns the size of the text before `end`, without the removed ranges.
   std::size_t finish(std::size_t end) {
     drop(end, 0);
     return kept_;
@@ -52,7 +52,7 @@ bool starts_utf16(std::string_view text) {
   return true;
 }
 
-// In the Latin alphabet, every other byte is zero.
+// Detects UTF-16 without a byte order mark: in Latin text, every other byte is zero.
 bool is_unmarked_utf16(std::string_view start) {
   start = start.substr(0, 16);
   for (std::size_t at = 1; at < start.size(); ++at) {

@@ -4,28 +4,29 @@
 #include <string>
 #include <string_view>
 
-// Takes out of text what programs leave in it that is not data.
+// Removes bytes that are not data from text: byte order marks, the CR of CRLF, and runs of NULs.
 namespace millrace::mapreduce {
 
-// This many NULs in a row are a hole: the part of a log that was truncated under its writer, or lost in a
-// crash. At the start of a file, the hole of one short line is enough.
+// This many NULs in a row are a hole, which a log gets when it is truncated while its writer has it open, or
+// in a crash. At the start of a file, a shorter run is enough.
 inline constexpr std::size_t kSmallestHole = 16;
 inline constexpr std::size_t kSmallestLeadingHole = 2;
 
+// The result of clean_lines().
 struct CleanedText {
-  std::size_t size = 0;      // Of the clean text. After a fault, of the part before it.
-  std::string_view fault{};  // Its cause and remedy, if the bytes are not text.
+  std::size_t size = 0;      // The size of the clean text, up to the fault if there is one.
+  std::string_view fault{};  // If the bytes are not text: the cause and the remedy.
 };
 
 // Refuses the file `name` if its first bytes show that it is not UTF-8 text.
 void require_text(std::string_view start, const std::string& name);
 
-// Drops, in place, the CRs that end a line and the byte order marks and holes that start one. `lines` are
-// whole, and followed by kSlack.
+// Removes, in place, CRs at the end of a line, and byte order marks and holes at the start of one. `lines`
+// must be whole lines, and padded.
 CleanedText clean_lines(std::span<char> lines, bool start_file);
 
-// Whether what follows a file's last newline is no line: a hole, the byte order mark of an empty file, or
-// the Ctrl-Z with which DOS programs end a file.
+// Whether the bytes after a file's last newline can be ignored: a hole, the byte order mark of an empty file,
+// or the Ctrl-Z with which DOS programs end a file.
 bool is_filler(std::string_view rest);
 
 // Turns each CRLF of `text` into LF, in place, and returns the new size.

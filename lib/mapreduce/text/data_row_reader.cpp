@@ -11,10 +11,10 @@ namespace {
 
 constexpr std::size_t kStudiedRows = 1000;
 
-// What a row shows of escapes or quotes that its format does not declare.
+// Signs in a row of escapes or quotes that the options do not declare.
 struct SyntaxHints {
-  bool backslash = false;         // It may escape the separator, quote or newline after a field.
-  bool backslash_at_end = false;  // So the next row may be a part of this one.
+  bool backslash = false;         // A backslash may escape the separator, quote or newline after a field.
+  bool backslash_at_end = false;  // If so, the next row may be a part of this one.
   bool open_quote = false;        // A field starts with a quote and does not close it.
 };
 
@@ -41,7 +41,7 @@ SyntaxHints find_signs(const RowReader& row, std::size_t columns, const TextForm
   return signs;
 }
 
-// Without the spaces around each, and without the empty ones at the end.
+// The cells without surrounding spaces, and without any empty cells at the end.
 template <typename Cells>
 std::vector<std::string> trimmed(const Cells& cells) {
   std::vector<std::string> result;
@@ -56,7 +56,8 @@ std::vector<std::string> in_any_order_and_case(std::vector<std::string> cells) {
   return cells;
 }
 
-// A row of data may well equal a header of one word, or of single letters and numbers.
+// Whether a row that equals the header can be taken for a copy of it. Data may well equal a header of one
+// word, or of single letters and numbers.
 bool is_distinctive(const std::vector<std::string>& names) {
   if (names.size() == 1) return names[0].find_first_of(",;|") != std::string::npos;
   return std::ranges::any_of(names,
@@ -109,8 +110,8 @@ void DataRowReader::add_names_in_row(std::set<std::string>& names) const {
   }
 }
 
-// A separator or newline that is escaped or quoted changes the number of fields, so a row of the usual width
-// has none.
+// An escaped or quoted separator or newline would change the number of fields, so a row of the usual width is
+// not ambiguous.
 void DataRowReader::require_one_reading() {
   const SyntaxHints signs = find_signs(rows_, watched_columns_, format_);
   const bool follows = std::exchange(follows_backslash_, signs.backslash_at_end) && !rows_.is_blank();
@@ -134,7 +135,7 @@ void DataRowReader::require_one_reading() {
   }
 }
 
-// Every split studies the same rows, so that all decide alike.
+// Every split examines the first rows of the file, so that all splits decide alike.
 DataRowReader::FirstRows DataRowReader::study_first_rows() const {
   FirstRows found{.usual_width = header_.names.size()};
   ProgressReporter unwatched;
@@ -146,7 +147,8 @@ DataRowReader::FirstRows DataRowReader::study_first_rows() const {
     const SyntaxHints signs = find_signs(rows, SIZE_MAX, format_);
     const bool is_plain = !may_continue_row && !signs.backslash && !signs.open_quote && !rows.is_blank();
     if (is_plain && found.usual_width == 0) found.usual_width = rows.fields().size();
-    // Writers of CSV escape only within quotes, so there one field says nothing about another.
+    // CSV writers escape only inside quotes, so a literal backslash in one CSV field proves nothing about the
+    // others.
     found.has_literal_backslash |= !format_.csv && has_literal_backslash(rows.text());
     may_continue_row = signs.backslash_at_end || signs.open_quote;
     if (format_.csv && found.usual_width > 0) break;

@@ -11,18 +11,18 @@
 
 namespace millrace::mapreduce {
 
-// The rows of a split that are data. Unless the format is raw, it leaves out the copies of the header that
-// cat puts among them, and refuses rows that could be read in two ways.
+// Reads the data rows of a split. Unless --raw is given, it skips repeated headers, which cat leaves when it
+// joins files, and refuses rows that are ambiguous.
 class DataRowReader {
  public:
   DataRowReader(LineReader& lines, const InputFile& input, const FileHeader& header,
                 const TextFormat& format);
 
-  // Refuses rows in which escapes or quotes that the format does not declare would move the row's end or one
-  // of its first `columns`.
+  // From now on, refuses a row if escapes or quotes that the options do not declare would change where the
+  // row ends, or any of its first `columns` columns.
   void watch_for_undeclared_syntax(std::size_t columns);
 
-  // Blank rows too.
+  // Moves to the next row, which may be blank. Returns false at the end.
   [[gnu::always_inline]] bool next() {
     while (rows_.next()) {
       if (rows_.has_watched_bytes() || follows_backslash_) [[unlikely]] {
@@ -35,7 +35,7 @@ class DataRowReader {
     return false;
   }
 
-  // Adds those cells of the row that equal a name of the header.
+  // Adds to `names` the cells of the current row that equal a column name.
   void add_names_in_row(std::set<std::string>& names) const;
 
   RowReader& row() { return rows_; }
@@ -44,13 +44,13 @@ class DataRowReader {
  private:
   static constexpr unsigned kFilterBits = 14;
 
-  // What the start of the file shows of its syntax.
+  // What the first rows of the file show about its syntax.
   struct FirstRows {
-    std::size_t usual_width = 0;         // The fields of the header or the first unambiguous row, or 0.
-    bool has_literal_backslash = false;  // So the file was not written with escapes.
+    std::size_t usual_width = 0;  // The number of fields in the header or the first unambiguous row, or 0.
+    bool has_literal_backslash = false;  // If so, the file was not written with escapes.
   };
 
-  // Ignores letter case. `cell` is followed by kSlack.
+  // Ignores letter case. `cell` must be padded.
   static std::size_t hash(std::string_view cell) {
     const auto within = static_cast<std::uint64_t>(leading_bytes(std::min<std::size_t>(cell.size(), 8)));
     const std::uint64_t start = (load<std::uint64_t>(cell.data()) | 0x2020202020202020) & within;
@@ -69,7 +69,8 @@ class DataRowReader {
   const FileHeader& header_;
   const TextFormat& format_;
   bool drops_repeats_;
-  std::bitset<1 << kFilterBits> name_filter_;  // The hashes of the names, which spare most rows a comparison.
+  // The hashes of the column names, so that most rows need no comparison with the header.
+  std::bitset<1 << kFilterBits> name_filter_;
   std::size_t watched_columns_ = 0;
   bool follows_backslash_ = false;
   std::optional<FirstRows> first_rows_;

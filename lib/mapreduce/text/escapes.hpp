@@ -5,11 +5,13 @@
 
 #include "mapreduce/job.hpp"
 
-// Rows with an escape character, as MySQL's SELECT INTO OUTFILE, PostgreSQL's COPY and Spark write them.
+// Parses rows that use an escape character, as MySQL's SELECT INTO OUTFILE, PostgreSQL's COPY and Spark write
+// them.
 namespace millrace::mapreduce {
 
-// Takes the row that the whole lines of `text` start with, and returns its size, or 0 if it goes on past
-// them. Its `fields` are written to `room`, which is as large as `text`. Throws like sys::CsvParser.
+// Parses the first row of `text`, which holds whole lines. Returns the row's size, or 0 if it continues past
+// `text`. The unescaped fields are written to `room`, which must be as large as `text`. Throws as
+// sys::CsvParser does.
 std::size_t parse_escaped_row(std::string_view text, const TextFormat& format, char* room,
                               std::vector<std::string_view>& fields);
 

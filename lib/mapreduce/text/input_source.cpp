@@ -61,7 +61,7 @@ class InputSource::RawBytes final : public sys::Source {
  private:
   void require_same_content() {
     if (has_same_content()) return;
-    // A write sets a file's time just before its size.
+    // A write updates a file's time just before its size, so give the size a moment to follow.
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     if (!has_same_content()) refuse("{} was rewritten or replaced while the job ran: run it again", name());
   }
@@ -100,7 +100,7 @@ bool InputSource::ends_file() const { return stored_->ends_file(); }
 std::uint64_t InputSource::end() const { return stored_->end(); }
 bool InputSource::has_grown() const { return stored_->has_grown(); }
 
-// Progress is in bytes of text, or the map of an archive would pass for a straggler among plain files.
+// Progress counts decompressed bytes. Otherwise the map of a compressed file would look like a straggler.
 std::size_t InputSource::read(std::span<char> into) {
   try {
     const std::size_t got = decompressed_ ? decompressed_->read(into) : stored_->read(into);

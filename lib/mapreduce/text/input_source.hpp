@@ -9,11 +9,12 @@
 
 namespace millrace::mapreduce {
 
-// Of the last bytes within a file's first `size`. It tells a file that has grown from one that was rewritten.
+// The checksum of the last few bytes before offset `size`. It distinguishes a file that has grown from one
+// that was rewritten.
 std::uint64_t checksum_of_tail(int fd, std::uint64_t size, const std::string& name);
 
-// The content of a part of an input, decompressed. It fails if the file has changed since it was listed,
-// except by growing.
+// Reads a byte range of an input file, and decompresses it if needed. Reading fails if the file has changed
+// since it was listed, other than by growing.
 class InputSource final : public sys::Source {
  public:
   InputSource(const InputFile& input, std::uint64_t begin, std::uint64_t end, ProgressReporter& reporter);
@@ -22,13 +23,14 @@ class InputSource final : public sys::Source {
   std::size_t read(std::span<char> into) override;
   const std::string& name() const override;
 
-  // How many lines of the file come before this part. It reads them, so it is for messages only.
+  // The number of lines before this range. It reads them all, so use it only for error messages.
   std::uint64_t lines_before() const;
   bool starts_file() const;
   bool ends_file() const;
   std::uint64_t end() const;
 
-  // Once all is read: whether the file now goes on, so that its last record here may be half written.
+  // Whether the file has grown since it was listed, so that the last record read may be half written. Call it
+  // after reading everything.
   bool has_grown() const;
 
  private:

@@ -23,7 +23,7 @@ LineReader::LineReader(const InputFile& input, std::uint64_t begin, std::uint64_
       refuses_carriage_returns_(!format.raw),
       before_file_start_(begin == 0) {}
 
-// Takes at least as much again as was put back, so that a long CSV record is parsed in linear time.
+// Reads at least as many new bytes as were put back, so that a long CSV record is parsed in linear time.
 void LineReader::read_more() {
   const std::size_t wanted = filled_ + std::max(kReadSize, whole_);
   buffer_.reserve(wanted + 1);
@@ -47,7 +47,7 @@ void LineReader::read_more() {
   }
 }
 
-// A hole may be larger than memory.
+// Drops most of a run of NULs as it is read, since the run may be larger than memory.
 void LineReader::shorten_hole() {
   const std::string_view part(buffer_.data() + whole_, filled_ - whole_);
   if (!raw_ && part.size() > kSmallestHole && part.find_first_not_of('\0') == kNone)
@@ -67,7 +67,7 @@ void LineReader::end_last_line() {
   buffer_.data()[filled_++] = '\n';
 }
 
-// Adds the lines before `end` to the whole ones.
+// Cleans the lines before `end`, and counts them as whole.
 void LineReader::clean(std::size_t end) {
   const std::span<char> fresh(buffer_.data() + whole_, end - whole_);
   const bool starts_file = source_.starts_file() && bytes_ + whole_ == 0;

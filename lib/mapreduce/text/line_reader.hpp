@@ -10,41 +10,41 @@
 
 namespace millrace::mapreduce {
 
-// A part of an input as clean lines (see cleaning.hpp), each with its newline. Unless the format is raw, it
-// refuses what is not text.
+// Reads a range of an input file in blocks of whole, cleaned lines (see cleaning.hpp), each with its newline.
+// Unless --raw is given, it refuses input that is not text.
 class LineReader {
  public:
   LineReader(const InputFile& input, std::uint64_t begin, std::uint64_t end, const TextFormat& format,
              ProgressReporter& reporter);
 
-  // For a reader to which it does not matter where lines end.
+  // For callers that do not care where lines end, such as the word count.
   void allow_lone_carriage_returns() { refuses_carriage_returns_ = false; }
 
   // Refuses the file as one whose lines end in CR alone, unless that is allowed.
   void refuse_carriage_returns() const;
 
-  // Some whole lines, followed by kSlack, which last until the next call. Empty at the end.
+  // Returns a padded block of whole lines, valid until the next call. It is empty at the end.
   std::string_view next();
 
-  // Has next() return the last `size` bytes again, with more lines after them if there are any.
+  // Makes next() return the last `size` bytes again, followed by more lines if there are any.
   void put_back(std::size_t size) { returned_ -= size; }
   bool at_end() const { return ended_; }
 
-  // Whether the file goes on past the end, which may then be within a record.
+  // Whether the file has grown past our end, so that the last record may be incomplete.
   bool is_cut_short() const { return ended_ && source_.ends_file() && source_.has_grown(); }
   std::uint64_t end_offset() const { return source_.end(); }
   const std::string& name() const { return source_.name(); }
 
   void skip_lines(std::uint64_t count);
 
-  // "FILE:LINE" for a byte of what next() returned.
+  // Returns "FILE:LINE" for a byte in the current block.
   std::string place_of(const char* byte) const;
 
-  // What has been passed so far.
+  // The lines and bytes before the current block.
   std::uint64_t lines() const { return lines_; }
   std::uint64_t bytes() const { return bytes_; }
 
-  // That, and the lines that next() returned last and that were not put back.
+  // lines(), plus the lines of the current block that were not put back.
   std::uint64_t lines_taken() const;
 
  private:
@@ -55,7 +55,9 @@ class LineReader {
 
   InputSource source_;
   PageBuffer buffer_;
-  std::size_t returned_ = 0;  // The buffer holds: what was returned, lines put back, a part of a line.
+  // The buffer holds the current block up to `returned_`, further whole lines up to `whole_`, and a partial
+  // line up to `filled_`.
+  std::size_t returned_ = 0;
   std::size_t whole_ = 0;
   std::size_t filled_ = 0;
   bool raw_;

@@ -80,7 +80,7 @@ bool RowReader::split_any_row() {
 // Returns the size of the row, or 0 if `text` ends before it does.
 std::size_t RowReader::parse(std::string_view text) {
   fields_.resize(std::max<std::size_t>(fields_.size(), 1));
-  fields_[0] = text.substr(0, 1);  // It stands for a row that cannot be parsed.
+  fields_[0] = text.substr(0, 1);  // A placeholder for a row that cannot be parsed.
   field_count_ = 1;
   const std::size_t size =
       has_escapes_ ? parse_escaped_row(text, format_, unquoted_.data(), unescaped_) : csv_.parse(text);
@@ -90,7 +90,7 @@ std::size_t RowReader::parse(std::string_view text) {
   field_count_ = 0;
   char* next = unquoted_.data();
   for (const std::string_view field : parsed) {
-    // The CSV parser's fields lack the slack.
+    // The CSV parser's fields are not padded, so they are copied.
     if (!has_escapes_) std::copy(field.begin(), field.end(), next);
     fields_[field_count_++] = {next, field.size()};
     next += field.size();
@@ -98,7 +98,7 @@ std::size_t RowReader::parse(std::string_view text) {
   return size;
 }
 
-// Goes on from the start of a row, which the walk over the marks may have passed or not yet reached.
+// Continues at `row`, which may lie before or after the position that the scanner has reached.
 void RowReader::move_to(const char* row) {
   rest_ = row;
   if (row >= scanned_ || row < piece_) {

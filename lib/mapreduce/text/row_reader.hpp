@@ -11,22 +11,21 @@
 #include "mapreduce/text/scan.hpp"
 #include "sys/text/csv.hpp"
 
-// Rows and columns of TSV and CSV.
 namespace millrace::mapreduce {
 
-// Cuts the lines of a LineReader into rows of fields.
+// Splits the lines of a LineReader into rows and fields, for TSV and CSV.
 //
-// It walks from one separator, newline or quote to the next, as the scanner found them. A row with a quote
-// anywhere but around a whole field, or doubled inside it, goes to the general CSV parser, and one with
-// the escape character to that of escapes.hpp.
+// The fast path steps through the separators, newlines and quotes that the ByteScanner has found. It handles
+// quotes around a whole field and doubled quotes inside one. A row with any other quote goes to
+// sys::CsvParser, and a row with the escape character to parse_escaped_row().
 class RowReader {
  public:
   RowReader(LineReader& lines, const TextFormat& format);
 
-  // A row that is not well formed is then no error, though its fields mean nothing.
+  // From now on a malformed row is not an error, but its fields are meaningless.
   void be_lenient() { lenient_ = true; }
 
-  // Has has_watched_bytes() tell whether the row may hold one of these two.
+  // Makes has_watched_bytes() tell whether the current row may contain either byte.
   void watch_for(char a, char b) { watched_ = {a, b}; }
   bool has_watched_bytes() const { return has_watched_bytes_; }
 
@@ -38,7 +37,7 @@ class RowReader {
     }
   }
 
-  // Passes over blank rows.
+  // Like next(), but skips blank rows.
   bool next_filled() {
     while (next()) {
       if (!is_blank()) return true;
@@ -46,7 +45,7 @@ class RowReader {
     return false;
   }
 
-  // Without their quotes. Each is followed by kSlack, and lasts until next().
+  // The unquoted fields. Each is padded, and valid until next().
   std::span<const std::string_view> fields() const { return {fields_.data(), field_count_}; }
   std::string_view first_field() const { return fields_[0]; }
   std::string_view text() const { return {row_, rest_}; }
@@ -61,14 +60,15 @@ class RowReader {
     return true;
   }
 
-  // For a message about `text`, a part of this row: names --escape if a backslash may be the cause.
+  // A hint about --escape for an error message, if a backslash in `text`, a part of this row, may be the
+  // cause.
   std::string_view hint_at_escapes(std::string_view text) const;
 
-  // Leaves the rows after this one to the LineReader.
+  // Puts the rows after the current one back into the LineReader.
   void stop() { lines_.put_back(static_cast<std::size_t>(end_ - rest_)); }
 
  private:
-  // Null at the end of the text.
+  // The next separator, newline or quote, or null at the end of the block.
   const char* next_mark() {
     if (mark_ == marks_end_ && !scan_more()) [[unlikely]] {
       return nullptr;
@@ -82,8 +82,8 @@ class RowReader {
     return mark;
   }
 
-  // `field` ends before a doubled quote. Makes it a copy at `room` of all its text, and returns the quote
-  // that closes it, or null.
+  // Call this when `field` ends at a doubled quote. It copies the whole field to `room` with single quotes,
+  // and returns the closing quote, or null if there is none.
   const char* undouble_quotes(std::string_view& field, char*& room) {
     const char* const copy = room;
     const char* from = field.data();
@@ -138,12 +138,12 @@ class RowReader {
   LineReader& lines_;
   TextFormat format_;
   char separator_;
-  int quote_;  // Equal to no byte outside CSV.
+  int quote_;  // Outside CSV, a value that equals no byte.
   sys::CsvParser csv_;
   std::vector<std::string_view> unescaped_;
   bool lenient_ = false;
   std::array<char, 2> watched_{};
-  bool has_watched_bytes_ = false;  // These two are of all the lines between start_ and end_.
+  bool has_watched_bytes_ = false;  // This and `has_escapes_` describe the whole block.
   bool has_escapes_ = false;
   const char* start_ = nullptr;
   const char* row_ = nullptr;

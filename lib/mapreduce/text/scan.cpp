@@ -15,7 +15,7 @@ std::uint64_t within(std::size_t at, std::size_t size) {
   return size - at >= 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << (size - at)) - 1;
 }
 
-// The last word that it looks at lies past the text, so that a stretch which ends there gets its edge.
+// Examines one word past the text, so that a run which ends with the text gets its end offset.
 template <typename Append>
 [[gnu::always_inline]] inline std::size_t find_edges_with(const ByteMask& marks, std::size_t size,
                                                           Offsets& found, Append append) {
@@ -47,8 +47,8 @@ std::size_t find_bytes(std::string_view piece, char a, char b, char c, Offsets& 
 }
 
 std::size_t find_first(std::string_view text, char a, char b, char c) {
-  // Each search is the C library's, which has vector forms for other processors. The short stretch keeps a
-  // frequent byte from having the rare ones looked for far ahead each time.
+  // memchr() is vectorised on most processors. Searching short ranges avoids scanning far ahead for a rare
+  // byte each time that a frequent one is found.
   constexpr std::size_t kStretch = 512;
   for (std::size_t start = 0; start < text.size(); start += kStretch) {
     const std::string_view part = text.substr(start, kStretch);
@@ -84,7 +84,7 @@ constexpr ByteScanner kScanner{find_bytes, find_first, mark_letters, find_edges,
 #define MILLRACE_AVX2 [[gnu::target("avx2,bmi,bmi2,popcnt")]]
 namespace avx2 {
 
-// For each byte, the places of its set bits.
+// For each byte value, the positions of its set bits.
 constexpr auto kPlaces = [] {
   std::array<std::array<std::uint8_t, 8>, 256> places{};
   for (unsigned byte = 0; byte < 256; ++byte) {
@@ -115,7 +115,8 @@ MILLRACE_AVX2 __m256i is_letter(__m256i bytes) {
   return _mm256_cmpgt_epi8(_mm256_set1_epi8(-128 + 26), moved);
 }
 
-// For few bits. It writes eight offsets at a time, needed or not, to keep the branch predictable.
+// Appends the positions of the set bits, when there are few. It always writes eight at a time, to keep the
+// branch predictable.
 MILLRACE_AVX2 std::uint32_t* append_sparse(std::uint32_t* next, std::uint32_t base, std::uint64_t bits) {
   std::uint32_t* const end = next + _mm_popcnt_u64(bits);
   do {
@@ -126,7 +127,7 @@ MILLRACE_AVX2 std::uint32_t* append_sparse(std::uint32_t* next, std::uint32_t ba
   return end;
 }
 
-// For many bits.
+// The same when many bits are set.
 MILLRACE_AVX2 inline std::uint32_t* append_dense(std::uint32_t* next, std::uint32_t base,
                                                  std::uint64_t bits) {
   __m256i bases = _mm256_set1_epi32(static_cast<int>(base));

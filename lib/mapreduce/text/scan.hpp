@@ -4,30 +4,32 @@
 #include <cstdint>
 #include <string_view>
 
-// The loops that look at every byte of the input. Each has a portable form and a vector form.
+// The loops that examine every byte of the input, each in a portable version and a SIMD version.
 namespace millrace::mapreduce {
 
-// Text is scanned in pieces of at most this size, so that what is found stays in the nearest cache.
+// Text is scanned in pieces of at most this size, so that the results stay in the L1 cache.
 inline constexpr std::size_t kScanSize = 8 << 10;
 
 // One bit for each byte of a piece, and one word more.
 using ByteMask = std::array<std::uint64_t, kScanSize / 64 + 1>;
 
-// Offsets within a piece, with room for the vector form to write ahead.
+// Offsets within a piece, with spare room because the SIMD versions write past the last one.
 using Offsets = std::array<std::uint32_t, kScanSize + 64>;
 
-// Every text is followed by kSlack.
+// One version of the scanning functions. All the text that they are given must be padded.
 struct ByteScanner {
-  // Finds each byte that is one of three, and returns how many there are.
+  // Stores the offset of every byte that equals a, b or c, and returns their number.
   std::size_t (*find_bytes)(std::string_view piece, char a, char b, char c, Offsets& found);
 
-  // The offset of the first such byte in text of any size, or its size. For bytes that are rare.
+  // The offset of the first such byte, or the size of the text, which may have any length. Best for rare
+  // bytes.
   std::size_t (*find_first)(std::string_view text, char a, char b, char c);
 
-  // Marks the ASCII letters and the bytes past ASCII, and tells whether there is any of the latter.
+  // Sets the bits of ASCII letters in `letters`, and of non-ASCII bytes in `wide`. Returns whether there are
+  // any of the latter.
   bool (*mark_letters)(std::string_view piece, ByteMask& letters, ByteMask& wide);
 
-  // Finds where each stretch of marks starts and ends, and returns twice the number of stretches.
+  // Stores the start and the end of each run of set bits, and returns the number of offsets stored.
   std::size_t (*find_edges)(const ByteMask& marks, std::size_t size, Offsets& found);
 
   // Takes text of any size.
@@ -36,7 +38,7 @@ struct ByteScanner {
 
 const ByteScanner& portable_scanner();
 
-// The fastest that this processor can run.
+// The fastest version that this processor can run.
 const ByteScanner& scanner();
 
 // Calls `take(at)` with the address of each byte of `text` that is one of three.

@@ -21,10 +21,11 @@ namespace {
 constexpr std::size_t kLargeRead = 256 << 10;
 constexpr std::size_t kSmallRead = 16 << 10;
 
-// Follows CSV's quotes by the rules of sys/csv.hpp, across blocks of any size.
+// Tracks whether CSV text is inside quotes, by the rules of sys::CsvParser. The text may come in blocks of
+// any size.
 class QuoteTracker {
  public:
-  // At the start of a line.
+  // `inside` is the state at the start of a line, where tracking begins.
   QuoteTracker(const TextFormat& format, bool inside) : format_(format), inside_(inside) {}
 
   bool inside() const { return inside_; }
@@ -62,7 +63,7 @@ class QuoteTracker {
     return text;
   }
 
-  // The last bytes of all that was passed and then `text`.
+  // The last few bytes of the text so far, with `text` appended.
   std::string with_tail(std::string_view text) const {
     constexpr std::size_t kKept = 4 * kSmallestHole;
     const std::string joined = tail_ + std::string(text.substr(text.size() - std::min(text.size(), kKept)));
@@ -76,7 +77,7 @@ class QuoteTracker {
     const std::string joined = with_tail(text);
     text = without_last_spaces(joined);
     if (text.ends_with(format_.separator) || text.ends_with('\n')) return true;
-    // The reader will not see what clean_lines drops.
+    // Ignore what clean_lines() removes, since the reader will not see it.
     while (text.ends_with(sys::kByteOrderMark)) text.remove_suffix(sys::kByteOrderMark.size());
     return !format_.raw && (text.ends_with('\n') || text.ends_with(std::string(kSmallestHole, '\0')));
   }
@@ -89,13 +90,14 @@ class QuoteTracker {
   std::string masked_;
 };
 
-// Reads a file from any offset on.
+// Finds the ends of lines and records near given offsets of a file.
 class BoundaryFinder {
  public:
   BoundaryFinder(const InputFile& input, const TextFormat& format, ProgressReporter& reporter)
       : input_(input), format_(format), reporter_(reporter), file_(sys::open_file(input.path, O_RDONLY)) {}
 
-  // Past a byte order mark or a hole. Refuses a file that is not text, before its splits meet lesser faults.
+  // The offset after any byte order mark or hole. A file that is not text is refused here, since its splits
+  // would fail with less helpful messages.
   std::uint64_t text_start() {
     const std::string_view start = peek(0, kSmallRead).substr(0, input_.size);
     if (!format_.raw) require_text(start, input_.name);
@@ -104,8 +106,9 @@ class BoundaryFinder {
     return mark + (!format_.raw && hole >= kSmallestLeadingHole && hole < kSmallestHole ? hole : 0);
   }
 
-  // Whether the line that ends at `offset` may go on, because an escape comes before its newline or its
-  // last quote. One map must then see both parts, if only to refuse them.
+  // Whether the record may continue after the line that ends at `offset`, because an escape character
+  // precedes the line's newline or last quote. Both lines must then go to one map, even if it only refuses
+  // them.
   bool may_be_continued(std::uint64_t offset) {
     const char escape = format_.escape.value_or(format_.raw ? '\0' : '\\');
     if (escape == '\0') return false;
@@ -166,7 +169,7 @@ class BoundaryFinder {
 
 using LineStarts = std::vector<std::uint64_t>;
 
-// Where the data starts, and then a line about every `size` bytes.
+// The offset at which the data starts, and then the start of a line about every `size` bytes.
 LineStarts find_line_starts(const InputFile& input, const TextFormat& format, std::uint64_t size,
                             ProgressReporter& reporter) {
   BoundaryFinder walker(input, format, reporter);
@@ -183,7 +186,8 @@ LineStarts find_line_starts(const InputFile& input, const TextFormat& format, st
   return starts;
 }
 
-// For each stretch between two starts: whether it ends inside quotes, if it begins outside them.
+// For each range between two line starts: whether it ends inside quotes, assuming that it begins outside
+// them.
 std::vector<std::uint8_t> scan_on_all_cpus(const InputFile& input, const TextFormat& format,
                                            const LineStarts& starts, ProgressReporter& reporter) {
   std::vector<std::uint8_t> ends_quoted(starts.size() - 1);
@@ -200,7 +204,7 @@ std::vector<std::uint8_t> scan_on_all_cpus(const InputFile& input, const TextFor
   return ends_quoted;
 }
 
-// Most lines start a record. Only a stretch that does not is read a second time.
+// Most lines start a record, so only the few ranges that begin inside quotes are read a second time.
 std::vector<std::uint64_t> find_record_starts(const InputFile& input, const TextFormat& format,
                                               const LineStarts& starts, ProgressReporter& reporter) {
   const std::vector<std::uint8_t> ends_quoted = scan_on_all_cpus(input, format, starts, reporter);

@@ -7,9 +7,9 @@
 
 namespace millrace::mapreduce {
 
-// The offsets at which a plain file may be cut: for each stretch of `size` bytes, the end of the record in
-// which it ends. The header stays with the first. For CSV this reads the whole file, on all CPUs, since only
-// its quotes tell which newlines end records.
+// Finds the offsets at which to divide an uncompressed file into splits: the first record boundary after
+// about every `size` bytes. The header stays in the first split. For CSV this reads the whole file, on all
+// CPUs, since a newline inside quotes does not end a record.
 std::vector<std::uint64_t> find_split_points(const InputFile& input, const TextFormat& format,
                                              std::uint64_t size, ProgressReporter& reporter);
 

@@ -28,7 +28,7 @@ bool is_letter(std::uint32_t code) {
 
 }  // namespace
 
-// While the table doubles, it takes half as much again.
+// The limit allows for growing, when the old and the new table exist together.
 WordCounter::WordCounter(std::size_t memory, Emit emit, const ByteScanner& scanner)
     : emit_(std::move(emit)),
       scanner_(scanner),
@@ -54,7 +54,7 @@ std::size_t WordCounter::count_piece(std::string_view text) {
   Offsets edges;
   std::size_t words = scanner_.find_edges(letters, size, edges) / 2;
   if (size < text.size() && words > 0 && edges[2 * words - 1] == size) {
-    // The last word may go on. The next piece starts with it, unless it fills this one.
+    // The last word may continue, so the next piece starts with it, unless it fills this whole piece.
     size = edges[2 * --words];
     if (size == 0) {
       while (const std::size_t letter = letter_size(text.substr(size))) size += letter;
@@ -122,7 +122,7 @@ void WordCounter::mark_wide_letters(std::string_view text, std::size_t size, con
   }
 }
 
-// The first loop asks for each word's slot, so that the second finds it in the cache.
+// The first loop prefetches each word's slot, so that the second finds it in the cache.
 void WordCounter::count_words(const char* text, const std::uint32_t* edges, std::size_t words) {
   struct HashedWord {
     std::uint64_t head;
@@ -148,7 +148,7 @@ void WordCounter::count_words(const char* text, const std::uint32_t* edges, std:
     __builtin_prefetch(&slots[place].count);
     *end++ = {head, tail, place};
   }
-  // Words that are not in their first slot wait for a loop of their own, which keeps this one free of
+  // Words that are not in their first slot are handled in a separate loop, which keeps this one free of
   // branches.
   HashedWord* missed = batch.data();
   for (const HashedWord* next = batch.data(); next != end; ++next) {
@@ -163,7 +163,8 @@ void WordCounter::count_words(const char* text, const std::uint32_t* edges, std:
     add({word->head, word->tail, 1}, word->place);
 }
 
-// A word that overtakes the one in its first slot swaps with it, so the frequent ones are found at once.
+// A word that becomes more frequent than the one in its first slot swaps with it, so frequent words need one
+// probe.
 void WordCounter::add(const Slot& word, std::size_t place) {
   Slot* const slots = slots_.as<Slot>();
   Slot& first = slots[place];
@@ -193,7 +194,7 @@ void WordCounter::make_room() {
   }
 }
 
-// A table that one large file has blown up is given back, or each small file after it would pay for the walk.
+// A table that grew for one large file is shrunk, or every small file after it would pay for walking it.
 void WordCounter::flush() {
   const bool oversized = slot_count_ > kFirstSlots && used_ < slot_count_ / 64;
   for (Slot* slot = slots_.as<Slot>(); used_ > 0; ++slot) {

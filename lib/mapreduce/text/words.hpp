@@ -11,16 +11,16 @@ namespace millrace::mapreduce {
 
 // Counts runs of Unicode letters in UTF-8. A byte that is not valid UTF-8 separates words.
 //
-// Words of up to sixteen bytes, which are nearly all, are counted in a table that holds them in its slots.
-// Longer ones, and the table's counts when it is full or flushed, go to `emit`.
+// Nearly all words have at most sixteen bytes, and are counted in a hash table that stores them inline.
+// Longer words go straight to `emit`, as do the table's counts when it is full or flushed.
 class WordCounter {
  public:
-  // The word is followed by kSlack.
+  // The word is padded.
   using Emit = std::function<void(std::string_view word, std::uint64_t count)>;
 
   WordCounter(std::size_t memory, Emit emit, const ByteScanner& scanner = mapreduce::scanner());
 
-  // `text` ends between words, and is followed by kSlack. Returns its first byte that is not UTF-8, or null.
+  // `text` must be padded, and end between words. Returns its first byte that is not valid UTF-8, or null.
   const char* count(std::string_view text);
   void flush();
 
@@ -47,7 +47,7 @@ class WordCounter {
   std::size_t used_ = 0;
   PageBuffer slots_;
   std::vector<std::uint8_t> known_classes_;
-  const char* checked_end_ = nullptr;  // Of the last character that check_encoding saw.
+  const char* checked_end_ = nullptr;  // The end of the last character that check_encoding() saw.
   const char* first_invalid_ = nullptr;
 };
 

@@ -5,13 +5,13 @@
 #include "mapreduce/aggregate/group_table.hpp"
 #include "mapreduce/worker/context.hpp"
 
-// The stages that a map's records pass on their way into runs.
+// The stages that a map's records pass through on their way into sorted runs.
 namespace millrace::mapreduce {
 
 Partitioner partitioner_of(const WorkerSetup& setup);
 Aggregator aggregator_for(const Job& job);
 
-// Says that `cell` is no number, with a remedy if its form suggests one.
+// The message for a cell that is not a number, with a remedy if the cell suggests one.
 std::string describe_bad_number(std::string_view cell, const Job& job);
 
 // Adds each line of `text`, with its first `key_fields` fields as the key.
@@ -20,7 +20,7 @@ void collect_lines(std::string_view text, std::uint32_t key_fields, Collector& c
 // Sorts records into runs.
 std::unique_ptr<Collector> make_sorter(const WorkerContext& context, std::size_t memory, RunWriter& writer);
 
-// Aggregates the numbers in lines that a command wrote.
+// Aggregates the numbers in the lines that a --map command writes.
 std::unique_ptr<Collector> make_line_aggregator(const WorkerContext& context, GroupTable& groups);
 
 // Sorts records, passes them through --combine whenever its memory is full, and gives the result to `next`.

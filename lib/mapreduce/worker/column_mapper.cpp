@@ -20,14 +20,15 @@ bool may_need_escapes(std::string_view cell) {
   return (found & kOnes * 0x80) != 0;
 }
 
-// Whether the row's first or second cell labels it as a total. Its first four letters rule out nearly all.
+// Whether the row's first or second cell labels it as a row of totals. Checking four letters first rules out
+// nearly all rows.
 [[gnu::always_inline]] inline bool is_total(std::span<const std::string_view> fields, bool has_header) {
   if (fields.size() < 2) return false;
   std::string_view label = fields[fields[0].empty() ? 1 : 0];
   const std::uint32_t start = load<std::uint32_t>(label.data()) | 0x20202020;
   if (start != load<std::uint32_t>("tota") && start != load<std::uint32_t>("gran")) [[likely]]
     return false;
-  // Without a header the file may be a list of words, and no spreadsheet.
+  // Without a header the file may be a plain list of words, in which "total" is data.
   if (!has_header && label.starts_with('t')) return false;
   label = label.substr(0, label.find_last_not_of(": ") + 1);
   return sys::equal_ignoring_case(label, "total") || sys::equal_ignoring_case(label, "totals") ||
@@ -45,7 +46,8 @@ ColumnMapper::ColumnMapper(const Job& job, const InputFile& input, const FileHea
       data_(lines, input, header, job.format),
       trims_(header.padded),
       escapes_(job.format.csv || job.format.separator != '\t' || job.format.escape_character() != '\0') {
-  bool knows_header = false;  // The user has named a column, so the header is no title or misread row.
+  // The user has named a column, which proves that the header is no title or data row.
+  bool knows_header = false;
   const auto find = [&](const std::string& column) {
     knows_header |= !is_numeral(column) && !column.starts_with('#');
     const std::size_t index = find_column(column, header, input, job.format);
@@ -56,16 +58,16 @@ ColumnMapper::ColumnMapper(const Job& job, const InputFile& input, const FileHea
   for (const Aggregate& aggregate : job.aggregates) {
     value_columns_.push_back(aggregate.column.empty() ? kNoColumn : find(aggregate.column));
   }
-  // A header of several columns shows up a row that was cut in the wrong place by its number of fields.
+  // With a header of several columns, a wrongly split row is caught by its number of fields.
   if (header.names.size() < 2) data_.watch_for_undeclared_syntax(min_fields_);
   if (!job.format.header) return;
   if (!key_columns_.empty() && !knows_header) require_right_format(header, input, job.format);
-  // A spreadsheet may pad the header with separators, and then a row need not follow it that far.
+  // A spreadsheet may add empty columns to the header, which the rows need not have.
   max_fields_ = header.names.size();
   std::size_t named = max_fields_;
   while (named > 0 && header.names[named - 1].empty()) --named;
   min_fields_ = std::max(min_fields_, named);
-  // It pads a title in the same way, which must not pass for the header.
+  // A spreadsheet pads a title line in the same way, and a title must not be taken for the header.
   if (named == 1 && !knows_header && !job.format.raw) max_fields_ = 1;
 }
 
@@ -99,7 +101,8 @@ void ColumnMapper::refuse_row() const {
          excerpt(text.substr(0, text.size() - 1)), count, count == 1 ? "" : "s", wanted, hint);
 }
 
-// A spreadsheet's total would double every sum. It is not dropped, since Total may be a name like any other.
+// A spreadsheet's row of totals would double every sum. It is refused and not dropped, since Total may be a
+// real key.
 void ColumnMapper::require_no_total_row() const {
   const TextFormat& format = job_.format;
   if (!last_row_is_total_ || format.raw) return;
@@ -114,7 +117,7 @@ void ColumnMapper::require_no_total_row() const {
       input_.name);
 }
 
-// For a cell that is not a number, in the first row of data.
+// Suggests --header if the cell that is not a number is in the first row.
 std::string ColumnMapper::hint_at_header() const {
   if (!row().place().ends_with(fmt::format(":{}", header_.lines + 1))) return "";
   if (!job_.format.header) return " (if this row is a header, use --header)";
@@ -123,7 +126,7 @@ std::string ColumnMapper::hint_at_header() const {
       header_.lines + 1);
 }
 
-// The result is tab-separated lines, so a cell that could hold their separators has them spelled out.
+// The result is tab-separated lines, so tabs, newlines and backslashes in a cell are escaped.
 void ColumnMapper::append_cell(std::string_view cell) {
   if (trims_) cell = sys::trim(cell);
   line_.reserve(line_size_ + 2 * cell.size() + 1);

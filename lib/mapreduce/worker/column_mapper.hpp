@@ -5,14 +5,15 @@
 
 namespace millrace::mapreduce {
 
-// The map of --key and --value, for one file.
+// The built-in map stage for --key and --value: it picks columns from the rows of one split.
 class ColumnMapper {
  public:
   ColumnMapper(const Job& job, const InputFile& input, const FileHeader& header, LineReader& lines);
 
+  // Adds each row's values to the group of its key.
   void aggregate(GroupTable& groups);
 
-  // Each record is a line of the key's columns and then the values.
+  // Emits a record for each row: the key columns and then the value columns, as one line.
   void project(Collector& collector);
 
  private:

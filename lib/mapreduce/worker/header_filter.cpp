@@ -83,19 +83,20 @@ bool HeaderFilter::is_name(std::string_view cell) const {
 }
 
 std::size_t HeaderFilter::size_of_header() const {
-  // One word may well be data that the command took from a row.
+  // A single word may be data that the command took from a row.
   if (held_.starts_with(header_.text) && (names_.size() > 1 || use_ == FileUsage::printed))
     return header_.text.size();
   const std::size_t size = held_.find('\n') + 1;
   const std::vector<std::string_view> cells = cells_of_first_line(held_);
   const std::string_view rest = std::string_view(held_).substr(size);
-  // A command that reports on each column has names as the keys of its other lines too.
+  // If the next line also starts with a column name, the command is reporting on each column, and this is no
+  // header.
   if (size == 0 || !is_name(cells[0]) || is_name(cells_of_first_line(rest)[0])) return 0;
   const bool picks_columns = std::ranges::all_of(cells, [&](std::string_view cell) { return is_name(cell); });
   const bool adds_columns = cells.size() >= names_.size() && cells.size() < 2 * names_.size() &&
                             std::equal(names_.begin(), names_.end(), cells.begin(), sys::equal_ignoring_case);
   if (use_ == FileUsage::printed) return picks_columns || adds_columns ? size : 0;
-  // A sum over the split may be called after a column, and so may a key that the command has in quotes.
+  // The command may print a column's name itself, as the label of a sum or as a quoted key.
   const auto has_literal = [&](std::string_view end) {
     return command_.find(fmt::format("\"{}{}", cells[0], end)) != std::string::npos;
   };

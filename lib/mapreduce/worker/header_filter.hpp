@@ -9,12 +9,12 @@
 
 namespace millrace::mapreduce {
 
-// Each --map gets the header, and one such as cat or cut passes it on, once for each split. This takes it off
-// the front of the command's output, so that the result does not depend on the splits.
+// Removes the header from the start of a --map command's output. Every split's command is given the header,
+// and one such as cat or cut passes it on. Left in, it would appear once for each split.
 class HeaderFilter {
  public:
-  // What becomes of the output. If it is shuffled, it comes in whole lines, and a header that the command has
-  // changed is refused, since it may be data after all.
+  // Where the output goes. Output that is shuffled arrives in whole lines. There a header that the command
+  // has altered is refused, since it might be data.
   enum class FileUsage { printed, shuffled };
 
   HeaderFilter(const FileHeader& header, const InputFile& input, const std::string& command, FileUsage use,
@@ -22,7 +22,8 @@ class HeaderFilter {
 
   void add(std::string_view output);
 
-  // Refuses the output if it lost a line of one word that may have come from `names_in_data` instead.
+  // Throws if the line that was removed is one word that also occurs in the data (`names_in_data`), and so
+  // may not have been the header.
   void finish(const std::set<std::string>& names_in_data);
 
  private:

@@ -32,7 +32,7 @@ struct SplitReader {
     }
   }
 
-  // Runs `command` on the header and the data. Without a `use`, its output keeps the header.
+  // Runs `command` on the header and the data. Without `use`, the header is not removed from its output.
   void feed(StreamingCommand& command, const StreamingCommand::Drain& drain, StreamingCommand::Pieces pieces,
             std::optional<HeaderFilter::FileUsage> use) {
     std::string_view first = header.text;
@@ -44,7 +44,7 @@ struct SplitReader {
     filter.finish(names_in_data);
   }
 
-  // Some whole lines of data, followed by kSlack, or nothing at the end.
+  // Returns a padded block of whole data lines, or an empty one at the end.
   std::string_view next_block() {
     if (header.text.empty() || format.raw) return lines.next();
     if (!rows) rows.emplace(lines, input, header, format).row().be_lenient();
@@ -56,7 +56,7 @@ struct SplitReader {
     return {block.data(), block.size() - kPadding};
   }
 
-  // Reads what a command left, since an archive shows its damage only at its end.
+  // Reads the input that a command left unread, since damage to a compressed file may show only at its end.
   void finish(WorkerContext& context) {
     while (!lines.next().empty()) continue;
     context.stats.records_in = lines.lines() - (context.assignment->split.begin == 0 ? header.lines : 0);
@@ -137,7 +137,8 @@ class MapRunner final : public TaskRunner {
 
   TaskResult run() override {
     AttemptFile file(context_.setup.shuffle_directory, context_);
-    // Maps start their samples at scattered blocks, or alike inputs would all give the same few keys.
+    // Each map starts sampling at a different block. Otherwise similar inputs would all give the same few
+    // keys.
     const std::uint32_t first_sample = context_.assignment->task.index * 2654435761U >> 8;
     writer_.open(file.fd(), file.path(), {context_.setup.sample_stride, first_sample});
     if (job_.mapper == MapperKind::plugin) {

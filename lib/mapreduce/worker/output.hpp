@@ -5,8 +5,8 @@
 
 namespace millrace::mapreduce {
 
-// The file that an attempt writes. Its name is the attempt's own, and counts only once the coordinator has
-// accepted it, so it needs no draft. The destructor removes it unless it was committed.
+// The output file of one attempt. It needs no temporary name, since its name is unique and it is used only
+// after the coordinator accepts the attempt. The destructor removes it unless it was committed.
 class AttemptFile {
  public:
   AttemptFile(const std::string& directory, const WorkerContext& context);
@@ -25,13 +25,13 @@ class AttemptFile {
   bool committed_ = false;
 };
 
-// A file of the result.
+// Writes one text file of the job's result, with a buffer and a checksum.
 class TextOutput {
  public:
   explicit TextOutput(WorkerContext& context)
       : context_(context), file_(context.setup.output_directory, context) {}
 
-  // Both parts are followed by kSlack.
+  // Writes both parts, which must be padded, and a newline.
   void write_line(std::string_view first, std::string_view second = {}) {
     buffer_.reserve(used_ + first.size() + second.size() + 1);
     char* end = copy_padded(buffer_.data() + used_, first);

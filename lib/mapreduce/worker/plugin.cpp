@@ -19,8 +19,8 @@ namespace {
 
 std::string_view view(mr_bytes bytes) { return {bytes.data, bytes.size}; }
 
-// Our side of the C interface. An exception must not unwind through the plug-in, so it waits here, and the
-// plug-in's further requests do nothing.
+// Implements the callbacks of the C interface. An exception must not unwind through the plug-in, so it is
+// stored until the plug-in returns, and further callbacks do nothing.
 class PluginTask : public mr_task {
  public:
   explicit PluginTask(WorkerContext& context)
@@ -68,7 +68,7 @@ class PluginTask : public mr_task {
   std::exception_ptr failure_;
 };
 
-// The whole input with a NUL after it. Text, which here is whatever holds no NUL, is cleaned as lines are.
+// Reads the whole input and appends a NUL. If the input has no NUL of its own, it is cleaned as text.
 std::string_view read_content(const InputFile& input, PageBuffer& pages, ProgressReporter& reporter) {
   constexpr std::size_t kReadSize = 1 << 20;
   InputSource source(input, 0, input.size, reporter);
@@ -104,7 +104,7 @@ void* find_function(void* library, const char* name, const std::string& path) {
 
 }  // namespace
 
-// It is never unloaded, since it may have started threads or registered handlers.
+// The plug-in is never unloaded, since it may have started threads or registered handlers.
 Plugin::Plugin(WorkerContext& context) : context_(context) {
   const std::string& path = context.setup.job.plugin;
   const AccessLog::Recording recording(context_.access_log.get());
@@ -155,7 +155,8 @@ void Plugin::map(Collector& collector) {
 
 void Plugin::reduce(Merger& records, TextOutput& output) {
   std::string key;
-  bool handed_out = false;  // The front record, which must stay until the plug-in asks again.
+  // The plug-in has the front record, which must stay valid until it asks for the next.
+  bool handed_out = false;
   PluginTask task(context_);
   task.fetched = [&](mr_bytes& value) {
     if (std::exchange(handed_out, false)) records.pop();

@@ -7,7 +7,8 @@
 
 namespace millrace::mapreduce {
 
-// A shared object with the functions of <millrace/mapreduce.h>.
+// Loads the user's plug-in, a shared object that implements <millrace/mapreduce.h>, and calls its map and
+// reduce functions.
 class Plugin {
  public:
   explicit Plugin(WorkerContext& context);
@@ -15,7 +16,8 @@ class Plugin {
   void map(Collector& collector);
   void reduce(Merger& records, TextOutput& output);
 
-  // From now on, keeps what this process prints. The second returns what has come since the last call.
+  // collect_stderr() starts to capture this process's stderr. take_stderr() returns what was written since
+  // its last call.
   void collect_stderr();
   std::string take_stderr();
 

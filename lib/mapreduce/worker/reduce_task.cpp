@@ -8,7 +8,7 @@
 namespace millrace::mapreduce {
 namespace {
 
-// A copy of the front key, with kSlack, that outlasts the merger's blocks.
+// A padded copy of the current key, which stays valid when the merger reads its next block.
 class CurrentKey {
  public:
   std::string_view take(const Merger& records) {

@@ -16,8 +16,9 @@ constexpr std::size_t kReadSize = 256 << 10;
 constexpr std::size_t kTailSize = 2000;
 constexpr int kPollMillis = 50;
 
-// The command in braces, so that a dangling "|" is an error, and then a look at its last pipeline. PIPESTATUS
-// also outlives the condition of an "if" or a "while", which shows in a last status other than $?.
+// Puts the command in braces, so that a trailing "|" is a syntax error, and then checks every status of its
+// last pipeline. PIPESTATUS may instead be left from the condition of an "if" or a "while". Its last status
+// then differs from $?, and it is ignored.
 std::string wrap_in_script(const std::string& text, const std::vector<unsigned>& ok_statuses) {
   std::string admitted = "0|141";
   for (const unsigned status : ok_statuses) admitted += fmt::format("|{}", status);
@@ -40,13 +41,13 @@ bool is_admitted(const sys::Termination& ended, const Job& job) {
                                std::count(job.ok_statuses.begin(), job.ok_statuses.end(), status) > 0);
 }
 
-// Acts on the "reporter:" lines of a command's stderr, and passes on the rest. It also keeps the end of
-// that, for the message of a failure.
+// Reads a command's stderr. It applies the "reporter:" lines, passes the other lines on, and keeps the last
+// of them for an error message.
 class StderrReader {
  public:
   explicit StderrReader(WorkerContext& context) : context_(context) {}
 
-  // Returns whether there was a report, which is a sign of life.
+  // Returns whether there was a "reporter:" line, which shows that the command is alive.
   bool add(std::string_view bytes) {
     bool reported = false;
     for (std::size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos;
@@ -148,7 +149,7 @@ class CommandIo {
                        sys::format_duration(context_.setup.task_timeout));
   }
 
-  // These two are for when the command's processes are gone.
+  // Call these two once the command's processes have ended.
   std::string last_errors() {
     while (errors_ && sys::await_readable(errors_.get(), 0s)) read_errors();
     return log_.tail();

@@ -7,21 +7,22 @@
 
 namespace millrace::mapreduce {
 
-// One of the user's commands, run as a filter under Hadoop Streaming's contract.
+// Runs the user's --map, --combine or --reduce command as a filter, following Hadoop Streaming's conventions.
 class StreamingCommand {
  public:
-  // Returns more input, which must last until the next call, or nothing at the end.
+  // Returns the next block of the command's input, valid until the next call, or an empty one at the end.
   using Feed = std::function<std::string_view()>;
 
-  // Gets the output, followed by kSlack. A last line that lacks its newline gets one.
+  // Receives a padded block of the command's output. A missing final newline is added.
   using Drain = std::function<void(std::string_view)>;
+  // Whether the blocks that Drain receives must end at the end of a line.
   enum class Pieces { whole_lines, any };
 
-  // `option` is what messages call it.
+  // `option`, such as "--map", names the command in messages.
   StreamingCommand(std::string option, const std::string& text, WorkerContext& context);
 
-  // Returns once all its processes are gone. Throws if it failed, with the end of its stderr. The command
-  // need not read all its input.
+  // Returns once all the command's processes have ended. If it failed, throws an error with the end of its
+  // stderr. The command need not read all its input.
   void run(const Feed& feed, const Drain& drain, Pieces pieces);
 
  private:

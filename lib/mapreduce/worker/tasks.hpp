@@ -8,13 +8,13 @@ namespace millrace::mapreduce {
 
 class Plugin;
 
-// Runs one kind of task, time after time, and keeps its memory and supervisors in between. After an
-// exception it must be thrown away.
+// Runs map tasks or reduce tasks one after another, and reuses its buffers and supervisors between them. It
+// must be discarded after an exception.
 class TaskRunner {
  public:
   virtual ~TaskRunner() = default;
 
-  // Runs the context's assignment. What it read is counted in the context, and what it wrote in the result.
+  // Runs the context's assignment. The input figures go to the context, and the output figures to the result.
   virtual TaskResult run() = 0;
 };
 

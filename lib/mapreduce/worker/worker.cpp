@@ -27,7 +27,8 @@ constexpr sys::Duration kUnwindPatience = 500ms;
 
 bool means_no_space(int code) { return code == ENOSPC || code == EDQUOT || code == EFBIG; }
 
-// Notices a task that is stuck in our own process, as in a plug-in. Commands have a watch of their own.
+// Detects a task that is stuck in this process, such as in a plug-in. StreamingCommand detects stuck commands
+// itself.
 class Watchdog {
  public:
   bool has_stalled(const ProgressReporter& reporter, bool busy, sys::Duration timeout) {
@@ -37,7 +38,8 @@ class Watchdog {
       cpu_time_ = used;
       alive_at_ = now();
     }
-    // A command's watch reports in twenty times a second, and must get the chance to.
+    // StreamingCommand reports progress twenty times a second, so a very short timeout must not fire before
+    // it can.
     return timeout > 0s && now() - alive_at_ > std::max<sys::Duration>(timeout, 2s);
   }
 
@@ -137,7 +139,7 @@ class Worker {
     return status_ ? std::nullopt : std::exchange(next_, std::nullopt);
   }
 
-  // A cancelled attempt has no outcome.
+  // Returns the report for the coordinator, or nothing if the attempt was cancelled.
   std::optional<Message> attempt(const Assignment& assignment) {
     std::optional<TaskFailed> failed = TaskFailed{assignment.attempt, {}};
     try {
@@ -167,7 +169,7 @@ class Worker {
     context_.assignment = &assignment;
     context_.stats = {};
     context_.warnings.clear();
-    if (plugin_) plugin_->take_stderr();  // That of a failed attempt.
+    if (plugin_) plugin_->take_stderr();  // Discard what a failed attempt wrote.
     if (context_.access_log) plugin_ ? context_.access_log->trim() : context_.access_log->clear();
     if (phase_ != assignment.task.phase) runner_.reset();
     phase_ = assignment.task.phase;
@@ -265,7 +267,8 @@ launch::Link connect_to_coordinator(const std::string& socket) {
 }
 
 int work(launch::Link link, bool quiet) {
-  // If we are killed, the coordinator learns it, and runs our task again, only once our command is gone.
+  // The supervisors keep the connection open. So if we are killed, the coordinator repeats our task only
+  // after our command has ended.
   sys::Supervisor::hold_in_all(link.outgoing.get());
   launch::Channel channel(std::move(link), kProtocol);
   const std::optional<Message> first = channel.receive();
