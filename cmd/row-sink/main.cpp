@@ -11,6 +11,7 @@
 #include "mysql/position_kind.hpp"
 #include "sink/apply/applier.hpp"
 #include "sink/apply/controls.hpp"
+#include "sink/apply/read_ahead.hpp"
 #include "sink/targets/relational/moments.hpp"
 #include "sink/targets/target_kind.hpp"
 #include "sink/verify/verify.hpp"
@@ -174,7 +175,9 @@ int row_sink(int argc, char** argv) {
   }
   if (::isatty(STDIN_FILENO) != 0)
     sys::fail_usage("standard input is a terminal; pipe binlog-fetch into row-sink");
-  Applier applier(STDIN_FILENO, *target, monitor, std::move(settings.run));
+  ReadAhead input(STDIN_FILENO, settings.run.renamer());
+  Clock clock;
+  Applier applier(input, *target, monitor, clock, std::move(settings.run));
   sys::handle_once({SIGTERM, SIGINT}, [](int) { monitor.stop(); });
   control::Handlers controls = controls_of(monitor);
   if (settings.is_dry_run) controls.progress = nullptr;  // Progress lines would mix with the SQL.

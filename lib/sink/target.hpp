@@ -11,73 +11,82 @@
 #include "sys/error.hpp"
 #include "sys/text/units.hpp"
 
-// What a kind of target implements. Continuity, skipping, batching, retries, --rename, --ddl, --dead-letter
-// and the counters all happen above it.
 namespace millrace::sink {
 
+// The value of --order: which changes must reach the target in the order of the source.
 enum class Order : std::uint8_t { transaction, table, key, none };
 
+// The options of row-sink that any kind of target may read.
 struct TargetOptions {
   std::string task = "default";
   Order order = Order::transaction;
   unsigned jobs = 4;
-  std::string source_zone{};     // What the source's time zone SYSTEM stands for.
-  bool has_dead_letter = false;  // Batch::reject returns.
+  std::string source_zone{};     // The zone that SYSTEM means on the source.
+  bool has_dead_letter = false;  // If true, Batch::reject returns instead of throwing.
 
-  // Asked while the target is still at work for an earlier row-sink, with the time waited so far.
+  // Whether to stop waiting for work that an earlier row-sink left running on the target. The argument is the
+  // time waited so far.
   std::function<bool(sys::Duration)> stops_waiting = [](sys::Duration) { return false; };
 };
 
-// Any call may throw this: the connection broke, or there was a deadlock. After a pause, open() is called
-// again, and the work is repeated unless the stored state shows that it was committed.
+// A failure that may pass, such as a broken connection or a deadlock. Any call of a Target may throw it.
+// After a pause, open() is called again, and the work is repeated unless the stored state shows that it was
+// committed.
 class Transient : public sys::Error {
  public:
   using sys::Error::Error;
 };
 
-// write() may throw this when the target refuses some change of a batch, without knowing which. After
+// Target::write() throws this when the database refuses some change of a batch and does not say which. After
 // rollback(), the same records come again with `singly` set.
 class Rejected : public sys::Error {
  public:
   using sys::Error::Error;
 };
 
+// The records that one call of Target::write() applies.
 struct Batch {
   // Rows, with their `table` and `commit` records among them, and no other kind. Transactions that the target
-  // already has are left out, so a row's `table` record may be too. They last until write() returns.
+  // already has are left out, so a row's `table` record may be missing. The records last until write()
+  // returns.
   std::span<const changes::Record> records;
 
-  // What commit() will store.
+  // The state that commit() will store.
   const TaskState& next_state;
 
-  // False if these are a part of one source transaction that is too large for memory, or follow DDL.
+  // False if the records are only a part of their source transaction, which has DDL or is too large for
+  // memory.
   bool is_whole = true;
 
   // Apply the changes one by one, in order, and pass each that is refused to `reject`.
   bool singly = false;
 
-  // For a change that the target cannot take: its row is missing, its key is taken, a value does not fit.
-  // `cause` need not name table, key or position. It throws, unless there is a --dead-letter file: then go on
-  // without the change. It may also be called when `singly` is not set.
+  // Reports a change that the target cannot take, for example because its row is missing or a value does not
+  // fit. `cause` need not name the table, key or position. The call throws, unless there is a --dead-letter
+  // file, in which case the target goes on without the change. It may also be called when `singly` is not
+  // set.
   std::function<void(const changes::Record& change, const std::string& cause)> reject;
 };
 
+// The place that row-sink writes to: a database, a Kafka cluster or an archive. The Applier takes care of
+// continuity, batching, retries, --rename, --ddl, --dead-letter and the counters, so a Target need not.
+//
 // The calls of one target transaction are: [begin_copy | apply_ddl] write... commit.
 //
-// A first copy is many transactions, whose state is_copying() but for the last. An interrupted copy starts
-// again with begin_copy().
+// A first copy takes many transactions, and the state is_copying() until the stream's first `commit` record.
+// If it is interrupted before that, the copy starts again with begin_copy().
 class Target {
  public:
   virtual ~Target() = default;
 
-  // For --position: takes no lock and creates nothing. A new task has a default TaskState.
+  // Reads the state for --position, without locking or creating anything. A new task has a default TaskState.
   virtual TaskState peek() = 0;
 
   // Connects, takes the task's lock (waiting a few seconds for it), and reads the state. Called again after a
   // Transient, when it must first drop all that was not committed.
   virtual TaskState open() = 0;
 
-  // A `start` record whose stream was accepted. `is_replicated` tells whether the stream carries the table
+  // Announces a stream that the task has accepted. `is_replicated` tells whether the stream carries the table
   // that has this name on the target.
   using TableTest = std::function<bool(const changes::TableName&)>;
   virtual void begin_stream(const changes::Record& /*start*/, const TableTest& /*is_replicated*/) {}
@@ -91,17 +100,17 @@ class Target {
 
   virtual void write(const Batch& batch) = 0;
 
-  // A batch ends at the first commit by which it has rows of this many tables.
+  // Limits a batch: it ends at the next `commit` record once it has rows of this many tables.
   virtual std::size_t most_tables() const { return SIZE_MAX; }
 
-  // Stores `state` atomically with all since the last commit.
+  // Stores `state` atomically with everything written since the last commit.
   virtual void commit(const TaskState& state) = 0;
   virtual void rollback() = 0;
 
   // Called between transactions about once a second while no input arrives.
   virtual void idle() {}
 
-  // The run is ending between transactions, well or not.
+  // Called between transactions when the run ends, whether it has succeeded or the input was faulty.
   virtual void close() {}
 };
 

@@ -24,7 +24,7 @@ std::string TaskState::encode() const {
   json.field("position", position).field("snapshot", snapshot);
   json.field("include", include).field("exclude", exclude).field("renames", renames);
   redaction.write_fields(json);
-  json.field_unless_empty("ops", ops);
+  json.field_unless_empty("ops", ops).field_unless_empty("statements_position", statements_position);
   if (is_narrowed) json.field("narrowed", true);
   return json.end_object().text();
 }
@@ -53,7 +53,8 @@ TaskState TaskState::decode(std::string_view text) {
           sys::to_number<std::uint64_t>(json["statements_done"].text).value_or(0),
           changes::Redaction::from_fields(json),
           json["ops"].texts(),
-          json["narrowed"].is_true()};
+          json["narrowed"].is_true(),
+          json["statements_position"].text};
 }
 
 }  // namespace millrace::sink

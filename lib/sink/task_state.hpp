@@ -19,10 +19,11 @@ struct TaskState {
   std::vector<std::string> include;
   std::vector<std::string> exclude;
   std::vector<std::string> renames;
-  std::uint64_t statements_done = 0;  // How many DDL statements of the next transaction are already applied.
+  std::uint64_t statements_done = 0;  // How many DDL statements of a later transaction are already applied.
   changes::Redaction redaction = {};
   std::vector<std::string> ops = {};  // The kinds of change that the task takes. Empty until a stream says.
   bool is_narrowed = false;           // The filter now leaves out tables that the task once had.
+  std::string statements_position = {};  // The transaction whose statements `statements_done` counts.
 
   // Whether the first copy has begun and has no position yet, so that an interruption would start it again.
   bool is_copying() const { return position.empty() && !snapshot.empty(); }

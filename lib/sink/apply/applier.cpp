@@ -1,11 +1,8 @@
 #include "sink/apply/applier.hpp"
 
-#include <thread>
-
 #include "sink/dialect.hpp"
 #include "source/filter.hpp"
 #include "sys/text/text.hpp"
-#include "sys/time/clock.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -20,24 +17,26 @@ constexpr auto kBoundedRetries = std::chrono::minutes(1);
 
 }  // namespace
 
-Applier::Applier(int input, Target& target, Monitor& monitor, ApplierOptions options)
-    : target_(target),
-      monitor_(monitor),
-      options_(std::move(options)),
-      read_ahead_(input, renamer()),
-      committer_(target, monitor,
-                 {.dead_letter = options_.dead_letter,
-                  .gives_up = [this](sys::Duration failing) { return gives_up(failing); }}),
-      continuity_(committer_.stored(), options_.renames.rules(), options_.ddl == DdlPolicy::skip),
-      backlog_(renamer()) {}
-
-changes::Renamer Applier::renamer() const {
-  return [this](const changes::TableName& name) { return options_.renames.apply(name); };
+changes::Renamer ApplierOptions::renamer() const {
+  return [rules = renames](const changes::TableName& name) { return rules.apply(name); };
 }
+
+Applier::Applier(BlockInput& input, Target& target, Monitor& monitor, Clock& clock, ApplierOptions options)
+    : input_(input),
+      target_(target),
+      monitor_(monitor),
+      clock_(clock),
+      options_(std::move(options)),
+      committer_(target, monitor, clock,
+                 {.dead_letter = options_.dead_letter,
+                  .gives_up = [this](sys::Duration failing) { return gives_up(failing); },
+                  .warn = options_.warn}),
+      continuity_(committer_.stored(), options_.renames.rules(), options_.ddl == DdlPolicy::skip),
+      backlog_(options_.renamer()) {}
 
 bool Applier::gives_up(sys::Duration failing) const {
   if (options_.retry_for) return failing >= *options_.retry_for;
-  return failing >= kBoundedRetries && (stream_.is_bounded || read_ahead_.is_finite());
+  return failing >= kBoundedRetries && (stream_.is_bounded || input_.is_finite());
 }
 
 void Applier::apply() {
@@ -45,7 +44,7 @@ void Applier::apply() {
   try {
     consume();
   } catch (const sys::Error&) {
-    if (is_delivering_) throw;
+    if (!committer_.is_usable()) throw;
     fault = std::current_exception();
   }
   if (phase_ != Phase::copy) flush();
@@ -57,8 +56,7 @@ void Applier::apply() {
 // Whoever writes a stream with an end, such as zstdcat, would take a closed pipe for a failure.
 void Applier::skip_rest() {
   try {
-    while (stream_.is_bounded && !read_ahead_.is_exhausted() && !monitor_.is_stopping())
-      read_ahead_.take(kTick);
+    while (stream_.is_bounded && !input_.is_exhausted() && !monitor_.is_stopping()) input_.take(kTick);
   } catch (const sys::Error&) {
     // Damage past the end does not touch what was asked for.
   }
@@ -66,12 +64,12 @@ void Applier::skip_rest() {
 
 void Applier::consume() {
   while (!has_arrived_ && pass_gate()) {
-    const auto block = read_ahead_.take(backlog_.has_closed_rows() ? sys::Duration::zero() : kTick);
+    const auto block = input_.take(backlog_.has_closed_rows() ? sys::Duration::zero() : kTick);
     charge(&Status::reading);
     if (block) {
       pass_gate();  // A pause may have begun during the wait.
       accept(block);
-    } else if (read_ahead_.is_exhausted()) {
+    } else if (input_.is_exhausted()) {
       break;
     } else if (backlog_.has_closed_rows()) {
       flush();
@@ -98,8 +96,8 @@ void Applier::consume() {
 bool Applier::pass_gate() {
   while (monitor_.is_paused() && !monitor_.is_stopping()) {
     rest();
-    std::this_thread::sleep_for(kTick);
-    charged_until_ = sys::now();
+    clock_.sleep(kTick);
+    charged_until_ = clock_.now();
   }
   return !monitor_.is_stopping();
 }
@@ -107,12 +105,12 @@ bool Applier::pass_gate() {
 // False if the run must stop. What has had its turn is committed meanwhile.
 bool Applier::await_turn() {
   for (sys::Duration pause{}; (pause = options_.pace()) > sys::Duration::zero();) {
-    if (backlog_.has_closed_rows() && sys::now() - last_rest_ >= kPacedBatch) {
+    if (backlog_.has_closed_rows() && clock_.now() - last_rest_ >= kPacedBatch) {
       flush();
     } else {
       rest();
-      std::this_thread::sleep_for(pause);
-      charged_until_ = sys::now();
+      clock_.sleep(pause);
+      charged_until_ = clock_.now();
     }
     if (!pass_gate()) return false;
   }
@@ -122,12 +120,10 @@ bool Applier::await_turn() {
 // Commits without rows are stored at leisure. Were the target's own log part of the source, each would
 // otherwise cause the next at once.
 void Applier::rest() {
-  if (sys::now() - last_rest_ < kRestInterval) return;
+  if (clock_.now() - last_rest_ < kRestInterval) return;
   flush();
-  last_rest_ = sys::now();
-  is_delivering_ = true;
+  last_rest_ = clock_.now();
   committer_.retrying([this] { target_.idle(); });
-  is_delivering_ = false;
 }
 
 void Applier::accept(const std::shared_ptr<const changes::Block>& block) {
@@ -152,10 +148,10 @@ void Applier::accept(const std::shared_ptr<const changes::Block>& block) {
       on_change(record);
     }
   }
-  if (backlog_.weight() < Backlog::kFullWeight) return;
+  if (backlog_.weight() < options_.batch_weight) return;
   flush();
   backlog_.trim();
-  if (backlog_.weight() >= Backlog::kFullWeight / 2) backlog_.spill();
+  if (backlog_.weight() >= options_.batch_weight / 2) backlog_.spill();
 }
 
 void Applier::on_start(const Record& record) {
@@ -261,7 +257,7 @@ const Record* Applier::apply_all_but_last_ddl(std::string_view position) {
         quote_statement(ddl_[0].statement, stream_), sys::shell_quote(position));
   }
   const bool applies = options_.ddl == DdlPolicy::apply;
-  for (std::size_t done = continuity_.state().statements_done; applies && done + 1 < ddl_.size(); ++done) {
+  for (std::size_t done = continuity_.statements_done(); applies && done + 1 < ddl_.size(); ++done) {
     continuity_.set_statements_done(done + 1);
     deliver({.state = continuity_.state(), .ddl = prepare(ddl_[done])});
   }
@@ -297,16 +293,14 @@ void Applier::flush(const Record* ddl) {
 
 void Applier::deliver(TargetTransaction work) {
   charge(&Status::batching);
-  is_delivering_ = true;
   committer_.deliver(std::move(work));
-  is_delivering_ = false;
   charge(&Status::writing);
   last_rest_ = charged_until_;
 }
 
 // Adds the time since the last call to a stage.
 void Applier::charge(sys::Duration Status::* stage) {
-  const sys::Time now = sys::now();
+  const sys::Time now = clock_.now();
   monitor_.update([&](Status& status) { status.*stage += now - charged_until_; });
   charged_until_ = now;
 }

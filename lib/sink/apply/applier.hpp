@@ -7,12 +7,11 @@
 #include <unordered_set>
 
 #include "sink/apply/backlog.hpp"
+#include "sink/apply/block_input.hpp"
 #include "sink/apply/committer.hpp"
 #include "sink/apply/continuity.hpp"
-#include "sink/apply/read_ahead.hpp"
 #include "sink/apply/renames.hpp"
 #include "sink/apply/until.hpp"
-#include "sys/time/clock.hpp"
 
 namespace millrace::sink {
 
@@ -30,6 +29,15 @@ struct ApplierOptions {
 
   // How long to retry. By default a minute for input that will end by itself, or else for ever.
   std::optional<sys::Duration> retry_for;
+
+  // A batch ends at about this many bytes, and a transaction that exceeds half of it moves to a file.
+  std::size_t batch_weight = Backlog::kFullWeight;
+
+  // Tells the user that the target has begun to fail.
+  std::function<void(std::string_view)> warn = cli::say;
+
+  // Applies `renames`. The Applier's input must be parsed with it.
+  changes::Renamer renamer() const;
 };
 
 // Applies the streams on a descriptor to a target. A batch is whatever has arrived while the last one was
@@ -37,7 +45,7 @@ struct ApplierOptions {
 class Applier {
  public:
   // Opens the target.
-  Applier(int input, Target& target, Monitor& monitor, ApplierOptions options);
+  Applier(BlockInput& input, Target& target, Monitor& monitor, Clock& clock, ApplierOptions options);
 
   // Returns at the end of the input, or at a commit once the monitor says stop. Before it throws for a fault
   // in the input, it commits the whole transactions that came before.
@@ -73,12 +81,12 @@ class Applier {
   void deliver(TargetTransaction work);
   void charge(sys::Duration Status::* stage);
   bool gives_up(sys::Duration failing) const;
-  changes::Renamer renamer() const;
 
+  BlockInput& input_;
   Target& target_;
   Monitor& monitor_;
+  Clock& clock_;
   ApplierOptions options_;
-  ReadAhead read_ahead_;
   changes::Start stream_;
   Committer committer_;
   Continuity continuity_;
@@ -86,14 +94,13 @@ class Applier {
   Phase phase_ = Phase::between_streams;
   bool has_seen_stream_ = false;
   bool has_arrived_ = false;  // At --until.
-  bool is_delivering_ = false;
   std::vector<HeldDdl> ddl_;
   std::unordered_set<std::uint64_t> batch_tables_;  // The serials of the tables that the backlog has rows of.
   std::uint64_t last_table_ = 0;
   std::string disorder_;  // Why --order none cannot take the open transaction.
   std::string clash_;     // Why --rename cannot take a table that the input has described.
   sys::Time last_rest_;
-  sys::Time charged_until_ = sys::now();
+  sys::Time charged_until_ = clock_.now();
 };
 
 }  // namespace millrace::sink

@@ -1,11 +1,8 @@
 #include "sink/apply/committer.hpp"
 
 #include <algorithm>
-#include <thread>
 
-#include "cli/terminal.hpp"
 #include "sys/process/host.hpp"
-#include "sys/time/clock.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -68,9 +65,10 @@ struct Committer::Refusal : sys::Error {
   Records preceding;
 };
 
-Committer::Committer(Target& target, Monitor& monitor, CommitterOptions options)
+Committer::Committer(Target& target, Monitor& monitor, Clock& clock, CommitterOptions options)
     : target_(target),
       monitor_(monitor),
+      clock_(clock),
       options_(std::move(options)),
       writer_(fmt::format("{:016x}", sys::random_bits())),
       stored_(target.open()) {
@@ -81,6 +79,7 @@ Committer::Committer(Target& target, Monitor& monitor, CommitterOptions options)
 void Committer::deliver(TargetTransaction work) {
   work.state.commits = stored_.commits + 1;
   work.state.writer = writer_;
+  is_usable_ = false;
   if (dead_letter_ && work.begins_copy) dead_letter_->take_back_pending();
   try {
     commit_once(work);
@@ -88,6 +87,7 @@ void Committer::deliver(TargetTransaction work) {
     commit_up_to(refusal, work);
     throw;
   }
+  is_usable_ = true;
 }
 
 void Committer::commit_once(const TargetTransaction& work) {
@@ -137,7 +137,7 @@ void Committer::commit_up_to(const Refusal& refusal, const TargetTransaction& wo
   Records good = refusal.preceding;
   while (!good.empty() && !is_commit(good.back())) good = good.first(good.size() - 1);
   try {
-    target_.rollback();
+    persist(nullptr, [this] { target_.rollback(); });
     if (good.empty()) return;
     TargetTransaction shorter = work;
     shorter.state.position = good.back().position;
@@ -148,7 +148,17 @@ void Committer::commit_up_to(const Refusal& refusal, const TargetTransaction& wo
   }
 }
 
-void Committer::retrying(const std::function<void()>& call) { persist(nullptr, call); }
+void Committer::retrying(const std::function<void()>& call) {
+  persist(nullptr, [&] {
+    is_usable_ = true;
+    try {
+      call();
+    } catch (const Transient&) {
+      is_usable_ = false;
+      throw;
+    }
+  });
+}
 
 // Repeats `call` until it returns, or until the target turns out to hold `next`.
 void Committer::persist(const TaskState* next, const std::function<void()>& call) {
@@ -169,7 +179,7 @@ void Committer::persist(const TaskState* next, const std::function<void()>& call
       call();
       break;
     } catch (const Transient& fault) {
-      if (++failures == 1) since = sys::now();
+      if (++failures == 1) since = clock_.now();
       wait_to_retry(fault, failures, since);
     }
   }
@@ -177,15 +187,15 @@ void Committer::persist(const TaskState* next, const std::function<void()>& call
 }
 
 void Committer::wait_to_retry(const Transient& fault, std::uint64_t failures, sys::Time since) {
-  if (failures == 1) cli::say(fmt::format("{}; trying again", fault.what()));
+  if (failures == 1) options_.warn(fmt::format("{}; trying again", fault.what()));
   monitor_.update([](Status& status) { status.is_retrying = true; });
-  const sys::Duration failing = sys::now() - since;
+  const sys::Duration failing = clock_.now() - since;
   if (options_.gives_up(failing))
     sys::fail("{}; gave up after {}", fault.what(), sys::format_duration(failing));
-  const sys::Time until = sys::now() + options_.backoff.pause(failures, sys::random_bits());
-  while (sys::now() < until) {
+  const sys::Time until = clock_.now() + options_.backoff.pause(failures, sys::random_bits());
+  while (clock_.now() < until) {
     if (monitor_.is_stopping()) sys::fail("{}; stopped while trying again", fault.what());
-    std::this_thread::sleep_until(std::min(until, sys::now() + kStopLatency));
+    clock_.sleep(std::min<sys::Duration>(until - clock_.now(), kStopLatency));
   }
 }
 

@@ -4,7 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "cli/terminal.hpp"
 #include "sink/apply/backlog.hpp"
+#include "sink/apply/clock.hpp"
 #include "sink/apply/dead_letter.hpp"
 #include "sink/apply/monitor.hpp"
 #include "sink/target.hpp"
@@ -27,19 +29,24 @@ struct CommitterOptions {
 
   // Whether to give up on a target that has been failing for so long.
   std::function<bool(sys::Duration)> gives_up = [](sys::Duration) { return false; };
+
+  std::function<void(std::string_view)> warn = cli::say;
 };
 
 // Commits work exactly once, through lost connections, deadlocks and answers that never came.
 class Committer {
  public:
   // Opens the target. A failure here is not retried, since it is most likely a wrong address.
-  Committer(Target& target, Monitor& monitor, CommitterOptions options);
+  Committer(Target& target, Monitor& monitor, Clock& clock, CommitterOptions options);
 
   const TaskState& stored() const { return stored_; }
   void deliver(TargetTransaction work);
 
   // For a call to the target between transactions.
   void retrying(const std::function<void()>& call);
+
+  // False once a transaction has failed, or the target could not be opened again. No further call may follow.
+  bool is_usable() const { return is_usable_; }
 
  private:
   struct Tally;
@@ -54,9 +61,11 @@ class Committer {
 
   Target& target_;
   Monitor& monitor_;
+  Clock& clock_;
   CommitterOptions options_;
   std::string writer_;
   TaskState stored_;
+  bool is_usable_ = true;
   std::optional<DeadLetter> dead_letter_;
 };
 

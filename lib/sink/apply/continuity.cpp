@@ -180,7 +180,29 @@ bool Continuity::is_new(std::string_view position, bool has_changes) {
   return true;
 }
 
+// Where `position` stands as seen from the transaction whose statements are counted. Older releases did not
+// store which transaction that is.
+Relation Continuity::relate_to_statements(const StreamPosition& position) const {
+  if (state_.statements_position.empty()) return Relation::unknown;
+  return position.relate_to(StreamPosition(state_.statements_position));
+}
+
+// A stream with a narrower filter may lack the counted transaction, and the count says nothing about another.
+std::uint64_t Continuity::statements_done() const {
+  const bool is_counted =
+      state_.statements_position.empty() || relate_to_statements(*offered_) == Relation::same;
+  return is_counted ? state_.statements_done : 0;
+}
+
+void Continuity::set_statements_done(std::uint64_t count) {
+  state_.statements_done = count;
+  state_.statements_position = count > 0 ? offered_->text() : "";
+}
+
 void Continuity::advance() {
+  if (const Relation relation = relate_to_statements(*offered_);
+      relation == Relation::same || relation == Relation::ahead)
+    set_statements_done(0);
   const bool had_tables = reached_.has_value();
   reached_ = std::move(offered_);
   previous_.reset();

@@ -27,7 +27,10 @@ class Continuity {
   // Throws if the stream's positions go backwards, or if a transaction `has_changes` and does not move them.
   bool is_new(std::string_view position, bool has_changes);
   void advance();
-  void set_statements_done(std::uint64_t count) { state_.statements_done = count; }
+
+  // How many DDL statements of the new transaction are already applied, for one that has several.
+  std::uint64_t statements_done() const;
+  void set_statements_done(std::uint64_t count);
 
   // Throws if positions without an order were skipped, and the task's own was never found among them.
   void end_input() const;
@@ -48,6 +51,7 @@ class Continuity {
   void check_order(changes::Relation to_previous, bool has_changes) const;
   void check_progress() const;
   bool is_searching() const;
+  changes::Relation relate_to_statements(const changes::StreamPosition& position) const;
   [[noreturn]] void refuse(const std::string& reason) const;
 
   TaskState state_;

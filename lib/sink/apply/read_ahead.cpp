@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kQueueWeight = 24 << 20;
 
-// Ends early when the other end of `wake` is closed.
+// Reads `fd`, and reports the end of the input as soon as the other end of the pipe `wake` is closed.
 class InterruptibleInput final : public sys::Source {
  public:
   InterruptibleInput(int fd, int wake) : fd_(fd), wake_(wake) {}
@@ -68,10 +68,10 @@ void ReadAhead::read(changes::Renamer rename) {
   changed_.notify_all();
 }
 
-std::shared_ptr<const changes::Block> ReadAhead::take(sys::Duration patience) {
+std::shared_ptr<const changes::Block> ReadAhead::take(sys::Duration timeout) {
   std::unique_lock lock(mutex_);
-  if (patience > sys::Duration::zero()) {
-    changed_.wait_for(lock, patience, [this] { return !queue_.empty() || has_ended_; });
+  if (timeout > sys::Duration::zero()) {
+    changed_.wait_for(lock, timeout, [this] { return !queue_.empty() || has_ended_; });
   }
   if (queue_.empty()) {
     if (fault_) std::rethrow_exception(fault_);

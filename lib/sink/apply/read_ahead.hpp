@@ -8,32 +8,27 @@
 #include <thread>
 
 #include "changes/codec/record_parser.hpp"
+#include "sink/apply/block_input.hpp"
 #include "sys/io/fd.hpp"
-#include "sys/text/units.hpp"
 
 namespace millrace::sink {
 
-// Reads and parses a descriptor on a thread of its own while the target works. Its queue is bounded, so a
-// slow target fills the pipe and holds up the source.
-class ReadAhead {
+// Reads and parses a file descriptor on a thread of its own while the target works. Its queue is bounded, so
+// a slow target fills the pipe and slows down the source.
+class ReadAhead final : public BlockInput {
  public:
   ReadAhead(int fd, changes::Renamer rename);
-  ~ReadAhead();
+  ~ReadAhead() override;
 
-  // Null if nothing comes within `patience`. A fault in the input is thrown after all that preceded it.
-  std::shared_ptr<const changes::Block> take(sys::Duration patience);
-
-  // Whether all of the input has been taken.
-  bool is_exhausted() const;
-
-  // Whether the input is a file, or a pipe that its writer has left.
-  bool is_finite() const;
+  std::shared_ptr<const changes::Block> take(sys::Duration timeout) override;
+  bool is_exhausted() const override;
+  bool is_finite() const override;
 
  private:
   void read(changes::Renamer rename);
 
   int fd_;
-  sys::Pipe wake_;
+  sys::Pipe wake_;  // Closing it interrupts the thread's read.
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::shared_ptr<const changes::Block>> queue_;
