@@ -25,6 +25,8 @@ namespace {
 using Result = std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)>;
 
 constexpr unsigned kSecureTransportRequired = 3159;
+constexpr unsigned kMysqlOfflineMode = 3032;
+constexpr unsigned kMysqlSessionKilled = 3169;
 constexpr unsigned kMysqlIdleTimeout = 4031;
 
 // A large event exceeds the server's largest packet by its header.
@@ -123,6 +125,8 @@ bool Error::is_connection_lost() const {
     case ER_NET_ERROR_ON_WRITE:
     case ER_NET_WRITE_INTERRUPTED:
     case ER_CONNECTION_KILLED:
+    case kMysqlOfflineMode:
+    case kMysqlSessionKilled:
     case kMysqlIdleTimeout:
       return true;
     default:

@@ -57,6 +57,61 @@ CASES
   same_contents "$DB"
 }
 
+@test "a column that the user made differently rejects the values that it would change" {
+  local lenient="SET sql_mode = '';" i cases=(
+    "ENUM('1', '2')|ENUM('x', 'y')|'2', 'ok'|labels"
+    "ENUM('Yes')|ENUM('yes')|'Yes', 'ok'|labels"
+    "SET('a', 'b')|SET('b', 'a')|'a,b', 'ok'|labels"
+    "VARCHAR(9)|VARCHAR(2)|'ab   ', 'ok'|too long"
+    "INT|TINYINT|1000, 'bad'|Out of range"
+    "INT|INT UNSIGNED|-1, 'bad'|Out of range"
+    "DECIMAL(9,2)|DECIMAL(3,2)|10, 'bad'|Out of range"
+    "VARCHAR(9)|VARCHAR(9) CHARSET latin1|'日本', 'bad'|Incorrect string"
+    "INT|BIGINT|1000, 'bad'|"
+    "VARCHAR(2)|TEXT|'é ', 'bad'|"
+    "SET('a', 'b')|SET('a', 'x', 'b')|'a,b', 'ok'|")
+  local from to row cause create='' alter='' insert=$lenient
+  for i in "${!cases[@]}"; do
+    IFS='|' read -r from to row cause <<<"${cases[i]}"
+    create+="CREATE TABLE t$i (v $from, e ENUM('ok'));" alter+="ALTER TABLE t$i MODIFY v $to;"
+    insert+="INSERT INTO t$i VALUES ($row);"
+  done
+  given "$create"
+  on target "$alter"
+  on source "$insert"
+  sync_up --dead-letter rejected
+  for i in "${!cases[@]}"; do
+    cause=${cases[i]##*|}
+    if [[ $cause ]]; then
+      contains "$(jq -r "select(.table == \"t$i\").error" rejected)" "$cause"
+    else
+      same "$(on target "SELECT * FROM t$i")" "$(on source "SELECT * FROM t$i")"
+    fi
+  done
+}
+
+@test "a parent that cannot cascade, other partitions and a column that generates itself are refused" {
+  local parts='PARTITION BY RANGE (n) (PARTITION p0 VALUES LESS THAN (10), PARTITION p1 VALUES LESS THAN MAXVALUE)'
+  on source "$FAMILY; CREATE TABLE t (n INT, twice INT) $parts"
+  sql target "CREATE DATABASE $DB; CREATE TABLE $DB.t (n INT, twice INT) ${parts/10/20}"
+  is_refused "$DB.t" partitions
+  on target "ALTER TABLE t $parts"
+  sync_up
+  on target 'ALTER TABLE t DROP twice, ADD twice INT AS (2 * n) STORED'
+  on source 'INSERT INTO t VALUES (1, 3)'
+  is_refused 'column twice is plain on the source'
+  on target 'ALTER TABLE t MODIFY twice INT'
+  sync_up
+  is_mariadb || return 0 # MySQL lets no such table be a parent.
+  on source 'DELETE FROM shelf WHERE id = 1'
+  on target 'SET foreign_key_checks = 0; DROP TABLE shelf; CREATE TABLE shelf (id INT PRIMARY KEY) ENGINE = MyISAM;
+    INSERT INTO shelf VALUES (1), (2)'
+  is_refused "$DB.shelf" InnoDB
+  on target 'ALTER TABLE shelf ENGINE = InnoDB'
+  sync_up
+  same_contents "$DB"
+}
+
 @test "a new table has the source's engine and collation, whatever the target's defaults" {
   sql target "CREATE DATABASE $DB CHARACTER SET latin1; SET GLOBAL default_storage_engine = MEMORY"
   sql source "ALTER DATABASE $DB COLLATE utf8mb4_bin"
@@ -163,6 +218,23 @@ CASES
   same "$(sql target "SHOW DATABASES LIKE '$DB'")" ''
 }
 
+@test "DROP DATABASE spares the target's events, also from a user who cannot see them" {
+  sync_own() { fetch --exclude "$DB.own*" | sink; }
+  sync_own
+  on target 'CREATE EVENT own_e ON SCHEDULE EVERY 1 DAY DISABLE DO DO 0'
+  sql source "DROP DATABASE $DB; CREATE DATABASE $DB"
+  sync_own
+  sql target "CREATE USER plain@'127.0.0.1' IDENTIFIED BY 'pw';
+    GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, TRIGGER ON *.* TO plain@'127.0.0.1'"
+  sink_url() { echo "mysql://plain:pw@127.0.0.1:$(port target)"; }
+  sql source "DROP DATABASE $DB"
+  sync_own
+  on target 'DROP EVENT own_e'
+  sql source "CREATE DATABASE $DB COLLATE latin1_bin"
+  sync_own
+  same "$(on target 'SELECT @@collation_database')" latin1_bin
+}
+
 @test "a source is its own target only under other names, or for a stretch of its past" {
   own() { binlog-fetch --include "$DB.*" "${@:2}" "$(url source)" | row-sink --task "$1" "$(url source)"; }
   on source 'CREATE TABLE t (n INT)'
@@ -179,6 +251,9 @@ CASES
   run -1 own replay --from "$start" --until now
   binlog-fetch --include "$DB.*" --until now "$(url source)" | row-sink --task aside --rename "$DB.*=aside.*" "$(url source)"
   same "$(on source 'SELECT COUNT(*) FROM t UNION ALL SELECT COUNT(*) FROM aside.t')" '2\n2'
+  row-sink --task aside --verify "$(url source)" "$(url source)"
+  run -1 row-sink --task replay --verify "$(url source)" "$(url source)"
+  contains "$output" 'compared with itself'
 }
 
 @test "foreign keys are followed through DDL without reading those of every table again" {
@@ -200,4 +275,20 @@ CASES
   sql target "CREATE USER blind@'127.0.0.1' IDENTIFIED BY 'pw'; GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON *.* TO blind@'127.0.0.1'"
   sink_url() { echo "mysql://blind:pw@127.0.0.1:$(port target)"; }
   is_refused TRIGGER
+}
+
+@test "a target in offline mode is waited for" {
+  ! is_mariadb || skip 'MariaDB has no offline_mode'
+  sql target "CREATE USER app@'127.0.0.1' IDENTIFIED BY 'pw';
+    GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, TRIGGER ON *.* TO app@'127.0.0.1'"
+  given 'CREATE TABLE t (n INT)'
+  on source 'INSERT INTO t VALUES (1)'
+  fetch >stream
+  sink_url() { echo "mysql://app:pw@127.0.0.1:$(port target)"; }
+  sql target 'SET GLOBAL offline_mode = 1'
+  start_sink stream
+  await 'grep -q offline said'
+  sql target 'SET GLOBAL offline_mode = 0'
+  wait "$SINK"
+  same_contents "$DB"
 }

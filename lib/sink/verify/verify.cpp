@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "cli/terminal.hpp"
+#include "mysql/instance.hpp"
 #include "mysql/position.hpp"
 #include "sink/apply/renames.hpp"
 #include "sink/targets/mysql/session/task_session.hpp"
@@ -130,7 +131,14 @@ class Verifier {
     for (const std::string& rule : task.renames) renames.add(rule);
     for (const std::string& rule : task.redaction.dropped) skipped_.emplace_back(rule);
     for (const std::string& rule : task.redaction.masked) skipped_.emplace_back(rule);
+    const bool is_one_server =
+        source_.query_value(mysql::kInstanceQuery) == target_.query_value(mysql::kInstanceQuery);
     for (const TableName& table : tables_in({task.include, task.exclude})) {
+      if (is_one_server && renames.apply(table) == table)
+        sys::fail(
+            "both URLs name one server, so {} would be compared with itself; give the source first, then the "
+            "target",
+            table.text());
       check_table({source_, table}, {target_, renames.apply(table)});
       output_.flush();
     }

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "ddl/catalog.hpp"
+#include "sink/targets/mysql/rows/foreign_key_graph.hpp"
 #include "sink/targets/mysql/rows/lane_plan.hpp"
 #include "sink/targets/mysql/rows/literal_writer.hpp"
-#include "sink/targets/mysql/rows/table_cache.hpp"
 #include "sink/targets/mysql/schema/dialect_rewrites.hpp"
 #include "sink/targets/mysql/schema/expressions.hpp"
 
@@ -87,21 +87,49 @@ TEST_CASE("a table is spread over lanes only where its rows cannot collide") {
   }
 }
 
+TableName named(const std::string& name) { return {"d", name}; }
+
+void refer(ForeignKeyGraph& graph, const std::string& child, const std::string& parent) {
+  graph.set_keys(named(child), {{named(child), named(parent), "id", true}});
+}
+
+ForeignKeyInfo info(ForeignKeyGraph& graph, const std::string& name) {
+  return graph.describe(named(name), [](const TableName&) { return true; });
+}
+
+TEST_CASE("the graph of foreign keys follows each table's changes") {
+  ForeignKeyGraph graph;
+  refer(graph, "leaf", "Middle");
+  CHECK(info(graph, "leaf").depth == 1);
+  refer(graph, "Middle", "root");
+  CHECK(info(graph, "leaf").depth == 2);
+  CHECK(info(graph, "leaf").group == info(graph, "root").group);
+  CHECK(info(graph, "root").cascades_to_children);
+  CHECK(graph.find(named("MIDDLE"), false) == std::set{named("Middle")});
+  CHECK(graph.find(named("root"), true) == std::set{named("Middle")});
+  CHECK(graph.find(named(""), false) == std::set{named("Middle"), named("leaf")});
+  refer(graph, "root", "Middle");
+  CHECK(info(graph, "leaf").is_cyclic);
+  graph.set_keys(named("root"), {});
+  CHECK(!info(graph, "leaf").is_cyclic);
+  graph.set_keys(named("Middle"), {});
+  CHECK(!info(graph, "root").group);
+  CHECK(info(graph, "Middle").referenced == std::vector<std::string>{"id"});
+}
+
 TEST_CASE("foreign keys tie tables to one lane, parents first") {
-  const auto named = [](const char* name) { return TableName{"d", name}; };
-  const auto key = [&](const char* child, const char* parent) {
-    return ForeignKey{named(child), named(parent), "id", true};
-  };
-  auto foreign_keys = relate_tables({key("a", "b"), key("c", "z"), key("b", "z"), key("tree", "tree")},
-                                    [](const TableName&) { return true; });
-  CHECK(foreign_keys[named("z")].depth < foreign_keys[named("b")].depth);
-  CHECK(foreign_keys[named("b")].depth < foreign_keys[named("a")].depth);
-  CHECK(!foreign_keys[named("a")].is_cyclic);
-  CHECK(foreign_keys[named("tree")].is_cyclic);
+  ForeignKeyGraph graph;
+  for (const auto& [child, parent] :
+       {std::pair<std::string, std::string>("a", "b"), {"c", "z"}, {"b", "z"}, {"tree", "tree"}})
+    refer(graph, child, parent);
+  CHECK(info(graph, "z").depth < info(graph, "b").depth);
+  CHECK(info(graph, "b").depth < info(graph, "a").depth);
+  CHECK(!info(graph, "a").is_cyclic);
+  CHECK(info(graph, "tree").is_cyclic);
   std::deque<TableBinding> tables;
   Changes batch;
   for (const char* name : {"a", "c", "tree"})
-    batch.update(tables.emplace_back(table(name, {on({"id"})}, foreign_keys[named(name)])));
+    batch.update(tables.emplace_back(table(name, {on({"id"})}, info(graph, name))));
   CHECK(batch.lanes_of(tables[0], Order::key).size() == 1);
   CHECK(batch.lanes_of(tables[0], Order::key) == batch.lanes_of(tables[1], Order::key));
   CHECK(batch.lanes_of(tables[0], Order::key) != batch.lanes_of(tables[2], Order::key));

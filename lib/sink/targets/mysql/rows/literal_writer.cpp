@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 #include <cmath>
 
 #include "mysql/quote.hpp"
@@ -74,6 +75,32 @@ bool needs_no_conversion(const changes::Column& column) {
   return column.charset.empty() || column.charset.starts_with("utf8") || column.charset == "binary";
 }
 
+// Even in strict mode, a server drops trailing white space that does not fit the column.
+bool loses_spaces(const BoundColumn& field, std::string_view text) {
+  if (text.size() <= field.capacity || std::isspace(static_cast<unsigned char>(text.back())) == 0)
+    return false;
+  if (!field.target_type.ends_with(')') && field.target_charset.starts_with("utf8")) return true;
+  const auto characters = std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+  return static_cast<std::size_t>(characters) > field.capacity;
+}
+
+// Whether a target's ENUM or SET with other labels than the source's stores this text unchanged. The server
+// would accept a label in another letter case, read digits as a label's number, and reorder a SET.
+bool keeps_labels(const BoundColumn& field, std::string_view text) {
+  const bool is_set = field.target_type.starts_with("set(");
+  if (is_set ? text.empty() : !field.target_type.starts_with("enum(")) return true;
+  // SHOW COLUMNS does not print these characters exactly, so such labels cannot be compared.
+  const auto is_garbled = [&](unsigned char c) {
+    return c < ' ' || c >= 0xf0 ||
+           (c >= 0x80 && field.column.charset != "latin1" && !needs_no_conversion(field.column));
+  };
+  if (std::ranges::any_of(text, is_garbled)) return true;
+  std::size_t at = 0;
+  for (const std::string_view label : is_set ? sys::split(text, ',') : std::vector{text})
+    at = field.target_type.find(printed_label(label), at);
+  return at != std::string::npos;
+}
+
 }  // namespace
 
 void LiteralWriter::append(std::string& sql, const BoundColumn& field, const Value& value) {
@@ -110,6 +137,13 @@ void LiteralWriter::append_stored(std::string& sql, const BoundColumn& field, co
     throw Rejected(fmt::format(
         "column {} would round the value to {} decimals; declare it on the target without a number of digits",
         field.column.name, *field.decimals));
+  }
+  if (value.kind() == Kind::text) {
+    if (loses_spaces(field, value.text()))
+      throw Rejected(fmt::format("the value is too long for column {}", field.column.name));
+    if (has_labels(field.column.type) && !field.has_same_labels && !keeps_labels(field, value.text()))
+      throw Rejected(
+          fmt::format("column {} would change the value; give it the source's labels", field.column.name));
   }
   append(sql, field, value);
 }

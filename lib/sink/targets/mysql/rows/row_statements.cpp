@@ -165,6 +165,7 @@ std::string generated_check(LiteralWriter& literals, const BoundChange& change) 
 }
 
 bool needs_lenient_mode(const BoundChange& change) {
+  if (change.table->has_narrower_column) return false;  // Lenient mode would truncate the row's other values.
   const Row row = change.record->after;
   for (std::size_t i = 0; i < row.size(); ++i) {
     const BoundColumn& field = change.table->fields[i];

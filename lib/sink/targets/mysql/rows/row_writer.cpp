@@ -44,6 +44,9 @@ struct PendingChanges {
   bool is_copied = false;
 };
 
+// The pending changes of the tables in one foreign key group.
+using PendingGroup = std::map<changes::TableName, PendingChanges>;
+
 // Turns changes into statements, and merges those whose order does not matter.
 //
 // Only foreign keys make tables depend on each other, and they act only when a parent's key is changed or
@@ -99,7 +102,7 @@ class StatementComposer {
   }
 
   void finish() {
-    flush_if([](const TableBinding&) { return true; });
+    while (!pending_.empty()) flush_group(pending_.begin());
     statements_.send();
   }
 
@@ -140,30 +143,28 @@ class StatementComposer {
 
   PendingChanges& pending_for(const TableBinding& table) {
     if (last_ != nullptr && &last_->table == &table) return *last_;
-    const auto found = pending_.find(table.name);
-    if (found != pending_.end() && &found->second.table != &table) flush_group_of(table);
-    return *(last_ = &pending_.try_emplace(table.name, table).first->second);
+    PendingGroup& group = pending_[group_of(table)];
+    const auto found = group.find(table.name);
+    // The stream has described the table again.
+    if (found != group.end() && &found->second.table != &table) flush_group_of(table);
+    return *(last_ = &pending_[group_of(table)].try_emplace(table.name, table).first->second);
+  }
+
+  static const changes::TableName& group_of(const TableBinding& table) {
+    return table.foreign_keys.group ? *table.foreign_keys.group : table.name;
   }
 
   void flush_group_of(const TableBinding& table) {
-    flush_if([&](const TableBinding& other) {
-      return table.foreign_keys.group ? other.foreign_keys.group == table.foreign_keys.group
-                                      : other.name == table.name;
-    });
+    if (const auto group = pending_.find(group_of(table)); group != pending_.end()) flush_group(group);
   }
 
-  template <typename Predicate>
-  void flush_if(Predicate is_due) {
+  void flush_group(std::map<changes::TableName, PendingGroup>::iterator group) {
     std::vector<PendingChanges*> due;
-    for (auto& [name, pending] : pending_) {
-      if (is_due(pending.table)) due.push_back(&pending);
-    }
+    for (auto& [name, pending] : group->second) due.push_back(&pending);
     std::ranges::stable_sort(due, {},
                              [](const PendingChanges* pending) { return pending->table.foreign_keys.depth; });
-    for (PendingChanges* pending : due) {
-      flush(*pending);
-      pending_.erase(pending->table.name);
-    }
+    for (PendingChanges* pending : due) flush(*pending);
+    pending_.erase(group);
     last_ = nullptr;
   }
 
@@ -245,7 +246,7 @@ class StatementComposer {
   StatementBatch statements_;
   LiteralWriter& literals_;
   std::string sql_;
-  std::map<changes::TableName, PendingChanges> pending_;
+  std::map<changes::TableName, PendingGroup> pending_;
   PendingChanges* last_ = nullptr;
 };
 

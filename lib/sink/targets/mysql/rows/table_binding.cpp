@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ddl/table.hpp"
 #include "mysql/quote.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
@@ -35,11 +36,8 @@ std::vector<std::size_t> indexes_of(const changes::Table& table, const std::vect
 // Returns the type of an ENUM or SET as SHOW COLUMNS prints it.
 std::string labelled_type(const changes::Column& column) {
   std::string type = std::string(type_name(column.type)) + '(';
-  for (const std::string& label : column.labels) {
-    type += type.back() == '(' ? "'" : ",'";
-    for (const char c : label) type.append(c == '\'' || c == '\\' ? 2 : 1, c);
-    type += '\'';
-  }
+  for (const std::string& label : column.labels)
+    type += (type.back() == '(' ? "" : ",") + printed_label(label);
   return type + ')';
 }
 
@@ -49,11 +47,52 @@ std::optional<std::uint32_t> last_size_in(std::string_view type) {
   return sys::to_number<std::uint32_t>(sized.substr(sized.find_last_of("(,") + 1));
 }
 
+std::string_view base_of(std::string_view type) { return type.substr(0, type.find_first_of("( ")); }
+
+std::size_t capacity_of(std::string_view type) {
+  const std::string_view base = base_of(type);
+  if (base.ends_with("char") || base.ends_with("binary")) return last_size_in(type).value_or(0);
+  if (!base.ends_with("text") && !base.ends_with("blob")) return SIZE_MAX;
+  const unsigned bits = base.starts_with("tiny")     ? 8
+                        : base.starts_with("medium") ? 24
+                        : base.starts_with("long")   ? 32
+                                                     : 16;
+  return (std::size_t{1} << bits) - 1;
+}
+
+// Whether some value of the source's column does not fit the target's, given that keeps_values() holds.
+bool is_narrower(const BoundColumn& field) {
+  const changes::Column& column = field.column;
+  const std::string_view type = field.target_type;
+  const std::string_view base = base_of(type);
+  if (!field.is_written || type.empty()) return false;
+  if (column.nullable && !field.is_nullable) return true;
+  const bool is_unsigned = type.find(" unsigned") != std::string_view::npos;
+  if (is_integer(column.type)) {
+    constexpr std::string_view kBySize[] = {"tinyint", "smallint", "mediumint", "int", "bigint"};
+    const auto* wanted = std::ranges::find(kBySize, type_name(column.type));
+    const auto* found = std::ranges::find(kBySize, base);
+    return found == std::end(kBySize) || found < wanted ||
+           (is_unsigned != column.is_unsigned && (is_unsigned || found == wanted));
+  }
+  if (column.type == Type::decimal) {
+    const auto digits = base == "decimal" ? last_size_in(type.substr(0, type.find(','))) : std::nullopt;
+    return digits.value_or(0) + column.scale < column.length + last_size_in(type).value_or(0);
+  }
+  if (column.type == Type::bit) return base != "bit" || last_size_in(type) < column.length;
+  if (column.type == Type::datetime) return base != "datetime";
+  if (!is_text(column.type) && !is_binary(column.type)) return false;
+  const std::string& charset = column.charset.empty() ? field.target_charset : column.charset;
+  if (charset != field.target_charset && field.target_charset != "utf8mb4") return true;
+  const bool counts_characters = base.ends_with("char");
+  return field.capacity < column.length / (counts_characters ? ddl::Encoding{charset, ""}.width() : 1);
+}
+
 // Whether a target column of `type` either stores each value of `column` unchanged or rejects it. Even in
 // strict mode a server rounds fractions, drops the time from a date, pads and trims strings, and reads text
 // as numbers or JSON.
 bool keeps_values(const changes::Column& column, std::string_view type) {
-  const std::string_view base = type.substr(0, type.find_first_of("( "));
+  const std::string_view base = base_of(type);
   const bool is_integer = base.ends_with("int") && !base.ends_with("point");
   const bool keeps_scale = last_size_in(type).value_or(0) >= column.scale;
   if (type.empty() || base.starts_with("var") || base.ends_with("text") || base.ends_with("blob"))
@@ -109,12 +148,14 @@ BoundColumn bind_column(const changes::Table& table, const changes::Column& colu
   const bool is_real = target->type.starts_with("float") || target->type.starts_with("double");
   return {.column = column,
           .quoted = mysql::quote_name(target->name),
+          .target_type = target->type,
           .target_charset = target->charset,
           .is_written = !target->is_generated,
           .has_on_update_clock = target->has_on_update_clock,
           .is_native_json = target->type == "json",
           .has_same_labels = !column.labels.empty() && target->type == labelled_type(column),
           .is_nullable = target->is_nullable,
+          .capacity = capacity_of(target->type),
           .is_two_digit_year = target->type == "year(2)",
           .decimals = is_real ? last_size_in(target->type) : std::nullopt};
 }
@@ -152,6 +193,12 @@ bool equals_only_itself(const BoundColumn& field) {
 
 }  // namespace
 
+std::string printed_label(std::string_view label) {
+  std::string printed = "'";
+  for (const char c : label) printed.append(c == '\'' || c == '\\' ? 2 : 1, c);
+  return printed + '\'';
+}
+
 TargetTable TargetTable::assumed_for(const changes::Table& table) {
   TargetTable target_table;
   for (const changes::Column& column : table.columns) {
@@ -168,7 +215,7 @@ TableBinding::TableBinding(const changes::Table& table, const TargetTable& targe
     : name(table.name),
       quoted(mysql::quote_name(name.db, name.table)),
       is_transactional(target_table.is_transactional),
-      is_in_memory(target_table.is_in_memory),
+      is_in_memory(target_table.engine == "memory"),
       foreign_keys(std::move(info)),
       referenced(indexes_of(table, foreign_keys.referenced)) {
   for (const changes::Column& column : table.columns)
@@ -176,6 +223,7 @@ TableBinding::TableBinding(const changes::Table& table, const TargetTable& targe
   has_other_columns = std::ranges::any_of(target_table.columns, [&](const TargetTable::Column& column) {
     return !column.is_generated && find_named(table.columns, column.name) == nullptr;
   });
+  has_narrower_column = std::ranges::any_of(fields, is_narrower);
   has_other_unique_key = target_table.unique_keys.size() > 1;
   const auto is_required = [&](const std::string& column) {
     const TargetTable::Column* found = find_named(target_table.columns, column);

@@ -31,7 +31,8 @@ struct TargetTable {
   std::vector<UniqueKey> unique_keys;  // The primary key comes first.
   bool is_transactional = true;
   changes::TableName name;  // As the target spells it, which may be in lower case.
-  bool is_in_memory = false;
+  std::string engine;       // In lower case.
+  bool is_partitioned = false;
 
   // Derives a description from the stream, for a table that the target does not have yet.
   static TargetTable assumed_for(const changes::Table& table);
@@ -45,6 +46,8 @@ struct ForeignKeyInfo {
   bool is_cyclic = false;               // The table or an ancestor is part of a cycle.
   bool has_all_parents = true;          // The stream carries every parent of the table.
   std::vector<std::string> referenced;  // The columns that child tables refer to.
+  bool cascades_to_children = false;    // Its changes cascade to a child, or set its columns NULL.
+  bool follows_parent = false;          // The changes of a parent do that to this table.
   bool is_deleted_with_parent = false;  // ON DELETE CASCADE.
   bool is_nulled_with_parent = false;   // ON DELETE SET NULL.
 };
@@ -53,15 +56,20 @@ struct ForeignKeyInfo {
 struct BoundColumn {
   changes::Column column;
   std::string quoted;
+  std::string target_type;
   std::string target_charset;
   bool is_written = true;  // False for a generated column.
   bool has_on_update_clock = false;
   bool is_native_json = false;   // MySQL's binary JSON type, not MariaDB's text.
   bool has_same_labels = false;  // An ENUM or SET can then be written by number, whatever its collation.
   bool is_nullable = false;
-  bool is_two_digit_year = false;         // YEAR(2).
+  std::size_t capacity = SIZE_MAX;  // Of a string column: characters if it has a length, otherwise bytes.
+  bool is_two_digit_year = false;   // YEAR(2).
   std::optional<unsigned> decimals = {};  // The D of a FLOAT(M,D) or DOUBLE(M,D), which rounds values.
 };
+
+// Quotes a label of an ENUM or SET as it appears in BoundColumn::target_type.
+std::string printed_label(std::string_view label);
 
 // Maps a table of the stream onto the target's table, with all that is needed to turn its changes into SQL.
 // Column numbers are indexes into `fields`, which is in the stream's order.
@@ -79,7 +87,8 @@ struct TableBinding {
   std::vector<BoundColumn> fields;
   std::vector<std::size_t> key;  // Empty if no unique key is NOT NULL and in the stream.
   bool has_other_unique_key = false;
-  bool has_other_columns = false;  // The target has columns that the stream lacks.
+  bool has_narrower_column = false;  // Some values that the source can hold do not fit.
+  bool has_other_columns = false;    // The target has columns that the stream lacks.
   bool is_transactional = true;
   bool is_in_memory = false;
   ForeignKeyInfo foreign_keys;

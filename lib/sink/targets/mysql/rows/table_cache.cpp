@@ -15,7 +15,6 @@ namespace millrace::sink::my {
 namespace {
 
 using changes::TableName;
-using Kinships = std::map<TableName, ForeignKeyInfo>;
 
 bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
@@ -50,8 +49,8 @@ std::vector<TargetTable::UniqueKey> read_unique_keys(WatchedConnection& connecti
   return keys;
 }
 
-// Those of one table, or else of all. Two plain queries, since MariaDB is slow to join these views.
-std::vector<ForeignKey> read_foreign_keys(WatchedConnection& connection, const TableName* child) {
+// Reads the foreign keys of `child`, or of all tables if it is null. MariaDB is slow to join these two views.
+std::vector<ForeignKeyColumn> read_foreign_keys(WatchedConnection& connection, const TableName* child) {
   const std::string which = child == nullptr
                                 ? "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
                                 : fmt::format("= {} AND table_name = {}", mysql::quote_text(child->db),
@@ -63,7 +62,7 @@ std::vector<ForeignKey> read_foreign_keys(WatchedConnection& connection, const T
                         which)) {
     rules[{row[0], row[1], row[2]}] = {row[3], row[4]};
   }
-  std::vector<ForeignKey> keys;
+  std::vector<ForeignKeyColumn> keys;
   if (rules.empty()) return keys;
   const auto acts = [](const auto& rule) { return rule != "RESTRICT" && rule != "NO ACTION"; };
   for (const mysql::Row& row : connection.query(
@@ -82,14 +81,14 @@ std::vector<ForeignKey> read_foreign_keys(WatchedConnection& connection, const T
   return keys;
 }
 
-void require_parent(const ForeignKey& key, const Target::TableTest& is_replicated) {
+void require_parent(const ForeignKeyColumn& key, const Target::TableTest& is_replicated) {
   if (!key.cascades || !is_replicated(key.child) || is_replicated(key.parent)) return;
   sys::fail(
       "the filter keeps {} but not {}, whose changes cascade into it without being logged; include both",
       key.child.text(), key.parent.text());
 }
 
-// A stored column may read a virtual one, and so shares the doubt about it.
+// A stored column may read a virtual one, and so shares its risk.
 void mark_risky_columns(TargetTable& target_table, const ddl::Table& definition, RowOrigin origin) {
   std::vector<std::string> risks;
   for (const ddl::Column& column : definition.columns) {
@@ -110,56 +109,7 @@ void mark_risky_columns(TargetTable& target_table, const ddl::Table& definition,
   }
 }
 
-TableName family_of(Kinships& kinships, const TableName& table) {
-  TableName root = table;
-  while (*kinships[root].group != root) root = *kinships[root].group;
-  kinships[table].group = root;
-  return root;
-}
-
-// Peels off the tables whose parents are all done. What is left is in a cycle, or below one.
-void assign_depths(Kinships& kinships, const std::vector<ForeignKey>& keys) {
-  std::map<TableName, std::size_t> waiting_for;
-  std::multimap<TableName, TableName> children;
-  for (const ForeignKey& key : keys) {
-    ++waiting_for[key.child];
-    children.emplace(key.parent, key.child);
-  }
-  std::vector<TableName> ready;
-  for (auto& [name, foreign_keys] : kinships) {
-    foreign_keys.is_cyclic = true;
-    if (waiting_for[name] == 0) ready.push_back(name);
-  }
-  for (std::size_t next = 0; next < ready.size(); ++next) {
-    kinships[ready[next]].is_cyclic = false;
-    kinships[ready[next]].depth = next;
-    for (auto [at, end] = children.equal_range(ready[next]); at != end; ++at) {
-      if (--waiting_for[at->second] == 0) ready.push_back(at->second);
-    }
-  }
-}
-
 }  // namespace
-
-Kinships relate_tables(const std::vector<ForeignKey>& keys, const Target::TableTest& is_replicated) {
-  Kinships kinships;
-  for (const ForeignKey& key : keys) {
-    for (const TableName& name : {key.child, key.parent}) kinships[name].group = name;
-    kinships[key.parent].referenced.push_back(key.parent_column);
-    ForeignKeyInfo& child = kinships[key.child];
-    child.is_deleted_with_parent |= key.on_delete == "CASCADE";
-    child.is_nulled_with_parent |= key.on_delete == "SET NULL";
-    require_parent(key, is_replicated);
-    if (is_replicated(key.child) && !is_replicated(key.parent)) child.has_all_parents = false;
-  }
-  for (const ForeignKey& key : keys) {
-    const TableName joined = family_of(kinships, key.parent);
-    kinships[family_of(kinships, key.child)].group = joined;
-  }
-  for (const auto& [name, foreign_keys] : kinships) family_of(kinships, name);
-  assign_depths(kinships, keys);
-  return kinships;
-}
 
 std::optional<TargetTable> read_target_table(WatchedConnection& connection, const TableName& name,
                                              RowOrigin origin) {
@@ -167,7 +117,8 @@ std::optional<TargetTable> read_target_table(WatchedConnection& connection, cons
   const std::string table = mysql::quote_text(name.table);
   const auto about = connection.query(fmt::format(
       "SELECT table_type, (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine),"
-      " table_schema, table_name, engine FROM information_schema.tables t WHERE table_schema = {} AND "
+      " table_schema, table_name, engine, create_options FROM information_schema.tables t WHERE table_schema "
+      "= {} AND "
       "table_name = "
       "{}",
       db, table));
@@ -188,7 +139,8 @@ std::optional<TargetTable> read_target_table(WatchedConnection& connection, cons
                            read_unique_keys(connection, quoted),
                            about[0][1] == "YES",
                            {about[0][2].value_or(""), about[0][3].value_or("")},
-                           about[0][4] == "MEMORY"};
+                           sys::to_lower(about[0][4].value_or("")),
+                           has(about[0][5].value_or(""), "partitioned")};
   if (std::ranges::any_of(target_table.columns, origin.is_other_flavor ? &TargetTable::Column::is_generated
                                                                        : &TargetTable::Column::is_stored)) {
     if (const auto definition = read_definition(connection, {name.db, name.table}))
@@ -197,7 +149,7 @@ std::optional<TargetTable> read_target_table(WatchedConnection& connection, cons
   return target_table;
 }
 
-// MariaDB shows them to anyone who may write to their table.
+// MariaDB shows triggers to anyone who may write to their table.
 void require_trigger_privilege(WatchedConnection& connection) {
   if (connection.server().is_mariadb()) return;
   for (const mysql::Row& row : connection.query("SHOW GRANTS")) {
@@ -218,7 +170,7 @@ void TableCache::begin_stream(const changes::Start& stream, Target::TableTest is
   };
   is_mirror_ = has_op("insert") && (has_op("update") || has_op("delete"));
   is_replicated_ = std::move(is_replicated);
-  keys_.reset();
+  graph_.reset();
   forget_tables();
 }
 
@@ -234,73 +186,72 @@ const TableBinding& TableCache::bind(WatchedConnection& connection, const change
   ForeignKeyInfo foreign_keys;
   if (!is_copying) {
     check_foreign_keys(connection);
-    if (is_mirror_) check_cascades(connection, table, *target_table);
-    if (!foreign_key_info_) {
-      std::vector<ForeignKey> all;
-      for (const auto& [child, keys] : *keys_) all.insert(all.end(), keys.begin(), keys.end());
-      foreign_key_info_ = relate_tables(all, is_replicated_);
-    }
-    if (const auto found = foreign_key_info_->find(target_table->name); found != foreign_key_info_->end())
-      foreign_keys = found->second;
+    foreign_keys = graph_->describe(target_table->name, is_replicated_);
   }
+  check_definition(connection, table, *target_table, foreign_keys, is_mirror_ && !is_copying);
   return bindings_.try_emplace(table.serial, table, *target_table, std::move(foreign_keys)).first->second;
 }
 
-// Finds a cascade that was added to or dropped from the target's table behind the task's back.
-void TableCache::check_cascades(WatchedConnection& connection, const changes::Table& table,
-                                const TargetTable& target_table) const {
-  const auto keys = keys_->find(target_table.name);
-  const bool is_child = keys != keys_->end() && std::ranges::any_of(keys->second, &ForeignKey::cascades);
-  if (table.definition.empty() || (!is_child && !has(table.definition, "FOREIGN KEY"))) return;
+// The user may have made or altered the target's table, so this compares what decides which rows it ends up
+// with. Most tables have nothing of the kind, and their definitions are not parsed.
+void TableCache::check_definition(WatchedConnection& connection, const changes::Table& table,
+                                  const TargetTable& target_table, const ForeignKeyInfo& foreign_keys,
+                                  bool checks_cascades) const {
+  const bool is_child =
+      checks_cascades && (foreign_keys.follows_parent || has(table.definition, "FOREIGN KEY"));
+  const bool cannot_cascade = checks_cascades && foreign_keys.cascades_to_children &&
+                              (target_table.engine != "innodb" || target_table.is_partitioned);
+  const bool discards_values = target_table.engine == "blackhole" ||
+                               std::ranges::any_of(target_table.columns, &TargetTable::Column::is_generated);
+  if (table.definition.empty() || !(is_child || cannot_cascade || discards_values)) return;
   const auto found = read_definition(connection, {table.name.db, table.name.table});
+  if (!found) return;
   const ddl::Table wanted = ddl::parse_table(table.definition, {table.name.db, source_});
-  // Files do not tell which engine a CREATE TABLE chose, and only InnoDB keeps foreign keys.
-  if (!found || (wanted.engine.empty() && found->engine != "innodb")) return;
-  if (const std::string difference = difference_in_cascades(wanted, *found); !difference.empty()) {
-    sys::fail(
-        "{} differs from the source's table: {}; the binlog leaves cascades to the target, so change it "
-        "there",
-        table.name.text(), difference);
-  }
+  const auto refuse_if = [&](const std::string& difference, std::string_view reason) {
+    if (difference.empty()) return;
+    sys::fail("{} differs from the source's table: {}; {}change it on the target", table.name.text(),
+              difference, reason);
+  };
+  refuse_if(difference_in_storage(wanted, *found), "");
+  constexpr std::string_view kReason = "the binlog leaves cascades to the target, so ";
+  if (cannot_cascade && wanted.engine == "innodb")
+    refuse_if("foreign keys cascade only from an InnoDB table without partitions", kReason);
+  // Binlog files do not tell which engine a CREATE TABLE chose, and only InnoDB keeps foreign keys.
+  if (is_child && (!wanted.engine.empty() || found->engine == "innodb"))
+    refuse_if(difference_in_cascades(wanted, *found), kReason);
 }
 
 void TableCache::check_foreign_keys(WatchedConnection& connection) {
-  if (!keys_) {
-    const std::vector<ForeignKey> all = read_foreign_keys(connection, nullptr);
-    foreign_key_info_ = relate_tables(all, is_replicated_);
-    keys_.emplace();
+  const auto store = [this](ForeignKeyGraph& graph, const TableName& child,
+                            const std::vector<ForeignKeyColumn>& keys) {
+    for (const ForeignKeyColumn& key : keys) require_parent(key, is_replicated_);
+    graph.set_keys(keys.empty() ? child : keys[0].child,
+                   keys);  // The target may have folded the name's case.
+  };
+  if (!graph_) {
+    std::map<TableName, std::vector<ForeignKeyColumn>> by_child;
+    for (const ForeignKeyColumn& key : read_foreign_keys(connection, nullptr))
+      by_child[key.child].push_back(key);
+    ForeignKeyGraph graph;
+    for (const auto& [child, keys] : by_child) store(graph, child, keys);
+    graph_ = std::move(graph);
     stale_.clear();
-    for (const ForeignKey& key : all) (*keys_)[key.child].push_back(key);
   }
-  for (; !stale_.empty(); stale_.erase(stale_.begin())) {
-    const std::vector<ForeignKey> keys = read_foreign_keys(connection, &*stale_.begin());
-    for (const ForeignKey& key : keys) require_parent(key, is_replicated_);
-    if (keys.empty() ? keys_->erase(*stale_.begin()) > 0
-                     : std::exchange((*keys_)[keys[0].child], keys) != keys)
-      foreign_key_info_.reset();
-  }
+  for (; !stale_.empty(); stale_.erase(stale_.begin()))
+    store(*graph_, *stale_.begin(), read_foreign_keys(connection, &*stale_.begin()));
 }
 
 void TableCache::forget_tables() { bindings_.clear(); }
 
 void TableCache::forget_after(const ddl::Statement& statement, std::string_view sql) {
   forget_tables();
-  if (statement.kind == ddl::Kind::unknown) keys_.reset();
-  if (!keys_ || statement.kind < ddl::Kind::create_database || statement.kind > ddl::Kind::drop_table) return;
+  if (statement.kind == ddl::Kind::unknown) graph_.reset();
+  if (!graph_ || statement.kind < ddl::Kind::create_database || statement.kind > ddl::Kind::drop_table)
+    return;
   std::vector<ddl::Name> names = statement.subjects();
   std::ranges::copy(statement.names(ddl::Role::new_name), std::back_inserter(names));
-  // The target may spell a name in another case than the statement does.
-  const auto is_named = [&](const TableName& table) {
-    return std::ranges::any_of(names, [&](const ddl::Name& name) {
-      return (name.name.empty() || ddl::same_name(name.name, table.table)) &&
-             ddl::same_name(name.db, table.db);
-    });
-  };
   const bool renames = ddl::may_name(sql, "RENAME") || ddl::may_name(sql, "CHANGE");
-  for (const auto& [child, keys] : *keys_) {
-    if (!is_named(child) && !(renames && std::ranges::any_of(keys, is_named, &ForeignKey::parent))) continue;
-    stale_.insert(child);
-  }
+  for (const ddl::Name& name : names) stale_.merge(graph_->find({name.db, name.name}, renames));
   if (stale_.empty() && !ddl::may_name(sql, "REFERENCES")) return;
   for (const ddl::Name& name : names) {
     if (!name.name.empty()) stale_.insert({name.db, name.name});

@@ -1,7 +1,10 @@
 #include "sink/targets/mysql/schema/databases.hpp"
 
+#include <mariadb/mysqld_error.h>
+
 #include "ddl/catalog.hpp"
 #include "mysql/quote.hpp"
+#include "sink/targets/mysql/schema/definitions.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink::my {
@@ -27,6 +30,23 @@ std::string encoding_options(WatchedConnection& connection, const ReplicatedDdl&
          (encoding.collation.empty() ? "" : " COLLATE " + mysql::quote_name(encoding.collation));
 }
 
+// Each query lists the database, name and kind of the objects in the database whose name follows.
+constexpr const char* kObjectQueries[] = {
+    "SELECT table_schema, table_name, IF(table_type = 'VIEW', 'VIEW', 'TABLE')"
+    " FROM information_schema.tables WHERE table_schema = ",
+    "SELECT routine_schema, routine_name, routine_type FROM information_schema.routines WHERE routine_schema "
+    "= ",
+    "SELECT event_schema, event_name, 'EVENT' FROM information_schema.events WHERE event_schema = "};
+
+// information_schema hides events from a user without the EVENT privilege, who can still drop their database.
+bool hides_events(WatchedConnection& connection, const std::string& db) try {
+  connection.query("SHOW EVENTS FROM " + mysql::quote_name(db));
+  return false;
+} catch (const mysql::Error& error) {
+  if (is_transient(error)) throw;
+  return error.code() == ER_DBACCESS_DENIED_ERROR;
+}
+
 }  // namespace
 
 std::optional<std::vector<changes::Ddl>> replace_database_statement(WatchedConnection& connection,
@@ -41,17 +61,15 @@ std::optional<std::vector<changes::Ddl>> replace_database_statement(WatchedConne
   const auto add = [&](std::string sql) {
     statements.push_back({"", std::move(sql), "", {{"foreign_key_checks", "0"}}});
   };
-  bool has_own = false;
-  for (const char* listing : {"SELECT table_schema, table_name, IF(table_type = 'VIEW', 'VIEW', 'TABLE') "
-                              "FROM information_schema.tables"
-                              " WHERE table_schema = ",
-                              "SELECT routine_schema, routine_name, routine_type FROM "
-                              "information_schema.routines WHERE routine_schema = "}) {
+  if (!database_collation(connection, db)) return std::nullopt;
+  const bool may_leave_out = !change.stream().exclude.empty() || !is_replicated({db, "*"});
+  bool keeps_database = !drops || (may_leave_out && hides_events(connection, db));
+  for (const char* listing : kObjectQueries) {
     for (const mysql::Row& row : connection.query(listing + mysql::quote_text(db))) {
       if (row[0] != db && !connection.traits().folds_names) continue;
       const ddl::Name name{db, row[1].value_or("")};
       if (!is_replicated({name.db, name.name})) {
-        has_own = true;
+        keeps_database = true;
       } else if (drops) {
         add(fmt::format("DROP {} IF EXISTS {}", row[2].value_or(""), name.quoted()));
       } else {
@@ -59,7 +77,7 @@ std::optional<std::vector<changes::Ddl>> replace_database_statement(WatchedConne
       }
     }
   }
-  if (!has_own) return std::nullopt;
+  if (!keeps_database) return std::nullopt;
   if (const std::string options = creates ? encoding_options(connection, change, db) : ""; !options.empty())
     add("ALTER DATABASE " + mysql::quote_name(db) + options);
   return statements;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "ddl/lexer.hpp"
 #include "ddl/table.hpp"
 
 // Compares the target's definition of a table with the source's. Each function describes the first difference
@@ -22,6 +24,14 @@ std::string difference_in_result(const ddl::Table& source, const ddl::Table& tar
 
 // Compares a table that the user created, which may have wider columns and extra columns.
 std::string difference_in_existing(const ddl::Table& source, const ddl::Table& target, ServerFlavors flavors);
+
+// Finds values that the target would discard: its engine stores nothing, or it generates a plain column.
+std::string difference_in_storage(const ddl::Table& source, const ddl::Table& target);
+
+// Compares the PARTITION BY clauses of two CREATE TABLE statements, if both have one. A later DROP PARTITION
+// must remove the same rows on both servers.
+std::string difference_in_partitions(const std::vector<ddl::Token>& source,
+                                     const std::vector<ddl::Token>& target);
 
 // Compares only the foreign keys that cascade or set NULL. The binlog omits their effects, so the target must
 // repeat them.

@@ -15,6 +15,7 @@ class ReplicatedDdl {
   ReplicatedDdl(const changes::Ddl& ddl, const changes::Start& stream, std::string source_zone);
 
   const changes::Ddl& record() const { return ddl_; }
+  const changes::Start& stream() const { return stream_; }
   const ddl::Dialect& dialect() const { return dialect_; }
   const ddl::Statement& statement() const { return statement_; }
   std::vector<ddl::Token> tokens() const { return ddl::tokenize(ddl_.sql, dialect_); }

@@ -139,8 +139,13 @@ void TableCheck::check_after() const {
 }
 
 void TableCheck::check_existing(std::string_view printed) const {
-  if (const auto found = result_ ? parse(printed, expected_.name) : std::nullopt)
-    refuse_if(difference_in_existing(expected_, *found, flavors_), "exists on the target, and differs");
+  constexpr std::string_view kVerb = "exists on the target, and differs";
+  const auto found = result_ ? parse(printed, expected_.name) : std::nullopt;
+  if (!found) return;
+  refuse_if(difference_in_existing(expected_, *found, flavors_), kVerb);
+  refuse_if(difference_in_partitions(change_.tokens(),
+                                     ddl::tokenize(printed, connection_.traits().dialect.plain())),
+            kVerb);
 }
 
 }  // namespace millrace::sink::my

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sink/target.hpp"
+#include "sink/targets/mysql/rows/table_binding.hpp"
+
+namespace millrace::sink::my {
+
+// One column of a foreign key on the target. A key of several columns has an entry for each.
+struct ForeignKeyColumn {
+  changes::TableName child;
+  changes::TableName parent;
+  std::string parent_column;
+  bool cascades = false;  // The key cascades or sets NULL, on delete or on update.
+  std::string on_delete = {};
+
+  bool operator==(const ForeignKeyColumn&) const = default;
+};
+
+// Holds the target's foreign keys, and derives each table's ForeignKeyInfo from them. It is updated one table
+// at a time, so that DDL does not get slower as the number of tables grows. It does no I/O.
+class ForeignKeyGraph {
+ public:
+  // Replaces all foreign keys of `child`.
+  void set_keys(const changes::TableName& child, std::vector<ForeignKeyColumn> keys);
+
+  ForeignKeyInfo describe(const changes::TableName& table, const Target::TableTest& is_replicated);
+
+  // Returns the tables of this name, in any letter case, that have foreign keys. An empty `name.table` stands
+  // for all tables of the database. `with_children` adds the tables whose keys refer to such a name.
+  std::set<changes::TableName> find(const changes::TableName& name, bool with_children) const;
+
+ private:
+  // A table's place in the order "parents first".
+  struct Rank {
+    std::size_t depth = 0;
+    bool is_cyclic = false;
+  };
+
+  // A table that is, or once was, a parent or a child.
+  struct Node {
+    std::vector<ForeignKeyColumn> keys;
+    std::set<changes::TableName> children;
+    std::map<std::string, int> referenced;  // How many keys refer to each column.
+    int cascades_out = 0;                   // How many of those keys cascade.
+
+    // A union-find link. Groups never split, since a group that is too large only costs parallelism.
+    changes::TableName group;
+  };
+
+  Node& node(const changes::TableName& table);
+  changes::TableName group_of(const changes::TableName& table);
+  Rank rank_of(const changes::TableName& table);
+
+  std::map<changes::TableName, Node> nodes_;
+  std::multimap<changes::TableName, changes::TableName> by_lower_case_;
+  std::map<changes::TableName, Rank> ranks_;  // A cache.
+};
+
+}  // namespace millrace::sink::my
