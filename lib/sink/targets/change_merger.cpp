@@ -10,7 +10,8 @@ namespace {
 using changes::Row;
 using changes::Value;
 
-// A number's length comes before its digits, which puts those that are not negative in order.
+// Packs the start of a value into an integer for sorting. A number's length comes before its digits, so that
+// non-negative numbers sort by value.
 std::uint64_t prefix_of(const Value& value) {
   const std::string_view text = value.text();
   const bool is_number = value.kind() == Value::Kind::number;

@@ -8,38 +8,43 @@
 
 namespace millrace::sink {
 
-// What a run of changes to one table comes to, each list in the order of the key. Applied as `deleted`,
-// `updated`, `inserted`, they leave what the changes would have left one by one, provided that no cascade
-// hangs on them and the table has no other unique key. If it has, delete the `updated` rows too and insert
-// them again.
+// NetChanges are the combined effect of a sequence of changes to one table, with each list sorted by key.
+// Applying `deleted`, `updated` and `inserted` in that order gives the same rows as applying the changes one
+// by one, provided that none of them cascades and the table has no other unique key. With another unique key,
+// also delete the `updated` rows and insert them again.
 //
-// Drift shows in the counts: every row of `deleted` and `updated` must be found, and none of the others.
+// The target has drifted from the source unless it has every row of `deleted` and `updated`, and no row of
+// the other two lists.
 struct NetChanges {
-  std::vector<changes::Row> deleted;    // Images that hold the key.
-  std::vector<changes::Row> transient;  // Likewise: rows that came and went.
-  std::vector<changes::Row> updated;    // Last images.
-  std::vector<changes::Row> inserted;   // Last images.
+  std::vector<changes::Row> deleted;    // Only the key columns of these rows are sure to be present.
+  std::vector<changes::Row> transient;  // Rows that were inserted and deleted again.
+  std::vector<changes::Row> updated;    // The final values of the rows.
+  std::vector<changes::Row> inserted;   // The final values of the rows.
 };
 
-// Collects the changes to one table and keeps the last image for each key. Keys compare by their bytes, and a
-// change of key is a delete and an insert, so keys that a collation holds equal stay apart.
+// A ChangeMerger collects the changes to one table and reduces them to one change for each key, so that a
+// target can write them in bulk. Keys are compared as bytes, and a change of key counts as a delete and an
+// insert, so two keys that a collation considers equal remain distinct.
 class ChangeMerger {
  public:
   explicit ChangeMerger(std::vector<std::size_t> key) : key_(std::move(key)) {}
 
-  // Whether the change names its row by the whole key, and says all that the row holds afterwards.
+  // Whether the change has the whole key of its old row, and every column of its new row.
   bool can_add(const changes::Record& change) const;
 
-  // The change's values must last as long as the result of take().
+  // The change's values must stay valid for as long as the result of take() is used.
   void add(const changes::Record& change);
   bool empty() const { return steps_.empty(); }
 
-  // Leaves the set empty. Throws Rejected if the changes contradict each other, as two inserts of a key do.
+  // Returns the net changes and starts afresh. Throws Rejected if the changes contradict each other, as two
+  // inserts of one key do.
   NetChanges take();
 
  private:
+  // One change to one key. An update of the key makes two steps.
   struct Step {
-    std::uint64_t prefix;  // Orders most keys without a look at the row.
+    // The first bytes of the key, which decide most comparisons without reading the row.
+    std::uint64_t prefix;
     changes::Row row;
     std::uint32_t sequence;
     bool needs_row;

@@ -8,11 +8,11 @@
 
 namespace millrace::sink {
 
-constexpr auto kPatience = std::chrono::seconds(5);
+constexpr auto kTimeout = std::chrono::seconds(5);
 constexpr auto kPause = std::chrono::milliseconds(20);
 
 bool keep_trying(const std::function<bool()>& attempt) {
-  const auto deadline = sys::now() + kPatience;
+  const auto deadline = sys::now() + kTimeout;
   while (!attempt()) {
     if (sys::now() > deadline) return false;
     std::this_thread::sleep_for(kPause);

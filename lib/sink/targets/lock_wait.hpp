@@ -3,13 +3,14 @@
 #include <functional>
 #include <string>
 
-// Waiting for a lock whose holder may be a process that has just been killed.
+// These functions wait for a lock whose holder may have been killed a moment ago, and not yet have released
+// it.
 namespace millrace::sink {
 
-// Calls `attempt` for five seconds at most, until it returns true.
+// Calls `attempt` until it returns true. Returns false if that does not happen within five seconds.
 bool keep_trying(const std::function<bool()>& attempt);
 
-// Likewise, but throws if the time runs out.
+// Calls `try_lock` as keep_trying() does, and throws if another row-sink keeps the task's lock.
 void await_task_lock(const std::string& task, const std::function<bool()>& try_lock);
 
 }  // namespace millrace::sink

@@ -19,9 +19,9 @@ namespace millrace::sink::archive {
 namespace {
 
 constexpr unsigned kVersion = 1;
-constexpr int kLevel = 3;
+constexpr int kZstdLevel = 3;
 
-std::string ledger_path(const std::string& directory) { return directory + "/state.json"; }
+std::string state_path(const std::string& directory) { return directory + "/state.json"; }
 
 std::string segment_name(std::uint64_t number) { return fmt::format("{:012}.jsonl.zst", number); }
 
@@ -40,19 +40,19 @@ ArchiveState decode(std::string_view text) {
 }  // namespace
 
 ArchiveState ArchiveState::read(const std::string& directory, const std::string& task) {
-  const std::string path = ledger_path(directory);
+  const std::string path = state_path(directory);
   if (!sys::exists(path)) return {.task = task, .state = {}};
   const std::string text = sys::read_file(path);
-  ArchiveState ledger;
+  ArchiveState stored;
   try {
-    ledger = decode(text);
+    stored = decode(text);
   } catch (const sys::Error& error) {
     sys::fail("{}: {}", path, error.what());
   }
-  if (ledger.task != task) {
-    sys::fail("{} is the archive of task {}; give that --task, or another directory", directory, ledger.task);
+  if (stored.task != task) {
+    sys::fail("{} is the archive of task {}; give that --task, or another directory", directory, stored.task);
   }
-  return ledger;
+  return stored;
 }
 
 std::string ArchiveState::encode() const {
@@ -66,7 +66,7 @@ ArchiveDirectory::ArchiveDirectory(std::string path, const std::string& task)
   sys::make_directories(path_, 0700);
   sys::sync_directory(path_ + "/..");
   lock();
-  ledger_ = ArchiveState::read(path_, task);
+  stored_ = ArchiveState::read(path_, task);
   recover();
 }
 
@@ -77,12 +77,12 @@ void ArchiveDirectory::lock() {
 }
 
 void ArchiveDirectory::recover() {
-  const std::string next = segment_name(ledger_.segment);
+  const std::string next = segment_name(stored_.segment);
   for (const std::string& name : sys::list_directory(path_)) {
     if (sys::AtomicFile::is_draft(name)) sys::remove_file(path_ + "/" + name);
-    // A crash may have come between the sealing of a segment and its entry in the ledger.
-    const bool is_accounted_for = name < next || (name == next && ledger_.size > 0);
-    if (name.ends_with(".zst") && (!is_accounted_for || !sys::exists(ledger_path(path_)))) {
+    // A crash may have come after a segment was sealed and before state.json recorded that.
+    const bool is_accounted_for = name < next || (name == next && stored_.size > 0);
+    if (name.ends_with(".zst") && (!is_accounted_for || !sys::exists(state_path(path_)))) {
       sys::fail("{} holds {}, which its state.json does not know; archive into an empty directory", path_,
                 name);
     }
@@ -90,17 +90,17 @@ void ArchiveDirectory::recover() {
   seal();
 }
 
-std::string ArchiveDirectory::sealed_path() const { return path_ + "/" + segment_name(ledger_.segment); }
+std::string ArchiveDirectory::sealed_path() const { return path_ + "/" + segment_name(stored_.segment); }
 
 void ArchiveDirectory::open_segment() {
   file_ = sys::open_file(open_path_, O_WRONLY | O_CREAT | O_APPEND, 0600);
-  if (sys::file_size(file_.get(), open_path_) < ledger_.size) {
+  if (sys::file_size(file_.get(), open_path_) < stored_.size) {
     sys::fail("{} has lost committed changes; begin a new archive in an empty directory", open_path_);
   }
-  sys::truncate_file(file_.get(), ledger_.size, open_path_);
+  sys::truncate_file(file_.get(), stored_.size, open_path_);
   sys::sync_directory(path_);
   output_ = std::make_unique<sys::FdSink>(file_.get(), open_path_);
-  compressor_ = sys::compress_zstd(*output_, kLevel);
+  compressor_ = sys::compress_zstd(*output_, kZstdLevel);
 }
 
 void ArchiveDirectory::append(std::string_view lines) {
@@ -113,17 +113,17 @@ void ArchiveDirectory::commit(const TaskState& state) {
   if (std::exchange(has_uncommitted_, false)) {
     compressor_->flush();
     sys::sync_file(file_.get(), open_path_);
-    ledger_.size = sys::file_size(file_.get(), open_path_);
+    stored_.size = sys::file_size(file_.get(), open_path_);
   }
-  ledger_.state = state;
-  store_ledger();
+  stored_.state = state;
+  store_state();
 }
 
 void ArchiveDirectory::seal() {
   compressor_.reset();
   file_.reset();
   has_uncommitted_ = false;
-  if (ledger_.size == 0) {
+  if (stored_.size == 0) {
     sys::remove_file(open_path_);
     return;
   }
@@ -136,14 +136,14 @@ void ArchiveDirectory::seal() {
     sys::rename_file(open_path_, sealed_path());
     sys::sync_directory(path_);
   }
-  ++ledger_.segment;
-  ledger_.size = 0;
-  store_ledger();
+  ++stored_.segment;
+  stored_.size = 0;
+  store_state();
 }
 
-void ArchiveDirectory::store_ledger() const {
-  sys::AtomicFile file(ledger_path(path_), 0600);
-  file.write(ledger_.encode());
+void ArchiveDirectory::store_state() const {
+  sys::AtomicFile file(state_path(path_), 0600);
+  file.write(stored_.encode());
   file.commit();
 }
 

@@ -10,48 +10,52 @@
 
 namespace millrace::sink::archive {
 
-// The file state.json. It is replaced once the bytes that it counts are on disk.
+// ArchiveState is the content of an archive's state.json: the task's state, and how much of the open segment
+// is committed. The file is replaced only after those bytes are on disk.
 struct ArchiveState {
   std::string task;
-  std::uint64_t segment = 1;  // The number of the open segment, or of the next.
-  std::uint64_t size = 0;     // How many bytes of it are committed.
+  std::uint64_t segment = 1;  // The number of the open segment, or of the next if none is open.
+  std::uint64_t size = 0;     // The committed bytes of that segment.
   TaskState state;
 
-  // A directory without one has a new ArchiveState. Throws if it is another task's, or from a later release.
+  // Returns the initial state if the directory has no state.json. Throws if the file belongs to another task
+  // or comes from a later release.
   static ArchiveState read(const std::string& directory, const std::string& task);
   std::string encode() const;
 };
 
-// The files of an archive, for the one process that writes them. The open segment is a run of zstd frames,
-// one for each commit, so that cutting it at the ledger's size leaves whole transactions.
+// An ArchiveDirectory writes the files of an archive, and holds the lock that keeps other writers out. The
+// open segment has one zstd frame for each commit, so truncating it to ArchiveState::size leaves whole
+// transactions.
 class ArchiveDirectory {
  public:
-  // Takes the lock, and seals what a killed run had committed.
+  // Takes the lock, and seals the segment that a killed run left open.
   ArchiveDirectory(std::string path, const std::string& task);
 
-  const ArchiveState& ledger() const { return ledger_; }
+  const ArchiveState& stored() const { return stored_; }
   bool has_open_segment() const { return static_cast<bool>(file_); }
   bool has_uncommitted() const { return has_uncommitted_; }
 
   void append(std::string_view lines);
 
-  // Makes all that was appended durable, together with `state`.
+  // Makes the appended lines durable, together with `state`.
   void commit(const TaskState& state);
 
-  // Drops what is not committed, and gives the rest an `end` record and its final name.
+  // Finishes the open segment: drops its uncommitted lines, adds an `end` record, and gives it its final
+  // name.
   void seal();
 
  private:
   void lock();
   void recover();
   void open_segment();
-  void store_ledger() const;
+  void store_state() const;
   std::string sealed_path() const;
 
   std::string path_;
   std::string open_path_;
   sys::UniqueFd lock_;
-  ArchiveState ledger_;
+  ArchiveState stored_;
   sys::UniqueFd file_;
   std::unique_ptr<sys::Sink> output_;
   std::unique_ptr<sys::Sink> compressor_;

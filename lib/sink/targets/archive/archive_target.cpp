@@ -25,7 +25,8 @@ struct SegmentLimits {
   sys::Duration age = std::chrono::minutes(10);
 };
 
-// The stream's own start record, for a segment that follows `position`, or that begins where the stream does.
+// Adapts the stream's `start` record for a segment that follows `position`. An empty `position` means that
+// the segment begins where the stream does.
 std::string start_of_segment(Json start, const std::string& position, std::uint64_t number) {
   const auto set = [&](std::string name, Json::Kind kind, std::string text) {
     std::erase_if(start.children, [&](const Json& field) { return field.name == name; });
@@ -43,15 +44,16 @@ std::string start_of_segment(Json start, const std::string& position, std::uint6
   return line;
 }
 
+// ArchiveTarget stores the stream's records unchanged, cut into segments that are each a complete stream.
 class ArchiveTarget final : public Target {
  public:
   ArchiveTarget(std::string path, std::string task, SegmentLimits limits)
       : path_(std::move(path)), task_(std::move(task)), limits_(limits) {}
 
   TaskState peek() override { return archive::ArchiveState::read(path_, task_).state; }
-  TaskState open() override { return directory_.emplace(path_, task_).ledger().state; }
+  TaskState open() override { return directory_.emplace(path_, task_).stored().state; }
 
-  // The streams in one segment could differ in their source and their filter.
+  // Each stream begins a new segment, because its source and filter may differ from those of the last.
   void begin_stream(const Record& start, const TableTest&) override {
     directory_->seal();
     start_ = Json::parse(start.line);
@@ -73,8 +75,8 @@ class ArchiveTarget final : public Target {
     }
   }
 
-  // A segment is cut only at a commit of the source, so a copy, or some statements of a transaction, are not
-  // kept until that comes.
+  // A segment may end only at a commit of the source. The first part of a copy, or of a transaction with
+  // several statements, therefore stays uncommitted until that commit arrives.
   void commit(const TaskState& state) override {
     if (directory_->has_uncommitted() && (state.is_copying() || state.statements_done > 0)) return;
     directory_->commit(state);
@@ -86,16 +88,16 @@ class ArchiveTarget final : public Target {
 
   void idle() override {
     const bool can_end = directory_->has_open_segment() && !directory_->has_uncommitted();
-    if (can_end && sys::now() - begun_ >= limits_.age) directory_->seal();
+    if (can_end && sys::now() - start_time_ >= limits_.age) directory_->seal();
   }
 
  private:
   void begin_segment() {
-    begun_ = sys::now();
+    start_time_ = sys::now();
     size_ = 0;
     described_.clear();
-    const archive::ArchiveState& ledger = directory_->ledger();
-    directory_->append(start_of_segment(start_, ledger.state.position, ledger.segment) + '\n');
+    const archive::ArchiveState& stored = directory_->stored();
+    directory_->append(start_of_segment(start_, stored.state.position, stored.segment) + '\n');
   }
 
   void describe(const changes::DescribedTable& table) {
@@ -115,8 +117,8 @@ class ArchiveTarget final : public Target {
   std::optional<archive::ArchiveDirectory> directory_;
   Json start_;
 
-  // Of the open segment.
-  sys::Time begun_;
+  // The open segment's start time, its size, and the serial of each table description in it.
+  sys::Time start_time_;
   std::uint64_t size_ = 0;
   std::map<changes::TableName, std::uint64_t> described_;
 };

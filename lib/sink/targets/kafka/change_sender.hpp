@@ -7,40 +7,44 @@
 #include <vector>
 
 #include "sink/targets/kafka/consumer.hpp"
+#include "sink/targets/kafka/producer.hpp"
 
 namespace millrace::sink::kafka {
 
-// Sends the messages of changes in a way that suits their topics' settings. A change goes whole or not at
-// all.
+// A ChangeSender sends the messages of each change within the size limit of their topic, and refuses a topic
+// whose compaction would lose them. It sends either all messages of a change or none.
 class ChangeSender {
  public:
   ChangeSender(Properties properties, std::string task, Consumer& consumer);
 
-  // Lasts until the next call of any other function.
+  // The reference is valid until the next call of another member, which may replace the producer.
   Producer& producer() { return *producer_; }
 
-  // Fits the producer to a topic that it is about to be used for.
-  void prepare(const std::string& topic) { topic_named(topic); }
+  // Lowers the producer's batch size to the topic's limit. Call it before using producer() for that topic.
+  void prepare(const std::string& topic) { state_of(topic); }
 
-  // Waits for the answer to each message, to learn which one the brokers refuse.
+  // If set, every message is sent alone, which shows exactly which one the brokers refuse.
   void set_singly(bool singly) { singly_ = singly; }
 
-  // Takes the messages of one change, after which end_change() tells whether they were small enough.
+  // Call add() for each message of a change, and then end_change(), which returns false if the change was too
+  // large to send.
   void add(const Message& message);
   [[nodiscard]] bool end_change();
 
-  // After a failure: waits for the answers that are due, and forgets what went wrong.
+  // Recovers from a failure: waits for the outstanding answers, and discards their errors.
   void reset();
 
   // Returns once the brokers have acknowledged everything.
   void flush();
 
  private:
-  struct Topic {
-    std::optional<TopicSettings> settings;  // None until it exists.
+  // What the sender knows about a topic that it has written to.
+  struct TopicState {
+    std::optional<TopicSettings> settings;  // Empty until the topic exists.
     bool needs_every_message = false;
   };
 
+  // A copy of a Message, kept until the other messages of its change are known.
   struct OwnedMessage {
     std::string topic;
     std::optional<std::string> key;
@@ -49,9 +53,9 @@ class ChangeSender {
     Message message() const { return {topic, key, value}; }
   };
 
-  Topic& topic_named(const std::string& name);
-  void refuse_compaction(const std::string& name, const Topic& topic) const;
-  std::size_t sure_size(const Topic& topic, std::size_t if_unknown) const;
+  TopicState& state_of(const std::string& name);
+  void refuse_compaction(const std::string& name, const TopicState& topic) const;
+  std::size_t safe_size(const TopicState& topic, std::size_t if_unknown) const;
   bool send_key_change();
 
   Properties properties_;
@@ -60,7 +64,7 @@ class ChangeSender {
   std::optional<Producer> producer_;
   std::size_t max_message_bytes_;
   std::size_t batch_bytes_;
-  std::map<std::string, Topic> topics_;
+  std::map<std::string, TopicState> topics_;
   std::vector<std::string> missing_;  // Topics that the brokers create on first use.
   std::vector<OwnedMessage> key_change_;
   bool singly_ = false;

@@ -10,7 +10,8 @@
 
 namespace millrace::sink::kafka {
 
-// Reads the first partition of a compacted topic as a map. A deleted key has an empty value.
+// A CompactedTopicReader reads the first partition of a compacted topic as a map from each key to its latest
+// value. A deleted key has an empty value.
 class CompactedTopicReader {
  public:
   using Entries = std::map<std::string, std::string>;
@@ -21,12 +22,12 @@ class CompactedTopicReader {
   CompactedTopicReader& operator=(const CompactedTopicReader&) = delete;
   ~CompactedTopicReader() { consumer_.stop(); }
 
-  // The last value of each of these keys, and perhaps of others. No keys stand for all. The topic is known to
-  // exist, so this waits for a broker that has not yet heard of it.
+  // Returns the latest value of each of `keys`, and perhaps of other keys. Empty `keys` reads the whole
+  // topic. The topic must exist, so this waits for a broker that has not heard of it yet.
   Entries read(const std::vector<std::string>& keys);
 
-  // What has arrived since. Waits only if that is nothing.
-  Entries read_new(std::chrono::milliseconds patience);
+  // Returns the entries written since the last read. If there are none, waits up to `timeout`.
+  Entries read_new(std::chrono::milliseconds timeout);
 
  private:
   Consumer::OffsetRange await_range();

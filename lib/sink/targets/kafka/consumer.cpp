@@ -9,7 +9,7 @@
 namespace millrace::sink::kafka {
 namespace {
 
-constexpr int kPatienceMs = 10'000;
+constexpr int kTimeoutMs = 10'000;
 
 using Received = Owned<rd_kafka_message_t, rd_kafka_message_destroy>;
 using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
@@ -28,10 +28,10 @@ StoredMessage stored(const rd_kafka_message_t& message) {
           text_of(task, size)};
 }
 
-// Of all topics if `topic` is null.
+// Fetches the metadata of one topic, or of all topics if `topic` is null.
 Metadata metadata_of(Client& client, rd_kafka_topic_t* topic) {
   const rd_kafka_metadata_t* answer = nullptr;
-  client.check(rd_kafka_metadata(client.get(), topic == nullptr ? 1 : 0, topic, &answer, kPatienceMs),
+  client.check(rd_kafka_metadata(client.get(), topic == nullptr ? 1 : 0, topic, &answer, kTimeoutMs),
                "connect");
   return Metadata(answer);
 }
@@ -66,7 +66,7 @@ std::vector<std::string> Consumer::topics() {
   return names;
 }
 
-// This always asks a broker, and so renews what the library has cached of the topic.
+// This always asks a broker, which also refreshes the library's cached metadata for the topic.
 int Consumer::count_partitions(const std::string& topic) {
   const Metadata metadata = metadata_of(client_, client_.topic(topic));
   const rd_kafka_resp_err_t error =
@@ -87,7 +87,7 @@ std::optional<TopicSettings> Consumer::settings_of(const std::string& topic) {
   const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource(
       rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
   rd_kafka_ConfigResource_t* resources[] = {resource.get()};
-  const Event event = administer(client_, [&](rd_kafka_queue_t* queue) {
+  const Event event = run_admin_request(client_, [&](rd_kafka_queue_t* queue) {
     rd_kafka_DescribeConfigs(client_.get(), resources, 1, options.get(), queue);
   });
   if (error_of(event) == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE) return TopicSettings();
@@ -102,12 +102,13 @@ std::vector<std::int64_t> Consumer::offsets_of(const std::string& topic, int par
       rd_kafka_topic_partition_list_new(partitions));
   for (int i = 0; i < partitions; ++i)
     rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), i)->offset = which;
-  client_.check(rd_kafka_offsets_for_times(client_.get(), list.get(), kPatienceMs), "read " + topic);
+  client_.check(rd_kafka_offsets_for_times(client_.get(), list.get(), kTimeoutMs), "read " + topic);
   std::vector<std::int64_t> offsets;
   for (int i = 0; i < partitions; ++i) {
     const rd_kafka_topic_partition_t& found =
         *rd_kafka_topic_partition_list_find(list.get(), topic.c_str(), i);
-    // A partition without a leader is passed over, and keeps the offset that asked for it.
+    // The library skips a partition that has no leader, and leaves the negative offset of the request in
+    // place.
     client_.check(found.err == 0 && found.offset < 0 ? RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE : found.err,
                   "read " + topic);
     offsets.push_back(found.offset);
@@ -133,7 +134,7 @@ void Consumer::read(const std::string& topic, int partition, OffsetRange range, 
   fetched_topic_ = client_.topic(topic);
   fetched_partition_ = partition;
   for (std::int64_t offset = range.begin; offset < range.end;) {
-    const Received message(rd_kafka_consume(fetched_topic_, partition, kPatienceMs));
+    const Received message(rd_kafka_consume(fetched_topic_, partition, kTimeoutMs));
     if (message && message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return;
     client_.check(message ? message->err : RD_KAFKA_RESP_ERR__TIMED_OUT, action);
     if (!handle(stored(*message))) return;
@@ -141,8 +142,8 @@ void Consumer::read(const std::string& topic, int partition, OffsetRange range, 
   }
 }
 
-void Consumer::read_new(std::chrono::milliseconds patience, const Handler& handle) {
-  auto wait = static_cast<int>(patience.count());
+void Consumer::read_new(std::chrono::milliseconds timeout, const Handler& handle) {
+  auto wait = static_cast<int>(timeout.count());
   rd_kafka_poll(client_.get(), 0);
   while (
       const Received message{rd_kafka_consume(fetched_topic_, fetched_partition_, std::exchange(wait, 0))}) {

@@ -13,29 +13,32 @@
 
 namespace millrace::sink::kafka {
 
-// Each is empty if the brokers do not tell it to this user.
+// TopicSettings are the parts of a topic's configuration that affect row-sink. A member is empty if the
+// brokers do not show it to this user.
 struct TopicSettings {
   std::string cleanup_policy;
   std::optional<std::size_t> max_message_bytes;
 };
 
+// A StoredMessage is a message that was read back from a topic.
 struct StoredMessage {
   std::int64_t offset;
   std::string_view key;
   std::string_view value;  // Empty for a tombstone.
-  std::string_view task;   // Empty if it does not say.
+  std::string_view task;   // The value of kTaskHeader. Empty if the message has none.
 };
 
-// Asks the brokers about topics, and reads one partition at a time. It creates nothing, and every call has a
-// time limit.
+// A Consumer queries the brokers about topics, and reads one partition at a time. It never creates a topic,
+// and every call has a time limit.
 class Consumer {
  public:
+  // The offsets from `begin` up to, but not including, `end`.
   struct OffsetRange {
     std::int64_t begin;
     std::int64_t end;
   };
 
-  // Returns whether to go on. The message lasts until then.
+  // Returns false to stop reading. The message is valid only during the call.
   using Handler = std::function<bool(const StoredMessage&)>;
 
   explicit Consumer(Properties properties);
@@ -44,17 +47,18 @@ class Consumer {
   std::vector<std::string> topics();
   bool exists(const std::string& topic) { return count_partitions(topic) > 0; }
 
-  // Nothing if there is no such topic.
+  // Returns nothing if the topic does not exist.
   std::optional<TopicSettings> settings_of(const std::string& topic);
 
-  // The offsets that each partition holds. None if there is no such topic.
+  // Returns the offsets that each partition holds, or no partitions if the topic does not exist.
   std::vector<OffsetRange> ranges_of(const std::string& topic);
 
-  // Goes on fetching for read_new(), until the next call or stop().
+  // Passes the messages in `range` to `handle`. The partition stays open for read_new() until the next read()
+  // or stop().
   void read(const std::string& topic, int partition, OffsetRange range, const Handler& handle);
 
-  // What has arrived since. Waits only if that is nothing.
-  void read_new(std::chrono::milliseconds patience, const Handler& handle);
+  // Passes on the messages that have arrived since the last read. If there are none, waits up to `timeout`.
+  void read_new(std::chrono::milliseconds timeout, const Handler& handle);
   void stop();
 
  private:
@@ -62,7 +66,7 @@ class Consumer {
   std::vector<std::int64_t> offsets_of(const std::string& topic, int partitions, std::int64_t which);
 
   Client client_;
-  int live_broker_ = 0;  // One that the latest metadata named.
+  int live_broker_ = 0;  // A broker that the latest metadata listed.
   rd_kafka_topic_s* fetched_topic_ = nullptr;
   int fetched_partition_ = 0;
 };

@@ -18,23 +18,24 @@ SentRows::SentRows(const TopicRouter& topics, std::string task, bool sends_tombs
       consumer_(consumer),
       sender_(sender) {}
 
-// Compaction removes only what a later message has replaced.
+// Compaction does not count as expiry, since it removes only messages that later ones have replaced.
 bool SentRows::may_have_expired(const std::string& topic, Consumer::OffsetRange range, std::int64_t from) {
   return range.begin > from &&
          consumer_.settings_of(topic).value_or(TopicSettings()).cleanup_policy != "compact";
 }
 
-// The offsets of the messages that are the last of their keys and hold a row, in order.
+// Returns the sorted offsets of the live rows: the messages that are the last of their key and are not
+// deletes.
 std::vector<std::int64_t> SentRows::find_rows(const std::string& topic, int partition,
                                               Consumer::OffsetRange range,
-                                              const Target::TableTest& is_meant) {
-  constexpr std::int64_t kOfNoTask = -1;
+                                              const Target::TableTest& is_selected) {
+  constexpr std::int64_t kWithoutTask = -1;
   std::unordered_map<std::string, std::int64_t> last;
   consumer_.read(topic, partition, range, [&](const StoredMessage& message) {
     const auto table =
         message.task.empty() || message.task == task_ ? table_of_row(message.value) : std::nullopt;
-    if (table && is_meant(*table)) {
-      last[std::string(message.key)] = message.task.empty() ? kOfNoTask : message.offset;
+    if (table && is_selected(*table)) {
+      last[std::string(message.key)] = message.task.empty() ? kWithoutTask : message.offset;
     } else {
       last.erase(std::string(message.key));
     }
@@ -44,16 +45,16 @@ std::vector<std::int64_t> SentRows::find_rows(const std::string& topic, int part
   offsets.reserve(last.size());
   for (const auto& [key, offset] : last) offsets.push_back(offset);
   std::ranges::sort(offsets);
-  if (!offsets.empty() && offsets[0] == kOfNoTask)
+  if (!offsets.empty() && offsets[0] == kWithoutTask)
     refuse_stale_rows(
         fmt::format("rows must be deleted from topic {}, and some there do not name their task", topic),
         kCopyAgain);
   return offsets;
 }
 
-// Two passes over each partition, so that only its keys have to fit in memory.
+// Reads each partition twice, so that only its keys have to fit in memory.
 void SentRows::delete_from(const std::string& topic, const std::vector<std::int64_t>& starts,
-                           const Target::TableTest& is_meant) {
+                           const Target::TableTest& is_selected) {
   std::vector<Consumer::OffsetRange> ranges = consumer_.ranges_of(topic);
   for (std::size_t i = 0; i < ranges.size(); ++i) {
     const std::int64_t from = i < starts.size() ? starts[i] : 0;
@@ -64,10 +65,10 @@ void SentRows::delete_from(const std::string& topic, const std::vector<std::int6
     ranges[i].begin = std::max(ranges[i].begin, from);
   }
   for (int partition = 0; const Consumer::OffsetRange range : ranges) {
-    const std::vector<std::int64_t> rows = find_rows(topic, partition, range, is_meant);
+    const std::vector<std::int64_t> rows = find_rows(topic, partition, range, is_selected);
     const auto send_delete = [&](const StoredMessage& message) {
       if (!std::ranges::binary_search(rows, message.offset)) return true;
-      // To the partition that holds the row, which is no longer its key's if partitions were added.
+      // The delete goes to the row's own partition, since the key maps to another if partitions were added.
       const std::string deletion = delete_of(message.value);
       Producer& producer = sender_.producer();
       if (!producer.send({topic, message.key, deletion}, partition) ||
@@ -86,8 +87,8 @@ void SentRows::delete_from(const std::string& topic, const std::vector<std::int6
   sender_.flush();
 }
 
-void SentRows::delete_all(const std::string& topic, const Target::TableTest& is_meant) {
-  delete_from(topic, {}, is_meant);
+void SentRows::delete_all(const std::string& topic, const Target::TableTest& is_selected) {
+  delete_from(topic, {}, is_selected);
 }
 
 bool SentRows::has_had_rows(const changes::TableName& table) {
@@ -108,7 +109,7 @@ void SentRows::note_copy(const std::string& topic) {
   std::vector<std::string> ends;
   for (const Consumer::OffsetRange range : consumer_.ranges_of(topic))
     ends.push_back(std::to_string(range.end));
-  sender_.producer().store(topics_.positions(), note_key(topic), ends.empty() ? "0" : sys::join(ends, " "));
+  sender_.producer().store(topics_.positions(), copy_key(topic), ends.empty() ? "0" : sys::join(ends, " "));
 }
 
 void SentRows::undo_copy() {
@@ -116,7 +117,7 @@ void SentRows::undo_copy() {
   for (const auto& [key, ends] : entries) {
     const std::vector<std::string_view> words = sys::split(key, '/');
     const std::string topic(words.size() > 1 ? words[1] : "");
-    if (key != note_key(topic) || ends.empty()) continue;
+    if (key != copy_key(topic) || ends.empty()) continue;
     std::vector<std::int64_t> starts;
     for (const std::string_view end : sys::split(ends, ' '))
       starts.push_back(sys::to_number<std::int64_t>(end).value_or(0));
@@ -126,7 +127,7 @@ void SentRows::undo_copy() {
 }
 
 void SentRows::forget_copy(const std::string& topic) {
-  sender_.producer().store(topics_.positions(), note_key(topic), std::nullopt);
+  sender_.producer().store(topics_.positions(), copy_key(topic), std::nullopt);
 }
 
 }  // namespace millrace::sink::kafka

@@ -8,33 +8,35 @@
 
 namespace millrace::sink::kafka {
 
-// The rows that a task has sent, read back from their topics. That is the only record of them when the source
-// removes rows without naming them, or when a copy starts again.
+// SentRows finds the rows that a task has sent by reading their topics back, and sends deletes for them. That
+// is needed when the source removes rows without logging them, as TRUNCATE does, and when a copy starts
+// again.
 class SentRows {
  public:
   SentRows(const TopicRouter& topics, std::string task, bool sends_tombstones, Consumer& consumer,
            ChangeSender& sender);
 
-  // Sends a delete for each row that the topic still shows of these tables. Throws if some cannot be found.
-  void delete_all(const std::string& topic, const Target::TableTest& is_meant);
+  // Sends a delete for each live row in `topic` whose table passes `is_selected`. Throws if some rows can no
+  // longer be found.
+  void delete_all(const std::string& topic, const Target::TableTest& is_selected);
 
-  // Also true if such messages may have expired.
+  // Whether the table's topic holds a row of it, or may have held one that has expired.
   bool has_had_rows(const changes::TableName& table);
 
-  // Stores where a topic ends, before a copy first writes to it.
+  // Stores the topic's end offsets. Call it before a copy first writes to the topic.
   void note_copy(const std::string& topic);
 
-  // Deletes the rows that an interrupted copy sent after those notes, and then the notes.
+  // Deletes the rows that an interrupted copy sent after the stored offsets, and then those offsets.
   void undo_copy();
   void forget_copy(const std::string& topic);
 
  private:
-  std::string note_key(const std::string& topic) const { return "copy/" + topic + "/" + task_; }
+  std::string copy_key(const std::string& topic) const { return "copy/" + topic + "/" + task_; }
   bool may_have_expired(const std::string& topic, Consumer::OffsetRange range, std::int64_t from);
   void delete_from(const std::string& topic, const std::vector<std::int64_t>& starts,
-                   const Target::TableTest& is_meant);
+                   const Target::TableTest& is_selected);
   std::vector<std::int64_t> find_rows(const std::string& topic, int partition, Consumer::OffsetRange range,
-                                      const Target::TableTest& is_meant);
+                                      const Target::TableTest& is_selected);
 
   const TopicRouter& topics_;
   std::string task_;

@@ -13,10 +13,10 @@
 namespace millrace::sink::kafka {
 namespace {
 
-constexpr auto kPatience = std::chrono::seconds(5);
-constexpr auto kTick = std::chrono::milliseconds(50);
+constexpr auto kProbeTimeout = std::chrono::seconds(5);
+constexpr auto kPollInterval = std::chrono::milliseconds(50);
 
-// The same text in all processes to which a process id means the same.
+// Identifies this boot and PID namespace, within which process ids can be compared.
 std::string pid_space() {
   struct stat space{};
   if (::stat("/proc/self/ns/pid", &space) != 0) sys::fail_errno("read /proc/self/ns/pid");
@@ -25,7 +25,7 @@ std::string pid_space() {
 
 std::string own_name() { return fmt::format("{} {} {:016x}", pid_space(), ::getpid(), sys::random_bits()); }
 
-// Spares the usual run, which follows one on the same machine, the wait for an answer.
+// A run usually follows one on the same machine, and this check saves it the wait for an answer.
 bool is_known_to_have_ended(std::string_view name) {
   const auto words = sys::split(name, ' ');
   if (words.size() < 2 || words[0] != pid_space()) return false;
@@ -48,29 +48,29 @@ TaskLock::TaskLock(const Properties& properties, std::string topic, std::string 
           "--position-topic",
           topic_, settings->cleanup_policy);
     }
-    wait_out(reader_.read({key("owner")})[key("owner")], producer);
+    probe_holder(reader_.read({key("owner")})[key("owner")], producer);
   } else {
     producer.create_compacted_topic(topic_);
-    reader_.read({key("owner")});  // It waits until the topic can be used.
+    reader_.read({key("owner")});  // This waits until the new topic can be used.
   }
   producer.store(topic_, key("owner"), name_);
-  // Of sinks that start together, the last to claim stays.
+  // If several sinks start together, the last one to write its name keeps the task.
   note_owner(reader_.read({key("owner")}));
-  responder_ =
-      std::jthread([this, properties](const std::stop_token& stop) { answer_knocks(stop, properties); });
+  probe_responder_ =
+      std::jthread([this, properties](const std::stop_token& stop) { answer_probes(stop, properties); });
 }
 
 void TaskLock::check() const {
   if (is_lost_) sys::fail("another row-sink has taken over task {}", task_);
 }
 
-void TaskLock::wait_out(const std::string& holder, Producer& producer) {
+void TaskLock::probe_holder(const std::string& holder, Producer& producer) {
   if (holder.empty() || is_known_to_have_ended(holder)) return;
   producer.store(topic_, key("knock"), name_);
-  const auto deadline = sys::now() + kPatience;
+  const auto deadline = sys::now() + kProbeTimeout;
   while (sys::now() < deadline && !is_known_to_have_ended(holder)) {
-    const CompactedTopicReader::Entries news = reader_.read_new(kTick);
-    if (news.contains(key("answer")) || news.contains(key("owner"))) {
+    const CompactedTopicReader::Entries entries = reader_.read_new(kPollInterval);
+    if (entries.contains(key("answer")) || entries.contains(key("owner"))) {
       sys::fail("another row-sink is working on task {}", task_);
     }
   }
@@ -81,15 +81,15 @@ void TaskLock::note_owner(const CompactedTopicReader::Entries& entries) {
   if (found != entries.end() && found->second != name_) is_lost_ = true;
 }
 
-void TaskLock::answer_knocks(const std::stop_token& stop, const Properties& properties) {
+void TaskLock::answer_probes(const std::stop_token& stop, const Properties& properties) {
   while (!stop.stop_requested() && !is_lost_) {
-    const CompactedTopicReader::Entries news = reader_.read_new(kTick);
-    note_owner(news);
+    const CompactedTopicReader::Entries entries = reader_.read_new(kPollInterval);
+    note_owner(entries);
     try {
-      if (news.contains(key("knock")) && !is_lost_)
+      if (entries.contains(key("knock")) && !is_lost_)
         Producer(properties, task_).store(topic_, key("answer"), name_);
     } catch (const sys::Error&) {
-      // Then the other sink takes over, and check() tells of that.
+      // Without an answer the other sink takes over, and check() reports that.
     }
   }
 }

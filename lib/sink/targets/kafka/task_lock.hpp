@@ -5,15 +5,17 @@
 #include <thread>
 
 #include "sink/targets/kafka/compacted_topic_reader.hpp"
+#include "sink/targets/kafka/producer.hpp"
 
 namespace millrace::sink::kafka {
 
-// One sink for each task. Kafka has no lock that a killed process lets go of, so a sink writes a claim beside
-// the task's state. The next one knocks, and takes the task only if no answer comes. A sink that was merely
-// cut off finds the later claim when it is back.
+// A TaskLock ensures that only one row-sink works on a task. Kafka has no lock that is released when a
+// process dies, so the holder writes its name to the topic of positions. A second sink writes a probe there,
+// and takes over only if the holder does not answer. A holder that was merely disconnected sees the new
+// owner's name when it reconnects, and stops.
 class TaskLock {
  public:
-  // Throws if another sink is at work. `producer` is used only here.
+  // Throws if another sink holds the task. Only the constructor uses `producer`.
   TaskLock(const Properties& properties, std::string topic, std::string task, Producer& producer);
 
   // Throws if the task has been taken over.
@@ -21,9 +23,9 @@ class TaskLock {
 
  private:
   std::string key(std::string_view kind) const { return fmt::format("{}/{}", kind, task_); }
-  void wait_out(const std::string& holder, Producer& producer);
+  void probe_holder(const std::string& holder, Producer& producer);
   void note_owner(const CompactedTopicReader::Entries& entries);
-  void answer_knocks(const std::stop_token& stop, const Properties& properties);
+  void answer_probes(const std::stop_token& stop, const Properties& properties);
 
   std::string topic_;
   std::string task_;
@@ -31,7 +33,7 @@ class TaskLock {
   Consumer consumer_;
   CompactedTopicReader reader_;
   std::atomic<bool> is_lost_ = false;
-  std::jthread responder_;  // A thread, since the sink's own may wait long for the brokers.
+  std::jthread probe_responder_;  // Answers probes even while the main thread waits for the brokers.
 };
 
 }  // namespace millrace::sink::kafka

@@ -18,12 +18,13 @@ constexpr Oid kByteaType = 17;
 constexpr Oid kNumberTypes[] = {20, 21, 23, 700, 701, 1700};
 constexpr std::size_t kMaxStatements = 1000;
 
-// Classes and codes of SQLSTATE: a lost connection, a deadlock, a shutdown, too many connections, a lock
-// wait, a cancelled statement, a limit on time, and a server that is read-only, as during a failover.
+// SQLSTATE classes and codes that are worth a retry: a lost connection, a deadlock, a shutdown, too many
+// connections, a lock timeout, a cancelled statement, a session or transaction timeout, and a read-only
+// server, as during a failover.
 constexpr std::string_view kTransientStates[] = {"08",    "40",    "57P0",  "53300", "55P03",
                                                  "57014", "25P03", "25P04", "25006"};
 
-// Bad data, a constraint, a value past a limit.
+// SQLSTATE classes that reject a row: bad data, a violated constraint, or a value past a limit.
 constexpr std::string_view kRejectingStates[] = {"22", "23", "54"};
 
 std::string first_line(std::string_view message) {
@@ -74,7 +75,7 @@ Connection::Connection(const Settings& settings) {
               encoding);
 }
 
-// libpq gives no code for a failure to connect, so this goes by its words.
+// libpq has no error code for a failed connection, so the cause is recognised by its message.
 void Connection::fail_to_connect() const {
   const std::string message = first_line(PQerrorMessage(handle_.get()));
   if (PQconnectionNeedsPassword(handle_.get()) != 0)
@@ -102,7 +103,8 @@ Connection::Result Connection::check(pg_result* raw) const {
   };
   std::string cause =
       first_line(state.empty() ? PQerrorMessage(handle_.get()) : field(PG_DIAG_MESSAGE_PRIMARY));
-  // Here the detail names the user's view that stands in the way. Elsewhere it may quote a whole row.
+  // For these errors the detail names the user's view that is in the way. For others it may quote a whole
+  // row, and is left out.
   if ((state == "2BP01" || state == "0A000") && !field(PG_DIAG_MESSAGE_DETAIL).empty())
     cause += "; " + first_line(field(PG_DIAG_MESSAGE_DETAIL));
   if (!field(PG_DIAG_MESSAGE_HINT).empty())
@@ -133,7 +135,7 @@ void Connection::forget_statements() {
 }
 
 Connection::Result Connection::send(const rel::Sql& sql, PlanCaching plan) {
-  std::vector<std::string> texts;  // libpq wants them to end in a NUL.
+  std::vector<std::string> texts;  // libpq needs text parameters to end in a NUL.
   texts.reserve(sql.parameters.size());
   std::vector<const char*> values;
   std::vector<int> sizes;
@@ -178,7 +180,7 @@ void Connection::copy(const std::string& statement, const std::function<std::str
   for (std::string_view text = produce(); !text.empty(); text = produce()) {
     if (PQputCopyData(handle_.get(), text.data(), checked_size(text)) != 1) break;
   }
-  PQputCopyEnd(handle_.get(), nullptr);  // The result tells of any failure on the way.
+  PQputCopyEnd(handle_.get(), nullptr);  // The result below reports any failure, also of this call.
   Result outcome(PQgetResult(handle_.get()));
   if (PQresultStatus(outcome.get()) == PGRES_COPY_IN) check(nullptr);
   while (Result(PQgetResult(handle_.get()))) continue;

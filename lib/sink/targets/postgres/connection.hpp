@@ -12,11 +12,11 @@ struct pg_result;
 
 namespace millrace::sink::pg {
 
-// A session and its prepared statements. Failures are thrown as rel::Database describes. A parameter of kind
-// `bytes` travels in the binary format, and any other as text.
+// A Connection is a PostgreSQL session with a cache of prepared statements. It throws the exceptions that
+// rel::Database describes. Parameters of kind `bytes` are sent in the binary format, and all others as text.
 class Connection {
  public:
-  // What is `fresh` is planned anew, for the sizes that its tables have by then.
+  // A `cached` statement is prepared once. A `fresh` one is planned each time, for the current table sizes.
   enum class PlanCaching { cached, fresh };
 
   explicit Connection(const Settings& settings);
@@ -25,19 +25,21 @@ class Connection {
   std::uint64_t execute(const rel::Sql& sql, PlanCaching plan);
   rel::RowStore query(const rel::Sql& sql, PlanCaching plan);
 
-  // Runs a COPY FROM STDIN with the text that `produce` yields, until that is empty.
+  // Runs a COPY FROM STDIN, calling `produce` for more data until it returns an empty text.
   void copy(const std::string& statement, const std::function<std::string_view()>& produce);
 
-  // A statement keeps the types of its placeholders and results when those of its table change.
+  // Drops the prepared statements, which would keep their old parameter and result types after a table
+  // changes.
   void forget_statements();
 
-  // Text as a literal for SQL.
+  // Quotes text as an SQL literal.
   std::string literal(std::string_view text) const;
 
   bool is_in_transaction() const;
   int server_version() const;
 
  private:
+  // Frees libpq's objects.
   struct Release {
     void operator()(pg_conn* handle) const;
     void operator()(pg_result* result) const;
@@ -50,7 +52,8 @@ class Connection {
   [[noreturn]] void fail_to_connect() const;
 
   std::unique_ptr<pg_conn, Release> handle_;
-  std::unordered_map<std::string, std::string> statements_;  // Their names, by their text.
+  // The name of each prepared statement, by its SQL.
+  std::unordered_map<std::string, std::string> statements_;
 };
 
 }  // namespace millrace::sink::pg

@@ -5,8 +5,8 @@
 namespace millrace::sink::pg {
 namespace {
 
-// `select` finds the table's row of pg_class under the name t.
-rel::RowStore ask(rel::Database& database, const rel::TableLayout& table, std::string_view select) {
+// Runs `select`, in which `t` is the table's row of pg_class.
+rel::RowStore query_catalog(rel::Database& database, const rel::TableLayout& table, std::string_view select) {
   return database.query(
       {"WITH t AS (SELECT * FROM pg_class WHERE oid = to_regclass($1)) " + std::string(select),
        {rel::text_parameter(table.quoted)}});
@@ -15,10 +15,11 @@ rel::RowStore ask(rel::Database& database, const rel::TableLayout& table, std::s
 }  // namespace
 
 std::vector<std::vector<std::string>> unique_keys(rel::Database& database, const rel::TableLayout& table) {
-  return rel::grouped_columns(ask(database, table,
-                                  "SELECT indexrelid, attname FROM t JOIN pg_index ON indrelid = t.oid"
-                                  " JOIN pg_attribute ON attrelid = t.oid AND attnum = ANY (indkey)"
-                                  " WHERE indisunique AND indisvalid AND indpred IS NULL ORDER BY 1"));
+  return rel::grouped_columns(
+      query_catalog(database, table,
+                    "SELECT indexrelid, attname FROM t JOIN pg_index ON indrelid = t.oid"
+                    " JOIN pg_attribute ON attrelid = t.oid AND attnum = ANY (indkey)"
+                    " WHERE indisunique AND indisvalid AND indpred IS NULL ORDER BY 1"));
 }
 
 std::string incompatibility_of(rel::Database& database, const rel::TableLayout& table) {
@@ -38,7 +39,7 @@ std::string incompatibility_of(rel::Database& database, const rel::TableLayout& 
        "EXISTS (SELECT FROM pg_constraint WHERE conrelid = t.oid AND contype = 'f'"
        " AND NOT (confdeltype IN ('a', 'r') AND confupdtype IN ('a', 'r')))",
        "has a foreign key with an ON DELETE or ON UPDATE action"},
-      // Rows without a key are picked by their ctid, which each partition counts by itself.
+      // Rows without a key are addressed by ctid, which is unique only within one partition.
       {table.key.empty(), "relkind = 'p' OR relhassubclass", "has partitions and no key"},
       {rel::is_searched_beyond_key(table),
        "EXISTS (SELECT FROM pg_attribute JOIN pg_collation c ON c.oid = attcollation"
@@ -46,30 +47,32 @@ std::string incompatibility_of(rel::Database& database, const rel::TableLayout& 
        "has a collation that takes different texts for equal"},
   };
   for (const auto& [matters, condition, flaw] : flaws) {
-    if (matters && !ask(database, table, "SELECT 1 FROM t WHERE " + std::string(condition)).rows().empty())
+    if (matters &&
+        !query_catalog(database, table, "SELECT 1 FROM t WHERE " + std::string(condition)).rows().empty())
       return std::string(flaw);
   }
   return "";
 }
 
 bool may_index(rel::Database& database, const rel::TableLayout& table) {
-  return !ask(database, table,
+  return !query_catalog(
+              database, table,
               "SELECT 1 FROM t WHERE pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, "
               "'CREATE')")
               .rows()
               .empty();
 }
 
-// The session's search_path is empty of the user's schemas, so a definition names each table in full.
+// The session's search_path has none of the user's schemas, so pg_get_viewdef() qualifies every table name.
 std::vector<rel::View> views_bound_to(rel::Database& database, const rel::TableLayout& table) {
   const rel::RowStore found =
-      ask(database, table,
-          "SELECT DISTINCT v.oid::regclass::text, CASE WHEN v.relkind = 'v' THEN"
-          " format('CREATE OR REPLACE VIEW %s %s AS %s', v.oid::regclass,"
-          " 'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid)) END"
-          " FROM t JOIN pg_depend ON refobjid = t.oid AND refclassid = 'pg_class'::regclass"
-          " JOIN pg_rewrite r ON r.oid = objid AND classid = 'pg_rewrite'::regclass"
-          " JOIN pg_class v ON v.oid = ev_class WHERE v.relkind IN ('v', 'm')");
+      query_catalog(database, table,
+                    "SELECT DISTINCT v.oid::regclass::text, CASE WHEN v.relkind = 'v' THEN"
+                    " format('CREATE OR REPLACE VIEW %s %s AS %s', v.oid::regclass,"
+                    " 'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid)) END"
+                    " FROM t JOIN pg_depend ON refobjid = t.oid AND refclassid = 'pg_class'::regclass"
+                    " JOIN pg_rewrite r ON r.oid = objid AND classid = 'pg_rewrite'::regclass"
+                    " JOIN pg_class v ON v.oid = ev_class WHERE v.relkind IN ('v', 'm')");
   std::vector<rel::View> views;
   for (const rel::Row row : found.rows())
     views.push_back({std::string(row[0].text()), std::string(row[1].text())});

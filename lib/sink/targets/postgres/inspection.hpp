@@ -5,7 +5,8 @@
 
 #include "sink/targets/relational/database.hpp"
 
-// What PostgreSQL's catalog says of a table. Each function is described under its name in rel::Database.
+// These functions query PostgreSQL's catalog about a table. Each implements the member of rel::Database that
+// has its name.
 namespace millrace::sink::pg {
 
 std::vector<std::vector<std::string>> unique_keys(rel::Database& database, const rel::TableLayout& table);

@@ -35,7 +35,7 @@ void append_assignments(Sql& sql, const TableLayout& table, const Columns& colum
   }
 }
 
-// The conditions stand in groups, since SQLite refuses an expression that is 1000 levels deep.
+// The conditions are grouped in parentheses, since SQLite refuses an expression that is 1000 levels deep.
 void append_conditions(Sql& sql, const TableLayout& table, const Columns& columns, Row row) {
   constexpr std::size_t kGroupSize = 64;
   std::size_t count = 0;
@@ -54,7 +54,7 @@ void append_conditions(Sql& sql, const TableLayout& table, const Columns& column
   if (count > 0) sql.text += ')';
 }
 
-// PostgreSQL's json has no equality.
+// PostgreSQL's type json has no = operator.
 std::string comparable(const FieldLayout& field) {
   return field.sql_type == "json" ? "CAST(" + field.quoted + " AS text)" : field.quoted;
 }

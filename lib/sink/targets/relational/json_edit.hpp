@@ -3,13 +3,14 @@
 #include <string>
 #include <string_view>
 
-// MySQL's JSON documents, by the text that it prints. Failures throw Rejected.
+// These functions edit JSON documents as MySQL does, and return the text that it would print. They throw
+// Rejected.
 namespace millrace::sink::rel {
 
-// `diff` is a value with the tag json-diff.
+// Applies a partial update. `diff` is a stream value with the tag json-diff.
 std::string apply_json_diff(std::string_view document, std::string_view diff);
 
-// What a JSON column prints after it has been given `text`.
+// Returns the text that a JSON column prints after `text` was stored in it.
 std::string normalize_json(std::string_view text);
 
 }  // namespace millrace::sink::rel

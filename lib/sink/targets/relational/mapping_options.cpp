@@ -10,6 +10,7 @@ namespace {
 
 using enum MappingOptions::Choice;
 
+// One --map rule, with the member that it sets and the value.
 struct Rule {
   std::string_view text;
   MappingOptions::Choice MappingOptions::* what;

@@ -10,8 +10,11 @@ namespace millrace::sink::rel {
 inline constexpr TargetOptionSpec kMapOption{"--map", "WHAT=HOW",
                                              "maps what it cannot hold, as in zero-date=null"};
 
-// What --map, --source-zone and --rename say. By default, all that a target cannot hold stops the run.
+// MappingOptions say how the source's values and names are translated for PostgreSQL or SQLite. They come
+// from --map, --source-zone and --rename. Without a --map rule, a value or name that the target cannot hold
+// stops the run.
 struct MappingOptions {
+  // The right-hand side of a --map rule.
   enum class Choice : std::uint8_t { stop, null, infinity, drop, replace, hex, label, hash, none };
 
   Choice zero_date = Choice::stop;
@@ -20,16 +23,16 @@ struct MappingOptions {
   Choice odd_enum = Choice::stop;
   Choice name = Choice::stop;
   Choice unknown_keys = Choice::stop;
-  std::string source_zone;  // What the source's time zone SYSTEM stands for.
-  Renames renames;          // Rows and DDL come renamed, but not the definitions in `table` records.
+  std::string source_zone;  // The zone that the source's time zone SYSTEM stands for.
+  Renames renames;          // For the definitions in `table` records, which arrive with the source's names.
 
-  // Takes a rule such as zero-date=null. Throws a UsageError.
+  // Adds a rule such as zero-date=null. Throws a UsageError for an unknown rule.
   void add(const std::string& rule);
 
-  // For a target that holds any value. Throws a UsageError if a rule maps one.
+  // Throws a UsageError if a rule maps a value, for a target that holds all values as they are.
   void refuse_rules_for_values() const;
 
-  // The rules for one of the members, as in "--map nul=drop or nul=replace".
+  // Lists the rules that set the member `what`, for a message, as in "--map nul=drop or nul=replace".
   static std::string offer(Choice MappingOptions::* what);
 };
 

@@ -46,7 +46,7 @@ void Connection::Finalize::operator()(sqlite3_stmt* statement) const { sqlite3_f
 void Connection::Close::operator()(sqlite3* handle) const { sqlite3_close(handle); }
 
 Connection::Connection(std::string path) : path_(std::move(path)) {
-  // Bare names such as :memory: and file:x mean something else to the library.
+  // SQLite gives names such as :memory: and file:x a special meaning, which a leading ./ removes.
   const std::string literal = path_.starts_with('/') ? path_ : "./" + path_;
   sqlite3* handle = nullptr;
   const int status =
@@ -54,7 +54,7 @@ Connection::Connection(std::string path) : path_(std::move(path)) {
   handle_.reset(handle);
   check(status);
   check(sqlite3_busy_timeout(handle, kBusyMilliseconds));
-  // Otherwise the quoted name of a column that is missing is read as a string.
+  // By default, SQLite reads the quoted name of a missing column as a string.
   check(sqlite3_db_config(handle, SQLITE_DBCONFIG_DQS_DML, 0, nullptr));
 }
 
@@ -106,7 +106,7 @@ void Connection::bind(sqlite3_stmt* statement, std::size_t placeholder, const re
 
 std::uint64_t Connection::execute(sqlite3_stmt* statement) {
   sqlite3_step(statement);
-  check(sqlite3_reset(statement));  // It repeats the failure of the step.
+  check(sqlite3_reset(statement));  // The reset returns the step's error, if there was one.
   return static_cast<std::uint64_t>(sqlite3_changes64(handle_.get()));
 }
 

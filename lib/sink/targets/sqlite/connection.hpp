@@ -12,7 +12,8 @@ struct sqlite3_stmt;
 
 namespace millrace::sink::sqlite {
 
-// An open file and its prepared statements. Failures are thrown as rel::Database describes.
+// A Connection is an open SQLite file with a cache of prepared statements. It throws the exceptions that
+// rel::Database describes.
 class Connection {
  public:
   struct Finalize {
@@ -28,10 +29,10 @@ class Connection {
 
   Statement prepare(const std::string& sql);
 
-  // Lasts until the next call.
+  // Returns a statement from the cache. The pointer is valid until the next call of cached().
   sqlite3_stmt* cached(const std::string& sql);
 
-  // Placeholders count from 1. The value must last until the statement has ended.
+  // Placeholders count from 1. The value is not copied, and must stay valid until the statement has finished.
   void bind(sqlite3_stmt* statement, std::size_t placeholder, const rel::Parameter& parameter);
 
   // Runs the statement to its end, and returns the number of rows that it changed.

@@ -31,10 +31,10 @@ void KeylessChanges::add(const changes::Record& change) {
   if (!change.after.empty()) steps_.push_back({change.after, true});
 }
 
-KeylessChanges::Net KeylessChanges::take() {
+KeylessChanges::NetEffect KeylessChanges::take() {
   std::vector<Step> steps = std::exchange(steps_, {});
   std::ranges::stable_sort(steps, precedes, &Step::row);
-  Net net;
+  NetEffect net;
   for (auto step = steps.begin(); step != steps.end();) {
     const Row row = step->row;
     std::uint64_t removed = 0;
@@ -74,7 +74,7 @@ void append_image_condition(Sql& sql, const Database& database, const TableLayou
     const FieldLayout& field = table.fields[i];
     const Value& value = image[i];
     const bool is_real = field.type == changes::Type::float_ || field.type == changes::Type::double_;
-    // SQL takes 0 and -0 for equal, and this function tells them apart.
+    // In SQL 0 equals -0, but atan2() tells them apart.
     if (is_real && sys::to_number<double>(value.text()) == 0.0)
       sql.text += fmt::format(" AND atan2({}, -1) {} 0", field.quoted, value.text()[0] == '-' ? '<' : '>');
     const std::string_view digest = digest_of(field, database.traits());

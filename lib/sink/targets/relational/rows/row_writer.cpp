@@ -55,8 +55,9 @@ void RowWriter::forget_if_stale() {
     cascades_.reset();
 }
 
-// A table that only gets inserts is spared the index. Returns whether an update may be a delete and an
-// insert, which would lose the values of a column that the user has added.
+// Indexes a keyless table at its first update or delete, so that a table which only gets inserts needs no
+// index. Returns whether an update may be written as a delete and an insert. It may not if the user has added
+// a column, whose value would be lost.
 bool RowWriter::prepare_keyless(const TableLayout& table) {
   if (const auto found = keyless_.find(&table); found != keyless_.end()) return found->second;
   index_images(database_, table);
@@ -108,7 +109,7 @@ void RowWriter::flush(const TableLayout& table) {
 }
 
 void RowWriter::flush_keyless(const TableLayout& table, KeylessChanges& changes) {
-  const KeylessChanges::Net net = changes.take();
+  const KeylessChanges::NetEffect net = changes.take();
   for (const auto& [row, count] : net.removed) {
     Sql sql{"DELETE FROM " + table.quoted};
     append_image_condition(sql, database_, table, row, count);
@@ -154,7 +155,7 @@ void RowWriter::apply(const TableLayout& table, const Record& change) {
   cascades().follow(table, complete(table, change.before, cascades().referenced(table)), after, change_row);
 }
 
-// Without a key, any one of the rows that equal the image will do.
+// In a table without a key, any one of the rows that equal the image may be changed.
 void RowWriter::append_row_condition(Sql& sql, const TableLayout& table, Row before) const {
   const auto is_absent = [&](std::size_t column) { return before[column].is_absent(); };
   if (!table.key.empty() && std::ranges::none_of(table.key, is_absent))
@@ -162,7 +163,7 @@ void RowWriter::append_row_condition(Sql& sql, const TableLayout& table, Row bef
   append_image_condition(sql, database_, table, before, 1);
 }
 
-// Reads from the target what a partial image leaves out.
+// Returns `before` with the `needed` columns filled in from the target, where a partial row image lacks them.
 Row RowWriter::complete(const TableLayout& table, Row before, const Columns& needed) {
   Columns missing = needed;
   std::erase_if(missing, [&](std::size_t column) { return !before[column].is_absent(); });
@@ -175,7 +176,7 @@ Row RowWriter::complete(const TableLayout& table, Row before, const Columns& nee
   for (std::size_t i = 0; i < missing.size(); ++i) {
     const Value& stored = found.rows()[0][i];
     const FieldLayout& field = table.fields[missing[i]];
-    // A database may return these in another form or kind than the stream.
+    // The database may spell numbers and times differently from the stream.
     OwnedValue value = is_exact_number(field.type) || is_temporal(field.type)
                            ? convert(stored, *field.source, *field.source, {})
                            : OwnedValue{stored.kind(), std::string(stored.text())};

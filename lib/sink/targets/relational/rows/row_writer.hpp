@@ -12,7 +12,8 @@
 
 namespace millrace::sink::rel {
 
-// Applies the changes of a batch: as one set for each table where the order cannot matter, else one by one.
+// A RowWriter applies the row changes of a batch to PostgreSQL or SQLite. It merges each table's changes and
+// writes them in bulk where their order cannot matter, and otherwise writes them one by one.
 class RowWriter {
  public:
   RowWriter(Database& database, TableRegistry& registry, Schema& schema, const MappingOptions& mappings)
@@ -25,10 +26,11 @@ class RowWriter {
   void write(const Batch& batch, const changes::Start& stream);
 
  private:
+  // The changes to one table that are waiting to be written in bulk.
   struct PendingChanges {
     ChangeMerger merged;
     std::vector<Row> appended{};
-    KeylessChanges keyless{};  // What came after `appended`.
+    KeylessChanges keyless{};  // The changes to a keyless table that came after `appended`.
   };
 
   const TableBinding& bind(const changes::DescribedTable& table, const changes::Start& stream);
@@ -51,10 +53,10 @@ class RowWriter {
   const MappingOptions& mappings_;
   ValueMapper mapper_;
   std::uint64_t generation_ = 0;
-  std::unordered_map<std::uint64_t, TableBinding> bindings_;  // By the serial of the description.
+  std::unordered_map<std::uint64_t, TableBinding> bindings_;  // Keyed by DescribedTable::serial.
   std::uint64_t cascade_generation_ = 0;
   std::optional<CascadeEmulator> cascades_;
-  std::map<const TableLayout*, bool> keyless_;  // What prepare_keyless() has returned.
+  std::map<const TableLayout*, bool> keyless_;  // The cached results of prepare_keyless().
   std::map<const TableLayout*, PendingChanges> pending_;
   RowStore store_;
 };
