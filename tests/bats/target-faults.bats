@@ -177,7 +177,7 @@ survives_kills() {
   tables 'UPDATE t%g SET b = 1;' | on_source
   binlog-fetch --include "$DB.*" --from "$(position_on postgres)" --until now "$(url source)" >stream
   run -1 sink_into postgres < <(grep -v '^{"op":"\(commit\|end\)"' stream && tail -2 stream)
-  contains "$output" 'hint: ' max_locks_per_transaction
+  contains "$output" 'hint: ' max_locks_per_transaction 'locks on more tables' 'restart the server'
   sink_into postgres <stream
   same "$(on_target postgres 'SELECT b FROM @t300')" 1
   on_source "DROP DATABASE $DB"

@@ -112,6 +112,14 @@ Connection::Result Connection::check(pg_result* raw) const {
   if (state.empty() || PQstatus(handle_.get()) != CONNECTION_OK || is_in(kTransientStates)) {
     throw Transient("PostgreSQL: " + cause);
   }
+  // The hint is translated with the server's other messages, but the name of the setting is not.
+  if (state == "53200" && cause.find("max_locks_per_transaction") != std::string::npos) {
+    sys::fail(
+        "PostgreSQL: {}; a transaction of the source is applied whole, and this one needs locks on more "
+        "tables "
+        "than the server has room for; raise that setting, restart the server, and run the same line",
+        cause);
+  }
   if (state == "23505" && field(PG_DIAG_CONSTRAINT_NAME).starts_with("millrace_"))
     throw Rejected(std::string(rel::kKeyIsTaken));
   if (is_in(kRejectingStates)) throw Rejected(cause);
