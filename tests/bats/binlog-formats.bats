@@ -85,6 +85,8 @@ since() { binlog-fetch --include "$DB.*" --from "$1" --until now "${@:2}" "$(url
   stops 'CREATE TABLE heap ENGINE=MyISAM SELECT id, name FROM t' "column name of $DB.t in clear"
   stops "$(is_mariadb || echo 'SET binlog_rows_query_log_events = ON;') CREATE TABLE aliased SELECT name AS who FROM t" 'in clear'
   stops "$(is_mariadb && echo 'SET binlog_annotate_row_events = OFF;') CREATE TABLE blind SELECT name AS who FROM t" 'does not tell from what'
+  on source 'CREATE TABLE note (who TEXT)'
+  stops "$(is_mariadb || echo 'SET binlog_rows_query_log_events = ON;') INSERT INTO note SELECT name FROM t" "column who of $DB.note"
   stops 'CREATE TABLE copy SELECT id, name FROM t' "column name of $DB.t in clear"
   contains "$(since "$start" "${rules[@]}" --mask-column "$DB.copy.name")" "$(hmac secret)"
 }

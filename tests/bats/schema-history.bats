@@ -184,7 +184,7 @@ dump() { mariadb-dump --no-defaults -uroot --socket="$SERVERS/source/socket" --n
   echo 'CREATE TABLE old (id INT)' >short.sql
   run -1 binlog-fetch --schema short.sql "$file"
   contains "$output" "$DB.old" '3 columns'
-  printf "CREATE TABLE old (id INT, s VARCHAR(3), e ENUM('yes','\\xe9'))" >latin1.sql
+  printf 'CREATE TABLE old (id INT, caf\xe9 VARCHAR(3), e INT)' >latin1.sql
   run -1 binlog-fetch --schema latin1.sql "$file"
   contains "$output" 'latin1.sql: the text of table old is not UTF-8'
   [[ -z $(find "$BATS_TEST_TMPDIR" -name '*.history') ]]

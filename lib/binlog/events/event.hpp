@@ -48,6 +48,16 @@ Event parse_header(std::string_view bytes);
 // The size that the header at the front of `bytes` gives its event.
 std::size_t event_size(std::string_view bytes);
 
+// Whether the event holds the text of the statement that produced the rows after it.
+inline bool is_annotation(const Event& event) {
+  return event.type == EventType::annotate_rows || event.type == EventType::rows_query;
+}
+
+// MySQL puts a one-byte length before the text, which is wrong for long statements.
+inline std::string_view annotation_text(const Event& event) {
+  return event.body.substr(event.type == EventType::rows_query && !event.body.empty() ? 1 : 0);
+}
+
 mysql::ServerVersion server_of(const Event& format_description);
 bool is_first_since_startup(const Event& format_description);
 

@@ -46,6 +46,9 @@ class SchemaProvider {
   // Called in place of describe() for a table that the filter leaves out.
   virtual void leave_out(const changes::TableName&) {}
 
+  // Receives the statement that produced the next rows of `table`, under Selection::reads_queries.
+  virtual void check_query(std::string_view /*query*/, const changes::Table& /*table*/) {}
+
   // Returns the records that stand for the statement in the stream. A change to rows is an error.
   virtual std::vector<changes::Writer::Ddl> follow(const LoggedStatement& statement,
                                                    const mysql::Position& before,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "binlog/mask/alterations.hpp"
+#include "binlog/mask/copied.hpp"
 #include "binlog/mask/selected.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/logged_statement.hpp"
@@ -350,6 +351,10 @@ LoggedStatement SchemaTracker::with_unlogged_settings(LoggedStatement statement,
     session.emplace_back("default_storage_engine", engine);
   }
   return statement;
+}
+
+void SchemaTracker::check_query(std::string_view query, const changes::Table& table) {
+  mask::check_copied_columns(rules_, query, dialect_.plain(), table);
 }
 
 void SchemaTracker::leave_out(const changes::TableName& name) {

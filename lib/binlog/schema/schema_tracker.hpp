@@ -36,6 +36,7 @@ class SchemaTracker final : public SchemaProvider {
   void skipped(const LoggedStatement& statement) override;
   void begin(const mysql::Position& start, const mysql::ServerVersion& server) override;
   changes::Table describe(const TableMap& map, const mysql::Position& before) override;
+  void check_query(std::string_view query, const changes::Table& table) override;
   void leave_out(const changes::TableName& name) override;
   std::vector<changes::Writer::Ddl> follow(const LoggedStatement& statement, const mysql::Position& before,
                                            const mysql::Position& after) override;

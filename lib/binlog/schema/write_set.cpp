@@ -18,34 +18,6 @@ using ddl::Name;
 constexpr std::string_view kModifiers = "LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE HISTORY INTO TABLE";
 constexpr std::string_view kAfterTables = "SET WHERE ORDER LIMIT RETURNING ;";
 
-// One table of a join, and what the rest of the statement calls it.
-struct Reference {
-  Name table;
-  std::string alias;
-};
-
-// Reads up to the clause that follows a list of tables. Derived tables cannot be written to, and are left
-// out.
-std::vector<Reference> read_references(Cursor& in, const std::string& db) {
-  std::vector<Reference> found;
-  bool is_table_next = true;
-  while (!in.at_end() && (!in.peek().is_any(kAfterTables) || in.previous().is("."))) {
-    if (is_table_next && in.at("(") && !in.peek(1).is_any("SELECT WITH VALUES TABLE")) {
-      in.take();
-    } else if (std::exchange(is_table_next, false) && in.peek().is_name()) {
-      const Name table = in.qualified_name(db).name;
-      if (in.accept("PARTITION")) in.skip();
-      in.accept("AS");
-      // A keyword that is taken for the alias does no harm, since the table's own name is tried too.
-      found.push_back({table, in.peek().is_name() ? in.peek().value : ""});
-    } else {
-      is_table_next = in.peek().is_any(", JOIN STRAIGHT_JOIN") && !in.previous().is("FOR");
-      in.skip();
-    }
-  }
-  return found;
-}
-
 // Reads a, a.b or a.b.c, with or without .* after it.
 std::vector<std::string> read_dotted(Cursor& in) {
   std::vector<std::string> parts;
@@ -57,18 +29,16 @@ std::vector<std::string> read_dotted(Cursor& in) {
 }
 
 // Adds the tables that go by `name`, or all of them if none does.
-void add_named(const std::vector<Reference>& references, const std::string& name, WriteSet& writes) {
-  const auto is_meant = [&](const Reference& reference) {
-    return ddl::same_name(reference.alias, name) || ddl::same_name(reference.table.name, name);
-  };
+void add_named(const std::vector<TableReference>& references, const std::string& name, WriteSet& writes) {
+  const auto is_meant = [&](const TableReference& reference) { return reference.is_called(name); };
   const bool is_known = !name.empty() && std::ranges::any_of(references, is_meant);
-  for (const Reference& reference : references) {
+  for (const TableReference& reference : references) {
     if (!is_known || is_meant(reference)) writes.tables.insert(reference.table);
   }
 }
 
 void read_update(Cursor& in, const std::string& db, WriteSet& writes) {
-  const std::vector<Reference> references = read_references(in, db);
+  const std::vector<TableReference> references = read_references(in, db);
   in.expect("SET");
   do {
     const std::vector<std::string> column = read_dotted(in);
@@ -87,7 +57,7 @@ void read_delete(Cursor& in, const std::string& db, WriteSet& writes) {
     targets.push_back(read_dotted(in).back());
   } while (in.accept(","));
   if (!in.accept(starts_with_from ? "USING" : "FROM")) in.rewind(start);
-  const std::vector<Reference> references = read_references(in, db);
+  const std::vector<TableReference> references = read_references(in, db);
   for (const std::string& target : targets) add_named(references, target, writes);
 }
 
@@ -114,6 +84,30 @@ void read_call(Cursor& in, const std::string& db, WriteSet& writes) {
 }
 
 }  // namespace
+
+bool TableReference::is_called(const std::string& name) const {
+  return ddl::same_name(alias, name) || ddl::same_name(table.name, name);
+}
+
+std::vector<TableReference> read_references(Cursor& in, const std::string& db) {
+  std::vector<TableReference> found;
+  bool is_table_next = true;
+  while (!in.at_end() && (!in.peek().is_any(kAfterTables) || in.previous().is("."))) {
+    if (is_table_next && in.at("(") && !in.peek(1).is_any("SELECT WITH VALUES TABLE")) {
+      in.take();
+    } else if (std::exchange(is_table_next, false) && in.peek().is_name()) {
+      const Name table = in.qualified_name(db).name;
+      if (in.accept("PARTITION")) in.skip();
+      in.accept("AS");
+      // A keyword that is taken for the alias does no harm, since the table's own name is tried too.
+      found.push_back({table, in.peek().is_name() ? in.peek().value : ""});
+    } else {
+      is_table_next = in.peek().is_any(", JOIN STRAIGHT_JOIN") && !in.previous().is("FOR");
+      in.skip();
+    }
+  }
+  return found;
+}
 
 WriteSet writes_in(std::string_view sql, const std::string& typed_db, const ddl::Dialect& dialect) try {
   const std::string db = dialect.lower_case_names ? ddl::lower_case(typed_db) : typed_db;

@@ -6,11 +6,24 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "ddl/cursor.hpp"
 #include "ddl/statement.hpp"
 
 // Which tables a statement changes, where the log holds its text in place of its rows.
 namespace millrace::binlog::schema {
+
+// One table of a join, and its alias.
+struct TableReference {
+  ddl::Name table;
+  std::string alias;
+
+  bool is_called(const std::string& name) const;
+};
+
+// Reads a list of tables, up to the clause that follows it. Derived tables are left out.
+std::vector<TableReference> read_references(ddl::Cursor& in, const std::string& db);
 
 struct WriteSet {
   std::set<ddl::Name> tables;  // When in doubt, all that a multi-table UPDATE or DELETE joins.

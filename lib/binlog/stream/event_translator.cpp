@@ -51,6 +51,7 @@ EventTranslator::~EventTranslator() = default;
 
 bool EventTranslator::write(EventSpool& events, const Transaction& transaction) {
   has_written_ = false;
+  query_.clear();
   mapped_.clear();
   events.replay([this, &transaction](const Event& event) {
     try {
@@ -74,7 +75,9 @@ void EventTranslator::take(const Event& event, const Transaction& transaction) {
   if (event.type == EventType::table_map) return take_table_map(event, transaction);
   if (is_rows_event(event.type)) return take_rows(event);
   if (is_query(event)) return take_query(event, transaction);
-  refuse(event);
+  if (!is_annotation(event)) refuse(event);
+  query_ = annotation_text(event);
+  checked_ = nullptr;
 }
 
 void EventTranslator::take_table_map(const Event& event, const Transaction& transaction) {
@@ -107,11 +110,15 @@ void EventTranslator::take_rows(const Event& event) {
   }
   MappedTable& table = *found->second;
   if (table.decoder && wants_op_[static_cast<std::size_t>(rows.op)]) {
+    if (!query_.empty() && std::exchange(checked_, &table) != &table)
+      schemas_.check_query(query_, table.decoder->table());
     if (!table.is_announced) announce(table);
     table.decoder->write(rows, writer_);
     has_written_ = true;
   }
-  if (rows.ends_statement) mapped_.clear();
+  if (!rows.ends_statement) return;
+  mapped_.clear();
+  query_.clear();
 }
 
 void EventTranslator::announce(MappedTable& table) {

@@ -64,6 +64,8 @@ class EventTranslator {
   bool wants_op_[4] = {};
   std::string system_time_zone_;
   bool has_written_ = false;
+  std::string query_;  // The statement behind the current rows, if it is logged and needed.
+  const MappedTable* checked_ = nullptr;  // The last table for which `query_` was checked.
 
   // By the bytes of the table map, since a table's id means nothing outside its statement.
   std::unordered_map<std::string, MappedTable, StringHash, std::equal_to<>> tables_;

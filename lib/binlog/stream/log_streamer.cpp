@@ -26,7 +26,7 @@ void LogStreamer::continue_after_copy(const Position& position, const mysql::Ser
 }
 
 void LogStreamer::read(const Position& first, const Bound& from) {
-  log_.emplace(first);
+  log_.emplace(first, selection_.reads_queries);
   from_ = from;
   seek_ = Seek::undecided;
   if (!has_started_) reached_ = first;

@@ -85,11 +85,9 @@ EventOutcome TransactionAssembler::take(const Event& event) {
       return pass(event, EventOutcome::heading);
     default:
       if (is_rows_event(event.type) || !is_commentary(event)) return keep(event);
-      if (has_creation_ && (event.type == annotate_rows || event.type == rows_query)) {
-        has_creation_ = false;
-        // MySQL puts a length first, of only one byte.
-        typed_creation_ = event.body.substr(event.type == rows_query && !event.body.empty() ? 1 : 0);
-      }
+      if (is_annotation(event) && std::exchange(has_creation_, false))
+        typed_creation_ = annotation_text(event);
+      if (keeps_queries_ && is_annotation(event) && state_ == State::begun) spool_.add(event);
       return is_inside_transaction() ? EventOutcome::nothing : pass(event, EventOutcome::mark);
   }
 }

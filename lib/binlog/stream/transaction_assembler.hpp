@@ -23,8 +23,10 @@ enum class EventOutcome : std::uint8_t {
 // Gathers the events of a log into committed transactions, and keeps the position after the last of them.
 class TransactionAssembler {
  public:
-  // The first event is the one at `start`, or its file's format description.
-  explicit TransactionAssembler(mysql::Position start) : position_(std::move(start)) {}
+  // The first event is the one at `start`, or its file's format description. With `keeps_queries`,
+  // transactions include the events that hold the statements behind their rows.
+  explicit TransactionAssembler(mysql::Position start, bool keeps_queries = false)
+      : position_(std::move(start)), keeps_queries_(keeps_queries) {}
 
   EventOutcome take(const Event& event);
 
@@ -73,6 +75,7 @@ class TransactionAssembler {
   EventOutcome close(const Event& event, std::uint32_t time);
 
   mysql::Position position_;
+  bool keeps_queries_;
   mysql::ServerVersion server_;
   State state_ = State::between;
   GtidEvent gtid_;

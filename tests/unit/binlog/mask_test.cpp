@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "binlog/mask/alterations.hpp"
+#include "binlog/mask/copied.hpp"
 #include "binlog/mask/declarations.hpp"
 #include "binlog/mask/defaults.hpp"
 #include "binlog/mask/selected.hpp"
@@ -85,6 +86,38 @@ TEST_CASE("partitions that go by a hidden column neither show values nor choose 
     CHECK(alteration(by_plain, change) == "passes");
   }
   CHECK(alteration(by_hidden, "REMOVE PARTITIONING") == "passes");
+}
+
+TEST_CASE("a statement may not copy a hidden column into a visible one") {
+  const auto passes = [](const std::string& query, const changes::TableName& name) {
+    changes::Table table;
+    table.name = name;
+    for (const char* column : {"n", "m"}) table.columns.emplace_back().name = column;
+    try {
+      check_copied_columns(usual_rules(), query, kContext.dialect, table);
+      return true;
+    } catch (const sys::Error& error) {
+      CHECK(std::string_view(error.what()).find("hidden column m of d.t") != std::string_view::npos);
+      return false;
+    }
+  };
+  const std::tuple<const char*, changes::TableName, bool> cases[] = {
+      {"INSERT INTO u SELECT * FROM t", {"d", "u"}, false},
+      {"INSERT INTO e.u SELECT * FROM t", {"e", "u"}, false},
+      {"/* job */ REPLACE u (n) (SELECT DISTINCT LOWER(a.m) x FROM d.t a)", {"d", "u"}, false},
+      {"UPDATE t SET n = m WHERE n > 1", {"d", "t"}, false},
+      {"UPDATE u JOIN t ON u.n = t.n SET u.m = t.m", {"d", "u"}, false},
+      {"UPDATE u JOIN t ON u.n = t.n SET t.m = t.m", {"d", "u"}, true},
+      {"UPDATE t SET m = LOWER(m), n = m IS NULL", {"d", "t"}, true},
+      {"INSERT INTO u SELECT n, COUNT(m) FROM t WHERE m > 1", {"d", "u"}, true},
+      {"INSERT INTO u SELECT t.n, o.m FROM t JOIN other o", {"d", "u"}, true},
+      {"INSERT INTO u SELECT * FROM e.t", {"d", "u"}, true},
+      {"INSERT INTO _t_new SELECT * FROM t", {"d", "_t_new"}, true},
+      {"INSERT INTO _t_new SELECT * FROM t", {"d", "audit"}, true},
+      {"INSERT INTO u VALUES (1, 'unclosed", {"d", "u"}, true},
+  };
+  for (const auto& [query, table, wanted] : cases)
+    CHECK_MESSAGE(passes(query, table) == wanted, std::string(query));
 }
 
 TEST_CASE("a table that is made from a query may not hold a hidden column in clear") {
