@@ -38,15 +38,16 @@ CORE := cli sys
 uses.mr-coord := mapreduce launch $(CORE)
 uses.mr-work := $(uses.mr-coord)
 uses.ebatch := batch govern launch $(CORE)
-uses.binlog-fetch := binlog source mysql control changes ddl $(CORE)
-uses.row-sink := sink govern source mysql control changes ddl $(CORE)
+uses.binlog-fetch := binlog source mysql control ddl changes $(CORE)
+uses.row-sink := sink govern source mysql control ddl changes $(CORE)
 uses.mapreduce := $(uses.mr-coord)
 uses.batch := $(uses.ebatch)
 uses.source := source control changes $(CORE)
 uses.binlog := $(uses.binlog-fetch)
+uses.ddl := ddl changes $(CORE)
 uses.mysql := mysql changes $(CORE)
 uses.sink := $(uses.row-sink)
-uses.fuzz := binlog batch mapreduce source mysql control changes ddl govern launch $(CORE)
+uses.fuzz := binlog batch mapreduce source mysql control ddl changes govern launch $(CORE)
 uses = $(or $(uses.$1),$(filter-out $(CORE),$1) $(CORE))
 
 # The system libraries that each folder of lib/ calls. --as-needed drops those that a program does not reach.
@@ -57,7 +58,7 @@ libs.ddl := -lutf8proc
 libs.govern := -lhiredis
 libs.binlog := -ldeflate -lcrypto
 libs.source := -lutf8proc -lcrypto
-libs.changes := -lsimdjson
+libs.changes := -lsimdjson -lutf8proc
 libs.mysql := -lmariadb -lssl -lcrypto
 libs.sink := -lsqlite3 -lpq -lrdkafka
 

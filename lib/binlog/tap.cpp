@@ -3,7 +3,7 @@
 #include <ctime>
 #include <thread>
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/record_fields.hpp"
 #include "changes/codec/record_parser.hpp"
 #include "source/stop.hpp"
 #include "sys/time/clock.hpp"

@@ -35,13 +35,6 @@ bool is_whole(Row row) {
       row, [](const Value& value) { return value.is_absent() || value.kind() == Value::Kind::json_diff; });
 }
 
-std::string_view Ddl::variable(std::string_view name) const {
-  for (const auto& [candidate, value] : session) {
-    if (candidate == name) return value;
-  }
-  return {};
-}
-
 std::string_view op_name(Op op) {
   constexpr auto names = std::to_array<std::string_view>(
       {"start", "table", "read", "insert", "update", "delete", "ddl", "commit", "end"});

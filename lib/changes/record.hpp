@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "changes/redaction.hpp"
+#include "changes/schema_change.hpp"
 #include "changes/table.hpp"
 
 // The records of millrace-stream(5), as a Reader yields them. Views and pointers last as long as their Block.
@@ -52,33 +53,25 @@ bool is_whole(Row row);
 struct DescribedTable : Table {
   std::uint64_t serial = 0;  // No other description in this process has it, so it can key a cache.
 
-  std::string line;  // The `table` record.
+  TableName source_name;  // As the stream has it, before a Renamer has changed `name`.
+  std::string line;       // The `table` record.
 };
 
+// A `start` record, which says where a stream comes from and what it carries.
 struct Start {
-  std::string source;
-  std::string position;  // What the stream starts after, or what its snapshot copies.
+  std::string position{};  // The position that the stream starts after, or that its snapshot copies.
+  std::string source{};    // Names the server, for people.
   bool is_snapshot = false;
-  bool is_bounded = false;  // The stream will end by itself.
-  std::string flavor;
-  std::string version;
-  std::vector<std::string> include;
-  std::vector<std::string> exclude;
-  std::vector<std::string> ops;     // The kinds of change that it carries. Empty if it does not say.
+  std::string flavor{};
+  std::string version{};
+  std::vector<std::string> include{};
+  std::vector<std::string> exclude{};
+  std::vector<std::string> ops{};   // The kinds of change that the stream carries. Empty if it does not say.
+  bool is_bounded = false;          // The stream will end by itself.
   std::uint64_t expected_rows = 0;  // An estimate for a snapshot, or 0.
-  std::uint64_t segment = 0;        // Its number in an archive, or 0.
-  Redaction redaction = {};
-  std::string instance = {};  // Names the running server, if the stream comes from one.
-};
-
-struct Ddl {
-  std::string db;
-  std::string sql;
-  std::string exact_bytes;  // In character_set_client. Empty if converting `sql` gives them.
-  std::vector<std::pair<std::string, std::string>> session;
-
-  // Empty if the session lacks it.
-  std::string_view variable(std::string_view name) const;
+  std::string instance{};           // Identifies the running server, if the stream comes from one.
+  std::uint64_t segment = 0;        // The stream's number in an archive, or 0.
+  Redaction redaction{};
 };
 
 enum class Op : std::uint8_t { start, table, read, insert, update, delete_, ddl, commit, end };

@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -114,13 +115,21 @@ struct TableName {
   auto operator<=>(const TableName&) const = default;
 };
 
+// Each row takes room for all columns of its table. MySQL allows 4096.
+inline constexpr std::size_t kMostColumns = 10'000;
+
+struct TableDefinition;
+
 // The name, columns and primary key of a table, as a `table` record gives them.
 struct Table {
   TableName name;
   std::vector<Column> columns;
   std::vector<std::size_t> key;  // Indexes into `columns`.
-  std::string definition;        // CREATE TABLE, or empty if it is not known.
+  std::string definition;        // The source's own statement that creates the table, or empty.
   bool is_guessed = false;       // The source did not know the columns' names, and called them @1, @2...
+  std::string dialect{};         // Of `definition`, and of expressions in `schema`.
+  std::shared_ptr<const TableDefinition>
+      schema{};  // Null if it is not known, or `definition` was edited since.
 
   bool operator==(const Table&) const = default;
 };

@@ -15,11 +15,33 @@ bool has_name(const std::vector<Named>& items, std::string_view name) {
 }
 
 bool starts_with_parts(const Index& index, const Index& start) {
-  return index.kind <= Index::Kind::plain && start.parts.size() <= index.parts.size() &&
+  return (index.is_unique() || index.kind == Index::Kind::plain) &&
+         start.parts.size() <= index.parts.size() &&
          std::equal(start.parts.begin(), start.parts.end(), index.parts.begin(),
                     [](const KeyPart& a, const KeyPart& b) {
                       return same_name(a.column, b.column) && a.prefix == b.prefix;
                     });
+}
+
+// The bytes of a key part. Types of a fixed size are rounded up to their largest.
+std::size_t key_bytes(const Column& column, const KeyPart& part) {
+  if (!column.is_text() && !column.type.ends_with("binary") && column.blob_size() == 0) return 8;
+  return std::size_t{part.prefix != 0 ? part.prefix : column.length} * column.encoding.width();
+}
+
+// Whether MariaDB enforces this index through a hidden column that holds a hash.
+bool needs_hash_column(const Table& table, const Index& index) {
+  if (index.kind != Index::Kind::unique || table.engine == "memory") return false;
+  std::size_t bytes = 0;
+  for (const KeyPart& part : index.parts) {
+    const auto found = table.find_column(part.column);
+    if (!found) return false;
+    const Column& column = table.columns[*found];
+    const bool is_long = column.blob_size() > 0 || (column.is_geometry() && column.type != "point");
+    if (part.prefix == 0 && is_long) return true;
+    bytes += key_bytes(column, part);
+  }
+  return index.using_hash || bytes > (table.engine == "myisam" ? 1000 : 3072);
 }
 
 class KeyAlterer {
@@ -35,7 +57,10 @@ class KeyAlterer {
     for (const KeyClause& clause : clauses_.keys) add(clause);
     drop_needless_indexes();
     require_at_most(kMostIndexes, table_.indexes.size(), "indexes");
-    for (Index& index : table_.indexes) settle(index);
+    for (Index& index : table_.indexes) {
+      settle(index);
+      index.by_digest = needs_hash_column(table_, index);
+    }
     std::stable_sort(table_.indexes.begin(), table_.indexes.end(),
                      [&](const Index& a, const Index& b) { return rank(a) < rank(b); });
   }
@@ -204,7 +229,7 @@ class KeyAlterer {
   int rank(const Index& index) const {
     if (index.kind == Index::Kind::primary) return 0;
     if (!index.is_unique()) return 6;
-    if (table_.needs_hash_column(index)) return 5;
+    if (index.by_digest) return 5;
     bool nullable = false;
     bool prefixed = false;
     for (const KeyPart& part : index.parts) {

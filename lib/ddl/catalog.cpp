@@ -50,12 +50,6 @@ Table create(std::string_view sql, const Statement& statement, const Context& co
   return table;
 }
 
-std::vector<std::optional<std::size_t>> same_columns(const std::shared_ptr<const Table>& table) {
-  std::vector<std::optional<std::size_t>> origins;
-  for (std::size_t i = 0; table && i < table->columns.size(); ++i) origins.emplace_back(i);
-  return origins;
-}
-
 // The names that the server gave to foreign keys follow the table's.
 void rename_table(Table& table, const Name& to) {
   const std::string stem = table.name.name + "_ibfk_";
@@ -140,7 +134,7 @@ class Catalog::Step {
   }
 
   void record(std::optional<Name> from, std::optional<Name> to, const Entry& entry,
-              std::vector<std::optional<std::size_t>> origins) {
+              changes::ColumnOrigins origins) {
     const auto before = from ? catalog_.find(*from) : nullptr;
     if (from && from != to) {
       catalog_.erase(*from);
@@ -249,10 +243,8 @@ class Catalog::Step {
     } catch (const sys::Error& error) {
       entry = not_understood(error);
     }
-    record(subject(), to, entry, altered ? altered->origins : same_columns(nullptr));
-    update_children(subject(), to, [&](const std::string& column) {
-      return altered ? altered->new_name(*old.table, column).value_or(column) : column;
-    });
+    record(subject(), to, entry, altered ? altered->origins : changes::ColumnOrigins());
+    update_children(changes_.back());
     convert_partition();
   }
 
@@ -284,31 +276,30 @@ class Catalog::Step {
         rename_table(table, to);
         entry = known(std::move(table));
       }
-      record(from, to, entry, same_columns(entry.table));
-      update_children(from, to, [](const std::string& column) { return column; });
+      record(from, to, entry, entry.table ? same_columns(*entry.table) : changes::ColumnOrigins());
+      update_children(changes_.back());
     }
   }
 
-  void update_children(const Name& from, const Name& to,
-                       const std::function<std::string(const std::string&)>& new_name) {
+  void update_children(const TableChange& parent) {
+    Table old_name;
+    Table new_name;
+    old_name.name = *parent.from;
+    new_name.name = *parent.to;
+    const auto refers = [&](const ForeignKey& key) { return key.parent == old_name.name; };
     std::vector<Table> children;
     for (const auto& [name, entry] : catalog_.tables_) {
-      const auto refers = [&](const ForeignKey& key) { return key.parent == from; };
-      if (!entry.table || name == to ||
-          std::none_of(entry.table->foreign_keys.begin(), entry.table->foreign_keys.end(), refers)) {
+      if (!entry.table || name == parent.to || std::ranges::none_of(entry.table->foreign_keys, refers))
         continue;
-      }
       Table child = *entry.table;
-      for (ForeignKey& key : child.foreign_keys) {
-        if (!refers(key)) continue;
-        key.parent = to;
-        for (std::string& column : key.parent_columns) column = new_name(column);
+      if (parent.after ? follow_parent(child, *parent.before, *parent.after, parent.origins)
+                       : follow_parent(child, old_name, new_name, {})) {
+        children.push_back(std::move(child));
       }
-      if (child != *entry.table) children.push_back(std::move(child));
     }
     for (Table& child : children) {
       const Entry entry = known(std::move(child));
-      record(entry.table->name, entry.table->name, entry, same_columns(entry.table));
+      record(entry.table->name, entry.table->name, entry, same_columns(*entry.table));
     }
   }
 
@@ -331,6 +322,19 @@ class Catalog::Step {
 
 std::vector<TableChange> Catalog::apply(std::string_view sql, const Context& context) {
   return Step(*this, sql, context).run();
+}
+
+Catalog Catalog::excerpt(const Statement& statement) const {
+  Catalog part(scope_);
+  for (const Mention& mention : statement.mentions) {
+    const Name& name = mention.name;
+    if (const auto table = tables_.find(name); table != tables_.end()) part.tables_.insert(*table);
+    if (const auto db = databases_.find(name.db); db != databases_.end()) part.databases_.insert(*db);
+    for (const Name& watched : {name, Name{name.db, ""}}) {
+      if (watched_.contains(watched)) part.watched_.insert(watched);
+    }
+  }
+  return part;
 }
 
 std::shared_ptr<const Table> Catalog::find(const Name& name) const {
@@ -373,12 +377,17 @@ NamedOptions named_options(std::string_view sql, const Context& context) try {
   return {};
 }
 
-std::vector<Column> added_columns(std::string_view sql, const Context& context) {
+Table additions(std::string_view sql, const Context& context) {
   const Statement statement = classify(sql, context.db, context.dialect);
-  std::vector<Column> added;
+  Table added;
   if (statement.kind != Kind::alter_table || statement.sequence) return added;
-  for (ColumnClause& clause : clauses_of(sql, statement, context.dialect).columns) {
-    if (clause.replaces.empty()) added.push_back(std::move(clause.column));
+  added.name = statement.mentions.front().name;
+  const Clauses clauses = clauses_of(sql, statement, context.dialect);
+  for (const ColumnClause& clause : clauses.columns) {
+    if (clause.replaces.empty()) added.columns.push_back(clause.column);
+  }
+  for (const KeyClause& clause : clauses.keys) {
+    if (clause.foreign_key) added.foreign_keys.push_back(*clause.foreign_key);
   }
   return added;
 }

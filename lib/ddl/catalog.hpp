@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "changes/schema_change.hpp"
 #include "ddl/table.hpp"
 
 namespace millrace::ddl {
@@ -33,7 +34,7 @@ struct TableChange {
   std::shared_ptr<const Table> after;
 
   // For each column of `after`, its index in `before`. None for a new column, whose filler() the rows get.
-  std::vector<std::optional<std::size_t>> origins;
+  changes::ColumnOrigins origins;
 
   std::string doubt;  // Why `after` is not known.
 };
@@ -45,8 +46,9 @@ bool is_laid_out_by_server(std::string_view sql);
 // encoding of a table that names none. Throws if it cannot.
 Table parse_table(std::string_view sql, const Context& context, const Encoding& database = {});
 
-// The columns that an ALTER TABLE adds, as far as they can be told without the table. Throws likewise.
-std::vector<Column> added_columns(std::string_view sql, const Context& context);
+// The columns and foreign keys that an ALTER TABLE adds, as far as they can be told without the table.
+// Throws if the statement cannot be read.
+Table additions(std::string_view sql, const Context& context);
 
 // Which options a CREATE TABLE does not leave to its session and its database.
 struct NamedOptions {
@@ -76,6 +78,9 @@ class Catalog {
   // key follows its parent. CREATE OR REPLACE drops first. A statement that it cannot understand puts
   // the tables that it touches in doubt.
   std::vector<TableChange> apply(std::string_view sql, const Context& context);
+
+  // A copy that holds only the tables and databases that `statement` mentions.
+  Catalog excerpt(const Statement& statement) const;
 
   std::shared_ptr<const Table> find(const Name& name) const;
   const std::map<Name, Entry>& tables() const { return tables_; }

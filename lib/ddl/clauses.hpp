@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "changes/schema_change.hpp"
 #include "ddl/cursor.hpp"
 #include "ddl/table.hpp"
 
@@ -89,7 +90,7 @@ std::string expression_text(std::span<const Token> tokens);
 
 struct Altered {
   Table table;
-  std::vector<std::optional<std::size_t>> origins;
+  changes::ColumnOrigins origins;
 
   // Nothing if the column of `before` is gone.
   std::optional<std::string> new_name(const Table& before, std::string_view column) const;

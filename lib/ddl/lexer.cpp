@@ -329,16 +329,6 @@ std::vector<std::string_view> split_script(std::string_view script, const Dialec
   return statements;
 }
 
-bool may_name(std::string_view sql, std::string_view name) {
-  const std::string text = " " + sys::to_lower(sql) + " ";
-  const std::string word = sys::to_lower(name.substr(0, name.find_first_of("`\"")));  // Quotes get doubled.
-  if (word.empty()) return true;
-  for (std::size_t at = text.find(word, 1); at != kNone; at = text.find(word, at + 1)) {
-    if (!is_word_byte(text[at - 1]) && !is_word_byte(text[at + word.size()])) return true;
-  }
-  return false;
-}
-
 bool is_ascii(std::string_view text) {
   return std::none_of(text.begin(), text.end(), [](char c) { return (c & 0x80) != 0; });
 }

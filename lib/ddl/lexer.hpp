@@ -8,6 +8,9 @@
 
 namespace millrace::ddl {
 
+// The `dialect` of stream records whose SQL is that of MySQL or MariaDB.
+inline constexpr std::string_view kDialectName = "mysql";
+
 // All that decides how a server reads a statement.
 struct Dialect {
   bool mariadb = false;
@@ -66,9 +69,6 @@ std::vector<VersionedComment> versioned_comments(std::string_view sql, const Dia
 
 // Cuts a script, such as mysqldump writes, into statements as the mysql client does. It obeys DELIMITER.
 std::vector<std::string_view> split_script(std::string_view script, const Dialect& dialect);
-
-// Whether `name` stands in `sql` as a word of its own, in any letter case. For text that cannot be parsed.
-bool may_name(std::string_view sql, std::string_view name);
 
 bool is_ascii(std::string_view text);
 

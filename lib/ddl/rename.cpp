@@ -23,7 +23,7 @@ class Rewriter {
 
  private:
   Name new_name(const Mention& mention) const {
-    const bool is_table = statement_.kind < Kind::routine || mention.role != Role::subject;
+    const bool is_table = statement_.object() != ObjectKind::program || mention.role != Role::subject;
     if (is_table && mention.role != Role::called) return map_(mention.name);
     return {map_({mention.name.db, ""}).db, mention.name.name};
   }
@@ -42,8 +42,7 @@ class Rewriter {
 
 }  // namespace
 
-Renamed rename(std::string_view sql, std::string_view db, const Dialect& dialect, const NameMap& map) {
-  const Statement statement = classify(sql, db, dialect);
+Renamed rename(std::string_view sql, std::string_view db, const Statement& statement, const NameMap& map) {
   if (statement.kind == Kind::unknown) sys::fail("cannot find the names in a statement of an unknown kind");
   Renamed renamed{db.empty() ? "" : map({std::string(db), ""}).db, ""};
   const Rewriter rewriter(statement, renamed.db, map);

@@ -18,7 +18,8 @@ struct Renamed {
 };
 
 // Rewrites every name in a statement: its subjects, the parents of foreign keys, and the tables and
-// routines that a view or a routine uses. All other bytes stay. Throws if the statement cannot be read.
-Renamed rename(std::string_view sql, std::string_view db, const Dialect& dialect, const NameMap& map);
+// routines that a view or a routine uses. All other bytes stay. `statement` is the classification of `sql`.
+// Throws if its kind is unknown.
+Renamed rename(std::string_view sql, std::string_view db, const Statement& statement, const NameMap& map);
 
 }  // namespace millrace::ddl

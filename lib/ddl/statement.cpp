@@ -149,7 +149,7 @@ class Classifier {
     for (const auto& [opening, kind] : kOpenings) {
       if (!in_.accept(opening)) continue;
       if (kind == Kind::rollback_to && in_.peek(1).is_name()) in_.accept("SAVEPOINT");
-      if (kind >= Kind::savepoint && kind <= Kind::release_savepoint) out_.savepoint = in_.name();
+      if (traits_of(kind).object == ObjectKind::savepoint) out_.savepoint = in_.name();
       return kind;
     }
     if (in_.peek().is_any("INSERT REPLACE UPDATE DELETE LOAD CALL SELECT DO WITH (")) {

@@ -1,29 +1,20 @@
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "changes/definition.hpp"
 #include "ddl/lexer.hpp"
 
 // What kind of statement a binlog holds, and what it touches.
 namespace millrace::ddl {
 
-// A table, view or routine. An empty `name` means the database itself.
-struct Name {
-  std::string db;
-  std::string name;
-
-  // For messages.
-  std::string text() const { return name.empty() ? db : db + "." + name; }
-  std::string quoted() const {
-    return name.empty() ? quote_name(db) : quote_name(db) + "." + quote_name(name);
-  }
-  auto operator<=>(const Name&) const = default;
-};
+using Name = changes::ObjectName;
+using changes::may_name;
+using changes::same_name;
 
 // clang-format off
 enum class Kind : std::uint8_t {
@@ -42,6 +33,32 @@ enum class Kind : std::uint8_t {
   server,                   // FLUSH, tablespaces, plug-ins and the like: nothing inside a database.
   unknown,
 };
+
+// The kind of object that a statement is about.
+enum class ObjectKind : std::uint8_t { none, savepoint, database, table, view, program };
+
+// The facts about one kind of statement.
+struct StatementTraits {
+  ObjectKind object = ObjectKind::none;
+  bool redefines = false;  // It may create, change or drop the definition of a table or database.
+};
+
+constexpr StatementTraits traits_of(Kind kind) {
+  using enum Kind;
+  switch (kind) {
+    case savepoint: case rollback_to: case release_savepoint:       return {ObjectKind::savepoint};
+    case create_database: case alter_database: case drop_database:  return {ObjectKind::database, true};
+    case create_table: case alter_table:
+    case rename_table: case drop_table:                             return {ObjectKind::table, true};
+    case truncate_table: case maintain_table:                       return {ObjectKind::table};
+    case define_view: case drop_view:                               return {ObjectKind::view};
+    case routine: case trigger: case event:                         return {ObjectKind::program};
+    case empty: case begin: case commit: case rollback:
+    case xa_start: case xa_end: case xa_prepare: case xa_commit: case xa_rollback:
+    case dml: case account: case server: case unknown:              break;
+  }
+  return {};
+}
 // clang-format on
 
 enum class Role : std::uint8_t {
@@ -86,6 +103,8 @@ struct Statement {
   // may run. This is the statement's length without those words.
   std::size_t runnable_size = 0;
 
+  ObjectKind object() const { return traits_of(kind).object; }
+  bool redefines() const { return traits_of(kind).redefines; }
   std::vector<Name> names(Role role) const;
   std::vector<Name> subjects() const { return names(Role::subject); }
 };

@@ -1,16 +1,25 @@
 #pragma once
 
-#include <string>
+#include <string_view>
+#include <vector>
 
 #include "changes/record.hpp"
 #include "ddl/lexer.hpp"
 
+// Tells which SQL in a stream is MySQL's, the one dialect that row-sink can read.
 namespace millrace::sink {
 
-// How the source read a statement of this stream.
-ddl::Dialect dialect_of(const changes::Ddl& statement, const changes::Start& stream);
+// SQL without a dialect is MySQL's, since format 1 had no other.
+inline bool is_mysql_text(std::string_view sql, std::string_view dialect) {
+  return !sql.empty() && (dialect.empty() || dialect == ddl::kDialectName);
+}
 
-// Its beginning, on one line, for a message. Not so if it could hold the hash of a password.
-std::string quote_statement(const changes::Ddl& statement, const changes::Start& stream);
+inline bool has_mysql_text(const changes::Ddl& record) { return is_mysql_text(record.sql, record.dialect); }
+
+// The changes of a record that has no MySQL text. Throws if it has none either.
+const std::vector<changes::SchemaChange>& require_changes(const changes::Ddl& record);
+
+// The settings under which the source read the MySQL text of a record.
+ddl::Dialect dialect_of(const changes::Ddl& record, const changes::Start& stream);
 
 }  // namespace millrace::sink

@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "changes/record.hpp"
 #include "sink/task_state.hpp"
@@ -93,6 +94,10 @@ class Target {
 
   // Removes what an interrupted copy of this task has left, and nothing else.
   virtual void begin_copy() = 0;
+
+  // The statements that carry out a `ddl` record, for a target that cannot do all of it in one transaction.
+  // apply_ddl() gets each in turn, and the task's state counts those that are done.
+  virtual std::vector<changes::Ddl> statements_for(const changes::Ddl& record) const { return {record}; }
 
   // `record.ddl` is already renamed. It may come again after a crash or a Transient, if no commit followed.
   // In a copy, a CREATE TABLE must be refused if the table exists with rows.

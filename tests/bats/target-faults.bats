@@ -265,15 +265,15 @@ survives_kills() {
     sink_into $target <"$fixtures/v1-next.jsonl"
     same "$(on_target $target 'SELECT id, item, note FROM @line')" '20|2|é'
   done
-  on_target sqlite 'UPDATE "millrace.tasks" SET version = 2'
-  on_target postgres 'UPDATE millrace.tasks SET version = 2'
+  on_target sqlite 'UPDATE "millrace.tasks" SET version = 3'
+  on_target postgres 'UPDATE millrace.tasks SET version = 3'
   for target in sqlite postgres; do
     run -1 position_on $target
-    contains "$output" 'version 2' upgrade
+    contains "$output" 'version 3' upgrade
     run -1 row-sink --task new "$(address $target)" <"$fixtures/v1-next.jsonl"
-    contains "$output" 'version 2' upgrade
+    contains "$output" 'version 3' upgrade
   done
-  on_target postgres 'UPDATE millrace.tasks SET version = 1'
+  on_target postgres 'UPDATE millrace.tasks SET version = 2'
 }
 
 @test "a password comes from the URL, PGPASSWORD or ~/.pgpass, and never shows" {

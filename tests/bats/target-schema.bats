@@ -131,6 +131,26 @@ SQL
   both_follow
 }
 
+@test "targets follow structured changes alone, and an edit of the SQL wins over them" {
+  on_source "CREATE TABLE t (id INT PRIMARY KEY, a INT, s VARCHAR(9) DEFAULT 'secret'); INSERT INTO t VALUES (1,2,'secret')"
+  through() {
+    for target in sqlite postgres; do
+      binlog-fetch --include "$DB.*" --mask-column "$DB.t.s*" --from "$(position_on $target)" --until now "$(url source)" |
+        tee -a streams | jq -cS "$1" | sink_into $target || return
+    done
+  }
+  export MILLRACE_MASK_KEY=0123456789abcdef
+  through 'del(.sql, .definition, .digest)'
+  on_source "ALTER TABLE t CHANGE a b BIGINT, ADD s2 CHAR(9) NOT NULL DEFAULT 'secret'; INSERT INTO t (id) VALUES (2)"
+  through 'del(.sql, .definition, .digest)'
+  on_source "ALTER TABLE t ADD c INT DEFAULT 7; ALTER TABLE t ADD d INT DEFAULT 1"
+  through 'if .sql then .sql |= sub("c INT DEFAULT 7"; "e INT DEFAULT 8") else . end'
+  for target in sqlite postgres; do
+    same "$(on_target $target 'SELECT id, b, length(s), e, d FROM @t WHERE s = s2 ORDER BY id')" '1|2|64|8|1\n2||64|8|1'
+  done
+  run -1 grep secret streams
+}
+
 @test "cascades follow --rename, and a foreign key whose DDL was skipped" {
   on_source "CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE c (p INT); INSERT INTO p VALUES (1),(2)"
   for target in sqlite postgres; do catch_up $target --rename "$DB.p=$DB.parent"; done

@@ -95,7 +95,7 @@ std::string sql_mode_names(std::uint64_t bits, const mysql::ServerVersion& serve
   return sys::join(names, ",");
 }
 
-using Session = decltype(changes::Writer::Ddl::session);
+using Session = decltype(changes::Ddl::session);
 
 Session session_of(const StatusVariables& variables, std::uint32_t time, const mysql::ServerVersion& server) {
   Session session;
@@ -147,9 +147,9 @@ std::string readable_text(std::string_view bytes, const changes::Charset& charse
 
 }  // namespace
 
-changes::Writer::Ddl ddl_record(std::string_view db, std::string_view text, std::string_view charset) {
+changes::Ddl ddl_record(std::string_view db, std::string_view text, std::string_view charset) {
   const changes::Charset client(charset);
-  changes::Writer::Ddl record{readable_text(db, changes::Charset("utf8mb4")), ""};
+  changes::Ddl record{readable_text(db, changes::Charset("utf8mb4")), ""};
   if (!client.to_utf8(text, record.sql)) {
     record.sql = readable_text(text, client);
     record.exact_bytes = text;

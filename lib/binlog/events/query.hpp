@@ -10,7 +10,7 @@
 namespace millrace::binlog {
 
 // The record of a statement whose text is in `charset`, without its time and session.
-changes::Writer::Ddl ddl_record(std::string_view db, std::string_view text, std::string_view charset);
+changes::Ddl ddl_record(std::string_view db, std::string_view text, std::string_view charset);
 
 // A QUERY event, compressed or not, or the statement of a LOAD DATA. It must not outlive the event's bytes.
 class QueryEvent {

@@ -8,7 +8,7 @@
 #include "binlog/events/json.hpp"
 #include "binlog/events/packed.hpp"
 #include "changes/codec/values.hpp"
-#include "ddl/lexer.hpp"
+#include "changes/definition.hpp"
 
 namespace millrace::binlog {
 namespace {
@@ -58,7 +58,7 @@ bool is_hidden(const Column& column, std::string_view definition, const mysql::S
   if (column.name.empty()) return true;
   if (!server.is_mariadb()) return column.name.starts_with("!hidden!");
   return column.name.starts_with("DB_ROW_HASH_") && column.type == Type::bigint && column.is_unsigned &&
-         !ddl::may_name(definition, column.name);
+         !changes::may_name(definition, column.name);
 }
 
 changes::Table without_hidden(const changes::Table& whole, const mysql::ServerVersion& server) {

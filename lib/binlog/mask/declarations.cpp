@@ -4,6 +4,7 @@
 #include <map>
 
 #include "binlog/mask/literals.hpp"
+#include "ddl/catalog.hpp"
 #include "ddl/cursor.hpp"
 #include "ddl/storage.hpp"
 #include "sys/error.hpp"
@@ -338,6 +339,30 @@ std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect,
   if (table.definition.empty()) return "";
   return DdlRewriter(table.definition, dialect, rules, table.name)
       .edit(ddl::classify(table.definition, table.name.db, dialect));
+}
+
+// The definition passes through SQL, so that both forms hide the same things.
+changes::SharedDefinition redeclare(const ddl::Table& table, const ddl::Dialect& dialect,
+                                    const source::RedactionRules& rules) {
+  const ddl::Context context{table.name.db, dialect.plain()};
+  const std::string sql = redeclare(ddl::to_sql(table), context.db, context.dialect, rules);
+  return std::make_shared<const ddl::Table>(ddl::parse_table(sql, context));
+}
+
+void redeclare(changes::SchemaChange& change, const ddl::Dialect& dialect,
+               const source::RedactionRules& rules, const DefaultMasks& default_masks) {
+  const TableName table = table_name(change.new_name);
+  if (!change.after || !(rules.concern(table) || rules.concern(table_name(change.name)))) return;
+  if (change.before) change.before = redeclare(*change.before, dialect, rules);
+  const auto after = std::make_shared<ddl::Table>(*redeclare(*change.after, dialect, rules));
+  for (ddl::Column& column : after->columns) {
+    const auto mask = default_masks.find(column.name);
+    if (mask != default_masks.end()) column.default_value = {ddl::Default::Kind::text, mask->second};
+  }
+  std::erase_if(change.recomputed, [&](std::size_t column) {
+    return rules.treatment_of(table, after->columns[column].name) != Treatment::keep;
+  });
+  change.after = after;
 }
 
 }  // namespace millrace::binlog::mask

@@ -4,7 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "ddl/lexer.hpp"
+#include "changes/schema_change.hpp"
+#include "ddl/table.hpp"
 #include "source/redaction_rules.hpp"
 
 namespace millrace::binlog::mask {
@@ -26,5 +27,13 @@ std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dial
 // The same for the CREATE TABLE of a `table` record, whatever name it holds.
 std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect,
                       const source::RedactionRules& rules);
+
+// The same for a structured definition.
+changes::SharedDefinition redeclare(const ddl::Table& table, const ddl::Dialect& dialect,
+                                    const source::RedactionRules& rules);
+
+// The same for a structured change.
+void redeclare(changes::SchemaChange& change, const ddl::Dialect& dialect,
+               const source::RedactionRules& rules, const DefaultMasks& default_masks);
 
 }  // namespace millrace::binlog::mask

@@ -8,6 +8,7 @@
 
 #include "binlog/mask/defaults.hpp"
 #include "changes/codec/json_document.hpp"
+#include "changes/codec/record_fields.hpp"
 #include "ddl/catalog.hpp"
 #include "mysql/connection.hpp"
 #include "mysql/quote.hpp"
@@ -26,17 +27,6 @@ using changes::Value;
 
 constexpr std::size_t kShortestKey = 16;
 constexpr std::size_t kKeyIdSize = 16;
-
-// Lets a Writer append to a string.
-class Appender final : public sys::Sink {
- public:
-  explicit Appender(std::string& out) : out_(out) {}
-  void write(std::string_view bytes) override { out_ += bytes; }
-  void flush() override {}
-
- private:
-  std::string& out_;
-};
 
 changes::Column masked_column(const changes::Column& column) {
   changes::Column masked;
@@ -183,14 +173,13 @@ Value Masker::mask(Row image, std::size_t column, const Record& change) {
 
 void Masker::rewrite_start(const Record& record, std::string& out) {
   version_ = record.start->version;
-  changes::Redaction redaction = rules_.redaction();
+  changes::Start start = *record.start;
+  start.redaction = rules_.redaction();
   if (hash_) {
-    hash_->append(redaction.key_id, "millrace key id");
-    redaction.key_id.resize(kKeyIdSize);
+    hash_->append(start.redaction.key_id, "millrace key id");
+    start.redaction.key_id.resize(kKeyIdSize);
   }
-  sys::JsonWriter fields;
-  redaction.write_fields(fields.begin_object());
-  out += fields.end_object().appended_to(record.line) + '\n';
+  out.append(changes::start_line(start)) += '\n';
 }
 
 void Masker::rewrite_table(const changes::DescribedTable& table, std::string& out) {
@@ -215,18 +204,20 @@ void Masker::rewrite_table(const changes::DescribedTable& table, std::string& ou
     plan.table.key.push_back(static_cast<std::size_t>(kept - plan.table.columns.begin()));
   }
   plan.table.definition = redeclare(table, ddl::Dialect::of_server(version_), rules_);
+  plan.table.dialect = table.dialect;
+  if (table.schema) {
+    ddl::Table schema = *table.schema;
+    schema.name = {table.name.db, table.name.table};  // The rules go by this spelling of the name.
+    plan.table.schema = redeclare(schema, ddl::Dialect::of_server(version_), rules_);
+  }
   note_defaults(table, plan);
-  Appender appender(out);
-  changes::Writer writer(appender);
-  writer.table(plan.table);
-  writer.flush();
+  out.append(changes::table_line(plan.table)) += '\n';
   if (std::ranges::max(plan.treatments) != Treatment::keep) plans_.emplace(table.name, std::move(plan));
 }
 
 void Masker::note_defaults(const changes::Table& table, Plan& plan) const {
-  if (table.definition.empty() || std::ranges::count(plan.treatments, Treatment::mask) == 0) return;
-  const ddl::Table shape =
-      ddl::parse_table(table.definition, {table.name.db, ddl::Dialect::of_server(version_).plain()});
+  if (!table.schema) return;
+  const ddl::Table& shape = *table.schema;
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     const auto index =
         plan.treatments[i] == Treatment::mask ? shape.find_column(table.columns[i].name) : std::nullopt;
@@ -243,7 +234,8 @@ DefaultMasks Masker::default_masks_of(const changes::Ddl& statement, const ddl::
   const changes::TableName table{parsed.mentions.front().name.db, parsed.mentions.front().name.name};
   if (!rules_.concern(table) || source::is_unfilled_copy(table)) return {};
   DefaultMasks default_masks;
-  for (const ddl::Column& column : ddl::added_columns(statement.sql, {statement.db, dialect})) {
+  const ddl::Table added = ddl::additions(statement.sql, {statement.db, dialect});
+  for (const ddl::Column& column : added.columns) {
     if (rules_.treatment_of(table, column.name) != Treatment::mask) continue;
     if (column.filler().kind == ddl::Default::Kind::null) continue;
     const auto text = text_of_default(column);
@@ -263,22 +255,21 @@ void Masker::rewrite_ddl(const Record& record, std::string& out) const {
   ddl::Dialect dialect = ddl::Dialect::of_server(version_);
   dialect.set_sql_mode(original.variable("sql_mode"));
   const DefaultMasks default_masks = default_masks_of(original, dialect);
-  changes::Writer::Ddl statement{original.db,
-                                 redeclare(original.sql, original.db, dialect, rules_, default_masks)};
-  if (statement.sql == original.sql) {
-    out.append(record.line) += '\n';
-    return;
+  changes::Ddl statement = original;
+  statement.sql = redeclare(original.sql, original.db, dialect, rules_, default_masks);
+  try {
+    for (std::size_t i = 0; statement.changes && i < statement.changes->size(); ++i)
+      redeclare((*statement.changes)[i], dialect, rules_, default_masks);
+  } catch (const sys::Error&) {
+    // The rules allow the statement, but not all else in the table, such as a column that it drops.
+    statement.changes.reset();
   }
-  if (!original.exact_bytes.empty()) {
+  if (!original.exact_bytes.empty() && statement.sql != original.sql) {
     dialect.encoding = original.variable("character_set_client");
     statement.exact_bytes = redeclare(original.exact_bytes, original.db, dialect, rules_, default_masks);
   }
   if (!record.time.empty()) statement.time = sys::parse_time(record.time);
-  statement.session = original.session;
-  Appender appender(out);
-  changes::Writer writer(appender);
-  writer.ddl(statement);
-  writer.flush();
+  out.append(changes::ddl_line(statement)) += '\n';
 }
 
 }  // namespace millrace::binlog::mask

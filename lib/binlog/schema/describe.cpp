@@ -5,18 +5,13 @@
 #include <algorithm>
 
 #include "changes/codec/charset.hpp"
+#include "ddl/schema_changes.hpp"
 #include "sys/text/encoding.hpp"
 
 namespace millrace::binlog::schema {
 namespace {
 
 using changes::Type;
-
-Type type_of(const ddl::Column& column) {
-  if (column.blob_size() > 0) return column.is_text() ? Type::text : Type::blob;
-  if (column.is_geometry()) return Type::geometry;
-  return changes::type_named(column.type).value_or(Type::binary);  // UUID, INET4 and INET6.
-}
 
 std::uint32_t length_of(const ddl::Column& column) {
   if (const unsigned size = column.blob_size(); size > 0) return 0xffffffffU >> 8 * (4 - size);
@@ -46,7 +41,7 @@ bool labels_are_known(const ddl::Column& column, const std::string& charset) {
 changes::Column stream_column(const ddl::Column& from) {
   changes::Column column;
   column.name = from.name;
-  column.type = type_of(from);
+  column.type = from.value_type();
   column.is_unsigned = from.is_unsigned;
   column.nullable = from.nullable;
   column.length = length_of(from);
@@ -125,7 +120,7 @@ bool may_be_hidden(const TableMap& map, const ddl::Table& table) {
   std::size_t hashes = 0;
   std::size_t expressions = 0;
   for (const ddl::Index& index : table.indexes) {
-    hashes += table.needs_hash_column(index) ? 1 : 0;
+    hashes += index.by_digest ? 1 : 0;
     for (const ddl::KeyPart& part : index.parts) expressions += part.column.empty() ? 1 : 0;
   }
   const auto extra = std::span(map.table.columns).subspan(table.columns.size());
@@ -148,6 +143,8 @@ changes::Table stream_table(const ddl::Table& table) {
   changes::Table stream;
   stream.name = {table.name.db, table.name.name};
   stream.definition = ddl::to_sql(table);
+  stream.dialect = ddl::kDialectName;
+  stream.schema = std::make_shared<const ddl::Table>(table);
   for (const ddl::Column& column : whole.columns) stream.columns.push_back(stream_column(column));
   if (const ddl::Index* key = whole.key()) {
     for (const ddl::KeyPart& part : key->parts) stream.key.push_back(*whole.find_column(part.column));
@@ -188,6 +185,8 @@ changes::Table complete(const TableMap& map, const ddl::Table& table) {
   if (map.is_full()) {
     changes::Table full = map.table;
     full.definition = std::move(stream.definition);
+    full.dialect = stream.dialect;
+    full.schema = stream.schema;
     for (std::size_t i = 0; i < stream.columns.size(); ++i) {
       if (omits_scale(map.storage[i])) full.columns[i].scale = stream.columns[i].scale;
       if (stream.columns[i].type == Type::vector) full.columns[i].type = Type::vector;
@@ -208,6 +207,18 @@ changes::Table complete(const TableMap& map, const ddl::Table& table) {
     stream.columns.back().name.clear();
   }
   return stream;
+}
+
+void add_changes(changes::Ddl& record, ddl::Context context, const ddl::Catalog& catalog) {
+  // The filter may have rewritten the statement, and a misprinted definition never passes it.
+  context.db = record.db;
+  context.dialect.set_sql_mode(record.variable("sql_mode"));
+  context.printed_by_server = false;
+  const ddl::Statement statement = ddl::classify(record.sql, context.db, context.dialect);
+  auto described = ddl::describe_changes(record, statement, context, catalog.excerpt(statement));
+  record.dialect = ddl::kDialectName;
+  if (std::ranges::none_of(described, &changes::SchemaChange::lacks_definition))
+    record.changes = std::move(described);
 }
 
 }  // namespace millrace::binlog::schema

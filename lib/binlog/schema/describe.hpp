@@ -4,7 +4,7 @@
 
 #include "binlog/events/table_map.hpp"
 #include "changes/table.hpp"
-#include "ddl/table.hpp"
+#include "ddl/catalog.hpp"
 #include "mysql/connection.hpp"
 
 // Between a table's definition and what the binlog says of it.
@@ -25,5 +25,10 @@ std::string missing_detail(const TableMap& map, const ddl::Table& table);
 
 // The map, with all that it omits taken from a definition that it does not contradict.
 changes::Table complete(const TableMap& map, const ddl::Table& table);
+
+// Adds the structured form of a statement to its record, unless the statement changes a table whose
+// definition is not known. `context` is the source's session, and `catalog` is as it was before the
+// statement.
+void add_changes(changes::Ddl& record, ddl::Context context, const ddl::Catalog& catalog);
 
 }  // namespace millrace::binlog::schema

@@ -33,8 +33,8 @@ class StatementListener final : public SchemaProvider {
 
   void begin(const Position&, const mysql::ServerVersion&) override {}
   changes::Table describe(const TableMap& map, const Position&) override { return map.table; }
-  std::vector<changes::Writer::Ddl> follow(const LoggedStatement& statement, const Position&,
-                                           const Position& after) override {
+  std::vector<changes::Ddl> follow(const LoggedStatement& statement, const Position&,
+                                   const Position& after) override {
     on_statement_(statement, after);
     return {};
   }
@@ -69,7 +69,7 @@ class ChangedObjects {
         if (is_hit) first_.try_emplace(name, after);
       }
     }
-    if (statement.temporary || kind < create_database || kind > drop_table) return;
+    if (statement.temporary || !statement.redefines()) return;
     const bool creates =
         (kind == create_table || kind == create_database) && !statement.conditional && !statement.or_replace;
     for (const ddl::Mention& mention : statement.mentions) {

@@ -52,7 +52,7 @@ ddl::Context context_of(const LoggedStatement& statement, ddl::Dialect server) {
   return context;
 }
 
-bool has_faithful_strings(const changes::Writer::Ddl& record) {
+bool has_faithful_strings(const changes::Ddl& record) {
   if (ddl::is_ascii(record.sql)) return true;
   std::string_view client = "utf8mb4";
   std::string_view connection = client;
@@ -134,7 +134,7 @@ std::vector<ddl::Name> outdated_tables(const ddl::Catalog& catalog,
 }
 
 LoggedStatement restated(LoggedStatement statement, std::string db, std::string sql) {
-  changes::Writer::Ddl& record = statement.record;
+  changes::Ddl& record = statement.record;
   record.db = std::move(db);
   record.sql = std::move(sql);
   record.exact_bytes.clear();

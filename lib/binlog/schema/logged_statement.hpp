@@ -14,7 +14,7 @@ namespace millrace::binlog::schema {
 ddl::Context context_of(const LoggedStatement& statement, ddl::Dialect server);
 
 // Whether its strings reached the server's tables as we read them.
-bool has_faithful_strings(const changes::Writer::Ddl& record);
+bool has_faithful_strings(const changes::Ddl& record);
 
 // A server writes its own CREATE TABLE for CREATE ... SELECT, among others, and prints '?' there for a
 // character of four bytes. This is the first column whose labels or default may have lost one, or nothing.

@@ -13,7 +13,7 @@ namespace millrace::binlog {
 
 // A statement of the log that does not merely begin or end a transaction or a savepoint.
 struct LoggedStatement {
-  changes::Writer::Ddl record;  // Its default database, text, time and session.
+  changes::Ddl record;          // Its default database, text, time and session.
   std::uint64_t sql_mode = 0;   // In the bits of the server that wrote it.
   bool follows_begin = false;   // As the CREATE TABLE that stands for a CREATE ... SELECT does.
   bool made_rows = false;       // Rows follow it in its transaction.
@@ -29,8 +29,7 @@ class SchemaProvider {
   virtual ~SchemaProvider() = default;
 
   // A snapshot's CREATE DATABASE and CREATE TABLE statements, before any record of it is written.
-  virtual void capture(const mysql::Position&, const mysql::ServerVersion&,
-                       std::span<const changes::Writer::Ddl>) {}
+  virtual void capture(const mysql::Position&, const mysql::ServerVersion&, std::span<const changes::Ddl>) {}
 
   // A statement that files hold before the stream's start.
   virtual void skipped(const LoggedStatement&) {}
@@ -50,9 +49,8 @@ class SchemaProvider {
   virtual void check_query(std::string_view /*query*/, const changes::Table& /*table*/) {}
 
   // Returns the records that stand for the statement in the stream. A change to rows is an error.
-  virtual std::vector<changes::Writer::Ddl> follow(const LoggedStatement& statement,
-                                                   const mysql::Position& before,
-                                                   const mysql::Position& after) = 0;
+  virtual std::vector<changes::Ddl> follow(const LoggedStatement& statement, const mysql::Position& before,
+                                           const mysql::Position& after) = 0;
 
   // Called before each commit record, and once more with `is_last` at the stream's end.
   virtual void passed(const mysql::Position&, bool /*is_last*/) {}

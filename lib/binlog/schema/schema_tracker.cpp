@@ -104,12 +104,12 @@ void SchemaTracker::capture_now() {
 }
 
 void SchemaTracker::capture(const Position& position, const mysql::ServerVersion&,
-                            std::span<const changes::Writer::Ddl> creations) {
+                            std::span<const changes::Ddl> creations) {
   dialect_ = live_->settings().dialect;
   needs_store_ = !live_->settings().has_full_metadata;
   catalog_ = empty_catalog();
   origin_.is_complete = true;
-  for (const changes::Writer::Ddl& creation : creations) {
+  for (const changes::Ddl& creation : creations) {
     for (const ddl::TableChange& change : catalog_.apply(creation.sql, {creation.db, dialect_.plain()})) {
       if (!change.after || change.from) continue;
       statement_filter_.check_table(*change.after);
@@ -385,8 +385,8 @@ std::optional<LoggedStatement> SchemaTracker::with_exact_text(const LoggedStatem
   return restated(statement, name.db, std::move(*sql));
 }
 
-std::vector<changes::Writer::Ddl> SchemaTracker::follow(const LoggedStatement& logged, const Position& before,
-                                                        const Position& after) {
+std::vector<changes::Ddl> SchemaTracker::follow(const LoggedStatement& logged, const Position& before,
+                                                const Position& after) {
   const std::optional<LoggedStatement> exact = with_exact_text(logged, after);
   const LoggedStatement statement = with_unlogged_settings(exact ? *exact : logged, after);
   const ddl::Context context = context_of(statement, dialect_);
@@ -401,6 +401,7 @@ std::vector<changes::Writer::Ddl> SchemaTracker::follow(const LoggedStatement& l
   auto admitted = statement_filter_.admit(statement.record, context.dialect, catalog_);
   excluded_writes_.check_statement(statement.record.sql, context, catalog_);
   if (admitted && !obeys_rules(statement, context)) admitted.reset();
+  if (admitted) add_changes(*admitted, context, catalog_);
   std::vector<SchemaEntry> entries = apply(statement, exact.has_value());
   if (!rules_.empty()) check_selected(statement, context);
   for (const SchemaEntry& entry : entries) {
@@ -439,7 +440,7 @@ std::vector<SchemaEntry> SchemaTracker::apply(const LoggedStatement& statement, 
     if (change.from) names.insert(*change.from);
     if (change.to) names.insert(*change.to);
   }
-  if (parsed.kind >= ddl::Kind::create_database && parsed.kind <= ddl::Kind::drop_database) {
+  if (parsed.object() == ddl::ObjectKind::database) {
     names.insert(parsed.subjects().front());
   }
   const bool is_faithful = has_faithful_strings(statement.record);

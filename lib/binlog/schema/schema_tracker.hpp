@@ -32,14 +32,14 @@ class SchemaTracker final : public SchemaProvider {
   void capture_now();
 
   void capture(const mysql::Position& position, const mysql::ServerVersion& server,
-               std::span<const changes::Writer::Ddl> creations) override;
+               std::span<const changes::Ddl> creations) override;
   void skipped(const LoggedStatement& statement) override;
   void begin(const mysql::Position& start, const mysql::ServerVersion& server) override;
   changes::Table describe(const TableMap& map, const mysql::Position& before) override;
   void check_query(std::string_view query, const changes::Table& table) override;
   void leave_out(const changes::TableName& name) override;
-  std::vector<changes::Writer::Ddl> follow(const LoggedStatement& statement, const mysql::Position& before,
-                                           const mysql::Position& after) override;
+  std::vector<changes::Ddl> follow(const LoggedStatement& statement, const mysql::Position& before,
+                                   const mysql::Position& after) override;
   void passed(const mysql::Position& position, bool is_last) override;
 
  private:

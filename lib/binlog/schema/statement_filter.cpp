@@ -61,7 +61,7 @@ bool keeps_counter(const Ddl& record, const ddl::Dialect& dialect, const ddl::Ta
 std::string unpredictable_filling(const Ddl& record, const ddl::Dialect& dialect, const ddl::Table* table) {
   std::vector<ddl::Column> added;
   try {
-    added = ddl::added_columns(record.sql, {record.db, dialect});
+    added = ddl::additions(record.sql, {record.db, dialect}).columns;
   } catch (const sys::Error&) {
     return volatile_part(record.sql, dialect);
   }
@@ -101,9 +101,9 @@ Ddl dropping(Ddl record, std::string_view verb, const std::vector<Name>& names) 
 // Rows come under the names that the server stores, and a target may tell those from other spellings.
 Ddl with_stored_names(Ddl record, ddl::Dialect dialect) {
   if (!std::exchange(dialect.lower_case_names, false) || !record.exact_bytes.empty()) return record;
-  auto [db, sql] = ddl::rename(record.sql, record.db, dialect, [](const Name& name) {
-    return Name{ddl::lower_case(name.db), ddl::lower_case(name.name)};
-  });
+  auto [db, sql] = ddl::rename(
+      record.sql, record.db, ddl::classify(record.sql, record.db, dialect),
+      [](const Name& name) { return Name{ddl::lower_case(name.db), ddl::lower_case(name.name)}; });
   record.db = std::move(db);
   return sql == record.sql ? record : rewritten(std::move(record), std::move(sql));
 }

@@ -16,7 +16,7 @@ void require_own_rows(const ddl::Name& table, std::string_view engine);
 // it on would both let a copy diverge, it throws.
 class StatementFilter {
  public:
-  using Ddl = changes::Writer::Ddl;
+  using Ddl = changes::Ddl;
 
   // The kinds of change that the user has asked for.
   struct Wanted {

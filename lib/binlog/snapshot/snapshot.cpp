@@ -23,7 +23,7 @@ namespace millrace::binlog::snapshot {
 
 namespace {
 
-using Ddl = changes::Writer::Ddl;
+using Ddl = changes::Ddl;
 
 // The session is one in which a printed definition means what it says, whatever the order of the tables.
 Ddl record_of(const CreateStatement& creation) {
@@ -114,20 +114,26 @@ class SnapshotWriter {
     }
   }
 
-  bool write_ddl(const Ddl& record) {
-    ddl::Dialect dialect = dialect_;
-    for (const auto& [name, value] : record.session) {
-      if (name == "sql_mode") dialect.set_sql_mode(value);
+  // `shape` is the table that the statement creates, if it creates one.
+  bool write_ddl(const Ddl& record, const changes::SharedDefinition& shape = nullptr) {
+    ddl::Context context{record.db, dialect_};
+    context.dialect.set_sql_mode(record.variable("sql_mode"));
+    auto admitted = statement_filter_.admit(record, context.dialect, {});
+    if (!admitted) return false;
+    if (shape) {
+      admitted->dialect = ddl::kDialectName;
+      admitted->changes.emplace().push_back({.name = shape->name, .new_name = shape->name, .after = shape});
+    } else {
+      schema::add_changes(*admitted, context, {});
     }
-    const auto admitted = statement_filter_.admit(record, dialect, {});
-    if (admitted) writer_.ddl(*admitted);
-    return admitted.has_value();
+    writer_.ddl(*admitted);
+    return true;
   }
 
   void write_table(std::size_t index, const Ddl& definition) {
     const ddl::Table shape = shape_of(definition);
     const changes::Table table = schema::stream_table(shape);
-    write_ddl(definition);
+    write_ddl(definition, table.schema);
     writer_.table(table);
     copy_rows(snapshot_.session_for(index), table, shape, writer_);
     watchdog_.released(snapshot_.release(index));
@@ -160,7 +166,7 @@ void copy(const mysql::Url& url, const source::Selection& selection, bool has_en
                 .include = selection.filter.include(),
                 .exclude = selection.filter.exclude(),
                 .ops = selection.ops,
-                .has_end = has_end,
+                .is_bounded = has_end,
                 .expected_rows = copy.expected_rows(),
                 .instance = copy.instance()});
   copy.write();

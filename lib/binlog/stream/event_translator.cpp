@@ -26,7 +26,7 @@ bool is_query(const Event& event) {
   }
 }
 
-void explain_system_zone(changes::Writer::Ddl& record, const std::string& zone) {
+void explain_system_zone(changes::Ddl& record, const std::string& zone) {
   const auto used = std::ranges::find_if(record.session, [](const auto& variable) {
     return variable.first == "time_zone" && variable.second == "SYSTEM";
   });
@@ -138,8 +138,7 @@ void EventTranslator::take_query(const Event& event, const Transaction& transact
   mapped_.clear();
   announced_.clear();
   tables_.clear();
-  for (const changes::Writer::Ddl& record :
-       schemas_.follow(statement, transaction.before, transaction.after)) {
+  for (const changes::Ddl& record : schemas_.follow(statement, transaction.before, transaction.after)) {
     writer_.ddl(record);
     has_written_ = true;
   }

@@ -189,7 +189,7 @@ void LogStreamer::start() {
                  .include = selection_.filter.include(),
                  .exclude = selection_.filter.exclude(),
                  .ops = selection_.ops,
-                 .has_end = until_.kind != Kind::never,
+                 .is_bounded = until_.kind != Kind::never,
                  .instance = instance_});
   is_uncommitted_ = true;
 }

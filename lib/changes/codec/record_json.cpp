@@ -84,6 +84,12 @@ const Json& Json::operator[](std::string_view member) const {
   return missing;
 }
 
+const std::string& Json::required(std::string_view member) const {
+  const std::string& found = (*this)[member].text;
+  if (found.empty()) sys::fail("it has no \"{}\"", member);
+  return found;
+}
+
 std::vector<std::string> Json::texts() const {
   std::vector<std::string> all;
   for (const Json& child : children) all.push_back(child.text);

@@ -25,6 +25,9 @@ struct Json {
   // A member that is missing is null, so its text is empty and it has no children.
   const Json& operator[](std::string_view member) const;
 
+  // Returns the text of a member. Throws if that is missing or empty.
+  const std::string& required(std::string_view member) const;
+
   bool is_null() const { return kind == Kind::null; }
   bool is_true() const { return kind == Kind::boolean && text == "true"; }
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <memory_resource>
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/record_fields.hpp"
 #include "sys/error.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
@@ -40,6 +40,12 @@ std::string_view token_of(od::value& value) {
 void name_once(std::string_view& name, std::string_view given) {
   if (!name.empty() && name != given) sys::fail("it names two tables");
   name = given;
+}
+
+// Later versions name here the features that a reader must not pass over. This version has none.
+void refuse_features(od::value& features) {
+  for (od::value feature : features.get_array())
+    sys::fail("it requires the feature {}, which this version lacks; upgrade Millrace", token_of(feature));
 }
 
 // Columns usually come in the table's order, so the search starts at `expected`.
@@ -125,6 +131,8 @@ class RecordParser::State {
         }
         record.table = &table_of(heading);
         (is("after") ? record.after : record.before) = image_of(value, *record.table);
+      } else if (is("requires")) {
+        refuse_features(value);
       }
     }
     if (document.current_location().error() == simdjson::SUCCESS)

@@ -35,10 +35,4 @@ class RecordParser {
   std::unique_ptr<State> state_;
 };
 
-// The records that are not rows. Each throws like RecordParser::parse.
-struct Json;
-Start parse_start(const Json& record);
-DescribedTable parse_table(const Json& record);
-Ddl parse_ddl(const Json& record);
-
 }  // namespace millrace::changes

@@ -1,13 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "changes/table.hpp"
+#include "changes/record.hpp"
 #include "sys/io/stream.hpp"
 
 namespace millrace::changes {
@@ -39,28 +37,6 @@ class RowLayout {
 // Writes the stream of millrace-stream(5). The sink gets whole lines only.
 class Writer {
  public:
-  struct Start {
-    std::string position;     // What the stream starts after, or what its snapshot copies.
-    std::string source = {};  // Names the server, for people.
-    bool is_snapshot = false;
-    std::string flavor = {};
-    std::string version = {};
-    std::vector<std::string> include = {};
-    std::vector<std::string> exclude = {};
-    std::vector<std::string> ops = {};
-    bool has_end = false;             // It will not follow its source for ever.
-    std::uint64_t expected_rows = 0;  // An estimate for a snapshot.
-    std::string instance = {};        // Names the running server. Files have none.
-  };
-
-  struct Ddl {
-    std::string db;
-    std::string sql;                        // In UTF-8.
-    std::string exact_bytes = {};           // Only if `sql` does not convert back to them.
-    std::optional<std::int64_t> time = {};  // In Unix seconds.
-    std::vector<std::pair<std::string, std::string>> session = {};  // Variables and their values.
-  };
-
   explicit Writer(sys::Sink& sink) : sink_(sink) {}
 
   void start(const Start& start);
@@ -83,6 +59,7 @@ class Writer {
     finished_ = held_.size();
     if (finished_ >= kBlockSize) pass_on();
   }
+  void write_line(std::string_view line);
   void pass_on();
 
   static constexpr std::size_t kBlockSize = 128 << 10;

@@ -1,6 +1,6 @@
 #include "sink/apply/applier.hpp"
 
-#include "sink/dialect.hpp"
+#include "sink/sql_adapter.hpp"
 #include "source/filter.hpp"
 #include "sys/text/text.hpp"
 
@@ -183,7 +183,7 @@ void Applier::on_change(const Record& record) {
     sys::fail("the column names of {} are guesses; give {} --schema", record.table->name.text(),
               continuity_.fetch_program());
   }
-  if (record.op == Op::table && clash_.empty()) clash_ = options_.renames.clash_of(*record.table);
+  if (record.op == Op::table && clash_.empty()) clash_ = options_.renames.clash_of(record.table->source_name);
   if (options_.order == Order::none && !record.before.empty() && disorder_.empty()) {
     disorder_ =
         fmt::format("--order none is for streams of inserts, and this one {}s a row of {}; use --order key",
@@ -202,8 +202,9 @@ void Applier::on_ddl(const Record& record, const std::shared_ptr<const changes::
     sys::fail("the stream has DDL after rows of its transaction");
   flush();
   HeldDdl held{record, *record.ddl, block};
-  if (phase_ == Phase::copy) return deliver({.state = continuity_.state(), .ddl = prepare(held)});
-  ddl_.push_back(std::move(held));
+  if (phase_ != Phase::copy) return ddl_.push_back(std::move(held));
+  for (HeldDdl& each : statements_of({&held, 1}))
+    deliver({.state = continuity_.state(), .ddl = prepare(each)});
 }
 
 void Applier::on_commit(const Record& record) {
@@ -242,6 +243,15 @@ bool Applier::lies_past_until(const Record& commit, bool is_new) const {
   return is_new || commit.position == continuity_.state().position;
 }
 
+std::vector<Applier::HeldDdl> Applier::statements_of(std::span<const HeldDdl> records) const {
+  std::vector<HeldDdl> statements;
+  for (const HeldDdl& held : records) {
+    for (changes::Ddl& each : target_.statements_for(held.statement))
+      statements.push_back({held.record, std::move(each), held.block});
+  }
+  return statements;
+}
+
 const Record* Applier::prepare(HeldDdl& ddl) const {
   if (!options_.renames.empty()) ddl.statement = options_.renames.apply(ddl.statement, stream_);
   ddl.record.ddl = &ddl.statement;
@@ -256,7 +266,8 @@ const Record* Applier::apply_all_but_last_ddl(std::string_view position) {
         "--until {}",
         quote_statement(ddl_[0].statement, stream_), sys::shell_quote(position));
   }
-  const bool applies = options_.ddl == DdlPolicy::apply;
+  if (options_.ddl == DdlPolicy::apply) ddl_ = statements_of(ddl_);
+  const bool applies = options_.ddl == DdlPolicy::apply && !ddl_.empty();
   for (std::size_t done = continuity_.statements_done(); applies && done + 1 < ddl_.size(); ++done) {
     continuity_.set_statements_done(done + 1);
     deliver({.state = continuity_.state(), .ddl = prepare(ddl_[done])});

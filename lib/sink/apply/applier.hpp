@@ -70,6 +70,7 @@ class Applier {
   void on_change(const changes::Record& record);
   void on_ddl(const changes::Record& record, const std::shared_ptr<const changes::Block>& block);
   void on_commit(const changes::Record& record);
+  std::vector<HeldDdl> statements_of(std::span<const HeldDdl> records) const;
   const changes::Record* prepare(HeldDdl& ddl) const;
   const changes::Record* apply_all_but_last_ddl(std::string_view position);
   bool lies_past_until(const changes::Record& commit, bool is_new) const;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "changes/codec/record_json.hpp"
 #include "ddl/rename.hpp"
 #include "sink/dialect.hpp"
 #include "sys/error.hpp"
@@ -72,20 +71,46 @@ TableName Renames::apply(const TableName& name) const {
   return rule->to.table.empty() ? TableName{rule->to.db, name.table} : rule->to;
 }
 
-changes::Ddl Renames::apply(const changes::Ddl& statement, const changes::Start& stream) const {
-  ddl::Dialect dialect = dialect_of(statement, stream);
-  check_statement(ddl::classify(statement.sql, statement.db, dialect));
-  const ddl::NameMap map = [this](const ddl::Name& name) {
-    const TableName renamed = apply({name.db, name.name});
-    return ddl::Name{renamed.db, renamed.table};
-  };
-  ddl::Renamed renamed = ddl::rename(statement.sql, statement.db, dialect, map);
-  changes::Ddl result{std::move(renamed.db), std::move(renamed.sql), {}, statement.session};
-  if (!statement.exact_bytes.empty()) {
-    dialect.encoding = statement.variable("character_set_client");
-    result.exact_bytes = ddl::rename(statement.exact_bytes, statement.db, dialect, map).sql;
+changes::Ddl Renames::apply(changes::Ddl record, const changes::Start& stream) const {
+  if (has_mysql_text(record)) rename_in_sql(record, stream);
+  if (!record.changes) return record;
+  for (changes::SchemaChange& change : *record.changes) {
+    if (change.kind == changes::SchemaChange::Kind::drop_database) check_drop_of(change.name.db);
+    change.name = checked_name(change.name);
+    change.new_name = checked_name(change.new_name);
+    for (changes::SharedDefinition* definition : {&change.before, &change.after}) {
+      if (!*definition) continue;
+      const auto renamed = std::make_shared<changes::TableDefinition>(**definition);
+      renamed->name = apply_to(renamed->name);
+      for (changes::ForeignKey& key : renamed->foreign_keys) key.parent = apply_to(key.parent);
+      *definition = renamed;
+    }
   }
-  return result;
+  return record;
+}
+
+void Renames::rename_in_sql(changes::Ddl& record, const changes::Start& stream) const {
+  ddl::Dialect dialect = dialect_of(record, stream);
+  const ddl::Statement statement = ddl::classify(record.sql, record.db, dialect);
+  check_statement(statement);
+  const ddl::NameMap map = [this](const ddl::Name& name) { return apply_to(name); };
+  if (std::string& bytes = record.exact_bytes; !bytes.empty()) {
+    dialect.encoding = record.variable("character_set_client");
+    bytes = ddl::rename(bytes, record.db, ddl::classify(bytes, record.db, dialect), map).sql;
+  }
+  ddl::Renamed renamed = ddl::rename(record.sql, record.db, statement, map);
+  record.db = std::move(renamed.db);
+  record.sql = std::move(renamed.sql);
+}
+
+changes::ObjectName Renames::apply_to(const changes::ObjectName& name) const {
+  TableName renamed = apply(TableName{name.db, name.name});
+  return {std::move(renamed.db), std::move(renamed.table)};
+}
+
+changes::ObjectName Renames::checked_name(const changes::ObjectName& name) const {
+  if (const std::string clash = clash_of({name.db, name.name}); !clash.empty()) sys::fail("{}", clash);
+  return apply_to(name);
 }
 
 std::optional<TableName> Renames::source_of(const TableName& name) const {
@@ -93,13 +118,6 @@ std::optional<TableName> Renames::source_of(const TableName& name) const {
   if (const Rule* rule = closest_rule(name, &Rule::to))
     source = rule->from.table.empty() ? TableName{rule->from.db, name.table} : rule->from;
   return apply(source) == name ? std::optional(source) : std::nullopt;
-}
-
-// Only the record's line still has the name that the table had on the source.
-std::string Renames::clash_of(const changes::DescribedTable& table) const {
-  if (empty()) return "";
-  const changes::Json record = changes::Json::parse(table.line);
-  return clash_of(TableName{record["db"].text, record["table"].text});
 }
 
 std::string Renames::clash_of(const TableName& source) const {
@@ -112,18 +130,17 @@ std::string Renames::clash_of(const TableName& source) const {
 }
 
 void Renames::check_statement(const ddl::Statement& statement) const {
-  if (statement.kind > ddl::Kind::routine) return;
+  if (statement.kind == ddl::Kind::trigger || statement.kind == ddl::Kind::event) return;
   for (const ddl::Mention& mention : statement.mentions) {
     if (!shapes_tables(mention.role)) continue;
     // A routine goes where its database goes.
-    const TableName name{mention.name.db, statement.kind == ddl::Kind::routine ? "" : mention.name.name};
-    if (const std::string clash = clash_of(name); !clash.empty()) sys::fail("{}", clash);
-    if (statement.kind == ddl::Kind::drop_database) check_drop_of(name.db);
+    checked_name({mention.name.db, statement.kind == ddl::Kind::routine ? "" : mention.name.name});
+    if (statement.kind == ddl::Kind::drop_database) check_drop_of(mention.name.db);
   }
 }
 
 void Renames::check_drop_of(const std::string& db) const {
-  const std::string dropped = apply({db, ""}).db;
+  const std::string dropped = apply(TableName{db, ""}).db;
   for (const Rule& rule : rules_) {
     if ((rule.from.db == db) == (rule.to.db == dropped)) continue;
     sys::fail(

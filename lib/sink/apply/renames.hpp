@@ -24,11 +24,12 @@ class Renames {
   // An empty `table` stands for the database itself.
   changes::TableName apply(const changes::TableName& name) const;
 
-  // Throws if the statement would reach other tables on the target than it did on the source.
-  changes::Ddl apply(const changes::Ddl& ddl, const changes::Start& stream) const;
+  // Renames both the structured changes and the MySQL text. Throws if they would reach other tables on the
+  // target than they did on the source.
+  changes::Ddl apply(changes::Ddl record, const changes::Start& stream) const;
 
-  // Why the rows of this table cannot go to their new name, or nothing.
-  std::string clash_of(const changes::DescribedTable& table) const;
+  // Says why this table of the source cannot go to its new name, or returns an empty string.
+  std::string clash_of(const changes::TableName& source) const;
 
   // The table of the source that `name` on the target stands for, if any.
   std::optional<changes::TableName> source_of(const changes::TableName& name) const;
@@ -40,7 +41,9 @@ class Renames {
   };
 
   const Rule* closest_rule(const changes::TableName& name, changes::TableName Rule::* side) const;
-  std::string clash_of(const changes::TableName& source) const;
+  changes::ObjectName apply_to(const changes::ObjectName& name) const;
+  changes::ObjectName checked_name(const changes::ObjectName& name) const;
+  void rename_in_sql(changes::Ddl& record, const changes::Start& stream) const;
   void check_statement(const ddl::Statement& statement) const;
   void check_drop_of(const std::string& db) const;
 

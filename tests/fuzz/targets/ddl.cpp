@@ -5,6 +5,7 @@
 #include "binlog/schema/statement_filter.hpp"
 #include "ddl/catalog.hpp"
 #include "ddl/rename.hpp"
+#include "ddl/schema_changes.hpp"
 #include "fuzz.hpp"
 
 namespace millrace::fuzz {
@@ -19,13 +20,15 @@ void follow(std::string_view script, const ddl::Context& context) {
   for (const std::string_view sql : ddl::split_script(script, context.dialect)) {
     accepts([&] { policy.admit({context.db, std::string(sql)}, context.dialect, catalog); });
     accepts([&] { binlog::mask::redeclare(sql, context.db, context.dialect, rules); });
+    const ddl::Statement statement = ddl::classify(sql, context.db, context.dialect);
+    ddl::describe_changes({context.db, std::string(sql)}, statement, context, catalog.excerpt(statement));
     for (const ddl::TableChange& change : catalog.apply(sql, context)) {
       if (!change.after) continue;
       const changes::Table table = binlog::schema::stream_table(*change.after);
       accepts([&] { ddl::parse_table(table.definition, {context.db, context.dialect.plain()}); });
     }
     accepts([&] {
-      ddl::rename(sql, context.db, context.dialect,
+      ddl::rename(sql, context.db, statement,
                   [](const ddl::Name& name) { return ddl::Name{"to", name.name}; });
     });
   }

@@ -92,9 +92,15 @@ TEST_CASE("a bad line is named, after the records before it") {
       {"hello\n", "no JSON object"},
       {"{}\n", "no \"op\""},
       {"{\"op\":\"end\"} {\"op\":\"end\"}\n", "more than one"},
-      {R"({"op":"start","format":2})"
+      {R"({"op":"start","format":3})"
        "\n",
-       "format 2"},
+       "format 3"},
+      {R"({"op":"commit","position":"p/1","requires":["undo"]})"
+       "\n",
+       "requires the feature \"undo\""},
+      {R"({"op":"ddl","changes":[{"kind":"swap","db":"d","table":"t"}]})"
+       "\n",
+       "does not know the \"kind\" swap"},
       {R"({"op":"delete","db":"d","table":"t"})"
        "\n",
        "no \"before\""},

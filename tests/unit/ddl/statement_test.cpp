@@ -127,7 +127,7 @@ TEST_CASE("renaming rewrites names and nothing else") {
        "CREATE PROCEDURE `copy`.`old`() DELETE FROM `copy`.`t`"},
   };
   for (const auto& [sql, want] : cases) {
-    const Renamed renamed = rename(sql, "shop", kMysql, map);
+    const Renamed renamed = rename(sql, "shop", classify(sql, "shop", kMysql), map);
     CHECK(renamed.db == "copy");
     CHECK(renamed.sql == want);
   }

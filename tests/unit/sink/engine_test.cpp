@@ -224,7 +224,7 @@ TEST_CASE("a statement is refused if --rename would let it reach another table")
   Renames renames;
   for (const char* rule : {"a.*=b.*", "a.t=c.u", "a.v=b.w", "x.*=y.*", "y.*=x.*", "x.p=y.q", "x.q=y.p"})
     renames.add(rule);
-  const auto renamed = [&](const char* sql) { return renames.apply(changes::Ddl{"b", sql, {}, {}}, {}).sql; };
+  const auto renamed = [&](const char* sql) { return renames.apply(changes::Ddl{"b", sql}, {}).sql; };
   for (const char* sql : {"DROP TABLE IF EXISTS c.u", "TRUNCATE s", "CREATE TABLE IF NOT EXISTS a.w (n INT)",
                           "RENAME TABLE c.s TO c.u", "CREATE TABLE c.s LIKE c.u", "DROP DATABASE b",
                           "ALTER TABLE c.s ADD FOREIGN KEY (n) REFERENCES u (n)", "DROP PROCEDURE b.p"}) {

@@ -4,26 +4,17 @@
 #include <utility>
 #include <vector>
 
+#include "sink/sql_adapter.hpp"
 #include "sink/targets/kafka/last_message.hpp"
 
 namespace millrace::sink::kafka {
 namespace {
 
-using Names = std::vector<changes::TableName>;
-
-changes::Ddl statement(const char* sql) { return {"shop", sql, {}, {}}; }
-
-TEST_CASE("statements that remove or move rows without naming them") {
-  const Names t{{"shop", "t"}};
-  CHECK(effect_of(statement("DROP DATABASE shop"), {}).emptied == Names{{"shop", ""}});
-  CHECK(effect_of(statement("DROP TEMPORARY TABLE t"), {}).emptied.empty());
-  CHECK(effect_of(statement("DROP VIEW t"), {}).emptied.empty());
-  for (const char* sql :
-       {"ALTER TABLE t RENAME TO u", "ALTER TABLE t DROP PARTITION p", "ALTER IGNORE TABLE t ADD UNIQUE (n)"})
-    CHECK(effect_of(statement(sql), {}).displaced == t);
-  CHECK(effect_of(statement("DROP INDEX u ON t"), {}).altered == t);
-  CHECK(effect_of(statement("CREATE TABLE t (n INT)"), {}).created == t);
-  CHECK(effect_of(statement("CREATE TABLE IF NOT EXISTS t (n INT)"), {}).created.empty());
+// The last change that `sql` makes, where only the table that `definition` creates is known.
+changes::SchemaChange statement(const std::string& sql, const std::string& definition = "") {
+  changes::KnownSchema known;
+  if (!definition.empty()) known.tables[{"shop", "t"}] = read_stored_definition(definition, {"shop", "t"});
+  return changes_of({"shop", sql}, {}, known).back();
 }
 
 TEST_CASE("a cascade is refused unless the stream has only inserts") {
@@ -36,7 +27,7 @@ TEST_CASE("a cascade is refused unless the stream has only inserts") {
 }
 
 std::string difference(const std::string& definition, const std::string& clause) {
-  return alter({"shop", "t"}, definition, statement(("ALTER TABLE t " + clause).c_str()), {}).difference;
+  return difference_in(statement("ALTER TABLE t " + clause, definition));
 }
 
 TEST_CASE("an ALTER TABLE may not make earlier messages differ from the rows") {

@@ -6,12 +6,11 @@
 #include <string>
 #include <utility>
 
-#include "sink/dialect.hpp"
+#include "sink/sql_adapter.hpp"
 #include "sink/targets/kafka/last_message.hpp"
 #include "sink/targets/kafka/sent_rows.hpp"
 #include "sink/targets/kafka/sent_tables.hpp"
 #include "sink/targets/kafka/task_lock.hpp"
-#include "sink/targets/relational/table_layout.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink {
@@ -94,8 +93,7 @@ class KafkaTarget final : public Target {
 
   void apply_ddl(const Record& record, const TaskState& next_state) override {
     lock_->check();
-    if (keeps_rows_) kafka::refuse_cascades(*record.ddl, stream_);
-    if (is_keyed_by_row_ && !next_state.is_copying()) follow(*record.ddl, next_state);
+    if (is_keyed_by_row_) follow(*record.ddl, next_state);
     if (!send(record)) sys::fail("a statement cannot be sent: {}", kTooLarge);
   }
 
@@ -164,24 +162,25 @@ class KafkaTarget final : public Target {
 
   void note_table(const changes::DescribedTable& table) {
     if (!noted_.insert(table.serial).second) return;
-    const bool is_inferred = table.definition.empty();
-    session_->tables.put(
-        table.name,
-        {{is_inferred ? ddl::to_sql(rel::infer_definition(table)) : table.definition, is_inferred}});
+    auto definition = definition_of(table, stream_);
+    const bool is_inferred = definition == nullptr;
+    if (is_inferred) definition = std::make_shared<const changes::TableDefinition>(infer_definition(table));
+    session_->tables.put(table.name, {{definition, is_inferred}});
     if (is_inferred) checked_parents_.clear();
   }
 
   void check_possible_children(const changes::DescribedTable& parent) {
     if (!checked_parents_.insert(parent.serial).second) return;
-    for (const auto& [name, table] : session_->tables.inferred()) {
-      if (is_replicated_(name)) kafka::refuse_possible_child(table, parent);
+    for (const changes::ObjectName& name : session_->tables.inferred()) {
+      if (is_replicated_({name.db, name.name}))
+        kafka::refuse_possible_child(*session_->tables.definitions().find(name), parent);
     }
   }
 
   void check_earlier_tables() {
     if (!kafka::may_cascade(stream_)) return;
-    const auto catalog = kafka::replay_ddl(session_->consumer, options_.topics.ddl(), task_, stream_);
-    if (!catalog) {
+    const auto known = kafka::replay_ddl(session_->consumer, options_.topics.ddl(), task_, stream_);
+    if (!known) {
       sys::fail(
           "the task is from Millrace 0.1.0, and the messages in {} that would show its foreign keys have "
           "expired; "
@@ -189,43 +188,48 @@ class KafkaTarget final : public Target {
           "brings changes",
           options_.topics.ddl());
     }
-    for (const auto& [name, entry] : catalog->tables()) {
-      if (entry.table && is_replicated_({name.db, name.name})) kafka::refuse_cascades(*entry.table, stream_);
+    for (const auto& [name, table] : known->tables) {
+      if (is_replicated_({name.db, name.name})) kafka::refuse_cascades(*table, stream_);
     }
   }
 
   // Deletes the rows that a statement removes, and refuses one whose effect on them cannot be sent. The
   // definitions are also followed under --changes-only, which may be given for this statement alone.
   void follow(const changes::Ddl& statement, const TaskState& next_state) {
-    const kafka::StatementEffect effect = kafka::effect_of(statement, stream_);
+    using Kind = changes::SchemaChange::Kind;
     const auto refuse_if_sent = [&](std::string_view what, const TableName& table) {
       if (!keeps_rows_ || what.empty()) return;
       const auto entry = session_->tables.find(table);
-      if (entry ? entry->definition.empty() : !session_->sent.has_had_rows(table)) return;
+      if (entry ? !entry->definition : !session_->sent.has_had_rows(table)) return;
       sys::fail(
           "the statement ({}) {} {}, so a reader that keeps the last message of each key would have the "
-          "wrong rows; "
-          "{}, or if your readers follow the statement, give --changes-only with --until {} once",
+          "wrong rows; {}, or if your readers follow the statement, give --changes-only with --until {} once",
           quote_statement(statement, stream_), what, table.text(), kafka::kCopyAgain,
           sys::shell_quote(next_state.position));
     };
-    for (const TableName& table : effect.displaced) refuse_if_sent("moves or removes rows of", table);
-    for (const TableName& table : effect.altered) {
-      const auto entry = session_->tables.find(table);
-      const std::string place = fmt::format("{} {}", next_state.position, next_state.statements_done);
-      if (entry && (entry->definition.empty() || entry->altered_at == place)) continue;
-      const auto [definition, difference] =
-          kafka::alter(table, entry ? entry->definition : "", statement, stream_);
-      refuse_if_sent(difference, table);
-      session_->tables.put(table, definition.empty() ? std::nullopt
-                                                     : std::optional(kafka::SentTables::Entry{
-                                                           definition, entry->is_inferred, place}));
+    std::size_t number = 0;
+    for (const auto& change : changes_of(statement, stream_, session_->tables.definitions())) {
+      const std::string place =
+          fmt::format("{} {} {}", next_state.position, next_state.statements_done, number++);
+      if (keeps_rows_) kafka::refuse_cascades(change, stream_);
+      if (next_state.is_copying()) continue;
+      const TableName table{change.name.db, change.name.name};
+      if (change.kind == Kind::unlogged_rows || change.name != change.new_name) {
+        refuse_if_sent("moves or removes rows of", table);
+      } else if (change.kind == Kind::alter) {
+        const auto entry = session_->tables.find(table);
+        if (entry && (!entry->definition || entry->altered_at == place)) continue;
+        refuse_if_sent(kafka::difference_in(change), table);
+        if (entry && change.after) session_->tables.put(table, {{change.after, entry->is_inferred, place}});
+        if (entry && !change.after) session_->tables.put(table, std::nullopt);
+      } else if (change.kind == Kind::drop || change.kind == Kind::truncate ||
+                 change.kind == Kind::drop_database) {
+        if (keeps_rows_) delete_rows(table);
+        if (!table.table.empty()) session_->tables.put(table, kafka::SentTables::Entry());
+      } else if (change.kind == Kind::create && !change.is_conditional) {
+        session_->tables.put(table, kafka::SentTables::Entry());
+      }
     }
-    for (const TableName& name : effect.emptied) {
-      if (keeps_rows_) delete_rows(name);
-      if (!name.table.empty()) session_->tables.put(name, kafka::SentTables::Entry());
-    }
-    for (const TableName& table : effect.created) session_->tables.put(table, kafka::SentTables::Entry());
     noted_.clear();
   }
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "changes/record.hpp"
-#include "ddl/catalog.hpp"
+#include "changes/schema_change.hpp"
 #include "sink/targets/kafka/message_encoder.hpp"
 
 // The rules that keep the last message of each key equal to the source's row. No I/O.
@@ -28,7 +28,7 @@ class LastMessageCheck {
   void check(const changes::Record& record, const changes::Start& stream);
 
  private:
-  void check_table(const changes::Table& table, const changes::Start& stream);
+  void check_table(const changes::DescribedTable& table, const changes::Start& stream);
 
   const TopicRouter& topics_;
   std::map<changes::TableName, std::uint64_t> checked_;  // The serial of each table's latest description.
@@ -40,36 +40,18 @@ class LastMessageCheck {
 bool may_cascade(const changes::Start& stream);
 
 // The binlog lacks cascaded changes, so these throw for a foreign key that would make some.
-void refuse_cascades(const ddl::Table& table, const changes::Start& stream);
-void refuse_cascades(const changes::Ddl& statement, const changes::Start& stream);
+void refuse_cascades(const changes::TableDefinition& table, const changes::Start& stream);
+void refuse_cascades(const changes::SchemaChange& change, const changes::Start& stream);
 
 // Whether a foreign key could refer to what this change deletes or replaces.
 bool removes_key(const changes::Record& change);
 
 // Throws if a table whose foreign keys are not known has a column that could refer to the key of `parent`.
-void refuse_possible_child(const ddl::Table& table, const changes::Table& parent);
+void refuse_possible_child(const changes::TableDefinition& table, const changes::Table& parent);
 
-// What a statement does to rows that have been sent. An empty `table` stands for all of a database.
-struct StatementEffect {
-  std::vector<changes::TableName> created;
-  std::vector<changes::TableName> emptied;
-  std::vector<changes::TableName> displaced;  // Rows move or go, and the log does not say which.
-  std::vector<changes::TableName> altered;    // Ask alter().
-};
-
-StatementEffect effect_of(const changes::Ddl& statement, const changes::Start& stream);
-
-struct Alteration {
-  std::string definition;  // Afterwards. Empty if it is not known.
-
-  // What makes earlier messages differ from the table's rows, as in "drops the column n of". Empty if nothing
-  // does. A message that lacks a column stands for a row in which that is NULL.
-  std::string difference;
-};
-
-// Follows an ALTER TABLE. `definition` is the table's before it, or empty if that is not known.
-Alteration alter(const changes::TableName& table, const std::string& definition,
-                 const changes::Ddl& statement, const changes::Start& stream);
+// Says how an `alter` makes earlier messages differ from the table's rows, as in "drops the column n of", or
+// returns an empty string. A message that lacks a column stands for a row in which that column is NULL.
+std::string difference_in(const changes::SchemaChange& alter);
 
 // The table whose row a message holds, in either format. Nothing for a delete or any other text.
 std::optional<changes::TableName> table_of_row(std::string_view message);

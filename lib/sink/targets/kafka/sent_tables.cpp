@@ -2,8 +2,9 @@
 
 #include <utility>
 
-#include "changes/codec/json_document.hpp"
-#include "sink/dialect.hpp"
+#include "changes/codec/record_fields.hpp"
+#include "changes/codec/schema_json.hpp"
+#include "sink/sql_adapter.hpp"
 #include "sink/targets/kafka/compacted_topic_reader.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/json_writer.hpp"
@@ -17,7 +18,7 @@ SentTables::SentTables(std::string topic, std::string task, Consumer& consumer, 
     : topic_(std::move(topic)), task_(std::move(task)), consumer_(consumer), sender_(sender) {}
 
 std::string SentTables::key_of(const TableName& table) const {
-  return "table/" + ddl::Name{table.db, table.table}.quoted() + "/" + task_;
+  return "table/" + changes::ObjectName{table.db, table.table}.quoted() + "/" + task_;
 }
 
 void SentTables::load() {
@@ -27,18 +28,23 @@ void SentTables::load() {
     if (!key.starts_with("table/") || value.empty()) continue;
     const Json stored = Json::parse(value);
     const TableName table{stored["db"].text, stored["table"].text};
-    if (key == key_of(table))
-      remember(table,
-               Entry{stored["definition"].text, stored["inferred"].is_true(), stored["altered_at"].text});
+    if (key != key_of(table)) continue;
+    const Json& schema = stored["schema"];
+    remember(table,
+             Entry{schema.is_null() ? nullptr : changes::read_definition(schema, {table.db, table.table}),
+                   stored["inferred"].is_true(), stored["altered_at"].text});
   }
 }
 
 void SentTables::remember(const TableName& table, const std::optional<Entry>& entry) {
+  const changes::ObjectName name{table.db, table.table};
   entries_.erase(table);
-  inferred_.erase(table);
+  definitions_.tables.erase(name);
+  inferred_.erase(name);
   if (!entry) return;
   entries_[table] = *entry;
-  if (entry->is_inferred) inferred_[table] = ddl::parse_table(entry->definition, {table.db, {}});
+  if (entry->definition) definitions_.tables[name] = entry->definition;
+  if (entry->is_inferred) inferred_.insert(name);
 }
 
 std::optional<SentTables::Entry> SentTables::find(const TableName& table) {
@@ -47,7 +53,12 @@ std::optional<SentTables::Entry> SentTables::find(const TableName& table) {
   return found == entries_.end() ? std::nullopt : std::optional(found->second);
 }
 
-const std::map<TableName, ddl::Table>& SentTables::inferred() {
+const changes::KnownSchema& SentTables::definitions() {
+  load();
+  return definitions_;
+}
+
+const std::set<changes::ObjectName>& SentTables::inferred() {
   load();
   return inferred_;
 }
@@ -57,7 +68,8 @@ void SentTables::put(const TableName& table, const std::optional<Entry>& entry) 
   if (entry) {
     sys::JsonWriter json;
     json.begin_object().field("db", table.db).field("table", table.table);
-    json.field("definition", entry->definition).field("altered_at", entry->altered_at);
+    if (entry->definition) write_definition(json.key("schema"), *entry->definition);
+    json.field("altered_at", entry->altered_at);
     value = json.field("inferred", entry->is_inferred).end_object().text();
   }
   if (!sender_.producer().send({topic_, key_of(table), value}, 0))
@@ -65,21 +77,23 @@ void SentTables::put(const TableName& table, const std::optional<Entry>& entry) 
   if (is_loaded_) remember(table, entry);
 }
 
-std::optional<ddl::Catalog> replay_ddl(Consumer& consumer, const std::string& topic, std::string_view task,
-                                       const changes::Start& stream) {
+std::optional<changes::KnownSchema> replay_ddl(Consumer& consumer, const std::string& topic,
+                                               std::string_view task, const changes::Start& stream) {
   std::string key;
   sys::append_json_string(key, task);
-  ddl::Catalog catalog;
+  changes::KnownSchema known;
   const auto follow = [&](const StoredMessage& message) {
     if (message.key != key) return true;
     const Json record = Json::parse(message.value);
-    const bool is_debezium = record["op"].is_null();
-    const std::string& db = record[is_debezium ? "databaseName" : "db"].text;
-    const ddl::Context context{db, dialect_of({}, stream)};
-    if (record["op"].text != "table") {
-      catalog.apply(record[is_debezium ? "ddl" : "sql"].text, context);
-    } else if (!record["definition"].is_null()) {
-      catalog.put(ddl::parse_table(record["definition"].text, context));
+    const std::string& op = record["op"].text;
+    if (op == "table") {
+      if (const auto table = definition_of(changes::parse_table(record), stream))
+        known.tables[table->name] = table;
+    } else if (op == "ddl" || !record["ddl"].text.empty()) {
+      const changes::Ddl statement = op == "ddl"
+                                         ? changes::parse_ddl(record)
+                                         : changes::Ddl{record["databaseName"].text, record["ddl"].text};
+      for (const auto& change : changes_of(statement, stream, known)) known.apply(change);
     }
     return true;
   };
@@ -88,7 +102,7 @@ std::optional<ddl::Catalog> replay_ddl(Consumer& consumer, const std::string& to
     consumer.read(topic, partition++, range, follow);
     consumer.stop();
   }
-  return catalog;
+  return known;
 }
 
 }  // namespace millrace::sink::kafka

@@ -2,10 +2,11 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
-#include "ddl/catalog.hpp"
+#include "changes/schema_change.hpp"
 #include "sink/targets/kafka/change_sender.hpp"
 
 namespace millrace::sink::kafka {
@@ -15,16 +16,18 @@ namespace millrace::sink::kafka {
 class SentTables {
  public:
   struct Entry {
-    std::string definition{};  // Empty if the table has had no rows since it was created or emptied.
+    changes::SharedDefinition
+        definition{};          // Null if the table has had no rows since it was created or emptied.
     bool is_inferred = false;  // The stream had no CREATE TABLE, so its foreign keys are not known.
     std::string altered_at{};  // The statement that made the definition, which comes again after a crash.
   };
 
   SentTables(std::string topic, std::string task, Consumer& consumer, ChangeSender& sender);
 
-  // The first call of either reads the topic.
+  // The first call of any of these reads the topic.
   std::optional<Entry> find(const changes::TableName& table);
-  const std::map<changes::TableName, ddl::Table>& inferred();
+  const changes::KnownSchema& definitions();
+  const std::set<changes::ObjectName>& inferred();
 
   // It is stored by the sender's next flush. Without an entry, nothing is known of the table.
   void put(const changes::TableName& table, const std::optional<Entry>& entry);
@@ -40,11 +43,12 @@ class SentTables {
   ChangeSender& sender_;
   bool is_loaded_ = false;
   std::map<changes::TableName, Entry> entries_;
-  std::map<changes::TableName, ddl::Table> inferred_;
+  changes::KnownSchema definitions_;
+  std::set<changes::ObjectName> inferred_;
 };
 
 // The tables as the task's messages in the topic of DDL have shaped them. Nothing if some have expired.
-std::optional<ddl::Catalog> replay_ddl(Consumer& consumer, const std::string& topic, std::string_view task,
-                                       const changes::Start& stream);
+std::optional<changes::KnownSchema> replay_ddl(Consumer& consumer, const std::string& topic,
+                                               std::string_view task, const changes::Start& stream);
 
 }  // namespace millrace::sink::kafka

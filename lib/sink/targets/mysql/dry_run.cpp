@@ -8,6 +8,7 @@
 #include "sink/targets/mysql/rows/statement_batch.hpp"
 #include "sink/targets/mysql/rows/table_cache.hpp"
 #include "sink/targets/mysql/schema/databases.hpp"
+#include "sink/targets/mysql/schema/generated_ddl.hpp"
 #include "sink/targets/mysql/schema/replicated_ddl.hpp"
 #include "sys/io/stream.hpp"
 
@@ -30,6 +31,10 @@ class DryRun final : public Target {
     is_replicated_ = is_replicated;
     stream_ = *start.start;
     print(kRowSession);
+  }
+
+  std::vector<changes::Ddl> statements_for(const changes::Ddl& record) const override {
+    return mysql_statements(record, stream_);
   }
 
   void apply_ddl(const changes::Record& record, const TaskState& next_state) override {

@@ -1,4 +1,5 @@
 #include "sink/targets/mysql/mysql_target.hpp"
+#include "sink/targets/mysql/schema/generated_ddl.hpp"
 
 #include <algorithm>
 #include <future>
@@ -6,7 +7,7 @@
 
 #include "changes/position.hpp"
 #include "cli/terminal.hpp"
-#include "sink/dialect.hpp"
+#include "sink/sql_adapter.hpp"
 #include "sink/targets/mysql/rows/lane_plan.hpp"
 #include "sink/targets/mysql/rows/row_writer.hpp"
 #include "sink/targets/mysql/rows/table_cache.hpp"
@@ -83,6 +84,10 @@ class MysqlTarget final : public Target {
     translating_errors([this] { undo_copy(main(), store_); });
     tables_.forget_tables();
     lanes_done_.clear();
+  }
+
+  std::vector<changes::Ddl> statements_for(const changes::Ddl& record) const override {
+    return mysql_statements(record, stream_);
   }
 
   void apply_ddl(const Record& record, const TaskState& next_state) override {

@@ -59,8 +59,8 @@ constexpr const char* kMaxLocks =
     "current_setting('max_connections')::bigint / 2";
 
 // As format_type() spells it.
-std::string column_type(const ddl::Column& column) {
-  const Type type = rel::type_of(column);
+std::string column_type(const changes::ColumnDefinition& column) {
+  const Type type = column.value_type();
   if (rel::exceeds_int64(column)) return "numeric(20,0)";
   // clang-format off
   switch (type) {
@@ -89,7 +89,9 @@ bool allows_name(rel::NameKind kind, std::string_view name) {
   return kind == rel::NameKind::table || std::ranges::count(kSystemColumns, name) == 0;
 }
 
-std::string quote_table(const ddl::Name& name) { return rel::quote(name.db) + '.' + rel::quote(name.name); }
+std::string quote_table(const changes::ObjectName& name) {
+  return rel::quote(name.db) + '.' + rel::quote(name.name);
+}
 
 std::string_view digest_function(std::string_view sql_type) {
   return sql_type == "bytea" ? "sha256" : sql_type == "text" || sql_type == "json" ? "hashtext" : "";
@@ -223,7 +225,7 @@ class PostgresDatabase : public rel::Database {
     run("CLOSE scan");
   }
 
-  std::vector<rel::StoredColumn> columns_of(const ddl::Name& table) override {
+  std::vector<rel::StoredColumn> columns_of(const changes::ObjectName& table) override {
     return rel::stored_columns(
         query({"SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
                " JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace"

@@ -22,32 +22,33 @@ constexpr auto npos = std::string_view::npos;
 [[noreturn]] void doubt() { throw Rejected("what the source made of it is not certain"); }
 
 // UUID and INET are bytes in the stream, but convert as text.
-bool is_plain_bytes(const ddl::Column& column) {
+bool is_plain_bytes(const changes::ColumnDefinition& column) {
   return column.type.ends_with("binary") || column.type.ends_with("blob");
 }
 
-std::uint64_t capacity(const ddl::Column& column) {
+std::uint64_t capacity(const changes::ColumnDefinition& column) {
   return column.blob_size() > 0 ? (std::uint64_t{1} << 8 * column.blob_size()) - 1 : column.length;
 }
 
-std::pair<__int128_t, __int128_t> range_of(const ddl::Column& column) {
-  const Type type = type_of(column);
+std::pair<__int128_t, __int128_t> range_of(const changes::ColumnDefinition& column) {
+  const Type type = column.value_type();
   const __int128_t count = __int128_t{1}
                            << (type == Type::bit ? column.length : changes::traits_of(type).bits);
   if (column.is_unsigned || type == Type::bit) return {0, count - 1};
   return {-count / 2, count / 2 - 1};
 }
 
-const changes::Charset& charset_of(const ddl::Column& column) {
+const changes::Charset& charset_of(const changes::ColumnDefinition& column) {
   static thread_local std::map<std::string, changes::Charset> known;
   if (column.encoding.charset.empty()) throw Rejected("the column's character set is not known");
   return known.try_emplace(column.encoding.charset, column.encoding.charset).first->second;
 }
 
-std::string encode(std::string_view text, const ddl::Column& column) {
+std::string encode(std::string_view text, const changes::ColumnDefinition& column) {
   const bool has_four_bytes = std::ranges::any_of(text, [](char c) { return (c & 0xf8) == 0xf0; });
   std::string bytes;
-  if (column.encoding.charset.empty() && ddl::is_ascii(text)) return std::string(text);
+  const bool is_ascii = std::ranges::none_of(text, [](char c) { return (c & 0x80) != 0; });
+  if (column.encoding.charset.empty() && is_ascii) return std::string(text);
   if (!charset_of(column).from_utf8(text, bytes) ||
       (has_four_bytes && column.encoding.charset == "utf8mb3")) {
     throw Rejected(column.encoding.charset + " lacks one of its characters");
@@ -91,7 +92,7 @@ OwnedValue number_value(Number number) {
 }
 
 // Finds the label that the column's collation holds equal to `text`.
-std::size_t find_label(const ddl::Column& column, std::string_view text) {
+std::size_t find_label(const changes::ColumnDefinition& column, std::string_view text) {
   const auto& labels = column.labels;
   const std::string& collation = column.encoding.collation;
   const auto is_alike = [&](const std::string& label) { return sys::equal_ignoring_case(label, text); };
@@ -104,7 +105,7 @@ std::size_t find_label(const ddl::Column& column, std::string_view text) {
   return static_cast<std::size_t>(found - labels.begin());
 }
 
-std::uint64_t set_bits(const ddl::Column& column, std::string_view text) {
+std::uint64_t set_bits(const changes::ColumnDefinition& column, std::string_view text) {
   std::uint64_t bits = 0;
   if (text.empty()) return bits;
   for (const std::string_view label : sys::split(text, ','))
@@ -115,14 +116,14 @@ std::uint64_t set_bits(const ddl::Column& column, std::string_view text) {
 // One value on its way to another type.
 class Conversion {
  public:
-  Conversion(const changes::Value& value, const ddl::Column& from, const ddl::Column& to,
-             const SessionSettings& session)
+  Conversion(const changes::Value& value, const changes::ColumnDefinition& from,
+             const changes::ColumnDefinition& to, const SessionSettings& session)
       : text_(value.text()),
         is_bytes_(value.kind() == Kind::bytes),
         from_(from),
         to_(to),
-        old_(type_of(from)),
-        new_(type_of(to)),
+        old_(from.value_type()),
+        new_(to.value_type()),
         session_(session) {}
 
   OwnedValue result() const {
@@ -277,14 +278,14 @@ class Conversion {
 
   std::string_view text_;
   bool is_bytes_;
-  const ddl::Column& from_;
-  const ddl::Column& to_;
+  const changes::ColumnDefinition& from_;
+  const changes::ColumnDefinition& to_;
   Type old_;
   Type new_;
   const SessionSettings& session_;
 };
 
-bool keeps_text(const ddl::Column& from, const ddl::Column& to) {
+bool keeps_text(const changes::ColumnDefinition& from, const changes::ColumnDefinition& to) {
   const std::string& charset = to.encoding.charset;
   const bool is_same_set = charset == from.encoding.charset;
   if (!is_same_set && !(charset == "utf8mb4" && from.encoding.charset == "utf8mb3")) return false;
@@ -293,15 +294,15 @@ bool keeps_text(const ddl::Column& from, const ddl::Column& to) {
   return capacity(to) >= capacity(from) * width && (to.type != "char" || from.type == "char");
 }
 
-OwnedValue convert_literal(Kind kind, std::string_view literal, const char* type, const ddl::Column& to,
-                           const SessionSettings& session) {
-  ddl::Column from;
+OwnedValue convert_literal(Kind kind, std::string_view literal, const char* type,
+                           const changes::ColumnDefinition& to, const SessionSettings& session) {
+  changes::ColumnDefinition from;
   from.type = type;
   from.encoding.charset = "utf8mb4";
   return convert({kind, literal}, from, to, session);
 }
 
-OwnedValue current_time(const ddl::Column& column, const std::string& precision,
+OwnedValue current_time(const changes::ColumnDefinition& column, const std::string& precision,
                         const SessionSettings& session) {
   const std::vector<std::string_view> parts = sys::split(session.clock, '.');
   const auto seconds = sys::to_number<std::int64_t>(parts[0]);
@@ -310,7 +311,7 @@ OwnedValue current_time(const ddl::Column& column, const std::string& precision,
   // MariaDB gives a bare CURRENT_TIMESTAMP the precision of its column.
   fraction.resize(sys::to_number<std::size_t>(precision).value_or(column.scale), '0');
   fraction.resize(6, '0');
-  ddl::Column from;
+  changes::ColumnDefinition from;
   from.type = "timestamp";
   from.scale = sys::to_number<std::uint32_t>(precision).value_or(0);
   const std::string now =
@@ -318,9 +319,10 @@ OwnedValue current_time(const ddl::Column& column, const std::string& precision,
   return convert({Kind::text, now}, from, column, session);
 }
 
-OwnedValue from_bytes(const ddl::Column& column, const std::string& bytes, const SessionSettings& session) {
-  if (!is_numeric(type_of(column))) {
-    if (type_of(column) == Type::binary && !is_plain_bytes(column)) return {Kind::bytes, bytes};
+OwnedValue from_bytes(const changes::ColumnDefinition& column, const std::string& bytes,
+                      const SessionSettings& session) {
+  if (!is_numeric(column.value_type())) {
+    if (column.value_type() == Type::binary && !is_plain_bytes(column)) return {Kind::bytes, bytes};
     return convert_literal(Kind::bytes, bytes, "varbinary", column, session);
   }
   if (bytes.size() > sizeof(std::uint64_t)) doubt();
@@ -331,9 +333,9 @@ OwnedValue from_bytes(const ddl::Column& column, const std::string& bytes, const
 
 }  // namespace
 
-bool keeps_values(const ddl::Column& from, const ddl::Column& to) {
-  const Type a = type_of(from);
-  const Type b = type_of(to);
+bool keeps_values(const changes::ColumnDefinition& from, const changes::ColumnDefinition& to) {
+  const Type a = from.value_type();
+  const Type b = to.value_type();
   if ((from.nullable && !to.nullable) || (to.auto_increment && !from.auto_increment)) return false;
   if (is_integer(a) && is_integer(b)) {
     return range_of(to).first <= range_of(from).first && range_of(to).second >= range_of(from).second;
@@ -344,21 +346,21 @@ bool keeps_values(const ddl::Column& from, const ddl::Column& to) {
          (from.length == to.length || (a == Type::decimal && to.length > from.length));
 }
 
-OwnedValue convert(const changes::Value& value, const ddl::Column& from, const ddl::Column& to,
-                   const SessionSettings& session) {
+OwnedValue convert(const changes::Value& value, const changes::ColumnDefinition& from,
+                   const changes::ColumnDefinition& to, const SessionSettings& session) {
   const bool is_numbered = to.auto_increment && !from.auto_increment;
   if (is_numbered && (value.is_null() || value.text() == "0"))
     throw Rejected("AUTO_INCREMENT may have replaced it");
   if (!value.is_null()) return Conversion(value, from, to, session).result();
   if (to.nullable || !from.nullable) return {};
   if (to.type == "timestamp" || to.type == "enum" || to.type == "json") doubt();
-  ddl::Column bare = to;
+  changes::ColumnDefinition bare = to;
   bare.default_value = {};
   return default_of(bare, session);
 }
 
-OwnedValue default_of(const ddl::Column& column, const SessionSettings& session) {
-  using enum ddl::Default::Kind;
+OwnedValue default_of(const changes::ColumnDefinition& column, const SessionSettings& session) {
+  using enum changes::ColumnDefault::Kind;
   const auto [kind, value] = column.filler();
   const bool has_exponent = value.find_first_of("eE") != npos;
   switch (kind) {
@@ -374,7 +376,7 @@ OwnedValue default_of(const ddl::Column& column, const SessionSettings& session)
       return convert_literal(Kind::text, value, "varchar", column, session);
     case bytes:
       return from_bytes(column, value, session);
-    case ddl::Default::Kind::current_time:
+    case changes::ColumnDefault::Kind::current_time:
       return rel::current_time(column, value, session);
     case expression: {
       std::string call = sys::to_lower(value);

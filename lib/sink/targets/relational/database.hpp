@@ -91,7 +91,7 @@ class Database {
   virtual void scan(const std::string& select, const std::function<void(std::span<const Row>)>& take) = 0;
 
   // None if there is no such table.
-  virtual std::vector<StoredColumn> columns_of(const ddl::Name& table) = 0;
+  virtual std::vector<StoredColumn> columns_of(const changes::ObjectName& table) = 0;
 
   // Of a table that the user created: the names of the columns of each unique key, and what about the table
   // would make its rows differ from the source's, if anything.

@@ -10,7 +10,9 @@ namespace {
 
 constexpr std::string_view kOldRows = "millrace_old_rows";
 
-bool is_generated(const ddl::Column& column) { return column.generated != ddl::Generated::no; }
+bool is_generated(const changes::ColumnDefinition& column) {
+  return column.generated != changes::Generated::no;
+}
 
 std::string key_clause(const TableLayout& table) {
   return fmt::format("CONSTRAINT {} PRIMARY KEY ({})", table.key_name(), table.list(table.key));
@@ -30,13 +32,13 @@ std::string describe_row(const TableLayout& table, Row row) {
 class Migrator {
  public:
   Migrator(Database& database, const Migration& plan, const ValueMapper& mapper,
-           const SessionSettings& session)
+           const changes::SchemaChange& change)
       : database_(database),
         plan_(plan),
         before_(plan.before),
         after_(plan.after),
         mapper_(mapper),
-        session_(session),
+        change_(change),
         fillers_(after_.fields.size(), Value(Value::Kind::null, {})) {}
 
   void run() {
@@ -72,30 +74,17 @@ class Migrator {
       const FieldLayout& field = after_.fields[i];
       try {
         if (!plan_.origins[i]) {
-          OwnedValue filler = default_of(*field.source, session_);
+          OwnedValue filler = default_of(*field.source, change_.settings);
           fillers_[i] = mapper_.map(store_.keep(filler.kind, std::move(filler.text)), field, {}, store_);
-        } else if (is_generated(*field.source) && !is_computed_alike(*origin_of(i).source, *field.source)) {
-          throw Rejected("only the source can compute " + field.source->expression);
+        } else if (std::ranges::count(change_.recomputed, i) > 0) {
+          throw Rejected("only the source can compute " +
+                         (is_generated(*field.source) ? field.source->expression : "its values"));
         }
       } catch (const Rejected& cause) {
         sys::fail("cannot fill column {} in the rows of {}: {}; {}", field.source->name, after_.text(),
                   cause.what(), kByHand);
       }
     }
-  }
-
-  bool is_computed_alike(const ddl::Column& old_column, const ddl::Column& new_column) const {
-    const auto is_same = [&](const ddl::Token& then, const ddl::Token& now) {
-      const auto column = now.is_name() ? after_.source->find_column(now.value) : std::nullopt;
-      if (column && plan_.origins[*column])
-        return ddl::same_name(origin_of(*column).source->name, then.value);
-      return now.kind == ddl::Token::Kind::word ? sys::equal_ignoring_case(then.text, now.text)
-                                                : then.text == now.text;
-    };
-    return old_column.type == new_column.type && old_column.scale == new_column.scale &&
-           old_column.length == new_column.length &&
-           std::ranges::equal(ddl::tokenize(old_column.expression, {}),
-                              ddl::tokenize(new_column.expression, {}), is_same);
   }
 
   // Names that change go out of the way first, since two columns may trade them.
@@ -153,7 +142,7 @@ class Migrator {
     for (const std::size_t i : plan_.converted) {
       const FieldLayout& field = after_.fields[i];
       try {
-        OwnedValue value = convert(values[i], *origin_of(i).source, *field.source, session_);
+        OwnedValue value = convert(values[i], *origin_of(i).source, *field.source, change_.settings);
         if (value.text != values[i].text()) check_dependents(*field.source);
         values[i] = mapper_.map(store.keep(value.kind, std::move(value.text)), field, {}, store);
       } catch (const Rejected& cause) {
@@ -165,9 +154,9 @@ class Migrator {
     store.add(std::move(values));
   }
 
-  void check_dependents(const ddl::Column& changed) const {
-    for (const ddl::Column& column : after_.source->columns) {
-      if (is_generated(column) && ddl::may_name(column.expression, changed.name)) {
+  void check_dependents(const changes::ColumnDefinition& changed) const {
+    for (const changes::ColumnDefinition& column : after_.source->columns) {
+      if (is_generated(column) && changes::may_name(column.expression, changed.name)) {
         throw Rejected("only the source can compute the column " + column.name + " from it");
       }
     }
@@ -178,15 +167,15 @@ class Migrator {
   const TableLayout& before_;
   const TableLayout& after_;
   const ValueMapper& mapper_;
-  const SessionSettings& session_;
+  const changes::SchemaChange& change_;
   RowStore store_;
   std::vector<Value> fillers_;
 };
 
 }  // namespace
 
-Migration::Migration(const TableLayout& old_layout, const TableLayout& new_layout, Origins column_origins,
-                     const DatabaseTraits& traits)
+Migration::Migration(const TableLayout& old_layout, const TableLayout& new_layout,
+                     changes::ColumnOrigins column_origins, const DatabaseTraits& traits)
     : before(old_layout), after(new_layout), origins(std::move(column_origins)), dropped(before.all) {
   Columns order;  // Of the columns, were the new ones appended.
   for (const std::size_t i : after.all) {
@@ -225,8 +214,8 @@ void create_indexes(Database& database, const TableLayout& table) {
 }
 
 void migrate(Database& database, const Migration& plan, const ValueMapper& mapper,
-             const SessionSettings& session) {
-  Migrator(database, plan, mapper, session).run();
+             const changes::SchemaChange& change) {
+  Migrator(database, plan, mapper, change).run();
 }
 
 }  // namespace millrace::sink::rel

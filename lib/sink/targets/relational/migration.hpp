@@ -14,15 +14,12 @@ inline constexpr std::string_view kByHand =
 
 // What an ALTER TABLE comes to on a target. No I/O.
 struct Migration {
-  // For each column of `after`, its index in `before`, or none if it is new.
-  using Origins = std::vector<std::optional<std::size_t>>;
-
-  Migration(const TableLayout& old_layout, const TableLayout& new_layout, Origins column_origins,
-            const DatabaseTraits& traits);
+  Migration(const TableLayout& old_layout, const TableLayout& new_layout,
+            changes::ColumnOrigins column_origins, const DatabaseTraits& traits);
 
   const TableLayout& before;
   const TableLayout& after;
-  Origins origins;
+  changes::ColumnOrigins origins;
   Columns added;  // Of `after`, as are the next two.
   Columns renamed;
   Columns converted;  // Their values may change.
@@ -36,6 +33,6 @@ void create_indexes(Database& database, const TableLayout& table);
 
 // The table already has the name of `plan.after`. Throws if the outcome for some row is not certain.
 void migrate(Database& database, const Migration& plan, const ValueMapper& mapper,
-             const SessionSettings& session);
+             const changes::SchemaChange& change);
 
 }  // namespace millrace::sink::rel

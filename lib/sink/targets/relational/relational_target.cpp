@@ -1,6 +1,6 @@
 #include "sink/targets/relational/relational_target.hpp"
 
-#include "sink/dialect.hpp"
+#include "sink/sql_adapter.hpp"
 #include "sink/targets/relational/rows/row_writer.hpp"
 
 namespace millrace::sink::rel {

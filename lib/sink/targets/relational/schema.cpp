@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "changes/codec/record_json.hpp"
-#include "sink/dialect.hpp"
+#include "sink/sql_adapter.hpp"
 #include "sys/error.hpp"
 #include "sys/process/host.hpp"
 #include "sys/text/text.hpp"
@@ -11,49 +10,25 @@
 namespace millrace::sink::rel {
 namespace {
 
-// MySQL rounds the fractions of seconds and MariaDB cuts them, unless sql_mode says the opposite.
-bool rounds_fractions(std::string_view sql_mode, bool is_mariadb) {
-  const auto bits = sys::to_number<std::uint64_t>(sql_mode);
-  const bool is_reversed =
-      bits ? (*bits >> (is_mariadb ? 34 : 32) & 1) != 0 : sql_mode.find("_FRACTIONAL") != sql_mode.npos;
-  return is_mariadb == is_reversed;
-}
-
-SessionSettings session_of(const changes::Ddl& statement, bool is_mariadb, const MappingOptions& mappings) {
-  const std::string_view zone = statement.variable("time_zone");
-  return {rounds_fractions(statement.variable("sql_mode"), is_mariadb),
-          zone.empty() || zone == "SYSTEM" ? mappings.source_zone : std::string(zone),
-          std::string(statement.variable("timestamp"))};
-}
+using changes::SchemaChange;
+using Kind = SchemaChange::Kind;
 
 TableProvenance new_provenance() { return {fmt::format("{:016x}", sys::random_bits())}; }
 
-ddl::Table definition_of(const changes::DescribedTable& described, const changes::Start& stream,
-                         const Renames& renames) {
-  const std::string source_db = changes::Json::parse(described.line)["db"].text;
-  ddl::Table table = ddl::parse_table(described.definition, {source_db, dialect_of({}, stream)});
-  table.name = {described.name.db, described.name.table};
-  for (ddl::ForeignKey& key : table.foreign_keys) {
-    const changes::TableName parent = renames.apply(changes::TableName{key.parent.db, key.parent.name});
-    key.parent = {parent.db, parent.table};
-  }
-  return table;
-}
-
 // What the outcome of a change depends on, besides the types that its `table` record shows.
-auto outline_of(const ddl::Table& table) {
-  std::vector<ddl::ForeignKey> cascades;
-  for (ddl::ForeignKey key : table.foreign_keys) {
+auto outline_of(const changes::TableDefinition& table) {
+  std::vector<changes::ForeignKey> cascades;
+  for (changes::ForeignKey key : table.foreign_keys) {
     key.name.clear();
     if (key.changes_children()) cascades.push_back(std::move(key));
   }
-  std::vector<ddl::Default> defaults;
-  for (const ddl::Column& column : table.columns) defaults.push_back(column.filler());
-  return std::tuple(table.key() != nullptr ? table.key()->parts : std::vector<ddl::KeyPart>(), cascades,
+  std::vector<changes::ColumnDefault> defaults;
+  for (const changes::ColumnDefinition& column : table.columns) defaults.push_back(column.filler());
+  return std::tuple(table.key() != nullptr ? table.key()->parts : std::vector<changes::KeyPart>(), cascades,
                     defaults);
 }
 
-void refuse_history(const ddl::Table& table) {
+void refuse_history(const changes::TableDefinition& table) {
   if (!table.system_versioned) return;
   sys::fail(
       "{} is system-versioned, which only a mysql:// target can follow; leave it out with binlog-fetch "
@@ -61,86 +36,61 @@ void refuse_history(const ddl::Table& table) {
       table.name.text());
 }
 
+// A rename need not carry definitions, since it changes only the name.
+changes::SharedDefinition renamed(const changes::TableDefinition& table, const changes::ObjectName& name) {
+  const auto moved = std::make_shared<changes::TableDefinition>(table);
+  moved->name = name;
+  for (changes::ForeignKey& key : moved->foreign_keys) {
+    if (key.parent == table.name) key.parent = name;
+  }
+  return moved;
+}
+
 }  // namespace
 
-void Schema::follow(const changes::Ddl& statement, const changes::Start& stream, bool is_copying) {
-  const ddl::Context context{statement.db, dialect_of(statement, stream),
-                             std::string(statement.variable("collation_server"))};
-  const ddl::Statement parsed = ddl::classify(statement.sql, context.db, context.dialect);
-  if (parsed.kind == ddl::Kind::alter_table)
-    refuse_unlogged_rows(parsed, ddl::tokenize(statement.sql, context.dialect));
-  const SessionSettings session = session_of(statement, context.dialect.mariadb, mappings_);
-  const std::vector<ddl::TableChange> changes = registry_.catalog().apply(statement.sql, context);
-  if (parsed.kind == ddl::Kind::alter_table && statement.variable("foreign_key_checks") == "0")
-    refuse_unchecked_rename(changes, ddl::tokenize(statement.sql, context.dialect));
-  apply_all(changes, session, is_copying);
-  for (const ddl::TableChange& change : changes) {
-    if (change.to && !registry_.find(*change.to)) registry_.catalog().erase(*change.to);
+void Schema::follow(const changes::Ddl& record, const changes::Start& stream, bool is_copying) {
+  const std::vector<SchemaChange> changes = changes_of(record, stream, registry_.definitions());
+  // A reader's view stays with a name, as it does on the source, and so follows a swap of two tables.
+  std::vector<std::pair<changes::ObjectName, View>> views;
+  for (const SchemaChange& change : changes) {
+    const auto moving = change.name != change.new_name ? registry_.find(change.name) : nullptr;
+    if (!moving) continue;
+    for (View& view : database_.views_bound_to(*moving)) views.emplace_back(change.name, std::move(view));
   }
-  if (parsed.kind >= ddl::Kind::create_database && parsed.kind <= ddl::Kind::drop_database) {
-    registry_.save_database(parsed.subjects().at(0).db);
-  }
-  if (parsed.kind < ddl::Kind::alter_table || parsed.kind > ddl::Kind::truncate_table || parsed.temporary)
-    return;
-  for (const ddl::Name& name : parsed.subjects()) {
-    const auto table = registry_.find(name);
-    if (table && parsed.kind == ddl::Kind::truncate_table) database_.truncate(*table);
-    const ddl::Name stored = stored_name_of(name, false, database_.traits());
-    if (!table && exists(stored) && !registry_.owner_of(stored)) {
-      sys::fail("{} is on the target, but this task has neither created it nor seen its definition; {}",
-                name.text(), kByHand);
-    }
-  }
-}
-
-// With foreign_key_checks off, an ALTER TABLE that copies a table to a new name leaves its children referring
-// to the old name. Whether it copies depends on the server and its settings.
-void Schema::refuse_unchecked_rename(const std::vector<ddl::TableChange>& changes,
-                                     const std::vector<ddl::Token>& tokens) {
-  if (changes.empty() || changes[0].from == changes[0].to || registry_.children_of(*changes[0].from).empty())
-    return;
-  const auto algorithm =
-      std::ranges::find_if(tokens, [](const ddl::Token& token) { return token.is("ALGORITHM"); });
-  const auto names_algorithm = [&](std::string_view names) {
-    return std::any_of(algorithm, algorithm + std::min<std::ptrdiff_t>(3, tokens.end() - algorithm),
-                       [&](const ddl::Token& token) { return token.is_any(names); });
-  };
-  const bool only_renames =
-      std::ranges::none_of(tokens, [](const ddl::Token& token) { return token.is(","); });
-  if (only_renames || names_algorithm("INPLACE INSTANT NOCOPY")) return;
-  sys::fail(
-      "only the source knows whether the cascades from {} follow it to its new name, since "
-      "foreign_key_checks was "
-      "off; copy the tables in a new task",
-      changes[0].from->text());
-}
-
-// A reader's view stays with a name, as it does on the source, and so follows a swap of two tables.
-void Schema::apply_all(const std::vector<ddl::TableChange>& changes, const SessionSettings& session,
-                       bool is_copying) {
-  std::vector<std::pair<ddl::Name, View>> views;
-  for (const ddl::TableChange& change : changes) {
-    const auto renamed =
-        change.from && change.to && change.from != change.to ? registry_.find(*change.from) : nullptr;
-    if (!renamed) continue;
-    for (View& view : database_.views_bound_to(*renamed)) views.emplace_back(*change.from, std::move(view));
-  }
-  const bool only_drops =
-      std::ranges::none_of(changes, [](const auto& change) { return change.to.has_value(); });
+  const bool only_drops = std::ranges::all_of(changes, [](const SchemaChange& change) {
+    return change.kind == Kind::drop || change.name.name.empty();
+  });
   std::size_t tables = 0;
-  for (const ddl::TableChange& change : changes) {
-    if (only_drops) commit_if_full(tables);
-    apply(change, session, is_copying);
-  }
-  for (const auto& [table, view] : views) {
-    if (!registry_.find(table) || view.statement.empty()) {
-      sys::fail(
-          "the view {} would go on reading {} under its new name; drop the view, run the same line, and "
-          "create it again",
-          view.name, table.text());
+  for (const SchemaChange& change : changes) {
+    if (change.name.name.empty()) {
+      change_database(change, only_drops ? &tables : nullptr);
+    } else {
+      if (only_drops) commit_if_full(tables);
+      change_table(change, is_copying);
     }
-    database_.run(view.statement);
   }
+  for (const auto& [table, view] : views) bind_again(view, table);
+  for (const SchemaChange& change : changes) {
+    if (!change.name.name.empty() && change.kind != Kind::create) refuse_foreign_table(change.name);
+  }
+}
+
+void Schema::bind_again(const View& view, const changes::ObjectName& table) {
+  if (!registry_.find(table) || view.statement.empty()) {
+    sys::fail(
+        "the view {} would go on reading {} under its new name; drop the view, run the same line, and create "
+        "it again",
+        view.name, table.text());
+  }
+  database_.run(view.statement);
+}
+
+// A change to a table that the user has made would be lost without a word.
+void Schema::refuse_foreign_table(const changes::ObjectName& name) {
+  const changes::ObjectName stored = stored_name_of(name, false, database_.traits());
+  if (registry_.find(name) || !exists(stored) || registry_.owner_of(stored)) return;
+  sys::fail("{} is on the target, but this task has neither created it nor seen its definition; {}",
+            name.text(), kByHand);
 }
 
 // To be called before the work on each table, with one counter.
@@ -151,40 +101,49 @@ void Schema::commit_if_full(std::size_t& tables) {
   tables = 1;
 }
 
-void Schema::refuse_unlogged_rows(const ddl::Statement& statement, const std::vector<ddl::Token>& tokens) {
-  const bool drops_duplicates =
-      tokens.size() > 2 && (tokens[1].is("IGNORE") || (tokens[1].is("ONLINE") && tokens[2].is("IGNORE")));
-  if (!statement.moves_partition_rows && !drops_duplicates) return;
-  for (const ddl::Mention& mention : statement.mentions) {
-    const auto table = mention.role == ddl::Role::parent ? nullptr : registry_.find(mention.name);
-    if (!table || !has_rows(database_, table->quoted)) continue;
-    sys::fail("{} may take rows out of {}, and the binlog does not say which; {}",
-              drops_duplicates ? "ALTER IGNORE" : "a change of partitions", table->text(), kByHand);
+// `tables` is the counter for commit_if_full(), or null if all must be one transaction.
+void Schema::change_database(const SchemaChange& change, std::size_t* tables) {
+  if (change.kind != Kind::drop_database) return registry_.put_database(change.name.db, change.encoding);
+  for (const auto& [name, table] : TableRegistry::Tables(registry_.tables())) {
+    if (name.db != change.name.db) continue;
+    if (tables != nullptr) commit_if_full(*tables);
+    drop(*table);
   }
+  registry_.put_database(change.name.db, std::nullopt);
 }
 
 // A table that has had no row yet may be unknown. It is created when the first one comes.
-void Schema::apply(const ddl::TableChange& change, const SessionSettings& session, bool is_copying) {
-  const auto before = change.from ? registry_.find(*change.from) : nullptr;
-  if (!before) {
+void Schema::change_table(const SchemaChange& change, bool is_copying) {
+  const auto table = registry_.find(change.name);
+  if (change.kind == Kind::create) {
+    if (table && change.is_conditional) return;
+    if (!change.after && is_copying) sys::fail("cannot create {}: {}", change.name.text(), change.cause);
     if (change.after) create(change.after, new_provenance(), is_copying ? Arrival::copied : Arrival::created);
-    if (!change.after && is_copying && change.to)
-      sys::fail("cannot create {}: {}", change.to->text(), change.doubt);
-  } else if (!change.to) {
-    if (is_replicated_({change.from->db, change.from->name}))
-      database_.run("DROP TABLE IF EXISTS " + before->quoted);
-    registry_.erase(*change.from);
-  } else if (change.after) {
-    alter(*before, change, session);
-  } else {
-    sys::fail("cannot follow {}: {}; {}", before->text(), change.doubt, kByHand);
+  } else if (!table) {
+    return;
+  } else if (change.kind == Kind::drop) {
+    drop(*table);
+  } else if (change.kind == Kind::truncate) {
+    database_.truncate(*table);
+  } else if (change.kind != Kind::unlogged_rows) {
+    alter(*table, change);
+  } else if (has_rows(database_, table->quoted)) {
+    sys::fail("{} may take rows out of {}, and the binlog does not say which; {}", change.cause,
+              table->text(), kByHand);
   }
 }
 
-void Schema::create(std::shared_ptr<const ddl::Table> table, TableProvenance provenance, Arrival arrival) {
+void Schema::drop(const TableLayout& table) {
+  const changes::ObjectName& name = table.source->name;
+  if (is_replicated_({name.db, name.name})) database_.run("DROP TABLE IF EXISTS " + table.quoted);
+  registry_.erase(name);
+}
+
+void Schema::create(std::shared_ptr<const changes::TableDefinition> table, TableProvenance provenance,
+                    Arrival arrival) {
   refuse_history(*table);
   provenance.is_hashed = must_hash(*table, nullptr);
-  const ddl::Name stored = stored_name_of(table->name, provenance.is_hashed, database_.traits());
+  const changes::ObjectName stored = stored_name_of(table->name, provenance.is_hashed, database_.traits());
   provenance.is_adopted = exists(stored);
   const auto layout = std::make_shared<const TableLayout>(std::move(table), provenance, database_.traits());
   if (!provenance.is_adopted) {
@@ -202,23 +161,58 @@ void Schema::create(std::shared_ptr<const ddl::Table> table, TableProvenance pro
   registry_.put(layout);
 }
 
-void Schema::alter(const TableLayout& before, const ddl::TableChange& change,
-                   const SessionSettings& session) {
-  refuse_history(*change.after);
+void Schema::alter(const TableLayout& before, SchemaChange change) {
+  if (change.kind == Kind::rename && !change.after) {
+    change.before = before.source;
+    change.after = renamed(*before.source, change.new_name);
+    change.origins = same_columns(*before.source);
+  }
+  check_alteration(before, change);
+  if (change.settings.zone.empty()) change.settings.zone = mappings_.source_zone;
   TableProvenance provenance = before.provenance;
-  check_names(*change.after);
-  if (change.from != change.to) provenance.is_hashed = must_hash(*change.after, &before);
+  if (change.name != change.new_name) provenance.is_hashed = must_hash(*change.after, &before);
   const auto after = std::make_shared<const TableLayout>(change.after, provenance, database_.traits());
   if (after->stored_name != before.stored_name) database_.rename_table(before, *after);
   const Migration plan(before, *after, change.origins, database_.traits());
-  migrate(database_, plan, ValueMapper(database_.traits(), mappings_), session);
-  registry_.erase(*change.from);
+  migrate(database_, plan, ValueMapper(database_.traits(), mappings_), change);
+  registry_.erase(change.name);
   registry_.put(after);
+  update_children(change);
 }
 
-bool Schema::must_hash(const ddl::Table& table, const TableLayout* moving) {
+void Schema::check_alteration(const TableLayout& table, const SchemaChange& change) const {
+  if (!change.after) sys::fail("cannot follow {}: {}; {}", table.text(), change.cause, kByHand);
+  constexpr auto name = &changes::ColumnDefinition::name;
+  if (!std::ranges::equal(table.source->columns, change.before->columns, {}, name, name)) {
+    sys::fail("cannot follow {}: it had other columns on the source before this change than it has here; {}",
+              table.text(), kByHand);
+  }
+  if (change.may_orphan && !registry_.children_of(change.name).empty()) {
+    sys::fail(
+        "only the source knows whether the cascades from {} follow it to its new name, since "
+        "foreign_key_checks was off; copy the tables in a new task",
+        table.text());
+  }
+  refuse_history(*change.after);
+  check_names(*change.after);
+}
+
+// Only the stored definitions change, since the target has no foreign keys of its own.
+void Schema::update_children(const SchemaChange& parent) {
+  const auto refers = [&](const changes::ForeignKey& key) { return key.parent == parent.name; };
+  std::vector<std::shared_ptr<const TableLayout>> children;
+  for (const auto& [name, table] : registry_.tables()) {
+    if (name == parent.new_name || std::ranges::none_of(table->source->foreign_keys, refers)) continue;
+    const auto child = std::make_shared<changes::TableDefinition>(*table->source);
+    if (follow_parent(*child, *parent.before, *parent.after, parent.origins))
+      children.push_back(std::make_shared<const TableLayout>(child, table->provenance, database_.traits()));
+  }
+  for (const auto& child : children) registry_.put(child);
+}
+
+bool Schema::must_hash(const changes::TableDefinition& table, const TableLayout* moving) {
   check_names(table);
-  const ddl::Name stored = stored_name_of(table.name, false, database_.traits());
+  const changes::ObjectName stored = stored_name_of(table.name, false, database_.traits());
   const auto owner = exists(stored) ? registry_.owner_of(stored) : std::nullopt;
   if (!owner || owner->table == table.name || (moving != nullptr && owner->table == moving->source->name))
     return false;
@@ -227,7 +221,7 @@ bool Schema::must_hash(const ddl::Table& table, const TableLayout* moving) {
             owner->table.quoted(), database_.traits().product, MappingOptions::offer(&MappingOptions::name));
 }
 
-void Schema::check_names(const ddl::Table& table) const {
+void Schema::check_names(const changes::TableDefinition& table) const {
   const DatabaseTraits& traits = database_.traits();
   const auto check = [&](NameKind kind, std::string_view what, const std::string& name) {
     if (traits.allows_name(kind, name) || mappings_.name == MappingOptions::Choice::hash) return;
@@ -238,7 +232,8 @@ void Schema::check_names(const ddl::Table& table) const {
     sys::fail("{}: the database millrace holds the positions; use another name", table.name.text());
   check(NameKind::database, "database", table.name.db);
   check(NameKind::table, "table", table.name.name);
-  for (const ddl::Column& column : table.columns) check(NameKind::column, "column", column.name);
+  for (const changes::ColumnDefinition& column : table.columns)
+    check(NameKind::column, "column", column.name);
 }
 
 // Any other type might round or reinterpret a value.
@@ -291,7 +286,6 @@ void Schema::undo_copy() {
       database_.truncate(*table);
     }
     registry_.erase(name);
-    registry_.catalog().erase(name);
   }
 }
 
@@ -305,16 +299,18 @@ void Schema::finish_copy() {
 
 std::shared_ptr<const TableLayout> Schema::layout_for(const changes::DescribedTable& described,
                                                       const changes::Start& stream) {
-  const ddl::Name name{described.name.db, described.name.table};
+  const changes::ObjectName name{described.name.db, described.name.table};
   const auto known = registry_.find(name);
-  const bool is_defined = !described.definition.empty();
-  const auto table = std::make_shared<const ddl::Table>(
-      is_defined ? definition_of(described, stream, mappings_.renames) : infer_definition(described));
+  auto table = definition_of(described, stream, [this](const changes::TableName& parent) {
+    return mappings_.renames.apply(parent);
+  });
+  const bool is_defined = table != nullptr;
+  if (!is_defined)
+    table = std::make_shared<const changes::TableDefinition>(changes::infer_definition(described));
   if (known && TableBinding::mismatch(described, *known).empty() &&
       (!is_defined || (!known->provenance.is_inferred && outline_of(*table) == outline_of(*known->source)))) {
     return known;
   }
-  registry_.catalog().put(name, {table, ""});
   TableProvenance provenance = known ? known->provenance : new_provenance();
   provenance.is_inferred = !is_defined;
   if (known) {

@@ -21,7 +21,7 @@ class Schema {
   void limit_to(Target::TableTest is_replicated) { is_replicated_ = std::move(is_replicated); }
 
   // In a copy, indexes wait for finish_copy().
-  void follow(const changes::Ddl& statement, const changes::Start& stream, bool is_copying);
+  void follow(const changes::Ddl& record, const changes::Start& stream, bool is_copying);
   void undo_copy();
   void finish_copy();
 
@@ -32,21 +32,23 @@ class Schema {
  private:
   enum class Arrival { created, copied, first_seen };
 
-  void apply(const ddl::TableChange& change, const SessionSettings& session, bool is_copying);
-  void create(std::shared_ptr<const ddl::Table> table, TableProvenance provenance, Arrival arrival);
-  void alter(const TableLayout& before, const ddl::TableChange& change, const SessionSettings& session);
-  void apply_all(const std::vector<ddl::TableChange>& changes, const SessionSettings& session,
-                 bool is_copying);
-  void refuse_unchecked_rename(const std::vector<ddl::TableChange>& changes,
-                               const std::vector<ddl::Token>& tokens);
+  void change_database(const changes::SchemaChange& change, std::size_t* tables);
+  void change_table(const changes::SchemaChange& change, bool is_copying);
+  void create(std::shared_ptr<const changes::TableDefinition> table, TableProvenance provenance,
+              Arrival arrival);
+  void drop(const TableLayout& table);
+  void alter(const TableLayout& before, changes::SchemaChange change);
+  void check_alteration(const TableLayout& table, const changes::SchemaChange& change) const;
+  void update_children(const changes::SchemaChange& parent);
+  void bind_again(const View& view, const changes::ObjectName& table);
   void commit_if_full(std::size_t& tables);
   void check_adopted(const TableLayout& layout);
-  void refuse_unlogged_rows(const ddl::Statement& statement, const std::vector<ddl::Token>& tokens);
-  bool must_hash(const ddl::Table& table, const TableLayout* moving);
-  void check_names(const ddl::Table& table) const;
+  void refuse_foreign_table(const changes::ObjectName& name);
+  bool must_hash(const changes::TableDefinition& table, const TableLayout* moving);
+  void check_names(const changes::TableDefinition& table) const;
   void check_columns(const TableLayout& layout);
   void require_only_own_rows(const TableLayout& table);
-  bool exists(const ddl::Name& stored_name) { return !database_.columns_of(stored_name).empty(); }
+  bool exists(const changes::ObjectName& stored_name) { return !database_.columns_of(stored_name).empty(); }
 
   Database& database_;
   TableRegistry& registry_;

@@ -24,10 +24,10 @@ std::size_t most_bytes(const FieldLayout& field) {
 }
 
 // The leading columns of the index that the target can take.
-Columns usable_columns(const TableLayout& layout, const ddl::Index& index, const DatabaseTraits& traits) {
+Columns usable_columns(const TableLayout& layout, const changes::Index& index, const DatabaseTraits& traits) {
   Columns columns;
   std::size_t bytes = 0;
-  for (const ddl::KeyPart& part : index.parts) {
+  for (const changes::KeyPart& part : index.parts) {
     const auto column = layout.source->find_column(part.column);
     if (!column || columns.size() == kMaxIndexColumns) break;
     bytes += most_bytes(layout.fields[*column]);
@@ -39,8 +39,8 @@ Columns usable_columns(const TableLayout& layout, const ddl::Index& index, const
 
 std::vector<TableLayout::Index> indexes_of(const TableLayout& layout, const DatabaseTraits& traits) {
   std::vector<TableLayout::Index> indexes;
-  for (const ddl::Index& index : layout.source->indexes) {
-    if (index.kind == ddl::Index::Kind::fulltext) continue;
+  for (const changes::Index& index : layout.source->indexes) {
+    if (index.kind == changes::Index::Kind::fulltext) continue;
     Columns columns = usable_columns(layout, index, traits);
     const bool key_serves = std::ranges::mismatch(columns, layout.key).in1 == columns.end();
     if (key_serves || std::ranges::count(indexes, columns, &TableLayout::Index::columns) > 0) continue;
@@ -49,48 +49,22 @@ std::vector<TableLayout::Index> indexes_of(const TableLayout& layout, const Data
   return indexes;
 }
 
-ddl::Column infer_column(const changes::Column& logged) {
-  ddl::Column column;
-  column.name = logged.name;
-  column.type = type_name(logged.type);
-  column.is_unsigned = logged.is_unsigned && column.is_number();
-  column.nullable = logged.nullable;
-  column.scale = logged.scale;
-  column.encoding.charset = logged.charset;
-  column.labels = logged.labels;
-  if (column.blob_size() > 0) {
-    const std::uint32_t bytes = logged.length;
-    column.type.insert(0, bytes < 1 << 8    ? "tiny"
-                          : bytes < 1 << 16 ? ""
-                          : bytes < 1 << 24 ? "medium"
-                                            : "long");
-  } else if (is_text(logged.type) || is_binary(logged.type) || logged.type == Type::bit ||
-             logged.type == Type::decimal) {
-    column.length = logged.length / column.encoding.width();
-  }
-  if (column.has_labels() && column.labels.empty()) {
-    column.labels = {"?"};
-    column.labels_exact = false;
-  }
-  return column;
-}
-
 }  // namespace
 
-TableLayout::TableLayout(std::shared_ptr<const ddl::Table> table, TableProvenance origin,
+TableLayout::TableLayout(std::shared_ptr<const changes::TableDefinition> table, TableProvenance origin,
                          const DatabaseTraits& traits)
     : source(std::move(table)),
       provenance(std::move(origin)),
       stored_name(stored_name_of(source->name, provenance.is_hashed, traits)),
       quoted(traits.quote_table(stored_name)) {
-  for (const ddl::Column& column : source->columns) {
+  for (const changes::ColumnDefinition& column : source->columns) {
     const std::string name =
         traits.allows_name(NameKind::column, column.name) ? column.name : hashed(column.name, column.name);
     all.push_back(fields.size());
-    fields.push_back({&column, type_of(column), name, quote(name), traits.column_type(column)});
+    fields.push_back({&column, column.value_type(), name, quote(name), traits.column_type(column)});
   }
-  if (const ddl::Index* index = source->key()) {
-    for (const ddl::KeyPart& part : index->parts) key.push_back(source->find_column(part.column).value());
+  if (const changes::Index* index = source->key()) {
+    for (const changes::KeyPart& part : index->parts) key.push_back(source->find_column(part.column).value());
   }
   indexes = indexes_of(*this, traits);
 }
@@ -108,23 +82,17 @@ Columns TableLayout::non_key_columns() const {
   return columns.empty() ? key : columns;
 }
 
-std::vector<const ddl::ForeignKey*> cascading_keys(const ddl::Table& table) {
-  std::vector<const ddl::ForeignKey*> keys;
+std::vector<const changes::ForeignKey*> cascading_keys(const changes::TableDefinition& table) {
+  std::vector<const changes::ForeignKey*> keys;
   // Other engines accept a foreign key, and forget it.
   if (!table.engine.empty() && table.engine != "innodb") return keys;
-  for (const ddl::ForeignKey& key : table.foreign_keys) {
+  for (const changes::ForeignKey& key : table.foreign_keys) {
     if (key.changes_children()) keys.push_back(&key);
   }
   return keys;
 }
 
-Type type_of(const ddl::Column& column) {
-  if (column.is_geometry()) return Type::geometry;
-  if (column.blob_size() == 0) return changes::type_named(column.type).value_or(Type::binary);
-  return column.is_text() ? Type::text : Type::blob;
-}
-
-bool exceeds_int64(const ddl::Column& column) {
+bool exceeds_int64(const changes::ColumnDefinition& column) {
   return (column.type == "bigint" && column.is_unsigned) || (column.type == "bit" && column.length == 64);
 }
 
@@ -134,23 +102,12 @@ std::string quote(std::string_view name) {
   return quoted + '"';
 }
 
-ddl::Name stored_name_of(const ddl::Name& name, bool is_hashed, const DatabaseTraits& traits) {
+changes::ObjectName stored_name_of(const changes::ObjectName& name, bool is_hashed,
+                                   const DatabaseTraits& traits) {
   const bool keeps_name = !is_hashed && traits.allows_name(NameKind::table, name.name);
   // It is by their beginnings that the names of databases are reserved.
   return {traits.allows_name(NameKind::database, name.db) ? name.db : "_" + hashed(name.db, name.db),
           keeps_name ? name.name : hashed(name.name, name.quoted())};
-}
-
-ddl::Table infer_definition(const changes::Table& table) {
-  ddl::Table inferred;
-  inferred.name = {table.name.db, table.name.table};
-  for (const changes::Column& column : table.columns) inferred.columns.push_back(infer_column(column));
-  ddl::Index key;
-  key.kind = ddl::Index::Kind::primary;
-  key.name = "PRIMARY";
-  for (const std::size_t column : table.key) key.parts.push_back({table.columns[column].name, 0, ""});
-  if (!key.parts.empty()) inferred.indexes.push_back(std::move(key));
-  return inferred;
 }
 
 }  // namespace millrace::sink::rel

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "changes/schema_change.hpp"
 #include "changes/table.hpp"
-#include "ddl/table.hpp"
 
 // How a table of the source lies in a database that does not speak MySQL's SQL.
 namespace millrace::sink::rel {
@@ -25,10 +25,11 @@ struct DatabaseTraits {
   bool holds_any_value;  // Dates that no calendar has, NUL in text, and bytes in a column of text.
   bool alters_in_place;  // It can change a column's type and the key, but not the order of columns.
   std::size_t max_index_entry_bytes;
-  std::string (*column_type)(const ddl::Column&);
+  std::string (*column_type)(const changes::ColumnDefinition&);
   bool (*allows_name)(NameKind, std::string_view);
-  std::string (*quote_table)(const ddl::Name&);
-  std::string (*identity)(const ddl::Name&);  // Equal for names that the database takes for the same.
+  std::string (*quote_table)(const changes::ObjectName&);
+  std::string (*identity)(
+      const changes::ObjectName&);  // Equal for names that the database takes for the same.
 
   // The SQL function that shortens values of this type for an index, or nothing if they always fit.
   std::string_view (*digest_function)(std::string_view sql_type) = nullptr;
@@ -43,7 +44,7 @@ struct TableProvenance {
 };
 
 struct FieldLayout {
-  const ddl::Column* source;
+  const changes::ColumnDefinition* source;
   changes::Type type;
   std::string name;
   std::string quoted;
@@ -56,7 +57,8 @@ struct TableLayout {
     Columns columns;
   };
 
-  TableLayout(std::shared_ptr<const ddl::Table> table, TableProvenance origin, const DatabaseTraits& traits);
+  TableLayout(std::shared_ptr<const changes::TableDefinition> table, TableProvenance origin,
+              const DatabaseTraits& traits);
 
   // The quoted names of columns, with commas between them.
   std::string list(const Columns& columns) const;
@@ -67,9 +69,9 @@ struct TableLayout {
   std::string image_index_name() const { return "millrace_" + provenance.id + "_rows"; }
   std::string text() const { return source->name.text(); }
 
-  std::shared_ptr<const ddl::Table> source;
+  std::shared_ptr<const changes::TableDefinition> source;
   TableProvenance provenance;
-  ddl::Name stored_name;
+  changes::ObjectName stored_name;
   std::string quoted;
   std::vector<FieldLayout> fields;
   Columns all;
@@ -80,19 +82,15 @@ struct TableLayout {
 };
 
 // The foreign keys by which a parent's changes reach this table.
-std::vector<const ddl::ForeignKey*> cascading_keys(const ddl::Table& table);
-
-changes::Type type_of(const ddl::Column& column);
+std::vector<const changes::ForeignKey*> cascading_keys(const changes::TableDefinition& table);
 
 // Whether a signed 64-bit integer is too small for some of the column's values.
-bool exceeds_int64(const ddl::Column& column);
+bool exceeds_int64(const changes::ColumnDefinition& column);
 
 // In double quotes.
 std::string quote(std::string_view name);
 
-ddl::Name stored_name_of(const ddl::Name& name, bool is_hashed, const DatabaseTraits& traits);
-
-// As much of a definition as row metadata tells.
-ddl::Table infer_definition(const changes::Table& table);
+changes::ObjectName stored_name_of(const changes::ObjectName& name, bool is_hashed,
+                                   const DatabaseTraits& traits);
 
 }  // namespace millrace::sink::rel

@@ -2,15 +2,18 @@
 
 #include <algorithm>
 
+#include "changes/codec/schema_json.hpp"
+#include "sink/sql_adapter.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink::rel {
 namespace {
 
-constexpr unsigned kVersion = 1;
-const ddl::Name kTasks{"millrace", "tasks"};
-const ddl::Name kTables{"millrace", "tables"};
+// Version 1 stored each definition as a CREATE TABLE. Its rows stay until their tables change.
+constexpr unsigned kVersion = 2;
+const changes::ObjectName kTasks{"millrace", "tasks"};
+const changes::ObjectName kTables{"millrace", "tables"};
 constexpr std::string_view kCopied = " copied=";  // Last in a table's notes.
 
 std::string notes_of(const TableProvenance& provenance) {
@@ -41,7 +44,7 @@ TableRegistry::TableRegistry(Database& database, std::string task)
 TaskState TableRegistry::read_state() {
   if (database_.columns_of(kTasks).empty()) return {};
   const RowStore later =
-      database_.query({fmt::format("SELECT version FROM {} WHERE version <> {}", tasks_table_, kVersion)});
+      database_.query({fmt::format("SELECT version FROM {} WHERE version > {}", tasks_table_, kVersion)});
   if (!later.rows().empty()) {
     sys::fail("millrace.tasks has version {}, and this program reads version {}; upgrade Millrace",
               later.rows()[0][0].text(), kVersion);
@@ -53,10 +56,11 @@ TaskState TableRegistry::read_state() {
 
 void TableRegistry::write_state(const TaskState& state) {
   const std::string text = state.encode();
-  database_.execute({fmt::format("INSERT INTO {} (task, version, state) VALUES ($1, {}, $2)"
-                                 " ON CONFLICT (task) DO UPDATE SET state = excluded.state",
-                                 tasks_table_, kVersion),
-                     {text_parameter(task_), text_parameter(text)}});
+  database_.execute(
+      {fmt::format("INSERT INTO {} (task, version, state) VALUES ($1, {}, $2)"
+                   " ON CONFLICT (task) DO UPDATE SET version = excluded.version, state = excluded.state",
+                   tasks_table_, kVersion),
+       {text_parameter(task_), text_parameter(text)}});
 }
 
 void TableRegistry::install() {
@@ -71,7 +75,7 @@ void TableRegistry::install() {
 }
 
 void TableRegistry::load() {
-  catalog_ = {};
+  definitions_ = {};
   tables_.clear();
   copied_rows_.clear();
   children_.clear();
@@ -82,43 +86,44 @@ void TableRegistry::load() {
       database_.query({"SELECT db, name, notes, definition FROM " + tables_table_ + " WHERE task = $1",
                        {text_parameter(task_)}});
   for (const Row row : found.rows()) {
-    const ddl::Name name{std::string(row[0].text()), std::string(row[1].text())};
+    const changes::ObjectName name{std::string(row[0].text()), std::string(row[1].text())};
     if (name.name.empty()) {
-      catalog_.put_database(name.db, {std::string(row[2].text()), std::string(row[3].text())});
+      definitions_.databases[name.db] = {std::string(row[2].text()), std::string(row[3].text())};
       continue;
     }
-    catalog_.put(ddl::parse_table(row[3].text(), {name.db, {}}));
     copied_rows_[name] = copied_rows_in(row[2].text());
-    remember(
-        std::make_shared<TableLayout>(catalog_.find(name), provenance_of(row[2].text()), database_.traits()));
+    remember(std::make_shared<TableLayout>(read_stored_definition(row[3].text(), name),
+                                           provenance_of(row[2].text()), database_.traits()));
   }
 }
 
 void TableRegistry::remember(const std::shared_ptr<const TableLayout>& table) {
-  const ddl::Name& name = table->source->name;
+  const changes::ObjectName& name = table->source->name;
   tables_[name] = table;
+  definitions_.tables[name] = table->source;
   max_indexes_ = std::max(max_indexes_, table->indexes.size());
   if (table->provenance.is_inferred) inferred_.insert(name);
-  for (const ddl::ForeignKey* key : cascading_keys(*table->source)) {
+  for (const changes::ForeignKey* key : cascading_keys(*table->source)) {
     children_[key->parent].insert(name);
     ++cascade_generation_;
   }
 }
 
-void TableRegistry::forget(const ddl::Name& name) {
+void TableRegistry::forget(const changes::ObjectName& name) {
   const auto table = find(name);
   if (!table) return;
   if (!children_of(name).empty()) ++cascade_generation_;
-  for (const ddl::ForeignKey* key : cascading_keys(*table->source)) {
+  for (const changes::ForeignKey* key : cascading_keys(*table->source)) {
     children_[key->parent].erase(name);
     ++cascade_generation_;
   }
   inferred_.erase(name);
+  definitions_.tables.erase(name);
   tables_.erase(name);
 }
 
-const std::set<ddl::Name>& TableRegistry::children_of(const ddl::Name& parent) const {
-  static const std::set<ddl::Name> none;
+const std::set<changes::ObjectName>& TableRegistry::children_of(const changes::ObjectName& parent) const {
+  static const std::set<changes::ObjectName> none;
   const auto found = children_.find(parent);
   return found == children_.end() ? none : found->second;
 }
@@ -128,12 +133,12 @@ std::size_t TableRegistry::most_tables() const {
   return std::max<std::size_t>(1, database_.max_locks() / (kOtherLocks + max_indexes_));
 }
 
-std::shared_ptr<const TableLayout> TableRegistry::find(const ddl::Name& name) const {
+std::shared_ptr<const TableLayout> TableRegistry::find(const changes::ObjectName& name) const {
   const auto found = tables_.find(name);
   return found == tables_.end() ? nullptr : found->second;
 }
 
-std::optional<TableRegistry::Owner> TableRegistry::owner_of(const ddl::Name& stored_name) {
+std::optional<TableRegistry::Owner> TableRegistry::owner_of(const changes::ObjectName& stored_name) {
   const std::string place = database_.traits().identity(stored_name);
   const RowStore found = database_.query(
       {"SELECT task, db, name FROM " + tables_table_ + " WHERE place = $1", {text_parameter(place)}});
@@ -143,16 +148,18 @@ std::optional<TableRegistry::Owner> TableRegistry::owner_of(const ddl::Name& sto
 }
 
 void TableRegistry::put(const std::shared_ptr<const TableLayout>& table) {
-  const ddl::Name& name = table->source->name;
+  const changes::ObjectName& name = table->source->name;
   const std::string place = database_.traits().identity(table->stored_name);
   erase(name);
   // The user may have dropped another task's table to make room.
   database_.execute({"DELETE FROM " + tables_table_ + " WHERE place = $1", {text_parameter(place)}});
-  insert(name, place, notes_of(table->provenance), ddl::to_sql(*table->source));
+  sys::JsonWriter definition;
+  write_definition(definition, *table->source);
+  insert(name, place, notes_of(table->provenance), definition.text());
   remember(table);
 }
 
-void TableRegistry::erase(const ddl::Name& name) {
+void TableRegistry::erase(const changes::ObjectName& name) {
   ++generation_;
   database_.execute({"DELETE FROM " + tables_table_ + " WHERE task = $1 AND db = $2 AND name = $3",
                      {text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
@@ -160,12 +167,12 @@ void TableRegistry::erase(const ddl::Name& name) {
   copied_rows_.erase(name);
 }
 
-std::uint64_t TableRegistry::copied_rows(const ddl::Name& name) const {
+std::uint64_t TableRegistry::copied_rows(const changes::ObjectName& name) const {
   const auto found = copied_rows_.find(name);
   return found == copied_rows_.end() ? 0 : found->second;
 }
 
-void TableRegistry::add_copied_rows(const ddl::Name& name, std::uint64_t count) {
+void TableRegistry::add_copied_rows(const changes::ObjectName& name, std::uint64_t count) {
   const std::string notes =
       fmt::format("{}{}{}", notes_of(tables_.at(name)->provenance), kCopied, copied_rows_[name] += count);
   database_.execute(
@@ -173,16 +180,16 @@ void TableRegistry::add_copied_rows(const ddl::Name& name, std::uint64_t count) 
        {text_parameter(notes), text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
 }
 
-void TableRegistry::save_database(const std::string& db) {
+void TableRegistry::put_database(const std::string& db, const std::optional<changes::Encoding>& encoding) {
   erase({db, ""});
-  const auto found = catalog_.databases().find(db);
-  if (found != catalog_.databases().end())
-    insert({db, ""}, "", found->second.charset, found->second.collation);
+  definitions_.databases.erase(db);
+  if (!encoding) return;
+  definitions_.databases[db] = *encoding;
+  insert({db, ""}, "", encoding->charset, encoding->collation);
 }
 
-// A definition is stored as bytes, since a default or a label may hold a NUL.
-void TableRegistry::insert(const ddl::Name& name, const std::string& place, const std::string& notes,
-                           const std::string& definition) {
+void TableRegistry::insert(const changes::ObjectName& name, const std::string& place,
+                           const std::string& notes, const std::string& definition) {
   database_.execute({"INSERT INTO " + tables_table_ + " VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6)",
                      {text_parameter(task_),
                       text_parameter(name.db),

@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "ddl/catalog.hpp"
+#include "changes/schema_change.hpp"
 #include "sink/targets/relational/database.hpp"
 #include "sink/task_state.hpp"
 
@@ -16,11 +16,11 @@ namespace millrace::sink::rel {
 // part of the open transaction, so load() again after a rollback.
 class TableRegistry {
  public:
-  using Tables = std::map<ddl::Name, std::shared_ptr<const TableLayout>>;
+  using Tables = std::map<changes::ObjectName, std::shared_ptr<const TableLayout>>;
 
   struct Owner {
     std::string task;
-    ddl::Name table;
+    changes::ObjectName table;
   };
 
   TableRegistry(Database& database, std::string task);
@@ -34,8 +34,8 @@ class TableRegistry {
 
   const std::string& task() const { return task_; }
   const Tables& tables() const { return tables_; }
-  std::shared_ptr<const TableLayout> find(const ddl::Name& name) const;
-  ddl::Catalog& catalog() { return catalog_; }
+  std::shared_ptr<const TableLayout> find(const changes::ObjectName& name) const;
+  const changes::KnownSchema& definitions() const { return definitions_; }
 
   // Rises with each change to tables().
   std::uint64_t generation() const { return generation_; }
@@ -44,43 +44,42 @@ class TableRegistry {
   std::uint64_t cascade_generation() const { return cascade_generation_; }
 
   // The tables that changes to `parent` cascade to.
-  const std::set<ddl::Name>& children_of(const ddl::Name& parent) const;
+  const std::set<changes::ObjectName>& children_of(const changes::ObjectName& parent) const;
 
   // The tables whose foreign keys are not known.
-  const std::set<ddl::Name>& inferred() const { return inferred_; }
+  const std::set<changes::ObjectName>& inferred() const { return inferred_; }
 
   // How many of the tables one transaction may write to, create or drop.
   std::size_t most_tables() const;
 
   // Of any task.
-  std::optional<Owner> owner_of(const ddl::Name& stored_name);
+  std::optional<Owner> owner_of(const changes::ObjectName& stored_name);
 
-  // Neither touches catalog(), which follows the statements by itself.
   void put(const std::shared_ptr<const TableLayout>& table);
-  void erase(const ddl::Name& name);
+  void erase(const changes::ObjectName& name);
 
   // How many rows the first copy has written to a table, to tell them from others' should it be interrupted.
-  std::uint64_t copied_rows(const ddl::Name& name) const;
-  void add_copied_rows(const ddl::Name& name, std::uint64_t count);
+  std::uint64_t copied_rows(const changes::ObjectName& name) const;
+  void add_copied_rows(const changes::ObjectName& name, std::uint64_t count);
 
-  // Stores what catalog() knows of a database.
-  void save_database(const std::string& db);
+  // Remembers the encoding that new tables of a database inherit, or forgets the database.
+  void put_database(const std::string& db, const std::optional<changes::Encoding>& encoding);
 
  private:
   void remember(const std::shared_ptr<const TableLayout>& table);
-  void forget(const ddl::Name& name);
-  void insert(const ddl::Name& name, const std::string& place, const std::string& notes,
+  void forget(const changes::ObjectName& name);
+  void insert(const changes::ObjectName& name, const std::string& place, const std::string& notes,
               const std::string& definition);
 
   Database& database_;
   std::string task_;
   std::string tasks_table_;
   std::string tables_table_;
-  ddl::Catalog catalog_;
+  changes::KnownSchema definitions_;
   Tables tables_;
-  std::map<ddl::Name, std::uint64_t> copied_rows_;
-  std::map<ddl::Name, std::set<ddl::Name>> children_;
-  std::set<ddl::Name> inferred_;
+  std::map<changes::ObjectName, std::uint64_t> copied_rows_;
+  std::map<changes::ObjectName, std::set<changes::ObjectName>> children_;
+  std::set<changes::ObjectName> inferred_;
   std::size_t max_indexes_ = 0;  // That any one table has had.
   std::uint64_t generation_ = 0;
   std::uint64_t cascade_generation_ = 0;

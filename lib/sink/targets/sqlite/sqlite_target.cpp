@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "ddl/lexer.hpp"
 #include "sink/targets/lock_wait.hpp"
 #include "sink/targets/relational/relational_target.hpp"
 #include "sink/targets/sqlite/connection.hpp"
@@ -29,8 +28,8 @@ constexpr off_t kFirstTaskByte = off_t{1} << 62;  // Far beyond the bytes that S
 
 // A column without a type leaves each value as it is given. INTEGER would round what exceeds 63 bits, and
 // REAL would drop the sign of a zero.
-std::string column_type(const ddl::Column& column) {
-  const Type type = rel::type_of(column);
+std::string column_type(const changes::ColumnDefinition& column) {
+  const Type type = column.value_type();
   if (rel::exceeds_int64(column) || type == Type::float_ || type == Type::double_) return "";
   if (is_whole_number(type)) return "INTEGER";
   return holds_bytes(type) ? "BLOB" : "TEXT";
@@ -46,8 +45,8 @@ constexpr rel::DatabaseTraits kTraits{
         [](rel::NameKind kind, std::string_view name) {
           return kind != rel::NameKind::database || !sys::to_lower(name).starts_with("sqlite_");
         },
-    .quote_table = [](const ddl::Name& name) { return rel::quote(name.text()); },
-    .identity = [](const ddl::Name& name) { return sys::to_lower(name.text()); },
+    .quote_table = [](const changes::ObjectName& name) { return rel::quote(name.text()); },
+    .identity = [](const changes::ObjectName& name) { return sys::to_lower(name.text()); },
 };
 
 class SqliteDatabase : public rel::Database {
@@ -97,7 +96,7 @@ class SqliteDatabase : public rel::Database {
     if (bytes > 0) take(rows.rows());
   }
 
-  std::vector<rel::StoredColumn> columns_of(const ddl::Name& table) override {
+  std::vector<rel::StoredColumn> columns_of(const changes::ObjectName& table) override {
     const std::string name = table.text();
     const RowStore found =
         query({"SELECT name, type FROM pragma_table_info($1)", {rel::text_parameter(name)}});
@@ -120,7 +119,9 @@ class SqliteDatabase : public rel::Database {
                " AND rootpage > 0",
                {rel::text_parameter(name)}});
     if (found.rows().empty()) return "is a view or a virtual table";
-    const auto says = [&](std::string_view word) { return ddl::may_name(found.rows()[0][0].text(), word); };
+    const auto says = [&](std::string_view word) {
+      return changes::may_name(found.rows()[0][0].text(), word);
+    };
     if (says("conflict") && (says("replace") || says("ignore"))) return "has an ON CONFLICT clause";
     if (says("collate") && (says("nocase") || says("rtrim")) && rel::is_searched_beyond_key(table))
       return "has a collation that takes different texts for equal";

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "mysql/quote.hpp"
-#include "sink/dialect.hpp"
+#include "sink/sql_adapter.hpp"
 #include "sink/targets/mysql/schema/definitions.hpp"
 #include "sink/targets/mysql/schema/differences.hpp"
 #include "sink/targets/mysql/schema/expressions.hpp"
@@ -164,7 +164,7 @@ void require_trigger_privilege(WatchedConnection& connection) {
 }
 
 void TableCache::begin_stream(const changes::Start& stream, Target::TableTest is_replicated) {
-  source_ = dialect_of({}, stream).plain();
+  stream_ = stream;
   const auto has_op = [&](std::string_view op) {
     return stream.ops.empty() || std::ranges::count(stream.ops, op) > 0;
   };
@@ -177,8 +177,9 @@ void TableCache::begin_stream(const changes::Start& stream, Target::TableTest is
 const TableBinding& TableCache::bind(WatchedConnection& connection, const changes::DescribedTable& table,
                                      bool is_copying) {
   if (const auto known = bindings_.find(table.serial); known != bindings_.end()) return known->second;
-  const std::optional<TargetTable> target_table = read_target_table(
-      connection, table.name, {source_.mariadb != connection.server().is_mariadb(), is_copying});
+  const std::optional<TargetTable> target_table =
+      read_target_table(connection, table.name,
+                        {(stream_.flavor == "mariadb") != connection.server().is_mariadb(), is_copying});
   if (!target_table)
     sys::fail("the target has no table {}; create it, or start a new task from a snapshot",
               table.name.text());
@@ -193,20 +194,21 @@ const TableBinding& TableCache::bind(WatchedConnection& connection, const change
 }
 
 // The user may have made or altered the target's table, so this compares what decides which rows it ends up
-// with. Most tables have nothing of the kind, and their definitions are not parsed.
-void TableCache::check_definition(WatchedConnection& connection, const changes::Table& table,
+// with. Most tables have nothing of the kind, and the target is not asked about them.
+void TableCache::check_definition(WatchedConnection& connection, const changes::DescribedTable& table,
                                   const TargetTable& target_table, const ForeignKeyInfo& foreign_keys,
                                   bool checks_cascades) const {
-  const bool is_child =
-      checks_cascades && (foreign_keys.follows_parent || has(table.definition, "FOREIGN KEY"));
+  const changes::SharedDefinition definition = definition_of(table, stream_);
+  if (!definition) return;
+  const ddl::Table& wanted = *definition;
+  const bool is_child = checks_cascades && (foreign_keys.follows_parent || !wanted.foreign_keys.empty());
   const bool cannot_cascade = checks_cascades && foreign_keys.cascades_to_children &&
                               (target_table.engine != "innodb" || target_table.is_partitioned);
   const bool discards_values = target_table.engine == "blackhole" ||
                                std::ranges::any_of(target_table.columns, &TargetTable::Column::is_generated);
-  if (table.definition.empty() || !(is_child || cannot_cascade || discards_values)) return;
+  if (!is_child && !cannot_cascade && !discards_values) return;
   const auto found = read_definition(connection, {table.name.db, table.name.table});
   if (!found) return;
-  const ddl::Table wanted = ddl::parse_table(table.definition, {table.name.db, source_});
   const auto refuse_if = [&](const std::string& difference, std::string_view reason) {
     if (difference.empty()) return;
     sys::fail("{} differs from the source's table: {}; {}change it on the target", table.name.text(),
@@ -246,8 +248,7 @@ void TableCache::forget_tables() { bindings_.clear(); }
 void TableCache::forget_after(const ddl::Statement& statement, std::string_view sql) {
   forget_tables();
   if (statement.kind == ddl::Kind::unknown) graph_.reset();
-  if (!graph_ || statement.kind < ddl::Kind::create_database || statement.kind > ddl::Kind::drop_table)
-    return;
+  if (!graph_ || !statement.redefines()) return;
   std::vector<ddl::Name> names = statement.subjects();
   std::ranges::copy(statement.names(ddl::Role::new_name), std::back_inserter(names));
   const bool renames = ddl::may_name(sql, "RENAME") || ddl::may_name(sql, "CHANGE");

@@ -43,11 +43,11 @@ class TableCache {
   void forget_after(const ddl::Statement& statement, std::string_view sql);
 
  private:
-  void check_definition(WatchedConnection& connection, const changes::Table& table,
+  void check_definition(WatchedConnection& connection, const changes::DescribedTable& table,
                         const TargetTable& target_table, const ForeignKeyInfo& foreign_keys,
                         bool checks_cascades) const;
 
-  ddl::Dialect source_;
+  changes::Start stream_;
   bool is_mirror_ = true;  // The stream has enough kinds of change for cascades to matter.
   Target::TableTest is_replicated_;
 

@@ -59,7 +59,7 @@ std::optional<std::vector<changes::Ddl>> replace_database_statement(WatchedConne
   const std::string db = statement.subjects().at(0).db;
   std::vector<changes::Ddl> statements;
   const auto add = [&](std::string sql) {
-    statements.push_back({"", std::move(sql), "", {{"foreign_key_checks", "0"}}});
+    statements.push_back({.sql = std::move(sql), .session = {{"foreign_key_checks", "0"}}});
   };
   if (!database_collation(connection, db)) return std::nullopt;
   const bool may_leave_out = !change.stream().exclude.empty() || !is_replicated({db, "*"});

@@ -49,7 +49,9 @@ std::string difference_in_collation(const Column& source, const Column& target, 
   return contrast(source, "has the collation " + collation, other);
 }
 
-bool has_default(const Column& column) { return column.default_value.kind > Given::null; }
+bool has_default(const Column& column) {
+  return column.default_value.kind != Given::none && column.default_value.kind != Given::null;
+}
 
 std::string contrast_defaults(const Column& source, const Column& target) {
   if (has_default(source) == has_default(target)) return contrast(source, "has one default", "another");

@@ -9,6 +9,7 @@
 #include "changes/codec/record_json.hpp"
 #include "mysql/quote.hpp"
 #include "sink/dialect.hpp"
+#include "sink/sql_adapter.hpp"
 #include "sink/targets/mysql/schema/definitions.hpp"
 #include "sink/targets/mysql/schema/dialect_rewrites.hpp"
 #include "sink/targets/mysql/schema/table_check.hpp"

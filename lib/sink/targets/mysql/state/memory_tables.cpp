@@ -32,7 +32,7 @@ void MemoryTables::touch(WatchedConnection& connection, const StateStore& store,
   const ddl::Statement& statement = change.statement();
   const std::string& sql = change.record().sql;
   if (!has_notes_ && !ddl::may_name(sql, "MEMORY") && !ddl::may_name(sql, "HEAP")) return;
-  if (statement.kind < ddl::Kind::create_table || statement.kind > ddl::Kind::truncate_table) return;
+  if (statement.object() != ddl::ObjectKind::table || statement.kind == ddl::Kind::maintain_table) return;
   for (const ddl::Mention& mention : statement.mentions) {
     if (mention.role != ddl::Role::subject && mention.role != ddl::Role::new_name) continue;
     touched_.insert(mention.name);

@@ -12,7 +12,7 @@ namespace millrace::sink::my {
 void check_spellings(WatchedConnection& connection, const StateStore& store, const ReplicatedDdl& change) {
   const ddl::Statement& statement = change.statement();
   if (!connection.traits().folds_names || !change.record().variable("lower_case_table_names").empty() ||
-      statement.kind < ddl::Kind::create_database || statement.kind > ddl::Kind::drop_view) {
+      statement.object() == ddl::ObjectKind::none || statement.object() == ddl::ObjectKind::program) {
     return;
   }
   std::vector<ddl::Name> names = statement.subjects();

@@ -8,7 +8,7 @@
 namespace millrace::sink::rel {
 namespace {
 
-using Action = ddl::ForeignKey::Action;
+using Action = changes::ForeignKey::Action;
 using Kind = Value::Kind;
 
 constexpr std::size_t kMaxUnchecked = 100'000;
@@ -50,8 +50,8 @@ std::vector<Value> row_with(const TableLayout& table, const Columns& columns,
 // InnoDB compares stored bytes, so an ENUM refers to its parent by number, whatever the labels are.
 Value in_child(const Value& value, const FieldLayout& parent, const FieldLayout& field,
                const TableLayout& child) {
-  const ddl::Column& from = *parent.source;
-  const ddl::Column& to = *field.source;
+  const changes::ColumnDefinition& from = *parent.source;
+  const changes::ColumnDefinition& to = *field.source;
   if (value.is_null() || value.is_absent() || (is_text(parent.type) && is_text(field.type)) ||
       (is_binary(parent.type) && is_binary(field.type))) {
     return value;
@@ -81,7 +81,8 @@ std::string_view without_padding(std::string_view text) {
 
 }  // namespace
 
-std::optional<bool> collates_equal(std::string_view a, std::string_view b, const ddl::Encoding& encoding) {
+std::optional<bool> collates_equal(std::string_view a, std::string_view b,
+                                   const changes::Encoding& encoding) {
   const std::string& name = encoding.collation;
   const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
   if (a == b) return true;
@@ -117,9 +118,9 @@ CascadeEmulator::CascadeEmulator(Database& database, const TableRegistry& regist
 std::span<CascadeEmulator::ForeignKeyLink> CascadeEmulator::links_from(const TableLayout& parent) {
   if (const auto found = links_.find(&parent); found != links_.end()) return found->second;
   std::vector<ForeignKeyLink> links;
-  for (const ddl::Name& name : registry_.children_of(parent.source->name)) {
+  for (const changes::ObjectName& name : registry_.children_of(parent.source->name)) {
     const TableLayout& child = *registry_.find(name);
-    for (const ddl::ForeignKey* key : cascading_keys(*child.source)) {
+    for (const changes::ForeignKey* key : cascading_keys(*child.source)) {
       if (key->parent == parent.source->name) links.push_back(link_of(parent, child, *key));
     }
   }
@@ -132,7 +133,7 @@ std::span<CascadeEmulator::ForeignKeyLink> CascadeEmulator::links_from(const Tab
 }
 
 CascadeEmulator::ForeignKeyLink CascadeEmulator::link_of(const TableLayout& parent, const TableLayout& child,
-                                                         const ddl::ForeignKey& key) {
+                                                         const changes::ForeignKey& key) {
   ForeignKeyLink link{&key, &parent, &child,
                       key.parent_columns.empty() ? parent.key : columns_named(parent, key.parent_columns),
                       columns_named(child, key.columns)};
@@ -155,7 +156,7 @@ bool CascadeEmulator::may_cascade(const TableLayout& table, const changes::Recor
 }
 
 bool CascadeEmulator::has_lost_parent(const TableLayout& child, Row row) {
-  return std::ranges::any_of(cascading_keys(*child.source), [&](const ddl::ForeignKey* key) {
+  return std::ranges::any_of(cascading_keys(*child.source), [&](const changes::ForeignKey* key) {
     const auto parent = registry_.find(key->parent);
     if (!parent || key->on_delete != Action::cascade) return false;
     const ForeignKeyLink link = link_of(*parent, child, *key);
@@ -173,7 +174,7 @@ void CascadeEmulator::refuse_unknown_children(const TableLayout& table, const ch
   const auto may_refer = [&](const FieldLayout& field) {
     return &field != &key && (field.type == key.type || (is_text(field.type) && is_text(key.type)));
   };
-  for (const ddl::Name& name : registry_.inferred()) {
+  for (const changes::ObjectName& name : registry_.inferred()) {
     const auto other = registry_.find(name);
     if (std::ranges::none_of(other->fields, may_refer)) continue;
     throw Rejected(
@@ -323,8 +324,8 @@ void CascadeEmulator::change_children(const ForeignKeyLink& link, Row old_values
   if (!new_values.empty()) append_assignments(sql, child, link.child_columns, new_values);
   append_conditions(sql, child, link.child_columns, old_values);
   if (database_.execute(sql) == 0) return;
-  for (const ddl::Column& column : child.source->columns) {
-    const auto feeds = [&](const std::string& name) { return ddl::may_name(column.expression, name); };
+  for (const changes::ColumnDefinition& column : child.source->columns) {
+    const auto feeds = [&](const std::string& name) { return changes::may_name(column.expression, name); };
     if (new_values.empty() || column.expression.empty() || std::ranges::none_of(link.key->columns, feeds))
       continue;
     throw Rejected(fmt::format("that cascades to {}, whose column {} only the source can compute",

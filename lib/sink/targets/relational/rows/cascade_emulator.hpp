@@ -14,7 +14,7 @@
 namespace millrace::sink::rel {
 
 // Whether a collation holds two texts equal, if that can be told without its tables.
-std::optional<bool> collates_equal(std::string_view a, std::string_view b, const ddl::Encoding& encoding);
+std::optional<bool> collates_equal(std::string_view a, std::string_view b, const changes::Encoding& encoding);
 
 // Carries out ON DELETE and ON UPDATE as the source's engine did, without a trace in the binlog. The target
 // has no foreign keys: they could not be switched off for one change, and would not follow the source's
@@ -44,7 +44,7 @@ class CascadeEmulator {
   using Reference = std::vector<std::string>;
 
   struct ForeignKeyLink {
-    const ddl::ForeignKey* key;
+    const changes::ForeignKey* key;
     const TableLayout* parent;
     const TableLayout* child;
     Columns parent_columns;
@@ -58,7 +58,7 @@ class CascadeEmulator {
 
   std::span<ForeignKeyLink> links_from(const TableLayout& parent);
   static ForeignKeyLink link_of(const TableLayout& parent, const TableLayout& child,
-                                const ddl::ForeignKey& key);
+                                const changes::ForeignKey& key);
   void refuse_unknown_children(const TableLayout& table, const changes::Record& change) const;
   void find_loose_references(const TableLayout& parent);
   bool has_row(const TableLayout& table, const Columns& columns, const Reference& reference);

@@ -23,7 +23,7 @@ bool is_identical(const Value& a, const Value& b) {
 }
 
 bool holds(const FieldLayout& field, const changes::Column& column) {
-  const ddl::Column& defined = *field.source;
+  const changes::ColumnDefinition& defined = *field.source;
   if (is_text(field.type) && is_text(column.type)) return true;
   if (is_binary(field.type) && is_binary(column.type)) return true;
   if (field.type != column.type) return false;

@@ -1,0 +1,200 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "changes/table.hpp"
+
+// The full definition of a table: declared types, defaults, indexes and foreign keys. A Table holds only
+// what is needed to read rows. See "Table definitions" in millrace-stream(5).
+namespace millrace::changes {
+
+// The name of a table, view or routine. An empty `name` stands for the database itself.
+struct ObjectName {
+  std::string db;
+  std::string name;
+
+  // For messages.
+  std::string text() const { return name.empty() ? db : db + "." + name; }
+
+  // Each part between backticks, so that no two names give the same text. Targets store keys made from it.
+  std::string quoted() const;
+  auto operator<=>(const ObjectName&) const = default;
+};
+
+// The character set and collation of a database, table or column.
+struct Encoding {
+  std::string charset;    // Empty if it is not known. utf8 is spelled utf8mb3.
+  std::string collation;  // Empty if the source's server chose it.
+
+  // Also accepts the name of a character set. The number of a collation gives an empty Encoding.
+  static Encoding of_collation(std::string_view collation);
+
+  // The most bytes that one character takes.
+  std::uint32_t width() const;
+  bool operator==(const Encoding&) const = default;
+};
+
+// A column's default as it was declared, before any conversion to the column's type.
+struct ColumnDefault {
+  enum class Kind : std::uint8_t {
+    none,
+    null,
+    number,        // `value` is like -1.50 or 1e3. TRUE is 1.
+    text,          // `value` is the string itself.
+    bytes,         // `value` holds the bytes.
+    current_time,  // `value` is the precision, or empty.
+    expression,    // `value` is SQL, in the source's dialect.
+  };
+
+  Kind kind = Kind::none;
+  std::string value;
+
+  bool operator==(const ColumnDefault&) const = default;
+};
+
+// Says whether the source computes a column's values, and how. The last two mark the period of a row in a
+// table that keeps its history.
+enum class Generated : std::uint8_t { no, virtual_, stored, row_start, row_end };
+
+// One column of a TableDefinition.
+struct ColumnDefinition {
+  std::string name;
+
+  // The declared type, which may be finer than a Type: "int", "mediumtext", "point", "uuid".
+  std::string type;
+  bool is_unsigned = false;
+  bool zerofill = false;
+  bool nullable = true;
+
+  // Characters of a CHAR or VARCHAR, bytes of a BINARY or VARBINARY, bits of a BIT, dimensions of a VECTOR,
+  // digits of a DECIMAL or of a FLOAT(M,D), and the 2 of a YEAR(2). Otherwise 0.
+  std::uint32_t length = 0;
+  std::uint32_t scale = 0;  // Digits after the point, also of a time.
+  Encoding encoding;        // Only text, ENUM and SET have one.
+  std::vector<std::string> labels;
+  bool labels_exact = true;  // False if the labels may have lost characters.
+
+  ColumnDefault default_value;
+  bool on_update_now = false;
+  bool auto_increment = false;
+  bool invisible = false;
+  bool compressed = false;
+  Generated generated = Generated::no;
+  std::string expression;  // The SQL that generates the values, in the source's dialect.
+
+  // The Type in which rows carry this column's values.
+  Type value_type() const;
+
+  bool is_number() const;  // An integer, DECIMAL, FLOAT or DOUBLE.
+  bool is_text() const { return type.ends_with("char") || type.ends_with("text"); }
+  bool is_geometry() const { return value_type() == Type::geometry; }
+  bool has_labels() const { return type == "enum" || type == "set"; }
+  bool lacks_charset() const { return encoding.charset.empty() && (is_text() || has_labels()); }
+
+  // YEAR(2) stores four digits and prints two.
+  bool hides_century() const { return type == "year" && length == 2; }
+
+  // The number of bytes that hold the length of a TEXT or BLOB: 1 (tiny) to 4 (long). 0 for other types.
+  unsigned blob_size() const;
+
+  // The value that existing rows get when this column is added: its default, or NULL, or its type's zero.
+  // The kind is `none` for a generated or auto_increment column.
+  ColumnDefault filler() const;
+
+  bool operator==(const ColumnDefinition&) const = default;
+};
+
+// One column or expression of an Index.
+struct KeyPart {
+  std::string column;        // Empty for an expression.
+  std::uint32_t prefix = 0;  // 0 for the whole value.
+  std::string expression;
+
+  bool operator==(const KeyPart&) const = default;
+};
+
+// An index of a table, which may be its primary key.
+struct Index {
+  enum class Kind : std::uint8_t { primary, unique, plain, fulltext, spatial };
+
+  Kind kind = Kind::plain;
+  std::string name;
+  std::vector<KeyPart> parts;
+  bool using_hash = false;  // It was declared as a hash index.
+  bool implied = false;     // The source made it for a foreign key, and drops it once another index serves.
+  bool by_digest = false;   // The source enforces it through a digest of the values, so it is no row key.
+
+  bool is_unique() const { return kind == Kind::primary || kind == Kind::unique; }
+  bool operator==(const Index&) const = default;
+};
+
+// A reference from columns of one table to those of its parent table.
+struct ForeignKey {
+  // The change that the source makes to the referring rows, without sending it in the stream.
+  enum class Action : std::uint8_t { restrict, cascade, set_null };
+
+  std::string name;
+  std::vector<std::string> columns;
+  ObjectName parent;
+  std::vector<std::string> parent_columns;  // Empty for the primary key of a parent that is not known.
+  Action on_delete = Action::restrict;
+  Action on_update = Action::restrict;
+
+  bool changes_children() const { return on_delete != Action::restrict || on_update != Action::restrict; }
+  bool operator==(const ForeignKey&) const = default;
+};
+
+// An application-time period: two columns that say from when and until when a row holds.
+struct Period {
+  std::string name;  // Empty if the table has no period.
+  std::string start;
+  std::string end;
+
+  bool operator==(const Period&) const = default;
+};
+
+// The columns, indexes and foreign keys of a table. Comments, checks and storage options are left out.
+struct TableDefinition {
+  ObjectName name;
+  std::vector<ColumnDefinition> columns;  // Invisible ones too, but not those that the source hides entirely.
+  std::vector<Index> indexes;             // The unique ones first, in the source's order.
+  std::vector<ForeignKey> foreign_keys;
+  Encoding encoding;
+  std::string engine;  // In lower case. Empty for the default.
+  Period period;
+  bool system_versioned = false;
+  bool sequence = false;
+
+  // Where the rows are stored. Only the source uses these two, so the stream and == leave them out.
+  std::optional<std::vector<std::string>> partitioned_by;
+  std::vector<ObjectName> members;  // The tables that hold the rows of a MERGE table.
+
+  bool is_merge() const { return engine == "merge" || engine == "mrg_myisam"; }
+  std::optional<std::size_t> find_column(std::string_view column) const;
+
+  // The primary key, or else the unique index that identifies the rows in its place, or null.
+  const Index* key() const;
+
+  bool operator==(const TableDefinition& other) const;
+};
+
+// The Type of the values of a declared type, or nothing if there is no such declared type.
+std::optional<Type> value_type_of(std::string_view declared);
+
+// Compares names of columns or indexes, which are the same in any letter case.
+bool same_name(std::string_view a, std::string_view b);
+
+// Whether `name` stands in `text` as a word of its own, in any letter case. This finds all that an
+// expression may use, in any dialect and without parsing.
+bool may_name(std::string_view text, std::string_view name);
+
+// As much of a definition as the columns and key of `table` show: no defaults, other indexes or foreign keys.
+TableDefinition infer_definition(const Table& table);
+
+}  // namespace millrace::changes

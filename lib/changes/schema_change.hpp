@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "changes/definition.hpp"
+
+// The content of a `ddl` record: what it changes, and the source's own statement. See millrace-stream(5).
+namespace millrace::changes {
+
+using SharedDefinition = std::shared_ptr<const TableDefinition>;
+
+// For each column of a table after a change, its index before the change, or nothing for a new column.
+using ColumnOrigins = std::vector<std::optional<std::size_t>>;
+
+// The settings of the source's session that decide which values an `alter` leaves in existing rows.
+struct SessionSettings {
+  bool rounds_fractions = false;  // Fractions of a second are rounded. Otherwise they are cut off.
+  std::string zone{};             // Empty for the time zone of the source's machine.
+  std::string clock{};            // Unix seconds with a fraction, or empty if the time is not known.
+};
+
+// One change to one database or table, in a form that needs no SQL parser.
+struct SchemaChange {
+  enum class Kind : std::uint8_t {
+    create_database,
+    alter_database,
+    drop_database,  // Its tables go with it, and are not listed.
+    create,
+    alter,  // It may rename the table too.
+    rename,
+    truncate,
+    drop,
+    unlogged_rows,  // Rows were removed or moved, and the stream does not say which.
+  };
+
+  Kind kind = Kind::create;
+  ObjectName name{};
+  ObjectName new_name{};  // The name after an `alter` or a `rename`. For other kinds it equals `name`.
+  Encoding encoding{};    // Of a database.
+
+  SharedDefinition before{};  // An `alter` has both, and a `rename` may have both.
+  SharedDefinition after{};   // A `create` has only this one.
+  ColumnOrigins origins{};
+  std::vector<std::size_t> recomputed{};  // Old columns of `after` whose values the source computed anew.
+  SessionSettings settings{};
+
+  bool is_conditional = false;  // A `create` that leaves an existing table alone.
+  bool may_orphan = false;      // Foreign keys that refer to the table may have stayed with its old name.
+  std::string cause{};          // What removed the unlogged rows, or why `after` is not known.
+
+  // A change that is derived from SQL lacks `before` and `after` where the table is not known, and is then
+  // never written to a stream. For an `alter`, these two hold what the statement alone shows.
+  SharedDefinition additions{};  // The new columns and foreign keys.
+  bool only_adds = false;        // Every old column and the key stay as they were.
+
+  bool lacks_definition() const {
+    return !after && (kind == Kind::create || kind == Kind::alter || kind == Kind::rename);
+  }
+};
+
+// A `ddl` record. It has `changes`, or `sql`, or both.
+struct Ddl {
+  std::string db{};  // The default database of `sql`.
+  std::string sql{};
+  std::string exact_bytes{};  // `sql` in the client's character set, if converting it would not give them.
+  std::optional<std::int64_t> time{};  // In Unix seconds, for a Writer. A Reader gives Record::time.
+  std::vector<std::pair<std::string, std::string>> session{};  // Variables and their values.
+  std::string dialect{};                                       // Of `sql`, and of expressions in `changes`.
+
+  // Missing if the source could not work them out, or if `sql` was edited since. Empty if no table changes.
+  std::optional<std::vector<SchemaChange>> changes{};
+
+  // Returns the value of a session variable, or an empty string.
+  std::string_view variable(std::string_view name) const;
+};
+
+// The definitions that a reader of the stream has collected.
+struct KnownSchema {
+  std::map<ObjectName, SharedDefinition> tables;
+  std::map<std::string, Encoding> databases;
+
+  SharedDefinition find(const ObjectName& name) const;
+
+  // Stores the outcome of a change to a table, or forgets the tables of a dropped database.
+  void apply(const SchemaChange& change);
+};
+
+// The origins of a change that keeps every column in its place.
+ColumnOrigins same_columns(const TableDefinition& table);
+
+// Makes the foreign keys of `child` follow a parent whose name or columns' names have changed, from `before`
+// to `after`. Returns whether any key has changed.
+bool follow_parent(TableDefinition& child, const TableDefinition& before, const TableDefinition& after,
+                   const ColumnOrigins& origins);
+
+}  // namespace millrace::changes

@@ -1,0 +1,234 @@
+#include "ddl/schema_changes.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "sys/error.hpp"
+#include "sys/text/text.hpp"
+
+namespace millrace::ddl {
+namespace {
+
+using changes::SchemaChange;
+using ChangeKind = SchemaChange::Kind;
+
+// MySQL rounds the fractions of seconds and MariaDB cuts them, unless sql_mode says the opposite.
+bool rounds_fractions(std::string_view sql_mode, bool is_mariadb) {
+  const auto bits = sys::to_number<std::uint64_t>(sql_mode);
+  const bool is_reversed =
+      bits ? (*bits >> (is_mariadb ? 34 : 32) & 1) != 0 : sql_mode.find("_FRACTIONAL") != sql_mode.npos;
+  return is_mariadb == is_reversed;
+}
+
+// Whether a generated column has the same type and expression as before, apart from renamed columns.
+bool is_computed_alike(const SchemaChange& change, std::size_t index) {
+  const Column& old_column = change.before->columns[*change.origins[index]];
+  const Column& new_column = change.after->columns[index];
+  const auto is_same = [&](const Token& then, const Token& now) {
+    const auto column = now.is_name() ? change.after->find_column(now.value) : std::nullopt;
+    if (column && change.origins[*column])
+      return same_name(change.before->columns[*change.origins[*column]].name, then.value);
+    return now.kind == Token::Kind::word ? sys::equal_ignoring_case(then.text, now.text)
+                                         : then.text == now.text;
+  };
+  return old_column.type == new_column.type && old_column.scale == new_column.scale &&
+         old_column.length == new_column.length &&
+         std::ranges::equal(tokenize(old_column.expression, {}), tokenize(new_column.expression, {}),
+                            is_same);
+}
+
+// Turns the Catalog's account of one statement into schema changes.
+class ChangeDescriber {
+ public:
+  ChangeDescriber(const changes::Ddl& record, const Statement& statement, const Context& context)
+      : record_(record), statement_(statement), context_(context) {
+    if (statement.kind == Kind::alter_table) tokens_ = tokenize(record.sql, context.dialect);
+  }
+
+  std::vector<SchemaChange> describe(Catalog& catalog) {
+    if (statement_.temporary) return {};
+    if (statement_.kind == Kind::truncate_table) add(ChangeKind::truncate, subject());
+    if (statement_.kind == Kind::alter_table) add_unlogged_rows();
+    if (statement_.kind == Kind::alter_table || statement_.kind == Kind::rename_table) {
+      // A target may have a table that the catalog lacks, so its change must not be left out.
+      for (const Name& name : statement_.subjects()) {
+        if (!catalog.tables().contains(name)) catalog.put(name, {nullptr, "its definition is not known"});
+      }
+    }
+    const std::vector<TableChange> applied = catalog.apply(record_.sql, context_);
+    if (statement_.object() == ObjectKind::database) {
+      add_database_changes(catalog);
+    } else {
+      for (const TableChange& change : applied) add_table_change(change);
+    }
+    return std::move(changes_);
+  }
+
+ private:
+  const Name& subject() const { return statement_.mentions.front().name; }
+
+  SchemaChange& add(ChangeKind kind, const Name& name) {
+    return changes_.emplace_back(SchemaChange{.kind = kind, .name = name, .new_name = name});
+  }
+
+  bool has_word(std::string_view words, std::size_t first = 0, std::size_t count = SIZE_MAX) const {
+    const auto rest = std::span(tokens_).subspan(first);
+    return std::ranges::any_of(rest.first(std::min(count, rest.size())),
+                               [&](const Token& token) { return token.is_any(words); });
+  }
+
+  void add_database_changes(const Catalog& catalog) {
+    if (statement_.drops || statement_.or_replace) add(ChangeKind::drop_database, subject());
+    if (statement_.drops) return;
+    SchemaChange& change =
+        add(statement_.creates ? ChangeKind::create_database : ChangeKind::alter_database, subject());
+    const auto found = catalog.databases().find(subject().db);
+    if (found != catalog.databases().end()) change.encoding = found->second;
+  }
+
+  void add_unlogged_rows() {
+    const bool drops_duplicates = has_word("IGNORE", 0, 3);
+    if (!statement_.moves_partition_rows && !drops_duplicates) return;
+    for (const Mention& mention : statement_.mentions) {
+      if (mention.role != Role::subject && mention.role != Role::exchanged) continue;
+      add(ChangeKind::unlogged_rows, mention.name).cause =
+          drops_duplicates ? "ALTER IGNORE" : "a change of partitions";
+    }
+  }
+
+  void add_table_change(const TableChange& applied) {
+    if (!applied.to) {
+      add(ChangeKind::drop, *applied.from);
+      return;
+    }
+    // Readers make the foreign keys of child tables follow their parents by themselves.
+    const bool is_child = applied.from == applied.to && statement_.kind != Kind::unknown &&
+                          (statement_.kind == Kind::rename_table || applied.from != subject());
+    if (is_child) return;
+    const ChangeKind kind = !applied.from                           ? ChangeKind::create
+                            : statement_.kind == Kind::rename_table ? ChangeKind::rename
+                                                                    : ChangeKind::alter;
+    SchemaChange& change = add(kind, applied.from.value_or(*applied.to));
+    change.new_name = *applied.to;
+    change.before = applied.after ? applied.before : nullptr;
+    change.after = applied.after;
+    change.cause = applied.doubt;
+    change.is_conditional = statement_.kind == Kind::create_table && statement_.conditional;
+    if (change.before) change.origins = applied.origins;
+    if (statement_.kind == Kind::alter_table && kind == ChangeKind::alter) describe_alteration(change);
+  }
+
+  void describe_alteration(SchemaChange& change) const {
+    const std::string_view zone = record_.variable("time_zone");
+    change.settings = {rounds_fractions(record_.variable("sql_mode"), context_.dialect.mariadb),
+                       std::string(zone == "SYSTEM" ? "" : zone), std::string(record_.variable("timestamp"))};
+    change.may_orphan = change.name != change.new_name && may_copy_unchecked();
+    if (!change.after) return describe_additions(change);
+    for (std::size_t i = 0; i < change.origins.size(); ++i) {
+      const bool is_generated = change.after->columns[i].generated != Generated::no;
+      if (is_generated && change.origins[i] && !is_computed_alike(change, i)) change.recomputed.push_back(i);
+    }
+  }
+
+  // With foreign_key_checks off, an ALTER TABLE that copies a table to a new name leaves its children
+  // referring to the old name. Whether it copies depends on the server and its settings.
+  bool may_copy_unchecked() const {
+    if (record_.variable("foreign_key_checks") != "0" || !has_word(",")) return false;
+    const auto algorithm =
+        std::ranges::find_if(tokens_, [](const Token& token) { return token.is("ALGORITHM"); });
+    return !has_word("INPLACE INSTANT NOCOPY", static_cast<std::size_t>(algorithm - tokens_.begin()), 3);
+  }
+
+  void describe_additions(SchemaChange& change) const try {
+    change.additions = std::make_shared<const Table>(additions(record_.sql, context_));
+    change.only_adds = !has_word("CHANGE MODIFY DROP RENAME CONVERT PRIMARY UNIQUE");
+  } catch (const sys::Error&) {
+    change.only_adds = false;  // A statement that is not understood may do anything.
+  }
+
+  const changes::Ddl& record_;
+  const Statement& statement_;
+  const Context& context_;
+  std::vector<Token> tokens_;  // Only of an ALTER TABLE.
+  std::vector<SchemaChange> changes_;
+};
+
+// The items of `from` that `other` lacks.
+template <typename Item>
+std::vector<Item> missing_in(const std::vector<Item>& other, std::vector<Item> from) {
+  std::erase_if(from, [&](const Item& item) { return std::ranges::count(other, item) > 0; });
+  return from;
+}
+
+void add_column_clauses(const SchemaChange& change, std::vector<std::string>& clauses) {
+  const std::vector<Column>& before = change.before->columns;
+  const std::vector<Column>& after = change.after->columns;
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    if (std::ranges::count(change.origins, std::optional(i)) == 0)
+      clauses.push_back("DROP COLUMN " + quote_name(before[i].name));
+  }
+  changes::ColumnOrigins kept = change.origins;
+  std::erase(kept, std::nullopt);
+  const bool is_reordered = !std::ranges::is_sorted(kept);
+  for (std::size_t i = 0; i < after.size(); ++i) {
+    const std::string place = i == 0 ? " FIRST" : " AFTER " + quote_name(after[i - 1].name);
+    if (!change.origins[i]) {
+      clauses.push_back("ADD COLUMN " + to_sql(after[i]) + place);
+    } else if (const Column& old = before[*change.origins[i]]; is_reordered || old != after[i]) {
+      clauses.push_back(fmt::format("CHANGE COLUMN {} {}{}", quote_name(old.name), to_sql(after[i]),
+                                    is_reordered ? place : ""));
+    }
+  }
+}
+
+// An index is made again if one of its columns now has other values under the same name.
+std::vector<Index> lasting_indexes(const SchemaChange& change) {
+  const auto is_replaced = [&](const KeyPart& part) {
+    const auto now = change.after->find_column(part.column);
+    return now && change.origins[*now] != change.before->find_column(part.column);
+  };
+  std::vector<Index> lasting = change.before->indexes;
+  std::erase_if(lasting, [&](const Index& index) {
+    return std::ranges::count(change.after->indexes, index) == 0 ||
+           std::ranges::any_of(index.parts, is_replaced);
+  });
+  return lasting;
+}
+
+}  // namespace
+
+std::vector<SchemaChange> describe_changes(const changes::Ddl& record, const Statement& statement,
+                                           const Context& context, Catalog known) {
+  return ChangeDescriber(record, statement, context).describe(known);
+}
+
+std::vector<std::string> alter_statements(const SchemaChange& change) {
+  const Table& before = *change.before;
+  const Table& after = *change.after;
+  std::vector<std::string> statements;
+  std::vector<std::string> clauses;
+  const auto end_statement = [&] {
+    if (clauses.empty()) return;
+    statements.push_back(
+        fmt::format("ALTER TABLE {} {}", change.name.quoted(), sys::join(std::exchange(clauses, {}), ", ")));
+  };
+  // A server cannot drop a foreign key and add one of the same name in one statement.
+  for (const ForeignKey& key : missing_in(after.foreign_keys, before.foreign_keys))
+    clauses.push_back("DROP FOREIGN KEY " + quote_name(key.name));
+  end_statement();
+  const std::vector<Index> lasting = lasting_indexes(change);
+  for (const Index& index : missing_in(lasting, before.indexes))
+    clauses.push_back(index.kind == Index::Kind::primary ? "DROP PRIMARY KEY"
+                                                         : "DROP KEY " + quote_name(index.name));
+  add_column_clauses(change, clauses);
+  for (const Index& index : missing_in(lasting, after.indexes)) clauses.push_back("ADD " + to_sql(index));
+  end_statement();
+  if (change.name != change.new_name)
+    statements.push_back(
+        fmt::format("RENAME TABLE {} TO {}", change.name.quoted(), change.new_name.quoted()));
+  for (const ForeignKey& key : missing_in(before.foreign_keys, after.foreign_keys))
+    statements.push_back(fmt::format("ALTER TABLE {} ADD {}", change.new_name.quoted(), to_sql(key, "")));
+  return statements;
+}
+
+}  // namespace millrace::ddl
