@@ -115,8 +115,8 @@ class Execution {
       next_look_ += kIdleInterval;  // Its processes need a moment to get our SIGCONT.
       return true;
     }
-    if (event->by_tether && sys::await_readable(abort_fd_, 0s)) return false;
-    if (event->by_tether && slot_.now() >= deadline()) {
+    if (event->by_trigger && sys::await_readable(abort_fd_, 0s)) return false;
+    if (event->by_trigger && slot_.now() >= deadline()) {
       time_out();
     } else if (event->ended) {
       // We held the pipes' write ends until now, so that a short job wakes us only once.

@@ -202,7 +202,7 @@ class CallRunner {
 
   CommandResult try_once(Permit& permit, SignalWatcher& signals, bool captured) {
     sys::Command command{.argv = call_.command};
-    sys::Supervisor supervisor(sys::Supervisor::Origin::forked);
+    sys::Supervisor supervisor(sys::Supervisor::StartMethod::fork);
     permit.bind(supervisor, command.environment);
     if (period_lease_ != nullptr) period_lease_->bind(supervisor);
     CommandResult result = execute(supervisor, command, signals, input_, captured, permit.policy().timeout);
@@ -229,7 +229,7 @@ class CallRunner {
     sys::Command command{.argv = {"/bin/sh", "-c", *call_.fallback},
                          .environment = {fmt::format("GOVERN_STATUS={}", cause.shell_status())}};
     SignalWatcher signals;
-    sys::Supervisor supervisor(sys::Supervisor::Origin::forked);
+    sys::Supervisor supervisor(sys::Supervisor::StartMethod::fork);
     CommandResult result = execute(supervisor, command, signals, input_, false, std::nullopt);
     supervisor.release_leftovers();
     return result;

@@ -69,7 +69,7 @@ bool is_up_to_date(const JobRequest& request, const Workspace& workspace,
 
 void run_job(const JobRequest& request) {
   std::vector<ListedInput> listed = list_inputs(request.operands, request.output_directory);
-  sys::Loop loop;
+  sys::EventLoop loop;
   Workspace workspace(request);
   // The workers must stop before the workspace is removed.
   WorkerPool pool(loop, request.worker_options, !request.job.plugin.empty());

@@ -55,7 +55,7 @@ RunStats Dispatcher::run(const WorkerSetup& setup) {
                          perform(scheduler_.left(worker, now()), {cause});
                        }});
     const auto period = std::min<sys::Duration>(request_.lease / 10, std::chrono::milliseconds(50));
-    const sys::Loop::Watch timer = parts_.loop.every(period, [this] { tick(); });
+    const sys::EventLoop::Watch timer = parts_.loop.every(period, [this] { tick(); });
     parts_.loop.run();
   }
   finished_ = true;

@@ -18,7 +18,7 @@ class Dispatcher {
  public:
   // The objects that the dispatcher works with, which must outlive it.
   struct Parts {
-    sys::Loop& loop;
+    sys::EventLoop& loop;
     WorkerPool& pool;
     const Workspace& workspace;
     Journal& journal;

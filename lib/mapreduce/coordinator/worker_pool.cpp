@@ -32,7 +32,7 @@ void make_room_for_descriptors(unsigned workers) {
 
 }  // namespace
 
-WorkerPool::WorkerPool(sys::Loop& loop, WorkerOptions worker_options, bool for_plugin)
+WorkerPool::WorkerPool(sys::EventLoop& loop, WorkerOptions worker_options, bool for_plugin)
     : loop_(loop),
       program_(sys::parent_directory(sys::own_executable()) + "/mr-work"),
       for_plugin_(for_plugin),

@@ -7,7 +7,7 @@
 #include "launch/peer.hpp"
 #include "mapreduce/planning/job_request.hpp"
 #include "mapreduce/scheduler.hpp"
-#include "sys/io/loop.hpp"
+#include "sys/io/event_loop.hpp"
 #include "sys/io/unix_socket.hpp"
 
 namespace millrace::mapreduce {
@@ -23,7 +23,7 @@ class WorkerPool {
   };
 
   // Listens at once, so that workers can wait for a job that is still being planned.
-  WorkerPool(sys::Loop& loop, WorkerOptions worker_options, bool for_plugin);
+  WorkerPool(sys::EventLoop& loop, WorkerOptions worker_options, bool for_plugin);
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool();
@@ -77,11 +77,11 @@ class WorkerPool {
   void remove(WorkerId id, sys::Duration patience);
   void collect(LocalWorker& local, sys::Time now);
 
-  sys::Loop& loop_;
+  sys::EventLoop& loop_;
   std::string program_;
   bool for_plugin_;
   std::optional<sys::UnixListener> listener_;
-  sys::Loop::Watch accepting_;
+  sys::EventLoop::Watch accepting_;
   launch::Message setup_;
   Events events_;
   std::vector<LocalWorker> local_workers_;

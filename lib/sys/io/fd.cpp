@@ -50,14 +50,14 @@ UniqueFd duplicate(int fd) {
   return copy;
 }
 
-bool await_readable(int fd, std::chrono::nanoseconds patience) {
+bool await_readable(int fd, std::chrono::nanoseconds timeout) {
   using namespace std::chrono;
-  const auto deadline = steady_clock::now() + patience;
+  const auto deadline = steady_clock::now() + timeout;
   for (;;) {
     const auto left = std::max(deadline - steady_clock::now(), nanoseconds::zero());
-    const timespec timeout{left / 1s, (left % 1s).count()};
+    const timespec limit{left / 1s, (left % 1s).count()};
     pollfd waiting{fd, POLLIN, 0};
-    const int ready = ::ppoll(&waiting, 1, &timeout, nullptr);
+    const int ready = ::ppoll(&waiting, 1, &limit, nullptr);
     if (ready >= 0) return ready > 0;
     if (errno != EINTR) fail_errno("wait for input");
   }

@@ -50,8 +50,8 @@ UniqueFd duplicate(int fd);
 // Asks for a larger kernel buffer if `fd` is a pipe. Nothing depends on getting it.
 void enlarge_pipe(int fd);
 
-// Whether a read would no longer block within `patience`.
-bool await_readable(int fd, std::chrono::nanoseconds patience);
+// Whether a read would no longer block within `timeout`.
+bool await_readable(int fd, std::chrono::nanoseconds timeout);
 
 // Returns 0 only at the end of the input.
 std::size_t read_some(int fd, std::span<char> into, std::string_view name);

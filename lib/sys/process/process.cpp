@@ -17,7 +17,7 @@ namespace millrace::sys {
 namespace {
 
 // All that the child needs, prepared beforehand: it borrows our memory and so must not allocate.
-struct Launch {
+struct SpawnContext {
   const Command& command;
   std::vector<char*> argv;
   std::vector<char*> environment;
@@ -67,9 +67,9 @@ bool install_descriptors(const Command& command) {
 }
 
 // Returns only if it fails.
-void become(const Launch& launch) {
-  const Command& command = launch.command;
-  if (launch.from_supervisor) {
+void exec_command(const SpawnContext& context) {
+  const Command& command = context.command;
+  if (context.from_supervisor) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   } else {
     reset_signal_handlers();
@@ -81,31 +81,31 @@ void become(const Launch& launch) {
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   if (command.program.empty()) {
-    ::execvpe(launch.argv.front(), launch.argv.data(), launch.environment.data());
+    ::execvpe(context.argv.front(), context.argv.data(), context.environment.data());
   } else {
-    ::execve(command.program.c_str(), launch.argv.data(), launch.environment.data());
+    ::execve(command.program.c_str(), context.argv.data(), context.environment.data());
   }
 }
 
 // posix_spawn has no way to ask for PR_SET_PDEATHSIG, and spends a hundred system calls on signals.
-[[gnu::noinline]] pid_t vfork_into(Launch& launch) {
+[[gnu::noinline]] pid_t vfork_into(SpawnContext& context) {
   const pid_t pid = ::vfork();
   if (pid == 0) {
-    become(launch);
-    launch.error = errno;
+    exec_command(context);
+    context.error = errno;
     ::_exit(127);
   }
-  if (pid < 0) launch.error = errno;
+  if (pid < 0) context.error = errno;
   return pid;
 }
 
-Launch prepare(const Command& command, bool from_supervisor) {
+SpawnContext prepare(const Command& command, bool from_supervisor) {
   return {command, pointers_to(command.argv), environment_with(command.environment), from_supervisor};
 }
 
-Child adopt(pid_t pid, const Launch& launch) {
+Child adopt(pid_t pid, const SpawnContext& context) {
   Child child(std::max(pid, 0));
-  if (launch.error != 0) throw SystemError(launch.error, "run " + launch.command.argv.front());
+  if (context.error != 0) throw SystemError(context.error, "run " + context.command.argv.front());
   return child;
 }
 
@@ -159,22 +159,22 @@ Child spawn(const Command& command) {
   ::sigaction(SIGCHLD, nullptr, &on_child);
   if (on_child.sa_handler == SIG_IGN) std::signal(SIGCHLD, SIG_DFL);
 
-  Launch launch = prepare(command, false);
-  const pid_t pid = supervision::start_own_child([&launch] {
+  SpawnContext context = prepare(command, false);
+  const pid_t pid = supervision::start_own_child([&context] {
     sigset_t all;
     sigset_t before;
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    const pid_t started = vfork_into(launch);
+    const pid_t started = vfork_into(context);
     ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return started;
   });
-  return adopt(pid, launch);
+  return adopt(pid, context);
 }
 
 Child spawn_from_supervisor(const Command& command) {
-  Launch launch = prepare(command, true);
-  return adopt(vfork_into(launch), launch);
+  SpawnContext context = prepare(command, true);
+  return adopt(vfork_into(context), context);
 }
 
 void require_no_nul(const Command& command) {

@@ -19,7 +19,7 @@ namespace millrace::sys {
 namespace {
 
 using supervision::Report;
-using supervision::Verb;
+using supervision::RequestType;
 
 // It does not contain the program's name, so that whoever kills the program by name spares its supervisors.
 constexpr std::string_view kProcessName = "millrace-supervisor";
@@ -82,7 +82,7 @@ bool has_exited(Child& supervisor) {
 
 Supervisor::~Supervisor() {
   channel_.reset();
-  lifeline_ = {};
+  retired_pipe_ = {};
   try {
     await_exit(process_);
     for (Child& child : retired_) await_exit(child);
@@ -99,30 +99,30 @@ void Supervisor::launch() {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("create a socket pair");
   UniqueFd ours(ends[0]);
   const UniqueFd theirs(ends[1]);
-  process_ = origin_ == Origin::forked ? fork_supervisor(theirs.get(), group_)
+  process_ = start_method_ == StartMethod::fork ? fork_supervisor(theirs.get(), group_)
                                        : spawn_supervisor(theirs.get(), group_);
   channel_ = std::move(ours);
-  for (const UniqueFd& fd : held_in_all) supervision::send_request(channel_.get(), Verb::keep, 0, fd.get());
+  for (const UniqueFd& fd : held_in_all) supervision::send_request(channel_.get(), RequestType::keep, 0, fd.get());
 }
 
 // Only a process of their own can tell one command's descendants from another's.
 void Supervisor::retire() {
   std::erase_if(retired_, has_exited);
-  if (!lifeline_.read_end) lifeline_ = make_pipe();
-  supervision::send_request(channel_.get(), Verb::retire, 0, lifeline_.read_end.get());
+  if (!retired_pipe_.read_end) retired_pipe_ = make_pipe();
+  supervision::send_request(channel_.get(), RequestType::retire, 0, retired_pipe_.read_end.get());
   retired_.push_back(std::move(process_));
   channel_.reset();
   left_processes_ = false;
 }
 
-void Supervisor::hold(int fd) { next_requests_.push_back({Verb::tether, -1, fd}); }
+void Supervisor::hold(int fd) { pending_requests_.push_back({RequestType::hold, -1, fd}); }
 
-void Supervisor::hold_and_pass_on(int fd) { next_requests_.push_back({Verb::pass_on, 0, fd}); }
+void Supervisor::hold_and_pass_on(int fd) { pending_requests_.push_back({RequestType::pass_on, 0, fd}); }
 
 void Supervisor::hold_in_all(int fd) { held_in_all.push_back(duplicate(fd)); }
 
 void Supervisor::end_when_readable(int fd, Duration grace) {
-  next_requests_.push_back({Verb::tether, grace.count(), fd});
+  pending_requests_.push_back({RequestType::hold, grace.count(), fd});
 }
 
 void Supervisor::start(const Command& command) {
@@ -132,10 +132,10 @@ void Supervisor::start(const Command& command) {
   // A command in our group needs a supervisor that is born there, and which then leaves our session for good.
   if (group_ == Command::Group::callers || command.group == Command::Group::callers) channel_.reset();
   group_ = command.group;
-  const auto requests = std::exchange(next_requests_, {});
+  const auto requests = std::exchange(pending_requests_, {});
   const auto send = [&] {
-    for (const auto& [verb, number, fd] : requests)
-      supervision::send_request(channel_.get(), verb, number, fd);
+    for (const auto& [type, number, fd] : requests)
+      supervision::send_request(channel_.get(), type, number, fd);
     return supervision::send_start(channel_.get(), command);
   };
   if (!channel_ || !send()) {
@@ -163,7 +163,7 @@ Report Supervisor::receive() {
 Supervisor::Event Supervisor::next_event() {
   if (!running_) throw std::logic_error("no command is running");
   const Report report = receive();
-  return {running_ ? std::nullopt : std::optional(last_), report.stop_signal, report.by_tether != 0};
+  return {running_ ? std::nullopt : std::optional(last_), report.stop_signal, report.by_trigger != 0};
 }
 
 Termination Supervisor::wait() {
@@ -172,12 +172,12 @@ Termination Supervisor::wait() {
 }
 
 void Supervisor::signal(int number) {
-  if (running_) supervision::send_request(channel_.get(), Verb::signal, number);
+  if (running_) supervision::send_request(channel_.get(), RequestType::signal, number);
 }
 
 Termination Supervisor::end_tree(Duration grace) {
   if (!running_ && !left_processes_) return last_;
-  supervision::send_request(channel_.get(), Verb::end_tree, grace.count());
+  supervision::send_request(channel_.get(), RequestType::end_tree, grace.count());
   while (receive().kind != Report::Kind::tree_ended) {
   }
   return last_;
@@ -204,7 +204,7 @@ bool Supervisor::has_leftovers() {
 void Supervisor::release_leftovers() {
   if (running_) throw std::logic_error("the command is still running");
   if (!std::exchange(left_processes_, false)) return;
-  supervision::send_request(channel_.get(), Verb::release);
+  supervision::send_request(channel_.get(), RequestType::release);
   channel_.reset();
   await_exit(process_);
   supervision::spare_present_children();

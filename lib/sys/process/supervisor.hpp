@@ -12,7 +12,7 @@ namespace millrace::sys {
 
 namespace supervision {
 struct Report;
-enum class Verb : std::uint32_t;
+enum class RequestType : std::uint32_t;
 }  // namespace supervision
 
 // Runs commands, one after another, so that none of them and none of their descendants outlives this
@@ -31,15 +31,15 @@ class Supervisor {
   struct Event {
     std::optional<Termination> ended;
     int stop_signal = 0;     // If it has not ended. SIGTTIN and SIGTTOU mean that it wants the terminal.
-    bool by_tether = false;  // It ended because a descriptor of end_when_readable() had become readable.
+    bool by_trigger = false;  // It ended because a descriptor of end_when_readable() had become readable.
   };
 
   // A fork is quicker than a fresh start, but keeps a copy of our memory. It suits a small program that lives
   // for one command. Our other threads may hold their locks: it uses only the allocator, which is safe.
-  enum class Origin { afresh, forked };
+  enum class StartMethod { exec, fork };
 
   Supervisor() = default;
-  explicit Supervisor(Origin origin) : origin_(origin) {}
+  explicit Supervisor(StartMethod method) : start_method_(method) {}
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
 
@@ -95,8 +95,8 @@ class Supervisor {
   void release_leftovers();
 
  private:
-  struct NextRequest {
-    supervision::Verb verb;
+  struct PendingRequest {
+    supervision::RequestType type;
     std::int64_t number;
     int fd;
   };
@@ -105,18 +105,18 @@ class Supervisor {
   void retire();
   supervision::Report receive();
 
-  Origin origin_ = Origin::afresh;
+  StartMethod start_method_ = StartMethod::exec;
   Child process_;
   UniqueFd channel_;
   bool running_ = false;
   bool left_processes_ = false;
   Command::Group group_ = Command::Group::own;  // Of the latest command.
   Termination last_;
-  std::vector<NextRequest> next_requests_;  // Sent before the next command.
+  std::vector<PendingRequest> pending_requests_;  // Sent before the next command.
 
   // Processes that hold the leftovers of earlier commands, and the pipe that they all watch.
   std::vector<Child> retired_;
-  Pipe lifeline_;
+  Pipe retired_pipe_;
 };
 
 }  // namespace millrace::sys

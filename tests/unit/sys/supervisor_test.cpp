@@ -184,7 +184,7 @@ TEST_CASE("a command's group dies with the supervising process, even if the owne
   CHECK(script.line().empty());
 }
 
-TEST_CASE("a tree is ended when its tether becomes readable, without a word from its owner") {
+TEST_CASE("a tree is ended when its trigger becomes readable, without a word from its owner") {
   Supervisor supervisor;
   const Pipe alarm = make_pipe();
   supervisor.end_when_readable(alarm.read_end.get(), 10ms);

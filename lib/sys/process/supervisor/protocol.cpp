@@ -12,7 +12,7 @@ namespace {
 
 // Strings follow it, each ended by a NUL: the program, the directory, the arguments, the environment.
 struct Header {
-  Verb verb = Verb::start;
+  RequestType type = RequestType::start;
   Command::Group group = Command::Group::own;
   std::int64_t number = 0;
   std::uint64_t string_bytes = 0;
@@ -132,8 +132,8 @@ bool send_start(int socket, const Command& command) {
   return send_bytes(socket, message, std::span(descriptors).first(used));
 }
 
-bool send_request(int socket, Verb verb, std::int64_t number, int enclosed) {
-  Header header{.verb = verb, .number = number};
+bool send_request(int socket, RequestType type, std::int64_t number, int enclosed) {
+  Header header{.type = type, .number = number};
   return send_bytes(socket, bytes_of(header), std::span(&enclosed, enclosed >= 0 ? 1 : 0));
 }
 
@@ -143,9 +143,9 @@ std::optional<Request> receive_request(int socket) {
   if (!receive_bytes(socket, bytes_of(header), request.descriptors)) return std::nullopt;
   std::string strings(header.string_bytes, '\0');
   if (!receive_bytes(socket, strings)) return std::nullopt;
-  request.verb = header.verb;
+  request.type = header.type;
   request.number = header.number;
-  if (header.verb == Verb::start) decode_command(header, strings, request);
+  if (header.type == RequestType::start) decode_command(header, strings, request);
   return request;
 }
 

@@ -13,19 +13,19 @@
 // structures cross as they lie in memory, and descriptors cross beside them.
 namespace millrace::sys::supervision {
 
-enum class Verb : std::uint32_t {
+enum class RequestType : std::uint32_t {
   start,
   signal,    // `number` is the signal.
   end_tree,  // `number` is the grace in nanoseconds. Answered by `tree_ended`.
   retire,    // Watch the enclosed pipe instead of the socket, and leave when the tree is empty.
-  tether,    // For the next command. `number` is the grace, or -1 to hold the enclosed descriptor only.
+  hold,    // For the next command. `number` is the grace, or -1 to hold the enclosed descriptor only.
   pass_on,   // Hold the enclosed descriptor for the next command, which inherits it.
   keep,      // Hold the enclosed descriptor for all commands.
   release,   // Leave at once, killing nothing.
 };
 
 struct Request {
-  Verb verb = Verb::start;
+  RequestType type = RequestType::start;
   std::int64_t number = 0;
   Command command;                      // Its descriptors are those below.
   std::array<UniqueFd, 3> descriptors;  // As many as were sent.
@@ -38,12 +38,12 @@ struct Report {
   int stop_signal = 0;
   Termination termination{};
   int left_processes = 0;
-  int by_tether = 0;
+  int by_trigger = 0;
 };
 
 // Each of these returns false, or nothing, if the other side is gone.
 bool send_start(int socket, const Command& command);
-bool send_request(int socket, Verb verb, std::int64_t number = 0, int enclosed = -1);
+bool send_request(int socket, RequestType type, std::int64_t number = 0, int enclosed = -1);
 std::optional<Request> receive_request(int socket);
 bool send_report(int socket, const Report& report);
 std::optional<Report> receive_report(int socket);

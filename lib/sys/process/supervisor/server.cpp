@@ -21,13 +21,13 @@ namespace millrace::sys::supervision {
 namespace {
 
 // Reading /proc is slow, and most trees are one process group that is gone within this time.
-constexpr std::chrono::milliseconds kGroupPatience{50};
+constexpr std::chrono::milliseconds kGroupExitWait{50};
 
 // Shell scripts use the descriptors below this one as they please.
 constexpr int kFirstInheritedDescriptor = 10;
 
 // A descriptor that is held for one command.
-struct Tether {
+struct HeldDescriptor {
   UniqueFd fd;
   std::optional<Duration> grace;  // If there is one, the tree is ended once the descriptor is readable.
 };
@@ -43,7 +43,7 @@ class GroupDeathSignal {
   }
 
   // 0 for none.
-  void aim_at(pid_t group) { set(F_SETOWN, -group); }
+  void set_group(pid_t group) { set(F_SETOWN, -group); }
 
  private:
   void set(int property, int value) {
@@ -70,19 +70,19 @@ class Server {
   void start(const Command& command);
   void signal_command(int number) const;
   void terminate_tree(Duration grace);
-  void watch_tethers(std::vector<pollfd>& watched) const;
+  void watch_triggers(std::vector<pollfd>& watched) const;
   bool collect();
   bool await_empty_tree(Time deadline);
 
   UniqueFd channel_{STDIN_FILENO};
   SignalReader child_signals_{{SIGCHLD}};
   GroupDeathSignal death_signal_;
-  std::vector<Tether> tethers_;
-  std::vector<Tether> next_tethers_;
+  std::vector<HeldDescriptor> held_;
+  std::vector<HeldDescriptor> next_held_;
   std::vector<UniqueFd> kept_;
   pid_t command_ = 0;  // 0 once collected: from then on the number may be another's.
   bool own_group_ = false;
-  bool by_tether_ = false;
+  bool by_trigger_ = false;
   bool retired_ = false;
   bool released_ = false;
 };
@@ -99,12 +99,12 @@ Server::Server() {
 void Server::run() {
   for (std::vector<pollfd> watched;;) {
     watched = {{channel_.get(), POLLIN, 0}, {child_signals_.fd(), POLLIN, 0}};
-    watch_tethers(watched);
+    watch_triggers(watched);
     if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) fail_errno("poll");
     for (std::size_t n = 2; n < watched.size(); ++n) {
       if (watched[n].revents == 0) continue;
-      by_tether_ = true;
-      terminate_tree(*std::exchange(tethers_[n - 2].grace, std::nullopt));
+      by_trigger_ = true;
+      terminate_tree(*std::exchange(held_[n - 2].grace, std::nullopt));
       kill_tree();
     }
     if (watched[1].revents != 0) {
@@ -118,49 +118,49 @@ void Server::run() {
   }
 }
 
-void Server::watch_tethers(std::vector<pollfd>& watched) const {
+void Server::watch_triggers(std::vector<pollfd>& watched) const {
   if (command_ == 0) return;
-  for (const auto& [fd, grace] : tethers_) watched.push_back({grace ? fd.get() : -1, POLLIN, 0});
+  for (const auto& [fd, grace] : held_) watched.push_back({grace ? fd.get() : -1, POLLIN, 0});
 }
 
 bool Server::handle(Request& request) {
-  switch (request.verb) {
-    case Verb::tether:
-      next_tethers_.push_back({std::move(request.descriptors.front()),
+  switch (request.type) {
+    case RequestType::hold:
+      next_held_.push_back({std::move(request.descriptors.front()),
                                request.number < 0 ? std::nullopt : std::optional(Duration(request.number))});
       return true;
-    case Verb::pass_on: {
+    case RequestType::pass_on: {
       UniqueFd inheritable(::fcntl(request.descriptors.front().get(), F_DUPFD, kFirstInheritedDescriptor));
       if (!inheritable) fail_errno("duplicate a descriptor");
-      next_tethers_.push_back({std::move(inheritable), std::nullopt});
+      next_held_.push_back({std::move(inheritable), std::nullopt});
       return true;
     }
-    case Verb::keep:
+    case RequestType::keep:
       kept_.push_back(std::move(request.descriptors.front()));
       return true;
-    case Verb::start:
-      tethers_ = std::exchange(next_tethers_, {});
-      by_tether_ = false;
+    case RequestType::start:
+      held_ = std::exchange(next_held_, {});
+      by_trigger_ = false;
       start(request.command);
       return true;
-    case Verb::signal:
+    case RequestType::signal:
       signal_command(static_cast<int>(request.number));
       return true;
-    case Verb::end_tree:
+    case RequestType::end_tree:
       if (request.number > 0) terminate_tree(Duration(request.number));
       kill_tree();
-      if (std::ranges::any_of(tethers_, [](const Tether& it) { return !it.grace; })) await_survivors();
+      if (std::ranges::any_of(held_, [](const HeldDescriptor& it) { return !it.grace; })) await_survivors();
       command_ = 0;  // One that we may not signal counts as a leftover.
       return send_report(channel_.get(), {.kind = Report::Kind::tree_ended,
                                           .termination = {.signal = SIGKILL},
                                           .left_processes = collect()});
-    case Verb::retire:
+    case RequestType::retire:
       channel_ = std::move(request.descriptors.front());
       retired_ = true;
       return collect();
-    case Verb::release:
+    case RequestType::release:
       released_ = true;
-      death_signal_.aim_at(0);
+      death_signal_.set_group(0);
       return false;
   }
   return false;
@@ -174,7 +174,7 @@ void Server::start(const Command& command) {
   own_group_ = command.group == Command::Group::own;
   try {
     command_ = spawn_from_supervisor(command).release();
-    if (own_group_) death_signal_.aim_at(command_);
+    if (own_group_) death_signal_.set_group(command_);
   } catch (const SystemError& error) {
     const Termination failed{.exit_code = error.code() == ENOENT ? 127 : 126, .start_error = error.code()};
     send_report(channel_.get(), {.termination = failed});
@@ -193,7 +193,7 @@ void Server::terminate_tree(Duration grace) {
   const pid_t first = command_;
   signal_command(SIGTERM);
   signal_command(SIGCONT);
-  if (first != 0 && await_empty_tree(std::min(deadline, now() + kGroupPatience))) return;
+  if (first != 0 && await_empty_tree(std::min(deadline, now() + kGroupExitWait))) return;
   for (const Process& process : process_tree(::getpid())) {
     const bool told = first != 0 && (own_group_ ? process.group : process.pid) == first;
     if (told || process.pid == ::getpid()) continue;
@@ -209,7 +209,7 @@ void Server::kill_tree() {
   signal_command(SIGKILL);
   bool reached = command_ != 0;
   for (int idle_rounds = 0; idle_rounds < 2; idle_rounds = reached ? 0 : idle_rounds + 1) {
-    if (await_empty_tree(reached ? now() + kGroupPatience : now())) return;
+    if (await_empty_tree(reached ? now() + kGroupExitWait : now())) return;
     reached = false;
     for (const Process& process : process_tree(::getpid())) {
       // A process whose first thread has left shows as a zombie, so those are signalled too.
@@ -224,13 +224,13 @@ void Server::await_survivors() {
   if (!collect()) return;
   std::fputs("process supervisor: waiting for processes that it may not signal, such as those of sudo\n",
              stderr);
-  while (!await_empty_tree(now() + kGroupPatience)) {
+  while (!await_empty_tree(now() + kGroupExitWait)) {
   }
 }
 
 void Server::finish() {
   if (released_) return;
-  const bool holds_locks = command_ != 0 && (!kept_.empty() || !tethers_.empty());
+  const bool holds_locks = command_ != 0 && (!kept_.empty() || !held_.empty());
   kill_tree();
   if (holds_locks) await_survivors();
 }
@@ -251,7 +251,7 @@ bool Server::collect() {
   }
   const bool any_left = pid == 0;
   if (ended)
-    send_report(channel_.get(), {.termination = *ended, .left_processes = any_left, .by_tether = by_tether_});
+    send_report(channel_.get(), {.termination = *ended, .left_processes = any_left, .by_trigger = by_trigger_});
   return any_left;
 }
 
@@ -260,11 +260,11 @@ bool Server::await_empty_tree(Time deadline) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - now()).count();
     if (left <= 0) return false;
     pollfd watched{child_signals_.fd(), POLLIN, 0};
-    ::poll(&watched, 1, static_cast<int>(std::min(left, kGroupPatience.count())));
+    ::poll(&watched, 1, static_cast<int>(std::min(left, kGroupExitWait.count())));
     child_signals_.next();
     // An owner that has died cannot wait for a graceful end.
     pollfd owner{channel_.get(), 0, 0};
-    if (deadline - now() > kGroupPatience && ::poll(&owner, 1, 0) > 0) return false;
+    if (deadline - now() > kGroupExitWait && ::poll(&owner, 1, 0) > 0) return false;
   }
   return true;
 }

@@ -1,4 +1,4 @@
-#include "sys/io/loop.hpp"
+#include "sys/io/event_loop.hpp"
 
 #include <doctest/doctest.h>
 #include <sys/stat.h>
@@ -20,7 +20,7 @@ TEST_CASE("a connection delivers more than a socket holds, and then its end, in 
   REQUIRE(::stat(path.c_str(), &status) == 0);
   CHECK((status.st_mode & 077) == 0);
 
-  Loop loop;
+  EventLoop loop;
   const auto connect = [&](UniqueFd socket, Connection::Receiver receiver) {
     UniqueFd copy = duplicate(socket.get());
     return std::make_unique<Connection>(loop, std::move(socket), std::move(copy), std::move(receiver));
@@ -40,7 +40,7 @@ TEST_CASE("a connection delivers more than a socket holds, and then its end, in 
 }
 
 TEST_CASE("an exception from a callback leaves through run") {
-  Loop loop;
+  EventLoop loop;
   const auto timer = loop.every(Duration(1), [] { fail("from the timer"); });
   CHECK_THROWS_WITH(loop.run(), "from the timer");
 }

@@ -11,7 +11,7 @@
 namespace millrace::sys {
 
 // An event loop on libuv. It and all that is attached to it belong to one thread, and it must outlive them.
-class Loop {
+class EventLoop {
  public:
   using Callback = std::function<void()>;
   struct Registration;
@@ -23,8 +23,8 @@ class Loop {
   // is closed.
   using Watch = std::unique_ptr<Registration, Cancel>;
 
-  Loop();
-  ~Loop();
+  EventLoop();
+  ~EventLoop();
 
   // Both make `fd` non-blocking, and also fire on an error or a hang-up. A descriptor takes one watch.
   [[nodiscard]] Watch when_readable(int fd, Callback callback);
@@ -51,7 +51,7 @@ class Connection {
   using Receiver = std::function<void(std::string_view)>;
 
   // For a socket, `outgoing` is a duplicate of `incoming`.
-  Connection(Loop& loop, UniqueFd incoming, UniqueFd outgoing, Receiver receiver);
+  Connection(EventLoop& loop, UniqueFd incoming, UniqueFd outgoing, Receiver receiver);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
@@ -62,14 +62,14 @@ class Connection {
   void receive();
   void send_backlog();
 
-  Loop& loop_;
+  EventLoop& loop_;
   UniqueFd incoming_;
   UniqueFd outgoing_;
   Receiver receiver_;
   std::string backlog_;
   std::size_t sent_ = 0;
-  Loop::Watch reading_;
-  Loop::Watch writing_;
+  EventLoop::Watch reading_;
+  EventLoop::Watch writing_;
 };
 
 }  // namespace millrace::sys

@@ -1,4 +1,4 @@
-#include "sys/io/loop.hpp"
+#include "sys/io/event_loop.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -18,13 +18,13 @@ void check(int status, const char* action) {
 
 }  // namespace
 
-struct Loop::State {
+struct EventLoop::State {
   uv_loop_t loop{};
   bool stopping = false;
   std::exception_ptr failure;
 };
 
-struct Loop::Registration {
+struct EventLoop::Registration {
   uv_any_handle uv{};
   Callback callback;
 
@@ -44,22 +44,22 @@ struct Loop::Registration {
 };
 
 // libuv lets go of a handle on the loop's next turn, so a running callback is never freed.
-void Loop::Cancel::operator()(Registration* registration) const {
+void EventLoop::Cancel::operator()(Registration* registration) const {
   uv_close(&registration->uv.handle,
            [](uv_handle_t* handle) { delete static_cast<Registration*>(handle->data); });
 }
 
-Loop::Loop() : state_(std::make_unique<State>()) {
+EventLoop::EventLoop() : state_(std::make_unique<State>()) {
   check(uv_loop_init(&state_->loop), "create an event loop");
   state_->loop.data = state_.get();
 }
 
-Loop::~Loop() {
+EventLoop::~EventLoop() {
   uv_run(&state_->loop, UV_RUN_NOWAIT);
   uv_loop_close(&state_->loop);
 }
 
-Loop::Watch Loop::poll(int fd, int events, Callback callback) {
+EventLoop::Watch EventLoop::poll(int fd, int events, Callback callback) {
   auto fresh = std::make_unique<Registration>(Registration{.callback = std::move(callback)});
   check(uv_poll_init(&state_->loop, &fresh->uv.poll, fd), "watch a descriptor");
   Watch watch(fresh.release());
@@ -69,15 +69,15 @@ Loop::Watch Loop::poll(int fd, int events, Callback callback) {
   return watch;
 }
 
-Loop::Watch Loop::when_readable(int fd, Callback callback) {
+EventLoop::Watch EventLoop::when_readable(int fd, Callback callback) {
   return poll(fd, UV_READABLE, std::move(callback));
 }
 
-Loop::Watch Loop::when_writable(int fd, Callback callback) {
+EventLoop::Watch EventLoop::when_writable(int fd, Callback callback) {
   return poll(fd, UV_WRITABLE, std::move(callback));
 }
 
-Loop::Watch Loop::every(Duration period, Callback callback) {
+EventLoop::Watch EventLoop::every(Duration period, Callback callback) {
   auto fresh = std::make_unique<Registration>(Registration{.callback = std::move(callback)});
   check(uv_timer_init(&state_->loop, &fresh->uv.timer), "create a timer");
   Watch watch(fresh.release());
@@ -88,18 +88,18 @@ Loop::Watch Loop::every(Duration period, Callback callback) {
   return watch;
 }
 
-void Loop::run() {
+void EventLoop::run() {
   uv_run(&state_->loop, UV_RUN_DEFAULT);
   state_->stopping = false;
   if (state_->failure) std::rethrow_exception(std::exchange(state_->failure, nullptr));
 }
 
-void Loop::stop() {
+void EventLoop::stop() {
   state_->stopping = true;
   uv_stop(&state_->loop);
 }
 
-Connection::Connection(Loop& loop, UniqueFd incoming, UniqueFd outgoing, Receiver receiver)
+Connection::Connection(EventLoop& loop, UniqueFd incoming, UniqueFd outgoing, Receiver receiver)
     : loop_(loop),
       incoming_(std::move(incoming)),
       outgoing_(std::move(outgoing)),
