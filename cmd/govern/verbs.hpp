@@ -19,7 +19,7 @@ struct Verb {
   int (*handler)(Arguments&);
 };
 
-// The command line from the verb on.
+// The command line from the verb on, with the options that the verb declares.
 struct Arguments {
   Arguments(const Verb& chosen, std::span<const char* const> rest);
 

@@ -35,7 +35,8 @@ class HelpFormatter final : public CLI::Formatter {
   throw Exit{0};
 }
 
-// CLI11 hands back unknown options among the operands. Its own positionals would split "[a,b]" in two.
+// Rejects unknown options, which CLI11 returns among the operands. CLI11's own positional arguments are not
+// used, because they would split "[a,b]" in two.
 std::vector<std::string> operands_among(std::vector<std::string> words, Options::Placement placement) {
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (*word == "--") {

@@ -7,16 +7,18 @@
 
 namespace millrace::cli {
 
-// A program's command line, with --help and --version. It keeps CLI11, which is slow to compile, in one
-// source file. `names` reads like "-j,--jobs". Handlers run once for each occurrence, in the order typed.
+// Declares and parses a program's command line, including --help and --version. It wraps CLI11, which is slow
+// to compile. `names` looks like "-j,--jobs". A handler runs once for each occurrence of its option, in the
+// order typed.
 class Options {
  public:
   using Handler = std::function<void(const std::string&)>;
 
-  // Where options may stand. In both cases "--" ends them.
+  // Says where options may appear. In both cases "--" ends them.
   enum class Placement { anywhere, before_operands };
 
-  // `operands` completes the usage line, as in "[FILE...]". It may place "[OPTION...]" itself.
+  // `operands` completes the usage line, as in "[FILE...]". It may contain "[OPTION...]", to choose its
+  // place.
   Options(const std::string& summary, const std::string& operands);
   ~Options();
 

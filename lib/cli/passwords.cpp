@@ -35,7 +35,8 @@ std::vector<std::string> parse_hiding_passwords(Options& options, int argc, char
       if (password.empty()) continue;
       const auto offset = static_cast<std::size_t>(password.data() - argument.data());
       std::fill_n(shown_by_ps + offset, password.size(), 'x');
-      // With its neighbours, so that a password such as "root" does not blank that word elsewhere.
+      // The adjacent characters must match too, so that a password such as "root" does not hide that word
+      // everywhere.
       const std::string before = argument.substr(offset - 1, 1);
       const std::string after = argument.substr(offset + password.size(), 1);
       replace_in_messages(before + std::string(password) + after, before + "***" + after);

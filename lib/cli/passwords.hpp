@@ -8,11 +8,12 @@
 
 namespace millrace::cli {
 
-// The parts of an argument that may be passwords: what lies between USER: and the last @, also in a URL that
-// is mistyped; the value of a setting named ...password; and what follows -p, as the mysql client takes it.
+// Returns the parts of an argument that may be passwords: the text between "USER:" and the last "@", even in
+// a mistyped URL; the value of a setting whose name ends in "password"; and the text after -p, as in the
+// mysql client.
 std::vector<std::string_view> passwords_in(std::string_view argument);
 
-// Options::parse(), after which no message shows a password among the arguments, and neither does ps.
+// Calls Options::parse(), and hides the passwords among the arguments from ps and from all later messages.
 std::vector<std::string> parse_hiding_passwords(Options& options, int argc, char** argv);
 
 }  // namespace millrace::cli

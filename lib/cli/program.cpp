@@ -14,8 +14,8 @@ namespace {
 
 std::string_view running_program = "millrace";
 
-// The first file that we open would take the number of a closed standard descriptor and receive our
-// output. Each is held open the wrong way round, so that using it still fails.
+// If a standard descriptor were closed, the first file opened would take its number and receive our output.
+// So /dev/null is opened there, in the wrong direction, so that using the descriptor still fails.
 void reserve_standard_descriptors() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(fd, F_GETFD) >= 0) continue;

@@ -8,18 +8,19 @@ namespace millrace::cli {
 inline constexpr std::string_view kVersion = "0.1.0";
 inline constexpr int kClosedPipeStatus = 141;
 
+// A program's exit statuses for a failure and for a wrong command line.
 struct ExitStatuses {
   int failure = 1;
   int usage = 2;
 };
 
-// Ends the program with this status and no message, unwinding on the way.
+// An exception that ends the program with this status and no message, running destructors on the way.
 struct Exit {
   int status;
 };
 
-// The frame of every main(): runs `body`, and turns an exception into one message and a status.
-// SIGPIPE is ignored from here on, so whoever starts a child must restore it there.
+// Every main() calls this. It runs `body`, and turns an exception into one message and an exit status. It
+// ignores SIGPIPE, so code that starts a child must restore that signal in the child.
 int run_program(std::string_view name, const std::function<int()>& body, ExitStatuses statuses = {});
 
 std::string_view program_name();

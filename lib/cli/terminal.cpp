@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 constexpr std::chrono::milliseconds kRedrawInterval{100};
 
-// There is one stderr, so there is one of these.
+// The state of stderr, which all threads share.
 struct {
   std::mutex mutex;
   bool shows_progress = false;

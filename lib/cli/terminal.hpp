@@ -6,7 +6,7 @@
 
 #include "sys/text/units.hpp"
 
-// What a person sees on stderr: messages, and a progress line below them. Safe from any thread.
+// These functions write messages to stderr, with a progress line below them. All are thread-safe.
 namespace millrace::cli {
 
 // Writes "PROGRAM: message" as one line.
@@ -17,7 +17,7 @@ void replace_in_messages(std::string secret, std::string shown);
 
 bool stderr_is_terminal();
 
-// One line that is redrawn in place and erased at the end. Off a terminal it shows nothing.
+// A line on stderr that is redrawn in place, and erased by the destructor. It is shown only on a terminal.
 class ProgressLine {
  public:
   ProgressLine() = default;
@@ -25,7 +25,7 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() { erase(); }
 
-  // Whether a redraw would be seen and the last one is a tenth of a second old.
+  // Whether stderr is a terminal and the last redraw is at least a tenth of a second old.
   bool due() const;
   void show(std::string_view text);
 
@@ -33,7 +33,7 @@ class ProgressLine {
   static void erase();
 };
 
-// "120/3000 jobs, 40/s, 1m12s left". A `total` of 0 means that it is not known.
+// Returns text such as "120/3000 jobs, 40/s, 1m12s left". A `total` of 0 means that it is not known.
 std::string describe_progress(std::uint64_t done, std::uint64_t total, std::string_view things,
                               sys::Duration elapsed);
 

@@ -9,19 +9,19 @@
 
 namespace millrace::sys {
 
-// A failure to tell the user about. Its text names the place, the cause and, where there is one, the remedy.
+// A failure that is shown to the user. Its text names the place, the cause and, if there is one, the remedy.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-// The command line is wrong.
+// An Error that means that the command line is wrong.
 class UsageError : public Error {
  public:
   using Error::Error;
 };
 
-// A system call failed. Reads as "open out/map-7: Permission denied".
+// An Error from a failed system call. Its text reads like "open out/map-7: Permission denied".
 class SystemError : public Error {
  public:
   SystemError(int code, const std::string& action);
@@ -31,7 +31,7 @@ class SystemError : public Error {
   int code_;
 };
 
-// Whoever read our stdout has left. That ends a program quietly.
+// Thrown when the reader of stdout has closed the pipe. The program then exits without a message.
 class ClosedOutput : public SystemError {
  public:
   ClosedOutput() : SystemError(EPIPE, "write standard output") {}
@@ -47,7 +47,7 @@ template <typename... Args>
   throw UsageError(fmt::format(text, std::forward<Args>(args)...));
 }
 
-// Reports errno as the outcome of `action`.
+// Throws a SystemError that gives errno as the reason why `action` failed.
 template <typename... Args>
 [[noreturn]] void fail_errno(fmt::format_string<Args...> action, Args&&... args) {
   const int code = errno;  // Building the message may overwrite errno.

@@ -9,10 +9,11 @@
 
 namespace millrace::sys {
 
-// A file that appears under its name whole or not at all. Until the commit it is a dot file in the same
-// directory, which the destructor removes.
+// Writes a file that appears under its name either complete or not at all. Until commit(), the data is in a
+// draft: a hidden file in the same directory, which the destructor removes.
 class AtomicFile {
  public:
+  // Says which failure a committed file must survive. Only power_loss needs fsync.
   enum class Survives { process_crash, power_loss };
 
   explicit AtomicFile(std::string path, mode_t mode = 0666);

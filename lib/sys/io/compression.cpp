@@ -21,7 +21,7 @@ unsigned room_in(std::span<char> into) {
   return static_cast<unsigned>(std::min<std::size_t>(into.size(), UINT_MAX));
 }
 
-// Hands out the bytes that were read to detect the format, and then the rest.
+// Returns the bytes that were read to detect the format, and then the rest of the input.
 class PlainSource : public Source {
  public:
   PlainSource(Source& input, std::string head) : input_(input), head_(std::move(head)) {}
@@ -39,7 +39,7 @@ class PlainSource : public Source {
   std::string head_;
 };
 
-// The loop that all formats share: refill, decode, and tell a clean end from a cut.
+// The read loop that all decoders share. It refills the input, decodes it, and detects truncation.
 class DecodingSource : public PlainSource {
  public:
   using PlainSource::PlainSource;
@@ -182,7 +182,7 @@ class ZstdSource final : public DecodingSource {
   }
 
  private:
-  // Our own files are zstd, and zeros in one are frames that a power loss took.
+  // Millrace writes its own files in zstd, where a run of zeros means that a power loss destroyed frames.
   bool allows_padding() const override { return false; }
 
   Step decode(std::string_view from, std::span<char> into) override {
@@ -221,7 +221,7 @@ class ZstdSink final : public Sink {
     return result;
   }
 
-  // Returns how much the compressor still holds.
+  // Returns the number of bytes that the compressor has yet to output.
   std::size_t compress(ZSTD_inBuffer& in, ZSTD_EndDirective directive) {
     ZSTD_outBuffer out{block_.data(), block_.size(), 0};
     const std::size_t held = check(ZSTD_compressStream2(context_.get(), &out, &in, directive));
@@ -239,7 +239,7 @@ bool is_skippable_zstd_frame(std::string_view head) {
   return head.size() >= 4 && (head[0] & 0xf0) == 0x50 && head.substr(1, 3) == "\x2a\x4d\x18";
 }
 
-// Text may start with "BZh" too, so the mark of the first block, or of an empty stream's end, must follow.
+// Plain text may start with "BZh" too, so the magic number of a block or of the stream's end must follow.
 bool is_bzip2(std::string_view head) {
   if (head.size() < kMagicSize || !head.starts_with("BZh") || head[3] < '1' || head[3] > '9') return false;
   return head.substr(4, 6) == "1AY&SY" || head.substr(4, 6) == "\x17\x72\x45\x38\x50\x90";

@@ -7,21 +7,23 @@
 
 namespace millrace::sys {
 
+// The compressed formats that decompress() reads.
 enum class Compression { none, gzip, zstd, bzip2, xz };
 
 inline constexpr std::size_t kMagicSize = 10;
 
-// Tells by the first kMagicSize bytes of a file, or all of a shorter one.
+// `head` is the first kMagicSize bytes of a file, or all of a shorter file.
 Compression detect_compression(std::string_view head);
 
-// A decoder keeps this much of its latest output in memory: up to 128M, or up to the 2G of zstd --long=31.
+// Limits the window, which is the recent output that a zstd decoder keeps in memory: to 128M, or to the 2G
+// that zstd --long=31 needs.
 enum class ZstdWindow { standard, long_range };
 
-// The content of `input`, which is plain, or any number of streams in one of those formats. Damage, or an end
-// inside a stream, is an error that names the input. `input` must outlive the result.
+// Returns the content of `input`, which is either uncompressed or any number of streams in one compressed
+// format. Damaged or truncated data is an error that names the input. `input` must outlive the result.
 std::unique_ptr<Source> decompress(Source& input, ZstdWindow largest = ZstdWindow::long_range);
 
-// Compresses into `output`, which must outlive the result. Each flush ends a frame, with its checksum.
+// Returns a Sink that compresses into `output`, which must outlive it. Each flush ends a checksummed frame.
 std::unique_ptr<Sink> compress_zstd(Sink& output, int level = 1);
 
 }  // namespace millrace::sys

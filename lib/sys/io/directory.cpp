@@ -34,7 +34,7 @@ bool remove_file(const std::string& path) {
   return false;
 }
 
-// A process that is just ending may add or remove a file under our hands, so it takes a few tries.
+// A process that is still exiting may add or remove a file meanwhile, so this tries several times.
 void discard_tree(const std::string& path) noexcept {
   std::error_code error;
   for (int tries = 0; tries < 3 && (tries == 0 || error); ++tries) std::filesystem::remove_all(path, error);

@@ -3,19 +3,19 @@
 #include <string>
 #include <vector>
 
-// Names in the file system.
+// These functions list, resolve and remove paths.
 namespace millrace::sys {
 
-// The entries but "." and "..", in byte order.
+// Returns the entries other than "." and "..", in byte order.
 std::vector<std::string> list_directory(const std::string& path);
 
-// Absolute, and without symbolic links. The file must exist.
+// Returns an absolute path without symbolic links. The file must exist.
 std::string real_path(const std::string& path);
 
 // Returns false if there was no such file.
 bool remove_file(const std::string& path);
 
-// Removes what it can of a directory of our own scratch files.
+// Removes a directory of scratch files as far as possible, and ignores failures.
 void discard_tree(const std::string& path) noexcept;
 
 }  // namespace millrace::sys

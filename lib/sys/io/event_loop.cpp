@@ -43,7 +43,7 @@ struct EventLoop::Registration {
   }
 };
 
-// libuv lets go of a handle on the loop's next turn, so a running callback is never freed.
+// libuv releases a handle in the loop's next iteration, so a running callback is never freed.
 void EventLoop::Cancel::operator()(Registration* registration) const {
   uv_close(&registration->uv.handle,
            [](uv_handle_t* handle) { delete static_cast<Registration*>(handle->data); });
@@ -120,7 +120,7 @@ void Connection::receive() {
     if (bytes.size() > 16 * sizeof block) break;
   }
   if (ended) reading_.reset();
-  // The receiver may destroy us, so an end that follows data is told on the next turn.
+  // The receiver may destroy this object, so an end that follows data is reported in the next iteration.
   if (ended && !bytes.empty()) reading_ = loop_.every(Duration::zero(), [this] { receive(); });
   if (ended || !bytes.empty()) Receiver{receiver_}(bytes);
 }

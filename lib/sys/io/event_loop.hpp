@@ -10,7 +10,8 @@
 
 namespace millrace::sys {
 
-// An event loop on libuv. It and all that is attached to it belong to one thread, and it must outlive them.
+// An event loop over libuv. The loop, its watches and its connections must all be used from one thread, and
+// the loop must outlive the others.
 class EventLoop {
  public:
   using Callback = std::function<void()>;
@@ -19,22 +20,23 @@ class EventLoop {
     void operator()(Registration* registration) const;
   };
 
-  // Its callback is called until it is reset, which that callback may do. Reset it before its descriptor
-  // is closed.
+  // A handle that keeps a callback registered until the handle is reset, which the callback itself may do.
+  // Reset a Watch before closing its descriptor.
   using Watch = std::unique_ptr<Registration, Cancel>;
 
   EventLoop();
   ~EventLoop();
 
-  // Both make `fd` non-blocking, and also fire on an error or a hang-up. A descriptor takes one watch.
+  // Both make `fd` non-blocking, and also fire on an error or a hang-up. A descriptor can have only one
+  // Watch.
   [[nodiscard]] Watch when_readable(int fd, Callback callback);
   [[nodiscard]] Watch when_writable(int fd, Callback callback);
   [[nodiscard]] Watch every(Duration period, Callback callback);
 
-  // Returns after stop(), or once nothing is watched. An exception from a callback leaves through here.
+  // Returns after stop(), or once nothing is watched. Rethrows an exception from a callback.
   void run();
 
-  // No further callback is made in this run.
+  // Makes run() return without calling any further callback.
   void stop();
 
  private:
@@ -44,10 +46,11 @@ class EventLoop {
   std::unique_ptr<State> state_;
 };
 
-// Bytes to and from a peer, without ever blocking.
+// Exchanges bytes with a peer through an EventLoop, without ever blocking.
 class Connection {
  public:
-  // Gets what arrives, and an empty view once when the peer has gone. It may destroy the connection.
+  // Is called with the bytes that arrive, and once with an empty view when the peer has disconnected. It may
+  // destroy the Connection.
   using Receiver = std::function<void(std::string_view)>;
 
   // For a socket, `outgoing` is a duplicate of `incoming`.
@@ -55,7 +58,8 @@ class Connection {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
-  // Sends what it can at once and the rest from the loop. What a departed peer cannot take is dropped.
+  // Sends as much as possible at once, and the rest from the loop. If the peer has disconnected, the bytes
+  // are dropped.
   void send(std::string_view bytes);
 
  private:

@@ -10,10 +10,11 @@
 #include <string_view>
 #include <utility>
 
-// Descriptors and the calls on them. Each retries after a signal, and throws a SystemError in which
-// `name` stands for the file.
+// File descriptors and the system calls on them. Each function retries after a signal, and on failure throws
+// a SystemError that calls the file `name`.
 namespace millrace::sys {
 
+// Owns a file descriptor, and closes it when destroyed.
 class UniqueFd {
  public:
   UniqueFd() = default;
@@ -30,13 +31,14 @@ class UniqueFd {
   int release() { return std::exchange(raw_, -1); }
   void reset() noexcept;
 
-  // For a file that was written to: the destructor cannot report a failure.
+  // Closes the file and checks for an error, which the destructor cannot do. Use it after writing.
   void close(std::string_view name);
 
  private:
   int raw_ = -1;
 };
 
+// Owns both ends of a pipe.
 struct Pipe {
   UniqueFd read_end;
   UniqueFd write_end;
@@ -47,10 +49,10 @@ UniqueFd open_file(const std::string& path, int flags, mode_t mode = 0666);
 Pipe make_pipe();
 UniqueFd duplicate(int fd);
 
-// Asks for a larger kernel buffer if `fd` is a pipe. Nothing depends on getting it.
+// Asks for a larger kernel buffer if `fd` is a pipe. A failure is ignored.
 void enlarge_pipe(int fd);
 
-// Whether a read would no longer block within `timeout`.
+// Waits up to `timeout` until a read would not block. Returns false if the time runs out.
 bool await_readable(int fd, std::chrono::nanoseconds timeout);
 
 // Returns 0 only at the end of the input.
@@ -59,7 +61,7 @@ std::size_t read_some(int fd, std::span<char> into, std::string_view name);
 // Fills `into` from `offset`, and returns less than its size only at the end of the file.
 std::size_t read_at(int fd, std::span<char> into, std::uint64_t offset, std::string_view name);
 
-// Throws ClosedOutput if `fd` is stdout and its reader has left.
+// Throws ClosedOutput if `fd` is stdout and its reader has closed the pipe.
 void write_all(int fd, std::string_view bytes, std::string_view name);
 
 void sync_file(int fd, std::string_view name);

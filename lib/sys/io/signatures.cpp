@@ -7,6 +7,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
+// The magic bytes of a file format, and the message for that format.
 struct Signature {
   std::string_view bytes;
   std::string_view description;

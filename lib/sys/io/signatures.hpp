@@ -5,8 +5,9 @@
 
 namespace millrace::sys {
 
-// For a message: what a file is and how to get UTF-8 text from it, if `start`, its first bytes, shows UTF-16
-// or a known binary format. For the formats that can be decompressed, see compression.hpp.
+// Recognises UTF-16 and common binary formats by `start`, the first bytes of a file. Returns a message that
+// names the format and says how to get UTF-8 text from it. compression.hpp covers the formats that can be
+// decompressed.
 std::optional<std::string_view> describe_foreign_format(std::string_view start);
 
 }  // namespace millrace::sys

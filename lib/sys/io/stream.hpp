@@ -5,9 +5,10 @@
 #include <string>
 #include <string_view>
 
-// Byte streams that stack: a descriptor at the bottom, and compression or framing above it.
+// Byte streams that can be layered: a descriptor at the bottom, and compression or framing on top.
 namespace millrace::sys {
 
+// The interface of a stream of bytes that is read.
 class Source {
  public:
   virtual ~Source() = default;
@@ -15,23 +16,24 @@ class Source {
   // Waits for at least one byte, and returns 0 only at the end.
   virtual std::size_t read(std::span<char> into) = 0;
 
-  // What messages call this input.
+  // Returns the name of this input for messages.
   virtual const std::string& name() const = 0;
 };
 
 // Returns less than the size of `into` only at the end.
 std::size_t read_fully(Source& source, std::span<char> into);
 
+// The interface of a stream of bytes that is written.
 class Sink {
  public:
   virtual ~Sink() = default;
   virtual void write(std::string_view bytes) = 0;
 
-  // Passes on all that is held. A destructor never does, since it could not report a failure.
+  // Writes out all buffered bytes. A destructor never flushes, since it could not report a failure.
   virtual void flush() = 0;
 };
 
-// Reads a descriptor that it does not own.
+// A Source that reads from a descriptor, which it does not own.
 class FdSource final : public Source {
  public:
   FdSource(int fd, std::string name) : fd_(fd), name_(std::move(name)) {}
@@ -43,7 +45,7 @@ class FdSource final : public Source {
   std::string name_;
 };
 
-// Writes, in large blocks, to a descriptor that it does not own.
+// A Sink that buffers small writes to a descriptor, which it does not own.
 class FdSink final : public Sink {
  public:
   FdSink(int fd, std::string name) : fd_(fd), name_(std::move(name)) {}

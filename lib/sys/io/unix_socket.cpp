@@ -12,7 +12,7 @@
 namespace millrace::sys {
 namespace {
 
-// A path that is too long is reached through a descriptor of its directory.
+// The socket address of a path. A path that is too long is reached through a descriptor of its directory.
 class Address {
  public:
   explicit Address(const std::string& path) {

@@ -4,11 +4,11 @@
 
 #include "sys/io/fd.hpp"
 
-// Unix stream sockets. Their directory may be longer than a socket address.
+// Unix stream sockets. Their paths may be longer than a socket address allows.
 namespace millrace::sys {
 
-// A socket that only this user can reach. It replaces one that a killed process left, refuses one that is
-// in use, and is removed by the destructor.
+// A listening socket that only this user can connect to. The constructor replaces a socket file that a killed
+// process left, and refuses one that is in use. The destructor removes the file.
 class UnixListener {
  public:
   explicit UnixListener(std::string path);
@@ -18,7 +18,7 @@ class UnixListener {
 
   int fd() const { return socket_.get(); }
 
-  // Never blocks: the result is empty if no one is waiting.
+  // Never blocks. Returns an empty descriptor if no client is waiting.
   UniqueFd accept();
 
  private:
@@ -26,7 +26,7 @@ class UnixListener {
   UniqueFd socket_;
 };
 
-// Empty if no one listens at `path`.
+// Returns an empty descriptor if no process listens at `path`.
 UniqueFd connect_unix(const std::string& path);
 
 }  // namespace millrace::sys

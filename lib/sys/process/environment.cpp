@@ -11,7 +11,7 @@
 namespace millrace::sys {
 namespace {
 
-// A name that ends in * stands for all that begin so.
+// A name that ends in * matches every variable with that prefix.
 constexpr std::string_view kSessionVariables =
     // The shell and the terminal.
     "SHLVL PWD OLDPWD PS1 PS2 MAIL MOTD_SHOWN TERM COLORTERM TERM_PROGRAM* TERM_SESSION_ID TMUX TMUX_PANE "
@@ -22,10 +22,10 @@ constexpr std::string_view kSessionVariables =
     // systemd and cluster schedulers.
     "INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID TRIGGER_TIMER_* MEMORY_PRESSURE_* SLURM_* SLURMD_* SRUN_* "
     "PMI_* PMIX_* PBS_* LSB_* HOSTNAME "
-    // What ebatch and govern tell each run.
+    // Variables that ebatch and govern set for each command.
     "PARALLEL_SEQ PARALLEL_JOBSLOT GOVERN_FENCE GOVERN_HELD";
 
-// An element of a job array learns from these which part of the work is its own.
+// These variables tell an element of a job array which part of the work to do, so they always count.
 constexpr std::string_view kArrayIndexes = "SLURM_ARRAY_TASK_ID PBS_ARRAYID PBS_ARRAY_INDEX LSB_JOBINDEX";
 
 bool is_listed(std::string_view name, const std::vector<std::string_view>& list) {

@@ -6,12 +6,12 @@
 
 namespace millrace::sys {
 
-// The value of an environment variable, or empty if it is not set.
+// Returns the value of an environment variable, or empty text if it is not set.
 std::string_view environment_variable(const char* name);
 
-// The variables that a command's saved output depends on, as sorted "NAME=value". Those that only describe
-// the login or a scheduler's allocation are left out, since they differ at every run. One of them counts
-// all the same if `command` mentions its name.
+// Returns the variables on which a command's saved output may depend, as sorted "NAME=value" strings.
+// Variables that only describe the login or a scheduler's allocation differ at every run, so they are left
+// out unless `command` mentions their names.
 std::vector<std::string> significant_environment(std::string_view command);
 
 }  // namespace millrace::sys

@@ -3,16 +3,16 @@
 #include <optional>
 #include <string>
 
-// Where a user's state lives. Nothing if the user has no home directory.
+// These functions find the user's directories. Each returns nothing if the user has no home directory.
 namespace millrace::sys {
 
-// $HOME, or else what the user database says.
+// Returns $HOME, or else the home directory in the user database.
 std::optional<std::string> home_directory();
 
-// ~/.local/state/millrace, which is the same under cron as in a login shell.
+// Returns ~/.local/state/millrace, which is the same under cron as in a login shell.
 std::optional<std::string> default_state_directory();
 
-// $XDG_STATE_HOME/millrace, or else the default.
+// Returns $XDG_STATE_HOME/millrace, or else default_state_directory().
 std::optional<std::string> state_directory();
 
 }  // namespace millrace::sys

@@ -4,18 +4,18 @@
 #include <string>
 #include <string_view>
 
-// What the machine tells us.
+// These functions ask the operating system about this machine and process.
 namespace millrace::sys {
 
-// The CPUs that this process may run on.
+// Returns the number of CPUs that this process may run on.
 unsigned usable_cpus();
 
 std::uint64_t random_bits();
 
-// Whether a host name or address, without brackets, surely means this machine.
+// Whether a host name or address, without brackets, is known to be loopback without a DNS lookup.
 bool is_loopback(std::string_view host);
 
-// The absolute path of the running program.
+// Returns the absolute path of the running program.
 std::string own_executable();
 
 }  // namespace millrace::sys

@@ -16,7 +16,7 @@
 namespace millrace::sys {
 namespace {
 
-// All that the child needs, prepared beforehand: it borrows our memory and so must not allocate.
+// Holds all that the child needs before exec. The child shares its parent's memory, so it must not allocate.
 struct SpawnContext {
   const Command& command;
   std::vector<char*> argv;
@@ -45,7 +45,7 @@ std::vector<char*> environment_with(const std::vector<std::string>& additions) {
   return merged;
 }
 
-// A handler of ours must not run in the child, on the memory that the two share.
+// The parent's signal handlers must not run in the child, because the two share their memory.
 void reset_signal_handlers() {
   for (int number = 1; number < NSIG; ++number) {
     struct sigaction action{};
@@ -56,7 +56,7 @@ void reset_signal_handlers() {
 
 bool install_descriptors(const Command& command) {
   std::array sources{command.input, command.output, command.errors};
-  // A source among the standard three could be overwritten before its turn.
+  // A descriptor from 0 to 2 could be overwritten by dup2 before it has been copied itself.
   for (int& source : sources) {
     if (source == kNullDevice) source = ::open("/dev/null", O_RDWR | O_CLOEXEC);
     if (source >= 0 && source <= STDERR_FILENO) source = ::fcntl(source, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -87,7 +87,7 @@ void exec_command(const SpawnContext& context) {
   }
 }
 
-// posix_spawn has no way to ask for PR_SET_PDEATHSIG, and spends a hundred system calls on signals.
+// posix_spawn is not used: it cannot set PR_SET_PDEATHSIG, and makes a hundred system calls for signals.
 [[gnu::noinline]] pid_t vfork_into(SpawnContext& context) {
   const pid_t pid = ::vfork();
   if (pid == 0) {
@@ -154,7 +154,7 @@ std::optional<Termination> Child::collect(int options) {
 
 Child spawn(const Command& command) {
   require_no_nul(command);
-  // Whoever started us may have left SIGCHLD ignored, and then the kernel discards exit statuses.
+  // The parent process may have left SIGCHLD ignored, and then the kernel discards exit statuses.
   struct sigaction on_child{};
   ::sigaction(SIGCHLD, nullptr, &on_child);
   if (on_child.sa_handler == SIG_IGN) std::signal(SIGCHLD, SIG_DFL);

@@ -54,7 +54,7 @@ void die_of(int signal) {
   std::signal(signal, SIG_DFL);
   ::pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
   std::raise(signal);
-  ::_exit(128 + signal);  // The first process of a container is immune.
+  ::_exit(128 + signal);  // PID 1 of a container survives its own signal.
 }
 
 }  // namespace millrace::sys

@@ -10,13 +10,14 @@
 
 namespace millrace::sys {
 
-// Those of `signals` that we were not started to ignore, as SIGHUP is under nohup.
+// Returns `signals` without those that were ignored when the program started, as SIGHUP is under nohup.
 std::vector<int> unless_ignored(std::vector<int> signals);
 
-// Each calls `handler` the first time that it comes, and has its default effect the second.
+// Calls `handler` the first time that each signal arrives. The second time, it has its default effect.
 void handle_once(const std::vector<int>& signals, void (*handler)(int));
 
-// While it lives, these signals are blocked and can be read from a descriptor. Make it before any thread.
+// Blocks signals until it is destroyed, so that they can be read from a descriptor. Create it before starting
+// any thread.
 class SignalReader {
  public:
   explicit SignalReader(const std::vector<int>& signals);
@@ -26,7 +27,7 @@ class SignalReader {
 
   int fd() const { return fd_.get(); }
 
-  // It does not wait.
+  // Returns the next pending signal, if any, without waiting.
   std::optional<signalfd_siginfo> next() const;
 
  private:

@@ -21,11 +21,11 @@ namespace {
 using supervision::Report;
 using supervision::RequestType;
 
-// It does not contain the program's name, so that whoever kills the program by name spares its supervisors.
+// This name does not contain the program's, so that killing the program by name spares its supervisors.
 constexpr std::string_view kProcessName = "millrace-supervisor";
 
 std::vector<UniqueFd> held_in_all;
-std::span<char*> command_line;  // A fork writes its own name over it.
+std::span<char*> command_line;  // A forked supervisor overwrites it with its own name.
 
 // Runs before main() and other static objects in every program that links this file, with main's arguments.
 [[gnu::constructor(200)]] void serve_if_asked(int argc, char** argv) {
@@ -33,7 +33,8 @@ std::span<char*> command_line;  // A fork writes its own name over it.
   command_line = {argv, static_cast<std::size_t>(argc)};
 }
 
-// Does to a fork what spawn() and exec would have done. If it cannot, its owner finds the socket closed.
+// Puts a forked process in the state that spawn() and exec would give it, and serves. If that fails, the
+// owner finds the socket closed.
 [[noreturn]] void serve_as_fork(int socket, Command::Group group) try {
   for (char* word : command_line) std::fill_n(word, std::strlen(word), '\0');
   kProcessName.copy(command_line.front(),
@@ -67,7 +68,7 @@ Child fork_supervisor(int socket, Command::Group group) {
   return Child(pid);
 }
 
-// A supervisor that was killed has left its processes to us.
+// If the supervisor process was killed, its children have become ours, and must be killed.
 void await_exit(Child& supervisor) {
   if (supervisor && supervisor.wait().signal != 0) supervision::kill_orphans();
 }
@@ -105,7 +106,8 @@ void Supervisor::launch() {
   for (const UniqueFd& fd : held_in_all) supervision::send_request(channel_.get(), RequestType::keep, 0, fd.get());
 }
 
-// Only a process of their own can tell one command's descendants from another's.
+// Leaves the last command's leftovers with the current supervisor process, so that the next command gets a
+// new one. A single process could not tell the descendants of two commands apart.
 void Supervisor::retire() {
   std::erase_if(retired_, has_exited);
   if (!retired_pipe_.read_end) retired_pipe_ = make_pipe();
@@ -129,7 +131,8 @@ void Supervisor::start(const Command& command) {
   if (running_) throw std::logic_error("a supervisor runs one command at a time");
   require_no_nul(command);
   if (left_processes_) retire();
-  // A command in our group needs a supervisor that is born there, and which then leaves our session for good.
+  // A command in our process group needs a new supervisor process, because that process must start in the
+  // group and then leaves our session for good.
   if (group_ == Command::Group::callers || command.group == Command::Group::callers) channel_.reset();
   group_ = command.group;
   const auto requests = std::exchange(pending_requests_, {});
@@ -140,7 +143,7 @@ void Supervisor::start(const Command& command) {
   };
   if (!channel_ || !send()) {
     launch();
-    send();  // If this one is gone too, the next event says so.
+    send();  // If the new process has died too, the next event reports it.
   }
   running_ = true;
 }

@@ -15,27 +15,30 @@ struct Report;
 enum class RequestType : std::uint32_t;
 }  // namespace supervision
 
-// Runs commands, one after another, so that none of them and none of their descendants outlives this
-// object or this process, even after kill -9 of the process or of its group.
+// Runs commands one after another, and ensures that no command or descendant outlives this object or this
+// process, even after kill -9 of the process or of its group.
 //
-// The commands are children of a small process of their own. It is a subreaper, so no descendant can leave
-// its tree, and it kills that tree when its socket to us closes. It is this program started afresh (the
-// first start() does that, and main() never runs in it), so it shares neither our heap nor our threads.
-// The environment, directory and limits that commands inherit are ours at that moment.
+// The commands are children of a small helper, the supervisor process. That process is a subreaper, so no
+// descendant can leave its tree, and it kills the tree when its socket to this object closes. The first
+// start() creates it by executing this program again (main() never runs there), so it shares neither our heap
+// nor our threads. Commands inherit the environment, directory and limits that we had at that moment.
 //
-// If that process is killed itself, we kill its tree instead, before we report that the command has ended.
+// If the supervisor process is killed, this object kills its tree before it reports that the command has
+// ended.
 //
-// Keep one for each slot: a further command costs one message each way. One thread at a time may use it.
+// Reuse a Supervisor, since each further command costs only one message each way. It is not thread-safe.
 class Supervisor {
  public:
+  // Reports that the running command has ended or has been stopped by a signal.
   struct Event {
     std::optional<Termination> ended;
-    int stop_signal = 0;     // If it has not ended. SIGTTIN and SIGTTOU mean that it wants the terminal.
-    bool by_trigger = false;  // It ended because a descriptor of end_when_readable() had become readable.
+    int stop_signal = 0;     // Set if it stopped. SIGTTIN and SIGTTOU mean that it needs the terminal.
+    bool by_trigger = false;  // It was ended because a descriptor of end_when_readable() became readable.
   };
 
-  // A fork is quicker than a fresh start, but keeps a copy of our memory. It suits a small program that lives
-  // for one command. Our other threads may hold their locks: it uses only the allocator, which is safe.
+  // Says how the supervisor process is created. A plain fork is quicker than exec but keeps a copy of our
+  // memory, so it suits a small program that runs one command. It is safe while other threads hold locks,
+  // because the forked process uses only the allocator.
   enum class StartMethod { exec, fork };
 
   Supervisor() = default;
@@ -43,36 +46,36 @@ class Supervisor {
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
 
-  // Kills all that still runs, and waits until it is gone.
+  // Kills all processes that still run, and waits until they are gone.
   ~Supervisor();
 
-  // These three apply to the next start(), until which `fd` must stay open. They act even if we are stopped
-  // or killed.
+  // The next three functions apply to the next start(), and `fd` must stay open until then. They take effect
+  // even if this process is stopped or killed.
   //
-  // hold() keeps `fd` open, out of the command's sight, for as long as the command may run: a lock on it
-  // cannot pass on too early. hold_and_pass_on() also lets the command inherit it, so that the lock outlasts
-  // a kill of both us and the supervisor. end_when_readable() ends the tree once `fd`, such as a timer, is
-  // readable.
+  // hold() keeps `fd` open in the supervisor process for as long as the command may run, so that a lock on it
+  // is not released too early. hold_and_pass_on() also lets the command inherit `fd`, so that the lock lasts
+  // even if both this process and the supervisor process are killed. end_when_readable() makes `fd`, such as
+  // a timer, a trigger: once it is readable, the command's tree is ended as by end_tree().
   void hold(int fd);
   void hold_and_pass_on(int fd);
   void end_when_readable(int fd, Duration grace);
 
-  // Like hold(), for every command of every supervisor that starts from now on, and at no cost for each. Call
-  // it while no other thread has a supervisor.
+  // Like hold(), but for all commands of every supervisor process that starts from now on, at no cost per
+  // command. Call it while no other thread has a Supervisor.
   static void hold_in_all(int fd);
 
   // The previous command must have ended. A program that cannot be run ends with a `start_error`.
   void start(const Command& command);
   bool running() const { return running_; }
 
-  // Readable when next_event() would not block. It may differ from one command to the next.
+  // Returns a descriptor that is readable when next_event() would not block. It may change between commands.
   int fd() const { return channel_.get(); }
 
-  // Both block, and need a running command. It has ended when its first process has.
+  // Both block, and require a running command. A command has ended when its first process has exited.
   Event next_event();
   Termination wait();
 
-  // Signals the running command: its whole process group, if it has its own.
+  // Signals the running command, or its whole process group if it has its own.
   void signal(int number);
 
   // Sends SIGTERM to the latest command and all its descendants, and SIGKILL to those that remain after
@@ -80,21 +83,22 @@ class Supervisor {
   // Processes that we may not signal, such as those of sudo, are waited for only if a descriptor is held.
   Termination end_tree(Duration grace);
 
-  // The CPU time of the latest command's tree, from an arbitrary origin: compare two readings. This and
-  // the next read all of /proc, so ask about once a second at most.
+  // Returns the CPU time of the latest command's tree. Only the difference between two calls is meaningful.
+  // This function and the next read all of /proc, so call them about once a second at most.
   Duration cpu_time() const;
 
-  // Whether any process of that tree is stopped. Events tell only of the command's first process.
+  // Whether any process of that tree is stopped. An Event reports only on the command's first process.
   bool has_stopped_process() const;
 
-  // What an ended command left in the background runs on until the destructor, out of reach of a later
-  // command's end_tree(). This tells whether any of it still runs.
+  // Whether any leftover still runs. Leftovers are background processes of commands that have ended. They run
+  // until the destructor, and end_tree() for a later command does not affect them.
   bool has_leftovers();
 
-  // Lets what the latest command left in the background, such as a daemon, outlive us. It must have ended.
+  // Lets the latest command's leftovers, such as a daemon, outlive this object. The command must have ended.
   void release_leftovers();
 
  private:
+  // A request that is sent just before the next command.
   struct PendingRequest {
     supervision::RequestType type;
     std::int64_t number;
@@ -112,9 +116,9 @@ class Supervisor {
   bool left_processes_ = false;
   Command::Group group_ = Command::Group::own;  // Of the latest command.
   Termination last_;
-  std::vector<PendingRequest> pending_requests_;  // Sent before the next command.
+  std::vector<PendingRequest> pending_requests_;
 
-  // Processes that hold the leftovers of earlier commands, and the pipe that they all watch.
+  // Earlier supervisor processes that still have leftovers. They kill these when the pipe closes.
   std::vector<Child> retired_;
   Pipe retired_pipe_;
 };

@@ -12,13 +12,13 @@ std::size_t skip_spaces(std::string_view text, std::size_t at, char separator) {
   return at;
 }
 
-// The separator or newline that ends unquoted text, or the size of `text`.
+// Returns the offset of the separator or newline that ends unquoted text, or the size of `text`.
 std::size_t field_end(std::string_view text, std::size_t at, char separator) {
   while (at < text.size() && text[at] != separator && text[at] != '\n') ++at;
   return at;
 }
 
-// The quote that closes a field whose content starts at `at`.
+// Returns the offset of the quote that closes a field whose content starts at `at`.
 std::size_t closing_quote(std::string_view text, std::size_t at, bool& saw_doubled) {
   for (;; at += 2) {
     at = text.find('"', at);
@@ -79,7 +79,7 @@ std::size_t CsvParser::parse(std::string_view text) {
 
 void CsvParser::undouble_quotes(std::size_t record_size) {
   unescaped_.clear();
-  unescaped_.reserve(record_size);  // So that it does not move under the fields.
+  unescaped_.reserve(record_size);  // Reallocating would invalidate the fields.
   for (const std::size_t index : with_doubled_quotes_) {
     const std::string_view raw = fields_[index];
     const std::size_t start = unescaped_.size();

@@ -9,23 +9,25 @@
 // a field (spaces aside), so that 5" disk is plain text.
 namespace millrace::sys {
 
-// A field takes sixteen bytes of memory, however short it is.
+// Limits memory, since even an empty field takes sixteen bytes.
 inline constexpr std::size_t kMostFields = 10'000'000;
 
-// Just past the line end of the record that `text` starts with, or npos if it has none. With
-// `inside_quotes`, `text` starts in the middle of a quoted field.
+// Returns the offset just past the first record of `text` and its line end, or npos if the record is
+// incomplete. With `inside_quotes`, `text` starts in the middle of a quoted field.
 std::size_t csv_record_end(std::string_view text, char separator, bool inside_quotes = false);
 
+// Splits one CSV record at a time into fields.
 class CsvParser {
  public:
   explicit CsvParser(char separator = ',') : separator_(separator) {}
 
-  // Takes the record that `text` starts with, and returns its size with its line end. Returns 0 if `text`
-  // ends before that line end. Throws an Error, to which the caller adds the place, for text after a
-  // closing quote and for more than kMostFields.
+  // Parses the first record of `text`, and returns its size including the line end, or 0 if the record is
+  // incomplete. Throws an Error for text after a closing quote and for more than kMostFields fields. The
+  // caller adds the file and line to that message.
   std::size_t parse(std::string_view text);
 
-  // Without their quotes. They point into `text` or into this object, and last until the next parse().
+  // Returns the fields without their quotes. They point into `text` or into this object, and are valid until
+  // the next parse().
   const std::vector<std::string_view>& fields() const { return fields_; }
 
  private:

@@ -17,7 +17,7 @@ constexpr auto kBase64Values = [] {
   return values;
 }();
 
-// Plain text is passed over a word at a time.
+// ASCII text is scanned eight bytes at a time.
 constexpr std::uint64_t kEachByte = 0x0101010101010101;
 constexpr std::uint64_t kHighBits = kEachByte * 0x80;
 
@@ -56,7 +56,7 @@ void append_escape(std::string& out, char c) {
   }
 }
 
-// The size of the valid multi-byte character at the front of `bytes`, or 0.
+// Returns the size of the valid multi-byte character at the front of `bytes`, or 0.
 std::size_t character_size(std::string_view bytes) {
   const std::uint32_t lead = byte_at(bytes, 0);
   const std::size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;

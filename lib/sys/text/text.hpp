@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-// Small operations on text. None depends on the locale: letter case means ASCII's.
+// Small functions on text. None depends on the locale, and only ASCII letters have case.
 namespace millrace::sys {
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
@@ -15,17 +15,17 @@ inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 std::string to_lower(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
-// Without the spaces, tabs and line ends around it.
+// Removes spaces, tabs and line ends from both ends.
 std::string_view trim(std::string_view text);
 
-// Always one part more than there are separators.
+// Returns one more part than there are separators, so empty text gives one empty part.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
-// One word for a Bourne shell, in single quotes unless it is plain.
+// Quotes `word` for a Bourne shell, unless it has no special character.
 std::string shell_quote(std::string_view word);
 
-// Nothing unless all of `text` is a number that fits.
+// Returns nothing unless all of `text` is a number that fits in Number.
 template <typename Number>
 std::optional<Number> to_number(std::string_view text) {
   Number number{};

@@ -17,13 +17,13 @@ struct Unit {
   double scale;
 };
 
-// A suffix comes before any that it starts with.
+// "ms" must come before "m", since the first match wins.
 constexpr Unit kNanoseconds[] = {{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
 constexpr Unit kBytes[] = {{"K", 0x1p10}, {"M", 0x1p20}, {"G", 0x1p30}, {"T", 0x1p40}};
 constexpr double kLongestDuration = 100 * 365 * 86400e9;
 constexpr double kLargestSize = 0x1p53;
 
-// Each of these takes its part from the front of `text`.
+// Each take_ function removes what it has parsed from the front of `text`.
 std::optional<double> take_number(std::string_view& text) {
   const std::string digits(text.substr(0, text.find_first_not_of("0123456789.")));
   // from_chars would make govern load libm at every start. No program sets a locale, so the point is a dot.

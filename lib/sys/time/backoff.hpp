@@ -7,13 +7,13 @@
 
 namespace millrace::sys {
 
-// Pauses between tries that double from `first` up to `longest`.
+// Exponential backoff with jitter: the pause between tries doubles from `first` up to `longest`.
 struct Backoff {
   Duration first;
   Duration longest;
 
-  // The pause after the given failure, counted from 1. `random` shortens it by up to half, so that
-  // callers who failed together do not return together.
+  // Returns the pause after the given number of failures. `random` shortens it by up to half, so that callers
+  // who failed together do not retry together.
   Duration pause(std::uint64_t failures, std::uint64_t random) const {
     Duration full = first;
     for (std::uint64_t n = 1; n < failures && full < longest; ++n) full *= 2;

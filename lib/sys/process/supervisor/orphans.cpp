@@ -21,18 +21,18 @@ using namespace std::chrono_literals;
 std::mutex children_mutex;
 std::set<pid_t> known_children;
 
-// True for a zombie too, which it does not collect.
+// Returns true for a zombie too, without reaping it.
 bool has_child(idtype_t kind, pid_t pid) {
   siginfo_t unused{};
   return ::waitid(kind, static_cast<id_t>(pid), &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-// A child that has been collected has given up its number, which an orphan could have next.
+// The pid of a reaped child can be reused, possibly by an orphan.
 void forget_collected_children() {
   std::erase_if(known_children, [](pid_t pid) { return !has_child(P_PID, pid); });
 }
 
-// Tells whether it found any.
+// Returns whether it found any orphan.
 bool signal_orphans() {
   const std::lock_guard guard(children_mutex);
   forget_collected_children();
@@ -66,7 +66,7 @@ void adopt_orphans() {
   static std::once_flag once;
   std::call_once(once, [] {
     if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_errno("become a subreaper");
-    // A shell that ran us with exec has left us its children, such as the reader of > >(gzip).
+    // A shell that started this program with exec has left it children, such as the reader of > >(gzip).
     spare_present_children();
   });
 }

@@ -4,17 +4,18 @@
 
 #include <functional>
 
-// What a killed supervisor leaves behind. Its owner is a subreaper too, so those processes become the
-// owner's children. The kernel does not mark them, so they are the children that the owner does not know.
+// Orphans are the processes that a killed supervisor leaves behind. The supervisor's owner is a subreaper
+// too, so they become its children. The kernel does not mark them, so every child that the owner did not
+// start itself counts as an orphan.
 namespace millrace::sys::supervision {
 
-// Calls `start`, which works like fork(), and notes the new child as no orphan.
+// Calls `start`, which works like fork(), and records that the new child is not an orphan.
 pid_t start_own_child(const std::function<pid_t()>& start);
 
 // Makes this process a subreaper. Call it before a supervisor starts.
 void adopt_orphans();
 
-// Notes all the children that this process now has as no orphans.
+// Records that none of the current children of this process is an orphan.
 void spare_present_children();
 
 // Kills the orphans and their descendants, and returns when they are gone. It waits for those that we may

@@ -10,7 +10,8 @@
 namespace millrace::sys::supervision {
 namespace {
 
-// Strings follow it, each ended by a NUL: the program, the directory, the arguments, the environment.
+// The fixed part of a Request. NUL-terminated strings follow it: the program, the directory, the arguments
+// and the environment.
 struct Header {
   RequestType type = RequestType::start;
   Command::Group group = Command::Group::own;

@@ -9,28 +9,31 @@
 #include "sys/io/fd.hpp"
 #include "sys/process/process.hpp"
 
-// What a Supervisor and its process say to each other over a Unix socket. Both are the same executable, so
-// structures cross as they lie in memory, and descriptors cross beside them.
+// The messages between a Supervisor and its supervisor process, over a Unix socket. Both run the same
+// executable, so structures are sent as raw bytes, with descriptors attached.
 namespace millrace::sys::supervision {
 
+// Says what a Request asks the supervisor process to do.
 enum class RequestType : std::uint32_t {
   start,
   signal,    // `number` is the signal.
   end_tree,  // `number` is the grace in nanoseconds. Answered by `tree_ended`.
-  retire,    // Watch the enclosed pipe instead of the socket, and leave when the tree is empty.
-  hold,    // For the next command. `number` is the grace, or -1 to hold the enclosed descriptor only.
+  retire,    // Watch the enclosed pipe instead of the socket, and exit when the tree is empty.
+  hold,    // Hold the enclosed descriptor for the next command. `number` is a trigger's grace, or -1.
   pass_on,   // Hold the enclosed descriptor for the next command, which inherits it.
   keep,      // Hold the enclosed descriptor for all commands.
-  release,   // Leave at once, killing nothing.
+  release,   // Exit at once, without killing anything.
 };
 
+// A message from a Supervisor to its supervisor process.
 struct Request {
   RequestType type = RequestType::start;
   std::int64_t number = 0;
-  Command command;                      // Its descriptors are those below.
+  Command command;                      // Its input, output and errors refer to `descriptors`.
   std::array<UniqueFd, 3> descriptors;  // As many as were sent.
 };
 
+// A message from the supervisor process that says what happened to the command.
 struct Report {
   enum class Kind : std::uint32_t { stopped, ended, tree_ended };
 
@@ -41,14 +44,14 @@ struct Report {
   int by_trigger = 0;
 };
 
-// Each of these returns false, or nothing, if the other side is gone.
+// Each of these returns false, or nothing, if the other side has closed the socket.
 bool send_start(int socket, const Command& command);
 bool send_request(int socket, RequestType type, std::int64_t number = 0, int enclosed = -1);
 std::optional<Request> receive_request(int socket);
 bool send_report(int socket, const Report& report);
 std::optional<Report> receive_report(int socket);
 
-// The supervising process's whole life. Its socket is its standard input.
+// The main function of the supervisor process, whose standard input is the socket.
 [[noreturn]] void serve();
 
 }  // namespace millrace::sys::supervision

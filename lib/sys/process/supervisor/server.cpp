@@ -1,5 +1,5 @@
-// The supervising process: it starts commands, collects every descendant, and kills them when told to or
-// when its owner is gone.
+// The supervisor process starts commands and reaps all their descendants. It kills them on request, or when
+// its owner has exited.
 
 #include <fcntl.h>
 #include <poll.h>
@@ -23,18 +23,18 @@ namespace {
 // Reading /proc is slow, and most trees are one process group that is gone within this time.
 constexpr std::chrono::milliseconds kGroupExitWait{50};
 
-// Shell scripts use the descriptors below this one as they please.
+// Shell scripts may redirect any descriptor below this number.
 constexpr int kFirstInheritedDescriptor = 10;
 
 // A descriptor that is held for one command.
 struct HeldDescriptor {
   UniqueFd fd;
-  std::optional<Duration> grace;  // If there is one, the tree is ended once the descriptor is readable.
+  std::optional<Duration> grace;  // Set for a trigger: the tree is ended once the descriptor is readable.
 };
 
-// Has the kernel kill a process group when this process dies, which matters if our owner dies with us. It
-// sets SIGKILL as the I/O signal of both ends of an unused pipe: the end that closes first signals for the
-// other. This is a last resort, so a kernel that cannot do it is no error.
+// Makes the kernel kill a process group when this process dies, which matters if the owner is killed at the
+// same time. Both ends of an unused pipe get SIGKILL as their I/O signal, so the end that closes first makes
+// the other send it. This is a last resort, so it is no error if the kernel cannot do it.
 class GroupDeathSignal {
  public:
   GroupDeathSignal() {
@@ -42,7 +42,7 @@ class GroupDeathSignal {
     set(F_SETFL, O_ASYNC);
   }
 
-  // 0 for none.
+  // A `group` of 0 turns the signal off.
   void set_group(pid_t group) { set(F_SETOWN, -group); }
 
  private:
@@ -53,14 +53,15 @@ class GroupDeathSignal {
   Pipe pipe_ = make_pipe();
 };
 
+// The state and the request loop of the supervisor process.
 class Server {
  public:
   Server();
 
-  // Returns when the owner is gone or has no more use for us.
+  // Returns when the owner has exited, or no longer needs this process.
   void run();
 
-  // Ends what still runs, before this process leaves.
+  // Kills the remaining processes before this process exits.
   void finish();
 
  private:
@@ -80,7 +81,7 @@ class Server {
   std::vector<HeldDescriptor> held_;
   std::vector<HeldDescriptor> next_held_;
   std::vector<UniqueFd> kept_;
-  pid_t command_ = 0;  // 0 once collected: from then on the number may be another's.
+  pid_t command_ = 0;  // 0 once reaped, since the pid may then be reused.
   bool own_group_ = false;
   bool by_trigger_ = false;
   bool retired_ = false;
@@ -90,7 +91,7 @@ class Server {
 Server::Server() {
   ::prctl(PR_SET_NAME, "supervisor");
   if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_errno("become a subreaper");
-  // Only the owner's end may end us. Blocking, unlike ignoring, is not passed on to the commands.
+  // No signal should end this process. Signals are blocked, not ignored, because commands would inherit that.
   sigset_t signals;
   ::sigfillset(&signals);
   ::sigprocmask(SIG_SETMASK, &signals, nullptr);
@@ -150,7 +151,7 @@ bool Server::handle(Request& request) {
       if (request.number > 0) terminate_tree(Duration(request.number));
       kill_tree();
       if (std::ranges::any_of(held_, [](const HeldDescriptor& it) { return !it.grace; })) await_survivors();
-      command_ = 0;  // One that we may not signal counts as a leftover.
+      command_ = 0;  // A command that we may not signal counts as a leftover.
       return send_report(channel_.get(), {.kind = Report::Kind::tree_ended,
                                           .termination = {.signal = SIGKILL},
                                           .left_processes = collect()});
@@ -166,10 +167,10 @@ bool Server::handle(Request& request) {
   return false;
 }
 
-// To the kernel, a command whose parent is in another group of the same session is a job with a shell over
-// it. Under cron its end would orphan the caller's group, and if any member were stopped, all would get
-// SIGHUP. So for such a command we are born in that group, which may have no number in our PID namespace to
-// join it by, and leave the session once the command has started.
+// The kernel treats a command whose parent is in another group of the same session as a shell's job. Under
+// cron, the command's exit would then orphan the caller's group, and if any member were stopped, all would
+// get SIGHUP. So the supervisor leaves the session once such a command has started. It has to be created in
+// the caller's group, since that group may have no id in our PID namespace by which to join it.
 void Server::start(const Command& command) {
   own_group_ = command.group == Command::Group::own;
   try {
@@ -203,8 +204,8 @@ void Server::terminate_tree(Duration grace) {
   await_empty_tree(deadline);
 }
 
-// Goes round again for those that were born meanwhile. It gives up only on processes that we may not
-// signal, such as those of sudo.
+// Repeats until no process is left, since new ones may be forked meanwhile. It gives up only on processes
+// that we may not signal, such as those of sudo.
 void Server::kill_tree() {
   signal_command(SIGKILL);
   bool reached = command_ != 0;
@@ -212,7 +213,7 @@ void Server::kill_tree() {
     if (await_empty_tree(reached ? now() + kGroupExitWait : now())) return;
     reached = false;
     for (const Process& process : process_tree(::getpid())) {
-      // A process whose first thread has left shows as a zombie, so those are signalled too.
+      // A process whose first thread has exited shows as a zombie, so zombies are signalled too.
       const bool signalled = process.pid != ::getpid() && ::kill(process.pid, SIGKILL) == 0;
       reached |= signalled && (process.state != 'Z' || process.parent == ::getpid());
     }
@@ -235,7 +236,7 @@ void Server::finish() {
   if (holds_locks) await_survivors();
 }
 
-// Collects the children that have ended, reports on the command, and tells whether any child remains.
+// Reaps the children that have exited, reports on the command, and returns whether any child remains.
 bool Server::collect() {
   std::optional<Termination> ended;
   int status = 0;
@@ -262,7 +263,7 @@ bool Server::await_empty_tree(Time deadline) {
     pollfd watched{child_signals_.fd(), POLLIN, 0};
     ::poll(&watched, 1, static_cast<int>(std::min(left, kGroupExitWait.count())));
     child_signals_.next();
-    // An owner that has died cannot wait for a graceful end.
+    // Once the owner has died, the grace period is cut short.
     pollfd owner{channel_.get(), 0, 0};
     if (deadline - now() > kGroupExitWait && ::poll(&owner, 1, 0) > 0) return false;
   }

@@ -14,7 +14,7 @@
 namespace millrace::sys::supervision {
 namespace {
 
-// Nothing if the process has gone meanwhile.
+// Returns nothing if the process has exited meanwhile.
 std::optional<Process> read_process(pid_t pid) {
   const UniqueFd file(::open(fmt::format("/proc/{}/stat", pid).c_str(), O_RDONLY | O_CLOEXEC));
   char buffer[1024];
@@ -57,7 +57,7 @@ std::vector<Process> process_tree(pid_t root, const std::set<pid_t>& except) {
   const auto found = std::ranges::find(processes, root, &Process::pid);
   if (found == processes.end()) return {};
   std::vector<Process> tree{*found};
-  // The listing is not of one instant, so a reused number could close a circle through the root.
+  // /proc is not read atomically, so a reused pid could form a cycle through the root.
   for (std::size_t next = 0; next < tree.size(); ++next) {
     for (const Process& child : std::ranges::equal_range(processes, tree[next].pid, {}, &Process::parent)) {
       if (child.pid != root && (next > 0 || !except.contains(child.pid))) tree.push_back(child);

@@ -9,16 +9,17 @@
 
 namespace millrace::sys::supervision {
 
+// One process, as /proc/PID/stat describes it.
 struct Process {
   pid_t pid = 0;
   pid_t parent = 0;
   pid_t group = 0;
   char state = '?';     // As in ps(1).
-  Duration cpu_time{};  // Its own, and that of the children that it has collected.
+  Duration cpu_time{};  // Includes the time of the children that it has reaped.
 };
 
-// `root` and then its descendants, parents first, as /proc shows them. Empty if `root` is gone.
-// Those of root's children that are among `except` are left out, with their descendants.
+// Returns `root` and its descendants, parents first, or nothing if `root` is gone. Children of `root` that
+// are in `except` are left out, with their descendants.
 std::vector<Process> process_tree(pid_t root, const std::set<pid_t>& except = {});
 
 }  // namespace millrace::sys::supervision
