@@ -196,7 +196,7 @@ class Batch {
     if (prepared_.results() != nullptr) prepared_.results()->save(job, task.slot, job_output);
     if (settings_.json) {
       job_output.streams = {job_as_json(job, has_single_input(), task.command, *outcome, job_output),
-                            Spool()};
+                            sys::SpillBuffer()};
     } else if (prepared_.results() != nullptr) {
       job_output = {};
     }

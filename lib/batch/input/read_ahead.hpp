@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "batch/job.hpp"
-#include "batch/spool.hpp"
+#include "sys/io/spill_buffer.hpp"
 #include "batch/stop.hpp"
 
 namespace millrace::batch {
@@ -32,7 +32,7 @@ class ReadAhead final : public JobList {
   WaitableFlag& stop_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  Spool waiting_;
+  sys::SpillBuffer waiting_;
   std::uint64_t offset_ = 0;
   std::uint64_t longest_lead_ = 256 << 20;
   bool ended_ = false;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "batch/spool.hpp"
+#include "sys/io/spill_buffer.hpp"
 #include "launch/message.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
@@ -39,7 +39,7 @@ class RepeatingRows {
 
  private:
   std::unique_ptr<RowSource> rows_;
-  Spool seen_;
+  sys::SpillBuffer seen_;
   std::uint64_t offset_ = 0;
 };
 

@@ -40,7 +40,7 @@ std::string OutputCapture::tagged(StreamBuffer& buffer, std::string_view bytes) 
 void OutputCapture::idle() {
   if (buffering_ == Buffering::job || !printer_.may_print(turn_)) return;
   for (const Stream stream : {Stream::out, Stream::err}) {
-    Spool& ready = buffers_[static_cast<std::size_t>(stream)].ready;
+    sys::SpillBuffer& ready = buffers_[static_cast<std::size_t>(stream)].ready;
     if (!ready.empty()) printer_.print(turn_, stream, ready);
     ready.clear();
   }

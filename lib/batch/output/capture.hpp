@@ -34,8 +34,8 @@ class OutputCapture final : public OutputListener {
 
  private:
   struct StreamBuffer {
-    Spool ready;
-    Spool open_line;  // Only under Buffering::line.
+    sys::SpillBuffer ready;
+    sys::SpillBuffer open_line;  // Only under Buffering::line.
     bool at_line_start = true;
   };
 

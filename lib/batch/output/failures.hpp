@@ -5,7 +5,7 @@
 
 #include "batch/job.hpp"
 #include "batch/run/runner.hpp"
-#include "batch/spool.hpp"
+#include "sys/io/spill_buffer.hpp"
 
 // The summary that a terminal shows at the end of a run: which jobs failed, and a command that retries them.
 namespace millrace::batch {
@@ -29,7 +29,7 @@ class FailureList {
 
   std::uint64_t count_ = 0;
   std::string first_lines_;
-  Spool commands_;  // Each ends in a NUL.
+  sys::SpillBuffer commands_;  // Each ends in a NUL.
 };
 
 }  // namespace millrace::batch

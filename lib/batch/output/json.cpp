@@ -19,7 +19,7 @@ bool append_text(std::string& out, std::string_view bytes) {
   return is_exact;
 }
 
-void append_stream(Spool& json, std::string_view name, const Spool& content) {
+void append_stream(sys::SpillBuffer& json, std::string_view name, const sys::SpillBuffer& content) {
   constexpr std::size_t kBlock = 3 << 14;  // Whole groups of base64.
   bool is_exact = true;
   json.append(fmt::format(",\"{}\":\"", name));
@@ -43,7 +43,7 @@ void append_stream(Spool& json, std::string_view name, const Spool& content) {
 
 }  // namespace
 
-Spool job_as_json(const Job& job, bool single_input, const std::string& command, const Outcome& outcome,
+sys::SpillBuffer job_as_json(const Job& job, bool single_input, const std::string& command, const Outcome& outcome,
                   const JobOutput& output) {
   sys::JsonWriter head(sys::JsonWriter::InvalidText::replace);
   head.begin_object().field("seq", job.seq).key("input");
@@ -51,7 +51,7 @@ Spool job_as_json(const Job& job, bool single_input, const std::string& command,
   head.field("command", command).field("exit", outcome.exit_code).field("signal", outcome.signal);
   head.key("seconds").raw(fmt::format("{:.3f}", std::chrono::duration<double>(outcome.runtime).count()));
   // The output may not fit in memory, so it is added in blocks.
-  Spool json;
+  sys::SpillBuffer json;
   json.append(head.text());
   append_stream(json, "stdout", output.streams[0]);
   append_stream(json, "stderr", output.streams[1]);

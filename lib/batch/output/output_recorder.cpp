@@ -230,7 +230,7 @@ void OutputRecorder::write(std::uint64_t turn, Stream stream, std::string_view b
   Attempt& writer = attempt(turn);
   const WriteRecord piece{writer.number, file_name_, destination_.size()};
   const std::uint64_t id = journal_.append(Kind::piece, launch::encode(piece),
-                                           [&](const Spool::Reader& reader) { reader(bytes); });
+                                           [&](const sys::SpillBuffer::Reader& reader) { reader(bytes); });
   writer.pieces.append_record(launch::encode(id));
   write_untracked(stream, bytes);
   writer.written += bytes.size();
@@ -256,7 +256,7 @@ void OutputRecorder::announce(std::uint64_t turn, std::uint64_t out, std::uint64
 
 void OutputRecorder::record_ending(Attempt& attempt, std::uint64_t unwritten, std::string_view log_line) {
   const JobEndRecord ending{attempt.number, attempt.written + unwritten, std::string(log_line)};
-  attempt.ending = journal_.append(Kind::ending, launch::encode(ending), [](const Spool::Reader&) {});
+  attempt.ending = journal_.append(Kind::ending, launch::encode(ending), [](const sys::SpillBuffer::Reader&) {});
 }
 
 void OutputRecorder::finish(std::uint64_t turn, std::string_view log_line, std::uint64_t held) {
@@ -282,7 +282,7 @@ void OutputRecorder::begin_provisional() {
   repair(false);
   take_checkpoint(Checkpoint::this_boot());
   journal_.append(Kind::provisional, launch::encode(ProvisionalMarker{log_->size()}),
-                  [](const Spool::Reader&) {});
+                  [](const sys::SpillBuffer::Reader&) {});
   is_provisional_ = true;
 }
 

@@ -19,7 +19,7 @@ void OutputPrinter::write_exclusively(Action action) {
   broken_ = false;
 }
 
-Spool::Reader OutputPrinter::writer(std::uint64_t turn, Stream stream) {
+sys::SpillBuffer::Reader OutputPrinter::writer(std::uint64_t turn, Stream stream) {
   return [this, turn, stream](std::string_view bytes) {
     if (stream == Stream::err || recorder_.destination().is_terminal()) {
       cli::ProgressLine::erase();
@@ -29,7 +29,7 @@ Spool::Reader OutputPrinter::writer(std::uint64_t turn, Stream stream) {
   };
 }
 
-void OutputPrinter::print(std::uint64_t turn, Stream stream, const Spool& bytes) {
+void OutputPrinter::print(std::uint64_t turn, Stream stream, const sys::SpillBuffer& bytes) {
   write_exclusively([&] { bytes.read(writer(turn, stream)); });
 }
 
@@ -38,12 +38,12 @@ void OutputPrinter::retract(std::uint64_t turn) {
 }
 
 void OutputPrinter::deliver(std::uint64_t turn, const JobOutput& job_output) {
-  const Spool& out = job_output.streams[0];
-  const Spool& err = job_output.streams[1];
+  const sys::SpillBuffer& out = job_output.streams[0];
+  const sys::SpillBuffer& err = job_output.streams[1];
   write_exclusively([&] {
     if (!may_print(turn)) {
       const HeldJobRecord held{job_output.log_line, out.size()};
-      const auto both = [&](const Spool::Reader& reader) {
+      const auto both = [&](const sys::SpillBuffer::Reader& reader) {
         out.read(reader);
         err.read(reader);
       };

@@ -8,14 +8,14 @@
 
 #include "batch/job.hpp"
 #include "batch/output/output_recorder.hpp"
-#include "batch/spool.hpp"
+#include "sys/io/spill_buffer.hpp"
 #include "cli/terminal.hpp"
 
 namespace millrace::batch {
 
 // A finished job's unprinted stdout and stderr, and its log entry.
 struct JobOutput {
-  std::array<Spool, 2> streams;  // By Stream.
+  std::array<sys::SpillBuffer, 2> streams;  // By Stream.
   std::string log_line;
 };
 
@@ -30,7 +30,7 @@ class OutputPrinter {
 
   // Whether a running job may print now. That stays true until it is delivered.
   bool may_print(std::uint64_t turn) const { return !keep_order_ || turn == turn_; }
-  void print(std::uint64_t turn, Stream stream, const Spool& bytes);
+  void print(std::uint64_t turn, Stream stream, const sys::SpillBuffer& bytes);
 
   // Voids what the job has printed so far, because its try was lost.
   void retract(std::uint64_t turn);
@@ -52,7 +52,7 @@ class OutputPrinter {
  private:
   template <typename Action>
   void write_exclusively(Action action);
-  Spool::Reader writer(std::uint64_t turn, Stream stream);
+  sys::SpillBuffer::Reader writer(std::uint64_t turn, Stream stream);
   void write_held(std::uint64_t turn, std::uint64_t id);
   void postpone(std::uint64_t turn, std::uint64_t record);
   std::uint64_t postponed(std::uint64_t turn) const;
@@ -66,7 +66,7 @@ class OutputPrinter {
   bool in_line_on_terminal_ = false;
   cli::ProgressLine progress_;
 
-  Spool records_;  // The id of each turn's record, from `first_turn_` on. 0 while the job runs.
+  sys::SpillBuffer records_;  // The id of each turn's record, from `first_turn_` on. 0 while the job runs.
   std::uint64_t first_turn_ = 0;
   std::atomic<std::uint64_t> waiting_ = 0;
 };

@@ -51,7 +51,7 @@ void make_directory(const std::string& path) {
   sys::fail_errno("create directory {}", path);
 }
 
-void save_file(const std::string& path, const Spool& content) {
+void save_file(const std::string& path, const sys::SpillBuffer& content) {
   sys::AtomicFile file(path);
   content.read([&file](std::string_view block) { file.write(block); });
   file.commit(sys::AtomicFile::Survives::process_crash);
@@ -94,7 +94,7 @@ void ResultFiles::save(const Job& job, unsigned slot, const JobOutput& output) c
   const std::string path = pattern_.placeholders.empty() ? directory_for(job) : expand(job, slot);
   const bool is_directory = path.ends_with('/');
   make_directory(sys::parent_directory(path));
-  Spool seq;
+  sys::SpillBuffer seq;
   seq.append(std::to_string(job.seq));
   save_file(path + (is_directory ? "seq" : ".seq"), seq);
   save_file(path + (is_directory ? "stderr" : ".err"), output.streams[1]);

@@ -4,7 +4,7 @@
 #include <deque>
 #include <tuple>
 
-#include "batch/spool.hpp"
+#include "sys/io/spill_buffer.hpp"
 #include "launch/message.hpp"
 
 namespace millrace::batch {
@@ -91,7 +91,7 @@ class LogMatcher final : public JobList {
   // After the list was edited we may have to look far ahead. Only the digests then stay in memory, and the
   // jobs wait on disk.
   std::deque<JobDigest> digests_ahead_;
-  Spool jobs_ahead_{1 << 20};
+  sys::SpillBuffer jobs_ahead_{1 << 20};
   std::uint64_t offset_ = 0;
 };
 

@@ -22,9 +22,9 @@ std::string_view bytes_of(const T& value) {
 
 // Bytes past the end read as zeros.
 template <typename T>
-T value_at(const Spool& spool, std::uint64_t offset) {
+T value_at(const sys::SpillBuffer& buffer, std::uint64_t offset) {
   T value{};
-  spool.read_at(offset, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
+  buffer.read_at(offset, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
@@ -83,7 +83,7 @@ std::uint64_t OutputJournal::append(Kind kind, std::string_view fields, const Pa
     end_ = kStart;
   }
   RecordHeader header{1, 0, kind, fields.size(), 0, 0};
-  header.payload_hash = hash([&](const Spool::Reader& add_to_hash) {
+  header.payload_hash = hash([&](const sys::SpillBuffer::Reader& add_to_hash) {
     payload([&](std::string_view block) {
       add_to_hash(block);
       bytes_.write_at(end_ + header.record_size(), block);
@@ -139,13 +139,13 @@ OutputJournal::Record OutputJournal::record(std::uint64_t id) const {
 }
 
 void OutputJournal::read(const Record& record, std::uint64_t offset, std::uint64_t size,
-                         const Spool::Reader& reader) const {
+                         const sys::SpillBuffer::Reader& reader) const {
   bytes_.read(record.id + sizeof(RecordHeader) + record.fields.size() + offset, size, reader);
 }
 
 bool OutputJournal::has_payload(const Record& record) const {
   return record.payload_hash ==
-         hash([&](const Spool::Reader& reader) { read(record, 0, record.payload_size, reader); });
+         hash([&](const sys::SpillBuffer::Reader& reader) { read(record, 0, record.payload_size, reader); });
 }
 
 std::uint64_t OutputJournal::hash(const Payload& payload) {

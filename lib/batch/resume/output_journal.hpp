@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "batch/spool.hpp"
+#include "sys/io/spill_buffer.hpp"
 
 namespace millrace::batch {
 
@@ -20,7 +20,7 @@ class OutputJournal {
   enum class Kind : std::uint64_t { held = 1, piece, ending, move, provisional };
 
   // A function that passes a record's payload to its argument, in blocks.
-  using Payload = std::function<void(const Spool::Reader&)>;
+  using Payload = std::function<void(const sys::SpillBuffer::Reader&)>;
 
   // Describes a live record. read() gives its payload.
   struct Record {
@@ -49,7 +49,7 @@ class OutputJournal {
   std::vector<Record> live_records() const;
   Record record(std::uint64_t id) const;
   void read(const Record& record, std::uint64_t offset, std::uint64_t size,
-            const Spool::Reader& reader) const;
+            const sys::SpillBuffer::Reader& reader) const;
 
   // False after drop_payload(), and perhaps after a power loss.
   bool has_payload(const Record& record) const;
@@ -63,7 +63,7 @@ class OutputJournal {
   void write_preamble();
   void reclaim();
 
-  Spool bytes_{1 << 20};
+  sys::SpillBuffer bytes_{1 << 20};
   std::uint64_t first_ = 0;  // Both are 0 until the preamble is written.
   std::uint64_t end_ = 0;
   std::uint64_t reclaimed_at_ = 0;  // The value of `end_` at the last reclaim().

@@ -95,7 +95,7 @@ class RecoveredFile {
 
  private:
   // Stops at the end of the file.
-  void read(Extent extent, const Spool::Reader& reader) const {
+  void read(Extent extent, const sys::SpillBuffer::Reader& reader) const {
     std::string block(std::min<std::uint64_t>(extent.size, 128 << 10), '\0');
     for (std::size_t got = 1; extent.size > 0 && got > 0; extent = {extent.offset + got, extent.size - got}) {
       got = sys::read_at(file_.get(), {block.data(), std::min(block.size(), extent.size)}, extent.offset,
@@ -105,7 +105,7 @@ class RecoveredFile {
   }
 
   void read_between(const std::vector<Extent>& extents, std::uint64_t size,
-                    const Spool::Reader& reader) const {
+                    const sys::SpillBuffer::Reader& reader) const {
     for (std::size_t n = 0; n < extents.size(); ++n) {
       const std::uint64_t from = extents[n].offset + extents[n].size;
       read({from, (n + 1 < extents.size() ? extents[n + 1].offset : size) - from}, reader);
@@ -113,7 +113,7 @@ class RecoveredFile {
   }
 
   std::uint64_t hash(Extent extent) const {
-    return OutputJournal::hash([&](const Spool::Reader& reader) { read(extent, reader); });
+    return OutputJournal::hash([&](const sys::SpillBuffer::Reader& reader) { read(extent, reader); });
   }
 
   void overwrite(std::uint64_t offset, const Record& record) const {

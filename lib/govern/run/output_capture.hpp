@@ -5,13 +5,13 @@
 #include <cstdint>
 #include <string>
 
-#include "sys/io/fd.hpp"
+#include "sys/io/spill_buffer.hpp"
 #include "sys/text/units.hpp"
 
 namespace millrace::govern {
 
-// Collects one try's stdout in a temporary file. The command writes to a pipe, since "> /dev/stdout" in a
-// script would truncate a file.
+// Collects one try's stdout. The command writes to a pipe, since "> /dev/stdout" in a script would truncate a
+// file.
 class OutputCapture {
  public:
   OutputCapture();
@@ -26,14 +26,13 @@ class OutputCapture {
   // still has the pipe open.
   bool finish(sys::Duration max_wait);
 
-  std::uint64_t size() const { return size_; }
-  std::string bytes() const;
+  std::uint64_t size() const { return output_.size(); }
+  std::string bytes() const { return output_.read_at(0, size()); }
   void print() const;
 
  private:
   sys::Pipe pipe_;
-  sys::UniqueFd file_;
-  std::uint64_t size_ = 0;
+  sys::SpillBuffer output_;
 };
 
 }  // namespace millrace::govern

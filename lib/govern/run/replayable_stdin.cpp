@@ -10,7 +10,6 @@
 
 #include "govern/store/digest.hpp"
 #include "sys/error.hpp"
-#include "sys/io/files.hpp"
 #include "sys/process/process.hpp"
 #include "sys/time/clock.hpp"
 
@@ -22,7 +21,6 @@ using namespace std::chrono_literals;
 constexpr std::size_t kBlock = 1 << 16;
 constexpr std::size_t kPage = 4096;
 constexpr std::string_view kInputName = "standard input";
-constexpr std::string_view kSpoolName = "the temporary copy of standard input";
 
 bool is_transient(int error) { return error == EAGAIN || error == EINTR; }
 
@@ -87,7 +85,7 @@ void ReplayableStdin::watch_file() {
 }
 
 pollfd ReplayableStdin::poll_request() const {
-  if (feed_.write_end && fed_ == spooled_ && !ended_ && !fed_unconsumed_) return {fd_, POLLIN, 0};
+  if (feed_.write_end && fed_ == spool_.size() && !ended_ && !fed_unconsumed_) return {fd_, POLLIN, 0};
   return {feed_.write_end.get(), POLLOUT, 0};
 }
 
@@ -98,9 +96,9 @@ void ReplayableStdin::pump(short events) {
     consume_what_was_read(has_closed_stdin ? unread_bytes(feed_.write_end.get()) : 0);
     if (has_closed_stdin) return feed_.write_end.reset();
     // Unlike the others, a device would block if it had nothing to read.
-    if (type_ == FileType::device && fed_ == spooled_) return;
+    if (type_ == FileType::device && fed_ == spool_.size()) return;
   }
-  if (fed_ < spooled_) {
+  if (fed_ < spool_.size()) {
     feed_from_spool();
   } else if (ended_) {
     end_feed();
@@ -122,7 +120,7 @@ void ReplayableStdin::stopped() {
 
 void ReplayableStdin::skip(std::uint64_t length) {
   if (!is_file()) {
-    while (spooled_ < length && spool(std::min<std::uint64_t>(kBlock, length - spooled_)) > 0) {
+    while (spool_.size() < length && spool(std::min<std::uint64_t>(kBlock, length - spool_.size())) > 0) {
     }
   } else if (::lseek(fd_, static_cast<off_t>(start_ + length), SEEK_SET) < 0) {
     sys::fail_errno("seek in {}", kInputName);
@@ -153,8 +151,8 @@ void ReplayableStdin::look_ahead(std::uint64_t length, sys::Duration max_wait,
   sys::Time last_arrival = sys::now();
   while (bytes_seen() < length && !end_seen() && !(cancelled && cancelled())) {
     const std::uint64_t before = bytes_seen();
-    if (spooled_ < may_consume) {
-      if (sys::await_readable(fd_, 5ms)) spool(std::min<std::uint64_t>(kBlock, may_consume - spooled_));
+    if (spool_.size() < may_consume) {
+      if (sys::await_readable(fd_, 5ms)) spool(std::min<std::uint64_t>(kBlock, may_consume - spool_.size()));
     } else {
       // Check for a hang-up before peeking, since more bytes may arrive between the two.
       const bool is_closed = await_hangup(fd_, peeked_.empty() ? 0ms : 5ms);
@@ -177,8 +175,8 @@ std::string ReplayableStdin::digest_of_first(std::uint64_t length) const {
   std::string block;
   for (std::uint64_t at = 0; at < length; at += kBlock) {
     block.resize(std::min<std::uint64_t>(kBlock, length - at));
-    const std::size_t got = at < spooled_ ? sys::read_at(spool_.get(), block, at, kSpoolName) : 0;
-    if (got < block.size()) peeked_.copy(block.data() + got, block.size() - got, at + got - spooled_);
+    const std::size_t got = spool_.read_at(at, block);
+    if (got < block.size()) peeked_.copy(block.data() + got, block.size() - got, at + got - spool_.size());
     add_block(sum, block);
   }
   return sum;
@@ -230,7 +228,7 @@ void ReplayableStdin::consume_what_was_read(std::size_t unread) {
 
 void ReplayableStdin::feed_from_spool() {
   char page[kPage];
-  const std::size_t written = feed({page, sys::read_at(spool_.get(), page, fed_, kSpoolName)});
+  const std::size_t written = feed({page, spool_.read_at(fed_, page)});
   fed_ += written;
   if (written > 0) fed_unconsumed_ = 0;
 }
@@ -259,9 +257,7 @@ std::size_t ReplayableStdin::spool(std::size_t most) {
   const std::size_t got = ended_ ? 0 : sys::read_some(fd_, {block, most}, kInputName);
   ended_ = got == 0;
   if (ended_) return 0;
-  if (!spool_) spool_ = sys::anonymous_file();
-  sys::write_all(spool_.get(), {block, got}, kSpoolName);
-  spooled_ += got;
+  spool_.append({block, got});
   peeked_.erase(0, got);
   return got;
 }

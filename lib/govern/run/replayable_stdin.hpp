@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "sys/io/fd.hpp"
+#include "sys/io/spill_buffer.hpp"
 #include "sys/text/units.hpp"
 
 namespace millrace::govern {
@@ -58,7 +58,7 @@ class ReplayableStdin {
   // nothing has arrived for `max_wait`. If `length` exceeds kLookahead, it consumes all but the last of these
   // bytes.
   void look_ahead(std::uint64_t length, sys::Duration max_wait, const std::function<bool()>& cancelled);
-  std::uint64_t bytes_seen() const { return spooled_ + peeked_.size(); }
+  std::uint64_t bytes_seen() const { return spool_.size() + peeked_.size(); }
   bool end_seen() const { return ended_ || ends_after_peeked_; }
   std::string digest_of_first(std::uint64_t length) const;
 
@@ -86,9 +86,8 @@ class ReplayableStdin {
   std::string file_digest_;
   sys::UniqueFd inotify_;  // Readable once the file has been read or opened.
 
-  // Used for other input. The spool file holds what was consumed, and `peeked_` the bytes that follow.
-  sys::UniqueFd spool_;
-  std::uint64_t spooled_ = 0;
+  // Used for other input. The spool holds what was consumed, and `peeked_` the bytes that follow.
+  sys::SpillBuffer spool_;
   bool ended_ = false;
   std::string peeked_;
   bool ends_after_peeked_ = false;
@@ -97,8 +96,8 @@ class ReplayableStdin {
   // next bytes of stdin into it, and consume them from stdin only once the command has read them.
   sys::Pipe feed_;
   std::uint64_t fed_ = 0;  // Bytes fed from the spool, or fed and then consumed.
-  std::optional<std::size_t>
-      fed_unconsumed_;  // Set until `feed_` is empty again: how many of its bytes are also still in stdin.
+  // How many bytes of `feed_` are also still in stdin. It is set until `feed_` is empty again.
+  std::optional<std::size_t> fed_unconsumed_;
 };
 
 }  // namespace millrace::govern

@@ -5,30 +5,12 @@
 
 #include "changes/codec/reader.hpp"
 #include "sys/io/compression.hpp"
-#include "sys/io/files.hpp"
+#include "sys/io/spill_buffer.hpp"
 
 namespace millrace::sink {
 namespace {
 
 constexpr std::size_t kPieceWeight = 12 << 20;
-
-class FileFromStart final : public sys::Source {
- public:
-  FileFromStart(int fd, const std::string& name) : fd_(fd), name_(name) {}
-
-  std::size_t read(std::span<char> into) override {
-    const std::size_t count = sys::read_at(fd_, into, offset_, name_);
-    offset_ += count;
-    return count;
-  }
-
-  const std::string& name() const override { return name_; }
-
- private:
-  int fd_;
-  const std::string& name_;
-  std::uint64_t offset_ = 0;
-};
 
 }  // namespace
 
@@ -50,7 +32,7 @@ class Backlog::Spill {
   }
 
   void read(const changes::Renamer& rename, const PieceHandler& handle) const {
-    FileFromStart file(file_.get(), name_);
+    sys::SpillSource file(file_);
     const auto text = sys::decompress(file);
     changes::Reader reader(*text, rename);
     for (auto block = reader.next(); block;) {
@@ -68,10 +50,8 @@ class Backlog::Spill {
  private:
   static constexpr std::size_t kWriteSize = 256 << 10;
 
-  std::string name_ = "the spill file in " + sys::spill_directory();
-  sys::UniqueFd file_ = sys::anonymous_file();
-  sys::FdSink output_{file_.get(), name_};
-  std::unique_ptr<sys::Sink> compressor_ = sys::compress_zstd(output_);
+  sys::SpillBuffer file_{0};
+  std::unique_ptr<sys::Sink> compressor_ = sys::compress_zstd(file_);
   std::set<std::uint64_t> described_;
 };
 

@@ -212,6 +212,7 @@ class ZstdSink final : public Sink {
   void flush() override {
     ZSTD_inBuffer nothing{nullptr, 0, 0};
     while (compress(nothing, ZSTD_e_end) > 0) continue;
+    write_block();
     output_.flush();
   }
 
@@ -223,14 +224,21 @@ class ZstdSink final : public Sink {
 
   // Returns the number of bytes that the compressor has yet to output.
   std::size_t compress(ZSTD_inBuffer& in, ZSTD_EndDirective directive) {
-    ZSTD_outBuffer out{block_.data(), block_.size(), 0};
+    ZSTD_outBuffer out{block_.data(), block_.size(), filled_};
     const std::size_t held = check(ZSTD_compressStream2(context_.get(), &out, &in, directive));
-    if (out.pos > 0) output_.write({block_.data(), out.pos});
+    filled_ = out.pos;
+    if (filled_ >= kBlockSize) write_block();
     return held;
   }
 
+  void write_block() {
+    if (filled_ > 0) output_.write({block_.data(), std::exchange(filled_, 0)});
+  }
+
   Sink& output_;
-  std::string block_ = std::string(ZSTD_CStreamOutSize(), '\0');
+  // Output is gathered into large writes. There is always room for a whole zstd block, which saves a copy.
+  std::string block_ = std::string(kBlockSize + ZSTD_CStreamOutSize(), '\0');
+  std::size_t filled_ = 0;
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), ZSTD_freeCCtx};
 };
 

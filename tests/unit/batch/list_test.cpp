@@ -118,17 +118,3 @@ TEST_CASE("slots and block sizes are read as GNU parallel reads them") {
   CHECK(parse_block_size("2ki") == 2048);
   CHECK(parse_slots("37.5%", 8) == 3);
 }
-
-TEST_CASE("a spool reads the same from memory and from disk") {
-  for (const std::size_t memory : {4U, 100U}) {
-    Spool spool(memory);
-    spool.append("abc");
-    spool.write_at(5, "xyz");
-    spool.write_at(1, "B");
-    CHECK(spool.read_at(0, 50) == "aBc\0\0xyz"s);
-    std::uint64_t offset = spool.size();
-    spool.append_record("record");
-    CHECK(spool.read_record(offset) == "record");
-    CHECK(offset == spool.size());
-  }
-}

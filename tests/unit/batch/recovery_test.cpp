@@ -20,7 +20,7 @@ using Kind = OutputJournal::Kind;
 namespace {
 
 OutputJournal::Payload payload(const std::string& bytes) {
-  return [bytes](const Spool::Reader& reader) { reader(bytes); };
+  return [bytes](const sys::SpillBuffer::Reader& reader) { reader(bytes); };
 }
 
 // The files of a run, which a test writes step by step.
