@@ -11,18 +11,18 @@ namespace millrace::govern {
 // The parts of a redis:// URL in $GOVERN_STORE.
 struct RedisUrl {
   std::string host;
-  int port = 6379;
+  std::uint16_t port = 6379;
   std::string user;
   std::string password;
   std::uint64_t database = 0;
   Duration lease = std::chrono::seconds(30);
 
-  // Without the password.
+  // Returns the URL without its credentials, for messages and as the identity of the store.
   std::string describe() const;
 };
 
-// redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE][?lease=DURATION]
-// Throws a UsageError that quotes none of it.
+// Reads redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE][?lease=DURATION]. Throws a UsageError that quotes no
+// part of the URL.
 RedisUrl parse_redis_url(std::string_view text);
 
 }  // namespace millrace::govern

@@ -1,7 +1,6 @@
 #include "sys/text/encoding.hpp"
 
 #include <array>
-#include <charconv>
 #include <cstdint>
 #include <cstring>
 
@@ -138,19 +137,6 @@ std::optional<std::string> decode_base64(std::string_view text) {
     if (count >= 8) *to++ = static_cast<char>(bits >> (count -= 8));
   }
   return bytes;
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    std::uint8_t byte = 0;
-    const char* digits = text.data() + at + 1;
-    const bool escaped = text[at] == '%' && at + 2 < text.size() &&
-                         std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    decoded += escaped ? static_cast<char>(byte) : text[at];
-    if (escaped) at += 2;
-  }
-  return decoded;
 }
 
 void append_hex(std::string& out, std::string_view bytes) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-// These functions convert between bytes and text that JSON, SQL or a URL can carry.
+// These functions convert between bytes and text that JSON and SQL can carry.
 namespace millrace::sys {
 
 // Overlong forms, surrogates and code points past U+10FFFF are invalid.
@@ -19,9 +19,6 @@ void append_json_string(std::string& out, std::string_view text);
 
 void append_base64(std::string& out, std::string_view bytes);
 std::optional<std::string> decode_base64(std::string_view text);
-
-// Turns each %XX of a URL into its byte. Any other % is kept.
-std::string percent_decoded(std::string_view text);
 
 // Appends two lower-case digits for each byte.
 void append_hex(std::string& out, std::string_view bytes);

@@ -1,12 +1,11 @@
 #include "sink/targets/kafka/properties.hpp"
 
 #include <algorithm>
-#include <cstdint>
 
 #include "sys/error.hpp"
 #include "sys/io/files.hpp"
 #include "sys/process/host.hpp"
-#include "sys/text/encoding.hpp"
+#include "sys/text/url.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink::kafka {
@@ -24,19 +23,12 @@ bool may_hold_secret(std::string_view name, std::string_view value) {
          (!is_secret(name) && (lower.find("password=") != lower.npos || lower.find("secret=") != lower.npos));
 }
 
-// What stands in place of a port may be a password.
 bool is_broker(std::string_view broker) {
-  const std::size_t colon = broker.ends_with(']') ? broker.npos : broker.rfind(':');
-  const std::string_view host = broker.substr(0, colon);
-  return !host.empty() && host.find_first_of(host.starts_with('[') ? "@/&;=" : "@/&;=:") == host.npos &&
-         (colon == broker.npos || sys::to_number<std::uint16_t>(broker.substr(colon + 1)));
+  const auto endpoint = sys::Endpoint::parse(broker);
+  return endpoint && !endpoint->host.empty();
 }
 
-bool is_loopback(std::string_view broker) {
-  const std::string_view host = broker.substr(0, broker.rfind(':'));
-  const bool in_brackets = host.starts_with('[') && host.ends_with(']');
-  return sys::is_loopback(in_brackets ? host.substr(1, host.size() - 2) : host);
-}
+bool is_loopback(std::string_view broker) { return sys::is_loopback(sys::Endpoint::parse(broker).value().host); }
 
 // What is already set stays.
 void add_file(Properties& properties, const std::string& path) {
@@ -60,16 +52,13 @@ void add_file(Properties& properties, const std::string& path) {
   properties.merge(found);
 }
 
-Properties parse_query(std::string_view query) {
+Properties parse_query(const sys::Url& url) {
   Properties properties;
-  for (const std::string_view pair : sys::split(query, '&')) {
-    if (pair.empty()) continue;
-    const std::size_t equals = pair.find('=');
-    if (equals == std::string_view::npos || may_hold_secret(pair.substr(0, equals), pair.substr(equals + 1)))
+  for (const auto& [name, value] : url.options()) {
+    if (!value || may_hold_secret(name, *value))
       sys::fail_usage("write Kafka's properties as ?NAME=VALUE&NAME=VALUE, and a login in ?config=FILE");
-    const std::string name(pair.substr(0, equals));
     if (is_secret(name)) sys::fail_usage("ps would show {}; put it in the file of ?config=FILE", name);
-    properties[name] = sys::percent_decoded(pair.substr(equals + 1));
+    properties[name] = *value;
   }
   return properties;
 }
@@ -77,22 +66,19 @@ Properties parse_query(std::string_view query) {
 }  // namespace
 
 Properties parse_address(std::string_view address) {
-  address.remove_prefix(std::string_view("kafka://").size());
-  const std::size_t mark = std::min(address.find('?'), address.size());
-  std::string_view brokers = address.substr(0, mark);
-  if (brokers.ends_with('/')) brokers.remove_suffix(1);
-  if (!std::ranges::all_of(sys::split(brokers, ','), is_broker)) {
+  const auto url = sys::Url::parse(address, sys::Url::Credentials::none);
+  if (!url || !url->path.empty() || !std::ranges::all_of(sys::split(url->hosts, ','), is_broker)) {
     sys::fail_usage("write kafka://HOST:PORT,HOST:PORT, with topics in --topic and a login in ?config=FILE");
   }
-  Properties properties = parse_query(address.substr(std::min(mark + 1, address.size())));
+  Properties properties = parse_query(*url);
   if (const auto file = properties.extract("config")) add_file(properties, file.mapped());
   for (const char* name : {"enable.idempotence", "transactional.id"}) {
     if (properties.contains(name))
       sys::fail_usage("{} cannot be set: the producer is always idempotent", name);
   }
   properties.erase("metadata.broker.list");
-  properties["bootstrap.servers"] = brokers;
-  if (!std::ranges::all_of(sys::split(brokers, ','), is_loopback))
+  properties["bootstrap.servers"] = url->hosts;
+  if (!std::ranges::all_of(sys::split(url->hosts, ','), is_loopback))
     properties.emplace("security.protocol", "ssl");
   properties.emplace("client.id", "millrace");
   properties.emplace("partitioner", "murmur2_random");  // Java's clients put a key in the same partition.

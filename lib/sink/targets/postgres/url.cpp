@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <memory>
 
 #include "sys/error.hpp"
 #include "sys/process/host.hpp"
 #include "sys/text/text.hpp"
+#include "sys/text/url.hpp"
+#include "sys/process/environment.hpp"
 
 namespace millrace::sink::pg {
 namespace {
@@ -60,35 +61,31 @@ std::string escaped(std::string_view credentials) {
 }
 
 std::string for_libpq(std::string_view url) {
-  std::string text = "postgresql://";
-  url.remove_prefix(url.find("://") + 3);
+  const auto parts = sys::Url::parse(url);
+  if (!parts) sys::fail_usage("expected a URL such as postgres://USER@HOST:PORT/DATABASE");
   // After a wrong separator it would be part of another value, which messages do show.
   const std::string lower = sys::to_lower(url);
   if (lower.find("password=") != npos || lower.find("pwd=") != npos) {
     sys::fail_usage(
         "ps would show a password among a URL's options; write USER:PASSWORD@HOST, or use ~/.pgpass");
   }
-  if (const std::size_t at = url.rfind('@'); at != npos) {
-    // An "@" in an option would make a host of what follows, and send it the password.
-    if (const std::size_t path = url.find_first_of("/@"), question = url.find('?', path);
-        url.find('=', question) < at)
+  std::string text = "postgresql://";
+  if (const auto& credentials = parts->credentials) {
+    // An "@" in an option would turn the text after it into a host, which would then be sent the password.
+    if (credentials->find('=', credentials->find('?', credentials->find_first_of("/@"))) != npos)
       sys::fail_usage("in a postgres:// URL, write '@' as %40 in an option, and '?' as %3F in a password");
-    text += escaped(url.substr(0, at)) + '@';
-    url.remove_prefix(at + 1);
+    text += escaped(*credentials) + '@';
   }
-  const std::size_t question = url.find('?');
-  text += url.substr(0, question);
+  text += fmt::format("{}/{}", parts->hosts, parts->path);
   char separator = '?';
-  for (const std::string_view option : sys::split(question == npos ? "" : url.substr(question + 1), '&')) {
+  for (const std::string_view option : sys::split(parts->query, '&')) {
     if (!option.empty()) text += std::exchange(separator, '&') + in_libpq_spelling(option);
   }
   return text;
 }
 
 std::string setting_or_variable(const Settings& settings, const char* keyword, const char* variable) {
-  if (settings.contains(keyword)) return settings.at(keyword);
-  const char* value = std::getenv(variable);
-  return value == nullptr ? "" : value;
+  return settings.contains(keyword) ? settings.at(keyword) : std::string(sys::environment_variable(variable));
 }
 
 bool is_local(std::string_view host) {
@@ -104,10 +101,10 @@ bool stays_on_this_machine(const Settings& settings) {
 }
 
 bool names_root_certificate(const Settings& settings) {
-  const char* home = std::getenv("HOME");
+  const std::string home(sys::environment_variable("HOME"));
   return !setting_or_variable(settings, "sslrootcert", "PGSSLROOTCERT").empty() ||
          !setting_or_variable(settings, "service", "PGSERVICE").empty() ||
-         (home != nullptr && ::access((std::string(home) + "/.postgresql/root.crt").c_str(), F_OK) == 0);
+         (!home.empty() && ::access((home + "/.postgresql/root.crt").c_str(), F_OK) == 0);
 }
 
 }  // namespace
