@@ -60,7 +60,7 @@ libs.binlog := -ldeflate -lcrypto
 libs.source := -lutf8proc -lcrypto
 libs.changes := -lsimdjson -lutf8proc
 libs.mysql := -lmariadb -lssl -lcrypto
-libs.sink := -lsqlite3 -lpq -lrdkafka
+libs.sink := -lcctz -lsqlite3 -lpq -lrdkafka
 
 # These two start once for each command or slot, and loading shared libraries would be most of their cost.
 quick.govern := -static-libstdc++ -static-libgcc -l:libhiredis.a -Wl,--gc-sections

@@ -12,7 +12,7 @@
 #include "sink/apply/applier.hpp"
 #include "sink/apply/controls.hpp"
 #include "sink/apply/read_ahead.hpp"
-#include "sink/targets/relational/moments.hpp"
+#include "sink/targets/relational/temporal.hpp"
 #include "sink/targets/target_kind.hpp"
 #include "sink/verify/verify.hpp"
 #include "sys/process/signals.hpp"

@@ -20,41 +20,24 @@ using Kind = Value::Kind;
 using Number = std::optional<std::int64_t>;
 
 constexpr std::int64_t kMillion = 1'000'000;
-constexpr std::size_t kDateSize = 10;
 
-// Nothing for a date that the calendar lacks, such as 0000-00-00.
-Number days_of(std::string_view date) {
-  if (date.size() < kDateSize) return std::nullopt;
-  const auto part = [&](std::size_t at, std::size_t size) {
-    return sys::to_number<unsigned>(date.substr(at, size)).value_or(0);
-  };
-  const auto day = std::chrono::year(static_cast<int>(part(0, 4))) / std::chrono::month(part(5, 2)) /
-                   std::chrono::day(part(8, 2));
-  if (!day.ok()) return std::nullopt;
-  return std::chrono::sys_days(day).time_since_epoch().count();
+// Returns nothing for a date that the calendar lacks, such as 0000-00-00.
+Number days_of(std::string_view text) {
+  const auto date = sys::parse_mysql_date(text);
+  return date ? date->epoch_days() : std::nullopt;
 }
 
-Number microseconds_of_time(std::string_view time) {
-  const bool is_negative = time.starts_with('-');
-  if (is_negative) time.remove_prefix(1);
-  const std::size_t colon = time.find(':');
-  if (colon == std::string_view::npos || time.size() < colon + 6) return std::nullopt;
-  std::string fraction(time.substr(std::min(colon + 7, time.size())));
-  fraction.resize(6, '0');
-  const auto number = [](std::string_view digits) -> std::int64_t {
-    return sys::to_number<std::uint32_t>(digits).value_or(0);
-  };
-  const std::int64_t seconds = number(time.substr(0, std::min<std::size_t>(colon, 4))) * 3600 +
-                               number(time.substr(colon + 1, 2)) * 60 + number(time.substr(colon + 4, 2));
-  return (seconds * kMillion + number(fraction)) * (is_negative ? -1 : 1);
+Number microseconds_of_time(std::string_view text) {
+  const auto time = sys::parse_mysql_time(text);
+  if (!time) return std::nullopt;
+  return (time->clock_seconds() * kMillion + time->microsecond) * (time->is_negative ? -1 : 1);
 }
 
 Number ticks_of_datetime(std::string_view text, unsigned scale) {
-  const Number days = days_of(text);
-  const Number time =
-      days && text.size() > kDateSize ? microseconds_of_time(text.substr(kDateSize + 1)) : Number();
-  if (!time) return std::nullopt;
-  return (*days * 86400 * kMillion + *time) / (scale <= 3 ? 1000 : 1);
+  const auto at = sys::parse_mysql_datetime(text);
+  const Number days = at ? at->epoch_days() : std::nullopt;
+  if (!days) return std::nullopt;
+  return ((*days * 86400 + at->clock_seconds()) * kMillion + at->microsecond) / (scale <= 3 ? 1000 : 1);
 }
 
 // The value as a number, if Debezium makes it one and it fits.

@@ -6,7 +6,7 @@
 namespace millrace::binlog {
 namespace {
 
-using changes::Moment;
+using changes::DateTime;
 
 constexpr std::uint32_t kPowers[] = {1,       10,        100,        1000,        10'000,
                                      100'000, 1'000'000, 10'000'000, 100'000'000, 1'000'000'000};
@@ -29,24 +29,24 @@ class BitFields {
 std::size_t fraction_size(unsigned scale) { return (scale + 1) / 2; }
 unsigned fraction_unit(unsigned scale) { return kPowers[6 - 2 * fraction_size(scale)]; }
 
-Moment take_clock(BitFields& fields, unsigned radix, unsigned hour_radix) {
-  Moment moment;
+DateTime take_clock(BitFields& fields, unsigned radix, unsigned hour_radix) {
+  DateTime moment;
   moment.second = fields.take(radix);
   moment.minute = fields.take(radix);
   moment.hour = fields.take(hour_radix);
   return moment;
 }
 
-void take_date(BitFields& fields, unsigned day_radix, unsigned month_radix, Moment& into) {
+void take_date(BitFields& fields, unsigned day_radix, unsigned month_radix, DateTime& into) {
   into.day = fields.take(day_radix);
   into.month = fields.take(month_radix);
   into.year = fields.rest();
 }
 
 // Zero stands for 0000-00-00 and not for 1970.
-Moment from_unix(std::uint64_t seconds, std::uint64_t microseconds) {
+DateTime from_unix(std::uint64_t seconds, std::uint64_t microseconds) {
   if (seconds == 0 && microseconds == 0) return {};
-  return changes::utc_moment(static_cast<std::int64_t>(seconds), static_cast<unsigned>(microseconds));
+  return changes::utc_date_time(static_cast<std::int64_t>(seconds), static_cast<unsigned>(microseconds));
 }
 
 }  // namespace
@@ -78,38 +78,38 @@ void read_decimal(ByteReader& in, unsigned precision, unsigned scale, std::strin
   if (scale > 0) (out += '.') += all.substr(whole);
 }
 
-Moment read_date(ByteReader& in) {
+DateTime read_date(ByteReader& in) {
   BitFields fields(in.little(3));
-  Moment moment;
+  DateTime moment;
   take_date(fields, 32, 16, moment);
   return moment;
 }
 
 // Clock and fraction are one signed number, stored with an offset so that it sorts as bytes.
-Moment read_time(ByteReader& in, unsigned scale) {
+DateTime read_time(ByteReader& in, unsigned scale) {
   const std::size_t fraction_bits = 8 * fraction_size(scale);
   const auto value =
       static_cast<std::int64_t>(in.big(3 + fraction_size(scale))) - (std::int64_t{0x800000} << fraction_bits);
   BitFields fields(static_cast<std::uint64_t>(std::abs(value)));
   const unsigned fraction = fields.take(std::uint64_t{1} << fraction_bits);
-  Moment moment = take_clock(fields, 64, 1024);
+  DateTime moment = take_clock(fields, 64, 1024);
   moment.microsecond = fraction * fraction_unit(scale);
   moment.is_negative = value < 0;
   return moment;
 }
 
-Moment read_datetime(ByteReader& in, unsigned scale) {
+DateTime read_datetime(ByteReader& in, unsigned scale) {
   const std::uint64_t whole = in.big(5) & 0x7fffffffff;
   const std::uint64_t microseconds = in.big(fraction_size(scale)) * fraction_unit(scale);
   return unpack_datetime(static_cast<std::int64_t>(whole << kMicrosecondBits | microseconds));
 }
 
-Moment read_timestamp(ByteReader& in, unsigned scale) {
+DateTime read_timestamp(ByteReader& in, unsigned scale) {
   const std::uint64_t seconds = in.big(4);
   return from_unix(seconds, in.big(fraction_size(scale)) * fraction_unit(scale));
 }
 
-Moment read_old_time(ByteReader& in, unsigned scale) {
+DateTime read_old_time(ByteReader& in, unsigned scale) {
   constexpr std::size_t kSizes[] = {3, 4, 4, 5, 5, 5, 6};
   constexpr std::int64_t kZeroSeconds = 839 * 3600;
   const std::int64_t value =
@@ -117,43 +117,43 @@ Moment read_old_time(ByteReader& in, unsigned scale) {
                  : static_cast<std::int64_t>(in.big(kSizes[scale])) - kZeroSeconds * kPowers[scale];
   BitFields fields(static_cast<std::uint64_t>(std::abs(value)));
   const unsigned fraction = fields.take(kPowers[scale]);
-  Moment moment = take_clock(fields, scale == 0 ? 100 : 60, 1000);
+  DateTime moment = take_clock(fields, scale == 0 ? 100 : 60, 1000);
   moment.microsecond = fraction * kPowers[6 - scale];
   moment.is_negative = value < 0;
   return moment;
 }
 
-Moment read_old_datetime(ByteReader& in, unsigned scale) {
+DateTime read_old_datetime(ByteReader& in, unsigned scale) {
   constexpr std::size_t kSizes[] = {8, 6, 6, 7, 7, 7, 8};
   const bool is_decimal = scale == 0;
   BitFields fields(is_decimal ? in.little(8) : in.big(kSizes[scale]));
   const unsigned fraction = fields.take(kPowers[scale]);
-  Moment moment = is_decimal ? take_clock(fields, 100, 100) : take_clock(fields, 60, 24);
+  DateTime moment = is_decimal ? take_clock(fields, 100, 100) : take_clock(fields, 60, 24);
   take_date(fields, is_decimal ? 100 : 32, is_decimal ? 100 : 13, moment);
   moment.microsecond = fraction * kPowers[6 - scale];
   return moment;
 }
 
-Moment read_old_timestamp(ByteReader& in, unsigned scale) {
+DateTime read_old_timestamp(ByteReader& in, unsigned scale) {
   if (scale == 0) return from_unix(in.little(4), 0);
   const std::uint64_t seconds = in.big(4);
   return from_unix(seconds, in.big(fraction_size(scale)) * kPowers[6 - scale]);
 }
 
-Moment unpack_time(std::int64_t packed) {
+DateTime unpack_time(std::int64_t packed) {
   const auto bits = static_cast<std::uint64_t>(packed);
   BitFields fields(packed < 0 ? -bits : bits);
   const unsigned microsecond = fields.take(1U << kMicrosecondBits);
-  Moment moment = take_clock(fields, 64, 1024);
+  DateTime moment = take_clock(fields, 64, 1024);
   moment.microsecond = microsecond;
   moment.is_negative = packed < 0;
   return moment;
 }
 
-Moment unpack_datetime(std::int64_t packed) {
+DateTime unpack_datetime(std::int64_t packed) {
   BitFields fields(static_cast<std::uint64_t>(packed));
   const unsigned microsecond = fields.take(1U << kMicrosecondBits);
-  Moment moment = take_clock(fields, 64, 32);
+  DateTime moment = take_clock(fields, 64, 32);
   take_date(fields, 32, 13, moment);
   moment.microsecond = microsecond;
   return moment;

@@ -12,18 +12,18 @@ namespace millrace::binlog {
 // Appends bare digits, with all of the scale.
 void read_decimal(ByteReader& in, unsigned precision, unsigned scale, std::string& out);
 
-changes::Moment read_date(ByteReader& in);
-changes::Moment read_time(ByteReader& in, unsigned scale);
-changes::Moment read_datetime(ByteReader& in, unsigned scale);
-changes::Moment read_timestamp(ByteReader& in, unsigned scale);
+changes::DateTime read_date(ByteReader& in);
+changes::DateTime read_time(ByteReader& in, unsigned scale);
+changes::DateTime read_datetime(ByteReader& in, unsigned scale);
+changes::DateTime read_timestamp(ByteReader& in, unsigned scale);
 
 // The forms before MySQL 5.6.4. Only MariaDB has them with a scale.
-changes::Moment read_old_time(ByteReader& in, unsigned scale);
-changes::Moment read_old_datetime(ByteReader& in, unsigned scale);
-changes::Moment read_old_timestamp(ByteReader& in, unsigned scale);
+changes::DateTime read_old_time(ByteReader& in, unsigned scale);
+changes::DateTime read_old_datetime(ByteReader& in, unsigned scale);
+changes::DateTime read_old_timestamp(ByteReader& in, unsigned scale);
 
 // The server's form in memory, which JSON stores: the fields above 24 bits of microseconds.
-changes::Moment unpack_time(std::int64_t packed);
-changes::Moment unpack_datetime(std::int64_t packed);
+changes::DateTime unpack_time(std::int64_t packed);
+changes::DateTime unpack_datetime(std::int64_t packed);
 
 }  // namespace millrace::binlog

@@ -160,7 +160,7 @@ std::string ddl_line(const Ddl& ddl) {
   json.field_unless_empty("sql_base64", base64);
   if (ddl.time) {
     std::string time;
-    append_timestamp(time, utc_moment(*ddl.time), 0);
+    append_timestamp(time, utc_date_time(*ddl.time), 0);
     json.key("time").raw(time);
   }
   if (!ddl.sql.empty()) {

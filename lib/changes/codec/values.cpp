@@ -52,18 +52,18 @@ bool is_plain_ascii(std::string_view text) {
 }
 
 // Builds a quoted date or time on the stack.
-class MomentText {
+class DateTimeText {
  public:
-  MomentText& put(char c) {
+  DateTimeText& put(char c) {
     text_[size_++] = c;
     return *this;
   }
 
-  MomentText& date(const Moment& m) {
+  DateTimeText& date(const DateTime& m) {
     return digits(m.year, 4).put('-').digits(m.month, 2).put('-').digits(m.day, 2);
   }
 
-  MomentText& clock(const Moment& m, unsigned scale) {
+  DateTimeText& clock(const DateTime& m, unsigned scale) {
     digits(m.hour, m.hour > 99 ? 3 : 2).put(':').digits(m.minute, 2).put(':').digits(m.second, 2);
     if (scale > 0) put('.').digits(m.microsecond, 6).size_ -= 6 - std::min(scale, 6U);
     return *this;
@@ -72,7 +72,7 @@ class MomentText {
   void append_to(std::string& out) { out.append(text_, put('"').size_); }
 
  private:
-  MomentText& digits(unsigned number, unsigned count) {
+  DateTimeText& digits(unsigned number, unsigned count) {
     for (unsigned i = count; i-- > 0; number /= 10) text_[size_ + i] = static_cast<char>('0' + number % 10);
     size_ += count;
     return *this;
@@ -165,7 +165,7 @@ void append_json(std::string& out, std::string_view text, std::span<const JsonTy
   out += '}';
 }
 
-Moment utc_moment(std::int64_t unix_seconds, unsigned microsecond) {
+DateTime utc_date_time(std::int64_t unix_seconds, unsigned microsecond) {
   namespace chrono = std::chrono;
   const chrono::sys_seconds time{chrono::seconds(unix_seconds)};
   const auto midnight = chrono::floor<chrono::days>(time);
@@ -180,20 +180,20 @@ Moment utc_moment(std::int64_t unix_seconds, unsigned microsecond) {
           .microsecond = microsecond};
 }
 
-void append_date(std::string& out, const Moment& moment) { MomentText().date(moment).append_to(out); }
+void append_date(std::string& out, const DateTime& at) { DateTimeText().date(at).append_to(out); }
 
-void append_time(std::string& out, const Moment& moment, unsigned scale) {
-  MomentText text;
-  if (moment.is_negative) text.put('-');
-  text.clock(moment, scale).append_to(out);
+void append_time(std::string& out, const DateTime& at, unsigned scale) {
+  DateTimeText text;
+  if (at.is_negative) text.put('-');
+  text.clock(at, scale).append_to(out);
 }
 
-void append_datetime(std::string& out, const Moment& moment, unsigned scale) {
-  MomentText().date(moment).put(' ').clock(moment, scale).append_to(out);
+void append_datetime(std::string& out, const DateTime& at, unsigned scale) {
+  DateTimeText().date(at).put(' ').clock(at, scale).append_to(out);
 }
 
-void append_timestamp(std::string& out, const Moment& utc, unsigned scale) {
-  MomentText().date(utc).put('T').clock(utc, scale).put('Z').append_to(out);
+void append_timestamp(std::string& out, const DateTime& utc, unsigned scale) {
+  DateTimeText().date(utc).put('T').clock(utc, scale).put('Z').append_to(out);
 }
 
 }  // namespace millrace::changes

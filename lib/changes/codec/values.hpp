@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "changes/codec/charset.hpp"
+#include "sys/time/calendar.hpp"
 
 // Each function appends one value in the form that millrace-stream(5) gives it.
 namespace millrace::changes {
@@ -40,23 +41,13 @@ struct JsonType {
 
 void append_json(std::string& out, std::string_view text, std::span<const JsonType> types = {});
 
-// The fields of any temporal type. They may be zero, and a TIME's hours go past 24.
-struct Moment {
-  unsigned year = 0;
-  unsigned month = 0;
-  unsigned day = 0;
-  unsigned hour = 0;
-  unsigned minute = 0;
-  unsigned second = 0;
-  unsigned microsecond = 0;
-  bool is_negative = false;
-};
+using sys::DateTime;
 
-Moment utc_moment(std::int64_t unix_seconds, unsigned microsecond = 0);
+DateTime utc_date_time(std::int64_t unix_seconds, unsigned microsecond = 0);
 
-void append_date(std::string& out, const Moment& moment);
-void append_time(std::string& out, const Moment& moment, unsigned scale);
-void append_datetime(std::string& out, const Moment& moment, unsigned scale);
-void append_timestamp(std::string& out, const Moment& utc, unsigned scale);
+void append_date(std::string& out, const DateTime& at);
+void append_time(std::string& out, const DateTime& at, unsigned scale);
+void append_datetime(std::string& out, const DateTime& at, unsigned scale);
+void append_timestamp(std::string& out, const DateTime& utc, unsigned scale);
 
 }  // namespace millrace::changes

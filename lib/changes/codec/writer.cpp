@@ -46,7 +46,7 @@ void Writer::append_time_field(std::int64_t unix_seconds) {
   if (unix_seconds != last_time_ || last_time_field_.empty()) {
     last_time_ = unix_seconds;
     last_time_field_ = R"(,"time":)";
-    append_timestamp(last_time_field_, utc_moment(unix_seconds), 0);
+    append_timestamp(last_time_field_, utc_date_time(unix_seconds), 0);
   }
   held_ += last_time_field_;
 }

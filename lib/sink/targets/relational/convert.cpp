@@ -7,7 +7,7 @@
 #include "changes/codec/charset.hpp"
 #include "sink/target.hpp"
 #include "sink/targets/relational/json_edit.hpp"
-#include "sink/targets/relational/moments.hpp"
+#include "sink/targets/relational/temporal.hpp"
 #include "sink/targets/relational/table_layout.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
@@ -132,7 +132,7 @@ class Conversion {
     if (new_ == Type::year) return year();
     if (new_ == Type::decimal) return decimal();
     if (is_floating(new_)) return floating();
-    if (is_temporal(new_)) return {Kind::text, format_moment(moment(), new_, to_.scale)};
+    if (is_temporal(new_)) return {Kind::text, format_temporal(moment(), new_, to_.scale)};
     if (is_text(new_)) return {Kind::text, text()};
     if (is_plain_bytes(to_)) return {Kind::bytes, bytes()};
     if (to_.has_labels() && (is_text(old_) || from_.has_labels())) return {Kind::text, labels()};
@@ -161,8 +161,8 @@ class Conversion {
     return text_.empty() ? "0" : std::string(sys::trim(text_));
   }
 
-  Moment as_moment(Type type) const {
-    const auto at = parse_moment(text_, type);
+  DateTime as_temporal(Type type) const {
+    const auto at = parse_temporal(text_, type);
     if (!at) doubt();
     return *at;
   }
@@ -171,8 +171,8 @@ class Conversion {
     if (is_bytes_ || is_floating(old_) || old_ == Type::bit || from_.zerofill) doubt();
     if (old_ == Type::year && text_ == "0") return "0000";
     if (!is_temporal(old_)) return std::string(text_);
-    if (old_ != Type::timestamp) return format_moment(as_moment(old_), old_, from_.scale);
-    return format_moment(to_local(as_moment(old_), session_.zone), Type::datetime, from_.scale);
+    if (old_ != Type::timestamp) return format_temporal(as_temporal(old_), old_, from_.scale);
+    return format_temporal(to_local(as_temporal(old_), session_.zone), Type::datetime, from_.scale);
   }
 
   OwnedValue integer() const {
@@ -225,12 +225,12 @@ class Conversion {
     return number_value(static_cast<float>(number));
   }
 
-  Moment moment() const {
+  DateTime moment() const {
     if (is_exact_number(old_) && text_ == "0") return {};
     if ((!is_temporal(old_) && !is_text(old_)) || (old_ == Type::time && new_ != Type::time)) doubt();
-    Moment at = as_moment(is_temporal(old_) ? old_ : new_ == Type::time ? Type::time : Type::datetime);
+    DateTime at = as_temporal(is_temporal(old_) ? old_ : new_ == Type::time ? Type::time : Type::datetime);
     if (old_ == Type::timestamp && new_ != Type::timestamp) at = to_local(at, session_.zone);
-    if (session_.rounds_fractions) at = round_moment(at, new_, to_.scale);
+    if (session_.rounds_fractions) at = round_temporal(at, new_, to_.scale);
     return old_ != Type::timestamp && new_ == Type::timestamp ? to_utc(at, session_.zone) : at;
   }
 
@@ -315,7 +315,7 @@ OwnedValue current_time(const changes::ColumnDefinition& column, const std::stri
   from.type = "timestamp";
   from.scale = sys::to_number<std::uint32_t>(precision).value_or(0);
   const std::string now =
-      format_moment(changes::utc_moment(*seconds, parse_number<unsigned>(fraction)), Type::timestamp, 6);
+      format_temporal(changes::utc_date_time(*seconds, parse_number<unsigned>(fraction)), Type::timestamp, 6);
   return convert({Kind::text, now}, from, column, session);
 }
 

@@ -5,7 +5,7 @@
 #include "changes/codec/record_json.hpp"
 #include "sink/target.hpp"
 #include "sink/targets/relational/convert.hpp"
-#include "sink/targets/relational/moments.hpp"
+#include "sink/targets/relational/temporal.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
 
