@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace millrace::sys {
@@ -53,5 +55,9 @@ template <typename... Args>
   const int code = errno;  // Building the message may overwrite errno.
   throw SystemError(code, fmt::format(action, std::forward<Args>(args)...));
 }
+
+// Throws if stored data has a `version` of its format that is above `newest`, the newest that we can read.
+// `subject` names the data in the message.
+void require_known_version(std::string_view subject, std::uint64_t version, std::uint64_t newest);
 
 }  // namespace millrace::sys

@@ -47,10 +47,7 @@ void DeadLetter::take_back_pending() {
   const std::string note = sys::read_file(pending_path_);
   const auto lines = sys::split(note, '\n');
   const auto version = sys::to_number<unsigned>(lines[0]);
-  if (version > kPendingVersion) {
-    sys::fail("{} has version {}, and this program reads version {}; upgrade Millrace", pending_path_,
-              *version, kPendingVersion);
-  }
+  sys::require_known_version(pending_path_, version.value_or(0), kPendingVersion);
   const auto size = version && lines.size() >= 3 ? sys::to_number<std::uint64_t>(lines[1]) : std::nullopt;
   if (!size)
     sys::fail("{} is damaged; remove it, and the last entries of {} may repeat", pending_path_, path_);

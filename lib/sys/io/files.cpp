@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "sys/error.hpp"
+#include "sys/process/environment.hpp"
 
 namespace millrace::sys {
 
@@ -74,8 +75,8 @@ void sync_directory(const std::string& path) {
 }
 
 std::string spill_directory() {
-  const char* chosen = std::getenv("TMPDIR");
-  return chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+  const std::string_view chosen = environment_variable("TMPDIR");
+  return std::string(chosen.empty() ? "/var/tmp" : chosen);
 }
 
 UniqueFd anonymous_file(const std::string& directory) {
@@ -85,15 +86,6 @@ UniqueFd anonymous_file(const std::string& directory) {
   if (!file) fail_errno("create a temporary file in {}", directory);
   if (::unlink(path.c_str()) != 0) fail_errno("remove {}", path);
   return file;
-}
-
-TemporaryDirectory::TemporaryDirectory(const std::string& parent) : path_(parent + "/millrace-XXXXXX") {
-  if (::mkdtemp(path_.data()) == nullptr) fail_errno("create a temporary directory in {}", parent);
-}
-
-TemporaryDirectory::~TemporaryDirectory() {
-  std::error_code unreportable;
-  std::filesystem::remove_all(path_, unreportable);
 }
 
 }  // namespace millrace::sys

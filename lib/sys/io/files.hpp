@@ -40,18 +40,4 @@ std::string spill_directory();
 // Creates a file with no name, so that not even kill -9 leaves it behind.
 UniqueFd anonymous_file(const std::string& directory = spill_directory());
 
-// A private directory that is removed with all that it holds.
-class TemporaryDirectory {
- public:
-  explicit TemporaryDirectory(const std::string& parent = spill_directory());
-  TemporaryDirectory(const TemporaryDirectory&) = delete;
-  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
-  ~TemporaryDirectory();
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
 }  // namespace millrace::sys

@@ -3,18 +3,15 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include "sys/process/environment.hpp"
 
 namespace millrace::sys {
 
 std::optional<std::string> home_directory() {
-  const char* home = std::getenv("HOME");
-  if (home == nullptr || *home == '\0') {
-    const passwd* user = ::getpwuid(::getuid());
-    if (user == nullptr) return std::nullopt;
-    home = user->pw_dir;
-  }
-  return home;
+  if (const std::string_view home = environment_variable("HOME"); !home.empty()) return std::string(home);
+  const passwd* user = ::getpwuid(::getuid());
+  if (user == nullptr) return std::nullopt;
+  return user->pw_dir;
 }
 
 std::optional<std::string> default_state_directory() {
@@ -23,8 +20,8 @@ std::optional<std::string> default_state_directory() {
 }
 
 std::optional<std::string> state_directory() {
-  const char* chosen = std::getenv("XDG_STATE_HOME");
-  if (chosen != nullptr && *chosen == '/') return std::string(chosen) + "/millrace";
+  const std::string_view chosen = environment_variable("XDG_STATE_HOME");
+  if (chosen.starts_with('/')) return std::string(chosen) + "/millrace";
   return default_state_directory();
 }
 

@@ -8,6 +8,7 @@
 #include "sys/error.hpp"
 #include "sys/io/files.hpp"
 #include "sys/text/text.hpp"
+#include "temporary_directory.hpp"
 
 using namespace millrace;
 using namespace millrace::batch;
@@ -166,7 +167,7 @@ TEST_CASE("the most distant positions name no argument") {
 
 TEST_CASE("property: any bytes come through any nesting of quotes unchanged") {
   Dice dice;
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   for (int round = 0; round < 600; ++round) {
     const bool is_bash = round % 2 == 0;
     const std::string text = nested_script(dice, static_cast<int>(dice.below(4)), is_bash);
@@ -186,7 +187,7 @@ TEST_CASE("property: a template of random syntax is refused, or never runs its a
                        "\"$(", ")\"", "<(",    "\\\n"};
   const std::string attack = "$(>M)`>M`';>M;'\";>M;\"\n>M\nE\n>M\n);>M;(:";
   Dice dice;
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   for (int accepted = 0; accepted < 600;) {
     std::string text = "echo ";
     for (std::size_t left = 2 + dice.below(9); left > 0; --left) text += dice.among(pieces);

@@ -10,6 +10,7 @@
 #include "sys/io/files.hpp"
 #include "sys/process/environment.hpp"
 #include "sys/process/process.hpp"
+#include "temporary_directory.hpp"
 
 using namespace millrace;
 using namespace millrace::batch;
@@ -32,7 +33,7 @@ std::string refusal(const std::string& text, const Strings& arguments) {
 
 // Whether the command, in an empty directory, makes a file named M.
 bool leaves_marker(const std::string& shell, const std::string& command) {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   sys::spawn({.argv = {shell, "-c", "--", command},
               .directory = scratch.path(),
               .input = sys::kNullDevice,

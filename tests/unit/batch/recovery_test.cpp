@@ -12,6 +12,7 @@
 #include "launch/message.hpp"
 #include "sys/error.hpp"
 #include "sys/io/files.hpp"
+#include "temporary_directory.hpp"
 
 using namespace millrace;
 using namespace millrace::batch;
@@ -25,7 +26,7 @@ OutputJournal::Payload payload(const std::string& bytes) {
 
 // The files of a run, which a test writes step by step.
 struct Run {
-  sys::TemporaryDirectory directory;
+  TemporaryDirectory directory;
   std::string journal_path = directory.path() + "/journal";
   std::string out_path = directory.path() + "/out";
   sys::UniqueFd out = sys::open_file(out_path, O_WRONLY | O_CREAT | O_APPEND);

@@ -9,6 +9,7 @@
 #include "sys/io/directory.hpp"
 #include "sys/io/files.hpp"
 #include "sys/io/unix_socket.hpp"
+#include "temporary_directory.hpp"
 
 using namespace millrace;
 
@@ -41,7 +42,7 @@ struct RunningServer {
     return read_to_end(socket);
   }
 
-  sys::TemporaryDirectory directory;
+  TemporaryDirectory directory;
   std::string path = directory.path() + "/socket";
   std::atomic<bool> is_paused = false;
   std::atomic<bool> is_stopped = false;

@@ -17,6 +17,7 @@
 #include "sys/io/directory.hpp"
 #include "sys/io/files.hpp"
 #include "sys/process/host.hpp"
+#include "temporary_directory.hpp"
 
 using namespace millrace;
 using namespace millrace::govern;
@@ -41,8 +42,8 @@ struct Directory {
     file.commit(sys::AtomicFile::Survives::process_crash);
   }
 
-  sys::TemporaryDirectory directory;
-  sys::TemporaryDirectory backups;
+  TemporaryDirectory directory;
+  TemporaryDirectory backups;
   Instant now = 24h * 20'000;
   std::shared_ptr<Store> store = open_directory_store(
       {.path = directory.path(), .backups = backups.path(), .clock = [this] { return now; }});

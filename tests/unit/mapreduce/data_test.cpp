@@ -16,6 +16,7 @@
 #include "mapreduce/text/words.hpp"
 #include "sys/io/files.hpp"
 #include "sys/text/text.hpp"
+#include "temporary_directory.hpp"
 
 using namespace millrace;
 using namespace millrace::mapreduce;
@@ -190,7 +191,7 @@ TEST_CASE("the word counter finds the first byte that is not UTF-8, wherever its
 }
 
 TEST_CASE("records come back in stable order through spills, partitions and merges of several passes") {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   const Strings alphabets[] = {{"a", "b"}, {"\0"s, "\xff", "\x01"},           {"0", "1", "5", "9", "\t"},
                                {"a"},      {"http://example.org/", "x", "y"}, {std::string(130, 'k'), "z"}};
   for (unsigned seed = 0; seed < 36; ++seed) {
@@ -221,7 +222,7 @@ TEST_CASE("records come back in stable order through spills, partitions and merg
 }
 
 TEST_CASE("damage to any byte of a run is noticed") {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   const Pairs pairs{{"a", "1"}, {"b", "2"}, {"c", "3"}, {"d", "4"}, {"e", "5"}, {"f", "6"}};
   const TaskResult map = write_runs(pairs, 1 << 20, {3}, scratch.path());
   const auto read_all = [&] {
@@ -242,7 +243,7 @@ TEST_CASE("damage to any byte of a run is noticed") {
 }
 
 TEST_CASE("CSV gives the general parser's rows, wherever it is cut") {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   const Strings cells{"a",           "",     "5\" disk", "\"q\"", "\"x,\ny\"", " \"s\" ",
                       "\"d\"\"\n\"", "\"\"", "\"\"\"\"", "b\"\"", "\",\""};
   const TextFormat format{.separator = ',', .csv = true};
@@ -267,7 +268,7 @@ TEST_CASE("CSV gives the general parser's rows, wherever it is cut") {
 }
 
 TEST_CASE("escaped rows give their cells, among marks and holes, wherever they are cut") {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   const Strings starts{"", "", "", std::string(sys::kByteOrderMark), std::string(20, '\0')};
   for (unsigned seed = 1; seed < 40; ++seed) {
     CAPTURE(seed);
@@ -298,7 +299,7 @@ TEST_CASE("escaped rows give their cells, among marks and holes, wherever they a
 }
 
 TEST_CASE("an archive's progress is in bytes of text") {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   const std::string text(100'000, '\n');
   std::string packed(1000, '\0');
   packed.resize(ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), 1));

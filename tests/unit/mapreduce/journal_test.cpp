@@ -8,6 +8,7 @@
 #include "mapreduce/planning/settings.hpp"
 #include "mapreduce/shuffle/merge.hpp"
 #include "sys/io/files.hpp"
+#include "temporary_directory.hpp"
 
 using namespace millrace;
 using namespace millrace::mapreduce;
@@ -36,7 +37,7 @@ std::string task_entry(TaskId task, const std::string& file, const std::vector<S
 std::string bounds_entry(const std::vector<std::string>& bounds) { return entry(3, bounds); }
 
 std::optional<JobState> read_entries(const std::string& entries) {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   overwrite(scratch.path() + "/journal", "millrace mapreduce journal 1\n" + entries);
   return read_journal(scratch.path() + "/journal");
 }
@@ -44,7 +45,7 @@ std::optional<JobState> read_entries(const std::string& entries) {
 }  // namespace
 
 TEST_CASE("a journal that is cut off or damaged anywhere gives a leading part of its entries") {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   const std::string path = scratch.path() + "/journal";
   Journal journal(path, JobState({"job", {{}, {}, {}}, 1, false}));
   for (std::uint32_t index = 0; index < 3; ++index) {
@@ -120,7 +121,7 @@ TEST_CASE("a plan fits only if it reads every input once") {
 }
 
 TEST_CASE("a journal of a later format is refused by name") {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   overwrite(scratch.path() + "/journal", "millrace mapreduce journal 3\n");
   CHECK_THROWS_WITH(read_journal(scratch.path() + "/journal"), doctest::Contains("has format 3"));
 }
@@ -141,7 +142,7 @@ TEST_CASE("a journal and a map's file of format 1 open") {
 }
 
 TEST_CASE("a journal keeps each dependency once, and only while a task has it") {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   const std::string path = scratch.path() + "/journal";
   const Dependency shared{Dependency::Kind::content, "/map.py", "1"};
   const Dependency first{Dependency::Kind::listing, "/lists", "2"};
@@ -162,7 +163,7 @@ TEST_CASE("format 2 skips a named field that it does not know, and stops at a de
     const TaskId id{Phase::map, index};
     return entry(2, id, std::optional(TaskResult{name_of_file(id, 1), 0, 0, {}, {}, {}}), named);
   };
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   overwrite(scratch.path() + "/journal",
             "millrace mapreduce journal 2\n" +
                 entry(1, TaskPlan{"job", {{}, {}}, 1, false}, Named{{"later", "x"}}) +

@@ -8,6 +8,7 @@
 #include "mysql/quote.hpp"
 #include "sys/io/atomic_file.hpp"
 #include "sys/io/files.hpp"
+#include "temporary_directory.hpp"
 
 using namespace millrace;
 using mysql::parse_url;
@@ -28,7 +29,7 @@ struct EmptyHome {
     return file.path();
   }
 
-  sys::TemporaryDirectory home;
+  TemporaryDirectory home;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "sink/verify/drift_detector.hpp"
 #include "sys/io/atomic_file.hpp"
 #include "sys/io/files.hpp"
+#include "temporary_directory.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -28,7 +29,7 @@ p_rows_total{db="b",op="x"} 3000000000
 }
 
 TEST_CASE("a note of version 1 takes back the dead letters whose commit never came") {
-  const sys::TemporaryDirectory scratch;
+  const TemporaryDirectory scratch;
   const std::string path = scratch.path() + "/letters";
   const auto reopened = [&](const std::string& note, std::uint64_t commits) {
     for (const auto& [name, text] :

@@ -6,6 +6,7 @@
 #include "sys/error.hpp"
 #include "sys/io/files.hpp"
 #include "sys/io/unix_socket.hpp"
+#include "temporary_directory.hpp"
 
 using namespace millrace::sys;
 

@@ -8,6 +8,7 @@
 #include "sys/error.hpp"
 #include "sys/io/atomic_file.hpp"
 #include "sys/io/compression.hpp"
+#include "temporary_directory.hpp"
 
 using namespace millrace::sys;
 using namespace std::literals;
