@@ -1,13 +1,10 @@
 #include "binlog/stream/event_spool.hpp"
 
-#include <unistd.h>
-
 #include <cstring>
 
 #include "binlog/events/rows.hpp"
 #include "binlog/input/peek_buffer.hpp"
 #include "sys/io/compression.hpp"
-#include "sys/io/files.hpp"
 
 namespace millrace::binlog {
 namespace {
@@ -18,8 +15,6 @@ Event stored_event(std::string_view bytes) {
   std::memcpy(&event, ByteReader(bytes).take(sizeof event).data(), sizeof event);
   return event;
 }
-
-std::string spill_name() { return "a large transaction in " + sys::spill_directory(); }
 
 }  // namespace
 
@@ -42,9 +37,7 @@ void EventSpool::release_memory() {
 }
 
 void EventSpool::spill(std::string_view more) {
-  if (!file_) file_ = sys::anonymous_file();
-  sys::FdSink file(file_.get(), spill_name());
-  const auto frame = sys::compress_zstd(file);
+  const auto frame = sys::compress_zstd(file_);
   frame->write(held_);
   frame->write(more);
   frame->flush();
@@ -59,9 +52,8 @@ void EventSpool::replay(const std::function<void(const Event&)>& on_event) {
     if (undone == undone_.end() || index < undone->first || !is_rows_event(event.type)) on_event(event);
     ++index;
   };
-  if (file_) {
-    if (::lseek(file_.get(), 0, SEEK_SET) != 0) sys::fail_errno("read {}", spill_name());
-    sys::FdSource file(file_.get(), spill_name());
+  if (!file_.empty()) {
+    sys::SpillSource file(file_);
     const auto content = sys::decompress(file);
     for (PeekBuffer in(*content); !in.peek(1).empty();) {
       Event event = stored_event(in.peek(sizeof(Event)));
@@ -80,7 +72,7 @@ void EventSpool::replay(const std::function<void(const Event&)>& on_event) {
 
 void EventSpool::clear() {
   held_.clear();
-  file_.reset();
+  file_.clear();
   count_ = 0;
   undone_.clear();
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "binlog/events/event.hpp"
-#include "sys/io/fd.hpp"
+#include "sys/io/spill_buffer.hpp"
 
 namespace millrace::binlog {
 
@@ -36,7 +36,7 @@ class EventSpool {
 
   std::size_t memory_limit_;
   std::string held_;  // What follows the file's content.
-  sys::UniqueFd file_;
+  sys::SpillBuffer file_{0};
   std::uint64_t count_ = 0;
   std::vector<std::pair<std::uint64_t, std::uint64_t>> undone_;  // Ascending ranges of events.
 };
