@@ -7,10 +7,10 @@
 
 #include "mysql/option_file.hpp"
 #include "sys/error.hpp"
-#include "sys/process/host.hpp"
-#include "sys/text/url.hpp"
-#include "sys/text/text.hpp"
 #include "sys/process/environment.hpp"
+#include "sys/process/host.hpp"
+#include "sys/text/text.hpp"
+#include "sys/text/url.hpp"
 
 namespace millrace::mysql {
 namespace {

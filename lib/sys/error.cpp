@@ -9,7 +9,8 @@ SystemError::SystemError(int code, const std::string& action)
 
 void require_known_version(std::string_view subject, std::uint64_t version, std::uint64_t newest) {
   if (version > newest)
-    fail("{} has version {}, and this program reads up to version {}; upgrade Millrace", subject, version, newest);
+    fail("{} has version {}, and this program reads up to version {}; upgrade Millrace", subject, version,
+         newest);
 }
 
 }  // namespace millrace::sys

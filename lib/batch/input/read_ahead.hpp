@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "batch/job.hpp"
-#include "sys/io/spill_buffer.hpp"
 #include "batch/stop.hpp"
+#include "sys/io/spill_buffer.hpp"
 
 namespace millrace::batch {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "sys/io/spill_buffer.hpp"
 #include "launch/message.hpp"
 #include "sys/error.hpp"
+#include "sys/io/spill_buffer.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::batch {

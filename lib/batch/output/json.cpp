@@ -43,8 +43,8 @@ void append_stream(sys::SpillBuffer& json, std::string_view name, const sys::Spi
 
 }  // namespace
 
-sys::SpillBuffer job_as_json(const Job& job, bool single_input, const std::string& command, const Outcome& outcome,
-                  const JobOutput& output) {
+sys::SpillBuffer job_as_json(const Job& job, bool single_input, const std::string& command,
+                             const Outcome& outcome, const JobOutput& output) {
   sys::JsonWriter head(sys::JsonWriter::InvalidText::replace);
   head.begin_object().field("seq", job.seq).key("input");
   single_input ? head.value(job.arguments.front()) : head.value(job.arguments);

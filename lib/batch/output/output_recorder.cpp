@@ -256,7 +256,8 @@ void OutputRecorder::announce(std::uint64_t turn, std::uint64_t out, std::uint64
 
 void OutputRecorder::record_ending(Attempt& attempt, std::uint64_t unwritten, std::string_view log_line) {
   const JobEndRecord ending{attempt.number, attempt.written + unwritten, std::string(log_line)};
-  attempt.ending = journal_.append(Kind::ending, launch::encode(ending), [](const sys::SpillBuffer::Reader&) {});
+  attempt.ending =
+      journal_.append(Kind::ending, launch::encode(ending), [](const sys::SpillBuffer::Reader&) {});
 }
 
 void OutputRecorder::finish(std::uint64_t turn, std::string_view log_line, std::uint64_t held) {

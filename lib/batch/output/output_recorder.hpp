@@ -63,7 +63,7 @@ class OutputRecorder {
   struct Attempt {
     std::uint64_t number = 0;
     std::uint64_t written = 0;
-    sys::SpillBuffer pieces;              // The ids of its WriteRecords.
+    sys::SpillBuffer pieces;   // The ids of its WriteRecords.
     std::uint64_t ending = 0;  // The id of its JobEndRecord.
   };
 

@@ -8,8 +8,8 @@
 
 #include "batch/job.hpp"
 #include "batch/output/output_recorder.hpp"
-#include "sys/io/spill_buffer.hpp"
 #include "cli/terminal.hpp"
+#include "sys/io/spill_buffer.hpp"
 
 namespace millrace::batch {
 

@@ -4,8 +4,8 @@
 #include <deque>
 #include <tuple>
 
-#include "sys/io/spill_buffer.hpp"
 #include "launch/message.hpp"
+#include "sys/io/spill_buffer.hpp"
 
 namespace millrace::batch {
 namespace {

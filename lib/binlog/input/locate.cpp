@@ -156,8 +156,8 @@ class StartLocator {
     const std::string& oldest = files_.front().file;
     if (!oldest.ends_with(".000001")) {
       std::string since;
-      changes::append_timestamp(since, changes::utc_date_time(read_file_heading(url_, oldest).file_created + 1),
-                                0);
+      changes::append_timestamp(since,
+                                changes::utc_date_time(read_file_heading(url_, oldest).file_created + 1), 0);
       sys::fail("what came before {} has been purged from {}; give that time or later, or --from earliest",
                 since, url_.text());
     }

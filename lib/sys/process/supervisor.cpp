@@ -101,9 +101,10 @@ void Supervisor::launch() {
   UniqueFd ours(ends[0]);
   const UniqueFd theirs(ends[1]);
   process_ = start_method_ == StartMethod::fork ? fork_supervisor(theirs.get(), group_)
-                                       : spawn_supervisor(theirs.get(), group_);
+                                                : spawn_supervisor(theirs.get(), group_);
   channel_ = std::move(ours);
-  for (const UniqueFd& fd : held_in_all) supervision::send_request(channel_.get(), RequestType::keep, 0, fd.get());
+  for (const UniqueFd& fd : held_in_all)
+    supervision::send_request(channel_.get(), RequestType::keep, 0, fd.get());
 }
 
 // Leaves the last command's leftovers with the current supervisor process, so that the next command gets a

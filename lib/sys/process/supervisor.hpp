@@ -32,7 +32,7 @@ class Supervisor {
   // Reports that the running command has ended or has been stopped by a signal.
   struct Event {
     std::optional<Termination> ended;
-    int stop_signal = 0;     // Set if it stopped. SIGTTIN and SIGTTOU mean that it needs the terminal.
+    int stop_signal = 0;      // Set if it stopped. SIGTTIN and SIGTTOU mean that it needs the terminal.
     bool by_trigger = false;  // It was ended because a descriptor of end_when_readable() became readable.
   };
 

@@ -29,7 +29,7 @@ struct Url {
   // Returns the options of the query in their order, without empty ones.
   std::vector<Option> options() const;
 
-  std::string scheme;                            // In lower case.
+  std::string scheme;                             // In lower case.
   std::optional<std::string_view> credentials{};  // USER or USER:PASSWORD.
   std::string_view user{};
   std::optional<std::string_view> password{};

@@ -62,7 +62,9 @@ TEST_CASE_FIXTURE(EmptyHome, "a wrong URL is refused without showing a password"
   for (const char* text :
        {"mysql://u:secret", "mysql://u:secret@h:0", "mysql://u:secret@h/shop", "mysql://u@h?password=secret",
         "mysql://u:secret:3306", "mysql://h?ssl-mode=disabled&ssl-ca=a", "mysql://u:secret@h?ssl-mode=on",
-        "mysql://u:secret@h?socket", "mysq://u:secret@h", "mysql://h?socket=secret@x", "mysql://h;password=secret", "mysql://h?password:secret", "mysql://h?ssl-mode=required;password=secret"}) {
+        "mysql://u:secret@h?socket", "mysq://u:secret@h", "mysql://h?socket=secret@x",
+        "mysql://h;password=secret", "mysql://h?password:secret",
+        "mysql://h?ssl-mode=required;password=secret"}) {
     CAPTURE(text);
     std::string message;
     try {

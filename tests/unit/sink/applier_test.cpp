@@ -7,6 +7,7 @@
 #include "sys/io/atomic_file.hpp"
 #include "sys/io/files.hpp"
 #include "sys/text/text.hpp"
+#include "temporary_directory.hpp"
 
 namespace millrace::sink {
 namespace {
@@ -53,7 +54,7 @@ TEST_CASE("a transient failure at any call changes nothing, even if it hides a c
                            statement(2) + statement(3) + rows(3, 3) + commit(at(10)) + rows(4, 6) +
                            commit(at(20)) + kEnd;
   const auto run = [&](std::size_t failing, std::size_t failures) {
-    const sys::TemporaryDirectory scratch;
+    const TemporaryDirectory scratch;
     Task task;
     task.options.dead_letter = scratch.path() + "/letters";
     task.target.refused = {"5"};
@@ -153,7 +154,7 @@ TEST_CASE("a refused row stops the run just before its transaction, even if the 
 
 TEST_CASE("a dead letter is kept once, whether the crash comes before or after its commit") {
   for (const std::string_view last_call : {"commit", "committed"}) {
-    const sys::TemporaryDirectory scratch;
+    const TemporaryDirectory scratch;
     Task task;
     task.options.dead_letter = scratch.path() + "/letters";
     task.target.refused = {"2", "3"};
@@ -326,7 +327,7 @@ TEST_CASE("every transaction is applied exactly once, whatever fails") {
     std::mt19937 random(seed);
     const auto one_in = [&](unsigned count) { return random() % count == 0; };
     const History history(random);
-    const sys::TemporaryDirectory scratch;
+    const TemporaryDirectory scratch;
     Task task;
     std::vector<std::string> kept;
     std::vector<std::string> set_aside;

@@ -5,8 +5,8 @@
 #include "sys/error.hpp"
 #include "sys/io/files.hpp"
 #include "sys/process/host.hpp"
-#include "sys/text/url.hpp"
 #include "sys/text/text.hpp"
+#include "sys/text/url.hpp"
 
 namespace millrace::sink::kafka {
 namespace {
@@ -28,7 +28,9 @@ bool is_broker(std::string_view broker) {
   return endpoint && !endpoint->host.empty();
 }
 
-bool is_loopback(std::string_view broker) { return sys::is_loopback(sys::Endpoint::parse(broker).value().host); }
+bool is_loopback(std::string_view broker) {
+  return sys::is_loopback(sys::Endpoint::parse(broker).value().host);
+}
 
 // What is already set stays.
 void add_file(Properties& properties, const std::string& path) {

@@ -7,10 +7,10 @@
 #include <memory>
 
 #include "sys/error.hpp"
+#include "sys/process/environment.hpp"
 #include "sys/process/host.hpp"
 #include "sys/text/text.hpp"
 #include "sys/text/url.hpp"
-#include "sys/process/environment.hpp"
 
 namespace millrace::sink::pg {
 namespace {

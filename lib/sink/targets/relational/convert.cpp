@@ -7,8 +7,8 @@
 #include "changes/codec/charset.hpp"
 #include "sink/target.hpp"
 #include "sink/targets/relational/json_edit.hpp"
-#include "sink/targets/relational/temporal.hpp"
 #include "sink/targets/relational/table_layout.hpp"
+#include "sink/targets/relational/temporal.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
 

@@ -83,7 +83,8 @@ bool is_zone(const std::string& zone) { return find_zone(zone).has_value(); }
 DateTime to_local(const DateTime& utc, const std::string& zone) {
   if (is_zero(utc)) return utc;
   const std::int64_t seconds = seconds_of(utc);
-  const int offset = require_zone(zone).lookup(std::chrono::sys_seconds(std::chrono::seconds(seconds))).offset;
+  const int offset =
+      require_zone(zone).lookup(std::chrono::sys_seconds(std::chrono::seconds(seconds))).offset;
   return changes::utc_date_time(seconds + offset, utc.microsecond);
 }
 

@@ -19,7 +19,7 @@ enum class RequestType : std::uint32_t {
   signal,    // `number` is the signal.
   end_tree,  // `number` is the grace in nanoseconds. Answered by `tree_ended`.
   retire,    // Watch the enclosed pipe instead of the socket, and exit when the tree is empty.
-  hold,    // Hold the enclosed descriptor for the next command. `number` is a trigger's grace, or -1.
+  hold,      // Hold the enclosed descriptor for the next command. `number` is a trigger's grace, or -1.
   pass_on,   // Hold the enclosed descriptor for the next command, which inherits it.
   keep,      // Hold the enclosed descriptor for all commands.
   release,   // Exit at once, without killing anything.

@@ -128,7 +128,7 @@ bool Server::handle(Request& request) {
   switch (request.type) {
     case RequestType::hold:
       next_held_.push_back({std::move(request.descriptors.front()),
-                               request.number < 0 ? std::nullopt : std::optional(Duration(request.number))});
+                            request.number < 0 ? std::nullopt : std::optional(Duration(request.number))});
       return true;
     case RequestType::pass_on: {
       UniqueFd inheritable(::fcntl(request.descriptors.front().get(), F_DUPFD, kFirstInheritedDescriptor));
@@ -252,7 +252,8 @@ bool Server::collect() {
   }
   const bool any_left = pid == 0;
   if (ended)
-    send_report(channel_.get(), {.termination = *ended, .left_processes = any_left, .by_trigger = by_trigger_});
+    send_report(channel_.get(),
+                {.termination = *ended, .left_processes = any_left, .by_trigger = by_trigger_});
   return any_left;
 }
 
