@@ -10,10 +10,10 @@ namespace {
 using changes::Op;
 using changes::Record;
 
-constexpr auto kTick = std::chrono::milliseconds(50);
-constexpr auto kPacedBatch = std::chrono::milliseconds(200);
-constexpr auto kRestInterval = std::chrono::seconds(1);
-constexpr auto kBoundedRetries = std::chrono::minutes(1);
+constexpr auto kPollInterval = std::chrono::milliseconds(50);
+constexpr auto kRateLimitedBatchAge = std::chrono::milliseconds(200);
+constexpr auto kIdleInterval = std::chrono::seconds(1);
+constexpr auto kRetryTimeForFiniteInput = std::chrono::minutes(1);
 
 }  // namespace
 
@@ -36,7 +36,7 @@ Applier::Applier(BlockInput& input, Target& target, Monitor& monitor, Clock& clo
 
 bool Applier::gives_up(sys::Duration failing) const {
   if (options_.retry_for) return failing >= *options_.retry_for;
-  return failing >= kBoundedRetries && (stream_.is_bounded || input_.is_finite());
+  return failing >= kRetryTimeForFiniteInput && (stream_.is_bounded || input_.is_finite());
 }
 
 void Applier::apply() {
@@ -50,40 +50,41 @@ void Applier::apply() {
   if (phase_ != Phase::copy) flush();
   committer_.retrying([this] { target_.close(); });
   if (fault) std::rethrow_exception(fault);
-  if (has_arrived_) skip_rest();
+  if (is_at_until_) drain_input();
 }
 
-// Whoever writes a stream with an end, such as zstdcat, would take a closed pipe for a failure.
-void Applier::skip_rest() {
+// Reads a bounded stream to its end, since its writer, such as zstdcat, would fail on a closed pipe.
+void Applier::drain_input() {
   try {
-    while (stream_.is_bounded && !input_.is_exhausted() && !monitor_.is_stopping()) input_.take(kTick);
+    while (stream_.is_bounded && !input_.is_exhausted() && !monitor_.is_stopping())
+      input_.take(kPollInterval);
   } catch (const sys::Error&) {
-    // Damage past the end does not touch what was asked for.
+    // Damage after --until does not affect the result.
   }
 }
 
 void Applier::consume() {
-  while (!has_arrived_ && pass_gate()) {
-    const auto block = input_.take(backlog_.has_closed_rows() ? sys::Duration::zero() : kTick);
-    charge(&Status::reading);
+  while (!is_at_until_ && wait_while_paused()) {
+    const auto block = input_.take(backlog_.has_closed_rows() ? sys::Duration::zero() : kPollInterval);
+    add_time_to(&ApplyStatus::reading);
     if (block) {
-      pass_gate();  // A pause may have begun during the wait.
+      wait_while_paused();  // A pause may have begun during the wait.
       accept(block);
     } else if (input_.is_exhausted()) {
       break;
     } else if (backlog_.has_closed_rows()) {
       flush();
     }
-    if (!backlog_.has_closed_rows()) rest();
+    if (!backlog_.has_closed_rows()) run_idle_work();
     backlog_.trim();
-    charge(&Status::batching);
+    add_time_to(&ApplyStatus::batching);
   }
   if (phase_ == Phase::copy) sys::fail("the first copy was cut short; the same line will start it again");
-  if (has_arrived_ || monitor_.is_stopping()) return;
+  if (is_at_until_ || monitor_.is_stopping()) return;
   if (!has_seen_stream_)
     sys::fail("standard input holds no stream; pipe {} into row-sink", continuity_.fetch_program());
   if (phase_ != Phase::between_streams) {
-    // Only the writer knows whether it would stop at the same place again.
+    // Only the stream's writer knows whether the same line would stop at the same place again.
     sys::fail(
         "the stream was cut short, after its whole transactions were applied; "
         "if the program that wrote it named a cause, remove that before you run the line again");
@@ -92,44 +93,45 @@ void Applier::consume() {
   if (options_.until) options_.until->report_shortfall(continuity_.state().position);
 }
 
-// The one place where a run pauses or stops.
-bool Applier::pass_gate() {
+// Returns false if the run must stop.
+bool Applier::wait_while_paused() {
   while (monitor_.is_paused() && !monitor_.is_stopping()) {
-    rest();
-    clock_.sleep(kTick);
-    charged_until_ = clock_.now();
+    run_idle_work();
+    clock_.sleep(kPollInterval);
+    timed_until_ = clock_.now();
   }
   return !monitor_.is_stopping();
 }
 
-// False if the run must stop. What has had its turn is committed meanwhile.
-bool Applier::await_turn() {
+// Returns false if the run must stop. Transactions that have already passed the limit are committed
+// meanwhile.
+bool Applier::wait_for_rate_limit() {
   for (sys::Duration pause{}; (pause = options_.pace()) > sys::Duration::zero();) {
-    if (backlog_.has_closed_rows() && clock_.now() - last_rest_ >= kPacedBatch) {
+    if (backlog_.has_closed_rows() && clock_.now() - last_write_ >= kRateLimitedBatchAge) {
       flush();
     } else {
-      rest();
+      run_idle_work();
       clock_.sleep(pause);
-      charged_until_ = clock_.now();
+      timed_until_ = clock_.now();
     }
-    if (!pass_gate()) return false;
+    if (!wait_while_paused()) return false;
   }
   return true;
 }
 
-// Commits without rows are stored at leisure. Were the target's own log part of the source, each would
-// otherwise cause the next at once.
-void Applier::rest() {
-  if (clock_.now() - last_rest_ < kRestInterval) return;
+// Empty commits are saved at most once a second. If the source's log includes the target's writes, saving
+// each one at once would produce the next in an endless loop.
+void Applier::run_idle_work() {
+  if (clock_.now() - last_write_ < kIdleInterval) return;
   flush();
-  last_rest_ = clock_.now();
+  last_write_ = clock_.now();
   committer_.retrying([this] { target_.idle(); });
 }
 
 void Applier::accept(const std::shared_ptr<const changes::Block>& block) {
   backlog_.hold(block);
   for (const Record& record : block->records) {
-    if (has_arrived_) return;
+    if (is_at_until_) return;
     if (record.op == Op::start) {
       on_start(record);
     } else if (phase_ == Phase::between_streams) {
@@ -140,7 +142,7 @@ void Applier::accept(const std::shared_ptr<const changes::Block>& block) {
       on_commit(record);
     } else if (phase_ == Phase::known_copy) {
       continue;
-    } else if (options_.pace && record.op != Op::table && !await_turn()) {
+    } else if (options_.pace && record.op != Op::table && !wait_for_rate_limit()) {
       return;
     } else if (record.op == Op::ddl) {
       on_ddl(record, block);
@@ -163,11 +165,11 @@ void Applier::on_start(const Record& record) {
   phase_ = opening == Continuity::Opening::copy         ? Phase::copy
            : opening == Continuity::Opening::known_copy ? Phase::known_copy
                                                         : Phase::changes;
-  monitor_.update([&](Status& status) { status.expected_rows = stream_.expected_rows; });
+  monitor_.update([&](ApplyStatus& status) { status.expected_rows = stream_.expected_rows; });
   if (options_.until) {
     const std::string& stored = continuity_.state().position;
     const bool is_there = options_.until->check_start(stored.empty() ? stream_.position : stored);
-    has_arrived_ = is_there && phase_ != Phase::copy;
+    is_at_until_ = is_there && phase_ != Phase::copy;
   }
   const auto is_replicated =
       [this, filter = source::Filter(stream_.include, stream_.exclude)](const changes::TableName& name) {
@@ -175,7 +177,7 @@ void Applier::on_start(const Record& record) {
         return source && filter.accepts(*source);
       };
   committer_.retrying([&] { target_.begin_stream(record, is_replicated); });
-  if (phase_ == Phase::copy) deliver({.state = continuity_.state(), .begins_copy = true});
+  if (phase_ == Phase::copy) commit_to_target({.state = continuity_.state(), .begins_copy = true});
 }
 
 void Applier::on_change(const Record& record) {
@@ -183,9 +185,10 @@ void Applier::on_change(const Record& record) {
     sys::fail("the column names of {} are guesses; give {} --schema", record.table->name.text(),
               continuity_.fetch_program());
   }
-  if (record.op == Op::table && clash_.empty()) clash_ = options_.renames.clash_of(record.table->source_name);
-  if (options_.order == Order::none && !record.before.empty() && disorder_.empty()) {
-    disorder_ =
+  if (record.op == Op::table && rename_error_.empty())
+    rename_error_ = options_.renames.clash_of(record.table->source_name);
+  if (options_.order == Order::none && !record.before.empty() && order_error_.empty()) {
+    order_error_ =
         fmt::format("--order none is for streams of inserts, and this one {}s a row of {}; use --order key",
                     op_name(record.op), record.table->name.text());
   }
@@ -194,7 +197,7 @@ void Applier::on_change(const Record& record) {
     batch_tables_.insert(last_table_);
   if (phase_ != Phase::copy) return;
   backlog_.close_transaction();
-  if (has_most_tables()) flush();
+  if (is_at_table_limit()) flush();
 }
 
 void Applier::on_ddl(const Record& record, const std::shared_ptr<const changes::Block>& block) {
@@ -204,35 +207,37 @@ void Applier::on_ddl(const Record& record, const std::shared_ptr<const changes::
   HeldDdl held{record, *record.ddl, block};
   if (phase_ != Phase::copy) return ddl_.push_back(std::move(held));
   for (HeldDdl& each : statements_of({&held, 1}))
-    deliver({.state = continuity_.state(), .ddl = prepare(each)});
+    commit_to_target({.state = continuity_.state(), .ddl = apply_renames(each)});
 }
 
 void Applier::on_commit(const Record& record) {
   const bool has_changes = phase_ == Phase::changes && (backlog_.has_open_rows() || !ddl_.empty());
   const bool is_new = continuity_.is_new(record.position, has_changes);
   if (options_.until && lies_past_until(record, is_new)) {
-    has_arrived_ = true;
+    is_at_until_ = true;
     return drop_open_transaction();
   }
   if (phase_ == Phase::copy) flush();
   phase_ = Phase::changes;
   if (!is_new) {
     // An idle source repeats its position with the time of day.
-    if (!backlog_.has_closed()) monitor_.update([&](Status& status) { status.source_time = record.time; });
+    if (!backlog_.has_closed())
+      monitor_.update([&](ApplyStatus& status) { status.source_time = record.time; });
     return drop_open_transaction();
   }
-  if (!clash_.empty()) sys::fail("{}", clash_);
-  if (!disorder_.empty()) sys::fail("{}", disorder_);
+  if (!rename_error_.empty()) sys::fail("{}", rename_error_);
+  if (!order_error_.empty()) sys::fail("{}", order_error_);
   const Record* ddl = ddl_.empty() ? nullptr : apply_all_but_last_ddl(record.position);
   continuity_.advance();
   backlog_.add(record);
   backlog_.close_transaction();
-  if (!ddl_.empty() || backlog_.is_spilled() || committer_.stored().position.empty() || has_most_tables())
+  if (!ddl_.empty() || backlog_.is_spilled() || committer_.stored().position.empty() || is_at_table_limit())
     flush(ddl);
   ddl_.clear();
-  has_arrived_ = options_.until && options_.until->is_reached_by(record.position);
+  is_at_until_ = options_.until && options_.until->is_reached_by(record.position);
 }
 
+// Whether the run ends before this commit. Throws if the task cannot end at --until.
 bool Applier::lies_past_until(const Record& commit, bool is_new) const {
   if (!options_.until->excludes(commit, continuity_.state().position)) return false;
   if (phase_ == Phase::copy || phase_ == Phase::known_copy)
@@ -243,6 +248,7 @@ bool Applier::lies_past_until(const Record& commit, bool is_new) const {
   return is_new || commit.position == continuity_.state().position;
 }
 
+// Splits the records into the statements that the target commits one by one.
 std::vector<Applier::HeldDdl> Applier::statements_of(std::span<const HeldDdl> records) const {
   std::vector<HeldDdl> statements;
   for (const HeldDdl& held : records) {
@@ -252,13 +258,13 @@ std::vector<Applier::HeldDdl> Applier::statements_of(std::span<const HeldDdl> re
   return statements;
 }
 
-const Record* Applier::prepare(HeldDdl& ddl) const {
+const Record* Applier::apply_renames(HeldDdl& ddl) const {
   if (!options_.renames.empty()) ddl.statement = options_.renames.apply(ddl.statement, stream_);
   ddl.record.ddl = &ddl.statement;
   return &ddl.record;
 }
 
-// Returns the last statement, which is committed together with the position.
+// Commits each statement but the last on its own. Returns the last, to be committed with the position.
 const Record* Applier::apply_all_but_last_ddl(std::string_view position) {
   if (options_.ddl == DdlPolicy::stop) {
     sys::fail(
@@ -270,9 +276,9 @@ const Record* Applier::apply_all_but_last_ddl(std::string_view position) {
   const bool applies = options_.ddl == DdlPolicy::apply && !ddl_.empty();
   for (std::size_t done = continuity_.statements_done(); applies && done + 1 < ddl_.size(); ++done) {
     continuity_.set_statements_done(done + 1);
-    deliver({.state = continuity_.state(), .ddl = prepare(ddl_[done])});
+    commit_to_target({.state = continuity_.state(), .ddl = apply_renames(ddl_[done])});
   }
-  const Record* last = applies ? prepare(ddl_.back()) : nullptr;
+  const Record* last = applies ? apply_renames(ddl_.back()) : nullptr;
   continuity_.set_statements_done(0);
   return last;
 }
@@ -288,32 +294,33 @@ void Applier::on_end() {
 void Applier::drop_open_transaction() {
   backlog_.drop_open_transaction();
   ddl_.clear();
-  disorder_.clear();
+  order_error_.clear();
 }
 
+// Commits the complete transactions in the backlog, after `ddl` if there is one.
 void Applier::flush(const Record* ddl) {
   if (!backlog_.has_closed()) return;
-  deliver({.state = continuity_.state(),
-           .ddl = ddl,
-           .is_one_piece = !backlog_.is_spilled(),
-           .read = [this](const PieceHandler& handle) { backlog_.read_closed(handle); }});
+  commit_to_target({.state = continuity_.state(),
+                    .ddl = ddl,
+                    .is_one_piece = !backlog_.is_spilled(),
+                    .read = [this](const PieceHandler& handle) { backlog_.read_closed(handle); }});
   backlog_.drop_closed();
   batch_tables_.clear();
   last_table_ = 0;
 }
 
-void Applier::deliver(TargetTransaction work) {
-  charge(&Status::batching);
-  committer_.deliver(std::move(work));
-  charge(&Status::writing);
-  last_rest_ = charged_until_;
+void Applier::commit_to_target(TargetTransaction work) {
+  add_time_to(&ApplyStatus::batching);
+  committer_.commit(std::move(work));
+  add_time_to(&ApplyStatus::writing);
+  last_write_ = timed_until_;
 }
 
-// Adds the time since the last call to a stage.
-void Applier::charge(sys::Duration Status::* stage) {
+// Adds the time since the previous call to the status of `stage`.
+void Applier::add_time_to(sys::Duration ApplyStatus::* stage) {
   const sys::Time now = clock_.now();
-  monitor_.update([&](Status& status) { status.*stage += now - charged_until_; });
-  charged_until_ = now;
+  monitor_.update([&](ApplyStatus& status) { status.*stage += now - timed_until_; });
+  timed_until_ = now;
 }
 
 }  // namespace millrace::sink

@@ -15,19 +15,23 @@
 
 namespace millrace::sink {
 
+// The value of --ddl: what to do at a schema change.
 enum class DdlPolicy { apply, skip, stop };
 
+// The options of row-sink that mean the same for every kind of target.
 struct ApplierOptions {
   Order order = Order::transaction;
-  DdlPolicy ddl = DdlPolicy::apply;  // Outside the first copy.
+  DdlPolicy ddl = DdlPolicy::apply;  // The first copy's DDL is always applied.
   Renames renames;
   std::string dead_letter;
   std::optional<Until> until;
 
-  // If set, it is asked before each change, and gives zero or else how long to wait before asking again.
+  // The rate limit, if any. It is called before each change, and returns zero to let the change pass, or else
+  // the time to wait before the next call.
   std::function<sys::Duration()> pace;
 
-  // How long to retry. By default a minute for input that will end by itself, or else for ever.
+  // How long to retry a failing target. The default is a minute if the input will end, and otherwise no
+  // limit.
   std::optional<sys::Duration> retry_for;
 
   // A batch ends at about this many bytes, and a transaction that exceeds half of it moves to a file.
@@ -40,21 +44,23 @@ struct ApplierOptions {
   changes::Renamer renamer() const;
 };
 
-// Applies the streams on a descriptor to a target. A batch is whatever has arrived while the last one was
-// being written, so it grows with the backlog, and a lone commit waits for nothing.
+// The apply loop: it reads change streams, skips the transactions that the task already has, and commits the
+// others to a Target in batches. A batch is whatever arrived while the last one was being written, so batches
+// grow with the backlog and a single transaction is not delayed.
 class Applier {
  public:
   // Opens the target.
   Applier(BlockInput& input, Target& target, Monitor& monitor, Clock& clock, ApplierOptions options);
 
-  // Returns at the end of the input, or at a commit once the monitor says stop. Before it throws for a fault
-  // in the input, it commits the whole transactions that came before.
+  // Returns at the end of the input, at --until, or when the monitor says stop. If the input is faulty, it
+  // commits the complete transactions before the fault and then throws.
   void apply();
 
  private:
+  // The part of a stream that is being read. A `known_copy` replays the first copy, and is skipped.
   enum class Phase { between_streams, copy, known_copy, changes };
 
-  // A `ddl` record that waits for its commit, with all that it points to.
+  // A `ddl` record that waits for its `commit` record, and keeps alive the memory that it points to.
   struct HeldDdl {
     changes::Record record;
     changes::Ddl statement;
@@ -62,25 +68,25 @@ class Applier {
   };
 
   void consume();
-  bool pass_gate();
-  bool await_turn();
-  void rest();
+  bool wait_while_paused();
+  bool wait_for_rate_limit();
+  void run_idle_work();
   void accept(const std::shared_ptr<const changes::Block>& block);
   void on_start(const changes::Record& record);
   void on_change(const changes::Record& record);
   void on_ddl(const changes::Record& record, const std::shared_ptr<const changes::Block>& block);
   void on_commit(const changes::Record& record);
   std::vector<HeldDdl> statements_of(std::span<const HeldDdl> records) const;
-  const changes::Record* prepare(HeldDdl& ddl) const;
+  const changes::Record* apply_renames(HeldDdl& ddl) const;
   const changes::Record* apply_all_but_last_ddl(std::string_view position);
   bool lies_past_until(const changes::Record& commit, bool is_new) const;
-  void skip_rest();
+  void drain_input();
   void on_end();
   void drop_open_transaction();
-  bool has_most_tables() const { return batch_tables_.size() >= target_.most_tables(); }
+  bool is_at_table_limit() const { return batch_tables_.size() >= target_.most_tables(); }
   void flush(const changes::Record* ddl = nullptr);
-  void deliver(TargetTransaction work);
-  void charge(sys::Duration Status::* stage);
+  void commit_to_target(TargetTransaction work);
+  void add_time_to(sys::Duration ApplyStatus::* stage);
   bool gives_up(sys::Duration failing) const;
 
   BlockInput& input_;
@@ -94,14 +100,14 @@ class Applier {
   Backlog backlog_;
   Phase phase_ = Phase::between_streams;
   bool has_seen_stream_ = false;
-  bool has_arrived_ = false;  // At --until.
+  bool is_at_until_ = false;
   std::vector<HeldDdl> ddl_;
   std::unordered_set<std::uint64_t> batch_tables_;  // The serials of the tables that the backlog has rows of.
   std::uint64_t last_table_ = 0;
-  std::string disorder_;  // Why --order none cannot take the open transaction.
-  std::string clash_;     // Why --rename cannot take a table that the input has described.
-  sys::Time last_rest_;
-  sys::Time charged_until_ = clock_.now();
+  std::string order_error_;   // The error, if --order none cannot apply the open transaction.
+  std::string rename_error_;  // The error, if --rename would merge two tables of the input.
+  sys::Time last_write_;
+  sys::Time timed_until_ = clock_.now();
 };
 
 }  // namespace millrace::sink

@@ -86,7 +86,7 @@ void Backlog::drop_open_transaction() {
 
 void Backlog::drop_closed() {
   records_.erase(records_.begin(), records_.begin() + static_cast<std::ptrdiff_t>(closed_));
-  for (Held& held : held_) {
+  for (HeldBlock& held : held_) {
     const std::size_t count = std::min(held.records, closed_);
     held.records -= count;
     closed_ -= count;
@@ -96,7 +96,7 @@ void Backlog::drop_closed() {
 }
 
 void Backlog::trim() {
-  std::erase_if(held_, [this](const Held& held) {
+  std::erase_if(held_, [this](const HeldBlock& held) {
     if (held.records == 0) weight_ -= held.block->weight;
     return held.records == 0;
   });

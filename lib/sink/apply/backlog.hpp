@@ -13,17 +13,18 @@ namespace millrace::sink {
 using Records = std::span<const changes::Record>;
 using PieceHandler = std::function<void(Records)>;
 
-// The input that the target has not yet committed: closed transactions, then an open one. A transaction that
-// outgrows memory moves to a compressed file, and can be read from there any number of times.
+// Holds the records that the target has not yet committed: closed transactions, whose `commit` record has
+// arrived, and then an open one. A transaction that outgrows memory moves to a compressed file, and can be
+// read from there any number of times.
 class Backlog {
  public:
-  // A batch of about this many bytes is as large as pays.
+  // The size of a full batch, in bytes. Larger batches are no faster.
   static constexpr std::size_t kFullWeight = 32 << 20;
 
   explicit Backlog(changes::Renamer rename);
   ~Backlog();
 
-  // Each record comes from the block that was last given to hold().
+  // Keeps a block alive. Each record given to add() must come from the latest block.
   void hold(std::shared_ptr<const changes::Block> block);
   void add(const changes::Record& record);
 
@@ -33,7 +34,7 @@ class Backlog {
   // Frees the blocks that no record needs. Call it between blocks.
   void trim();
 
-  // Moves the open transaction to disk. The closed ones must be gone.
+  // Moves the open transaction to disk. There must be no closed transactions.
   void spill();
 
   bool has_closed() const { return closed_ > 0; }
@@ -42,26 +43,27 @@ class Backlog {
   bool is_spilled() const { return spill_ != nullptr; }
   std::size_t weight() const { return weight_; }
 
-  // The closed transactions: in one piece, unless is_spilled().
+  // Passes on the closed transactions, in one piece unless is_spilled().
   void read_closed(const PieceHandler& handle);
   void drop_closed();
 
  private:
   class Spill;
 
-  struct Held {
+  // A block of input that `records_` may point into.
+  struct HeldBlock {
     std::shared_ptr<const changes::Block> block;
-    std::size_t records = 0;  // How many of `records_` come from it.
+    std::size_t records = 0;  // How many of `records_` come from this block.
   };
 
   changes::Renamer rename_;
-  std::deque<Held> held_;
+  std::deque<HeldBlock> held_;
   std::vector<changes::Record> records_;
-  std::size_t closed_ = 0;
+  std::size_t closed_ = 0;  // How many of `records_` belong to closed transactions.
   std::size_t weight_ = 0;
   bool has_closed_rows_ = false;
   bool has_open_rows_ = false;
-  std::unique_ptr<Spill> spill_;  // What comes before `records_`.
+  std::unique_ptr<Spill> spill_;  // The records that come before `records_`.
 };
 
 }  // namespace millrace::sink

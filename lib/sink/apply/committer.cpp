@@ -14,15 +14,17 @@ constexpr auto kStopLatency = std::chrono::milliseconds(50);
 
 bool is_commit(const Record& record) { return record.op == Op::commit; }
 
-// Where `change` stands in `piece`. A target may pass a copy of the record, but not of its line.
+// The index of `change` in `piece`. A target may pass a copy of the record, which still points to the same
+// line.
 std::size_t index_in(Records piece, const Record& change) {
   if (std::less_equal()(piece.data(), &change) && std::less()(&change, piece.data() + piece.size())) {
     return static_cast<std::size_t>(&change - piece.data());
   }
-  const auto is_it = [&](const Record& record) { return record.line.data() == change.line.data(); };
-  return static_cast<std::size_t>(std::ranges::find_if(piece, is_it) - piece.begin());
+  const auto is_same_line = [&](const Record& record) { return record.line.data() == change.line.data(); };
+  return static_cast<std::size_t>(std::ranges::find_if(piece, is_same_line) - piece.begin());
 }
 
+// The position of the transaction that the first of these records belongs to.
 std::string_view position_of(Records from_change, const TaskState& next) {
   const auto commit = std::ranges::find_if(from_change, is_commit);
   if (commit != from_change.end()) return commit->position;
@@ -33,8 +35,8 @@ std::string describe(const TaskState& state) { return state.position.empty() ? "
 
 }  // namespace
 
-// What a transaction adds to the status, if it commits.
-struct Committer::Tally {
+// The counts that a target transaction adds to the ApplyStatus if it commits.
+struct Committer::CommitCounts {
   std::map<changes::TableName, RowCounts> tables;
   std::uint64_t transactions = 0;
   std::uint64_t set_aside = 0;
@@ -60,6 +62,7 @@ struct Committer::Tally {
   }
 };
 
+// The error for a change that the target has refused, with the records before it that may still be committed.
 struct Committer::Refusal : sys::Error {
   Refusal(const std::string& message, Records before) : sys::Error(message), preceding(before) {}
   Records preceding;
@@ -73,73 +76,76 @@ Committer::Committer(Target& target, Monitor& monitor, Clock& clock, CommitterOp
       writer_(fmt::format("{:016x}", sys::random_bits())),
       stored_(target.open()) {
   if (!options_.dead_letter.empty()) dead_letter_.emplace(options_.dead_letter, stored_);
-  monitor_.update([this](Status& status) { status.position = stored_.position; });
+  monitor_.update([this](ApplyStatus& status) {
+    status.position = stored_.position;
+    status.is_copying = stored_.has_unfinished_copy();
+  });
 }
 
-void Committer::deliver(TargetTransaction work) {
-  work.state.commits = stored_.commits + 1;
-  work.state.writer = writer_;
+void Committer::commit(TargetTransaction transaction) {
+  transaction.state.commits = stored_.commits + 1;
+  transaction.state.writer = writer_;
   is_usable_ = false;
-  if (dead_letter_ && work.begins_copy) dead_letter_->take_back_pending();
+  if (dead_letter_ && transaction.begins_copy) dead_letter_->take_back_pending();
   try {
-    commit_once(work);
+    commit_once(transaction);
   } catch (const Refusal& refusal) {
-    commit_up_to(refusal, work);
+    commit_before(refusal, transaction);
     throw;
   }
   is_usable_ = true;
 }
 
-void Committer::commit_once(const TargetTransaction& work) {
-  Tally tally;
+void Committer::commit_once(const TargetTransaction& transaction) {
+  CommitCounts added;
   bool singly = false;
-  persist(&work.state, [&] {
+  retry(&transaction.state, [&] {
     try {
-      attempt(work, singly, tally);
+      attempt(transaction, singly, added);
     } catch (const Rejected&) {
       if (std::exchange(singly, true)) throw;
       target_.rollback();
-      attempt(work, singly, tally);
+      attempt(transaction, singly, added);
     }
   });
-  stored_ = work.state;
+  stored_ = transaction.state;
   if (dead_letter_) dead_letter_->keep(stored_);
-  publish(tally);
+  publish(added);
 }
 
-void Committer::attempt(const TargetTransaction& work, bool singly, Tally& tally) {
-  tally = {};
+void Committer::attempt(const TargetTransaction& transaction, bool singly, CommitCounts& added) {
+  added = {};
   if (dead_letter_) dead_letter_->discard();
-  if (work.begins_copy) target_.begin_copy();
-  if (work.ddl != nullptr) target_.apply_ddl(*work.ddl, work.state);
-  const bool is_whole = work.is_one_piece && work.ddl == nullptr;
-  work.read([&](Records piece) {
+  if (transaction.begins_copy) target_.begin_copy();
+  if (transaction.ddl != nullptr) target_.apply_ddl(*transaction.ddl, transaction.state);
+  const bool is_whole = transaction.is_one_piece && transaction.ddl == nullptr;
+  transaction.read([&](Records piece) {
     const auto reject = [&](const Record& change, const std::string& cause) {
       const std::size_t at = index_in(piece, change);
-      const std::string_view position = position_of(piece.subspan(at), work.state);
+      const std::string_view position = position_of(piece.subspan(at), transaction.state);
       if (!dead_letter_) {
         throw Refusal(fmt::format("{} in {} ({}) at {}: {}", op_name(change.op), change.table->name.text(),
                                   describe_key(change), position, cause),
                       is_whole ? piece.first(at) : Records());
       }
       dead_letter_->add(change, cause, position);
-      ++tally.set_aside;
+      ++added.set_aside;
     };
-    target_.write({piece, work.state, is_whole, singly, reject});
-    tally.count(piece);
+    target_.write({piece, transaction.state, is_whole, singly, reject});
+    added.count(piece);
   });
   if (dead_letter_) dead_letter_->sync();
-  target_.commit(work.state);
+  target_.commit(transaction.state);
 }
 
-// Leaves the target right before the transaction that it refused, where a repair can start from.
-void Committer::commit_up_to(const Refusal& refusal, const TargetTransaction& work) {
+// Commits the source transactions that precede the refused one, so that a repair can start exactly there.
+void Committer::commit_before(const Refusal& refusal, const TargetTransaction& transaction) {
   Records good = refusal.preceding;
   while (!good.empty() && !is_commit(good.back())) good = good.first(good.size() - 1);
   try {
-    persist(nullptr, [this] { target_.rollback(); });
+    retry(nullptr, [this] { target_.rollback(); });
     if (good.empty()) return;
-    TargetTransaction shorter = work;
+    TargetTransaction shorter = transaction;
     shorter.state.position = good.back().position;
     shorter.read = [good](const PieceHandler& handle) { handle(good); };
     commit_once(shorter);
@@ -149,7 +155,7 @@ void Committer::commit_up_to(const Refusal& refusal, const TargetTransaction& wo
 }
 
 void Committer::retrying(const std::function<void()>& call) {
-  persist(nullptr, [&] {
+  retry(nullptr, [&] {
     is_usable_ = true;
     try {
       call();
@@ -160,8 +166,9 @@ void Committer::retrying(const std::function<void()>& call) {
   });
 }
 
-// Repeats `call` until it returns, or until the target turns out to hold `next`.
-void Committer::persist(const TaskState* next, const std::function<void()>& call) {
+// Repeats `call` after each Transient. If the reopened target already has the state `next`, the commit went
+// through and only its answer was lost.
+void Committer::retry(const TaskState* next, const std::function<void()>& call) {
   sys::Time since;
   for (std::uint64_t failures = 0;;) {
     try {
@@ -183,12 +190,12 @@ void Committer::persist(const TaskState* next, const std::function<void()>& call
       wait_to_retry(fault, failures, since);
     }
   }
-  monitor_.update([](Status& status) { status.is_retrying = false; });
+  monitor_.update([](ApplyStatus& status) { status.is_retrying = false; });
 }
 
 void Committer::wait_to_retry(const Transient& fault, std::uint64_t failures, sys::Time since) {
   if (failures == 1) options_.warn(fmt::format("{}; trying again", fault.what()));
-  monitor_.update([](Status& status) { status.is_retrying = true; });
+  monitor_.update([](ApplyStatus& status) { status.is_retrying = true; });
   const sys::Duration failing = clock_.now() - since;
   if (options_.gives_up(failing))
     sys::fail("{}; gave up after {}", fault.what(), sys::format_duration(failing));
@@ -199,21 +206,21 @@ void Committer::wait_to_retry(const Transient& fault, std::uint64_t failures, sy
   }
 }
 
-void Committer::publish(const Tally& tally) {
-  monitor_.update([&](Status& status) {
+void Committer::publish(const CommitCounts& added) {
+  monitor_.update([&](ApplyStatus& status) {
     status.position = stored_.position;
     status.is_copying = stored_.has_unfinished_copy();
-    if (!tally.source_time.empty()) status.source_time = tally.source_time;
-    status.transactions += tally.transactions;
-    status.set_aside += tally.set_aside;
+    if (!added.source_time.empty()) status.source_time = added.source_time;
+    status.transactions += added.transactions;
+    status.set_aside += added.set_aside;
     ++status.batches;
-    for (const auto& [name, added] : tally.tables) {
+    for (const auto& [name, rows] : added.tables) {
       RowCounts& counts = status.tables[name];
-      counts.reads += added.reads;
-      counts.inserts += added.inserts;
-      counts.updates += added.updates;
-      counts.deletes += added.deletes;
-      status.rows += added.total();
+      counts.reads += rows.reads;
+      counts.inserts += rows.inserts;
+      counts.updates += rows.updates;
+      counts.deletes += rows.deletes;
+      status.rows += rows.total();
     }
   });
 }

@@ -14,50 +14,55 @@
 
 namespace millrace::sink {
 
-// One transaction of the target.
+// The contents of one transaction on the target, in a form that can be tried more than once.
 struct TargetTransaction {
-  TaskState state;  // What it leads to. Committer fills in `commits` and `writer`.
+  TaskState state;  // The state to commit. The Committer fills in `commits` and `writer`.
   bool begins_copy = false;
   const changes::Record* ddl = nullptr;
   bool is_one_piece = true;
-  std::function<void(const PieceHandler&)> read = [](const PieceHandler&) {};  // Called for each attempt.
+
+  // Passes the rows to a handler, in one piece or several. Each attempt calls it again.
+  std::function<void(const PieceHandler&)> read = [](const PieceHandler&) {};
 };
 
+// How a Committer deals with failures.
 struct CommitterOptions {
   std::string dead_letter;  // A path, or empty to stop at a change that is rejected.
   sys::Backoff backoff{std::chrono::milliseconds(50), std::chrono::seconds(5)};
 
-  // Whether to give up on a target that has been failing for so long.
+  // Whether to give up on a target that has been failing for this long.
   std::function<bool(sys::Duration)> gives_up = [](sys::Duration) { return false; };
 
   std::function<void(std::string_view)> warn = cli::say;
 };
 
-// Commits work exactly once, through lost connections, deadlocks and answers that never came.
+// Commits each TargetTransaction exactly once, in spite of lost connections, deadlocks and lost answers.
+// After a failure it reads the stored TaskState to learn whether the commit happened.
 class Committer {
  public:
   // Opens the target. A failure here is not retried, since it is most likely a wrong address.
   Committer(Target& target, Monitor& monitor, Clock& clock, CommitterOptions options);
 
+  // The state that the target has committed.
   const TaskState& stored() const { return stored_; }
-  void deliver(TargetTransaction work);
+  void commit(TargetTransaction transaction);
 
-  // For a call to the target between transactions.
+  // Makes a call to the target between transactions, and repeats it after a Transient.
   void retrying(const std::function<void()>& call);
 
   // False once a transaction has failed, or the target could not be opened again. No further call may follow.
   bool is_usable() const { return is_usable_; }
 
  private:
-  struct Tally;
+  struct CommitCounts;
   struct Refusal;
 
-  void commit_once(const TargetTransaction& work);
-  void attempt(const TargetTransaction& work, bool singly, Tally& tally);
-  void commit_up_to(const Refusal& refusal, const TargetTransaction& work);
-  void persist(const TaskState* next, const std::function<void()>& call);
+  void commit_once(const TargetTransaction& transaction);
+  void attempt(const TargetTransaction& transaction, bool singly, CommitCounts& added);
+  void commit_before(const Refusal& refusal, const TargetTransaction& transaction);
+  void retry(const TaskState* next, const std::function<void()>& call);
   void wait_to_retry(const Transient& fault, std::uint64_t failures, sys::Time since);
-  void publish(const Tally& tally);
+  void publish(const CommitCounts& added);
 
   Target& target_;
   Monitor& monitor_;

@@ -207,7 +207,7 @@ void Continuity::advance() {
   reached_ = std::move(offered_);
   previous_.reset();
   state_.position = reached_->text();
-  // The tables that a narrower filter leaves out fall behind from here on.
+  // From here on, the tables that a narrower filter leaves out miss their changes.
   if (unused_start_) {
     state_.is_narrowed |= had_tables && source::Filter(state_.include, state_.exclude)
                                             .is_wider_than({unused_start_->include, unused_start_->exclude});

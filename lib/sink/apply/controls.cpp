@@ -10,12 +10,12 @@ namespace {
 
 using Sample = cli::Metrics::Sample;
 
-source::Progress progress_of(const Status& status, const Monitor& monitor) {
+source::Progress progress_of(const ApplyStatus& status, const Monitor& monitor) {
   return {status.position,     status.source_time, status.is_copying,
           monitor.is_paused(), status.rows,        status.expected_rows};
 }
 
-std::vector<Sample> table_samples(const Status& status) {
+std::vector<Sample> table_samples(const ApplyStatus& status) {
   std::vector<Sample> samples;
   for (const auto& [name, counts] : status.tables) {
     for (const auto& [op, count] : {std::pair{"read", counts.reads},
@@ -33,7 +33,7 @@ Sample stage_sample(std::string stage, sys::Duration spent) {
 }
 
 cli::Metrics read(const Monitor& monitor) {
-  const Status status = monitor.status();
+  const ApplyStatus status = monitor.status();
   cli::Metrics metrics("millrace_sink");
   progress_of(status, monitor).report(metrics, std::time(nullptr));
   metrics.flag("retrying", "Whether the target is failing.", status.is_retrying);

@@ -5,7 +5,7 @@
 
 namespace millrace::sink {
 
-// The status, metrics and progress line of a run. `monitor` must outlive them.
+// Connects the control socket and the progress line to a run. `monitor` must outlive the handlers.
 control::Handlers controls_of(Monitor& monitor);
 
 }  // namespace millrace::sink

@@ -15,7 +15,7 @@ namespace {
 
 constexpr unsigned kPendingVersion = 1;
 
-// A first copy is done again as a whole, so all its commits are one stage.
+// Identifies a state of the task. An interrupted first copy is repeated whole, so its commits count as one.
 std::string stage_of(const TaskState& state) {
   return state.is_copying() ? "copy " + state.snapshot
                             : fmt::format("commit {} {}", state.commits, state.writer);
@@ -34,14 +34,14 @@ DeadLetter::DeadLetter(std::string path, const TaskState& stored)
   take_back_pending();
   char last = '\n';
   if (size_ > 0) sys::read_at(file_.get(), {&last, 1}, size_ - 1, path_);
-  if (last != '\n') {  // An editor may have left it so.
+  if (last != '\n') {  // An editor may have removed the final newline.
     sys::write_all(file_.get(), "\n", path_);
     ++size_;
   }
   kept_size_ = size_;
 }
 
-// The note has three lines: its version, the file's size and the stage.
+// FILE.pending has three lines: its version, the file's size and the stage.
 void DeadLetter::take_back_pending() {
   if (!sys::exists(pending_path_)) return;
   const std::string note = sys::read_file(pending_path_);

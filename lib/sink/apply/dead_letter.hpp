@@ -10,21 +10,21 @@
 
 namespace millrace::sink {
 
-// The file of --dead-letter: each change as it was read, with "error" and "position" added. Entries reach the
-// disk before the commit that passes over their changes, so none is lost. Until that commit, FILE.pending
-// says where they begin and what state the task was in, so a run that finds the same state takes them back.
+// The file of --dead-letter, which holds each refused change as it was read, with "error" and "position"
+// added. Entries reach the disk before the commit that skips their changes, so none is lost. Until that
+// commit, FILE.pending records where the entries begin and the task's state. A run that finds the task still
+// in that state removes them, so none is repeated.
 class DeadLetter {
  public:
   DeadLetter(std::string path, const TaskState& stored);
 
   void add(const changes::Record& change, std::string_view cause, std::string_view position);
 
-  // Before the target commits, after it has, and when it will not.
-  void sync();
-  void keep(const TaskState& stored);
-  void discard() { cut_to(kept_size_); }
+  void sync();                            // Call this before the target commits.
+  void keep(const TaskState& stored);     // Call this after the target has committed.
+  void discard() { cut_to(kept_size_); }  // Call this when the target has rolled back.
 
-  // Removes the entries that a crash or an interrupted copy has left, whose changes will come again.
+  // Removes the entries left by a crash or an interrupted copy, since their changes will come again.
   void take_back_pending();
 
  private:
@@ -34,10 +34,10 @@ class DeadLetter {
   std::string path_;
   std::string pending_path_;
   sys::UniqueFd file_;
-  std::string stage_;  // Names the task's stored state.
+  std::string stage_;  // Identifies the task's stored state.
   bool is_pending_ = false;
   std::uint64_t size_ = 0;
-  std::uint64_t kept_size_ = 0;
+  std::uint64_t kept_size_ = 0;  // The size of the file at the last commit.
 };
 
 }  // namespace millrace::sink

@@ -11,6 +11,7 @@
 
 namespace millrace::sink {
 
+// The number of rows that a run has committed to one table, by kind of change.
 struct RowCounts {
   std::uint64_t reads = 0;
   std::uint64_t inserts = 0;
@@ -20,27 +21,28 @@ struct RowCounts {
   std::uint64_t total() const { return reads + inserts + updates + deletes; }
 };
 
-// What this run has committed, and where its time went.
-struct Status {
-  std::string position;     // Empty until there is one.
-  std::string source_time;  // When the source made the last commit that the target has, as in the stream.
+// The counters of one run of row-sink, for its status, metrics and progress line.
+struct ApplyStatus {
+  std::string position;     // Empty until the task has a position.
+  std::string source_time;  // The `time` of the last `commit` record that the target has.
   bool is_copying = false;
   bool is_retrying = false;
   std::uint64_t rows = 0;
-  std::uint64_t expected_rows = 0;  // Of a copy, if the stream says.
-  std::uint64_t transactions = 0;   // The source's.
-  std::uint64_t batches = 0;        // The target's.
-  std::uint64_t set_aside = 0;
+  std::uint64_t expected_rows = 0;  // The stream's estimate of the rows in its copy, or 0.
+  std::uint64_t transactions = 0;   // Transactions of the source.
+  std::uint64_t batches = 0;        // Transactions of the target.
+  std::uint64_t set_aside = 0;      // Changes in the dead-letter file.
   std::map<changes::TableName, RowCounts> tables;
-  sys::Duration reading{};  // Waiting for input that is not yet parsed.
+  sys::Duration reading{};  // Time spent waiting for parsed input.
   sys::Duration batching{};
   sys::Duration writing{};
 };
 
-// How other threads watch and steer a run. Pausing and stopping take effect between batches.
+// Lets other threads read an Applier's status, and pause or stop it. Pausing and stopping take effect between
+// batches.
 class Monitor {
  public:
-  Status status() const {
+  ApplyStatus status() const {
     const std::lock_guard lock(mutex_);
     return status_;
   }
@@ -61,7 +63,7 @@ class Monitor {
 
  private:
   mutable std::mutex mutex_;
-  Status status_;
+  ApplyStatus status_;
   std::atomic<bool> paused_ = false;
   std::atomic<bool> stopping_ = false;
 };

@@ -37,7 +37,7 @@ std::vector<std::string> dead_rows(const std::string& path) {
 
 TEST_CASE("transactions that have already arrived share a commit, and a lone one does not wait") {
   Task task;
-  const Status status = task.apply(kThree);
+  const ApplyStatus status = task.apply(kThree);
   CHECK(task.applied() == "1 2 3 4 5 6");
   CHECK(status.position == at(30));
   CHECK(status.transactions == 3);
@@ -63,7 +63,7 @@ TEST_CASE("a transient failure at any call changes nothing, even if it hides a c
       const std::size_t call = task.target.calls.size() - 1;
       if (call >= failing && call < failing + failures) throw Transient("lost");
     };
-    const Status status = task.apply(text);
+    const ApplyStatus status = task.apply(text);
     CHECK(task.applied() == fmt::format("{} 1 2 {} {} 3 4 6", sql(1), sql(2), sql(3)));
     CHECK(task.position() == at(20));
     CHECK(dead_rows(task.options.dead_letter) == std::vector<std::string>{"5"});
@@ -230,7 +230,7 @@ TEST_CASE("empty commits are saved at most once a second") {
   task.step = commit(at(10)).size();
   task.is_late = [is_late = false]() mutable { return is_late = !is_late; };
   const sys::Time began = task.clock.now();
-  const Status status = task.apply(text + kEnd);
+  const ApplyStatus status = task.apply(text + kEnd);
   CHECK(status.position == at(109));
   CHECK(status.batches > 3);
   CHECK(status.batches <= 2 + static_cast<std::uint64_t>((task.clock.now() - began) / 1s));

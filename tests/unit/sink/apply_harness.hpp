@@ -97,7 +97,7 @@ struct Task {
   std::vector<std::string> warnings;
   sink::Monitor* monitor = nullptr;  // Set during a run.
 
-  sink::Status apply(std::string text) {
+  sink::ApplyStatus apply(std::string text) {
     options.warn = [this](std::string_view message) { warnings.emplace_back(message); };
     TextInput input(std::move(text), step, is_late, clock);
     sink::Monitor current;
