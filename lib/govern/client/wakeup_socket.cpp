@@ -32,7 +32,7 @@ void WakeupSocket::wait(sys::Duration pause) {
   if (sys::await_readable(socket_.get(), pause)) ::recv(socket_.get(), nullptr, 0, 0);
 }
 
-// It fails if the waiter is on another host or has left, and neither matters.
+// Sending fails if the waiter is on another host or has left, and neither matters.
 void WakeupSocket::wake(std::uint64_t waiter) {
   const sockaddr_un address = address_of(waiter);
   ::sendto(open_socket().get(), "", 1, 0, reinterpret_cast<const sockaddr*>(&address), sizeof address);

@@ -95,7 +95,7 @@ void ReplayableStdin::pump(short events) {
     const bool has_closed_stdin = (events & POLLERR) != 0;
     consume_what_was_read(has_closed_stdin ? unread_bytes(feed_.write_end.get()) : 0);
     if (has_closed_stdin) return feed_.write_end.reset();
-    // Unlike the others, a device would block if it had nothing to read.
+    // Unlike a pipe or socket, a device would block if it had nothing to read.
     if (type_ == FileType::device && fed_ == spool_.size()) return;
   }
   if (fed_ < spool_.size()) {
@@ -112,7 +112,7 @@ void ReplayableStdin::stopped() {
   feed_ = {};
   if (!is_file()) return;
   const auto offset = static_cast<std::uint64_t>(::lseek(fd_, 0, SEEK_CUR));
-  // It wraps around if the command went back, and so does skip().
+  // The difference wraps around if the command seeked backwards, and skip() wraps it back.
   consumption_.length = offset - start_;
   consumption_.is_whole = offset != start_ || !inotify_ || sys::await_readable(inotify_.get(), 0s) ||
                           start_ >= static_cast<std::uint64_t>(status_.st_size);
@@ -233,7 +233,7 @@ void ReplayableStdin::feed_from_spool() {
   if (written > 0) fed_unconsumed_ = 0;
 }
 
-// Returns how much it has written.
+// Returns the number of bytes written.
 std::size_t ReplayableStdin::feed(std::string_view bytes) {
   const ssize_t written = ::write(feed_.write_end.get(), bytes.data(), bytes.size());
   if (written >= 0) return static_cast<std::size_t>(written);
@@ -251,7 +251,7 @@ void ReplayableStdin::end_feed() {
   feed_.write_end.reset();
 }
 
-// Returns how much it has moved from stdin to the spool: 0 at the end.
+// Returns the number of bytes moved from stdin to the spool, which is 0 at the end of the input.
 std::size_t ReplayableStdin::spool(std::size_t most) {
   char block[kBlock];
   const std::size_t got = ended_ ? 0 : sys::read_some(fd_, {block, most}, kInputName);

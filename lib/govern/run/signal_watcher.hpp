@@ -11,6 +11,7 @@ namespace millrace::govern {
 // that were ignored at startup, as under nohup, stay ignored.
 class SignalWatcher {
  public:
+  // A signal that has arrived.
   struct Received {
     int number;
     bool from_keyboard;  // If so, the terminal has sent it to the command too.

@@ -17,7 +17,7 @@ class Backup {
  public:
   Backup() = default;
 
-  // It is kept below `backups`, or nowhere if that is empty. `store` is a real path.
+  // The backup is kept below `backups`, or nowhere if that is empty. `store` is a real path.
   Backup(const std::string& backups, const std::string& store);
 
   // For both of these, the caller holds the store's lock on the record.

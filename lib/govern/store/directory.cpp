@@ -51,6 +51,7 @@ std::optional<off_t> record_byte(std::string_view file_name) {
   return byte;
 }
 
+// A Store that keeps each record in a file of one directory.
 class DirectoryStore final : public Store {
  public:
   explicit DirectoryStore(DirectorySettings settings) : settings_(std::move(settings)) {}
@@ -104,7 +105,7 @@ class DirectoryStore final : public Store {
     }
   }
 
-  // If it was, other processes lock a new file, and our locks exclude nobody.
+  // If the lock file was removed, other processes lock a new one, and our locks exclude nobody.
   bool lock_file_was_removed() const {
     struct stat status{};
     return ::fstat(lock_.get(), &status) != 0 || status.st_nlink == 0;

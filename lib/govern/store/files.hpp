@@ -15,7 +15,7 @@
 // that user, who could otherwise not use the store again.
 namespace millrace::govern {
 
-// KIND-DIGEST. The name is hashed, so it cannot lead out of the directory.
+// Returns a record's file name, KIND-DIGEST. The name is hashed, so it cannot lead out of the directory.
 std::string file_name_of(const Key& key);
 
 inline flock lock_request(short type, off_t start, off_t length = 1) {
@@ -31,7 +31,7 @@ bool is_another_users(const std::string& directory);
 // Creates `path` and its missing parents.
 void make_private_directories(const std::string& path);
 
-// Opens it for reading and writing, and creates it if it is missing.
+// Opens a file for reading and writing, and creates it if it is missing.
 sys::UniqueFd open_private_file(const std::string& path);
 
 void replace_private_file(const std::string& path, std::string_view bytes,

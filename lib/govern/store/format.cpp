@@ -10,6 +10,7 @@ namespace {
 constexpr std::string_view kMagic = "govern";
 constexpr std::uint64_t kVersion = 1;
 
+// The first line of a stored record.
 struct Header {
   std::uint64_t version = 0;  // 0 if it cannot be read.
   Instant expires = kNever;

@@ -51,6 +51,7 @@ bool restore_and_change(Transaction& transaction, const Entries& copied, const S
   return changed_policy;
 }
 
+// A Store that wraps a server's store, and mirrors its records in a directory on this host.
 class StoreWithLocalCopy final : public Store {
  public:
   StoreWithLocalCopy(std::unique_ptr<Store> shared, std::unique_ptr<Store> copy)

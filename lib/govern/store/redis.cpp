@@ -36,6 +36,7 @@ std::string_view info_field(const redisReply& info, std::string_view name) {
   return rest.substr(0, rest.find('\r'));
 }
 
+// A Store that keeps each record in a string on a Redis server.
 class RedisStore final : public Store {
  public:
   explicit RedisStore(RedisUrl url) : lease_(url.lease), connection_(std::move(url)) {}
