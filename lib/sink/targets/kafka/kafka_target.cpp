@@ -38,7 +38,7 @@ struct KafkaOptions {
   bool is_changes_only = false;
 };
 
-// All that is made anew after a lost connection.
+// A KafkaSession holds the clients and their caches, which are all recreated after a lost connection.
 struct KafkaSession {
   KafkaSession(const kafka::Properties& properties, const std::string& task, const KafkaOptions& options)
       : consumer(properties),
@@ -52,6 +52,9 @@ struct KafkaSession {
   kafka::SentTables tables;
 };
 
+// KafkaTarget sends each change as a message, and stores the task's state in the topic of positions once the
+// brokers have acknowledged everything before it. Under --order key it also keeps the last message of each
+// key equal to the source's row, by sending deletes or by refusing the change.
 class KafkaTarget final : public Target {
  public:
   KafkaTarget(kafka::Properties properties, const TargetOptions& target, const KafkaOptions& options)
@@ -59,7 +62,7 @@ class KafkaTarget final : public Target {
         options_(options),
         task_(target.task),
         is_keyed_by_row_(target.order == Order::key),
-        keeps_rows_(is_keyed_by_row_ && !options.is_changes_only),
+        guards_last_message_(is_keyed_by_row_ && !options.is_changes_only),
         encoder_(options.topics, options.format, target),
         row_check_(options_.topics) {}
 
@@ -73,27 +76,27 @@ class KafkaTarget final : public Target {
     if (!lock_) lock_.emplace(properties_, positions(), task_, session_->sender.producer());
     stored_ = read_state(session_->consumer);
     lock_->check();
-    rewind();
+    reset_to_stored_state();
     return stored_;
   }
 
   void begin_stream(const Record& start, const TableTest& is_replicated) override {
     stream_ = *start.start;
     is_replicated_ = is_replicated;
-    // A task that has no `ops` yet is from 0.1.0, which sent the rows of any table.
-    if (keeps_rows_ && !stored_.position.empty() && stored_.ops.empty()) check_earlier_tables();
-    rewind();
+    // A task without `ops` was begun by 0.1.0, which did not refuse tables that receive cascades.
+    if (guards_last_message_ && !stored_.position.empty() && stored_.ops.empty()) check_earlier_tables();
+    reset_to_stored_state();
   }
 
   void begin_copy() override {
     lock_->check();
     copied_topics_.clear();
-    if (keeps_rows_ && stored_.is_copying()) session_->sent.undo_copy();
+    if (guards_last_message_ && stored_.is_copying()) session_->sent.undo_copy();
   }
 
   void apply_ddl(const Record& record, const TaskState& next_state) override {
     lock_->check();
-    if (is_keyed_by_row_) follow(*record.ddl, next_state);
+    if (is_keyed_by_row_) apply_schema_changes(*record.ddl, next_state);
     if (!send(record)) sys::fail("a statement cannot be sent: {}", kTooLarge);
   }
 
@@ -102,13 +105,13 @@ class KafkaTarget final : public Target {
     session_->sender.set_singly(batch.singly);
     const changes::Table* table = nullptr;
     for (const Record& record : batch.records) {
-      if (keeps_rows_ && record.table != nullptr) {
+      if (guards_last_message_ && record.table != nullptr) {
         row_check_.check(record, stream_);
         if (stored_.is_copying() && std::exchange(table, record.table) != record.table)
-          note_copy(table->name);
+          store_copy_start(table->name);
       }
-      if (is_keyed_by_row_ && record.is_row()) note_table(*record.table);
-      if (keeps_rows_ && kafka::removes_key(record)) check_possible_children(*record.table);
+      if (is_keyed_by_row_ && record.is_row()) store_definition(*record.table);
+      if (guards_last_message_ && kafka::removes_key(record)) check_possible_children(*record.table);
       if (send(record)) continue;
       if (!record.is_row()) sys::fail("{} cannot be described: {}", record.table->name.text(), kTooLarge);
       batch.reject(record, std::string(kTooLarge));
@@ -126,7 +129,7 @@ class KafkaTarget final : public Target {
 
   void rollback() override {
     session_->sender.reset();
-    rewind();
+    reset_to_stored_state();
   }
 
   void idle() override { lock_->check(); }
@@ -141,8 +144,8 @@ class KafkaTarget final : public Target {
     return text.empty() ? TaskState() : TaskState::decode(text);
   }
 
-  void rewind() {
-    noted_.clear();
+  void reset_to_stored_state() {
+    stored_serials_.clear();
     checked_parents_.clear();
     const bool is_new = stored_.position.empty();
     encoder_.continue_from(is_new ? stream_.position : stored_.position, is_new && stream_.is_snapshot);
@@ -153,15 +156,15 @@ class KafkaTarget final : public Target {
     return session_->sender.end_change();
   }
 
-  void note_copy(const TableName& table) {
+  void store_copy_start(const TableName& table) {
     const std::string topic = options_.topics.of(table);
     if (copied_topics_.contains(topic)) return;
-    session_->sent.note_copy(topic);
+    session_->sent.store_copy_start(topic);
     copied_topics_.insert(topic);
   }
 
-  void note_table(const changes::DescribedTable& table) {
-    if (!noted_.insert(table.serial).second) return;
+  void store_definition(const changes::DescribedTable& table) {
+    if (!stored_serials_.insert(table.serial).second) return;
     auto definition = definition_of(table, stream_);
     const bool is_inferred = definition == nullptr;
     if (is_inferred) definition = std::make_shared<const changes::TableDefinition>(infer_definition(table));
@@ -193,12 +196,13 @@ class KafkaTarget final : public Target {
     }
   }
 
-  // Deletes the rows that a statement removes, and refuses one whose effect on them cannot be sent. The
-  // definitions are also followed under --changes-only, which may be given for this statement alone.
-  void follow(const changes::Ddl& statement, const TaskState& next_state) {
+  // Deletes the rows that a statement removes, and refuses a statement whose effect on the rows cannot be
+  // sent. The stored definitions are updated under --changes-only too, since that may be given for just one
+  // statement.
+  void apply_schema_changes(const changes::Ddl& statement, const TaskState& next_state) {
     using Kind = changes::SchemaChange::Kind;
     const auto refuse_if_sent = [&](std::string_view what, const TableName& table) {
-      if (!keeps_rows_ || what.empty()) return;
+      if (!guards_last_message_ || what.empty()) return;
       const auto entry = session_->tables.find(table);
       if (entry ? !entry->definition : !session_->sent.has_had_rows(table)) return;
       sys::fail(
@@ -209,38 +213,39 @@ class KafkaTarget final : public Target {
     };
     std::size_t number = 0;
     for (const auto& change : changes_of(statement, stream_, session_->tables.definitions())) {
-      const std::string place =
+      const std::string change_id =
           fmt::format("{} {} {}", next_state.position, next_state.statements_done, number++);
-      if (keeps_rows_) kafka::refuse_cascades(change, stream_);
+      if (guards_last_message_) kafka::refuse_cascades(change, stream_);
       if (next_state.is_copying()) continue;
       const TableName table{change.name.db, change.name.name};
       if (change.kind == Kind::unlogged_rows || change.name != change.new_name) {
         refuse_if_sent("moves or removes rows of", table);
       } else if (change.kind == Kind::alter) {
         const auto entry = session_->tables.find(table);
-        if (entry && (!entry->definition || entry->altered_at == place)) continue;
+        if (entry && (!entry->definition || entry->altered_at == change_id)) continue;
         refuse_if_sent(kafka::difference_in(change), table);
-        if (entry && change.after) session_->tables.put(table, {{change.after, entry->is_inferred, place}});
+        if (entry && change.after)
+          session_->tables.put(table, {{change.after, entry->is_inferred, change_id}});
         if (entry && !change.after) session_->tables.put(table, std::nullopt);
       } else if (change.kind == Kind::drop || change.kind == Kind::truncate ||
                  change.kind == Kind::drop_database) {
-        if (keeps_rows_) delete_rows(table);
+        if (guards_last_message_) delete_rows(table);
         if (!table.table.empty()) session_->tables.put(table, kafka::SentTables::Entry());
       } else if (change.kind == Kind::create && !change.is_conditional) {
         session_->tables.put(table, kafka::SentTables::Entry());
       }
     }
-    noted_.clear();
+    stored_serials_.clear();
   }
 
-  // Of a table, or of all in a database.
+  // Deletes the rows of a table, or of a whole database if the table's name is empty.
   void delete_rows(const TableName& name) {
-    const auto is_meant = [&](const TableName& table) {
+    const auto is_selected = [&](const TableName& table) {
       return table.db == name.db && (name.table.empty() || table == name) && is_replicated_(table);
     };
-    if (!name.table.empty()) return session_->sent.delete_all(options_.topics.of(name), is_meant);
+    if (!name.table.empty()) return session_->sent.delete_all(options_.topics.of(name), is_selected);
     for (const std::string& topic : session_->consumer.topics()) {
-      if (options_.topics.may_hold(topic, name.db)) session_->sent.delete_all(topic, is_meant);
+      if (options_.topics.may_hold(topic, name.db)) session_->sent.delete_all(topic, is_selected);
     }
   }
 
@@ -248,7 +253,7 @@ class KafkaTarget final : public Target {
   KafkaOptions options_;
   std::string task_;
   bool is_keyed_by_row_;
-  bool keeps_rows_;  // Whether the last message of each key must be that row as it is now.
+  bool guards_last_message_;  // Whether the last message of each key must be the current row.
   kafka::MessageEncoder encoder_;
   kafka::LastMessageCheck row_check_;
   std::optional<KafkaSession> session_;
@@ -257,8 +262,8 @@ class KafkaTarget final : public Target {
   changes::Start stream_;
   TableTest is_replicated_;
   std::set<std::string> copied_topics_;
-  std::set<std::uint64_t> noted_;            // Serials of the tables whose definitions are stored.
-  std::set<std::uint64_t> checked_parents_;  // Likewise, of those whose deletes cannot cascade unseen.
+  std::set<std::uint64_t> stored_serials_;   // The table descriptions whose definitions are stored.
+  std::set<std::uint64_t> checked_parents_;  // The descriptions that passed check_possible_children().
 };
 
 }  // namespace

@@ -11,20 +11,22 @@
 #include "changes/schema_change.hpp"
 #include "sink/targets/kafka/message_encoder.hpp"
 
-// The rules that keep the last message of each key equal to the source's row. No I/O.
+// Many readers, and compaction, keep only the last message of each key and take it for the row. These
+// functions find the tables and changes for which that would give wrong rows. They do no I/O.
 namespace millrace::sink::kafka {
 
 inline constexpr std::string_view kCopyAgain = "copy to other topics in a new task";
 
-// Throws, with the ways on. `remedy` is one besides --changes-only.
+// Throws an error that names `cause`, and offers both `remedy` and --changes-only.
 [[noreturn]] void refuse_stale_rows(std::string_view cause, std::string_view remedy);
 
-// Refuses the tables and changes for which that cannot hold.
+// A LastMessageCheck refuses the records after which the last message of a key might not be the source's row:
+// a table that lacks a key, receives cascades or shares its topic, and a change with a partial row.
 class LastMessageCheck {
  public:
   explicit LastMessageCheck(const TopicRouter& topics) : topics_(topics) {}
 
-  // For a `table` record or a row.
+  // Checks a `table` record or a row.
   void check(const changes::Record& record, const changes::Start& stream);
 
  private:
@@ -36,14 +38,14 @@ class LastMessageCheck {
   std::map<std::string, changes::TableName> tables_by_topic_;
 };
 
-// Whether the stream has the kinds of change that cascade.
+// Whether the stream carries updates or deletes, the only changes that cascade.
 bool may_cascade(const changes::Start& stream);
 
-// The binlog lacks cascaded changes, so these throw for a foreign key that would make some.
+// The source does not log cascaded changes, so these throw for a foreign key that would make some.
 void refuse_cascades(const changes::TableDefinition& table, const changes::Start& stream);
 void refuse_cascades(const changes::SchemaChange& change, const changes::Start& stream);
 
-// Whether a foreign key could refer to what this change deletes or replaces.
+// Whether the change deletes a row or changes its key with foreign key checks on, and so may cascade.
 bool removes_key(const changes::Record& change);
 
 // Throws if a table whose foreign keys are not known has a column that could refer to the key of `parent`.
@@ -53,10 +55,10 @@ void refuse_possible_child(const changes::TableDefinition& table, const changes:
 // returns an empty string. A message that lacks a column stands for a row in which that column is NULL.
 std::string difference_in(const changes::SchemaChange& alter);
 
-// The table whose row a message holds, in either format. Nothing for a delete or any other text.
+// Returns the table whose row a message holds, in either format. Returns nothing for a delete or other text.
 std::optional<changes::TableName> table_of_row(std::string_view message);
 
-// The delete of the row that a message holds, in the same format.
+// Returns the message that deletes the row in `message`, in the same format.
 std::string delete_of(std::string_view message);
 
 }  // namespace millrace::sink::kafka

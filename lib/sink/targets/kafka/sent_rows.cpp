@@ -105,7 +105,7 @@ bool SentRows::has_had_rows(const changes::TableName& table) {
   return found;
 }
 
-void SentRows::note_copy(const std::string& topic) {
+void SentRows::store_copy_start(const std::string& topic) {
   std::vector<std::string> ends;
   for (const Consumer::OffsetRange range : consumer_.ranges_of(topic))
     ends.push_back(std::to_string(range.end));

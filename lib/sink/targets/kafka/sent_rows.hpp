@@ -24,7 +24,7 @@ class SentRows {
   bool has_had_rows(const changes::TableName& table);
 
   // Stores the topic's end offsets. Call it before a copy first writes to the topic.
-  void note_copy(const std::string& topic);
+  void store_copy_start(const std::string& topic);
 
   // Deletes the rows that an interrupted copy sent after the stored offsets, and then those offsets.
   void undo_copy();

@@ -11,15 +11,16 @@
 
 namespace millrace::sink::kafka {
 
-// The definitions of the tables that a task has sent rows of, kept in the topic of positions. They tell what
-// a later ALTER TABLE does to those rows.
+// SentTables stores, in the topic of positions, the definition of each table whose rows a task has sent. The
+// definition shows what a later ALTER TABLE does to those rows.
 class SentTables {
  public:
+  // The stored facts about one table.
   struct Entry {
-    changes::SharedDefinition
-        definition{};          // Null if the table has had no rows since it was created or emptied.
+    // Null if the table has had no rows since it was created or emptied.
+    changes::SharedDefinition definition{};
     bool is_inferred = false;  // The stream had no CREATE TABLE, so its foreign keys are not known.
-    std::string altered_at{};  // The statement that made the definition, which comes again after a crash.
+    std::string altered_at{};  // Identifies the change that led to `definition`, so that a replay skips it.
   };
 
   SentTables(std::string topic, std::string task, Consumer& consumer, ChangeSender& sender);
@@ -29,7 +30,7 @@ class SentTables {
   const changes::KnownSchema& definitions();
   const std::set<changes::ObjectName>& inferred();
 
-  // It is stored by the sender's next flush. Without an entry, nothing is known of the table.
+  // The entry is durable after the sender's next flush. An empty `entry` forgets the table.
   void put(const changes::TableName& table, const std::optional<Entry>& entry);
 
  private:
@@ -47,7 +48,8 @@ class SentTables {
   std::set<changes::ObjectName> inferred_;
 };
 
-// The tables as the task's messages in the topic of DDL have shaped them. Nothing if some have expired.
+// Works out the tables' definitions from the task's messages in the topic of DDL. Returns nothing if some of
+// those messages have expired.
 std::optional<changes::KnownSchema> replay_ddl(Consumer& consumer, const std::string& topic,
                                                std::string_view task, const changes::Start& stream);
 

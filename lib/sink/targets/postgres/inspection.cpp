@@ -26,8 +26,8 @@ std::string incompatibility_of(rel::Database& database, const rel::TableLayout& 
   const struct {
     bool matters;
     std::string_view condition;
-    std::string_view flaw;
-  } flaws[] = {
+    std::string_view incompatibility;
+  } incompatibilities[] = {
       {true, "relkind NOT IN ('r', 'p')", "is not an ordinary table"},
       {true, "relpersistence <> 'p'", "is UNLOGGED, which a crash empties"},
       {true, "EXISTS (SELECT FROM pg_rewrite WHERE ev_class = t.oid AND is_instead)", "has an INSTEAD rule"},
@@ -46,10 +46,10 @@ std::string incompatibility_of(rel::Database& database, const rel::TableLayout& 
        " WHERE attrelid = t.oid AND NOT collisdeterministic)",
        "has a collation that takes different texts for equal"},
   };
-  for (const auto& [matters, condition, flaw] : flaws) {
+  for (const auto& [matters, condition, incompatibility] : incompatibilities) {
     if (matters &&
         !query_catalog(database, table, "SELECT 1 FROM t WHERE " + std::string(condition)).rows().empty())
-      return std::string(flaw);
+      return std::string(incompatibility);
   }
   return "";
 }

@@ -25,13 +25,14 @@ using PlanCaching = Connection::PlanCaching;
 constexpr std::size_t kMaxNameBytes = 63;
 constexpr std::size_t kCopyChunk = 128 << 10;
 constexpr std::size_t kScanBytes = 4 << 20;
-constexpr std::size_t kSmallestSet = 4;  // Below it, prepared statements beat the planning of a set.
+// For fewer rows, prepared statements are faster than one bulk statement.
+constexpr std::size_t kSmallestSet = 4;
 constexpr std::uint32_t kByteaType = 17;
 constexpr std::uint32_t kTextType = 25;
 
-// Values must read back in one form whatever the server's defaults. Tables that have just been filled have no
-// statistics, so the planner is told to go by their indexes. For a large table it would pick a bitmap scan,
-// which collects every match before it returns the one that is wanted.
+// These settings make values read back in one form, whatever the server's defaults. They also make the
+// planner use indexes, since freshly filled tables have no statistics. Bitmap scans are off because they
+// collect every matching row even when only the first is needed.
 constexpr const char* kSession =
     "SET search_path = pg_catalog; SET timezone = 'UTC'; SET datestyle = 'ISO, YMD';"
     "SET intervalstyle = postgres;"
@@ -41,9 +42,10 @@ constexpr const char* kSession =
     "SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;"
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4";
 
-// Each with the first version that has it. A limit on time would stop a long batch at every attempt. A wait
-// for a lock is cut short and tried again, so that it obeys --retry-for and signals. The last setting makes
-// the session of a killed row-sink give up the task even in the middle of a long statement.
+// The timeouts, each with the first major version that has it. A time limit would abort a long batch at every
+// attempt, so those are lifted. A wait for a lock is cut short and retried, so that it obeys --retry-for and
+// signals. The last setting ends the session of a killed row-sink, and so frees its task, even during a long
+// statement.
 constexpr std::pair<int, const char*> kTimeLimits[] = {
     {0, "statement_timeout = 0"},
     {17, "transaction_timeout = 0"},
@@ -53,12 +55,12 @@ constexpr std::pair<int, const char*> kTimeLimits[] = {
     {14, "client_connection_check_interval = 1000"},
 };
 
-// All sessions share one table of locks, so we take half of it at most.
+// All sessions share one lock table, so a transaction of ours uses at most half of it.
 constexpr const char* kMaxLocks =
     "SELECT current_setting('max_locks_per_transaction')::bigint * "
     "current_setting('max_connections')::bigint / 2";
 
-// As format_type() spells it.
+// Returns the PostgreSQL type for a source column, spelled as format_type() does.
 std::string column_type(const changes::ColumnDefinition& column) {
   const Type type = column.value_type();
   if (rel::exceeds_int64(column)) return "numeric(20,0)";
@@ -129,10 +131,10 @@ void append_word(std::string& out, std::size_t number) {
   out.append(bytes, sizeof bytes);
 }
 
-// One column of the rows as an array in the binary format, where nothing needs an escape.
+// Encodes one column of the rows as an array in the binary format, which needs no escapes.
 std::string array_of(std::span<const Row> rows, std::size_t column, std::uint32_t element_type) {
   std::string array;
-  // Dimensions, has NULL, type, size, first index.
+  // The header: dimensions, whether NULLs may occur, element type, length and first index.
   const std::size_t header[] = {1, 1, element_type, rows.size(), 1};
   for (const std::size_t word : header) append_word(array, word);
   for (const Row row : rows) {
@@ -142,7 +144,7 @@ std::string array_of(std::span<const Row> rows, std::size_t column, std::uint32_
   return array;
 }
 
-// Appends a table `s` of these columns of the rows, and joins it by key to the table `t`.
+// Appends a subquery `s` that yields these columns of the rows, and a WHERE that joins it by key to `t`.
 void append_set(Sql& sql, const TableLayout& table, const Columns& columns, std::span<const Row> rows,
                 RowStore& store) {
   const char* separator = "(SELECT ";
@@ -160,6 +162,8 @@ void append_set(Sql& sql, const TableLayout& table, const Columns& columns, std:
   }
 }
 
+// PostgresDatabase implements rel::Database for PostgreSQL. It loads rows with COPY, updates and deletes them
+// through arrays, and holds the task with an advisory lock.
 class PostgresDatabase : public rel::Database {
  public:
   explicit PostgresDatabase(Settings settings) : settings_(std::move(settings)) {}
@@ -180,7 +184,7 @@ class PostgresDatabase : public rel::Database {
   void connect_and_lock(const std::string& task) override {
     constexpr std::string_view kSessionName = "pid || ' ' || backend_start";
     connect_to_read();
-    // The server may not know yet that our last connection is dead.
+    // The server may not have noticed that our previous session is dead, and that session holds the lock.
     if (!last_session_.empty()) {
       query(
           {fmt::format("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {} = $1", kSessionName),
@@ -208,7 +212,7 @@ class PostgresDatabase : public rel::Database {
   std::uint64_t execute(const Sql& sql) override { return connection_->execute(sql, PlanCaching::cached); }
   RowStore query(const Sql& sql) override { return connection_->query(sql, PlanCaching::cached); }
 
-  // Pieces start small and follow the size of the rows.
+  // The first fetch is one row, and later ones grow towards kScanBytes.
   void scan(const std::string& select, const std::function<void(std::span<const Row>)>& take) override {
     run("DECLARE scan NO SCROLL CURSOR FOR " + select);
     for (std::size_t count = 1;;) {
@@ -245,7 +249,8 @@ class PostgresDatabase : public rel::Database {
   }
   std::size_t max_locks() const override { return max_locks_; }
 
-  // IF NOT EXISTS needs the right to create, and fails if another task creates the schema at the same moment.
+  // CREATE SCHEMA IF NOT EXISTS needs the right to create even if the schema exists, hence the query. It also
+  // fails if another task creates the schema at the same moment, hence the lock.
   void create_namespace(const std::string& db) override {
     if (!query({"SELECT 1 FROM pg_namespace WHERE nspname = $1", {rel::text_parameter(db)}}).rows().empty())
       return;
@@ -253,7 +258,7 @@ class PostgresDatabase : public rel::Database {
     run("CREATE SCHEMA IF NOT EXISTS " + rel::quote(db));
   }
 
-  // By way of a third name, since the new schema may have a table of the old one.
+  // The table takes a temporary name first, since the new schema may have a table with its old name.
   void rename_table(const TableLayout& from, const TableLayout& to) override {
     const std::string parked = "millrace_" + from.provenance.id;
     const auto& [db, name] = to.stored_name;
@@ -268,7 +273,7 @@ class PostgresDatabase : public rel::Database {
 
   void truncate(const TableLayout& table) override { run("TRUNCATE " + table.quoted); }
 
-  // A constant default fills the rows without writing them.
+  // A constant default fills the existing rows without rewriting the table.
   void add_column(const TableLayout& table, const rel::FieldLayout& field, const Value& filler) override {
     const std::string add =
         fmt::format("ALTER TABLE {} ADD COLUMN {} {}", table.quoted, field.quoted, field.sql_type);

@@ -113,7 +113,7 @@ std::uint64_t set_bits(const changes::ColumnDefinition& column, std::string_view
   return bits;
 }
 
-// One value on its way to another type.
+// A Conversion converts one value from one column type to another, as the source's ALTER TABLE did.
 class Conversion {
  public:
   Conversion(const changes::Value& value, const changes::ColumnDefinition& from,
@@ -248,7 +248,7 @@ class Conversion {
     text.resize(end);
     if (new_ == Type::char_) text.erase(text.find_last_not_of(' ') + 1);
     if (encode(text, to_).size() > capacity(to_) && new_ == Type::text) doubt();
-    // Between sizes of TEXT, some servers keep the length modulo the new size.
+    // When a TEXT column shrinks, some servers keep the length modulo the new size.
     if (new_ == Type::text && end < text_.size() && end == capacity(to_)) doubt();
     return text;
   }

@@ -5,13 +5,14 @@
 #include "changes/record.hpp"
 #include "changes/schema_change.hpp"
 
-// The values that ALTER TABLE leaves in the source's rows, which the binlog does not hold. The statement
-// succeeded there, so what does not fit was cut to fit. Where the outcome is not certain, Rejected is thrown.
+// These functions compute the values that an ALTER TABLE left in the source's rows, which the source does not
+// log. The statement succeeded there, so a value that does not fit its new type was truncated or clamped.
+// They throw Rejected where the result is not certain.
 namespace millrace::sink::rel {
 
 using changes::SessionSettings;
 
-// A value in the form of the stream, with its own text.
+// An OwnedValue is a changes::Value that owns its text.
 struct OwnedValue {
   changes::Value::Kind kind = changes::Value::Kind::null;
   std::string text{};
@@ -22,10 +23,11 @@ struct OwnedValue {
 // Whether every value of `from` stays the same, digit for digit.
 bool keeps_values(const changes::ColumnDefinition& from, const changes::ColumnDefinition& to);
 
+// Returns the value after its column's definition has changed from `from` to `to`.
 OwnedValue convert(const changes::Value& value, const changes::ColumnDefinition& from,
                    const changes::ColumnDefinition& to, const SessionSettings& session);
 
-// What a row gets that gives the column no value.
+// Returns the value that the column has in a row which does not set it.
 OwnedValue default_of(const changes::ColumnDefinition& column, const SessionSettings& session);
 
 }  // namespace millrace::sink::rel

@@ -16,7 +16,8 @@ namespace millrace::sink::rel {
 using changes::Row;
 using changes::Value;
 
-// Owns rows and the text of their values, none of which ever moves.
+// A RowStore owns rows and the text of their values. Their addresses stay valid for as long as the store
+// lives.
 class RowStore {
  public:
   RowStore() = default;
@@ -33,7 +34,7 @@ class RowStore {
   std::vector<Row> rows_;
 };
 
-// The value of a placeholder.
+// A Parameter is the value for one placeholder of a statement, with the source's type of its column.
 struct Parameter {
   Value value;
   changes::Type type = changes::Type::text;
@@ -42,7 +43,7 @@ using Parameters = std::vector<Parameter>;
 
 inline Parameter text_parameter(std::string_view text) { return {{Value::Kind::text, text}}; }
 
-// A statement under construction.
+// Sql is the text of a statement together with its parameters. add() appends the next placeholder.
 struct Sql {
   std::string text;
   Parameters parameters{};
@@ -53,54 +54,59 @@ struct Sql {
   }
 };
 
+// A column as the target's own catalog reports it.
 struct StoredColumn {
   std::string name;
   std::string sql_type;
 };
 
-// A view that the user has made.
+// A view that the user has created on the target, over a replicated table.
 struct View {
   std::string name;
-  std::string statement;  // Binds it to the tables that then have the names it used. Empty if none can.
+  // Recreates the view over whichever tables now have the names that it uses. Empty if that is impossible.
+  std::string statement;
 };
 
-// One connection to SQLite or PostgreSQL. A statement throws Transient if it may work later, and Rejected if
-// the database will not take its data. Placeholders are $1, $2 and so on, and first appear in that order.
+// Database is the interface to one SQLite or PostgreSQL connection, and has all that differs between the two.
+// A statement throws Transient if a retry may work, and Rejected if the database refuses its data.
+// Placeholders are $1, $2 and so on, and must first appear in that order.
 class Database {
  public:
   virtual ~Database() = default;
   virtual const DatabaseTraits& traits() const = 0;
 
-  // Creates and locks nothing. Returns false if the database does not exist yet.
+  // Connects without creating or locking anything. Returns false if the database does not exist yet.
   virtual bool connect_to_read() = 0;
 
-  // Gives up an earlier connection. Throws if another process still has the task after a few seconds.
+  // Replaces any earlier connection. Throws if another process still holds the task after a few seconds.
   virtual void connect_and_lock(const std::string& task) = 0;
 
   virtual void begin() = 0;
   virtual bool is_in_transaction() const = 0;
 
-  // For statements that are not worth keeping prepared.
+  // Runs statements without parameters, and without keeping them prepared.
   virtual void run(const std::string& statements) = 0;
 
-  // Returns the number of rows that it changed.
+  // execute() returns the number of rows changed.
   virtual std::uint64_t execute(const Sql& sql) = 0;
   virtual RowStore query(const Sql& sql) = 0;
 
-  // Passes on a result of any size in pieces, between which other tables may be written.
+  // Passes a result of any size to `take` in pieces. `take` may write to other tables.
   virtual void scan(const std::string& select, const std::function<void(std::span<const Row>)>& take) = 0;
 
-  // None if there is no such table.
+  // Returns no columns if the table does not exist.
   virtual std::vector<StoredColumn> columns_of(const changes::ObjectName& table) = 0;
 
-  // Of a table that the user created: the names of the columns of each unique key, and what about the table
-  // would make its rows differ from the source's, if anything.
+  // These two inspect a table that the user created. unique_keys() returns the column names of each unique
+  // key. incompatibility_of() describes a property that would make the table's rows differ from the source's,
+  // such as "has a BEFORE trigger", or returns an empty string.
   virtual std::vector<std::vector<std::string>> unique_keys(const TableLayout& table) = 0;
   virtual std::string incompatibility_of(const TableLayout& table) = 0;
 
+  // Whether this user has the right to create an index on the table.
   virtual bool may_index(const TableLayout& /*table*/) { return true; }
 
-  // The views that would stay with the table, and not with its name, if it were renamed.
+  // Returns the views that would follow the table to its new name if it were renamed.
   virtual std::vector<View> views_bound_to(const TableLayout& /*table*/) { return {}; }
 
   // How many tables and indexes one transaction may lock.
@@ -112,38 +118,40 @@ class Database {
   virtual void add_column(const TableLayout& table, const FieldLayout& field, const Value& filler) = 0;
   virtual void drop_index(const TableLayout& table, const std::string& name) = 0;
 
-  // The hidden column that tells equal rows apart.
+  // The name of the hidden column that distinguishes equal rows.
   virtual std::string row_id(const TableLayout& table) const = 0;
 
-  // Whole rows; for delete_rows(), rows that hold the key. The last two return how many they found.
+  // These write many rows at once. The rows must be complete, except that delete_rows() needs only the key.
+  // The last two return how many of the rows they found.
   virtual void insert_rows(const TableLayout& table, std::span<const Row> rows) = 0;
   virtual std::uint64_t update_rows(const TableLayout& table, std::span<const Row> rows) = 0;
   virtual std::uint64_t delete_rows(const TableLayout& table, std::span<const Row> rows) = 0;
 };
 
-// The statements on single rows, which both databases spell alike. The last two go by the key.
+// The statements for a single row, which are the same in both databases. The last two find the row by key.
 Sql insert_statement(const TableLayout& table, Row row);
 Sql update_statement(const TableLayout& table, Row row);
 Sql delete_statement(const TableLayout& table, Row row);
 
-// SET and WHERE. Absent values are left out.
+// These append a SET and a WHERE clause, and skip the columns that are absent from `row`.
 void append_assignments(Sql& sql, const TableLayout& table, const Columns& columns, Row row);
 void append_conditions(Sql& sql, const TableLayout& table, const Columns& columns, Row row);
 
-// The column as an operand of =.
+// Returns the SQL expression by which the column is compared with =.
 std::string comparable(const FieldLayout& field);
 
-// Whether rows of the table are ever looked up by other text than its key.
+// Whether the table's rows are ever looked up by columns other than its key.
 bool is_searched_beyond_key(const TableLayout& table);
 
-// From rows of a key's name and a column's, in which those of one key follow each other.
+// Groups rows of (key name, column name) into the columns of each key. The rows of one key must be adjacent.
 std::vector<std::vector<std::string>> grouped_columns(const RowStore& found);
 
 bool has_rows(Database& database, const std::string& quoted_table);
 
-// From rows of a name and a type.
+// Converts rows of (name, type).
 std::vector<StoredColumn> stored_columns(const RowStore& found);
 
+// Hashes a task's name to the number of its lock.
 std::uint64_t lock_number(const std::string& task);
 
 inline constexpr std::string_view kKeyIsTaken =

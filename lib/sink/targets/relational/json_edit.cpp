@@ -21,7 +21,7 @@ Json parse(std::string_view text) {
   }
 }
 
-// MySQL keeps members by the length of their names and then by their bytes, and the last of equal names.
+// MySQL sorts members by the length of their names and then by their bytes. Of equal names it keeps the last.
 void sort_members(std::vector<Json>& members) {
   std::ranges::reverse(members);
   std::ranges::stable_sort(members, {}, [](const Json& member) {

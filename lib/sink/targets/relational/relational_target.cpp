@@ -6,6 +6,8 @@
 namespace millrace::sink::rel {
 namespace {
 
+// RelationalTarget implements Target over a Database. It passes schema changes to a SchemaApplier and rows to
+// a RowWriter, and commits their work in one transaction with the task's state.
 class RelationalTarget : public Target {
  public:
   RelationalTarget(std::unique_ptr<Database> database, const std::string& task, MappingOptions mappings)
@@ -39,7 +41,7 @@ class RelationalTarget : public Target {
   void apply_ddl(const changes::Record& record, const TaskState& next_state) override {
     begin();
     try {
-      schema_.follow(*record.ddl, stream_, next_state.is_copying());
+      schema_.apply(*record.ddl, stream_, next_state.is_copying());
     } catch (const Transient&) {
       throw;
     } catch (const sys::Error& error) {
@@ -74,6 +76,7 @@ class RelationalTarget : public Target {
     if (!database_->is_in_transaction()) database_->begin();
   }
 
+  // Also counts the rows written to each table, for SchemaApplier::undo_copy().
   void write_copy(Batch batch) {
     std::map<const changes::Table*, std::uint64_t> written;
     for (const changes::Record& record : batch.records) {
@@ -92,7 +95,7 @@ class RelationalTarget : public Target {
   std::unique_ptr<Database> database_;
   MappingOptions mappings_;
   TableRegistry registry_;
-  Schema schema_;
+  SchemaApplier schema_;
   RowWriter writer_;
   changes::Start stream_;
   bool is_copying_ = false;

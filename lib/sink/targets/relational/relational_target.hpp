@@ -4,12 +4,14 @@
 
 #include "sink/targets/target_kind.hpp"
 
-// The targets that hold tables but do not speak MySQL's SQL. See millrace-targets(7).
+// The code that the PostgreSQL and SQLite targets share. Neither can run the source's SQL, so they translate
+// its table definitions and values. See millrace-targets(7).
 namespace millrace::sink::rel {
 
 class Database;
 
-// DDL is transactional in both databases, so a statement commits together with the position, as rows do.
+// Makes a Target that writes to `database`. DDL is transactional in both databases, so a schema change
+// commits together with the position, as rows do.
 std::unique_ptr<Target> make_target(std::unique_ptr<Database> database, const TargetArguments& arguments);
 
 }  // namespace millrace::sink::rel

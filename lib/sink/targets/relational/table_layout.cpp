@@ -23,7 +23,7 @@ std::size_t most_bytes(const FieldLayout& field) {
   return std::max<std::size_t>(32, std::size_t{field.source->length} * (is_text(field.type) ? 4 : 1));
 }
 
-// The leading columns of the index that the target can take.
+// Returns as many leading columns of the index as fit in one of the target's index entries.
 Columns usable_columns(const TableLayout& layout, const changes::Index& index, const DatabaseTraits& traits) {
   Columns columns;
   std::size_t bytes = 0;
@@ -84,7 +84,7 @@ Columns TableLayout::non_key_columns() const {
 
 std::vector<const changes::ForeignKey*> cascading_keys(const changes::TableDefinition& table) {
   std::vector<const changes::ForeignKey*> keys;
-  // Other engines accept a foreign key, and forget it.
+  // Engines other than InnoDB accept a foreign key but do not enforce it.
   if (!table.engine.empty() && table.engine != "innodb") return keys;
   for (const changes::ForeignKey& key : table.foreign_keys) {
     if (key.changes_children()) keys.push_back(&key);
@@ -105,7 +105,7 @@ std::string quote(std::string_view name) {
 changes::ObjectName stored_name_of(const changes::ObjectName& name, bool is_hashed,
                                    const DatabaseTraits& traits) {
   const bool keeps_name = !is_hashed && traits.allows_name(NameKind::table, name.name);
-  // It is by their beginnings that the names of databases are reserved.
+  // Database names are reserved by prefix, such as pg_, so a suffix alone would not help.
   return {traits.allows_name(NameKind::database, name.db) ? name.db : "_" + hashed(name.db, name.db),
           keeps_name ? name.name : hashed(name.name, name.quoted())};
 }

@@ -10,39 +10,44 @@
 #include "changes/schema_change.hpp"
 #include "changes/table.hpp"
 
-// How a table of the source lies in a database that does not speak MySQL's SQL.
+// These types describe how a table of the source is stored in PostgreSQL or SQLite.
 namespace millrace::sink::rel {
 
+// A list of columns, as indexes into TableLayout::fields.
 using Columns = std::vector<std::size_t>;
 
 inline constexpr std::size_t kMaxIndexColumns = 32;
 
+// The kind of object that a name is for. Each kind has its own reserved names.
 enum class NameKind : std::uint8_t { database, table, column };
 
-// What a kind of database can hold, and how it spells things.
+// DatabaseTraits describe what PostgreSQL or SQLite can store, and how it spells types and names.
 struct DatabaseTraits {
   std::string_view product;
-  bool holds_any_value;  // Dates that no calendar has, NUL in text, and bytes in a column of text.
-  bool alters_in_place;  // It can change a column's type and the key, but not the order of columns.
+  bool holds_any_value;  // Even invalid dates, NUL in text, and arbitrary bytes in a text column.
+  bool alters_in_place;  // ALTER TABLE can change a column's type and the key, but not the order of columns.
   std::size_t max_index_entry_bytes;
   std::string (*column_type)(const changes::ColumnDefinition&);
   bool (*allows_name)(NameKind, std::string_view);
   std::string (*quote_table)(const changes::ObjectName&);
-  std::string (*identity)(
-      const changes::ObjectName&);  // Equal for names that the database takes for the same.
 
-  // The SQL function that shortens values of this type for an index, or nothing if they always fit.
+  // Returns the same text for all names that the database considers equal.
+  std::string (*identity)(const changes::ObjectName&);
+
+  // Names the SQL function that hashes values of this type for an index. Returns nothing if the values always
+  // fit.
   std::string_view (*digest_function)(std::string_view sql_type) = nullptr;
 };
 
-// What is remembered of a table besides its definition.
+// TableProvenance records how a target table came about. It is stored beside the table's definition.
 struct TableProvenance {
-  std::string id;            // Random. The names of its indexes hold it, so that they outlast a rename.
-  bool is_hashed = false;    // Its own name was taken.
-  bool is_adopted = false;   // The user created it.
-  bool is_inferred = false;  // From row metadata, which has neither defaults nor foreign keys.
+  std::string id;  // Random. Index names contain it instead of the table's name, and so survive a rename.
+  bool is_hashed = false;    // The stored name has a hash appended, because the plain name was taken.
+  bool is_adopted = false;   // The user created the table.
+  bool is_inferred = false;  // The definition comes from row metadata, which lacks defaults and foreign keys.
 };
 
+// A FieldLayout maps one column of the source to its name and type in the target.
 struct FieldLayout {
   const changes::ColumnDefinition* source;
   changes::Type type;
@@ -51,7 +56,9 @@ struct FieldLayout {
   std::string sql_type;
 };
 
+// A TableLayout maps one table of the source to the target: its name there, its columns, key and indexes.
 struct TableLayout {
+  // A secondary index on the target.
   struct Index {
     std::string name;
     Columns columns;
@@ -60,10 +67,10 @@ struct TableLayout {
   TableLayout(std::shared_ptr<const changes::TableDefinition> table, TableProvenance origin,
               const DatabaseTraits& traits);
 
-  // The quoted names of columns, with commas between them.
+  // Returns the quoted names of the columns, separated by commas.
   std::string list(const Columns& columns) const;
 
-  // What an update by key assigns: the key itself only if there is nothing else.
+  // The columns that an update by key assigns. If every column is in the key, these are the key's columns.
   Columns non_key_columns() const;
   std::string key_name() const { return "millrace_" + provenance.id + "_key"; }
   std::string image_index_name() const { return "millrace_" + provenance.id + "_rows"; }
@@ -77,19 +84,20 @@ struct TableLayout {
   Columns all;
   Columns key;
 
-  // None is unique: the source has enforced that, and a set of changes may pass through a duplicate.
+  // No index is unique: the source has enforced uniqueness, and merged changes may pass through a duplicate.
   std::vector<Index> indexes;
 };
 
-// The foreign keys by which a parent's changes reach this table.
+// Returns the foreign keys through which a parent's changes cascade to this table.
 std::vector<const changes::ForeignKey*> cascading_keys(const changes::TableDefinition& table);
 
 // Whether a signed 64-bit integer is too small for some of the column's values.
 bool exceeds_int64(const changes::ColumnDefinition& column);
 
-// In double quotes.
+// Quotes an identifier.
 std::string quote(std::string_view name);
 
+// Returns a table's name in the target, with a hash appended to each part that the target does not allow.
 changes::ObjectName stored_name_of(const changes::ObjectName& name, bool is_hashed,
                                    const DatabaseTraits& traits);
 

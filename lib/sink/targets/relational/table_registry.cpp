@@ -14,7 +14,7 @@ namespace {
 constexpr unsigned kVersion = 2;
 const changes::ObjectName kTasks{"millrace", "tasks"};
 const changes::ObjectName kTables{"millrace", "tables"};
-constexpr std::string_view kCopied = " copied=";  // Last in a table's notes.
+constexpr std::string_view kCopied = " copied=";  // This comes last in a table's notes.
 
 std::string notes_of(const TableProvenance& provenance) {
   return provenance.id + (provenance.is_hashed ? " hashed" : "") + (provenance.is_adopted ? " adopted" : "") +
@@ -40,7 +40,7 @@ TableRegistry::TableRegistry(Database& database, std::string task)
       tasks_table_(database.traits().quote_table(kTasks)),
       tables_table_(database.traits().quote_table(kTables)) {}
 
-// The tables are shared, so a later version in any task's row goes for all of them.
+// All tasks share the two tables, so a later version in any task's row is refused.
 TaskState TableRegistry::read_state() {
   if (database_.columns_of(kTasks).empty()) return {};
   const RowStore later =
@@ -129,7 +129,7 @@ const std::set<changes::ObjectName>& TableRegistry::children_of(const changes::O
 }
 
 std::size_t TableRegistry::most_tables() const {
-  constexpr std::size_t kOtherLocks = 4;  // The table, its key, and the store of long values with its index.
+  constexpr std::size_t kOtherLocks = 4;  // The table, its key, its TOAST table and that table's index.
   return std::max<std::size_t>(1, database_.max_locks() / (kOtherLocks + max_indexes_));
 }
 
@@ -151,7 +151,7 @@ void TableRegistry::put(const std::shared_ptr<const TableLayout>& table) {
   const changes::ObjectName& name = table->source->name;
   const std::string place = database_.traits().identity(table->stored_name);
   erase(name);
-  // The user may have dropped another task's table to make room.
+  // Another task's entry is stale if the user has dropped its table to make room for this one.
   database_.execute({"DELETE FROM " + tables_table_ + " WHERE place = $1", {text_parameter(place)}});
   sys::JsonWriter definition;
   write_definition(definition, *table->source);

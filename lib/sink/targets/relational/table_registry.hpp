@@ -12,12 +12,14 @@
 
 namespace millrace::sink::rel {
 
-// What a task keeps in its target: its state, and the source's definition of each of its tables. Changes are
-// part of the open transaction, so load() again after a rollback.
+// A TableRegistry stores a task's state in millrace.tasks, and the source's definition of each of its tables
+// in millrace.tables, and caches them as TableLayouts. Its writes belong to the open transaction, so call
+// load() again after a rollback.
 class TableRegistry {
  public:
   using Tables = std::map<changes::ObjectName, std::shared_ptr<const TableLayout>>;
 
+  // The task and the source table that a target table belongs to.
   struct Owner {
     std::string task;
     changes::ObjectName table;
@@ -28,7 +30,7 @@ class TableRegistry {
   TaskState read_state();
   void write_state(const TaskState& state);
 
-  // Creates the two tables that hold it all, if need be.
+  // install() creates millrace.tasks and millrace.tables if they are missing.
   void install();
   void load();
 
@@ -37,10 +39,10 @@ class TableRegistry {
   std::shared_ptr<const TableLayout> find(const changes::ObjectName& name) const;
   const changes::KnownSchema& definitions() const { return definitions_; }
 
-  // Rises with each change to tables().
+  // Increases with each change to tables(), so that callers can invalidate their caches.
   std::uint64_t generation() const { return generation_; }
 
-  // Rises only with a change to a table that a cascade starts from or reaches.
+  // Increases only with a change to a table that a cascade starts from or reaches.
   std::uint64_t cascade_generation() const { return cascade_generation_; }
 
   // The tables that changes to `parent` cascade to.
@@ -52,13 +54,14 @@ class TableRegistry {
   // How many of the tables one transaction may write to, create or drop.
   std::size_t most_tables() const;
 
-  // Of any task.
+  // Looks among the tables of all tasks.
   std::optional<Owner> owner_of(const changes::ObjectName& stored_name);
 
   void put(const std::shared_ptr<const TableLayout>& table);
   void erase(const changes::ObjectName& name);
 
-  // How many rows the first copy has written to a table, to tell them from others' should it be interrupted.
+  // The number of rows that the first copy has written to a table. If the copy is interrupted, a different
+  // count shows that someone else has written to the table.
   std::uint64_t copied_rows(const changes::ObjectName& name) const;
   void add_copied_rows(const changes::ObjectName& name, std::uint64_t count);
 
@@ -80,7 +83,7 @@ class TableRegistry {
   std::map<changes::ObjectName, std::uint64_t> copied_rows_;
   std::map<changes::ObjectName, std::set<changes::ObjectName>> children_;
   std::set<changes::ObjectName> inferred_;
-  std::size_t max_indexes_ = 0;  // That any one table has had.
+  std::size_t max_indexes_ = 0;  // The most indexes that any one table has had.
   std::uint64_t generation_ = 0;
   std::uint64_t cascade_generation_ = 0;
 };

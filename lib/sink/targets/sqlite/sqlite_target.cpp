@@ -26,8 +26,8 @@ using rel::TableLayout;
 constexpr std::size_t kScanBytes = 1 << 20;
 constexpr off_t kFirstTaskByte = off_t{1} << 62;  // Far beyond the bytes that SQLite locks.
 
-// A column without a type leaves each value as it is given. INTEGER would round what exceeds 63 bits, and
-// REAL would drop the sign of a zero.
+// A column without a type stores each value unchanged. INTEGER would round numbers beyond 63 bits, and REAL
+// would drop the sign of a zero.
 std::string column_type(const changes::ColumnDefinition& column) {
   const Type type = column.value_type();
   if (rel::exceeds_int64(column) || type == Type::float_ || type == Type::double_) return "";
@@ -49,6 +49,8 @@ constexpr rel::DatabaseTraits kTraits{
     .identity = [](const changes::ObjectName& name) { return sys::to_lower(name.text()); },
 };
 
+// SqliteDatabase implements rel::Database for one SQLite file, in which the table shop.orders is named
+// "shop.orders".
 class SqliteDatabase : public rel::Database {
  public:
   explicit SqliteDatabase(std::string path) : path_(std::move(path)) {}
@@ -66,7 +68,7 @@ class SqliteDatabase : public rel::Database {
     if (!lock_) lock_ = sys::open_file(path_, O_RDWR | O_CREAT);
     await_task_lock(task, [&] { return try_lock(rel::lock_number(task)); });
     connection_.emplace(path_);
-    // The log lets others read while we write. The switch to it does not wait for a reader by itself.
+    // WAL mode lets others read while we write. The switch to it ignores the busy timeout, so it is retried.
     if (!keep_trying([this] { return try_run("PRAGMA journal_mode = WAL"); }))
       run("PRAGMA journal_mode = WAL");
     run("PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 16384;"
@@ -135,8 +137,8 @@ class SqliteDatabase : public rel::Database {
     return "";
   }
 
-  // By way of a third name, since the two may differ only in letter case. The pragma keeps SQLite from
-  // rewriting the views that use the old name.
+  // The table takes a temporary name first, since the two names may differ only in letter case. The pragma
+  // keeps SQLite from rewriting the views that use the old name.
   void rename_table(const TableLayout& from, const TableLayout& to) override {
     run(fmt::format(
         "PRAGMA legacy_alter_table = ON; ALTER TABLE {0} RENAME TO {1}; ALTER TABLE {1} RENAME TO {2};"
@@ -179,7 +181,8 @@ class SqliteDatabase : public rel::Database {
   }
 
  private:
-  // A lock on one byte of the database itself ends with the process, and holds under any name of the file.
+  // The task's lock is on one byte of the database file. It ends with the process, and holds under any name
+  // of the file.
   bool try_lock(std::uint64_t number) {
     struct flock range{};
     range.l_type = F_WRLCK;
@@ -220,7 +223,9 @@ class SqliteDatabase : public rel::Database {
   }
 
   std::string path_;
-  sys::UniqueFd lock_;  // Closing any descriptor of the file drops SQLite's locks, so this one goes last.
+  // Closing any descriptor of the file drops SQLite's locks, so this member is destroyed after the
+  // connection.
+  sys::UniqueFd lock_;
   std::optional<Connection> connection_;
 };
 

@@ -37,7 +37,7 @@ bool has_values(const Columns& columns, Row row) {
   return std::ranges::none_of(columns, [&](std::size_t i) { return row[i].is_null() || row[i].is_absent(); });
 }
 
-// A row of `table` that holds only these values.
+// Returns a row of `table` in which only these columns are present.
 std::vector<Value> row_with(const TableLayout& table, const Columns& columns,
                             const std::vector<std::string>& texts) {
   std::vector<Value> row(table.fields.size());
@@ -47,9 +47,10 @@ std::vector<Value> row_with(const TableLayout& table, const Columns& columns,
   return row;
 }
 
-// InnoDB compares stored bytes, so an ENUM refers to its parent by number, whatever the labels are.
-Value in_child(const Value& value, const FieldLayout& parent, const FieldLayout& field,
-               const TableLayout& child) {
+// Translates a parent's value to the child's column. InnoDB compares stored bytes, so an ENUM refers to its
+// parent by number, whatever the labels are.
+Value to_child_value(const Value& value, const FieldLayout& parent, const FieldLayout& field,
+                     const TableLayout& child) {
   const changes::ColumnDefinition& from = *parent.source;
   const changes::ColumnDefinition& to = *field.source;
   if (value.is_null() || value.is_absent() || (is_text(parent.type) && is_text(field.type)) ||
@@ -95,7 +96,7 @@ std::optional<bool> collates_equal(std::string_view a, std::string_view b,
   } else if (!is_printable_ascii(a) || !is_printable_ascii(b)) {
     return std::nullopt;
   } else if (!sys::equal_ignoring_case(a, b)) {
-    return has("_roman_") ? std::nullopt : std::optional(false);  // There I is J, and U is V.
+    return has("_roman_") ? std::nullopt : std::optional(false);  // That collation has I = J and U = V.
   } else if (a != b) {
     if (has("_cs")) return false;
     // Languages have their own rules for i and I, or for pairs such as cH.
@@ -155,7 +156,7 @@ bool CascadeEmulator::may_cascade(const TableLayout& table, const changes::Recor
   });
 }
 
-bool CascadeEmulator::has_lost_parent(const TableLayout& child, Row row) {
+bool CascadeEmulator::was_deleted_by_cascade(const TableLayout& child, Row row) {
   return std::ranges::any_of(cascading_keys(*child.source), [&](const changes::ForeignKey* key) {
     const auto parent = registry_.find(key->parent);
     if (!parent || key->on_delete != Action::cascade) return false;
@@ -184,20 +185,21 @@ void CascadeEmulator::refuse_unknown_children(const TableLayout& table, const ch
   }
 }
 
-Columns CascadeEmulator::referenced(const TableLayout& table) {
+Columns CascadeEmulator::referenced_columns(const TableLayout& table) {
   std::set<std::size_t> columns;
   for (const ForeignKeyLink& link : links_from(table))
     columns.insert(link.parent_columns.begin(), link.parent_columns.end());
   return {columns.begin(), columns.end()};
 }
 
-void CascadeEmulator::note(const TableLayout& table, const changes::Record& change) {
+void CascadeEmulator::track(const TableLayout& table, const changes::Record& change) {
   if (collated_by_child_.empty()) return;
   for (const auto& [child, link] : entries(collated_by_child_, table)) {
     const auto is_absent = [&](std::size_t column) { return change.after[column].is_absent(); };
-    if (!link->loose || change.after.empty() || std::ranges::all_of(link->child_columns, is_absent)) continue;
+    if (!link->unmatched || change.after.empty() || std::ranges::all_of(link->child_columns, is_absent))
+      continue;
     if (std::ranges::any_of(link->child_columns, is_absent) || link->unchecked.size() == kMaxUnchecked) {
-      link->loose.reset();
+      link->unmatched.reset();
     } else if (has_values(link->child_columns, change.after)) {
       Reference reference;
       for (const std::size_t column : link->child_columns)
@@ -207,7 +209,7 @@ void CascadeEmulator::note(const TableLayout& table, const changes::Record& chan
   }
   if (change.foreign_key_checks || change.before.empty()) return;
   for (ForeignKeyLink& link : links_from(table)) {
-    if (changes_any(link.parent_columns, change.before, change.after)) link.loose.reset();
+    if (changes_any(link.parent_columns, change.before, change.after)) link.unmatched.reset();
   }
 }
 
@@ -219,35 +221,36 @@ bool CascadeEmulator::has_row(const TableLayout& table, const Columns& columns, 
   return !database_.query(sql).rows().empty();
 }
 
-// One pass over the child at first, and from then on a look at what has been written to it.
-void CascadeEmulator::find_loose_references(const TableLayout& parent) {
+// Scans each child table once. Later calls check only the references that were written since.
+void CascadeEmulator::find_unmatched_references(const TableLayout& parent) {
   for (ForeignKeyLink& link : links_from(parent)) {
     if (!link.is_collated) continue;
     flush_(*link.child);
     const std::set<Reference> unchecked = std::exchange(link.unchecked, {});
-    if (link.loose) {
+    if (link.unmatched) {
       for (const Reference& reference : unchecked) {
-        if (!has_row(parent, link.parent_columns, reference)) link.loose->insert(reference);
+        if (!has_row(parent, link.parent_columns, reference)) link.unmatched->insert(reference);
       }
       continue;
     }
     const RowStore found = database_.query(
         {fmt::format("SELECT {} FROM {} EXCEPT SELECT {} FROM {}", link.child->list(link.child_columns),
                      link.child->quoted, parent.list(link.parent_columns), parent.quoted)});
-    link.loose.emplace();
+    link.unmatched.emplace();
     for (const Row row : found.rows()) {
       Reference reference;
       for (const Value& value : row) reference.emplace_back(value.text());
-      if (std::ranges::none_of(row, &Value::is_null)) link.loose->insert(std::move(reference));
+      if (std::ranges::none_of(row, &Value::is_null)) link.unmatched->insert(std::move(reference));
     }
   }
 }
 
-// The other ways in which children refer to this parent.
-std::vector<CascadeEmulator::Reference> CascadeEmulator::spellings(const ForeignKeyLink& link, Row parent) {
+// Returns the references that differ from this parent's key in bytes, but equal it under the collation.
+std::vector<CascadeEmulator::Reference> CascadeEmulator::other_spellings(const ForeignKeyLink& link,
+                                                                         Row parent) {
   std::vector<Reference> found;
-  if (!link.loose) return found;
-  for (const Reference& reference : *link.loose) {
+  if (!link.unmatched) return found;
+  for (const Reference& reference : *link.unmatched) {
     bool differs = false;
     bool is_certain = true;
     for (std::size_t i = 0; i < reference.size(); ++i) {
@@ -271,14 +274,14 @@ std::vector<CascadeEmulator::Reference> CascadeEmulator::spellings(const Foreign
   return found;
 }
 
-void CascadeEmulator::follow(const TableLayout& table, Row before, Row after,
-                             const std::function<void()>& change_parent) {
-  find_loose_references(table);
+void CascadeEmulator::cascade(const TableLayout& table, Row before, Row after,
+                              const std::function<void()>& change_parent) {
+  find_unmatched_references(table);
   change_parent();
-  spread(table, before, after);
+  propagate(table, before, after);
 }
 
-void CascadeEmulator::spread(const TableLayout& table, Row before, Row after) {
+void CascadeEmulator::propagate(const TableLayout& table, Row before, Row after) {
   for (const ForeignKeyLink& link : links_from(table)) {
     const Action action = after.empty() ? link.key->on_delete : link.key->on_update;
     if (action == Action::restrict || !has_values(link.parent_columns, before) ||
@@ -291,7 +294,8 @@ void CascadeEmulator::spread(const TableLayout& table, Row before, Row after) {
     for (std::size_t i = 0; i < link.child_columns.size(); ++i) {
       const std::size_t from = link.parent_columns[i];
       const auto translated = [&](const Value& value) {
-        return in_child(value, table.fields[from], link.child->fields[link.child_columns[i]], *link.child);
+        return to_child_value(value, table.fields[from], link.child->fields[link.child_columns[i]],
+                              *link.child);
       };
       old_values[link.child_columns[i]] = translated(before[from]);
       if (action == Action::set_null) {
@@ -301,20 +305,20 @@ void CascadeEmulator::spread(const TableLayout& table, Row before, Row after) {
       }
     }
     change_children(link, old_values, new_values);
-    for (const Reference& spelling : spellings(link, before)) {
+    for (const Reference& spelling : other_spellings(link, before)) {
       change_children(link, row_with(*link.child, link.child_columns, spelling), new_values);
     }
   }
 }
 
-// Rows change before their own children do, so a cycle comes to an end.
+// Rows are changed before their own children are, which makes a cycle of foreign keys terminate.
 void CascadeEmulator::change_children(const ForeignKeyLink& link, Row old_values, Row new_values) {
   const TableLayout& child = *link.child;
   flush_(child);
-  const Columns passed_on = referenced(child);
+  const Columns passed_on = referenced_columns(child);
   RowStore parents;
   if (!passed_on.empty()) {
-    find_loose_references(child);
+    find_unmatched_references(child);
     Sql select{fmt::format("SELECT DISTINCT {} FROM {}", child.list(passed_on), child.quoted)};
     append_conditions(select, child, link.child_columns, old_values);
     parents = database_.query(select);
@@ -334,7 +338,7 @@ void CascadeEmulator::change_children(const ForeignKeyLink& link, Row old_values
   for (const Row values : parents.rows()) {
     std::vector<Value> before(child.fields.size());
     for (std::size_t i = 0; i < passed_on.size(); ++i) before[passed_on[i]] = values[i];
-    spread(child, before, new_values);
+    propagate(child, before, new_values);
   }
 }
 

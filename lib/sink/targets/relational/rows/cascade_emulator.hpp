@@ -13,57 +13,60 @@
 
 namespace millrace::sink::rel {
 
-// Whether a collation holds two texts equal, if that can be told without its tables.
+// Whether the collation considers two texts equal. Returns nothing if only the collation's own tables could
+// tell.
 std::optional<bool> collates_equal(std::string_view a, std::string_view b, const changes::Encoding& encoding);
 
-// Carries out ON DELETE and ON UPDATE as the source's engine did, without a trace in the binlog. The target
-// has no foreign keys: they could not be switched off for one change, and would not follow the source's
-// collations. Valid until the registry's cascade_generation() changes.
+// A CascadeEmulator carries out ON DELETE and ON UPDATE actions, whose effects the source does not log. Real
+// foreign keys on the target would not do: they cannot be switched off for one change, and do not follow the
+// source's collations. An emulator is valid until the registry's cascade_generation() changes.
 class CascadeEmulator {
  public:
-  // `flush` writes the changes to a table that are still waiting.
+  // `flush` must write a table's pending changes, so that the emulator's queries see them.
   CascadeEmulator(Database& database, const TableRegistry& registry, const MappingOptions& mappings,
                   std::function<void(const TableLayout&)> flush);
 
-  // Whether a change may reach other rows. Throws Rejected if there is no telling.
+  // Whether a change may cascade to other rows. Throws Rejected if that cannot be known.
   bool may_cascade(const TableLayout& table, const changes::Record& change);
 
-  // The columns whose old values follow() needs.
-  Columns referenced(const TableLayout& table);
+  // The columns that children refer to. cascade() needs their old values.
+  Columns referenced_columns(const TableLayout& table);
 
   // Calls `change_parent`, and then changes the children. `after` is empty for a delete.
-  void follow(const TableLayout& table, Row before, Row after, const std::function<void()>& change_parent);
+  void cascade(const TableLayout& table, Row before, Row after, const std::function<void()>& change_parent);
 
-  // Whether the parent of this row is gone, and would have taken the row along.
-  bool has_lost_parent(const TableLayout& child, Row row);
+  // Whether the row's parent is gone, and an ON DELETE CASCADE would have deleted the row with it.
+  bool was_deleted_by_cascade(const TableLayout& child, Row row);
 
-  // To be told of every row that is written, and of parents that change with the checks off.
-  void note(const TableLayout& table, const changes::Record& change);
+  // Call this for every change that is written, to keep the sets of unmatched references current.
+  void track(const TableLayout& table, const changes::Record& change);
 
  private:
+  // The values of a foreign key's columns in one child row.
   using Reference = std::vector<std::string>;
 
+  // One cascading foreign key, resolved to the layouts and columns of both tables.
   struct ForeignKeyLink {
     const changes::ForeignKey* key;
     const TableLayout* parent;
     const TableLayout* child;
     Columns parent_columns;
     Columns child_columns;
-    bool is_collated = false;  // So a child may spell its parent's key in another way.
+    bool is_collated = false;  // The key has text, so a child may spell it differently from its parent.
 
-    // The references that no parent matches byte for byte, once they have been looked for.
-    std::optional<std::set<Reference>> loose{};
-    std::set<Reference> unchecked{};
+    // The references that match no parent byte for byte. Unset until the child has been searched for them.
+    std::optional<std::set<Reference>> unmatched{};
+    std::set<Reference> unchecked{};  // Written since that search, and not yet looked up in the parent.
   };
 
   std::span<ForeignKeyLink> links_from(const TableLayout& parent);
   static ForeignKeyLink link_of(const TableLayout& parent, const TableLayout& child,
                                 const changes::ForeignKey& key);
   void refuse_unknown_children(const TableLayout& table, const changes::Record& change) const;
-  void find_loose_references(const TableLayout& parent);
+  void find_unmatched_references(const TableLayout& parent);
   bool has_row(const TableLayout& table, const Columns& columns, const Reference& reference);
-  std::vector<Reference> spellings(const ForeignKeyLink& link, Row parent);
-  void spread(const TableLayout& table, Row before, Row after);
+  std::vector<Reference> other_spellings(const ForeignKeyLink& link, Row parent);
+  void propagate(const TableLayout& table, Row before, Row after);
   void change_children(const ForeignKeyLink& link, Row old_values, Row new_values);
 
   Database& database_;
@@ -71,7 +74,7 @@ class CascadeEmulator {
   const TableRegistry& registry_;
   const MappingOptions& mappings_;
   std::map<const TableLayout*, std::vector<ForeignKeyLink>>
-      links_;  // By parent, from the first time that it needs them.
+      links_;  // Keyed by parent, and filled on first use.
   std::multimap<const TableLayout*, ForeignKeyLink*> collated_by_child_;
 };
 

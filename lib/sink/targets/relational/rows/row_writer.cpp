@@ -88,7 +88,7 @@ void RowWriter::add(const TableBinding& binding, const Record& record) {
     flush(table);
     return apply(table, change);
   }
-  if (cascades_) cascades_->note(table, change);
+  if (cascades_) cascades_->track(table, change);
 }
 
 void RowWriter::flush(const TableLayout& table) {
@@ -136,7 +136,7 @@ void RowWriter::apply_or_reject(const TableBinding& binding, const Record& recor
 }
 
 void RowWriter::apply(const TableLayout& table, const Record& change) {
-  cascades().note(table, change);
+  cascades().track(table, change);
   if (change.before.empty()) return database_.insert_rows(table, {&change.after, 1});
   if (std::ranges::all_of(change.before, &Value::is_absent))
     throw Rejected("nothing in the change tells its row");
@@ -148,11 +148,13 @@ void RowWriter::apply(const TableLayout& table, const Record& change) {
   const auto change_row = [&] {
     if (database_.execute(sql) > 0) return;
     // For a DELETE that joins parent and child, MySQL also logs the rows that the cascade has removed.
-    if (!after.empty() || !change.foreign_key_checks || !cascades().has_lost_parent(table, change.before))
+    if (!after.empty() || !change.foreign_key_checks ||
+        !cascades().was_deleted_by_cascade(table, change.before))
       fail_missing_row();
   };
   if (!cascades().may_cascade(table, change)) return change_row();
-  cascades().follow(table, complete(table, change.before, cascades().referenced(table)), after, change_row);
+  cascades().cascade(table, complete(table, change.before, cascades().referenced_columns(table)), after,
+                     change_row);
 }
 
 // In a table without a key, any one of the rows that equal the image may be changed.

@@ -8,7 +8,7 @@
 #include "sink/targets/change_merger.hpp"
 #include "sink/targets/relational/rows/cascade_emulator.hpp"
 #include "sink/targets/relational/rows/keyless_changes.hpp"
-#include "sink/targets/relational/schema.hpp"
+#include "sink/targets/relational/schema/schema_applier.hpp"
 
 namespace millrace::sink::rel {
 
@@ -16,7 +16,8 @@ namespace millrace::sink::rel {
 // writes them in bulk where their order cannot matter, and otherwise writes them one by one.
 class RowWriter {
  public:
-  RowWriter(Database& database, TableRegistry& registry, Schema& schema, const MappingOptions& mappings)
+  RowWriter(Database& database, TableRegistry& registry, SchemaApplier& schema,
+            const MappingOptions& mappings)
       : database_(database),
         registry_(registry),
         schema_(schema),
@@ -49,7 +50,7 @@ class RowWriter {
 
   Database& database_;
   TableRegistry& registry_;
-  Schema& schema_;
+  SchemaApplier& schema_;
   const MappingOptions& mappings_;
   ValueMapper mapper_;
   std::uint64_t generation_ = 0;

@@ -124,7 +124,7 @@ changes::Record TableBinding::adapt(const changes::Record& change, const ValueMa
   return adapted;
 }
 
-// Most rows need no change, and so no copy.
+// Most rows need no mapping, so a row is copied only at the first value that differs.
 Row TableBinding::adapt(const changes::Record& change, bool is_after, const ValueMapper& mapper,
                         RowStore& store) const {
   const Row image = is_after ? change.after : change.before;

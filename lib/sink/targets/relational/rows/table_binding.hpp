@@ -10,14 +10,14 @@
 
 namespace millrace::sink::rel {
 
-// Turns the values of the stream into those that a target stores. Throws Rejected for one that it cannot
-// hold.
+// A ValueMapper turns the stream's values into those that the target stores, using the --map rules. It throws
+// Rejected for a value that the target cannot hold and no rule maps.
 class ValueMapper {
  public:
   ValueMapper(const DatabaseTraits& traits, const MappingOptions& mappings)
       : traits_(traits), mappings_(mappings) {}
 
-  // New text goes into `store`. `labels` are those of an ENUM or SET.
+  // Any new text is kept in `store`. `labels` are the column's labels if it is an ENUM or SET.
   Value map(const Value& value, const FieldLayout& field, const std::vector<std::string>& labels,
             RowStore& store) const;
 
@@ -32,17 +32,18 @@ class ValueMapper {
   const MappingOptions& mappings_;
 };
 
-// Joins a table as the stream describes it to its layout.
+// A TableBinding matches the columns in the stream's description of a table to the fields of its TableLayout.
 class TableBinding {
  public:
   TableBinding(const changes::Table& described, std::shared_ptr<const TableLayout> layout);
 
-  // How the layout fails to hold the table, or nothing.
+  // Says why the layout cannot hold the described table, or returns an empty string if it can.
   static std::string mismatch(const changes::Table& described, const TableLayout& layout);
 
   const TableLayout& layout() const { return *layout_; }
 
-  // The change with stored values in the layout's order, and with the defaults that an insert leaves out.
+  // Returns the change with its values mapped and in the layout's order. Columns that an insert omits get
+  // their defaults.
   changes::Record adapt(const changes::Record& change, const ValueMapper& mapper, RowStore& store) const;
 
  private:
@@ -50,7 +51,7 @@ class TableBinding {
   Value default_for(const FieldLayout& field, RowStore& store) const;
 
   std::shared_ptr<const TableLayout> layout_;
-  std::vector<std::optional<std::size_t>> sources_;  // For each field, its column in the stream.
+  std::vector<std::optional<std::size_t>> sources_;  // For each field, the index of its column in the stream.
   bool is_same_order_;
 };
 

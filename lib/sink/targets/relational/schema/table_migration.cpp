@@ -1,4 +1,4 @@
-#include "sink/targets/relational/migration.hpp"
+#include "sink/targets/relational/schema/table_migration.hpp"
 
 #include <algorithm>
 
@@ -18,7 +18,7 @@ std::string key_clause(const TableLayout& table) {
   return fmt::format("CONSTRAINT {} PRIMARY KEY ({})", table.key_name(), table.list(table.key));
 }
 
-// As in id=7, for messages.
+// Describes a row for a message, as in id=7.
 std::string describe_row(const TableLayout& table, Row row) {
   changes::DescribedTable described;
   for (const FieldLayout& field : table.fields) described.columns.emplace_back().name = field.source->name;
@@ -29,14 +29,16 @@ std::string describe_row(const TableLayout& table, Row row) {
   return describe_key(record);
 }
 
+// A Migrator runs the statements for one TableMigration, and converts the rows if the table must be
+// rewritten.
 class Migrator {
  public:
-  Migrator(Database& database, const Migration& plan, const ValueMapper& mapper,
+  Migrator(Database& database, const TableMigration& migration, const ValueMapper& mapper,
            const changes::SchemaChange& change)
       : database_(database),
-        plan_(plan),
-        before_(plan.before),
-        after_(plan.after),
+        migration_(migration),
+        before_(migration.before),
+        after_(migration.after),
         mapper_(mapper),
         change_(change),
         fillers_(after_.fields.size(), Value(Value::Kind::null, {})) {}
@@ -44,12 +46,13 @@ class Migrator {
   void run() {
     if (has_rows(database_, after_.quoted)) prepare_values();
     for (const TableLayout::Index& index : before_.indexes) {
-      if (plan_.rewrites || !outlasts(index)) database_.drop_index(after_, index.name);
+      if (migration_.rewrites || !keeps_index(index)) database_.drop_index(after_, index.name);
     }
-    // The next update or delete creates it again, for the new columns.
-    if (before_.key.empty() && (plan_.rewrites || !plan_.added.empty() || !plan_.dropped.empty()))
+    // The next update or delete recreates this index, on the new columns.
+    if (before_.key.empty() &&
+        (migration_.rewrites || !migration_.added.empty() || !migration_.dropped.empty()))
       database_.drop_index(after_, before_.image_index_name());
-    if (plan_.rewrites) {
+    if (migration_.rewrites) {
       rewrite();
     } else {
       alter_columns();
@@ -58,22 +61,25 @@ class Migrator {
   }
 
  private:
-  const FieldLayout& origin_of(std::size_t column) const { return before_.fields[*plan_.origins[column]]; }
+  const FieldLayout& origin_of(std::size_t column) const {
+    return before_.fields[*migration_.origins[column]];
+  }
   void alter(const std::string& clause) { database_.run("ALTER TABLE " + after_.quoted + " " + clause); }
 
-  bool outlasts(const TableLayout::Index& index) const {
+  bool keeps_index(const TableLayout::Index& index) const {
     const auto same = std::ranges::find(after_.indexes, index.name, &TableLayout::Index::name);
     return same != after_.indexes.end() &&
-           std::ranges::equal(same->columns, index.columns,
-                              [&](std::size_t now, std::size_t then) { return plan_.origins[now] == then; });
+           std::ranges::equal(same->columns, index.columns, [&](std::size_t now, std::size_t then) {
+             return migration_.origins[now] == then;
+           });
   }
 
-  // A table without rows can follow any change.
+  // Computes the values of new columns. An empty table needs none, and so can follow any change.
   void prepare_values() {
     for (const std::size_t i : after_.all) {
       const FieldLayout& field = after_.fields[i];
       try {
-        if (!plan_.origins[i]) {
+        if (!migration_.origins[i]) {
           OwnedValue filler = default_of(*field.source, change_.settings);
           fillers_[i] = mapper_.map(store_.keep(filler.kind, std::move(filler.text)), field, {}, store_);
         } else if (std::ranges::count(change_.recomputed, i) > 0) {
@@ -82,44 +88,45 @@ class Migrator {
         }
       } catch (const Rejected& cause) {
         sys::fail("cannot fill column {} in the rows of {}: {}; {}", field.source->name, after_.text(),
-                  cause.what(), kByHand);
+                  cause.what(), kManualRemedy);
       }
     }
   }
 
-  // Names that change go out of the way first, since two columns may trade them.
+  // Renamed and dropped columns get temporary names first, since two columns may swap names.
   void alter_columns() {
     const auto parked = [](std::size_t column) { return fmt::format("millrace_parked_{}", column); };
-    Columns leaving = plan_.dropped;
-    for (const std::size_t i : plan_.renamed) leaving.push_back(*plan_.origins[i]);
+    Columns leaving = migration_.dropped;
+    for (const std::size_t i : migration_.renamed) leaving.push_back(*migration_.origins[i]);
     for (const std::size_t i : leaving)
       alter(fmt::format("RENAME COLUMN {} TO {}", before_.fields[i].quoted, parked(i)));
-    for (const std::size_t i : plan_.renamed) {
-      alter(fmt::format("RENAME COLUMN {} TO {}", parked(*plan_.origins[i]), after_.fields[i].quoted));
+    for (const std::size_t i : migration_.renamed) {
+      alter(fmt::format("RENAME COLUMN {} TO {}", parked(*migration_.origins[i]), after_.fields[i].quoted));
     }
-    for (const std::size_t i : plan_.added) database_.add_column(after_, after_.fields[i], fillers_[i]);
-    for (const std::size_t i : plan_.dropped) alter("DROP COLUMN " + parked(i));
+    for (const std::size_t i : migration_.added) database_.add_column(after_, after_.fields[i], fillers_[i]);
+    for (const std::size_t i : migration_.dropped) alter("DROP COLUMN " + parked(i));
   }
 
-  // Where it can, the table itself stays, with the grants and indexes that the user gave it.
+  // Empties the table and gives it the new columns. PostgreSQL keeps the table itself, and so the user's
+  // grants and indexes.
   void reshape_without_rows() {
     if (!database_.traits().alters_in_place) {
       database_.run("DROP TABLE " + after_.quoted);
       return create_table(database_, after_);
     }
     database_.truncate(after_);
-    if (plan_.changes_key && !before_.key.empty()) alter("DROP CONSTRAINT " + before_.key_name());
+    if (migration_.changes_key && !before_.key.empty()) alter("DROP CONSTRAINT " + before_.key_name());
     alter_columns();
     for (const std::size_t i : after_.all) {
       const FieldLayout& field = after_.fields[i];
-      if (!plan_.origins[i]) continue;
+      if (!migration_.origins[i]) continue;
       if (field.sql_type != origin_of(i).sql_type)
         alter(fmt::format("ALTER {} TYPE {} USING NULL", field.quoted, field.sql_type));
-      if (plan_.changes_key && std::ranges::count(before_.key, *plan_.origins[i]) > 0) {
+      if (migration_.changes_key && std::ranges::count(before_.key, *migration_.origins[i]) > 0) {
         alter(fmt::format("ALTER {} DROP NOT NULL", field.quoted));
       }
     }
-    if (plan_.changes_key && !after_.key.empty()) alter("ADD " + key_clause(after_));
+    if (migration_.changes_key && !after_.key.empty()) alter("ADD " + key_clause(after_));
   }
 
   void rewrite() {
@@ -137,9 +144,9 @@ class Migrator {
   void convert_row(Row row, RowStore& store) const {
     std::vector<Value> values = fillers_;
     for (const std::size_t i : after_.all) {
-      if (plan_.origins[i]) values[i] = row[*plan_.origins[i]];
+      if (migration_.origins[i]) values[i] = row[*migration_.origins[i]];
     }
-    for (const std::size_t i : plan_.converted) {
+    for (const std::size_t i : migration_.converted) {
       const FieldLayout& field = after_.fields[i];
       try {
         OwnedValue value = convert(values[i], *origin_of(i).source, *field.source, change_.settings);
@@ -148,7 +155,7 @@ class Migrator {
       } catch (const Rejected& cause) {
         sys::fail("cannot convert column {} of {} ({}) from {} to {}: {}; {}", field.source->name,
                   after_.text(), describe_row(before_, row), origin_of(i).source->type, field.source->type,
-                  cause.what(), kByHand);
+                  cause.what(), kManualRemedy);
       }
     }
     store.add(std::move(values));
@@ -163,7 +170,7 @@ class Migrator {
   }
 
   Database& database_;
-  const Migration& plan_;
+  const TableMigration& migration_;
   const TableLayout& before_;
   const TableLayout& after_;
   const ValueMapper& mapper_;
@@ -174,10 +181,10 @@ class Migrator {
 
 }  // namespace
 
-Migration::Migration(const TableLayout& old_layout, const TableLayout& new_layout,
-                     changes::ColumnOrigins column_origins, const DatabaseTraits& traits)
+TableMigration::TableMigration(const TableLayout& old_layout, const TableLayout& new_layout,
+                               changes::ColumnOrigins column_origins, const DatabaseTraits& traits)
     : before(old_layout), after(new_layout), origins(std::move(column_origins)), dropped(before.all) {
-  Columns order;  // Of the columns, were the new ones appended.
+  Columns order;  // The columns' order if the new ones were appended.
   for (const std::size_t i : after.all) {
     order.push_back(origins[i].value_or(before.fields.size() + i));
     if (!origins[i]) {
@@ -213,9 +220,9 @@ void create_indexes(Database& database, const TableLayout& table) {
   }
 }
 
-void migrate(Database& database, const Migration& plan, const ValueMapper& mapper,
+void migrate(Database& database, const TableMigration& migration, const ValueMapper& mapper,
              const changes::SchemaChange& change) {
-  Migrator(database, plan, mapper, change).run();
+  Migrator(database, migration, mapper, change).run();
 }
 
 }  // namespace millrace::sink::rel

@@ -1,4 +1,4 @@
-#include "sink/targets/relational/schema.hpp"
+#include "sink/targets/relational/schema/schema_applier.hpp"
 
 #include <algorithm>
 
@@ -15,8 +15,8 @@ using Kind = SchemaChange::Kind;
 
 TableProvenance new_provenance() { return {fmt::format("{:016x}", sys::random_bits())}; }
 
-// What the outcome of a change depends on, besides the types that its `table` record shows.
-auto outline_of(const changes::TableDefinition& table) {
+// These parts of a definition affect how rows are applied, but do not show in the column types.
+auto key_cascades_and_defaults(const changes::TableDefinition& table) {
   std::vector<changes::ForeignKey> cascades;
   for (changes::ForeignKey key : table.foreign_keys) {
     key.name.clear();
@@ -28,7 +28,7 @@ auto outline_of(const changes::TableDefinition& table) {
                     defaults);
 }
 
-void refuse_history(const changes::TableDefinition& table) {
+void refuse_system_versioning(const changes::TableDefinition& table) {
   if (!table.system_versioned) return;
   sys::fail(
       "{} is system-versioned, which only a mysql:// target can follow; leave it out with binlog-fetch "
@@ -48,7 +48,7 @@ changes::SharedDefinition renamed(const changes::TableDefinition& table, const c
 
 }  // namespace
 
-void Schema::follow(const changes::Ddl& record, const changes::Start& stream, bool is_copying) {
+void SchemaApplier::apply(const changes::Ddl& record, const changes::Start& stream, bool is_copying) {
   const std::vector<SchemaChange> changes = changes_of(record, stream, registry_.definitions());
   // A reader's view stays with a name, as it does on the source, and so follows a swap of two tables.
   std::vector<std::pair<changes::ObjectName, View>> views;
@@ -69,13 +69,13 @@ void Schema::follow(const changes::Ddl& record, const changes::Start& stream, bo
       change_table(change, is_copying);
     }
   }
-  for (const auto& [table, view] : views) bind_again(view, table);
+  for (const auto& [table, view] : views) rebind_view(view, table);
   for (const SchemaChange& change : changes) {
-    if (!change.name.name.empty() && change.kind != Kind::create) refuse_foreign_table(change.name);
+    if (!change.name.name.empty() && change.kind != Kind::create) refuse_unowned_table(change.name);
   }
 }
 
-void Schema::bind_again(const View& view, const changes::ObjectName& table) {
+void SchemaApplier::rebind_view(const View& view, const changes::ObjectName& table) {
   if (!registry_.find(table) || view.statement.empty()) {
     sys::fail(
         "the view {} would go on reading {} under its new name; drop the view, run the same line, and create "
@@ -85,24 +85,25 @@ void Schema::bind_again(const View& view, const changes::ObjectName& table) {
   database_.run(view.statement);
 }
 
-// A change to a table that the user has made would be lost without a word.
-void Schema::refuse_foreign_table(const changes::ObjectName& name) {
+// A table that the task does not own is not altered, so the change would otherwise be lost silently.
+void SchemaApplier::refuse_unowned_table(const changes::ObjectName& name) {
   const changes::ObjectName stored = stored_name_of(name, false, database_.traits());
   if (registry_.find(name) || !exists(stored) || registry_.owner_of(stored)) return;
   sys::fail("{} is on the target, but this task has neither created it nor seen its definition; {}",
-            name.text(), kByHand);
+            name.text(), kManualRemedy);
 }
 
-// To be called before the work on each table, with one counter.
-void Schema::commit_if_full(std::size_t& tables) {
+// Commits when the transaction has locked as many tables as it may. Call it before each table, with one
+// counter.
+void SchemaApplier::commit_if_full(std::size_t& tables) {
   if (++tables <= registry_.most_tables()) return;
   database_.run("COMMIT");
   database_.begin();
   tables = 1;
 }
 
-// `tables` is the counter for commit_if_full(), or null if all must be one transaction.
-void Schema::change_database(const SchemaChange& change, std::size_t* tables) {
+// `tables` is the counter for commit_if_full(), or null if the work must stay in one transaction.
+void SchemaApplier::change_database(const SchemaChange& change, std::size_t* tables) {
   if (change.kind != Kind::drop_database) return registry_.put_database(change.name.db, change.encoding);
   for (const auto& [name, table] : TableRegistry::Tables(registry_.tables())) {
     if (name.db != change.name.db) continue;
@@ -112,13 +113,15 @@ void Schema::change_database(const SchemaChange& change, std::size_t* tables) {
   registry_.put_database(change.name.db, std::nullopt);
 }
 
-// A table that has had no row yet may be unknown. It is created when the first one comes.
-void Schema::change_table(const SchemaChange& change, bool is_copying) {
+// A table that has had no rows may be unknown. Changes to it are ignored, and its first row creates it.
+void SchemaApplier::change_table(const SchemaChange& change, bool is_copying) {
   const auto table = registry_.find(change.name);
   if (change.kind == Kind::create) {
     if (table && change.is_conditional) return;
     if (!change.after && is_copying) sys::fail("cannot create {}: {}", change.name.text(), change.cause);
-    if (change.after) create(change.after, new_provenance(), is_copying ? Arrival::copied : Arrival::created);
+    if (change.after)
+      create(change.after, new_provenance(),
+             is_copying ? CreationCause::first_copy : CreationCause::statement);
   } else if (!table) {
     return;
   } else if (change.kind == Kind::drop) {
@@ -129,30 +132,30 @@ void Schema::change_table(const SchemaChange& change, bool is_copying) {
     alter(*table, change);
   } else if (has_rows(database_, table->quoted)) {
     sys::fail("{} may take rows out of {}, and the binlog does not say which; {}", change.cause,
-              table->text(), kByHand);
+              table->text(), kManualRemedy);
   }
 }
 
-void Schema::drop(const TableLayout& table) {
+void SchemaApplier::drop(const TableLayout& table) {
   const changes::ObjectName& name = table.source->name;
   if (is_replicated_({name.db, name.name})) database_.run("DROP TABLE IF EXISTS " + table.quoted);
   registry_.erase(name);
 }
 
-void Schema::create(std::shared_ptr<const changes::TableDefinition> table, TableProvenance provenance,
-                    Arrival arrival) {
-  refuse_history(*table);
+void SchemaApplier::create(std::shared_ptr<const changes::TableDefinition> table, TableProvenance provenance,
+                           CreationCause cause) {
+  refuse_system_versioning(*table);
   provenance.is_hashed = must_hash(*table, nullptr);
   const changes::ObjectName stored = stored_name_of(table->name, provenance.is_hashed, database_.traits());
   provenance.is_adopted = exists(stored);
   const auto layout = std::make_shared<const TableLayout>(std::move(table), provenance, database_.traits());
   if (!provenance.is_adopted) {
     create_table(database_, *layout);
-    if (arrival != Arrival::copied) create_indexes(database_, *layout);
+    if (cause != CreationCause::first_copy) create_indexes(database_, *layout);
   } else if (const auto owner = registry_.owner_of(stored)) {
     sys::fail("{} on the target belongs to the task {}; drop it, or use --rename", layout->text(),
               owner->task);
-  } else if (arrival != Arrival::first_seen && has_rows(database_, layout->quoted)) {
+  } else if (cause != CreationCause::first_row && has_rows(database_, layout->quoted)) {
     sys::fail("{} has rows on the target that this task did not put there; empty or drop it, or use --rename",
               layout->text());
   } else {
@@ -161,7 +164,7 @@ void Schema::create(std::shared_ptr<const changes::TableDefinition> table, Table
   registry_.put(layout);
 }
 
-void Schema::alter(const TableLayout& before, SchemaChange change) {
+void SchemaApplier::alter(const TableLayout& before, SchemaChange change) {
   if (change.kind == Kind::rename && !change.after) {
     change.before = before.source;
     change.after = renamed(*before.source, change.new_name);
@@ -173,19 +176,19 @@ void Schema::alter(const TableLayout& before, SchemaChange change) {
   if (change.name != change.new_name) provenance.is_hashed = must_hash(*change.after, &before);
   const auto after = std::make_shared<const TableLayout>(change.after, provenance, database_.traits());
   if (after->stored_name != before.stored_name) database_.rename_table(before, *after);
-  const Migration plan(before, *after, change.origins, database_.traits());
-  migrate(database_, plan, ValueMapper(database_.traits(), mappings_), change);
+  const TableMigration migration(before, *after, change.origins, database_.traits());
+  migrate(database_, migration, ValueMapper(database_.traits(), mappings_), change);
   registry_.erase(change.name);
   registry_.put(after);
   update_children(change);
 }
 
-void Schema::check_alteration(const TableLayout& table, const SchemaChange& change) const {
-  if (!change.after) sys::fail("cannot follow {}: {}; {}", table.text(), change.cause, kByHand);
+void SchemaApplier::check_alteration(const TableLayout& table, const SchemaChange& change) const {
+  if (!change.after) sys::fail("cannot follow {}: {}; {}", table.text(), change.cause, kManualRemedy);
   constexpr auto name = &changes::ColumnDefinition::name;
   if (!std::ranges::equal(table.source->columns, change.before->columns, {}, name, name)) {
     sys::fail("cannot follow {}: it had other columns on the source before this change than it has here; {}",
-              table.text(), kByHand);
+              table.text(), kManualRemedy);
   }
   if (change.may_orphan && !registry_.children_of(change.name).empty()) {
     sys::fail(
@@ -193,12 +196,12 @@ void Schema::check_alteration(const TableLayout& table, const SchemaChange& chan
         "foreign_key_checks was off; copy the tables in a new task",
         table.text());
   }
-  refuse_history(*change.after);
+  refuse_system_versioning(*change.after);
   check_names(*change.after);
 }
 
-// Only the stored definitions change, since the target has no foreign keys of its own.
-void Schema::update_children(const SchemaChange& parent) {
+// Updates the foreign keys that refer to an altered table. They exist only in the stored definitions.
+void SchemaApplier::update_children(const SchemaChange& parent) {
   const auto refers = [&](const changes::ForeignKey& key) { return key.parent == parent.name; };
   std::vector<std::shared_ptr<const TableLayout>> children;
   for (const auto& [name, table] : registry_.tables()) {
@@ -210,7 +213,7 @@ void Schema::update_children(const SchemaChange& parent) {
   for (const auto& child : children) registry_.put(child);
 }
 
-bool Schema::must_hash(const changes::TableDefinition& table, const TableLayout* moving) {
+bool SchemaApplier::must_hash(const changes::TableDefinition& table, const TableLayout* moving) {
   check_names(table);
   const changes::ObjectName stored = stored_name_of(table.name, false, database_.traits());
   const auto owner = exists(stored) ? registry_.owner_of(stored) : std::nullopt;
@@ -221,7 +224,7 @@ bool Schema::must_hash(const changes::TableDefinition& table, const TableLayout*
             owner->table.quoted(), database_.traits().product, MappingOptions::offer(&MappingOptions::name));
 }
 
-void Schema::check_names(const changes::TableDefinition& table) const {
+void SchemaApplier::check_names(const changes::TableDefinition& table) const {
   const DatabaseTraits& traits = database_.traits();
   const auto check = [&](NameKind kind, std::string_view what, const std::string& name) {
     if (traits.allows_name(kind, name) || mappings_.name == MappingOptions::Choice::hash) return;
@@ -236,8 +239,8 @@ void Schema::check_names(const changes::TableDefinition& table) const {
     check(NameKind::column, "column", column.name);
 }
 
-// Any other type might round or reinterpret a value.
-void Schema::check_columns(const TableLayout& layout) {
+// Requires exactly the types that row-sink would create, since another might round or reinterpret a value.
+void SchemaApplier::check_columns(const TableLayout& layout) {
   const std::vector<StoredColumn> columns = database_.columns_of(layout.stored_name);
   for (const FieldLayout& field : layout.fields) {
     const auto found = std::ranges::find(columns, field.name, &StoredColumn::name);
@@ -247,12 +250,12 @@ void Schema::check_columns(const TableLayout& layout) {
   }
 }
 
-void Schema::check_adopted(const TableLayout& layout) {
+void SchemaApplier::check_adopted(const TableLayout& layout) {
   check_columns(layout);
-  const std::string flaw = database_.incompatibility_of(layout);
-  if (!flaw.empty())
+  const std::string incompatibility = database_.incompatibility_of(layout);
+  if (!incompatibility.empty())
     sys::fail("{} on the target {}, so its rows would differ from the source's; change or drop it",
-              layout.text(), flaw);
+              layout.text(), incompatibility);
   const auto holds_key = [&](const std::vector<std::string>& names) {
     return std::ranges::all_of(
         layout.key, [&](std::size_t i) { return std::ranges::count(names, layout.fields[i].name) > 0; });
@@ -261,7 +264,7 @@ void Schema::check_adopted(const TableLayout& layout) {
     sys::fail("{} on the target needs a primary or unique key on {}", layout.text(), layout.list(layout.key));
 }
 
-void Schema::require_only_own_rows(const TableLayout& table) {
+void SchemaApplier::require_only_own_rows(const TableLayout& table) {
   const RowStore counted = database_.query({"SELECT count(*) FROM " + table.quoted});
   const auto found = sys::to_number<std::uint64_t>(counted.rows().at(0)[0].text()).value();
   const std::uint64_t own = registry_.copied_rows(table.source->name);
@@ -272,7 +275,7 @@ void Schema::require_only_own_rows(const TableLayout& table) {
       table.text(), found, own);
 }
 
-void Schema::undo_copy() {
+void SchemaApplier::undo_copy() {
   std::size_t tables = 0;
   for (const auto& [name, table] : registry_.tables()) {
     commit_if_full(tables);
@@ -289,7 +292,7 @@ void Schema::undo_copy() {
   }
 }
 
-void Schema::finish_copy() {
+void SchemaApplier::finish_copy() {
   std::size_t tables = 0;
   for (const auto& [name, table] : registry_.tables()) {
     commit_if_full(tables);
@@ -297,8 +300,8 @@ void Schema::finish_copy() {
   }
 }
 
-std::shared_ptr<const TableLayout> Schema::layout_for(const changes::DescribedTable& described,
-                                                      const changes::Start& stream) {
+std::shared_ptr<const TableLayout> SchemaApplier::layout_for(const changes::DescribedTable& described,
+                                                             const changes::Start& stream) {
   const changes::ObjectName name{described.name.db, described.name.table};
   const auto known = registry_.find(name);
   auto table = definition_of(described, stream, [this](const changes::TableName& parent) {
@@ -308,7 +311,8 @@ std::shared_ptr<const TableLayout> Schema::layout_for(const changes::DescribedTa
   if (!is_defined)
     table = std::make_shared<const changes::TableDefinition>(changes::infer_definition(described));
   if (known && TableBinding::mismatch(described, *known).empty() &&
-      (!is_defined || (!known->provenance.is_inferred && outline_of(*table) == outline_of(*known->source)))) {
+      (!is_defined || (!known->provenance.is_inferred &&
+                       key_cascades_and_defaults(*table) == key_cascades_and_defaults(*known->source)))) {
     return known;
   }
   TableProvenance provenance = known ? known->provenance : new_provenance();
@@ -319,7 +323,7 @@ std::shared_ptr<const TableLayout> Schema::layout_for(const changes::DescribedTa
     check_columns(*layout);
     registry_.put(layout);
   } else {
-    create(table, provenance, Arrival::first_seen);
+    create(table, provenance, CreationCause::first_row);
   }
   const std::string mismatch = TableBinding::mismatch(described, *registry_.find(name));
   if (!mismatch.empty()) sys::fail("the definition of {} does not fit its rows: {}", name.text(), mismatch);
