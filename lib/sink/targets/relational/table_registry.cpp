@@ -79,6 +79,7 @@ void TableRegistry::load() {
   tables_.clear();
   copied_rows_.clear();
   children_.clear();
+  referrers_.clear();
   inferred_.clear();
   ++cascade_generation_;
   ++generation_;
@@ -103,6 +104,7 @@ void TableRegistry::remember(const std::shared_ptr<const TableLayout>& table) {
   definitions_.tables[name] = table->source;
   max_indexes_ = std::max(max_indexes_, table->indexes.size());
   if (table->provenance.is_inferred) inferred_.insert(name);
+  for (const changes::ForeignKey& key : table->source->foreign_keys) referrers_[key.parent].insert(name);
   for (const changes::ForeignKey* key : cascading_keys(*table->source)) {
     children_[key->parent].insert(name);
     ++cascade_generation_;
@@ -117,6 +119,7 @@ void TableRegistry::forget(const changes::ObjectName& name) {
     children_[key->parent].erase(name);
     ++cascade_generation_;
   }
+  for (const changes::ForeignKey& key : table->source->foreign_keys) referrers_[key.parent].erase(name);
   inferred_.erase(name);
   definitions_.tables.erase(name);
   tables_.erase(name);

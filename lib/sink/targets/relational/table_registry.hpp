@@ -48,6 +48,11 @@ class TableRegistry {
   // The tables that changes to `parent` cascade to.
   const std::set<changes::ObjectName>& children_of(const changes::ObjectName& parent) const;
 
+  // The tables with any foreign key to `parent`, cascading or not.
+  const std::set<changes::ObjectName>& referrers_of(const changes::ObjectName& parent) {
+    return referrers_[parent];
+  }
+
   // The tables whose foreign keys are not known.
   const std::set<changes::ObjectName>& inferred() const { return inferred_; }
 
@@ -82,6 +87,7 @@ class TableRegistry {
   Tables tables_;
   std::map<changes::ObjectName, std::uint64_t> copied_rows_;
   std::map<changes::ObjectName, std::set<changes::ObjectName>> children_;
+  std::map<changes::ObjectName, std::set<changes::ObjectName>> referrers_;
   std::set<changes::ObjectName> inferred_;
   std::size_t max_indexes_ = 0;  // The most indexes that any one table has had.
   std::uint64_t generation_ = 0;

@@ -202,10 +202,10 @@ void SchemaApplier::check_alteration(const TableLayout& table, const SchemaChang
 
 // Updates the foreign keys that refer to an altered table. They exist only in the stored definitions.
 void SchemaApplier::update_children(const SchemaChange& parent) {
-  const auto refers = [&](const changes::ForeignKey& key) { return key.parent == parent.name; };
   std::vector<std::shared_ptr<const TableLayout>> children;
-  for (const auto& [name, table] : registry_.tables()) {
-    if (name == parent.new_name || std::ranges::none_of(table->source->foreign_keys, refers)) continue;
+  for (const changes::ObjectName& name : registry_.referrers_of(parent.name)) {
+    if (name == parent.new_name) continue;
+    const auto table = registry_.find(name);
     const auto child = std::make_shared<changes::TableDefinition>(*table->source);
     if (follow_parent(*child, *parent.before, *parent.after, parent.origins))
       children.push_back(std::make_shared<const TableLayout>(child, table->provenance, database_.traits()));
