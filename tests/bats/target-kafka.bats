@@ -272,6 +272,20 @@ copy() {
   same "$(kept)" ''
 }
 
+@test "two tables may not share a topic even in different runs, unless the first is gone" {
+  broker $POSITIONS
+  of_u() { stream "$1" "$1" | sed 's/"table":"t"/"table":"u"/'; }
+  stream 1 1 | row-sink --topic all "$KAFKA"
+  run -1 row-sink --topic all "$KAFKA" < <(of_u 2)
+  contains "$output" 'share the keys of topic all' shop.t shop.u
+  ddl 2 'DROP TABLE t' | row-sink --topic all "$KAFKA"
+  of_u 3 | row-sink --topic all "$KAFKA"
+  same "$(kept all)" 3
+  ddl 4 'DROP DATABASE shop' | row-sink --topic all "$KAFKA"
+  stream 5 5 | row-sink --topic all "$KAFKA"
+  same "$(kept all)" 5
+}
+
 @test "a delete is refused if it may cascade to a table whose foreign keys the stream did not have" {
   broker $POSITIONS
   delete() { begin $(($1 - 1)) && change delete '"before":{"id":'"$2"',"s":null}' && commit "$1" && finish; }

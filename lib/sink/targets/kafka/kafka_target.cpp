@@ -145,6 +145,7 @@ class KafkaTarget final : public Target {
   }
 
   void reset_to_stored_state() {
+    has_claimed_earlier_topics_ = false;
     stored_serials_.clear();
     checked_parents_.clear();
     const bool is_new = stored_.position.empty();
@@ -165,11 +166,20 @@ class KafkaTarget final : public Target {
 
   void store_definition(const changes::DescribedTable& table) {
     if (!stored_serials_.insert(table.serial).second) return;
+    if (guards_last_message_ && !options_.topics.has_own_topic(table.name)) claim_earlier_topics();
     auto definition = definition_of(table, stream_);
     const bool is_inferred = definition == nullptr;
     if (is_inferred) definition = std::make_shared<const changes::TableDefinition>(infer_definition(table));
     session_->tables.put(table.name, {{definition, is_inferred}});
     if (is_inferred) checked_parents_.clear();
+  }
+
+  // A table may share its topic with one that had rows only in an earlier run.
+  void claim_earlier_topics() {
+    if (std::exchange(has_claimed_earlier_topics_, true)) return;
+    for (const auto& [name, definition] : session_->tables.definitions().tables) {
+      if (is_replicated_({name.db, name.name})) row_check_.claim_topic({name.db, name.name});
+    }
   }
 
   void check_possible_children(const changes::DescribedTable& parent) {
@@ -220,6 +230,8 @@ class KafkaTarget final : public Target {
       const TableName table{change.name.db, change.name.name};
       if (change.kind == Kind::unlogged_rows || change.name != change.new_name) {
         refuse_if_sent("moves or removes rows of", table);
+        if (!guards_last_message_ && change.name != change.new_name)
+          session_->tables.put(table, std::nullopt);
       } else if (change.kind == Kind::alter) {
         const auto entry = session_->tables.find(table);
         if (entry && (!entry->definition || entry->altered_at == change_id)) continue;
@@ -230,9 +242,9 @@ class KafkaTarget final : public Target {
       } else if (change.kind == Kind::drop || change.kind == Kind::truncate ||
                  change.kind == Kind::drop_database) {
         if (guards_last_message_) delete_rows(table);
-        if (!table.table.empty()) session_->tables.put(table, kafka::SentTables::Entry());
+        session_->tables.mark_empty(table);
       } else if (change.kind == Kind::create && !change.is_conditional) {
-        session_->tables.put(table, kafka::SentTables::Entry());
+        session_->tables.mark_empty(table);
       }
     }
     stored_serials_.clear();
@@ -259,6 +271,7 @@ class KafkaTarget final : public Target {
   std::optional<KafkaSession> session_;
   std::optional<kafka::TaskLock> lock_;
   TaskState stored_;
+  bool has_claimed_earlier_topics_ = false;
   changes::Start stream_;
   TableTest is_replicated_;
   std::set<std::string> copied_topics_;

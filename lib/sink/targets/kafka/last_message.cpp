@@ -85,11 +85,14 @@ void LastMessageCheck::check(const changes::Record& record, const changes::Start
 void LastMessageCheck::check_table(const changes::DescribedTable& table, const changes::Start& stream) {
   if (table.key.empty()) refuse_stale_rows(table.name.text() + " has no key", kLeaveOut);
   if (const auto definition = definition_of(table, stream)) refuse_cascades(*definition, stream);
-  const auto& [topic, first] = *tables_by_topic_.try_emplace(topics_.of(table.name), table.name).first;
-  if (first != table.name) {
-    refuse_stale_rows(
-        fmt::format("{} and {} share the keys of topic {}", first.text(), table.name.text(), topic),
-        "give each its own --topic");
+  claim_topic(table.name);
+}
+
+void LastMessageCheck::claim_topic(const TableName& table) {
+  const auto& [topic, first] = *tables_by_topic_.try_emplace(topics_.of(table), table).first;
+  if (first != table) {
+    refuse_stale_rows(fmt::format("{} and {} share the keys of topic {}", first.text(), table.text(), topic),
+                      "give each its own --topic");
   }
 }
 

@@ -29,6 +29,9 @@ class LastMessageCheck {
   // Checks a `table` record or a row.
   void check(const changes::Record& record, const changes::Start& stream);
 
+  // Records that the table's rows are in its topic. Throws if another table's rows are there too.
+  void claim_topic(const changes::TableName& table);
+
  private:
   void check_table(const changes::DescribedTable& table, const changes::Start& stream);
 

@@ -77,6 +77,14 @@ void SentTables::put(const TableName& table, const std::optional<Entry>& entry) 
   if (is_loaded_) remember(table, entry);
 }
 
+void SentTables::mark_empty(const TableName& name) {
+  if (!name.table.empty()) return put(name, Entry());
+  load();
+  for (const auto& [table, entry] : std::map(entries_)) {
+    if (table.db == name.db && entry.definition) put(table, Entry());
+  }
+}
+
 std::optional<changes::KnownSchema> replay_ddl(Consumer& consumer, const std::string& topic,
                                                std::string_view task, const changes::Start& stream) {
   std::string key;

@@ -33,6 +33,9 @@ class SentTables {
   // The entry is durable after the sender's next flush. An empty `entry` forgets the table.
   void put(const changes::TableName& table, const std::optional<Entry>& entry);
 
+  // Records that a table has no rows. A name with an empty `table` stands for all tables of its database.
+  void mark_empty(const changes::TableName& name);
+
  private:
   std::string key_of(const changes::TableName& table) const;
   void load();

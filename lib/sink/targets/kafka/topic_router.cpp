@@ -79,6 +79,13 @@ std::string TopicRouter::of(const changes::TableName& table) const {
   return topic;
 }
 
+// A dot in a name could be taken for the separator, and a dash for the start of an escape.
+bool TopicRouter::has_own_topic(const changes::TableName& table) const {
+  const auto is_unambiguous = [](char c) { return is_legal(c) && c != '.' && c != '-'; };
+  return pattern_ == kDefaultPattern && overrides_.empty() &&
+         std::ranges::all_of(table.db + table.table, is_unambiguous);
+}
+
 bool TopicRouter::may_hold(const std::string& topic, const std::string& db) const {
   const auto fits = [&](const std::string& pattern) {
     return ::fnmatch(fill_in(pattern, {db, ""}).c_str(), topic.c_str(), 0) == 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -20,6 +21,9 @@ class TopicRouter {
 
   std::string of(const changes::TableName& table) const;
 
+  // Whether the rules make it impossible for another table to go to this table's topic.
+  bool has_own_topic(const changes::TableName& table) const;
+
   // Whether some table of this database could go to `topic`.
   bool may_hold(const std::string& topic, const std::string& db) const;
 
@@ -29,7 +33,9 @@ class TopicRouter {
  private:
   static std::string checked(std::string name);
 
-  std::string pattern_ = "millrace.{db}.{table}";
+  static constexpr std::string_view kDefaultPattern = "millrace.{db}.{table}";
+
+  std::string pattern_{kDefaultPattern};
   std::vector<std::pair<source::Filter, std::string>> overrides_;
   std::string ddl_ = "millrace.ddl";
   std::string positions_ = "millrace.positions";
