@@ -112,6 +112,52 @@ CASES
   same_contents "$DB"
 }
 
+@test "DDL is refused if the user's own version of a table would end up with other rows" {
+  local theirs ours statement cause i=0 cases=(
+    "v ENUM('5', '7')|v VARCHAR(9)|MODIFY v INT|column v is converted"
+    "v VARCHAR(9) CHARSET latin1|v VARCHAR(9)|MODIFY v VARBINARY(9)|column v is converted"
+    "v DECIMAL(5,2), g INT AS (v * 100) STORED|v DECIMAL(5,2), g INT|MODIFY v INT|column g is computed again"
+    "v INT|v INT) ENGINE = MyISAM #|ADD n INT AUTO_INCREMENT UNIQUE|stored order"
+    "v INT|v INT, x INT DEFAULT 5|ADD IF NOT EXISTS x INT|column x is new on the source"
+    "v INT|v BIGINT|MODIFY v VARCHAR(9), ADD n INT AUTO_INCREMENT UNIQUE|")
+  sql target "CREATE DATABASE $DB CHARACTER SET utf8mb4"
+  for i in "${!cases[@]}"; do
+    IFS='|' read -r theirs ours statement cause <<<"${cases[i]}"
+    on source "CREATE TABLE t$i (id INT PRIMARY KEY, $theirs); INSERT INTO t$i (id, v) VALUES (1, '7')"
+    on target "CREATE TABLE t$i (id INT PRIMARY KEY, $ours)"
+  done
+  sync_up
+  for i in "${!cases[@]}"; do
+    IFS='|' read -r theirs ours statement cause <<<"${cases[i]}"
+    [[ $statement != *EXISTS* ]] || is_mariadb || continue
+    on source "ALTER TABLE t$i $statement"
+    [[ $cause ]] || continue
+    is_refused "$DB.t$i" "$cause"
+    sync_up --ddl skip
+  done
+  sync_up
+  same "$(on target "SELECT v, n FROM t$i")" '7\t1'
+}
+
+@test "CREATE TABLE IF NOT EXISTS does not adopt rows that only the target has" {
+  given 'CREATE TABLE known (n INT); INSERT INTO known VALUES (1)'
+  on target 'CREATE TABLE t (n DATE); INSERT INTO t VALUES (NULL)'
+  on source 'CREATE TABLE IF NOT EXISTS known (n DATE); CREATE TABLE IF NOT EXISTS t (n INT); INSERT INTO t VALUES (1)'
+  is_refused "$DB.t" 'has rows'
+  on target 'DELETE FROM t'
+  is_refused "$DB.t" 'column n is int'
+  on target 'ALTER TABLE t MODIFY n INT'
+  sync_up
+  same_contents "$DB"
+}
+
+@test "a generated date is checked, since it depends on the source's sql_mode" {
+  given "CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(10), d DATE AS (CAST(s AS DATE)) STORED);
+    INSERT INTO t (id, s) VALUES (1, '2031-02-28')"
+  on source "SET sql_mode = ''; INSERT INTO t (id, s) VALUES (2, '2031-02-31')"
+  is_refused 'column d' sql_mode 'plain column'
+}
+
 @test "a new table has the source's engine and collation, whatever the target's defaults" {
   sql target "CREATE DATABASE $DB CHARACTER SET latin1; SET GLOBAL default_storage_engine = MEMORY"
   sql source "ALTER DATABASE $DB COLLATE utf8mb4_bin"
@@ -282,13 +328,16 @@ CASES
   sql target "CREATE USER app@'127.0.0.1' IDENTIFIED BY 'pw';
     GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, TRIGGER ON *.* TO app@'127.0.0.1'"
   given 'CREATE TABLE t (n INT)'
-  on source 'INSERT INTO t VALUES (1)'
-  fetch >stream
   sink_url() { echo "mysql://app:pw@127.0.0.1:$(port target)"; }
+  has_rows() { [[ $(on target 'SELECT COUNT(*) FROM t') == "$1" ]]; }
+  start_following
+  on source 'INSERT INTO t VALUES (1)'
+  await 'has_rows 1'
+  local refused
+  refused=$(counter Aborted_connects)
   sql target 'SET GLOBAL offline_mode = 1'
-  start_sink stream
-  await 'grep -q offline said'
+  on source 'INSERT INTO t VALUES (2)'
+  await "((\$(counter Aborted_connects) > $refused))"
   sql target 'SET GLOBAL offline_mode = 0'
-  wait "$SINK"
-  same_contents "$DB"
+  await 'has_rows 2'
 }

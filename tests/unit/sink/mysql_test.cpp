@@ -8,6 +8,7 @@
 #include "sink/targets/mysql/rows/lane_plan.hpp"
 #include "sink/targets/mysql/rows/literal_writer.hpp"
 #include "sink/targets/mysql/schema/dialect_rewrites.hpp"
+#include "sink/targets/mysql/schema/existing_rows.hpp"
 #include "sink/targets/mysql/schema/expressions.hpp"
 
 namespace millrace::sink::my {
@@ -170,6 +171,8 @@ TEST_CASE("an expression is in doubt only if a setting or the other flavor can c
       {"TEXT AS (DATE_FORMAT(d, '%M'))", false, "lc_time_names"},
       {"TEXT AS (DATE_FORMAT(d, '%Y-%m'))", false, ""},
       {"TEXT AS (SOUNDEX(n))", true, "SOUNDEX"},
+      {"TEXT AS (CONCAT(x))", true, "floating-point"},
+      {"TEXT AS (CONCAT(x))", false, ""},
       {"TEXT AS (CONCAT(n, IFNULL(d, '')))", true, ""},
   };
   for (const auto& [declaration, is_other_flavor, cause] : cases) {
@@ -179,6 +182,32 @@ TEST_CASE("an expression is in doubt only if a setting or the other flavor can c
     CAPTURE(risk);
     CHECK(risk.empty() == (*cause == 0));
     CHECK(risk.find(cause) != std::string::npos);
+  }
+}
+
+TEST_CASE("a change of type is refused only where MySQL and MariaDB give different values") {
+  const std::tuple<std::string, std::string, bool, bool> cases[] = {
+      // From, to, whether in strict mode, whether refused.
+      {"DOUBLE", "VARCHAR(30)", true, true},
+      {"DATETIME(3)", "DATE", true, true},
+      {"TIME(3)", "INT", true, true},
+      {"VARCHAR(9)", "INT", false, true},
+      {"INT", "TIME", false, true},
+      {"BLOB", "TEXT", false, true},
+      {"VARCHAR(9)", "INT", true, false},
+      {"DATETIME", "DATE", false, false},
+      {"INT", "TEXT", false, false},
+      {"INT", "DECIMAL(9,2)", false, false},
+      {"DOUBLE", "DECIMAL(9,2)", true, false},
+      {"VARCHAR(9)", "TEXT", false, false}};
+  for (const auto& [from, to, is_strict, is_refused] : cases) {
+    ddl::Catalog catalog;
+    catalog.apply("CREATE TABLE d.t (c " + from + ") CHARSET utf8mb4", {});
+    const ddl::TableChange change = catalog.apply("ALTER TABLE d.t MODIFY c " + to, {}).at(0);
+    const std::string conversion = from + " to " + to;
+    CAPTURE(conversion);
+    CHECK(existing_rows_risk({change, change, {true, false}, is_strict}).empty() != is_refused);
+    CHECK(existing_rows_risk({change, change, {true, true}, is_strict}).empty());
   }
 }
 

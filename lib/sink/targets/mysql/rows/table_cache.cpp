@@ -94,6 +94,8 @@ void mark_risky_columns(TargetTable& target_table, const ddl::Table& definition,
   for (const ddl::Column& column : definition.columns) {
     std::string risk =
         column.expression.empty() ? "" : expression_risk(column, definition, origin.is_other_flavor);
+    if (risk.empty() && depends_on_sql_mode(column, definition))
+      risk = "reads sql_mode, which the binlog does not hold for a row";
     for (std::size_t i = 0; risk.empty() && i < risks.size(); ++i) {
       if (!risks[i].empty() && ddl::may_name(column.expression, definition.columns[i].name)) risk = risks[i];
     }

@@ -38,17 +38,6 @@ bool is_json_as_text(const Column& source, const Column& target) {
   return source.type == "json" && target.type == "longtext";
 }
 
-std::string difference_in_collation(const Column& source, const Column& target, ServerFlavors flavors) {
-  const auto& [charset, collation] = source.encoding;
-  if (charset.empty() || target.encoding.charset.empty()) return "";
-  if (charset != target.encoding.charset)
-    return contrast(source, "has the character set " + charset, target.encoding.charset);
-  const std::string& other = target.encoding.collation;
-  if (collation.empty() || other.empty() || collation == other) return "";
-  if (flavors.is_target_mariadb && mariadb_collation(collation) == mariadb_collation(other)) return "";
-  return contrast(source, "has the collation " + collation, other);
-}
-
 bool has_default(const Column& column) {
   return column.default_value.kind != Given::none && column.default_value.kind != Given::null;
 }
@@ -198,6 +187,17 @@ std::string difference_in_columns(const ddl::Table& source, const ddl::Table& ta
 }
 
 }  // namespace
+
+std::string difference_in_collation(const Column& source, const Column& target, ServerFlavors flavors) {
+  const auto& [charset, collation] = source.encoding;
+  if (charset.empty() || target.encoding.charset.empty()) return "";
+  if (charset != target.encoding.charset)
+    return contrast(source, "has the character set " + charset, target.encoding.charset);
+  const std::string& other = target.encoding.collation;
+  if (collation.empty() || other.empty() || collation == other) return "";
+  if (flavors.is_target_mariadb && mariadb_collation(collation) == mariadb_collation(other)) return "";
+  return contrast(source, "has the collation " + collation, other);
+}
 
 std::string difference_in_result(const ddl::Table& source, const ddl::Table& target, ServerFlavors flavors) {
   const std::string difference =

@@ -19,6 +19,10 @@ struct ServerFlavors {
   bool differ() const { return is_source_mariadb != is_target_mariadb; }
 };
 
+// Compares the character sets and collations of two columns.
+std::string difference_in_collation(const ddl::Column& source, const ddl::Column& target,
+                                    ServerFlavors flavors);
+
 // Compares the tables that the same statement produces on the two servers.
 std::string difference_in_result(const ddl::Table& source, const ddl::Table& target, ServerFlavors flavors);
 

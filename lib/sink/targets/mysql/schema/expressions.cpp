@@ -1,5 +1,6 @@
 #include "sink/targets/mysql/schema/expressions.hpp"
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -20,19 +21,27 @@ constexpr std::string_view kPortable =
     "DATE YEAR QUARTER MONTH DAY DAYOFMONTH HOUR MINUTE SECOND TO_DAYS NOW CURDATE CURTIME CURRENT_DATE "
     "CURRENT_TIME CURRENT_TIMESTAMP POINT";
 
+// Whether the expression reads a column of the table for which `test` holds.
+template <typename Test>
+bool reads_column(Tokens tokens, const ddl::Table& table, Test test) {
+  return std::ranges::any_of(tokens, [&](const ddl::Token& token) {
+    const auto found = token.is_name() ? table.find_column(token.value) : std::nullopt;
+    return found && test(table.columns[*found]);
+  });
+}
+
+bool is_floating(const ddl::Column& column) { return changes::is_floating(column.value_type()); }
+
 // The default div_precision_increment adds four decimals, so a column with no more than four is not affected
 // by a higher setting.
 bool has_few_decimals(const ddl::Column& column) {
-  return column.is_number() && column.type != "float" && column.type != "double" && column.scale <= 4;
+  return column.is_number() && !is_floating(column) && column.scale <= 4;
 }
 
 // Whether the division at token `at` is independent of div_precision_increment: it is in floating point, or
 // its divisor gives an exact result within four decimals.
 bool is_exact_division(Tokens tokens, std::size_t at, const ddl::Table& table) {
-  const auto is_real = [&](const ddl::Token& token) {
-    const auto found = token.is_name() ? table.find_column(token.value) : std::nullopt;
-    return found && (table.columns[*found].type == "double" || table.columns[*found].type == "float");
-  };
+  const auto is_real = [&](const ddl::Token& token) { return reads_column({&token, 1}, table, is_floating); };
   const unsigned divisor = sys::to_number<unsigned>(tokens[at + 1].text).value_or(0);
   return (divisor > 0 && 10'000 % divisor == 0) || is_real(tokens[at + 1]) ||
          (at > 0 && is_real(tokens[at - 1]));
@@ -88,7 +97,24 @@ std::string expression_risk(const ddl::Column& column, const ddl::Table& table, 
     if (is_other_flavor && ((is_call && !tokens[i].is_any(kPortable)) || tokens[i].is_any("REGEXP RLIKE")))
       return "calls " + tokens[i].value + ", in which MySQL and MariaDB may differ";
   }
+  if (is_other_flavor && !column.is_number() && reads_column(tokens, table, is_floating))
+    return "prints a floating-point number, in which MySQL and MariaDB may differ";
   return "";
+}
+
+bool depends_on_sql_mode(const ddl::Column& column, const ddl::Table& table) {
+  const std::vector<ddl::Token> tokens = ddl::tokenize(column.expression, {});
+  const bool is_time = is_temporal(column.value_type());
+  const auto is_date_word = [](const ddl::Token& token) {
+    return token.kind == ddl::Token::Kind::word &&
+           token.is_any("DATE DATETIME TIMESTAMP STR_TO_DATE DATE_FORMAT YEAR MONTH DAYOFMONTH TO_DAYS");
+  };
+  const bool parses_dates = is_time || std::ranges::any_of(tokens, is_date_word);
+  const bool keeps_seconds = is_time && column.type != "date";
+  return reads_column(tokens, table, [&](const ddl::Column& input) {
+    if (input.is_text() || input.type == "json") return parses_dates;
+    return keeps_seconds && is_temporal(input.value_type()) && input.scale > column.scale;
+  });
 }
 
 }  // namespace millrace::sink::my

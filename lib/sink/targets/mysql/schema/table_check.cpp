@@ -3,49 +3,17 @@
 #include <algorithm>
 
 #include "sink/targets/mysql/schema/definitions.hpp"
-#include "sink/targets/mysql/schema/expressions.hpp"
+#include "sink/targets/mysql/schema/existing_rows.hpp"
 #include "sink/targets/mysql/schema/replicated_ddl.hpp"
 
 namespace millrace::sink::my {
 namespace {
 
-// Among rows that collide in a new unique key, ALTER IGNORE TABLE keeps the first in storage order.
-bool drops_rows_by_storage_order(const std::vector<ddl::Token>& tokens, const ddl::Table& before,
-                                 const ddl::Table& after) {
-  const auto table = std::ranges::find_if(tokens, [](const ddl::Token& token) { return token.is("TABLE"); });
-  const bool ignores =
-      table != tokens.end() &&
-      std::any_of(tokens.begin(), table, [](const ddl::Token& token) { return token.is("IGNORE"); });
-  const bool is_ordered = before.key() != nullptr && before.engine == "innodb";
-  return ignores && !is_ordered && std::ranges::any_of(after.indexes, &ddl::Index::is_unique);
-}
-
-// Whether the statement computes this column's value for existing rows.
-bool is_computed_anew(const ddl::Column& column, const ddl::Column* old) {
-  if (column.generated == ddl::Generated::stored)
-    return old == nullptr || old->expression != column.expression;
-  return old == nullptr && column.generated == ddl::Generated::no;
-}
-
-// Returns why existing rows may get other values in this column than on the source, or "".
-std::string existing_rows_risk(const ddl::Column& column, const ddl::Column* old, const ddl::Table& table,
-                               ServerFlavors flavors) {
-  if (flavors.differ()) {
-    const bool rounds = (column.type == "double" || column.type == "float") && column.length > 0;
-    if (rounds && old != nullptr && old->type == column.type &&
-        (old->length == 0 || old->scale > column.scale))
-      return fmt::format("MariaDB rounds the values of column {} to its new decimals, and MySQL may not",
-                         column.name);
-    if (column.type == "json" && old == nullptr && column.default_value.kind == ddl::Default::Kind::none &&
-        column.filler().kind == ddl::Default::Kind::text)
-      return fmt::format("MySQL fills the JSON column {} with null, and MariaDB with no text", column.name);
-  }
-  const std::string risk =
-      is_computed_anew(column, old) ? expression_risk(column, table, flavors.differ()) : "";
-  if (risk.empty()) return "";
-  return fmt::format(
-      "{} {} {}", column.generated == ddl::Generated::no ? "the default of column" : "the generated column",
-      column.name, risk);
+// Returns what the source says that the statement did to a table, if the stream has that.
+const changes::SchemaChange* change_on_source(const changes::Ddl& record, changes::SchemaChange::Kind kind) {
+  if (!record.changes) return nullptr;
+  const auto found = std::ranges::find(*record.changes, kind, &changes::SchemaChange::kind);
+  return found != record.changes->end() && found->after ? &*found : nullptr;
 }
 
 }  // namespace
@@ -56,11 +24,16 @@ TableCheck::TableCheck(WatchedConnection& connection, const ReplicatedDdl& chang
       change_(change),
       flavors_{change.dialect().mariadb, connection.server().is_mariadb()} {
   const ddl::Statement& statement = change.statement();
-  if (!change.defines_table() ||
-      (statement.kind == ddl::Kind::create_table && before && !statement.or_replace))
-    return;
+  if (!change.defines_table()) return;
+  if (statement.kind == ddl::Kind::create_table && before && !statement.or_replace) {
+    // IF NOT EXISTS will do nothing here. That is wrong only if it did create the table on the source.
+    if (!statement.conditional ||
+        change_on_source(change.record(), changes::SchemaChange::Kind::create) == nullptr)
+      return;
+    existing_ = before;
+  }
   const ddl::Name& name = statement.mentions.front().name;
-  if (const auto table = before ? parse(*before, name) : std::nullopt) catalog_.put(*table);
+  if (const auto table = before && !existing_ ? parse(*before, name) : std::nullopt) catalog_.put(*table);
   if (const auto collation = database_collation(connection, name.db))
     catalog_.put_database(name.db, ddl::Encoding::of_collation(*collation));
   result_ = predict(change.sql_with_database_encoding(connection), change.dialect());
@@ -108,6 +81,11 @@ void TableCheck::refuse_if(const std::string& difference, std::string_view verb)
 
 void TableCheck::check_before() const {
   if (!result_) return;
+  if (existing_) {
+    if (has_rows(connection_, expected_.name))
+      refuse_if("it has rows, and the source's is new", "exists on the target, and differs");
+    return check_existing(*existing_);
+  }
   if (result_->before) check_existing_rows();
   const ddl::Dialect& server = connection_.traits().dialect;
   ddl::Dialect target = change_.dialect();
@@ -119,20 +97,28 @@ void TableCheck::check_before() const {
 }
 
 void TableCheck::check_existing_rows() const {
-  const ddl::Table& before = *result_->before;
-  std::string risk;
-  if (drops_rows_by_storage_order(change_.tokens(), before, expected_))
-    risk = "ALTER IGNORE keeps the first of rows that collide, and no key of the table says which that was";
-  for (std::size_t i = 0; risk.empty() && i < expected_.columns.size(); ++i) {
-    const auto origin = result_->origins.at(i);
-    risk = existing_rows_risk(expected_.columns[i], origin ? &before.columns[*origin] : nullptr, expected_,
-                              flavors_);
+  const std::vector<ddl::Token> tokens = change_.tokens();
+  const auto table = std::ranges::find_if(tokens, [](const ddl::Token& token) { return token.is("TABLE"); });
+  AlterComparison alter{
+      .source = *result_,
+      .target = *result_,
+      .flavors = flavors_,
+      .is_strict = change_.record().variable("sql_mode").find("STRICT") != std::string_view::npos,
+      .ignores = table != tokens.end() && std::any_of(tokens.begin(), table, [](const ddl::Token& token) {
+                   return token.is("IGNORE");
+                 })};
+  if (const auto* source = change_on_source(change_.record(), changes::SchemaChange::Kind::alter);
+      source && source->before) {
+    alter.source.before = source->before;
+    alter.source.after = source->after;
+    alter.source.origins = source->origins;
   }
-  if (!risk.empty() && has_rows(connection_, before.name)) refuse_if(risk, "may come to differ");
+  const std::string risk = existing_rows_risk(alter);
+  if (!risk.empty() && has_rows(connection_, result_->before->name)) refuse_if(risk, "may come to differ");
 }
 
 void TableCheck::check_after() const {
-  if (!result_) return;
+  if (!result_ || existing_) return;
   const auto printed = show_create(connection_, expected_.name);
   if (const auto made = printed ? parse(*printed, expected_.name) : std::nullopt)
     refuse_if(difference_in_result(expected_, *made, flavors_), "has come to differ");

@@ -46,6 +46,7 @@ class TableCheck {
   const ReplicatedDdl& change_;
   ServerFlavors flavors_;
   ddl::Catalog catalog_;
+  std::optional<std::string> existing_;  // The table that a CREATE TABLE IF NOT EXISTS will adopt.
   std::optional<ddl::TableChange> result_;
   ddl::Table expected_;
 };
