@@ -4,13 +4,14 @@
 
 #include "binlog/input/files.hpp"
 #include "binlog/input/follow.hpp"
-#include "binlog/outlet.hpp"
+#include "binlog/mask/sql_redactor.hpp"
 #include "binlog/schema/schema_tracker.hpp"
 #include "binlog/snapshot/snapshot.hpp"
 #include "cli/options.hpp"
 #include "cli/passwords.hpp"
 #include "cli/program.hpp"
 #include "mysql/position_kind.hpp"
+#include "source/output_pipeline.hpp"
 #include "source/stop.hpp"
 #include "sys/process/home.hpp"
 #include "sys/text/text.hpp"
@@ -27,7 +28,7 @@ struct Settings {
   std::vector<std::string> files;
   std::string state;
   std::string schema_file;
-  OutletOptions outlet;
+  source::OutputOptions output;
 };
 
 std::vector<std::string> parse_ops(const std::string& text) {
@@ -50,17 +51,17 @@ cli::Options::Handler path_into(std::string& path) {
   };
 }
 
-void declare_outlet(cli::Options& options, OutletOptions& outlet) {
+void declare_output(cli::Options& options, source::OutputOptions& output) {
   options.value("--format", "FORMAT", "Write millrace (default) or debezium",
-                [&](const std::string& name) { outlet.format = source::parse_format(name); });
+                [&](const std::string& name) { output.format = source::parse_format(name); });
   options.value("--drop-column", "GLOB", "Leave out the columns that match DB.TABLE.COLUMN; may repeat",
-                [&](const std::string& glob) { outlet.rules.add(source::Treatment::drop, glob); });
+                [&](const std::string& glob) { output.rules.add(source::Treatment::drop, glob); });
   options.value("--mask-column", "GLOB", "Replace their values with a keyed hash; may repeat",
-                [&](const std::string& glob) { outlet.rules.add(source::Treatment::mask, glob); });
+                [&](const std::string& glob) { output.rules.add(source::Treatment::mask, glob); });
   options.value("--mask-key-file", "FILE", "The key for that hash (default: $MILLRACE_MASK_KEY)",
-                path_into(outlet.key_file));
+                path_into(output.key_file));
   options.value("--control", "SOCKET", "Serve status, metrics, pause, resume and stop on a Unix socket",
-                path_into(outlet.control_socket));
+                path_into(output.control_socket));
 }
 
 void set_source(Settings& settings, const std::vector<std::string>& operands) {
@@ -85,7 +86,7 @@ void set_source(Settings& settings, const std::vector<std::string>& operands) {
 void refuse_options_without_effect(const Settings& settings) {
   if (!settings.url && settings.retry_for) sys::fail_usage("--retry-for is for a server, not for files");
   if (!settings.url && !settings.state.empty()) sys::fail_usage("--state is for a server; files need none");
-  if (!settings.outlet.key_file.empty() && !settings.outlet.rules.needs_key()) {
+  if (!settings.output.key_file.empty() && !settings.output.rules.needs_key()) {
     sys::fail_usage("--mask-key-file hides nothing without --mask-column");
   }
   for (const std::string& glob : settings.selection.filter.include()) {
@@ -118,30 +119,30 @@ Settings parse_arguments(int argc, char** argv) {
                 path_into(settings.schema_file));
   options.value("--state", "DIR", "Keep the schema history here (default: ~/.local/state/millrace)",
                 path_into(settings.state));
-  declare_outlet(options, settings.outlet);
+  declare_output(options, settings.output);
   const std::vector<std::string> operands = cli::parse_hiding_passwords(options, argc, argv);
 
   settings.selection.filter = source::Filter(std::move(include), std::move(exclude));
-  settings.selection.reads_queries = !settings.outlet.rules.empty();
+  settings.selection.reads_queries = !settings.output.rules.empty();
   set_source(settings, operands);
   refuse_options_without_effect(settings);
   if (settings.state.empty()) settings.state = sys::state_directory().value_or("");
   return settings;
 }
 
-void write_stream(const Settings& settings, changes::Writer& writer) {
+void write_stream(const Settings& settings, source::Stage& output) {
   schema::SchemaTracker schemas(schema::StatementFilter(settings.selection),
-                                {settings.url, settings.state, settings.schema_file, settings.outlet.rules});
-  LogStreamer streamer(settings.selection, schemas, writer);
+                                {settings.url, settings.state, settings.schema_file, settings.output.rules});
+  LogStreamer streamer(settings.selection, schemas, output);
   if (!settings.url) {
-    read_files(settings.files, settings.from, settings.until, streamer, writer);
+    read_files(settings.files, settings.from, settings.until, streamer, output);
   } else {
     if (settings.from.kind == Bound::Kind::snapshot) {
       const bool has_end = settings.until.kind != Bound::Kind::never;
-      snapshot::copy(*settings.url, settings.selection, has_end, schemas, streamer, writer);
+      snapshot::copy(*settings.url, settings.selection, has_end, schemas, streamer, output);
     }
     if (settings.from.kind == Bound::Kind::now) schemas.capture_now();
-    follow(*settings.url, settings.from, settings.until, streamer, writer, settings.retry_for);
+    follow(*settings.url, settings.from, settings.until, streamer, output, settings.retry_for);
   }
   streamer.finish();
 }
@@ -149,18 +150,19 @@ void write_stream(const Settings& settings, changes::Writer& writer) {
 int run(int argc, char** argv) {
   changes::register_position_kind(mysql::binlog_position_kind());
   Settings settings = parse_arguments(argc, argv);
-  if (settings.url && !settings.outlet.rules.empty())
-    mask::check_against_source(settings.outlet.rules, *settings.url);
+  if (settings.url && !settings.output.rules.empty())
+    mask::check_against_source(settings.output.rules, *settings.url);
   source::stop_on_signals();
   sys::enlarge_pipe(STDOUT_FILENO);
-  Outlet outlet(settings.outlet);
-  changes::Writer writer(outlet.sink());
+  mask::SqlRedactor redactor(settings.output.rules);
+  source::OutputPipeline pipeline(settings.output, redactor);
+  source::Stage& output = pipeline.first_stage();
   try {
-    write_stream(settings, writer);
+    write_stream(settings, output);
   } catch (const sys::SystemError&) {
     throw;  // It may be the output that failed, half-way through a block.
   } catch (const sys::Error&) {
-    writer.flush();  // The transactions before the fault are good.
+    output.flush();  // The transactions before the fault are good.
     throw;
   }
   return 0;

@@ -190,18 +190,4 @@ std::int64_t Debezium::now() {
   return duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
 }
 
-void DebeziumLines::rewrite(const Record& record, std::string& out) {
-  if (record.op == Op::start) debezium_.continue_from(record.start->position, record.start->is_snapshot);
-  if (record.op == Op::commit) debezium_.continue_from(record.position, false);
-  if (record.op == Op::ddl) {
-    debezium_.append_schema_change(out, record, Debezium::now());
-    out += '\n';
-  }
-  if (!record.is_row()) return;
-  for (const Record& change : KeyedChanges(record)) {
-    debezium_.append_event(out, change, Debezium::now());
-    out += '\n';
-  }
-}
-
 }  // namespace millrace::source

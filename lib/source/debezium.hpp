@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "changes/codec/rewriter.hpp"
+#include "changes/codec/row_json.hpp"
 
 namespace millrace::source {
 
@@ -39,17 +39,6 @@ class Debezium {
   std::uint64_t row_ = 0;
   std::string time_;
   std::int64_t milliseconds_ = 0;  // Of `time_`.
-};
-
-// For binlog-fetch --format debezium: one payload on each line.
-class DebeziumLines final : public changes::Rewriter {
- public:
-  using changes::Rewriter::Rewriter;
-
- private:
-  void rewrite(const changes::Record& record, std::string& out) override;
-
-  Debezium debezium_;
 };
 
 }  // namespace millrace::source

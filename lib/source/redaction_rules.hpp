@@ -15,9 +15,6 @@ namespace millrace::source {
 // Where rules overlap, the later of these wins.
 enum class Treatment : std::uint8_t { keep, mask, drop };
 
-// The length of a masked value: SHA-256 in hexadecimal.
-inline constexpr unsigned kMaskSize = 64;
-
 [[noreturn]] void fail_dropped_key(const changes::TableName& table, std::string_view column);
 
 // gh-ost and pt-online-schema-change alter their copy of a table before they fill it.

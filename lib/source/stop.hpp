@@ -10,4 +10,8 @@ void stop_on_signals();
 void request_stop();
 bool stop_requested();
 
+// Throws sys::ClosedOutput if nothing reads standard output any more. An idle source calls this, since
+// without writing it would never notice.
+void throw_if_reader_left();
+
 }  // namespace millrace::source

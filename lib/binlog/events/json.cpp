@@ -82,7 +82,7 @@ ByteReader from_offset(std::string_view bytes, std::uint64_t offset) {
 
 }  // namespace
 
-void JsonDecoder::append_document(std::string& out, std::string_view binary) {
+std::string_view JsonDecoder::decode(std::string_view binary) {
   text_.clear();
   path_.clear();
   types_.clear();
@@ -93,6 +93,11 @@ void JsonDecoder::append_document(std::string& out, std::string_view binary) {
     print_value(static_cast<std::uint8_t>(binary[0]), ByteReader(binary.substr(1)));
   }
   if (!sys::is_utf8(text_)) sys::fail("a JSON value holds text that is not UTF-8");
+  return text_;
+}
+
+void JsonDecoder::append_document(std::string& out, std::string_view binary) {
+  decode(binary);
   changes::append_json(out, text_, types_);
 }
 

@@ -12,7 +12,13 @@ namespace millrace::binlog {
 // Turns MySQL's binary JSON into the text that the server prints. It keeps its memory between values.
 class JsonDecoder {
  public:
-  // Each appends one value of the stream.
+  // Returns the text of a document. That and types() are valid until the next call.
+  std::string_view decode(std::string_view binary);
+
+  // The values in the last document whose SQL type the text does not show.
+  std::span<const changes::JsonType> types() const { return types_; }
+
+  // These append a document, or a partial update of one, as a value of the stream.
   void append_document(std::string& out, std::string_view binary);
   void append_diff(std::string& out, std::string_view binary);
 

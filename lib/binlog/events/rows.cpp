@@ -108,22 +108,24 @@ RowsEvent::RowsEvent(const Event& event)
   images = in.rest();
 }
 
-RowDecoder::RowDecoder(const TableMap& map, changes::Table described, const mysql::ServerVersion& server)
-    : table_(without_hidden(described, server)), layout_(table_) {
+RowDecoder::RowDecoder(const TableMap& map, changes::Table described, const mysql::ServerVersion& server,
+                       source::Stage& output)
+    : writer_(output, without_hidden(described, server)) {
   std::size_t place = 0;
   for (std::size_t i = 0; i < map.storage.size(); ++i) {
     Field& field = fields_.emplace_back(Field{map.storage[i], std::move(described.columns.at(i))});
     const Column& column = field.column;
-    if (!is_hidden(column, table_.definition, server)) field.place = place++;
+    if (!is_hidden(column, table().definition, server)) field.place = place++;
     if (field.storage.kind == Kind::json) field.json_index = json_count_++;
     if (column.type == Type::char_ || column.type == Type::varchar || column.type == Type::text) {
       field.charset = &decode_buffers().charsets.try_emplace(column.charset, column.charset).first->second;
     }
-    if (server.is_mariadb() && is_old_temporal(field.storage) && map.is_full() && table_.definition.empty()) {
+    if (server.is_mariadb() && is_old_temporal(field.storage) && map.is_full() &&
+        table().definition.empty()) {
       sys::fail(
           "column {} of {} is in MariaDB's old temporal format, whose scale the binlog does not tell; "
           "rebuild the table with ALTER TABLE ... FORCE under mysql56_temporal_format=ON",
-          column.name, table_.name.text());
+          column.name, table().name.text());
     }
   }
 }
@@ -138,7 +140,7 @@ const RowDecoder::Subset& RowDecoder::select(Subset& cached, std::string_view bi
   return cached;
 }
 
-void RowDecoder::write(const RowsEvent& rows, changes::Writer& writer) {
+void RowDecoder::write(const RowsEvent& rows) {
   if (rows.column_count != fields_.size()) fail_damaged("its count of columns is not that of its table");
   const Subset& first = select(first_, rows.present);
   const Subset& second = rows.op == RowOp::update ? select(second_, rows.present_after) : first;
@@ -147,21 +149,19 @@ void RowDecoder::write(const RowsEvent& rows, changes::Writer& writer) {
   const bool holds_no_columns = first.fields.empty() && second.fields.empty();
   if (holds_no_columns && !in.empty()) fail_damaged("it has rows but no columns");
   if (in.empty() && !(holds_no_columns && rows.op == RowOp::insert)) return;
+  const source::RowHeader header{rows.op, rows.time, rows.checks_foreign_keys};
   do {
-    std::string& out = writer.row();
-    layout_.open(out, rows.op);
-    writer.append_time_field(rows.time);
-    if (!rows.checks_foreign_keys) out += R"(,"foreign_key_checks":false)";
-    if (rows.op != RowOp::insert) {
-      layout_.image(out, true);
-      write_image(in, first, {}, out);
-    }
-    if (rows.op != RowOp::delete_) {
-      layout_.image(out, false);
-      const std::string_view diff_bits = rows.may_hold_json_diffs ? read_diff_bits(in) : "";
-      write_image(in, second, diff_bits, out);
-    }
-    writer.finish_row();
+    writer_.write_row(header, [&](auto& row) {
+      if (rows.op != RowOp::insert) {
+        row.begin_image(true);
+        write_image(in, first, {}, row);
+      }
+      if (rows.op != RowOp::delete_) {
+        row.begin_image(false);
+        const std::string_view diff_bits = rows.may_hold_json_diffs ? read_diff_bits(in) : "";
+        write_image(in, second, diff_bits, row);
+      }
+    });
   } while (!in.empty());
 }
 
@@ -172,26 +172,40 @@ std::string_view RowDecoder::read_diff_bits(ByteReader& in) const {
   return in.bitmap(options == 1 ? json_count_ : 0);
 }
 
+template <typename Builder>
 void RowDecoder::write_image(ByteReader& in, const Subset& subset, std::string_view diff_bits,
-                             std::string& out) {
+                             Builder& row) const {
   const std::string_view nulls = in.bitmap(subset.fields.size());
   for (std::size_t i = 0; const Field* field : subset.fields) {
-    const std::size_t start = out.size();
-    if (field->place != kHidden) layout_.name(out, field->place);
-    if (bit_at(nulls, i++)) {
-      changes::append_null(out);
+    const bool is_null = bit_at(nulls, i++);
+    if (field->place == kHidden) {
+      if (!is_null) skip_value(in, *field);
+    } else if (is_null) {
+      row.column(field->place).null();
     } else if (!diff_bits.empty() && field->storage.kind == Kind::json &&
                bit_at(diff_bits, field->json_index)) {
-      decode_buffers().json.append_diff(out, in.take(in.little(field->storage.size)));
+      decode_buffers().json.append_diff(row.column(field->place).json_diff(),
+                                        in.take(in.little(field->storage.size)));
     } else {
-      write_value(in, *field, out);
+      write_value(in, *field, row.column(field->place));
     }
-    if (field->place == kHidden) out.resize(start);
   }
-  layout_.close_image(out);
+  row.end_image();
 }
 
-void RowDecoder::write_value(ByteReader& in, const Field& field, std::string& out) {
+// Only decoding a value tells its size. A hidden JSON column may hold a partial update, but has a length.
+void RowDecoder::skip_value(ByteReader& in, const Field& field) const {
+  if (field.storage.kind == Kind::json) {
+    in.take(in.little(field.storage.size));
+    return;
+  }
+  std::string discarded;
+  source::JsonRowBuilder value(discarded, writer_.layout());
+  write_value(in, field, value);
+}
+
+template <typename Builder>
+void RowDecoder::write_value(ByteReader& in, const Field& field, Builder& value) {
   using namespace changes;
   const Column& column = field.column;
   const std::size_t size = field.storage.size;
@@ -199,40 +213,51 @@ void RowDecoder::write_value(ByteReader& in, const Field& field, std::string& ou
   // clang-format off
   switch (field.storage.kind) {
     case Kind::integer:
-      return column.is_unsigned ? append_unsigned(out, in.little(size)) : append_signed(out, in.little_signed(size));
-    case Kind::bit: return append_unsigned(out, in.big(size));
+      if (column.is_unsigned) return append_unsigned(value.scalar(), in.little(size));
+      return append_signed(value.scalar(), in.little_signed(size));
+    case Kind::bit: return append_unsigned(value.scalar(), in.big(size));
     case Kind::year: {
       const unsigned since_1900 = in.byte();
-      return append_unsigned(out, since_1900 == 0 ? 0 : 1900 + since_1900);
+      return append_unsigned(value.scalar(), since_1900 == 0 ? 0 : 1900 + since_1900);
     }
-    case Kind::decimal: read_decimal(in, column.length, scale, out += '"'); out += '"'; return;
-    case Kind::float_: return append_float(out, std::bit_cast<float>(in.u32()));
-    case Kind::double_: return append_double(out, std::bit_cast<double>(in.little(8)));
-    case Kind::date: return append_date(out, read_date(in));
-    case Kind::time: return append_time(out, read_time(in, scale), scale);
-    case Kind::datetime: return append_datetime(out, read_datetime(in, scale), scale);
-    case Kind::timestamp: return append_timestamp(out, read_timestamp(in, scale), scale);
-    case Kind::old_time: return append_time(out, read_old_time(in, scale), scale);
-    case Kind::old_datetime: return append_datetime(out, read_old_datetime(in, scale), scale);
-    case Kind::old_timestamp: return append_timestamp(out, read_old_timestamp(in, scale), scale);
-    case Kind::string: return write_string(in.take(in.little(size)), field, out);
+    case Kind::decimal: {
+      std::string& out = value.scalar();
+      read_decimal(in, column.length, scale, out += '"');
+      out += '"';
+      return;
+    }
+    case Kind::float_: return append_float(value.scalar(), std::bit_cast<float>(in.u32()));
+    case Kind::double_: return append_double(value.scalar(), std::bit_cast<double>(in.little(8)));
+    case Kind::date: return append_date(value.scalar(), read_date(in));
+    case Kind::time: return append_time(value.scalar(), read_time(in, scale), scale);
+    case Kind::datetime: return append_datetime(value.scalar(), read_datetime(in, scale), scale);
+    case Kind::timestamp: return append_timestamp(value.scalar(), read_timestamp(in, scale), scale);
+    case Kind::old_time: return append_time(value.scalar(), read_old_time(in, scale), scale);
+    case Kind::old_datetime: return append_datetime(value.scalar(), read_old_datetime(in, scale), scale);
+    case Kind::old_timestamp: return append_timestamp(value.scalar(), read_old_timestamp(in, scale), scale);
+    case Kind::string: return write_string(in.take(in.little(size)), field, value);
     case Kind::compressed_string:
-      return write_string(expand_column(in.take(in.little(size)), decode_buffers().value), field, out);
-    case Kind::enum_: return append_enum(out, column.labels, in.little(size));
-    case Kind::set: return append_set(out, column.labels, in.little(size));
-    case Kind::json: return decode_buffers().json.append_document(out, in.take(in.little(size)));
+      return write_string(expand_column(in.take(in.little(size)), decode_buffers().value), field, value);
+    case Kind::enum_: return value.enum_label(column.labels, in.little(size));
+    case Kind::set: return value.set_labels(column.labels, in.little(size));
+    case Kind::json: {
+      JsonDecoder& json = decode_buffers().json;
+      const std::string_view text = json.decode(in.take(in.little(size)));
+      return value.json(text, json.types());
+    }
   }
   // clang-format on
 }
 
-void RowDecoder::write_string(std::string_view bytes, const Field& field, std::string& out) {
-  if (field.charset != nullptr) return changes::append_text(out, bytes, *field.charset);
+template <typename Builder>
+void RowDecoder::write_string(std::string_view bytes, const Field& field, Builder& value) {
+  if (field.charset != nullptr) return value.text(bytes, *field.charset);
   if (field.column.type == Type::binary && bytes.size() < field.column.length) {
     std::string& padded = decode_buffers().value;  // The log leaves out the zeros at the end.
     padded.assign(bytes).resize(field.column.length);
     bytes = padded;
   }
-  changes::append_bytes(out, bytes);
+  value.bytes(bytes);
 }
 
 }  // namespace millrace::binlog

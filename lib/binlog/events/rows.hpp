@@ -9,11 +9,11 @@
 #include "binlog/events/event.hpp"
 #include "binlog/events/table_map.hpp"
 #include "changes/codec/charset.hpp"
-#include "changes/codec/writer.hpp"
+#include "source/table_writer.hpp"
 
 namespace millrace::binlog {
 
-using RowOp = changes::RowLayout::Op;
+using source::RowOp;
 
 bool is_rows_event(EventType type);
 
@@ -39,12 +39,16 @@ struct RowsEvent {
 class RowDecoder {
  public:
   // `described` is what a Catalog made of the map.
-  RowDecoder(const TableMap& map, changes::Table described, const mysql::ServerVersion& server);
+  RowDecoder(const TableMap& map, changes::Table described, const mysql::ServerVersion& server,
+             source::Stage& output);
 
   // As the stream shows it: without hidden columns.
-  const changes::Table& table() const { return table_; }
+  const changes::Table& table() const { return writer_.table(); }
 
-  void write(const RowsEvent& rows, changes::Writer& writer);
+  // Writes the `table` record, which must precede the rows.
+  void announce() { writer_.announce(); }
+
+  void write(const RowsEvent& rows);
 
  private:
   static constexpr std::size_t kHidden = SIZE_MAX;
@@ -65,13 +69,18 @@ class RowDecoder {
 
   const Subset& select(Subset& cached, std::string_view bitmap) const;
   std::string_view read_diff_bits(ByteReader& in) const;
-  void write_image(ByteReader& in, const Subset& subset, std::string_view diff_bits, std::string& out);
-  void write_value(ByteReader& in, const Field& field, std::string& out);
-  void write_string(std::string_view bytes, const Field& field, std::string& out);
+  void skip_value(ByteReader& in, const Field& field) const;
+
+  // `Builder` is one of the two that a TableWriter supplies.
+  template <typename Builder>
+  void write_image(ByteReader& in, const Subset& subset, std::string_view diff_bits, Builder& row) const;
+  template <typename Builder>
+  static void write_value(ByteReader& in, const Field& field, Builder& value);
+  template <typename Builder>
+  static void write_string(std::string_view bytes, const Field& field, Builder& value);
 
   std::vector<Field> fields_;
-  changes::Table table_;
-  changes::RowLayout layout_;
+  source::TableWriter writer_;
   std::size_t json_count_ = 0;
   Subset first_;
   Subset second_;

@@ -21,16 +21,16 @@ constexpr std::string_view kEncryptedMagic = "\375bin";
 // A file or a pipe. Before it waits for a pipe, it passes on what has been written.
 class Input final : public sys::Source {
  public:
-  Input(const std::string& path, changes::Writer& writer)
+  Input(const std::string& path, source::Stage& output)
       : fd_(path == "-" ? sys::duplicate(STDIN_FILENO) : sys::open_file(path, O_RDONLY)),
         name_(path == "-" ? "standard input" : path),
-        writer_(writer) {}
+        output_(output) {}
 
   const std::string& name() const override { return name_; }
 
   std::size_t read(std::span<char> into) override {
     if (!sys::await_readable(fd_.get(), 0s)) {
-      writer_.flush();
+      output_.flush();
       while (!sys::await_readable(fd_.get(), 200ms)) {
         if (source::stop_requested()) return 0;
       }
@@ -41,7 +41,7 @@ class Input final : public sys::Source {
  private:
   sys::UniqueFd fd_;
   std::string name_;
-  changes::Writer& writer_;
+  source::Stage& output_;
 };
 
 // What the server called the file, if the path shows it.
@@ -58,13 +58,13 @@ std::string name_in(std::string_view path) {
 
 class FileReader {
  public:
-  FileReader(const Bound& from, LogStreamer& streamer, changes::Writer& writer)
-      : from_(from), streamer_(streamer), writer_(writer) {}
+  FileReader(const Bound& from, LogStreamer& streamer, source::Stage& output)
+      : from_(from), streamer_(streamer), output_(output) {}
 
   bool is_over() const { return streamer_.is_done() || source::stop_requested(); }
 
   void read(const std::string& path) {
-    Input input(path, writer_);
+    Input input(path, output_);
     const auto content = sys::decompress(input);
     PeekBuffer in(*content);
     read_one(in, input.name(), name_in(path));
@@ -172,7 +172,7 @@ class FileReader {
 
   const Bound& from_;
   LogStreamer& streamer_;
-  changes::Writer& writer_;
+  source::Stage& output_;
   Ending ending_ = Ending::no_file;
   std::string label_;  // What messages call the file.
   std::uint64_t offset_ = 0;
@@ -181,7 +181,7 @@ class FileReader {
 }  // namespace
 
 void read_files(std::span<const std::string> paths, const Bound& from, const Bound& until,
-                LogStreamer& streamer, changes::Writer& writer) {
+                LogStreamer& streamer, source::Stage& output) {
   if (from.kind == Kind::now) sys::fail_usage("--from now needs a server");
   for (const std::string& path : paths) {
     if (path != "-" && ::access(path.c_str(), R_OK) != 0) sys::fail_errno("open {}", path);
@@ -190,7 +190,7 @@ void read_files(std::span<const std::string> paths, const Bound& from, const Bou
   const Bound start = from.kind == Kind::snapshot ? Bound{Kind::earliest} : from;
   streamer.stop_at(until.kind == Kind::now || until.kind == Kind::never ? Bound{Kind::end_of_files} : until);
   streamer.show_skipped_statements();
-  FileReader reader(start, streamer, writer);
+  FileReader reader(start, streamer, output);
   for (const std::string& path : paths) {
     if (!reader.is_over()) reader.read(path);
   }

@@ -11,6 +11,6 @@ namespace millrace::binlog {
 // Relays consecutive binlog files, each plain or compressed, with "-" for stdin. The last may stop anywhere,
 // as one does that is still being written.
 void read_files(std::span<const std::string> paths, const Bound& from, const Bound& until,
-                LogStreamer& streamer, changes::Writer& writer);
+                LogStreamer& streamer, source::Stage& output);
 
 }  // namespace millrace::binlog

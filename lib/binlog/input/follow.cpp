@@ -1,8 +1,5 @@
 #include "binlog/input/follow.hpp"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include <ctime>
 #include <thread>
 
@@ -32,22 +29,16 @@ constexpr sys::Duration kLookAround = 200ms;
 constexpr unsigned kServerLost = 2013;
 constexpr unsigned kDumpKilled = 1317;
 
-// With nothing to write, we would never notice that the rest of the pipeline has gone.
-void check_reader() {
-  pollfd output{STDOUT_FILENO, 0, 0};
-  if (::poll(&output, 1, 0) > 0 && (output.revents & POLLERR) != 0) throw sys::ClosedOutput();
-}
-
 class LogFollower {
  public:
-  LogFollower(const mysql::Url& url, Bound from, Bound until, LogStreamer& streamer, changes::Writer& writer,
+  LogFollower(const mysql::Url& url, Bound from, Bound until, LogStreamer& streamer, source::Stage& output,
               std::optional<sys::Duration> retry_for)
       : url_(url),
         retry_for_(retry_for),
         from_(std::move(from)),
         until_(std::move(until)),
         streamer_(streamer),
-        writer_(writer) {}
+        output_(output) {}
 
   void run() {
     while (!is_over()) {
@@ -130,10 +121,10 @@ class LogFollower {
   // Returns false for a request to stop.
   bool await(DumpConnection& dump) {
     mark_progress_if_due();
-    writer_.flush();
+    output_.flush();
     const sys::Time deadline = sys::now() + DumpConnection::kLongestSilence;
     while (!dump.wait_readable(kLookAround)) {
-      check_reader();
+      source::throw_if_reader_left();
       if (source::stop_requested()) return false;
       if (sys::now() > deadline && !dump.wait_readable(0s)) {
         throw mysql::Error(kServerLost, fmt::format("{}: no heartbeat for {}", url_.text(),
@@ -146,13 +137,13 @@ class LogFollower {
   void mark_progress_if_due() {
     if (sys::now() < next_progress_) return;
     streamer_.mark_progress();
-    writer_.flush();
+    output_.flush();
     next_progress_ = sys::now() + kProgressInterval;
   }
 
   void back_off(const mysql::Error& error) {
     streamer_.mark_progress();
-    writer_.flush();
+    output_.flush();
     if (failures_++ == 0) {
       cli::say(fmt::format("{}; reconnecting", error.what()));
       failed_since_ = sys::now();
@@ -162,7 +153,7 @@ class LogFollower {
     }
     const sys::Time resume = sys::now() + kBackoff.pause(failures_, sys::random_bits());
     while (sys::now() < resume && !source::stop_requested()) {
-      check_reader();
+      source::throw_if_reader_left();
       std::this_thread::sleep_until(std::min(resume, sys::now() + kLookAround));
     }
   }
@@ -172,7 +163,7 @@ class LogFollower {
   Bound from_;
   Bound until_;
   LogStreamer& streamer_;
-  changes::Writer& writer_;
+  source::Stage& output_;
   DumpConnection::AtEnd at_end_ = DumpConnection::AtEnd::wait;
   SourceClock clock_;
   bool has_answered_ = false;
@@ -187,9 +178,9 @@ class LogFollower {
 }  // namespace
 
 void follow(const mysql::Url& url, const Bound& from, const Bound& until, LogStreamer& streamer,
-            changes::Writer& writer, std::optional<sys::Duration> retry_for) {
+            source::Stage& output, std::optional<sys::Duration> retry_for) {
   if (!retry_for && until.kind != Kind::never) retry_for = kRetryLimit;
-  LogFollower(url, from, until, streamer, writer, retry_for).run();
+  LogFollower(url, from, until, streamer, output, retry_for).run();
 }
 
 }  // namespace millrace::binlog

@@ -12,6 +12,6 @@ namespace millrace::binlog {
 // It reconnects by itself once the source has answered, for as long as `retry_for`, which by default has a
 // limit only if the stream has an end.
 void follow(const mysql::Url& url, const Bound& from, const Bound& until, LogStreamer& streamer,
-            changes::Writer& writer, std::optional<sys::Duration> retry_for = {});
+            source::Stage& output, std::optional<sys::Duration> retry_for = {});
 
 }  // namespace millrace::binlog

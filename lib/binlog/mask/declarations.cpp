@@ -7,6 +7,7 @@
 #include "ddl/catalog.hpp"
 #include "ddl/cursor.hpp"
 #include "ddl/storage.hpp"
+#include "source/masker.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::binlog::mask {

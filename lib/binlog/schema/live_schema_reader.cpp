@@ -11,6 +11,7 @@
 #include "binlog/snapshot/definition.hpp"
 #include "ddl/cursor.hpp"
 #include "mysql/quote.hpp"
+#include "source/stream_stage.hpp"
 
 namespace millrace::binlog::schema {
 namespace {
@@ -162,9 +163,9 @@ void LiveSchemaReader::scan(const Position& from, const Position& until,
   const source::Selection no_rows{source::Filter({}, {"*.*"}), {}};
   StatementListener listener(on_statement);
   NullSink nowhere;
-  changes::Writer writer(nowhere);
-  LogStreamer streamer(no_rows, listener, writer);
-  follow(url_, {Bound::Kind::position, from}, {Bound::Kind::position, until}, streamer, writer);
+  source::StreamStage output(nowhere);
+  LogStreamer streamer(no_rows, listener, output);
+  follow(url_, {Bound::Kind::position, from}, {Bound::Kind::position, until}, streamer, output);
   if (!streamer.is_done()) sys::fail("stopped while reading ahead for changes to the schema");
 }
 

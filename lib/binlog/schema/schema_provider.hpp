@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "binlog/events/table_map.hpp"
-#include "changes/codec/writer.hpp"
+#include "changes/record.hpp"
 #include "mysql/position.hpp"
 
 namespace millrace::binlog {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "changes/codec/writer.hpp"
+#include "changes/record.hpp"
 #include "ddl/catalog.hpp"
 #include "source/selection.hpp"
 

@@ -7,6 +7,7 @@
 #include "mysql/quote.hpp"
 #include "mysql/zero_fill.hpp"
 #include "source/stop.hpp"
+#include "source/table_writer.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::binlog::snapshot {
@@ -56,48 +57,54 @@ class CellWriter {
     if (!column.charset.empty()) charset_.emplace(column.charset);
   }
 
-  void append(std::string& out, std::string_view cell) const {
+  template <typename Builder>
+  void write(std::string_view cell, Builder& value) const {
     switch (column_.type) {
       case Type::tinyint:
       case Type::smallint:
       case Type::mediumint:
       case Type::int_:
       case Type::year:
-        out += mysql::without_zero_fill(cell);
+        value.scalar() += mysql::without_zero_fill(cell);
         return;
       case Type::bigint:
       case Type::bit:
-        if (cell.starts_with('-')) return changes::append_signed(out, number<std::int64_t>(cell));
-        return changes::append_unsigned(out, number<std::uint64_t>(cell));
+        if (cell.starts_with('-')) return changes::append_signed(value.scalar(), number<std::int64_t>(cell));
+        return changes::append_unsigned(value.scalar(), number<std::uint64_t>(cell));
       case Type::decimal:
-        return changes::append_plain(out, mysql::without_zero_fill(cell));
+        return changes::append_plain(value.scalar(), mysql::without_zero_fill(cell));
       case Type::float_:
-        return changes::append_float(out, static_cast<float>(number<double>(cell)));
+        return changes::append_float(value.scalar(), static_cast<float>(number<double>(cell)));
       case Type::double_:
-        return changes::append_double(out, number<double>(cell));
+        return changes::append_double(value.scalar(), number<double>(cell));
       case Type::date:
       case Type::datetime:
       case Type::time:
-        return changes::append_plain(out, cell);
+        return changes::append_plain(value.scalar(), cell);
       case Type::timestamp:
-        out.append("\"").append(cell.substr(0, 10)).append("T").append(cell.substr(11)).append("Z\"");
+        value.scalar()
+            .append("\"")
+            .append(cell.substr(0, 10))
+            .append("T")
+            .append(cell.substr(11))
+            .append("Z\"");
         return;
       case Type::char_:
       case Type::varchar:
       case Type::text:
-        return changes::append_text(out, cell, charset_.value());
+        return value.text(cell, charset_.value());
       case Type::enum_:
-        return changes::append_enum(out, column_.labels, number<std::uint64_t>(cell));
+        return value.enum_label(column_.labels, number<std::uint64_t>(cell));
       case Type::set:
-        return changes::append_set(out, column_.labels, number<std::uint64_t>(cell));
+        return value.set_labels(column_.labels, number<std::uint64_t>(cell));
       case Type::json:
-        return changes::append_json(out, cell);
+        return value.json(cell);
       case Type::binary:
       case Type::varbinary:
       case Type::blob:
       case Type::geometry:
       case Type::vector:
-        return changes::append_bytes(out, cell);
+        return value.bytes(cell);
     }
   }
 
@@ -117,23 +124,22 @@ class CellWriter {
 }  // namespace
 
 void copy_rows(mysql::Connection& connection, const changes::Table& table, const ddl::Table& shape,
-               changes::Writer& writer) {
-  const changes::RowLayout layout(table);
+               source::Stage& output) {
+  source::TableWriter writer(output, table);
+  writer.announce();
   std::vector<CellWriter> cells;
   for (const changes::Column& column : table.columns) cells.emplace_back(table.name, column);
 
   connection.query_each(select_rows(table, shape, connection.server().is_mariadb()), [&](mysql::RowView row) {
     if (source::stop_requested())
       sys::fail("stopped during the snapshot, which the same line will start again");
-    std::string& out = writer.row();
-    layout.open(out, changes::RowLayout::Op::read);
-    changes::RowLayout::image(out, false);
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      layout.name(out, i);
-      row[i] ? cells[i].append(out, *row[i]) : changes::append_null(out);
-    }
-    changes::RowLayout::close_image(out);
-    writer.finish_row();
+    writer.write_row({}, [&](auto& built) {
+      built.begin_image(false);
+      for (std::size_t i = 0; i < cells.size(); ++i) {
+        row[i] ? cells[i].write(*row[i], built.column(i)) : built.column(i).null();
+      }
+      built.end_image();
+    });
   });
 }
 

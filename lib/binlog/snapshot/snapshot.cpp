@@ -55,12 +55,12 @@ void check_source(const mysql::Url& url, const source::Selection& selection) {
 
 class SnapshotWriter {
  public:
-  SnapshotWriter(const mysql::Url& url, const source::Selection& selection, changes::Writer& writer)
+  SnapshotWriter(const mysql::Url& url, const source::Selection& selection, source::Stage& output)
       : snapshot_(ConsistentSnapshot::take(url, selection.filter)),
         watchdog_(url, snapshot_.inventory().tables),
         statement_filter_(selection),
         dialect_(schema::dialect_of(snapshot_.server())),
-        writer_(writer) {}
+        output_(output) {}
 
   const ConsistentSnapshot& snapshot() const { return snapshot_; }
   std::uint64_t expected_rows() const { return expected_rows_; }
@@ -93,8 +93,8 @@ class SnapshotWriter {
     for (const std::string& view : inventory.broken_views) {
       cli::say(fmt::format("view {} is not copied, since the source itself cannot open it", view));
     }
-    writer_.commit(snapshot_.position().text(), std::time(nullptr));
-    writer_.flush();
+    output_.commit(snapshot_.position().text(), std::time(nullptr));
+    output_.flush();
   }
 
  private:
@@ -126,7 +126,7 @@ class SnapshotWriter {
     } else {
       schema::add_changes(*admitted, context, {});
     }
-    writer_.ddl(*admitted);
+    output_.ddl(*admitted);
     return true;
   }
 
@@ -134,8 +134,7 @@ class SnapshotWriter {
     const ddl::Table shape = shape_of(definition);
     const changes::Table table = schema::stream_table(shape);
     write_ddl(definition, table.schema);
-    writer_.table(table);
-    copy_rows(snapshot_.session_for(index), table, shape, writer_);
+    copy_rows(snapshot_.session_for(index), table, shape, output_);
     watchdog_.released(snapshot_.release(index));
   }
 
@@ -143,7 +142,7 @@ class SnapshotWriter {
   LockWatchdog watchdog_;
   schema::StatementFilter statement_filter_;
   ddl::Dialect dialect_;
-  changes::Writer& writer_;
+  source::Stage& output_;
   std::vector<Ddl> definitions_;
   std::uint64_t expected_rows_ = 0;
   std::string instance_;
@@ -152,13 +151,13 @@ class SnapshotWriter {
 }  // namespace
 
 void copy(const mysql::Url& url, const source::Selection& selection, bool has_end, SchemaProvider& schemas,
-          LogStreamer& streamer, changes::Writer& writer) {
+          LogStreamer& streamer, source::Stage& output) {
   check_source(url, selection);
-  SnapshotWriter copy(url, selection, writer);
+  SnapshotWriter copy(url, selection, output);
   const mysql::Position& position = copy.snapshot().position();
   const mysql::ServerVersion& server = copy.snapshot().server();
   schemas.capture(position, server, copy.read_definitions(url));
-  writer.start({.position = position.text(),
+  output.start({.position = position.text(),
                 .source = position.source(),
                 .is_snapshot = true,
                 .flavor = server.is_mariadb() ? "mariadb" : "mysql",

@@ -41,10 +41,10 @@ void explain_system_zone(changes::Ddl& record, const std::string& zone) {
 }  // namespace
 
 EventTranslator::EventTranslator(const source::Selection& selection, SchemaProvider& schemas,
-                                 changes::Writer& writer)
+                                 source::Stage& output)
     : selection_(selection),
       schemas_(schemas),
-      writer_(writer),
+      output_(output),
       wants_op_{false, selection.has_op("insert"), selection.has_op("update"), selection.has_op("delete")} {}
 
 EventTranslator::~EventTranslator() = default;
@@ -91,8 +91,8 @@ void EventTranslator::take_table_map(const Event& event, const Transaction& tran
       schemas_.leave_out(name);
     } else {
       const TableMap map = parse_table_map(in.rest(), transaction.server);
-      table.decoder =
-          std::make_unique<RowDecoder>(map, schemas_.describe(map, transaction.before), transaction.server);
+      table.decoder = std::make_unique<RowDecoder>(map, schemas_.describe(map, transaction.before),
+                                                   transaction.server, output_);
     }
     found = tables_.emplace(in.rest(), std::move(table)).first;
   }
@@ -113,7 +113,7 @@ void EventTranslator::take_rows(const Event& event) {
     if (!query_.empty() && std::exchange(checked_, &table) != &table)
       schemas_.check_query(query_, table.decoder->table());
     if (!table.is_announced) announce(table);
-    table.decoder->write(rows, writer_);
+    table.decoder->write(rows);
     has_written_ = true;
   }
   if (!rows.ends_statement) return;
@@ -126,7 +126,7 @@ void EventTranslator::announce(MappedTable& table) {
   if (MappedTable* previous = std::exchange(announced_[described.name], &table))
     previous->is_announced = false;
   table.is_announced = true;
-  writer_.table(described);
+  table.decoder->announce();
 }
 
 void EventTranslator::take_query(const Event& event, const Transaction& transaction) {
@@ -139,7 +139,7 @@ void EventTranslator::take_query(const Event& event, const Transaction& transact
   announced_.clear();
   tables_.clear();
   for (const changes::Ddl& record : schemas_.follow(statement, transaction.before, transaction.after)) {
-    writer_.ddl(record);
+    output_.ddl(record);
     has_written_ = true;
   }
 }

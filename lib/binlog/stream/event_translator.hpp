@@ -10,8 +10,8 @@
 
 #include "binlog/schema/schema_provider.hpp"
 #include "binlog/stream/event_spool.hpp"
-#include "changes/codec/writer.hpp"
 #include "source/selection.hpp"
+#include "source/stage.hpp"
 
 namespace millrace::binlog {
 
@@ -30,7 +30,7 @@ class EventTranslator {
     std::string_view typed_creation = {};
   };
 
-  EventTranslator(const source::Selection& selection, SchemaProvider& schemas, changes::Writer& writer);
+  EventTranslator(const source::Selection& selection, SchemaProvider& schemas, source::Stage& output);
   ~EventTranslator();
 
   // Returns whether it wrote anything. Errors name the event's file and offset.
@@ -60,7 +60,7 @@ class EventTranslator {
 
   const source::Selection& selection_;
   SchemaProvider& schemas_;
-  changes::Writer& writer_;
+  source::Stage& output_;
   bool wants_op_[4] = {};
   std::string system_time_zone_;
   bool has_written_ = false;

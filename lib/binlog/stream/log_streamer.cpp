@@ -16,8 +16,8 @@ constexpr std::int64_t kIdleSeconds = 10;
 
 }  // namespace
 
-LogStreamer::LogStreamer(const source::Selection& selection, SchemaProvider& schemas, changes::Writer& writer)
-    : selection_(selection), schemas_(schemas), writer_(writer), translator_(selection, schemas, writer) {}
+LogStreamer::LogStreamer(const source::Selection& selection, SchemaProvider& schemas, source::Stage& output)
+    : selection_(selection), schemas_(schemas), output_(output), translator_(selection, schemas, output) {}
 
 void LogStreamer::continue_after_copy(const Position& position, const mysql::ServerVersion& server) {
   schemas_.begin(position, server);
@@ -182,7 +182,7 @@ void LogStreamer::start() {
   const mysql::ServerVersion& server = log_->server();
   schemas_.begin(reached_, server);
   has_started_ = true;
-  writer_.start({.position = reached_.text(),
+  output_.start({.position = reached_.text(),
                  .source = reached_.source(),
                  .flavor = server.is_mariadb() ? "mariadb" : "mysql",
                  .version = server.text,
@@ -248,7 +248,7 @@ void LogStreamer::mark_progress() {
 
 void LogStreamer::commit() {
   schemas_.passed(reached_, false);
-  writer_.commit(reached_.text(), time_);
+  output_.commit(reached_.text(), time_);
   committed_time_ = time_;
   is_uncommitted_ = false;
 }
@@ -263,7 +263,7 @@ void LogStreamer::finish() {
   }
   mark_progress();
   schemas_.passed(reached_, true);
-  writer_.end();
+  output_.end();
 }
 
 }  // namespace millrace::binlog

@@ -17,7 +17,7 @@ using mysql::Bound;
 // writes what follows, and tells when the end is reached. It does not know where the events come from.
 class LogStreamer {
  public:
-  LogStreamer(const source::Selection& selection, SchemaProvider& schemas, changes::Writer& writer);
+  LogStreamer(const source::Selection& selection, SchemaProvider& schemas, source::Stage& output);
 
   // The stream's start record and a snapshot have been written, up to a commit at `position`.
   void continue_after_copy(const mysql::Position& position, const mysql::ServerVersion& server);
@@ -74,7 +74,7 @@ class LogStreamer {
 
   const source::Selection& selection_;
   SchemaProvider& schemas_;
-  changes::Writer& writer_;
+  source::Stage& output_;
   EventTranslator translator_;
   std::optional<TransactionAssembler> log_;
   std::string instance_;

@@ -117,12 +117,18 @@ void append_plain(std::string& out, std::string_view text) {
   out += '"';
 }
 
-void append_text(std::string& out, std::string_view bytes, const Charset& charset) {
-  if (charset.extends_ascii() && is_plain_ascii(bytes)) return append_plain(out, bytes);
-  if (charset.is_utf8() && sys::is_utf8(bytes)) return sys::append_json_string(out, bytes);
+std::optional<std::string_view> utf8_text(std::string_view bytes, const Charset& charset) {
+  if (charset.is_utf8() ? sys::is_utf8(bytes) : charset.extends_ascii() && is_plain_ascii(bytes))
+    return bytes;
   thread_local std::string converted;
   converted.clear();
-  if (charset.to_utf8(bytes, converted)) return sys::append_json_string(out, converted);
+  if (!charset.to_utf8(bytes, converted)) return std::nullopt;
+  return converted;
+}
+
+void append_text(std::string& out, std::string_view bytes, const Charset& charset) {
+  if (charset.extends_ascii() && is_plain_ascii(bytes)) return append_plain(out, bytes);
+  if (const auto text = utf8_text(bytes, charset)) return sys::append_json_string(out, *text);
   append_bytes(out.append(R"({"tag":"bytes","base64":)"), bytes);
   out += '}';
 }
@@ -133,23 +139,32 @@ void append_bytes(std::string& out, std::string_view bytes) {
   out += '"';
 }
 
-void append_enum(std::string& out, std::span<const std::string> labels, std::uint64_t index) {
-  if (index == 0 || index > labels.size()) return append_ordinal(out, index);
-  const std::string& label = labels[index - 1];
-  if (std::ranges::count(labels, label) > 1) return append_ordinal(out, index);
-  sys::append_json_string(out, label);
+std::optional<std::string_view> enum_text(std::span<const std::string> labels, std::uint64_t index) {
+  if (index == 0 || index > labels.size() || std::ranges::count(labels, labels[index - 1]) > 1)
+    return std::nullopt;
+  return labels[index - 1];
 }
 
-void append_set(std::string& out, std::span<const std::string> labels, std::uint64_t bits) {
-  if (labels.size() < 64 && bits >> labels.size() != 0) return append_ordinal(out, bits);
+std::optional<std::string_view> set_text(std::span<const std::string> labels, std::uint64_t bits) {
+  if (labels.size() < 64 && bits >> labels.size() != 0) return std::nullopt;
   thread_local std::string joined;
   joined.clear();
   for (std::size_t i = 0; i < std::min<std::size_t>(labels.size(), 64); ++i) {
     if ((bits >> i & 1) == 0) continue;
-    if (labels[i].empty() || std::ranges::count(labels, labels[i]) > 1) return append_ordinal(out, bits);
+    if (labels[i].empty() || std::ranges::count(labels, labels[i]) > 1) return std::nullopt;
     joined.append(joined.empty() ? "" : ",").append(labels[i]);
   }
-  sys::append_json_string(out, joined);
+  return joined;
+}
+
+void append_enum(std::string& out, std::span<const std::string> labels, std::uint64_t index) {
+  const auto text = enum_text(labels, index);
+  text ? sys::append_json_string(out, *text) : append_ordinal(out, index);
+}
+
+void append_set(std::string& out, std::span<const std::string> labels, std::uint64_t bits) {
+  const auto text = set_text(labels, bits);
+  text ? sys::append_json_string(out, *text) : append_ordinal(out, bits);
 }
 
 void append_json(std::string& out, std::string_view text, std::span<const JsonType> types) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,6 +33,12 @@ void append_bytes(std::string& out, std::string_view bytes);
 // By the server's numbering: an index from 1, and a bit for each label. No labels give the tagged number.
 void append_enum(std::string& out, std::span<const std::string> labels, std::uint64_t index);
 void append_set(std::string& out, std::span<const std::string> labels, std::uint64_t bits);
+
+// These give the UTF-8 text that append_text(), append_enum() and append_set() write, or nothing where those
+// write a tagged value. The text may lie in a buffer that the next call reuses.
+std::optional<std::string_view> utf8_text(std::string_view bytes, const Charset& charset);
+std::optional<std::string_view> enum_text(std::span<const std::string> labels, std::uint64_t index);
+std::optional<std::string_view> set_text(std::span<const std::string> labels, std::uint64_t bits);
 
 // A value inside a JSON document whose SQL type its text does not show.
 struct JsonType {

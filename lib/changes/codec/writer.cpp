@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "changes/codec/record_fields.hpp"
+#include "changes/codec/row_json.hpp"
 #include "changes/codec/values.hpp"
 #include "sys/text/encoding.hpp"
 
@@ -27,6 +28,12 @@ void Writer::ddl(const Ddl& ddl) { write_line(ddl_line(ddl)); }
 
 void Writer::write_line(std::string_view line) {
   held_ += line.substr(0, line.size() - 1);  // finish_record() closes the object.
+  finish_record();
+}
+
+void Writer::change(const Record& change) {
+  append_change(held_, change);
+  held_.pop_back();  // finish_record() closes the object.
   finish_record();
 }
 

@@ -41,6 +41,7 @@ class Writer {
 
   void start(const Start& start);
   void table(const Table& table);
+  void change(const Record& change);
   void ddl(const Ddl& ddl);
   void commit(std::string_view position, std::int64_t unix_seconds);
   void end();  // It flushes.

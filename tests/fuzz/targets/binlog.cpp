@@ -5,6 +5,7 @@
 #include "binlog/schema/schema_tracker.hpp"
 #include "changes/codec/reader.hpp"
 #include "fuzz.hpp"
+#include "source/stream_stage.hpp"
 #include "streams.hpp"
 #include "sys/io/compression.hpp"
 
@@ -49,7 +50,7 @@ void exercise(std::string_view input) {
   const source::Selection selection;
   binlog::schema::SchemaTracker catalog(binlog::schema::StatementFilter(selection), {});
   test::Collected stream;
-  changes::Writer writer(stream);
+  source::StreamStage writer(stream);
   binlog::LogStreamer streamer(selection, catalog, writer);
   accepts([&] {
     binlog::read_files(paths, {mysql::Bound::Kind::earliest}, {}, streamer, writer);

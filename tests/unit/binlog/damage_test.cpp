@@ -6,6 +6,8 @@
 #include "binlog/events/rows.hpp"
 #include "binlog/stream/transaction_assembler.hpp"
 #include "hex.hpp"
+#include "source/stream_stage.hpp"
+#include "streams.hpp"
 
 namespace millrace::binlog {
 namespace {
@@ -23,7 +25,9 @@ void assemble(std::initializer_list<std::pair<EventType, std::string>> events) {
 
 void read_map(const std::string& hex) {
   const TableMap map = parse_table_map(from_hex(hex), kServer);
-  const RowDecoder decoder(map, map.table, kServer);
+  test::Collected sink;
+  source::StreamStage output(sink);
+  const RowDecoder decoder(map, map.table, kServer, output);
 }
 
 TEST_CASE("a GTID that a position could not carry is refused") {

@@ -11,12 +11,18 @@
 #include "ddl/catalog.hpp"
 #include "hex.hpp"
 #include "mysql/bound.hpp"
+#include "source/stream_stage.hpp"
 #include "streams.hpp"
 
 namespace millrace::binlog {
 namespace {
 
 using test::Collected;
+
+struct WithoutFastPath final : source::StreamStage {
+  using StreamStage::StreamStage;
+  changes::Writer* bypass_for(const changes::TableName&) override { return nullptr; }
+};
 
 // The value that an insert of `image` into a table of one column puts in the stream.
 std::string decode(const std::string& type_and_metadata, const std::string& image,
@@ -28,10 +34,18 @@ std::string decode(const std::string& type_and_metadata, const std::string& imag
                                        server);
   const std::string body = from_hex("010000000000 0100 01 01 00") + image;
   Collected sink;
-  changes::Writer writer(sink);
-  RowDecoder(map, map.table, server)
-      .write(RowsEvent({.type = EventType::write_rows_v1, .body = body}), writer);
-  writer.flush();
+  const auto write = [&](source::Stage& output) {
+    RowDecoder decoder(map, map.table, server, output);
+    decoder.announce();
+    decoder.write(RowsEvent({.type = EventType::write_rows_v1, .body = body}));
+    output.flush();
+  };
+  source::StreamStage direct(sink);
+  write(direct);
+  Collected from_records;
+  WithoutFastPath indirect(from_records);
+  write(indirect);
+  CHECK(from_records.text == sink.text);
   const std::size_t start = sink.text.find("\"@1\":") + 5;
   return sink.text.substr(start, sink.text.size() - start - 3);
 }

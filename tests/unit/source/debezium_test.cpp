@@ -1,9 +1,11 @@
-#include "source/debezium.hpp"
+#include "source/debezium_stage.hpp"
 
 #include <doctest/doctest.h>
 
 #include "changes/codec/json_document.hpp"
+#include "changes/codec/reader.hpp"
 #include "source/progress.hpp"
+#include "source/stream_stage.hpp"
 #include "streams.hpp"
 #include "sys/error.hpp"
 #include "sys/text/encoding.hpp"
@@ -16,25 +18,26 @@ using namespace std::chrono_literals;
 
 using test::Collected;
 
-class Verbatim final : public Rewriter {
- public:
-  using Rewriter::Rewriter;
-
- private:
-  void rewrite(const Record& record, std::string& out) override {
-    if (record.is_row()) append_change(out, record);
-  }
-};
-
-template <typename Stage>
+// What a stage writes for one row of a table with one column.
+template <typename LastStage>
 std::string rewritten(std::string_view column, std::string_view row) {
-  Collected out;
-  Stage(out).write(fmt::format(
-      R"({{"op":"start","format":1,"from":"ledger/order=300"}}
-{{"op":"table","db":"d","table":"t","columns":[{{"name":"c",{}}}],"key":[]}}
+  test::Trickle input(
+      fmt::format(R"({{"op":"table","db":"d","table":"t","columns":[{{"name":"c",{}}}],"key":[]}}
 {}
 )",
-      column, row));
+                  column, row),
+      SIZE_MAX);
+  Collected out;
+  LastStage stage(out);
+  stage.commit("ledger/order=300", 0);
+  stage.flush();
+  out.text.clear();
+  for (Reader reader(input); const auto block = reader.next();) {
+    for (const Record& record : block->records) {
+      if (record.is_row()) stage.row(record);
+    }
+  }
+  stage.flush();
   return out.text;
 }
 
@@ -69,15 +72,15 @@ TEST_CASE("values take Debezium's form, and keep their own where it has none") {
   for (const Case& given : cases) {
     const std::string row =
         fmt::format(R"({{"op":"insert","db":"d","table":"t","after":{{"c":{}}}}})", given.value);
-    const std::string event = rewritten<DebeziumLines>(given.column, row);
+    const std::string event = rewritten<DebeziumStage>(given.column, row);
     CHECK(event.substr(0, event.find(R"(,"source")")) ==
           fmt::format(R"({{"before":null,"after":{{"c":{}}})", given.wanted));
-    CHECK(rewritten<Verbatim>(given.column, row) == row);
+    CHECK(rewritten<StreamStage>(given.column, row) == row + "\n");
   }
 }
 
 TEST_CASE("an event names its source") {
-  const Json event = Json::parse(rewritten<DebeziumLines>(
+  const Json event = Json::parse(rewritten<DebeziumStage>(
       R"("type":"int")",
       R"({"op":"delete","db":"d","table":"t","time":"1970-01-01T00:00:02Z","before":{"c":1}})"));
   std::string facts = event["op"].text;
@@ -91,7 +94,7 @@ TEST_CASE("a partial JSON update is applied to the document before it") {
   const auto updated = [](std::string_view before, std::string_view edits) {
     std::string document;
     sys::append_json_string(document, before);
-    const std::string event = rewritten<DebeziumLines>(
+    const std::string event = rewritten<DebeziumStage>(
         R"("type":"json")",
         fmt::format(
             R"({{"op":"update","db":"d","table":"t","before":{{"c":{}}},"after":{{"c":{{"tag":"json-diff","changes":[{}]}}}}}})",

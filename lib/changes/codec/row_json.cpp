@@ -1,4 +1,4 @@
-#include "changes/codec/rewriter.hpp"
+#include "changes/codec/row_json.hpp"
 
 #include <algorithm>
 
@@ -96,30 +96,6 @@ KeyedChanges::KeyedChanges(const Record& change) : parts_{change, change} {
   parts_[1].op = Op::insert;
   parts_[1].before = {};
   parts_[1].after = inserted_;
-}
-
-void Rewriter::write(std::string_view lines) {
-  if (std::exchange(has_failed_, true)) return;
-  input_.assign(lines).append(RecordParser::kPadding, ' ');
-  for (std::string_view rest(input_.data(), lines.size()); !rest.empty();) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(line.size() + 1);
-    parser_.parse(line);
-  }
-  rewritten_.clear();
-  std::size_t whole = 0;
-  const Block block = parser_.take_block();
-  try {
-    for (const Record& record : block.records) {
-      rewrite(record, rewritten_);
-      whole = rewritten_.size();
-    }
-  } catch (const sys::Error&) {
-    output_.write({rewritten_.data(), whole});
-    throw;
-  }
-  output_.write(rewritten_);
-  has_failed_ = false;
 }
 
 }  // namespace millrace::changes

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "changes/codec/record_parser.hpp"
-#include "sys/io/stream.hpp"
 
 // Records back into text.
 namespace millrace::changes {
@@ -31,26 +30,6 @@ class KeyedChanges {
   Record parts_[2];
   std::vector<Value> inserted_;
   std::list<std::string> documents_;
-};
-
-// Takes the lines of a Writer, and passes on what a subclass makes of each record.
-class Rewriter : public sys::Sink {
- public:
-  explicit Rewriter(sys::Sink& output) : output_(output), parser_({}) {}
-
-  // If a record is refused, those before it are passed on, and nothing ever after it.
-  void write(std::string_view lines) final;
-  void flush() final { output_.flush(); }
-
- private:
-  // Appends whole lines.
-  virtual void rewrite(const Record& record, std::string& out) = 0;
-
-  sys::Sink& output_;
-  RecordParser parser_;
-  std::string input_;
-  std::string rewritten_;
-  bool has_failed_ = false;
 };
 
 }  // namespace millrace::changes

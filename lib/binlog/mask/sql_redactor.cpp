@@ -1,0 +1,91 @@
+#include "binlog/mask/sql_redactor.hpp"
+
+#include "binlog/mask/defaults.hpp"
+#include "ddl/catalog.hpp"
+#include "mysql/connection.hpp"
+#include "mysql/quote.hpp"
+
+namespace millrace::binlog::mask {
+
+void check_against_source(source::RedactionRules& rules, const mysql::Url& url) {
+  mysql::Connection source(url);
+  std::vector<changes::TableName> tables;
+  source.query_each("SELECT table_schema, table_name FROM information_schema.tables",
+                    [&](mysql::RowView row) {
+                      tables.push_back({std::string(row[0].value_or("")), std::string(row[1].value_or(""))});
+                    });
+  rules.check_source(tables, [&](const changes::TableName& table) {
+    std::string sql = "SELECT column_name FROM information_schema.columns";
+    mysql::append_string(sql += " WHERE table_schema = ", table.db);
+    mysql::append_string(sql += " AND table_name = ", table.table);
+    std::vector<std::string> columns;
+    source.query_each(sql, [&](mysql::RowView row) { columns.emplace_back(row[0].value_or("")); });
+    return columns;
+  });
+}
+
+void SqlRedactor::redact_definition(const changes::Table& table, changes::Table& redacted) const {
+  redacted.definition = redeclare(table, ddl::Dialect::of_server(version_), rules_);
+  redacted.dialect = table.dialect;
+  if (table.schema) {
+    ddl::Table schema = *table.schema;
+    schema.name = {table.name.db, table.name.table};  // The rules go by this spelling of the name.
+    redacted.schema = redeclare(schema, ddl::Dialect::of_server(version_), rules_);
+  }
+}
+
+changes::Value SqlRedactor::default_of(const changes::Table& table, std::size_t column,
+                                       std::string& storage) const {
+  using Kind = changes::Value::Kind;
+  const auto index = table.schema ? table.schema->find_column(table.columns[column].name) : std::nullopt;
+  if (!index) return {};
+  const ddl::Column& defined = table.schema->columns[*index];
+  if (defined.filler().kind == ddl::Default::Kind::null) return {Kind::null, ""};
+  const auto text = text_of_default(defined);
+  return text ? changes::Value(Kind::text, storage = *text) : changes::Value();
+}
+
+DefaultMasks SqlRedactor::default_masks_of(const changes::Ddl& statement, const ddl::Dialect& dialect,
+                                           source::Masker& masker) const {
+  const ddl::Statement parsed = ddl::classify(statement.sql, statement.db, dialect);
+  if (parsed.kind != ddl::Kind::alter_table || !rules_.needs_key()) return {};
+  const changes::TableName table{parsed.mentions.front().name.db, parsed.mentions.front().name.name};
+  if (!rules_.concern(table) || source::is_unfilled_copy(table)) return {};
+  DefaultMasks default_masks;
+  const ddl::Table added = ddl::additions(statement.sql, {statement.db, dialect});
+  for (const ddl::Column& column : added.columns) {
+    if (rules_.treatment_of(table, column.name) != Treatment::mask) continue;
+    if (column.filler().kind == ddl::Default::Kind::null) continue;
+    const auto text = text_of_default(column);
+    if (!text) {
+      sys::fail(
+          "the masked column {} is added to {}, and the binlog does not hold the values that its rows get. "
+          "Take a new snapshot, or drop the column with --drop-column",
+          column.name, table.text());
+    }
+    masker.append_mask(default_masks[column.name], *text);
+  }
+  return default_masks;
+}
+
+changes::Ddl SqlRedactor::redact(const changes::Ddl& original, source::Masker& masker) const {
+  ddl::Dialect dialect = ddl::Dialect::of_server(version_);
+  dialect.set_sql_mode(original.variable("sql_mode"));
+  const DefaultMasks default_masks = default_masks_of(original, dialect, masker);
+  changes::Ddl statement = original;
+  statement.sql = redeclare(original.sql, original.db, dialect, rules_, default_masks);
+  try {
+    for (std::size_t i = 0; statement.changes && i < statement.changes->size(); ++i)
+      redeclare((*statement.changes)[i], dialect, rules_, default_masks);
+  } catch (const sys::Error&) {
+    // The rules allow the statement, but not all else in the table, such as a column that it drops.
+    statement.changes.reset();
+  }
+  if (!original.exact_bytes.empty() && statement.sql != original.sql) {
+    dialect.encoding = original.variable("character_set_client");
+    statement.exact_bytes = redeclare(original.exact_bytes, original.db, dialect, rules_, default_masks);
+  }
+  return statement;
+}
+
+}  // namespace millrace::binlog::mask

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "control/server.hpp"
+#include "source/debezium.hpp"
+#include "source/progress_stage.hpp"
+#include "source/redaction_stage.hpp"
+#include "sys/io/stream.hpp"
+
+namespace millrace::source {
+
+// The options that shape the output of any source.
+struct OutputOptions {
+  Format format = Format::millrace;
+  RedactionRules rules;
+  std::string key_file;
+  std::string control_socket;
+};
+
+// The chain of stages from a source to standard output: progress, redaction and the format. A stage that the
+// options do not call for is left out, and costs nothing.
+class OutputPipeline {
+ public:
+  // `schemas` must outlive the pipeline.
+  OutputPipeline(const OutputOptions& options, SchemaRedactor& schemas);
+
+  Stage& first_stage() { return *first_; }
+
+ private:
+  // Standard output, with a count of the bytes written.
+  class CountedOutput final : public sys::Sink {
+   public:
+    CountedOutput();
+    void write(std::string_view bytes) override;
+    void flush() override { output_.flush(); }
+    std::uint64_t size() const { return size_; }
+
+   private:
+    sys::FdSink output_;
+    std::atomic<std::uint64_t> size_ = 0;
+  };
+
+  control::Handlers control_handlers();
+
+  CountedOutput output_;
+  std::unique_ptr<Stage> format_;
+  std::optional<RedactionStage> redaction_;
+  std::optional<ProgressStage> progress_;
+  std::optional<control::Server> server_;
+  Stage* first_;
+};
+
+}  // namespace millrace::source

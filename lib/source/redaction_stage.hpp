@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "source/masker.hpp"
+#include "source/redaction_rules.hpp"
+#include "source/stage.hpp"
+
+namespace millrace::source {
+
+// The part of redaction that depends on the kind of source. It rewrites definitions and schema changes so
+// that they name no hidden value, and so that a target can hold the masks. It throws if that is not possible.
+class SchemaRedactor {
+ public:
+  virtual ~SchemaRedactor() = default;
+
+  virtual void start(const changes::Start& start) = 0;
+
+  // Gives `redacted`, whose columns and key are set already, the definition that replaces that of `original`.
+  virtual void redact_definition(const changes::Table& original, changes::Table& redacted) const = 0;
+
+  virtual changes::Ddl redact(const changes::Ddl& ddl, Masker& masker) const = 0;
+
+  // The value that a new row gets in a column that its image leaves out. Its text is kept in `storage`. It is
+  // absent if only the server could tell.
+  virtual changes::Value default_of(const changes::Table& table, std::size_t column,
+                                    std::string& storage) const = 0;
+};
+
+// Applies --drop-column and --mask-column to every record.
+class RedactionStage final : public Stage {
+ public:
+  // `key` is used only if a rule masks a column.
+  RedactionStage(Stage& next, RedactionRules rules, const std::string& key, SchemaRedactor& schemas)
+      : next_(next), rules_(std::move(rules)), masker_(key), schemas_(schemas) {}
+
+  void start(const changes::Start& start) override;
+  void table(const changes::Table& table) override;
+  void row(const changes::Record& change) override;
+  void ddl(const changes::Ddl& ddl) override { next_.ddl(schemas_.redact(ddl, masker_)); }
+  void commit(std::string_view position, std::int64_t time) override { next_.commit(position, time); }
+  void end() override { next_.end(); }
+  void flush() override { next_.flush(); }
+  changes::Writer* bypass_for(const changes::TableName& table) override;
+  void begin_bypassed_row() override { next_.begin_bypassed_row(); }
+
+ private:
+  // How the rows of one table are redacted.
+  struct RedactedTable {
+    std::vector<Treatment> treatments;  // One for each column of the source's table.
+    changes::DescribedTable table;      // The table as the next stage sees it.
+
+    // The masked columns whose default is known, each with the mask of that default, or nothing for NULL.
+    std::map<std::size_t, std::optional<std::string>> default_masks;
+  };
+
+  void mask_defaults(const changes::Table& table, RedactedTable& redacted);
+  changes::Row redact(changes::Row image, const changes::Record& change, const RedactedTable& redacted);
+  changes::Value mask(changes::Row image, std::size_t column, const changes::Record& change);
+
+  Stage& next_;
+  RedactionRules rules_;
+  Masker masker_;
+  SchemaRedactor& schemas_;
+  std::map<changes::TableName, RedactedTable> tables_;  // Only the tables that have a hidden column.
+
+  // The storage behind the images of the current record.
+  std::vector<changes::Value> values_;
+  std::string masks_;
+};
+
+}  // namespace millrace::source

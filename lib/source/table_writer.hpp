@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "source/json_row_builder.hpp"
+#include "source/record_builder.hpp"
+#include "source/stage.hpp"
+
+namespace millrace::source {
+
+using RowOp = changes::RowLayout::Op;
+
+// The fields of a row record besides its table and images.
+struct RowHeader {
+  RowOp op = RowOp::read;
+  std::optional<std::int64_t> time = {};  // In Unix seconds. The rows of a copy have none.
+  bool foreign_key_checks = true;
+};
+
+// Sends the rows of one table to a Stage: as JSON by the fast path if the stages allow that, and otherwise as
+// records. A source decodes its rows with one generic function, which serves both ways.
+class TableWriter {
+ public:
+  TableWriter(Stage& output, changes::Table table);
+
+  const changes::Table& table() const { return table_; }
+  const changes::RowLayout& layout() const { return layout_; }
+
+  // Writes the `table` record, which must precede the rows.
+  void announce();
+
+  // Calls `build_images` with a JsonRowBuilder or a RecordBuilder, and writes the row.
+  template <typename BuildImages>
+  void write_row(const RowHeader& header, BuildImages&& build_images) {
+    if (bypass_ == nullptr) {
+      RecordBuilder& row = begin_record();
+      build_images(row);
+      return write_record(header, row.finish());
+    }
+    output_.begin_bypassed_row();
+    std::string& out = bypass_->row();
+    layout_.open(out, header.op);
+    if (header.time) bypass_->append_time_field(*header.time);
+    if (!header.foreign_key_checks) out += R"(,"foreign_key_checks":false)";
+    JsonRowBuilder row(out, layout_);
+    build_images(row);
+    bypass_->finish_row();
+  }
+
+ private:
+  RecordBuilder& begin_record() const;
+  void write_record(const RowHeader& header, changes::Record change);
+
+  Stage& output_;
+  changes::DescribedTable table_;
+  changes::RowLayout layout_;
+  changes::Writer* bypass_ = nullptr;
+  std::optional<std::int64_t> time_;  // Of the last record, since most rows repeat it.
+  std::string time_text_;
+};
+
+}  // namespace millrace::source
