@@ -24,7 +24,7 @@ void fail_dropped_key(const TableName& table, std::string_view column) {
   sys::fail("column {} is in the key of {}, so it cannot be dropped; mask it", column, table.text());
 }
 
-bool is_unfilled_copy(const TableName& table) {
+bool is_migration_table(const TableName& table) {
   return table.table.starts_with('_') && (table.table.ends_with("_gho") || table.table.ends_with("_new"));
 }
 
@@ -37,11 +37,11 @@ bool RedactionRules::needs_key() const {
   return std::ranges::count(rules_, Treatment::mask, &Rule::treatment) > 0;
 }
 
-bool RedactionRules::concern(const TableName& table) const {
+bool RedactionRules::applies_to(const TableName& table) const {
   return std::ranges::any_of(rules_, [&](const Rule& rule) { return rule.pattern.matches_table(table); });
 }
 
-bool RedactionRules::single_out(const TableName& table) const {
+bool RedactionRules::names_table(const TableName& table) const {
   return std::ranges::any_of(rules_, [&](const Rule& rule) {
     return rule.pattern.table() != "*" && rule.pattern.matches_table(table);
   });
@@ -64,7 +64,7 @@ std::vector<TableName> RedactionRules::example_tables() const {
   return names;
 }
 
-bool RedactionRules::agree_on(const TableName& one, const TableName& other) const {
+bool RedactionRules::treat_alike(const TableName& one, const TableName& other) const {
   const auto treatments = [this](const TableName& table) {
     std::set<std::pair<Treatment, std::string>> all;
     for (const Rule& rule : rules_) {
@@ -95,10 +95,11 @@ void RedactionRules::check_source(std::span<const TableName> all_tables, const C
           rule.text(), part);
     };
     if (is_literal(pattern.db()) && std::ranges::none_of(all_tables, has_db)) refuse("database");
-    rule.has_met_table = std::ranges::any_of(all_tables, has_table);
-    if (is_literal(pattern.table()) && !rule.has_met_table) refuse("table");
+    rule.has_matched_table = std::ranges::any_of(all_tables, has_table);
+    if (is_literal(pattern.table()) && !rule.has_matched_table) refuse("table");
     // One named table is checked in the stream, which knows the columns that it had at the time.
-    const bool needs_column = rule.has_met_table && is_literal(pattern.column()) && !names_one_table(pattern);
+    const bool needs_column =
+        rule.has_matched_table && is_literal(pattern.column()) && !names_one_table(pattern);
     if (needs_column && std::ranges::none_of(all_tables, has_column)) refuse("column");
   }
 }
@@ -106,10 +107,10 @@ void RedactionRules::check_source(std::span<const TableName> all_tables, const C
 void RedactionRules::check_table(const changes::Table& table) {
   for (Rule& rule : rules_) {
     if (!rule.pattern.matches_table(table.name)) {
-      if (!rule.has_met_table && names_one_table(rule.pattern)) check_near_miss(rule, table);
+      if (!rule.has_matched_table && names_one_table(rule.pattern)) check_near_miss(rule, table);
       continue;
     }
-    rule.has_met_table = true;
+    rule.has_matched_table = true;
     if (table.is_guessed) {
       sys::fail("{} needs the column names of {}, which the log lacks; give --schema", rule.text(),
                 table.name.text());

@@ -18,7 +18,7 @@ enum class Treatment : std::uint8_t { keep, mask, drop };
 [[noreturn]] void fail_dropped_key(const changes::TableName& table, std::string_view column);
 
 // gh-ost and pt-online-schema-change alter their copy of a table before they fill it.
-bool is_unfilled_copy(const changes::TableName& table);
+bool is_migration_table(const changes::TableName& table);
 
 class RedactionRules {
  public:
@@ -29,17 +29,17 @@ class RedactionRules {
 
   bool empty() const { return rules_.empty(); }
   bool needs_key() const;
-  bool concern(const changes::TableName& table) const;
+  bool applies_to(const changes::TableName& table) const;
   Treatment treatment_of(const changes::TableName& table, std::string_view column) const;
 
   // Whether a rule concerns this table by its name, and not just as one of all in its database.
-  bool single_out(const changes::TableName& table) const;
+  bool names_table(const changes::TableName& table) const;
 
   // For each rule, the name of a table that it concerns.
   std::vector<changes::TableName> example_tables() const;
 
   // Whether any column would be treated alike in both tables.
-  bool agree_on(const changes::TableName& one, const changes::TableName& other) const;
+  bool treat_alike(const changes::TableName& one, const changes::TableName& other) const;
 
   // To pass over a misspelled rule would leak its column. So each part of a rule that has no wildcard must
   // name something, and these two throw if it does not.
@@ -54,7 +54,7 @@ class RedactionRules {
   struct Rule {
     Treatment treatment;
     ColumnPattern pattern;
-    bool has_met_table = false;
+    bool has_matched_table = false;
 
     std::string text() const;
   };

@@ -36,7 +36,7 @@ void RedactionStage::start(const changes::Start& start) {
 void RedactionStage::table(const changes::Table& table) {
   tables_.erase(table.name);
   rules_.check_table(table);
-  if (!rules_.concern(table.name)) return next_.table(table);
+  if (!rules_.applies_to(table.name)) return next_.table(table);
   RedactedTable redacted;
   std::vector<changes::Column>& columns = redacted.table.columns;
   redacted.table.name = table.name;

@@ -19,9 +19,9 @@ constexpr std::string_view kMagic = "\376bin";
 constexpr std::string_view kEncryptedMagic = "\375bin";
 
 // A file or a pipe. Before it waits for a pipe, it passes on what has been written.
-class Input final : public sys::Source {
+class FileInput final : public sys::Source {
  public:
-  Input(const std::string& path, source::Stage& output)
+  FileInput(const std::string& path, source::Stage& output)
       : fd_(path == "-" ? sys::duplicate(STDIN_FILENO) : sys::open_file(path, O_RDONLY)),
         name_(path == "-" ? "standard input" : path),
         output_(output) {}
@@ -64,7 +64,7 @@ class FileReader {
   bool is_over() const { return streamer_.is_done() || source::stop_requested(); }
 
   void read(const std::string& path) {
-    Input input(path, output_);
+    FileInput input(path, output_);
     const auto content = sys::decompress(input);
     PeekBuffer in(*content);
     read_one(in, input.name(), name_in(path));

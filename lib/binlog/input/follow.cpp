@@ -24,7 +24,7 @@ constexpr sys::Backoff kBackoff{100ms, 5s};
 constexpr sys::Duration kRetryLimit = 30s;  // With an end, so that cron jobs do not pile up.
 constexpr sys::Duration kProgressInterval = 1s;
 constexpr sys::Duration kReplicationCheckInterval = 10s;
-constexpr sys::Duration kLookAround = 200ms;
+constexpr sys::Duration kPollInterval = 200ms;
 
 constexpr unsigned kServerLost = 2013;
 constexpr unsigned kDumpKilled = 1317;
@@ -57,10 +57,10 @@ class LogFollower {
   DumpConnection open() {
     mysql::Connection connection = DumpConnection::connect(url_);
     has_answered_ = true;
-    const DumpPlan reading = locate(
+    const DumpPlan plan = locate(
         streamer_.has_started() ? Bound{Kind::position, streamer_.position()} : from_, connection, url_);
-    from_ = reading.from;
-    check_coverage(connection, reading);
+    from_ = plan.from;
+    check_coverage(connection, plan);
     if (until_.kind == Kind::now) {
       until_ = {Kind::position, current_position(connection)};
       at_end_ =
@@ -70,17 +70,17 @@ class LogFollower {
     streamer_.translator().set_system_time_zone(clock_.system_zone);
     streamer_.set_instance(connection.query_value(mysql::kInstanceQuery).value_or(""));
     streamer_.stop_at(until_);
-    streamer_.read(reading.first, reading.from);
-    return {std::move(connection), reading.first.point, at_end_, streamer_.selection().reads_queries};
+    streamer_.read(plan.first, plan.from);
+    return {std::move(connection), plan.first.point, at_end_, streamer_.selection().reads_queries};
   }
 
-  void check_coverage(mysql::Connection& connection, const DumpPlan& reading) {
+  void check_coverage(mysql::Connection& connection, const DumpPlan& plan) {
     const source::Selection& selection = streamer_.selection();
     if (selection.ops.empty()) return;  // It only looks ahead for changes to the schema.
     require_logged_databases(connection, selection.filter);
     may_become_replica_ = require_logged_replication(connection);
-    mysql::Position start = reading.first;
-    start.file_created = reading.from.position.file_created;
+    mysql::Position start = plan.first;
+    start.file_created = plan.from.position.file_created;
     log_emptied_tables(connection, url_, selection.filter, start);
   }
 
@@ -123,7 +123,7 @@ class LogFollower {
     mark_progress_if_due();
     output_.flush();
     const sys::Time deadline = sys::now() + DumpConnection::kLongestSilence;
-    while (!dump.wait_readable(kLookAround)) {
+    while (!dump.wait_readable(kPollInterval)) {
       source::throw_if_reader_left();
       if (source::stop_requested()) return false;
       if (sys::now() > deadline && !dump.wait_readable(0s)) {
@@ -154,7 +154,7 @@ class LogFollower {
     const sys::Time resume = sys::now() + kBackoff.pause(failures_, sys::random_bits());
     while (sys::now() < resume && !source::stop_requested()) {
       source::throw_if_reader_left();
-      std::this_thread::sleep_until(std::min(resume, sys::now() + kLookAround));
+      std::this_thread::sleep_until(std::min(resume, sys::now() + kPollInterval));
     }
   }
 

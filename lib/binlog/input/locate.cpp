@@ -131,7 +131,7 @@ class StartLocator {
   template <typename Predicate>
   const LogPoint* last_file(Predicate is_early) const {
     const auto late = std::ranges::partition_point(
-        files_, [&](const LogPoint& file) { return is_early(read_file_heading(url_, file.file)); });
+        files_, [&](const LogPoint& file) { return is_early(read_file_header(url_, file.file)); });
     return late == files_.begin() ? nullptr : &late[-1];
   }
 
@@ -157,7 +157,7 @@ class StartLocator {
     if (!oldest.ends_with(".000001")) {
       std::string since;
       changes::append_timestamp(since,
-                                changes::utc_date_time(read_file_heading(url_, oldest).file_created + 1), 0);
+                                changes::utc_date_time(read_file_header(url_, oldest).file_created + 1), 0);
       sys::fail("what came before {} has been purged from {}; give that time or later, or --from earliest",
                 since, url_.text());
     }

@@ -62,16 +62,16 @@ Position current_position(mysql::Connection& connection) {
   return position;
 }
 
-Position read_file_heading(const mysql::Url& url, const std::string& file) {
+Position read_file_header(const mysql::Url& url, const std::string& file) {
   Position start;
   start.point = {file, mysql::kFirstOffset};
   DumpConnection dump(DumpConnection::connect(url), start.point, DumpConnection::AtEnd::stop);
   TransactionAssembler log(start);
   while (const std::optional<Event> event = dump.next()) {
-    const EventOutcome step = log.take(*event);
-    if (step == EventOutcome::heading) start = log.position();
+    const EventOutcome outcome = log.take(*event);
+    if (outcome == EventOutcome::file_header) start = log.position();
     const bool lists_gtids = event->type == EventType::gtid_list || event->type == EventType::previous_gtids;
-    if (lists_gtids || step == EventOutcome::transaction || log.is_inside_transaction() ||
+    if (lists_gtids || outcome == EventOutcome::transaction || log.is_inside_transaction() ||
         log.position().point.file != file)
       break;
   }
@@ -80,7 +80,7 @@ Position read_file_heading(const mysql::Url& url, const std::string& file) {
 }
 
 void identify_log(const mysql::Url& url, Position& position) {
-  position.file_created = read_file_heading(url, position.point.file).file_created;
+  position.file_created = read_file_header(url, position.point.file).file_created;
 }
 
 std::vector<std::string> prepared_transactions(mysql::Connection& connection) {
@@ -105,12 +105,12 @@ std::vector<std::string> prepared_transactions(mysql::Connection& connection) {
   return xids;
 }
 
-void await_prepared_transactions(mysql::Connection& connection, sys::Duration patience) {
-  const sys::Time deadline = sys::now() + patience;
+void await_prepared_transactions(mysql::Connection& connection, sys::Duration timeout) {
+  const sys::Time deadline = sys::now() + timeout;
   for (std::vector<std::string> awaited = prepared_transactions(connection); !awaited.empty();) {
     if (sys::now() > deadline) {
       sys::fail("the XA transaction {} is still prepared after {}; commit it or roll it back, and try again",
-                awaited.front(), sys::format_duration(patience));
+                awaited.front(), sys::format_duration(timeout));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     const std::vector<std::string> undecided = prepared_transactions(connection);

@@ -17,7 +17,7 @@ mysql::Row log_status(mysql::Connection& connection);
 mysql::Position current_position(mysql::Connection& connection);
 
 // The start of one file: when it was created, and the GTIDs before it. It opens a connection of its own.
-mysql::Position read_file_heading(const mysql::Url& url, const std::string& file);
+mysql::Position read_file_header(const mysql::Url& url, const std::string& file);
 
 // Fills in `file_created`, which only the replication protocol tells. It opens a connection of its own.
 void identify_log(const mysql::Url& url, mysql::Position& position);
@@ -28,7 +28,7 @@ std::vector<std::string> prepared_transactions(mysql::Connection& connection);
 
 // Waits until those that are prepared now have been decided. After `patience` it throws, naming one.
 void await_prepared_transactions(mysql::Connection& connection,
-                                 sys::Duration patience = std::chrono::seconds(10));
+                                 sys::Duration timeout = std::chrono::seconds(10));
 
 // The log's files, oldest first, each with its size.
 std::vector<mysql::LogPoint> log_files(mysql::Connection& connection);

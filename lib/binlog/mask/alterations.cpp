@@ -171,10 +171,10 @@ bool admit_alteration(const source::RedactionRules& rules, const LoggedStatement
   if (parsed.kind != ddl::Kind::alter_table) return true;
   const Name& name = parsed.mentions.front().name;
   std::shared_ptr<const ddl::Table> table = before.find(name);
-  if (table ? !hides_some_of(rules, *table) : !rules.concern({name.db, name.name})) return true;
+  if (table ? !hides_some_of(rules, *table) : !rules.applies_to({name.db, name.name})) return true;
   const AlterTableCheck alteration(rules, statement, context, name);
   if (!alteration.manages_partitions()) {
-    if (source::is_unfilled_copy({name.db, name.name})) return true;
+    if (source::is_migration_table({name.db, name.name})) return true;
     alteration.check_duplicates();
     alteration.check_masks(table.get());
     return true;

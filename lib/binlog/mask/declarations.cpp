@@ -309,7 +309,7 @@ void check_moves(const ddl::Statement& statement, const source::RedactionRules& 
     using enum ddl::Role;
     if (mention.role == subject) table = table_name(mention.name);
     if (mention.role != new_name && mention.role != like && mention.role != exchanged) continue;
-    if (rules.agree_on(table, table_name(mention.name))) continue;
+    if (rules.treat_alike(table, table_name(mention.name))) continue;
     sys::fail(
         "a statement passes columns between {} and {}, whose rules for dropping and masking differ; give "
         "both tables the same",
@@ -328,7 +328,7 @@ std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dial
   const bool declares = statement.kind == ddl::Kind::create_table || statement.kind == ddl::Kind::alter_table;
   if (declares || statement.kind == ddl::Kind::rename_table) check_moves(statement, rules);
   const auto is_concerned = [&](const ddl::Mention& mention) {
-    return rules.concern(table_name(mention.name));
+    return rules.applies_to(table_name(mention.name));
   };
   if (!declares || std::ranges::none_of(statement.mentions, is_concerned)) return std::string(sql);
   return DdlRewriter(sql, dialect, rules, table_name(statement.mentions.at(0).name), default_masks)
@@ -353,7 +353,7 @@ changes::SharedDefinition redeclare(const ddl::Table& table, const ddl::Dialect&
 void redeclare(changes::SchemaChange& change, const ddl::Dialect& dialect,
                const source::RedactionRules& rules, const DefaultMasks& default_masks) {
   const TableName table = table_name(change.new_name);
-  if (!change.after || !(rules.concern(table) || rules.concern(table_name(change.name)))) return;
+  if (!change.after || !(rules.applies_to(table) || rules.applies_to(table_name(change.name)))) return;
   if (change.before) change.before = redeclare(*change.before, dialect, rules);
   const auto after = std::make_shared<ddl::Table>(*redeclare(*change.after, dialect, rules));
   for (ddl::Column& column : after->columns) {

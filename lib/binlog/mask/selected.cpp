@@ -58,7 +58,7 @@ void check_select_lists(const source::RedactionRules& rules, const ddl::Table& c
 void check_column_names(const source::RedactionRules& rules, const ddl::Table& created,
                         const std::vector<Name>& read, const ddl::Catalog& catalog) {
   for (const Name& from : read) {
-    if (!rules.concern({from.db, from.name})) continue;
+    if (!rules.applies_to({from.db, from.name})) continue;
     const auto table = catalog.find(from);
     for (const ddl::Column& column : created.columns) {
       const bool is_there = !table || table->find_column(column.name);
@@ -76,8 +76,8 @@ void check_selected(const source::RedactionRules& rules, const ddl::Table& creat
                     const ddl::Catalog& catalog) {
   const ddl::Statement query = ddl::classify(statement.typed, context.db, context.dialect);
   std::vector<Name> read = query.names(ddl::Role::used);
-  const bool is_singled_out = rules.single_out({created.name.db, created.name.name});
-  if (query.selects && !is_singled_out) {
+  const bool has_own_rule = rules.names_table({created.name.db, created.name.name});
+  if (query.selects && !has_own_rule) {
     check_select_lists(rules, created, read, selected_names(statement.typed, context.dialect));
   }
   // A name that the catalog lacks may be a view, over any table.
@@ -89,7 +89,7 @@ void check_selected(const source::RedactionRules& rules, const ddl::Table& creat
   for (const changes::TableName& name : rules.example_tables()) read.push_back({name.db, name.table});
   check_column_names(rules, created, read, catalog);
   // Without a BEGIN, the rows come in a transaction of their own.
-  if (is_singled_out || (statement.follows_begin && !statement.made_rows)) return;
+  if (has_own_rule || (statement.follows_begin && !statement.made_rows)) return;
   sys::fail(
       "{} is made by CREATE TABLE ... SELECT, and the binlog does not tell {}, so it may hold hidden "
       "values in clear. Add a rule for such a column of it, or --drop-column {} if it has none, or leave "

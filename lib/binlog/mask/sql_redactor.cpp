@@ -50,7 +50,7 @@ DefaultMasks SqlRedactor::default_masks_of(const changes::Ddl& statement, const 
   const ddl::Statement parsed = ddl::classify(statement.sql, statement.db, dialect);
   if (parsed.kind != ddl::Kind::alter_table || !rules_.needs_key()) return {};
   const changes::TableName table{parsed.mentions.front().name.db, parsed.mentions.front().name.name};
-  if (!rules_.concern(table) || source::is_unfilled_copy(table)) return {};
+  if (!rules_.applies_to(table) || source::is_migration_table(table)) return {};
   DefaultMasks default_masks;
   const ddl::Table added = ddl::additions(statement.sql, {statement.db, dialect});
   for (const ddl::Column& column : added.columns) {

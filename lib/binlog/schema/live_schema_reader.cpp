@@ -148,8 +148,8 @@ const LiveSchemaReader::ServerSettings& LiveSchemaReader::settings() {
 
 bool LiveSchemaReader::continues(const Position& position) {
   if (!position.is_pinned_by_gtids()) return false;
-  if (!oldest_heading_) oldest_heading_ = read_file_heading(url_, settings().oldest.point.file);
-  return position.gtids.covers(oldest_heading_->gtids);
+  if (!oldest_header_) oldest_header_ = read_file_header(url_, settings().oldest.point.file);
+  return position.gtids.covers(oldest_header_->gtids);
 }
 
 Position LiveSchemaReader::end() const {
@@ -172,7 +172,7 @@ void LiveSchemaReader::scan(const Position& from, const Position& until,
 void LiveSchemaReader::read_definitions(const Wanted& wanted, ddl::Catalog& catalog) {
   const ddl::Dialect& dialect = settings().dialect;
   mysql::Connection connection(url_);
-  snapshot::show_stored_bytes(connection);
+  snapshot::request_stored_bytes(connection);
   const auto stored = [&](const std::string& name) {
     return dialect.lower_case_names ? ddl::lower_case(name) : name;
   };
@@ -205,13 +205,13 @@ ddl::Catalog LiveSchemaReader::schema_at(const Position& position, const Wanted&
 
 std::shared_ptr<const ddl::Table> LiveSchemaReader::table_now(const Name& name) {
   mysql::Connection connection(url_);
-  snapshot::show_stored_bytes(connection);
+  snapshot::request_stored_bytes(connection);
   return read_table(connection, name, settings().dialect).table;
 }
 
 std::optional<std::string> LiveSchemaReader::definition_at(const Position& position, const Name& name) {
   mysql::Connection connection(url_);
-  snapshot::show_stored_bytes(connection);
+  snapshot::request_stored_bytes(connection);
   std::string sql;
   try {
     sql = snapshot::exact_definition(connection, {name.db, name.name});

@@ -61,7 +61,7 @@ class LiveSchemaReader {
 
   mysql::Url url_;
   std::optional<ServerSettings> settings_;
-  std::optional<mysql::Position> oldest_heading_;
+  std::optional<mysql::Position> oldest_header_;
 
   // The last statement that may have given each name another engine, in a stretch that was read ahead.
   std::map<ddl::Name, mysql::Position> replacements_;

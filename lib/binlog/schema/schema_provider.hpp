@@ -43,7 +43,7 @@ class SchemaProvider {
   virtual changes::Table describe(const TableMap& map, const mysql::Position& before) = 0;
 
   // Called in place of describe() for a table that the filter leaves out.
-  virtual void leave_out(const changes::TableName&) {}
+  virtual void note_excluded_write(const changes::TableName&) {}
 
   // Receives the statement that produced the next rows of `table`, under Selection::reads_queries.
   virtual void check_query(std::string_view /*query*/, const changes::Table& /*table*/) {}
@@ -53,7 +53,7 @@ class SchemaProvider {
                                            const mysql::Position& after) = 0;
 
   // Called before each commit record, and once more with `is_last` at the stream's end.
-  virtual void passed(const mysql::Position&, bool /*is_last*/) {}
+  virtual void note_position(const mysql::Position&, bool /*is_last*/) {}
 };
 
 }  // namespace millrace::binlog

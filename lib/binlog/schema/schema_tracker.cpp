@@ -56,7 +56,7 @@ bool has_exact_details(const ddl::Table& table) {
 }
 
 // Both hold at the same position. This takes what `other` knows better, and says whether there was any.
-bool supplement(ddl::Catalog& catalog, const ddl::Catalog& other) {
+bool adopt_better_definitions(ddl::Catalog& catalog, const ddl::Catalog& other) {
   bool has_learnt = false;
   for (const auto& [db, encoding] : other.databases()) {
     const auto own = catalog.databases().find(db);
@@ -118,7 +118,7 @@ void SchemaTracker::capture(const Position& position, const mysql::ServerVersion
   }
   if (file_) origin_.schema_file = file_->fingerprint();
   captured_at_ = position;
-  fork(position);
+  start_new_history(position);
 }
 
 void SchemaTracker::skipped(const LoggedStatement& statement) {
@@ -165,7 +165,7 @@ void SchemaTracker::begin(const Position& start, const mysql::ServerVersion& ser
   }
   if (needs_store_ && !origin_.is_complete) {
     proven = live_->schema_at(start, [this](const Name& name) { return is_wanted(name); });
-    supplement(catalog_, proven);
+    adopt_better_definitions(catalog_, proven);
     origin_.is_complete = true;
     is_stored = false;
   }
@@ -173,7 +173,7 @@ void SchemaTracker::begin(const Position& start, const mysql::ServerVersion& ser
   for (const auto& [name, entry] : catalog_.tables()) {
     if (entry.table) statement_filter_.check_table(*entry.table);
   }
-  if (!is_stored) fork(start);
+  if (!is_stored) start_new_history(start);
   with_store([&] {
     store_.compact(settings.oldest, origin_.address,
                    [&](const Position& reach) { return live_->continues(reach); });
@@ -243,24 +243,24 @@ bool SchemaTracker::take_schema_file(const ddl::Catalog& proven) {
   return true;
 }
 
-void SchemaTracker::claim(const Name& name, const Position& position) {
+void SchemaTracker::take_unplaced_table(const Name& name, const Position& position) {
   if (!file_ || !statement_filter_.accepts(name) || catalog_.tables().contains(name)) return;
   if (const auto entry = file_->claim(name)) {
     catalog_.put(name, *entry);
-    fork(position);
+    start_new_history(position);
   }
 }
 
 // Asks the other lineages, and then the server, about a table that we do not know well enough.
 void SchemaTracker::recover(const Name& name, const Position& position) {
-  if (!live_ || !given_up_.insert(name).second) return;
+  if (!live_ || !unrecoverable_.insert(name).second) return;
   bool has_learnt = false;
   // Another's doubt may be about a table that we know not to exist, and would void its CREATE IF NOT EXISTS.
   const auto learn = [&](ddl::Catalog other) {
     for (const ddl::Catalog all = other; const auto& [each, entry] : all.tables()) {
       if (!entry.table && each != name) other.erase(each);
     }
-    has_learnt |= supplement(catalog_, other);
+    has_learnt |= adopt_better_definitions(catalog_, other);
   };
   with_store([&] {
     for (const auto& [path, history] : store_.load(position)) {
@@ -281,11 +281,11 @@ void SchemaTracker::recover(const Name& name, const Position& position) {
     };
     learn(live_->schema_at(position, wanted));
   }
-  if (has_learnt) fork(position);
+  if (has_learnt) start_new_history(position);
 }
 
 // Why the map cannot be completed in full, or nothing.
-std::string SchemaTracker::lack(const TableMap& map, const Name& name) const {
+std::string SchemaTracker::why_incomplete(const TableMap& map, const Name& name) const {
   const auto found = catalog_.tables().find(name);
   if (found == catalog_.tables().end())
     return "no schema history covers it, and the source does not show it to this user";
@@ -297,11 +297,11 @@ changes::Table SchemaTracker::describe(const TableMap& map, const Position& befo
   const Name name = dialect_.lower_case_names
                         ? Name{ddl::lower_case(logged.db), ddl::lower_case(logged.table)}
                         : Name{logged.db, logged.table};
-  claim(name, before);
+  take_unplaced_table(name, before);
   if (!map.is_full()) {
     needs_store_ = live_.has_value();
-    if (!lack(map, name).empty()) recover(name, before);
-    if (!recorded_) fork(before);
+    if (!why_incomplete(map, name).empty()) recover(name, before);
+    if (!recorded_) start_new_history(before);
   }
   const auto table = catalog_.find(name);
   const std::string conflict = table ? contradiction(map, *table) : "";
@@ -311,16 +311,17 @@ changes::Table SchemaTracker::describe(const TableMap& map, const Position& befo
     whole.name = logged;
     return whole;
   }
-  if (!map.is_full() && (live_ || (file_ && (!conflict.empty() || lack(map, name) == kMayBeOutdated)))) {
+  if (!map.is_full() &&
+      (live_ || (file_ && (!conflict.empty() || why_incomplete(map, name) == kMayBeOutdated)))) {
     sys::fail(
         "the columns of {} are not known here: {}. Give its definition as of the stream's start with "
         "--schema FILE (from mysqldump --no-data), take a new snapshot, or set binlog_row_metadata=FULL "
         "on the source and start after that",
-        logged.text(), conflict.empty() ? lack(map, name) : conflict);
+        logged.text(), conflict.empty() ? why_incomplete(map, name) : conflict);
   }
   if (table) {
     catalog_.put(name, {nullptr, std::string(kChangedUnseen) + conflict});
-    fork(before);
+    start_new_history(before);
   }
   return map.table;
 }
@@ -357,7 +358,7 @@ void SchemaTracker::check_query(std::string_view query, const changes::Table& ta
   mask::check_copied_columns(rules_, query, dialect_.plain(), table);
 }
 
-void SchemaTracker::leave_out(const changes::TableName& name) {
+void SchemaTracker::note_excluded_write(const changes::TableName& name) {
   excluded_writes_.check_table({name.db, name.table}, catalog_, dialect_);
 }
 
@@ -392,7 +393,8 @@ std::vector<changes::Ddl> SchemaTracker::follow(const LoggedStatement& logged, c
   const ddl::Context context = context_of(statement, dialect_);
   const auto mentions = ddl::classify(statement.record.sql, context.db, context.dialect).mentions;
   for (const ddl::Mention& mention : mentions) {
-    if (mention.role == ddl::Role::subject || mention.role == ddl::Role::like) claim(mention.name, before);
+    if (mention.role == ddl::Role::subject || mention.role == ddl::Role::like)
+      take_unplaced_table(mention.name, before);
     const bool is_model = mention.role == ddl::Role::like && !catalog_.find(mention.name);
     if (is_model && !statement_filter_.accepts(mention.name) &&
         statement_filter_.accepts(mentions.front().name))
@@ -448,13 +450,13 @@ std::vector<SchemaEntry> SchemaTracker::apply(const LoggedStatement& statement, 
   for (const Name& name : names) {
     if (const auto table = catalog_.find(name); table && !is_faithful)
       catalog_.put(with_inexact_labels(*table));
-    given_up_.erase(name);
+    unrecoverable_.erase(name);
     entries.push_back(entry_for(name, catalog_));
   }
   return entries;
 }
 
-void SchemaTracker::passed(const Position& position, bool is_last) {
+void SchemaTracker::note_position(const Position& position, bool is_last) {
   if (!recorded_) return;
   const bool is_new_file =
       position.point.file != recorded_->point.file || position.file_created != recorded_->file_created;
@@ -466,7 +468,7 @@ void SchemaTracker::passed(const Position& position, bool is_last) {
 }
 
 // What we know no longer follows from our lineage, so it starts another.
-void SchemaTracker::fork(const Position& position) {
+void SchemaTracker::start_new_history(const Position& position) {
   with_store([&] {
     store_.create({origin_, {{position, all_entries(catalog_)}}, position});
     recorded_ = position;
@@ -478,7 +480,7 @@ void SchemaTracker::record(const SchemaVersion& version) {
   with_store([&] {
     const bool is_appended = version.position.is_same_server(*recorded_) && store_.append(version);
     recorded_ = version.position;
-    if (!is_appended) fork(version.position);
+    if (!is_appended) start_new_history(version.position);
   });
 }
 

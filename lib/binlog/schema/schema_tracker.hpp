@@ -37,10 +37,10 @@ class SchemaTracker final : public SchemaProvider {
   void begin(const mysql::Position& start, const mysql::ServerVersion& server) override;
   changes::Table describe(const TableMap& map, const mysql::Position& before) override;
   void check_query(std::string_view query, const changes::Table& table) override;
-  void leave_out(const changes::TableName& name) override;
+  void note_excluded_write(const changes::TableName& name) override;
   std::vector<changes::Ddl> follow(const LoggedStatement& statement, const mysql::Position& before,
                                    const mysql::Position& after) override;
-  void passed(const mysql::Position& position, bool is_last) override;
+  void note_position(const mysql::Position& position, bool is_last) override;
 
  private:
   ddl::Catalog empty_catalog();
@@ -49,7 +49,7 @@ class SchemaTracker final : public SchemaProvider {
   bool resume(const mysql::Position& start);
   bool resume_from(const HistoryStore::StoredHistory& stored, const mysql::Position& start);
   bool take_schema_file(const ddl::Catalog& proven);
-  void claim(const ddl::Name& name, const mysql::Position& position);
+  void take_unplaced_table(const ddl::Name& name, const mysql::Position& position);
   void recover(const ddl::Name& name, const mysql::Position& position);
   LoggedStatement with_unlogged_settings(LoggedStatement statement, const mysql::Position& after);
   std::optional<LoggedStatement> with_exact_text(const LoggedStatement& statement,
@@ -57,9 +57,9 @@ class SchemaTracker final : public SchemaProvider {
   bool obeys_rules(const LoggedStatement& statement, const ddl::Context& context);
   void check_selected(const LoggedStatement& statement, const ddl::Context& context) const;
   std::vector<SchemaEntry> apply(const LoggedStatement& statement, bool is_exact = false);
-  std::string lack(const TableMap& map, const ddl::Name& name) const;
+  std::string why_incomplete(const TableMap& map, const ddl::Name& name) const;
 
-  void fork(const mysql::Position& position);
+  void start_new_history(const mysql::Position& position);
   void record(const SchemaVersion& version);
   void with_store(const std::function<void()>& action);
 
@@ -74,7 +74,7 @@ class SchemaTracker final : public SchemaProvider {
   ddl::Catalog catalog_;
   std::optional<mysql::Position> captured_at_;
   std::optional<std::vector<LoggedStatement>> skipped_{std::in_place};  // Until the stream begins.
-  std::set<ddl::Name> given_up_;  // Nothing more can be learnt about these until they change.
+  std::set<ddl::Name> unrecoverable_;  // Nothing more can be learnt about these until they change.
 
   // With full metadata the history is kept only in case the setting changes, and may fail without harm.
   bool needs_store_ = false;

@@ -21,11 +21,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kPatience = 30s;
+constexpr auto kRetryLimit = 30s;
 constexpr sys::Backoff kPauses{100ms, 4s};
 constexpr int kLockWaitSeconds = 2;     // Writers queue behind a lock that we wait for.
 constexpr int kSilentLockSeconds = 15;  // The server drops our lock if we freeze for this long.
-constexpr std::size_t kTablesInOneTrip = 100;
+constexpr std::size_t kTablesPerQuery = 100;
 
 // The source was not still, and another try may find it so.
 class SourceBusy : public sys::Error {
@@ -44,7 +44,7 @@ mysql::Connection open_session(const mysql::Url& url) {
     session.execute(
         "SET idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, query_cache_type = 0");
   }
-  show_stored_bytes(session);
+  request_stored_bytes(session);
   return session;
 }
 
@@ -85,17 +85,17 @@ bool is_obstacle(const mysql::Error& error) {
 }  // namespace
 
 ConsistentSnapshot::ConsistentSnapshot(const mysql::Url& url)
-    : transaction_(open_session(url)), side_(open_session(url)) {}
+    : transaction_(open_session(url)), metadata_(open_session(url)) {}
 
 ConsistentSnapshot ConsistentSnapshot::take(const mysql::Url& url, const source::Filter& filter) {
-  const auto deadline = sys::now() + kPatience;
+  const auto deadline = sys::now() + kRetryLimit;
   for (std::uint64_t failures = 1;; ++failures) {
     std::string obstacle;
     try {
-      ConsistentSnapshot point(url);
-      point.fix(url, filter);
-      identify_log(url, point.position_);
-      return point;
+      ConsistentSnapshot snapshot(url);
+      snapshot.establish(url, filter);
+      identify_log(url, snapshot.position_);
+      return snapshot;
     } catch (const SourceBusy& error) {
       obstacle = error.what();
     } catch (const mysql::Error& error) {
@@ -112,22 +112,22 @@ ConsistentSnapshot ConsistentSnapshot::take(const mysql::Url& url, const source:
   }
 }
 
-void ConsistentSnapshot::fix(const mysql::Url& url, const source::Filter& filter) {
-  const mysql::LogPoint before_prepared = current_position(side_).point;
-  require_row_format(side_);
-  await_prepared_transactions(side_);
+void ConsistentSnapshot::establish(const mysql::Url& url, const source::Filter& filter) {
+  const mysql::LogPoint before_prepared = current_position(metadata_).point;
+  require_row_format(metadata_);
+  await_prepared_transactions(metadata_);
   mysql::Connection locker = open_session(url);
   std::optional<Inventory> locked;
   if (!lock_globally(locker)) {
-    locked = take_inventory(side_, filter);
+    locked = take_inventory(metadata_, filter);
     lock_tables(locker, locked->tables);
   }
   locker.execute(fmt::format("SET wait_timeout = {}", kSilentLockSeconds));
 
   transaction_.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT");
-  position_ = current_position(side_);
-  if (!prepared_transactions(side_).empty()) position_.xa = before_prepared;
-  inventory_ = take_inventory(side_, filter);
+  position_ = current_position(metadata_);
+  if (!prepared_transactions(metadata_).empty()) position_.xa = before_prepared;
+  inventory_ = take_inventory(metadata_, filter);
   if (locked && *locked != inventory_) throw SourceBusy("its schema keeps changing");
   open_tables(locker);
   locker.execute("UNLOCK TABLES");  // This fails if the lock did not last.
@@ -136,28 +136,28 @@ void ConsistentSnapshot::fix(const mysql::Url& url, const source::Filter& filter
 // A transaction holds each table that it has opened. They are opened last to first, so that going back to
 // a savepoint lets go of just those that have been read.
 void ConsistentSnapshot::open_tables(mysql::Connection& locker) {
-  lock_tables(side_, std::span(inventory_.tables).first(inventory_.unversioned));
+  lock_tables(metadata_, std::span(inventory_.tables).first(inventory_.non_transactional));
   std::string statements;
-  for (std::size_t i = inventory_.tables.size(); i-- > inventory_.unversioned;) {
+  for (std::size_t i = inventory_.tables.size(); i-- > inventory_.non_transactional;) {
     const changes::TableName& name = inventory_.tables[i];
     statements +=
         fmt::format("SAVEPOINT t{}; SELECT 1 FROM {} LIMIT 0;", i, mysql::quote_name(name.db, name.table));
-    if ((i - inventory_.unversioned) % kTablesInOneTrip != 0) continue;
+    if ((i - inventory_.non_transactional) % kTablesPerQuery != 0) continue;
     transaction_.execute(std::exchange(statements, ""));
     locker.execute("DO 0");
   }
 }
 
 mysql::Connection& ConsistentSnapshot::session_for(std::size_t table) {
-  return table < inventory_.unversioned ? side_ : transaction_;
+  return table < inventory_.non_transactional ? metadata_ : transaction_;
 }
 
 std::size_t ConsistentSnapshot::release(std::size_t table) {
-  if (table + 1 < inventory_.unversioned) return 0;
-  if (table + 1 == inventory_.unversioned) {
-    side_.execute("UNLOCK TABLES");
+  if (table + 1 < inventory_.non_transactional) return 0;
+  if (table + 1 == inventory_.non_transactional) {
+    metadata_.execute("UNLOCK TABLES");
   } else if (server().is_mariadb()) {
-    return inventory_.unversioned;  // While it writes a binlog, it lets go of nothing before the end.
+    return inventory_.non_transactional;  // While it writes a binlog, it lets go of nothing before the end.
   } else {
     transaction_.execute(fmt::format("ROLLBACK TO t{}", table));
   }

@@ -16,7 +16,7 @@ class ConsistentSnapshot {
   // throws and names the obstacle.
   static ConsistentSnapshot take(const mysql::Url& url, const source::Filter& filter);
 
-  const mysql::ServerVersion& server() const { return side_.server(); }
+  const mysql::ServerVersion& server() const { return metadata_.server(); }
   const mysql::Position& position() const { return position_; }
   const Inventory& inventory() const { return inventory_; }
 
@@ -28,11 +28,11 @@ class ConsistentSnapshot {
 
  private:
   explicit ConsistentSnapshot(const mysql::Url& url);
-  void fix(const mysql::Url& url, const source::Filter& filter);
+  void establish(const mysql::Url& url, const source::Filter& filter);
   void open_tables(mysql::Connection& locker);
 
   mysql::Connection transaction_;
-  mysql::Connection side_;  // It asks the questions, and then holds the read lock on unversioned tables.
+  mysql::Connection metadata_;  // It asks the questions, and then holds the read lock on unversioned tables.
   mysql::Position position_;
   Inventory inventory_;
 };

@@ -125,7 +125,7 @@ void patch_column(ddl::Cursor& in, const ddl::Column& column, ColumnInspector st
 
 }  // namespace
 
-void show_stored_bytes(mysql::Connection& connection) {
+void request_stored_bytes(mysql::Connection& connection) {
   connection.execute("SET character_set_results = binary, sql_quote_show_create = 1, time_zone = '+00:00'");
   if (!connection.server().is_mariadb() && connection.server().number >= 80030) {
     connection.execute("SET show_gipk_in_create_table_and_information_schema = ON");

@@ -8,7 +8,7 @@
 namespace millrace::binlog::snapshot {
 
 // Makes a session print definitions in full, and all text in the bytes that the server stores.
-void show_stored_bytes(mysql::Connection& connection);
+void request_stored_bytes(mysql::Connection& connection);
 
 // The CREATE TABLE of a table, without its database. SHOW CREATE TABLE rounds FLOAT defaults, and prints
 // '?' for a character of four bytes in a label or a default. This puts the stored values back, or throws.

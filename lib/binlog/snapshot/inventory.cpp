@@ -48,8 +48,8 @@ class InventoryReader {
     for (const mysql::Row& row : connection_.query("SHOW DATABASES")) {
       if (filter_.accepts_some_of(*row[0])) add_database(*row[0]);
     }
-    found_.unversioned = found_.tables.size();
-    found_.tables.insert(found_.tables.end(), versioned_.begin(), versioned_.end());
+    found_.non_transactional = found_.tables.size();
+    found_.tables.insert(found_.tables.end(), transactional_.begin(), transactional_.end());
     found_.views = in_order_of_use(std::move(found_.views), schema::dialect_of(connection_.server()));
     return std::move(found_);
   }
@@ -85,8 +85,8 @@ class InventoryReader {
                 name.text());
     }
     schema::require_own_rows({name.db, name.table}, engine);
-    const bool is_versioned = transactional_engines_.contains(engine) && type != "SEQUENCE";
-    (is_versioned ? versioned_ : found_.tables).push_back(name);
+    const bool is_transactional = transactional_engines_.contains(engine) && type != "SEQUENCE";
+    (is_transactional ? transactional_ : found_.tables).push_back(name);
   }
 
   void add_view(const changes::TableName& name) {
@@ -119,7 +119,7 @@ class InventoryReader {
   mysql::Connection& connection_;
   const source::Filter& filter_;
   std::set<std::string> transactional_engines_;
-  std::vector<changes::TableName> versioned_;
+  std::vector<changes::TableName> transactional_;
   Inventory found_;
 };
 

@@ -25,7 +25,7 @@ struct CreateStatement {
 struct Inventory {
   std::vector<CreateStatement> databases;
   std::vector<changes::TableName> tables;
-  std::size_t unversioned = 0;  // So many tables, the first ones, do not keep still for a transaction.
+  std::size_t non_transactional = 0;  // So many tables, the first ones, do not keep still for a transaction.
   std::vector<CreateStatement> routines;
   std::vector<CreateStatement> views;     // Each after those that it selects from.
   std::vector<std::string> broken_views;  // The source itself cannot open these.

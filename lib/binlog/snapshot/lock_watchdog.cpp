@@ -15,8 +15,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kPatienceSeconds = 3;
-constexpr std::size_t kTablesInOneJoin = 60;
+constexpr int kBlockedSeconds = 3;
+constexpr std::size_t kTablesPerJoin = 60;
 
 constexpr std::string_view kAnyWaiter =
     "SELECT 1 FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' LIMIT 1";
@@ -55,7 +55,7 @@ void LockWatchdog::watch() {
       // Opening every table in every round would make the work grow with the square of their number.
       const bool may_be_blocked = !sees_sessions || connection_.query_value(kAnyWaiter).has_value();
       // The second look leaves out the tables that were let go during the first.
-      if (may_be_blocked && source_is_blocked(kPatienceSeconds) && source_is_blocked(1)) {
+      if (may_be_blocked && source_is_blocked(kBlockedSeconds) && source_is_blocked(1)) {
         give_up(
             fmt::format("the snapshot gives way to {}, which waits for it on the source and holds up "
                         "others; run the same line again when that has finished",
@@ -86,14 +86,13 @@ bool LockWatchdog::pause(sys::Duration duration) {
 
 bool LockWatchdog::source_is_blocked(int seconds) {
   connection_.execute(fmt::format("SET lock_wait_timeout = {}", seconds));
-  for (std::size_t next = 0;; next += kTablesInOneJoin) {
+  for (std::size_t next = 0;; next += kTablesPerJoin) {
     {
       const std::lock_guard lock(mutex_);
       next = std::max(next, released_);
     }
     if (next >= held_.size()) return false;
-    if (!can_open(std::span(held_).subspan(next, std::min(kTablesInOneJoin, held_.size() - next))))
-      return true;
+    if (!can_open(std::span(held_).subspan(next, std::min(kTablesPerJoin, held_.size() - next)))) return true;
   }
 }
 

@@ -70,7 +70,7 @@ class SnapshotWriter {
   const std::vector<Ddl>& read_definitions(const mysql::Url& url) {
     // Not the point's session: what this does inside a transaction would reach the source's binlog.
     mysql::Connection session(url, {.read_timeout = std::chrono::minutes(2)});
-    show_stored_bytes(session);
+    request_stored_bytes(session);
     instance_ = session.query_value(mysql::kInstanceQuery).value_or("");
     const Inventory& inventory = snapshot_.inventory();
     for (const CreateStatement& database : inventory.databases) definitions_.push_back(record_of(database));
@@ -169,7 +169,7 @@ void copy(const mysql::Url& url, const source::Selection& selection, bool has_en
                 .expected_rows = copy.expected_rows(),
                 .instance = copy.instance()});
   copy.write();
-  streamer.continue_after_copy(position, server);
+  streamer.continue_after_snapshot(position, server);
 }
 
 }  // namespace millrace::binlog::snapshot

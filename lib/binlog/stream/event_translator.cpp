@@ -88,7 +88,7 @@ void EventTranslator::take_table_map(const Event& event, const Transaction& tran
   if (found == tables_.end()) {
     MappedTable table;
     if (const changes::TableName name = parse_table_name(in.rest()); !selection_.filter.accepts(name)) {
-      schemas_.leave_out(name);
+      schemas_.note_excluded_write(name);
     } else {
       const TableMap map = parse_table_map(in.rest(), transaction.server);
       table.decoder = std::make_unique<RowDecoder>(map, schemas_.describe(map, transaction.before),

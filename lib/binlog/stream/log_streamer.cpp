@@ -19,7 +19,7 @@ constexpr std::int64_t kIdleSeconds = 10;
 LogStreamer::LogStreamer(const source::Selection& selection, SchemaProvider& schemas, source::Stage& output)
     : selection_(selection), schemas_(schemas), output_(output), translator_(selection, schemas, output) {}
 
-void LogStreamer::continue_after_copy(const Position& position, const mysql::ServerVersion& server) {
+void LogStreamer::continue_after_snapshot(const Position& position, const mysql::ServerVersion& server) {
   schemas_.begin(position, server);
   reached_ = position;
   has_started_ = true;
@@ -33,31 +33,31 @@ void LogStreamer::read(const Position& first, const Bound& from) {
 }
 
 void LogStreamer::take(const Event& event) {
-  EventOutcome step = EventOutcome::nothing;
+  EventOutcome outcome = EventOutcome::nothing;
   try {
-    step = log_->take(event);
+    outcome = log_->take(event);
   } catch (const sys::Error& error) {
     sys::fail("{}:{}: {}", log_->position().point.file, event.begin, error.what());
   }
-  if (step == EventOutcome::nothing) return;
-  if (step != EventOutcome::transaction) time_ = std::max<std::int64_t>(time_, event.time);
+  if (outcome == EventOutcome::nothing) return;
+  if (outcome != EventOutcome::transaction) time_ = std::max<std::int64_t>(time_, event.time);
   if (seek_ == Seek::undecided) decide_how_to_seek();
-  if (seek_ == Seek::headings && step != EventOutcome::heading) arrive();
+  if (seek_ == Seek::file_header && outcome != EventOutcome::file_header) arrive();
   switch (seek_) {
-    case Seek::headings:
-      seek_past_headings();
+    case Seek::file_header:
+      skip_file_header();
       break;
     case Seek::point:
-      seek_point(event, step);
+      seek_point(event, outcome);
       break;
     case Seek::gtids:
-      seek_gtids(step);
+      seek_gtids(outcome);
       break;
     case Seek::time:
-      seek_time(step);
+      seek_time(outcome);
       break;
     default:
-      advance(step, log_->position());
+      advance(outcome, log_->position());
   }
   if (seek_ != Seek::point && has_reached_end()) is_done_ = true;
 }
@@ -67,7 +67,7 @@ void LogStreamer::decide_how_to_seek() {
   const Position& wanted = from_.position;
   const bool is_in_reach = LogPoint{here.point.file, mysql::kFirstOffset} <= wanted.point;
   if (from_.kind == Kind::earliest) {
-    seek_ = Seek::headings;
+    seek_ = Seek::file_header;
   } else if (from_.kind == Kind::time) {
     seek_ = Seek::time;
   } else if (is_in_reach && (from_.kind == Kind::point || here.is_same_server(wanted))) {
@@ -91,7 +91,7 @@ void LogStreamer::decide_how_to_seek() {
   }
 }
 
-void LogStreamer::seek_point(const Event& event, EventOutcome step) {
+void LogStreamer::seek_point(const Event& event, EventOutcome outcome) {
   const Position& here = log_->position();
   const Position& wanted = from_.position;
   const bool is_its_file = here.point.file == wanted.point.file;
@@ -103,43 +103,43 @@ void LogStreamer::seek_point(const Event& event, EventOutcome step) {
         here.point.file, wanted.text());
   }
   if (!has_started_) reached_ = here;
-  skip(step);
+  skip(outcome);
   if (here.point < wanted.point) return;
   if (here.point != wanted.point) {
-    if (step == EventOutcome::transaction) {
+    if (outcome == EventOutcome::transaction) {
       sys::fail("{} lies inside a transaction, which ends at {}", wanted.point.text(), here.point.text());
     }
-    if (step == EventOutcome::heading ? !is_its_file : event.end < wanted.point.offset) {
+    if (outcome == EventOutcome::file_header ? !is_its_file : event.end < wanted.point.offset) {
       sys::fail("{} lies past the end of its file", wanted.point.text());
     }
   }
-  if (step == EventOutcome::heading && event.end != 0 && !has_started_) return seek_past_headings();
+  if (outcome == EventOutcome::file_header && event.end != 0 && !has_started_) return skip_file_header();
   arrive();
-  advance(EventOutcome::mark, here);
+  advance(EventOutcome::advanced, here);
 }
 
 // The start is the file's, but its GTIDs are known only after the headings.
-void LogStreamer::seek_past_headings() {
-  seek_ = Seek::headings;
+void LogStreamer::skip_file_header() {
+  seek_ = Seek::file_header;
   reached_ = log_->position();
   reached_.point.offset = mysql::kFirstOffset;
 }
 
 // Another server may hold the same transactions in another order, so a position has no point until the log
 // has caught up with all that the stream has been through.
-void LogStreamer::seek_gtids(EventOutcome step) {
+void LogStreamer::seek_gtids(EventOutcome outcome) {
   const Position& here = log_->position();
   const mysql::GtidSet& wanted = from_.position.gtids;
-  if (step == EventOutcome::heading && !reached_.gtids.covers(here.gtids)) {
+  if (outcome == EventOutcome::file_header && !reached_.gtids.covers(here.gtids)) {
     sys::fail(
         "transactions after {} were in files before {}, which are purged or missing; take a new snapshot",
         wanted.text(), here.point.file);
   }
-  if (step == EventOutcome::transaction) {
+  if (outcome == EventOutcome::transaction) {
     mysql::GtidSet own;
     log_->gtid().add_to(own);
     if (wanted.covers(own)) {
-      skip(step);
+      skip(outcome);
     } else {
       Position after = here;
       after.point = {};
@@ -148,27 +148,27 @@ void LogStreamer::seek_gtids(EventOutcome step) {
       after.gtids.add(own);
       if (!after.xa) after.xa = reached_.xa;
       start();
-      advance(step, after);
+      advance(outcome, after);
     }
   }
   if (is_done_ || !here.gtids.covers(wanted)) return;
   arrive();
   log_->inherit(reached_.gtids);
-  advance(EventOutcome::mark, here);
+  advance(EventOutcome::advanced, here);
 }
 
-void LogStreamer::seek_time(EventOutcome step) {
-  if (step == EventOutcome::transaction && log_->commit_time() >= from_.time) {
+void LogStreamer::seek_time(EventOutcome outcome) {
+  if (outcome == EventOutcome::transaction && log_->commit_time() >= from_.time) {
     arrive();
-    advance(step, log_->position());
+    advance(outcome, log_->position());
   } else {
     reached_ = log_->position();
-    skip(step);
+    skip(outcome);
   }
 }
 
-void LogStreamer::skip(EventOutcome step) {
-  if (shows_skipped_ && step == EventOutcome::transaction)
+void LogStreamer::skip(EventOutcome outcome) {
+  if (shows_skipped_ && outcome == EventOutcome::transaction)
     translator_.skip(log_->committed(false), log_->server());
 }
 
@@ -194,8 +194,8 @@ void LogStreamer::start() {
   is_uncommitted_ = true;
 }
 
-void LogStreamer::advance(EventOutcome step, const Position& after) {
-  if (step != EventOutcome::transaction) {
+void LogStreamer::advance(EventOutcome outcome, const Position& after) {
+  if (outcome != EventOutcome::transaction) {
     is_uncommitted_ = is_uncommitted_ || reached_.point != after.point;
     reached_ = after;
     return;
@@ -234,7 +234,7 @@ bool LogStreamer::has_reached_end() const {
 
 void LogStreamer::idle(std::int64_t source_time) {
   if (log_->is_inside_transaction()) return;
-  if (seek_ == Seek::headings || (seek_ == Seek::time && source_time >= from_.time)) arrive();
+  if (seek_ == Seek::file_header || (seek_ == Seek::time && source_time >= from_.time)) arrive();
   if (seek_ == Seek::gtids) start();
   if (until_.kind == Kind::time && source_time > until_.time + 1) is_done_ = true;
   if (!has_started_ || is_done_) return;
@@ -247,7 +247,7 @@ void LogStreamer::mark_progress() {
 }
 
 void LogStreamer::commit() {
-  schemas_.passed(reached_, false);
+  schemas_.note_position(reached_, false);
   output_.commit(reached_.text(), time_);
   committed_time_ = time_;
   is_uncommitted_ = false;
@@ -262,7 +262,7 @@ void LogStreamer::finish() {
     start();
   }
   mark_progress();
-  schemas_.passed(reached_, true);
+  schemas_.note_position(reached_, true);
   output_.end();
 }
 

@@ -20,7 +20,7 @@ class LogStreamer {
   LogStreamer(const source::Selection& selection, SchemaProvider& schemas, source::Stage& output);
 
   // The stream's start record and a snapshot have been written, up to a commit at `position`.
-  void continue_after_copy(const mysql::Position& position, const mysql::ServerVersion& server);
+  void continue_after_snapshot(const mysql::Position& position, const mysql::ServerVersion& server);
 
   // Begins a reading, whose events start at `first` and include `from`. No bound here is `now` or `snapshot`.
   void read(const mysql::Position& first, const Bound& from);
@@ -56,17 +56,17 @@ class LogStreamer {
 
  private:
   // What is being passed over. `headings` is the beginning of the file that the stream starts with.
-  enum class Seek : std::uint8_t { undecided, headings, point, gtids, time, arrived };
+  enum class Seek : std::uint8_t { undecided, file_header, point, gtids, time, arrived };
 
   void decide_how_to_seek();
-  void seek_point(const Event& event, EventOutcome step);
-  void seek_gtids(EventOutcome step);
-  void seek_time(EventOutcome step);
-  void seek_past_headings();
-  void skip(EventOutcome step);
+  void seek_point(const Event& event, EventOutcome outcome);
+  void seek_gtids(EventOutcome outcome);
+  void seek_time(EventOutcome outcome);
+  void skip_file_header();
+  void skip(EventOutcome outcome);
   void arrive();
   void start();
-  void advance(EventOutcome step, const mysql::Position& after);
+  void advance(EventOutcome outcome, const mysql::Position& after);
   bool lies_past_end() const;
   bool has_reached_end() const;
   bool ends_by_point() const;

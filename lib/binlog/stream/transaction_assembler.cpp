@@ -78,17 +78,17 @@ EventOutcome TransactionAssembler::take(const Event& event) {
       server_ = server_of(event);
       position_.file_created = event.time;
       position_.server_id = event.server_id;
-      return pass(event, EventOutcome::heading);
+      return advance_past(event, EventOutcome::file_header);
     case previous_gtids:
     case gtid_list:
       position_.gtids.add(parse_earlier_gtids(event));
-      return pass(event, EventOutcome::heading);
+      return advance_past(event, EventOutcome::file_header);
     default:
       if (is_rows_event(event.type) || !is_commentary(event)) return keep(event);
       if (is_annotation(event) && std::exchange(has_creation_, false))
         typed_creation_ = annotation_text(event);
       if (keeps_queries_ && is_annotation(event) && state_ == State::begun) spool_.add(event);
-      return is_inside_transaction() ? EventOutcome::nothing : pass(event, EventOutcome::mark);
+      return is_inside_transaction() ? EventOutcome::nothing : advance_past(event, EventOutcome::advanced);
   }
 }
 
@@ -104,20 +104,20 @@ EventOutcome TransactionAssembler::keep(const Event& event) {
   return close(event, event.time);
 }
 
-EventOutcome TransactionAssembler::pass(const Event& event, EventOutcome step) {
+EventOutcome TransactionAssembler::advance_past(const Event& event, EventOutcome outcome) {
   if (!position_.gtids.series().empty() && !position_.gtids.marks().empty()) {
     sys::fail("the log has GTIDs of both MySQL and MariaDB, which no position can hold");
   }
   if (event.end != 0) position_.point.offset = event.end;
-  return step;
+  return outcome;
 }
 
 EventOutcome TransactionAssembler::take_rotation(const Event& event) {
   if (event.type == EventType::stop) {
     const auto next = mysql::next_log_file(position_.point.file);
-    if (!next) return pass(event, EventOutcome::mark);
+    if (!next) return advance_past(event, EventOutcome::advanced);
     enter_file(*next);
-    return EventOutcome::mark;
+    return EventOutcome::advanced;
   }
   const std::string_view path = event.body.substr(std::min<std::size_t>(8, event.body.size()));
   const std::string name(path.substr(path.rfind('/') + 1));
@@ -125,7 +125,7 @@ EventOutcome TransactionAssembler::take_rotation(const Event& event) {
   // The server announces each file that it starts to send.
   if (event.end == 0 && path == position_.point.file) return EventOutcome::nothing;
   enter_file(name);
-  return EventOutcome::mark;
+  return EventOutcome::advanced;
 }
 
 void TransactionAssembler::enter_file(const std::string& name) {
@@ -163,7 +163,7 @@ EventOutcome TransactionAssembler::take_query(const Event& event) {
       return EventOutcome::nothing;
     case ddl::Kind::xa_commit:
     case ddl::Kind::xa_rollback:
-      return decide(event, xid_in(query.text()), statement.kind == ddl::Kind::xa_commit);
+      return finish_xa(event, xid_in(query.text()), statement.kind == ddl::Kind::xa_commit);
     case ddl::Kind::rollback:
       spool_.roll_back_to(0);
       [[fallthrough]];
@@ -207,18 +207,18 @@ EventOutcome TransactionAssembler::take_payload(const Event& event) {
   MemorySource payload(header.rest());
   const auto content = sys::decompress(payload, sys::ZstdWindow::standard);
   PeekBuffer in(*content);
-  EventOutcome step = EventOutcome::nothing;
+  EventOutcome outcome = EventOutcome::nothing;
   while (!in.peek(1).empty()) {
     const std::size_t size = event_size(in.peek(kHeaderSize));
     Event inner = parse_header(ByteReader(in.peek(size)).take(size));
-    if (step != EventOutcome::nothing || inner.type == event.type)
+    if (outcome != EventOutcome::nothing || inner.type == event.type)
       fail_damaged("its payload is not one transaction");
     inner.begin = event.begin;
     inner.end = event.end;
-    step = take(inner);
+    outcome = take(inner);
     in.skip(size);
   }
-  return step;
+  return outcome;
 }
 
 EventOutcome TransactionAssembler::take_prepare(const Event& event) {
@@ -231,8 +231,8 @@ EventOutcome TransactionAssembler::take_prepare(const Event& event) {
   return close(event, event.time);
 }
 
-EventOutcome TransactionAssembler::decide(const Event& event, const std::string& xid, bool commits) {
-  const auto found = std::ranges::find(prepared_, xid, &Prepared::xid);
+EventOutcome TransactionAssembler::finish_xa(const Event& event, const std::string& xid, bool commits) {
+  const auto found = std::ranges::find(prepared_, xid, &PreparedXa::xid);
   if (found != prepared_.end()) {
     if (commits) spool_ = std::move(found->events);
     committed_file_ = found->begin.file;
@@ -266,7 +266,7 @@ EventOutcome TransactionAssembler::close(const Event& event, std::uint32_t time)
   gtid_.add_to(position_.gtids);
   position_.anonymous = gtid_.kind == GtidEvent::Kind::anonymous;
   position_.xa = prepared_.empty() ? std::nullopt : std::optional(prepared_.front().begin);
-  return pass(event, EventOutcome::transaction);
+  return advance_past(event, EventOutcome::transaction);
 }
 
 EventSpool& TransactionAssembler::committed(bool needs_rows) {

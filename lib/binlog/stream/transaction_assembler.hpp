@@ -15,8 +15,8 @@ namespace millrace::binlog {
 // What an event completed.
 enum class EventOutcome : std::uint8_t {
   nothing,      // It lies inside a transaction.
-  heading,      // It describes its file.
-  mark,         // The position moved, past no change.
+  file_header,  // It describes its file.
+  advanced,     // The position moved, past no change.
   transaction,  // One ended. It has no events if it was only prepared or was rolled back.
 };
 
@@ -57,7 +57,7 @@ class TransactionAssembler {
  private:
   enum class State : std::uint8_t { between, single_statement, begun };
 
-  struct Prepared {
+  struct PreparedXa {
     std::string xid;
     mysql::LogPoint begin;
     EventSpool events;
@@ -68,8 +68,8 @@ class TransactionAssembler {
   EventOutcome take_prepare(const Event& event);
   EventOutcome take_rotation(const Event& event);
   EventOutcome keep(const Event& event);
-  EventOutcome pass(const Event& event, EventOutcome step);
-  EventOutcome decide(const Event& event, const std::string& xid, bool commits);
+  EventOutcome advance_past(const Event& event, EventOutcome outcome);
+  EventOutcome finish_xa(const Event& event, const std::string& xid, bool commits);
   std::uint64_t savepoint_named(const std::string& name) const;
   void open();
   EventOutcome close(const Event& event, std::uint32_t time);
@@ -82,7 +82,7 @@ class TransactionAssembler {
   EventSpool spool_;
   std::map<std::string, std::uint64_t> savepoints_;  // The count of events before each.
   std::string xid_;
-  std::list<Prepared> prepared_;  // Oldest first.
+  std::list<PreparedXa> prepared_;  // Oldest first.
   std::string unseen_xid_;
   std::string committed_file_;  // If an earlier file holds the events.
   std::uint32_t commit_time_ = 0;
