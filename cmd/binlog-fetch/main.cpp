@@ -19,6 +19,7 @@
 namespace millrace::binlog {
 namespace {
 
+// The parsed command line.
 struct Settings {
   Bound from{Bound::Kind::snapshot};
   Bound until;
@@ -43,7 +44,7 @@ std::vector<std::string> parse_ops(const std::string& text) {
   return ops;
 }
 
-// An empty path comes from a variable that was not set, and would otherwise count as no option.
+// An empty path usually comes from an unset shell variable, and would otherwise be silently ignored.
 cli::Options::Handler path_into(std::string& path) {
   return [&path](const std::string& text) {
     if (text.empty()) sys::fail_usage("the path is empty");
@@ -68,7 +69,7 @@ void set_source(Settings& settings, const std::vector<std::string>& operands) {
   if (operands.empty()) {
     sys::fail_usage("name a source: a mysql:// URL, binlog files, or - for standard input");
   }
-  // USER@HOST without its mysql:// gets the message about URLs too.
+  // A URL that lacks its mysql:// is treated as a URL too, so that the message explains the mistake.
   const auto is_url = [](const std::string& operand) {
     return operand.find("://") != std::string::npos ||
            (operand.find('@') != std::string::npos && operand.find(':') != std::string::npos &&
@@ -160,7 +161,7 @@ int run(int argc, char** argv) {
   try {
     write_stream(settings, output);
   } catch (const sys::SystemError&) {
-    throw;  // It may be the output that failed, half-way through a block.
+    throw;  // The output itself may have failed, so it is not flushed.
   } catch (const sys::Error&) {
     output.flush();  // The transactions before the fault are good.
     throw;

@@ -16,7 +16,7 @@ Grants Grants::of_session(mysql::Connection& connection) {
   return Grants(lines);
 }
 
-// Passes over grants of roles, proxies, routines and columns.
+// Ignores grants of roles and proxies, and privileges on routines and columns.
 void Grants::read(std::string_view line) {
   ddl::Cursor in(line, {});
   const bool is_revoked = in.take().is("REVOKE");

@@ -9,15 +9,16 @@
 
 namespace millrace::binlog {
 
-// The privileges of a session. A server hides triggers and routines without a word, so only these tell
-// whether its lists of them are whole.
+// The privileges of a session. A server silently omits triggers and routines that a user may not see, so only
+// the privileges show whether its lists are complete.
 class Grants {
  public:
-  // `lines` are those of SHOW GRANTS.
+  // `lines` is the output of SHOW GRANTS.
   explicit Grants(const std::vector<std::string>& lines);
   static Grants of_session(mysql::Connection& connection);
 
-  // On a table, or with an empty name on all databases. A wildcard in a grant counts only as itself.
+  // Whether the user has `privilege` on a table, or on all databases if `table` is empty. A wildcard in a
+  // grant is taken literally, which errs towards no.
   bool has(std::string_view privilege, const ddl::Name& table = {}) const;
 
   bool shows_all_routines(const mysql::ServerVersion& server) const;
@@ -26,9 +27,10 @@ class Grants {
   bool lists_routines_of(const std::string& db) const { return has("EXECUTE", {db, ""}); }
 
  private:
+  // One privilege from a GRANT or REVOKE line.
   struct Grant {
-    std::string privilege;  // Its first word.
-    ddl::Name scope;        // A part that is empty stands for all.
+    std::string privilege;  // Only the privilege's first word.
+    ddl::Name scope;        // An empty part means every database or table.
     bool is_revoked = false;
   };
 

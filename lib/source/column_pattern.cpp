@@ -24,7 +24,7 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
-// Cuts at each separator that no backslash makes plain.
+// Splits at each separator that is not escaped with a backslash.
 std::vector<std::string> split_plainly(std::string_view text, char separator) {
   std::vector<std::string> parts(1);
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -49,7 +49,7 @@ ColumnPattern::ColumnPattern(std::string text) : text_(std::move(text)), parts_(
 }
 
 bool ColumnPattern::is_within(std::span<const ColumnPattern> others) const {
-  // A Filter compares globs of columns as well as it does those of tables.
+  // A Filter can compare globs of columns if they pose as globs of tables.
   const auto as_filter = [](std::vector<std::string> globs) {
     for (std::string& glob : globs) glob.insert(0, "*.");
     return Filter(std::move(globs), {});

@@ -10,11 +10,11 @@
 
 namespace millrace::source {
 
-// DB.TABLE.COLUMN. The first two parts are a glob of a Filter. The last is globs with | between them, in any
-// letter case.
+// A pattern DB.TABLE.COLUMN, as given to --drop-column or --mask-column. The first two parts are a glob as in
+// Filter. The last is one or more globs separated by |, which ignore letter case.
 class ColumnPattern {
  public:
-  // Throws a UsageError.
+  // Throws a UsageError if `text` is malformed.
   explicit ColumnPattern(std::string text);
 
   const std::string& text() const { return text_; }
@@ -23,7 +23,7 @@ class ColumnPattern {
   bool matches_table(const changes::TableName& table) const { return tables_.accepts(table); }
   bool matches_column(std::string_view column) const;
 
-  // Whether all that it matches is matched by one of `others`. When in doubt, false.
+  // Whether every column that this pattern matches is matched by one of `others`. False when in doubt.
   bool is_within(std::span<const ColumnPattern> others) const;
 
   // The parts as they were typed.

@@ -40,7 +40,7 @@ Number ticks_of_datetime(std::string_view text, unsigned scale) {
   return ((*days * 86400 + at->clock_seconds()) * kMillion + at->microsecond) / (scale <= 3 ? 1000 : 1);
 }
 
-// The value as a number, if Debezium makes it one and it fits.
+// Returns the value as a number if Debezium represents its type so and it fits.
 Number number_of(std::string_view text, const Column& column) {
   switch (column.type) {
     case Type::bigint:
@@ -129,7 +129,7 @@ void Debezium::append_value(std::string& out, Row image, std::size_t column, con
   const Value& value = image[column];
   const Column& about = change.table->columns[column];
   if (value.is_absent()) {
-    // Its readers would take the column for null.
+    // Debezium's consumers would take a missing column for null.
     sys::fail("a change to {} lacks column {}; the debezium format needs binlog_row_image=FULL on the source",
               change.table->name.text(), about.name);
   }

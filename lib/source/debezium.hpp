@@ -9,16 +9,17 @@
 
 namespace millrace::source {
 
+// The output formats that --format offers.
 enum class Format : std::uint8_t { millrace, debezium };
 
-// The value of --format. Throws a UsageError.
+// Parses the value of --format. Throws a UsageError.
 Format parse_format(std::string_view name);
 
-// Makes the payloads of Debezium's MySQL connector, as millrace-stream(5) describes them. Each `append`
-// adds one JSON value, without a line end, and throws if the record cannot be told exactly.
+// Encodes records as Debezium events, as millrace-stream(5) describes them. Each `append` function adds one
+// JSON value without a line end, and throws if the format cannot represent the record exactly.
 class Debezium {
  public:
-  // What follows comes after `position`, or is a copy of the state there.
+  // Sets the position that the next records follow or, if `is_copy`, are a snapshot of.
   void continue_from(std::string_view position, bool is_copy);
 
   // `now` is in Unix milliseconds. Updates should have passed through KeyedChanges.
@@ -33,12 +34,12 @@ class Debezium {
   void append_source(std::string& out, const changes::Record& record, std::int64_t now);
 
   std::string position_;
-  std::string place_;  // The fields that come from `position_`, made when first needed.
+  std::string place_;  // The JSON fields for `position_`, computed when first needed.
   std::string connector_;
   bool is_copy_ = false;
   std::uint64_t row_ = 0;
   std::string time_;
-  std::int64_t milliseconds_ = 0;  // Of `time_`.
+  std::int64_t milliseconds_ = 0;  // `time_` in Unix milliseconds.
 };
 
 }  // namespace millrace::source

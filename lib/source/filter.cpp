@@ -49,7 +49,7 @@ bool covers(std::u32string_view glob, std::u32string_view subject) {
   return glob.find_first_not_of(kAnyRun, at) == std::u32string_view::npos;
 }
 
-// Whether some name matches both. Cell (i, j) says so of the first i and j characters.
+// Whether some name matches both globs. Cell (i, j) answers that for their first i and j characters.
 bool overlap(std::u32string_view a, std::u32string_view b) {
   std::vector<std::vector<bool>> met(a.size() + 2, std::vector<bool>(b.size() + 2));
   met[0][0] = true;
@@ -146,7 +146,7 @@ bool Filter::accepts(std::string_view db, std::string_view table) const {
 
 std::vector<std::string_view> Filter::names_for(std::string_view table) {
   constexpr std::size_t kSuffix = 4;
-  constexpr std::size_t kStamp = 14;  // Of gh-ost's --timestamp-old-table.
+  constexpr std::size_t kStamp = 14;  // The digits that gh-ost's --timestamp-old-table adds.
   std::vector<std::string_view> names{table};
   if (!table.starts_with('_') || table.size() <= kSuffix) return names;
   const std::string_view suffix = table.substr(table.size() - kSuffix);

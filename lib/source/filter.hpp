@@ -8,13 +8,14 @@
 
 namespace millrace::source {
 
-// Chooses tables by `db.table` globs: * is any run of characters, ? is one, and a backslash makes the next
-// character plain. The first plain dot ends the database. System schemas and `millrace` never pass.
+// Chooses tables by the `db.table` globs of --include and --exclude. * matches any run of characters, ?
+// matches one, and a backslash escapes the next character. The first unescaped dot ends the database. The
+// stream reserves `millrace` and the names of system schemas, which never pass.
 class Filter {
  public:
   Filter() : Filter({}, {}) {}
 
-  // No `include` means every table. Throws a UsageError for a glob without both parts, or not in UTF-8.
+  // An empty `include` means every table. Throws a UsageError for a glob that lacks a part or is not UTF-8.
   Filter(std::vector<std::string> include, std::vector<std::string> exclude);
 
   const std::vector<std::string>& include() const { return include_; }
@@ -23,15 +24,15 @@ class Filter {
   bool accepts(std::string_view db, std::string_view table) const;
   bool accepts(const changes::TableName& name) const { return accepts(name.db, name.table); }
 
-  // The names that a table goes by: its own and, if it is a working copy of gh-ost or pt-online-schema-change
-  // (_orders_gho, _orders_new, _orders_del, _orders_old), that of the live table. So it passes or is left
-  // out with that table, and a cut-over finds its rows on the target.
+  // Returns the names under which a table is matched: its own and, for the working copy of an online schema
+  // change (_orders_gho, _orders_new, _orders_del, _orders_old), that of the live table. So the copy passes
+  // with the live table, and its rows are on the target at the cut-over.
   static std::vector<std::string_view> names_for(std::string_view table);
 
   // Whether some table of this database could pass.
   bool accepts_some_of(std::string_view db) const;
 
-  // Whether this may pass a table that `other` does not. When in doubt, true.
+  // Whether this filter may accept a table that `other` does not. True when in doubt.
   bool is_wider_than(const Filter& other) const;
 
   static bool is_system_schema(std::string_view db);
@@ -44,11 +45,11 @@ class Filter {
   };
   static Example example_of(const std::string& glob);
 
-  // For a glob of one name alone.
+  // Matches a single name against a glob that has no database part.
   static bool matches(const std::string& glob, std::string_view name);
 
  private:
-  // Characters, and two values past Unicode for the wildcards.
+  // A parsed glob. Each element is one character, or one of two special values for the wildcards.
   struct Glob {
     std::u32string db;
     std::u32string table;

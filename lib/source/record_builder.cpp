@@ -14,7 +14,7 @@ std::string_view unquoted(std::string_view scalar) {
 
 std::string record_time(std::int64_t unix_seconds) {
   std::string quoted;
-  changes::append_timestamp(quoted, changes::utc_moment(unix_seconds), 0);
+  changes::append_timestamp(quoted, changes::utc_date_time(unix_seconds), 0);
   return std::string(unquoted(quoted));
 }
 

@@ -77,7 +77,7 @@ bool RedactionRules::treat_alike(const TableName& one, const TableName& other) c
 }
 
 void RedactionRules::check_source(std::span<const TableName> all_tables, const ColumnsOf& columns_of) {
-  // As for a user with no more than the right to read the log.
+  // A user who may only read the log sees no tables, so nothing can be checked.
   const auto is_system_table = [](const TableName& table) { return Filter::is_system_schema(table.db); };
   if (std::ranges::all_of(all_tables, is_system_table)) return;
   for (Rule& rule : rules_) {
@@ -97,7 +97,8 @@ void RedactionRules::check_source(std::span<const TableName> all_tables, const C
     if (is_literal(pattern.db()) && std::ranges::none_of(all_tables, has_db)) refuse("database");
     rule.has_matched_table = std::ranges::any_of(all_tables, has_table);
     if (is_literal(pattern.table()) && !rule.has_matched_table) refuse("table");
-    // One named table is checked in the stream, which knows the columns that it had at the time.
+    // For a single named table, check_table() checks the column against the definition at the stream's
+    // position.
     const bool needs_column =
         rule.has_matched_table && is_literal(pattern.column()) && !names_one_table(pattern);
     if (needs_column && std::ranges::none_of(all_tables, has_column)) refuse("column");
@@ -126,7 +127,7 @@ void RedactionRules::check_table(const changes::Table& table) {
   }
 }
 
-// Files do not list all tables, so there a slip shows only when the table that was meant comes by.
+// Files do not list all tables, so a typo in a rule shows only when the intended table appears.
 void RedactionRules::check_near_miss(const Rule& rule, const changes::Table& table) const {
   const std::size_t most_edits = typos_allowed_in(table.name.table);
   const std::string typed = rule.pattern.db() + "." + rule.pattern.table();

@@ -9,20 +9,20 @@
 #include "changes/redaction.hpp"
 #include "source/column_pattern.hpp"
 
-// --drop-column and --mask-column.
 namespace millrace::source {
 
-// Where rules overlap, the later of these wins.
+// What redaction does to a column. If several rules match, the last of these values wins.
 enum class Treatment : std::uint8_t { keep, mask, drop };
 
 [[noreturn]] void fail_dropped_key(const changes::TableName& table, std::string_view column);
 
-// gh-ost and pt-online-schema-change alter their copy of a table before they fill it.
+// Whether this is the new table of an online schema change, which is altered while it is still empty.
 bool is_migration_table(const changes::TableName& table);
 
+// The user's --drop-column and --mask-column rules. They decide the Treatment of each column.
 class RedactionRules {
  public:
-  // Throws a UsageError.
+  // Throws a UsageError if `pattern` is malformed.
   void add(Treatment treatment, const std::string& pattern) {
     rules_.push_back({treatment, ColumnPattern(pattern)});
   }
@@ -32,25 +32,26 @@ class RedactionRules {
   bool applies_to(const changes::TableName& table) const;
   Treatment treatment_of(const changes::TableName& table, std::string_view column) const;
 
-  // Whether a rule concerns this table by its name, and not just as one of all in its database.
+  // Whether a rule matches this table by its name, and not merely as one of all tables in its database.
   bool names_table(const changes::TableName& table) const;
 
-  // For each rule, the name of a table that it concerns.
+  // Returns, for each rule, the name of some table that it matches.
   std::vector<changes::TableName> example_tables() const;
 
-  // Whether any column would be treated alike in both tables.
+  // Whether every column name gets the same treatment in both tables.
   bool treat_alike(const changes::TableName& one, const changes::TableName& other) const;
 
-  // To pass over a misspelled rule would leak its column. So each part of a rule that has no wildcard must
-  // name something, and these two throw if it does not.
+  // Ignoring a misspelt rule would leak its column. So each part of a rule without a wildcard must name
+  // something that exists, and these two functions throw if it does not.
   using ColumnsOf = std::function<std::vector<std::string>(const changes::TableName&)>;
   void check_source(std::span<const changes::TableName> all_tables, const ColumnsOf& columns_of);
   void check_table(const changes::Table& table);
 
-  // Without the key's id.
+  // Returns the rules as a start record lists them. The caller adds the key's id.
   changes::Redaction redaction() const;
 
  private:
+  // One --drop-column or --mask-column option.
   struct Rule {
     Treatment treatment;
     ColumnPattern pattern;

@@ -1,12 +1,12 @@
 #pragma once
 
-// A request to end the stream at its next commit.
+// The process-wide request to end the stream at its next commit.
 namespace millrace::source {
 
-// SIGTERM and SIGINT make the request. A second one ends the program at once.
+// Makes SIGTERM and SIGINT request a stop. A second signal ends the program at once.
 void stop_on_signals();
 
-// Both are safe from any thread.
+// These two may be called from any thread.
 void request_stop();
 bool stop_requested();
 

@@ -13,7 +13,7 @@ namespace millrace::binlog {
   sys::fail("damaged event: {}", cause);
 }
 
-// Reads fields from the front of an event, and throws rather than pass its end.
+// Reads fields from the front of an event's bytes. Reading past the end throws.
 class ByteReader {
  public:
   explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
@@ -33,7 +33,7 @@ class ByteReader {
   std::uint16_t u16() { return static_cast<std::uint16_t>(little(2)); }
   std::uint32_t u32() { return static_cast<std::uint32_t>(little(4)); }
 
-  // Integers of up to eight bytes.
+  // These read little-endian and big-endian integers of up to eight bytes.
   std::uint64_t little(std::size_t count) {
     const std::string_view bytes = take(count);
     std::uint64_t value = 0;
@@ -54,14 +54,14 @@ class ByteReader {
     return value;
   }
 
-  // The protocol's length-encoded integer, and a string that follows one.
+  // These read the protocol's length-encoded integer, and a string whose length is such an integer.
   std::uint64_t packed() {
     const std::uint8_t first = byte();
     return first < 252 ? first : little(first == 252 ? 2 : first == 253 ? 3 : 8);
   }
   std::string_view packed_string() { return take(packed()); }
 
-  // A string after one byte of length.
+  // Reads a string whose length is one byte.
   std::string_view short_string() { return take(byte()); }
 
   std::string_view bitmap(std::uint64_t bits) { return take(bits / 8 + (bits % 8 != 0)); }

@@ -7,6 +7,7 @@
 namespace millrace::binlog {
 namespace {
 
+// Consecutive collation numbers that belong to one character set.
 struct CollationRange {
   std::uint64_t first;
   std::uint64_t last;
@@ -42,7 +43,7 @@ constexpr CollationRange kRanges[] = {
 };
 // clang-format on
 
-// MariaDB numbers each NO PAD collation this far above the one that pads.
+// MariaDB's number for a NO PAD collation is that of its padding twin plus this.
 constexpr std::uint64_t kNoPad = 1024;
 
 }  // namespace

@@ -14,7 +14,7 @@ constexpr std::size_t kChecksumSize = 4;
 constexpr std::size_t kFlagsOffset = 17;
 constexpr std::size_t kVersionSize = 50;
 
-// Events are short, and zlib would spend a third of our time on them.
+// This uses libdeflate, because zlib's CRC is slow on short inputs and would take a third of the run time.
 void check_crc(std::string_view bytes) {
   const std::size_t size = bytes.size() - kChecksumSize;
   if (libdeflate_crc32(0, bytes.data(), size) != ByteReader(bytes.substr(size)).u32()) {
@@ -22,7 +22,7 @@ void check_crc(std::string_view bytes) {
   }
 }
 
-// From the versions that have checksums on, the event ends in the algorithm and room for a checksum.
+// On servers that support checksums, the event ends with the algorithm and room for a checksum.
 bool announces_checksums(const Event& description) {
   const mysql::ServerVersion server = server_of(description);
   if (server.number < (server.is_mariadb() ? 50300U : 50601U)) return false;
@@ -79,7 +79,8 @@ Event ChecksumVerifier::verify(std::string_view bytes) {
   if (event.body.size() < kChecksumSize) fail_damaged("its size is impossible");
   event.body.remove_suffix(kChecksumSize);
   if (event.type == EventType::format_description) {
-    // Closing a file clears this flag in place, so the checksum is of the event without it.
+    // The server clears this flag in place when it closes the file, so the checksum is computed without the
+    // flag.
     std::string closed(bytes);
     closed[kFlagsOffset] = static_cast<char>(closed[kFlagsOffset] & ~Event::kFileInUse);
     check_crc(closed);

@@ -6,7 +6,7 @@
 
 #include "mysql/connection.hpp"
 
-// The frame that all events share.
+// The header and checksum that all binlog events share.
 namespace millrace::binlog {
 
 // clang-format off
@@ -17,7 +17,7 @@ enum class EventType : std::uint8_t {
   rows_query = 29, write_rows = 30, update_rows = 31, delete_rows = 32, gtid = 33, anonymous_gtid = 34,
   previous_gtids = 35, transaction_context = 36, view_change = 37, xa_prepare = 38, partial_update_rows = 39,
   transaction_payload = 40, heartbeat_v2 = 41, tagged_gtid = 42,
-  // MariaDB's own.
+  // Only MariaDB writes these.
   annotate_rows = 160, checkpoint = 161, domain_gtid = 162, gtid_list = 163, start_encryption = 164,
   compressed_query = 165, compressed_write_rows_v1 = 166, compressed_update_rows_v1 = 167,
   compressed_delete_rows_v1 = 168, compressed_write_rows = 169, compressed_update_rows = 170,
@@ -27,8 +27,9 @@ enum class EventType : std::uint8_t {
 
 inline constexpr std::size_t kHeaderSize = 19;
 
+// One event of a binlog: its header fields, its offsets in its file, and its undecoded body.
 struct Event {
-  static constexpr std::uint16_t kFileInUse = 0x01;  // On the format description of an unclosed file.
+  static constexpr std::uint16_t kFileInUse = 0x01;  // Set on the first event of a file that is still open.
   static constexpr std::uint16_t kArtificial = 0x20;
   static constexpr std::uint16_t kIgnorable = 0x80;
 
@@ -37,15 +38,16 @@ struct Event {
   std::uint32_t time = 0;
   std::uint32_t server_id = 0;
   std::uint32_t logged_end = 0;  // The low 32 bits of `end` as the header has them, or 0.
-  std::uint64_t begin = 0;  // Its offsets in its file. Both are 0 if the server made it up for a replica.
+  // The event's offsets in its file. Both are 0 for an artificial event, which is in no file.
+  std::uint64_t begin = 0;
   std::uint64_t end = 0;
   std::string_view body;  // Without header and checksum.
 };
 
-// Takes a whole event or only its header, and leaves the offsets to the caller.
+// Parses a whole event or only its header. The caller must set `begin` and `end`.
 Event parse_header(std::string_view bytes);
 
-// The size that the header at the front of `bytes` gives its event.
+// Returns the size of the event whose header is at the front of `bytes`.
 std::size_t event_size(std::string_view bytes);
 
 // Whether the event holds the text of the statement that produced the rows after it.
@@ -61,7 +63,8 @@ inline std::string_view annotation_text(const Event& event) {
 mysql::ServerVersion server_of(const Event& format_description);
 bool is_first_since_startup(const Event& format_description);
 
-// Checks the events of one log in turn, by what its latest format description says.
+// Verifies the checksums of a log's events in order. Each format description tells whether the events after
+// it have checksums.
 class ChecksumVerifier {
  public:
   explicit ChecksumVerifier(bool are_present) : are_present_(are_present) {}

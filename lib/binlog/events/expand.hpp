@@ -5,8 +5,8 @@
 
 namespace millrace::binlog {
 
-// Undo MariaDB's compression of the tail of an event, and of a COMPRESSED column's value. The result may lie
-// in `scratch`.
+// These decompress the tail of a compressed MariaDB event, and the value of a COMPRESSED column. The result
+// may point into `scratch`.
 std::string_view expand_event(std::string_view bytes, std::string& scratch);
 std::string_view expand_column(std::string_view bytes, std::string& scratch);
 

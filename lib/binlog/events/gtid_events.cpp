@@ -20,12 +20,12 @@ void assign_uuid(std::string& text, std::string_view bytes) {
   }
 }
 
-// A position carries the set as text, and whoever resumes must get the same set back.
+// A position carries the set as text, so the text must parse back to the same set.
 void require_sound(const mysql::GtidSet& set) {
   if (mysql::GtidSet::parse(set.text()) != set) fail_damaged("a GTID is impossible");
 }
 
-// MySQL's serialization library: the low bits of the first byte count the bytes that follow.
+// In MySQL's serialization format, the low bits of the first byte count the bytes that follow.
 std::uint64_t read_varint(ByteReader& in) {
   const std::uint8_t first = in.byte();
   const int more = std::countr_one(first);
@@ -49,7 +49,8 @@ void read_untagged(ByteReader in, GtidEvent& gtid) {
       static_cast<std::uint32_t>((in.little(kTimeSize) & ~kAnotherTimeFollows) / kMicroseconds);
 }
 
-// After a version, a size and the last field that may not be ignored come numbered fields, in order.
+// The event holds a version, a size, the number of the last mandatory field, and then numbered fields in
+// order.
 void read_tagged(ByteReader in, GtidEvent& gtid) {
   enum Field { uuid = 1, number = 2, tag = 3, commit_time = 6 };
   gtid.uuid.clear();

@@ -8,7 +8,7 @@
 
 namespace millrace::binlog {
 
-// What the event that opens a transaction says, on either kind of server.
+// The contents of the GTID event that opens a transaction, on MySQL or MariaDB.
 struct GtidEvent {
   enum class Kind : std::uint8_t { anonymous, mysql, mariadb };
 
@@ -18,15 +18,15 @@ struct GtidEvent {
   std::uint64_t number = 0;
   std::uint32_t domain = 0;
   std::uint32_t server = 0;
-  std::uint32_t commit_time = 0;  // MySQL 8 tells it.
-  bool stands_for_begin = false;  // On MariaDB, unless a single statement follows.
+  std::uint32_t commit_time = 0;  // Only MySQL 8 and later log this.
+  bool stands_for_begin = false;  // MariaDB logs no BEGIN. This is false if a single statement follows.
 
-  // Replaces all fields. The strings keep their memory.
+  // Replaces all fields with those of `event`, reusing the memory of the strings.
   void read(const Event& event);
   void add_to(mysql::GtidSet& set) const;
 };
 
-// The event near the start of a file that sums up the earlier files.
+// Parses the event near the start of a file that lists the GTIDs of all earlier files.
 mysql::GtidSet parse_earlier_gtids(const Event& event);
 
 }  // namespace millrace::binlog

@@ -23,7 +23,7 @@ enum SqlCode : std::uint8_t { timestamp = 7, date = 10, time = 11, datetime = 12
 
 constexpr std::size_t kDeepest = 200;  // Twice the server's limit.
 
-// The length has seven bits in each byte, lowest first.
+// The length is stored with seven bits in each byte, lowest first.
 std::string_view read_string(ByteReader& in) {
   std::uint64_t size = 0;
   for (unsigned shift = 0; shift < 35; shift += 7) {
@@ -34,7 +34,7 @@ std::string_view read_string(ByteReader& in) {
   fail_damaged("a JSON string's length is impossible");
 }
 
-// The shortest digits, with an exponent only beyond 15 places, and never in the shape of an integer.
+// Prints as MySQL does: the shortest digits, an exponent only beyond 15 places, and never like an integer.
 void print_double(std::string& out, double number) {
   if (!std::isfinite(number)) fail_damaged("a JSON number is not finite");
   char buffer[48];
@@ -88,7 +88,7 @@ std::string_view JsonDecoder::decode(std::string_view binary) {
   types_.clear();
   unclaimed_ = binary.size();
   if (binary.empty()) {
-    text_ = "null";  // What a NOT NULL column gets for want of a value.
+    text_ = "null";  // MySQL stores no bytes in a NOT NULL column that was given no value.
   } else {
     print_value(static_cast<std::uint8_t>(binary[0]), ByteReader(binary.substr(1)));
   }
@@ -116,8 +116,8 @@ void JsonDecoder::append_diff(std::string& out, std::string_view binary) {
   out += "]}";
 }
 
-// No byte serves twice in what a server writes. Entries that share an offset could make a short document
-// print without end.
+// A server never uses a byte for two values. In a damaged document, entries that share an offset could make
+// the output grow exponentially.
 std::string_view JsonDecoder::claim(std::string_view bytes) {
   if (bytes.size() > unclaimed_) fail_damaged("the parts of a JSON value overlap");
   unclaimed_ -= bytes.size();
@@ -149,8 +149,8 @@ void JsonDecoder::print_value(std::uint8_t type, ByteReader in) {
   text_ += kLiterals[which];
 }
 
-// A count and a size, an entry for each key and then for each value, and what the entries point to. A value
-// that fits its entry stands there in place of an offset.
+// A container holds a count, a size, an entry for each key, an entry for each value, and then the data that
+// the entries point to. A small value is stored in its entry in place of an offset.
 void JsonDecoder::print_container(std::string_view bytes, bool is_object, std::size_t width) {
   if (path_.size() >= kDeepest) sys::fail("a JSON value is nested more than {} deep", kDeepest);
   ByteReader values(bytes);

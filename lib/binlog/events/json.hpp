@@ -9,7 +9,8 @@
 
 namespace millrace::binlog {
 
-// Turns MySQL's binary JSON into the text that the server prints. It keeps its memory between values.
+// Converts MySQL's binary JSON to the text that the server would print. Its buffers are reused between
+// values.
 class JsonDecoder {
  public:
   // Returns the text of a document. That and types() are valid until the next call.
@@ -23,7 +24,7 @@ class JsonDecoder {
   void append_diff(std::string& out, std::string_view binary);
 
  private:
-  // One step of the path to the value at hand.
+  // One member name or array index in the path to the current value.
   struct PathStep {
     bool is_member;
     std::string_view key;
@@ -36,7 +37,7 @@ class JsonDecoder {
   void note_type(std::string_view type);
   std::string_view claim(std::string_view bytes);
 
-  std::size_t unclaimed_ = 0;  // Bytes of the document.
+  std::size_t unclaimed_ = 0;  // How many bytes of the document no value has used yet.
   std::string text_;
   std::vector<PathStep> path_;
   std::vector<changes::JsonType> types_;

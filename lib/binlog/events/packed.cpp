@@ -12,7 +12,7 @@ constexpr std::uint32_t kPowers[] = {1,       10,        100,        1000,      
                                      100'000, 1'000'000, 10'000'000, 100'000'000, 1'000'000'000};
 constexpr unsigned kMicrosecondBits = 24;
 
-// Takes fields off the low end of a number.
+// Extracts packed fields from a number, starting at its low end.
 class BitFields {
  public:
   explicit BitFields(std::uint64_t value) : value_(value) {}

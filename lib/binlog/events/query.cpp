@@ -12,7 +12,7 @@
 namespace millrace::binlog {
 namespace {
 
-// The status variables of the event. One that is absent has its default.
+// The session settings that a query event records. A setting that the event omits has its default.
 struct StatusVariables {
   std::optional<std::uint32_t> options;
   std::uint64_t sql_mode = 0;
@@ -23,7 +23,7 @@ struct StatusVariables {
   std::uint16_t server_collation = 0;
   std::uint16_t utf8mb4_collation = 0;
   std::uint16_t locale = 0;
-  std::string_view time_zone;  // Only if the statement used it.
+  std::string_view time_zone;  // Logged only if the statement used the time zone.
   std::uint64_t microseconds = 0;
   std::optional<bool> explicit_defaults_for_timestamp;
   std::uint8_t alter_phase = 0;
@@ -37,7 +37,7 @@ void skip_database_names(ByteReader& in) {
   }
 }
 
-// A variable does not tell its size, so an unknown one ends the list. Servers write the newer ones last.
+// Variables carry no size, so reading stops at an unknown one. Servers write the newer variables last.
 bool read_variable(ByteReader& in, StatusVariables& into) {
   // clang-format off
   switch (in.byte()) {
@@ -73,7 +73,7 @@ StatusVariables read_variables(std::string_view bytes) {
   return variables;
 }
 
-// In the order of their bits.
+// The names of the sql_mode flags, in the order of their bits.
 constexpr std::string_view kCommonModes =
     "REAL_AS_FLOAT PIPES_AS_CONCAT ANSI_QUOTES IGNORE_SPACE IGNORE_BAD_TABLE_OPTIONS ONLY_FULL_GROUP_BY "
     "NO_UNSIGNED_SUBTRACTION NO_DIR_IN_CREATE POSTGRESQL ORACLE MSSQL DB2 MAXDB NO_KEY_OPTIONS "
@@ -132,7 +132,7 @@ Session session_of(const StatusVariables& variables, std::uint32_t time, const m
   return session;
 }
 
-// For a statement with raw bytes in a literal. Each that is no character becomes U+FFFD.
+// Converts a statement that has raw bytes in a literal. Each byte that is not a character becomes U+FFFD.
 std::string readable_text(std::string_view bytes, const changes::Charset& charset) {
   constexpr std::size_t kLongestCharacter = 4;
   std::string text;

@@ -9,22 +9,24 @@
 
 namespace millrace::binlog {
 
-// The record of a statement whose text is in `charset`, without its time and session.
+// Makes the `ddl` record for a statement whose text is in `charset`. The caller adds the time and the
+// session.
 changes::Ddl ddl_record(std::string_view db, std::string_view text, std::string_view charset);
 
-// A QUERY event, compressed or not, or the statement of a LOAD DATA. It must not outlive the event's bytes.
+// A parsed event that holds SQL text: QUERY, compressed or not, or the statement of a LOAD DATA. It points
+// into the event's bytes and must not outlive them.
 class QueryEvent {
  public:
   explicit QueryEvent(const Event& event);
   QueryEvent(const QueryEvent&) = delete;
 
-  // In the client's character set.
+  // The statement, in the client's character set.
   std::string_view text() const { return text_; }
 
   // When the statement ended, by the server's real clock even under SET timestamp.
   std::uint32_t end_time() const { return time_ + duration_; }
 
-  // The text in UTF-8 and the session that it ran under.
+  // Returns the statement in UTF-8, with the session variables that it ran under.
   LoggedStatement statement(const mysql::ServerVersion& server) const;
 
   // MariaDB's binlog_alter_two_phase logs an ALTER when it starts, and again when it commits or fails.

@@ -17,7 +17,7 @@ using changes::Column;
 using changes::Type;
 using Kind = ColumnStorage::Kind;
 
-// Each family is three codes in a row: insert, update, delete.
+// Three consecutive event types that share a layout: insert, update and delete.
 struct RowsEventFamily {
   EventType first;
   bool has_extra_data;
@@ -40,7 +40,7 @@ const RowsEventFamily* family_of(EventType type) {
   return nullptr;
 }
 
-// Memory that all tables share, since there may be many of them and one is decoded at a time.
+// Buffers that all decoders share, since there may be many tables and only one is decoded at a time.
 struct DecodeBuffers {
   std::map<std::string, changes::Charset> charsets;
   JsonDecoder json;
@@ -53,7 +53,7 @@ DecodeBuffers& decode_buffers() {
   return shared;
 }
 
-// The servers add these for a UNIQUE key on a BLOB and for an index on an expression.
+// Servers add hidden columns for a UNIQUE key on a BLOB and for an index on an expression.
 bool is_hidden(const Column& column, std::string_view definition, const mysql::ServerVersion& server) {
   if (column.name.empty()) return true;
   if (!server.is_mariadb()) return column.name.starts_with("!hidden!");
@@ -97,8 +97,9 @@ RowsEvent::RowsEvent(const Event& event)
   table_id = in.little(6);
   const std::uint16_t flags = in.u16();
   ends_statement = (flags & 1) != 0;
-  // A server that logs what cascades says so with flag 16. Its REPLACE keeps the children of a parent that
-  // comes back, yet logs a checked delete, followed by the insert. A target must not cascade on that.
+  // Flag 16 marks a server that logs cascaded changes. Its REPLACE keeps the children of the replaced row,
+  // but is logged as a delete with foreign key checks and then an insert. A target must not cascade that
+  // delete.
   const bool may_be_replaced = op == RowOp::delete_ && !ends_statement && (flags & 16) != 0;
   checks_foreign_keys = (flags & 2) == 0 && !may_be_replaced;
   if (family.has_extra_data) in.take(in.u16() - std::uint64_t{2});
@@ -145,7 +146,7 @@ void RowDecoder::write(const RowsEvent& rows) {
   const Subset& first = select(first_, rows.present);
   const Subset& second = rows.op == RowOp::update ? select(second_, rows.present_after) : first;
   ByteReader in(rows.is_compressed ? expand_event(rows.images, decode_buffers().images) : rows.images);
-  // An insert of nothing but defaults under a minimal row image is one row of no bytes.
+  // Under a minimal row image, an insert of only default values is a row of zero bytes.
   const bool holds_no_columns = first.fields.empty() && second.fields.empty();
   if (holds_no_columns && !in.empty()) fail_damaged("it has rows but no columns");
   if (in.empty() && !(holds_no_columns && rows.op == RowOp::insert)) return;
@@ -165,7 +166,8 @@ void RowDecoder::write(const RowsEvent& rows) {
   } while (!in.empty());
 }
 
-// A bit for each JSON column of the table, whether the image holds it or not.
+// Returns a bit for each JSON column of the table, even those that the image omits. A set bit marks a partial
+// update.
 std::string_view RowDecoder::read_diff_bits(ByteReader& in) const {
   const std::uint64_t options = in.packed();
   if (options > 1) sys::fail("binlog_row_value_options has a setting that is not supported");

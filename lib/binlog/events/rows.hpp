@@ -17,7 +17,7 @@ using source::RowOp;
 
 bool is_rows_event(EventType type);
 
-// The head of an event that holds changed rows of one table.
+// The parsed header of an event that holds changed rows of one table, and its undecoded row images.
 struct RowsEvent {
   explicit RowsEvent(const Event& event);
 
@@ -29,16 +29,16 @@ struct RowsEvent {
   std::uint32_t time;
   std::uint64_t table_id;
   std::uint64_t column_count;
-  std::string_view present;        // A bit for each column that the first image of a row holds,
-  std::string_view present_after;  // and the same for an update's second.
+  std::string_view present;        // A bit for each column that a row's first image holds.
+  std::string_view present_after;  // The same for the after-image of an update.
   std::string_view images;
 };
 
-// Turns the row images of one table into records. All that depends only on the table is settled at
-// construction, and no row allocates.
+// Decodes the row images of one table and writes them as records. Everything that depends only on the table
+// is computed once, so decoding a row allocates no memory.
 class RowDecoder {
  public:
-  // `described` is what a Catalog made of the map.
+  // `described` is the result of SchemaProvider::describe() for `map`.
   RowDecoder(const TableMap& map, changes::Table described, const mysql::ServerVersion& server,
              source::Stage& output);
 
@@ -53,15 +53,16 @@ class RowDecoder {
  private:
   static constexpr std::size_t kHidden = SIZE_MAX;
 
+  // One column of the table map, with all that is needed to decode its values.
   struct Field {
     ColumnStorage storage;
     changes::Column column;
-    std::size_t place = kHidden;                // Among the columns of table().
-    std::size_t json_index = 0;                 // Among the JSON columns.
+    std::size_t place = kHidden;                // The column's index in the stream's table.
+    std::size_t json_index = 0;                 // The column's index among the JSON columns.
     const changes::Charset* charset = nullptr;  // Only for text.
   };
 
-  // The fields that an image holds. Most events repeat the bitmap of the one before.
+  // The fields that a row image holds. This is cached, since most events repeat the previous bitmap.
   struct Subset {
     std::string bitmap;
     std::vector<const Field*> fields;

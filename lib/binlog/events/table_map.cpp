@@ -17,7 +17,7 @@ using Kind = ColumnStorage::Kind;
 
 constexpr std::string_view kGuessedCharset = "utf8mb4";
 
-// Reads the metadata that goes with each type code.
+// Reads one column's type-specific metadata from a table map.
 class ColumnReader {
  public:
   ColumnReader(ByteReader& metadata, Column& column) : in_(metadata), column_(column) {}
@@ -117,7 +117,8 @@ class ColumnReader {
   Column& column_;
 };
 
-// The optional metadata: each field lists something for every column of one class.
+// Reads the optional metadata of a table map. Each of its fields lists one property for every column of some
+// class, such as all numeric columns.
 class OptionalMetadata {
  public:
   OptionalMetadata(TableMap& map, bool is_mariadb) : map_(map) {
@@ -221,7 +222,8 @@ class OptionalMetadata {
   Columns labelled_;
 };
 
-// If one label has no form in UTF-8 the column gets none, and its values go by number.
+// If any label cannot be converted to UTF-8, the column gets no labels, and its values are written as
+// ordinals.
 void convert_labels(Column& column) {
   const changes::Charset charset(column.charset);
   for (std::string& label : column.labels) {

@@ -10,32 +10,34 @@
 
 namespace millrace::binlog {
 
-// How a column's values are laid out in a row image, which the event always tells.
+// The layout of a column's values in a row image. A table map gives this whatever binlog_row_metadata is.
 struct ColumnStorage {
   // clang-format off
   enum class Kind : std::uint8_t {
     integer, bit, year, decimal, float_, double_,
     date, time, datetime, timestamp,
     old_time, old_datetime, old_timestamp,  // Before MySQL 5.6.4 and MariaDB 10.1.2. The event omits their scale.
-    string, compressed_string,              // After a length.
+    string, compressed_string,  // The bytes follow their length.
     enum_, set, json,
   };
   // clang-format on
 
   Kind kind = Kind::integer;
-  std::uint8_t size = 0;  // Bytes of the value, or of its length for a string or JSON.
+  std::uint8_t size = 0;  // The size of the value, or for a string or JSON the size of its length.
 };
 
-// What a TABLE_MAP event says. How much that is depends on binlog_row_metadata.
+// A parsed TABLE_MAP event, which describes the table of the rows events after it. How much it holds depends
+// on binlog_row_metadata.
 struct TableMap {
-  // Always right: the name, the count of columns, and each one's nullable, length and scale, and its type
-  // but for text against bytes. Hidden columns are among them. The flags below vouch for the rest.
+  // These parts are always reliable: the table's name, the number of columns (hidden ones included), and each
+  // column's nullability, length, scale and type, except that text and bytes may be confused. The flags below
+  // tell which other parts are.
   changes::Table table;
   std::vector<ColumnStorage> storage;
   bool has_signedness = false;
-  bool has_charsets = false;  // If not, strings are utf8mb4 char, varchar and text.
+  bool has_charsets = false;  // If false, all strings are given as utf8mb4 text.
 
-  // Names, labels and the key. If not, the table is marked as guessed.
+  // Whether the event holds column names, labels and the key.
   bool is_full() const { return !table.is_guessed; }
 };
 

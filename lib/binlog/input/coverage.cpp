@@ -15,7 +15,7 @@
 namespace millrace::binlog {
 namespace {
 
-// `kind` is VARIABLES or STATUS. Servers differ in which names they know, and leave out the others.
+// `kind` is VARIABLES or STATUS. The result lacks the names that this server does not know.
 std::map<std::string, std::string> show_global(mysql::Connection& connection, std::string_view kind,
                                                std::string_view names) {
   std::map<std::string, std::string> values;
@@ -26,7 +26,7 @@ std::map<std::string, std::string> show_global(mysql::Connection& connection, st
   return values;
 }
 
-// Those that the user sees, and those that the filter names in full.
+// Returns the filter's databases: those that the user can see, and those that are named without a wildcard.
 std::set<std::string> wanted_databases(mysql::Connection& connection, const source::Filter& filter) {
   std::set<std::string> names;
   for (const mysql::Row& row : connection.query("SHOW DATABASES")) names.insert(row[0].value_or(""));
@@ -54,7 +54,7 @@ bool is_replica(mysql::Connection& connection) {
   } catch (const mysql::Error& error) {
     if (error.code() != ER_SPECIFIC_ACCESS_DENIED_ERROR) throw;
   }
-  // Without MariaDB's SLAVE MONITOR privilege, only a replica that is running shows.
+  // Without MariaDB's SLAVE MONITOR privilege, only a running replica can be detected.
   const std::string running = show_global(connection, "STATUS", "'slaves_running'")["slaves_running"];
   return sys::to_number<unsigned>(running).value_or(0) > 0;
 }
@@ -102,7 +102,7 @@ void log_emptied_tables(mysql::Connection& connection, const mysql::Url& url, co
   const std::int64_t now = seconds(connection.query_value("SELECT UNIX_TIMESTAMP()").value_or(""));
   if (start.file_created > now - uptime + 1) return;
 
-  mysql::Connection session(url);  // Listing many tables may take longer than `connection` waits.
+  mysql::Connection session(url);  // Listing many tables may exceed the timeout of `connection`.
   session.execute("SET lock_wait_timeout = 1");
   for (const std::string& db : wanted_databases(session, filter)) {
     for (const mysql::Row& row : session.query(
@@ -112,7 +112,7 @@ void log_emptied_tables(mysql::Connection& connection, const mysql::Url& url, co
       try {
         session.execute(fmt::format("SELECT 1 FROM {} LIMIT 0", mysql::quote_name(db, *row[0])));
       } catch (const mysql::Error& error) {
-        if (error.is_connection_lost()) throw;  // A table that is locked or gone has been opened by another.
+        if (error.is_connection_lost()) throw;  // Another session has opened a table that is locked or gone.
       }
     }
   }

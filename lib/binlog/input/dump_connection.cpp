@@ -17,7 +17,7 @@ constexpr std::string_view kGreeting =
     " @master_heartbeat_period = 1000000000, @source_heartbeat_period = 1000000000,"
     " @mariadb_slave_capability = 4, SESSION net_write_timeout = 31536000";
 
-// A server ends the dump of any other reader with the same id.
+// The id is random because a server disconnects any other reader that has the same id.
 std::uint32_t unique_server_id() { return static_cast<std::uint32_t>(sys::random_bits()) | 0x80000000; }
 
 }  // namespace

@@ -10,26 +10,26 @@
 
 namespace millrace::binlog {
 
-// A connection that receives a server's log as a replica does.
+// A connection over which a server streams its binlog, as it does to a replica.
 class DumpConnection {
  public:
-  // The server sends a heartbeat each second that it has no events, so this much silence is a dead link.
+  // An idle server sends a heartbeat every second, so a silence this long means that the connection is dead.
   static constexpr auto kLongestSilence = std::chrono::seconds(5);
 
-  // The protocol can ask for no later offset.
+  // The largest start offset that the protocol can express.
   static constexpr std::uint64_t kLastOffset = UINT32_MAX;
 
   enum class AtEnd { wait, stop };
 
   static mysql::Connection connect(const mysql::Url& url);
 
-  // MariaDB sends the statements that rows came from only `with_queries`.
+  // MariaDB sends the statements that produced rows only if `with_queries` is set.
   DumpConnection(mysql::Connection connection, const mysql::LogPoint& from, AtEnd at_end,
                  bool with_queries = false);
 
   bool wait_readable(sys::Duration timeout) { return connection_.wait_readable(timeout); }
 
-  // The next event, which lasts until the next call, or nothing if the server has ended the dump.
+  // Returns the next event, which is valid until the next call, or nothing if the server has ended the dump.
   std::optional<Event> next();
 
  private:
@@ -40,8 +40,8 @@ class DumpConnection {
   mysql::LogPoint point_;
 };
 
-// Where an event ends, given where the one before it did. Headers hold offsets modulo 4 GB, MariaDB leaves
-// out some events, and from 11.4 on it leaves the offset of most at 0.
+// Computes an event's end offset from that of the previous event. The header alone is not enough: it holds
+// the offset modulo 4 GB, MariaDB skips some events, and from 11.4 on it logs most offsets as 0.
 inline std::uint64_t end_offset(std::uint64_t previous, std::uint32_t logged_end, std::size_t size) {
   return previous + (logged_end == 0 ? size : logged_end - static_cast<std::uint32_t>(previous));
 }

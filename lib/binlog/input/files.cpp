@@ -18,7 +18,7 @@ using Kind = Bound::Kind;
 constexpr std::string_view kMagic = "\376bin";
 constexpr std::string_view kEncryptedMagic = "\375bin";
 
-// A file or a pipe. Before it waits for a pipe, it passes on what has been written.
+// Reads a file or a pipe. Before it waits for a pipe, it flushes the output.
 class FileInput final : public sys::Source {
  public:
   FileInput(const std::string& path, source::Stage& output)
@@ -44,7 +44,7 @@ class FileInput final : public sys::Source {
   source::Stage& output_;
 };
 
-// What the server called the file, if the path shows it.
+// Returns the server's name for the file, or an empty string if the path does not show it.
 std::string name_in(std::string_view path) {
   if (path == "-" || path.starts_with("/dev/") || path.starts_with("/proc/") || !sys::is_utf8(path)) {
     return "";
@@ -56,6 +56,7 @@ std::string name_in(std::string_view path) {
   return std::string(path);
 }
 
+// Splits binlog files into events for a LogStreamer, and checks that each file follows the previous one.
 class FileReader {
  public:
   FileReader(const Bound& from, LogStreamer& streamer, source::Stage& output)
@@ -68,7 +69,7 @@ class FileReader {
     const auto content = sys::decompress(input);
     PeekBuffer in(*content);
     read_one(in, input.name(), name_in(path));
-    // Files may follow each other in one input, as cat joins them.
+    // One input may hold several files that were joined with cat.
     while (ending_ == Ending::closed && !is_over() && !in.peek(1).empty()) read_one(in, input.name(), "");
   }
 
@@ -86,11 +87,11 @@ class FileReader {
     const std::uint64_t previous_end = std::exchange(offset_, mysql::kFirstOffset);
     ChecksumVerifier checksums(false);
     std::optional<Event> event = next(in, checksums);
-    if (!event && ending_ == Ending::closed) return;  // The server has only just created it.
+    if (!event && ending_ == Ending::closed) return;  // The server has only just created the file.
     if (!event || event->type != EventType::format_description) {
       sys::fail("{}:4: the file does not begin with a whole format description", label);
     }
-    // Only a crash leaves a file without a closing event, and then the server starts again.
+    // Only a crash leaves a file without a closing event, so the next file must be the first after a restart.
     if (ending_ == Ending::open && !is_first_since_startup(*event)) {
       sys::fail("{}:{}: the file is cut off, so {} cannot follow it", previous, previous_end, label);
     }
@@ -124,7 +125,7 @@ class FileReader {
     streamer_.log().enter_file(expected);
   }
 
-  // Shows a gap between files whose names do not.
+  // Detects a missing file by its GTIDs, where the file names do not reveal the gap.
   void check_gtids(const Event& event, const std::string& previous) {
     if (previous.empty() || (event.type != EventType::gtid_list && event.type != EventType::previous_gtids)) {
       return;
@@ -137,7 +138,7 @@ class FileReader {
     }
   }
 
-  // Nothing at the end of the input, even if that comes inside an event.
+  // Returns nothing at the end of the input, even if the input ends inside an event.
   std::optional<Event> next(PeekBuffer& in, ChecksumVerifier& checksums) {
     const std::string_view header = in.peek(kHeaderSize);
     if (header.size() < kHeaderSize) return std::nullopt;
@@ -151,7 +152,7 @@ class FileReader {
     return event;
   }
 
-  // A damaged size would otherwise pass for a file that is still being written.
+  // Without this check, a damaged size would look like a file that is still being written.
   std::size_t checked_size(std::string_view header) const {
     const std::size_t size = event_size(header);
     const std::uint32_t end = parse_header(header).logged_end;
@@ -174,7 +175,7 @@ class FileReader {
   LogStreamer& streamer_;
   source::Stage& output_;
   Ending ending_ = Ending::no_file;
-  std::string label_;  // What messages call the file.
+  std::string label_;  // The file's name in messages.
   std::uint64_t offset_ = 0;
 };
 

@@ -8,8 +8,8 @@
 
 namespace millrace::binlog {
 
-// Relays consecutive binlog files, each plain or compressed, with "-" for stdin. The last may stop anywhere,
-// as one does that is still being written.
+// Feeds consecutive binlog files to `streamer`. Each may be compressed, and "-" is standard input. The last
+// file may end anywhere, since the server may still be writing it.
 void read_files(std::span<const std::string> paths, const Bound& from, const Bound& until,
                 LogStreamer& streamer, source::Stage& output);
 

@@ -21,7 +21,7 @@ using namespace std::chrono_literals;
 using Kind = Bound::Kind;
 
 constexpr sys::Backoff kBackoff{100ms, 5s};
-constexpr sys::Duration kRetryLimit = 30s;  // With an end, so that cron jobs do not pile up.
+constexpr sys::Duration kRetryLimit = 30s;  // The default under --until, so that cron jobs do not pile up.
 constexpr sys::Duration kProgressInterval = 1s;
 constexpr sys::Duration kReplicationCheckInterval = 10s;
 constexpr sys::Duration kPollInterval = 200ms;
@@ -29,6 +29,7 @@ constexpr sys::Duration kPollInterval = 200ms;
 constexpr unsigned kServerLost = 2013;
 constexpr unsigned kDumpKilled = 1317;
 
+// Reads a live source's binlog over one DumpConnection after another, reconnecting after faults.
 class LogFollower {
  public:
   LogFollower(const mysql::Url& url, Bound from, Bound until, LogStreamer& streamer, source::Stage& output,
@@ -63,8 +64,7 @@ class LogFollower {
     check_coverage(connection, plan);
     if (until_.kind == Kind::now) {
       until_ = {Kind::position, current_position(connection)};
-      at_end_ =
-          DumpConnection::AtEnd::stop;  // That frees the server's thread, and its hold on the file, at once.
+      at_end_ = DumpConnection::AtEnd::stop;  // The server then frees its thread and the file at once.
     }
     clock_ = read_clock(connection);
     streamer_.translator().set_system_time_zone(clock_.system_zone);
@@ -76,7 +76,7 @@ class LogFollower {
 
   void check_coverage(mysql::Connection& connection, const DumpPlan& plan) {
     const source::Selection& selection = streamer_.selection();
-    if (selection.ops.empty()) return;  // It only looks ahead for changes to the schema.
+    if (selection.ops.empty()) return;  // The caller is only scanning ahead for schema changes.
     require_logged_databases(connection, selection.filter);
     may_become_replica_ = require_logged_replication(connection);
     mysql::Position start = plan.first;
@@ -84,7 +84,8 @@ class LogFollower {
     log_emptied_tables(connection, url_, selection.filter, start);
   }
 
-  // A primary that a switchover turns into a replica may just fall silent.
+  // After a switchover, the old primary may become a replica that logs nothing, which looks like an idle
+  // source.
   void check_replication_if_due() {
     if (!may_become_replica_ || sys::now() < next_replication_check_) return;
     next_replication_check_ = sys::now() + kReplicationCheckInterval;
@@ -92,7 +93,7 @@ class LogFollower {
       mysql::Connection connection = DumpConnection::connect(url_);
       require_logged_replication(connection);
     } catch (const mysql::Error&) {
-      // The source has no connection to spare. The dump itself is sound, and we ask again later.
+      // The source may have no connection to spare. The dump still works, so the check is repeated later.
     }
   }
 
@@ -108,17 +109,18 @@ class LogFollower {
       }
       if (!is_heartbeat(*event)) {
         streamer_.take(*event);
-      } else if (!dump.wait_readable(0s)) {  // One that queued up behind a stalled reader is old news.
+        // A heartbeat that was queued behind a stalled reader is out of date.
+      } else if (!dump.wait_readable(0s)) {
         check_replication_if_due();
         streamer_.idle(std::time(nullptr) + clock_.lead);
       }
-      // Only progress ends an outage, or a fault at one event would be retried for ever.
+      // An outage counts as over only after progress, or a fault at one event would be retried for ever.
       if (failures_ > 0 && (is_heartbeat(*event) || streamer_.position().point != failed_at_)) failures_ = 0;
       if (count % 1024 == 0) mark_progress_if_due();
     }
   }
 
-  // Returns false for a request to stop.
+  // Waits for the next event. Returns false if a stop is requested first.
   bool await(DumpConnection& dump) {
     mark_progress_if_due();
     output_.flush();

@@ -8,9 +8,9 @@
 
 namespace millrace::binlog {
 
-// Relays a live source's log from `from`, or from where the relay stands, until `until` or a request to stop.
-// It reconnects by itself once the source has answered, for as long as `retry_for`, which by default has a
-// limit only if the stream has an end.
+// Feeds a live source's binlog to `streamer` until `until` is reached or a stop is requested. It starts at
+// `from`, or at the streamer's position if the stream has started. Once the source has answered, a lost
+// connection is retried for `retry_for`. By default that is unlimited, unless the stream has an end.
 void follow(const mysql::Url& url, const Bound& from, const Bound& until, LogStreamer& streamer,
             source::Stage& output, std::optional<sys::Duration> retry_for = {});
 

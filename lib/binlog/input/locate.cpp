@@ -13,6 +13,7 @@ using mysql::LogPoint;
 using mysql::Position;
 using Kind = Bound::Kind;
 
+// Looks up each kind of --from value in the source's binlog files.
 class StartLocator {
  public:
   StartLocator(mysql::Connection& connection, const mysql::Url& url)
@@ -64,7 +65,7 @@ class StartLocator {
     }
   }
 
-  // Those that are prepared while we wait lie after the first position, so the reading starts there.
+  // XA transactions that are prepared during the wait lie after the first position, so the dump begins there.
   DumpPlan locate_now() {
     require_row_format(connection_);
     await_prepared_transactions(connection_);
@@ -73,7 +74,7 @@ class StartLocator {
                                        connection_.query_value("SELECT @@global.gtid_owned") != "";
     Position now = current_position(connection_);
     const bool is_quiet = now == end_ && !has_commits_under_way;
-    // On a busy server the GTIDs may not match the offset, and only reading the file tells them.
+    // On a busy server the reported GTIDs may not match the offset, so they are read from the file.
     if (!is_quiet && has_gtids) return {start_of(end_.point.file), {Kind::point, now}};
     now.xa = is_quiet ? std::nullopt : std::optional(end_.point);
     return {reading_start(now), {Kind::position, now}};
@@ -100,7 +101,7 @@ class StartLocator {
           wanted.source(), url_.text(), end_.source());
     }
     check_point(wanted.point);
-    // After a closing event a position names only the next file, so the GTIDs must show a reset.
+    // A position at the start of a file lacks the file's creation time, so only the GTIDs can reveal a reset.
     if (wanted.file_created == 0 && wanted.is_pinned_by_gtids()) check_executed(wanted.gtids);
     if (wanted.xa) check_point(*wanted.xa);
     Position first = reading_start(wanted);
@@ -127,7 +128,7 @@ class StartLocator {
         url_.text(), gtids.text());
   }
 
-  // The last file whose start satisfies `is_early`, or else none.
+  // Returns the last file whose start satisfies `is_early`, or null.
   template <typename Predicate>
   const LogPoint* last_file(Predicate is_early) const {
     const auto late = std::ranges::partition_point(
@@ -146,7 +147,8 @@ class StartLocator {
           "transactions after {} have been purged from {}, whose oldest binlog is {}; take a new snapshot",
           wanted.gtids.text(), url_.text(), files_.front().file);
     }
-    // Nothing tells where this server logged a prepared transaction.
+    // It is not known where this server logged the prepared transaction, so the dump begins at the oldest
+    // file.
     return start_of(wanted.xa ? files_.front().file : file->file);
   }
 

@@ -7,13 +7,13 @@ namespace millrace::binlog {
 
 using mysql::Bound;
 
-// How to read a live source's log so that it takes in a start.
+// Where to start reading a live source's binlog in order to reach the start that the user asked for.
 struct DumpPlan {
-  mysql::Position first;  // Where to begin the dump, with all that is known there.
-  Bound from;             // The start, with `now` resolved.
+  mysql::Position first;  // The position at which the dump begins.
+  Bound from;             // The stream's start, with `now` resolved.
 };
 
-// Throws if the source cannot serve the start: it is purged, lost, or of another log.
+// Finds where the dump must begin. Throws if the start has been purged or lost, or belongs to another log.
 DumpPlan locate(const Bound& from, mysql::Connection& connection, const mysql::Url& url);
 
 }  // namespace millrace::binlog

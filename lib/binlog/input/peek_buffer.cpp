@@ -10,7 +10,7 @@ std::string_view PeekBuffer::peek(std::size_t count) {
   constexpr std::size_t kLeastSize = 4 << 10;
   constexpr std::size_t kBlockSize = 256 << 10;
   while (end_ - begin_ < count) {
-    // Grow while reads fill the buffer: a small transaction's payload never pays for a large one.
+    // The buffer grows only when reads fill it, so a small compressed transaction needs only a small buffer.
     const bool wants_room = end_ == buffer_.size() && (begin_ == 0 || buffer_.size() < kBlockSize);
     if (begin_ > 0) std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
     end_ -= std::exchange(begin_, 0);

@@ -8,13 +8,13 @@
 
 namespace millrace::binlog {
 
-// Buffers a source so that events can be looked at whole.
+// Buffers an input so that a whole event can be examined before it is consumed.
 class PeekBuffer {
  public:
   explicit PeekBuffer(sys::Source& source) : source_(source) {}
 
-  // The next `count` bytes, or all that are left. The view lasts until the next peek. Memory grows with what
-  // arrives, so a damaged count costs nothing.
+  // Returns the next `count` bytes, or fewer at the end of the input. The view is valid until the next
+  // peek(). The buffer grows only as bytes arrive, so a damaged count wastes no memory.
   std::string_view peek(std::size_t count);
   void skip(std::size_t count) { begin_ += count; }
 

@@ -88,8 +88,8 @@ std::vector<std::string> prepared_transactions(mysql::Connection& connection) {
   try {
     rows = connection.query("XA RECOVER");
   } catch (const mysql::Error& error) {
-    // Without XA_RECOVER_ADMIN nothing is lost either: the stream stops at a commit whose rows it has not
-    // seen.
+    // Without XA_RECOVER_ADMIN no rows are lost either, since the stream stops at a commit whose rows it has
+    // not seen.
     constexpr unsigned kDenied[] = {1227, 1401};
     if (std::ranges::count(kDenied, error.code()) == 0) throw;
   }

@@ -6,39 +6,41 @@
 #include "mysql/connection.hpp"
 #include "mysql/position.hpp"
 
-// Questions about a live source's log.
+// Queries about a live source's binlog.
 namespace millrace::binlog {
 
-// File, offset, binlog-do-db, binlog-ignore-db and, on MySQL, the executed GTIDs.
+// Returns the current file, offset, binlog-do-db, binlog-ignore-db and, on MySQL, the executed GTIDs.
 mysql::Row log_status(mysql::Connection& connection);
 
-// The end of the log. It needs no lock, but only under one do the GTIDs surely match the offset.
-// `file_created` is left 0.
+// Returns the end of the log, with `file_created` left 0. The GTIDs are sure to match the offset only if the
+// caller holds a lock that stops writers.
 mysql::Position current_position(mysql::Connection& connection);
 
-// The start of one file: when it was created, and the GTIDs before it. It opens a connection of its own.
+// Returns the start of a file, with its creation time and the GTIDs before it. Opens a connection of its own.
 mysql::Position read_file_header(const mysql::Url& url, const std::string& file);
 
-// Fills in `file_created`, which only the replication protocol tells. It opens a connection of its own.
+// Fills in `file_created`, which only the replication protocol reveals. Opens a connection of its own.
 void identify_log(const mysql::Url& url, mysql::Position& position);
 
-// The XA transactions that are prepared and undecided, as XA COMMIT would name them. Their rows lie before
-// any position taken now, so a stream can start there only if it never meets their commit.
+// Returns the prepared XA transactions, named as in XA COMMIT. Their rows lie before the current position, so
+// a stream that starts there could not handle their commits.
 std::vector<std::string> prepared_transactions(mysql::Connection& connection);
 
-// Waits until those that are prepared now have been decided. After `patience` it throws, naming one.
+// Waits until the XA transactions that are prepared now have been committed or rolled back. Throws after
+// `patience`.
 void await_prepared_transactions(mysql::Connection& connection,
                                  sys::Duration timeout = std::chrono::seconds(10));
 
-// The log's files, oldest first, each with its size.
+// Returns the log's files, oldest first, each with its size as the offset.
 std::vector<mysql::LogPoint> log_files(mysql::Connection& connection);
 
-// Throws unless new sessions log rows.
+// Throws unless the global binlog_format is ROW.
 void require_row_format(mysql::Connection& connection);
 
+// The source's clock and time zone.
 struct SourceClock {
-  std::int64_t lead = 0;    // The seconds that it is ahead of ours.
-  std::string system_zone;  // As mysql::system_zone_query() tells it.
+  std::int64_t lead = 0;    // How many seconds the source's clock is ahead of ours.
+  std::string system_zone;  // The result of mysql::system_zone_query().
 };
 
 SourceClock read_clock(mysql::Connection& connection);

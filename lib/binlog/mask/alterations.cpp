@@ -32,7 +32,7 @@ bool hides_some_of(const source::RedactionRules& rules, const ddl::Table& table)
                              [&](const Column& column) { return is_hidden(rules, table.name, column.name); });
 }
 
-// 0 for any other type.
+// Returns 1 for TINYINT up to 5 for BIGINT, and 0 for other types.
 std::size_t integer_rank(const Column& column) {
   constexpr std::string_view kTypes[] = {"tinyint", "smallint", "mediumint", "int", "bigint"};
   const auto* found = std::ranges::find(kTypes, column.type);
@@ -45,8 +45,8 @@ std::uint64_t capacity(const Column& column) {
   return column.blob_size() == 0 ? column.length : (std::uint64_t{1} << 8 * column.blob_size()) - 1;
 }
 
-// Whether each value has the same text after the change. In a strict session, one that does not fit is an
-// error.
+// Whether every value keeps its text, and so its mask, when the column is redefined. In a strict session, a
+// value that does not fit would have failed the statement.
 bool keeps_text(const Column& before, const Column& after, bool is_strict) {
   if (before.expression != after.expression || (after.auto_increment && !before.auto_increment)) return false;
   if (before.nullable && !after.nullable && !is_strict) return false;
@@ -76,6 +76,7 @@ bool keeps_text(const Column& before, const Column& after, bool is_strict) {
   return before.type == "decimal" ? is_strict || fits : keeps_sign && after.length == before.length;
 }
 
+// Examines one ALTER TABLE on a table that has hidden columns.
 class AlterTableCheck {
  public:
   AlterTableCheck(const source::RedactionRules& rules, const LoggedStatement& statement,
@@ -97,7 +98,7 @@ class AlterTableCheck {
 
   bool manages_partitions() const { return manages_partitions_; }
 
-  // The hidden column that chooses a row's partition, or nothing.
+  // Returns the hidden column that the table is partitioned by, or an empty string.
   std::string partitioning_column(const ddl::Table* table) const {
     if (table == nullptr || !table->partitioned_by) {
       sys::fail(
@@ -160,7 +161,7 @@ class AlterTableCheck {
   bool ignores_errors_ = false;
   bool manages_partitions_ = false;
   bool adds_unique_key_ = false;
-  std::string redefined_;  // A masked column that it gives a new definition.
+  std::string redefined_;  // A masked column that the statement redefines.
 };
 
 }  // namespace

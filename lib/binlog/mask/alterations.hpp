@@ -7,15 +7,16 @@
 #include "ddl/catalog.hpp"
 #include "source/redaction_rules.hpp"
 
-// What the rules demand of an ALTER TABLE, given the table's definition before it.
+// Checks an ALTER TABLE against the redaction rules, using the table's previous definition.
 namespace millrace::binlog::mask {
 
-// The definition that a table has on the source now, or null.
+// Returns a table's current definition on the source, or null.
 using PresentTable = std::function<std::shared_ptr<const ddl::Table>(const ddl::Name&)>;
 
-// Whether an ALTER TABLE may go into the stream: not if it manages partitions that go by a hidden column,
-// since it names values and a target has no such partitions. Throws if a target could not follow it: it
-// removes rows by a hidden column, or changes values whose masks the target holds.
+// Returns whether an ALTER TABLE belongs in the stream. One that manages partitions by a hidden column does
+// not, since it names hidden values and the target has no such partitions. Throws if a target could not
+// follow the statement, because it removes rows by a hidden column or changes values that the target holds as
+// masks.
 bool admit_alteration(const source::RedactionRules& rules, const LoggedStatement& statement,
                       const ddl::Context& context, const ddl::Catalog& before, const PresentTable& present);
 

@@ -16,20 +16,21 @@ namespace {
 using changes::TableName;
 using ddl::Token;
 
-// Each of these ends a column's type.
+// Each of these words ends a column's type.
 constexpr std::string_view kAttributes =
     "NOT NULL DEFAULT AUTO_INCREMENT SERIAL GENERATED AS PRIMARY KEY UNIQUE COMMENT CHECK CONSTRAINT "
     "REFERENCES ON FIRST AFTER INVISIBLE VISIBLE SRID";
 
-// A dropped column keeps its type, unless an index would need it to be NOT NULL, or the type lists its
-// values.
+// A dropped column loses its type if that is one of these, since an index would need the column to be NOT
+// NULL, or the type lists its values.
 constexpr std::string_view kReplacedTypes =
     "GEOMETRY POINT LINESTRING POLYGON MULTIPOINT MULTILINESTRING MULTIPOLYGON GEOMETRYCOLLECTION "
     "GEOMCOLLECTION VECTOR SERIAL ENUM SET";
 
 TableName table_name(const ddl::Name& name) { return {name.db, name.name}; }
 
-// Walks the column definitions, keys and alterations of one statement, and notes what to replace.
+// Rewrites one CREATE TABLE, ALTER TABLE or CREATE INDEX for the redaction rules. It walks the columns, keys
+// and alterations, and collects replacements for ranges of tokens.
 class DdlRewriter {
  public:
   DdlRewriter(std::string_view sql, const ddl::Dialect& dialect, const source::RedactionRules& rules,
@@ -59,6 +60,7 @@ class DdlRewriter {
   }
 
  private:
+  // The text that replaces a range of tokens.
   struct Edit {
     std::size_t end;
     std::string text;
@@ -68,7 +70,7 @@ class DdlRewriter {
     return token.is_name() ? rules_.treatment_of(table_, token.value) : Treatment::keep;
   }
 
-  // The first hidden column among the tokens since `start`. A name before a bracket is a function's.
+  // Returns the first hidden column among the tokens since `start`. A name before a bracket is a function.
   const Token* hidden_since(std::size_t start) const {
     const auto tokens = in_.since(start);
     for (std::size_t i = 0; i < tokens.size(); ++i) {
@@ -80,7 +82,7 @@ class DdlRewriter {
 
   void replace_since(std::size_t start, std::string text) { edits_[start] = {in_.mark(), std::move(text)}; }
 
-  // Comments are left out, since an edit may begin inside a versioned one and end outside it.
+  // The result has no comments, since an edit may begin inside a versioned comment and end outside it.
   std::string edited() {
     std::string sql;
     for (in_.rewind(0); !in_.at_end();) {
@@ -155,8 +157,8 @@ class DdlRewriter {
     replace_since(start, treatment(name) == Treatment::drop ? "SET DEFAULT NULL" : "DROP DEFAULT");
   }
 
-  // The table stays partitioned, so that REMOVE PARTITIONING still runs. Each of its unique keys has the
-  // column.
+  // The table stays partitioned, so that a later REMOVE PARTITIONING still runs. KEY partitioning by the
+  // column is valid, since every unique key already includes it.
   void read_partitions() {
     for (in_.rewind(0); !in_.at_end() && !in_.at("PARTITION BY");) in_.skip();
     const std::size_t start = in_.mark();
@@ -270,7 +272,7 @@ class DdlRewriter {
     return parts;
   }
 
-  // One that is always NULL names no value, and breaks no unique key.
+  // The replacement is always NULL, so it names no value and violates no unique key.
   void read_key_expression() {
     const std::size_t start = in_.mark();
     in_.skip();
@@ -279,7 +281,7 @@ class DdlRewriter {
     }
   }
 
-  // A target carries out cascades itself, which takes equal values at both ends of a foreign key.
+  // A target performs cascades itself, which needs equal values at both ends of a foreign key.
   void read_reference(const std::vector<const Token*>& columns) {
     const TableName parent = table_name(in_.qualified_name(table_.db).name);
     if (!in_.accept("(")) return;
@@ -300,7 +302,7 @@ class DdlRewriter {
   const source::RedactionRules& rules_;
   TableName table_;
   DefaultMasks default_masks_;
-  std::map<std::size_t, Edit> edits_;  // By their first token.
+  std::map<std::size_t, Edit> edits_;  // The key is the index of an edit's first token.
 };
 
 void check_moves(const ddl::Statement& statement, const source::RedactionRules& rules) {

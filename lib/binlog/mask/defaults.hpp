@@ -7,8 +7,8 @@
 
 namespace millrace::binlog::mask {
 
-// What a mask is computed from in a row that got this column's default: that value's text in the stream, or
-// its bytes. Nothing if the default is NULL, or if only a server could tell.
+// Returns the column's default as the stream would give it, which is the input for its mask. Returns nothing
+// if the default is NULL, or if only a server could compute the text.
 std::optional<std::string> text_of_default(const ddl::Column& column);
 
 }  // namespace millrace::binlog::mask

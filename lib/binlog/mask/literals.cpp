@@ -14,7 +14,7 @@ using source::Treatment;
 
 constexpr std::string_view kOperators = "= < > ! : NOT LIKE REGEXP RLIKE";
 
-// Where the literals begin and end in the statement.
+// The start and end offsets of the literals to remove.
 using Spans = std::set<std::pair<std::size_t, std::size_t>>;
 
 bool is_literal(const Token& token) {
@@ -34,7 +34,7 @@ void read_operand(ddl::Cursor& in, Spans& spans) {
   for (const Token& token : in.since(start)) note_if_literal(in, token, spans);
 }
 
-// `in` stands at the column's name.
+// Finds the literals on both sides of a hidden column. `in` must be at the column's name.
 void read_comparison(ddl::Cursor& in, Spans& spans) {
   const auto earlier = in.since(0);
   auto before = earlier.rbegin();

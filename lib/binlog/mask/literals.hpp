@@ -8,8 +8,8 @@
 
 namespace millrace::binlog::mask {
 
-// The definition of a view or routine, with '' for each literal that it compares with a hidden column or
-// assigns to one. On a target no such literal could match anyway.
+// Returns the definition of a view or routine, with '' in place of each literal that is compared with a
+// hidden column or assigned to one. Such a literal could match nothing on a target anyway.
 std::string without_hidden_literals(std::string_view sql, const ddl::Statement& statement,
                                     const ddl::Dialect& dialect, const source::RedactionRules& rules);
 

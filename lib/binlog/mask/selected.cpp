@@ -27,7 +27,8 @@ bool is_hidden(const source::RedactionRules& rules, const Name& table, std::stri
       created.name.text(), column, from.text());
 }
 
-// How often each name stands in the select lists of a query, other than after AS. Conditions do not count.
+// Counts how often each name appears in the select lists of a query. Aliases after AS and conditions are not
+// counted.
 std::map<std::string, int> selected_names(std::string_view sql, const ddl::Dialect& dialect) {
   std::map<std::string, int> counts;
   std::vector<bool> is_in_list{false};  // For each bracket that is open.

@@ -6,8 +6,8 @@
 
 namespace millrace::binlog::mask {
 
-// Throws if `created`, which a CREATE TABLE ... SELECT made, may hold hidden values in clear. Where the log
-// does not show what its columns came from, it passes only if a rule singles it out.
+// Throws if the table `created`, made by CREATE TABLE ... SELECT, may hold hidden values in clear. If the log
+// does not show where its columns came from, a rule must name the table.
 void check_selected(const source::RedactionRules& rules, const ddl::Table& created,
                     const LoggedStatement& statement, const ddl::Context& context,
                     const ddl::Catalog& catalog);

@@ -22,7 +22,8 @@ std::uint32_t length_of(const ddl::Column& column) {
   return column.length * column.encoding.width();
 }
 
-// A server turns a character that the column's set lacks into a question mark.
+// A label is not known exactly if the column's character set lacks one of its characters, since the server
+// stores a question mark instead.
 bool labels_are_known(const ddl::Column& column, const std::string& charset) {
   const auto& labels = column.labels;
   if (!column.labels_exact) return false;
@@ -51,7 +52,7 @@ changes::Column stream_column(const ddl::Column& from) {
   return column;
 }
 
-// The table with the columns that MariaDB adds for system versioning.
+// Returns the table with the implicit columns that MariaDB adds for system versioning.
 ddl::Table with_period(ddl::Table table) {
   if (!table.system_versioned) return table;
   const auto is_end = [](const ddl::Column& column) { return column.generated == ddl::Generated::row_end; };
@@ -75,7 +76,7 @@ ddl::Table with_period(ddl::Table table) {
   return table;
 }
 
-// A map without character sets does not tell bytes from text.
+// A map without character sets does not distinguish bytes from text.
 Type as_text(Type type) {
   if (type == Type::binary) return Type::char_;
   return type == Type::varbinary ? Type::varchar : type == Type::blob ? Type::text : type;
@@ -86,7 +87,7 @@ bool omits_scale(const ColumnStorage& storage) {
   return storage.kind == old_time || storage.kind == old_datetime || storage.kind == old_timestamp;
 }
 
-// Which property of the column differs, or nothing.
+// Names the property in which the logged column differs from its definition, or returns an empty string.
 std::string_view difference(const TableMap& map, std::size_t index, const ddl::Column& defined) {
   const changes::Column& logged = map.table.columns[index];
   const changes::Column wanted = stream_column(defined);
@@ -114,7 +115,7 @@ std::string_view difference(const TableMap& map, std::size_t index, const ddl::C
   return logged.nullable != wanted.nullable && wanted.type != Type::timestamp ? "nullability" : "";
 }
 
-// After the defined columns come those that the server hides: MariaDB's hashes of long unique keys, and
+// Whether the map's extra columns can be the server's hidden ones: MariaDB's hashes for long unique keys, or
 // the expressions of MySQL's functional indexes.
 bool may_be_hidden(const TableMap& map, const ddl::Table& table) {
   std::size_t hashes = 0;
@@ -199,7 +200,7 @@ changes::Table complete(const TableMap& map, const ddl::Table& table) {
     column.nullable = logged.nullable;
     column.length = logged.length;
     if (i >= table.columns.size() || !column.charset.empty()) continue;
-    // Text of an unknown character set is taken for ASCII, so that any other byte stays a byte.
+    // An unknown character set is treated as ASCII, so that other text is written as exact bytes.
     if (table.columns[i].is_text()) column.charset = map.has_charsets ? logged.charset : "ascii";
   }
   for (std::size_t i = stream.columns.size(); i < map.table.columns.size(); ++i) {

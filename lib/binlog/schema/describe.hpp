@@ -7,23 +7,23 @@
 #include "ddl/catalog.hpp"
 #include "mysql/connection.hpp"
 
-// Between a table's definition and what the binlog says of it.
+// Compares a table's definition with its table map, and combines the two into the stream's description.
 namespace millrace::binlog::schema {
 
 ddl::Dialect dialect_of(const mysql::ServerVersion& server);
 
-// The table as full row metadata would show it, with its definition. The columns are those of `table`, in
-// order, and then the row_start and row_end that MariaDB adds to a system-versioned table that has none.
-// Labels that are not known exactly are left out, so that such values are written as ordinals.
+// Describes the table as full row metadata would, and adds its definition. The columns are those of `table`,
+// followed by the implicit row_start and row_end of a system-versioned MariaDB table. Labels that are not
+// known exactly are omitted, so that such values are written as ordinals.
 changes::Table stream_table(const ddl::Table& table);
 
-// How the map contradicts the definition, or nothing if it does not.
+// Says how the map contradicts the definition, or returns an empty string.
 std::string contradiction(const TableMap& map, const ddl::Table& table);
 
-// What a definition must tell for this map and does not, or nothing.
+// Says which detail the map needs and the definition lacks, or returns an empty string.
 std::string missing_detail(const TableMap& map, const ddl::Table& table);
 
-// The map, with all that it omits taken from a definition that it does not contradict.
+// Describes the table by its map, and takes what the map omits from a definition that agrees with it.
 changes::Table complete(const TableMap& map, const ddl::Table& table);
 
 // Adds the structured form of a statement to its record, unless the statement changes a table whose

@@ -76,7 +76,8 @@ void ExcludedWriteChecker::check_statement(std::string_view sql, const ddl::Cont
   }
 }
 
-// The rows that a statement writes through a trigger or a function are not in the log either.
+// The log also lacks the rows that a statement writes through a trigger or a function, so we must be able to
+// see those.
 void ExcludedWriteChecker::require_known_effects(const Name& table) const {
   if (is_checksum_table(table) || source::Filter::is_system_schema(table.db) || created_.contains(table))
     return;

@@ -14,20 +14,21 @@
 
 namespace millrace::binlog::schema {
 
-// Stops the stream where a write to a table outside the filter changes one inside it, and the log does not
-// hold those rows. It asks a live source only once it has to, and then only once.
+// Stops the stream if a write to a table outside the filter may change a table inside it without logging the
+// rows: through a trigger, view or routine under statement logging, or through a MERGE table. It queries a
+// live source only when it first needs to.
 class ExcludedWriteChecker {
  public:
   ExcludedWriteChecker(const source::Filter& filter, const std::optional<mysql::Url>& source)
       : filter_(filter), source_(source) {}
 
-  // Learns from any statement, also from one before the stream's start.
+  // Learns the definitions in a statement. Statements before the stream's start count too.
   void note(const ddl::Statement& statement, std::string_view sql, const ddl::Context& context);
 
   // `catalog` holds the tables as they were before the statement.
   void check_statement(std::string_view sql, const ddl::Context& context, const ddl::Catalog& catalog);
 
-  // For a table outside the filter that is written to: it may be a MERGE table.
+  // Checks a write to a table outside the filter, which may be a MERGE table.
   void check_table(const ddl::Name& name, const ddl::Catalog& catalog, const ddl::Dialect& dialect);
 
  private:
@@ -39,10 +40,12 @@ class ExcludedWriteChecker {
   source::Filter filter_;
   std::optional<mysql::Url> source_;
   IndirectWrites indirect_;
-  std::set<ddl::Name> created_;   // Without a source: the tables whose triggers are all in the files.
+  // For files: the tables created in them, whose triggers are therefore all known.
+  std::set<ddl::Name> created_;
   std::optional<Grants> grants_;  // Set once the source's triggers, views and routines have been read.
   mysql::ServerVersion server_;
-  std::optional<bool> takes_myisam_;  // Only then can a MERGE table matter. None after DDL.
+  // Whether the filter takes a MyISAM table, which a MERGE table needs. DDL resets this.
+  std::optional<bool> takes_myisam_;
 
   // The source's MERGE tables, with their members.
   std::optional<std::map<ddl::Name, std::vector<ddl::Name>>> merge_tables_;

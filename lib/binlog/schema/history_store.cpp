@@ -21,7 +21,7 @@ using mysql::Position;
 constexpr std::string_view kHistory = ".history";
 constexpr std::string_view kReach = ".reach";
 
-// Held for every reading and writing in a source's folder.
+// Locks a source's folder. Every read and write in the folder needs this lock.
 sys::UniqueFd lock(const std::string& folder) {
   sys::UniqueFd file = sys::open_file(folder, O_RDONLY | O_DIRECTORY);
   sys::lock_file(file.get(), folder);
@@ -38,8 +38,8 @@ std::string reach_path(const std::string& path) {
   return path.substr(0, path.size() - kHistory.size()).append(kReach);
 }
 
-// The note holds the count of the lineage's bytes that it vouches for, so that it cannot outlive them. A
-// power loss may leave it empty.
+// The note includes the size of the history file, so it becomes void when that file changes. A power loss may
+// leave it empty.
 std::optional<Position> read_reach(const std::string& path, std::uint64_t whole_size) {
   if (!sys::exists(reach_path(path))) return std::nullopt;
   const std::string text = sys::read_file(reach_path(path));
@@ -124,7 +124,7 @@ bool HistoryStore::append(const SchemaVersion& version) {
     sys::write_all(file.get(), text, path_);
     tail_ = {tail_.inode, tail_.size + text.size(), version.position};
   }
-  sys::sync_file(file.get(), path_);  // Whoever wrote the version first may have been killed before this.
+  sys::sync_file(file.get(), path_);  // Another writer of this version may have been killed before its sync.
   file.close(path_);
   return true;
 }

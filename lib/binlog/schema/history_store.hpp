@@ -9,10 +9,12 @@
 
 namespace millrace::binlog::schema {
 
-// The lineages under a state directory: a folder for each source, and a file for each lineage. Any number
-// of processes may share them, and may extend the same lineage, since all find the same changes in a log.
+// Stores schema histories under a state directory, with a folder for each source and a file for each history.
+// Any number of processes may share the directory, and may even extend the same history, since they all find
+// the same changes in a log.
 class HistoryStore {
  public:
+  // A history and the file that holds it.
   struct StoredHistory {
     std::string path;
     SchemaHistory history;
@@ -20,21 +22,22 @@ class HistoryStore {
 
   explicit HistoryStore(std::string state_directory) : state_directory_(std::move(state_directory)) {}
 
-  // Those of the source that `position` names, oldest first.
+  // Returns the histories of the source that `position` belongs to, oldest first.
   std::vector<StoredHistory> load(const mysql::Position& position) const;
 
-  // Each makes a lineage the one that is being extended.
+  // Each of these selects the history that append() and advance() extend.
   void create(const SchemaHistory& history);
   void resume(const std::string& path);
 
-  // Durable on return. It returns false if the lineage has been removed meanwhile.
+  // Appends a version durably. Returns false if another process has removed the history.
   [[nodiscard]] bool append(const SchemaVersion& version);
 
-  // Notes that no change up to `reach` is missing. Losing the note only makes a later reader check the log.
+  // Notes that the history is complete up to `reach`. If the note is lost, a later reader scans the log
+  // instead.
   void advance(const mysql::Position& reach) const;
 
-  // Drops what only positions before `oldest` could need, from the lineages that were read at `address`.
-  // `can_resume` says whether a reader can go on from such a position all the same.
+  // Removes the versions that only positions before `oldest` need, from the histories of the server at
+  // `address`. `can_resume` says whether a reader could still resume from such a position.
   void compact(const mysql::Position& oldest, const std::string& address,
                const std::function<bool(const mysql::Position&)>& can_resume) const;
 
@@ -44,7 +47,7 @@ class HistoryStore {
   std::string state_directory_;
   std::string path_;
 
-  // While the file is as we left it, there is no need to read it again.
+  // The state of the file after our last write. If it is unchanged, append() need not read it again.
   struct Tail {
     std::uint64_t inode = 0;
     std::uint64_t size = 0;

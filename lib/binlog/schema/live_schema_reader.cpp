@@ -21,12 +21,14 @@ using mysql::Position;
 
 constexpr int kMostRounds = 20;
 
+// An output that discards everything.
 class NullSink final : public sys::Sink {
  public:
   void write(std::string_view) override {}
   void flush() override {}
 };
 
+// A SchemaProvider that only reports each statement to a callback.
 class StatementListener final : public SchemaProvider {
  public:
   explicit StatementListener(const LiveSchemaReader::OnStatement& on_statement)
@@ -44,12 +46,13 @@ class StatementListener final : public SchemaProvider {
   const LiveSchemaReader::OnStatement& on_statement_;
 };
 
-// The first statement that touches each table and database in a stretch of the log.
+// Records the first statement that changes each table and database in a range of the log.
 class ChangedObjects {
  public:
+  // Where that statement ends, and whether it creates the object.
   struct FirstChange {
     Position after;
-    bool creates = false;  // So it did not exist before.
+    bool creates = false;  // If so, the object did not exist before.
   };
 
   ChangedObjects(const ddl::Catalog& catalog, const ddl::Dialect& dialect)
@@ -81,7 +84,7 @@ class ChangedObjects {
     }
   }
 
-  // Leaves in `catalog` only what also held before these statements.
+  // Removes from `catalog`, or marks as unknown, whatever may not have held before these statements.
   void discount(ddl::Catalog& catalog, const LiveSchemaReader::Wanted& wanted) const {
     for (const auto& [name, touch] : first_) {
       if (!wanted(name)) continue;
@@ -191,8 +194,8 @@ void LiveSchemaReader::read_definitions(const Wanted& wanted, ddl::Catalog& cata
   }
 }
 
-// A statement holds its tables until it is in the log. So whatever a definition shows lies before the end
-// that the log has afterwards.
+// DDL keeps its tables locked until it is in the log. So every change that the definitions reflect lies
+// before the end of the log as read afterwards.
 ddl::Catalog LiveSchemaReader::schema_at(const Position& position, const Wanted& wanted) {
   ddl::Catalog catalog;
   read_definitions(wanted, catalog);
@@ -238,7 +241,7 @@ std::string LiveSchemaReader::engine_at(const Position& position, const Name& na
   return engines[is_usual ? 0 : 1].value_or("");
 }
 
-// Reads each part of the log once, however many tables ask.
+// Scans each part of the log only once, however many tables are looked up.
 bool LiveSchemaReader::is_replaced_after(const Position& position, const Name& name) {
   if (!searched_ || !position.contains(searched_->first) || !searched_->second.contains(position))
     searched_.emplace(position, position);
@@ -260,7 +263,7 @@ bool LiveSchemaReader::is_replaced_after(const Position& position, const Name& n
   return last != replacements_.end() && !position.contains(last->second);
 }
 
-// Takes no lock: it reads again what changed while it was reading, until nothing has.
+// This takes no lock. It rereads the objects that changed during the previous round, until none has.
 Position LiveSchemaReader::schema_now(const Wanted& wanted, ddl::Catalog& catalog) {
   Position position = end();
   read_definitions(wanted, catalog);

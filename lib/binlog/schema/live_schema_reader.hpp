@@ -13,10 +13,11 @@ namespace millrace::binlog::schema {
 
 bool is_connection_lost(const sys::Error& error);
 
-// What a running source can tell about its schema. Each call uses connections of its own, since hours may
-// pass between two.
+// Reads table definitions from a running source, and scans its binlog to check that they also held at an
+// earlier position. Each call opens its own connections, since hours may pass between calls.
 class LiveSchemaReader {
  public:
+  // The source's settings that affect the schema history. They are read once.
   struct ServerSettings {
     ddl::Dialect dialect;
     bool has_full_metadata = false;
@@ -31,27 +32,30 @@ class LiveSchemaReader {
   std::string address() const;
   const ServerSettings& settings();
 
-  // Whether the log still holds every transaction after this position, whose own file is gone.
+  // Whether the log still holds every transaction after `position`, although the file of that position is
+  // purged.
   bool continues(const mysql::Position& position);
 
-  // Calls back with each statement between two positions. Throws if the log no longer has them.
+  // Calls `on_statement` for each statement between two positions. Throws if the log no longer has them.
   void scan(const mysql::Position& from, const mysql::Position& until, const OnStatement& on_statement) const;
 
-  // The wanted tables and databases as they were at `position`. A table that DDL has touched since then is
-  // in doubt.
+  // Returns the wanted tables and databases as of `position`. A table that DDL has changed since is marked as
+  // unknown.
   ddl::Catalog schema_at(const mysql::Position& position, const Wanted& wanted);
 
-  // The same at a position of its own choosing, which it returns: one at which none is in doubt for that.
+  // Reads the wanted tables and databases into `catalog`, and returns a current position at which they hold.
   mysql::Position schema_now(const Wanted& wanted, ddl::Catalog& catalog);
 
-  // Null if it cannot be read.
+  // Returns the table's current definition, or null if it cannot be read.
   std::shared_ptr<const ddl::Table> table_now(const ddl::Name& name);
 
-  // The table's CREATE TABLE with its exact labels and defaults, unless DDL has touched it since `position`.
+  // Returns the table's CREATE TABLE with exact labels and defaults, unless DDL has changed it since
+  // `position`.
   std::optional<std::string> definition_at(const mysql::Position& position, const ddl::Name& name);
 
-  // The engine that a table got from a CREATE TABLE that names none and ends at `position`. The log does
-  // not tell, so it is the one that the table has now, or the server's default if that may have changed.
+  // Returns the engine of a table whose CREATE TABLE, which ends at `position`, named none. The log does not
+  // record it, so this is the table's current engine, or the server's default if DDL may have changed the
+  // engine since.
   std::string engine_at(const mysql::Position& position, const ddl::Name& name);
 
  private:
@@ -63,7 +67,8 @@ class LiveSchemaReader {
   std::optional<ServerSettings> settings_;
   std::optional<mysql::Position> oldest_header_;
 
-  // The last statement that may have given each name another engine, in a stretch that was read ahead.
+  // For each table, the last statement that may have changed its engine, within the scanned range
+  // `searched_`.
   std::map<ddl::Name, mysql::Position> replacements_;
   std::optional<std::pair<mysql::Position, mysql::Position>> searched_;
 };

@@ -9,8 +9,8 @@
 namespace millrace::binlog::schema {
 namespace {
 
-// Clients send text in the server's layout too, when they restore a dump. But that names the table's
-// character set, which the server's own does only if the statement that it stands for did.
+// A restored dump has the server's layout too. But a dump always names the table's character set, while the
+// server's own text does so only if the original statement did.
 bool is_written_by_server(const LoggedStatement& statement, const ddl::Dialect& dialect,
                           const ddl::Table& table) {
   const auto& [sql, session] = std::tie(statement.record.sql, statement.record.session);
@@ -20,7 +20,8 @@ bool is_written_by_server(const LoggedStatement& statement, const ddl::Dialect& 
     return sql.find(" (\n  " + ddl::quote_name(first.name) + " " + first.type) != std::string::npos ||
            dialect.ansi_quotes;
   }
-  // MySQL also writes the text when it adds a key, and has no BEGIN for engines without transactions.
+  // MySQL also generates the text when it adds an invisible primary key, and logs no BEGIN for
+  // non-transactional engines.
   const bool is_restore = std::any_of(session.begin(), session.end(), [](const auto& variable) {
     return variable.first == "foreign_key_checks" && variable.second == "0";
   });
@@ -77,7 +78,7 @@ std::string misprinted_column(const LoggedStatement& statement, const ddl::Conte
                ? found->name
                : "";
   } catch (const sys::Error&) {
-    return "";  // The catalog puts such a table in doubt.
+    return "";  // The catalog marks such a table as unknown.
   }
 }
 
@@ -118,7 +119,8 @@ std::vector<ddl::Name> outdated_tables(const ddl::Catalog& catalog,
       if (change.to && change.before && !change.after) trial.put(*change.to, {change.before, ""});
     }
   }
-  // A statement that the catalog has seen already may still add an index once more, or move it.
+  // Only columns are compared, since a statement that the catalog already reflects may add or move an index
+  // again.
   const auto is_alike = [](const ddl::Column& a, const ddl::Column& b) {
     return std::tie(a.name, a.type, a.is_unsigned, a.encoding.charset, a.labels) ==
            std::tie(b.name, b.type, b.is_unsigned, b.encoding.charset, b.labels);

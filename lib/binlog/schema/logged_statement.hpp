@@ -7,33 +7,36 @@
 #include "binlog/schema/schema_provider.hpp"
 #include "ddl/catalog.hpp"
 
-// How far the text of a statement in the log tells what the server did.
+// Helpers that judge how reliably the logged text of a statement shows what the server did.
 namespace millrace::binlog::schema {
 
-// How the server read it.
+// Returns the default database and dialect under which the server parsed the statement.
 ddl::Context context_of(const LoggedStatement& statement, ddl::Dialect server);
 
-// Whether its strings reached the server's tables as we read them.
+// Whether the server stored the statement's strings as we read them, with no lossy conversion.
 bool has_faithful_strings(const changes::Ddl& record);
 
-// A server writes its own CREATE TABLE for CREATE ... SELECT, among others, and prints '?' there for a
-// character of four bytes. This is the first column whose labels or default may have lost one, or nothing.
+// For CREATE TABLE ... SELECT and some other statements, a server logs a CREATE TABLE of its own, with '?'
+// for any four-byte character. Returns the first column whose labels or default may be affected, or an empty
+// string.
 std::string misprinted_column(const LoggedStatement& statement, const ddl::Context& context,
                               const ddl::Encoding& database);
 
 // Whether the statement, which made `table`, is the CREATE TABLE that a server logs for CREATE ... SELECT.
 bool stands_for_query(const LoggedStatement& statement, const ddl::Context& context, const ddl::Table& table);
 
-// Files do not tell whether their server ignores letter case. So a statement that changes a table or
-// database that the catalog lacks may have meant one that it spells otherwise.
+// Files do not show whether their server ignores letter case. So if a statement changes a table or database
+// that the catalog lacks, this marks as unknown the tables whose names differ only in case.
 void doubt_other_spellings(ddl::Catalog& catalog, const ddl::Statement& statement);
 
-// The tables of `catalog` that those of the statements that fit them would change.
+// Returns the tables of `catalog` whose columns the statements would still change. Statements that do not
+// apply to the catalog are ignored.
 std::vector<ddl::Name> outdated_tables(const ddl::Catalog& catalog,
                                        std::span<const LoggedStatement> statements,
                                        const ddl::Dialect& server);
 
-// The statement with another text, which is in UTF-8 and for an empty sql_mode.
+// Returns the statement with its text replaced by `sql`, which must be UTF-8 and valid under an empty
+// sql_mode.
 LoggedStatement restated(LoggedStatement statement, std::string db, std::string sql);
 
 }  // namespace millrace::binlog::schema

@@ -43,7 +43,7 @@ std::string database_in_heading(std::string_view text) {
   return label == std::string_view::npos ? "" : std::string(sys::trim(line.substr(label + kLabel.size())));
 }
 
-// The client takes USE up to the end of its line, with or without a semicolon. Returns what follows.
+// The mysql client accepts USE without a semicolon. Applies a leading USE and returns the text after it.
 std::string_view follow_use(std::string_view sql, ddl::Context& context) {
   ddl::Cursor in(sql, context.dialect);
   if (!in.accept("USE")) return sql;
@@ -60,7 +60,8 @@ SchemaFile::SchemaFile(std::string path) : path_(std::move(path)), text_(read_sc
 ddl::Catalog SchemaFile::interpret(const ddl::Dialect& dialect) {
   ddl::Context context{
       .db = database_in_heading(text_), .dialect = dialect.plain(), .printed_by_server = true};
-  // A dump may come from a later server than the log, but MariaDB's open with a comment for no version.
+  // A dump may come from a newer server than the log, so versioned comments count, except the one for version
+  // 999999 that opens MariaDB's dumps.
   context.dialect.version = ddl::Dialect{}.version - 1;
   // Under ANSI_QUOTES a dump has its names in double quotes.
   context.dialect.ansi_quotes = text_.find("CREATE TABLE \"") != std::string::npos;

@@ -8,7 +8,7 @@
 
 namespace millrace::binlog::schema {
 
-// The definitions that a user gives with --schema: a script such as mysqldump --no-data writes.
+// The table definitions in a --schema file, which is a script such as mysqldump --no-data writes.
 class SchemaFile {
  public:
   // Reads the file, which may be compressed.
@@ -17,15 +17,16 @@ class SchemaFile {
   const std::string& path() const { return path_; }
   const std::string& fingerprint() const { return fingerprint_; }
 
-  // Its tables, as this server would have made them. Those for which it names no database are held back.
-  // Throws unless it defines a table.
+  // Returns the file's tables as a server of this dialect would create them. Tables for which the file names
+  // no database are kept back for claim(). Throws if the file defines no table.
   ddl::Catalog interpret(const ddl::Dialect& dialect);
 
-  // Takes `name` for the table that was held back under its last part, and returns that on the first call.
-  // Throws if a table of another database has been taken for it.
+  // If a table without a database is called `name.name`, assigns it to `name.db` and returns it, on the first
+  // call only. Throws if it has been assigned to another database.
   std::optional<ddl::Catalog::Entry> claim(const ddl::Name& name);
 
  private:
+  // A table for which the file names no database, and the database that it has been assigned to.
   struct UnplacedTable {
     ddl::Catalog::Entry entry;
     std::string db;

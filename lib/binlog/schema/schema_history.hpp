@@ -9,43 +9,46 @@
 #include "ddl/catalog.hpp"
 #include "mysql/position.hpp"
 
-// What is stored of a schema's past, and its text. The format is described in binlog-fetch(1).
+// The stored history of a source's schema, and its file format, which binlog-fetch(1) describes.
 namespace millrace::binlog::schema {
 
+// The state of one database or table: its definition, the reason why that is unknown, or that it was dropped.
 struct SchemaEntry {
   enum class Kind : std::uint8_t { database, table, doubt, gone };
 
   Kind kind = Kind::gone;
   ddl::Name name;
-  std::string text;  // A database's collation or character set, a table's definition, or the cause of doubt.
+  std::string text;  // A database's collation or character set, a table's definition, or why it is unknown.
 };
 
-// The state of a table or database, or of all of them, as facts.
+// These return the entry for one object of the catalog, and the entries for all of them.
 SchemaEntry entry_for(const ddl::Name& name, const ddl::Catalog& catalog);
 std::vector<SchemaEntry> all_entries(const ddl::Catalog& catalog);
 
-// What holds from a position on. One without facts only shows that the reader passed through that file.
+// The entries that changed at one position. A version without entries records that the reader entered that
+// file.
 struct SchemaVersion {
   mysql::Position position;
   std::vector<SchemaEntry> entries;
 };
 
+// How a SchemaHistory was captured, which decides whether a later run can resume it.
 struct HistoryOrigin {
-  std::string filter;        // Which tables were looked for.
-  bool is_complete = false;  // All of those that existed were found.
-  std::string address;       // Of the server, since two of them may have the same server_id.
-  std::string schema_file;   // The fingerprint of a --schema file that has been taken in.
+  std::string filter;        // The filter of the run that captured it.
+  bool is_complete = false;  // Every existing table of that filter was captured.
+  std::string address;       // The server's address, since two servers may have the same server_id.
+  std::string schema_file;   // The fingerprint of the --schema file that was applied, if any.
 };
 
-// One unbroken stretch of a source's log: the whole schema at its start, and then each change.
+// The schema over one unbroken range of a source's log: all definitions at its start, and then each change.
 struct SchemaHistory {
   HistoryOrigin origin;
   std::vector<SchemaVersion> versions;
-  mysql::Position reach;  // No change up to here is missing.
+  mysql::Position reach;  // The history is complete up to this position.
 
   const mysql::Position& start() const { return versions.front().position; }
 
-  // Whether `position` lies in the same log, at or after the start. It may lie past the reach.
+  // Whether `position` lies in the same log, at or after the start. It may lie past `reach`.
   bool leads_to(const mysql::Position& position) const;
 
   // Adds to `catalog` the schema as of `position`.
@@ -58,9 +61,10 @@ struct SchemaHistory {
 std::string encode(const SchemaHistory& history);
 std::string encode(const SchemaVersion& version);
 
+// The contents of a history file.
 struct DecodedHistory {
   SchemaHistory history;
-  std::size_t whole_size = 0;  // Anything after that is a version whose writing was cut short.
+  std::size_t whole_size = 0;  // Any bytes after this many belong to a version that was only partly written.
 };
 
 // Throws, naming `path`, if the text is damaged or of a later format.

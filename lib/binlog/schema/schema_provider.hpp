@@ -11,35 +11,35 @@
 
 namespace millrace::binlog {
 
-// A statement of the log that does not merely begin or end a transaction or a savepoint.
+// A statement from the binlog, other than one that controls a transaction or a savepoint.
 struct LoggedStatement {
-  changes::Ddl record;          // Its default database, text, time and session.
-  std::uint64_t sql_mode = 0;   // In the bits of the server that wrote it.
-  bool follows_begin = false;   // As the CREATE TABLE that stands for a CREATE ... SELECT does.
-  bool made_rows = false;       // Rows follow it in its transaction.
-  std::string_view typed = {};  // The CREATE ... SELECT itself, if the log has it.
+  changes::Ddl record;          // The default database, text, time and session variables.
+  std::uint64_t sql_mode = 0;   // The flags, numbered as by the server that logged the statement.
+  bool follows_begin = false;   // True for the CREATE TABLE that a server logs for CREATE ... SELECT.
+  bool made_rows = false;       // Rows follow the statement in its transaction.
+  std::string_view typed = {};  // The original CREATE ... SELECT, if the log has it.
 };
 
-// All that depends on the meaning of SQL: what tables look like, and which statements go into the stream.
-// Calls come in the order of the log, once for each committed transaction after the start, whatever
-// reconnections happen. `before` and `after` are the positions around that transaction. To stop the
-// stream, throw: the message gets the event's place put before it.
+// The interface through which the binlog reader learns table definitions, and which statements go into the
+// stream. Calls come in log order, once for each committed transaction after the start, even across
+// reconnections. `before` and `after` are the positions around that transaction. An implementation throws to
+// stop the stream, and the caller adds the event's file and offset to the message.
 class SchemaProvider {
  public:
   virtual ~SchemaProvider() = default;
 
-  // A snapshot's CREATE DATABASE and CREATE TABLE statements, before any record of it is written.
+  // Receives a snapshot's CREATE DATABASE and CREATE TABLE statements, before any of its records is written.
   virtual void capture(const mysql::Position&, const mysql::ServerVersion&, std::span<const changes::Ddl>) {}
 
-  // A statement that files hold before the stream's start.
+  // Receives a statement that lies in the files before the stream's start.
   virtual void skipped(const LoggedStatement&) {}
 
   // Called before the stream's start record, and after a snapshot.
   virtual void begin(const mysql::Position& start, const mysql::ServerVersion& server) = 0;
 
-  // The table that the rows after this map belong to, with one column for each of the map's. One whose name
-  // is empty is hidden, and stays out of the stream. Called only for tables that pass the filter, and again
-  // only when the map changes or a statement has been followed.
+  // Describes the table of a table map, with one column for each of the map's. A column with an empty name is
+  // hidden and stays out of the stream. Called only for tables that pass the filter, and again only after the
+  // map changes or follow() is called.
   virtual changes::Table describe(const TableMap& map, const mysql::Position& before) = 0;
 
   // Called in place of describe() for a table that the filter leaves out.
@@ -48,7 +48,8 @@ class SchemaProvider {
   // Receives the statement that produced the next rows of `table`, under Selection::reads_queries.
   virtual void check_query(std::string_view /*query*/, const changes::Table& /*table*/) {}
 
-  // Returns the records that stand for the statement in the stream. A change to rows is an error.
+  // Applies a statement, and returns the records for it in the stream. Throws if it changes rows of the
+  // filter's tables.
   virtual std::vector<changes::Ddl> follow(const LoggedStatement& statement, const mysql::Position& before,
                                            const mysql::Position& after) = 0;
 

@@ -20,7 +20,8 @@ using mysql::Position;
 
 constexpr sys::Duration kNoteInterval = std::chrono::seconds(1);
 
-// Starts the doubt about a table that changed outside the log, which other lineages will have missed too.
+// Starts the reason given for a table that changed outside the log. Other histories have missed that change
+// too.
 constexpr std::string_view kChangedUnseen = "it has changed without a statement in the log: ";
 
 constexpr std::string_view kMayBeOutdated =
@@ -55,7 +56,8 @@ bool has_exact_details(const ddl::Table& table) {
   });
 }
 
-// Both hold at the same position. This takes what `other` knows better, and says whether there was any.
+// Copies into `catalog` the definitions that `other`, which holds at the same position, knows better. Returns
+// whether there were any.
 bool adopt_better_definitions(ddl::Catalog& catalog, const ddl::Catalog& other) {
   bool has_learnt = false;
   for (const auto& [db, encoding] : other.databases()) {
@@ -129,8 +131,9 @@ void SchemaTracker::skipped(const LoggedStatement& statement) {
   }
 }
 
-// Statements before the start define the tables that they create. The schema file describes the others,
-// but a line that is run again brings it to a later start, so it must not lack what those statements did.
+// Statements before the start define the tables that they create, and the schema file defines the rest. But
+// the same file may be given again with a later start, so a table that those statements would change is not
+// taken from it.
 void SchemaTracker::begin_files() {
   const std::vector<LoggedStatement> earlier = *std::exchange(skipped_, std::nullopt);
   for (const LoggedStatement& statement : earlier) apply(statement);
@@ -180,7 +183,8 @@ void SchemaTracker::begin(const Position& start, const mysql::ServerVersion& ser
   });
 }
 
-// Returns whether a stored lineage is now ours. Those of other filters can only lend what they know.
+// Returns whether this run now extends a stored history. A history with another filter only supplies
+// definitions.
 bool SchemaTracker::resume(const Position& start) {
   std::vector<HistoryStore::StoredHistory> stored = store_.load(start);
   std::erase_if(stored,
@@ -199,7 +203,8 @@ bool SchemaTracker::resume(const Position& start) {
 bool SchemaTracker::resume_from(const HistoryStore::StoredHistory& stored, const Position& start) {
   const SchemaHistory& history = stored.history;
   const bool is_covered = history.reach.contains(start);
-  if (!needs_store_ && !is_covered && history.reach.point.file != start.point.file) return false;  // Too far.
+  // It would take too long to catch up.
+  if (!needs_store_ && !is_covered && history.reach.point.file != start.point.file) return false;
   const bool is_ours = history.origin.filter == origin_.filter;
   origin_.is_complete = is_ours && history.origin.is_complete;
   origin_.schema_file = history.origin.schema_file;
@@ -212,7 +217,7 @@ bool SchemaTracker::resume_from(const HistoryStore::StoredHistory& stored, const
     });
   } catch (const sys::Error& error) {
     if (is_connection_lost(error) || source::stop_requested()) throw;
-    // The log between the two is gone, or is not the one that the lineage knew.
+    // The log between the history's end and the start is purged, or is another log.
     catalog_ = empty_catalog();
     origin_.is_complete = false;
     return false;
@@ -223,7 +228,7 @@ bool SchemaTracker::resume_from(const HistoryStore::StoredHistory& stored, const
   return true;
 }
 
-// A file describes one start, so the same line run again must not bring it back.
+// A schema file describes one start position, so it is not applied again when the same line resumes later.
 bool SchemaTracker::take_schema_file(const ddl::Catalog& proven) {
   if (!file_ || origin_.schema_file == file_->fingerprint()) return false;
   const ddl::Catalog given = file_->interpret(dialect_);
@@ -251,11 +256,13 @@ void SchemaTracker::take_unplaced_table(const Name& name, const Position& positi
   }
 }
 
-// Asks the other lineages, and then the server, about a table that we do not know well enough.
+// Looks in the other stored histories, and then on the server, for a table whose definition is unknown or
+// inexact.
 void SchemaTracker::recover(const Name& name, const Position& position) {
   if (!live_ || !unrecoverable_.insert(name).second) return;
   bool has_learnt = false;
-  // Another's doubt may be about a table that we know not to exist, and would void its CREATE IF NOT EXISTS.
+  // Another history may mark as unknown a table that we know not to exist. Copying that mark would make a
+  // later CREATE TABLE IF NOT EXISTS unusable.
   const auto learn = [&](ddl::Catalog other) {
     for (const ddl::Catalog all = other; const auto& [each, entry] : all.tables()) {
       if (!entry.table && each != name) other.erase(each);
@@ -284,7 +291,7 @@ void SchemaTracker::recover(const Name& name, const Position& position) {
   if (has_learnt) start_new_history(position);
 }
 
-// Why the map cannot be completed in full, or nothing.
+// Says why the map cannot be completed from the catalog, or returns an empty string.
 std::string SchemaTracker::why_incomplete(const TableMap& map, const Name& name) const {
   const auto found = catalog_.tables().find(name);
   if (found == catalog_.tables().end())
@@ -326,7 +333,8 @@ changes::Table SchemaTracker::describe(const TableMap& map, const Position& befo
   return map.table;
 }
 
-// Adds to a statement's session what decides its meaning but is not in the log, as far as it can be learnt.
+// Adds to a statement's session the settings that affect its meaning but are not logged, as far as they can
+// be found out.
 LoggedStatement SchemaTracker::with_unlogged_settings(LoggedStatement statement, const Position& after) {
   auto& session = statement.record.session;
   if (dialect_.lower_case_names) session.emplace_back("lower_case_table_names", "1");
@@ -362,7 +370,8 @@ void SchemaTracker::note_excluded_write(const changes::TableName& name) {
   excluded_writes_.check_table({name.db, name.table}, catalog_, dialect_);
 }
 
-// A target would create the table with the wrong label, so only the source's own definition will do.
+// If the logged CREATE TABLE may misprint a label or default, returns the statement with the source's own
+// definition.
 std::optional<LoggedStatement> SchemaTracker::with_exact_text(const LoggedStatement& statement,
                                                               const Position& after) {
   const ddl::Context context = context_of(statement, dialect_);
@@ -467,7 +476,7 @@ void SchemaTracker::note_position(const Position& position, bool is_last) {
   with_store([&] { store_.advance(position); });
 }
 
-// What we know no longer follows from our lineage, so it starts another.
+// Starts a new stored history, because the catalog now holds knowledge that the current one lacks.
 void SchemaTracker::start_new_history(const Position& position) {
   with_store([&] {
     store_.create({origin_, {{position, all_entries(catalog_)}}, position});

@@ -15,12 +15,14 @@
 
 namespace millrace::binlog::schema {
 
-// Knows each table as it is at the reader's place in the log: from a capture, a stored lineage, a user's
-// file or the live server, and then from the DDL that follows.
+// Tracks the definition of every table at the reader's position in the log. It starts from a snapshot, a
+// stored SchemaHistory, a --schema file or the live server, and then applies each DDL statement.
 class SchemaTracker final : public SchemaProvider {
  public:
+  // Where a SchemaTracker gets definitions and keeps its history.
   struct Options {
-    std::optional<mysql::Url> source;  // None for files, which keep no state and may have names guessed.
+    // Unset for files, which keep no state and may get guessed column names.
+    std::optional<mysql::Url> source;
     std::string state_directory;
     std::string schema_file;
     source::RedactionRules rules = {};
@@ -28,7 +30,7 @@ class SchemaTracker final : public SchemaProvider {
 
   SchemaTracker(StatementFilter policy, const Options& options);
 
-  // For a stream that is about to start at `now`.
+  // Reads the current definitions, for a stream that is about to start at `now`.
   void capture_now();
 
   void capture(const mysql::Position& position, const mysql::ServerVersion& server,
@@ -73,12 +75,15 @@ class SchemaTracker final : public SchemaProvider {
   HistoryOrigin origin_;
   ddl::Catalog catalog_;
   std::optional<mysql::Position> captured_at_;
-  std::optional<std::vector<LoggedStatement>> skipped_{std::in_place};  // Until the stream begins.
-  std::set<ddl::Name> unrecoverable_;  // Nothing more can be learnt about these until they change.
+  // The statements before the start, kept until begin().
+  std::optional<std::vector<LoggedStatement>> skipped_{std::in_place};
+  // Tables that recover() has tried, and will not try again until they change.
+  std::set<ddl::Name> unrecoverable_;
 
-  // With full metadata the history is kept only in case the setting changes, and may fail without harm.
+  // With full row metadata, the history is kept only in case that setting changes, so storing it may fail.
   bool needs_store_ = false;
-  std::optional<mysql::Position> recorded_;  // The last version of our lineage, if we have one.
+  // The position of the last stored version, if a history is being kept.
+  std::optional<mysql::Position> recorded_;
   sys::Time next_note_;
 };
 

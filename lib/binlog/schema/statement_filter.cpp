@@ -17,8 +17,8 @@ using ddl::Name;
 using ddl::Role;
 using Ddl = StatementFilter::Ddl;
 
-// Functions whose value on a target is not the one that they had on the source. The clock is not among
-// them, since a statement carries its time.
+// Functions that would return another value on a target. The clock's functions are safe, since a statement
+// carries its time.
 constexpr std::string_view kVolatileFunctions =
     "UUID UUID_SHORT UUID_V4 UUID_V7 SYS_GUID RAND RANDOM_BYTES SYSDATE ENCRYPT CONNECTION_ID USER "
     "SESSION_USER SYSTEM_USER VERSION DATABASE SCHEMA LAST_INSERT_ID ROW_COUNT FOUND_ROWS ROWNUM LOAD_FILE "
@@ -27,7 +27,7 @@ constexpr std::string_view kVolatileFunctions =
 constexpr std::string_view kNewSnapshotAdvice =
     "Copy the table afresh with a new snapshot, or leave it out with --exclude";
 
-// The first thing in `sql` that cannot be repeated, or nothing.
+// Names the first part of `sql` that a target would evaluate differently, or returns an empty string.
 std::string volatile_part(std::string_view sql, const ddl::Dialect& dialect) {
   const std::vector<ddl::Token> tokens = ddl::tokenize(sql, dialect);
   for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
@@ -43,8 +43,8 @@ std::string volatile_part(std::string_view sql, const ddl::Dialect& dialect) {
   return "";
 }
 
-// A table's counter passes to a new AUTO_INCREMENT column, unless the old one is dropped. A target's counter
-// has not seen the numbers that the source drew and never stored.
+// A new AUTO_INCREMENT column continues the table's counter, unless the old column is dropped. A target's
+// counter may differ, since the source skips numbers that it never stores.
 bool keeps_counter(const Ddl& record, const ddl::Dialect& dialect, const ddl::Table& table) {
   const auto counted = std::ranges::find(table.columns, true, &ddl::Column::auto_increment);
   if (counted == table.columns.end()) return false;
@@ -57,7 +57,7 @@ bool keeps_counter(const Ddl& record, const ddl::Dialect& dialect, const ddl::Ta
       });
 }
 
-// What an ALTER TABLE fills existing rows from, if that would come out differently on a target.
+// Names what an ALTER TABLE fills existing rows from, if a target would get other values.
 std::string unpredictable_filling(const Ddl& record, const ddl::Dialect& dialect, const ddl::Table* table) {
   std::vector<ddl::Column> added;
   try {
@@ -98,7 +98,8 @@ Ddl dropping(Ddl record, std::string_view verb, const std::vector<Name>& names) 
   return rewritten(std::move(record), std::string(verb) + " " + sys::join(quoted, ", "));
 }
 
-// Rows come under the names that the server stores, and a target may tell those from other spellings.
+// Rows carry the names as the server stores them, and a target may be case-sensitive, so DDL must use the
+// same spelling.
 Ddl with_stored_names(Ddl record, ddl::Dialect dialect) {
   if (!std::exchange(dialect.lower_case_names, false) || !record.exact_bytes.empty()) return record;
   auto [db, sql] = ddl::rename(
@@ -172,7 +173,7 @@ std::optional<Ddl> StatementFilter::select(Ddl record, const ddl::Dialect& diale
       if (accepts_all(used)) return record;
       if (statement.creates && !statement.or_replace) return std::nullopt;
       return dropping(std::move(record), "DROP VIEW IF EXISTS",
-                      statement.subjects());  // Its copy is stale now.
+                      statement.subjects());  // The target's copy of the view is out of date.
     }
     default:
       return std::nullopt;  // The effects of triggers and events are in the rows already.
@@ -237,8 +238,8 @@ std::optional<Ddl> StatementFilter::admit_alter(Ddl record, const ddl::Statement
   return record;
 }
 
-// A table keeps its rows through all the pairs of one statement, so what counts is where it starts and
-// where it ends. One that leaves the filter is dropped, since its copy would go stale.
+// Only a table's first and last names in the statement matter. A table that leaves the filter is dropped,
+// since its copy would no longer be updated.
 std::optional<Ddl> StatementFilter::admit_rename(Ddl record, const ddl::Statement& statement) const {
   const std::vector<Name> from = statement.subjects();
   const std::vector<Name> to = statement.names(Role::new_name);
@@ -272,7 +273,7 @@ std::optional<Ddl> StatementFilter::admit_drop(Ddl record, const ddl::Statement&
   std::vector<Name> names = statement.subjects();
   const auto left_out = std::erase_if(names, [&](const Name& name) { return !accepts(name); });
   if (names.empty()) return std::nullopt;
-  // A view may have been left out for the tables that it uses.
+  // The target may lack a view that uses tables outside the filter.
   if (statement.kind == Kind::drop_view) return dropping(std::move(record), "DROP VIEW IF EXISTS", names);
   // A server drops what it can, and logs the statement even if a table was missing.
   const bool all_exist =
@@ -292,7 +293,7 @@ void StatementFilter::refuse_statement_write(const Ddl& record, const ddl::Diale
   }
 }
 
-// Its text stays out of the message, since it may hold a password.
+// The message omits the statement's text, which may hold a password.
 void StatementFilter::refuse_if_relevant(const Ddl& unknown, const ddl::Catalog& catalog) const {
   if (!wanted_.ddl) return;
   for (const auto& [name, entry] : catalog.tables()) {
@@ -301,7 +302,8 @@ void StatementFilter::refuse_if_relevant(const Ddl& unknown, const ddl::Catalog&
   }
 }
 
-// Only a session whose format is not ROW logs these, and its later DDL would pass for DDL on the real table.
+// Temporary tables are logged only if binlog_format is not ROW. Later DDL on one would look like DDL on the
+// real table.
 void StatementFilter::refuse_if_hiding(const ddl::Statement& temporary, const ddl::Catalog& catalog) const {
   for (const Name& name : temporary.subjects()) {
     if (!temporary.creates || !accepts(name) || !catalog.tables().contains(name)) continue;

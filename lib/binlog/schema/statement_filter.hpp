@@ -9,11 +9,11 @@
 
 namespace millrace::binlog::schema {
 
-// Throws for an engine such as MERGE or FEDERATED, whose rows change without a trace in the binlog.
+// Throws for an engine such as MERGE or FEDERATED, whose rows can change without being logged.
 void require_own_rows(const ddl::Name& table, std::string_view engine);
 
-// Decides which statements go into the stream, and in what form. Where leaving a statement out and passing
-// it on would both let a copy diverge, it throws.
+// Decides which logged statements go into the stream, and rewrites those that name tables on both sides of
+// the filter. It throws if a copy would diverge whether the statement is passed on or left out.
 class StatementFilter {
  public:
   using Ddl = changes::Ddl;
@@ -22,7 +22,7 @@ class StatementFilter {
   struct Wanted {
     bool ddl = true;
     bool accounts = false;
-    bool cascades = true;  // Updates or deletes, which are what a foreign key passes on.
+    bool cascades = true;  // The user wants updates or deletes, which foreign keys can cascade.
   };
 
   StatementFilter(source::Filter filter, Wanted wanted) : filter_(std::move(filter)), wanted_(wanted) {}
@@ -32,11 +32,11 @@ class StatementFilter {
   bool passes_ddl() const { return wanted_.ddl; }
   bool accepts(const ddl::Name& name) const { return filter_.accepts(name.db, name.name); }
 
-  // `catalog` holds the tables as they were before the statement, as far as they are known.
+  // Returns the record for the stream, if any. `catalog` holds the known tables as of before the statement.
   std::optional<Ddl> admit(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const;
 
-  // Throws if the table passes the filter, but its rows live elsewhere or follow those of a parent that does
-  // not.
+  // Throws if the filter accepts the table, but its rows are stored elsewhere or a parent outside the filter
+  // cascades to it.
   void check_table(const ddl::Table& table) const;
 
  private:

@@ -28,7 +28,7 @@ std::vector<std::string> read_dotted(Cursor& in) {
   return parts;
 }
 
-// Adds the tables that go by `name`, or all of them if none does.
+// Adds the tables whose name or alias is `name`, or all tables if none matches.
 void add_named(const std::vector<TableReference>& references, const std::string& name, WriteSet& writes) {
   const auto is_meant = [&](const TableReference& reference) { return reference.is_called(name); };
   const bool is_known = !name.empty() && std::ranges::any_of(references, is_meant);
@@ -61,7 +61,8 @@ void read_delete(Cursor& in, const std::string& db, WriteSet& writes) {
   for (const std::string& target : targets) add_named(references, target, writes);
 }
 
-// The same words also name functions, and stand in FOR UPDATE, ON DELETE and the like.
+// INSERT and REPLACE are also functions, and UPDATE and DELETE also appear in FOR UPDATE, ON DELETE and the
+// like.
 bool at_verb(const Cursor& in, bool is_first) {
   return in.peek().is_any("INSERT REPLACE UPDATE DELETE") && (in.at("UPDATE") || !in.peek(1).is("(")) &&
          (is_first || !in.previous().is_any(". KEY FOR ON OR BEFORE AFTER"));
@@ -164,7 +165,7 @@ void IndirectWrites::note(std::string_view sql, const std::string& db, const ddl
 std::optional<std::string> IndirectWrites::find(const WriteSet& writes,
                                                 const std::function<bool(const Name&)>& matters,
                                                 const std::function<void(const Name&)>& visit) const {
-  // A server logs a call by itself only if the function changed something.
+  // A server logs a bare function call only if the function changed something.
   const auto is_known = [this](const Name& call) { return of_routines_.contains(call); };
   if (writes.tables.empty() && std::ranges::none_of(writes.calls, is_known)) {
     return "it does not show which tables it changes";

@@ -11,7 +11,7 @@
 #include "ddl/cursor.hpp"
 #include "ddl/statement.hpp"
 
-// Which tables a statement changes, where the log holds its text in place of its rows.
+// Works out which tables a statement changes, for statements that are logged as text instead of rows.
 namespace millrace::binlog::schema {
 
 // One table of a join, and its alias.
@@ -25,28 +25,29 @@ struct TableReference {
 // Reads a list of tables, up to the clause that follows it. Derived tables are left out.
 std::vector<TableReference> read_references(ddl::Cursor& in, const std::string& db);
 
+// The tables that a piece of SQL writes to directly, and the routines that it calls.
 struct WriteSet {
-  std::set<ddl::Name> tables;  // When in doubt, all that a multi-table UPDATE or DELETE joins.
-  std::set<ddl::Name> calls;   // All that may be routines, with their own names in lower case.
+  std::set<ddl::Name> tables;  // For an ambiguous multi-table UPDATE or DELETE, every joined table.
+  std::set<ddl::Name> calls;   // Every name that may be a routine, in lower case but for its database.
   bool is_unknown = false;     // The text is hidden or cannot be read.
 };
 
-// Of one statement, or of the body of a trigger or a routine.
+// Analyses one statement, or the body of a trigger or routine.
 WriteSet writes_in(std::string_view sql, const std::string& db, const ddl::Dialect& dialect);
 
-// The triggers, views and routines through which a statement may change tables that it does not name.
-// Nothing is ever removed, so an answer errs towards a change.
+// The triggers, views and routines through which a statement may change tables that it does not name. Dropped
+// ones are never forgotten, so find() errs towards reporting a change.
 class IndirectWrites {
  public:
-  // Writing to `table`, which may be a view or have a trigger, also does this.
+  // Records that a write to `table`, which is a view or has a trigger, causes `writes` too.
   void add_to_table(const ddl::Name& table, WriteSet writes) { of_tables_.emplace(table, std::move(writes)); }
   void add_to_routine(const ddl::Name& routine, WriteSet writes);
 
   // Learns from a statement that defines a trigger, a view or a routine, or renames a table.
   void note(std::string_view sql, const std::string& db, const ddl::Dialect& dialect);
 
-  // How a statement that makes these writes may change a table that `matters`, as in "through d.t it may
-  // change d.u". Nothing if it cannot. `visit` is called for every other table that it may write to.
+  // Says how `writes` may reach a table that `matters`, as in "through d.t it may change d.u", or returns
+  // nothing. Calls `visit` for every other table that may be written to.
   std::optional<std::string> find(const WriteSet& writes,
                                   const std::function<bool(const ddl::Name&)>& matters,
                                   const std::function<void(const ddl::Name&)>& visit) const;

@@ -23,11 +23,11 @@ using namespace std::chrono_literals;
 
 constexpr auto kRetryLimit = 30s;
 constexpr sys::Backoff kPauses{100ms, 4s};
-constexpr int kLockWaitSeconds = 2;     // Writers queue behind a lock that we wait for.
+constexpr int kLockWaitSeconds = 2;     // Short, since writers queue behind a lock that we wait for.
 constexpr int kSilentLockSeconds = 15;  // The server drops our lock if we freeze for this long.
 constexpr std::size_t kTablesPerQuery = 100;
 
-// The source was not still, and another try may find it so.
+// The source was too busy for a snapshot, and another attempt may succeed.
 class SourceBusy : public sys::Error {
  public:
   using sys::Error::Error;
@@ -35,7 +35,7 @@ class SourceBusy : public sys::Error {
 
 mysql::Connection open_session(const mysql::Url& url) {
   mysql::Connection session(url, {.read_timeout = 2min, .multi_statements = true});
-  // Our reader sets the pace, so none of the server's limits on time or size may apply.
+  // The stream's reader may be slow, so the server's timeouts are lifted.
   session.execute(
       fmt::format("SET lock_wait_timeout = {}, net_write_timeout = 31536000, wait_timeout = 31536000; "
                   "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
@@ -48,8 +48,8 @@ mysql::Connection open_session(const mysql::Url& url) {
   return session;
 }
 
-// MySQL's global lock first waits for every running statement, and even after it has given up, all who
-// want that statement's tables stay blocked until it ends.
+// MySQL's global lock waits for every running statement. Even after it times out, sessions that need that
+// statement's tables stay blocked until the statement ends.
 bool global_lock_would_stall(mysql::Connection& locker) {
   return !locker.server().is_mariadb() &&
          locker.query_value(fmt::format("SELECT 1 FROM information_schema.processlist WHERE command IN "
@@ -57,7 +57,8 @@ bool global_lock_would_stall(mysql::Connection& locker) {
                                         kLockWaitSeconds));
 }
 
-// False if MySQL's table locks must do instead. MariaDB's would not keep a transaction from committing.
+// Returns false if the caller must lock the tables instead. That works only on MySQL, since MariaDB's table
+// locks do not keep a transaction from committing.
 bool lock_globally(mysql::Connection& locker) {
   if (global_lock_would_stall(locker)) return false;
   try {
@@ -130,11 +131,11 @@ void ConsistentSnapshot::establish(const mysql::Url& url, const source::Filter& 
   inventory_ = take_inventory(metadata_, filter);
   if (locked && *locked != inventory_) throw SourceBusy("its schema keeps changing");
   open_tables(locker);
-  locker.execute("UNLOCK TABLES");  // This fails if the lock did not last.
+  locker.execute("UNLOCK TABLES");  // This fails if the server has dropped the session and its lock.
 }
 
-// A transaction holds each table that it has opened. They are opened last to first, so that going back to
-// a savepoint lets go of just those that have been read.
+// A transaction holds every table that it has opened. They are opened in reverse order, so that rolling back
+// to a savepoint releases exactly the tables that have been read.
 void ConsistentSnapshot::open_tables(mysql::Connection& locker) {
   lock_tables(metadata_, std::span(inventory_.tables).first(inventory_.non_transactional));
   std::string statements;
@@ -157,7 +158,8 @@ std::size_t ConsistentSnapshot::release(std::size_t table) {
   if (table + 1 == inventory_.non_transactional) {
     metadata_.execute("UNLOCK TABLES");
   } else if (server().is_mariadb()) {
-    return inventory_.non_transactional;  // While it writes a binlog, it lets go of nothing before the end.
+    // With a binlog, MariaDB releases no table before the transaction ends.
+    return inventory_.non_transactional;
   } else {
     transaction_.execute(fmt::format("ROLLBACK TO t{}", table));
   }

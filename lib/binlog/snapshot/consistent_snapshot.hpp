@@ -9,21 +9,22 @@
 
 namespace millrace::binlog::snapshot {
 
-// The source as it stood at one position. Its tables are held open, so DDL on them waits.
+// Sessions that see the source's tables as of one binlog position. They keep the tables open, so DDL on those
+// tables waits.
 class ConsistentSnapshot {
  public:
-  // Holds the source's writers for a moment. If the source does not allow that within half a minute, it
-  // throws and names the obstacle.
+  // Blocks the source's writers for a moment to establish the position. If that fails for half a minute,
+  // throws and names the cause.
   static ConsistentSnapshot take(const mysql::Url& url, const source::Filter& filter);
 
   const mysql::ServerVersion& server() const { return metadata_.server(); }
   const mysql::Position& position() const { return position_; }
   const Inventory& inventory() const { return inventory_; }
 
-  // The session that sees a table of the inventory as it was.
+  // Returns the session from which to read the table at this index of the inventory.
   mysql::Connection& session_for(std::size_t table);
 
-  // Call it for each table in turn, once that has been read. Returns how many tables are now free again.
+  // Call this for each table in order, after reading it. Returns how many tables are no longer held.
   std::size_t release(std::size_t table);
 
  private:
@@ -32,7 +33,7 @@ class ConsistentSnapshot {
   void open_tables(mysql::Connection& locker);
 
   mysql::Connection transaction_;
-  mysql::Connection metadata_;  // It asks the questions, and then holds the read lock on unversioned tables.
+  mysql::Connection metadata_;  // Queries metadata, and holds the read lock on non-transactional tables.
   mysql::Position position_;
   Inventory inventory_;
 };

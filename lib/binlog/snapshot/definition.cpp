@@ -14,13 +14,13 @@ namespace millrace::binlog::snapshot {
 
 namespace {
 
-// Asks the server for what it would not print about one column.
+// Queries the exact default and labels of a column, which SHOW CREATE TABLE may misprint.
 class ColumnInspector {
  public:
   ColumnInspector(mysql::Connection& connection, const changes::TableName& table, const ddl::Column& column)
       : connection_(connection), table_(table), column_(column), name_(mysql::quote_name(column.name)) {}
 
-  // A literal for the default, unless `printed` is right.
+  // Returns a literal for the exact default, or nothing if `printed` is exact.
   std::optional<std::string> default_literal(const std::string& printed) {
     if (column_.type == "float") {
       const std::string stored = evaluate(fmt::format("DEFAULT({}) * 1e0", name_));
@@ -97,7 +97,7 @@ class StatementPatcher {
   std::size_t copied_ = 0;
 };
 
-// `in` stands after the column's name, and is left at the end of its definition.
+// `in` must be just after the column's name, and is left at the end of the column's definition.
 void patch_column(ddl::Cursor& in, const ddl::Column& column, ColumnInspector stored,
                   StatementPatcher& patched) {
   in.take();

@@ -35,6 +35,7 @@ std::vector<CreateStatement> in_order_of_use(std::vector<CreateStatement> views,
   return views;
 }
 
+// Builds an Inventory from information_schema and SHOW CREATE.
 class InventoryReader {
  public:
   InventoryReader(mysql::Connection& connection, const source::Filter& filter)
@@ -55,7 +56,8 @@ class InventoryReader {
   }
 
  private:
-  // The rows of a table of information_schema, whose comparison of names may ignore letter case.
+  // Lists the tables or routines of `db`. The names are compared again here, since information_schema may
+  // ignore letter case.
   std::vector<mysql::Row> list(std::string_view kind, std::string_view columns, const std::string& db) {
     auto rows = connection_.query(
         fmt::format("SELECT {0}_schema, {1} FROM information_schema.{0}s WHERE {0}_schema = {2}", kind,
@@ -72,7 +74,7 @@ class InventoryReader {
       const changes::TableName name{db, *row[1]};
       if (filter_.accepts(name)) add_table(name, *row[2], row[3].value_or(""));
     }
-    // By type, so that a package comes before its body.
+    // Routines are sorted by type, so that a package comes before its body.
     for (const mysql::Row& row : list("routine", "routine_type, routine_name", db)) {
       if (filter_.accepts(db, *row[2])) add_routine(db, *row[1], *row[2]);
     }
@@ -104,7 +106,7 @@ class InventoryReader {
   }
 
   void add_routine(const std::string& db, const std::string& type, const std::string& name) {
-    const bool is_package = type.starts_with("PACKAGE");  // MariaDB's other modes do not know the word.
+    const bool is_package = type.starts_with("PACKAGE");  // MariaDB knows PACKAGE only in Oracle mode.
     if (is_package) connection_.execute("SET sql_mode = ORACLE");
     const auto rows = connection_.query(fmt::format("SHOW CREATE {} {}", type, mysql::quote_name(db, name)));
     if (is_package) connection_.execute("SET sql_mode = ''");

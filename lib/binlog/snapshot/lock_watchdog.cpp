@@ -21,7 +21,7 @@ constexpr std::size_t kTablesPerJoin = 60;
 constexpr std::string_view kAnyWaiter =
     "SELECT 1 FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' LIMIT 1";
 
-// Only DDL and its like is quoted: the statements that queue behind it hold users' data.
+// Only DDL and similar statements are quoted, since the statements that queue behind them hold users' data.
 constexpr std::string_view kOldestWaiter =
     "SELECT LEFT(info, 200) FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' AND "
     "LOWER(info) REGEXP '^[[:space:]]*(/[*].*[*]/)?[[:space:]]*"
@@ -54,7 +54,7 @@ void LockWatchdog::watch() {
       const auto started = sys::now();
       // Opening every table in every round would make the work grow with the square of their number.
       const bool may_be_blocked = !sees_sessions || connection_.query_value(kAnyWaiter).has_value();
-      // The second look leaves out the tables that were let go during the first.
+      // The second check skips the tables that were released during the first.
       if (may_be_blocked && source_is_blocked(kBlockedSeconds) && source_is_blocked(1)) {
         give_up(
             fmt::format("the snapshot gives way to {}, which waits for it on the source and holds up "
@@ -68,7 +68,7 @@ void LockWatchdog::watch() {
   }
 }
 
-// Without it the list of sessions is merely shorter, but this table is refused.
+// Without PROCESS, the list of sessions is silently shortened, but reading this table fails.
 bool LockWatchdog::has_process_privilege() {
   try {
     connection_.execute("SELECT 1 FROM information_schema.innodb_buffer_pool_stats");
@@ -96,7 +96,7 @@ bool LockWatchdog::source_is_blocked(int seconds) {
   }
 }
 
-// HIGH_PRIORITY passes the writers that wait for a non-transactional table, but no waiting DDL.
+// HIGH_PRIORITY overtakes writers that wait for a non-transactional table, but not waiting DDL.
 bool LockWatchdog::can_open(std::span<const changes::TableName> tables) {
   std::string sql = "SELECT HIGH_PRIORITY 1 FROM (SELECT 1) t";
   for (std::size_t i = 0; i < tables.size(); ++i) {
@@ -106,7 +106,7 @@ bool LockWatchdog::can_open(std::span<const changes::TableName> tables) {
     connection_.execute(sql + " LIMIT 0");
   } catch (const mysql::Error& error) {
     if (error.code() == ER_LOCK_WAIT_TIMEOUT) return false;
-    // The copy let a table go while we waited, and the DDL then ran.
+    // The snapshot released a table while we waited, and the DDL then ran.
     const bool overtaken = error.code() == ER_NO_SUCH_TABLE || error.code() == ER_BAD_DB_ERROR ||
                            error.code() == ER_LOCK_DEADLOCK;
     if (!overtaken) throw;

@@ -13,18 +13,18 @@
 
 namespace millrace::binlog::snapshot {
 
-// DDL on a table that the copy holds open waits for the copy, and every later statement on that table
-// queues behind the DDL. The watchdog notices that by joining the queue, and then ends the program with
-// status 1. It cannot leave that to the copying thread, which a stalled reader may hold in a write.
+// Ends the program with status 1 if the snapshot blocks the source. DDL on a table that the snapshot holds
+// must wait, and all later statements on that table queue behind the DDL. The watchdog detects this by trying
+// to open the tables. It has its own thread, since a stalled reader may block the copying thread in a write.
 class LockWatchdog {
  public:
-  // `held` is in the order in which the copy lets the tables go.
+  // `held` lists the tables in the order in which the snapshot releases them.
   LockWatchdog(const mysql::Url& url, std::vector<changes::TableName> held);
   LockWatchdog(const LockWatchdog&) = delete;
   LockWatchdog& operator=(const LockWatchdog&) = delete;
   ~LockWatchdog();
 
-  // The copy no longer holds the first `count` tables.
+  // Reports that the snapshot no longer holds the first `count` tables.
   void released(std::size_t count);
 
  private:

@@ -16,8 +16,8 @@ namespace {
 
 using changes::Type;
 
-// What to select so that the cell's text loses nothing. Strings stay bare: a function of one that is larger
-// than max_allowed_packet would be NULL.
+// Returns the expression that selects a column without loss. Strings are selected as they are, since a
+// function of a string larger than max_allowed_packet would return NULL.
 std::string exact_expression(const changes::Column& column, const ddl::Column& declared, bool is_mariadb) {
   const std::string name = mysql::quote_name(column.name);
   if (declared.type == "uuid" || declared.type == "inet6" || declared.type == "inet4") {
@@ -49,7 +49,7 @@ std::string select_rows(const changes::Table& table, const ddl::Table& shape, bo
                      mysql::quote_name(table.name.db, table.name.table));
 }
 
-// Turns the text of one column's cells into values of the stream.
+// Converts the text that the server sends for one column into the stream's values.
 class CellWriter {
  public:
   CellWriter(const changes::TableName& table, const changes::Column& column)

@@ -9,8 +9,8 @@
 
 namespace millrace::binlog::snapshot {
 
-// Writes a `read` record for each row, with the values that the binlog would give. `table` and `shape` have
-// the same columns. The session must have had show_stored_bytes().
+// Writes the `table` record and a `read` record for each row, with the same values as the binlog would give.
+// `table` and `shape` must have the same columns. The session must be prepared by request_stored_bytes().
 void copy_rows(mysql::Connection& connection, const changes::Table& table, const ddl::Table& shape,
                source::Stage& output);
 

@@ -25,7 +25,7 @@ namespace {
 
 using Ddl = changes::Ddl;
 
-// The session is one in which a printed definition means what it says, whatever the order of the tables.
+// The record's session makes a printed definition mean the same on any target, in any order of tables.
 Ddl record_of(const CreateStatement& creation) {
   Ddl record = ddl_record(creation.db, creation.bytes, creation.charset);
   record.session = {{"time_zone", "+00:00"},
@@ -37,7 +37,7 @@ Ddl record_of(const CreateStatement& creation) {
   return record;
 }
 
-// From the server's statistics, so it serves only to show progress.
+// The estimate comes from the server's statistics, and is used only to show progress.
 std::uint64_t estimate_rows(mysql::Connection& session, const changes::TableName& name) {
   std::string sql = "SELECT table_rows FROM information_schema.tables";
   mysql::append_string(sql += " WHERE table_schema = ", name.db);
@@ -53,6 +53,7 @@ void check_source(const mysql::Url& url, const source::Selection& selection) {
   if (selection.has_op("ddl")) require_visible_routines(source, selection.filter);
 }
 
+// Takes a ConsistentSnapshot, and writes its definitions and rows to the stream.
 class SnapshotWriter {
  public:
   SnapshotWriter(const mysql::Url& url, const source::Selection& selection, source::Stage& output)
@@ -66,9 +67,10 @@ class SnapshotWriter {
   std::uint64_t expected_rows() const { return expected_rows_; }
   const std::string& instance() const { return instance_; }
 
-  // The statements that make the databases, and then those that make the tables.
+  // Returns the statements that create the databases, followed by those that create the tables.
   const std::vector<Ddl>& read_definitions(const mysql::Url& url) {
-    // Not the point's session: what this does inside a transaction would reach the source's binlog.
+    // This needs its own session, since inside the snapshot's transaction these statements would be written
+    // to the binlog.
     mysql::Connection session(url, {.read_timeout = std::chrono::minutes(2)});
     request_stored_bytes(session);
     instance_ = session.query_value(mysql::kInstanceQuery).value_or("");
@@ -102,7 +104,7 @@ class SnapshotWriter {
     return ddl::parse_table(definition.sql, {.db = definition.db, .dialect = dialect_});
   }
 
-  // A view that uses one that is left out could not be created.
+  // A view that uses an omitted view is omitted too, since a target could not create it.
   void write_views(const std::vector<CreateStatement>& views) {
     std::set<ddl::Name> left_out;
     for (const CreateStatement& view : views) {

@@ -7,8 +7,8 @@
 
 namespace millrace::binlog::snapshot {
 
-// Writes the stream's start record, and the source's definitions and rows as of one position, up to a commit
-// there. `relay` is left ready to follow from it. `has_end` goes into the start record.
+// Writes the start record, the source's definitions and rows as of one position, and a commit at that
+// position. `streamer` is left ready to continue from there. `has_end` goes into the start record.
 void copy(const mysql::Url& url, const source::Selection& selection, bool has_end, SchemaProvider& schemas,
           LogStreamer& streamer, source::Stage& output);
 

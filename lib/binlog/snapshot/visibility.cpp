@@ -25,8 +25,8 @@ std::vector<std::string> first_cells(mysql::Connection& source, const std::strin
   return cells;
 }
 
-// A server checks privileges before it looks for the table. So a name that only a wildcard takes tells
-// whether the user could read any such table, through roles and patterns in grants too.
+// A server checks privileges before it checks that a table exists. So a made-up name that matches a wildcard
+// shows whether the user could read every such table, whatever roles and patterns the grants use.
 bool may_read(mysql::Connection& source, const TableName& name) {
   try {
     source.execute(fmt::format("SELECT * FROM {} LIMIT 0", mysql::quote_name(name.db, name.table)));
@@ -67,7 +67,7 @@ void require_select(mysql::Connection& source, const Filter& filter, const std::
   }
 }
 
-// A name may belong to a table that comes later, but hardly if one is there in other letter case.
+// A missing name may be that of a future table, but not if it exists in another letter case.
 void require_same_case(const std::string& option, const std::string& typed,
                        const std::vector<std::string>& names) {
   if (std::ranges::count(names, typed) > 0) return;

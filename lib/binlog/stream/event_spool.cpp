@@ -9,7 +9,7 @@
 namespace millrace::binlog {
 namespace {
 
-// An event is stored as the bytes of its struct, of whose view only the size counts, and then its body.
+// An event is stored as the bytes of its struct and then its body. Only the size of the stored view is used.
 Event stored_event(std::string_view bytes) {
   Event event;
   std::memcpy(&event, ByteReader(bytes).take(sizeof event).data(), sizeof event);

@@ -11,23 +11,23 @@
 
 namespace millrace::binlog {
 
-// The events of one transaction, kept until its fate is known: in memory, and beyond a limit compressed in
-// a file with no name.
+// Holds the events of one transaction until it commits or rolls back. Events beyond a memory limit are
+// compressed into a temporary file.
 class EventSpool {
  public:
   explicit EventSpool(std::size_t memory_limit = 8 << 20) : memory_limit_(memory_limit) {}
 
   void add(const Event& event);
 
-  // Takes back the rows that came after the first `count` events. Statements stay: a server logs one that it
-  // rolls back only if its effects remain.
+  // roll_back_to() discards the rows events after the first `count` events. Statements are kept, since a
+  // server logs a statement that was rolled back only if its effects remain.
   std::uint64_t count() const { return count_; }
   void roll_back_to(std::uint64_t count);
 
-  // For a spool that is kept for long, among any number of others.
+  // Frees memory, for a prepared XA transaction that may wait a long time among many others.
   void release_memory();
 
-  // An event's body lasts until the callback returns.
+  // Calls `on_event` for each event in order. An event's body is valid only during the call.
   void replay(const std::function<void(const Event&)>& on_event);
   void clear();
 

@@ -17,9 +17,11 @@ namespace millrace::binlog {
 
 class RowDecoder;
 
-// Writes the records of committed transactions, but for their commits.
+// Translates the events of a committed transaction into `table`, row and `ddl` records. The caller writes the
+// `commit` record.
 class EventTranslator {
  public:
+  // The facts about a transaction that its events do not hold.
   struct Transaction {
     const mysql::ServerVersion& server;
     const std::string& file;
@@ -33,21 +35,23 @@ class EventTranslator {
   EventTranslator(const source::Selection& selection, SchemaProvider& schemas, source::Stage& output);
   ~EventTranslator();
 
-  // Returns whether it wrote anything. Errors name the event's file and offset.
+  // Returns whether any record was written. Errors name the event's file and offset.
   bool write(EventSpool& events, const Transaction& transaction);
 
-  // Shows the catalog the statements of a transaction that stays out of the stream.
+  // Passes the statements of a transaction before the stream's start to the SchemaProvider.
   void skip(EventSpool& events, const mysql::ServerVersion& server);
 
-  // What a session's time zone SYSTEM stands for, since the target's machine may be in another.
+  // Sets the zone that time_zone=SYSTEM means on the source, since the target's machine may be in another.
   void set_system_time_zone(std::string zone) { system_time_zone_ = std::move(zone); }
 
  private:
+  // The decoder for one table map, and whether its `table` record has been written.
   struct MappedTable {
-    std::unique_ptr<RowDecoder> decoder;  // None for a table that is filtered out.
+    std::unique_ptr<RowDecoder> decoder;  // Null for a table that the filter leaves out.
     bool is_announced = false;
   };
 
+  // Lets a map with string keys be searched with a string_view.
   struct StringHash : std::hash<std::string_view> {
     using is_transparent = void;
   };
@@ -67,7 +71,7 @@ class EventTranslator {
   std::string query_;  // The statement behind the current rows, if it is logged and needed.
   const MappedTable* checked_ = nullptr;  // The last table for which `query_` was checked.
 
-  // By the bytes of the table map, since a table's id means nothing outside its statement.
+  // The key is the bytes of the table map, since a table id is valid only within one statement.
   std::unordered_map<std::string, MappedTable, StringHash, std::equal_to<>> tables_;
   std::vector<std::pair<std::uint64_t, MappedTable*>> mapped_;
   std::map<changes::TableName, MappedTable*> announced_;

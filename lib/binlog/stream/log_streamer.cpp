@@ -11,7 +11,7 @@ using mysql::LogPoint;
 using mysql::Position;
 using Kind = Bound::Kind;
 
-// An idle source gets a commit this often, so that a reader can tell it from a stalled one.
+// An idle source gets a commit this often, so that a reader can tell an idle source from a stalled one.
 constexpr std::int64_t kIdleSeconds = 10;
 
 }  // namespace
@@ -96,7 +96,7 @@ void LogStreamer::seek_point(const Event& event, EventOutcome outcome) {
   const Position& wanted = from_.position;
   const bool is_its_file = here.point.file == wanted.point.file;
   if (is_its_file && wanted.file_created != 0 && wanted.file_created != here.file_created) {
-    if (here.file_created == 0) return;  // Its format description comes next.
+    if (here.file_created == 0) return;  // The file's format description comes next.
     sys::fail(
         "{} is not the file of that name that the position {} lies in: the log was reset, or this is another "
         "server; take a new snapshot",
@@ -118,15 +118,15 @@ void LogStreamer::seek_point(const Event& event, EventOutcome outcome) {
   advance(EventOutcome::advanced, here);
 }
 
-// The start is the file's, but its GTIDs are known only after the headings.
+// The stream starts at the beginning of the file, but the GTIDs there are known only after its header events.
 void LogStreamer::skip_file_header() {
   seek_ = Seek::file_header;
   reached_ = log_->position();
   reached_.point.offset = mysql::kFirstOffset;
 }
 
-// Another server may hold the same transactions in another order, so a position has no point until the log
-// has caught up with all that the stream has been through.
+// Another server may hold the same transactions in another order. So positions carry only GTIDs until this
+// log has passed every transaction that the stream has already delivered.
 void LogStreamer::seek_gtids(EventOutcome outcome) {
   const Position& here = log_->position();
   const mysql::GtidSet& wanted = from_.position.gtids;

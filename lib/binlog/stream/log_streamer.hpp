@@ -13,40 +13,42 @@ namespace millrace::binlog {
 
 using mysql::Bound;
 
-// Makes one stream of a log, which may come in several readings: it passes over what lies before the start,
-// writes what follows, and tells when the end is reached. It does not know where the events come from.
+// Turns binlog events into one stream of records. It skips the events before --from, writes the transactions
+// after it, and reports when --until is reached. The events may come from files, or from several connections
+// in turn.
 class LogStreamer {
  public:
   LogStreamer(const source::Selection& selection, SchemaProvider& schemas, source::Stage& output);
 
-  // The stream's start record and a snapshot have been written, up to a commit at `position`.
+  // Continues a stream whose start record and snapshot have been written, up to a commit at `position`.
   void continue_after_snapshot(const mysql::Position& position, const mysql::ServerVersion& server);
 
-  // Begins a reading, whose events start at `first` and include `from`. No bound here is `now` or `snapshot`.
+  // Begins a sequence of events that starts at `first` and includes `from`. The caller must have resolved
+  // `now` and `snapshot` in both bounds.
   void read(const mysql::Position& first, const Bound& from);
   void stop_at(const Bound& until) { until_ = until; }
 
-  // The running server that the events come from, for the start record.
+  // Sets the identity of the running server, for the start record.
   void set_instance(std::string instance) { instance_ = std::move(instance); }
 
-  // Files have no stored history, so the catalog needs their statements from the first on.
+  // Files have no stored schema history, so the SchemaProvider needs the statements before the start too.
   void show_skipped_statements() { shows_skipped_ = true; }
 
   // Errors name the file and offset.
   void take(const Event& event);
 
-  // The source has nothing to send, and this is its time.
+  // Reports that the source has nothing to send at `source_time`, by its own clock.
   void idle(std::int64_t source_time);
 
   // Writes a commit if the position has moved past the last one.
   void mark_progress();
 
-  // Writes the last commit and the end.
+  // Writes the last commit and the `end` record.
   void finish();
 
   bool is_done() const { return is_done_; }
 
-  // Where another reading must resume, once the stream has started.
+  // Once the stream has started, a new connection must resume at position().
   bool has_started() const { return has_started_; }
   const mysql::Position& position() const { return reached_; }
 
@@ -55,7 +57,7 @@ class LogStreamer {
   EventTranslator& translator() { return translator_; }
 
  private:
-  // What is being passed over. `headings` is the beginning of the file that the stream starts with.
+  // How the start is being searched for. `file_header` skips only the header events of the first file.
   enum class Seek : std::uint8_t { undecided, file_header, point, gtids, time, arrived };
 
   void decide_how_to_seek();
@@ -81,8 +83,8 @@ class LogStreamer {
   Bound from_;
   Bound until_;
   Seek seek_ = Seek::undecided;
-  mysql::Position reached_;  // Before the start, the last boundary that was passed over.
-  std::int64_t time_ = 0;    // The source's, at `reached_`.
+  mysql::Position reached_;  // The stream's position, or before the start the last boundary skipped.
+  std::int64_t time_ = 0;    // The source's time at `reached_`.
   std::int64_t committed_time_ = 0;
   bool shows_skipped_ = false;
   bool has_started_ = false;

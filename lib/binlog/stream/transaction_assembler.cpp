@@ -14,6 +14,7 @@
 namespace millrace::binlog {
 namespace {
 
+// Presents the payload of a compressed transaction as an input.
 class MemorySource final : public sys::Source {
  public:
   explicit MemorySource(std::string_view bytes) : rest_(bytes) {}
@@ -35,8 +36,8 @@ std::string xid_in(std::string_view statement) {
   return std::string(statement.substr(std::min(statement.find("X'"), statement.size())));
 }
 
-// These say nothing that the events around them do not. The last six serve a statement, which is judged
-// itself.
+// Whether the event can be ignored because it changes no data. The last six types only accompany a statement,
+// which is checked itself.
 bool is_commentary(const Event& event) {
   using enum EventType;
   constexpr EventType kKnown[] = {
@@ -92,7 +93,7 @@ EventOutcome TransactionAssembler::take(const Event& event) {
   }
 }
 
-// Whatever is not understood is kept too, so that it stops only a stream that it belongs to.
+// Unknown events are kept too, so that they stop the stream only if their transaction lies inside it.
 EventOutcome TransactionAssembler::keep(const Event& event) {
   open();
   spool_.add(event);
@@ -149,7 +150,7 @@ EventOutcome TransactionAssembler::take_query(const Event& event) {
   }
   if (query.text() == "COMMIT") return close(event, event.time);
 
-  // The server writes the statements that matter here itself, and puts double quotes only around names.
+  // The server itself generates the statements that matter here, and uses double quotes only around names.
   ddl::Dialect dialect = ddl::Dialect::of_server(server_.text);
   dialect.ansi_quotes = true;
   const ddl::Statement statement = ddl::classify(query.text(), "", dialect);
@@ -187,8 +188,9 @@ EventOutcome TransactionAssembler::take_query(const Event& event) {
   return state_ == State::begun ? EventOutcome::nothing : close(event, query.end_time());
 }
 
-// Servers leave out a savepoint that precedes all changes. They also compare names under a collation that
-// folds accents, which we do not imitate.
+// Servers do not log a savepoint that precedes all changes, so an unknown name means the transaction's start.
+// They also ignore accents in names, which we do not, so an unknown name is ambiguous if any name is not
+// ASCII.
 std::uint64_t TransactionAssembler::savepoint_named(const std::string& name) const {
   if (const auto found = savepoints_.find(sys::to_lower(name)); found != savepoints_.end()) {
     return found->second;
@@ -200,7 +202,7 @@ std::uint64_t TransactionAssembler::savepoint_named(const std::string& name) con
   return 0;
 }
 
-// Fields of a type, a length and a value, up to one of type 0. Then come events without checksums.
+// The payload starts with fields (type, length, value) that end at type 0. Events without checksums follow.
 EventOutcome TransactionAssembler::take_payload(const Event& event) {
   ByteReader header(event.body);
   while (header.packed() != 0) header.packed_string();

@@ -12,25 +12,25 @@
 
 namespace millrace::binlog {
 
-// What an event completed.
+// The effect that one event had on a TransactionAssembler.
 enum class EventOutcome : std::uint8_t {
-  nothing,      // It lies inside a transaction.
-  file_header,  // It describes its file.
-  advanced,     // The position moved, past no change.
-  transaction,  // One ended. It has no events if it was only prepared or was rolled back.
+  nothing,      // The event lies inside a transaction.
+  file_header,  // The event is part of the header of its file.
+  advanced,     // The position advanced, and no data changed.
+  transaction,  // A transaction ended. It has no events if it was only prepared or was rolled back.
 };
 
-// Gathers the events of a log into committed transactions, and keeps the position after the last of them.
+// Groups the events of a binlog into committed transactions, and tracks the position after the last one. It
+// handles savepoints, XA and compressed transactions.
 class TransactionAssembler {
  public:
-  // The first event is the one at `start`, or its file's format description. With `keeps_queries`,
-  // transactions include the events that hold the statements behind their rows.
+  // The first event must be the one at `start`, or the format description of its file.
   explicit TransactionAssembler(mysql::Position start, bool keeps_queries = false)
       : position_(std::move(start)), keeps_queries_(keeps_queries) {}
 
   EventOutcome take(const Event& event);
 
-  // For a reader of files. A transaction that is open was cut off by a crash, and is dropped.
+  // Moves to the start of another file. An open transaction was cut off by a crash, and is dropped.
   void enter_file(const std::string& name);
 
   // Adds GTIDs that came before this log's own.
@@ -40,8 +40,8 @@ class TransactionAssembler {
   const mysql::ServerVersion& server() const { return server_; }
   bool is_inside_transaction() const { return state_ != State::between; }
 
-  // After Step::transaction, until the next event. committed() throws for an XA transaction whose rows lie
-  // before the first event, if they are needed.
+  // These describe the transaction that has just ended, and are valid until the next event. If `needs_rows`,
+  // committed() throws for an XA transaction that was prepared before the first event.
   EventSpool& committed(bool needs_rows = true);
   const std::string& committed_file() const {
     return committed_file_.empty() ? position_.point.file : committed_file_;
@@ -57,6 +57,7 @@ class TransactionAssembler {
  private:
   enum class State : std::uint8_t { between, single_statement, begun };
 
+  // An XA transaction that awaits its XA COMMIT or XA ROLLBACK.
   struct PreparedXa {
     std::string xid;
     mysql::LogPoint begin;
@@ -80,11 +81,11 @@ class TransactionAssembler {
   State state_ = State::between;
   GtidEvent gtid_;
   EventSpool spool_;
-  std::map<std::string, std::uint64_t> savepoints_;  // The count of events before each.
+  std::map<std::string, std::uint64_t> savepoints_;  // For each savepoint, the number of events before it.
   std::string xid_;
   std::list<PreparedXa> prepared_;  // Oldest first.
   std::string unseen_xid_;
-  std::string committed_file_;  // If an earlier file holds the events.
+  std::string committed_file_;  // Set if the transaction's events lie in an earlier file.
   std::uint32_t commit_time_ = 0;
   bool had_begin_ = false;
   bool had_rows_ = false;
