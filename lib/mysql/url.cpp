@@ -15,6 +15,20 @@
 namespace millrace::mysql {
 namespace {
 
+// Messages show the user, the host and the paths of files, so a password must not end up in any of them.
+void refuse_stray_password(std::string_view text, const sys::Url& parts) {
+  const std::string lower = sys::to_lower(text);
+  bool is_stray = parts.user.find_first_of("/; ") != text.npos ||
+                  (!parts.password && sys::percent_decoded(parts.user).find(':') != text.npos);
+  for (const char separator : std::string_view("?&;, ")) {
+    for (const char* name : {"password=", "pwd="}) is_stray |= lower.find(separator + std::string(name)) != text.npos;
+  }
+  if (is_stray) {
+    sys::fail_usage(
+        "a password goes after a colon, as in mysql://USER:PASSWORD@HOST; write punctuation in a user or password as %XX");
+  }
+}
+
 void set_address(Url& url, const sys::Url& parts) {
   if (!parts.path.empty()) {
     sys::fail_usage(
@@ -41,22 +55,22 @@ SslMode ssl_mode_named(std::string_view text) {
   sys::fail_usage("ssl-mode is disabled, preferred, required, verify-ca or verify-identity");
 }
 
-// The options that are not settings of the connection as they stand.
-struct Choices {
+// The URL options that are resolved only after all options have been read.
+struct DeferredOptions {
   std::optional<SslMode> ssl_mode;
   std::string defaults_file;
 };
 
-Choices set_options(Url& url, const sys::Url& parts) {
-  Choices choices;
+DeferredOptions set_options(Url& url, const sys::Url& parts) {
+  DeferredOptions deferred;
   for (const auto& [name, given] : parts.options()) {
     const std::string value = given.value_or("");
     if (name == "socket") {
       url.socket = value;
     } else if (name == "defaults-file") {
-      choices.defaults_file = value;
+      deferred.defaults_file = value;
     } else if (name == "ssl-mode") {
-      choices.ssl_mode = ssl_mode_named(value);
+      deferred.ssl_mode = ssl_mode_named(value);
     } else if (name == "ssl-ca") {
       url.ssl_ca = value;
     } else if (name == "ssl-cert") {
@@ -71,7 +85,7 @@ Choices set_options(Url& url, const sys::Url& parts) {
     }
     if (value.empty()) sys::fail_usage("the URL's option {} needs a value", name);
   }
-  return choices;
+  return deferred;
 }
 
 SslMode default_ssl_mode(const Url& url) {
@@ -118,14 +132,15 @@ Url parse_url(std::string_view text) {
   if (!is_url(text)) sys::fail_usage("expected a URL such as mysql://USER@HOST:PORT");
   const sys::Url parts = sys::Url::parse(text).value();
   if (parts.user.find('?') != text.npos) sys::fail_usage("write '@' as %40 in the options of a mysql:// URL");
+  refuse_stray_password(text, parts);
   Url url;
   set_address(url, parts);
-  const Choices choices = set_options(url, parts);
-  url.ssl_mode = choices.ssl_mode.value_or(default_ssl_mode(url));
+  const DeferredOptions deferred = set_options(url, parts);
+  url.ssl_mode = deferred.ssl_mode.value_or(default_ssl_mode(url));
   if (url.ssl_mode == SslMode::disabled && !(url.ssl_ca + url.ssl_cert + url.ssl_key).empty()) {
     sys::fail_usage("ssl-ca, ssl-cert and ssl-key have no effect without TLS; remove them, or set ssl-mode");
   }
-  set_credentials(url, parts, choices.defaults_file);
+  set_credentials(url, parts, deferred.defaults_file);
   return url;
 }
 

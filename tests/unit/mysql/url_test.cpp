@@ -64,7 +64,9 @@ TEST_CASE_FIXTURE(EmptyHome, "a wrong URL is refused without showing a password"
         "mysql://u:secret:3306", "mysql://h?ssl-mode=disabled&ssl-ca=a", "mysql://u:secret@h?ssl-mode=on",
         "mysql://u:secret@h?socket", "mysq://u:secret@h", "mysql://h?socket=secret@x",
         "mysql://h;password=secret", "mysql://h?password:secret",
-        "mysql://h?ssl-mode=required;password=secret"}) {
+        "mysql://h?ssl-mode=required;password=secret", "mysql://u/secret@h", "mysql://u;secret@h",
+        "mysql://u%3Asecret@h", "mysql://h?socket=/s;Pwd=secret", "mysql://h?ssl-ca=a?password=secret",
+        "mysql://h:3306?user=u&password=p@secret"}) {
     CAPTURE(text);
     std::string message;
     try {
