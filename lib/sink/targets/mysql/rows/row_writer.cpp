@@ -6,7 +6,7 @@
 
 #include "sink/target.hpp"
 #include "sink/targets/change_merger.hpp"
-#include "sink/targets/mysql/rows/keyless_changes.hpp"
+#include "sink/targets/mysql/rows/keyless_deleter.hpp"
 #include "sink/targets/mysql/rows/row_statements.hpp"
 
 namespace millrace::sink::my {
@@ -31,14 +31,22 @@ constexpr std::size_t kTextGrowth = 8;
 constexpr std::size_t kJsonGrowth = 32;
 constexpr std::size_t kLongestPlainValue = 32;
 
+std::vector<std::size_t> written_columns(const TableBinding& table) {
+  std::vector<std::size_t> columns;
+  for (std::size_t i = 0; i < table.fields.size(); ++i) {
+    if (table.fields[i].is_written) columns.push_back(i);
+  }
+  return columns;
+}
+
 // Holds the changes to one table until they are written together.
 struct PendingChanges {
   explicit PendingChanges(const TableBinding& binding)
-      : table(binding), merged(binding.key), keyless(binding) {}
+      : table(binding), merged(binding.key), keyless(written_columns(binding)) {}
 
   const TableBinding& table;
   ChangeMerger merged;
-  KeylessChanges keyless;
+  KeylessMerger keyless;
   std::vector<Row> appended;  // New rows of a copy, or of a table that cannot be merged.
   bool checks_foreign_keys = table.foreign_keys.has_all_parents && !table.foreign_keys.is_cyclic;
   bool is_copied = false;
@@ -72,7 +80,7 @@ class StatementComposer {
     pending.checks_foreign_keys &= record.foreign_key_checks && record.op != changes::Op::read;
     pending.is_copied = record.op == changes::Op::read;
     if (merges_without_key) {
-      pending.keyless.add(record, literals_);
+      pending.keyless.add(record);
     } else if (can_merge) {
       pending.merged.add(record);
     } else {
@@ -183,8 +191,9 @@ class StatementComposer {
     write_rows(reinserts ? Verb::insert : Verb::overwrite, table, net.updated, storing);
     write_rows(Verb::insert, table, net.inserted, storing);
     write_rows(Verb::insert, table, pending.appended, storing);
-    write_rows(Verb::insert, table, pending.keyless.erase(connection_, statements_, literals_, erasing),
-               storing);
+    std::vector<KeylessRow> keyless = pending.keyless.take();
+    KeylessDeleter(table, connection_, statements_, literals_, erasing).run(keyless);
+    write_rows(Verb::insert, table, rows_to_insert(keyless), storing);
     for (const auto& rows : {std::span<const Row>(net.updated), {net.inserted}, {pending.appended}})
       check_generated(table, rows, storing);
   }
@@ -257,7 +266,7 @@ std::set<const TableBinding*> busy_keyless_tables(std::span<const BoundChange> c
   std::set<const TableBinding*> busy;
   for (const BoundChange& change : changes) {
     if (!change.table->key.empty() || change.record->before.empty()) continue;
-    if (++counts[change.table] == kFewestKeylessMerged && KeylessChanges::suits(*change.table))
+    if (++counts[change.table] == kFewestKeylessMerged && KeylessDeleter::suits(*change.table))
       busy.insert(change.table);
   }
   return busy;

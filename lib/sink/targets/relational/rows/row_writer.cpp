@@ -108,14 +108,16 @@ void RowWriter::flush(const TableLayout& table) {
   if (!net.inserted.empty()) database_.insert_rows(table, net.inserted);
 }
 
-void RowWriter::flush_keyless(const TableLayout& table, KeylessChanges& changes) {
-  const KeylessChanges::NetEffect net = changes.take();
-  for (const auto& [row, count] : net.removed) {
+void RowWriter::flush_keyless(const TableLayout& table, KeylessMerger& changes) {
+  const std::vector<KeylessRow> rows = changes.take();
+  for (const KeylessRow& distinct : rows) {
+    if (distinct.deletes == 0) continue;
     Sql sql{"DELETE FROM " + table.quoted};
-    append_image_condition(sql, database_, table, row, count);
-    if (database_.execute(sql) != count) fail_missing_row();
+    append_image_condition(sql, database_, table, distinct.row, distinct.deletes);
+    if (database_.execute(sql) != distinct.deletes) fail_missing_row();
   }
-  if (!net.inserted.empty()) database_.insert_rows(table, net.inserted);
+  if (const std::vector<Row> inserted = rows_to_insert(rows); !inserted.empty())
+    database_.insert_rows(table, inserted);
 }
 
 void RowWriter::flush_all() {

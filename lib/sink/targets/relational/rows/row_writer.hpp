@@ -6,8 +6,9 @@
 
 #include "sink/target.hpp"
 #include "sink/targets/change_merger.hpp"
+#include "sink/targets/keyless_merger.hpp"
 #include "sink/targets/relational/rows/cascade_emulator.hpp"
-#include "sink/targets/relational/rows/keyless_changes.hpp"
+#include "sink/targets/relational/rows/keyless_lookup.hpp"
 #include "sink/targets/relational/schema/schema_applier.hpp"
 
 namespace millrace::sink::rel {
@@ -31,14 +32,14 @@ class RowWriter {
   struct PendingChanges {
     ChangeMerger merged;
     std::vector<Row> appended{};
-    KeylessChanges keyless{};  // The changes to a keyless table that came after `appended`.
+    KeylessMerger keyless{};  // The changes to a keyless table that came after `appended`.
   };
 
   const TableBinding& bind(const changes::DescribedTable& table, const changes::Start& stream);
   void forget_if_stale();
   CascadeEmulator& cascades();
   bool prepare_keyless(const TableLayout& table);
-  void flush_keyless(const TableLayout& table, KeylessChanges& changes);
+  void flush_keyless(const TableLayout& table, KeylessMerger& changes);
   void add(const TableBinding& binding, const changes::Record& record);
   void flush(const TableLayout& table);
   void flush_all();

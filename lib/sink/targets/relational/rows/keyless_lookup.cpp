@@ -1,20 +1,14 @@
-#include "sink/targets/relational/rows/keyless_changes.hpp"
+#include "sink/targets/relational/rows/keyless_lookup.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <string>
-#include <utility>
 
 #include "sys/text/text.hpp"
 
 namespace millrace::sink::rel {
 namespace {
-
-bool precedes(Row a, Row b) {
-  const auto parts = [](const Value& value) { return std::pair(value.kind(), value.text()); };
-  return std::ranges::lexicographical_compare(a, b, {}, parts, parts);
-}
 
 std::span<const FieldLayout> indexed_fields(const TableLayout& table) {
   return std::span(table.fields).first(std::min(table.fields.size(), kMaxIndexColumns));
@@ -25,34 +19,6 @@ std::string_view digest_of(const FieldLayout& field, const DatabaseTraits& trait
 }
 
 }  // namespace
-
-void KeylessChanges::add(const changes::Record& change) {
-  if (!change.before.empty()) steps_.push_back({change.before, false});
-  if (!change.after.empty()) steps_.push_back({change.after, true});
-}
-
-KeylessChanges::NetEffect KeylessChanges::take() {
-  std::vector<Step> steps = std::exchange(steps_, {});
-  std::ranges::stable_sort(steps, precedes, &Step::row);
-  NetEffect net;
-  for (auto step = steps.begin(); step != steps.end();) {
-    const Row row = step->row;
-    std::uint64_t removed = 0;
-    std::size_t inserted = 0;
-    for (; step != steps.end() && !precedes(row, step->row); ++step) {
-      if (step->is_inserted) {
-        ++inserted;
-      } else if (inserted > 0) {
-        --inserted;
-      } else {
-        ++removed;
-      }
-    }
-    if (removed > 0) net.removed.push_back({row, removed});
-    net.inserted.insert(net.inserted.end(), inserted, row);
-  }
-  return net;
-}
 
 void index_images(Database& database, const TableLayout& table) {
   if (!database.may_index(table)) return;

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "sink/targets/keyless_merger.hpp"
+#include "sink/targets/mysql/rows/literal_writer.hpp"
+#include "sink/targets/mysql/rows/statement_batch.hpp"
+
+namespace millrace::sink::my {
+
+// Deletes many rows from a table without a key. Finding one row may scan the whole table, so a single scan
+// finds many.
+class KeylessDeleter {
+ public:
+  KeylessDeleter(const TableBinding& table, WatchedConnection& connection, StatementBatch& statements,
+                 LiteralWriter& literals, SessionMode mode)
+      : table_(table), connection_(connection), statements_(statements), literals_(literals), mode_(mode) {}
+
+  // Whether the table has no key, and the server's bytes for a row can be predicted from the stream.
+  static bool suits(const TableBinding& table);
+
+  // Runs the deletes of `rows`. Where it deletes more copies than asked, it raises `inserts` to make up for
+  // them. Throws Rejected if the target lacks a row.
+  void run(std::span<KeylessRow> rows);
+
+ private:
+  using Rows = std::span<KeylessRow* const>;
+
+  Rows erase_while_cheap(Rows rows);
+  void erase_singly(const KeylessRow& row);
+  void erase_together(Rows rows, std::span<const std::string> encoded);
+  std::string encode(changes::Row row);
+  std::string encoding_expression() const;
+  std::string condition_for(std::span<const std::string> encoded) const;
+
+  const TableBinding& table_;
+  WatchedConnection& connection_;
+  StatementBatch& statements_;
+  LiteralWriter& literals_;
+  SessionMode mode_;
+};
+
+}  // namespace millrace::sink::my
