@@ -31,7 +31,7 @@ struct Bound {
   static Bound parse_from(std::string_view text);
   static Bound parse_until(std::string_view text);
 
-  // A position or one of the other forms of a place in the log, or nothing.
+  // Parses a position, FILE:OFFSET or a GTID set. Returns nothing for other text.
   static std::optional<Bound> parse_place(std::string_view text);
   static constexpr std::string_view kPlaceForms = "FILE:OFFSET, a GTID set";
 };

@@ -32,6 +32,7 @@ class Error : public sys::Error {
   unsigned code_;
 };
 
+// The two families of servers, which differ in SQL and in their binlogs.
 enum class Flavor { mariadb, mysql };
 
 // The flavor and version that a server reports.
@@ -103,6 +104,7 @@ class Connection {
   void interrupt() noexcept;
 
  private:
+  // The deleter of a Connector/C handle.
   struct Close {
     void operator()(st_mysql* handle) const;
   };

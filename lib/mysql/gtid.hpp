@@ -9,8 +9,8 @@
 
 namespace millrace::mysql {
 
-// The global transaction identifiers that a log has reached, in either server's notation:
-// "3e11fa47-71ca-11e1-9e33-c80aa9429562:1-5:7:tag:1-2" or "0-1-42,1-2-7".
+// A set of global transaction identifiers, in MySQL's notation
+// ("3e11fa47-71ca-11e1-9e33-c80aa9429562:1-5:7:tag:1-2") or MariaDB's ("0-1-42,1-2-7").
 class GtidSet {
  public:
   // Consecutive transaction numbers, including both ends.
@@ -20,7 +20,7 @@ class GtidSet {
     bool operator==(const Range&) const = default;
   };
 
-  // MySQL: the transactions of one server under one tag.
+  // The transactions that one MySQL server made under one tag.
   struct Series {
     std::string uuid;
     std::string tag;
@@ -28,7 +28,7 @@ class GtidSet {
     bool operator==(const Series&) const = default;
   };
 
-  // MariaDB: the last transaction of one server in one domain, which stands for all before it.
+  // The last transaction that one MariaDB server made in one domain. It implies all earlier ones.
   struct Mark {
     std::uint32_t domain;
     std::uint32_t server;
@@ -50,8 +50,8 @@ class GtidSet {
   bool contains(std::string_view uuid, std::string_view tag, Range range) const;
   bool contains(const Mark& mark) const;
 
-  // For two sets of one history: like contains(), but a MariaDB transaction stands for all of its domain with
-  // lower numbers, whichever server made them.
+  // Like contains(), for two sets from the same replication history: a MariaDB transaction implies all lower
+  // numbers in its domain, whichever server made them.
   bool covers(const GtidSet& other) const;
 
   std::span<const Series> series() const { return series_; }

@@ -28,7 +28,7 @@ struct LogPoint {
 // A file's first event follows its magic number.
 inline constexpr std::uint64_t kFirstOffset = 4;
 
-// "binlog.000043" for "binlog.000042", or nothing if the name has no number.
+// Returns "binlog.000043" for "binlog.000042", or nothing if the name has no number.
 std::optional<std::string> next_log_file(std::string_view file);
 
 // The point between two transactions in the binlog of MySQL or MariaDB. millrace-stream(5) describes its
@@ -42,7 +42,7 @@ struct Position {
   bool anonymous = false;      // The latest transaction has no GTID, so `gtids` does not identify the point.
   std::optional<LogPoint> xa;  // Where the oldest undecided XA transaction begins.
 
-  // Whether `text` claims to be a position, of any version.
+  // Whether `text` starts like a position of any version.
   static bool resembles(std::string_view text);
 
   // Throws a sys::Error for anything but a position, naming the version if that is too new.
@@ -54,14 +54,13 @@ struct Position {
   bool is_same_server(const Position& other) const;
   bool is_pinned_by_gtids() const { return !anonymous && !gtids.empty(); }
 
-  // Whether all that came before `other` also came before this position.
+  // Whether every transaction before `other` is also before this position.
   bool contains(const Position& other) const;
 
   bool operator==(const Position&) const = default;
 };
 
-// Where `incoming` stands as seen from `reached`: by file and offset on one server, by the containment of
-// GTIDs across servers.
+// Compares `incoming` with `reached`: by file and offset on one server, and by GTIDs across servers.
 changes::Relation relate(const Position& incoming, const Position& reached);
 
 }  // namespace millrace::mysql

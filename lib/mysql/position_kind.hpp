@@ -4,7 +4,7 @@
 
 namespace millrace::mysql {
 
-// Binlog positions as code that knows no kind of source sees them. For changes::register_position_kind().
+// Returns the description of binlog positions that changes::register_position_kind() takes.
 changes::PositionKind binlog_position_kind();
 
 }  // namespace millrace::mysql

@@ -23,6 +23,7 @@ constexpr const char* kPluginName = "millrace_tls";
 // Mirrors the library's client_plugin.h, which compiles only with its own folder on the include path.
 constexpr int kAuthenticationType = 2;
 constexpr unsigned kAuthenticationInterface = 0x0100;
+// The descriptor through which Connector/C calls an authentication plug-in.
 struct AuthenticationPlugin {
   st_mysql_client_plugin header;
   int (*authenticate)(MYSQL_PLUGIN_VIO* channel, MYSQL* handle);

@@ -21,11 +21,13 @@ void refuse_stray_password(std::string_view text, const sys::Url& parts) {
   bool is_stray = parts.user.find_first_of("/; ") != text.npos ||
                   (!parts.password && sys::percent_decoded(parts.user).find(':') != text.npos);
   for (const char separator : std::string_view("?&;, ")) {
-    for (const char* name : {"password=", "pwd="}) is_stray |= lower.find(separator + std::string(name)) != text.npos;
+    for (const char* name : {"password=", "pwd="})
+      is_stray |= lower.find(separator + std::string(name)) != text.npos;
   }
   if (is_stray) {
     sys::fail_usage(
-        "a password goes after a colon, as in mysql://USER:PASSWORD@HOST; write punctuation in a user or password as %XX");
+        "a password goes after a colon, as in mysql://USER:PASSWORD@HOST; write punctuation in a user or "
+        "password as %XX");
   }
 }
 

@@ -6,11 +6,12 @@
 
 namespace millrace::mysql {
 
-// `on_demand` is the default on loopback, where TLS would only cost time: it is used if the server insists.
+// How much a connection demands of TLS. `on_demand` is the default on loopback, where TLS would only cost
+// time: it uses TLS only if the server insists.
 enum class SslMode { disabled, on_demand, preferred, required, verify_ca, verify_identity };
 
-// mysql://USER:PASSWORD@HOST:PORT?socket=PATH&defaults-file=FILE&ssl-mode=MODE&ssl-ca=FILE&ssl-cert=FILE&ssl-key=FILE
-// with the user and password filled in from the environment and option files where the URL has none.
+// The address, credentials and TLS settings of a server, from mysql://USER:PASSWORD@HOST:PORT?OPTIONS. A user
+// or password that the URL lacks comes from an option file or the environment.
 struct Url {
   std::string user;
   std::string password;
@@ -22,7 +23,7 @@ struct Url {
   std::string ssl_cert;
   std::string ssl_key;
 
-  // For messages: it never holds the password.
+  // Returns the URL without its password, for messages.
   std::string text() const;
 };
 

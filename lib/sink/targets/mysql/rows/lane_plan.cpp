@@ -57,6 +57,7 @@ LanePlan LanePlan::make(std::span<const BoundChange> changes, Order order, std::
                         std::string through) {
   LanePlan plan{lanes, std::move(through), {}};
   if (plan.through.empty()) return plan;
+  // Tables that must share a lane, with the number of their changes.
   struct Group {
     std::size_t changes = 0;
     std::vector<TableName> tables;

@@ -28,6 +28,7 @@ std::string generated_check(LiteralWriter& literals, const BoundChange& change);
 
 // Builds an INSERT, upsert or DELETE for many rows: `head`, the entries joined by `separator`, then `tail`.
 struct MultiRowStatement {
+  // `overwrite` is INSERT ... ON DUPLICATE KEY UPDATE, and `erase` is DELETE.
   enum class Verb { insert, overwrite, erase };
 
   MultiRowStatement(Verb verb, const TableBinding& table);

@@ -27,6 +27,7 @@ struct SessionMode {
 
 // The count that the server must report for a statement. Any other count means that the target has drifted.
 struct ExpectedResult {
+  // What is counted: affected rows, rows that an upsert found, or rows of a generated_check().
   enum class Of { nothing, rows, duplicates, generated };
 
   Of what = Of::nothing;

@@ -10,6 +10,7 @@ namespace millrace::sink::my {
 
 // Describes a table as it exists on the target: the columns and unique keys that matter for writing rows.
 struct TargetTable {
+  // A column, as SHOW FULL COLUMNS describes it.
   struct Column {
     std::string name;
     std::string type;  // As in "decimal(10,2) unsigned".
@@ -22,6 +23,7 @@ struct TargetTable {
     std::string risk = {};             // Why the target may generate another value than the source, or "".
   };
 
+  // The columns of a primary key or a unique index.
   struct UniqueKey {
     std::vector<std::string> columns;        // An expression is listed as "".
     std::vector<std::string> whole_columns;  // The columns that are indexed whole, not by a prefix.

@@ -132,6 +132,8 @@ void TaskSession::prepare_connections() {
 // Detects half-open connections. A read timeout would not do, because DDL may run for hours. Instead the
 // guard asks the server whether it is running the statement that a connection waits for.
 void TaskSession::watch(const std::stop_token& stop) {
+  // The call that a connection was in at the last poll, and for how many polls the server has not been
+  // running it.
   struct CallState {
     std::uint64_t call = 0;
     std::size_t silent_polls = 0;
