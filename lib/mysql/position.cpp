@@ -94,10 +94,10 @@ bool Position::resembles(std::string_view text) { return version_of(text).has_va
 
 Position Position::parse(std::string_view text) {
   const auto version = version_of(text);
-  if (version > kVersion) {
-    sys::fail("the position '{}' has version {}, which needs a newer release of Millrace", text, *version);
+  if (version != kVersion) {
+    sys::require_known_version(fmt::format("the position '{}'", text), version.value_or(0), kVersion);
+    sys::fail("'{}' is not a position", text);
   }
-  if (version != kVersion) sys::fail("'{}' is not a position", text);
   Position position;
   for (const std::string_view field : sys::split(text.substr(text.find('/') + 1), '/')) {
     if (!parse_field(field, position)) sys::fail("the position '{}' is damaged at '{}'", text, field);

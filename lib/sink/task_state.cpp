@@ -37,10 +37,7 @@ TaskState TaskState::decode(std::string_view text) {
     sys::fail("the task's state on the target is damaged: {}", error.what());
   }
   const auto version = sys::to_number<unsigned>(json["version"].text);
-  if (version > kVersion) {
-    sys::fail("the task's state has version {}, and this program reads version {}; upgrade Millrace",
-              *version, kVersion);
-  }
+  sys::require_known_version("the task's state", version.value_or(0), kVersion);
   const auto commits = sys::to_number<std::uint64_t>(json["commits"].text);
   if (!version || !commits) sys::fail("the task's state on the target is damaged: it lacks a field");
   return {*commits,

@@ -164,7 +164,7 @@ DecodedHistory decode(std::string_view text, const std::string& path) {
   const auto heading = fields_of(text.substr(0, text.find('\n')));
   const auto format =
       heading.size() == 2 && heading[0] == kMagic ? sys::to_number<unsigned>(heading[1]) : std::nullopt;
-  if (format > kFormat) sys::fail("{} has format {}, which needs a newer release of Millrace", path, *format);
+  sys::require_known_version(path, format.value_or(0), kFormat);
   if (format != kFormat) damaged();
   while (true) {
     const std::string_view rest = text.substr(decoded.whole_size);

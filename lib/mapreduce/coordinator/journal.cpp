@@ -183,9 +183,7 @@ std::optional<JobState> read_journal(const std::string& path) {
   const std::size_t line_end = bytes.find('\n');
   if (!bytes.starts_with(kMagic) || line_end == std::string::npos) return std::nullopt;
   const auto version = sys::to_number<unsigned>(bytes.substr(kMagic.size(), line_end - kMagic.size()));
-  if (version > kVersion) {
-    sys::fail("{} has format {}, and this release reads up to {}: use a newer one", path, *version, kVersion);
-  }
+  sys::require_known_version(path, version.value_or(0), kVersion);
   if (version < 1U) return std::nullopt;
   std::string_view rest = std::string_view(bytes).substr(line_end + 1);
   std::optional<Message> entry = take_entry(rest, *version);

@@ -123,7 +123,7 @@ TEST_CASE("a plan fits only if it reads every input once") {
 TEST_CASE("a journal of a later format is refused by name") {
   const TemporaryDirectory scratch;
   overwrite(scratch.path() + "/journal", "millrace mapreduce journal 3\n");
-  CHECK_THROWS_WITH(read_journal(scratch.path() + "/journal"), doctest::Contains("has format 3"));
+  CHECK_THROWS_WITH(read_journal(scratch.path() + "/journal"), doctest::Contains("has version 3"));
 }
 
 // The fixture is the job "--map cat --reduce false -r1" over the lines "b\t2" and "a\t1", after its map.

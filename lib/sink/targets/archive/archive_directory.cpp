@@ -28,9 +28,7 @@ std::string segment_name(std::uint64_t number) { return fmt::format("{:012}.json
 ArchiveState decode(std::string_view text) {
   const changes::Json json = changes::Json::parse(text);
   const auto version = sys::to_number<unsigned>(json["version"].text);
-  if (version > kVersion) {
-    sys::fail("it has version {}, and this program reads version {}; upgrade Millrace", *version, kVersion);
-  }
+  sys::require_known_version("it", version.value_or(0), kVersion);
   const auto segment = sys::to_number<std::uint64_t>(json["segment"].text);
   const auto size = sys::to_number<std::uint64_t>(json["size"].text);
   if (!version || !segment || !size) sys::fail("it lacks a field");

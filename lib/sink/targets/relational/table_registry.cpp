@@ -46,8 +46,8 @@ TaskState TableRegistry::read_state() {
   const RowStore later =
       database_.query({fmt::format("SELECT version FROM {} WHERE version > {}", tasks_table_, kVersion)});
   if (!later.rows().empty()) {
-    sys::fail("millrace.tasks has version {}, and this program reads version {}; upgrade Millrace",
-              later.rows()[0][0].text(), kVersion);
+    const auto version = sys::to_number<std::uint64_t>(later.rows()[0][0].text());
+    sys::require_known_version("millrace.tasks", version.value_or(UINT64_MAX), kVersion);
   }
   const RowStore found =
       database_.query({"SELECT state FROM " + tasks_table_ + " WHERE task = $1", {text_parameter(task_)}});
