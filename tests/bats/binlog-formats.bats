@@ -23,6 +23,9 @@ since() { binlog-fetch --include "$DB.*" --from "$1" --until now "${@:2}" "$(url
   since "$start" --format debezium >events
   contains "$(<events)" "$row"
   same "$(jq -j '.op // "S"' events)" Scudcd
+  same "$(jq -c 'select(.op == "u").source | [.connector, .gtid, .server_id, .file, .pos]' events)" \
+    "$(jq -c 'select(.op == "u").source.position | capture("server=(?<id>[0-9]+).*/at=(?<file>[^:]+):(?<pos>[0-9]+)") |
+      ["mysql", null, (.id | tonumber), .file, (.pos | tonumber)]' events)"
   same "$(since "$(jq -r 'select(.op == "u").source.position' events)" --format debezium | jq -j .op)" udcd
   on source "INSERT INTO t (id) VALUES (2); SET binlog_row_image = MINIMAL; UPDATE t SET d = 3"
   run -1 since "$start" --format debezium
