@@ -11,7 +11,7 @@
 #include "cli/passwords.hpp"
 #include "cli/program.hpp"
 #include "mysql/position_kind.hpp"
-#include "source/output_pipeline.hpp"
+#include "source/output/output_pipeline.hpp"
 #include "source/stop.hpp"
 #include "sys/process/home.hpp"
 #include "sys/text/text.hpp"

@@ -5,7 +5,7 @@
 
 #include "binlog/mask/declarations.hpp"
 #include "mysql/url.hpp"
-#include "source/redaction_stage.hpp"
+#include "source/output/redaction_stage.hpp"
 
 namespace millrace::binlog::mask {
 

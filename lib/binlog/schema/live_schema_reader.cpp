@@ -7,11 +7,11 @@
 #include "binlog/input/follow.hpp"
 #include "binlog/input/server.hpp"
 #include "binlog/schema/describe.hpp"
-#include "binlog/schema/logged_statement.hpp"
+#include "binlog/schema/logged_text.hpp"
 #include "binlog/snapshot/definition.hpp"
 #include "ddl/cursor.hpp"
 #include "mysql/quote.hpp"
-#include "source/stream_stage.hpp"
+#include "source/output/stream_stage.hpp"
 
 namespace millrace::binlog::schema {
 namespace {

@@ -6,7 +6,7 @@
 #include "binlog/mask/copied.hpp"
 #include "binlog/mask/selected.hpp"
 #include "binlog/schema/describe.hpp"
-#include "binlog/schema/logged_statement.hpp"
+#include "binlog/schema/logged_text.hpp"
 #include "ddl/cursor.hpp"
 #include "source/stop.hpp"
 #include "sys/text/text.hpp"

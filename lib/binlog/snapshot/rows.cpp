@@ -6,8 +6,8 @@
 #include "changes/codec/values.hpp"
 #include "mysql/quote.hpp"
 #include "mysql/zero_fill.hpp"
+#include "source/output/table_writer.hpp"
 #include "source/stop.hpp"
-#include "source/table_writer.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::binlog::snapshot {

@@ -5,7 +5,7 @@
 #include "changes/table.hpp"
 #include "ddl/table.hpp"
 #include "mysql/connection.hpp"
-#include "source/stage.hpp"
+#include "source/output/stage.hpp"
 
 namespace millrace::binlog::snapshot {
 

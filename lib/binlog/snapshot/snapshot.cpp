@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "binlog/events/query.hpp"
+#include "binlog/events/query_event.hpp"
 #include "binlog/input/coverage.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/statement_filter.hpp"

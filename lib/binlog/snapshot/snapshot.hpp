@@ -3,7 +3,7 @@
 #include "binlog/stream/event_translator.hpp"
 #include "binlog/stream/log_streamer.hpp"
 #include "mysql/url.hpp"
-#include "source/stage.hpp"
+#include "source/output/stage.hpp"
 
 namespace millrace::binlog::snapshot {
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "binlog/events/rows.hpp"
+#include "binlog/events/row_decoder.hpp"
 #include "binlog/input/peek_buffer.hpp"
 #include "sys/io/compression.hpp"
 

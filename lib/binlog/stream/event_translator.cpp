@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "binlog/events/query.hpp"
-#include "binlog/events/rows.hpp"
+#include "binlog/events/query_event.hpp"
+#include "binlog/events/row_decoder.hpp"
 #include "mysql/system_zone.hpp"
 
 namespace millrace::binlog {

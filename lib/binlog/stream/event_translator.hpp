@@ -10,8 +10,8 @@
 
 #include "binlog/schema/schema_provider.hpp"
 #include "binlog/stream/event_spool.hpp"
+#include "source/output/stage.hpp"
 #include "source/selection.hpp"
-#include "source/stage.hpp"
 
 namespace millrace::binlog {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "binlog/events/byte_reader.hpp"
-#include "binlog/events/query.hpp"
-#include "binlog/events/rows.hpp"
+#include "binlog/events/query_event.hpp"
+#include "binlog/events/row_decoder.hpp"
 #include "binlog/input/peek_buffer.hpp"
 #include "ddl/statement.hpp"
 #include "sys/io/compression.hpp"

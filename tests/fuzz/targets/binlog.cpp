@@ -5,7 +5,7 @@
 #include "binlog/schema/schema_tracker.hpp"
 #include "changes/codec/reader.hpp"
 #include "fuzz.hpp"
-#include "source/stream_stage.hpp"
+#include "source/output/stream_stage.hpp"
 #include "streams.hpp"
 #include "sys/io/compression.hpp"
 

@@ -1,6 +1,6 @@
 // MySQL's binary JSON, whole and as a partial update. Either must become valid JSON in the stream.
 
-#include "binlog/events/json.hpp"
+#include "binlog/events/json_decoder.hpp"
 
 #include "changes/codec/record_json.hpp"
 #include "fuzz.hpp"

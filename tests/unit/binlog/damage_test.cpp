@@ -2,11 +2,11 @@
 
 #include <doctest/doctest.h>
 
-#include "binlog/events/query.hpp"
-#include "binlog/events/rows.hpp"
+#include "binlog/events/query_event.hpp"
+#include "binlog/events/row_decoder.hpp"
 #include "binlog/stream/transaction_assembler.hpp"
 #include "hex.hpp"
-#include "source/stream_stage.hpp"
+#include "source/output/stream_stage.hpp"
 #include "streams.hpp"
 
 namespace millrace::binlog {

@@ -4,14 +4,14 @@
 
 #include "binlog/events/collations.hpp"
 #include "binlog/events/gtid_events.hpp"
-#include "binlog/events/rows.hpp"
+#include "binlog/events/row_decoder.hpp"
 #include "binlog/input/dump_connection.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/stream/event_spool.hpp"
 #include "ddl/catalog.hpp"
 #include "hex.hpp"
 #include "mysql/bound.hpp"
-#include "source/stream_stage.hpp"
+#include "source/output/stream_stage.hpp"
 #include "streams.hpp"
 
 namespace millrace::binlog {

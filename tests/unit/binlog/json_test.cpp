@@ -1,4 +1,4 @@
-#include "binlog/events/json.hpp"
+#include "binlog/events/json_decoder.hpp"
 
 #include <doctest/doctest.h>
 

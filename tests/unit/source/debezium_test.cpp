@@ -1,11 +1,11 @@
-#include "source/debezium_stage.hpp"
+#include "source/output/debezium_stage.hpp"
 
 #include <doctest/doctest.h>
 
 #include "changes/codec/json_document.hpp"
 #include "changes/codec/reader.hpp"
+#include "source/output/stream_stage.hpp"
 #include "source/progress.hpp"
-#include "source/stream_stage.hpp"
 #include "streams.hpp"
 #include "sys/error.hpp"
 #include "sys/text/encoding.hpp"

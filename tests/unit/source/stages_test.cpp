@@ -2,10 +2,10 @@
 
 #include <doctest/doctest.h>
 
-#include "source/progress_stage.hpp"
-#include "source/redaction_stage.hpp"
-#include "source/stream_stage.hpp"
-#include "source/table_writer.hpp"
+#include "source/output/progress_stage.hpp"
+#include "source/output/redaction_stage.hpp"
+#include "source/output/stream_stage.hpp"
+#include "source/output/table_writer.hpp"
 #include "streams.hpp"
 #include "sys/error.hpp"
 

@@ -1,4 +1,4 @@
-#include "binlog/events/query.hpp"
+#include "binlog/events/query_event.hpp"
 
 #include <optional>
 

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "source/output/stage.hpp"
 #include "source/progress.hpp"
-#include "source/stage.hpp"
 
 namespace millrace::source {
 

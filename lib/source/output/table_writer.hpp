@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "source/json_row_builder.hpp"
-#include "source/record_builder.hpp"
-#include "source/stage.hpp"
+#include "source/output/json_row_builder.hpp"
+#include "source/output/record_builder.hpp"
+#include "source/output/stage.hpp"
 
 namespace millrace::source {
 

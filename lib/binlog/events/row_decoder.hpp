@@ -9,7 +9,7 @@
 #include "binlog/events/event.hpp"
 #include "binlog/events/table_map.hpp"
 #include "changes/codec/charset.hpp"
-#include "source/table_writer.hpp"
+#include "source/output/table_writer.hpp"
 
 namespace millrace::binlog {
 

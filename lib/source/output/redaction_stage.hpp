@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "source/masker.hpp"
+#include "source/output/stage.hpp"
 #include "source/redaction_rules.hpp"
-#include "source/stage.hpp"
 
 namespace millrace::source {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "source/stage.hpp"
+#include "source/output/stage.hpp"
 #include "sys/io/stream.hpp"
 
 namespace millrace::source {

@@ -1,8 +1,8 @@
-#include "source/progress_stage.hpp"
+#include "source/output/progress_stage.hpp"
 
 #include <thread>
 
-#include "source/record_builder.hpp"
+#include "source/output/record_builder.hpp"
 #include "source/stop.hpp"
 
 namespace millrace::source {

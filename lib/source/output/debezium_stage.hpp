@@ -3,7 +3,7 @@
 #include <string>
 
 #include "source/debezium.hpp"
-#include "source/stage.hpp"
+#include "source/output/stage.hpp"
 #include "sys/io/stream.hpp"
 
 namespace millrace::source {

@@ -1,4 +1,4 @@
-#include "source/output_pipeline.hpp"
+#include "source/output/output_pipeline.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -6,9 +6,9 @@
 #include <ctime>
 
 #include "cli/terminal.hpp"
-#include "source/debezium_stage.hpp"
+#include "source/output/debezium_stage.hpp"
+#include "source/output/stream_stage.hpp"
 #include "source/stop.hpp"
-#include "source/stream_stage.hpp"
 #include "sys/time/clock.hpp"
 
 namespace millrace::source {

@@ -1,4 +1,4 @@
-#include "binlog/schema/logged_statement.hpp"
+#include "binlog/schema/logged_text.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "source/table_writer.hpp"
+#include "source/output/table_writer.hpp"
 
 #include <utility>
 

@@ -1,9 +1,9 @@
-#include "source/debezium_stage.hpp"
+#include "source/output/debezium_stage.hpp"
 
 #include <utility>
 
 #include "changes/codec/row_json.hpp"
-#include "source/record_builder.hpp"
+#include "source/output/record_builder.hpp"
 
 namespace millrace::source {
 

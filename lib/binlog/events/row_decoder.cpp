@@ -1,11 +1,11 @@
-#include "binlog/events/rows.hpp"
+#include "binlog/events/row_decoder.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <map>
 
 #include "binlog/events/expand.hpp"
-#include "binlog/events/json.hpp"
+#include "binlog/events/json_decoder.hpp"
 #include "binlog/events/packed.hpp"
 #include "changes/codec/values.hpp"
 #include "changes/definition.hpp"

@@ -1,4 +1,4 @@
-#include "source/record_builder.hpp"
+#include "source/output/record_builder.hpp"
 
 #include "changes/codec/record_parser.hpp"
 #include "sys/text/text.hpp"

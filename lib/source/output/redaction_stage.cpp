@@ -1,4 +1,4 @@
-#include "source/redaction_stage.hpp"
+#include "source/output/redaction_stage.hpp"
 
 #include <algorithm>
 

@@ -7,8 +7,8 @@
 
 #include "control/server.hpp"
 #include "source/debezium.hpp"
-#include "source/progress_stage.hpp"
-#include "source/redaction_stage.hpp"
+#include "source/output/progress_stage.hpp"
+#include "source/output/redaction_stage.hpp"
 #include "sys/io/stream.hpp"
 
 namespace millrace::source {
