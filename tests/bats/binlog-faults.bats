@@ -117,6 +117,18 @@ changes() { grep -v '"op":"commit"'; }
   fetch "$START" >/dev/null
 }
 
+@test "a former replica is read only by a user who can see that it no longer is one" {
+  is_mariadb || skip 'MySQL shows that to every reader'
+  sql source "SET sql_log_bin = 0; CREATE USER plain@'127.0.0.1' IDENTIFIED BY 'pw';
+    GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO plain@'127.0.0.1'; SET GLOBAL gtid_slave_pos = '9-9-9'"
+  plain() { binlog-fetch --from "$START" --until now "mysql://plain:pw@127.0.0.1:$(port source)"; }
+  run -1 plain
+  contains "$output" 'SLAVE MONITOR'
+  sql source "SET sql_log_bin = 0; GRANT SLAVE MONITOR ON *.* TO plain@'127.0.0.1'"
+  run -0 plain
+  sql source "SET GLOBAL gtid_slave_pos = ''"
+}
+
 @test "a MEMORY table that a restart emptied is emptied in the stream" {
   sql source "CREATE TABLE $DB.cache (id INT) ENGINE=MEMORY; INSERT INTO $DB.cache VALUES (1)"
   local since

@@ -56,7 +56,14 @@ bool is_replica(mysql::Connection& connection) {
   }
   // Without MariaDB's SLAVE MONITOR privilege, only a running replica can be detected.
   const std::string running = show_global(connection, "STATUS", "'slaves_running'")["slaves_running"];
-  return sys::to_number<unsigned>(running).value_or(0) > 0;
+  if (sys::to_number<unsigned>(running).value_or(0) > 0) return true;
+  // A stopped replica may run again between two of our checks, so any sign of one calls for the privilege.
+  if (server.is_mariadb() && connection.query_value("SELECT @@gtid_slave_pos") != "") {
+    sys::fail(
+        "the source has applied changes as a replica without log_slave_updates, and does not show this user "
+        "whether it still is one; grant it SLAVE MONITOR ON *.*");
+  }
+  return false;
 }
 
 }  // namespace
