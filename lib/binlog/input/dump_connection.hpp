@@ -19,6 +19,7 @@ class DumpConnection {
   // The largest start offset that the protocol can express.
   static constexpr std::uint64_t kLastOffset = UINT32_MAX;
 
+  // What the server does at the end of its log: wait for more events, or end the dump.
   enum class AtEnd { wait, stop };
 
   static mysql::Connection connect(const mysql::Url& url);

@@ -74,6 +74,7 @@ class FileReader {
   }
 
  private:
+  // How the previous file ended: with a closing event, or without one.
   enum class Ending { no_file, closed, open };
 
   void read_one(PeekBuffer& in, const std::string& label, const std::string& name) {

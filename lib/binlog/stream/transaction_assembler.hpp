@@ -55,6 +55,7 @@ class TransactionAssembler {
   const std::string& typed_creation() const { return typed_creation_; }
 
  private:
+  // Where the next event lies: between transactions, in a statement that commits by itself, or after a BEGIN.
   enum class State : std::uint8_t { between, single_statement, begun };
 
   // An XA transaction that awaits its XA COMMIT or XA ROLLBACK.
