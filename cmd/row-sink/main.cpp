@@ -114,6 +114,7 @@ void declare_verifying(cli::Options& options, Settings& settings) {
                 [&](const std::string& glob) { settings.skipped_columns.emplace_back(glob); });
 }
 
+// --verify applies nothing, so it shares few options with a normal run.
 void refuse_mixed_modes(const std::vector<std::string>& given) {
   constexpr std::string_view kVerifyOptions[] = {"--verify", "--task", "--skip-column", "--retry-for"};
   const bool verifies = std::ranges::count(given, "--verify") > 0;
@@ -156,6 +157,7 @@ int verify_copy(const Settings& settings) {
   return settings.kind->verify(*settings.verified_source, settings.target.address, options) ? 0 : 1;
 }
 
+// The monitor is global so that the signal handler can reach it.
 Monitor monitor;
 
 int row_sink(int argc, char** argv) {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "sink/targets/kafka/consumer.hpp"
-#include "sink/targets/kafka/producer.hpp"
+#include "sink/targets/kafka/client/consumer.hpp"
+#include "sink/targets/kafka/client/producer.hpp"
 
 namespace millrace::sink::kafka {
 

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "sink/targets/kafka/compacted_topic_reader.hpp"
+#include "sink/targets/kafka/client/compacted_topic_reader.hpp"
 #include "sink/targets/kafka/last_message.hpp"
 #include "sys/text/text.hpp"
 

@@ -5,7 +5,7 @@
 #include "changes/codec/record_fields.hpp"
 #include "changes/codec/schema_json.hpp"
 #include "sink/sql_adapter.hpp"
-#include "sink/targets/kafka/compacted_topic_reader.hpp"
+#include "sink/targets/kafka/client/compacted_topic_reader.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/json_writer.hpp"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <thread>
 
-#include "sink/targets/kafka/compacted_topic_reader.hpp"
-#include "sink/targets/kafka/producer.hpp"
+#include "sink/targets/kafka/client/compacted_topic_reader.hpp"
+#include "sink/targets/kafka/client/producer.hpp"
 
 namespace millrace::sink::kafka {
 

@@ -57,7 +57,7 @@ int checked_size(std::string_view text) {
 void Connection::Release::operator()(pg_conn* handle) const { PQfinish(handle); }
 void Connection::Release::operator()(pg_result* result) const { PQclear(result); }
 
-Connection::Connection(const Settings& settings) {
+Connection::Connection(const ConnectionParameters& settings) {
   std::vector<const char*> keywords;
   std::vector<const char*> values;
   for (const auto& [keyword, value] : settings) {

@@ -19,7 +19,7 @@ class Connection {
   // A `cached` statement is prepared once. A `fresh` one is planned each time, for the current table sizes.
   enum class PlanCaching { cached, fresh };
 
-  explicit Connection(const Settings& settings);
+  explicit Connection(const ConnectionParameters& settings);
 
   void run(const std::string& statements);
   std::uint64_t execute(const rel::Sql& sql, PlanCaching plan);

@@ -166,7 +166,7 @@ void append_set(Sql& sql, const TableLayout& table, const Columns& columns, std:
 // through arrays, and holds the task with an advisory lock.
 class PostgresDatabase : public rel::Database {
  public:
-  explicit PostgresDatabase(Settings settings) : settings_(std::move(settings)) {}
+  explicit PostgresDatabase(ConnectionParameters settings) : settings_(std::move(settings)) {}
 
   const rel::DatabaseTraits& traits() const override { return kTraits; }
 
@@ -343,7 +343,7 @@ class PostgresDatabase : public rel::Database {
     return connection_->execute(sql, PlanCaching::fresh);
   }
 
-  Settings settings_;
+  ConnectionParameters settings_;
   std::optional<Connection> connection_;
   std::string last_session_;
   std::size_t max_locks_ = 0;

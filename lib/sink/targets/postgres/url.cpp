@@ -18,7 +18,7 @@ namespace {
 constexpr auto npos = std::string_view::npos;
 constexpr const char* kSystemCertificates = "/etc/ssl/certs/ca-certificates.crt";
 
-// The spellings of a mysql:// URL, and libpq's. Each matches the beginning of an option.
+// The TLS options of a mysql:// URL, with libpq's spellings. Each is matched as a prefix of an option.
 constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"ssl-mode=disabled", "sslmode=disable"},
     {"ssl-mode=preferred", "sslmode=prefer"},
@@ -30,7 +30,7 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"ssl-key=", "sslkey="},
 };
 
-// A silent peer is noticed within half a minute.
+// With these keepalives, a dead server is noticed within half a minute.
 constexpr std::pair<const char*, const char*> kDefaults[] = {
     {"fallback_application_name", "row-sink"},
     {"connect_timeout", "10"},
@@ -47,7 +47,8 @@ std::string in_libpq_spelling(std::string_view option) {
   return std::string(option);
 }
 
-// A password that was typed without escapes must not be taken for a host, which messages do show.
+// Percent-encodes the credentials, so that libpq cannot take part of a password for the host, which messages
+// show.
 std::string escaped(std::string_view credentials) {
   std::string text;
   for (std::size_t at = 0; at < credentials.size(); ++at) {
@@ -63,7 +64,7 @@ std::string escaped(std::string_view credentials) {
 std::string for_libpq(std::string_view url) {
   const auto parts = sys::Url::parse(url);
   if (!parts) sys::fail_usage("expected a URL such as postgres://USER@HOST:PORT/DATABASE");
-  // After a wrong separator it would be part of another value, which messages do show.
+  // A mistyped separator would make such a password part of another value, which a message could then show.
   const std::string lower = sys::to_lower(url);
   if (lower.find("password=") != npos || lower.find("pwd=") != npos) {
     sys::fail_usage(
@@ -84,7 +85,8 @@ std::string for_libpq(std::string_view url) {
   return text;
 }
 
-std::string setting_or_variable(const Settings& settings, const char* keyword, const char* variable) {
+std::string setting_or_variable(const ConnectionParameters& settings, const char* keyword,
+                                const char* variable) {
   return settings.contains(keyword) ? settings.at(keyword) : std::string(sys::environment_variable(variable));
 }
 
@@ -93,14 +95,14 @@ bool is_local(std::string_view host) {
 }
 
 // A service file may name any host. Over a Unix socket libpq ignores sslmode.
-bool stays_on_this_machine(const Settings& settings) {
+bool stays_on_this_machine(const ConnectionParameters& settings) {
   const std::string hosts = setting_or_variable(settings, "host", "PGHOST") + ',' +
                             setting_or_variable(settings, "hostaddr", "PGHOSTADDR");
   return setting_or_variable(settings, "service", "PGSERVICE").empty() &&
          std::ranges::all_of(sys::split(hosts, ','), is_local);
 }
 
-bool names_root_certificate(const Settings& settings) {
+bool names_root_certificate(const ConnectionParameters& settings) {
   const std::string home(sys::environment_variable("HOME"));
   return !setting_or_variable(settings, "sslrootcert", "PGSSLROOTCERT").empty() ||
          !setting_or_variable(settings, "service", "PGSERVICE").empty() ||
@@ -109,13 +111,13 @@ bool names_root_certificate(const Settings& settings) {
 
 }  // namespace
 
-Settings parse_url(std::string_view text) {
+ConnectionParameters parse_url(std::string_view text) {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
       PQconninfoParse(for_libpq(text).c_str(), nullptr), PQconninfoFree);
-  // libpq's own account of the fault may quote the whole URL.
+  // libpq's error message is not shown, since it may quote the whole URL.
   if (!options)
     sys::fail_usage("the URL is not postgres://USER@HOST:PORT/DATABASE?NAME=VALUE with libpq's options");
-  Settings settings;
+  ConnectionParameters settings;
   for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
     if (option->val != nullptr) settings[option->keyword] = option->val;
   }

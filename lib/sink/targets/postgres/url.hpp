@@ -6,11 +6,11 @@
 
 namespace millrace::sink::pg {
 
-// libpq's connection parameters by their keywords.
-using Settings = std::map<std::string, std::string>;
+// The connection parameters of libpq, by keyword.
+using ConnectionParameters = std::map<std::string, std::string>;
 
-// Reads a URL as libpq does, and adds what Millrace asks of a connection. Throws a UsageError, which never
-// quotes the password.
-Settings parse_url(std::string_view text);
+// Parses a URL as libpq does, and adds Millrace's defaults for TLS and timeouts. Throws a UsageError, which
+// never quotes the password.
+ConnectionParameters parse_url(std::string_view text);
 
 }  // namespace millrace::sink::pg

@@ -1,8 +1,8 @@
-#include "sink/targets/kafka/producer.hpp"
+#include "sink/targets/kafka/client/producer.hpp"
 
 #include <span>
 
-#include "sink/targets/kafka/handles.hpp"
+#include "sink/targets/kafka/client/handles.hpp"
 
 namespace millrace::sink::kafka {
 

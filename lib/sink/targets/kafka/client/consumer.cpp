@@ -1,9 +1,9 @@
-#include "sink/targets/kafka/consumer.hpp"
+#include "sink/targets/kafka/client/consumer.hpp"
 
 #include <span>
 #include <utility>
 
-#include "sink/targets/kafka/handles.hpp"
+#include "sink/targets/kafka/client/handles.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink::kafka {

@@ -1,4 +1,4 @@
-#include "sink/targets/kafka/client.hpp"
+#include "sink/targets/kafka/client/client.hpp"
 
 #include <librdkafka/rdkafka.h>
 #include <syslog.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "sink/target.hpp"
-#include "sink/targets/kafka/handles.hpp"
+#include "sink/targets/kafka/client/handles.hpp"
 
 namespace millrace::sink::kafka {
 namespace {

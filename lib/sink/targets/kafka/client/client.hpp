@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "sink/targets/kafka/properties.hpp"
+#include "sink/targets/kafka/client/properties.hpp"
 
 struct rd_kafka_s;
 struct rd_kafka_topic_s;
@@ -22,6 +22,7 @@ inline constexpr const char* kTaskHeader = "millrace.task";
 // exceptions. Producer and Consumer are built on it.
 class Client {
  public:
+  // librdkafka makes separate handles for writing and for reading.
   enum class Role { producer, consumer };
 
   // The `fixed` properties override the user's `properties`.
@@ -40,6 +41,7 @@ class Client {
   void forget_deliveries() { failure_ = 0; }
 
  private:
+  // Frees librdkafka's handles.
   struct Destroy {
     void operator()(rd_kafka_s* handle) const;
     void operator()(rd_kafka_topic_s* topic) const;

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sink/targets/kafka/client.hpp"
+#include "sink/targets/kafka/client/client.hpp"
 #include "sink/targets/kafka/message_encoder.hpp"
 
 namespace millrace::sink::kafka {

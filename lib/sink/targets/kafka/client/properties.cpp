@@ -1,4 +1,4 @@
-#include "sink/targets/kafka/properties.hpp"
+#include "sink/targets/kafka/client/properties.hpp"
 
 #include <algorithm>
 
@@ -16,7 +16,7 @@ bool is_secret(std::string_view name) {
          name == "sasl.oauthbearer.config";
 }
 
-// After a wrong separator a secret would be part of another name or value, which messages do show.
+// A mistyped separator would make a secret part of another name or value, which a message could then show.
 bool may_hold_secret(std::string_view name, std::string_view value) {
   const std::string lower = sys::to_lower(value);
   return name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._") != name.npos ||
@@ -32,7 +32,7 @@ bool is_loopback(std::string_view broker) {
   return sys::is_loopback(sys::Endpoint::parse(broker).value().host);
 }
 
-// What is already set stays.
+// Adds the properties in a file. Those already set, from the URL, take precedence.
 void add_file(Properties& properties, const std::string& path) {
   const std::string text = sys::read_file(path, sys::kSettingsMegabytes);
   Properties found;

@@ -1,4 +1,4 @@
-#include "sink/targets/kafka/compacted_topic_reader.hpp"
+#include "sink/targets/kafka/client/compacted_topic_reader.hpp"
 
 #include <algorithm>
 #include <cstdint>

@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "sink/targets/kafka/client.hpp"
+#include "sink/targets/kafka/client/client.hpp"
 
 // Helpers for the source files that call librdkafka. No other header includes the library.
 namespace millrace::sink::kafka {

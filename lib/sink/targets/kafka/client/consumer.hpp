@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sink/targets/kafka/client.hpp"
+#include "sink/targets/kafka/client/client.hpp"
 
 namespace millrace::sink::kafka {
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "sink/targets/kafka/consumer.hpp"
+#include "sink/targets/kafka/client/consumer.hpp"
 
 namespace millrace::sink::kafka {
 
