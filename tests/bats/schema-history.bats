@@ -143,7 +143,7 @@ dump() { mariadb-dump --no-defaults -uroot --socket="$SERVERS/source/socket" --n
   contains "$output" "$file" damaged
   sed -i '1s/1$/2/' "$file"
   run -1 fetch "$start"
-  contains "$output" "$file" 'format 2'
+  contains "$output" "$file" 'version 2'
 }
 
 @test "the history is compacted only below the oldest binlog" {
