@@ -65,6 +65,25 @@ differences() {
   differences 'bag\t*\tdiffers\ngone\t*\tmissing\nu\t*\tcolumns'
 }
 
+@test "a table or a column that the source hides from the user does not pass for equal" {
+  given 'CREATE TABLE seen (n INT); CREATE TABLE unseen (id INT PRIMARY KEY, n INT)'
+  on target 'CREATE TABLE own (n INT)'
+  verify
+  on target 'DROP TABLE own'
+  grant() { on source "SET sql_log_bin = 0; GRANT $1 TO reader@'127.0.0.1'"; }
+  as_reader() { row-sink --task "$DB" --verify "mysql://reader:pw@127.0.0.1:$(port source)" "$(url target)"; }
+  sql source "SET sql_log_bin = 0; CREATE USER reader@'127.0.0.1' IDENTIFIED BY 'pw'"
+  grant 'REPLICATION CLIENT ON *.*'
+  grant 'SELECT ON seen'
+  run -1 as_reader
+  contains "$output" "$DB.unseen was not compared"
+  grant 'SELECT (id) ON unseen'
+  run -1 as_reader
+  contains "$output" denied unseen
+  grant 'SELECT ON unseen'
+  as_reader
+}
+
 @test "lag is waited out and not reported, while drift beside it is" {
   given 'CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 0), (2, 0), (3, 0)'
   start_following --control sock

@@ -80,6 +80,10 @@ std::optional<TableReader> TableReader::read(const ServerTable& source,
   mysql::append_string(sql += " AND table_name = ", source.table.table);
   const std::vector<mysql::Row> rows = source.connection.query(sql + " ORDER BY ordinal_position");
   if (rows.empty()) return std::nullopt;
+  // information_schema hides the columns that the user may not read. This query fails if there are any.
+  if (std::ranges::none_of(skipped, [&](const auto& pattern) { return pattern.matches_table(source.table); }))
+    source.connection.query("SELECT * FROM " + mysql::quote_name(source.table.db, source.table.table) +
+                            " LIMIT 0");
   std::vector<Column> columns;
   for (const mysql::Row& row : rows) {
     Column column{row[0].value_or(""), sys::to_lower(row[1].value_or("")), row[2].value_or(""),

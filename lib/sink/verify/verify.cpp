@@ -2,11 +2,13 @@
 
 #include <mariadb/mysqld_error.h>
 
+#include <set>
 #include <thread>
 
 #include "cli/terminal.hpp"
 #include "mysql/instance.hpp"
 #include "mysql/position.hpp"
+#include "mysql/quote.hpp"
 #include "sink/apply/renames.hpp"
 #include "sink/targets/mysql/session/task_session.hpp"
 #include "sink/targets/mysql/state/state_store.hpp"
@@ -37,6 +39,14 @@ Position end_of_log(mysql::Connection& source) {
       sys::to_number<std::uint32_t>(source.query_value("SELECT @@global.server_id").value_or("")).value_or(0);
   if (!server.is_mariadb()) end.server_uuid = source.query_value("SELECT @@server_uuid").value_or("");
   return end;
+}
+
+std::set<TableName> tables_of(mysql::Connection& server) {
+  std::set<TableName> tables;
+  for (const mysql::Row& row : server.query("SELECT table_schema, table_name FROM information_schema.tables "
+                                            "WHERE table_type NOT LIKE '%VIEW'"))
+    tables.insert({row[0].value_or(""), row[1].value_or("")});
+  return tables;
 }
 
 bool logs_whole_rows(mysql::Connection& source) {
@@ -133,7 +143,15 @@ class Verifier {
     for (const std::string& rule : task.redaction.masked) skipped_.emplace_back(rule);
     const bool is_one_server =
         source_.query_value(mysql::kInstanceQuery) == target_.query_value(mysql::kInstanceQuery);
-    for (const TableName& table : tables_in({task.include, task.exclude})) {
+    const source::Filter filter(task.include, task.exclude);
+    std::set<TableName> tables = tables_of(source_);
+    std::erase_if(tables, [&](const TableName& table) { return !filter.accepts(table); });
+    if (tables.empty()) sys::fail("the source shows this user no table of task {}", options_.task);
+    for (const TableName& copy : tables_of(target_)) {
+      const auto table = renames.source_of(copy);
+      if (table && filter.accepts(*table) && !tables.contains(*table)) check_not_hidden(*table);
+    }
+    for (const TableName& table : tables) {
       if (is_one_server && renames.apply(table) == table)
         sys::fail(
             "both URLs name one server, so {} would be compared with itself; give the source first, then the "
@@ -152,16 +170,15 @@ class Verifier {
   }
 
  private:
-  std::vector<TableName> tables_in(const source::Filter& filter) {
-    std::vector<TableName> tables;
-    for (const mysql::Row& row :
-         source_.query("SELECT table_schema, table_name FROM information_schema.tables "
-                       "WHERE table_type NOT LIKE '%VIEW' ORDER BY 1, 2")) {
-      TableName table{row[0].value_or(""), row[1].value_or("")};
-      if (filter.accepts(table)) tables.push_back(std::move(table));
-    }
-    if (tables.empty()) sys::fail("the source shows this user no table of task {}", options_.task);
-    return tables;
+  // A table that only the target lists may be the target's own, or one that the source hides from this user.
+  void check_not_hidden(const TableName& table) try {
+    source_.query("SELECT 1 FROM " + mysql::quote_name(table.db, table.table) + " LIMIT 0");
+  } catch (const mysql::Error& error) {
+    if (my::is_missing_table(error)) return;
+    if (error.code() != ER_TABLEACCESS_DENIED_ERROR && error.code() != ER_DBACCESS_DENIED_ERROR) throw;
+    is_complete_ = false;
+    cli::say(fmt::format(
+        "{} was not compared, since this user may not read it on the source; grant it SELECT", table.text()));
   }
 
   void check_table(const ServerTable& source, const ServerTable& target) {
