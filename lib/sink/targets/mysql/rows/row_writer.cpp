@@ -151,11 +151,10 @@ class StatementComposer {
 
   PendingChanges& pending_for(const TableBinding& table) {
     if (last_ != nullptr && &last_->table == &table) return *last_;
-    PendingGroup& group = pending_[group_of(table)];
-    const auto found = group.find(table.name);
-    // The stream has described the table again.
-    if (found != group.end() && &found->second.table != &table) flush_group_of(table);
-    return *(last_ = &pending_[group_of(table)].try_emplace(table.name, table).first->second);
+    last_ = &pending_[group_of(table)].try_emplace(table.name, table).first->second;
+    if (&last_->table == &table) return *last_;
+    flush_group_of(table);  // The stream has described the table again.
+    return pending_for(table);
   }
 
   static const changes::TableName& group_of(const TableBinding& table) {
