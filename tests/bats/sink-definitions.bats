@@ -8,6 +8,9 @@ FAMILY='CREATE TABLE shelf (id INT PRIMARY KEY); INSERT INTO shelf VALUES (1), (
   CREATE TABLE book (id INT PRIMARY KEY, shelf INT, FOREIGN KEY (shelf) REFERENCES shelf (id) ON DELETE CASCADE);
   INSERT INTO book VALUES (10, 1), (20, 2)'
 
+# A case sets ACCOUNT to USER:PASSWORD to write as a user with fewer privileges.
+sink_url() { echo "mysql://${ACCOUNT:-tester:$PASSWORD}@127.0.0.1:$(port target)"; }
+
 # is_refused PART...: twice, with a message that has these parts.
 is_refused() {
   for _ in 1 2; do
@@ -272,7 +275,7 @@ CASES
   sync_own
   sql target "CREATE USER plain@'127.0.0.1' IDENTIFIED BY 'pw';
     GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, TRIGGER ON *.* TO plain@'127.0.0.1'"
-  sink_url() { echo "mysql://plain:pw@127.0.0.1:$(port target)"; }
+  ACCOUNT=plain:pw
   sql source "DROP DATABASE $DB"
   sync_own
   on target 'DROP EVENT own_e'
@@ -319,7 +322,7 @@ CASES
 @test "a user from whom the target hides triggers is refused" {
   ! is_mariadb || skip 'MariaDB shows them to all who may write'
   sql target "CREATE USER blind@'127.0.0.1' IDENTIFIED BY 'pw'; GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON *.* TO blind@'127.0.0.1'"
-  sink_url() { echo "mysql://blind:pw@127.0.0.1:$(port target)"; }
+  ACCOUNT=blind:pw
   is_refused TRIGGER
 }
 
@@ -328,7 +331,7 @@ CASES
   sql target "CREATE USER app@'127.0.0.1' IDENTIFIED BY 'pw';
     GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, TRIGGER ON *.* TO app@'127.0.0.1'"
   given 'CREATE TABLE t (n INT)'
-  sink_url() { echo "mysql://app:pw@127.0.0.1:$(port target)"; }
+  ACCOUNT=app:pw
   has_rows() { [[ $(on target 'SELECT COUNT(*) FROM t') == "$1" ]]; }
   start_following
   on source 'INSERT INTO t VALUES (1)'
