@@ -15,17 +15,18 @@
 // The records of millrace-stream(5), as a Reader yields them. Views and pointers last as long as their Block.
 namespace millrace::changes {
 
+// A Value is the content of one column in one row. It does not own its text.
 class Value {
  public:
   enum class Kind : std::uint8_t {
     absent,
     null,
-    number,      // Of an integer, BIT, YEAR, DECIMAL, FLOAT or DOUBLE column. Checked, so safe to put in SQL.
+    number,      // The digits of any numeric type. They have been checked, so they are safe to put in SQL.
     text,        // UTF-8: also dates and times, labels and JSON.
-    bytes,       // No longer base64. In a column that has a character set, they are in that set.
+    bytes,       // Raw bytes, not base64. In a text column they are in the column's character set.
     ordinal,     // The digits of an ENUM's index or a SET's bits.
-    typed_json,  // The tagged object, for Json::parse.
-    json_diff,   // Likewise.
+    typed_json,  // The text of the object with the tag "json".
+    json_diff,   // The text of the object with the tag "json-diff".
   };
 
   Value() = default;
@@ -44,14 +45,15 @@ class Value {
   Kind kind_ = Kind::absent;
 };
 
-// One value for each column of its table, or empty if the record has no such image.
+// A Row has one value for each column of its table, or is empty if the record has no such image.
 using Row = std::span<const Value>;
 
 // Whether `row` gives every column its value, so that it does not depend on what the row held before.
 bool is_whole(Row row);
 
+// A DescribedTable is a Table together with the record that it was read from.
 struct DescribedTable : Table {
-  std::uint64_t serial = 0;  // No other description in this process has it, so it can key a cache.
+  std::uint64_t serial = 0;  // Unique in this process, so it can be the key of a cache.
 
   TableName source_name;  // As the stream has it, before a Renamer has changed `name`.
   std::string line;       // The `table` record.
@@ -74,17 +76,19 @@ struct Start {
   Redaction redaction{};
 };
 
+// An Op is the kind of a record.
 enum class Op : std::uint8_t { start, table, read, insert, update, delete_, ddl, commit, end };
 
 std::string_view op_name(Op op);
 
+// A Record is one line of the stream. Its `op` says which of the other members are set.
 struct Record {
   Op op = Op::end;
   bool foreign_key_checks = true;
   std::string_view line;                  // As it was read, without the line end.
   std::string_view time;                  // "2026-05-04T10:00:00Z", or empty.
-  std::string_view position;              // Of a commit.
-  const DescribedTable* table = nullptr;  // Of a table or a row.
+  std::string_view position;              // Set for a commit.
+  const DescribedTable* table = nullptr;  // Set for a `table` record and for a row.
   Row before;
   Row after;
   const Start* start = nullptr;
@@ -93,10 +97,10 @@ struct Record {
   bool is_row() const { return op >= Op::read && op <= Op::delete_; }
 };
 
-// As in id=7, name="tea", for messages: the row's key, or its first columns if the table has none.
+// Describes a row for a message, as in id=7, name="tea": by its key, or else by its first columns.
 std::string describe_key(const Record& change);
 
-// Consecutive records, and all that they point to.
+// A Block holds consecutive records, and owns all that they point to.
 struct Block {
   std::vector<Record> records;
   std::vector<std::shared_ptr<const void>> storage;

@@ -9,12 +9,12 @@ namespace millrace::changes {
 
 struct Json;
 
-// What --drop-column and --mask-column keep out of a stream. A `start` record tells it, and a task remembers
-// it.
+// A Redaction lists the rules of --drop-column and --mask-column. A `start` record carries them, and a task
+// stores them to notice a rule that is left out later.
 struct Redaction {
   std::vector<std::string> dropped;  // Each is a ColumnPattern.
   std::vector<std::string> masked;
-  std::string key_id;  // Tells one key from another, and nothing else of it.
+  std::string key_id;  // A hash that tells one mask key from another without revealing it.
 
   bool operator==(const Redaction&) const = default;
 

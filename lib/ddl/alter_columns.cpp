@@ -16,8 +16,8 @@ void make_blob_holding(Column& column, std::uint64_t bytes) {
   column.length = 0;
 }
 
-// The servers pick the type of TEXT(n), and of an overlong VARCHAR, by its bytes. Text in the character
-// set `binary` is bytes.
+// The servers choose the type of a TEXT(n) or an overlong VARCHAR by its size in bytes. A text type in the
+// character set `binary` becomes a binary type.
 void fit_type(Column& column, const Dialect& dialect) {
   const std::uint64_t bytes = std::uint64_t{column.length} * column.encoding.width();
   const std::uint64_t longest = kLongestVarchar - (dialect.mariadb ? 3 : 0);
@@ -30,7 +30,7 @@ void fit_type(Column& column, const Dialect& dialect) {
   }
 }
 
-// Whether even ASCII has other bytes in it.
+// Whether the character set uses several bytes even for ASCII.
 bool is_wide(const Encoding& encoding) {
   return encoding.charset == "ucs2" || encoding.charset.starts_with("utf16") || encoding.charset == "utf32";
 }
@@ -46,14 +46,14 @@ void settle_labels(Column& column, bool raw) {
   }
 }
 
-// The column that a clause makes in a table of this encoding.
+// Returns the column that a clause declares, in a table with this encoding.
 Column settle(const ColumnClause& clause, const Encoding& table, const std::optional<Encoding>& conversion,
               const Dialect& dialect) {
   Column column = clause.column;
   if (column.is_text() || column.has_labels()) {
     Encoding& encoding = column.encoding = clause.encoding.over(table);
     if (conversion && encoding.charset != "binary") encoding = *conversion;
-    const bool is_overruled = conversion && !clause.encoding.named.charset.empty();  // With its BINARY.
+    const bool is_overruled = conversion && !clause.encoding.named.charset.empty();  // BINARY is too.
     if (clause.binary_collation && !is_overruled && !encoding.charset.empty() &&
         encoding.charset != "binary") {
       encoding.collation = encoding.charset + "_bin";
@@ -68,7 +68,7 @@ Column settle(const ColumnClause& clause, const Encoding& table, const std::opti
   return column;
 }
 
-// A TEXT grows so as to hold as many characters as before.
+// Applies CONVERT TO CHARACTER SET. A TEXT grows, so that it holds as many characters as before.
 void convert(Column& column, const Encoding& to, const Dialect& dialect) {
   if ((!column.is_text() && !column.has_labels()) || column.encoding.charset == "binary") return;
   if (const unsigned size = column.blob_size(); size > 0) {
@@ -84,8 +84,9 @@ void convert(Column& column, const Encoding& to, const Dialect& dialect) {
   fit_type(column, dialect);
 }
 
-// Follows the servers' own order of work: first the old columns are dropped or replaced where they stand,
-// by their old names, and then each clause in turn adds or moves its column, by the new names.
+// A ColumnAlterer applies the clauses about columns, in the order in which the servers do. First the old
+// columns are dropped or replaced in place, by their old names. Then each clause in turn adds or moves its
+// column, by the new names.
 class ColumnAlterer {
  public:
   ColumnAlterer(const Table& before, const Clauses& clauses, const Encoding& encoding,
@@ -174,7 +175,8 @@ class ColumnAlterer {
     apply_edit(edit, slot->column);
   }
 
-  // IF EXISTS and IF NOT EXISTS look at the table as it was, and the latter at earlier clauses too.
+  // Whether a conditional clause does nothing. IF EXISTS looks at the table as it was, and IF NOT EXISTS also
+  // at earlier clauses.
   bool is_void(const ColumnClause& clause) const {
     if (!clause.conditional) return false;
     if (!clause.replaces.empty()) return !before_.find_column(clause.replaces);
@@ -223,7 +225,7 @@ class ColumnAlterer {
   std::vector<Slot> slots_;
 };
 
-// Without explicit_defaults_for_timestamp, a table's first TIMESTAMP follows the clock unless told otherwise.
+// Without explicit_defaults_for_timestamp, a table's first TIMESTAMP defaults to the current time.
 void promote_first_timestamp(Table& table) {
   const auto first = std::find_if(table.columns.begin(), table.columns.end(),
                                   [](const Column& column) { return column.type == "timestamp"; });

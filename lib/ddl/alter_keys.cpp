@@ -44,6 +44,7 @@ bool needs_hash_column(const Table& table, const Index& index) {
   return index.using_hash || bytes > (table.engine == "myisam" ? 1000 : 3072);
 }
 
+// A KeyAlterer applies the clauses about indexes and foreign keys, once the columns are in place.
 class KeyAlterer {
  public:
   KeyAlterer(const Table& before, Altered& altered, const Clauses& clauses)
@@ -66,8 +67,8 @@ class KeyAlterer {
   }
 
  private:
-  // The names that a server gives to indexes cannot always be known. That matters only where one of them
-  // identifies the rows.
+  // The name that a server gave to an index is not always known. Dropping an unknown name is an error only
+  // where it may have dropped the index that identifies the rows.
   void check(const DropClause& drop) const {
     const Index* key = before_.key();
     if (drop.what == DropClause::What::index && !drop.conditional && !has_name(before_.indexes, drop.name) &&
@@ -82,7 +83,7 @@ class KeyAlterer {
     });
   }
 
-  // Gives an old column its new name, and says whether it is still there.
+  // Gives an old column its new name. Returns false if the column was dropped.
   bool follow(std::string& column) const {
     const auto now = altered_.new_name(before_, column);
     if (now) column = *now;
@@ -111,7 +112,8 @@ class KeyAlterer {
     if (!index.parts.empty()) table_.indexes.push_back(std::move(index));
   }
 
-  // A new column takes the place in an index of a dropped one of the same name, with the old one's length.
+  // If a column is dropped and another of the same name is added, the new column takes its place in an index,
+  // with the old column's length as its prefix.
   bool pass_to_namesake(KeyPart& part) const {
     const auto found = table_.find_column(part.column);
     if (!found || altered_.origins[*found]) return false;
@@ -164,7 +166,8 @@ class KeyAlterer {
     return stem + std::to_string(++last_number_);
   }
 
-  // Of two implied indexes on the same columns, the later stays.
+  // Drops each implied index that another index serves. Of two implied indexes on the same columns, the later
+  // stays.
   void drop_needless_indexes() {
     auto& indexes = table_.indexes;
     for (auto index = indexes.begin(); index != indexes.end();) {
@@ -225,7 +228,8 @@ class KeyAlterer {
     return name;
   }
 
-  // The order decides which unique index stands in for a missing primary key.
+  // The servers sort indexes by this rank, which decides the unique index that stands in for a missing
+  // primary key.
   int rank(const Index& index) const {
     if (index.kind == Index::Kind::primary) return 0;
     if (!index.is_unique()) return 6;

@@ -50,7 +50,7 @@ Table create(std::string_view sql, const Statement& statement, const Context& co
   return table;
 }
 
-// The names that the server gave to foreign keys follow the table's.
+// Renames a table. The server also renames the foreign keys that it has named after the table.
 void rename_table(Table& table, const Name& to) {
   const std::string stem = table.name.name + "_ibfk_";
   for (ForeignKey& key : table.foreign_keys) {
@@ -62,7 +62,7 @@ void rename_table(Table& table, const Name& to) {
 
 }  // namespace
 
-// One statement on its way through the catalog.
+// A Step applies one statement to a Catalog, and collects the changes.
 class Catalog::Step {
  public:
   Step(Catalog& catalog, std::string_view sql, const Context& context)
@@ -121,7 +121,7 @@ class Catalog::Step {
     return found == catalog_.databases_.end() ? Encoding{} : found->second;
   }
 
-  // What CHARACTER SET DEFAULT means in an ALTER TABLE.
+  // Returns the encoding that CHARACTER SET DEFAULT means in an ALTER TABLE.
   Encoding default_encoding() const {
     if (context_.dialect.mariadb) return {encoding_of(subject().db).charset, ""};
     return context_.db.empty() ? Encoding::of_collation(context_.server_collation) : encoding_of(context_.db);
@@ -303,7 +303,7 @@ class Catalog::Step {
     }
   }
 
-  // With no grammar to go by, a table's name anywhere in the text counts.
+  // A statement of an unknown kind may have changed any table whose name appears in its text.
   void doubt_what_is_named() {
     std::vector<Name> named;
     for (const auto& [name, entry] : catalog_.tables_) {

@@ -14,26 +14,25 @@
 
 namespace millrace::ddl {
 
-// The session that a statement ran in.
+// A Context holds the settings of the session that a statement ran in.
 struct Context {
   std::string db;
   Dialect dialect;
-  std::string server_collation{};  // What a new database gets. Empty if it is not known.
+  std::string server_collation{};  // The collation of a new database. Empty if it is not known.
 
   // The text came from SHOW CREATE TABLE, which prints a character of four bytes in a label as '?'.
   bool printed_by_server = false;
 };
 
-// What a statement did to one table.
+// A TableChange is the effect of a statement on one table of a Catalog.
 struct TableChange {
-  std::optional<Name> from;  // None if the table is new.
-  std::optional<Name> to;    // None if it is gone.
+  std::optional<Name> from;  // Empty if the table is new.
+  std::optional<Name> to;    // Empty if the table was dropped.
 
-  // Each is null where its name is missing, and where the table's shape is not known.
+  // Each is null if its name is missing, or if the table's definition is not known.
   std::shared_ptr<const Table> before;
   std::shared_ptr<const Table> after;
 
-  // For each column of `after`, its index in `before`. None for a new column, whose filler() the rows get.
   changes::ColumnOrigins origins;
 
   std::string doubt;  // Why `after` is not known.
@@ -50,33 +49,36 @@ Table parse_table(std::string_view sql, const Context& context, const Encoding& 
 // Throws if the statement cannot be read.
 Table additions(std::string_view sql, const Context& context);
 
-// Which options a CREATE TABLE does not leave to its session and its database.
+// NamedOptions says which options a CREATE TABLE sets itself, and so does not inherit from its session or
+// database.
 struct NamedOptions {
   bool engine = false;
   bool encoding = false;
 };
 
-// None, if the statement cannot be read.
+// Both options count as not named if the statement cannot be read.
 NamedOptions named_options(std::string_view sql, const Context& context);
 
-// The tables of a server as statements shape them. It does no I/O, and copying it is cheap.
+// A Catalog holds the definitions of a server's tables and databases, and updates them by following DDL
+// statements. It does no I/O, and copies share their definitions.
 class Catalog {
  public:
+  // An Entry is the definition of a table that exists, or the reason why the definition is not known.
   struct Entry {
-    std::shared_ptr<const Table> table;  // Null if the table is in doubt.
+    std::shared_ptr<const Table> table;  // Null if the definition is not known.
     std::string doubt;
   };
 
-  // Says whether a table or database that has no entry is sure not to exist. It decides whether
-  // CREATE ... IF NOT EXISTS did anything. By default all are.
+  // A Scope says whether a table or database without an entry is sure not to exist. That decides whether
+  // CREATE ... IF NOT EXISTS did anything. Without a Scope, all are sure not to exist.
   using Scope = std::function<bool(const Name&)>;
   Catalog() = default;
   explicit Catalog(Scope scope) : scope_(std::move(scope)) {}
 
-  // Follows a statement that succeeded on the server, and returns its changes in the order in which they
-  // happen: one for each pair of a RENAME, each table of a dropped database, and each child whose foreign
-  // key follows its parent. CREATE OR REPLACE drops first. A statement that it cannot understand puts
-  // the tables that it touches in doubt.
+  // Follows a statement that succeeded on the server, and returns its changes in order: one for each pair of
+  // a RENAME, each table of a dropped database, and each child whose foreign key follows its parent. CREATE
+  // OR REPLACE drops first. After a statement that cannot be read, the definitions of the tables that it
+  // names are no longer known.
   std::vector<TableChange> apply(std::string_view sql, const Context& context);
 
   // A copy that holds only the tables and databases that `statement` mentions.
@@ -98,7 +100,7 @@ class Catalog {
   std::map<Name, Entry> tables_;
   std::map<std::string, Encoding> databases_;
   Scope scope_;
-  std::set<Name> watched_;  // Outside the scope, what we saw dropped, and the databases that we saw made.
+  std::set<Name> watched_;  // Names outside the scope that were seen to be dropped, or made as databases.
 };
 
 }  // namespace millrace::ddl

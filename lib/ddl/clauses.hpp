@@ -9,17 +9,22 @@
 #include "ddl/cursor.hpp"
 #include "ddl/table.hpp"
 
-// What a CREATE TABLE or an ALTER TABLE asks for, before it meets a table. Only lib/ddl uses this.
+// The parsed clauses of a CREATE TABLE or ALTER TABLE, and the functions that apply them to a table. Only
+// lib/ddl includes this file.
 namespace millrace::ddl {
 
+// An EncodingClause is the CHARACTER SET and COLLATE of a database, table or column, either of which may be
+// missing.
 struct EncodingClause {
   Encoding named;  // A collation alone may leave the character set open, as uca1400_ai_ci does.
   bool database_default = false;  // CHARACTER SET DEFAULT.
   bool given = false;
 
+  // Returns the encoding that results where `inherited` would otherwise apply.
   Encoding over(const Encoding& inherited) const;
 };
 
+// A ColumnClause is a whole column definition, in a CREATE TABLE or after ADD, CHANGE or MODIFY.
 struct ColumnClause {
   Column column;
   std::string replaces;  // The old name for CHANGE and MODIFY. Empty for a new column.
@@ -30,10 +35,10 @@ struct ColumnClause {
   EncodingClause encoding;
   bool binary_collation = false;
   bool says_null = false;
-  bool raw_labels = false;  // Some are X'..': bytes in the column's character set.
+  bool raw_labels = false;  // Some labels are X'..', which are bytes in the column's character set.
 };
 
-// An edit of one property of a column.
+// A ColumnEdit is an ALTER COLUMN or RENAME COLUMN clause, which changes one property of a column.
 struct ColumnEdit {
   std::string column;
   bool conditional = false;
@@ -42,12 +47,14 @@ struct ColumnEdit {
   std::optional<bool> invisible;
 };
 
+// A KeyClause declares an index or a foreign key.
 struct KeyClause {
   Index index;
-  std::optional<ForeignKey> foreign_key;  // `index` is then the one that it implies.
+  std::optional<ForeignKey> foreign_key;  // If set, `index` is the index that the foreign key implies.
   bool conditional = false;
 };
 
+// A DropClause drops a column, an index or a constraint by name.
 struct DropClause {
   enum class What { column, index, foreign_key, constraint };
 
@@ -56,6 +63,7 @@ struct DropClause {
   bool conditional = false;
 };
 
+// A Clauses holds all the clauses of one statement, sorted by kind.
 struct Clauses {
   std::vector<ColumnClause> columns;
   std::vector<ColumnEdit> edits;
@@ -68,10 +76,10 @@ struct Clauses {
   std::optional<Period> period;
   std::optional<bool> system_versioned;
   std::optional<bool> sequence;
-  bool redefines = true;  // False for RENAME TO and DISABLE KEYS alone, which leave the definition be.
+  bool redefines = true;  // False for RENAME TO and DISABLE KEYS alone, which change no column.
 };
 
-// Reads a whole CREATE TABLE, ALTER TABLE, CREATE INDEX or DROP INDEX. Throws at what it does not know.
+// Reads a whole CREATE TABLE, ALTER TABLE, CREATE INDEX or DROP INDEX. Throws at unknown syntax.
 Clauses read_clauses(Cursor& in, const Statement& statement);
 
 // Reads a CHARACTER SET or a COLLATE, if one is next.
@@ -81,22 +89,23 @@ bool read_encoding(Cursor& in, EncodingClause& encoding);
 ColumnClause read_column(Cursor& in, std::string name, const std::string& db, Clauses& out);
 Default read_default(Cursor& in);
 
-// Reads what follows REFERENCES.
+// Reads the part of a foreign key that follows REFERENCES.
 KeyClause read_reference(Cursor& in, const std::string& db, std::vector<std::string> columns);
 
-// Reads a group in brackets, and returns what is inside as SQL for an empty sql_mode.
+// Reads an expression in brackets, and returns it without them, as SQL for an empty sql_mode.
 std::string read_expression(Cursor& in);
 std::string expression_text(std::span<const Token> tokens);
 
+// An Altered is a table after alter(), with the origin of each of its columns.
 struct Altered {
   Table table;
   changes::ColumnOrigins origins;
 
-  // Nothing if the column of `before` is gone.
+  // Returns the name that a column of `before` has now, or nothing if the column was dropped.
   std::optional<std::string> new_name(const Table& before, std::string_view column) const;
 };
 
-// A new table is an alteration of one without columns. Throws if the clauses do not fit the table.
+// Applies the clauses to `table`, which has no columns for a CREATE TABLE. Throws if they do not fit it.
 Altered alter(const Table& table, const Clauses& clauses, const Encoding& database, const Dialect& dialect);
 
 // The part of alter() that concerns indexes and foreign keys, once the columns are in place.

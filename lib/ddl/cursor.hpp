@@ -12,8 +12,9 @@
 
 namespace millrace::ddl {
 
-// A parser's place in one statement. Whatever expects something throws if it is not there.
-// A `phrase` is keywords or symbols in a row, with spaces between them: "IF NOT EXISTS".
+// A Cursor is a parser's position among the tokens of one statement. A method that expects something throws
+// if the next token is something else. A `phrase` is a row of keywords or symbols, separated by spaces, such
+// as "IF NOT EXISTS".
 class Cursor {
  public:
   Cursor(std::string_view sql, const Dialect& dialect);
@@ -24,7 +25,7 @@ class Cursor {
   const Token& take();
   bool at_end() const { return peek().kind == Token::Kind::end; }
 
-  // At the comma or closing bracket after an item of a list, or at the end.
+  // Whether the next token is a comma, a closing bracket or the end of the statement.
   bool at_item_end() const { return at_end() || peek().is_any(", )"); }
 
   bool at(std::string_view phrase) const { return match(phrase) > 0; }
@@ -36,11 +37,11 @@ class Cursor {
   std::string name_or_string();
   std::uint32_t number();
 
-  // [db.]name, where `db` stands in for a missing one.
+  // Reads [db.]name. `db` is used where the text names no database.
   Mention qualified_name(std::string_view db, Role role = Role::subject);
   Mention database_name();
 
-  // Passes one token, or a whole group in brackets.
+  // Skips one token, or a whole group in brackets.
   void skip();
   void skip_item();
 
@@ -50,7 +51,7 @@ class Cursor {
   std::size_t offset_of(const Token& token) const;
   std::size_t end_of_previous() const { return offset_of(previous()) + previous().text.size(); }
 
-  // Names only the token, since the rest of a statement may hold a secret.
+  // Throws a syntax error. The message quotes only the next token, since a statement may hold a secret.
   [[noreturn]] void unexpected() const;
 
  private:
@@ -63,14 +64,13 @@ class Cursor {
   std::size_t at_ = 0;
 };
 
-// The name of a table or database as a server with lower_case_table_names stores it.
+// Returns the name of a table or database as a server with lower_case_table_names stores it.
 std::string lower_case(std::string_view name);
 
-// Passes what comes before a statement's verb: MariaDB's SET STATEMENT ... FOR. Tells whether that sets
-// sql_mode.
+// Skips MariaDB's SET STATEMENT ... FOR before a statement's verb. Returns whether it sets sql_mode.
 bool skip_statement_prefix(Cursor& in);
 
-// Passes MariaDB's WAIT n or NOWAIT.
+// Skips MariaDB's WAIT n or NOWAIT.
 void skip_lock_wait(Cursor& in);
 
 }  // namespace millrace::ddl

@@ -37,6 +37,7 @@ void append_escaped(std::string& out, char c) {
   out += index == kNone ? c : "\0\b\n\r\t\x1a"sv[index];
 }
 
+// A Lexer cuts a statement into tokens as a server of the given Dialect does.
 class Lexer {
  public:
   Lexer(std::string_view sql, const Dialect& dialect) : sql_(sql), dialect_(dialect) {}
@@ -103,7 +104,7 @@ class Lexer {
     }
   }
 
-  // Until now its views have reached to the end of the statement.
+  // Cuts the comment's views, which have so far reached to the end of the statement, at its closing mark.
   void close_comment(VersionedComment comment) {
     comment.whole.remove_suffix(sql_.size() - at_);
     comment.text.remove_suffix(sql_.size() - at_ + 2);
@@ -285,7 +286,7 @@ std::vector<Token> tokenize(std::string_view sql, const Dialect& dialect) {
   return tokens;
 }
 
-// MariaDB passes over what is meant for MySQL 5.7 and later.
+// MariaDB ignores comments that are meant for MySQL 5.7 and later.
 bool VersionedComment::is_run_by(const Dialect& server) const {
   if (is_for_mariadb ? !server.mariadb : server.mariadb && version >= 50700 && version <= 99999) return false;
   return version <= server.version;

@@ -11,7 +11,7 @@ namespace millrace::ddl {
 // The `dialect` of stream records whose SQL is that of MySQL or MariaDB.
 inline constexpr std::string_view kDialectName = "mysql";
 
-// All that decides how a server reads a statement.
+// A Dialect holds the server version and session settings that decide how a statement is read.
 struct Dialect {
   bool mariadb = false;
   unsigned version = 999999;  // 8.4.2 is 80402. It decides which versioned comments count.
@@ -25,16 +25,17 @@ struct Dialect {
   std::string encoding;           // The character set of the text, where that is not UTF-8.
   std::string default_engine;     // In lower case. Empty for InnoDB.
 
-  // From text such as "10.11.19-MariaDB-log".
+  // Reads a version such as "10.11.19-MariaDB-log".
   static Dialect of_server(std::string_view version_text);
 
-  // Takes the names, joined by commas, or the number that the binlog holds.
+  // Accepts the names of the modes, joined by commas, or the number that the binlog holds.
   void set_sql_mode(std::string_view mode);
 
-  // The same server with an empty sql_mode: how to read the definitions that we write.
+  // Returns the same server with an empty sql_mode, under which the output of to_sql() is read.
   Dialect plain() const;
 };
 
+// A Token is one word, name, literal or symbol of a statement. It points into the statement's text.
 struct Token {
   enum class Kind : std::uint8_t { word, quoted_name, string, number, bytes, symbol, end };
 
@@ -47,17 +48,17 @@ struct Token {
   // Whether this is the keyword or symbol, in any letter case.
   bool is(std::string_view keyword) const;
 
-  // The same for a list with spaces between its entries.
+  // Like is(), for any entry of a list that is separated by spaces.
   bool is_any(std::string_view keywords) const;
 };
 
-// Leaves out comments, but not the text of versioned ones that the server would run. The last token is
-// `end`. Throws if a quote or a comment is left open.
+// Splits a statement into tokens, the last of which is `end`. Comments are left out, except for the text of
+// versioned comments that the server would run. Throws if a quote or a comment is not closed.
 std::vector<Token> tokenize(std::string_view sql, const Dialect& dialect);
 
-// A comment such as /*!80013 ... */ or /*M! ... */, whose text some servers run.
+// A VersionedComment is a comment such as /*!80013 ... */ or /*M! ... */, whose text some servers run.
 struct VersionedComment {
-  std::string_view whole;  // Both are inside the statement.
+  std::string_view whole;  // This and `text` point into the statement.
   std::string_view text;
   unsigned version = 0;
   bool is_for_mariadb = false;
@@ -72,7 +73,7 @@ std::vector<std::string_view> split_script(std::string_view script, const Dialec
 
 bool is_ascii(std::string_view text);
 
-// `name` and 'text', to be read with an empty sql_mode.
+// These give `name` and 'text', for a session with an empty sql_mode.
 std::string quote_name(std::string_view name);
 std::string quote_string(std::string_view text);
 

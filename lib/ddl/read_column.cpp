@@ -8,6 +8,7 @@
 namespace millrace::ddl {
 namespace {
 
+// An Alias is another spelling of a column type.
 struct Alias {
   std::string_view phrase;
   std::string_view type;
@@ -61,6 +62,7 @@ std::string read_strings(Cursor& in) {
   return text;
 }
 
+// A ColumnReader parses one column definition: its type, and then its attributes.
 class ColumnReader {
  public:
   ColumnReader(Cursor& in, const std::string& db, Clauses& out) : in_(in), db_(db), out_(out) {}
@@ -247,7 +249,7 @@ class ColumnReader {
   bool unique_ = false;
 };
 
-// Reads a literal or the current time. If something else is next, it may have read a part of it.
+// Reads a literal or the current time. If something else is next, the cursor may have moved into it.
 std::optional<Default> read_constant(Cursor& in) {
   using enum Default::Kind;
   if (in.accept("NULL")) return Default{null, ""};
@@ -280,7 +282,7 @@ std::optional<Default> read_constant(Cursor& in) {
   return std::nullopt;
 }
 
-// MariaDB takes a call, a column, a variable or a sequence's next value without brackets.
+// MariaDB accepts a call, a column, a variable or a sequence's next value as a default without brackets.
 void skip_bare_expression(Cursor& in) {
   if (!in.accept("NEXT VALUE FOR")) in.accept("PREVIOUS VALUE FOR");
   while (in.accept("@")) {

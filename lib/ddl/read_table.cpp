@@ -5,7 +5,8 @@
 namespace millrace::ddl {
 namespace {
 
-// Options that take one value and leave the shape alone. Any other is known by its equals sign.
+// Table options that take one value and do not change the definition. Other such options are recognized by
+// their equals sign.
 constexpr std::string_view kIdleOptions =
     "ALGORITHM LOCK AUTO_INCREMENT AUTOEXTEND_SIZE AVG_ROW_LENGTH CHECKSUM TABLE_CHECKSUM COMMENT "
     "COMPRESSION CONNECTION DELAY_KEY_WRITE DIRECTORY ENCRYPTION ENGINE_ATTRIBUTE INSERT_METHOD "
@@ -32,6 +33,7 @@ ForeignKey::Action read_action(Cursor& in) {
   return ForeignKey::Action::restrict;
 }
 
+// A TableReader parses the clauses of a CREATE TABLE, ALTER TABLE, CREATE INDEX or DROP INDEX.
 class TableReader {
  public:
   TableReader(Cursor& in, const Statement& statement)
@@ -213,7 +215,7 @@ class TableReader {
     in_.skip();
   }
 
-  // These stand last or alone, and none of them touches a column.
+  // These commands come last or alone in a statement, and none of them changes a column.
   bool at_storage_command() const {
     return in_.at("PARTITION BY") || in_.at("REMOVE PARTITIONING") || in_.at("UPGRADE PARTITIONING") ||
            in_.at("CONVERT TABLE") || in_.peek().is_any("DISCARD IMPORT SECONDARY_LOAD SECONDARY_UNLOAD") ||

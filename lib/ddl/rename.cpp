@@ -5,12 +5,13 @@
 namespace millrace::ddl {
 namespace {
 
+// A Rewriter decides the new text of each Mention in one statement.
 class Rewriter {
  public:
   Rewriter(const Statement& statement, const std::string& new_db, const NameMap& map)
       : statement_(statement), new_db_(new_db), map_(map) {}
 
-  // What to write for a mention, or nothing if it means the right thing as it is.
+  // Returns the new text for a mention, or an empty string if the old text still means the right object.
   std::string replacement(const Mention& mention) const {
     const Name to = new_name(mention);
     const bool keeps_name = to.name == mention.name.name;
@@ -28,7 +29,7 @@ class Rewriter {
     return {map_({mention.name.db, ""}).db, mention.name.name};
   }
 
-  // Where the server looks for a name that has no database.
+  // Returns the database in which the server looks for a name that has none.
   std::string implied_db(const Mention& mention) const {
     const bool beside_subject =
         mention.role == Role::parent || (statement_.kind == Kind::routine && mention.role != Role::subject);

@@ -37,7 +37,7 @@ bool is_computed_alike(const SchemaChange& change, std::size_t index) {
                             is_same);
 }
 
-// Turns the Catalog's account of one statement into schema changes.
+// A ChangeDescriber applies one statement to a Catalog, and turns the result into schema changes.
 class ChangeDescriber {
  public:
   ChangeDescriber(const changes::Ddl& record, const Statement& statement, const Context& context)

@@ -38,7 +38,7 @@ constexpr std::string_view kObjects =
     "DATABASE SCHEMA TABLE TABLES SEQUENCE INDEX VIEW FUNCTION PROCEDURE PACKAGE LIBRARY TRIGGER EVENT USER "
     "ROLE TABLESPACE LOGFILE SERVER INSTANCE RESOURCE REFERENCE";
 
-// Finds the tables and routines in queries and in the bodies of routines, without parsing them in full.
+// A QueryScan finds the tables and routines in a query or a routine's body, without parsing it in full.
 class QueryScan {
  public:
   QueryScan(Cursor& in, std::string db, std::vector<Mention>& found)
@@ -63,6 +63,7 @@ class QueryScan {
   }
 
  private:
+  // A Level is the state of the scan inside one pair of brackets.
   struct Level {
     bool is_query = false;  // Elsewhere, FROM belongs to a function such as TRIM.
     bool in_from = false;
@@ -130,6 +131,7 @@ class QueryScan {
   bool table_is_next_ = false;
 };
 
+// A Classifier reads as much of a statement as is needed to fill in a Statement.
 class Classifier {
  public:
   Classifier(std::string_view sql, std::string_view db, const Dialect& dialect)
@@ -248,7 +250,7 @@ class Classifier {
     return out_.creates ? Kind::create_table : Kind::alter_table;
   }
 
-  // The words that this looks for are reserved, or come in pairs that no column definition has.
+  // Looks only for reserved words, or for pairs of words that no column definition has.
   void read_table_clause() {
     const std::size_t offset = in_.offset_of(in_.peek());
     if (in_.accept(".")) {

@@ -9,7 +9,7 @@
 #include "changes/definition.hpp"
 #include "ddl/lexer.hpp"
 
-// What kind of statement a binlog holds, and what it touches.
+// Classifies a statement of the binlog, and finds the tables, views and routines that it names.
 namespace millrace::ddl {
 
 using Name = changes::ObjectName;
@@ -17,6 +17,7 @@ using changes::may_name;
 using changes::same_name;
 
 // clang-format off
+// A Kind says what a statement does. The order of the values means nothing: use traits_of().
 enum class Kind : std::uint8_t {
   empty,  // Only comments.
   begin, commit, rollback, savepoint, rollback_to, release_savepoint,
@@ -28,16 +29,16 @@ enum class Kind : std::uint8_t {
   rename_table, drop_table, truncate_table,
   maintain_table,  // ANALYZE, OPTIMIZE, REPAIR.
   define_view, drop_view,
-  routine, trigger, event,  // CREATE, ALTER or DROP of one.
+  routine, trigger, event,  // CREATE, ALTER or DROP of such an object.
   account,                  // Users, roles, grants and passwords.
   server,                   // FLUSH, tablespaces, plug-ins and the like: nothing inside a database.
   unknown,
 };
 
-// The kind of object that a statement is about.
+// An ObjectKind is the kind of object that a statement is about. A program is a routine, trigger or event.
 enum class ObjectKind : std::uint8_t { none, savepoint, database, table, view, program };
 
-// The facts about one kind of statement.
+// StatementTraits holds the facts that are true of every statement of one Kind.
 struct StatementTraits {
   ObjectKind object = ObjectKind::none;
   bool redefines = false;  // It may create, change or drop the definition of a table or database.
@@ -61,27 +62,29 @@ constexpr StatementTraits traits_of(Kind kind) {
 }
 // clang-format on
 
+// A Role says why a statement names an object.
 enum class Role : std::uint8_t {
-  subject,    // What the statement creates, changes or drops.
-  new_name,   // What the subject before it is renamed to.
-  like,       // CREATE TABLE ... LIKE this.
-  parent,     // A foreign key refers to it.
-  exchanged,  // It trades rows with a partition of the subject, becomes one, or is made from one.
+  subject,    // The object that the statement creates, changes or drops.
+  new_name,   // The new name of the preceding subject.
+  like,       // The model of CREATE TABLE ... LIKE.
+  parent,     // The table that a foreign key refers to.
+  exchanged,  // A table that is exchanged with, or converted to or from, a partition of the subject.
   used,       // A table that a query, a routine's body or a default names.
-  called,     // A routine that one of those names together with its database.
+  called,     // A routine that is called there by a name with a database.
   qualifier,  // The db.table of db.table.column.
 };
 
-// One place where a statement names something.
+// A Mention is one place in a statement's text that names a table, view, routine or database.
 struct Mention {
   Name name;  // With its database, even where the statement leaves that out.
   Role role = Role::subject;
-  std::size_t begin = 0;  // Its bytes in the statement. None for ALTER DATABASE without a name.
+  std::size_t begin = 0;  // Byte offsets in the statement. Both are 0 for ALTER DATABASE without a name.
   std::size_t end = 0;
   bool qualified = false;
-  bool takes_alias = false;  // It stands in a FROM clause without one.
+  bool takes_alias = false;  // The name is in a FROM clause and has no alias, so one may be added.
 };
 
+// A Statement is the result of classify(): what a statement does and what it names, without its clauses.
 struct Statement {
   Kind kind = Kind::unknown;
   std::vector<Mention> mentions;  // In the order of the text.
@@ -92,15 +95,16 @@ struct Statement {
   bool or_replace = false;
   bool conditional = false;           // IF EXISTS or IF NOT EXISTS.
   bool selects = false;               // CREATE TABLE with a query, whose rows are then not in the binlog.
-  bool imports_tablespace = false;    // Neither are these.
+  bool imports_tablespace = false;    // The imported rows are not in the binlog either.
   bool moves_partition_rows = false;  // It drops, truncates, exchanges or converts partitions.
   std::string savepoint;
 
-  // It has a backslash, and is logged with the sql_mode of its SET STATEMENT, not the one it was read under.
+  // The statement has a backslash and a SET STATEMENT sql_mode prefix. The log then records that mode, and
+  // not the mode under which the server read the backslash.
   bool has_unclear_escapes = false;
 
-  // MySQL logs CREATE ... SELECT as a CREATE TABLE that ends in START TRANSACTION, which only a replica
-  // may run. This is the statement's length without those words.
+  // MySQL logs CREATE ... SELECT as a CREATE TABLE that ends in START TRANSACTION, which only a replica may
+  // run. This is the length of the statement without those words.
   std::size_t runnable_size = 0;
 
   ObjectKind object() const { return traits_of(kind).object; }

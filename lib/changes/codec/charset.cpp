@@ -16,13 +16,13 @@ namespace {
 
 // The servers' tables differ from glibc's in a few places, and the stream shows what the server would.
 
-// In a set of single bytes: the characters of the bytes from `first` on.
+// A ByteRun gives the characters of consecutive bytes from `first` on, in a single-byte set.
 struct ByteRun {
   unsigned char first;
   std::u32string_view characters;
 };
 
-// In a larger set: `count` code points that the server gives in place of glibc's.
+// A Replacement gives `count` code points that the server uses in place of glibc's, in a multi-byte set.
 struct Replacement {
   char32_t glibc;
   char32_t server;
@@ -50,6 +50,7 @@ constexpr Replacement kBig5[] = {
     {0xf796, 0x2460, 10}, {0xf7a0, 0x2474, 10}, {0xfe51, 0xff64},    {0xfe68, 0xff3c},
     {0xff5e, 0x223c},     {0xffe0, 0x00a2, 2},  {0xffe5, 0x00a5}};
 
+// A Definition describes a character set by its name in glibc and by its differences from glibc's table.
 struct Definition {
   std::string_view name;
   const char* glibc_name;
@@ -94,6 +95,7 @@ constexpr std::string_view kUtf8Sets[] = {"utf8mb4", "utf8mb3", "utf8", "binary"
 
 constexpr const char* kCodePoints = "WCHAR_T";  // To glibc, char32_t in the machine's byte order.
 
+// An Iconv owns a conversion descriptor of iconv(3).
 class Iconv {
  public:
   Iconv(const char* from, const char* to) : handle_(::iconv_open(to, from)) {
@@ -125,7 +127,8 @@ class Iconv {
 
 }  // namespace
 
-// Each direction appends to `out`, perhaps only a part if it returns false.
+// A Converter does the work of a Charset. Each method appends to `out`, and may leave partial output if it
+// returns false.
 class Charset::Converter {
  public:
   virtual ~Converter() = default;
@@ -135,7 +138,7 @@ class Charset::Converter {
 
 namespace {
 
-// Looks each byte up in a table, which is built once.
+// A SingleByteConverter looks each byte up in a table, which is built once.
 class SingleByteConverter final : public Charset::Converter {
  public:
   explicit SingleByteConverter(const Definition& set) {
@@ -178,7 +181,7 @@ class SingleByteConverter final : public Charset::Converter {
  private:
   using Entry = std::pair<std::string_view, char>;
 
-  // Of two bytes for one character, only the first keeps it, so that all text converts back.
+  // If two bytes stand for one character, only the first converts to it, so that all text converts back.
   void index_characters() {
     for (std::size_t byte = 0; byte < characters_.size(); ++byte) {
       std::string& character = characters_[byte];
@@ -189,7 +192,7 @@ class SingleByteConverter final : public Charset::Converter {
     }
   }
 
-  // Returns the rest, from the first byte that needs the table.
+  // Copies the leading ASCII to `out`, and returns the rest.
   std::string_view copy_ascii(std::string_view text, std::string& out) const {
     std::size_t size = 0;
     if (extends_ascii_) {
@@ -209,6 +212,7 @@ class SingleByteConverter final : public Charset::Converter {
   bool extends_ascii_ = true;
 };
 
+// A MultiByteConverter calls iconv, and corrects the code points on which the server differs from glibc.
 class MultiByteConverter final : public Charset::Converter {
  public:
   explicit MultiByteConverter(const Definition& set)

@@ -6,8 +6,8 @@
 
 namespace millrace::changes {
 
-// Converts between one of the servers' character sets and UTF-8. Both ends of the stream use it, so the
-// bytes that the target gets never depend on a server's own tables. One thread at a time.
+// A Charset converts between one of MySQL's character sets and UTF-8. Both ends of the stream use it, so the
+// bytes that a target gets never depend on a server's own tables. It is not thread-safe.
 class Charset {
  public:
   // Takes the server's name, such as "latin1" or "utf8mb4". Throws if no server has such a set.
@@ -19,7 +19,7 @@ class Charset {
   // Whether text in this set is UTF-8 as it stands.
   bool is_utf8() const { return converter_ == nullptr; }
 
-  // Whether bytes below 0x80, with no others among them, mean what they do in ASCII.
+  // Whether text whose bytes are all below 0x80 means the same as in ASCII.
   bool extends_ascii() const { return extends_ascii_; }
 
   // Each appends the converted text and returns true, or leaves `out` as it was and returns false.

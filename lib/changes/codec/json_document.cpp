@@ -9,10 +9,10 @@
 namespace millrace::changes {
 namespace {
 
-// It does not quote the path, which is a part of the user's data.
+// The message does not quote the path, which is part of the user's data.
 [[noreturn]] void fail_path() { sys::fail("a partial JSON update does not fit the document before it"); }
 
-// One step of a path: .name, ."name" or [index].
+// A Leg is one step of a JSON path: .name, ."name" or [index].
 struct Leg {
   bool is_member;
   std::string text;
@@ -34,7 +34,8 @@ Leg take_leg(std::string_view& path) {
   return {is_member, is_quoted ? Json::parse(text).text : std::string(text)};
 }
 
-// Where the leg leads among the children, or where a new one belongs. MySQL orders names by length first.
+// Returns the index of the child that the leg names, or at which a new child belongs. MySQL orders names by
+// length first.
 std::size_t place_of(const Leg& leg, const Json& parent) {
   const std::size_t count = parent.children.size();
   if (parent.kind != (leg.is_member ? Json::Kind::object : Json::Kind::array)) fail_path();
@@ -51,12 +52,12 @@ std::size_t place_of(const Leg& leg, const Json& parent) {
   return is_from_end ? count - 1 - std::min(*index, count - 1) : *index;
 }
 
-// Either form of a json value.
+// Parses a json value of the stream, whether it is plain or tagged.
 Json parse_value(const Json& value) {
   return Json::parse(value.children.empty() ? value.text : value["text"].text);
 }
 
-// No document is deeper than the limit, so neither is a path that fits one.
+// Applies one edit of a partial update. A path that is deeper than any document can be is refused.
 void apply(const Json& edit, std::string_view path, Json& node, int depth = 0) {
   const std::string& op = edit["op"].text;
   if (depth > Json::kDeepest) fail_path();

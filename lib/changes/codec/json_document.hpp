@@ -7,11 +7,11 @@
 
 namespace millrace::changes {
 
-// On one line, spaced as MySQL prints a document.
+// Writes a document on one line, with spaces where MySQL prints them.
 void append_document(std::string& out, const Json& json);
 
-// The whole document that a json column holds in one image of a change, where it is neither null nor absent.
-// A partial update is applied to the before-image. Throws if that was not logged.
+// Returns the whole document in a json column of one image of a change. The value must be neither null nor
+// absent. A partial update is applied to the before-image, and throws if that was not logged.
 Json document_in(Row image, std::size_t column, const Record& change);
 
 }  // namespace millrace::changes

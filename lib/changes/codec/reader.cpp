@@ -14,7 +14,7 @@ constexpr std::size_t kReadSize = 256 << 10;
 // Short lines of a wide table take far more room as records than as text.
 constexpr std::size_t kHeaviestBlock = 2 << 20;
 
-// simdjson's own limit. A server's packet holds 1G at most.
+// This is simdjson's own limit. A server's packet holds 1G at most.
 constexpr std::size_t kLongestLine = 0xffffffff;
 
 std::string_view without_padding(std::string_view line) {
@@ -60,7 +60,7 @@ bool Reader::fill() {
   return whole_ > 0;
 }
 
-// For a long line whose end is still to come.
+// Refuses a long line before its end has arrived, if it cannot become a record.
 void Reader::require_possible_record() const {
   const bool opens_record = without_padding({buffer_.data(), kReadSize}).starts_with('{');
   if (opens_record && end_ <= kLongestLine) return;
@@ -68,7 +68,7 @@ void Reader::require_possible_record() const {
             opens_record ? "it is longer than 4G" : "it does not start with {");
 }
 
-// Returns how many bytes it has used.
+// Returns the number of bytes that were parsed.
 std::size_t Reader::parse_lines(std::string_view lines) {
   std::size_t used = 0;
   while (used < lines.size() && parser_.weight() < kHeaviestBlock && !fault_) {

@@ -11,15 +11,15 @@
 
 namespace millrace::changes {
 
-// Reads the records of millrace-stream(5). It checks each of them, but not their order.
+// A Reader reads the records of millrace-stream(5) in blocks. It checks each record, but not their order.
 class Reader {
  public:
   // `input` must outlive the reader.
   explicit Reader(sys::Source& input, Renamer rename = {}) : input_(input), parser_(std::move(rename)) {}
 
-  // Waits for one record, and returns it with those that have arrived with it, or null at the end of the
-  // input. A bad line is thrown once all before it has been returned. A last line that was cut off is
-  // dropped, which leaves the stream without its end.
+  // Waits for a record, and returns it with all others that have arrived, or null at the end of the input. A
+  // bad line throws once the records before it have been returned. A last line that was cut off is dropped,
+  // which leaves the stream without its `end`.
   std::shared_ptr<const Block> next();
 
  private:

@@ -60,7 +60,7 @@ bool skip_one_of(std::string_view& text, char one, char other) {
 }  // namespace
 
 Json Json::parse(std::string_view document) {
-  // The brackets make a scalar, which the library treats apart at the root, a value like any other.
+  // simdjson reads a scalar at the root differently, so the document is wrapped in an array.
   std::string wrapped;
   wrapped.reserve(document.size() + 2 + simdjson::SIMDJSON_PADDING);
   wrapped.append("[").append(document).append("]");

@@ -7,22 +7,23 @@
 
 namespace millrace::changes {
 
-// A JSON document as a tree, for what is rare enough not to need speed. Numbers keep their digits.
+// A Json is a parsed JSON value with all that it contains. It is for input that is too rare to need speed.
+// Numbers keep their digits.
 struct Json {
   enum class Kind : std::uint8_t { null, boolean, number, string, array, object };
 
-  static constexpr int kDeepest =
-      256;  // Of arrays and objects: room for the deepest value that a binlog may hold.
+  // The limit on nested arrays and objects. It leaves room for the deepest value that MySQL allows.
+  static constexpr int kDeepest = 256;
 
   Kind kind = Kind::null;
   std::string text;            // A string's content, or any other scalar as it was written.
-  std::string name;            // If this is a member of an object.
+  std::string name;            // Set if this value is a member of an object.
   std::vector<Json> children;  // Elements or members, in order.
 
   // Throws a sys::Error that says what is wrong with `document`.
   static Json parse(std::string_view document);
 
-  // A member that is missing is null, so its text is empty and it has no children.
+  // A missing member reads as null, whose text is empty and which has no children.
   const Json& operator[](std::string_view member) const;
 
   // Returns the text of a member. Throws if that is missing or empty.

@@ -29,14 +29,14 @@ Op op_named(std::string_view name) {
   sys::fail("this version does not know its \"op\"");
 }
 
-// The library's token runs up to the next one.
+// simdjson's raw token includes the white space after it.
 std::string_view token_of(od::value& value) {
   std::string_view token = value.raw_json_token();
   while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
   return token;
 }
 
-// A row's two images would otherwise be read for different tables.
+// Refuses a repeated field with another value, since a row's two images would be read for different tables.
 void name_once(std::string_view& name, std::string_view given) {
   if (!name.empty() && name != given) sys::fail("it names two tables");
   name = given;
@@ -60,6 +60,7 @@ std::size_t find_column(const Table& table, std::string_view name, std::size_t e
 
 }  // namespace
 
+// The State keeps simdjson out of the header.
 class RecordParser::State {
  public:
   explicit State(Renamer rename) : rename_(std::move(rename)) {}
@@ -92,18 +93,21 @@ class RecordParser::State {
   }
 
  private:
+  // A Heading holds the fields that say what a record is and which table it is about.
   struct Heading {
     std::string_view op;
     std::string_view db;
     std::string_view table;
   };
 
+  // A Known is the latest description of a table, with the last block that has kept it alive.
   struct Known {
     std::shared_ptr<const DescribedTable> table;
     std::uint64_t held_by_block = 0;
   };
   using Tables = std::map<TableName, Known>;
 
+  // Returns false if an image was skipped because it came before the name of its table.
   bool scan(Record& record, Heading& heading) {
     bool is_complete = true;
     od::document document =

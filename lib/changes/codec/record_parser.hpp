@@ -8,13 +8,13 @@
 
 namespace millrace::changes {
 
-// Gives a table the name that it has from here on.
+// A Renamer gives the name that a table of the stream has for the reader.
 using Renamer = std::function<TableName(const TableName&)>;
 
-// What a value of this type is, unless it is null or tagged.
+// Returns the kind that values of this type have, unless they are null or tagged.
 Value::Kind plain_kind(Type type);
 
-// Turns lines into records, and remembers the tables that they describe.
+// A RecordParser turns lines into records, and remembers the tables that they describe.
 class RecordParser {
  public:
   // This many bytes must be readable past the end of every line.
@@ -23,8 +23,8 @@ class RecordParser {
   explicit RecordParser(Renamer rename);
   ~RecordParser();
 
-  // Appends a record, which points into `line`, to the block under way. Throws a sys::Error that says what
-  // is wrong with the line.
+  // Adds a record, which points into `line`, to the current block. Throws a sys::Error that says what is
+  // wrong with the line.
   void parse(std::string_view line);
 
   std::size_t weight() const;

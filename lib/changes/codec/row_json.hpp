@@ -6,16 +6,17 @@
 
 #include "changes/codec/record_parser.hpp"
 
-// Records back into text.
+// Writes parsed rows as JSON again.
 namespace millrace::changes {
 
-// In the form that millrace-stream(5) gives it. The value must not be absent.
+// Writes a value in the form that millrace-stream(5) gives it. The value must not be absent.
 void append_value(std::string& out, const Value& value, const Column& column);
 
-// A row record, without its line end. `change.line` is not used.
+// Writes a row record without its line end. `change.line` is not used.
 void append_change(std::string& out, const Record& change);
 
-// A change as consumers that go by key need it: a new key is a delete and an insert, and all else is itself.
+// KeyedChanges presents a change to consumers that identify rows by key. An update of the key becomes a
+// delete and an insert, and any other change stays as it is.
 class KeyedChanges {
  public:
   // Throws if the key changes and the source has not logged the whole row.

@@ -32,7 +32,7 @@ void append_ordinal(std::string& out, std::uint64_t number) {
   out += '}';
 }
 
-// Whether all is ASCII that JSON takes as it stands. The compiler turns the 16 lanes into vector code.
+// Whether `text` is ASCII that needs no escapes in JSON. The compiler turns the 16 lanes into vector code.
 bool is_plain_ascii(std::string_view text) {
   using Lanes = signed char __attribute__((vector_size(16)));
   if (text.size() < sizeof(Lanes)) {
@@ -51,7 +51,7 @@ bool is_plain_ascii(std::string_view text) {
   return (halves[0] | halves[1]) == 0;
 }
 
-// Builds a quoted date or time on the stack.
+// A DateTimeText builds a quoted date or time on the stack.
 class DateTimeText {
  public:
   DateTimeText& put(char c) {
@@ -95,7 +95,8 @@ void append_unsigned(std::string& out, std::uint64_t number) {
 }
 
 void append_float(std::string& out, float number) {
-  // Readers of JSON hold numbers as doubles, and for a few floats rounding twice gives the neighbour.
+  // JSON readers hold numbers as doubles. For a few floats, rounding the digits to a double and then to a
+  // float gives the neighbouring float, so those are written with more digits.
   const std::size_t start = out.size();
   append_floating(out, number);
   const double as_read = sys::to_number<double>(std::string_view(out).substr(start)).value_or(0);

@@ -15,22 +15,23 @@ namespace millrace::changes {
 
 inline void append_null(std::string& out) { out += "null"; }
 
-// A number, or a string beyond 2^53.
+// These write a number, or a string beyond 2^53, where JSON readers would lose digits.
 void append_signed(std::string& out, std::int64_t number);
 void append_unsigned(std::string& out, std::uint64_t number);
 
 void append_float(std::string& out, float number);
 void append_double(std::string& out, double number);
 
-// Text that needs no escapes, such as a DECIMAL or a date.
+// Quotes text that needs no escapes, such as a DECIMAL or a date.
 void append_plain(std::string& out, std::string_view text);
 
-// A string, or the tagged bytes if the text would not survive the trip to UTF-8 and back.
+// Writes a string, or tagged bytes if the text would not survive conversion to UTF-8 and back.
 void append_text(std::string& out, std::string_view bytes, const Charset& charset);
 
 void append_bytes(std::string& out, std::string_view bytes);
 
-// By the server's numbering: an index from 1, and a bit for each label. No labels give the tagged number.
+// These take the server's numbers: an index from 1, or one bit for each label. Without labels they write the
+// tagged number.
 void append_enum(std::string& out, std::span<const std::string> labels, std::uint64_t index);
 void append_set(std::string& out, std::span<const std::string> labels, std::uint64_t bits);
 
@@ -40,7 +41,7 @@ std::optional<std::string_view> utf8_text(std::string_view bytes, const Charset&
 std::optional<std::string_view> enum_text(std::span<const std::string> labels, std::uint64_t index);
 std::optional<std::string_view> set_text(std::span<const std::string> labels, std::uint64_t bits);
 
-// A value inside a JSON document whose SQL type its text does not show.
+// A JsonType gives the SQL type of a value inside a JSON document, where the text does not show it.
 struct JsonType {
   std::string path;
   std::string_view type;

@@ -10,15 +10,15 @@
 
 namespace millrace::changes {
 
-// The constant text of one table's row records, escaped once.
+// A RowLayout holds the constant text of one table's row records, so that it is escaped only once.
 class RowLayout {
  public:
   enum class Op : std::uint8_t { read, insert, update, delete_ };
 
   explicit RowLayout(const Table& table);
 
-  // A record is: open(), then for each image a call of image(), name() and a value for each column, and
-  // close_image(); then Writer::finish_row().
+  // To write a record, call open(). Then for each image call image(), name() and a function of values.hpp for
+  // each column, and close_image(). End with Writer::finish_row().
   void open(std::string& out, Op op) const { out += openings_[static_cast<std::size_t>(op)]; }
   static void image(std::string& out, bool is_before) {
     out += is_before ? R"(,"before":{)" : R"(,"after":{)";
@@ -34,7 +34,7 @@ class RowLayout {
   std::vector<std::string> names_;  // Each with a comma before it and a colon after.
 };
 
-// Writes the stream of millrace-stream(5). The sink gets whole lines only.
+// A Writer writes the stream of millrace-stream(5). The sink gets whole lines only.
 class Writer {
  public:
   explicit Writer(sys::Sink& sink) : sink_(sink) {}
@@ -46,12 +46,12 @@ class Writer {
   void commit(std::string_view position, std::int64_t unix_seconds);
   void end();  // It flushes.
 
-  // Where a row record is built, with a RowLayout and the functions of values.hpp.
+  // The buffer in which a row record is built, with a RowLayout.
   std::string& row() { return held_; }
   void append_time_field(std::int64_t unix_seconds);
   void finish_row() { finish_record(); }
 
-  // Records are held until there is a block of them, or until this is called. Drops an unfinished record.
+  // Records are buffered until they fill a block, or until this is called. An unfinished record is dropped.
   void flush();
 
  private:

@@ -35,7 +35,7 @@ TableName take_side(std::string_view& text) {
 
 std::string spell(const TableName& name) { return name.table.empty() ? name.db + ".*" : name.text(); }
 
-// The other roles are names in a query, which changes no table.
+// The other roles are names in a query, through which no table is changed.
 bool shapes_tables(ddl::Role role) {
   return role != ddl::Role::used && role != ddl::Role::called && role != ddl::Role::qualifier;
 }
@@ -133,7 +133,7 @@ void Renames::check_statement(const ddl::Statement& statement) const {
   if (statement.kind == ddl::Kind::trigger || statement.kind == ddl::Kind::event) return;
   for (const ddl::Mention& mention : statement.mentions) {
     if (!shapes_tables(mention.role)) continue;
-    // A routine goes where its database goes.
+    // A routine moves with its database.
     checked_name({mention.name.db, statement.kind == ddl::Kind::routine ? "" : mention.name.name});
     if (statement.kind == ddl::Kind::drop_database) check_drop_of(mention.name.db);
   }

@@ -9,10 +9,9 @@
 
 namespace millrace::sink {
 
-// The rules of --rename: `db.*=db.*` or `db.table=db.table`. A rule for a table beats one for its database.
-//
-// A name on the target belongs to the closest rule that leads to it. Were a second table of the source to
-// arrive there, their rows would mix, and a DROP or TRUNCATE of one would take the other's.
+// Renames holds the rules of --rename, `db.*=db.*` or `db.table=db.table`, and applies them to names and to
+// DDL. A rule for a table takes precedence over a rule for its database. Two tables of the source may not get
+// the same name on the target: their rows would mix, and a DROP or TRUNCATE of one would empty the other.
 class Renames {
  public:
   // Throws a UsageError.
@@ -31,12 +30,13 @@ class Renames {
   // Says why this table of the source cannot go to its new name, or returns an empty string.
   std::string clash_of(const changes::TableName& source) const;
 
-  // The table of the source that `name` on the target stands for, if any.
+  // Returns the table of the source that gets this name on the target, if there is one.
   std::optional<changes::TableName> source_of(const changes::TableName& name) const;
 
  private:
+  // A Rule renames one table, or all tables of a database.
   struct Rule {
-    changes::TableName from;  // No `table` in either means all of them.
+    changes::TableName from;  // `table` is empty in both for a rule about a database.
     changes::TableName to;
   };
 
