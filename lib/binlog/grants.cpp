@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 
 namespace millrace::binlog {
 
@@ -18,7 +18,7 @@ Grants Grants::of_session(mysql::Connection& connection) {
 
 // Ignores grants of roles and proxies, and privileges on routines and columns.
 void Grants::read(std::string_view line) {
-  ddl::Cursor in(line, {});
+  ddl::TokenCursor in(line, {});
   const bool is_revoked = in.take().is("REVOKE");
   std::vector<std::string> privileges;
   do {

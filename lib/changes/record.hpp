@@ -12,7 +12,8 @@
 #include "changes/schema_change.hpp"
 #include "changes/table.hpp"
 
-// The records of millrace-stream(5), as a Reader yields them. Views and pointers last as long as their Block.
+// The records of millrace-stream(5), as a Reader yields them. Views and pointers last as long as their
+// RecordBlock.
 namespace millrace::changes {
 
 // A Value is the content of one column in one row. It does not own its text.
@@ -100,8 +101,8 @@ struct Record {
 // Describes a row for a message, as in id=7, name="tea": by its key, or else by its first columns.
 std::string describe_key(const Record& change);
 
-// A Block holds consecutive records, and owns all that they point to.
-struct Block {
+// A RecordBlock holds consecutive records, and owns all that they point to.
+struct RecordBlock {
   std::vector<Record> records;
   std::vector<std::shared_ptr<const void>> storage;
   std::size_t weight = 0;  // About how many bytes it occupies.

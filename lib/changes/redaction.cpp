@@ -1,6 +1,6 @@
 #include "changes/redaction.hpp"
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 
 namespace millrace::changes {
 

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "changes/definition.hpp"
+#include "changes/table_definition.hpp"
 
 // The content of a `ddl` record: what it changes, and the source's own statement. See millrace-stream(5).
 namespace millrace::changes {

@@ -89,7 +89,7 @@ void convert(Column& column, const Encoding& to, const Dialect& dialect) {
 // column, by the new names.
 class ColumnAlterer {
  public:
-  ColumnAlterer(const Table& before, const Clauses& clauses, const Encoding& encoding,
+  ColumnAlterer(const Table& before, const TableClauses& clauses, const Encoding& encoding,
                 std::optional<Encoding> conversion, const Dialect& dialect)
       : before_(before),
         clauses_(clauses),
@@ -97,7 +97,7 @@ class ColumnAlterer {
         conversion_(std::move(conversion)),
         dialect_(dialect) {}
 
-  void run(Altered& altered) {
+  void run(AlteredTable& altered) {
     for (std::size_t i = 0; i < before_.columns.size(); ++i) {
       slots_.push_back({before_.columns[i], i});
       if (conversion_) convert(slots_.back().column, *conversion_, dialect_);
@@ -218,7 +218,7 @@ class ColumnAlterer {
   }
 
   const Table& before_;
-  const Clauses& clauses_;
+  const TableClauses& clauses_;
   const Encoding& encoding_;
   std::optional<Encoding> conversion_;
   const Dialect& dialect_;
@@ -238,7 +238,7 @@ void promote_first_timestamp(Table& table) {
 }
 
 // MariaDB renames a column also where the expressions of other columns use it.
-void rename_in_expression(std::string& expression, const Table& before, const Altered& altered,
+void rename_in_expression(std::string& expression, const Table& before, const AlteredTable& altered,
                           const Dialect& dialect) {
   const std::string old_text = expression;
   std::vector<Token> tokens = tokenize(old_text, dialect.plain());
@@ -254,7 +254,7 @@ void rename_in_expression(std::string& expression, const Table& before, const Al
   expression = expression_text(tokens);
 }
 
-void follow_renames(const Table& before, Altered& altered, const Dialect& dialect) {
+void follow_renames(const Table& before, AlteredTable& altered, const Dialect& dialect) {
   for (std::size_t i = 0; i < altered.origins.size(); ++i) {
     if (!altered.origins[i]) continue;
     const Column& old = before.columns[*altered.origins[i]];
@@ -269,14 +269,15 @@ void follow_renames(const Table& before, Altered& altered, const Dialect& dialec
 
 }  // namespace
 
-Altered alter(const Table& table, const Clauses& clauses, const Encoding& database, const Dialect& dialect) {
+AlteredTable alter(const Table& table, const TableClauses& clauses, const Encoding& database,
+                   const Dialect& dialect) {
   const auto resolve = [&](const EncodingClause& clause, const Encoding& otherwise) {
     return clause.over(clause.database_default ? database : otherwise);
   };
   std::optional<Encoding> conversion;
   if (clauses.conversion.given) conversion = resolve(clauses.conversion, table.encoding);
 
-  Altered altered;
+  AlteredTable altered;
   Table& after = altered.table;
   after.name = table.name;
   after.encoding = resolve(clauses.encoding, conversion.value_or(table.encoding));

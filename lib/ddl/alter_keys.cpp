@@ -47,7 +47,7 @@ bool needs_hash_column(const Table& table, const Index& index) {
 // A KeyAlterer applies the clauses about indexes and foreign keys, once the columns are in place.
 class KeyAlterer {
  public:
-  KeyAlterer(const Table& before, Altered& altered, const Clauses& clauses)
+  KeyAlterer(const Table& before, AlteredTable& altered, const TableClauses& clauses)
       : before_(before), altered_(altered), table_(altered.table), clauses_(clauses) {}
 
   void run() {
@@ -244,22 +244,22 @@ class KeyAlterer {
   }
 
   const Table& before_;
-  const Altered& altered_;
+  const AlteredTable& altered_;
   Table& table_;
-  const Clauses& clauses_;
+  const TableClauses& clauses_;
   unsigned last_number_ = 0;
 };
 
 }  // namespace
 
-std::optional<std::string> Altered::new_name(const Table& before, std::string_view column) const {
+std::optional<std::string> AlteredTable::new_name(const Table& before, std::string_view column) const {
   const auto old = before.find_column(column);
   const auto now = std::find(origins.begin(), origins.end(), old);
   if (!old || now == origins.end()) return std::nullopt;
   return table.columns[static_cast<std::size_t>(now - origins.begin())].name;
 }
 
-void alter_keys(const Table& before, Altered& altered, const Clauses& clauses) {
+void alter_keys(const Table& before, AlteredTable& altered, const TableClauses& clauses) {
   KeyAlterer(before, altered, clauses).run();
 }
 

@@ -15,9 +15,9 @@ constexpr std::string_view kSequence =
     "cache_size BIGINT UNSIGNED NOT NULL, cycle_option TINYINT UNSIGNED NOT NULL, "
     "cycle_count BIGINT NOT NULL) SEQUENCE=1";
 
-Clauses clauses_of(std::string_view sql, const Statement& statement, const Dialect& dialect) {
+TableClauses clauses_of(std::string_view sql, const Statement& statement, const Dialect& dialect) {
   if (statement.has_unclear_escapes) sys::fail("SET STATEMENT hides what its backslashes meant");
-  Cursor in(sql, dialect);
+  TokenCursor in(sql, dialect);
   return read_clauses(in, statement);
 }
 
@@ -34,16 +34,16 @@ void distrust_printed_labels(Table& table, const Dialect& dialect) {
   }
 }
 
-Table create(std::string_view sql, const Statement& statement, const Context& context,
+Table create(std::string_view sql, const Statement& statement, const SessionContext& context,
              const Encoding& database) {
   if (statement.selects) sys::fail("its columns come from a query");
   Table empty;
   empty.name = statement.mentions.front().name;
   empty.encoding = database;
   empty.engine = context.dialect.default_engine;
-  const Clauses clauses = statement.sequence
-                              ? clauses_of(kSequence, classify(kSequence, "", {}), context.dialect.plain())
-                              : clauses_of(sql, statement, context.dialect);
+  const TableClauses clauses =
+      statement.sequence ? clauses_of(kSequence, classify(kSequence, "", {}), context.dialect.plain())
+                         : clauses_of(sql, statement, context.dialect);
   Table table = alter(empty, clauses, database, context.dialect).table;
   alter_storage(sql, context.dialect, empty, table);
   if (context.printed_by_server) distrust_printed_labels(table, context.dialect);
@@ -62,10 +62,10 @@ void rename_table(Table& table, const Name& to) {
 
 }  // namespace
 
-// A Step applies one statement to a Catalog, and collects the changes.
-class Catalog::Step {
+// A StatementApplier applies one statement to a Catalog, and collects the changes.
+class Catalog::StatementApplier {
  public:
-  Step(Catalog& catalog, std::string_view sql, const Context& context)
+  StatementApplier(Catalog& catalog, std::string_view sql, const SessionContext& context)
       : catalog_(catalog),
         sql_(sql),
         context_(context),
@@ -74,26 +74,26 @@ class Catalog::Step {
   std::vector<TableChange> run() {
     if (statement_.temporary) return {};
     switch (statement_.kind) {
-      case Kind::create_database:
-      case Kind::alter_database:
+      case StatementKind::create_database:
+      case StatementKind::alter_database:
         define_database();
         break;
-      case Kind::drop_database:
+      case StatementKind::drop_database:
         drop_database();
         break;
-      case Kind::create_table:
+      case StatementKind::create_table:
         create_table();
         break;
-      case Kind::alter_table:
+      case StatementKind::alter_table:
         alter_table();
         break;
-      case Kind::rename_table:
+      case StatementKind::rename_table:
         rename_tables();
         break;
-      case Kind::drop_table:
+      case StatementKind::drop_table:
         for (const Name& name : statement_.subjects()) drop(name);
         break;
-      case Kind::unknown:
+      case StatementKind::unknown:
         doubt_what_is_named();
         break;
       default:
@@ -152,7 +152,7 @@ class Catalog::Step {
     const std::string& db = subject().db;
     if (statement_.or_replace) drop_database();
     if (statement_.conditional && (catalog_.databases_.contains(db) || !is_surely_absent(subject()))) return;
-    Cursor in(sql_, context_.dialect);
+    TokenCursor in(sql_, context_.dialect);
     EncodingClause clause;
     while (in.offset_of(in.peek()) < statement_.mentions.front().end) in.take();
     while (!in.at_end()) {
@@ -188,7 +188,7 @@ class Catalog::Step {
   }
 
   Entry new_table() const {
-    if (const auto models = statement_.names(Role::like); !models.empty())
+    if (const auto models = statement_.names(MentionRole::like); !models.empty())
       return copy_of(models.front(), subject());
     try {
       Table table = create(sql_, statement_, context_, encoding_of(subject().db));
@@ -226,11 +226,11 @@ class Catalog::Step {
     if (statement_.sequence ||
         (statement_.conditional && !statement_.creates && !statement_.drops && is_missing(subject())))
       return;
-    const auto new_names = statement_.names(Role::new_name);
+    const auto new_names = statement_.names(MentionRole::new_name);
     const Name to = new_names.empty() ? subject() : new_names.back();
     const Entry old = entry_of(subject());
     Entry entry = old;
-    std::optional<Altered> altered;
+    std::optional<AlteredTable> altered;
     try {
       if (old.table) {
         altered = alter(*old.table, clauses_of(sql_, statement_, context_.dialect), default_encoding(),
@@ -250,9 +250,9 @@ class Catalog::Step {
 
   // MariaDB turns a partition into a table, and a table into a partition.
   void convert_partition() {
-    const std::vector<Name> others = statement_.names(Role::exchanged);
+    const std::vector<Name> others = statement_.names(MentionRole::exchanged);
     if (others.empty()) return;
-    Cursor in(sql_, context_.dialect);
+    TokenCursor in(sql_, context_.dialect);
     while (!in.at("WITH TABLE") && !in.at("TO TABLE") && !in.at("CONVERT TABLE")) in.take();
     for (const Name& other : others) {
       if (in.at("TO")) record(std::nullopt, other, copy_of(subject(), other), {});
@@ -315,13 +315,13 @@ class Catalog::Step {
 
   Catalog& catalog_;
   std::string_view sql_;
-  const Context& context_;
+  const SessionContext& context_;
   Statement statement_;
   std::vector<TableChange> changes_;
 };
 
-std::vector<TableChange> Catalog::apply(std::string_view sql, const Context& context) {
-  return Step(*this, sql, context).run();
+std::vector<TableChange> Catalog::apply(std::string_view sql, const SessionContext& context) {
+  return StatementApplier(*this, sql, context).run();
 }
 
 Catalog Catalog::excerpt(const Statement& statement) const {
@@ -351,9 +351,9 @@ bool is_laid_out_by_server(std::string_view sql) {
   return sql.find(" (\n  ") != std::string_view::npos && sql.find("\n)") != std::string_view::npos;
 }
 
-Table parse_table(std::string_view sql, const Context& context, const Encoding& database) {
+Table parse_table(std::string_view sql, const SessionContext& context, const Encoding& database) {
   const Statement statement = classify(sql, context.db, context.dialect);
-  if (statement.kind != Kind::create_table) sys::fail("the statement is no CREATE TABLE");
+  if (statement.kind != StatementKind::create_table) sys::fail("the statement is no CREATE TABLE");
   Table table = create(sql, statement, context, database);
   if (!is_laid_out_by_server(sql)) return table;
   // A printed definition does not tell which indexes the server made for foreign keys.
@@ -368,21 +368,21 @@ Table parse_table(std::string_view sql, const Context& context, const Encoding& 
   return table;
 }
 
-NamedOptions named_options(std::string_view sql, const Context& context) try {
+NamedOptions named_options(std::string_view sql, const SessionContext& context) try {
   const Statement statement = classify(sql, context.db, context.dialect);
-  if (statement.kind != Kind::create_table) return {};
-  const Clauses clauses = clauses_of(sql, statement, context.dialect);
+  if (statement.kind != StatementKind::create_table) return {};
+  const TableClauses clauses = clauses_of(sql, statement, context.dialect);
   return {clauses.engine.has_value(), clauses.encoding.given && !clauses.encoding.database_default};
 } catch (const sys::Error&) {
   return {};
 }
 
-Table additions(std::string_view sql, const Context& context) {
+Table additions(std::string_view sql, const SessionContext& context) {
   const Statement statement = classify(sql, context.db, context.dialect);
   Table added;
-  if (statement.kind != Kind::alter_table || statement.sequence) return added;
+  if (statement.kind != StatementKind::alter_table || statement.sequence) return added;
   added.name = statement.mentions.front().name;
-  const Clauses clauses = clauses_of(sql, statement, context.dialect);
+  const TableClauses clauses = clauses_of(sql, statement, context.dialect);
   for (const ColumnClause& clause : clauses.columns) {
     if (clause.replaces.empty()) added.columns.push_back(clause.column);
   }

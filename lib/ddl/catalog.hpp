@@ -14,8 +14,8 @@
 
 namespace millrace::ddl {
 
-// A Context holds the settings of the session that a statement ran in.
-struct Context {
+// A SessionContext holds the settings of the session that a statement ran in.
+struct SessionContext {
   std::string db;
   Dialect dialect;
   std::string server_collation{};  // The collation of a new database. Empty if it is not known.
@@ -43,11 +43,11 @@ bool is_laid_out_by_server(std::string_view sql);
 
 // Reads a CREATE TABLE that spells out its columns, as SHOW CREATE TABLE and to_sql() do. `database` is the
 // encoding of a table that names none. Throws if it cannot.
-Table parse_table(std::string_view sql, const Context& context, const Encoding& database = {});
+Table parse_table(std::string_view sql, const SessionContext& context, const Encoding& database = {});
 
 // The columns and foreign keys that an ALTER TABLE adds, as far as they can be told without the table.
 // Throws if the statement cannot be read.
-Table additions(std::string_view sql, const Context& context);
+Table additions(std::string_view sql, const SessionContext& context);
 
 // NamedOptions says which options a CREATE TABLE sets itself, and so does not inherit from its session or
 // database.
@@ -57,7 +57,7 @@ struct NamedOptions {
 };
 
 // Both options count as not named if the statement cannot be read.
-NamedOptions named_options(std::string_view sql, const Context& context);
+NamedOptions named_options(std::string_view sql, const SessionContext& context);
 
 // A Catalog holds the definitions of a server's tables and databases, and updates them by following DDL
 // statements. It does no I/O, and copies share their definitions.
@@ -79,7 +79,7 @@ class Catalog {
   // a RENAME, each table of a dropped database, and each child whose foreign key follows its parent. CREATE
   // OR REPLACE drops first. After a statement that cannot be read, the definitions of the tables that it
   // names are no longer known.
-  std::vector<TableChange> apply(std::string_view sql, const Context& context);
+  std::vector<TableChange> apply(std::string_view sql, const SessionContext& context);
 
   // A copy that holds only the tables and databases that `statement` mentions.
   Catalog excerpt(const Statement& statement) const;
@@ -95,7 +95,7 @@ class Catalog {
   void erase_database(const std::string& db) { databases_.erase(db); }
 
  private:
-  class Step;
+  class StatementApplier;
 
   std::map<Name, Entry> tables_;
   std::map<std::string, Encoding> databases_;

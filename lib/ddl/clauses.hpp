@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "changes/schema_change.hpp"
-#include "ddl/cursor.hpp"
 #include "ddl/table.hpp"
+#include "ddl/token_cursor.hpp"
 
 // The parsed clauses of a CREATE TABLE or ALTER TABLE, and the functions that apply them to a table. Only
 // lib/ddl includes this file.
@@ -63,8 +63,8 @@ struct DropClause {
   bool conditional = false;
 };
 
-// A Clauses holds all the clauses of one statement, sorted by kind.
-struct Clauses {
+// TableClauses holds all the clauses of one statement, sorted by kind.
+struct TableClauses {
   std::vector<ColumnClause> columns;
   std::vector<ColumnEdit> edits;
   std::vector<KeyClause> keys;
@@ -80,24 +80,24 @@ struct Clauses {
 };
 
 // Reads a whole CREATE TABLE, ALTER TABLE, CREATE INDEX or DROP INDEX. Throws at unknown syntax.
-Clauses read_clauses(Cursor& in, const Statement& statement);
+TableClauses read_clauses(TokenCursor& in, const Statement& statement);
 
 // Reads a CHARACTER SET or a COLLATE, if one is next.
-bool read_encoding(Cursor& in, EncodingClause& encoding);
+bool read_encoding(TokenCursor& in, EncodingClause& encoding);
 
 // Reads a column's type and attributes. Keys that are declared among them go to `out`.
-ColumnClause read_column(Cursor& in, std::string name, const std::string& db, Clauses& out);
-Default read_default(Cursor& in);
+ColumnClause read_column(TokenCursor& in, std::string name, const std::string& db, TableClauses& out);
+Default read_default(TokenCursor& in);
 
 // Reads the part of a foreign key that follows REFERENCES.
-KeyClause read_reference(Cursor& in, const std::string& db, std::vector<std::string> columns);
+KeyClause read_reference(TokenCursor& in, const std::string& db, std::vector<std::string> columns);
 
 // Reads an expression in brackets, and returns it without them, as SQL for an empty sql_mode.
-std::string read_expression(Cursor& in);
+std::string read_expression(TokenCursor& in);
 std::string expression_text(std::span<const Token> tokens);
 
-// An Altered is a table after alter(), with the origin of each of its columns.
-struct Altered {
+// An AlteredTable is the result of alter(): a definition, with the origin of each of its columns.
+struct AlteredTable {
   Table table;
   changes::ColumnOrigins origins;
 
@@ -106,9 +106,10 @@ struct Altered {
 };
 
 // Applies the clauses to `table`, which has no columns for a CREATE TABLE. Throws if they do not fit it.
-Altered alter(const Table& table, const Clauses& clauses, const Encoding& database, const Dialect& dialect);
+AlteredTable alter(const Table& table, const TableClauses& clauses, const Encoding& database,
+                   const Dialect& dialect);
 
 // The part of alter() that concerns indexes and foreign keys, once the columns are in place.
-void alter_keys(const Table& before, Altered& altered, const Clauses& clauses);
+void alter_keys(const Table& before, AlteredTable& altered, const TableClauses& clauses);
 
 }  // namespace millrace::ddl

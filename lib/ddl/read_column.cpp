@@ -8,15 +8,15 @@
 namespace millrace::ddl {
 namespace {
 
-// An Alias is another spelling of a column type.
-struct Alias {
+// A TypeAlias is another spelling of a column type.
+struct TypeAlias {
   std::string_view phrase;
   std::string_view type;
 };
 
 // Where one phrase starts another, the longer comes first.
 // clang-format off
-constexpr Alias kAliases[] = {
+constexpr TypeAlias kAliases[] = {
     {"BOOL", "tinyint"}, {"BOOLEAN", "tinyint"}, {"INT1", "tinyint"}, {"INT2", "smallint"},
     {"INT3", "mediumint"}, {"MIDDLEINT", "mediumint"}, {"INT4", "int"}, {"INTEGER", "int"},
     {"INT8", "bigint"}, {"SERIAL", "bigint"}, {"DEC", "decimal"}, {"NUMERIC", "decimal"}, {"FIXED", "decimal"},
@@ -37,7 +37,7 @@ constexpr std::string_view kTypes =
     "json vector uuid inet4 inet6 geometry point linestring polygon multipoint multilinestring multipolygon "
     "geometrycollection";
 
-std::string read_type_name(Cursor& in) {
+std::string read_type_name(TokenCursor& in) {
   bool oracle = in.dialect().oracle;
   bool maxdb = in.dialect().maxdb;
   if (in.peek(1).is(".")) {
@@ -56,7 +56,7 @@ std::string read_type_name(Cursor& in) {
   return sys::to_lower(in.take().text);
 }
 
-std::string read_strings(Cursor& in) {
+std::string read_strings(TokenCursor& in) {
   std::string text;
   while (in.peek().kind == Token::Kind::string) text += in.take().value;
   return text;
@@ -65,7 +65,7 @@ std::string read_strings(Cursor& in) {
 // A ColumnReader parses one column definition: its type, and then its attributes.
 class ColumnReader {
  public:
-  ColumnReader(Cursor& in, const std::string& db, Clauses& out) : in_(in), db_(db), out_(out) {}
+  ColumnReader(TokenCursor& in, const std::string& db, TableClauses& out) : in_(in), db_(db), out_(out) {}
 
   ColumnClause read(std::string name) {
     column_.name = std::move(name);
@@ -240,9 +240,9 @@ class ColumnReader {
     out_.keys.push_back(std::move(key));
   }
 
-  Cursor& in_;
+  TokenCursor& in_;
   const std::string& db_;
-  Clauses& out_;
+  TableClauses& out_;
   ColumnClause clause_;
   Column& column_ = clause_.column;
   bool primary_ = false;
@@ -250,7 +250,7 @@ class ColumnReader {
 };
 
 // Reads a literal or the current time. If something else is next, the cursor may have moved into it.
-std::optional<Default> read_constant(Cursor& in) {
+std::optional<Default> read_constant(TokenCursor& in) {
   using enum Default::Kind;
   if (in.accept("NULL")) return Default{null, ""};
   if (in.accept_any("TRUE FALSE")) return Default{number, in.previous().is("TRUE") ? "1" : "0"};
@@ -283,7 +283,7 @@ std::optional<Default> read_constant(Cursor& in) {
 }
 
 // MariaDB accepts a call, a column, a variable or a sequence's next value as a default without brackets.
-void skip_bare_expression(Cursor& in) {
+void skip_bare_expression(TokenCursor& in) {
   if (!in.accept("NEXT VALUE FOR")) in.accept("PREVIOUS VALUE FOR");
   while (in.accept("@")) {
   }
@@ -295,11 +295,11 @@ void skip_bare_expression(Cursor& in) {
 
 }  // namespace
 
-ColumnClause read_column(Cursor& in, std::string name, const std::string& db, Clauses& out) {
+ColumnClause read_column(TokenCursor& in, std::string name, const std::string& db, TableClauses& out) {
   return ColumnReader(in, db, out).read(std::move(name));
 }
 
-Default read_default(Cursor& in) {
+Default read_default(TokenCursor& in) {
   const std::size_t start = in.mark();
   const bool bracketed = in.accept("(");
   const auto constant = read_constant(in);
@@ -310,7 +310,7 @@ Default read_default(Cursor& in) {
   return {Default::Kind::expression, expression_text(in.since(start))};
 }
 
-std::string read_expression(Cursor& in) {
+std::string read_expression(TokenCursor& in) {
   if (!in.at("(")) in.unexpected();
   const std::size_t start = in.mark();
   in.skip();

@@ -14,7 +14,7 @@ constexpr std::string_view kIdleOptions =
     "SECONDARY_ENGINE_ATTRIBUTE STATS_AUTO_RECALC STATS_PERSISTENT STATS_SAMPLE_PAGES STORAGE TABLESPACE "
     "TRANSACTIONAL UNION";
 
-std::vector<std::string> read_names(Cursor& in) {
+std::vector<std::string> read_names(TokenCursor& in) {
   std::vector<std::string> names;
   in.expect("(");
   do {
@@ -26,7 +26,7 @@ std::vector<std::string> read_names(Cursor& in) {
   return names;
 }
 
-ForeignKey::Action read_action(Cursor& in) {
+ForeignKey::Action read_action(TokenCursor& in) {
   if (in.accept("CASCADE")) return ForeignKey::Action::cascade;
   if (in.accept("SET NULL")) return ForeignKey::Action::set_null;
   if (!in.accept("NO ACTION") && !in.accept("SET DEFAULT")) in.expect("RESTRICT");
@@ -36,12 +36,12 @@ ForeignKey::Action read_action(Cursor& in) {
 // A TableReader parses the clauses of a CREATE TABLE, ALTER TABLE, CREATE INDEX or DROP INDEX.
 class TableReader {
  public:
-  TableReader(Cursor& in, const Statement& statement)
+  TableReader(TokenCursor& in, const Statement& statement)
       : in_(in), statement_(statement), subject_(statement.mentions.front()) {}
 
-  Clauses read() {
+  TableClauses read() {
     skip_statement_prefix(in_);
-    if (statement_.kind == Kind::create_table) {
+    if (statement_.kind == StatementKind::create_table) {
       read_create();
     } else if (statement_.creates) {
       read_create_index();
@@ -328,17 +328,19 @@ class TableReader {
     }
   }
 
-  Cursor& in_;
+  TokenCursor& in_;
   const Statement& statement_;
   const Mention& subject_;
-  Clauses out_;
+  TableClauses out_;
 };
 
 }  // namespace
 
-Clauses read_clauses(Cursor& in, const Statement& statement) { return TableReader(in, statement).read(); }
+TableClauses read_clauses(TokenCursor& in, const Statement& statement) {
+  return TableReader(in, statement).read();
+}
 
-bool read_encoding(Cursor& in, EncodingClause& encoding) {
+bool read_encoding(TokenCursor& in, EncodingClause& encoding) {
   if (in.peek(1).is_any("CHARACTER CHAR CHARSET COLLATE")) in.accept("DEFAULT");
   const bool is_charset = in.accept("CHARACTER SET") || in.accept("CHAR SET") || in.accept("CHARSET");
   if (!is_charset && !in.accept("COLLATE")) return false;
@@ -369,7 +371,7 @@ Encoding EncodingClause::over(const Encoding& inherited) const {
   return encoding;
 }
 
-KeyClause read_reference(Cursor& in, const std::string& db, std::vector<std::string> columns) {
+KeyClause read_reference(TokenCursor& in, const std::string& db, std::vector<std::string> columns) {
   KeyClause key;
   key.index.implied = true;
   for (const std::string& column : columns) key.index.parts.push_back({column, 0, ""});

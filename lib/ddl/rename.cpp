@@ -5,10 +5,10 @@
 namespace millrace::ddl {
 namespace {
 
-// A Rewriter decides the new text of each Mention in one statement.
-class Rewriter {
+// A NameRewriter decides the new text of each Mention in one statement.
+class NameRewriter {
  public:
-  Rewriter(const Statement& statement, const std::string& new_db, const NameMap& map)
+  NameRewriter(const Statement& statement, const std::string& new_db, const NameMap& map)
       : statement_(statement), new_db_(new_db), map_(map) {}
 
   // Returns the new text for a mention, or an empty string if the old text still means the right object.
@@ -17,22 +17,23 @@ class Rewriter {
     const bool keeps_name = to.name == mention.name.name;
     if (keeps_name && to.db == (mention.qualified ? mention.name.db : implied_db(mention))) return "";
     // A query goes on calling a renamed table by its old name, which becomes an alias.
-    if (!keeps_name && mention.role == Role::qualifier) return quote_name(mention.name.name);
+    if (!keeps_name && mention.role == MentionRole::qualifier) return quote_name(mention.name.name);
     if (!keeps_name && mention.takes_alias) return to.quoted() + " AS " + quote_name(mention.name.name);
     return to.quoted();
   }
 
  private:
   Name new_name(const Mention& mention) const {
-    const bool is_table = statement_.object() != ObjectKind::program || mention.role != Role::subject;
-    if (is_table && mention.role != Role::called) return map_(mention.name);
+    const bool is_table = statement_.object() != ObjectKind::program || mention.role != MentionRole::subject;
+    if (is_table && mention.role != MentionRole::called) return map_(mention.name);
     return {map_({mention.name.db, ""}).db, mention.name.name};
   }
 
   // Returns the database in which the server looks for a name that has none.
   std::string implied_db(const Mention& mention) const {
     const bool beside_subject =
-        mention.role == Role::parent || (statement_.kind == Kind::routine && mention.role != Role::subject);
+        mention.role == MentionRole::parent ||
+        (statement_.kind == StatementKind::routine && mention.role != MentionRole::subject);
     return beside_subject ? new_name(statement_.mentions.front()).db : new_db_;
   }
 
@@ -43,10 +44,12 @@ class Rewriter {
 
 }  // namespace
 
-Renamed rename(std::string_view sql, std::string_view db, const Statement& statement, const NameMap& map) {
-  if (statement.kind == Kind::unknown) sys::fail("cannot find the names in a statement of an unknown kind");
-  Renamed renamed{db.empty() ? "" : map({std::string(db), ""}).db, ""};
-  const Rewriter rewriter(statement, renamed.db, map);
+RenamedStatement rename(std::string_view sql, std::string_view db, const Statement& statement,
+                        const NameMap& map) {
+  if (statement.kind == StatementKind::unknown)
+    sys::fail("cannot find the names in a statement of an unknown kind");
+  RenamedStatement renamed{db.empty() ? "" : map({std::string(db), ""}).db, ""};
+  const NameRewriter rewriter(statement, renamed.db, map);
   std::size_t copied = 0;
   for (const Mention& mention : statement.mentions) {
     const std::string replacement = rewriter.replacement(mention);

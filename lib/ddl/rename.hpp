@@ -11,8 +11,8 @@ namespace millrace::ddl {
 // A NameMap gives the new name of a table, a view or a database. Routines move with their database.
 using NameMap = std::function<Name(const Name&)>;
 
-// A Renamed is a statement after rename().
-struct Renamed {
+// A RenamedStatement is a statement after rename().
+struct RenamedStatement {
   std::string db;  // The default database to run it in.
   std::string sql;
 };
@@ -20,6 +20,7 @@ struct Renamed {
 // Rewrites every name in a statement: its subjects, the parents of foreign keys, and the tables and routines
 // that a view or a routine uses. All other bytes stay. `statement` is the classification of `sql`. Throws if
 // its kind is unknown.
-Renamed rename(std::string_view sql, std::string_view db, const Statement& statement, const NameMap& map);
+RenamedStatement rename(std::string_view sql, std::string_view db, const Statement& statement,
+                        const NameMap& map);
 
 }  // namespace millrace::ddl

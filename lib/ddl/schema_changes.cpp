@@ -40,16 +40,16 @@ bool is_computed_alike(const SchemaChange& change, std::size_t index) {
 // A ChangeDescriber applies one statement to a Catalog, and turns the result into schema changes.
 class ChangeDescriber {
  public:
-  ChangeDescriber(const changes::Ddl& record, const Statement& statement, const Context& context)
+  ChangeDescriber(const changes::Ddl& record, const Statement& statement, const SessionContext& context)
       : record_(record), statement_(statement), context_(context) {
-    if (statement.kind == Kind::alter_table) tokens_ = tokenize(record.sql, context.dialect);
+    if (statement.kind == StatementKind::alter_table) tokens_ = tokenize(record.sql, context.dialect);
   }
 
   std::vector<SchemaChange> describe(Catalog& catalog) {
     if (statement_.temporary) return {};
-    if (statement_.kind == Kind::truncate_table) add(ChangeKind::truncate, subject());
-    if (statement_.kind == Kind::alter_table) add_unlogged_rows();
-    if (statement_.kind == Kind::alter_table || statement_.kind == Kind::rename_table) {
+    if (statement_.kind == StatementKind::truncate_table) add(ChangeKind::truncate, subject());
+    if (statement_.kind == StatementKind::alter_table) add_unlogged_rows();
+    if (statement_.kind == StatementKind::alter_table || statement_.kind == StatementKind::rename_table) {
       // A target may have a table that the catalog lacks, so its change must not be left out.
       for (const Name& name : statement_.subjects()) {
         if (!catalog.tables().contains(name)) catalog.put(name, {nullptr, "its definition is not known"});
@@ -90,7 +90,7 @@ class ChangeDescriber {
     const bool drops_duplicates = has_word("IGNORE", 0, 3);
     if (!statement_.moves_partition_rows && !drops_duplicates) return;
     for (const Mention& mention : statement_.mentions) {
-      if (mention.role != Role::subject && mention.role != Role::exchanged) continue;
+      if (mention.role != MentionRole::subject && mention.role != MentionRole::exchanged) continue;
       add(ChangeKind::unlogged_rows, mention.name).cause =
           drops_duplicates ? "ALTER IGNORE" : "a change of partitions";
     }
@@ -102,20 +102,21 @@ class ChangeDescriber {
       return;
     }
     // Readers make the foreign keys of child tables follow their parents by themselves.
-    const bool is_child = applied.from == applied.to && statement_.kind != Kind::unknown &&
-                          (statement_.kind == Kind::rename_table || applied.from != subject());
+    const bool is_child = applied.from == applied.to && statement_.kind != StatementKind::unknown &&
+                          (statement_.kind == StatementKind::rename_table || applied.from != subject());
     if (is_child) return;
-    const ChangeKind kind = !applied.from                           ? ChangeKind::create
-                            : statement_.kind == Kind::rename_table ? ChangeKind::rename
-                                                                    : ChangeKind::alter;
+    const ChangeKind kind = !applied.from                                    ? ChangeKind::create
+                            : statement_.kind == StatementKind::rename_table ? ChangeKind::rename
+                                                                             : ChangeKind::alter;
     SchemaChange& change = add(kind, applied.from.value_or(*applied.to));
     change.new_name = *applied.to;
     change.before = applied.after ? applied.before : nullptr;
     change.after = applied.after;
     change.cause = applied.doubt;
-    change.is_conditional = statement_.kind == Kind::create_table && statement_.conditional;
+    change.is_conditional = statement_.kind == StatementKind::create_table && statement_.conditional;
     if (change.before) change.origins = applied.origins;
-    if (statement_.kind == Kind::alter_table && kind == ChangeKind::alter) describe_alteration(change);
+    if (statement_.kind == StatementKind::alter_table && kind == ChangeKind::alter)
+      describe_alteration(change);
   }
 
   void describe_alteration(SchemaChange& change) const {
@@ -148,7 +149,7 @@ class ChangeDescriber {
 
   const changes::Ddl& record_;
   const Statement& statement_;
-  const Context& context_;
+  const SessionContext& context_;
   std::vector<Token> tokens_;  // Only of an ALTER TABLE.
   std::vector<SchemaChange> changes_;
 };
@@ -198,7 +199,7 @@ std::vector<Index> lasting_indexes(const SchemaChange& change) {
 }  // namespace
 
 std::vector<SchemaChange> describe_changes(const changes::Ddl& record, const Statement& statement,
-                                           const Context& context, Catalog known) {
+                                           const SessionContext& context, Catalog known) {
   return ChangeDescriber(record, statement, context).describe(known);
 }
 

@@ -13,7 +13,7 @@ namespace millrace::ddl {
 // what is known of the tables and databases that it mentions. A change to a table that is not known, or by a
 // statement that is not understood, has a `cause` in place of definitions.
 std::vector<changes::SchemaChange> describe_changes(const changes::Ddl& record, const Statement& statement,
-                                                    const Context& context, Catalog known);
+                                                    const SessionContext& context, Catalog known);
 
 // The statements that carry out an `alter`, for an empty sql_mode.
 std::vector<std::string> alter_statements(const changes::SchemaChange& change);

@@ -3,35 +3,35 @@
 #include <set>
 #include <utility>
 
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::ddl {
 namespace {
 
-constexpr std::pair<std::string_view, Kind> kOpenings[] = {
-    {"BEGIN", Kind::begin},
-    {"START TRANSACTION", Kind::begin},
-    {"COMMIT", Kind::commit},
-    {"ROLLBACK TO", Kind::rollback_to},
-    {"ROLLBACK WORK TO", Kind::rollback_to},
-    {"ROLLBACK", Kind::rollback},
-    {"SAVEPOINT", Kind::savepoint},
-    {"RELEASE SAVEPOINT", Kind::release_savepoint},
-    {"XA START", Kind::xa_start},
-    {"XA BEGIN", Kind::xa_start},
-    {"XA END", Kind::xa_end},
-    {"XA PREPARE", Kind::xa_prepare},
-    {"XA COMMIT", Kind::xa_commit},
-    {"XA ROLLBACK", Kind::xa_rollback},
-    {"GRANT", Kind::account},
-    {"REVOKE", Kind::account},
-    {"RENAME USER", Kind::account},
-    {"SET PASSWORD", Kind::account},
-    {"SET DEFAULT ROLE", Kind::account},
-    {"FLUSH", Kind::server},
-    {"INSTALL", Kind::server},
-    {"UNINSTALL", Kind::server},
+constexpr std::pair<std::string_view, StatementKind> kOpenings[] = {
+    {"BEGIN", StatementKind::begin},
+    {"START TRANSACTION", StatementKind::begin},
+    {"COMMIT", StatementKind::commit},
+    {"ROLLBACK TO", StatementKind::rollback_to},
+    {"ROLLBACK WORK TO", StatementKind::rollback_to},
+    {"ROLLBACK", StatementKind::rollback},
+    {"SAVEPOINT", StatementKind::savepoint},
+    {"RELEASE SAVEPOINT", StatementKind::release_savepoint},
+    {"XA START", StatementKind::xa_start},
+    {"XA BEGIN", StatementKind::xa_start},
+    {"XA END", StatementKind::xa_end},
+    {"XA PREPARE", StatementKind::xa_prepare},
+    {"XA COMMIT", StatementKind::xa_commit},
+    {"XA ROLLBACK", StatementKind::xa_rollback},
+    {"GRANT", StatementKind::account},
+    {"REVOKE", StatementKind::account},
+    {"RENAME USER", StatementKind::account},
+    {"SET PASSWORD", StatementKind::account},
+    {"SET DEFAULT ROLE", StatementKind::account},
+    {"FLUSH", StatementKind::server},
+    {"INSTALL", StatementKind::server},
+    {"UNINSTALL", StatementKind::server},
 };
 
 constexpr std::string_view kObjects =
@@ -41,7 +41,7 @@ constexpr std::string_view kObjects =
 // A QueryScan finds the tables and routines in a query or a routine's body, without parsing it in full.
 class QueryScan {
  public:
-  QueryScan(Cursor& in, std::string db, std::vector<Mention>& found)
+  QueryScan(TokenCursor& in, std::string db, std::vector<Mention>& found)
       : in_(in), db_(std::move(db)), found_(found) {}
 
   void run() {
@@ -63,8 +63,8 @@ class QueryScan {
   }
 
  private:
-  // A Level is the state of the scan inside one pair of brackets.
-  struct Level {
+  // A BracketLevel is the state of the scan inside one pair of brackets.
+  struct BracketLevel {
     bool is_query = false;  // Elsewhere, FROM belongs to a function such as TRIM.
     bool in_from = false;
   };
@@ -81,7 +81,7 @@ class QueryScan {
   }
 
   void read_table() {
-    Mention table = in_.qualified_name(db_, Role::used);
+    Mention table = in_.qualified_name(db_, MentionRole::used);
     if (!table.qualified && subqueries_.contains(table.name.name)) return;
     const Token& next = in_.peek();
     table.takes_alias =
@@ -97,7 +97,9 @@ class QueryScan {
         in_.previous().is("FOR") ||
         (in_.mark() > 1 && in_.since(in_.mark() - 2)[0].is_any("NEXTVAL LASTVAL SETVAL"));
     Mention mention = in_.qualified_name(db_);
-    mention.role = in_.at(".") ? Role::qualifier : is_sequence ? Role::used : Role::called;
+    mention.role = in_.at(".")   ? MentionRole::qualifier
+                   : is_sequence ? MentionRole::used
+                                 : MentionRole::called;
     if (is_call || is_sequence || in_.peek().is_any(". (")) found_.push_back(std::move(mention));
   }
 
@@ -108,7 +110,7 @@ class QueryScan {
       subqueries_.insert(in_.peek().value);
     }
     const Token& token = in_.take();
-    Level& level = levels_.back();
+    BracketLevel& level = levels_.back();
     if (token.is_any("SELECT DELETE")) level.is_query = true;
     if (table_was_wanted && token.is_any(kModifiers)) {
       table_is_next_ = true;
@@ -123,10 +125,10 @@ class QueryScan {
     }
   }
 
-  Cursor& in_;
+  TokenCursor& in_;
   std::string db_;
   std::vector<Mention>& found_;
-  std::vector<Level> levels_{Level{}};
+  std::vector<BracketLevel> levels_{BracketLevel{}};
   std::set<std::string> subqueries_;  // The names that WITH gives, which are no tables.
   bool table_is_next_ = false;
 };
@@ -146,40 +148,40 @@ class Classifier {
   }
 
  private:
-  Kind read() {
-    if (in_.at_end()) return Kind::empty;
+  StatementKind read() {
+    if (in_.at_end()) return StatementKind::empty;
     for (const auto& [opening, kind] : kOpenings) {
       if (!in_.accept(opening)) continue;
-      if (kind == Kind::rollback_to && in_.peek(1).is_name()) in_.accept("SAVEPOINT");
+      if (kind == StatementKind::rollback_to && in_.peek(1).is_name()) in_.accept("SAVEPOINT");
       if (traits_of(kind).object == ObjectKind::savepoint) out_.savepoint = in_.name();
       return kind;
     }
     if (in_.peek().is_any("INSERT REPLACE UPDATE DELETE LOAD CALL SELECT DO WITH (")) {
       scan_query(db_);
-      return Kind::dml;
+      return StatementKind::dml;
     }
     if (in_.accept("RENAME")) return read_rename();
     if (in_.accept("TRUNCATE")) {
       in_.accept("TABLE");
       mention();
-      return Kind::truncate_table;
+      return StatementKind::truncate_table;
     }
     if (in_.accept_any("ANALYZE OPTIMIZE REPAIR")) {
       in_.accept_any("NO_WRITE_TO_BINLOG LOCAL");
       if (!in_.accept_any("TABLE TABLES VIEW")) in_.unexpected();
       mention_list();
-      return Kind::maintain_table;
+      return StatementKind::maintain_table;
     }
     out_.creates = in_.at("CREATE");
     out_.drops = in_.at("DROP");
-    return in_.accept_any("CREATE ALTER DROP") ? read_object() : Kind::unknown;
+    return in_.accept_any("CREATE ALTER DROP") ? read_object() : StatementKind::unknown;
   }
 
-  Kind read_object() {
+  StatementKind read_object() {
     while (!in_.peek().is_any(kObjects)) read_modifier();
     const Token& object = in_.take();
-    if (object.is_any("USER ROLE")) return Kind::account;
-    if (object.is_any("TABLESPACE LOGFILE SERVER INSTANCE RESOURCE REFERENCE")) return Kind::server;
+    if (object.is_any("USER ROLE")) return StatementKind::account;
+    if (object.is_any("TABLESPACE LOGFILE SERVER INSTANCE RESOURCE REFERENCE")) return StatementKind::server;
     if (object.is("PACKAGE")) in_.accept("BODY");
     out_.conditional = in_.accept("IF EXISTS") || in_.accept("IF NOT EXISTS");
     out_.sequence = object.is("SEQUENCE");
@@ -188,19 +190,19 @@ class Classifier {
     if (object.is("INDEX")) {
       while (!in_.accept("ON")) in_.skip();
       mention();
-      return Kind::alter_table;
+      return StatementKind::alter_table;
     }
     if (object.is("VIEW")) {
       mention_list();
       scan_query(db_);
-      return out_.drops ? Kind::drop_view : Kind::define_view;
+      return out_.drops ? StatementKind::drop_view : StatementKind::define_view;
     }
     mention();
-    if (object.is("TRIGGER")) return Kind::trigger;
-    if (object.is("EVENT")) return Kind::event;
-    if (in_.at("RETURNS") && in_.peek(2).is("SONAME")) return Kind::server;
+    if (object.is("TRIGGER")) return StatementKind::trigger;
+    if (object.is("EVENT")) return StatementKind::event;
+    if (in_.at("RETURNS") && in_.peek(2).is("SONAME")) return StatementKind::server;
     scan_query(subject_db());
-    return Kind::routine;
+    return StatementKind::routine;
   }
 
   void read_modifier() {
@@ -217,37 +219,39 @@ class Classifier {
     }
   }
 
-  Kind read_database() {
+  StatementKind read_database() {
     const bool unnamed =
         !out_.creates && !out_.drops &&
         (in_.peek().is_any("DEFAULT CHARACTER CHAR COLLATE READ") ||
          (in_.peek().is_any("CHARSET ENCRYPTION COMMENT") &&
           !in_.peek(1).is_any("DEFAULT CHARACTER CHAR CHARSET COLLATE READ ENCRYPTION COMMENT")));
     out_.mentions.push_back(unnamed ? Mention{.name = {db_, ""}} : in_.database_name());
-    return out_.creates ? Kind::create_database : out_.drops ? Kind::drop_database : Kind::alter_database;
+    return out_.creates ? StatementKind::create_database
+           : out_.drops ? StatementKind::drop_database
+                        : StatementKind::alter_database;
   }
 
-  Kind read_rename() {
-    if (!in_.accept_any("TABLE TABLES")) return Kind::unknown;
+  StatementKind read_rename() {
+    if (!in_.accept_any("TABLE TABLES")) return StatementKind::unknown;
     out_.conditional = in_.accept("IF EXISTS");
     do {
       mention();
       skip_lock_wait(in_);
       in_.expect("TO");
-      mention(Role::new_name);
+      mention(MentionRole::new_name);
     } while (in_.accept(","));
-    return Kind::rename_table;
+    return StatementKind::rename_table;
   }
 
-  Kind read_table() {
+  StatementKind read_table() {
     if (out_.drops) {
       mention_list();
-      return Kind::drop_table;
+      return StatementKind::drop_table;
     }
     mention();
-    if (out_.creates && (in_.accept("LIKE") || in_.accept("( LIKE"))) mention(Role::like);
+    if (out_.creates && (in_.accept("LIKE") || in_.accept("( LIKE"))) mention(MentionRole::like);
     while (!in_.at_end()) read_table_clause();
-    return out_.creates ? Kind::create_table : Kind::alter_table;
+    return out_.creates ? StatementKind::create_table : StatementKind::alter_table;
   }
 
   // Looks only for reserved words, or for pairs of words that no column definition has.
@@ -256,20 +260,20 @@ class Classifier {
     if (in_.accept(".")) {
       in_.take();
     } else if (in_.accept("REFERENCES")) {
-      out_.mentions.push_back(in_.qualified_name(subject_db(), Role::parent));
+      out_.mentions.push_back(in_.qualified_name(subject_db(), MentionRole::parent));
     } else if (in_.accept("RENAME")) {
       if (in_.peek().is_any("COLUMN INDEX KEY")) return;
       in_.accept_any("TO AS =");
-      mention(Role::new_name);
+      mention(MentionRole::new_name);
     } else if (in_.accept("WITH TABLE") || in_.accept("TO TABLE") || in_.accept("CONVERT TABLE")) {
-      mention(Role::exchanged);
+      mention(MentionRole::exchanged);
       out_.moves_partition_rows = true;
     } else if (in_.accept("DROP PARTITION") || in_.accept("TRUNCATE PARTITION")) {
       out_.moves_partition_rows = true;
     } else if (in_.accept("IMPORT TABLESPACE") || in_.accept("IMPORT PARTITION")) {
       out_.imports_tablespace = true;
     } else if (in_.accept("NEXTVAL (") || in_.accept("NEXT VALUE FOR")) {
-      if (in_.peek().is_name()) mention(Role::used);
+      if (in_.peek().is_name()) mention(MentionRole::used);
     } else if (out_.creates && at_query()) {
       out_.selects = true;
       scan_query(db_);
@@ -287,7 +291,9 @@ class Classifier {
   }
 
   const std::string& subject_db() const { return out_.mentions.front().name.db; }
-  void mention(Role role = Role::subject) { out_.mentions.push_back(in_.qualified_name(db_, role)); }
+  void mention(MentionRole role = MentionRole::subject) {
+    out_.mentions.push_back(in_.qualified_name(db_, role));
+  }
   void scan_query(const std::string& db) { QueryScan(in_, db, out_.mentions).run(); }
 
   void mention_list() {
@@ -296,14 +302,14 @@ class Classifier {
     } while (in_.accept(","));
   }
 
-  Cursor in_;
+  TokenCursor in_;
   std::string db_;
   Statement out_;
 };
 
 }  // namespace
 
-std::vector<Name> Statement::names(Role role) const {
+std::vector<Name> Statement::names(MentionRole role) const {
   std::vector<Name> found;
   for (const Mention& mention : mentions) {
     if (mention.role == role) found.push_back(mention.name);

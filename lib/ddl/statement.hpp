@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "changes/definition.hpp"
+#include "changes/table_definition.hpp"
 #include "ddl/lexer.hpp"
 
 // Classifies a statement of the binlog, and finds the tables, views and routines that it names.
@@ -17,8 +17,8 @@ using changes::may_name;
 using changes::same_name;
 
 // clang-format off
-// A Kind says what a statement does. The order of the values means nothing: use traits_of().
-enum class Kind : std::uint8_t {
+// A StatementKind says what a statement does. The order of the values means nothing: use traits_of().
+enum class StatementKind : std::uint8_t {
   empty,  // Only comments.
   begin, commit, rollback, savepoint, rollback_to, release_savepoint,
   xa_start, xa_end, xa_prepare, xa_commit, xa_rollback,
@@ -38,14 +38,14 @@ enum class Kind : std::uint8_t {
 // An ObjectKind is the kind of object that a statement is about. A program is a routine, trigger or event.
 enum class ObjectKind : std::uint8_t { none, savepoint, database, table, view, program };
 
-// StatementTraits holds the facts that are true of every statement of one Kind.
+// StatementTraits holds the facts that are true of every statement of one StatementKind.
 struct StatementTraits {
   ObjectKind object = ObjectKind::none;
   bool redefines = false;  // It may create, change or drop the definition of a table or database.
 };
 
-constexpr StatementTraits traits_of(Kind kind) {
-  using enum Kind;
+constexpr StatementTraits traits_of(StatementKind kind) {
+  using enum StatementKind;
   switch (kind) {
     case savepoint: case rollback_to: case release_savepoint:       return {ObjectKind::savepoint};
     case create_database: case alter_database: case drop_database:  return {ObjectKind::database, true};
@@ -62,8 +62,8 @@ constexpr StatementTraits traits_of(Kind kind) {
 }
 // clang-format on
 
-// A Role says why a statement names an object.
-enum class Role : std::uint8_t {
+// A MentionRole says why a statement names an object.
+enum class MentionRole : std::uint8_t {
   subject,    // The object that the statement creates, changes or drops.
   new_name,   // The new name of the preceding subject.
   like,       // The model of CREATE TABLE ... LIKE.
@@ -77,7 +77,7 @@ enum class Role : std::uint8_t {
 // A Mention is one place in a statement's text that names a table, view, routine or database.
 struct Mention {
   Name name;  // With its database, even where the statement leaves that out.
-  Role role = Role::subject;
+  MentionRole role = MentionRole::subject;
   std::size_t begin = 0;  // Byte offsets in the statement. Both are 0 for ALTER DATABASE without a name.
   std::size_t end = 0;
   bool qualified = false;
@@ -86,7 +86,7 @@ struct Mention {
 
 // A Statement is the result of classify(): what a statement does and what it names, without its clauses.
 struct Statement {
-  Kind kind = Kind::unknown;
+  StatementKind kind = StatementKind::unknown;
   std::vector<Mention> mentions;  // In the order of the text.
   bool creates = false;           // Its verb is CREATE.
   bool drops = false;             // Its verb is DROP.
@@ -109,8 +109,8 @@ struct Statement {
 
   ObjectKind object() const { return traits_of(kind).object; }
   bool redefines() const { return traits_of(kind).redefines; }
-  std::vector<Name> names(Role role) const;
-  std::vector<Name> subjects() const { return names(Role::subject); }
+  std::vector<Name> names(MentionRole role) const;
+  std::vector<Name> subjects() const { return names(MentionRole::subject); }
 };
 
 // `db` is the statement's default database. Text that cannot be read is of kind `unknown`.

@@ -6,7 +6,7 @@
 
 namespace millrace::ddl {
 
-std::vector<std::string> read_partitioning(Cursor& in) {
+std::vector<std::string> read_partitioning(TokenCursor& in) {
   std::vector<std::string> names;
   while (in.accept("PARTITION BY") || in.accept("SUBPARTITION BY")) {
     const bool has_expression = !in.at("SYSTEM_TIME");
@@ -30,7 +30,7 @@ void alter_storage(std::string_view sql, const Dialect& dialect, const Table& be
   table.partitioned_by = before.partitioned_by;
   table.members = before.members;
   if (!may_name(sql, "PARTITION") && !may_name(sql, "PARTITIONING") && !table.is_merge()) return;
-  for (Cursor in(sql, dialect); !in.at_end();) {
+  for (TokenCursor in(sql, dialect); !in.at_end();) {
     if (in.at("PARTITION BY")) {
       table.partitioned_by = read_partitioning(in);
       std::erase_if(*table.partitioned_by, [&](const std::string& name) { return !table.find_column(name); });

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "changes/definition.hpp"
+#include "changes/table_definition.hpp"
 #include "ddl/statement.hpp"
 
 // Table definitions in MySQL's SQL. The model is that of the stream, under shorter names.

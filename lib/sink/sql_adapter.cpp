@@ -19,8 +19,8 @@ constexpr std::size_t kLongestQuote = 200;
 
 std::vector<SchemaChange> derive_changes(const changes::Ddl& record, const changes::Start& stream,
                                          const KnownSchema& known) {
-  const ddl::Context context{record.db, dialect_of(record, stream),
-                             std::string(record.variable("collation_server"))};
+  const ddl::SessionContext context{record.db, dialect_of(record, stream),
+                                    std::string(record.variable("collation_server"))};
   const ddl::Statement statement = ddl::classify(record.sql, context.db, context.dialect);
   ddl::Catalog catalog;
   for (const ddl::Mention& mention : statement.mentions) {
@@ -28,7 +28,7 @@ std::vector<SchemaChange> derive_changes(const changes::Ddl& record, const chang
     if (const auto db = known.databases.find(mention.name.db); db != known.databases.end())
       catalog.put_database(db->first, db->second);
   }
-  if (statement.kind == ddl::Kind::unknown) {
+  if (statement.kind == ddl::StatementKind::unknown) {
     for (const auto& [name, table] : known.tables) catalog.put(name, {table, ""});
   }
   return ddl::describe_changes(record, statement, context, std::move(catalog));
@@ -90,8 +90,9 @@ std::string quote_statement(const changes::Ddl& record, const changes::Start& st
     return record.changes && !record.changes->empty() ? "a change to " + record.changes->front().name.text()
                                                       : "a statement that changes no table";
   }
-  const ddl::Kind kind = ddl::classify(record.sql, record.db, dialect_of(record, stream)).kind;
-  if (kind == ddl::Kind::account || kind == ddl::Kind::server || kind == ddl::Kind::unknown) {
+  const ddl::StatementKind kind = ddl::classify(record.sql, record.db, dialect_of(record, stream)).kind;
+  if (kind == ddl::StatementKind::account || kind == ddl::StatementKind::server ||
+      kind == ddl::StatementKind::unknown) {
     return "a statement that may hold a secret";
   }
   std::string quote = record.sql.substr(0, kLongestQuote);

@@ -1,6 +1,6 @@
 #include "sink/task_state.hpp"
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "changes/position.hpp"
 #include "sys/error.hpp"
 #include "sys/text/json_writer.hpp"

@@ -8,7 +8,7 @@
 #include "binlog/events/json_decoder.hpp"
 #include "binlog/events/packed.hpp"
 #include "changes/codec/values.hpp"
-#include "changes/definition.hpp"
+#include "changes/table_definition.hpp"
 
 namespace millrace::binlog {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
 
@@ -80,9 +80,9 @@ bool keeps_text(const Column& before, const Column& after, bool is_strict) {
 class AlterTableCheck {
  public:
   AlterTableCheck(const source::RedactionRules& rules, const LoggedStatement& statement,
-                  const ddl::Context& context, Name name)
+                  const ddl::SessionContext& context, Name name)
       : rules_(rules), statement_(statement), context_(context), name_(std::move(name)) {
-    for (ddl::Cursor in(statement.record.sql, context.dialect); !in.at_end();) {
+    for (ddl::TokenCursor in(statement.record.sql, context.dialect); !in.at_end();) {
       ignores_errors_ |= in.at("IGNORE TABLE") || in.at("IGNORE ONLINE");
       manages_partitions_ |= in.at("PARTITION") && !in.at("PARTITION BY");
       adds_unique_key_ |= in.peek().is_any("UNIQUE PRIMARY");
@@ -156,7 +156,7 @@ class AlterTableCheck {
  private:
   const source::RedactionRules& rules_;
   const LoggedStatement& statement_;
-  const ddl::Context& context_;
+  const ddl::SessionContext& context_;
   Name name_;
   bool ignores_errors_ = false;
   bool manages_partitions_ = false;
@@ -167,9 +167,10 @@ class AlterTableCheck {
 }  // namespace
 
 bool admit_alteration(const source::RedactionRules& rules, const LoggedStatement& statement,
-                      const ddl::Context& context, const ddl::Catalog& before, const PresentTable& present) {
+                      const ddl::SessionContext& context, const ddl::Catalog& before,
+                      const PresentTable& present) {
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
-  if (parsed.kind != ddl::Kind::alter_table) return true;
+  if (parsed.kind != ddl::StatementKind::alter_table) return true;
   const Name& name = parsed.mentions.front().name;
   std::shared_ptr<const ddl::Table> table = before.find(name);
   if (table ? !hides_some_of(rules, *table) : !rules.applies_to({name.db, name.name})) return true;

@@ -18,6 +18,7 @@ using PresentTable = std::function<std::shared_ptr<const ddl::Table>(const ddl::
 // follow the statement, because it removes rows by a hidden column or changes values that the target holds as
 // masks.
 bool admit_alteration(const source::RedactionRules& rules, const LoggedStatement& statement,
-                      const ddl::Context& context, const ddl::Catalog& before, const PresentTable& present);
+                      const ddl::SessionContext& context, const ddl::Catalog& before,
+                      const PresentTable& present);
 
 }  // namespace millrace::binlog::mask

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "binlog/schema/write_set.hpp"
-#include "ddl/cursor.hpp"
 #include "ddl/table.hpp"
+#include "ddl/token_cursor.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::binlog::mask {
@@ -115,7 +115,7 @@ class CopyFinder {
     }
   }
 
-  ddl::Cursor in_;
+  ddl::TokenCursor in_;
   const changes::Table& written_;
   std::vector<ColumnCopy> copies_;
 };

@@ -5,8 +5,8 @@
 
 #include "binlog/mask/literals.hpp"
 #include "ddl/catalog.hpp"
-#include "ddl/cursor.hpp"
 #include "ddl/storage.hpp"
+#include "ddl/token_cursor.hpp"
 #include "source/masker.hpp"
 #include "sys/error.hpp"
 
@@ -44,7 +44,7 @@ class DdlRewriter {
   std::string edit(const ddl::Statement& statement) {
     while (in_.offset_of(in_.peek()) < statement.mentions.at(0).end) in_.take();
     ddl::skip_lock_wait(in_);
-    if (statement.kind == ddl::Kind::create_table) {
+    if (statement.kind == ddl::StatementKind::create_table) {
       if (in_.at("(") && !in_.at("( LIKE")) read_definitions();
     } else if (statement.creates) {
       in_.rewind(0);
@@ -298,7 +298,7 @@ class DdlRewriter {
   }
 
   std::string_view sql_;
-  ddl::Cursor in_;
+  ddl::TokenCursor in_;
   const source::RedactionRules& rules_;
   TableName table_;
   DefaultMasks default_masks_;
@@ -308,7 +308,7 @@ class DdlRewriter {
 void check_moves(const ddl::Statement& statement, const source::RedactionRules& rules) {
   TableName table;
   for (const ddl::Mention& mention : statement.mentions) {
-    using enum ddl::Role;
+    using enum ddl::MentionRole;
     if (mention.role == subject) table = table_name(mention.name);
     if (mention.role != new_name && mention.role != like && mention.role != exchanged) continue;
     if (rules.treat_alike(table, table_name(mention.name))) continue;
@@ -324,11 +324,12 @@ void check_moves(const ddl::Statement& statement, const source::RedactionRules& 
 std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dialect& dialect,
                       const source::RedactionRules& rules, const DefaultMasks& default_masks) {
   const ddl::Statement statement = ddl::classify(sql, db, dialect);
-  if (statement.kind == ddl::Kind::define_view || statement.kind == ddl::Kind::routine) {
+  if (statement.kind == ddl::StatementKind::define_view || statement.kind == ddl::StatementKind::routine) {
     return without_hidden_literals(sql, statement, dialect, rules);
   }
-  const bool declares = statement.kind == ddl::Kind::create_table || statement.kind == ddl::Kind::alter_table;
-  if (declares || statement.kind == ddl::Kind::rename_table) check_moves(statement, rules);
+  const bool declares =
+      statement.kind == ddl::StatementKind::create_table || statement.kind == ddl::StatementKind::alter_table;
+  if (declares || statement.kind == ddl::StatementKind::rename_table) check_moves(statement, rules);
   const auto is_concerned = [&](const ddl::Mention& mention) {
     return rules.applies_to(table_name(mention.name));
   };
@@ -347,7 +348,7 @@ std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect,
 // The definition passes through SQL, so that both forms hide the same things.
 changes::SharedDefinition redeclare(const ddl::Table& table, const ddl::Dialect& dialect,
                                     const source::RedactionRules& rules) {
-  const ddl::Context context{table.name.db, dialect.plain()};
+  const ddl::SessionContext context{table.name.db, dialect.plain()};
   const std::string sql = redeclare(ddl::to_sql(table), context.db, context.dialect, rules);
   return std::make_shared<const ddl::Table>(ddl::parse_table(sql, context));
 }

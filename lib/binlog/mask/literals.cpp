@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 
 namespace millrace::binlog::mask {
 namespace {
@@ -22,12 +22,12 @@ bool is_literal(const Token& token) {
          token.kind == Token::Kind::bytes;
 }
 
-void note_if_literal(const ddl::Cursor& in, const Token& token, Spans& spans) {
+void note_if_literal(const ddl::TokenCursor& in, const Token& token, Spans& spans) {
   if (is_literal(token)) spans.emplace(in.offset_of(token), in.offset_of(token) + token.text.size());
 }
 
 // Reads one operand: a literal with its sign or character set, a call such as LOWER('a'), or a list.
-void read_operand(ddl::Cursor& in, Spans& spans) {
+void read_operand(ddl::TokenCursor& in, Spans& spans) {
   const std::size_t start = in.mark();
   if (in.at("-") || in.peek().text.starts_with('_') || (in.peek().is_name() && in.peek(1).is("("))) in.take();
   if (!in.at_end() && !in.at("( SELECT")) in.skip();
@@ -35,7 +35,7 @@ void read_operand(ddl::Cursor& in, Spans& spans) {
 }
 
 // Finds the literals on both sides of a hidden column. `in` must be at the column's name.
-void read_comparison(ddl::Cursor& in, Spans& spans) {
+void read_comparison(ddl::TokenCursor& in, Spans& spans) {
   const auto earlier = in.since(0);
   auto before = earlier.rbegin();
   while (earlier.rend() - before > 1 && (before->is(".") || (before->is("(") && before[1].is_name())))
@@ -60,11 +60,11 @@ void read_comparison(ddl::Cursor& in, Spans& spans) {
 std::string without_hidden_literals(std::string_view sql, const ddl::Statement& statement,
                                     const ddl::Dialect& dialect, const source::RedactionRules& rules) {
   std::set<changes::TableName> tables;
-  for (const ddl::Name& used : statement.names(ddl::Role::used)) {
+  for (const ddl::Name& used : statement.names(ddl::MentionRole::used)) {
     if (rules.applies_to({used.db, used.name})) tables.insert({used.db, used.name});
   }
   Spans spans;
-  ddl::Cursor in(sql, dialect);
+  ddl::TokenCursor in(sql, dialect);
   for (std::size_t next = 0; in.rewind(next), !in.at_end(); ++next) {
     const auto hides = [&](const changes::TableName& table) {
       return rules.treatment_of(table, in.peek().value) != Treatment::keep;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
 
@@ -32,7 +32,7 @@ bool is_hidden(const source::RedactionRules& rules, const Name& table, std::stri
 std::map<std::string, int> selected_names(std::string_view sql, const ddl::Dialect& dialect) {
   std::map<std::string, int> counts;
   std::vector<bool> is_in_list{false};  // For each bracket that is open.
-  for (ddl::Cursor in(sql, dialect); !in.at_end(); in.take()) {
+  for (ddl::TokenCursor in(sql, dialect); !in.at_end(); in.take()) {
     const ddl::Token& token = in.peek();
     if (token.is("(")) is_in_list.push_back(is_in_list.back());
     if (token.is(")") && is_in_list.size() > 1) is_in_list.pop_back();
@@ -73,10 +73,10 @@ void check_column_names(const source::RedactionRules& rules, const ddl::Table& c
 }  // namespace
 
 void check_selected(const source::RedactionRules& rules, const ddl::Table& created,
-                    const LoggedStatement& statement, const ddl::Context& context,
+                    const LoggedStatement& statement, const ddl::SessionContext& context,
                     const ddl::Catalog& catalog) {
   const ddl::Statement query = ddl::classify(statement.typed, context.db, context.dialect);
-  std::vector<Name> read = query.names(ddl::Role::used);
+  std::vector<Name> read = query.names(ddl::MentionRole::used);
   const bool has_own_rule = rules.names_table({created.name.db, created.name.name});
   if (query.selects && !has_own_rule) {
     check_select_lists(rules, created, read, selected_names(statement.typed, context.dialect));

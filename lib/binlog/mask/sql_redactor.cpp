@@ -48,7 +48,7 @@ changes::Value SqlRedactor::default_of(const changes::Table& table, std::size_t 
 DefaultMasks SqlRedactor::default_masks_of(const changes::Ddl& statement, const ddl::Dialect& dialect,
                                            source::Masker& masker) const {
   const ddl::Statement parsed = ddl::classify(statement.sql, statement.db, dialect);
-  if (parsed.kind != ddl::Kind::alter_table || !rules_.needs_key()) return {};
+  if (parsed.kind != ddl::StatementKind::alter_table || !rules_.needs_key()) return {};
   const changes::TableName table{parsed.mentions.front().name.db, parsed.mentions.front().name.name};
   if (!rules_.applies_to(table) || source::is_migration_table(table)) return {};
   DefaultMasks default_masks;

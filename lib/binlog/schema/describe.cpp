@@ -210,7 +210,7 @@ changes::Table complete(const TableMap& map, const ddl::Table& table) {
   return stream;
 }
 
-void add_changes(changes::Ddl& record, ddl::Context context, const ddl::Catalog& catalog) {
+void add_changes(changes::Ddl& record, ddl::SessionContext context, const ddl::Catalog& catalog) {
   // The filter may have rewritten the statement, and a misprinted definition never passes it.
   context.db = record.db;
   context.dialect.set_sql_mode(record.variable("sql_mode"));

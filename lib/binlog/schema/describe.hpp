@@ -29,6 +29,6 @@ changes::Table complete(const TableMap& map, const ddl::Table& table);
 // Adds the structured form of a statement to its record, unless the statement changes a table whose
 // definition is not known. `context` is the source's session, and `catalog` is as it was before the
 // statement.
-void add_changes(changes::Ddl& record, ddl::Context context, const ddl::Catalog& catalog);
+void add_changes(changes::Ddl& record, ddl::SessionContext context, const ddl::Catalog& catalog);
 
 }  // namespace millrace::binlog::schema

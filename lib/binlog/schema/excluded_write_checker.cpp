@@ -4,7 +4,7 @@
 #include <string>
 
 #include "binlog/schema/live_schema_reader.hpp"
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 #include "mysql/connection.hpp"
 #include "sys/text/text.hpp"
 
@@ -31,9 +31,9 @@ WriteSet writes_of_body(const mysql::Row& row, ddl::Dialect dialect) {
 }  // namespace
 
 void ExcludedWriteChecker::note(const ddl::Statement& statement, std::string_view sql,
-                                const ddl::Context& context) {
-  using enum ddl::Kind;
-  const std::vector<Name> new_names = statement.names(ddl::Role::new_name);
+                                const ddl::SessionContext& context) {
+  using enum ddl::StatementKind;
+  const std::vector<Name> new_names = statement.names(ddl::MentionRole::new_name);
   if (statement.kind == define_view || statement.kind == routine || statement.kind == trigger ||
       !new_names.empty()) {
     indirect_.note(sql, context.db, context.dialect);
@@ -48,13 +48,13 @@ void ExcludedWriteChecker::note(const ddl::Statement& statement, std::string_vie
   if (ddl::may_name(sql, "UNION")) merge_tables_.reset();
 }
 
-void ExcludedWriteChecker::check_statement(std::string_view sql, const ddl::Context& context,
+void ExcludedWriteChecker::check_statement(std::string_view sql, const ddl::SessionContext& context,
                                            const ddl::Catalog& catalog) {
   const ddl::Statement statement = ddl::classify(sql, context.db, context.dialect);
-  if (statement.kind == ddl::Kind::truncate_table && !accepts(statement.subjects().front())) {
+  if (statement.kind == ddl::StatementKind::truncate_table && !accepts(statement.subjects().front())) {
     check_table(statement.subjects().front(), catalog, context.dialect);
   }
-  if (statement.kind != ddl::Kind::dml && !statement.selects) return;
+  if (statement.kind != ddl::StatementKind::dml && !statement.selects) return;
   const WriteSet writes = writes_in(sql, context.db, context.dialect);
   // Hosted services keep their heartbeats in the mysql schema, and log them as statements.
   const auto is_internal = [](const Name& name) { return source::Filter::is_system_schema(name.db); };

@@ -23,10 +23,10 @@ class ExcludedWriteChecker {
       : filter_(filter), source_(source) {}
 
   // Learns the definitions in a statement. Statements before the stream's start count too.
-  void note(const ddl::Statement& statement, std::string_view sql, const ddl::Context& context);
+  void note(const ddl::Statement& statement, std::string_view sql, const ddl::SessionContext& context);
 
   // `catalog` holds the tables as they were before the statement.
-  void check_statement(std::string_view sql, const ddl::Context& context, const ddl::Catalog& catalog);
+  void check_statement(std::string_view sql, const ddl::SessionContext& context, const ddl::Catalog& catalog);
 
   // Checks a write to a table outside the filter, which may be a MERGE table.
   void check_table(const ddl::Name& name, const ddl::Catalog& catalog, const ddl::Dialect& dialect);

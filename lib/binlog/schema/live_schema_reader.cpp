@@ -9,7 +9,7 @@
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/logged_text.hpp"
 #include "binlog/snapshot/definition.hpp"
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 #include "mysql/quote.hpp"
 #include "source/output/stream_stage.hpp"
 
@@ -61,10 +61,10 @@ class ChangedObjects {
   const std::map<Name, FirstChange>& all() const { return first_; }
 
   void note(const LoggedStatement& logged, const Position& after) {
-    using enum ddl::Kind;
-    const ddl::Context context = context_of(logged, dialect_);
+    using enum ddl::StatementKind;
+    const ddl::SessionContext context = context_of(logged, dialect_);
     const ddl::Statement statement = ddl::classify(logged.record.sql, context.db, context.dialect);
-    const ddl::Kind kind = statement.kind;
+    const ddl::StatementKind kind = statement.kind;
     const bool drops_database = kind == drop_database || (kind == create_database && statement.or_replace);
     if (kind == unknown || drops_database) {
       for (const auto& [name, entry] : catalog_.tables()) {
@@ -77,9 +77,11 @@ class ChangedObjects {
     const bool creates =
         (kind == create_table || kind == create_database) && !statement.conditional && !statement.or_replace;
     for (const ddl::Mention& mention : statement.mentions) {
-      const bool is_subject = mention.role == ddl::Role::subject;
-      if (is_subject || mention.role == ddl::Role::new_name || mention.role == ddl::Role::exchanged) {
-        first_.try_emplace(mention.name, after, is_subject ? creates : mention.role == ddl::Role::new_name);
+      const bool is_subject = mention.role == ddl::MentionRole::subject;
+      if (is_subject || mention.role == ddl::MentionRole::new_name ||
+          mention.role == ddl::MentionRole::exchanged) {
+        first_.try_emplace(mention.name, after,
+                           is_subject ? creates : mention.role == ddl::MentionRole::new_name);
       }
     }
   }
@@ -113,7 +115,8 @@ ddl::Catalog::Entry read_table(mysql::Connection& connection, const Name& name, 
       const std::string sql =
           exactly ? snapshot::exact_definition(connection, {name.db, name.name})
                   : connection.query("SHOW CREATE TABLE " + name.quoted()).at(0).at(1).value();
-      const ddl::Context context{.db = name.db, .dialect = dialect.plain(), .printed_by_server = !exactly};
+      const ddl::SessionContext context{
+          .db = name.db, .dialect = dialect.plain(), .printed_by_server = !exactly};
       return {std::make_shared<const ddl::Table>(ddl::parse_table(sql, context)), ""};
     } catch (const sys::Error& error) {
       if (is_connection_lost(error)) throw;
@@ -247,10 +250,10 @@ bool LiveSchemaReader::is_replaced_after(const Position& position, const Name& n
     searched_.emplace(position, position);
   const Position until = end();
   scan(searched_->second, until, [&](const LoggedStatement& logged, const Position& after) {
-    using enum ddl::Kind;
-    const ddl::Context context = context_of(logged, settings().dialect);
+    using enum ddl::StatementKind;
+    const ddl::SessionContext context = context_of(logged, settings().dialect);
     const ddl::Statement statement = ddl::classify(logged.record.sql, context.db, context.dialect);
-    std::vector<Name> names = statement.names(ddl::Role::new_name);
+    std::vector<Name> names = statement.names(ddl::MentionRole::new_name);
     const bool sets_engine = statement.kind == alter_table && ddl::may_name(logged.record.sql, "ENGINE");
     if (sets_engine || statement.kind == drop_table ||
         (statement.kind == create_table && !statement.conditional) || !names.empty()) {

@@ -38,8 +38,8 @@ bool may_be_misprinted(const ddl::Column& column) {
 
 }  // namespace
 
-ddl::Context context_of(const LoggedStatement& statement, ddl::Dialect server) {
-  ddl::Context context{statement.record.db, std::move(server)};
+ddl::SessionContext context_of(const LoggedStatement& statement, ddl::Dialect server) {
+  ddl::SessionContext context{statement.record.db, std::move(server)};
   context.dialect.set_sql_mode(std::to_string(statement.sql_mode));
   for (const auto& [name, value] : statement.record.session) {
     if (name == "explicit_defaults_for_timestamp")
@@ -68,7 +68,7 @@ bool has_faithful_strings(const changes::Ddl& record) {
          (connection == client || connection == "utf8mb4") && !(has_four_bytes && client == "utf8mb3");
 }
 
-std::string misprinted_column(const LoggedStatement& statement, const ddl::Context& context,
+std::string misprinted_column(const LoggedStatement& statement, const ddl::SessionContext& context,
                               const ddl::Encoding& database) {
   if (!context.printed_by_server) return "";
   try {
@@ -82,7 +82,7 @@ std::string misprinted_column(const LoggedStatement& statement, const ddl::Conte
   }
 }
 
-bool stands_for_query(const LoggedStatement& statement, const ddl::Context& context,
+bool stands_for_query(const LoggedStatement& statement, const ddl::SessionContext& context,
                       const ddl::Table& table) {
   if (!context.printed_by_server) return false;
   // MySQL logs no BEGIN before it if the engine has no transactions.
@@ -92,7 +92,7 @@ bool stands_for_query(const LoggedStatement& statement, const ddl::Context& cont
 }
 
 void doubt_other_spellings(ddl::Catalog& catalog, const ddl::Statement& statement) {
-  using enum ddl::Kind;
+  using enum ddl::StatementKind;
   const bool changes = statement.kind == alter_table || statement.kind == rename_table ||
                        statement.kind == drop_table || statement.kind == drop_database ||
                        statement.or_replace;

@@ -11,7 +11,7 @@
 namespace millrace::binlog::schema {
 
 // Returns the default database and dialect under which the server parsed the statement.
-ddl::Context context_of(const LoggedStatement& statement, ddl::Dialect server);
+ddl::SessionContext context_of(const LoggedStatement& statement, ddl::Dialect server);
 
 // Whether the server stored the statement's strings as we read them, with no lossy conversion.
 bool has_faithful_strings(const changes::Ddl& record);
@@ -19,11 +19,12 @@ bool has_faithful_strings(const changes::Ddl& record);
 // For CREATE TABLE ... SELECT and some other statements, a server logs a CREATE TABLE of its own, with '?'
 // for any four-byte character. Returns the first column whose labels or default may be affected, or an empty
 // string.
-std::string misprinted_column(const LoggedStatement& statement, const ddl::Context& context,
+std::string misprinted_column(const LoggedStatement& statement, const ddl::SessionContext& context,
                               const ddl::Encoding& database);
 
 // Whether the statement, which made `table`, is the CREATE TABLE that a server logs for CREATE ... SELECT.
-bool stands_for_query(const LoggedStatement& statement, const ddl::Context& context, const ddl::Table& table);
+bool stands_for_query(const LoggedStatement& statement, const ddl::SessionContext& context,
+                      const ddl::Table& table);
 
 // Files do not show whether their server ignores letter case. So if a statement changes a table or database
 // that the catalog lacks, this marks as unknown the tables whose names differ only in case.

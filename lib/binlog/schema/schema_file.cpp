@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 #include "sys/error.hpp"
 #include "sys/io/compression.hpp"
 #include "sys/io/fd.hpp"
@@ -44,8 +44,8 @@ std::string database_in_heading(std::string_view text) {
 }
 
 // The mysql client accepts USE without a semicolon. Applies a leading USE and returns the text after it.
-std::string_view follow_use(std::string_view sql, ddl::Context& context) {
-  ddl::Cursor in(sql, context.dialect);
+std::string_view follow_use(std::string_view sql, ddl::SessionContext& context) {
+  ddl::TokenCursor in(sql, context.dialect);
   if (!in.accept("USE")) return sql;
   context.db = in.database_name().name.db;
   return sql.substr(in.end_of_previous());
@@ -58,7 +58,7 @@ SchemaFile::SchemaFile(std::string path) : path_(std::move(path)), text_(read_sc
 }
 
 ddl::Catalog SchemaFile::interpret(const ddl::Dialect& dialect) {
-  ddl::Context context{
+  ddl::SessionContext context{
       .db = database_in_heading(text_), .dialect = dialect.plain(), .printed_by_server = true};
   // A dump may come from a newer server than the log, so versioned comments count, except the one for version
   // 999999 that opens MariaDB's dumps.
@@ -69,9 +69,9 @@ ddl::Catalog SchemaFile::interpret(const ddl::Dialect& dialect) {
   try {
     for (const std::string_view statement : ddl::split_script(text_, context.dialect)) {
       const std::string_view sql = follow_use(statement, context);
-      if (ddl::classify(sql, context.db, context.dialect).kind != ddl::Kind::unknown) {
+      if (ddl::classify(sql, context.db, context.dialect).kind != ddl::StatementKind::unknown) {
         all.apply(sql, context);
-      } else if (const ddl::Cursor in(sql, context.dialect);
+      } else if (const ddl::TokenCursor in(sql, context.dialect);
                  !in.peek().is_any("SET LOCK UNLOCK CHANGE START STOP")) {
         const auto line = 1 + std::count(text_.c_str(), in.peek().text.data(), '\n');
         sys::fail("the statement on line {} is not understood", line);

@@ -7,7 +7,7 @@
 #include "binlog/mask/selected.hpp"
 #include "binlog/schema/describe.hpp"
 #include "binlog/schema/logged_text.hpp"
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 #include "source/stop.hpp"
 #include "sys/text/text.hpp"
 #include "sys/time/clock.hpp"
@@ -342,9 +342,10 @@ LoggedStatement SchemaTracker::with_unlogged_settings(LoggedStatement statement,
     session.emplace_back("explicit_defaults_for_timestamp",
                          dialect_.explicit_defaults_for_timestamp ? "1" : "0");
   }
-  const ddl::Context context = context_of(statement, dialect_);
+  const ddl::SessionContext context = context_of(statement, dialect_);
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
-  if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !parsed.names(ddl::Role::like).empty())
+  if (parsed.kind != ddl::StatementKind::create_table || parsed.temporary ||
+      !parsed.names(ddl::MentionRole::like).empty())
     return statement;
   const Name& name = parsed.mentions.front().name;
   if (!statement_filter_.accepts(name)) return statement;
@@ -374,9 +375,9 @@ void SchemaTracker::note_excluded_write(const changes::TableName& name) {
 // definition.
 std::optional<LoggedStatement> SchemaTracker::with_exact_text(const LoggedStatement& statement,
                                                               const Position& after) {
-  const ddl::Context context = context_of(statement, dialect_);
+  const ddl::SessionContext context = context_of(statement, dialect_);
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
-  if (parsed.kind != ddl::Kind::create_table || parsed.temporary || !statement_filter_.passes_ddl())
+  if (parsed.kind != ddl::StatementKind::create_table || parsed.temporary || !statement_filter_.passes_ddl())
     return std::nullopt;
   const Name& name = parsed.mentions.front().name;
   const auto db = catalog_.databases().find(name.db);
@@ -399,12 +400,12 @@ std::vector<changes::Ddl> SchemaTracker::follow(const LoggedStatement& logged, c
                                                 const Position& after) {
   const std::optional<LoggedStatement> exact = with_exact_text(logged, after);
   const LoggedStatement statement = with_unlogged_settings(exact ? *exact : logged, after);
-  const ddl::Context context = context_of(statement, dialect_);
+  const ddl::SessionContext context = context_of(statement, dialect_);
   const auto mentions = ddl::classify(statement.record.sql, context.db, context.dialect).mentions;
   for (const ddl::Mention& mention : mentions) {
-    if (mention.role == ddl::Role::subject || mention.role == ddl::Role::like)
+    if (mention.role == ddl::MentionRole::subject || mention.role == ddl::MentionRole::like)
       take_unplaced_table(mention.name, before);
-    const bool is_model = mention.role == ddl::Role::like && !catalog_.find(mention.name);
+    const bool is_model = mention.role == ddl::MentionRole::like && !catalog_.find(mention.name);
     if (is_model && !statement_filter_.accepts(mention.name) &&
         statement_filter_.accepts(mentions.front().name))
       recover(mention.name, before);
@@ -424,15 +425,17 @@ std::vector<changes::Ddl> SchemaTracker::follow(const LoggedStatement& logged, c
 }
 
 // Whether the rules for hidden columns let a statement pass.
-bool SchemaTracker::obeys_rules(const LoggedStatement& statement, const ddl::Context& context) {
+bool SchemaTracker::obeys_rules(const LoggedStatement& statement, const ddl::SessionContext& context) {
   return rules_.empty() || mask::admit_alteration(
                                rules_, statement, context, catalog_,
                                [this](const Name& name) { return live_ ? live_->table_now(name) : nullptr; });
 }
 
-void SchemaTracker::check_selected(const LoggedStatement& statement, const ddl::Context& context) const {
+void SchemaTracker::check_selected(const LoggedStatement& statement,
+                                   const ddl::SessionContext& context) const {
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
-  if (parsed.kind != ddl::Kind::create_table || !statement_filter_.accepts(parsed.mentions.front().name))
+  if (parsed.kind != ddl::StatementKind::create_table ||
+      !statement_filter_.accepts(parsed.mentions.front().name))
     return;
   const auto table = catalog_.find(parsed.mentions.front().name);
   if (table && stands_for_query(statement, context, *table)) {
@@ -441,7 +444,7 @@ void SchemaTracker::check_selected(const LoggedStatement& statement, const ddl::
 }
 
 std::vector<SchemaEntry> SchemaTracker::apply(const LoggedStatement& statement, bool is_exact) {
-  ddl::Context context = context_of(statement, dialect_);
+  ddl::SessionContext context = context_of(statement, dialect_);
   context.printed_by_server &= !is_exact;
   const ddl::Statement parsed = ddl::classify(statement.record.sql, context.db, context.dialect);
   excluded_writes_.note(parsed, statement.record.sql, context);

@@ -56,8 +56,8 @@ class SchemaTracker final : public SchemaProvider {
   LoggedStatement with_unlogged_settings(LoggedStatement statement, const mysql::Position& after);
   std::optional<LoggedStatement> with_exact_text(const LoggedStatement& statement,
                                                  const mysql::Position& after);
-  bool obeys_rules(const LoggedStatement& statement, const ddl::Context& context);
-  void check_selected(const LoggedStatement& statement, const ddl::Context& context) const;
+  bool obeys_rules(const LoggedStatement& statement, const ddl::SessionContext& context);
+  void check_selected(const LoggedStatement& statement, const ddl::SessionContext& context) const;
   std::vector<SchemaEntry> apply(const LoggedStatement& statement, bool is_exact = false);
   std::string why_incomplete(const TableMap& map, const ddl::Name& name) const;
 

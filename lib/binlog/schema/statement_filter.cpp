@@ -4,17 +4,17 @@
 #include <map>
 
 #include "binlog/schema/write_set.hpp"
-#include "ddl/cursor.hpp"
 #include "ddl/rename.hpp"
+#include "ddl/token_cursor.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::binlog::schema {
 namespace {
 
-using ddl::Kind;
+using ddl::MentionRole;
 using ddl::Name;
-using ddl::Role;
+using ddl::StatementKind;
 using Ddl = StatementFilter::Ddl;
 
 // Functions that would return another value on a target. The clock's functions are safe, since a statement
@@ -141,33 +141,33 @@ std::optional<Ddl> StatementFilter::select(Ddl record, const ddl::Dialect& diale
     refuse_if_hiding(statement, catalog);
     return std::nullopt;
   }
-  if (statement.kind == Kind::dml || statement.selects) {
+  if (statement.kind == StatementKind::dml || statement.selects) {
     refuse_statement_write(record, dialect);
     return std::nullopt;
   }
-  if (statement.kind == Kind::unknown) refuse_if_relevant(record, catalog);
-  if (statement.kind == Kind::account) return pass_if(wanted_.accounts);
+  if (statement.kind == StatementKind::unknown) refuse_if_relevant(record, catalog);
+  if (statement.kind == StatementKind::account) return pass_if(wanted_.accounts);
   if (!wanted_.ddl) return std::nullopt;
   if (statement.has_unclear_escapes) refuse_unclear_escapes(statement);
   switch (statement.kind) {
-    case Kind::create_database:
-    case Kind::alter_database:
-    case Kind::drop_database:
+    case StatementKind::create_database:
+    case StatementKind::alter_database:
+    case StatementKind::drop_database:
       return pass_if(filter_.accepts_some_of(statement.subjects().front().db));
-    case Kind::create_table:
+    case StatementKind::create_table:
       return admit_create(std::move(record), statement, catalog);
-    case Kind::alter_table:
+    case StatementKind::alter_table:
       return admit_alter(std::move(record), statement, dialect, catalog);
-    case Kind::rename_table:
+    case StatementKind::rename_table:
       return admit_rename(std::move(record), statement);
-    case Kind::drop_table:
-    case Kind::drop_view:
+    case StatementKind::drop_table:
+    case StatementKind::drop_view:
       return admit_drop(std::move(record), statement, catalog);
-    case Kind::truncate_table:
-    case Kind::routine:
+    case StatementKind::truncate_table:
+    case StatementKind::routine:
       return pass_if(accepts_all(statement.subjects()));
-    case Kind::define_view: {
-      std::vector<Name> used = statement.names(Role::used);
+    case StatementKind::define_view: {
+      std::vector<Name> used = statement.names(MentionRole::used);
       std::erase_if(used, [](const Name& name) { return source::Filter::is_system_schema(name.db); });
       if (!accepts_all(statement.subjects())) return std::nullopt;
       if (accepts_all(used)) return record;
@@ -188,7 +188,7 @@ std::optional<Ddl> StatementFilter::admit_create(Ddl record, const ddl::Statemen
                                                  const ddl::Catalog& catalog) const {
   const Name& name = statement.mentions.front().name;
   if (!accepts(name)) return std::nullopt;
-  if (const auto models = statement.names(Role::like); !accepts_all(models)) {
+  if (const auto models = statement.names(MentionRole::like); !accepts_all(models)) {
     const auto model = catalog.find(models.front());
     if (!model) {
       sys::fail("{} is created like {}, which the filter leaves out and whose definition is not known. {}",
@@ -207,7 +207,7 @@ std::optional<Ddl> StatementFilter::admit_create(Ddl record, const ddl::Statemen
   const std::size_t surplus = record.sql.size() - statement.runnable_size;
   record.sql.resize(statement.runnable_size);
   if (!record.exact_bytes.empty()) record.exact_bytes.resize(record.exact_bytes.size() - surplus);
-  if (!accepts_all(statement.names(Role::parent))) set_variable(record, "foreign_key_checks", "0");
+  if (!accepts_all(statement.names(MentionRole::parent))) set_variable(record, "foreign_key_checks", "0");
   return record;
 }
 
@@ -215,12 +215,12 @@ std::optional<Ddl> StatementFilter::admit_alter(Ddl record, const ddl::Statement
                                                 const ddl::Dialect& dialect,
                                                 const ddl::Catalog& catalog) const {
   const Name& name = statement.mentions.front().name;
-  for (const Name& other : statement.names(Role::exchanged)) {
+  for (const Name& other : statement.names(MentionRole::exchanged)) {
     if (accepts(other) == accepts(name)) continue;
     sys::fail("rows move between {} and a partition of {}, but the filter passes only one of the two. {}",
               other.text(), name.text(), kNewSnapshotAdvice);
   }
-  const auto new_names = statement.names(Role::new_name);
+  const auto new_names = statement.names(MentionRole::new_name);
   const Name& to = new_names.empty() ? name : new_names.back();
   if (!accepts(name) && accepts(to)) refuse_arrival(name, to);
   if (!accepts(name)) return std::nullopt;
@@ -234,7 +234,7 @@ std::optional<Ddl> StatementFilter::admit_alter(Ddl record, const ddl::Statement
     sys::fail("a new column of {} is filled from {}, and the binlog does not hold those values. {}",
               name.text(), filling, kNewSnapshotAdvice);
   }
-  if (!accepts_all(statement.names(Role::parent))) set_variable(record, "foreign_key_checks", "0");
+  if (!accepts_all(statement.names(MentionRole::parent))) set_variable(record, "foreign_key_checks", "0");
   return record;
 }
 
@@ -242,7 +242,7 @@ std::optional<Ddl> StatementFilter::admit_alter(Ddl record, const ddl::Statement
 // since its copy would no longer be updated.
 std::optional<Ddl> StatementFilter::admit_rename(Ddl record, const ddl::Statement& statement) const {
   const std::vector<Name> from = statement.subjects();
-  const std::vector<Name> to = statement.names(Role::new_name);
+  const std::vector<Name> to = statement.names(MentionRole::new_name);
   if (accepts_all(from) && accepts_all(to)) return record;
   std::map<Name, Name> first_names;
   std::vector<std::string> pairs;
@@ -274,7 +274,8 @@ std::optional<Ddl> StatementFilter::admit_drop(Ddl record, const ddl::Statement&
   const auto left_out = std::erase_if(names, [&](const Name& name) { return !accepts(name); });
   if (names.empty()) return std::nullopt;
   // The target may lack a view that uses tables outside the filter.
-  if (statement.kind == Kind::drop_view) return dropping(std::move(record), "DROP VIEW IF EXISTS", names);
+  if (statement.kind == StatementKind::drop_view)
+    return dropping(std::move(record), "DROP VIEW IF EXISTS", names);
   // A server drops what it can, and logs the statement even if a table was missing.
   const bool all_exist =
       std::ranges::all_of(names, [&](const Name& name) { return catalog.find(name) != nullptr; });

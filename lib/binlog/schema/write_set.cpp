@@ -5,21 +5,21 @@
 #include <utility>
 #include <vector>
 
-#include "ddl/cursor.hpp"
 #include "ddl/table.hpp"
+#include "ddl/token_cursor.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::binlog::schema {
 namespace {
 
-using ddl::Cursor;
 using ddl::Name;
+using ddl::TokenCursor;
 
 constexpr std::string_view kModifiers = "LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE HISTORY INTO TABLE";
 constexpr std::string_view kAfterTables = "SET WHERE ORDER LIMIT RETURNING ;";
 
 // Reads a, a.b or a.b.c, with or without .* after it.
-std::vector<std::string> read_dotted(Cursor& in) {
+std::vector<std::string> read_dotted(TokenCursor& in) {
   std::vector<std::string> parts;
   do {
     if (!in.accept("*")) parts.push_back(in.name());
@@ -37,7 +37,7 @@ void add_named(const std::vector<TableReference>& references, const std::string&
   }
 }
 
-void read_update(Cursor& in, const std::string& db, WriteSet& writes) {
+void read_update(TokenCursor& in, const std::string& db, WriteSet& writes) {
   const std::vector<TableReference> references = read_references(in, db);
   in.expect("SET");
   do {
@@ -49,7 +49,7 @@ void read_update(Cursor& in, const std::string& db, WriteSet& writes) {
 }
 
 // DELETE FROM t, DELETE a, b FROM a JOIN ..., or DELETE FROM a, b USING a JOIN ...
-void read_delete(Cursor& in, const std::string& db, WriteSet& writes) {
+void read_delete(TokenCursor& in, const std::string& db, WriteSet& writes) {
   const bool starts_with_from = in.accept("FROM");
   const std::size_t start = in.mark();
   std::vector<std::string> targets;
@@ -63,12 +63,12 @@ void read_delete(Cursor& in, const std::string& db, WriteSet& writes) {
 
 // INSERT and REPLACE are also functions, and UPDATE and DELETE also appear in FOR UPDATE, ON DELETE and the
 // like.
-bool at_verb(const Cursor& in, bool is_first) {
+bool at_verb(const TokenCursor& in, bool is_first) {
   return in.peek().is_any("INSERT REPLACE UPDATE DELETE") && (in.at("UPDATE") || !in.peek(1).is("(")) &&
          (is_first || !in.previous().is_any(". KEY FOR ON OR BEFORE AFTER"));
 }
 
-void read_write(Cursor& in, const std::string& db, WriteSet& writes) {
+void read_write(TokenCursor& in, const std::string& db, WriteSet& writes) {
   const ddl::Token& verb = in.take();
   while (in.peek().is_any(kModifiers) && (!in.at("HISTORY") || verb.is("DELETE"))) in.take();
   if (verb.is("UPDATE")) return read_update(in, db, writes);
@@ -76,7 +76,7 @@ void read_write(Cursor& in, const std::string& db, WriteSet& writes) {
   writes.tables.insert(in.qualified_name(db).name);
 }
 
-void read_call(Cursor& in, const std::string& db, WriteSet& writes) {
+void read_call(TokenCursor& in, const std::string& db, WriteSet& writes) {
   const bool is_called = in.previous().is("CALL");
   const bool is_qualified = in.peek(1).is(".") && in.peek(2).is_name();
   if (in.previous().is(".") || (!is_called && !in.peek(is_qualified ? 3 : 1).is("("))) return;
@@ -90,7 +90,7 @@ bool TableReference::is_called(const std::string& name) const {
   return ddl::same_name(alias, name) || ddl::same_name(table.name, name);
 }
 
-std::vector<TableReference> read_references(Cursor& in, const std::string& db) {
+std::vector<TableReference> read_references(TokenCursor& in, const std::string& db) {
   std::vector<TableReference> found;
   bool is_table_next = true;
   while (!in.at_end() && (!in.peek().is_any(kAfterTables) || in.previous().is("."))) {
@@ -113,11 +113,12 @@ std::vector<TableReference> read_references(Cursor& in, const std::string& db) {
 WriteSet writes_in(std::string_view sql, const std::string& typed_db, const ddl::Dialect& dialect) try {
   const std::string db = dialect.lower_case_names ? ddl::lower_case(typed_db) : typed_db;
   WriteSet writes;
-  Cursor in(sql, dialect);
+  TokenCursor in(sql, dialect);
   ddl::skip_statement_prefix(in);
   // The server logs LOAD DATA with its own spelling, and REPLACE may stand before INTO TABLE.
   const bool is_load = in.at("LOAD");
-  const bool is_creation = in.at("CREATE") && ddl::classify(sql, db, dialect).kind == ddl::Kind::create_table;
+  const bool is_creation =
+      in.at("CREATE") && ddl::classify(sql, db, dialect).kind == ddl::StatementKind::create_table;
   const std::size_t first = in.mark();
   for (std::size_t next = first; in.rewind(next), !in.at_end(); ++next) {
     if (is_load ? in.at("INTO") : !is_creation && at_verb(in, next == first)) {
@@ -140,21 +141,22 @@ void IndirectWrites::note(std::string_view sql, const std::string& db, const ddl
   const ddl::Statement statement = ddl::classify(sql, db, dialect);
   const Name* renamed = nullptr;
   for (const ddl::Mention& mention : statement.mentions) {
-    if (mention.role == ddl::Role::subject) renamed = &mention.name;
-    if (mention.role != ddl::Role::new_name || renamed == nullptr) continue;
+    if (mention.role == ddl::MentionRole::subject) renamed = &mention.name;
+    if (mention.role != ddl::MentionRole::new_name || renamed == nullptr) continue;
     const auto [first, last] = of_tables_.equal_range(*renamed);
     for (const auto& [name, writes] : std::multimap(first, last)) add_to_table(mention.name, writes);
   }
-  if (statement.kind == ddl::Kind::define_view) {
-    const std::vector<Name> used = statement.names(ddl::Role::used);
+  if (statement.kind == ddl::StatementKind::define_view) {
+    const std::vector<Name> used = statement.names(ddl::MentionRole::used);
     add_to_table(statement.subjects().front(), {.tables = {used.begin(), used.end()}, .calls = {}});
   }
-  if (!statement.creates || (statement.kind != ddl::Kind::routine && statement.kind != ddl::Kind::trigger))
+  if (!statement.creates ||
+      (statement.kind != ddl::StatementKind::routine && statement.kind != ddl::StatementKind::trigger))
     return;
   const ddl::Mention& subject = statement.mentions.front();
-  Cursor in(sql, dialect);
+  TokenCursor in(sql, dialect);
   while (in.offset_of(in.peek()) < subject.end) in.take();
-  if (statement.kind == ddl::Kind::routine) {
+  if (statement.kind == ddl::StatementKind::routine) {
     return add_to_routine(subject.name, writes_in(sql, subject.name.db, dialect));
   }
   while (!in.at_end() && !in.accept("ON")) in.take();

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ddl/cursor.hpp"
 #include "ddl/statement.hpp"
+#include "ddl/token_cursor.hpp"
 
 // Works out which tables a statement changes, for statements that are logged as text instead of rows.
 namespace millrace::binlog::schema {
@@ -23,7 +23,7 @@ struct TableReference {
 };
 
 // Reads a list of tables, up to the clause that follows it. Derived tables are left out.
-std::vector<TableReference> read_references(ddl::Cursor& in, const std::string& db);
+std::vector<TableReference> read_references(ddl::TokenCursor& in, const std::string& db);
 
 // The tables that a piece of SQL writes to directly, and the routines that it calls.
 struct WriteSet {

@@ -5,7 +5,7 @@
 
 #include "binlog/schema/describe.hpp"
 #include "ddl/catalog.hpp"
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 #include "mysql/quote.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
@@ -98,7 +98,7 @@ class StatementPatcher {
 };
 
 // `in` must be just after the column's name, and is left at the end of the column's definition.
-void patch_column(ddl::Cursor& in, const ddl::Column& column, ColumnInspector stored,
+void patch_column(ddl::TokenCursor& in, const ddl::Column& column, ColumnInspector stored,
                   StatementPatcher& patched) {
   in.take();
   if (!column.labels_exact) {
@@ -140,7 +140,7 @@ std::string exact_definition(mysql::Connection& connection, const changes::Table
       ddl::parse_table(printed, {.db = name.db, .dialect = dialect, .printed_by_server = true});
 
   StatementPatcher patched(printed);
-  ddl::Cursor in(printed, dialect);
+  ddl::TokenCursor in(printed, dialect);
   while (!in.accept("(")) in.take();
   for (const ddl::Column& column : shape.columns) {
     in.take();

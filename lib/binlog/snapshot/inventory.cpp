@@ -26,7 +26,7 @@ std::vector<CreateStatement> in_order_of_use(std::vector<CreateStatement> views,
     auto node = waiting.extract(name);
     if (node.empty()) return;
     for (const ddl::Name& used :
-         ddl::classify(node.mapped().bytes, node.key().db, dialect).names(ddl::Role::used)) {
+         ddl::classify(node.mapped().bytes, node.key().db, dialect).names(ddl::MentionRole::used)) {
       place(used);
     }
     views.push_back(std::move(node.mapped()));

@@ -109,7 +109,7 @@ class SnapshotWriter {
     std::set<ddl::Name> left_out;
     for (const CreateStatement& view : views) {
       const Ddl record = record_of(view);
-      const auto used = ddl::classify(record.sql, record.db, dialect_).names(ddl::Role::used);
+      const auto used = ddl::classify(record.sql, record.db, dialect_).names(ddl::MentionRole::used);
       const bool lacks_one =
           std::ranges::any_of(used, [&](const ddl::Name& name) { return left_out.contains(name); });
       if (lacks_one || !write_ddl(record)) left_out.insert({view.db, view.name});
@@ -118,7 +118,7 @@ class SnapshotWriter {
 
   // `shape` is the table that the statement creates, if it creates one.
   bool write_ddl(const Ddl& record, const changes::SharedDefinition& shape = nullptr) {
-    ddl::Context context{record.db, dialect_};
+    ddl::SessionContext context{record.db, dialect_};
     context.dialect.set_sql_mode(record.variable("sql_mode"));
     auto admitted = statement_filter_.admit(record, context.dialect, {});
     if (!admitted) return false;

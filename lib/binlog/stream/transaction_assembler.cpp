@@ -155,32 +155,32 @@ EventOutcome TransactionAssembler::take_query(const Event& event) {
   dialect.ansi_quotes = true;
   const ddl::Statement statement = ddl::classify(query.text(), "", dialect);
   switch (statement.kind) {
-    case ddl::Kind::begin:
-    case ddl::Kind::xa_start:
+    case ddl::StatementKind::begin:
+    case ddl::StatementKind::xa_start:
       state_ = State::begun;
       return EventOutcome::nothing;
-    case ddl::Kind::xa_end:
+    case ddl::StatementKind::xa_end:
       xid_ = xid_in(query.text());
       return EventOutcome::nothing;
-    case ddl::Kind::xa_commit:
-    case ddl::Kind::xa_rollback:
-      return finish_xa(event, xid_in(query.text()), statement.kind == ddl::Kind::xa_commit);
-    case ddl::Kind::rollback:
+    case ddl::StatementKind::xa_commit:
+    case ddl::StatementKind::xa_rollback:
+      return finish_xa(event, xid_in(query.text()), statement.kind == ddl::StatementKind::xa_commit);
+    case ddl::StatementKind::rollback:
       spool_.roll_back_to(0);
       [[fallthrough]];
-    case ddl::Kind::commit:
+    case ddl::StatementKind::commit:
       return close(event, event.time);
-    case ddl::Kind::savepoint:
+    case ddl::StatementKind::savepoint:
       savepoints_[sys::to_lower(statement.savepoint)] = spool_.count();
       break;
-    case ddl::Kind::rollback_to:
+    case ddl::StatementKind::rollback_to:
       spool_.roll_back_to(savepoint_named(statement.savepoint));
       break;
-    case ddl::Kind::release_savepoint:
+    case ddl::StatementKind::release_savepoint:
       break;
     default:
       if (!query.is_uncommitted_alter()) spool_.add(event);
-      has_creation_ = statement.kind == ddl::Kind::create_table;
+      has_creation_ = statement.kind == ddl::StatementKind::create_table;
       if (has_creation_ && query.text().ends_with(" START TRANSACTION")) {
         state_ = State::begun;
       }

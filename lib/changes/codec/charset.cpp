@@ -50,41 +50,42 @@ constexpr Replacement kBig5[] = {
     {0xf796, 0x2460, 10}, {0xf7a0, 0x2474, 10}, {0xfe51, 0xff64},    {0xfe68, 0xff3c},
     {0xff5e, 0x223c},     {0xffe0, 0x00a2, 2},  {0xffe5, 0x00a5}};
 
-// A Definition describes a character set by its name in glibc and by its differences from glibc's table.
-struct Definition {
+// A CharsetDefinition describes a character set by its name in glibc and by its differences from glibc's
+// table.
+struct CharsetDefinition {
   std::string_view name;
   const char* glibc_name;
   std::span<const ByteRun> byte_runs = {};
   std::span<const Replacement> replacements = {};
 };
 
-constexpr Definition kSingleByteSets[] = {{"armscii8", "ARMSCII-8", kArmscii8},
-                                          {"ascii", "ASCII"},
-                                          {"cp1250", "CP1250"},
-                                          {"cp1251", "CP1251"},
-                                          {"cp1256", "CP1256"},
-                                          {"cp1257", "CP1257"},
-                                          {"cp850", "CP850"},
-                                          {"cp852", "CP852"},
-                                          {"cp866", "CP866", kCp866},
-                                          {"dec8", "DEC-MCS", kDec8},
-                                          {"geostd8", "GEORGIAN-PS", kGeostd8},
-                                          {"greek", "ISO-8859-7", kGreek},
-                                          {"hebrew", "ISO-8859-8", kHebrew},
-                                          {"hp8", "HP-ROMAN8"},
-                                          {"keybcs2", "CP437", kKeybcs2},
-                                          {"koi8r", "KOI8-R"},
-                                          {"koi8u", "KOI8-U", kKoi8u},
-                                          {"latin1", "CP1252", kLatin1},
-                                          {"latin2", "ISO-8859-2"},
-                                          {"latin5", "ISO-8859-9"},
-                                          {"latin7", "ISO-8859-13"},
-                                          {"macce", "MAC-CENTRALEUROPE"},
-                                          {"macroman", "MACINTOSH", kMacroman},
-                                          {"swe7", "SEN_850200_C", kSwe7},
-                                          {"tis620", "TIS-620"}};
+constexpr CharsetDefinition kSingleByteSets[] = {{"armscii8", "ARMSCII-8", kArmscii8},
+                                                 {"ascii", "ASCII"},
+                                                 {"cp1250", "CP1250"},
+                                                 {"cp1251", "CP1251"},
+                                                 {"cp1256", "CP1256"},
+                                                 {"cp1257", "CP1257"},
+                                                 {"cp850", "CP850"},
+                                                 {"cp852", "CP852"},
+                                                 {"cp866", "CP866", kCp866},
+                                                 {"dec8", "DEC-MCS", kDec8},
+                                                 {"geostd8", "GEORGIAN-PS", kGeostd8},
+                                                 {"greek", "ISO-8859-7", kGreek},
+                                                 {"hebrew", "ISO-8859-8", kHebrew},
+                                                 {"hp8", "HP-ROMAN8"},
+                                                 {"keybcs2", "CP437", kKeybcs2},
+                                                 {"koi8r", "KOI8-R"},
+                                                 {"koi8u", "KOI8-U", kKoi8u},
+                                                 {"latin1", "CP1252", kLatin1},
+                                                 {"latin2", "ISO-8859-2"},
+                                                 {"latin5", "ISO-8859-9"},
+                                                 {"latin7", "ISO-8859-13"},
+                                                 {"macce", "MAC-CENTRALEUROPE"},
+                                                 {"macroman", "MACINTOSH", kMacroman},
+                                                 {"swe7", "SEN_850200_C", kSwe7},
+                                                 {"tis620", "TIS-620"}};
 
-constexpr Definition kMultiByteSets[] = {
+constexpr CharsetDefinition kMultiByteSets[] = {
     {"big5", "BIG5", {}, kBig5}, {"cp932", "CP932"},   {"eucjpms", "EUC-JP-MS"}, {"euckr", "CP949"},
     {"gb18030", "GB18030"},      {"gb2312", "EUC-CN"}, {"gbk", "GBK"},           {"sjis", "SJIS", {}, kSjis},
     {"ucs2", "UCS-2BE"},         {"ujis", "EUC-JP"},   {"utf16", "UTF-16BE"},    {"utf16le", "UTF-16LE"},
@@ -141,7 +142,7 @@ namespace {
 // A SingleByteConverter looks each byte up in a table, which is built once.
 class SingleByteConverter final : public Charset::Converter {
  public:
-  explicit SingleByteConverter(const Definition& set) {
+  explicit SingleByteConverter(const CharsetDefinition& set) {
     const Iconv decoder(set.glibc_name, "UTF-8");
     const Iconv encoder(kCodePoints, "UTF-8");
     for (std::size_t byte = 0; byte < characters_.size(); ++byte) {
@@ -215,7 +216,7 @@ class SingleByteConverter final : public Charset::Converter {
 // A MultiByteConverter calls iconv, and corrects the code points on which the server differs from glibc.
 class MultiByteConverter final : public Charset::Converter {
  public:
-  explicit MultiByteConverter(const Definition& set)
+  explicit MultiByteConverter(const CharsetDefinition& set)
       : replacements_(set.replacements),
         decoder_(set.glibc_name, kCodePoints),
         encoder_(kCodePoints, set.glibc_name) {}
@@ -255,10 +256,10 @@ class MultiByteConverter final : public Charset::Converter {
 
 std::unique_ptr<Charset::Converter> converter_for(std::string_view name) {
   if (std::ranges::count(kUtf8Sets, name) > 0) return nullptr;
-  for (const Definition& set : kSingleByteSets) {
+  for (const CharsetDefinition& set : kSingleByteSets) {
     if (set.name == name) return std::make_unique<SingleByteConverter>(set);
   }
-  for (const Definition& set : kMultiByteSets) {
+  for (const CharsetDefinition& set : kMultiByteSets) {
     if (set.name == name) return std::make_unique<MultiByteConverter>(set);
   }
   sys::fail("the character set '{}' is not supported", name);

@@ -12,13 +12,13 @@ namespace {
 // The message does not quote the path, which is part of the user's data.
 [[noreturn]] void fail_path() { sys::fail("a partial JSON update does not fit the document before it"); }
 
-// A Leg is one step of a JSON path: .name, ."name" or [index].
-struct Leg {
+// A PathLeg is one step of a JSON path: .name, ."name" or [index].
+struct PathLeg {
   bool is_member;
   std::string text;
 };
 
-Leg take_leg(std::string_view& path) {
+PathLeg take_leg(std::string_view& path) {
   const bool is_member = path.starts_with('.');
   path.remove_prefix(1);
   const bool is_quoted = is_member && path.starts_with('"');
@@ -36,7 +36,7 @@ Leg take_leg(std::string_view& path) {
 
 // Returns the index of the child that the leg names, or at which a new child belongs. MySQL orders names by
 // length first.
-std::size_t place_of(const Leg& leg, const Json& parent) {
+std::size_t place_of(const PathLeg& leg, const Json& parent) {
   const std::size_t count = parent.children.size();
   if (parent.kind != (leg.is_member ? Json::Kind::object : Json::Kind::array)) fail_path();
   if (leg.is_member) {
@@ -67,7 +67,7 @@ void apply(const Json& edit, std::string_view path, Json& node, int depth = 0) {
     node.name = std::move(name);
     return;
   }
-  const Leg leg = take_leg(path);
+  const PathLeg leg = take_leg(path);
   // To MySQL, a value that is no array is its own first element.
   if (!leg.is_member && node.kind != Json::Kind::array && op != "insert")
     return apply(edit, path, node, depth + 1);

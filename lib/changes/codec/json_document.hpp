@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "changes/record.hpp"
 
 namespace millrace::changes {

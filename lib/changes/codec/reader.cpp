@@ -24,17 +24,17 @@ std::string_view without_padding(std::string_view line) {
 
 }  // namespace
 
-std::shared_ptr<const Block> Reader::next() {
+std::shared_ptr<const RecordBlock> Reader::next() {
   while (!fault_ && fill()) {
     auto text = std::make_shared<std::string>();
     const std::size_t size = whole_ - begin_;
     text->reserve(size + RecordParser::kPadding);
     text->append(buffer_, begin_, size).append(RecordParser::kPadding, ' ');
     begin_ += parse_lines(std::string_view(*text).substr(0, size));
-    Block block = parser_.take_block();
+    RecordBlock block = parser_.take_block();
     if (block.records.empty()) continue;
     block.storage.push_back(std::move(text));
-    return std::make_shared<Block>(std::move(block));
+    return std::make_shared<RecordBlock>(std::move(block));
   }
   if (fault_) throw sys::Error(*fault_);
   return nullptr;

@@ -20,7 +20,7 @@ class Reader {
   // Waits for a record, and returns it with all others that have arrived, or null at the end of the input. A
   // bad line throws once the records before it have been returned. A last line that was cut off is dropped,
   // which leaves the stream without its `end`.
-  std::shared_ptr<const Block> next();
+  std::shared_ptr<const RecordBlock> next();
 
  private:
   bool fill();

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "changes/record.hpp"
 
 // Reads and writes the records that describe the others: `start`, `table` and `ddl`.

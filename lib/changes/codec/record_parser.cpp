@@ -68,7 +68,7 @@ class RecordParser::State {
   void parse(std::string_view line) {
     Record record;
     record.line = line;
-    Heading heading;
+    RecordHeading heading;
     // Only a stream whose fields were reordered has an image before the name of its table.
     if (!scan(record, heading)) scan(record, heading);
     record.op = op_named(heading.op);
@@ -85,7 +85,7 @@ class RecordParser::State {
 
   std::size_t weight() const { return block_.weight; }
 
-  Block take_block() {
+  RecordBlock take_block() {
     block_.storage.push_back(std::move(arena_));
     ++block_number_;
     last_ = nullptr;
@@ -93,22 +93,22 @@ class RecordParser::State {
   }
 
  private:
-  // A Heading holds the fields that say what a record is and which table it is about.
-  struct Heading {
+  // A RecordHeading holds the fields that say what a record is and which table it is about.
+  struct RecordHeading {
     std::string_view op;
     std::string_view db;
     std::string_view table;
   };
 
-  // A Known is the latest description of a table, with the last block that has kept it alive.
-  struct Known {
+  // A KnownTable is the latest description of a table, with the last block that has kept it alive.
+  struct KnownTable {
     std::shared_ptr<const DescribedTable> table;
     std::uint64_t held_by_block = 0;
   };
-  using Tables = std::map<TableName, Known>;
+  using Tables = std::map<TableName, KnownTable>;
 
   // Returns false if an image was skipped because it came before the name of its table.
-  bool scan(Record& record, Heading& heading) {
+  bool scan(Record& record, RecordHeading& heading) {
     bool is_complete = true;
     od::document document =
         json_.iterate(record.line.data(), record.line.size(), record.line.size() + kPadding);
@@ -144,7 +144,7 @@ class RecordParser::State {
     return is_complete;
   }
 
-  static void check_row(Record& record, const Heading& heading) {
+  static void check_row(Record& record, const RecordHeading& heading) {
     if (heading.db.empty() || heading.table.empty()) sys::fail("it does not name its \"db\" and \"table\"");
     const bool needs_before = record.op == Op::update || record.op == Op::delete_;
     const bool needs_after = record.op != Op::delete_;
@@ -176,7 +176,7 @@ class RecordParser::State {
     return thing.get();
   }
 
-  const DescribedTable& table_of(const Heading& heading) {
+  const DescribedTable& table_of(const RecordHeading& heading) {
     if (last_ == nullptr || last_->first.table != heading.table || last_->first.db != heading.db) {
       wanted_.db = heading.db;
       wanted_.table = heading.table;
@@ -260,7 +260,7 @@ class RecordParser::State {
   Tables tables_;  // By their names in the stream.
   Tables::value_type* last_ = nullptr;
   TableName wanted_;
-  Block block_;
+  RecordBlock block_;
   std::uint64_t block_number_ = 1;
   std::shared_ptr<std::pmr::monotonic_buffer_resource> arena_;
 };
@@ -285,6 +285,6 @@ void RecordParser::parse(std::string_view line) {
 }
 
 std::size_t RecordParser::weight() const { return state_->weight(); }
-Block RecordParser::take_block() { return state_->take_block(); }
+RecordBlock RecordParser::take_block() { return state_->take_block(); }
 
 }  // namespace millrace::changes

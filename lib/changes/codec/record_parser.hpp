@@ -28,7 +28,7 @@ class RecordParser {
   void parse(std::string_view line);
 
   std::size_t weight() const;
-  Block take_block();
+  RecordBlock take_block();
 
  private:
   class State;

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "changes/schema_change.hpp"
 #include "sys/text/json_writer.hpp"
 

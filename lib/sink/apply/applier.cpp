@@ -128,7 +128,7 @@ void Applier::run_idle_work() {
   committer_.retrying([this] { target_.idle(); });
 }
 
-void Applier::accept(const std::shared_ptr<const changes::Block>& block) {
+void Applier::accept(const std::shared_ptr<const changes::RecordBlock>& block) {
   backlog_.hold(block);
   for (const Record& record : block->records) {
     if (is_at_until_) return;
@@ -200,7 +200,7 @@ void Applier::on_change(const Record& record) {
   if (is_at_table_limit()) flush();
 }
 
-void Applier::on_ddl(const Record& record, const std::shared_ptr<const changes::Block>& block) {
+void Applier::on_ddl(const Record& record, const std::shared_ptr<const changes::RecordBlock>& block) {
   if (phase_ != Phase::copy && backlog_.has_open_rows())
     sys::fail("the stream has DDL after rows of its transaction");
   flush();

@@ -64,17 +64,17 @@ class Applier {
   struct HeldDdl {
     changes::Record record;
     changes::Ddl statement;
-    std::shared_ptr<const changes::Block> block;
+    std::shared_ptr<const changes::RecordBlock> block;
   };
 
   void consume();
   bool wait_while_paused();
   bool wait_for_rate_limit();
   void run_idle_work();
-  void accept(const std::shared_ptr<const changes::Block>& block);
+  void accept(const std::shared_ptr<const changes::RecordBlock>& block);
   void on_start(const changes::Record& record);
   void on_change(const changes::Record& record);
-  void on_ddl(const changes::Record& record, const std::shared_ptr<const changes::Block>& block);
+  void on_ddl(const changes::Record& record, const std::shared_ptr<const changes::RecordBlock>& block);
   void on_commit(const changes::Record& record);
   std::vector<HeldDdl> statements_of(std::span<const HeldDdl> records) const;
   const changes::Record* apply_renames(HeldDdl& ddl) const;

@@ -36,7 +36,7 @@ class Backlog::Spill {
     const auto text = sys::decompress(file);
     changes::Reader reader(*text, rename);
     for (auto block = reader.next(); block;) {
-      std::vector<std::shared_ptr<const changes::Block>> held;
+      std::vector<std::shared_ptr<const changes::RecordBlock>> held;
       std::vector<changes::Record> piece;
       for (std::size_t weight = 0; block && weight < kPieceWeight; block = reader.next()) {
         weight += block->weight;
@@ -58,7 +58,7 @@ class Backlog::Spill {
 Backlog::Backlog(changes::Renamer rename) : rename_(std::move(rename)) {}
 Backlog::~Backlog() = default;
 
-void Backlog::hold(std::shared_ptr<const changes::Block> block) {
+void Backlog::hold(std::shared_ptr<const changes::RecordBlock> block) {
   weight_ += block->weight;
   held_.push_back({std::move(block)});
 }

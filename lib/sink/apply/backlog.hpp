@@ -25,7 +25,7 @@ class Backlog {
   ~Backlog();
 
   // Keeps a block alive. Each record given to add() must come from the latest block.
-  void hold(std::shared_ptr<const changes::Block> block);
+  void hold(std::shared_ptr<const changes::RecordBlock> block);
   void add(const changes::Record& record);
 
   void close_transaction();
@@ -52,7 +52,7 @@ class Backlog {
 
   // A block of input that `records_` may point into.
   struct HeldBlock {
-    std::shared_ptr<const changes::Block> block;
+    std::shared_ptr<const changes::RecordBlock> block;
     std::size_t records = 0;  // How many of `records_` come from this block.
   };
 

@@ -14,7 +14,7 @@ class BlockInput {
 
   // Returns null if no block comes within `timeout`. An error in the input is thrown only after all the
   // records before it have been taken.
-  virtual std::shared_ptr<const changes::Block> take(sys::Duration timeout) = 0;
+  virtual std::shared_ptr<const changes::RecordBlock> take(sys::Duration timeout) = 0;
 
   // Whether all of the input has been taken.
   virtual bool is_exhausted() const = 0;

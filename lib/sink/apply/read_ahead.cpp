@@ -68,7 +68,7 @@ void ReadAhead::read(changes::Renamer rename) {
   changed_.notify_all();
 }
 
-std::shared_ptr<const changes::Block> ReadAhead::take(sys::Duration timeout) {
+std::shared_ptr<const changes::RecordBlock> ReadAhead::take(sys::Duration timeout) {
   std::unique_lock lock(mutex_);
   if (timeout > sys::Duration::zero()) {
     changed_.wait_for(lock, timeout, [this] { return !queue_.empty() || has_ended_; });

@@ -20,7 +20,7 @@ class ReadAhead final : public BlockInput {
   ReadAhead(int fd, changes::Renamer rename);
   ~ReadAhead() override;
 
-  std::shared_ptr<const changes::Block> take(sys::Duration timeout) override;
+  std::shared_ptr<const changes::RecordBlock> take(sys::Duration timeout) override;
   bool is_exhausted() const override;
   bool is_finite() const override;
 
@@ -31,7 +31,7 @@ class ReadAhead final : public BlockInput {
   sys::Pipe wake_;  // Closing it interrupts the thread's read.
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::shared_ptr<const changes::Block>> queue_;
+  std::deque<std::shared_ptr<const changes::RecordBlock>> queue_;
   std::size_t weight_ = 0;
   bool has_ended_ = false;
   bool is_closing_ = false;

@@ -36,8 +36,9 @@ TableName take_side(std::string_view& text) {
 std::string spell(const TableName& name) { return name.table.empty() ? name.db + ".*" : name.text(); }
 
 // The other roles are names in a query, through which no table is changed.
-bool shapes_tables(ddl::Role role) {
-  return role != ddl::Role::used && role != ddl::Role::called && role != ddl::Role::qualifier;
+bool shapes_tables(ddl::MentionRole role) {
+  return role != ddl::MentionRole::used && role != ddl::MentionRole::called &&
+         role != ddl::MentionRole::qualifier;
 }
 
 }  // namespace
@@ -98,7 +99,7 @@ void Renames::rename_in_sql(changes::Ddl& record, const changes::Start& stream) 
     dialect.encoding = record.variable("character_set_client");
     bytes = ddl::rename(bytes, record.db, ddl::classify(bytes, record.db, dialect), map).sql;
   }
-  ddl::Renamed renamed = ddl::rename(record.sql, record.db, statement, map);
+  ddl::RenamedStatement renamed = ddl::rename(record.sql, record.db, statement, map);
   record.db = std::move(renamed.db);
   record.sql = std::move(renamed.sql);
 }
@@ -130,12 +131,12 @@ std::string Renames::clash_of(const TableName& source) const {
 }
 
 void Renames::check_statement(const ddl::Statement& statement) const {
-  if (statement.kind == ddl::Kind::trigger || statement.kind == ddl::Kind::event) return;
+  if (statement.kind == ddl::StatementKind::trigger || statement.kind == ddl::StatementKind::event) return;
   for (const ddl::Mention& mention : statement.mentions) {
     if (!shapes_tables(mention.role)) continue;
     // A routine moves with its database.
-    checked_name({mention.name.db, statement.kind == ddl::Kind::routine ? "" : mention.name.name});
-    if (statement.kind == ddl::Kind::drop_database) check_drop_of(mention.name.db);
+    checked_name({mention.name.db, statement.kind == ddl::StatementKind::routine ? "" : mention.name.name});
+    if (statement.kind == ddl::StatementKind::drop_database) check_drop_of(mention.name.db);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "changes/codec/charset.hpp"
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "mysql/quote.hpp"
 #include "mysql/zero_fill.hpp"
 #include "sys/text/encoding.hpp"

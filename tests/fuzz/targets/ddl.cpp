@@ -11,7 +11,7 @@
 namespace millrace::fuzz {
 namespace {
 
-void follow(std::string_view script, const ddl::Context& context) {
+void follow(std::string_view script, const ddl::SessionContext& context) {
   static const binlog::schema::StatementFilter policy(source::Filter({}, {"*.u*"}), {});
   source::RedactionRules rules;
   rules.add(source::Treatment::mask, "*.t.a");
@@ -37,7 +37,8 @@ void follow(std::string_view script, const ddl::Context& context) {
 }  // namespace
 
 void exercise(std::string_view input) {
-  ddl::Context context{"d", ddl::Dialect::of_server(input.size() % 2 == 0 ? "10.11.6-MariaDB" : "8.4.2")};
+  ddl::SessionContext context{"d",
+                              ddl::Dialect::of_server(input.size() % 2 == 0 ? "10.11.6-MariaDB" : "8.4.2")};
   if (input.size() % 8 >= 6) context.dialect.set_sql_mode("ANSI_QUOTES,NO_BACKSLASH_ESCAPES,ORACLE");
   follow(input, context);
 }

@@ -2,7 +2,7 @@
 
 #include "binlog/events/json_decoder.hpp"
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "fuzz.hpp"
 
 namespace millrace::fuzz {

@@ -1,7 +1,7 @@
 // The change stream, and what is made of its records.
 
+#include "changes/codec/json.hpp"
 #include "changes/codec/reader.hpp"
-#include "changes/codec/record_json.hpp"
 #include "fuzz.hpp"
 #include "mysql/position.hpp"
 #include "mysql/position_kind.hpp"

@@ -10,7 +10,7 @@
 namespace millrace::binlog::mask {
 namespace {
 
-const ddl::Context kContext{"d", ddl::Dialect()};
+const ddl::SessionContext kContext{"d", ddl::Dialect()};
 
 source::RedactionRules usual_rules() {
   source::RedactionRules rules;

@@ -9,7 +9,7 @@
 namespace millrace::binlog::schema {
 namespace {
 
-const ddl::Context kContext{"d", ddl::Dialect::of_server("10.11.6-MariaDB")};
+const ddl::SessionContext kContext{"d", ddl::Dialect::of_server("10.11.6-MariaDB")};
 const source::Filter kFilter({"d.in*", "d.live"}, {"d.inner"});
 
 // "=" if the statement passes as it is, "" if it is left out, else its new text or "stop: " and the message.

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "streams.hpp"
 #include "sys/error.hpp"
 
@@ -28,7 +28,7 @@ struct Read {
       fault = error.what();
     }
   }
-  std::vector<std::shared_ptr<const Block>> blocks;
+  std::vector<std::shared_ptr<const RecordBlock>> blocks;
   std::vector<Record> records;
   std::string fault;
 };

@@ -7,17 +7,18 @@
 namespace millrace::ddl {
 namespace {
 
-const Context kMysql{"d", Dialect::of_server("8.4.2"), "latin1_swedish_ci"};
-const Context kMariadb{"d", Dialect::of_server("10.11.6-MariaDB"), "latin1_swedish_ci"};
+const SessionContext kMysql{"d", Dialect::of_server("8.4.2"), "latin1_swedish_ci"};
+const SessionContext kMariadb{"d", Dialect::of_server("10.11.6-MariaDB"), "latin1_swedish_ci"};
 
-std::vector<TableChange> run(Catalog& catalog, std::string_view script, const Context& context = kMysql) {
+std::vector<TableChange> run(Catalog& catalog, std::string_view script,
+                             const SessionContext& context = kMysql) {
   std::vector<TableChange> last;
   for (const auto statement : split_script(script, context.dialect)) last = catalog.apply(statement, context);
   return last;
 }
 
 // The definition of d.t after the script, which must read back as itself, or else the doubt.
-std::string shape_after(std::string_view script, const Context& context) {
+std::string shape_after(std::string_view script, const SessionContext& context) {
   Catalog catalog;
   run(catalog, script, context);
   const Catalog::Entry& entry = catalog.tables().at({"d", "t"});
@@ -30,7 +31,7 @@ std::string shape_after(std::string_view script, const Context& context) {
 
 TEST_CASE("statements shape a table") {
   const struct {
-    const Context& context;
+    const SessionContext& context;
     const char* script;
     const char* shape;
   } cases[] = {
@@ -155,7 +156,7 @@ TEST_CASE("outside its scope, a catalog believes IF NOT EXISTS only where it saw
 }
 
 TEST_CASE("a question mark in a label that a server printed may stand for another character") {
-  Context printed = kMysql;
+  SessionContext printed = kMysql;
   printed.printed_by_server = true;
   const Table table =
       parse_table("CREATE TABLE t (a SET('?') CHARSET utf8mb4, b SET('?') CHARSET latin1)", printed);

@@ -10,7 +10,7 @@ namespace {
 using changes::SchemaChange;
 using ChangeKind = SchemaChange::Kind;
 
-const Context kContext{"d", Dialect::of_server("10.11.6-MariaDB")};
+const SessionContext kContext{"d", Dialect::of_server("10.11.6-MariaDB")};
 
 Catalog shop() {
   Catalog catalog;

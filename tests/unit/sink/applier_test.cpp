@@ -3,7 +3,7 @@
 #include <random>
 
 #include "apply_harness.hpp"
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "sys/io/atomic_file.hpp"
 #include "sys/io/files.hpp"
 #include "sys/text/text.hpp"

@@ -31,7 +31,7 @@ class TextInput final : public sink::BlockInput {
   TextInput(std::string text, std::size_t step, std::function<bool()> is_late, FakeClock& clock)
       : bytes_(std::move(text), step), is_late_(std::move(is_late)), clock_(clock) {}
 
-  std::shared_ptr<const changes::Block> take(sys::Duration timeout) override {
+  std::shared_ptr<const changes::RecordBlock> take(sys::Duration timeout) override {
     if (is_late_()) {
       clock_.sleep(timeout);
       return nullptr;

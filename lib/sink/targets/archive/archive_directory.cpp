@@ -5,7 +5,7 @@
 
 #include <cstdio>
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "sink/targets/lock_wait.hpp"
 #include "sys/error.hpp"
 #include "sys/io/atomic_file.hpp"

@@ -72,8 +72,9 @@ class DryRun final : public Target {
 
  private:
   void print_change(const ReplicatedDdl& change) {
-    const ddl::Kind kind = change.statement().kind;
-    const bool is_about_database = kind == ddl::Kind::create_database || kind == ddl::Kind::drop_database;
+    const ddl::StatementKind kind = change.statement().kind;
+    const bool is_about_database =
+        kind == ddl::StatementKind::create_database || kind == ddl::StatementKind::drop_database;
     if (!change.record().db.empty() && !is_about_database)
       print("USE " + mysql::quote_name(change.record().db));
     if (const std::string session = change.session_statement(connection_.server()); !session.empty())

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 
 namespace millrace::sink::my {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "sys/text/json_writer.hpp"
 #include "sys/text/text.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "changes/codec/charset.hpp"
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "sink/targets/mysql/rows/table_binding.hpp"
 
 namespace millrace::sink::my {

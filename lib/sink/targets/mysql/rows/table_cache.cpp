@@ -249,10 +249,10 @@ void TableCache::forget_tables() { bindings_.clear(); }
 
 void TableCache::forget_after(const ddl::Statement& statement, std::string_view sql) {
   forget_tables();
-  if (statement.kind == ddl::Kind::unknown) graph_.reset();
+  if (statement.kind == ddl::StatementKind::unknown) graph_.reset();
   if (!graph_ || !statement.redefines()) return;
   std::vector<ddl::Name> names = statement.subjects();
-  std::ranges::copy(statement.names(ddl::Role::new_name), std::back_inserter(names));
+  std::ranges::copy(statement.names(ddl::MentionRole::new_name), std::back_inserter(names));
   const bool renames = ddl::may_name(sql, "RENAME") || ddl::may_name(sql, "CHANGE");
   for (const ddl::Name& name : names) stale_.merge(graph_->find({name.db, name.name}, renames));
   if (stale_.empty() && !ddl::may_name(sql, "REFERENCES")) return;

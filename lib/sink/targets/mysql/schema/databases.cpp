@@ -53,8 +53,8 @@ std::optional<std::vector<changes::Ddl>> replace_database_statement(WatchedConne
                                                                     const ReplicatedDdl& change,
                                                                     const Target::TableTest& is_replicated) {
   const ddl::Statement& statement = change.statement();
-  const bool creates = statement.kind == ddl::Kind::create_database && !statement.conditional;
-  const bool drops = statement.kind == ddl::Kind::drop_database || (creates && statement.or_replace);
+  const bool creates = statement.kind == ddl::StatementKind::create_database && !statement.conditional;
+  const bool drops = statement.kind == ddl::StatementKind::drop_database || (creates && statement.or_replace);
   if (!creates && !drops) return std::nullopt;
   const std::string db = statement.subjects().at(0).db;
   std::vector<changes::Ddl> statements;

@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "ddl/catalog.hpp"
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 #include "mysql/quote.hpp"
 
 namespace millrace::sink::my {
@@ -42,7 +42,9 @@ bool has_rows(WatchedConnection& connection, const ddl::Name& name) {
   return connection.query_value("SELECT 1 FROM " + name.quoted() + " LIMIT 1").has_value();
 }
 
-ddl::Name unquote_table(std::string_view quoted) { return ddl::Cursor(quoted, {}).qualified_name("").name; }
+ddl::Name unquote_table(std::string_view quoted) {
+  return ddl::TokenCursor(quoted, {}).qualified_name("").name;
+}
 
 std::string digest(std::string_view text) {
   const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());

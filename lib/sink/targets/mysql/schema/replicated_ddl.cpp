@@ -6,7 +6,7 @@
 #include <set>
 
 #include "changes/codec/charset.hpp"
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "mysql/quote.hpp"
 #include "sink/dialect.hpp"
 #include "sink/sql_adapter.hpp"
@@ -19,8 +19,8 @@
 namespace millrace::sink::my {
 namespace {
 
-using ddl::Kind;
-using ddl::Role;
+using ddl::MentionRole;
+using ddl::StatementKind;
 
 std::string assignment(const std::string& name, const std::string& value) {
   const std::string literal = changes::is_number(value) ? value : mysql::quote_text(value);
@@ -118,7 +118,7 @@ void ReplicatedDdl::enter_session(WatchedConnection& connection) const {
   // Without autocommit, MariaDB's EXCHANGE PARTITION waits for a lock of its own.
   connection.execute("SET autocommit = 1, foreign_key_checks = 1, sql_mode = ''");
   for (const auto& [name, value] : ddl_.session) {
-    if (name == "timestamp" && statement_.kind == Kind::alter_table) {  // It may fill a new column.
+    if (name == "timestamp" && statement_.kind == StatementKind::alter_table) {  // It may fill a new column.
       connection.execute("SET " + assignment(name, value));
     } else if (is_settable(name)) {
       set_if_possible(
@@ -146,7 +146,7 @@ std::string ReplicatedDdl::utf8mb4_collation(WatchedConnection& connection) cons
 std::string ReplicatedDdl::missing_table_option(WatchedConnection& connection) const {
   const std::string_view charset = ddl_.variable("character_set_database");
   const std::string_view collation = ddl_.variable("collation_database");
-  if (charset.empty() || statement_.kind != Kind::create_table || statement_.sequence) return "";
+  if (charset.empty() || statement_.kind != StatementKind::create_table || statement_.sequence) return "";
   const std::string found = database_collation(connection, statement_.mentions.front().name.db).value_or("");
   if (collation.empty() ? ddl::Encoding::of_collation(found).charset == charset : found == collation)
     return "";
@@ -161,12 +161,12 @@ std::string ReplicatedDdl::sql_with_database_encoding(WatchedConnection& connect
 
 std::string ReplicatedDdl::translated(std::string sql, const ddl::Dialect& dialect,
                                       WatchedConnection& connection, const std::string& table_option) const {
-  if (statement_.kind == Kind::unknown) return sql;
+  if (statement_.kind == StatementKind::unknown) return sql;
   const ServerTraits& target = connection.traits();
   sql = with_same_comments(sql, dialect, target.dialect);
   if (!table_option.empty()) sql = with_table_option(sql, dialect, table_option);
-  const bool declares_text =
-      defines_table() || statement_.kind == Kind::create_database || statement_.kind == Kind::alter_database;
+  const bool declares_text = defines_table() || statement_.kind == StatementKind::create_database ||
+                             statement_.kind == StatementKind::alter_database;
   if (const std::string collation = utf8mb4_collation(connection);
       declares_text && !collation.empty() && collation != target.default_collations.at("utf8mb4")) {
     sql = with_utf8mb4_collation(sql, dialect, collation);
@@ -214,18 +214,19 @@ void ReplicatedDdl::run(WatchedConnection& connection, std::string_view first_re
 // Swapping two tables with equal definitions changes no fingerprint, so the same RENAME also moves a marker
 // table.
 bool ReplicatedDdl::permutes_tables() const {
-  const auto sorted = [this](Role role) {
+  const auto sorted = [this](MentionRole role) {
     const std::vector<ddl::Name> names = statement_.names(role);
     return std::set(names.begin(), names.end());
   };
-  return statement_.kind == Kind::rename_table && sorted(Role::subject) == sorted(Role::new_name);
+  return statement_.kind == StatementKind::rename_table &&
+         sorted(MentionRole::subject) == sorted(MentionRole::new_name);
 }
 
 // Whether the statement may move values without changing any definition: it exchanges a partition, or gives
 // one column the former name of another.
 bool ReplicatedDdl::permutes_contents() const {
-  if (statement_.kind != Kind::alter_table) return false;
-  if (!statement_.names(Role::exchanged).empty()) return true;
+  if (statement_.kind != StatementKind::alter_table) return false;
+  if (!statement_.names(MentionRole::exchanged).empty()) return true;
   const std::vector<ddl::Token> all = tokens();
   const auto same = [](const ddl::Token& a, const ddl::Token& b) {
     const auto name = [](const ddl::Token& token) { return token.value.empty() ? token.text : token.value; };
@@ -247,10 +248,12 @@ std::string ReplicatedDdl::fingerprint(WatchedConnection& connection, const std:
   const bool reads_rows = permutes_contents();
   std::string seen;
   for (const ddl::Mention& mention : statement_.mentions) {
-    if (mention.role != Role::subject && mention.role != Role::new_name && mention.role != Role::exchanged)
+    if (mention.role != MentionRole::subject && mention.role != MentionRole::new_name &&
+        mention.role != MentionRole::exchanged)
       continue;
     seen += show_create(connection, mention.name).value_or("missing") + '\n';
-    if (reads_rows && (mention.role == Role::exchanged || statement_.names(Role::exchanged).empty())) {
+    if (reads_rows &&
+        (mention.role == MentionRole::exchanged || statement_.names(MentionRole::exchanged).empty())) {
       seen += connection.query("CHECKSUM TABLE " + mention.name.quoted()).at(0).at(1).value_or("") + '\n';
     }
   }
@@ -260,8 +263,8 @@ std::string ReplicatedDdl::fingerprint(WatchedConnection& connection, const std:
 // Whether a fingerprint decides if the statement has run. Other statements are safe to repeat, and so is one
 // that changes no fingerprint.
 bool ReplicatedDdl::needs_fingerprint() const {
-  return statement_.kind == Kind::alter_table || statement_.kind == Kind::rename_table ||
-         (statement_.kind == Kind::create_table && !statement_.or_replace);
+  return statement_.kind == StatementKind::alter_table || statement_.kind == StatementKind::rename_table ||
+         (statement_.kind == StatementKind::create_table && !statement_.or_replace);
 }
 
 void ReplicatedDdl::run_once(WatchedConnection& connection, const StateStore& store,

@@ -22,11 +22,12 @@ class ReplicatedDdl {
 
   // Triggers and events are not replicated, because the stream's rows already hold their effects.
   bool is_replicated() const {
-    return statement_.kind != ddl::Kind::trigger && statement_.kind != ddl::Kind::event;
+    return statement_.kind != ddl::StatementKind::trigger && statement_.kind != ddl::StatementKind::event;
   }
 
   bool defines_table() const {
-    return statement_.kind == ddl::Kind::create_table || statement_.kind == ddl::Kind::alter_table;
+    return statement_.kind == ddl::StatementKind::create_table ||
+           statement_.kind == ddl::StatementKind::alter_table;
   }
 
   // Returns the collation that CHARACTER SET utf8mb4 implied on the source, or "" if that is unknown.

@@ -25,7 +25,7 @@ TableCheck::TableCheck(WatchedConnection& connection, const ReplicatedDdl& chang
       flavors_{change.dialect().mariadb, connection.server().is_mariadb()} {
   const ddl::Statement& statement = change.statement();
   if (!change.defines_table()) return;
-  if (statement.kind == ddl::Kind::create_table && before && !statement.or_replace) {
+  if (statement.kind == ddl::StatementKind::create_table && before && !statement.or_replace) {
     // IF NOT EXISTS will do nothing here. That is wrong only if it did create the table on the source.
     if (!statement.conditional ||
         change_on_source(change.record(), changes::SchemaChange::Kind::create) == nullptr)

@@ -65,7 +65,7 @@ bool generates_by_zone(const ddl::Table& table) {
                              [&](const Column& column) { return reads_zone(column.expression, table); });
 }
 
-bool depends_on_zone(std::string_view sql, const ddl::Context& context, const ddl::Table* before,
+bool depends_on_zone(std::string_view sql, const ddl::SessionContext& context, const ddl::Table* before,
                      bool has_rows) {
   if (converts_literal(ddl::tokenize(sql, context.dialect))) return true;
   ddl::Catalog catalog;
@@ -89,8 +89,9 @@ bool depends_on_zone(std::string_view sql, const ddl::Context& context, const dd
 std::string substitute_for_system_zone(WatchedConnection& connection, const changes::Ddl& record,
                                        const ddl::Statement& statement, const ddl::Dialect& dialect) {
   constexpr const char* kAnyZone = "+00:00";
-  const bool alters = statement.kind == ddl::Kind::alter_table;
-  if (!alters && (statement.kind != ddl::Kind::create_table || !statement.names(ddl::Role::like).empty()))
+  const bool alters = statement.kind == ddl::StatementKind::alter_table;
+  if (!alters && (statement.kind != ddl::StatementKind::create_table ||
+                  !statement.names(ddl::MentionRole::like).empty()))
     return kAnyZone;
   const std::string_view rules = record.variable("system_time_zone");
   if (!rules.empty() && connection.query_value(mysql::system_zone_query()) == rules) return "SYSTEM";

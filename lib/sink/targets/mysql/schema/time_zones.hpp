@@ -14,7 +14,7 @@ namespace millrace::sink::my {
 bool generates_by_zone(const ddl::Table& table);
 
 // Whether the result of a CREATE or ALTER TABLE may depend on the zone. `before` is null for a new table.
-bool depends_on_zone(std::string_view sql, const ddl::Context& context, const ddl::Table* before,
+bool depends_on_zone(std::string_view sql, const ddl::SessionContext& context, const ddl::Table* before,
                      bool has_rows);
 
 // Returns a zone in which the target can run a statement that ran in the source's zone SYSTEM. Returns "" if

@@ -74,9 +74,9 @@ void undo(WatchedConnection& connection, const std::string& item, std::string_vi
 // the copy never drops.
 std::string kind_of(const ReplicatedDdl& change) {
   const ddl::Statement& statement = change.statement();
-  if (statement.kind == ddl::Kind::create_table) return "TABLE";
-  if (statement.kind == ddl::Kind::define_view) return "VIEW";
-  if (statement.kind != ddl::Kind::routine || !statement.creates) return "";
+  if (statement.kind == ddl::StatementKind::create_table) return "TABLE";
+  if (statement.kind == ddl::StatementKind::define_view) return "VIEW";
+  if (statement.kind != ddl::StatementKind::routine || !statement.creates) return "";
   const std::vector<ddl::Token> tokens = change.tokens();
   for (auto token = tokens.begin(); token != tokens.end(); ++token) {
     if (token->is("PACKAGE")) return token[1].is("BODY") ? "PACKAGE BODY" : "PACKAGE";

@@ -32,12 +32,14 @@ void MemoryTables::touch(WatchedConnection& connection, const StateStore& store,
   const ddl::Statement& statement = change.statement();
   const std::string& sql = change.record().sql;
   if (!has_notes_ && !ddl::may_name(sql, "MEMORY") && !ddl::may_name(sql, "HEAP")) return;
-  if (statement.object() != ddl::ObjectKind::table || statement.kind == ddl::Kind::maintain_table) return;
+  if (statement.object() != ddl::ObjectKind::table || statement.kind == ddl::StatementKind::maintain_table)
+    return;
   for (const ddl::Mention& mention : statement.mentions) {
-    if (mention.role != ddl::Role::subject && mention.role != ddl::Role::new_name) continue;
+    if (mention.role != ddl::MentionRole::subject && mention.role != ddl::MentionRole::new_name) continue;
     touched_.insert(mention.name);
     // These statements empty the table. A crash before the next commit must not look like lost rows.
-    if (statement.kind == ddl::Kind::truncate_table || statement.kind == ddl::Kind::create_table)
+    if (statement.kind == ddl::StatementKind::truncate_table ||
+        statement.kind == ddl::StatementKind::create_table)
       connection.execute(store.remove(NoteKind::memory, mention.name.quoted()));
   }
 }

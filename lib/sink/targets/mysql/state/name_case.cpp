@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 #include "sink/targets/mysql/schema/definitions.hpp"
 #include "source/filter.hpp"
 
@@ -16,7 +16,7 @@ void check_spellings(WatchedConnection& connection, const StateStore& store, con
     return;
   }
   std::vector<ddl::Name> names = statement.subjects();
-  std::ranges::copy(statement.names(ddl::Role::new_name), std::back_inserter(names));
+  std::ranges::copy(statement.names(ddl::MentionRole::new_name), std::back_inserter(names));
   std::string notes;
   for (const ddl::Name& name : names) {
     const std::string item = ddl::lower_case(name.quoted());

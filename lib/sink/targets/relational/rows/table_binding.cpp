@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 #include "sink/target.hpp"
 #include "sink/targets/relational/convert.hpp"
 #include "sink/targets/relational/temporal.hpp"

@@ -1,4 +1,4 @@
-#include "changes/definition.hpp"
+#include "changes/table_definition.hpp"
 
 #include <utf8proc.h>
 

@@ -1,4 +1,4 @@
-#include "ddl/cursor.hpp"
+#include "ddl/token_cursor.hpp"
 
 #include <utf8proc.h>
 
@@ -12,21 +12,21 @@
 
 namespace millrace::ddl {
 
-Cursor::Cursor(std::string_view sql, const Dialect& dialect)
+TokenCursor::TokenCursor(std::string_view sql, const Dialect& dialect)
     : sql_(sql), dialect_(dialect), tokens_(tokenize(sql, dialect)) {
   while (tokens_.size() > 1 && tokens_[tokens_.size() - 2].is(";")) tokens_.erase(tokens_.end() - 2);
 }
 
-const Token& Cursor::peek(std::size_t ahead) const {
+const Token& TokenCursor::peek(std::size_t ahead) const {
   return tokens_[std::min(at_ + ahead, tokens_.size() - 1)];
 }
 
-const Token& Cursor::take() {
+const Token& TokenCursor::take() {
   if (at_end()) unexpected();
   return tokens_[at_++];
 }
 
-std::size_t Cursor::match(std::string_view phrase) const {
+std::size_t TokenCursor::match(std::string_view phrase) const {
   for (std::size_t count = 0;; ++count) {
     const std::size_t space = phrase.find(' ');
     if (!peek(count).is(phrase.substr(0, space))) return 0;
@@ -35,39 +35,41 @@ std::size_t Cursor::match(std::string_view phrase) const {
   }
 }
 
-bool Cursor::accept(std::string_view phrase) {
+bool TokenCursor::accept(std::string_view phrase) {
   const std::size_t count = match(phrase);
   at_ += count;
   return count > 0;
 }
 
-bool Cursor::accept_any(std::string_view keywords) {
+bool TokenCursor::accept_any(std::string_view keywords) {
   if (!peek().is_any(keywords)) return false;
   ++at_;
   return true;
 }
 
-void Cursor::expect(std::string_view phrase) {
+void TokenCursor::expect(std::string_view phrase) {
   if (!accept(phrase)) unexpected();
 }
 
-std::string Cursor::name() {
+std::string TokenCursor::name() {
   if (!peek().is_name()) unexpected();
   return take().value;
 }
 
-std::string Cursor::name_or_string() { return peek().kind == Token::Kind::string ? take().value : name(); }
+std::string TokenCursor::name_or_string() {
+  return peek().kind == Token::Kind::string ? take().value : name();
+}
 
-std::uint32_t Cursor::number() {
+std::uint32_t TokenCursor::number() {
   const auto value = sys::to_number<std::uint32_t>(peek().text);
   if (!value) unexpected();
   ++at_;
   return *value;
 }
 
-std::string Cursor::object_name() { return dialect_.lower_case_names ? lower_case(name()) : name(); }
+std::string TokenCursor::object_name() { return dialect_.lower_case_names ? lower_case(name()) : name(); }
 
-Mention Cursor::qualified_name(std::string_view db, Role role) {
+Mention TokenCursor::qualified_name(std::string_view db, MentionRole role) {
   Mention mention{.name = {std::string(db), ""}, .role = role, .begin = offset_of(peek())};
   accept(".");  // Old servers take .name for a table of the default database.
   mention.name.name = object_name();
@@ -80,13 +82,13 @@ Mention Cursor::qualified_name(std::string_view db, Role role) {
   return mention;
 }
 
-Mention Cursor::database_name() {
+Mention TokenCursor::database_name() {
   const std::size_t begin = offset_of(peek());
   Name database{object_name(), ""};
   return {.name = std::move(database), .begin = begin, .end = end_of_previous(), .qualified = true};
 }
 
-void Cursor::skip() {
+void TokenCursor::skip() {
   std::size_t depth = 0;
   do {
     const Token& token = take();
@@ -95,15 +97,15 @@ void Cursor::skip() {
   } while (depth > 0);
 }
 
-void Cursor::skip_item() {
+void TokenCursor::skip_item() {
   while (!at_item_end()) skip();
 }
 
-std::size_t Cursor::offset_of(const Token& token) const {
+std::size_t TokenCursor::offset_of(const Token& token) const {
   return static_cast<std::size_t>(token.text.data() - sql_.data());
 }
 
-void Cursor::unexpected() const {
+void TokenCursor::unexpected() const {
   if (at_end()) sys::fail("the statement ends too early");
   if (peek().kind == Token::Kind::string) sys::fail("unexpected string at byte {}", offset_of(peek()));
   sys::fail("unexpected {} at byte {}", peek().text, offset_of(peek()));
@@ -118,7 +120,7 @@ std::string lower_case(std::string_view name) {
   return size < 0 ? sys::to_lower(name) : std::string(lower.get(), static_cast<std::size_t>(size));
 }
 
-bool skip_statement_prefix(Cursor& in) {
+bool skip_statement_prefix(TokenCursor& in) {
   bool sets_sql_mode = false;
   while (in.accept("SET STATEMENT")) {
     for (; !in.accept("FOR"); in.skip()) sets_sql_mode |= same_name(in.peek().value, "sql_mode");
@@ -126,7 +128,7 @@ bool skip_statement_prefix(Cursor& in) {
   return sets_sql_mode;
 }
 
-void skip_lock_wait(Cursor& in) {
+void skip_lock_wait(TokenCursor& in) {
   if (in.at("WAIT") && in.peek(1).kind == Token::Kind::number) {
     in.take();
     in.take();

@@ -12,12 +12,12 @@
 
 namespace millrace::ddl {
 
-// A Cursor is a parser's position among the tokens of one statement. A method that expects something throws
-// if the next token is something else. A `phrase` is a row of keywords or symbols, separated by spaces, such
-// as "IF NOT EXISTS".
-class Cursor {
+// A TokenCursor is a parser's position among the tokens of one statement. A method that expects something
+// throws if the next token is something else. A `phrase` is a row of keywords or symbols, separated by
+// spaces, such as "IF NOT EXISTS".
+class TokenCursor {
  public:
-  Cursor(std::string_view sql, const Dialect& dialect);
+  TokenCursor(std::string_view sql, const Dialect& dialect);
 
   const Dialect& dialect() const { return dialect_; }
   const Token& peek(std::size_t ahead = 0) const;
@@ -38,7 +38,7 @@ class Cursor {
   std::uint32_t number();
 
   // Reads [db.]name. `db` is used where the text names no database.
-  Mention qualified_name(std::string_view db, Role role = Role::subject);
+  Mention qualified_name(std::string_view db, MentionRole role = MentionRole::subject);
   Mention database_name();
 
   // Skips one token, or a whole group in brackets.
@@ -68,9 +68,9 @@ class Cursor {
 std::string lower_case(std::string_view name);
 
 // Skips MariaDB's SET STATEMENT ... FOR before a statement's verb. Returns whether it sets sql_mode.
-bool skip_statement_prefix(Cursor& in);
+bool skip_statement_prefix(TokenCursor& in);
 
 // Skips MariaDB's WAIT n or NOWAIT.
-void skip_lock_wait(Cursor& in);
+void skip_lock_wait(TokenCursor& in);
 
 }  // namespace millrace::ddl

@@ -1,4 +1,4 @@
-#include "changes/codec/record_json.hpp"
+#include "changes/codec/json.hpp"
 
 #include <simdjson.h>
 
