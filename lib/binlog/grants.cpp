@@ -29,8 +29,8 @@ void Grants::read(std::string_view line) {
   const auto part = [&in] { return in.accept("*") ? std::string() : in.name(); };
   ddl::Name scope{part(), ""};
   in.expect(".");
-  scope.name = part();
-  if (scope.name.empty()) std::erase(scope.db, '\\');
+  scope.table = part();
+  if (scope.table.empty()) std::erase(scope.db, '\\');
   for (std::string& privilege : privileges) grants_.push_back({std::move(privilege), scope, is_revoked});
 }
 
@@ -39,7 +39,7 @@ bool Grants::has(std::string_view privilege, const ddl::Name& table) const {
   for (const Grant& grant : grants_) {
     if (grant.privilege != "ALL" && grant.privilege != privilege) continue;
     if (!grant.scope.db.empty() && grant.scope.db != table.db) continue;
-    if (!grant.scope.name.empty() && grant.scope.name != table.name) continue;
+    if (!grant.scope.table.empty() && grant.scope.table != table.table) continue;
     if (grant.is_revoked) return false;
     is_granted = true;
   }

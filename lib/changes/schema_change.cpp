@@ -11,7 +11,7 @@ std::string_view Ddl::variable(std::string_view name) const {
   return {};
 }
 
-SharedDefinition KnownSchema::find(const ObjectName& name) const {
+SharedDefinition KnownSchema::find(const TableName& name) const {
   const auto found = tables.find(name);
   return found == tables.end() ? nullptr : found->second;
 }

@@ -42,9 +42,9 @@ struct SchemaChange {
   };
 
   Kind kind = Kind::create;
-  ObjectName name{};
-  ObjectName new_name{};  // The name after an `alter` or a `rename`. For other kinds it equals `name`.
-  Encoding encoding{};    // Of a database.
+  TableName name{};
+  TableName new_name{};  // The name after an `alter` or a `rename`. For other kinds it equals `name`.
+  Encoding encoding{};   // Of a database.
 
   SharedDefinition before{};  // An `alter` has both, and a `rename` may have both.
   SharedDefinition after{};   // A `create` has only this one.
@@ -84,10 +84,10 @@ struct Ddl {
 
 // The definitions that a reader of the stream has collected.
 struct KnownSchema {
-  std::map<ObjectName, SharedDefinition> tables;
+  std::map<TableName, SharedDefinition> tables;
   std::map<std::string, Encoding> databases;
 
-  SharedDefinition find(const ObjectName& name) const;
+  SharedDefinition find(const TableName& name) const;
 
   // Stores the outcome of a change to a table, or forgets the tables of a dropped database.
   void apply(const SchemaChange& change);

@@ -105,13 +105,16 @@ struct Column {
   bool operator==(const Column&) const = default;
 };
 
-// A table's name, together with its database.
+// The name of a table, or of a view or routine. An empty `table` stands for the database itself.
 struct TableName {
   std::string db;
   std::string table;
 
   // For messages.
-  std::string text() const { return db + "." + table; }
+  std::string text() const { return table.empty() ? db : db + "." + table; }
+
+  // Each part between backticks, so that no two names give the same text. Targets store keys made from it.
+  std::string quoted() const;
   auto operator<=>(const TableName&) const = default;
 };
 

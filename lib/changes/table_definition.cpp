@@ -40,12 +40,6 @@ bool is_word_byte(char c) {
   return (c >= '0' && c <= '9') || (lower >= 'a' && lower <= 'z') || c == '_' || c == '$' || (c & 0x80) != 0;
 }
 
-std::string in_backticks(std::string_view name) {
-  std::string quoted = "`";
-  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
-  return quoted + '`';
-}
-
 ColumnDefinition infer_column(const Column& described) {
   ColumnDefinition column;
   column.name = described.name;
@@ -73,10 +67,6 @@ ColumnDefinition infer_column(const Column& described) {
 }
 
 }  // namespace
-
-std::string ObjectName::quoted() const {
-  return name.empty() ? in_backticks(db) : in_backticks(db) + "." + in_backticks(name);
-}
 
 Encoding Encoding::of_collation(std::string_view collation) {
   std::string name = sys::to_lower(collation);
@@ -180,7 +170,7 @@ bool may_name(std::string_view text, std::string_view name) {
 
 TableDefinition infer_definition(const Table& table) {
   TableDefinition inferred;
-  inferred.name = {table.name.db, table.name.table};
+  inferred.name = table.name;
   for (const Column& column : table.columns) inferred.columns.push_back(infer_column(column));
   Index key;
   key.kind = Index::Kind::primary;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -13,19 +12,6 @@
 // The full definition of a table: declared types, defaults, indexes and foreign keys. A Table holds only
 // what is needed to read rows. See "Table definitions" in millrace-stream(5).
 namespace millrace::changes {
-
-// The name of a table, view or routine. An empty `name` stands for the database itself.
-struct ObjectName {
-  std::string db;
-  std::string name;
-
-  // For messages.
-  std::string text() const { return name.empty() ? db : db + "." + name; }
-
-  // Each part between backticks, so that no two names give the same text. Targets store keys made from it.
-  std::string quoted() const;
-  auto operator<=>(const ObjectName&) const = default;
-};
 
 // The character set and collation of a database, table or column.
 struct Encoding {
@@ -141,7 +127,7 @@ struct ForeignKey {
 
   std::string name;
   std::vector<std::string> columns;
-  ObjectName parent;
+  TableName parent;
   std::vector<std::string> parent_columns;  // Empty for the primary key of a parent that is not known.
   Action on_delete = Action::restrict;
   Action on_update = Action::restrict;
@@ -161,7 +147,7 @@ struct Period {
 
 // The columns, indexes and foreign keys of a table. Comments, checks and storage options are left out.
 struct TableDefinition {
-  ObjectName name;
+  TableName name;
   std::vector<ColumnDefinition> columns;  // Invisible ones too, but not those that the source hides entirely.
   std::vector<Index> indexes;             // The unique ones first, in the source's order.
   std::vector<ForeignKey> foreign_keys;
@@ -173,7 +159,7 @@ struct TableDefinition {
 
   // Where the rows are stored. Only the source uses these two, so the stream and == leave them out.
   std::optional<std::vector<std::string>> partitioned_by;
-  std::vector<ObjectName> members;  // The tables that hold the rows of a MERGE table.
+  std::vector<TableName> members;  // The tables that hold the rows of a MERGE table.
 
   bool is_merge() const { return engine == "merge" || engine == "mrg_myisam"; }
   std::optional<std::size_t> find_column(std::string_view column) const;

@@ -157,7 +157,7 @@ class KeyAlterer {
   }
 
   std::string next_foreign_key_name() {
-    const std::string stem = table_.name.name + "_ibfk_";
+    const std::string stem = table_.name.table + "_ibfk_";
     for (const ForeignKey& key : before_.foreign_keys) {
       if (!key.name.starts_with(stem)) continue;
       const auto number = sys::to_number<unsigned>(std::string_view(key.name).substr(stem.size()));

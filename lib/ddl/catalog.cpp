@@ -52,9 +52,9 @@ Table create(std::string_view sql, const Statement& statement, const SessionCont
 
 // Renames a table. The server also renames the foreign keys that it has named after the table.
 void rename_table(Table& table, const Name& to) {
-  const std::string stem = table.name.name + "_ibfk_";
+  const std::string stem = table.name.table + "_ibfk_";
   for (ForeignKey& key : table.foreign_keys) {
-    if (key.name.starts_with(stem)) key.name.replace(0, table.name.name.size(), to.name);
+    if (key.name.starts_with(stem)) key.name.replace(0, table.name.table.size(), to.table);
     if (key.parent == table.name) key.parent = to;
   }
   table.name = to;
@@ -307,7 +307,7 @@ class Catalog::StatementApplier {
   void doubt_what_is_named() {
     std::vector<Name> named;
     for (const auto& [name, entry] : catalog_.tables_) {
-      if (entry.table && may_name(sql_, name.name)) named.push_back(name);
+      if (entry.table && may_name(sql_, name.table)) named.push_back(name);
     }
     for (const Name& name : named)
       record(name, name, {nullptr, "a statement of an unknown kind named it"}, {});

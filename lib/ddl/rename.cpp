@@ -14,11 +14,11 @@ class NameRewriter {
   // Returns the new text for a mention, or an empty string if the old text still means the right object.
   std::string replacement(const Mention& mention) const {
     const Name to = new_name(mention);
-    const bool keeps_name = to.name == mention.name.name;
+    const bool keeps_name = to.table == mention.name.table;
     if (keeps_name && to.db == (mention.qualified ? mention.name.db : implied_db(mention))) return "";
     // A query goes on calling a renamed table by its old name, which becomes an alias.
-    if (!keeps_name && mention.role == MentionRole::qualifier) return quote_name(mention.name.name);
-    if (!keeps_name && mention.takes_alias) return to.quoted() + " AS " + quote_name(mention.name.name);
+    if (!keeps_name && mention.role == MentionRole::qualifier) return quote_name(mention.name.table);
+    if (!keeps_name && mention.takes_alias) return to.quoted() + " AS " + quote_name(mention.name.table);
     return to.quoted();
   }
 
@@ -26,7 +26,7 @@ class NameRewriter {
   Name new_name(const Mention& mention) const {
     const bool is_table = statement_.object() != ObjectKind::program || mention.role != MentionRole::subject;
     if (is_table && mention.role != MentionRole::called) return map_(mention.name);
-    return {map_({mention.name.db, ""}).db, mention.name.name};
+    return {map_({mention.name.db, ""}).db, mention.name.table};
   }
 
   // Returns the database in which the server looks for a name that has none.

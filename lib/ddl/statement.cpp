@@ -82,7 +82,7 @@ class QueryScan {
 
   void read_table() {
     Mention table = in_.qualified_name(db_, MentionRole::used);
-    if (!table.qualified && subqueries_.contains(table.name.name)) return;
+    if (!table.qualified && subqueries_.contains(table.name.table)) return;
     const Token& next = in_.peek();
     table.takes_alias =
         levels_.back().in_from &&

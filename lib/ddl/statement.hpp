@@ -12,7 +12,7 @@
 // Classifies a statement of the binlog, and finds the tables, views and routines that it names.
 namespace millrace::ddl {
 
-using Name = changes::ObjectName;
+using Name = changes::TableName;
 using changes::may_name;
 using changes::same_name;
 

@@ -109,7 +109,7 @@ std::string to_sql(const ForeignKey& key, std::string_view own_db) {
   };
   return fmt::format("CONSTRAINT {} FOREIGN KEY {} REFERENCES {}{}{}{}", quote_name(key.name),
                      quoted_list(key.columns, quote_name),
-                     key.parent.db == own_db ? quote_name(key.parent.name) : key.parent.quoted(),
+                     key.parent.db == own_db ? quote_name(key.parent.table) : key.parent.quoted(),
                      key.parent_columns.empty() ? "" : " " + quoted_list(key.parent_columns, quote_name),
                      action("DELETE", key.on_delete), action("UPDATE", key.on_update));
 }
@@ -128,7 +128,7 @@ std::string to_sql(const Table& table) {
     items.push_back("PERIOD FOR " + quote_name(name) + " " + quoted_list({start, end}, quote_name));
   }
   if (!period.empty()) items.push_back("PERIOD FOR SYSTEM_TIME " + quoted_list(period, quote_name));
-  return fmt::format("CREATE TABLE {} ({}){}{}{}{}", quote_name(table.name.name), sys::join(items, ", "),
+  return fmt::format("CREATE TABLE {} ({}){}{}{}{}", quote_name(table.name.table), sys::join(items, ", "),
                      table.engine.empty() ? "" : engine_sql(table.engine), table_encoding_sql(table),
                      table.sequence ? " SEQUENCE=1" : "",
                      table.system_versioned ? " WITH SYSTEM VERSIONING" : "");

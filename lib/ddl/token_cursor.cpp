@@ -72,10 +72,10 @@ std::string TokenCursor::object_name() { return dialect_.lower_case_names ? lowe
 Mention TokenCursor::qualified_name(std::string_view db, MentionRole role) {
   Mention mention{.name = {std::string(db), ""}, .role = role, .begin = offset_of(peek())};
   accept(".");  // Old servers take .name for a table of the default database.
-  mention.name.name = object_name();
+  mention.name.table = object_name();
   if (accept(".")) {
-    mention.name.db = std::move(mention.name.name);
-    mention.name.name = object_name();
+    mention.name.db = std::move(mention.name.table);
+    mention.name.table = object_name();
     mention.qualified = true;
   }
   mention.end = end_of_previous();

@@ -11,8 +11,8 @@ namespace millrace::sink {
 namespace {
 
 using changes::KnownSchema;
-using changes::ObjectName;
 using changes::SchemaChange;
+using changes::TableName;
 using Kind = SchemaChange::Kind;
 
 constexpr std::size_t kLongestQuote = 200;
@@ -45,7 +45,7 @@ bool lacks_charset(const SchemaChange& change) {
 
 // Whether `changes` start from the definitions in `known`, for the tables that are in both.
 bool start_from(const std::vector<SchemaChange>& changes, const KnownSchema& known) {
-  std::set<ObjectName> changed;
+  std::set<TableName> changed;
   for (const SchemaChange& change : changes) {
     if (const auto table = changed.contains(change.name) ? nullptr : known.find(change.name)) {
       if (change.kind == Kind::create || (change.before && *change.before != *table)) return false;
@@ -71,16 +71,13 @@ changes::SharedDefinition definition_of(const changes::DescribedTable& table, co
   const auto definition = std::make_shared<changes::TableDefinition>(
       table.schema ? *table.schema
                    : ddl::parse_table(table.definition, {table.source_name.db, dialect_of({}, stream)}));
-  definition->name = {table.name.db, table.name.table};
+  definition->name = table.name;
   if (!rename) return definition;
-  for (changes::ForeignKey& key : definition->foreign_keys) {
-    const changes::TableName parent = rename({key.parent.db, key.parent.name});
-    key.parent = {parent.db, parent.table};
-  }
+  for (changes::ForeignKey& key : definition->foreign_keys) key.parent = rename(key.parent);
   return definition;
 }
 
-changes::SharedDefinition read_stored_definition(std::string_view text, const ObjectName& name) {
+changes::SharedDefinition read_stored_definition(std::string_view text, const TableName& name) {
   if (text.starts_with('{')) return changes::read_definition(changes::Json::parse(text), name);
   return std::make_shared<const changes::TableDefinition>(ddl::parse_table(text, {name.db, {}}));
 }

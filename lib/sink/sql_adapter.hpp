@@ -21,7 +21,7 @@ changes::SharedDefinition definition_of(const changes::DescribedTable& table, co
                                         const changes::Renamer& rename = {});
 
 // Reads a definition that a target has stored: JSON, or the CREATE TABLE of version 1.
-changes::SharedDefinition read_stored_definition(std::string_view text, const changes::ObjectName& name);
+changes::SharedDefinition read_stored_definition(std::string_view text, const changes::TableName& name);
 
 // The beginning of a record's statement on one line, for a message. A statement that could hold the hash of
 // a password is not quoted.

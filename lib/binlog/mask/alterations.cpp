@@ -20,7 +20,7 @@ constexpr std::string_view kNewSnapshotAdvice = "Take a new snapshot, or leave t
 constexpr std::uint64_t kStrictModes = 3 << 21;  // STRICT_TRANS_TABLES and STRICT_ALL_TABLES.
 
 Treatment treatment(const source::RedactionRules& rules, const Name& table, std::string_view column) {
-  return rules.treatment_of({table.db, table.name}, column);
+  return rules.treatment_of(table, column);
 }
 
 bool is_hidden(const source::RedactionRules& rules, const Name& table, std::string_view column) {
@@ -173,10 +173,10 @@ bool admit_alteration(const source::RedactionRules& rules, const LoggedStatement
   if (parsed.kind != ddl::StatementKind::alter_table) return true;
   const Name& name = parsed.mentions.front().name;
   std::shared_ptr<const ddl::Table> table = before.find(name);
-  if (table ? !hides_some_of(rules, *table) : !rules.applies_to({name.db, name.name})) return true;
+  if (table ? !hides_some_of(rules, *table) : !rules.applies_to(name)) return true;
   const AlterTableCheck alteration(rules, statement, context, name);
   if (!alteration.manages_partitions()) {
-    if (source::is_migration_table({name.db, name.name})) return true;
+    if (source::is_migration_table(name)) return true;
     alteration.check_duplicates();
     alteration.check_masks(table.get());
     return true;

@@ -47,7 +47,7 @@ class CopyFinder {
 
  private:
   // A trigger's rows are logged under the statement that fired it.
-  bool is_written(const ddl::Name& table) const { return ddl::same_name(table.name, written_.name.table); }
+  bool is_written(const ddl::Name& table) const { return ddl::same_name(table.table, written_.name.table); }
 
   // Reads one element of a list that ends at any of the words in `enders`.
   Tokens read_item(std::string_view enders) {
@@ -130,10 +130,10 @@ std::vector<ColumnCopy> copies_in(std::string_view query, const ddl::Dialect& di
 // The log does not give the statement's default database, so those of the rules are tried too.
 std::vector<changes::TableName> possible_names(const ddl::Name& table, const source::RedactionRules& rules,
                                                const changes::TableName& written) {
-  if (!table.db.empty()) return {{table.db, table.name}};
-  std::vector<changes::TableName> names{{written.db, table.name}};
-  if (table.name == written.table) return names;
-  for (const changes::TableName& example : rules.example_tables()) names.push_back({example.db, table.name});
+  if (!table.db.empty()) return {table};
+  std::vector<changes::TableName> names{{written.db, table.table}};
+  if (table.table == written.table) return names;
+  for (const changes::TableName& example : rules.example_tables()) names.push_back({example.db, table.table});
   return names;
 }
 

@@ -27,8 +27,6 @@ constexpr std::string_view kReplacedTypes =
     "GEOMETRY POINT LINESTRING POLYGON MULTIPOINT MULTILINESTRING MULTIPOLYGON GEOMETRYCOLLECTION "
     "GEOMCOLLECTION VECTOR SERIAL ENUM SET";
 
-TableName table_name(const ddl::Name& name) { return {name.db, name.name}; }
-
 // Rewrites one CREATE TABLE, ALTER TABLE or CREATE INDEX for the redaction rules. It walks the columns, keys
 // and alterations, and collects replacements for ranges of tokens.
 class DdlRewriter {
@@ -283,7 +281,7 @@ class DdlRewriter {
 
   // A target performs cascades itself, which needs equal values at both ends of a foreign key.
   void read_reference(const std::vector<const Token*>& columns) {
-    const TableName parent = table_name(in_.qualified_name(table_.db).name);
+    const TableName parent = in_.qualified_name(table_.db).name;
     if (!in_.accept("(")) return;
     for (const Token* column : columns) {
       const std::string referred = in_.name();
@@ -309,9 +307,9 @@ void check_moves(const ddl::Statement& statement, const source::RedactionRules& 
   TableName table;
   for (const ddl::Mention& mention : statement.mentions) {
     using enum ddl::MentionRole;
-    if (mention.role == subject) table = table_name(mention.name);
+    if (mention.role == subject) table = mention.name;
     if (mention.role != new_name && mention.role != like && mention.role != exchanged) continue;
-    if (rules.treat_alike(table, table_name(mention.name))) continue;
+    if (rules.treat_alike(table, mention.name)) continue;
     sys::fail(
         "a statement passes columns between {} and {}, whose rules for dropping and masking differ; give "
         "both tables the same",
@@ -330,12 +328,9 @@ std::string redeclare(std::string_view sql, std::string_view db, const ddl::Dial
   const bool declares =
       statement.kind == ddl::StatementKind::create_table || statement.kind == ddl::StatementKind::alter_table;
   if (declares || statement.kind == ddl::StatementKind::rename_table) check_moves(statement, rules);
-  const auto is_concerned = [&](const ddl::Mention& mention) {
-    return rules.applies_to(table_name(mention.name));
-  };
+  const auto is_concerned = [&](const ddl::Mention& mention) { return rules.applies_to(mention.name); };
   if (!declares || std::ranges::none_of(statement.mentions, is_concerned)) return std::string(sql);
-  return DdlRewriter(sql, dialect, rules, table_name(statement.mentions.at(0).name), default_masks)
-      .edit(statement);
+  return DdlRewriter(sql, dialect, rules, statement.mentions.at(0).name, default_masks).edit(statement);
 }
 
 std::string redeclare(const changes::Table& table, const ddl::Dialect& dialect,
@@ -355,8 +350,8 @@ changes::SharedDefinition redeclare(const ddl::Table& table, const ddl::Dialect&
 
 void redeclare(changes::SchemaChange& change, const ddl::Dialect& dialect,
                const source::RedactionRules& rules, const DefaultMasks& default_masks) {
-  const TableName table = table_name(change.new_name);
-  if (!change.after || !(rules.applies_to(table) || rules.applies_to(table_name(change.name)))) return;
+  const TableName table = change.new_name;
+  if (!change.after || !(rules.applies_to(table) || rules.applies_to(change.name))) return;
   if (change.before) change.before = redeclare(*change.before, dialect, rules);
   const auto after = std::make_shared<ddl::Table>(*redeclare(*change.after, dialect, rules));
   for (ddl::Column& column : after->columns) {

@@ -61,7 +61,7 @@ std::string without_hidden_literals(std::string_view sql, const ddl::Statement& 
                                     const ddl::Dialect& dialect, const source::RedactionRules& rules) {
   std::set<changes::TableName> tables;
   for (const ddl::Name& used : statement.names(ddl::MentionRole::used)) {
-    if (rules.applies_to({used.db, used.name})) tables.insert({used.db, used.name});
+    if (rules.applies_to(used)) tables.insert(used);
   }
   Spans spans;
   ddl::TokenCursor in(sql, dialect);

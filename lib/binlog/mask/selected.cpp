@@ -17,7 +17,7 @@ using ddl::Name;
 using source::Treatment;
 
 bool is_hidden(const source::RedactionRules& rules, const Name& table, std::string_view column) {
-  return rules.treatment_of({table.db, table.name}, column) != Treatment::keep;
+  return rules.treatment_of(table, column) != Treatment::keep;
 }
 
 [[noreturn]] void refuse(const ddl::Table& created, std::string_view column, const Name& from) {
@@ -59,7 +59,7 @@ void check_select_lists(const source::RedactionRules& rules, const ddl::Table& c
 void check_column_names(const source::RedactionRules& rules, const ddl::Table& created,
                         const std::vector<Name>& read, const ddl::Catalog& catalog) {
   for (const Name& from : read) {
-    if (!rules.applies_to({from.db, from.name})) continue;
+    if (!rules.applies_to(from)) continue;
     const auto table = catalog.find(from);
     for (const ddl::Column& column : created.columns) {
       const bool is_there = !table || table->find_column(column.name);
@@ -77,7 +77,7 @@ void check_selected(const source::RedactionRules& rules, const ddl::Table& creat
                     const ddl::Catalog& catalog) {
   const ddl::Statement query = ddl::classify(statement.typed, context.db, context.dialect);
   std::vector<Name> read = query.names(ddl::MentionRole::used);
-  const bool has_own_rule = rules.names_table({created.name.db, created.name.name});
+  const bool has_own_rule = rules.names_table(created.name);
   if (query.selects && !has_own_rule) {
     check_select_lists(rules, created, read, selected_names(statement.typed, context.dialect));
   }
@@ -87,7 +87,7 @@ void check_selected(const source::RedactionRules& rules, const ddl::Table& creat
   const std::string cause = query.selects ? fmt::format("what {} holds", unknown->text()) : "from what";
 
   for (const auto& [name, entry] : catalog.tables()) read.push_back(name);
-  for (const changes::TableName& name : rules.example_tables()) read.push_back({name.db, name.table});
+  for (const changes::TableName& name : rules.example_tables()) read.push_back(name);
   check_column_names(rules, created, read, catalog);
   // Without a BEGIN, the rows come in a transaction of their own.
   if (has_own_rule || (statement.follows_begin && !statement.made_rows)) return;

@@ -29,7 +29,7 @@ void SqlRedactor::redact_definition(const changes::Table& table, changes::Table&
   redacted.dialect = table.dialect;
   if (table.schema) {
     ddl::Table schema = *table.schema;
-    schema.name = {table.name.db, table.name.table};  // The rules go by this spelling of the name.
+    schema.name = table.name;  // The rules go by this spelling of the name.
     redacted.schema = redeclare(schema, ddl::Dialect::of_server(version_), rules_);
   }
 }
@@ -49,7 +49,7 @@ DefaultMasks SqlRedactor::default_masks_of(const changes::Ddl& statement, const 
                                            source::Masker& masker) const {
   const ddl::Statement parsed = ddl::classify(statement.sql, statement.db, dialect);
   if (parsed.kind != ddl::StatementKind::alter_table || !rules_.needs_key()) return {};
-  const changes::TableName table{parsed.mentions.front().name.db, parsed.mentions.front().name.name};
+  const changes::TableName table = parsed.mentions.front().name;
   if (!rules_.applies_to(table) || source::is_migration_table(table)) return {};
   DefaultMasks default_masks;
   const ddl::Table added = ddl::additions(statement.sql, {statement.db, dialect});

@@ -142,7 +142,7 @@ ddl::Dialect dialect_of(const mysql::ServerVersion& server) {
 changes::Table stream_table(const ddl::Table& table) {
   const ddl::Table whole = with_period(table);
   changes::Table stream;
-  stream.name = {table.name.db, table.name.name};
+  stream.name = table.name;
   stream.definition = ddl::to_sql(table);
   stream.dialect = ddl::kDialectName;
   stream.schema = std::make_shared<const ddl::Table>(table);

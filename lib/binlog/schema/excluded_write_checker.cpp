@@ -14,11 +14,11 @@ namespace {
 using ddl::Name;
 
 // pt-table-checksum makes this table for itself, without triggers, and calls no stored routine.
-bool is_checksum_table(const Name& name) { return name.db == "percona" && name.name == "checksums"; }
+bool is_checksum_table(const Name& name) { return name.db == "percona" && name.table == "checksums"; }
 
 Name stored_name(const mysql::Row& row, const ddl::Dialect& dialect) {
   const Name name{row[0].value_or(""), row[1].value_or("")};
-  return dialect.lower_case_names ? Name{ddl::lower_case(name.db), ddl::lower_case(name.name)} : name;
+  return dialect.lower_case_names ? Name{ddl::lower_case(name.db), ddl::lower_case(name.table)} : name;
 }
 
 // The row has a database, a name, a body and its sql_mode. A body that the user may not see is NULL.

@@ -32,7 +32,7 @@ class ExcludedWriteChecker {
   void check_table(const ddl::Name& name, const ddl::Catalog& catalog, const ddl::Dialect& dialect);
 
  private:
-  bool accepts(const ddl::Name& name) const { return filter_.accepts(name.db, name.name); }
+  bool accepts(const ddl::Name& name) const { return filter_.accepts(name.db, name.table); }
   void require_known_effects(const ddl::Name& table) const;
   void read_indirect_writes(const ddl::Dialect& dialect);
   void read_merge_tables(const ddl::Dialect& dialect);

@@ -69,7 +69,7 @@ class ChangedObjects {
     if (kind == unknown || drops_database) {
       for (const auto& [name, entry] : catalog_.tables()) {
         const bool is_hit = drops_database ? name.db == statement.subjects().front().db
-                                           : ddl::may_name(logged.record.sql, name.name);
+                                           : ddl::may_name(logged.record.sql, name.table);
         if (is_hit) first_.try_emplace(name, after);
       }
     }
@@ -90,7 +90,7 @@ class ChangedObjects {
   void discount(ddl::Catalog& catalog, const LiveSchemaReader::Wanted& wanted) const {
     for (const auto& [name, touch] : first_) {
       if (!wanted(name)) continue;
-      if (name.name.empty()) {
+      if (name.table.empty()) {
         touch.creates ? catalog.erase_database(name.db) : catalog.put_database(name.db, {});
       } else if (touch.creates) {
         catalog.erase(name);
@@ -113,7 +113,7 @@ ddl::Catalog::Entry read_table(mysql::Connection& connection, const Name& name, 
   const auto attempt = [&](bool exactly) -> ddl::Catalog::Entry {
     try {
       const std::string sql =
-          exactly ? snapshot::exact_definition(connection, {name.db, name.name})
+          exactly ? snapshot::exact_definition(connection, name)
                   : connection.query("SHOW CREATE TABLE " + name.quoted()).at(0).at(1).value();
       const ddl::SessionContext context{
           .db = name.db, .dialect = dialect.plain(), .printed_by_server = !exactly};
@@ -220,7 +220,7 @@ std::optional<std::string> LiveSchemaReader::definition_at(const Position& posit
   snapshot::request_stored_bytes(connection);
   std::string sql;
   try {
-    sql = snapshot::exact_definition(connection, {name.db, name.name});
+    sql = snapshot::exact_definition(connection, name);
   } catch (const sys::Error& error) {
     if (is_connection_lost(error)) throw;
     return std::nullopt;
@@ -238,7 +238,7 @@ std::string LiveSchemaReader::engine_at(const Position& position, const Name& na
       mysql::Connection(url_)
           .query(fmt::format("SELECT @@global.default_storage_engine, (SELECT MIN(engine) FROM "
                              "information_schema.tables WHERE table_schema = {} AND table_name = {})",
-                             mysql::quote_text(name.db), mysql::quote_text(name.name)))
+                             mysql::quote_text(name.db), mysql::quote_text(name.table)))
           .at(0);
   const bool is_usual = !engines[1] || engines[1] == engines[0] || is_replaced_after(position, name);
   return engines[is_usual ? 0 : 1].value_or("");
@@ -279,7 +279,7 @@ Position LiveSchemaReader::schema_now(const Wanted& wanted, ddl::Catalog& catalo
     for (const auto& [name, touch] : touches.all()) {
       if (!wanted(name)) continue;
       stale.insert({name, {name.db, ""}});
-      if (name.name.empty()) {
+      if (name.table.empty()) {
         round < kMostRounds ? catalog.erase_database(name.db) : catalog.put_database(name.db, {});
       } else {
         round < kMostRounds ? catalog.erase(name)

@@ -98,11 +98,11 @@ void doubt_other_spellings(ddl::Catalog& catalog, const ddl::Statement& statemen
                        statement.or_replace;
   if (!changes || statement.temporary) return;
   for (const ddl::Name& subject : statement.subjects()) {
-    const bool is_database = subject.name.empty();
+    const bool is_database = subject.table.empty();
     if (is_database ? catalog.databases().contains(subject.db) : catalog.find(subject) != nullptr) continue;
     for (const auto& [name, entry] : catalog.tables()) {
-      const ddl::Name rival{name.db, is_database ? "" : name.name};
-      if (rival != subject && ddl::same_name(rival.name, subject.name) &&
+      const ddl::Name rival{name.db, is_database ? "" : name.table};
+      if (rival != subject && ddl::same_name(rival.table, subject.table) &&
           ddl::same_name(rival.db, subject.db)) {
         catalog.put(name, {nullptr, "a statement on " + subject.text() + " may have meant it"});
       }

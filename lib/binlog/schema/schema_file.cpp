@@ -84,23 +84,23 @@ ddl::Catalog SchemaFile::interpret(const ddl::Dialect& dialect) {
   ddl::Catalog placed = all;
   for (const auto& [name, entry] : all.tables()) {
     if (entry.table && !sys::is_utf8(ddl::to_sql(*entry.table)))
-      sys::fail("{}: the text of table {} is not UTF-8", path_, name.name);
-    if (!entry.table && name.db.empty()) sys::fail("{}: table {}: {}", path_, name.name, entry.doubt);
+      sys::fail("{}: the text of table {} is not UTF-8", path_, name.table);
+    if (!entry.table && name.db.empty()) sys::fail("{}: table {}: {}", path_, name.table, entry.doubt);
     if (!entry.table) placed.put(name, {nullptr, fmt::format("in {}, {}", path_, entry.doubt)});
     if (!name.db.empty()) continue;
-    unplaced_[name.name] = {entry, ""};
+    unplaced_[name.table] = {entry, ""};
     placed.erase(name);
   }
   return placed;
 }
 
 std::optional<ddl::Catalog::Entry> SchemaFile::claim(const ddl::Name& name) {
-  const auto found = unplaced_.find(name.name);
+  const auto found = unplaced_.find(name.table);
   if (found == unplaced_.end() || found->second.db == name.db) return std::nullopt;
   UnplacedTable& unplaced = found->second;
   if (!unplaced.db.empty()) {
     sys::fail("{} does not say whether its table {} is in {} or in {}; start it with a USE statement", path_,
-              name.name, unplaced.db, name.db);
+              name.table, unplaced.db, name.db);
   }
   unplaced.db = name.db;
   ddl::Table table = *unplaced.entry.table;

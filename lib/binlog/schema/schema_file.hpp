@@ -21,8 +21,8 @@ class SchemaFile {
   // no database are kept back for claim(). Throws if the file defines no table.
   ddl::Catalog interpret(const ddl::Dialect& dialect);
 
-  // If a table without a database is called `name.name`, assigns it to `name.db` and returns it, on the first
-  // call only. Throws if it has been assigned to another database.
+  // If a table without a database is called `name.table`, assigns it to `name.db` and returns it, on the
+  // first call only. Throws if it has been assigned to another database.
   std::optional<ddl::Catalog::Entry> claim(const ddl::Name& name);
 
  private:

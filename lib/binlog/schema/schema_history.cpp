@@ -86,7 +86,7 @@ std::vector<SchemaEntry> latest_entries(std::span<const SchemaVersion> versions)
 
 SchemaEntry entry_for(const ddl::Name& name, const ddl::Catalog& catalog) {
   if (const auto db = catalog.databases().find(name.db);
-      name.name.empty() && db != catalog.databases().end()) {
+      name.table.empty() && db != catalog.databases().end()) {
     const auto& [charset, collation] = db->second;
     return {SchemaEntry::Kind::database, name, collation.empty() ? charset : collation};
   }
@@ -142,7 +142,7 @@ bool SchemaHistory::merge_before(const mysql::LogPoint& point) {
 std::string encode(const SchemaVersion& version) {
   std::string text = line({"at", version.position.text()});
   for (const auto& [kind, name, value] : version.entries) {
-    text += line({kEntryNames[static_cast<std::size_t>(kind)], name.db, name.name, value});
+    text += line({kEntryNames[static_cast<std::size_t>(kind)], name.db, name.table, value});
   }
   return sealed(text);
 }

@@ -96,8 +96,8 @@ ddl::Catalog SchemaTracker::empty_catalog() {
 }
 
 bool SchemaTracker::is_wanted(const Name& name) const {
-  return name.name.empty() ? statement_filter_.filter().accepts_some_of(name.db)
-                           : statement_filter_.accepts(name);
+  return name.table.empty() ? statement_filter_.filter().accepts_some_of(name.db)
+                            : statement_filter_.accepts(name);
 }
 
 void SchemaTracker::capture_now() {
@@ -301,9 +301,8 @@ std::string SchemaTracker::why_incomplete(const TableMap& map, const Name& name)
 
 changes::Table SchemaTracker::describe(const TableMap& map, const Position& before) {
   const changes::TableName& logged = map.table.name;
-  const Name name = dialect_.lower_case_names
-                        ? Name{ddl::lower_case(logged.db), ddl::lower_case(logged.table)}
-                        : Name{logged.db, logged.table};
+  const Name name =
+      dialect_.lower_case_names ? Name{ddl::lower_case(logged.db), ddl::lower_case(logged.table)} : logged;
   take_unplaced_table(name, before);
   if (!map.is_full()) {
     needs_store_ = live_.has_value();
@@ -368,7 +367,7 @@ void SchemaTracker::check_query(std::string_view query, const changes::Table& ta
 }
 
 void SchemaTracker::note_excluded_write(const changes::TableName& name) {
-  excluded_writes_.check_table({name.db, name.table}, catalog_, dialect_);
+  excluded_writes_.check_table(name, catalog_, dialect_);
 }
 
 // If the logged CREATE TABLE may misprint a label or default, returns the statement with the source's own

@@ -104,7 +104,7 @@ Ddl with_stored_names(Ddl record, ddl::Dialect dialect) {
   if (!std::exchange(dialect.lower_case_names, false) || !record.exact_bytes.empty()) return record;
   auto [db, sql] = ddl::rename(
       record.sql, record.db, ddl::classify(record.sql, record.db, dialect),
-      [](const Name& name) { return Name{ddl::lower_case(name.db), ddl::lower_case(name.name)}; });
+      [](const Name& name) { return Name{ddl::lower_case(name.db), ddl::lower_case(name.table)}; });
   record.db = std::move(db);
   return sql == record.sql ? record : rewritten(std::move(record), std::move(sql));
 }
@@ -298,7 +298,7 @@ void StatementFilter::refuse_statement_write(const Ddl& record, const ddl::Diale
 void StatementFilter::refuse_if_relevant(const Ddl& unknown, const ddl::Catalog& catalog) const {
   if (!wanted_.ddl) return;
   for (const auto& [name, entry] : catalog.tables()) {
-    if (!accepts(name) || !ddl::may_name(unknown.sql, name.name)) continue;
+    if (!accepts(name) || !ddl::may_name(unknown.sql, name.table)) continue;
     sys::fail("a statement of an unknown kind names {}. {}", name.text(), kNewSnapshotAdvice);
   }
 }

@@ -30,7 +30,7 @@ class StatementFilter {
 
   const source::Filter& filter() const { return filter_; }
   bool passes_ddl() const { return wanted_.ddl; }
-  bool accepts(const ddl::Name& name) const { return filter_.accepts(name.db, name.name); }
+  bool accepts(const ddl::Name& name) const { return filter_.accepts(name.db, name.table); }
 
   // Returns the record for the stream, if any. `catalog` holds the known tables as of before the statement.
   std::optional<Ddl> admit(Ddl record, const ddl::Dialect& dialect, const ddl::Catalog& catalog) const;

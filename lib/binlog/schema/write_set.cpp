@@ -81,13 +81,13 @@ void read_call(TokenCursor& in, const std::string& db, WriteSet& writes) {
   const bool is_qualified = in.peek(1).is(".") && in.peek(2).is_name();
   if (in.previous().is(".") || (!is_called && !in.peek(is_qualified ? 3 : 1).is("("))) return;
   const Name routine = in.qualified_name(db).name;
-  writes.calls.insert({routine.db, ddl::lower_case(routine.name)});
+  writes.calls.insert({routine.db, ddl::lower_case(routine.table)});
 }
 
 }  // namespace
 
 bool TableReference::is_called(const std::string& name) const {
-  return ddl::same_name(alias, name) || ddl::same_name(table.name, name);
+  return ddl::same_name(alias, name) || ddl::same_name(table.table, name);
 }
 
 std::vector<TableReference> read_references(TokenCursor& in, const std::string& db) {
@@ -134,7 +134,7 @@ WriteSet writes_in(std::string_view sql, const std::string& typed_db, const ddl:
 }
 
 void IndirectWrites::add_to_routine(const Name& routine, WriteSet writes) {
-  of_routines_.emplace(Name{routine.db, ddl::lower_case(routine.name)}, std::move(writes));
+  of_routines_.emplace(Name{routine.db, ddl::lower_case(routine.table)}, std::move(writes));
 }
 
 void IndirectWrites::note(std::string_view sql, const std::string& db, const ddl::Dialect& dialect) {

@@ -86,7 +86,7 @@ class InventoryReader {
       sys::fail("{} is system-versioned, and its history cannot be copied; leave it out with --exclude",
                 name.text());
     }
-    schema::require_own_rows({name.db, name.table}, engine);
+    schema::require_own_rows(name, engine);
     const bool is_transactional = transactional_engines_.contains(engine) && type != "SEQUENCE";
     (is_transactional ? transactional_ : found_.tables).push_back(name);
   }

@@ -102,7 +102,7 @@ DescribedTable parse_table(const Json& record) {
   }
   table.dialect = record["dialect"].text;
   if (!record["schema"].is_null() && is_unedited(record, digest_of(table.definition)))
-    table.schema = read_definition(record["schema"], {table.name.db, table.name.table});
+    table.schema = read_definition(record["schema"], table.name);
   return table;
 }
 

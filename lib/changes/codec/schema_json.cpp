@@ -213,7 +213,7 @@ Index read_index(const Json& json, const TableDefinition& table) {
 void write_foreign_key(JsonWriter& json, const ForeignKey& key, const std::string& own_db) {
   json.begin_object().field("name", key.name).field("columns", key.columns).key("parent").begin_object();
   if (key.parent.db != own_db) json.field("db", key.parent.db);
-  json.field("table", key.parent.name).field("columns", key.parent_columns).end_object();
+  json.field("table", key.parent.table).field("columns", key.parent_columns).end_object();
   write_enum(json, "on_delete", key.on_delete, kActions);
   write_enum(json, "on_update", key.on_update, kActions);
   json.end_object();
@@ -262,7 +262,7 @@ SchemaChange read_change(const Json& json) {
   const bool renames =
       change.kind == ChangeKind::rename || (change.kind == ChangeKind::alter && !json["to"].is_null());
   change.new_name =
-      renames ? ObjectName{json["to"].required("db"), json["to"].required("table")} : change.name;
+      renames ? TableName{json["to"].required("db"), json["to"].required("table")} : change.name;
   change.encoding = read_encoding(json);
   read_flags(json, change, kChangeFlags);
   change.cause = json["cause"].text;
@@ -302,7 +302,7 @@ void write_definition(JsonWriter& json, const TableDefinition& table) {
   json.end_object();
 }
 
-SharedDefinition read_definition(const Json& json, const ObjectName& name) {
+SharedDefinition read_definition(const Json& json, const TableName& name) {
   const auto table = std::make_shared<TableDefinition>();
   table->name = name;
   const std::vector<Json>& columns = json["columns"].children;
@@ -323,9 +323,9 @@ void write_changes(JsonWriter& json, std::span<const SchemaChange> changes) {
   json.begin_array();
   for (const SchemaChange& change : changes) {
     write_enum(json.begin_object(), "kind", change.kind, kChangeKinds);
-    json.field("db", change.name.db).field_unless_empty("table", change.name.name);
-    if (const ObjectName& to = change.new_name; to != change.name || change.kind == ChangeKind::rename)
-      json.key("to").begin_object().field("db", to.db).field("table", to.name).end_object();
+    json.field("db", change.name.db).field_unless_empty("table", change.name.table);
+    if (const TableName& to = change.new_name; to != change.name || change.kind == ChangeKind::rename)
+      json.key("to").begin_object().field("db", to.db).field("table", to.table).end_object();
     write_encoding(json, change.encoding);
     if (change.before) write_definition(json.key("before"), *change.before);
     if (change.after) write_definition(json.key("after"), *change.after);

@@ -13,7 +13,7 @@ namespace millrace::changes {
 
 // The JSON does not hold the table's own name, so that a record can be given another.
 void write_definition(sys::JsonWriter& json, const TableDefinition& table);
-SharedDefinition read_definition(const Json& json, const ObjectName& name);
+SharedDefinition read_definition(const Json& json, const TableName& name);
 
 void write_changes(sys::JsonWriter& json, std::span<const SchemaChange> changes);
 std::vector<SchemaChange> read_changes(const Json& json);

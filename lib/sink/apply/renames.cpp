@@ -82,8 +82,8 @@ changes::Ddl Renames::apply(changes::Ddl record, const changes::Start& stream) c
     for (changes::SharedDefinition* definition : {&change.before, &change.after}) {
       if (!*definition) continue;
       const auto renamed = std::make_shared<changes::TableDefinition>(**definition);
-      renamed->name = apply_to(renamed->name);
-      for (changes::ForeignKey& key : renamed->foreign_keys) key.parent = apply_to(key.parent);
+      renamed->name = apply(renamed->name);
+      for (changes::ForeignKey& key : renamed->foreign_keys) key.parent = apply(key.parent);
       *definition = renamed;
     }
   }
@@ -94,7 +94,7 @@ void Renames::rename_in_sql(changes::Ddl& record, const changes::Start& stream) 
   ddl::Dialect dialect = dialect_of(record, stream);
   const ddl::Statement statement = ddl::classify(record.sql, record.db, dialect);
   check_statement(statement);
-  const ddl::NameMap map = [this](const ddl::Name& name) { return apply_to(name); };
+  const ddl::NameMap map = [this](const ddl::Name& name) { return apply(name); };
   if (std::string& bytes = record.exact_bytes; !bytes.empty()) {
     dialect.encoding = record.variable("character_set_client");
     bytes = ddl::rename(bytes, record.db, ddl::classify(bytes, record.db, dialect), map).sql;
@@ -104,14 +104,9 @@ void Renames::rename_in_sql(changes::Ddl& record, const changes::Start& stream) 
   record.sql = std::move(renamed.sql);
 }
 
-changes::ObjectName Renames::apply_to(const changes::ObjectName& name) const {
-  TableName renamed = apply(TableName{name.db, name.name});
-  return {std::move(renamed.db), std::move(renamed.table)};
-}
-
-changes::ObjectName Renames::checked_name(const changes::ObjectName& name) const {
-  if (const std::string clash = clash_of({name.db, name.name}); !clash.empty()) sys::fail("{}", clash);
-  return apply_to(name);
+TableName Renames::checked_name(const TableName& name) const {
+  if (const std::string clash = clash_of(name); !clash.empty()) sys::fail("{}", clash);
+  return apply(name);
 }
 
 std::optional<TableName> Renames::source_of(const TableName& name) const {
@@ -135,7 +130,7 @@ void Renames::check_statement(const ddl::Statement& statement) const {
   for (const ddl::Mention& mention : statement.mentions) {
     if (!shapes_tables(mention.role)) continue;
     // A routine moves with its database.
-    checked_name({mention.name.db, statement.kind == ddl::StatementKind::routine ? "" : mention.name.name});
+    checked_name({mention.name.db, statement.kind == ddl::StatementKind::routine ? "" : mention.name.table});
     if (statement.kind == ddl::StatementKind::drop_database) check_drop_of(mention.name.db);
   }
 }

@@ -41,8 +41,7 @@ class Renames {
   };
 
   const Rule* closest_rule(const changes::TableName& name, changes::TableName Rule::* side) const;
-  changes::ObjectName apply_to(const changes::ObjectName& name) const;
-  changes::ObjectName checked_name(const changes::ObjectName& name) const;
+  changes::TableName checked_name(const changes::TableName& name) const;
   void rename_in_sql(changes::Ddl& record, const changes::Start& stream) const;
   void check_statement(const ddl::Statement& statement) const;
   void check_drop_of(const std::string& db) const;

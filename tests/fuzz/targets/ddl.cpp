@@ -29,7 +29,7 @@ void follow(std::string_view script, const ddl::SessionContext& context) {
     }
     accepts([&] {
       ddl::rename(sql, context.db, statement,
-                  [](const ddl::Name& name) { return ddl::Name{"to", name.name}; });
+                  [](const ddl::Name& name) { return ddl::Name{"to", name.table}; });
     });
   }
 }

@@ -58,7 +58,7 @@ TEST_CASE("a write is followed through triggers, views and routines") {
       {"INSERT INTO c VALUES (SECRET())", "this user cannot tell what it changes through d.secret"},
       {"SELECT `e`.`f`()", "it does not show which tables it changes"},
   };
-  const auto matters = [](const ddl::Name& name) { return name.name == "kept"; };
+  const auto matters = [](const ddl::Name& name) { return name.table == "kept"; };
   for (const auto& [sql, wanted] : cases) {
     CHECK(known.find(writes_in(sql, "d", kDialect), matters, [](const ddl::Name&) {}).value_or("") == wanted);
   }

@@ -111,7 +111,7 @@ TEST_CASE("a statement's particulars") {
 TEST_CASE("renaming rewrites names and nothing else") {
   const NameMap map = [](const Name& name) -> Name {
     if (name == Name{"shop", "old"}) return {"other", "new"};
-    return name.db == "shop" ? Name{"copy", name.name} : name;
+    return name.db == "shop" ? Name{"copy", name.table} : name;
   };
   const std::pair<const char*, const char*> cases[] = {
       {"CREATE DATABASE shop", "CREATE DATABASE `copy`"},

@@ -178,14 +178,14 @@ class KafkaTarget final : public Target {
   void claim_earlier_topics() {
     if (std::exchange(has_claimed_earlier_topics_, true)) return;
     for (const auto& [name, definition] : session_->tables.definitions().tables) {
-      if (is_replicated_({name.db, name.name})) row_check_.claim_topic({name.db, name.name});
+      if (is_replicated_(name)) row_check_.claim_topic(name);
     }
   }
 
   void check_possible_children(const changes::DescribedTable& parent) {
     if (!checked_parents_.insert(parent.serial).second) return;
-    for (const changes::ObjectName& name : session_->tables.inferred()) {
-      if (is_replicated_({name.db, name.name}))
+    for (const changes::TableName& name : session_->tables.inferred()) {
+      if (is_replicated_(name))
         kafka::refuse_possible_child(*session_->tables.definitions().find(name), parent);
     }
   }
@@ -202,7 +202,7 @@ class KafkaTarget final : public Target {
           options_.topics.ddl());
     }
     for (const auto& [name, table] : known->tables) {
-      if (is_replicated_({name.db, name.name})) kafka::refuse_cascades(*table, stream_);
+      if (is_replicated_(name)) kafka::refuse_cascades(*table, stream_);
     }
   }
 
@@ -227,7 +227,7 @@ class KafkaTarget final : public Target {
           fmt::format("{} {} {}", next_state.position, next_state.statements_done, number++);
       if (guards_last_message_) kafka::refuse_cascades(change, stream_);
       if (next_state.is_copying()) continue;
-      const TableName table{change.name.db, change.name.name};
+      const TableName& table = change.name;
       if (change.kind == Kind::unlogged_rows || change.name != change.new_name) {
         refuse_if_sent("moves or removes rows of", table);
         if (!guards_last_message_ && change.name != change.new_name)

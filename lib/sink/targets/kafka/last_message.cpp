@@ -123,7 +123,7 @@ bool removes_key(const changes::Record& change) {
 
 void refuse_possible_child(const changes::TableDefinition& table, const changes::Table& parent) {
   const changes::Column& key = parent.columns[parent.key.at(0)];
-  const bool is_parent = TableName{table.name.db, table.name.name} == parent.name;
+  const bool is_parent = table.name == parent.name;
   for (const changes::ColumnDefinition& column : table.columns) {
     const changes::Type type = column.value_type();
     if (is_parent && column.name == key.name) continue;

@@ -18,7 +18,7 @@ SentTables::SentTables(std::string topic, std::string task, Consumer& consumer, 
     : topic_(std::move(topic)), task_(std::move(task)), consumer_(consumer), sender_(sender) {}
 
 std::string SentTables::key_of(const TableName& table) const {
-  return "table/" + changes::ObjectName{table.db, table.table}.quoted() + "/" + task_;
+  return "table/" + table.quoted() + "/" + task_;
 }
 
 void SentTables::load() {
@@ -30,21 +30,19 @@ void SentTables::load() {
     const TableName table{stored["db"].text, stored["table"].text};
     if (key != key_of(table)) continue;
     const Json& schema = stored["schema"];
-    remember(table,
-             Entry{schema.is_null() ? nullptr : changes::read_definition(schema, {table.db, table.table}),
-                   stored["inferred"].is_true(), stored["altered_at"].text});
+    remember(table, Entry{schema.is_null() ? nullptr : changes::read_definition(schema, table),
+                          stored["inferred"].is_true(), stored["altered_at"].text});
   }
 }
 
 void SentTables::remember(const TableName& table, const std::optional<Entry>& entry) {
-  const changes::ObjectName name{table.db, table.table};
   entries_.erase(table);
-  definitions_.tables.erase(name);
-  inferred_.erase(name);
+  definitions_.tables.erase(table);
+  inferred_.erase(table);
   if (!entry) return;
   entries_[table] = *entry;
-  if (entry->definition) definitions_.tables[name] = entry->definition;
-  if (entry->is_inferred) inferred_.insert(name);
+  if (entry->definition) definitions_.tables[table] = entry->definition;
+  if (entry->is_inferred) inferred_.insert(table);
 }
 
 std::optional<SentTables::Entry> SentTables::find(const TableName& table) {
@@ -58,7 +56,7 @@ const changes::KnownSchema& SentTables::definitions() {
   return definitions_;
 }
 
-const std::set<changes::ObjectName>& SentTables::inferred() {
+const std::set<changes::TableName>& SentTables::inferred() {
   load();
   return inferred_;
 }

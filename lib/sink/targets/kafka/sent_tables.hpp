@@ -28,7 +28,7 @@ class SentTables {
   // The first call of any of these reads the topic.
   std::optional<Entry> find(const changes::TableName& table);
   const changes::KnownSchema& definitions();
-  const std::set<changes::ObjectName>& inferred();
+  const std::set<changes::TableName>& inferred();
 
   // The entry is durable after the sender's next flush. An empty `entry` forgets the table.
   void put(const changes::TableName& table, const std::optional<Entry>& entry);
@@ -48,7 +48,7 @@ class SentTables {
   bool is_loaded_ = false;
   std::map<changes::TableName, Entry> entries_;
   changes::KnownSchema definitions_;
-  std::set<changes::ObjectName> inferred_;
+  std::set<changes::TableName> inferred_;
 };
 
 // Works out the tables' definitions from the task's messages in the topic of DDL. Returns nothing if some of

@@ -87,8 +87,7 @@ class DryRun final : public Target {
     }
     print(kRowSession);
     mode_.reset();
-    for (const ddl::Mention& mention : change.statement().mentions)
-      altered_.insert({mention.name.db, mention.name.name});
+    for (const ddl::Mention& mention : change.statement().mentions) altered_.insert(mention.name);
   }
 
   void print(std::string_view statement) {

@@ -243,7 +243,7 @@ class MysqlTarget final : public Target {
                                       : tables_.bind(main(), *record.table, batch.next_state.is_copying());
       if (!record.is_row()) continue;
       if (write_back_.is_active()) write_back_.check(table.name, record.time);
-      if (table.is_in_memory && !is_same) memory_tables_.touch({table.name.db, table.name.table});
+      if (table.is_in_memory && !is_same) memory_tables_.touch(table.name);
       changes.push_back({&record, &table, record.op == changes::Op::delete_ && may_be_gone(record, table)});
     }
     return changes;

@@ -91,8 +91,8 @@ bool allows_name(rel::NameKind kind, std::string_view name) {
   return kind == rel::NameKind::table || std::ranges::count(kSystemColumns, name) == 0;
 }
 
-std::string quote_table(const changes::ObjectName& name) {
-  return rel::quote(name.db) + '.' + rel::quote(name.name);
+std::string quote_table(const changes::TableName& name) {
+  return rel::quote(name.db) + '.' + rel::quote(name.table);
 }
 
 std::string_view digest_function(std::string_view sql_type) {
@@ -229,12 +229,12 @@ class PostgresDatabase : public rel::Database {
     run("CLOSE scan");
   }
 
-  std::vector<rel::StoredColumn> columns_of(const changes::ObjectName& table) override {
+  std::vector<rel::StoredColumn> columns_of(const changes::TableName& table) override {
     return rel::stored_columns(
         query({"SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
                " JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace"
                " WHERE nspname = $1 AND relname = $2 AND attnum > 0 AND NOT attisdropped",
-               {rel::text_parameter(table.db), rel::text_parameter(table.name)}}));
+               {rel::text_parameter(table.db), rel::text_parameter(table.table)}}));
   }
 
   std::vector<std::vector<std::string>> unique_keys(const TableLayout& table) override {

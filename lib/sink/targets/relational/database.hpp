@@ -95,7 +95,7 @@ class Database {
   virtual void scan(const std::string& select, const std::function<void(std::span<const Row>)>& take) = 0;
 
   // Returns no columns if the table does not exist.
-  virtual std::vector<StoredColumn> columns_of(const changes::ObjectName& table) = 0;
+  virtual std::vector<StoredColumn> columns_of(const changes::TableName& table) = 0;
 
   // These two inspect a table that the user created. unique_keys() returns the column names of each unique
   // key. incompatibility_of() describes a property that would make the table's rows differ from the source's,

@@ -88,8 +88,7 @@ class RelationalTarget : public Target {
       --written[change.table];
     };
     writer_.write(batch, stream_);
-    for (const auto& [table, count] : written)
-      registry_.add_copied_rows({table->name.db, table->name.table}, count);
+    for (const auto& [table, count] : written) registry_.add_copied_rows(table->name, count);
   }
 
   std::unique_ptr<Database> database_;

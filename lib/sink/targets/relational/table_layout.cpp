@@ -102,12 +102,12 @@ std::string quote(std::string_view name) {
   return quoted + '"';
 }
 
-changes::ObjectName stored_name_of(const changes::ObjectName& name, bool is_hashed,
-                                   const DatabaseTraits& traits) {
-  const bool keeps_name = !is_hashed && traits.allows_name(NameKind::table, name.name);
+changes::TableName stored_name_of(const changes::TableName& name, bool is_hashed,
+                                  const DatabaseTraits& traits) {
+  const bool keeps_name = !is_hashed && traits.allows_name(NameKind::table, name.table);
   // Database names are reserved by prefix, such as pg_, so a suffix alone would not help.
   return {traits.allows_name(NameKind::database, name.db) ? name.db : "_" + hashed(name.db, name.db),
-          keeps_name ? name.name : hashed(name.name, name.quoted())};
+          keeps_name ? name.table : hashed(name.table, name.quoted())};
 }
 
 }  // namespace millrace::sink::rel

@@ -29,10 +29,10 @@ struct DatabaseTraits {
   std::size_t max_index_entry_bytes;
   std::string (*column_type)(const changes::ColumnDefinition&);
   bool (*allows_name)(NameKind, std::string_view);
-  std::string (*quote_table)(const changes::ObjectName&);
+  std::string (*quote_table)(const changes::TableName&);
 
   // Returns the same text for all names that the database considers equal.
-  std::string (*identity)(const changes::ObjectName&);
+  std::string (*identity)(const changes::TableName&);
 
   // Names the SQL function that hashes values of this type for an index. Returns nothing if the values always
   // fit.
@@ -78,7 +78,7 @@ struct TableLayout {
 
   std::shared_ptr<const changes::TableDefinition> source;
   TableProvenance provenance;
-  changes::ObjectName stored_name;
+  changes::TableName stored_name;
   std::string quoted;
   std::vector<FieldLayout> fields;
   Columns all;
@@ -98,7 +98,7 @@ bool exceeds_int64(const changes::ColumnDefinition& column);
 std::string quote(std::string_view name);
 
 // Returns a table's name in the target, with a hash appended to each part that the target does not allow.
-changes::ObjectName stored_name_of(const changes::ObjectName& name, bool is_hashed,
-                                   const DatabaseTraits& traits);
+changes::TableName stored_name_of(const changes::TableName& name, bool is_hashed,
+                                  const DatabaseTraits& traits);
 
 }  // namespace millrace::sink::rel

@@ -12,8 +12,8 @@ namespace {
 
 // Version 1 stored each definition as a CREATE TABLE. Its rows stay until their tables change.
 constexpr unsigned kVersion = 2;
-const changes::ObjectName kTasks{"millrace", "tasks"};
-const changes::ObjectName kTables{"millrace", "tables"};
+const changes::TableName kTasks{"millrace", "tasks"};
+const changes::TableName kTables{"millrace", "tables"};
 constexpr std::string_view kCopied = " copied=";  // This comes last in a table's notes.
 
 std::string notes_of(const TableProvenance& provenance) {
@@ -87,8 +87,8 @@ void TableRegistry::load() {
       database_.query({"SELECT db, name, notes, definition FROM " + tables_table_ + " WHERE task = $1",
                        {text_parameter(task_)}});
   for (const Row row : found.rows()) {
-    const changes::ObjectName name{std::string(row[0].text()), std::string(row[1].text())};
-    if (name.name.empty()) {
+    const changes::TableName name{std::string(row[0].text()), std::string(row[1].text())};
+    if (name.table.empty()) {
       definitions_.databases[name.db] = {std::string(row[2].text()), std::string(row[3].text())};
       continue;
     }
@@ -99,7 +99,7 @@ void TableRegistry::load() {
 }
 
 void TableRegistry::remember(const std::shared_ptr<const TableLayout>& table) {
-  const changes::ObjectName& name = table->source->name;
+  const changes::TableName& name = table->source->name;
   tables_[name] = table;
   definitions_.tables[name] = table->source;
   max_indexes_ = std::max(max_indexes_, table->indexes.size());
@@ -111,7 +111,7 @@ void TableRegistry::remember(const std::shared_ptr<const TableLayout>& table) {
   }
 }
 
-void TableRegistry::forget(const changes::ObjectName& name) {
+void TableRegistry::forget(const changes::TableName& name) {
   const auto table = find(name);
   if (!table) return;
   if (!children_of(name).empty()) ++cascade_generation_;
@@ -125,8 +125,8 @@ void TableRegistry::forget(const changes::ObjectName& name) {
   tables_.erase(name);
 }
 
-const std::set<changes::ObjectName>& TableRegistry::children_of(const changes::ObjectName& parent) const {
-  static const std::set<changes::ObjectName> none;
+const std::set<changes::TableName>& TableRegistry::children_of(const changes::TableName& parent) const {
+  static const std::set<changes::TableName> none;
   const auto found = children_.find(parent);
   return found == children_.end() ? none : found->second;
 }
@@ -136,12 +136,12 @@ std::size_t TableRegistry::most_tables() const {
   return std::max<std::size_t>(1, database_.max_locks() / (kOtherLocks + max_indexes_));
 }
 
-std::shared_ptr<const TableLayout> TableRegistry::find(const changes::ObjectName& name) const {
+std::shared_ptr<const TableLayout> TableRegistry::find(const changes::TableName& name) const {
   const auto found = tables_.find(name);
   return found == tables_.end() ? nullptr : found->second;
 }
 
-std::optional<TableRegistry::Owner> TableRegistry::owner_of(const changes::ObjectName& stored_name) {
+std::optional<TableRegistry::Owner> TableRegistry::owner_of(const changes::TableName& stored_name) {
   const std::string place = database_.traits().identity(stored_name);
   const RowStore found = database_.query(
       {"SELECT task, db, name FROM " + tables_table_ + " WHERE place = $1", {text_parameter(place)}});
@@ -151,7 +151,7 @@ std::optional<TableRegistry::Owner> TableRegistry::owner_of(const changes::Objec
 }
 
 void TableRegistry::put(const std::shared_ptr<const TableLayout>& table) {
-  const changes::ObjectName& name = table->source->name;
+  const changes::TableName& name = table->source->name;
   const std::string place = database_.traits().identity(table->stored_name);
   erase(name);
   // Another task's entry is stale if the user has dropped its table to make room for this one.
@@ -162,25 +162,25 @@ void TableRegistry::put(const std::shared_ptr<const TableLayout>& table) {
   remember(table);
 }
 
-void TableRegistry::erase(const changes::ObjectName& name) {
+void TableRegistry::erase(const changes::TableName& name) {
   ++generation_;
   database_.execute({"DELETE FROM " + tables_table_ + " WHERE task = $1 AND db = $2 AND name = $3",
-                     {text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
+                     {text_parameter(task_), text_parameter(name.db), text_parameter(name.table)}});
   forget(name);
   copied_rows_.erase(name);
 }
 
-std::uint64_t TableRegistry::copied_rows(const changes::ObjectName& name) const {
+std::uint64_t TableRegistry::copied_rows(const changes::TableName& name) const {
   const auto found = copied_rows_.find(name);
   return found == copied_rows_.end() ? 0 : found->second;
 }
 
-void TableRegistry::add_copied_rows(const changes::ObjectName& name, std::uint64_t count) {
+void TableRegistry::add_copied_rows(const changes::TableName& name, std::uint64_t count) {
   const std::string notes =
       fmt::format("{}{}{}", notes_of(tables_.at(name)->provenance), kCopied, copied_rows_[name] += count);
   database_.execute(
       {"UPDATE " + tables_table_ + " SET notes = $1 WHERE task = $2 AND db = $3 AND name = $4",
-       {text_parameter(notes), text_parameter(task_), text_parameter(name.db), text_parameter(name.name)}});
+       {text_parameter(notes), text_parameter(task_), text_parameter(name.db), text_parameter(name.table)}});
 }
 
 void TableRegistry::put_database(const std::string& db, const std::optional<changes::Encoding>& encoding) {
@@ -191,12 +191,12 @@ void TableRegistry::put_database(const std::string& db, const std::optional<chan
   insert({db, ""}, "", encoding->charset, encoding->collation);
 }
 
-void TableRegistry::insert(const changes::ObjectName& name, const std::string& place,
-                           const std::string& notes, const std::string& definition) {
+void TableRegistry::insert(const changes::TableName& name, const std::string& place, const std::string& notes,
+                           const std::string& definition) {
   database_.execute({"INSERT INTO " + tables_table_ + " VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6)",
                      {text_parameter(task_),
                       text_parameter(name.db),
-                      text_parameter(name.name),
+                      text_parameter(name.table),
                       text_parameter(place),
                       text_parameter(notes),
                       {{Value::Kind::bytes, definition}, changes::Type::blob}}});

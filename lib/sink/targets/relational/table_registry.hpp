@@ -17,12 +17,12 @@ namespace millrace::sink::rel {
 // load() again after a rollback.
 class TableRegistry {
  public:
-  using Tables = std::map<changes::ObjectName, std::shared_ptr<const TableLayout>>;
+  using Tables = std::map<changes::TableName, std::shared_ptr<const TableLayout>>;
 
   // The task and the source table that a target table belongs to.
   struct Owner {
     std::string task;
-    changes::ObjectName table;
+    changes::TableName table;
   };
 
   TableRegistry(Database& database, std::string task);
@@ -36,7 +36,7 @@ class TableRegistry {
 
   const std::string& task() const { return task_; }
   const Tables& tables() const { return tables_; }
-  std::shared_ptr<const TableLayout> find(const changes::ObjectName& name) const;
+  std::shared_ptr<const TableLayout> find(const changes::TableName& name) const;
   const changes::KnownSchema& definitions() const { return definitions_; }
 
   // Increases with each change to tables(), so that callers can invalidate their caches.
@@ -46,37 +46,37 @@ class TableRegistry {
   std::uint64_t cascade_generation() const { return cascade_generation_; }
 
   // The tables that changes to `parent` cascade to.
-  const std::set<changes::ObjectName>& children_of(const changes::ObjectName& parent) const;
+  const std::set<changes::TableName>& children_of(const changes::TableName& parent) const;
 
   // The tables with any foreign key to `parent`, cascading or not.
-  const std::set<changes::ObjectName>& referrers_of(const changes::ObjectName& parent) {
+  const std::set<changes::TableName>& referrers_of(const changes::TableName& parent) {
     return referrers_[parent];
   }
 
   // The tables whose foreign keys are not known.
-  const std::set<changes::ObjectName>& inferred() const { return inferred_; }
+  const std::set<changes::TableName>& inferred() const { return inferred_; }
 
   // How many of the tables one transaction may write to, create or drop.
   std::size_t most_tables() const;
 
   // Looks among the tables of all tasks.
-  std::optional<Owner> owner_of(const changes::ObjectName& stored_name);
+  std::optional<Owner> owner_of(const changes::TableName& stored_name);
 
   void put(const std::shared_ptr<const TableLayout>& table);
-  void erase(const changes::ObjectName& name);
+  void erase(const changes::TableName& name);
 
   // The number of rows that the first copy has written to a table. If the copy is interrupted, a different
   // count shows that someone else has written to the table.
-  std::uint64_t copied_rows(const changes::ObjectName& name) const;
-  void add_copied_rows(const changes::ObjectName& name, std::uint64_t count);
+  std::uint64_t copied_rows(const changes::TableName& name) const;
+  void add_copied_rows(const changes::TableName& name, std::uint64_t count);
 
   // Remembers the encoding that new tables of a database inherit, or forgets the database.
   void put_database(const std::string& db, const std::optional<changes::Encoding>& encoding);
 
  private:
   void remember(const std::shared_ptr<const TableLayout>& table);
-  void forget(const changes::ObjectName& name);
-  void insert(const changes::ObjectName& name, const std::string& place, const std::string& notes,
+  void forget(const changes::TableName& name);
+  void insert(const changes::TableName& name, const std::string& place, const std::string& notes,
               const std::string& definition);
 
   Database& database_;
@@ -85,10 +85,10 @@ class TableRegistry {
   std::string tables_table_;
   changes::KnownSchema definitions_;
   Tables tables_;
-  std::map<changes::ObjectName, std::uint64_t> copied_rows_;
-  std::map<changes::ObjectName, std::set<changes::ObjectName>> children_;
-  std::map<changes::ObjectName, std::set<changes::ObjectName>> referrers_;
-  std::set<changes::ObjectName> inferred_;
+  std::map<changes::TableName, std::uint64_t> copied_rows_;
+  std::map<changes::TableName, std::set<changes::TableName>> children_;
+  std::map<changes::TableName, std::set<changes::TableName>> referrers_;
+  std::set<changes::TableName> inferred_;
   std::size_t max_indexes_ = 0;  // The most indexes that any one table has had.
   std::uint64_t generation_ = 0;
   std::uint64_t cascade_generation_ = 0;

@@ -45,8 +45,8 @@ constexpr rel::DatabaseTraits kTraits{
         [](rel::NameKind kind, std::string_view name) {
           return kind != rel::NameKind::database || !sys::to_lower(name).starts_with("sqlite_");
         },
-    .quote_table = [](const changes::ObjectName& name) { return rel::quote(name.text()); },
-    .identity = [](const changes::ObjectName& name) { return sys::to_lower(name.text()); },
+    .quote_table = [](const changes::TableName& name) { return rel::quote(name.text()); },
+    .identity = [](const changes::TableName& name) { return sys::to_lower(name.text()); },
 };
 
 // SqliteDatabase implements rel::Database for one SQLite file, in which the table shop.orders is named
@@ -98,7 +98,7 @@ class SqliteDatabase : public rel::Database {
     if (bytes > 0) take(rows.rows());
   }
 
-  std::vector<rel::StoredColumn> columns_of(const changes::ObjectName& table) override {
+  std::vector<rel::StoredColumn> columns_of(const changes::TableName& table) override {
     const std::string name = table.text();
     const RowStore found =
         query({"SELECT name, type FROM pragma_table_info($1)", {rel::text_parameter(name)}});

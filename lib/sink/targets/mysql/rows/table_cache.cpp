@@ -145,7 +145,7 @@ std::optional<TargetTable> read_target_table(WatchedConnection& connection, cons
                            has(about[0][5].value_or(""), "partitioned")};
   if (std::ranges::any_of(target_table.columns, origin.is_other_flavor ? &TargetTable::Column::is_generated
                                                                        : &TargetTable::Column::is_stored)) {
-    if (const auto definition = read_definition(connection, {name.db, name.table}))
+    if (const auto definition = read_definition(connection, name))
       mark_risky_columns(target_table, *definition, origin);
   }
   return target_table;
@@ -209,7 +209,7 @@ void TableCache::check_definition(WatchedConnection& connection, const changes::
   const bool discards_values = target_table.engine == "blackhole" ||
                                std::ranges::any_of(target_table.columns, &TargetTable::Column::is_generated);
   if (!is_child && !cannot_cascade && !discards_values) return;
-  const auto found = read_definition(connection, {table.name.db, table.name.table});
+  const auto found = read_definition(connection, table.name);
   if (!found) return;
   const auto refuse_if = [&](const std::string& difference, std::string_view reason) {
     if (difference.empty()) return;
@@ -254,10 +254,10 @@ void TableCache::forget_after(const ddl::Statement& statement, std::string_view 
   std::vector<ddl::Name> names = statement.subjects();
   std::ranges::copy(statement.names(ddl::MentionRole::new_name), std::back_inserter(names));
   const bool renames = ddl::may_name(sql, "RENAME") || ddl::may_name(sql, "CHANGE");
-  for (const ddl::Name& name : names) stale_.merge(graph_->find({name.db, name.name}, renames));
+  for (const ddl::Name& name : names) stale_.merge(graph_->find(name, renames));
   if (stale_.empty() && !ddl::may_name(sql, "REFERENCES")) return;
   for (const ddl::Name& name : names) {
-    if (!name.name.empty()) stale_.insert({name.db, name.name});
+    if (!name.table.empty()) stale_.insert(name);
   }
 }
 

@@ -68,7 +68,7 @@ std::optional<std::vector<changes::Ddl>> replace_database_statement(WatchedConne
     for (const mysql::Row& row : connection.query(listing + mysql::quote_text(db))) {
       if (row[0] != db && !connection.traits().folds_names) continue;
       const ddl::Name name{db, row[1].value_or("")};
-      if (!is_replicated({name.db, name.name})) {
+      if (!is_replicated(name)) {
         keeps_database = true;
       } else if (drops) {
         add(fmt::format("DROP {} IF EXISTS {}", row[2].value_or(""), name.quoted()));

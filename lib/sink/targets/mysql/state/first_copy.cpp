@@ -87,7 +87,7 @@ std::string kind_of(const ReplicatedDdl& change) {
 
 bool exists(WatchedConnection& connection, std::string_view kind, const ddl::Name& name) {
   const std::string db = mysql::quote_text(name.db);
-  const std::string object = mysql::quote_text(name.name);
+  const std::string object = mysql::quote_text(name.table);
   const std::string sql =
       kind == "TABLE" || kind == "VIEW"
           ? fmt::format("SELECT 1 FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",

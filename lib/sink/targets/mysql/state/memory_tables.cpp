@@ -11,7 +11,7 @@ namespace {
 bool is_in_memory(WatchedConnection& connection, const ddl::Name& name) {
   return connection.query_value(fmt::format(
              "SELECT engine FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",
-             mysql::quote_text(name.db), mysql::quote_text(name.name))) == "MEMORY";
+             mysql::quote_text(name.db), mysql::quote_text(name.table))) == "MEMORY";
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ void check_spellings(WatchedConnection& connection, const StateStore& store, con
     // A statement that names both spellings either renames one out of the way or fails on the target.
     const bool collides = noted && std::ranges::count(names, *noted, &ddl::Name::quoted) == 0;
     if (collides &&
-        (name.name.empty() ? database_collation(connection, name.db) : show_create(connection, name))) {
+        (name.table.empty() ? database_collation(connection, name.db) : show_create(connection, name))) {
       sys::fail(
           "the target has lower_case_table_names, and would take {} for {}, which differs from it only in "
           "letter case; leave it out with binlog-fetch --exclude, or give it a --rename in a new task",
@@ -41,10 +41,10 @@ Target::TableTest for_folded_names(WatchedConnection& connection, const StateSto
   std::vector<std::string> excluded;
   for (const std::string& glob : stream.exclude) excluded.push_back(ddl::lower_case(glob));
   return [&, folded = source::Filter({}, excluded)](const changes::TableName& listed) {
-    const std::string item = ddl::lower_case(ddl::Name{listed.db, listed.table}.quoted());
+    const std::string item = ddl::lower_case(listed.quoted());
     if (const auto noted = store.detail(connection, NoteKind::spelling, item)) {
       const ddl::Name name = unquote_table(*noted);
-      return is_replicated({name.db, name.name});
+      return is_replicated(name);
     }
     return is_replicated(listed) && folded.accepts(ddl::lower_case(listed.db), ddl::lower_case(listed.table));
   };

@@ -31,8 +31,7 @@ void WriteBackGuard::check(const changes::TableName& table, std::string_view tim
 
 void WriteBackGuard::check(const ddl::Statement& statement, std::string_view time) const {
   for (const ddl::Name& name : statement.subjects()) {
-    if (statement.kind != ddl::StatementKind::create_database || statement.or_replace)
-      check({name.db, name.name}, time);
+    if (statement.kind != ddl::StatementKind::create_database || statement.or_replace) check(name, time);
   }
 }
 

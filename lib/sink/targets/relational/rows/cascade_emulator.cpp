@@ -119,7 +119,7 @@ CascadeEmulator::CascadeEmulator(Database& database, const TableRegistry& regist
 std::span<CascadeEmulator::ForeignKeyLink> CascadeEmulator::links_from(const TableLayout& parent) {
   if (const auto found = links_.find(&parent); found != links_.end()) return found->second;
   std::vector<ForeignKeyLink> links;
-  for (const changes::ObjectName& name : registry_.children_of(parent.source->name)) {
+  for (const changes::TableName& name : registry_.children_of(parent.source->name)) {
     const TableLayout& child = *registry_.find(name);
     for (const changes::ForeignKey* key : cascading_keys(*child.source)) {
       if (key->parent == parent.source->name) links.push_back(link_of(parent, child, *key));
@@ -175,7 +175,7 @@ void CascadeEmulator::refuse_unknown_children(const TableLayout& table, const ch
   const auto may_refer = [&](const FieldLayout& field) {
     return &field != &key && (field.type == key.type || (is_text(field.type) && is_text(key.type)));
   };
-  for (const changes::ObjectName& name : registry_.inferred()) {
+  for (const changes::TableName& name : registry_.inferred()) {
     const auto other = registry_.find(name);
     if (std::ranges::none_of(other->fields, may_refer)) continue;
     throw Rejected(

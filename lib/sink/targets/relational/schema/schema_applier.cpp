@@ -37,7 +37,7 @@ void refuse_system_versioning(const changes::TableDefinition& table) {
 }
 
 // A rename need not carry definitions, since it changes only the name.
-changes::SharedDefinition renamed(const changes::TableDefinition& table, const changes::ObjectName& name) {
+changes::SharedDefinition renamed(const changes::TableDefinition& table, const changes::TableName& name) {
   const auto moved = std::make_shared<changes::TableDefinition>(table);
   moved->name = name;
   for (changes::ForeignKey& key : moved->foreign_keys) {
@@ -51,18 +51,18 @@ changes::SharedDefinition renamed(const changes::TableDefinition& table, const c
 void SchemaApplier::apply(const changes::Ddl& record, const changes::Start& stream, bool is_copying) {
   const std::vector<SchemaChange> changes = changes_of(record, stream, registry_.definitions());
   // A reader's view stays with a name, as it does on the source, and so follows a swap of two tables.
-  std::vector<std::pair<changes::ObjectName, View>> views;
+  std::vector<std::pair<changes::TableName, View>> views;
   for (const SchemaChange& change : changes) {
     const auto moving = change.name != change.new_name ? registry_.find(change.name) : nullptr;
     if (!moving) continue;
     for (View& view : database_.views_bound_to(*moving)) views.emplace_back(change.name, std::move(view));
   }
   const bool only_drops = std::ranges::all_of(changes, [](const SchemaChange& change) {
-    return change.kind == Kind::drop || change.name.name.empty();
+    return change.kind == Kind::drop || change.name.table.empty();
   });
   std::size_t tables = 0;
   for (const SchemaChange& change : changes) {
-    if (change.name.name.empty()) {
+    if (change.name.table.empty()) {
       change_database(change, only_drops ? &tables : nullptr);
     } else {
       if (only_drops) commit_if_full(tables);
@@ -71,11 +71,11 @@ void SchemaApplier::apply(const changes::Ddl& record, const changes::Start& stre
   }
   for (const auto& [table, view] : views) rebind_view(view, table);
   for (const SchemaChange& change : changes) {
-    if (!change.name.name.empty() && change.kind != Kind::create) refuse_unowned_table(change.name);
+    if (!change.name.table.empty() && change.kind != Kind::create) refuse_unowned_table(change.name);
   }
 }
 
-void SchemaApplier::rebind_view(const View& view, const changes::ObjectName& table) {
+void SchemaApplier::rebind_view(const View& view, const changes::TableName& table) {
   if (!registry_.find(table) || view.statement.empty()) {
     sys::fail(
         "the view {} would go on reading {} under its new name; drop the view, run the same line, and create "
@@ -86,8 +86,8 @@ void SchemaApplier::rebind_view(const View& view, const changes::ObjectName& tab
 }
 
 // A table that the task does not own is not altered, so the change would otherwise be lost silently.
-void SchemaApplier::refuse_unowned_table(const changes::ObjectName& name) {
-  const changes::ObjectName stored = stored_name_of(name, false, database_.traits());
+void SchemaApplier::refuse_unowned_table(const changes::TableName& name) {
+  const changes::TableName stored = stored_name_of(name, false, database_.traits());
   if (registry_.find(name) || !exists(stored) || registry_.owner_of(stored)) return;
   sys::fail("{} is on the target, but this task has neither created it nor seen its definition; {}",
             name.text(), kManualRemedy);
@@ -137,8 +137,8 @@ void SchemaApplier::change_table(const SchemaChange& change, bool is_copying) {
 }
 
 void SchemaApplier::drop(const TableLayout& table) {
-  const changes::ObjectName& name = table.source->name;
-  if (is_replicated_({name.db, name.name})) database_.run("DROP TABLE IF EXISTS " + table.quoted);
+  const changes::TableName& name = table.source->name;
+  if (is_replicated_(name)) database_.run("DROP TABLE IF EXISTS " + table.quoted);
   registry_.erase(name);
 }
 
@@ -146,7 +146,7 @@ void SchemaApplier::create(std::shared_ptr<const changes::TableDefinition> table
                            CreationCause cause) {
   refuse_system_versioning(*table);
   provenance.is_hashed = must_hash(*table, nullptr);
-  const changes::ObjectName stored = stored_name_of(table->name, provenance.is_hashed, database_.traits());
+  const changes::TableName stored = stored_name_of(table->name, provenance.is_hashed, database_.traits());
   provenance.is_adopted = exists(stored);
   const auto layout = std::make_shared<const TableLayout>(std::move(table), provenance, database_.traits());
   if (!provenance.is_adopted) {
@@ -203,7 +203,7 @@ void SchemaApplier::check_alteration(const TableLayout& table, const SchemaChang
 // Updates the foreign keys that refer to an altered table. They exist only in the stored definitions.
 void SchemaApplier::update_children(const SchemaChange& parent) {
   std::vector<std::shared_ptr<const TableLayout>> children;
-  for (const changes::ObjectName& name : registry_.referrers_of(parent.name)) {
+  for (const changes::TableName& name : registry_.referrers_of(parent.name)) {
     if (name == parent.new_name) continue;
     const auto table = registry_.find(name);
     const auto child = std::make_shared<changes::TableDefinition>(*table->source);
@@ -215,7 +215,7 @@ void SchemaApplier::update_children(const SchemaChange& parent) {
 
 bool SchemaApplier::must_hash(const changes::TableDefinition& table, const TableLayout* moving) {
   check_names(table);
-  const changes::ObjectName stored = stored_name_of(table.name, false, database_.traits());
+  const changes::TableName stored = stored_name_of(table.name, false, database_.traits());
   const auto owner = exists(stored) ? registry_.owner_of(stored) : std::nullopt;
   if (!owner || owner->table == table.name || (moving != nullptr && owner->table == moving->source->name))
     return false;
@@ -234,7 +234,7 @@ void SchemaApplier::check_names(const changes::TableDefinition& table) const {
   if (table.name.db == "millrace")
     sys::fail("{}: the database millrace holds the positions; use another name", table.name.text());
   check(NameKind::database, "database", table.name.db);
-  check(NameKind::table, "table", table.name.name);
+  check(NameKind::table, "table", table.name.table);
   for (const changes::ColumnDefinition& column : table.columns)
     check(NameKind::column, "column", column.name);
 }
@@ -302,7 +302,7 @@ void SchemaApplier::finish_copy() {
 
 std::shared_ptr<const TableLayout> SchemaApplier::layout_for(const changes::DescribedTable& described,
                                                              const changes::Start& stream) {
-  const changes::ObjectName name{described.name.db, described.name.table};
+  const changes::TableName name = described.name;
   const auto known = registry_.find(name);
   auto table = definition_of(described, stream, [this](const changes::TableName& parent) {
     return mappings_.renames.apply(parent);

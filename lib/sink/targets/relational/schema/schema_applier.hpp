@@ -45,15 +45,15 @@ class SchemaApplier {
   void alter(const TableLayout& before, changes::SchemaChange change);
   void check_alteration(const TableLayout& table, const changes::SchemaChange& change) const;
   void update_children(const changes::SchemaChange& parent);
-  void rebind_view(const View& view, const changes::ObjectName& table);
+  void rebind_view(const View& view, const changes::TableName& table);
   void commit_if_full(std::size_t& tables);
   void check_adopted(const TableLayout& layout);
-  void refuse_unowned_table(const changes::ObjectName& name);
+  void refuse_unowned_table(const changes::TableName& name);
   bool must_hash(const changes::TableDefinition& table, const TableLayout* moving);
   void check_names(const changes::TableDefinition& table) const;
   void check_columns(const TableLayout& layout);
   void require_only_own_rows(const TableLayout& table);
-  bool exists(const changes::ObjectName& stored_name) { return !database_.columns_of(stored_name).empty(); }
+  bool exists(const changes::TableName& stored_name) { return !database_.columns_of(stored_name).empty(); }
 
   Database& database_;
   TableRegistry& registry_;
