@@ -5,6 +5,8 @@
 #include "binlog/mask/declarations.hpp"
 #include "binlog/mask/defaults.hpp"
 #include "binlog/mask/selected.hpp"
+#include "changes/codec/record_fields.hpp"
+#include "ddl/schema_changes.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::binlog::mask {
@@ -248,6 +250,21 @@ TEST_CASE("without a list of tables, a rule that nearly names one with its colum
       CHECK_NOTHROW(rules.check_table(table));
     }
   }
+}
+
+TEST_CASE("a structured change names no hidden value, also in columns that the statement leaves alone") {
+  ddl::Catalog catalog;
+  catalog.apply(
+      "CREATE TABLE t (id INT, m ENUM('secret') DEFAULT 'secret', x CHAR(9) AS ('secret'), KEY ((m = 'secret')))",
+      kContext);
+  const changes::Ddl record{"d", "ALTER TABLE t ADD É1 CHAR(9) DEFAULT 'secret', MODIFY x CHAR(9) AS ('secret!')"};
+  changes::SchemaChange change =
+      ddl::describe_changes(record, ddl::classify(record.sql, "d", {}), kContext, catalog).at(0);
+  REQUIRE(changes::ddl_line({.changes = {{change}}}).find("secret") != std::string::npos);
+  redeclare(change, {}, usual_rules(), {{"É1", "mask"}});
+  CHECK(changes::ddl_line({.changes = {{change}}}).find("secret") == std::string::npos);
+  CHECK(change.after->columns.at(3).default_value.value == "mask");
+  CHECK(change.recomputed.empty());
 }
 
 }  // namespace
