@@ -35,7 +35,7 @@ void write_and_read(const Record& record, RecordParser& again) {
   const std::size_t size = text.size();
   text.append(RecordParser::kPadding, ' ');
   require(accepts([&] { again.parse({text.data(), size}); }), "a row can be written and read again");
-  const Block block = again.take_block();
+  const RecordBlock block = again.take_block();
   require(std::ranges::equal(block.records.back().before, record.before, is_same) &&
               std::ranges::equal(block.records.back().after, record.after, is_same),
           "a row keeps its values");

@@ -255,9 +255,11 @@ TEST_CASE("without a list of tables, a rule that nearly names one with its colum
 TEST_CASE("a structured change names no hidden value, also in columns that the statement leaves alone") {
   ddl::Catalog catalog;
   catalog.apply(
-      "CREATE TABLE t (id INT, m ENUM('secret') DEFAULT 'secret', x CHAR(9) AS ('secret'), KEY ((m = 'secret')))",
+      "CREATE TABLE t (id INT, m ENUM('secret') DEFAULT 'secret', x CHAR(9) AS ('secret'), KEY ((m = "
+      "'secret')))",
       kContext);
-  const changes::Ddl record{"d", "ALTER TABLE t ADD É1 CHAR(9) DEFAULT 'secret', MODIFY x CHAR(9) AS ('secret!')"};
+  const changes::Ddl record{"d",
+                            "ALTER TABLE t ADD É1 CHAR(9) DEFAULT 'secret', MODIFY x CHAR(9) AS ('secret!')"};
   changes::SchemaChange change =
       ddl::describe_changes(record, ddl::classify(record.sql, "d", {}), kContext, catalog).at(0);
   REQUIRE(changes::ddl_line({.changes = {{change}}}).find("secret") != std::string::npos);
