@@ -5,6 +5,7 @@ BUILD ?= build
 CXXFLAGS ?= -O2
 CCACHE ?= $(shell command -v ccache)
 JOBS ?= $(shell nproc)
+UNITY ?= 1
 
 WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)
 # clang 19 reports a deprecation inside libstdc++ 12's own stable_sort. g++ still reports those that we cause.
@@ -67,11 +68,19 @@ quick.govern := -static-libstdc++ -static-libgcc -l:libhiredis.a -Wl,--gc-sectio
 quick.ebatch := $(quick.govern)
 
 sources = $(sort $(shell find $1 -name '*.cpp' 2>/dev/null))
-objects = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(call sources,$1))
+# Each folder is compiled as one unit, which about halves the time, unless UNITY=0. The files of sys and cli
+# stay apart, so that a program links only the libraries that it calls.
+APART := $(if $(filter 0,$(UNITY)),%,tests/% lib/sys/% lib/cli/% %/embedded_library.cpp)
+objects = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(filter $(APART),$(call sources,$1))) \
+          $(patsubst %/,$(BUILD)/unity/%.o,$(sort $(dir $(filter-out $(APART),$(call sources,$1)))))
 archives = $(foreach folder,$(call uses,$1),$(BUILD)/lib/$(folder).a)
 link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(quick.$1) \
        $(foreach folder,$(call uses,$1),$(libs.$(folder))) $(LDLIBS)
 parallel_make = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+# Goals that only compile use every core, unless the command line has its own -j. The others call parallel_make.
+ifeq ($(MAKELEVEL)$(filter-out all $(PROGRAMS) test-programs install tidy,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(JOBS)
+endif
 
 .DEFAULT_GOAL := all
 .PHONY: all $(PROGRAMS) test-programs demo test test-mysql test-slurm test-long
@@ -107,6 +116,13 @@ $(BUILD)/lib/%.a: $$(call objects,lib/$$*) $$(shell find lib/$$* -type d 2>/dev/
 $(BUILD)/obj/%.o: %.cpp $$(call header_for,$$*).gch | $(BUILD)/found/$$(word 2,$$(subst /, ,$$*))
 	@mkdir -p $(@D)
 	$(COMPILE) $(if $(filter tests/%,$<),$(TEST_FLAGS)) $(INCLUDE_HEADER) -MMD -MP -c $< -o $@
+
+$(BUILD)/unity/%.o: $(BUILD)/unity/%.cpp $$(call header_for,$$*).gch | $(BUILD)/found/$$(word 2,$$(subst /, ,$$*))
+	$(COMPILE) $(if $(IS_CLANG),,-Wno-subobject-linkage) $(INCLUDE_HEADER) -iquote . -MMD -MP -c $< -o $@
+
+$(BUILD)/unity/%.cpp: %/.
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(filter-out $(APART),$(sort $(wildcard $*/*.cpp))) >$@
 
 # The library that is preloaded into users' programs travels inside mr-work. It takes no sanitizer, and its
 # dlopen() needs the tail call that -O2 makes.
@@ -216,4 +232,4 @@ deb:
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/obj $(BUILD)/unity -name '*.d' 2>/dev/null)

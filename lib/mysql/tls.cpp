@@ -29,7 +29,7 @@ struct AuthenticationPlugin {
   int (*authenticate)(MYSQL_PLUGIN_VIO* channel, MYSQL* handle);
 };
 
-void set_option(MYSQL* handle, mysql_option option, const void* value) {
+void set_tls_option(MYSQL* handle, mysql_option option, const void* value) {
   if (mysql_options(handle, option, value) != 0) sys::fail("set up TLS: {}", mysql_error(handle));
 }
 
@@ -85,19 +85,19 @@ void TlsGuard::register_plugin() {
 TlsGuard::TlsGuard(MYSQL* handle, const Url& url) : url_(url) {
   const my_bool encrypts = url.ssl_mode >= SslMode::preferred;
   const my_bool verifies_host = url.ssl_mode == SslMode::verify_identity;
-  set_option(handle, MYSQL_OPT_SSL_ENFORCE, &encrypts);
-  set_option(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies_host);
+  set_tls_option(handle, MYSQL_OPT_SSL_ENFORCE, &encrypts);
+  set_tls_option(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies_host);
   if (!encrypts) return;
-  if (!url.ssl_ca.empty()) set_option(handle, MYSQL_OPT_SSL_CA, url.ssl_ca.c_str());
-  if (!url.ssl_cert.empty()) set_option(handle, MYSQL_OPT_SSL_CERT, url.ssl_cert.c_str());
-  if (!url.ssl_key.empty()) set_option(handle, MYSQL_OPT_SSL_KEY, url.ssl_key.c_str());
+  if (!url.ssl_ca.empty()) set_tls_option(handle, MYSQL_OPT_SSL_CA, url.ssl_ca.c_str());
+  if (!url.ssl_cert.empty()) set_tls_option(handle, MYSQL_OPT_SSL_CERT, url.ssl_cert.c_str());
+  if (!url.ssl_key.empty()) set_tls_option(handle, MYSQL_OPT_SSL_KEY, url.ssl_key.c_str());
 
   // Every version of the library verifies a remote host in full.
   const bool is_remote = url.socket.empty() && !sys::is_loopback(url.host);
   if (url.ssl_mode < SslMode::required || (verifies_host && is_remote)) return;
-  set_option(handle, MYSQL_DEFAULT_AUTH, kPluginName);
+  set_tls_option(handle, MYSQL_DEFAULT_AUTH, kPluginName);
   // Otherwise a server that claims not to support plug-ins would get the password without our check.
-  set_option(handle, MARIADB_OPT_RESTRICTED_AUTH, kPluginName);
+  set_tls_option(handle, MARIADB_OPT_RESTRICTED_AUTH, kPluginName);
   if (mysql_optionsv(handle, MARIADB_OPT_USERDATA, kPluginName, this) != 0) {
     sys::fail("set up TLS: {}", mysql_error(handle));
   }

@@ -14,7 +14,6 @@ namespace {
 using Kind = Placeholder::Kind;
 using Part = Placeholder::Part;
 
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::pair<std::string_view, Part> kSuffixes[] = {{"", Part::whole},
                                                            {"//", Part::directory},
                                                            {"/.", Part::stem},
@@ -23,9 +22,9 @@ constexpr std::pair<std::string_view, Part> kSuffixes[] = {{"", Part::whole},
 
 std::string_view directory_of(std::string_view path) {
   const std::size_t slash = path.rfind('/', path.find_last_not_of('/'));
-  if (slash == kNone) return ".";
+  if (slash == std::string::npos) return ".";
   const std::size_t last = path.find_last_not_of('/', slash);
-  return last == kNone ? "/" : path.substr(0, last + 1);
+  return last == std::string::npos ? "/" : path.substr(0, last + 1);
 }
 
 std::string_view part_of(std::string_view path, Part part) {
@@ -33,7 +32,7 @@ std::string_view part_of(std::string_view path, Part part) {
   if (part == Part::file_name || part == Part::stem) path.remove_prefix(path.rfind('/') + 1);
   if (part == Part::whole || part == Part::file_name) return path;
   const std::size_t dot = path.find_last_of("./");
-  return dot != kNone && path[dot] == '.' ? path.substr(0, dot) : path;
+  return dot != std::string::npos && path[dot] == '.' ? path.substr(0, dot) : path;
 }
 
 // An exact match wins over one in another letter case.
@@ -60,11 +59,11 @@ bool looks_like_name(std::string_view text) {
 
 // {= ... =} and {2= ... =}, which may hold braces of their own.
 void refuse_perl_expression(std::string_view text) {
-  for (std::size_t brace = text.find('{'); brace != kNone; brace = text.find('{', brace + 1)) {
+  for (std::size_t brace = text.find('{'); brace != std::string::npos; brace = text.find('{', brace + 1)) {
     const std::size_t start = text.find_first_not_of("-0123456789", brace + 1);
-    if (start == kNone || text[start] != '=') continue;
+    if (start == std::string::npos || text[start] != '=') continue;
     const std::size_t end = text.find("=}", start + 1);
-    if (end == kNone) return;
+    if (end == std::string::npos) return;
     sys::fail_usage(
         "{}: Perl expressions are not supported: use the shell, as in arg={{}}; echo \"${{arg/a/b}}\"",
         text.substr(brace, end + 2 - brace));
@@ -104,8 +103,8 @@ PlaceholderText PlaceholderText::parse(std::string_view text, Arguments column_n
   refuse_perl_expression(text);
   PlaceholderText pattern;
   while (!text.empty()) {
-    const std::size_t close = text.front() == '{' ? text.find_first_of("{}", 1) : kNone;
-    const bool braced = close != kNone && text[close] == '}';
+    const std::size_t close = text.front() == '{' ? text.find_first_of("{}", 1) : std::string::npos;
+    const bool braced = close != std::string::npos && text[close] == '}';
     if (auto placeholder = braced ? recognise(text.substr(1, close - 1), column_names) : std::nullopt) {
       placeholder->spelling = text.substr(0, close + 1);
       pattern.placeholders.push_back(std::move(*placeholder));

@@ -5,7 +5,7 @@
 namespace millrace::batch {
 namespace {
 
-bool is_plain(std::string_view value) {
+bool needs_no_quotes(std::string_view value) {
   return !value.empty() && std::ranges::all_of(value, [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '-' && c <= '9') || c == '_' || c == '+';
   });
@@ -48,7 +48,7 @@ bool is_reserved_word(std::string_view word) {
 }
 
 std::string quote_word(std::string_view value) {
-  return is_plain(value) ? std::string(value) : in_quotes(value);
+  return needs_no_quotes(value) ? std::string(value) : in_quotes(value);
 }
 
 // Inside double quotes, the value closes them and uses single quotes, in which no byte is special in any
@@ -64,7 +64,7 @@ std::string quote(std::string_view value, Quoting quoting) {
     case Quoting::single:
       return within_single_quotes(value);
     case Quoting::double_quoted:
-      if (is_plain(value)) return std::string(value);
+      if (needs_no_quotes(value)) return std::string(value);
       [[fallthrough]];
     case Quoting::guarded_double:
       return '"' + in_quotes(value) + '"';

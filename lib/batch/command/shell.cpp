@@ -16,8 +16,6 @@
 namespace millrace::batch {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
-
 // Those of bash and dash.
 constexpr std::string_view kBuiltins =
     " . : alias bg bind break builtin caller cd chdir command compgen complete compopt continue declare dirs"
@@ -31,9 +29,10 @@ constexpr const char* kBashSettings[] = {"BASH_ENV", "SHELLOPTS", "BASHOPTS", "E
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-bool is_plain(char c) {
+bool is_plain_character(char c) {
   const auto byte = static_cast<unsigned char>(c);
-  return std::isalnum(byte) != 0 || byte >= 0x80 || std::string_view("_-+./:@,=%").find(c) != kNone;
+  return std::isalnum(byte) != 0 || byte >= 0x80 ||
+         std::string_view("_-+./:@,=%").find(c) != std::string::npos;
 }
 
 bool is_working_directory(const std::string& path) {
@@ -49,7 +48,7 @@ std::string choose_shell() {
   constexpr std::string_view kFamily[] = {"sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "yash", "zsh"};
   const std::string shell(sys::environment_variable("SHELL"));
   const bool usable = std::ranges::count(kFamily, file_name(shell)) > 0 &&
-                      (shell.find('/') == kNone || ::access(shell.c_str(), X_OK) == 0);
+                      (shell.find('/') == std::string::npos || ::access(shell.c_str(), X_OK) == 0);
   if (usable && shell != "/bin/sh") return shell;
   // cron sets /bin/sh whatever the user's shell is, and the line was most likely tried in bash.
   for (const char* bash : {"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"}) {
@@ -59,7 +58,7 @@ std::string choose_shell() {
 }
 
 bool is_builtin(const std::string& name) {
-  return name.find(' ') == kNone && kBuiltins.find(' ' + name + ' ') != kNone;
+  return name.find(' ') == std::string::npos && kBuiltins.find(' ' + name + ' ') != std::string::npos;
 }
 
 std::optional<std::vector<std::string>> plain_words(std::string_view line) {
@@ -72,16 +71,16 @@ std::optional<std::vector<std::string>> plain_words(std::string_view line) {
     if (!was_in_word) words.emplace_back();
     if (c == '\'' || c == '"') {
       const std::size_t end = line.find_first_of(c == '"' ? "\"$`\\" : "'", at + 1);
-      if (end == kNone || line[end] != c) return std::nullopt;
+      if (end == std::string::npos || line[end] != c) return std::nullopt;
       words.back() += line.substr(at + 1, end - at - 1);
       at = end;
-    } else if (is_plain(c)) {
+    } else if (is_plain_character(c)) {
       words.back() += c;
     } else {
       return std::nullopt;
     }
   }
-  if (words.empty() || words.front().empty() || words.front().find_first_of("=%") != kNone)
+  if (words.empty() || words.front().empty() || words.front().find_first_of("=%") != std::string::npos)
     return std::nullopt;
   return words;
 }
@@ -97,7 +96,8 @@ Shell::Shell(std::string path) : path_(std::move(path)) {
   if (name == "bash" && std::ranges::none_of(kBashSettings, is_set)) kind_ = Kind::bash;
   // A shell has its own default for PATH, and its own reading of ~ and % in it.
   const std::string_view search_path = sys::environment_variable("PATH");
-  if (search_path.empty() || search_path.find_first_of("~%") != kNone) kind_ = Kind::unpredictable;
+  if (search_path.empty() || search_path.find_first_of("~%") != std::string::npos)
+    kind_ = Kind::unpredictable;
   for (const auto directory : sys::split(search_path, ':')) directories_.emplace_back(directory);
   if (kind_ != Kind::unpredictable) adopt_environment();
 }
@@ -133,7 +133,7 @@ sys::Command Shell::interpreted(const std::string& line) const {
 
 // The result is not cached, since a job may install or remove a program.
 std::optional<std::string> Shell::find_program(const std::string& name) const {
-  if (name.find('/') != kNone) return name;
+  if (name.find('/') != std::string::npos) return name;
   for (const std::string& directory : directories_) {
     std::string path = (directory.empty() ? "." : directory) + (directory.ends_with('/') ? "" : "/") + name;
     struct stat status{};

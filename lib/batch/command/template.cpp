@@ -23,7 +23,7 @@ bool is_integer(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-bool is_plain(const std::string& value) {
+bool is_plain_argument(const std::string& value) {
   return is_harmless(value, Evaluator::shell) && is_harmless(value, Evaluator::arithmetic);
 }
 
@@ -178,7 +178,7 @@ std::vector<Hazard> CommandTemplate::hazards_for(const Job* job) const {
     bool is_known = site != nullptr && (site->verbatim || site->placeholder.kind != Kind::arguments);
     if (site != nullptr && !is_known && job != nullptr) {
       const std::vector<std::string> values = site->placeholder.values(job->arguments, job->seq, 1);
-      is_known = values.size() < 2 && std::ranges::all_of(values, is_plain);
+      is_known = values.size() < 2 && std::ranges::all_of(values, is_plain_argument);
       settings.several_values |= values.size() > 1;
       settings.values[script_[at] - kFirstPlaceholder] = sys::join(values, " ");
     }

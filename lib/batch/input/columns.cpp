@@ -11,8 +11,6 @@
 namespace millrace::batch {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
-
 // Translates Perl's escapes, such as \d, into a POSIX regular expression. POSIX has different escapes, and
 // none inside [...].
 class PosixPattern {
@@ -24,7 +22,7 @@ class PosixPattern {
     while (!rest_.empty()) {
       if (rest_.size() > 1 && rest_.starts_with('\\')) {
         translate_escape();
-      } else if (in_brackets_ && rest_.starts_with("[:") && rest_.find(":]") != kNone) {
+      } else if (in_brackets_ && rest_.starts_with("[:") && rest_.find(":]") != std::string::npos) {
         text_ += take(rest_.find(":]") + 2);
       } else if (!in_brackets_ && rest_.starts_with('[')) {
         text_ += take(rest_.starts_with("[^") ? 2 : 1);
@@ -45,10 +43,11 @@ class PosixPattern {
     const auto letter = static_cast<char>(byte);
     const bool negated = std::isupper(byte) != 0;
     const std::size_t named = std::string_view("dshw").find(static_cast<char>(std::tolower(byte)));
-    if (named != kNone && !(negated && in_brackets_)) {
+    if (named != std::string::npos && !(negated && in_brackets_)) {
       text_ += in_brackets_ ? std::string(kClassNames[named])
                             : fmt::format("[{}{}]", negated ? "^" : "", kClassNames[named]);
-    } else if (const std::size_t control = std::string_view("tnrf").find(letter); control != kNone) {
+    } else if (const std::size_t control = std::string_view("tnrf").find(letter);
+               control != std::string::npos) {
       text_ += "\t\n\r\f"[control];
     } else if (const char code = letter == 'x' ? take_code(16) : letter == '0' ? take_code(8) : '\0') {
       add_literal(code);
@@ -69,7 +68,7 @@ class PosixPattern {
   }
 
   void add_literal(char c) {
-    if (std::string_view(in_brackets_ ? "[]^-" : ".[()*+?{|^$\\").find(c) == kNone) {
+    if (std::string_view(in_brackets_ ? "[]^-" : ".[()*+?{|^$\\").find(c) == std::string::npos) {
       text_ += c;
     } else {
       text_ += in_brackets_ ? fmt::format("[.{}.]", c) : fmt::format("\\{}", c);
@@ -83,7 +82,7 @@ class PosixPattern {
 
 constexpr std::string_view kUsualSeparators = ",;\t|";
 
-bool is_usual(char separator) { return kUsualSeparators.find(separator) != kNone; }
+bool is_usual(char separator) { return kUsualSeparators.find(separator) != std::string::npos; }
 std::string spelled(char separator) { return separator == '\t' ? "\\t" : std::string(1, separator); }
 
 std::size_t count_outside_quotes(std::string_view record, char wanted) {
@@ -143,7 +142,7 @@ bool ColumnSplitter::take_separator_line(std::string_view record) {
   if (!has_columns || record.size() < 5 || !sys::equal_ignoring_case(record.substr(0, 4), "sep="))
     return false;
   const char named = record[4];
-  if (record.find_first_not_of(named, 4) != kNone || !is_usual(named)) return false;
+  if (record.find_first_not_of(named, 4) != std::string::npos || !is_usual(named)) return false;
   if (pattern_) return true;
   if (is_given_ && separator_.front() != named)
     sys::fail("the file says that '{0}' separates its columns: say --colsep '{0}'", spelled(named));
@@ -181,7 +180,7 @@ std::vector<std::string> ColumnSplitter::split(std::string_view record) {
     const auto [start, end] = find_separator(record);
     columns.emplace_back(trims_ ? sys::trim(record.substr(0, start)) : record.substr(0, start));
     require_no_quotes(columns.back());
-    if (start == kNone) return columns;
+    if (start == std::string::npos) return columns;
     record.remove_prefix(end);
   }
 }
@@ -210,7 +209,7 @@ std::pair<std::size_t, std::size_t> ColumnSplitter::find_separator(std::string_v
   }
   regmatch_t match{.rm_so = 0, .rm_eo = static_cast<regoff_t>(text.size())};
   if (::regexec(pattern_.get(), text.data(), 1, &match, REG_STARTEND) != 0 || match.rm_eo == match.rm_so) {
-    return {kNone, kNone};
+    return {std::string::npos, std::string::npos};
   }
   return {match.rm_so, match.rm_eo};
 }

@@ -8,8 +8,6 @@
 namespace millrace::batch {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
-
 class RowJobs final : public JobList {
  public:
   explicit RowJobs(std::unique_ptr<RowSource> rows) : rows_(std::move(rows)) {}
@@ -17,7 +15,8 @@ class RowJobs final : public JobList {
   std::optional<Job> next() override {
     std::optional<Row> row = rows_->next();
     if (!row) return std::nullopt;
-    if (std::ranges::any_of(row->values, [](const auto& value) { return value.find('\0') != kNone; }))
+    if (std::ranges::any_of(row->values,
+                            [](const auto& value) { return value.find('\0') != std::string::npos; }))
       row->defect = "it holds a NUL byte, which no command can (is -0 missing?)";
     ++seq_;
     return Job{.seq = seq_, .logged_seq = seq_, .arguments = std::move(row->values), .defect = row->defect};
@@ -33,7 +32,7 @@ class GroupedJobs final : public JobList {
   GroupedJobs(std::unique_ptr<JobList> rows, RowGrouping grouping, unsigned slots, CommandSizer measure)
       : rows_(std::move(rows)),
         grouping_(grouping),
-        most_(std::max<std::size_t>(grouping.rows.value_or(grouping.fill ? kNone : 1), 1)),
+        most_(std::max<std::size_t>(grouping.rows.value_or(grouping.fill ? std::string::npos : 1), 1)),
         slots_(slots),
         measure_(std::move(measure)) {}
 
@@ -85,7 +84,7 @@ class GroupedJobs final : public JobList {
   }
 
   std::size_t share_the_last(std::size_t count) {
-    if (!grouping_.fill || grouping_.rows || most_ != kNone || count == 0) return count;
+    if (!grouping_.fill || grouping_.rows || most_ != std::string::npos || count == 0) return count;
     return most_ = (count + slots_ - 1) / slots_;
   }
 
@@ -159,7 +158,7 @@ class BlockJobs final : public JobList {
     const std::string& delimiter = options_.delimiter;
     for (const std::size_t start = from;;) {
       const std::size_t found = rest().find(delimiter, from);
-      if (found != kNone) return found + delimiter.size();
+      if (found != std::string::npos) return found + delimiter.size();
       from = std::max(from + delimiter.size(), rest().size() + 1) - delimiter.size();
       if (from - start > kLongestPipedLine) sys::fail("--pipe: a line is longer than the limit of 1G");
       if (!fill()) return rest().size();
@@ -177,7 +176,7 @@ class BlockJobs final : public JobList {
       if (!fill()) return rest().size();
     }
     const std::size_t last = rest().substr(0, options_.bytes).rfind(options_.delimiter);
-    return end_of_record(last == kNone ? 0 : last);
+    return end_of_record(last == std::string::npos ? 0 : last);
   }
 
   std::vector<std::unique_ptr<sys::Source>> inputs_;

@@ -13,8 +13,6 @@
 namespace millrace::batch {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
-
 // Above the longest command, since a template may use only some columns of a row.
 constexpr std::size_t kLongestRecord = 1 << 20;
 constexpr std::size_t kKeptOfLongRecord = 60;
@@ -90,7 +88,7 @@ class FileRows final : public RowSource {
   std::size_t find_end() const {
     if (!format_.csv || format_.delimiter != "\n") return rest().find(format_.delimiter);
     const std::size_t end = sys::csv_record_end(rest(), splitter_.csv_separator());
-    return end == kNone ? kNone : end - 1;
+    return end == std::string::npos ? std::string::npos : end - 1;
   }
 
   // Files that cat has joined each bring their own header.
@@ -120,7 +118,8 @@ class FileRows final : public RowSource {
   // Accepts lines that end in CR alone, as old Macs and some spreadsheets write them, but only if the text
   // has no LF at all.
   bool adopt_cr_line_ends() {
-    if (line_ != 1 || format_.delimiter != "\n" || rest().find('\n') != kNone || rest().find('\r') == kNone)
+    if (line_ != 1 || format_.delimiter != "\n" || rest().find('\n') != std::string::npos ||
+        rest().find('\r') == std::string::npos)
       return false;
     std::ranges::replace(held_, '\r', '\n');
     return lines_end_in_cr_ = true;
@@ -129,15 +128,15 @@ class FileRows final : public RowSource {
   // Returns nothing for a line that is not data, such as Excel's sep= line.
   std::optional<Row> take_row() {
     std::size_t end = find_end();
-    while (end == kNone && rest().size() <= kLongestRecord && fill()) end = find_end();
-    if (end == kNone && adopt_cr_line_ends()) end = find_end();
+    while (end == std::string::npos && rest().size() <= kLongestRecord && fill()) end = find_end();
+    if (end == std::string::npos && adopt_cr_line_ends()) end = find_end();
     std::string_view record = rest().substr(0, end);
     if (record.size() > kLongestRecord) return skip_long_record();
-    used_ += record.size() + (end == kNone ? 0 : format_.delimiter.size());
-    if (format_.is_text()) record = cleaned(record, end == kNone);
+    used_ += record.size() + (end == std::string::npos ? 0 : format_.delimiter.size());
+    if (format_.is_text()) record = cleaned(record, end == std::string::npos);
     try {
       if (format_.is_text() && splitter_.take_separator_line(record)) return std::nullopt;
-      if (!has_begun_ && record.find_first_not_of(" \t,") != kNone) {
+      if (!has_begun_ && record.find_first_not_of(" \t,") != std::string::npos) {
         has_begun_ = true;
         splitter_.study_first(record);
       }
@@ -156,7 +155,7 @@ class FileRows final : public RowSource {
     if (record.ends_with('\n')) record.remove_suffix(1);
     while (record.ends_with('\r')) record.remove_suffix(1);
     const std::string_view unquoted = format_.csv ? record.substr(0, record.find('"')) : record;
-    if (line_ == 1 && format_.delimiter == "\n" && unquoted.find('\r') != kNone) {
+    if (line_ == 1 && format_.delimiter == "\n" && unquoted.find('\r') != std::string::npos) {
       sys::fail(
           "some lines of {} end in CR alone: pass it through tr '\\r' '\\n', or use -0 if the CR is meant",
           input_->name());
@@ -169,11 +168,11 @@ class FileRows final : public RowSource {
     if (format_.csv) sys::fail("{}: look for a quote that is never closed", defect);
     Row row{{std::string(rest().substr(0, kKeptOfLongRecord)) + "..."}, defect};
     std::size_t end = find_end();
-    for (; end == kNone; end = find_end()) {
+    for (; end == std::string::npos; end = find_end()) {
       used_ = held_.size() - std::min(rest().size(), format_.delimiter.size() - 1);
       if (!fill()) break;
     }
-    used_ = end == kNone ? held_.size() : used_ + end + format_.delimiter.size();
+    used_ = end == std::string::npos ? held_.size() : used_ + end + format_.delimiter.size();
     return row;
   }
 
@@ -222,7 +221,7 @@ std::string unescape(std::string_view text) {
     if (const auto digits = std::from_chars(after.begin(), after.end(), octal, 8).ptr - after.begin()) {
       result += static_cast<char>(octal);
       at += static_cast<std::size_t>(digits);
-    } else if (!after.empty() && kLetters.find(after.front()) != kNone) {
+    } else if (!after.empty() && kLetters.find(after.front()) != std::string::npos) {
       result += kMeanings[kLetters.find(text[++at])];
     } else {
       result += text[at];

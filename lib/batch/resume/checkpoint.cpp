@@ -12,7 +12,7 @@
 
 namespace millrace::batch {
 
-constexpr std::string_view kVersionLine = "millrace ebatch checkpoint 1\n";
+constexpr std::string_view kCheckpointVersionLine = "millrace ebatch checkpoint 1\n";
 
 std::uint64_t Checkpoint::this_boot() {
   static const std::string id = sys::read_file("/proc/sys/kernel/random/boot_id");
@@ -20,7 +20,7 @@ std::uint64_t Checkpoint::this_boot() {
 }
 
 std::string Checkpoint::encode() const {
-  return fmt::format("{}{:016x} {:016x} {:016x} {:016x} {:016x} {:016x}\n", kVersionLine, log_size,
+  return fmt::format("{}{:016x} {:016x} {:016x} {:016x} {:016x} {:016x}\n", kCheckpointVersionLine, log_size,
                      synced.size, synced.hash, latest.size, latest.hash, boot);
 }
 

@@ -24,7 +24,6 @@ constexpr std::string_view kHeader =
 constexpr std::string_view kMark = " # job ";
 constexpr std::string_view kRowsMark = " # rows ";
 constexpr std::size_t kMarkSize = kMark.size() + 32;
-constexpr std::size_t kNone = std::string_view::npos;
 
 enum Column { kSeq, kReceive = 5, kExitval, kSignal, kCommand };
 
@@ -52,11 +51,11 @@ std::string on_one_line(std::string command) {
 // The rows that the comment at the end of a command lists, if there is such a comment.
 std::vector<LoggedJobs::Entry> listed_rows(std::string_view command, std::size_t line) {
   const std::size_t mark = command.rfind(kRowsMark);
-  if (mark == kNone) return {};
+  if (mark == std::string::npos) return {};
   std::vector<LoggedJobs::Entry> rows;
   for (const std::string_view word : sys::split(command.substr(mark + kRowsMark.size()), ' ')) {
     const std::size_t colon = word.find(':');
-    if (colon == kNone || word.size() != colon + 33) return {};
+    if (colon == std::string::npos || word.size() != colon + 33) return {};
     const auto seq = sys::to_number<std::uint64_t>(word.substr(0, colon));
     const auto high = from_hex(word.substr(colon + 1, 16));
     const auto low = from_hex(word.substr(colon + 17));
@@ -110,7 +109,8 @@ class JobLogReader {
       std::size_t used = 0;
       const std::size_t searched = held.size();
       held.append(block, size);
-      for (std::size_t end = held.find('\n', searched); end != kNone; end = held.find('\n', used)) {
+      for (std::size_t end = held.find('\n', searched); end != std::string::npos;
+           end = held.find('\n', used)) {
         take_line(std::string_view(held).substr(used, end - used));
         used = end + 1;
       }
@@ -161,7 +161,7 @@ JobDigest JobDigest::of(std::string_view logged_command) {
   const std::string_view tail =
       logged_command.substr(logged_command.size() - std::min(logged_command.size(), kMarkSize));
   const bool is_marked = tail.size() == kMarkSize && tail.starts_with(kMark) &&
-                         tail.find_first_not_of("0123456789abcdef", kMark.size()) == kNone;
+                         tail.find_first_not_of("0123456789abcdef", kMark.size()) == std::string::npos;
   return hash(is_marked ? tail : logged_command);
 }
 

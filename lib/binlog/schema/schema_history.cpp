@@ -162,9 +162,9 @@ DecodedHistory decode(std::string_view text, const std::string& path) {
     sys::fail("the schema history {} is damaged after byte {}; remove it", path, decoded.whole_size);
   };
   const auto heading = fields_of(text.substr(0, text.find('\n')));
-  const auto format =
-      heading.size() == 2 && heading[0] == kMagic ? sys::to_number<unsigned>(heading[1]) : std::nullopt;
-  sys::require_known_version(path, format.value_or(0), kFormat);
+  if (heading.size() != 2 || heading[0] != kMagic) damaged();
+  const unsigned format = sys::to_number<unsigned>(heading[1]).value_or(0);
+  sys::require_known_version(path, format, kFormat);
   if (format != kFormat) damaged();
   while (true) {
     const std::string_view rest = text.substr(decoded.whole_size);

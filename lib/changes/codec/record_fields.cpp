@@ -34,7 +34,7 @@ bool is_unedited(const Json& record, std::string_view digest) {
   return record["digest"].is_null() || record["digest"].text == digest;
 }
 
-void write_column(sys::JsonWriter& json, const Column& column) {
+void write_row_column(sys::JsonWriter& json, const Column& column) {
   json.begin_object().field("name", column.name).field("type", type_name(column.type));
   if (column.is_unsigned) json.field("unsigned", true);
   if (column.nullable) json.field("nullable", true);
@@ -141,7 +141,7 @@ std::string table_line(const Table& table) {
   sys::JsonWriter json;
   json.begin_object().field("op", "table").field("db", table.name.db).field("table", table.name.table);
   json.key("columns").begin_array();
-  for (const Column& column : table.columns) write_column(json, column);
+  for (const Column& column : table.columns) write_row_column(json, column);
   json.end_array().key("key").begin_array();
   for (const std::size_t column : table.key) json.value(table.columns[column].name);
   json.end_array();

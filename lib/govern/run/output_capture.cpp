@@ -10,14 +10,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kBlock = 1 << 16;
+constexpr std::size_t kReadSize = 1 << 16;
 
 }  // namespace
 
 OutputCapture::OutputCapture() : pipe_(sys::make_pipe()) {}
 
 void OutputCapture::pump() {
-  char block[kBlock];
+  char block[kReadSize];
   const std::size_t got = sys::read_some(pipe_.read_end.get(), block, "the command's output");
   if (got == 0) return pipe_.read_end.reset();
   output_.append({block, got});

@@ -17,7 +17,7 @@
 
 namespace millrace::mapreduce {
 
-constexpr std::size_t kReadSize = 128 << 10;
+constexpr std::size_t kLineCountBlockSize = 128 << 10;
 
 std::uint64_t checksum_of_tail(int fd, std::uint64_t size, const std::string& name) {
   std::array<char, 4096> block;
@@ -49,10 +49,10 @@ class InputSource::RawBytes final : public sys::Source {
   bool has_grown() const { return has_grown_; }
 
   std::uint64_t lines_before() const {
-    const PageBuffer block(kReadSize);
+    const PageBuffer block(kLineCountBlockSize);
     std::uint64_t lines = 0;
-    for (std::uint64_t at = 0; at < begin_; at += kReadSize) {
-      const std::span<char> into(block.data(), std::min<std::uint64_t>(kReadSize, begin_ - at));
+    for (std::uint64_t at = 0; at < begin_; at += kLineCountBlockSize) {
+      const std::span<char> into(block.data(), std::min<std::uint64_t>(kLineCountBlockSize, begin_ - at));
       lines += scanner().count_newlines({block.data(), sys::read_at(file_.get(), into, at, name())});
     }
     return lines;

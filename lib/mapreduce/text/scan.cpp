@@ -110,7 +110,7 @@ MILLRACE_AVX2 __m256i equal_to_any(__m256i bytes, __m256i a, __m256i b, __m256i 
 }
 
 // Moves 'a' to the lowest signed value, so that one comparison tests the range.
-MILLRACE_AVX2 __m256i is_letter(__m256i bytes) {
+MILLRACE_AVX2 __m256i ascii_letters_in(__m256i bytes) {
   const __m256i moved = _mm256_add_epi8(bytes | _mm256_set1_epi8(0x20), _mm256_set1_epi8(128 - 'a'));
   return _mm256_cmpgt_epi8(_mm256_set1_epi8(-128 + 26), moved);
 }
@@ -173,7 +173,7 @@ MILLRACE_AVX2 bool mark_letters(std::string_view piece, ByteMask& letters, ByteM
   for (std::size_t at = 0; at < piece.size(); at += 64) {
     const __m256i low = load_vector(piece.data() + at);
     const __m256i high = load_vector(piece.data() + at + 32);
-    letters[at / 64] = top_bits(is_letter(low), is_letter(high)) & within(at, piece.size());
+    letters[at / 64] = top_bits(ascii_letters_in(low), ascii_letters_in(high)) & within(at, piece.size());
     any_wide |= wide[at / 64] = top_bits(low, high) & within(at, piece.size());
   }
   return any_wide != 0;

@@ -13,7 +13,7 @@ namespace {
 using changes::Relation;
 using changes::StreamPosition;
 
-std::string spell(std::string_view option, const std::vector<std::string>& values) {
+std::string spell_options(std::string_view option, const std::vector<std::string>& values) {
   std::string words;
   for (const std::string& value : values) words += fmt::format(" {} {}", option, sys::shell_quote(value));
   return words;
@@ -40,7 +40,7 @@ Continuity::Continuity(TaskState stored, std::vector<std::string> renames, bool 
   if (!state_.position.empty()) reached_.emplace(state_.position);
   if (reached_ && renames != state_.renames) {
     sys::fail("the task was begun with{}; give the same again, or use another --task",
-              state_.renames.empty() ? " no --rename" : spell("--rename", state_.renames));
+              state_.renames.empty() ? " no --rename" : spell_options("--rename", state_.renames));
   }
   state_.renames = std::move(renames);
 }
@@ -226,8 +226,9 @@ std::string Continuity::fetch_program() const {
 
 void Continuity::refuse(const std::string& reason) const {
   sys::fail("{}; the task needs: {}{}{}{}{}{} --from {} SOURCE", reason, fetch_program(),
-            spell("--include", state_.include), spell("--exclude", state_.exclude), spell_ops(state_.ops),
-            spell("--drop-column", state_.redaction.dropped), spell("--mask-column", state_.redaction.masked),
+            spell_options("--include", state_.include), spell_options("--exclude", state_.exclude),
+            spell_ops(state_.ops), spell_options("--drop-column", state_.redaction.dropped),
+            spell_options("--mask-column", state_.redaction.masked),
             reached_ ? sys::shell_quote(state_.position) : "snapshot");
 }
 

@@ -14,8 +14,8 @@ namespace {
 using changes::Value;
 using Kind = Value::Kind;
 
-constexpr Oid kByteaType = 17;
-constexpr Oid kNumberTypes[] = {20, 21, 23, 700, 701, 1700};
+constexpr Oid kByteaOid = 17;
+constexpr Oid kNumberOids[] = {20, 21, 23, 700, 701, 1700};
 constexpr std::size_t kMaxStatements = 1000;
 
 // SQLSTATE classes and codes that are worth a retry: a lost connection, a deadlock, a shutdown, too many
@@ -43,8 +43,8 @@ Value value_at(const PGresult* result, int row, int column, rel::RowStore& store
   if (PQgetisnull(result, row, column) != 0) return {Kind::null, {}};
   const char* text = PQgetvalue(result, row, column);
   const Oid type = PQftype(result, column);
-  if (type == kByteaType) return store.keep(Kind::bytes, bytes_of(text));
-  return store.keep(std::ranges::count(kNumberTypes, type) > 0 ? Kind::number : Kind::text, text);
+  if (type == kByteaOid) return store.keep(Kind::bytes, bytes_of(text));
+  return store.keep(std::ranges::count(kNumberOids, type) > 0 ? Kind::number : Kind::text, text);
 }
 
 int checked_size(std::string_view text) {
