@@ -19,7 +19,6 @@
 namespace millrace::binlog {
 namespace {
 
-// The parsed command line.
 struct Settings {
   Bound from{Bound::Kind::snapshot};
   Bound until;

@@ -24,7 +24,6 @@ namespace {
 constexpr std::size_t kMaxTaskNameBytes = 128;
 constexpr std::uint64_t kMaxJobs = 64;
 
-// Settings are the parsed command line.
 struct Settings {
   const TargetKind* kind = nullptr;
   bool prints_position = false;

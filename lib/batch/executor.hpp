@@ -20,7 +20,7 @@
 //   }
 namespace millrace::batch {
 
-// What Executor::map() does after a call throws.
+// Says whether Executor::map() goes on after the user's function throws.
 enum class OnError {
   stop,     // Start nothing after the first exception. Calls that have begun run to their end.
   collect,  // Run every call, and keep each exception.

@@ -9,7 +9,8 @@
 // Decides when --halt ends a run early, and the run's exit status. It does no I/O.
 namespace millrace::batch {
 
-// The value of --halt.
+// The parsed value of --halt: how many failed or successful jobs end the run, and whether running jobs may
+// finish (`soon`) or are killed (`now`).
 struct HaltRule {
   enum class When { never, soon, now };
   enum class Counted { failures, successes, all };

@@ -23,7 +23,8 @@ struct Job {
   };
 
   std::uint64_t seq = 0;  // Its place in the list, from 1.
-  // Its Seq in the log. That differs from `seq` if it retries an entry from before the list was edited.
+  // Its number in the Seq column of the job log. That differs from `seq` if the job retries an entry from
+  // before the list was edited.
   std::uint64_t logged_seq = 0;
   std::vector<std::string> arguments{};
   std::string block{};   // Its standard input, under --pipe.
@@ -46,7 +47,7 @@ class JobList {
   virtual std::optional<Job> next() = 0;
 };
 
-// How one try of a job ended, with the columns that the job log needs.
+// How one run of a job's command ended: its status, times and host, as the job log records them.
 struct Outcome {
   int exit_code = 0;  // -1 if we ended it.
   int signal = 0;
@@ -61,7 +62,7 @@ struct Outcome {
   void fields(auto& each) { each(exit_code, signal, started, runtime, host, lost); }
 };
 
-// A job's stdout or stderr.
+// Selects a job's stdout or stderr.
 enum class Stream { out, err };
 
 }  // namespace millrace::batch

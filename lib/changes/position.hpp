@@ -13,7 +13,8 @@
 // copy. See POSITIONS in millrace-stream(5).
 namespace millrace::changes {
 
-// Where one position stands as seen from another.
+// The result of comparing one position in a source's log with another. `behind` means that the first is
+// earlier.
 enum class Relation : std::uint8_t {
   behind,
   same,
@@ -33,7 +34,8 @@ class LogPosition {
  public:
   virtual ~LogPosition() = default;
 
-  // Where this place stands as seen from `other`. Places of different kinds are unrelated.
+  // Compares this place with `other`: `ahead` means that this one is later. Places of different kinds are
+  // unrelated.
   virtual Relation relate_to(const LogPosition& other) const = 0;
 
   // False if relate_to() can only tell whether two places are the same.
@@ -52,7 +54,7 @@ class LogBound {
  public:
   virtual ~LogBound() = default;
 
-  // Where `place` stands as seen from this bound.
+  // Compares `place` with this bound: `ahead` means that `place` is past it.
   virtual Relation locate(const LogPosition& place) const = 0;
 
   // Whether the transaction that commits at `place` must not be applied. A bound that names only some of the
@@ -86,7 +88,7 @@ struct CopyProgress {
   bool operator==(const CopyProgress&) const = default;
 };
 
-// The text of a position, split into its two parts.
+// The text of a position, split into the place in the log and the progress of a copy.
 struct PositionParts {
   std::string_view place;
   std::optional<CopyProgress> progress;

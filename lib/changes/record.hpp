@@ -52,7 +52,7 @@ using Row = std::span<const Value>;
 // Whether `row` gives every column its value, so that it does not depend on what the row held before.
 bool is_whole(Row row);
 
-// A DescribedTable is a Table together with the record that it was read from.
+// A Table as parsed from a `table` record, with that record's text. Row records point to it.
 struct DescribedTable : Table {
   std::uint64_t serial = 0;  // Unique in this process, so it can be the key of a cache.
 
@@ -77,7 +77,7 @@ struct Start {
   Redaction redaction{};
 };
 
-// An Op is the kind of a record.
+// The kind of a stream record, which is its `op` field. `read` is a row of a snapshot.
 enum class Op : std::uint8_t { start, table, read, insert, update, delete_, ddl, commit, end };
 
 std::string_view op_name(Op op);
@@ -105,7 +105,7 @@ std::string describe_key(const Record& change);
 struct RecordBlock {
   std::vector<Record> records;
   std::vector<std::shared_ptr<const void>> storage;
-  std::size_t weight = 0;  // About how many bytes it occupies.
+  std::size_t weight = 0;  // The approximate size in memory, in bytes.
 };
 
 }  // namespace millrace::changes

@@ -66,7 +66,8 @@ struct SchemaChange {
   }
 };
 
-// A `ddl` record. It has `changes`, or `sql`, or both.
+// The content of a `ddl` record, which announces a schema change: the structured `changes`, the source's
+// `sql`, or both.
 struct Ddl {
   std::string db{};  // The default database of `sql`.
   std::string sql{};
@@ -82,7 +83,7 @@ struct Ddl {
   std::string_view variable(std::string_view name) const;
 };
 
-// The definitions that a reader of the stream has collected.
+// The current definitions of tables and databases, as a reader has collected them from the stream.
 struct KnownSchema {
   std::map<TableName, SharedDefinition> tables;
   std::map<std::string, Encoding> databases;

@@ -32,7 +32,7 @@ enum class TypeFamily : std::uint8_t {
   packed,        // Bytes with an inner structure: geometries and vectors.
 };
 
-// The facts about one Type.
+// The name, family and width of a column Type, as traits_of() returns them.
 struct TypeTraits {
   std::string_view name;  // As the stream spells it.
   TypeFamily family;
@@ -91,7 +91,7 @@ constexpr bool has_labels(Type type) { return is_in(type, TypeFamily::labels); }
 constexpr bool is_packed(Type type) { return is_in(type, TypeFamily::packed); }
 constexpr bool holds_bytes(Type type) { return is_binary(type) || is_packed(type); }
 
-// One column of a Table.
+// The name and type of one column, as a `table` record gives them.
 struct Column {
   std::string name;
   Type type = Type::int_;

@@ -48,7 +48,7 @@ struct ColumnDefault {
 // table that keeps its history.
 enum class Generated : std::uint8_t { no, virtual_, stored, row_start, row_end };
 
-// One column of a TableDefinition.
+// The full declaration of one column: its type, default and attributes.
 struct ColumnDefinition {
   std::string name;
 

@@ -17,7 +17,6 @@ constexpr unsigned kMostClients = 64;
 constexpr unsigned kIdleSeconds = 5;
 constexpr auto kRedrawPeriod = std::chrono::milliseconds(250);
 
-// An HTTP response.
 struct Response {
   unsigned status;
   std::string body;

@@ -53,7 +53,8 @@ Column settle(const ColumnClause& clause, const Encoding& table, const std::opti
   if (column.is_text() || column.has_labels()) {
     Encoding& encoding = column.encoding = clause.encoding.over(table);
     if (conversion && encoding.charset != "binary") encoding = *conversion;
-    const bool is_overruled = conversion && !clause.encoding.named.charset.empty();  // BINARY is too.
+    // If the column names a character set, CONVERT TO overrides its BINARY too.
+    const bool is_overruled = conversion && !clause.encoding.named.charset.empty();
     if (clause.binary_collation && !is_overruled && !encoding.charset.empty() &&
         encoding.charset != "binary") {
       encoding.collation = encoding.charset + "_bin";

@@ -14,7 +14,7 @@
 
 namespace millrace::ddl {
 
-// A SessionContext holds the settings of the session that a statement ran in.
+// The settings of the MySQL session in which a statement ran, which decide how the statement is read.
 struct SessionContext {
   std::string db;
   Dialect dialect;

@@ -96,7 +96,7 @@ KeyClause read_reference(TokenCursor& in, const std::string& db, std::vector<std
 std::string read_expression(TokenCursor& in);
 std::string expression_text(std::span<const Token> tokens);
 
-// An AlteredTable is the result of alter(): a definition, with the origin of each of its columns.
+// A table's definition after alter(), with the index that each of its columns had before.
 struct AlteredTable {
   Table table;
   changes::ColumnOrigins origins;

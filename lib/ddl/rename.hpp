@@ -11,7 +11,7 @@ namespace millrace::ddl {
 // A NameMap gives the new name of a table, a view or a database. Routines move with their database.
 using NameMap = std::function<Name(const Name&)>;
 
-// A RenamedStatement is a statement after rename().
+// An SQL statement in which rename() has replaced the names of tables and databases.
 struct RenamedStatement {
   std::string db;  // The default database to run it in.
   std::string sql;

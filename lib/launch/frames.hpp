@@ -12,7 +12,7 @@
 // the frame as an unfinished line.
 namespace millrace::launch {
 
-// Both sides must name the same protocol and version in their greetings.
+// The name and version of a set of messages. Both ends of a connection must send the same in their greetings.
 struct Protocol {
   std::string_view name;
   unsigned version;

@@ -23,7 +23,7 @@
 // or file.
 namespace millrace::launch {
 
-// Appends values to a byte string.
+// Serializes numbers, strings, containers and structures with a fields() method, for messages and journals.
 class Encoder {
  public:
   template <typename... Fields>
@@ -144,7 +144,7 @@ T decode(std::string_view bytes) {
   return item;
 }
 
-// An encoded structure, with its kType.
+// One message between two processes: a structure as an Encoder wrote it, and that structure's kType.
 struct Message {
   std::uint8_t type = 0;
   std::string body;

@@ -19,6 +19,7 @@ enum class MapperKind : std::uint8_t { lines, words, columns, command, plugin };
 // The reduce stage. With `none`, each map's output is a file of the result.
 enum class ReducerKind : std::uint8_t { none, identity, aggregate, index, command, plugin };
 
+// The functions that --agg computes for each key.
 enum class AggregateFunction : std::uint8_t { count, sum, min, max, mean };
 
 // One item of --agg, such as the sum of a column.
@@ -112,6 +113,7 @@ struct InputSplit {
   void fields(auto& each) { each(input, begin, end); }
 };
 
+// The two phases of a job. Every map task finishes before a reduce task starts.
 enum class Phase : std::uint8_t { map, reduce };
 
 // Names a task, such as map 7.

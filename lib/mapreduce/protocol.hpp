@@ -61,14 +61,14 @@ struct CancelAttempt {
   void fields(auto& each) { each(attempt); }
 };
 
-// Tells a worker to exit.
+// Tells a worker that the job is over, so that it exits.
 struct JobEnded {
   static constexpr std::uint8_t kType = 4;
   bool succeeded = false;
   void fields(auto& each) { each(succeeded); }
 };
 
-// A worker asks for a task.
+// A worker's request for its next task.
 struct WorkerReady {
   static constexpr std::uint8_t kType = 5;
   std::uint64_t after_attempt = 0;  // The last attempt that the worker was given, or 0.
@@ -112,8 +112,8 @@ struct TaskFailed {
   void fields(auto& each) { each(attempt, cause, permanent, damaged_map); }
 };
 
-// The indexes of those dependencies in WorkerSetup that have changed, as this worker sees them. A worker on
-// another node has its own files and environment, so the coordinator cannot check for it.
+// A worker's answer to WorkerSetup, which lists by index the dependencies that have changed on its node. Each
+// node has its own files and environment, so the coordinator cannot check them itself.
 struct OutdatedDependencies {
   static constexpr std::uint8_t kType = 10;
   std::string host;

@@ -24,9 +24,9 @@ using AttemptId = std::uint64_t;  // From 1, in the order of starting.
 class Scheduler {
  public:
   struct Policy {
-    sys::Duration lease{};
-    unsigned attempts = 4;  // A task that fails this many times fails the job.
-    bool backs_up_maps = false;
+    sys::Duration lease{};       // A worker that is silent for this long loses its task.
+    unsigned attempts = 4;       // A task that fails this many times fails the job.
+    bool backs_up_maps = false;  // A straggler gets a second attempt on another worker.
     bool backs_up_reduces = false;
   };
 

@@ -104,7 +104,6 @@ class Connection {
   void interrupt() noexcept;
 
  private:
-  // The deleter of a Connector/C handle.
   struct Close {
     void operator()(st_mysql* handle) const;
   };

@@ -3,7 +3,6 @@
 #include <string>
 #include <string_view>
 
-// Quotes names and values for SQL.
 namespace millrace::mysql {
 
 // `name`

@@ -15,7 +15,7 @@ namespace millrace::preload {
 // Holds the path of the log. The library removes it, and itself, from the environment before main().
 inline constexpr char kLogVariable[] = "MILLRACE_ACCESS_LOG";
 
-// How a process has used a path.
+// The kind of an entry in the access log: how a user's program has used a path.
 enum class Access : std::uint8_t {
   incomplete,  // The process was killed while it wrote the record.
   probe,       // It asked whether the file is there, or for its status.
@@ -26,7 +26,7 @@ enum class Access : std::uint8_t {
   write,         // It opened the file for writing, or removed it.
   write_at,      // It called pwrite(), as SQLite does for each change.
   create,        // It made the file, or replaced all its content.
-  argument,      // The path is an argument of a program that cannot take the library.
+  argument,      // The path is an argument of an unobservable program.
   unseen,        // It may have read files in a way that leaves no record.
 };
 
@@ -53,7 +53,7 @@ struct FileStamp {
   }
 };
 
-// One entry of the log. An absolute path and a NUL follow it.
+// One access to a file, as the shared access log stores it. An absolute path and a NUL follow it.
 struct Record {
   std::atomic<Access> access;
   std::uint32_t size;  // The size including the path, rounded up to a multiple of eight.
@@ -61,7 +61,8 @@ struct Record {
   std::uint64_t names;  // For a listing: the sum of the XXH3 of its names, which is the same in any order.
 };
 
-// The start of the shared log. Records follow it, up to the end of the file.
+// The header of the access log, which mr-work and the user's programs share in memory. Records follow it, up
+// to the end of the file.
 struct LogHeader {
   char library_path[64];
   char log_path[64];

@@ -30,9 +30,9 @@ struct TargetOptions {
   std::function<bool(sys::Duration)> stops_waiting = [](sys::Duration) { return false; };
 };
 
-// A failure that may pass, such as a broken connection or a deadlock. Any call of a Target may throw it.
-// After a pause, open() is called again, and the work is repeated unless the stored state shows that it was
-// committed.
+// Thrown for a failure that a retry may cure, such as a broken connection or a deadlock. Any call of a Target
+// may throw it. After a pause, open() is called again, and the work is repeated unless the stored state shows
+// that it was committed.
 class Transient : public sys::Error {
  public:
   using sys::Error::Error;
@@ -45,7 +45,7 @@ class Rejected : public sys::Error {
   using sys::Error::Error;
 };
 
-// The records that one call of Target::write() applies.
+// The row changes that one call of Target::write() applies, and how it must report those that fail.
 struct Batch {
   // Rows, with their `table` and `commit` records among them, and no other kind. Transactions that the target
   // already has are left out, so a row's `table` record may be missing. The records last until write()

@@ -40,7 +40,6 @@ std::string load_mask_key(const std::string& path) {
   return std::string(key);
 }
 
-// OpenSSL's objects, which the header does not expose.
 struct Masker::Hmac {
   std::unique_ptr<EVP_MAC, decltype(&EVP_MAC_free)> method{EVP_MAC_fetch(nullptr, "HMAC", nullptr),
                                                            EVP_MAC_free};

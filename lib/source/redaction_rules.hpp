@@ -11,7 +11,8 @@
 
 namespace millrace::source {
 
-// What redaction does to a column. If several rules match, the last of these values wins.
+// Says whether a column is kept, masked (--mask-column) or dropped (--drop-column). If several rules match,
+// the value listed last here wins.
 enum class Treatment : std::uint8_t { keep, mask, drop };
 
 [[noreturn]] void fail_dropped_key(const changes::TableName& table, std::string_view column);

@@ -14,7 +14,8 @@
 // programs.cpp the rest.
 namespace millrace::batch {
 
-// The state of the analysis of one template, including the scripts nested in it.
+// The state of the search for places where a command template could run an argument as code. The scripts
+// nested in the template, as by sh -c, share it.
 struct ScriptAnalysis {
   explicit ScriptAnalysis(const ScanSettings& scan_settings);
 
@@ -44,7 +45,7 @@ struct ScriptAnalysis {
   // The scripts and functions that were scanned already. su -s /bin/sh -c leads to one script in two ways.
   std::set<Script> scanned;
   int nesting = 0;
-  TextOrigins typed_input;  // What echo, printf or <<< gives the current command on stdin.
+  TextOrigins typed_input;  // The text that echo, printf or <<< sends to the current command's stdin.
 
   // Whether an earlier command may have stored an argument somewhere. A loop or a group sets it too, since
   // its commands may run after later ones, or read a redirection that follows them.

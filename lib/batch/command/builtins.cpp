@@ -25,7 +25,7 @@ void store(ScriptAnalysis& analysis, const Word& name, const TextOrigins& origin
   analysis.flow.assign(array_variable(variable), {});  // As by read -a.
 }
 
-// File names may have been made of arguments.
+// Returns the origins of the words of a list. A wildcard may match a file that was named after an argument.
 TextOrigins items_of(const ScriptAnalysis& analysis, Words words) {
   const bool globs = std::ranges::any_of(words, &Word::globs);
   return joined(words).origins_and_names() + (globs ? analysis.anything_so_far() : TextOrigins{});

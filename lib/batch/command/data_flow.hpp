@@ -23,7 +23,7 @@ bool is_harmless(std::string_view value, Evaluator evaluator);
 // A place where an argument may be evaluated as code, with the words for the error message.
 struct Hazard {
   Evaluator evaluator = Evaluator::shell;
-  std::string cause{};  // Worded to follow "since".
+  std::string cause{};  // Completes a message after the word "since".
   std::string_view remedy{};
 };
 
@@ -38,8 +38,8 @@ struct TextOrigins {
 
 // Pseudo-variables, for other things that can hold text. No shell variable has such a name.
 inline constexpr char32_t kParameters[] = U"@";       // $0, $1 and so on.
-inline constexpr char32_t kEveryVariable[] = U"*";    // To read: all that the template assigns.
-inline constexpr char32_t kUnknownVariable[] = U"?";  // To assign: one whose name is not known.
+inline constexpr char32_t kEveryVariable[] = U"*";    // Reading it reads every variable.
+inline constexpr char32_t kUnknownVariable[] = U"?";  // Assigning it may assign any variable.
 inline constexpr char32_t kStandardInput[] = U"<";
 inline constexpr char32_t kHereDocuments[] = U"<<";
 

@@ -26,8 +26,8 @@ struct Placeholder {
   std::vector<std::string> values(Arguments arguments, std::uint64_t seq, unsigned slot) const;
 };
 
-// A text split into alternating literals and placeholders. It starts and ends with a literal, which may be
-// empty.
+// A template or a path, split into alternating literals and placeholders. It starts and ends with a literal,
+// which may be empty.
 struct PlaceholderText {
   std::vector<std::string> literals{""};
   std::vector<Placeholder> placeholders;

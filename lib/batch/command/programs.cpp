@@ -28,7 +28,7 @@ constexpr Text kWrappers =
     U"setsid srun sshpass stdbuf strace sudo systemd-run time unbuffer unshare valgrind xargs xvfb-run";
 constexpr Text kWrappersWithOperand = U"chroot chrt flock gosu taskset timeout";
 
-// A command may start at any of their words.
+// These wrappers may start a command at any of their arguments.
 constexpr Text kLooseWrappers = U"apptainer conda docker govern kubectl podman runuser singularity";
 
 constexpr std::string_view kPassAsParameter =
@@ -355,7 +355,7 @@ void analyze_unknown_program(ScriptAnalysis& analysis, Words words, int depth) {
   TextOrigins exposed =
       joined(analysis.may_be_several(name) ? words : words.subspan(1)).origins() + name.expansions;
   exposed.variables.insert(kStandardInput);
-  // With no word to run, eval and its like do nothing.
+  // Without arguments, eval and similar commands do nothing.
   if (words.size() > 1 || name.splits) exposed.variables.insert(kEveryVariable);
   const bool is_resolved = analyze_program_in_variable(analysis, words, depth);
   analysis.flow.evaluate(exposed, hazard, is_resolved ? name.expansions.variables : std::set<Script>{});

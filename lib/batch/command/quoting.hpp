@@ -3,13 +3,13 @@
 #include <string>
 #include <string_view>
 
-// The kind of quotes around a placeholder, which decides how a value must be written there to stay data.
 namespace millrace::batch {
 
+// The kind of quotes around a placeholder, which decides how a value must be written there to stay data.
 enum class Quoting {
   word,              // Outside all quotes.
-  guarded_word,      // The same where even a plain word could merge with its neighbour: $x{} or {}>file.
-  command_word,      // The same where a plain word could be a keyword.
+  guarded_word,      // Unquoted, where a bare value could merge with its neighbour: $x{}, {}>file.
+  command_word,      // Unquoted, where a bare value could be read as a keyword.
   single,            // '...'
   double_quoted,     // "..."
   guarded_double,    // "$x..."
@@ -19,7 +19,7 @@ enum class Quoting {
   comment,
 };
 
-// As GNU parallel writes it, so that job logs and --dry-run agree with theirs.
+// Quotes as GNU parallel does, so that job logs and --dry-run match that program's.
 std::string quote_word(std::string_view value);
 
 std::string quote(std::string_view value, Quoting quoting);

@@ -16,7 +16,7 @@
 namespace millrace::batch {
 namespace {
 
-// Those of bash and dash.
+// The builtins of bash and dash.
 constexpr std::string_view kBuiltins =
     " . : alias bg bind break builtin caller cd chdir command compgen complete compopt continue declare dirs"
     " disown echo enable eval exec exit export false fc fg getopts hash help history jobs kill let local"

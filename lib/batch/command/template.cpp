@@ -118,7 +118,7 @@ std::string CommandTemplate::expand(Arguments arguments, std::uint64_t seq, unsi
   return command;
 }
 
-// 0 unless a word with {} begins there.
+// Returns 0 unless a word that -X repeats starts at `begin`.
 std::size_t CommandTemplate::end_of_repeated_word(std::size_t begin) const {
   const auto word = repeated_words_.find(begin);
   return word == repeated_words_.end() ? 0 : word->second;

@@ -153,7 +153,7 @@ class BlockJobs final : public JobList {
     return false;
   }
 
-  // Past the first delimiter that starts at `from` or later, or else the end of the input.
+  // Returns the offset after the first delimiter at or after `from`, or else the end of the input.
   std::size_t end_of_record(std::size_t from) {
     const std::string& delimiter = options_.delimiter;
     for (const std::size_t start = from;;) {

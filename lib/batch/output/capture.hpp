@@ -9,11 +9,11 @@
 
 namespace millrace::batch {
 
-// The unit of a job's output that is never mixed with that of other jobs.
+// Says how much of a job's output is buffered so that it does not mix with other jobs': all, a line, or none.
 enum class Buffering { job, line, none };
 
-// Buffers one job's output and adds its tag. Output that need not wait for the job's end goes to the printer
-// at once.
+// Buffers one job's output, and prefixes its lines under --tag. Output that need not wait for the job's end
+// goes to the OutputPrinter at once.
 class OutputCapture final : public OutputListener {
  public:
   OutputCapture(OutputPrinter& printer, std::uint64_t turn, Buffering buffering,

@@ -26,7 +26,7 @@ std::string as_line(std::vector<std::string> words) {
   return sys::join(words, " ");
 }
 
-// Such as " < jobs.txt", if `fd` is a file.
+// Returns a redirection such as " < jobs.txt" if `fd` is a file.
 std::string redirection(std::string_view arrow, int fd) {
   char path[PATH_MAX];
   const ssize_t size = ::readlink(fmt::format("/proc/self/fd/{}", fd).c_str(), path, sizeof path);

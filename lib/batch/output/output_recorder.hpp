@@ -49,7 +49,7 @@ class OutputRecorder {
   // Marks the job's output so far as void. It is removed from an output file later.
   void abandon(std::uint64_t turn);
 
-  // From now on, held jobs keep their journal records when they are written: see ProvisionalMarker.
+  // From now on, held jobs stay in the journal after they are printed: see ProvisionalMarker.
   void begin_provisional();
 
   // Whether this run has removed the provisional output of an earlier run.

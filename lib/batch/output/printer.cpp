@@ -7,7 +7,7 @@
 
 namespace millrace::batch {
 
-// In place of a record's id, for a turn that has nothing to write.
+// Stands for the id of a journal record if a job has nothing to print.
 constexpr std::uint64_t kSkipped = UINT64_MAX;
 
 // After a failed write nothing more is written, or a job could be logged whose output has a gap before it.

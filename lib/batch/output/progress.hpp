@@ -6,10 +6,9 @@
 #include "batch/output/printer.hpp"
 #include "batch/stop.hpp"
 
-// Shows the progress of a run on a terminal.
 namespace millrace::batch {
 
-// The default progress line, --eta or --bar.
+// The look of ebatch's progress line: the default, --eta or --bar.
 enum class ProgressStyle { unobtrusive, eta, bar };
 
 // The numbers that the progress line shows.

@@ -6,9 +6,9 @@
 #include "batch/command/placeholder.hpp"
 #include "batch/output/printer.hpp"
 
-// Saves each finished job's output as files, for --results.
 namespace millrace::batch {
 
+// Saves each finished job's output as files, for --results.
 class ResultFiles {
  public:
   // `destination` is a directory, or a path with placeholders.

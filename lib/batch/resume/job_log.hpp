@@ -32,7 +32,7 @@ std::string logged_command(const CommandTemplate& command, const Job& job, unsig
 // The same for a job whose rows are resumed separately. The comment lists each row's number and digest.
 std::string logged_command_with_rows(const CommandTemplate& command, const Job& job, unsigned slot);
 
-// The Send and Receive columns of a log entry.
+// The sizes of a job's input and output, for the Send and Receive columns of the job log.
 struct ByteCounts {
   std::uint64_t sent = 0;      // To its stdin.
   std::uint64_t received = 0;  // From its stdout.
@@ -41,7 +41,8 @@ struct ByteCounts {
 std::string log_line(std::uint64_t seq, const Outcome& outcome, ByteCounts byte_counts,
                      std::string_view command);
 
-// An index of the jobs that earlier runs have logged, which --resume reads.
+// The jobs that earlier runs have finished, which --resume skips. They are those in the job log, and the held
+// jobs: those whose output still waits in the OutputJournal because of -k.
 struct LoggedJobs {
   struct Line {
     std::uint64_t seq = 0;

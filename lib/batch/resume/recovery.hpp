@@ -15,7 +15,8 @@
 // job is logged. So the remaining records tell which bytes of the file belong to no logged job.
 namespace millrace::batch {
 
-// A finished job that waits for its turn under -k. The payload is its stdout and then its stderr.
+// A journal record of a finished job that -k holds back until the earlier jobs are printed. The payload is
+// its stdout and then its stderr.
 struct HeldJobRecord {
   std::string log_line;
   std::uint64_t stdout_size = 0;
@@ -23,7 +24,7 @@ struct HeldJobRecord {
   void fields(auto& each) { each(log_line, stdout_size); }
 };
 
-// One write to the output file. The payload is its bytes.
+// A journal record of one write to the output file. The payload is the bytes written.
 struct WriteRecord {
   std::uint64_t attempt = 0;  // Numbers the tries of one run.
   std::string file;           // Relative to the log's directory, so that the two can be moved together.
@@ -32,7 +33,8 @@ struct WriteRecord {
   void fields(auto& each) { each(attempt, file, offset); }
 };
 
-// Says that a try has ended. It is complete once `size` bytes of its output are in the file.
+// A journal record that says that an attempt at a job has ended. The job may be logged once `size` bytes of
+// its output are in the file.
 struct JobEndRecord {
   std::uint64_t attempt = 0;
   std::uint64_t size = 0;

@@ -35,7 +35,7 @@ struct Agent {
   std::shared_future<void> stopped;  // Ready once its launcher, and all that ran under that, has ended.
   std::string host{};
   bool lost = false;
-  bool has_leftovers = false;  // At the end of its latest job.
+  bool has_leftovers = false;  // Background processes still ran when its latest job ended.
 };
 
 std::string working_directory() {
@@ -127,7 +127,7 @@ class AgentPool::Pool {
     changed_.notify_all();
   }
 
-  // Throws if it does not start.
+  // Throws if the agent does not start.
   void run_agent(const std::string& launcher) {
     // Destroyed after the peer, which wakes the threads that wait for the agent to stop.
     std::promise<void> stopped;

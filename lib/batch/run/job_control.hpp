@@ -23,8 +23,8 @@ class JobControl {
   std::vector<Slot*> slots_;
 };
 
-// One slot's supervisor, wrapped so that suspend() can reach it even while the slot's thread is blocked in a
-// write.
+// Runs one slot's jobs under a sys::Supervisor, and lets JobControl stop and continue them even while the
+// slot's thread is blocked in a write.
 class JobControl::Slot {
  public:
   explicit Slot(JobControl& control);
@@ -43,7 +43,7 @@ class JobControl::Slot {
 
   sys::Termination end_tree();
 
-  // A clock that stands still during a suspension, as timeouts do.
+  // Returns the time without the suspensions, which do not count towards a timeout.
   sys::Time now();
 
  private:

@@ -32,7 +32,7 @@ class Execution {
   Execution(JobControl::Slot& slot, const Task& task, OutputListener& listener, int abort_fd)
       : slot_(slot), task_(task), listener_(listener), abort_fd_(abort_fd), unsent_(task.input) {}
 
-  // Nothing if it is aborted.
+  // Returns nothing if the run is aborted.
   std::optional<sys::Termination> run(sys::Command command, SupervisorDuties duties) {
     if (duties.abort) slot_.supervisor().end_when_readable(abort_fd_, kGrace);
     start(command, duties.timeout ? task_.timeout : std::nullopt);

@@ -6,8 +6,8 @@
 
 namespace millrace::batch {
 
-// What the supervisor must enforce by itself, because the slot's thread may be blocked writing to a slow
-// reader. Each duty costs an extra message for every job.
+// Says whether the supervisor process itself kills a job at its timeout, and when the run is aborted. The
+// slot's thread cannot while it is blocked writing to a slow reader. Each costs an extra message per job.
 struct SupervisorDuties {
   bool timeout = false;
   bool abort = false;

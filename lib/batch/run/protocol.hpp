@@ -22,7 +22,7 @@ struct Setup {
   void fields(auto& each) { each(directory, shell, heartbeat); }
 };
 
-// The agent's answer to Setup.
+// The agent's answer to Setup, which says that it is ready and on which host.
 struct Hello {
   static constexpr std::uint8_t kType = 3;
   std::string host;
@@ -32,11 +32,11 @@ struct Hello {
 // Message types whose body is empty, or is the raw text.
 enum : std::uint8_t { kAlive = 4, kAccepted, kStdout, kStderr, kNotice, kExplanation, kRestart };
 
-// Tells that a task has ended, and how.
+// The agent's message that a Task has ended, and how.
 struct Done {
   static constexpr std::uint8_t kType = 11;
   Outcome outcome;
-  bool has_leftovers = false;
+  bool has_leftovers = false;  // Background processes of finished jobs still run.
   void fields(auto& each) { each(outcome, has_leftovers); }
 };
 

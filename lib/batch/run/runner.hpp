@@ -19,7 +19,7 @@ namespace millrace::batch {
 // The time between SIGTERM and SIGKILL when we end a job.
 inline constexpr std::chrono::seconds kGrace{2};
 
-// A job that has lost this many agents or supervisors may be what kills them.
+// A job is given up after this many agents or supervisors have died under it, since it may be the cause.
 inline constexpr unsigned kMaxLossesPerJob = 3;
 
 // A job as a Runner needs it: the expanded command, with its input and limits.
@@ -48,10 +48,10 @@ class OutputListener {
   // Why this try failed, worded in the same way. It is shown only if no later try succeeds.
   virtual void explain(const std::string& text) = 0;
 
-  // The job has been quiet for a moment.
+  // Called when the job has written nothing for a moment.
   virtual void idle() {}
 
-  // The try is lost and starts again.
+  // Called before the job runs again. The output that it has written so far no longer counts.
   virtual void restart() {}
 };
 

@@ -6,10 +6,10 @@
 
 #include "mysql/connection.hpp"
 
-// The header and checksum that all binlog events share.
 namespace millrace::binlog {
 
 // clang-format off
+// The type code in the header of a binlog event, with the server's numbers.
 enum class EventType : std::uint8_t {
   query = 2, stop = 3, rotate = 4, intvar = 5, append_block = 9, delete_file = 11, rand = 13, user_var = 14,
   format_description = 15, xid = 16, begin_load_query = 17, execute_load_query = 18, table_map = 19,

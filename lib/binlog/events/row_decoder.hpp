@@ -42,7 +42,7 @@ class RowDecoder {
   RowDecoder(const TableMap& map, changes::Table described, const mysql::ServerVersion& server,
              source::Stage& output);
 
-  // As the stream shows it: without hidden columns.
+  // Returns the table without the columns that the server adds for itself.
   const changes::Table& table() const { return writer_.table(); }
 
   // Writes the `table` record, which must precede the rows.

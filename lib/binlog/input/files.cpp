@@ -188,7 +188,7 @@ void read_files(std::span<const std::string> paths, const Bound& from, const Bou
   for (const std::string& path : paths) {
     if (path != "-" && ::access(path.c_str(), R_OK) != 0) sys::fail_errno("open {}", path);
   }
-  // A new task's position is `snapshot`, and all that files hold of one is their start.
+  // A new task asks for `snapshot`. Files hold no snapshot, so the stream begins at their start.
   const Bound start = from.kind == Kind::snapshot ? Bound{Kind::earliest} : from;
   streamer.stop_at(until.kind == Kind::now || until.kind == Kind::never ? Bound{Kind::end_of_files} : until);
   streamer.show_skipped_statements();

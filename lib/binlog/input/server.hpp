@@ -6,7 +6,6 @@
 #include "mysql/connection.hpp"
 #include "mysql/position.hpp"
 
-// Queries about a live source's binlog.
 namespace millrace::binlog {
 
 // Returns the current file, offset, binlog-do-db, binlog-ignore-db and, on MySQL, the executed GTIDs.
@@ -27,7 +26,7 @@ void identify_log(const mysql::Url& url, mysql::Position& position);
 std::vector<std::string> prepared_transactions(mysql::Connection& connection);
 
 // Waits until the XA transactions that are prepared now have been committed or rolled back. Throws after
-// `patience`.
+// `timeout`.
 void await_prepared_transactions(mysql::Connection& connection,
                                  sys::Duration timeout = std::chrono::seconds(10));
 

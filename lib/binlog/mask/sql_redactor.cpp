@@ -78,7 +78,7 @@ changes::Ddl SqlRedactor::redact(const changes::Ddl& original, source::Masker& m
     for (std::size_t i = 0; statement.changes && i < statement.changes->size(); ++i)
       redeclare((*statement.changes)[i], dialect, rules_, default_masks);
   } catch (const sys::Error&) {
-    // The rules allow the statement, but not all else in the table, such as a column that it drops.
+    // The rules allow the SQL, but not something else in the table, such as a column that the SQL drops.
     statement.changes.reset();
   }
   if (!original.exact_bytes.empty() && statement.sql != original.sql) {

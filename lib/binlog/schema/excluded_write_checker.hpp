@@ -44,7 +44,7 @@ class ExcludedWriteChecker {
   std::set<ddl::Name> created_;
   std::optional<Grants> grants_;  // Set once the source's triggers, views and routines have been read.
   mysql::ServerVersion server_;
-  // Whether the filter takes a MyISAM table, which a MERGE table needs. DDL resets this.
+  // Whether the filter accepts a MyISAM table, the only kind that a MERGE table writes to. DDL resets this.
   std::optional<bool> takes_myisam_;
 
   // The source's MERGE tables, with their members.

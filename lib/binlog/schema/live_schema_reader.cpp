@@ -21,7 +21,6 @@ using mysql::Position;
 
 constexpr int kMostRounds = 20;
 
-// An output that discards everything.
 class NullSink final : public sys::Sink {
  public:
   void write(std::string_view) override {}

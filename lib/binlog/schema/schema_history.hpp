@@ -12,7 +12,8 @@
 // The stored history of a source's schema, and its file format, which binlog-fetch(1) describes.
 namespace millrace::binlog::schema {
 
-// The state of one database or table: its definition, the reason why that is unknown, or that it was dropped.
+// One line of a SchemaHistory. It holds the definition of a database or table, or the reason why the
+// definition is unknown (`doubt`), or says that the object was dropped (`gone`).
 struct SchemaEntry {
   enum class Kind : std::uint8_t { database, table, doubt, gone };
 
@@ -25,8 +26,8 @@ struct SchemaEntry {
 SchemaEntry entry_for(const ddl::Name& name, const ddl::Catalog& catalog);
 std::vector<SchemaEntry> all_entries(const ddl::Catalog& catalog);
 
-// The entries that changed at one position. A version without entries records that the reader entered that
-// file.
+// The definitions that changed at one position of the binlog. A version without entries records that the
+// reader has reached a new binlog file.
 struct SchemaVersion {
   mysql::Position position;
   std::vector<SchemaEntry> entries;
@@ -61,7 +62,7 @@ struct SchemaHistory {
 std::string encode(const SchemaHistory& history);
 std::string encode(const SchemaVersion& version);
 
-// The contents of a history file.
+// A SchemaHistory as read from its file, with the size of the file's undamaged part.
 struct DecodedHistory {
   SchemaHistory history;
   std::size_t whole_size = 0;  // Any bytes after this many belong to a version that was only partly written.

@@ -45,7 +45,7 @@ class SchemaProvider {
   // Called in place of describe() for a table that the filter leaves out.
   virtual void note_excluded_write(const changes::TableName&) {}
 
-  // Receives the statement that produced the next rows of `table`, under Selection::reads_queries.
+  // Receives the statement that produced the next rows of `table`, if Selection::reads_queries is set.
   virtual void check_query(std::string_view /*query*/, const changes::Table& /*table*/) {}
 
   // Applies a statement, and returns the records for it in the stream. Throws if it changes rows of the

@@ -203,7 +203,7 @@ bool SchemaTracker::resume(const Position& start) {
 bool SchemaTracker::resume_from(const HistoryStore::StoredHistory& stored, const Position& start) {
   const SchemaHistory& history = stored.history;
   const bool is_covered = history.reach.contains(start);
-  // It would take too long to catch up.
+  // The history is optional here, and scanning the log from its end to the start would take too long.
   if (!needs_store_ && !is_covered && history.reach.point.file != start.point.file) return false;
   const bool is_ours = history.origin.filter == origin_.filter;
   origin_.is_complete = is_ours && history.origin.is_complete;

@@ -21,7 +21,7 @@ class RowDecoder;
 // `commit` record.
 class EventTranslator {
  public:
-  // The facts about a transaction that its events do not hold.
+  // Where a transaction lies in the log, and what the TransactionAssembler has noted about it.
   struct Transaction {
     const mysql::ServerVersion& server;
     const std::string& file;

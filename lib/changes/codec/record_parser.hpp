@@ -27,7 +27,7 @@ class RecordParser {
   // wrong with the line.
   void parse(std::string_view line);
 
-  std::size_t weight() const;
+  std::size_t weight() const;  // The RecordBlock::weight of the current block.
   RecordBlock take_block();
 
  private:

@@ -6,7 +6,6 @@
 
 #include "changes/codec/record_parser.hpp"
 
-// Writes parsed rows as JSON again.
 namespace millrace::changes {
 
 // Writes a value in the form that millrace-stream(5) gives it. The value must not be absent.

@@ -32,7 +32,7 @@ void append_ordinal(std::string& out, std::uint64_t number) {
   out += '}';
 }
 
-// Whether `text` is ASCII that needs no escapes in JSON. The compiler turns the 16 lanes into vector code.
+// Whether `text` is ASCII that needs no escapes in JSON. The compiler vectorises the loop over 16 bytes.
 bool is_plain_ascii(std::string_view text) {
   using Lanes = signed char __attribute__((vector_size(16)));
   if (text.size() < sizeof(Lanes)) {

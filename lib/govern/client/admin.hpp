@@ -20,11 +20,11 @@ void reset(Store& store, std::string_view name);
 
 std::vector<Member> read_members(Store& store, const std::string& service);
 
-// One line of "govern stat".
+// The counters and current state of one name, which "govern stat" prints as one line.
 struct NameStatistics {
   std::string name;
   Counters counters;
-  std::size_t slots = 0;
+  std::size_t slots = 0;  // The slots in use.
   bool breaker_open = false;
   StoredPolicy policy;
 };

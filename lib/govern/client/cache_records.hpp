@@ -17,7 +17,7 @@ inline constexpr std::size_t kLargestCachedOutput = 16 << 20;
 // The key of a record that belongs to `name` and depends on `parts`.
 std::string cache_key(std::string_view name, std::string_view parts);
 
-// The stdout of a successful run.
+// The stdout of a successful command, which --cache prints in place of running the command again.
 struct CachedOutput {
   std::string bytes;
   std::uint64_t input_consumed = 0;  // How many bytes of stdin the run consumed.

@@ -9,7 +9,7 @@
 
 namespace millrace::govern {
 
-// A versioned value, for the verbs set, unset, get and watch.
+// A value that processes share through the store, with "govern set", "unset", "get" and "watch".
 struct Setting {
   std::optional<std::string> value;
   std::uint64_t version = 0;  // Counts the changes. 0 before the first.

@@ -19,7 +19,7 @@ struct Level {
   LimitState state;
 };
 
-// What admit() needs to know about a caller.
+// A call's request for a permit: who asks, and how long it has waited and may still wait.
 struct PermitRequest {
   std::uint64_t id = 0;
   Instant lease_end = kNever;
@@ -30,7 +30,7 @@ struct PermitRequest {
   Duration restart_wait{};  // See Transaction::restart_wait.
 };
 
-// The answer to a PermitRequest.
+// The answer to a PermitRequest: the call may run, must wait, or is refused.
 struct Decision {
   enum class Action { grant, wait, wait_for_grace, refuse };
 

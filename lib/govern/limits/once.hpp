@@ -2,7 +2,6 @@
 
 #include "govern/limits/state.hpp"
 
-// The rules of --once.
 namespace millrace::govern {
 
 // True if the period that contains `now` has neither a successful run nor one in progress.

@@ -13,7 +13,8 @@
 
 namespace millrace::govern {
 
-// What "govern on", "govern cached" or "govern off" has set for a name.
+// A name's manual switch, which "govern on", "cached" or "off" sets. Under `cached` nothing runs, and calls
+// get their last cached output. Under `off` every call is refused.
 enum class Switch { on, cached, off };  // From the mildest to the strictest.
 std::string_view name_of(Switch switch_state);
 

@@ -10,7 +10,7 @@
 // guards the state.
 namespace millrace::govern {
 
-// `count` permits in each `period`.
+// The value of --rate or --quota: `count` permits in each `period`.
 struct Rate {
   std::uint64_t count = 1;
   Duration period{};

@@ -9,7 +9,7 @@
 
 namespace millrace::govern {
 
-// The arguments of "govern run".
+// The arguments of "govern run": a command, and the name whose limits it must obey.
 struct Call {
   std::string name;
   PolicyOptions flags;

@@ -12,7 +12,8 @@
 
 namespace millrace::govern {
 
-// How a try or a whole call ended, and the output that is still to be printed.
+// How one run of the command, or a whole call with its retries, ended. It holds the output that is still to
+// be printed.
 struct CommandResult {
   sys::Termination ending{};
   std::string message{};  // For stderr. Dropped if a stale output or the fallback replaces this result.

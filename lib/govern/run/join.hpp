@@ -7,7 +7,7 @@
 
 namespace millrace::govern {
 
-// The arguments of "govern join".
+// The arguments of "govern join": an address to list in a service, and the health check that keeps it listed.
 struct Membership {
   std::string service;
   std::string address;

@@ -22,7 +22,7 @@ bool is_durable(RecordKind kind);
 
 std::string encode_record(const Key& key, const Entry& entry);
 
-// A record as it was read from storage.
+// A record of govern's store, parsed from its file or Redis string.
 struct DecodedRecord {
   std::string name;
   Entry entry;

@@ -15,7 +15,7 @@ namespace millrace::govern {
 std::string escape(std::string_view text);
 std::optional<std::string> unescape(std::string_view text);
 
-// Reads the words of one row in order.
+// Parses one line of a store record: a tag, and then words that the caller reads in order.
 class Row {
  public:
   explicit Row(std::string_view line);

@@ -17,19 +17,19 @@
 // leaves the meaning of the records to limits/.
 namespace millrace::govern {
 
-// The store cannot be used.
+// Thrown when govern's store cannot be read or written.
 class StoreError : public sys::Error {
  public:
   using Error::Error;
 };
 
-// The store cannot be used for now, but may recover by itself.
+// A StoreError that may pass by itself, as when the Redis server is down.
 class Outage : public StoreError {
  public:
   using StoreError::StoreError;
 };
 
-// What a record holds. name_of() relies on this order.
+// The kinds of record in govern's store. name_of() relies on this order.
 enum class RecordKind {
   policy,      // A StoredPolicy.
   setting,     // A Setting.
@@ -41,13 +41,13 @@ enum class RecordKind {
   epoch,       // A server's Epoch.
 };
 
-// Identifies a record.
+// Identifies a record in govern's store.
 struct Key {
   RecordKind kind;
   std::string name;  // Any bytes.
 };
 
-// The contents of a record.
+// The value of a record in govern's store, with its expiry.
 struct Entry {
   std::string value;
   Instant expires = kNever;
@@ -55,7 +55,8 @@ struct Entry {
   bool operator==(const Entry&) const = default;
 };
 
-// What the callback of Store::update() reads and changes.
+// One atomic update of a Store: the records that the callback of Store::update() reads and changes, the
+// store's time, and what is known about lost records.
 struct Transaction {
   Instant now{};  // On the store's clock, since the Unix epoch.
   std::span<const Key> keys{};
@@ -101,7 +102,8 @@ struct Transaction {
   }
 };
 
-// Holds the records, in a directory or on a server. Safe from any thread.
+// The interface to the records that govern's processes share, in a directory or on a Redis server. It is
+// thread-safe.
 class Store {
  public:
   using Change = std::function<void(Transaction&)>;

@@ -36,7 +36,7 @@ class DependencyWatcher {
   struct SuspectedFile {
     std::set<TaskId> changed_during;
     bool changed_again = false;
-    bool outlasted_a_task = false;
+    bool outlasted_a_task = false;  // It stayed unchanged during some task.
 
     bool is_written_by_tasks() const { return changed_again || !outlasted_a_task; }
   };

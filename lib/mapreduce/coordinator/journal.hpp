@@ -24,8 +24,8 @@ inline std::string_view name_of(Phase phase) { return phase == Phase::map ? "map
 // The name of an attempt's file, such as map-7.30e6d0a4.
 std::string name_of_file(TaskId task, std::uint64_t serial);
 
-// Describes the result that is in the output directory. It is kept when the plan changes, until a new result
-// replaces it.
+// The journal's entry about the result in the output directory: which job made it, and its files' checksums.
+// It is kept when the plan changes, until a new result replaces it.
 struct ResultRecord {
   struct File {
     std::uint64_t size = 0;

@@ -7,7 +7,7 @@
 
 namespace millrace::mapreduce {
 
-// An input file, with what the coordinator alone needs to know about it.
+// An InputFile with the two facts that only the coordinator needs: whether to copy it first, and its version.
 struct ListedInput {
   InputFile input;
   bool is_stream = false;  // It is a pipe or the like, which workers cannot open, so it must be copied.

@@ -12,7 +12,7 @@ namespace millrace::mapreduce {
 inline constexpr std::size_t kLargestRecord = 1 << 30;
 inline constexpr std::size_t kLongRecordHeader = 9;
 
-// A view of one stored key and value.
+// One key and value that a map has emitted, as a view into a sort buffer or a block of a run.
 struct Record {
   const char* start = nullptr;  // The first byte of the key.
   std::uint32_t key_size = 0;

@@ -27,7 +27,7 @@ inline constexpr std::size_t kBlockSize = 64 << 10;
 // Keys are cut to this size in block headers, and hence in samples and the bounds of ranges.
 inline constexpr std::size_t kLongestBound = 256;
 
-// The fixed part of a block, as it is stored.
+// The stored header of one compressed block of a sorted run.
 struct BlockHeader {
   std::uint64_t checksum;  // XXH3 of the rest of this and of the key, seeded with the block's number.
   std::uint64_t frame_checksum;

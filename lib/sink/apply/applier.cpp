@@ -84,7 +84,7 @@ void Applier::consume() {
   if (!has_seen_stream_)
     sys::fail("standard input holds no stream; pipe {} into row-sink", continuity_.fetch_program());
   if (phase_ != Phase::between_streams) {
-    // Only the stream's writer knows whether the same line would stop at the same place again.
+    // Only the source program knows whether a rerun of the same command would stop at the same place.
     sys::fail(
         "the stream was cut short, after its whole transactions were applied; "
         "if the program that wrote it named a cause, remove that before you run the line again");

@@ -14,7 +14,7 @@ constexpr std::size_t kPieceWeight = 12 << 20;
 
 }  // namespace
 
-// The lines of the records, each table described before its first row.
+// A compressed temporary file of records, in which a `table` record precedes each table's first row.
 class Backlog::Spill {
  public:
   void append(Records records) {

@@ -14,18 +14,19 @@
 
 namespace millrace::sink {
 
-// The contents of one transaction on the target, in a form that can be tried more than once.
+// The work that one transaction does on the target: rows, perhaps a schema change, and the task's new state.
+// The Committer can repeat it after a failure.
 struct TargetTransaction {
   TaskState state;  // The state to commit. The Committer fills in `commits` and `writer`.
   bool begins_copy = false;
   const changes::Record* ddl = nullptr;
-  bool is_one_piece = true;
+  bool is_one_piece = true;  // `read` passes all the rows in one call.
 
   // Passes the rows to a handler, in one piece or several. Each attempt calls it again.
   std::function<void(const PieceHandler&)> read = [](const PieceHandler&) {};
 };
 
-// How a Committer deals with failures.
+// Says how a Committer retries a failing target, and where it puts rejected changes.
 struct CommitterOptions {
   std::string dead_letter;  // A path, or empty to stop at a change that is rejected.
   sys::Backoff backoff{std::chrono::milliseconds(50), std::chrono::seconds(5)};

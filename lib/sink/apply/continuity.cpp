@@ -180,8 +180,8 @@ bool Continuity::is_new(std::string_view position, bool has_changes) {
   return true;
 }
 
-// Where `position` stands as seen from the transaction whose statements are counted. Older releases did not
-// store which transaction that is.
+// Compares `position` with the transaction whose DDL statements are counted. Older releases did not store
+// which transaction that is.
 Relation Continuity::relate_to_statements(const StreamPosition& position) const {
   if (state_.statements_position.empty()) return Relation::unknown;
   return position.relate_to(StreamPosition(state_.statements_position));

@@ -24,8 +24,8 @@ Until::Until(std::string_view text) {
   if (parts.progress) copy_step_ = parts.progress->step;
 }
 
-// Where `position` stands as seen from the bound. A copy may go on at the bound's place until it is complete,
-// or up to the step that the bound names.
+// Compares `position` with the bound. A copy may go on at the bound's place until it is complete, or up to
+// the step that the bound names.
 Relation Until::locate(const StreamPosition& position) const {
   const Relation relation = place_->locate(position.place());
   if (relation == Relation::unrelated || relation == Relation::unknown)

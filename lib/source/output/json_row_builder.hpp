@@ -10,8 +10,8 @@
 
 namespace millrace::source {
 
-// Encodes the images of one row straight into the stream's JSON, for the fast path. An image is
-// begin_image(), then column() and one value for each column that was logged, and end_image().
+// Encodes a row's before and after images straight into the stream's JSON, when no stage needs the values.
+// For each image, call begin_image(), then column() and one value for each logged column, and end_image().
 class JsonRowBuilder {
  public:
   JsonRowBuilder(std::string& out, const changes::RowLayout& layout) : out_(out), layout_(layout) {}

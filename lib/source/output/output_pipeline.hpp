@@ -13,7 +13,7 @@
 
 namespace millrace::source {
 
-// The options that shape the output of any source.
+// The command-line options that configure an OutputPipeline: the format, redaction and the control socket.
 struct OutputOptions {
   Format format = Format::millrace;
   RedactionRules rules;

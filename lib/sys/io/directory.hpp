@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-// These functions list, resolve and remove paths.
 namespace millrace::sys {
 
 // Returns the entries other than "." and "..", in byte order.

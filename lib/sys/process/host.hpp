@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 
-// These functions ask the operating system about this machine and process.
 namespace millrace::sys {
 
 // Returns the number of CPUs that this process may run on.

@@ -31,7 +31,6 @@ constexpr TargetOptionSpec kFormat{"--format", "FORMAT", "form of messages: mill
 constexpr TargetOptionSpec kChangesOnly{"--changes-only", "",
                                         "readers do not take a key's last message for the row"};
 
-// The values of the options above.
 struct KafkaOptions {
   kafka::TopicRouter topics;
   source::Format format = source::Format::millrace;

@@ -11,7 +11,7 @@
 
 namespace millrace::sink::kafka {
 
-// SentTables stores, in the topic of positions, the definition of each table whose rows a task has sent. The
+// SentTables stores, in the --position-topic, the definition of each table whose rows a task has sent. The
 // definition shows what a later ALTER TABLE does to those rows.
 class SentTables {
  public:

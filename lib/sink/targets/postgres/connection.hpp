@@ -39,7 +39,6 @@ class Connection {
   int server_version() const;
 
  private:
-  // Frees libpq's objects.
   struct Release {
     void operator()(pg_conn* handle) const;
     void operator()(pg_result* result) const;

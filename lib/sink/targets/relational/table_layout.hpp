@@ -10,7 +10,6 @@
 #include "changes/schema_change.hpp"
 #include "changes/table.hpp"
 
-// These types describe how a table of the source is stored in PostgreSQL or SQLite.
 namespace millrace::sink::rel {
 
 // A list of columns, as indexes into TableLayout::fields.
@@ -18,7 +17,7 @@ using Columns = std::vector<std::size_t>;
 
 inline constexpr std::size_t kMaxIndexColumns = 32;
 
-// The kind of object that a name is for. Each kind has its own reserved names.
+// Says whether an identifier names a database, a table or a column. The target reserves other names for each.
 enum class NameKind : std::uint8_t { database, table, column };
 
 // DatabaseTraits describe what PostgreSQL or SQLite can store, and how it spells types and names.

@@ -16,7 +16,6 @@ namespace millrace::sink::sqlite {
 // rel::Database describes.
 class Connection {
  public:
-  // The deleter of a prepared statement.
   struct Finalize {
     void operator()(sqlite3_stmt* statement) const;
   };
@@ -43,7 +42,6 @@ class Connection {
   std::optional<std::size_t> fetch(sqlite3_stmt* statement, rel::RowStore& into);
 
  private:
-  // The deleter of the connection's handle.
   struct Close {
     void operator()(sqlite3* handle) const;
   };

@@ -33,15 +33,15 @@ struct Request {
   std::array<UniqueFd, 3> descriptors;  // As many as were sent.
 };
 
-// A message from the supervisor process that says what happened to the command.
+// A message from the supervisor process to its Supervisor, which says that the command has stopped or ended.
 struct Report {
   enum class Kind : std::uint32_t { stopped, ended, tree_ended };
 
-  Kind kind = Kind::ended;
+  Kind kind = Kind::ended;  // `tree_ended` answers the request `end_tree`.
   int stop_signal = 0;
   Termination termination{};
-  int left_processes = 0;
-  int by_trigger = 0;
+  int left_processes = 0;  // Not 0 if descendants of the command still run.
+  int by_trigger = 0;      // Not 0 if Supervisor::end_when_readable() ended the command.
 };
 
 // Each of these returns false, or nothing, if the other side has closed the socket.

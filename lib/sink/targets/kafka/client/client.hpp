@@ -41,7 +41,6 @@ class Client {
   void forget_deliveries() { failure_ = 0; }
 
  private:
-  // Frees librdkafka's handles.
   struct Destroy {
     void operator()(rd_kafka_s* handle) const;
     void operator()(rd_kafka_topic_s* topic) const;

@@ -12,7 +12,7 @@ namespace millrace::sink::my {
 
 using RejectHandler = std::function<void(const changes::Record&, const std::string& cause)>;
 
-// The session settings that a row statement needs.
+// The MySQL session settings under which a row is written: which checks the server applies.
 struct SessionMode {
   bool checks_foreign_keys = true;
   bool is_strict = true;

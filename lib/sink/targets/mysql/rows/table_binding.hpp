@@ -49,7 +49,7 @@ struct ForeignKeyInfo {
   bool has_all_parents = true;          // The stream carries every parent of the table.
   std::vector<std::string> referenced;  // The columns that child tables refer to.
   bool cascades_to_children = false;    // Its changes cascade to a child, or set its columns NULL.
-  bool follows_parent = false;          // The changes of a parent do that to this table.
+  bool follows_parent = false;          // A parent's changes cascade to it, or set its columns NULL.
   bool is_deleted_with_parent = false;  // ON DELETE CASCADE.
   bool is_nulled_with_parent = false;   // ON DELETE SET NULL.
 };
@@ -111,8 +111,8 @@ struct BoundChange {
   const changes::Record* record;
   const TableBinding* table;
 
-  // A missing row is no drift. If one statement deletes from parent and child, MySQL also logs the delete of
-  // a child row that the cascade has already removed.
+  // If set, the row to delete may be missing. When one statement deletes from parent and child, MySQL also
+  // logs the delete of a child row that the cascade has already removed.
   bool may_be_gone = false;
 };
 

@@ -195,8 +195,8 @@ const TableBinding& TableCache::bind(WatchedConnection& connection, const change
   return bindings_.try_emplace(table.serial, table, *target_table, std::move(foreign_keys)).first->second;
 }
 
-// The user may have made or altered the target's table, so this compares what decides which rows it ends up
-// with. Most tables have nothing of the kind, and the target is not asked about them.
+// The user may have created or altered the target's table, so this compares the properties that affect its
+// rows, such as cascades. Most tables have none, and need no query.
 void TableCache::check_definition(WatchedConnection& connection, const changes::DescribedTable& table,
                                   const TargetTable& target_table, const ForeignKeyInfo& foreign_keys,
                                   bool checks_cascades) const {

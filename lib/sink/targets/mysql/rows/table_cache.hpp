@@ -12,9 +12,10 @@
 
 namespace millrace::sink::my {
 
-// Says where a table's rows come from, which decides the generated columns that are compared.
+// Says how a table's rows were produced on the source. That decides which generated columns the target might
+// compute differently, and so must be checked after each write.
 struct RowOrigin {
-  bool is_other_flavor = false;
+  bool is_other_flavor = false;  // One server is MySQL and the other is MariaDB.
   bool is_copy = false;  // The rows were read with a query, so even their virtual columns are reliable.
 };
 

@@ -10,7 +10,6 @@
 #include "ddl/lexer.hpp"
 #include "mysql/connection.hpp"
 
-// The mysql:// target.
 namespace millrace::sink::my {
 
 // The properties of a server that affect DDL and that a session cannot override.
