@@ -16,37 +16,22 @@ using Name = changes::TableName;
 using changes::may_name;
 using changes::same_name;
 
+// clang-format off
 // The kind of an SQL statement in the binlog. The order of the values means nothing: use traits_of().
 enum class StatementKind : std::uint8_t {
   empty,  // Only comments.
-  begin,
-  commit,
-  rollback,
-  savepoint,
-  rollback_to,
-  release_savepoint,
-  xa_start,
-  xa_end,
-  xa_prepare,
-  xa_commit,
-  xa_rollback,
+  begin, commit, rollback, savepoint, rollback_to, release_savepoint,
+  xa_start, xa_end, xa_prepare, xa_commit, xa_rollback,
   dml,  // A change of rows that was logged as a statement.
-  create_database,
-  alter_database,
-  drop_database,
+  create_database, alter_database, drop_database,
   create_table,  // MariaDB's sequences are tables too.
   alter_table,   // Also CREATE INDEX and DROP INDEX.
-  rename_table,
-  drop_table,
-  truncate_table,
+  rename_table, drop_table, truncate_table,
   maintain_table,  // ANALYZE, OPTIMIZE, REPAIR.
-  define_view,
-  drop_view,
-  routine,
-  trigger,
-  event,    // CREATE, ALTER or DROP of such an object.
-  account,  // Users, roles, grants and passwords.
-  server,   // FLUSH, tablespaces, plug-ins and the like: nothing inside a database.
+  define_view, drop_view,
+  routine, trigger, event,  // CREATE, ALTER or DROP of such an object.
+  account,                  // Users, roles, grants and passwords.
+  server,                   // FLUSH, tablespaces, plug-ins and the like: nothing inside a database.
   unknown,
 };
 
@@ -62,43 +47,16 @@ struct StatementTraits {
 constexpr StatementTraits traits_of(StatementKind kind) {
   using enum StatementKind;
   switch (kind) {
-    case savepoint:
-    case rollback_to:
-    case release_savepoint:
-      return {ObjectKind::savepoint};
-    case create_database:
-    case alter_database:
-    case drop_database:
-      return {ObjectKind::database, true};
-    case create_table:
-    case alter_table:
-    case rename_table:
-    case drop_table:
-      return {ObjectKind::table, true};
-    case truncate_table:
-    case maintain_table:
-      return {ObjectKind::table};
-    case define_view:
-    case drop_view:
-      return {ObjectKind::view};
-    case routine:
-    case trigger:
-    case event:
-      return {ObjectKind::program};
-    case empty:
-    case begin:
-    case commit:
-    case rollback:
-    case xa_start:
-    case xa_end:
-    case xa_prepare:
-    case xa_commit:
-    case xa_rollback:
-    case dml:
-    case account:
-    case server:
-    case unknown:
-      break;
+    case savepoint: case rollback_to: case release_savepoint:       return {ObjectKind::savepoint};
+    case create_database: case alter_database: case drop_database:  return {ObjectKind::database, true};
+    case create_table: case alter_table:
+    case rename_table: case drop_table:                             return {ObjectKind::table, true};
+    case truncate_table: case maintain_table:                       return {ObjectKind::table};
+    case define_view: case drop_view:                               return {ObjectKind::view};
+    case routine: case trigger: case event:                         return {ObjectKind::program};
+    case empty: case begin: case commit: case rollback:
+    case xa_start: case xa_end: case xa_prepare: case xa_commit: case xa_rollback:
+    case dml: case account: case server: case unknown:              break;
   }
   return {};
 }

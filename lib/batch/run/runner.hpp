@@ -22,12 +22,12 @@ inline constexpr std::chrono::seconds kGrace{2};
 // A job is given up after this many agents or supervisors have died under it, since it may be the cause.
 inline constexpr unsigned kMaxLossesPerJob = 3;
 
-// A job as a Runner needs it: the expanded command, with its input and limits.
+// One job that is ready to run: its expanded command line, stdin, timeout and environment.
 struct Task {
   static constexpr std::uint8_t kType = 1;
 
   std::string command{};
-  std::uint64_t seq = 0;
+  std::uint64_t seq = 0;  // The job's number in the list.
   unsigned slot = 0;
   std::string input{};  // Empty: /dev/null.
   std::optional<sys::Duration> timeout{};

@@ -29,7 +29,7 @@ struct ColumnStorage {
 // A parsed TABLE_MAP event, which describes the table of the rows events after it. How much it holds depends
 // on binlog_row_metadata.
 struct TableMap {
-  // These parts are always reliable: the table's name, the number of columns (hidden ones included), and each
+  // These parts are always reliable: the table's name, the number of columns (internal ones too), and each
   // column's nullability, length, scale and type, except that text and bytes may be confused. The flags below
   // tell which other parts are.
   changes::Table table;

@@ -38,8 +38,8 @@ class SchemaProvider {
   virtual void begin(const mysql::Position& start, const mysql::ServerVersion& server) = 0;
 
   // Describes the table of a table map, with one column for each of the map's. A column with an empty name is
-  // hidden and stays out of the stream. Called only for tables that pass the filter, and again only after the
-  // map changes or follow() is called.
+  // internal to the server, and stays out of the stream. Called only for tables that pass the filter, and
+  // again only after the map changes or follow() is called.
   virtual changes::Table describe(const TableMap& map, const mysql::Position& before) = 0;
 
   // Called in place of describe() for a table that the filter leaves out.
