@@ -103,6 +103,7 @@ changes() { grep -v '"op":"commit"'; }
   contains "$output" 'needs binlog_format=ROW'
 }
 
+# bats test_tags=needs-mariadb
 @test "a replica that does not log what it applies is refused" {
   is_mariadb || skip 'MySQL logs it by default'
   sql source "CHANGE MASTER 'elsewhere' TO MASTER_HOST='127.0.0.1', MASTER_PORT=$(free_port)"
@@ -117,6 +118,7 @@ changes() { grep -v '"op":"commit"'; }
   fetch "$START" >/dev/null
 }
 
+# bats test_tags=needs-mariadb
 @test "a former replica is read only by a user who can see that it no longer is one" {
   is_mariadb || skip 'MySQL shows that to every reader'
   sql source "SET sql_log_bin = 0; CREATE USER plain@'127.0.0.1' IDENTIFIED BY 'pw';

@@ -116,6 +116,7 @@ opens_fixture() {
   govern run lock --slots 1 --wait 1m -- true
 }
 
+# bats test_tags=needs-root
 @test "what root creates in a user's home or store is that user's" {
   ((EUID == 0)) || skip 'only root can create files for another user'
   chown 61001:61001 "$HOME"

@@ -149,6 +149,7 @@ waiters() {
   contains "$(cat said)" 'supervisor'
 }
 
+# bats test_tags=needs-root
 @test "a lock outlasts a part of its command that govern may not signal, after a timeout or a signal" {
   ((EUID == 0)) || skip 'only root can start a process of another user'
   mkfifo go

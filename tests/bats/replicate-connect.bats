@@ -67,6 +67,7 @@ add_user() { sql source "SET sql_log_bin = 0; CREATE USER $1 IDENTIFIED BY '$2' 
   done
 }
 
+# bats test_tags=needs-mariadb
 @test "a server without TLS gets no login from a URL that requires TLS" {
   is_mariadb || skip 'MySQL always has TLS'
   start_source plain --skip-ssl --general-log --log-output=TABLE

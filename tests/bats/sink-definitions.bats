@@ -176,6 +176,7 @@ CASES
   same_contents "$DB"
 }
 
+# bats test_tags=needs-mariadb
 @test "a statement that made another table on the target is refused until that is put right" {
   is_mariadb || skip 'MySQL has no enforce_storage_engine'
   given 'CREATE TABLE shelf (id INT PRIMARY KEY)'
@@ -319,6 +320,7 @@ CASES
   same "$(sql target "SELECT COUNT(*) FROM mysql.general_log WHERE argument LIKE 'SELECT constraint_schema%NOT IN%'")" 1
 }
 
+# bats test_tags=needs-mysql
 @test "a user from whom the target hides triggers is refused" {
   ! is_mariadb || skip 'MariaDB shows them to all who may write'
   sql target "CREATE USER blind@'127.0.0.1' IDENTIFIED BY 'pw'; GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON *.* TO blind@'127.0.0.1'"
@@ -326,6 +328,7 @@ CASES
   is_refused TRIGGER
 }
 
+# bats test_tags=needs-mysql
 @test "a target in offline mode is waited for" {
   ! is_mariadb || skip 'MariaDB has no offline_mode'
   sql target "CREATE USER app@'127.0.0.1' IDENTIFIED BY 'pw';
