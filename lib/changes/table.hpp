@@ -112,9 +112,6 @@ struct TableName {
 
   // For messages.
   std::string text() const { return table.empty() ? db : db + "." + table; }
-
-  // Each part between backticks, so that no two names give the same text. Targets store keys made from it.
-  std::string quoted() const;
   auto operator<=>(const TableName&) const = default;
 };
 

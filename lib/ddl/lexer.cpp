@@ -334,11 +334,7 @@ bool is_ascii(std::string_view text) {
   return std::none_of(text.begin(), text.end(), [](char c) { return (c & 0x80) != 0; });
 }
 
-std::string quote_name(std::string_view name) {
-  std::string quoted = "`";
-  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
-  return quoted + '`';
-}
+std::string quote_name(std::string_view name) { return sys::enclose(name, '`'); }
 
 std::string quote_string(std::string_view text) {
   std::string quoted = "'";

@@ -18,8 +18,8 @@ class NameRewriter {
     if (keeps_name && to.db == (mention.qualified ? mention.name.db : implied_db(mention))) return "";
     // A query goes on calling a renamed table by its old name, which becomes an alias.
     if (!keeps_name && mention.role == MentionRole::qualifier) return quote_name(mention.name.table);
-    if (!keeps_name && mention.takes_alias) return to.quoted() + " AS " + quote_name(mention.name.table);
-    return to.quoted();
+    if (!keeps_name && mention.takes_alias) return qualified(to) + " AS " + quote_name(mention.name.table);
+    return qualified(to);
   }
 
  private:

@@ -210,8 +210,8 @@ std::vector<std::string> alter_statements(const SchemaChange& change) {
   std::vector<std::string> clauses;
   const auto end_statement = [&] {
     if (clauses.empty()) return;
-    statements.push_back(
-        fmt::format("ALTER TABLE {} {}", change.name.quoted(), sys::join(std::exchange(clauses, {}), ", ")));
+    statements.push_back(fmt::format("ALTER TABLE {} {}", qualified(change.name),
+                                     sys::join(std::exchange(clauses, {}), ", ")));
   };
   // A server cannot drop a foreign key and add one of the same name in one statement.
   for (const ForeignKey& key : missing_in(after.foreign_keys, before.foreign_keys))
@@ -226,9 +226,9 @@ std::vector<std::string> alter_statements(const SchemaChange& change) {
   end_statement();
   if (change.name != change.new_name)
     statements.push_back(
-        fmt::format("RENAME TABLE {} TO {}", change.name.quoted(), change.new_name.quoted()));
+        fmt::format("RENAME TABLE {} TO {}", qualified(change.name), qualified(change.new_name)));
   for (const ForeignKey& key : missing_in(before.foreign_keys, after.foreign_keys))
-    statements.push_back(fmt::format("ALTER TABLE {} ADD {}", change.new_name.quoted(), to_sql(key, "")));
+    statements.push_back(fmt::format("ALTER TABLE {} ADD {}", qualified(change.new_name), to_sql(key, "")));
   return statements;
 }
 

@@ -16,6 +16,12 @@ using Name = changes::TableName;
 using changes::may_name;
 using changes::same_name;
 
+// Returns `db`.`table`, or `db` alone for a database. No two names give the same text, so targets also store
+// keys that are made from it.
+inline std::string qualified(const Name& name) {
+  return name.table.empty() ? quote_name(name.db) : quote_name(name.db) + "." + quote_name(name.table);
+}
+
 // clang-format off
 // The kind of an SQL statement in the binlog. The order of the values means nothing: use traits_of().
 enum class StatementKind : std::uint8_t {

@@ -52,7 +52,7 @@ std::string storage_sql(const Table& table) {
     for (const std::string& column : *table.partitioned_by) names.push_back(quote_name(column));
     return " PARTITION BY KEY (" + sys::join(names, ", ") + ")";
   }
-  for (const Name& member : table.members) names.push_back(member.quoted());
+  for (const Name& member : table.members) names.push_back(qualified(member));
   return names.empty() ? "" : " UNION=(" + sys::join(names, ", ") + ")";
 }
 

@@ -109,7 +109,7 @@ std::string to_sql(const ForeignKey& key, std::string_view own_db) {
   };
   return fmt::format("CONSTRAINT {} FOREIGN KEY {} REFERENCES {}{}{}{}", quote_name(key.name),
                      quoted_list(key.columns, quote_name),
-                     key.parent.db == own_db ? quote_name(key.parent.table) : key.parent.quoted(),
+                     key.parent.db == own_db ? quote_name(key.parent.table) : qualified(key.parent),
                      key.parent_columns.empty() ? "" : " " + quoted_list(key.parent_columns, quote_name),
                      action("DELETE", key.on_delete), action("UPDATE", key.on_update));
 }

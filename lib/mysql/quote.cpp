@@ -1,14 +1,11 @@
 #include "mysql/quote.hpp"
 
 #include "sys/text/encoding.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mysql {
 
-std::string quote_name(std::string_view name) {
-  std::string quoted = "`";
-  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
-  return quoted + '`';
-}
+std::string quote_name(std::string_view name) { return sys::enclose(name, '`'); }
 
 std::string quote_name(std::string_view db, std::string_view table) {
   return quote_name(db) + '.' + quote_name(table);

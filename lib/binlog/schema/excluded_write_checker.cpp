@@ -84,7 +84,7 @@ void ExcludedWriteChecker::require_known_effects(const Name& table) const {
   std::string remedy = "Read through the server, or begin with the file that creates the table";
   if (grants_) {
     std::vector<std::string> lacking;
-    if (!grants_->has("TRIGGER", table)) lacking.push_back("TRIGGER ON " + table.quoted());
+    if (!grants_->has("TRIGGER", table)) lacking.push_back("TRIGGER ON " + ddl::qualified(table));
     if (!grants_->shows_all_routines(server_)) lacking.emplace_back(privilege_for_routines(server_));
     if (lacking.empty()) return;
     remedy = fmt::format("Grant this user {}, and run the same line again", sys::join(lacking, " and "));
@@ -136,7 +136,7 @@ void ExcludedWriteChecker::read_indirect_writes(const ddl::Dialect& dialect) {
     if (row[2].value_or("").empty()) {
       indirect_.add_to_table(view, writes_of_body(row, dialect));
     } else {
-      indirect_.note(fmt::format("CREATE VIEW {} AS {}", view.quoted(), *row[2]), view.db, dialect);
+      indirect_.note(fmt::format("CREATE VIEW {} AS {}", ddl::qualified(view), *row[2]), view.db, dialect);
     }
   }
   server_ = source.server();
@@ -150,7 +150,7 @@ void ExcludedWriteChecker::read_merge_tables(const ddl::Dialect& dialect) {
            "SELECT table_schema, table_name FROM information_schema.tables WHERE engine = 'MRG_MyISAM'")) {
     const Name name = stored_name(row, dialect);
     try {
-      const std::string sql = source.query("SHOW CREATE TABLE " + name.quoted()).at(0).at(1).value();
+      const std::string sql = source.query("SHOW CREATE TABLE " + ddl::qualified(name)).at(0).at(1).value();
       found[name] = ddl::parse_table(sql, {name.db, dialect}).members;
     } catch (const sys::Error& error) {
       if (is_connection_lost(error)) throw;  // A MERGE table that cannot be opened takes no writes either.

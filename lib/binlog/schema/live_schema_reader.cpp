@@ -113,7 +113,7 @@ ddl::Catalog::Entry read_table(mysql::Connection& connection, const Name& name, 
     try {
       const std::string sql =
           exactly ? snapshot::exact_definition(connection, name)
-                  : connection.query("SHOW CREATE TABLE " + name.quoted()).at(0).at(1).value();
+                  : connection.query("SHOW CREATE TABLE " + ddl::qualified(name)).at(0).at(1).value();
       const ddl::SessionContext context{
           .db = name.db, .dialect = dialect.plain(), .printed_by_server = !exactly};
       return {std::make_shared<const ddl::Table>(ddl::parse_table(sql, context)), ""};

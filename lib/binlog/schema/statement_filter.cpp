@@ -94,7 +94,7 @@ Ddl rewritten(Ddl record, std::string sql) {
 
 Ddl dropping(Ddl record, std::string_view verb, const std::vector<Name>& names) {
   std::vector<std::string> quoted;
-  for (const Name& name : names) quoted.push_back(name.quoted());
+  for (const Name& name : names) quoted.push_back(ddl::qualified(name));
   return rewritten(std::move(record), std::string(verb) + " " + sys::join(quoted, ", "));
 }
 
@@ -249,7 +249,7 @@ std::optional<Ddl> StatementFilter::admit_rename(Ddl record, const ddl::Statemen
   for (std::size_t i = 0; i < from.size(); ++i) {
     const auto earlier = first_names.extract(from[i]);
     const Name& first = first_names[to[i]] = earlier ? earlier.mapped() : from[i];
-    if (accepts(first)) pairs.push_back(from[i].quoted() + " TO " + to[i].quoted());
+    if (accepts(first)) pairs.push_back(ddl::qualified(from[i]) + " TO " + ddl::qualified(to[i]));
   }
   std::vector<Name> leaving;
   bool some_stay = false;

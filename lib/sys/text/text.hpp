@@ -22,6 +22,9 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
+// Puts `text` between two `mark`s and doubles each `mark` inside it, as SQL quotes a name.
+std::string enclose(std::string_view text, char mark);
+
 // Quotes `word` for a Bourne shell, unless it has no special character.
 std::string shell_quote(std::string_view word);
 

@@ -4,6 +4,7 @@
 
 #include "changes/codec/record_fields.hpp"
 #include "changes/codec/schema_json.hpp"
+#include "ddl/statement.hpp"
 #include "sink/sql_adapter.hpp"
 #include "sink/targets/kafka/client/compacted_topic_reader.hpp"
 #include "sys/text/encoding.hpp"
@@ -18,7 +19,7 @@ SentTables::SentTables(std::string topic, std::string task, Consumer& consumer, 
     : topic_(std::move(topic)), task_(std::move(task)), consumer_(consumer), sender_(sender) {}
 
 std::string SentTables::key_of(const TableName& table) const {
-  return "table/" + table.quoted() + "/" + task_;
+  return "table/" + ddl::qualified(table) + "/" + task_;
 }
 
 void SentTables::load() {

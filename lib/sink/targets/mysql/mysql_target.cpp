@@ -215,7 +215,7 @@ class MysqlTarget final : public Target {
         "those that it had at the task's position, or start a new task from a snapshot. If it may stay "
         "empty, "
         "run on the target: {}",
-        table.text(), store_.remove(NoteKind::memory, table.quoted()));
+        table.text(), store_.remove(NoteKind::memory, ddl::qualified(table)));
   }
 
   [[noreturn]] void fail_half_applied() const {

@@ -5,6 +5,9 @@
 
 #include <algorithm>
 
+#include "ddl/statement.hpp"
+#include "sys/text/text.hpp"
+
 namespace millrace::sink::rel {
 namespace {
 
@@ -96,18 +99,14 @@ bool exceeds_int64(const changes::ColumnDefinition& column) {
   return (column.type == "bigint" && column.is_unsigned) || (column.type == "bit" && column.length == 64);
 }
 
-std::string quote(std::string_view name) {
-  std::string quoted = "\"";
-  for (const char c : name) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
-}
+std::string quote(std::string_view name) { return sys::enclose(name, '"'); }
 
 changes::TableName stored_name_of(const changes::TableName& name, bool is_hashed,
                                   const DatabaseTraits& traits) {
   const bool keeps_name = !is_hashed && traits.allows_name(NameKind::table, name.table);
   // Database names are reserved by prefix, such as pg_, so a suffix alone would not help.
   return {traits.allows_name(NameKind::database, name.db) ? name.db : "_" + hashed(name.db, name.db),
-          keeps_name ? name.table : hashed(name.table, name.quoted())};
+          keeps_name ? name.table : hashed(name.table, ddl::qualified(name))};
 }
 
 }  // namespace millrace::sink::rel

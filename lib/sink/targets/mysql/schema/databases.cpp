@@ -71,7 +71,7 @@ std::optional<std::vector<changes::Ddl>> replace_database_statement(WatchedConne
       if (!is_replicated(name)) {
         keeps_database = true;
       } else if (drops) {
-        add(fmt::format("DROP {} IF EXISTS {}", row[2].value_or(""), name.quoted()));
+        add(fmt::format("DROP {} IF EXISTS {}", row[2].value_or(""), ddl::qualified(name)));
       } else {
         return std::nullopt;  // The source had no such database, so the target has drifted.
       }

@@ -9,7 +9,8 @@
 namespace millrace::sink::my {
 
 std::optional<std::string> show_create(WatchedConnection& connection, const ddl::Name& name) try {
-  std::string definition = connection.query("SHOW CREATE TABLE " + name.quoted()).at(0).at(1).value_or("");
+  std::string definition =
+      connection.query("SHOW CREATE TABLE " + ddl::qualified(name)).at(0).at(1).value_or("");
   if (const std::size_t at = definition.find(" AUTO_INCREMENT=", definition.find("\n)"));
       at != std::string::npos)
     definition.erase(at, definition.find(' ', at + 1) - at);
@@ -39,7 +40,7 @@ std::optional<std::string> database_collation(WatchedConnection& connection, con
 }
 
 bool has_rows(WatchedConnection& connection, const ddl::Name& name) {
-  return connection.query_value("SELECT 1 FROM " + name.quoted() + " LIMIT 1").has_value();
+  return connection.query_value("SELECT 1 FROM " + ddl::qualified(name) + " LIMIT 1").has_value();
 }
 
 ddl::Name unquote_table(std::string_view quoted) {

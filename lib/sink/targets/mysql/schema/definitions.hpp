@@ -27,7 +27,7 @@ std::optional<std::string> database_collation(WatchedConnection& connection, con
 
 bool has_rows(WatchedConnection& connection, const ddl::Name& name);
 
-// Reverses Name::quoted(), the form in which notes hold names.
+// Reverses ddl::qualified(), the form in which notes hold names.
 ddl::Name unquote_table(std::string_view quoted);
 
 // Returns a hash of 32 hexadecimal digits.

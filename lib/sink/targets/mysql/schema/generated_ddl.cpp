@@ -52,7 +52,7 @@ void refuse_computed_values(const SchemaChange& change, bool is_from_mysql) {
 
 std::string database_statement(std::string_view verb, const SchemaChange& change) {
   const auto& [charset, collation] = change.encoding;
-  return fmt::format("{} {}{}{}", verb, change.name.quoted(),
+  return fmt::format("{} {}{}{}", verb, ddl::qualified(change.name),
                      charset.empty() ? "" : " CHARACTER SET " + charset,
                      collation.empty() ? "" : " COLLATE " + collation);
 }
@@ -65,7 +65,7 @@ std::vector<std::string> statements_for(SchemaChange change, bool is_from_mysql)
       if (change.encoding == ddl::Encoding()) return {};
       return {database_statement("ALTER DATABASE", change)};
     case Kind::drop_database:
-      return {"DROP DATABASE IF EXISTS " + change.name.quoted()};
+      return {"DROP DATABASE IF EXISTS " + ddl::qualified(change.name)};
     case Kind::create:
       return {ddl::to_sql(*for_mysql(*change.after, is_from_mysql))
                   .insert(std::string_view("CREATE TABLE ").size(),
@@ -76,11 +76,12 @@ std::vector<std::string> statements_for(SchemaChange change, bool is_from_mysql)
       change.after = for_mysql(*change.after, is_from_mysql);
       return ddl::alter_statements(change);
     case Kind::rename:
-      return {fmt::format("RENAME TABLE {} TO {}", change.name.quoted(), change.new_name.quoted())};
+      return {
+          fmt::format("RENAME TABLE {} TO {}", ddl::qualified(change.name), ddl::qualified(change.new_name))};
     case Kind::truncate:
-      return {"TRUNCATE TABLE " + change.name.quoted()};
+      return {"TRUNCATE TABLE " + ddl::qualified(change.name)};
     case Kind::drop:
-      return {"DROP TABLE IF EXISTS " + change.name.quoted()};
+      return {"DROP TABLE IF EXISTS " + ddl::qualified(change.name)};
     case Kind::unlogged_rows:
       break;
   }
@@ -118,7 +119,8 @@ std::vector<changes::Ddl> mysql_statements(const changes::Ddl& record, const cha
     const bool is_rename = change.kind == Kind::rename;
     // Renames share one statement, so that readers never miss a table during a swap.
     if (std::exchange(follows_rename, is_rename) && is_rename) {
-      statements.back().sql += fmt::format(", {} TO {}", change.name.quoted(), change.new_name.quoted());
+      statements.back().sql +=
+          fmt::format(", {} TO {}", ddl::qualified(change.name), ddl::qualified(change.new_name));
       continue;
     }
     for (std::string& sql : statements_for(change, record.dialect == ddl::kDialectName))

@@ -254,7 +254,8 @@ std::string ReplicatedDdl::fingerprint(WatchedConnection& connection, const std:
     seen += show_create(connection, mention.name).value_or("missing") + '\n';
     if (reads_rows &&
         (mention.role == MentionRole::exchanged || statement_.names(MentionRole::exchanged).empty())) {
-      seen += connection.query("CHECKSUM TABLE " + mention.name.quoted()).at(0).at(1).value_or("") + '\n';
+      seen +=
+          connection.query("CHECKSUM TABLE " + ddl::qualified(mention.name)).at(0).at(1).value_or("") + '\n';
     }
   }
   return digest(seen);

@@ -161,9 +161,9 @@ void create_for_copy(WatchedConnection& connection, const StateStore& store, con
   const std::string kind = kind_of(change);
   if (kind.empty()) return change.run(connection);
   const ddl::Name name = change.statement().subjects().at(0);
-  const std::string item = kind + " " + name.quoted();
+  const std::string item = kind + " " + ddl::qualified(name);
   if (store.detail(connection, NoteKind::copied, item) == kCreated) {  // Before a lost connection.
-    if (kind == "TABLE") require_only_own_rows(connection, name.quoted(), {});
+    if (kind == "TABLE") require_only_own_rows(connection, ddl::qualified(name), {});
     undo(connection, item, kCreated);
   }
   if (!exists(connection, kind, name)) {

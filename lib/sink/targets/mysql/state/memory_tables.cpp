@@ -40,7 +40,7 @@ void MemoryTables::touch(WatchedConnection& connection, const StateStore& store,
     // These statements empty the table. A crash before the next commit must not look like lost rows.
     if (statement.kind == ddl::StatementKind::truncate_table ||
         statement.kind == ddl::StatementKind::create_table)
-      connection.execute(store.remove(NoteKind::memory, mention.name.quoted()));
+      connection.execute(store.remove(NoteKind::memory, ddl::qualified(mention.name)));
   }
 }
 
@@ -49,8 +49,8 @@ std::string MemoryTables::update_notes(WatchedConnection& connection, const Stat
   for (const ddl::Name& name : std::exchange(touched_, {})) {
     const bool is_at_risk = is_in_memory(connection, name) && has_rows(connection, name);
     has_notes_ |= is_at_risk;
-    sql += is_at_risk ? store.add(NoteKind::memory, name.quoted(), "")
-                      : store.remove(NoteKind::memory, name.quoted());
+    sql += is_at_risk ? store.add(NoteKind::memory, ddl::qualified(name), "")
+                      : store.remove(NoteKind::memory, ddl::qualified(name));
   }
   return sql;
 }

@@ -19,18 +19,18 @@ void check_spellings(WatchedConnection& connection, const StateStore& store, con
   std::ranges::copy(statement.names(ddl::MentionRole::new_name), std::back_inserter(names));
   std::string notes;
   for (const ddl::Name& name : names) {
-    const std::string item = ddl::lower_case(name.quoted());
+    const std::string item = ddl::lower_case(ddl::qualified(name));
     const auto noted = store.detail(connection, NoteKind::spelling, item);
     // A statement that names both spellings either renames one out of the way or fails on the target.
-    const bool collides = noted && std::ranges::count(names, *noted, &ddl::Name::quoted) == 0;
+    const bool collides = noted && std::ranges::count(names, *noted, ddl::qualified) == 0;
     if (collides &&
         (name.table.empty() ? database_collation(connection, name.db) : show_create(connection, name))) {
       sys::fail(
           "the target has lower_case_table_names, and would take {} for {}, which differs from it only in "
           "letter case; leave it out with binlog-fetch --exclude, or give it a --rename in a new task",
-          name.quoted(), *noted);
+          ddl::qualified(name), *noted);
     }
-    notes += statement.drops ? "" : store.add(NoteKind::spelling, item, name.quoted());
+    notes += statement.drops ? "" : store.add(NoteKind::spelling, item, ddl::qualified(name));
   }
   if (!notes.empty()) connection.execute(notes + "DO 0");
 }
@@ -41,7 +41,7 @@ Target::TableTest for_folded_names(WatchedConnection& connection, const StateSto
   std::vector<std::string> excluded;
   for (const std::string& glob : stream.exclude) excluded.push_back(ddl::lower_case(glob));
   return [&, folded = source::Filter({}, excluded)](const changes::TableName& listed) {
-    const std::string item = ddl::lower_case(listed.quoted());
+    const std::string item = ddl::lower_case(ddl::qualified(listed));
     if (const auto noted = store.detail(connection, NoteKind::spelling, item)) {
       const ddl::Name name = unquote_table(*noted);
       return is_replicated(name);

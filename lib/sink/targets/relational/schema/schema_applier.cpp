@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ddl/statement.hpp"
 #include "sink/sql_adapter.hpp"
 #include "sys/error.hpp"
 #include "sys/process/host.hpp"
@@ -220,8 +221,9 @@ bool SchemaApplier::must_hash(const changes::TableDefinition& table, const Table
   if (!owner || owner->table == table.name || (moving != nullptr && owner->table == moving->source->name))
     return false;
   if (mappings_.name == MappingOptions::Choice::hash) return true;
-  sys::fail("the names {} and {} collide in {}; use {}, or --rename in a new task", table.name.quoted(),
-            owner->table.quoted(), database_.traits().product, MappingOptions::offer(&MappingOptions::name));
+  sys::fail("the names {} and {} collide in {}; use {}, or --rename in a new task",
+            ddl::qualified(table.name), ddl::qualified(owner->table), database_.traits().product,
+            MappingOptions::offer(&MappingOptions::name));
 }
 
 void SchemaApplier::check_names(const changes::TableDefinition& table) const {
