@@ -40,6 +40,12 @@ class PlaceBound final : public LogBound {
 
 void register_position_kind(const PositionKind& kind) { registered_kinds().push_back(kind); }
 
+std::string whole_rows_advice() {
+  std::string advice = "the source must log whole rows";
+  for (const PositionKind& kind : registered_kinds()) advice += fmt::format(" ({})", kind.whole_rows);
+  return advice;
+}
+
 std::string CopyProgress::suffix() const {
   return fmt::format("{}{}{}{}", is_complete ? kCopied : kCopying, step, details.empty() ? "" : ":", details);
 }

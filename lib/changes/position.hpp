@@ -69,10 +69,14 @@ struct PositionKind {
   std::shared_ptr<const LogPosition> (*parse)(std::string_view text);     // Throws if `text` is damaged.
   std::shared_ptr<const LogBound> (*parse_bound)(std::string_view text);  // Null if `text` is no such bound.
   std::string_view bound_forms;  // What parse_bound() takes besides positions, for messages.
+  std::string_view whole_rows;   // The setting under which such a source logs whole rows, for messages.
 };
 
 // Makes a kind known to the parsers below. A program calls this before it starts any thread.
 void register_position_kind(const PositionKind& kind);
+
+// Returns the remedy for a row that lacks a value, with the setting of each registered kind of source.
+std::string whole_rows_advice();
 
 // How far a source has got with copying tables. It lets several commits share one place in the log.
 struct CopyProgress {

@@ -84,7 +84,8 @@ std::shared_ptr<const LogBound> parse_bound(std::string_view text) {
 }  // namespace
 
 changes::PositionKind binlog_position_kind() {
-  return {Position::resembles, parse_position, parse_bound, Bound::kPlaceForms};
+  return {Position::resembles, parse_position, parse_bound, Bound::kPlaceForms,
+          "in MySQL and MariaDB, binlog_row_image=FULL"};
 }
 
 }  // namespace millrace::mysql

@@ -130,8 +130,8 @@ void Debezium::append_value(std::string& out, Row image, std::size_t column, con
   const Column& about = change.table->columns[column];
   if (value.is_absent()) {
     // Debezium's consumers would take a missing column for null.
-    sys::fail("a change to {} lacks column {}; the debezium format needs binlog_row_image=FULL on the source",
-              change.table->name.text(), about.name);
+    sys::fail("a change to {} lacks column {}, which the debezium format needs; {}",
+              change.table->name.text(), about.name, changes::whole_rows_advice());
   }
   if (value.is_null()) return append_null(out);
   if (value.kind() == Kind::typed_json || value.kind() == Kind::json_diff) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "changes/position.hpp"
 #include "sys/error.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
@@ -111,10 +112,8 @@ Json document_in(Row image, std::size_t column, const Record& change) {
   if (value.kind() == Value::Kind::typed_json) return parse_value(json);
   if (value.kind() != Value::Kind::json_diff) return json;
   if (change.before.empty() || !is_whole(change.before.subspan(column, 1))) {
-    sys::fail(
-        "column {} of {} has a partial JSON update without the document before it; the source needs "
-        "binlog_row_image=FULL",
-        change.table->columns[column].name, change.table->name.text());
+    sys::fail("column {} of {} has a partial JSON update without the document before it; {}",
+              change.table->columns[column].name, change.table->name.text(), whole_rows_advice());
   }
   Json document = document_in(change.before, column, change);
   for (const Json& edit : json["changes"].children) {

@@ -4,6 +4,7 @@
 
 #include "changes/codec/json_document.hpp"
 #include "changes/codec/values.hpp"
+#include "changes/position.hpp"
 #include "sys/error.hpp"
 #include "sys/text/encoding.hpp"
 #include "sys/text/text.hpp"
@@ -82,10 +83,8 @@ KeyedChanges::KeyedChanges(const Record& change) : parts_{change, change} {
   for (std::size_t i = 0; i < change.after.size(); ++i) {
     Value& value = inserted_.emplace_back(change.after[i].is_absent() ? change.before[i] : change.after[i]);
     if (value.is_absent()) {
-      sys::fail(
-          "a row of {} gets a new key, and its column {} is not logged; the source needs "
-          "binlog_row_image=FULL",
-          change.table->name.text(), change.table->columns[i].name);
+      sys::fail("a row of {} gets a new key, and its column {} is not logged; {}", change.table->name.text(),
+                change.table->columns[i].name, whole_rows_advice());
     }
     if (value.kind() != Kind::json_diff) continue;
     append_document(documents_.emplace_back(), document_in(change.after, i, change));

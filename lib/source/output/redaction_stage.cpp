@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "changes/codec/json_document.hpp"
+#include "changes/position.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::source {
@@ -100,8 +101,8 @@ Row RedactionStage::redact(Row image, const Record& change, const RedactedTable&
       // A partial image leaves out a column that got its default, and the target's column has no default.
       const auto found = redacted.default_masks.find(i);
       if (found == redacted.default_masks.end()) {
-        sys::fail("a new row of {} lacks the masked column {}; the source needs binlog_row_image=FULL",
-                  change.table->name.text(), change.table->columns[i].name);
+        sys::fail("a new row of {} lacks the masked column {}; {}", change.table->name.text(),
+                  change.table->columns[i].name, changes::whole_rows_advice());
       }
       values_.push_back(found->second ? Value(Value::Kind::text, *found->second)
                                       : Value(Value::Kind::null, ""));

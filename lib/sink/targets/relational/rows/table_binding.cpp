@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "changes/codec/json.hpp"
+#include "changes/position.hpp"
 #include "sink/target.hpp"
 #include "sink/targets/relational/convert.hpp"
 #include "sink/targets/relational/temporal.hpp"
@@ -153,8 +154,8 @@ Value TableBinding::default_for(const FieldLayout& field, RowStore& store) const
     OwnedValue value = default_of(*field.source, {});
     return store.keep(value.kind, std::move(value.text));
   } catch (const Rejected& cause) {
-    throw Rejected(fmt::format("the source did not log column {}, and {}; set binlog_row_image=FULL",
-                               field.source->name, cause.what()));
+    throw Rejected(fmt::format("the source did not log column {}, and {}; {}", field.source->name,
+                               cause.what(), changes::whole_rows_advice()));
   }
 }
 
