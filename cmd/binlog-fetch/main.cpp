@@ -11,6 +11,7 @@
 #include "cli/passwords.hpp"
 #include "cli/program.hpp"
 #include "mysql/position_kind.hpp"
+#include "mysql/system_schemas.hpp"
 #include "source/output/output_pipeline.hpp"
 #include "source/stop.hpp"
 #include "sys/process/home.hpp"
@@ -91,7 +92,7 @@ void refuse_options_without_effect(const Settings& settings) {
   }
   for (const std::string& glob : settings.selection.filter.include()) {
     const std::string db = source::Filter::example_of(glob).name.db;
-    if (source::Filter::is_system_schema(db))
+    if (mysql::is_system_schema(db))
       sys::fail_usage("--include cannot take {}, which is always left out", db);
   }
 }
@@ -122,7 +123,7 @@ Settings parse_arguments(int argc, char** argv) {
   declare_output(options, settings.output);
   const std::vector<std::string> operands = cli::parse_hiding_passwords(options, argc, argv);
 
-  settings.selection.filter = source::Filter(std::move(include), std::move(exclude));
+  settings.selection.filter = source::Filter(std::move(include), std::move(exclude), mysql::is_system_schema);
   settings.selection.reads_queries = !settings.output.rules.empty();
   set_source(settings, operands);
   refuse_options_without_effect(settings);

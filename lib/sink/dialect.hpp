@@ -16,6 +16,11 @@ inline bool is_mysql_text(std::string_view sql, std::string_view dialect) {
 
 inline bool has_mysql_text(const changes::Ddl& record) { return is_mysql_text(record.sql, record.dialect); }
 
+// A stream that names no flavor counts as MySQL's, as in format 1.
+inline bool is_from_mysql(const changes::Start& stream) {
+  return stream.flavor.empty() || stream.flavor == "mysql" || stream.flavor == "mariadb";
+}
+
 // The changes of a record that has no MySQL text. Throws if it has none either.
 const std::vector<changes::SchemaChange>& require_changes(const changes::Ddl& record);
 

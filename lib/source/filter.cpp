@@ -4,7 +4,6 @@
 
 #include "sys/error.hpp"
 #include "sys/text/encoding.hpp"
-#include "sys/text/text.hpp"
 
 namespace millrace::source {
 namespace {
@@ -98,8 +97,9 @@ bool Filter::Glob::overlaps(const Glob& other) const {
   return overlap(db, other.db) && overlap(table, other.table);
 }
 
-Filter::Filter(std::vector<std::string> include, std::vector<std::string> exclude)
-    : include_(std::move(include)), exclude_(std::move(exclude)) {
+Filter::Filter(std::vector<std::string> include, std::vector<std::string> exclude,
+               IsSystemSchema is_system_schema)
+    : include_(std::move(include)), exclude_(std::move(exclude)), is_system_schema_(is_system_schema) {
   for (const std::string& text : include_) included_.push_back(Glob::parse(text));
   for (const std::string& text : exclude_) excluded_.push_back(Glob::parse(text));
   if (included_.empty()) included_.push_back(Glob::parse("*.*"));
@@ -130,9 +130,8 @@ Filter::Example Filter::example_of(const std::string& text) {
   return example;
 }
 
-bool Filter::is_system_schema(std::string_view db) {
-  return db == "mysql" || db == "sys" || db == "millrace" || db == "performance_schema" ||
-         sys::equal_ignoring_case(db, "information_schema");
+bool Filter::is_reserved(std::string_view db) const {
+  return db == "millrace" || (is_system_schema_ != nullptr && is_system_schema_(db));
 }
 
 bool Filter::accepts(std::string_view db, std::string_view table) const {
@@ -141,7 +140,7 @@ bool Filter::accepts(std::string_view db, std::string_view table) const {
       return any_covers(globs, {characters(db), characters(name)});
     });
   };
-  return !is_system_schema(db) && covered_by(included_) && !covered_by(excluded_);
+  return !is_reserved(db) && covered_by(included_) && !covered_by(excluded_);
 }
 
 std::vector<std::string_view> Filter::names_for(std::string_view table) {
@@ -163,7 +162,7 @@ std::vector<std::string_view> Filter::names_for(std::string_view table) {
 
 bool Filter::accepts_some_of(std::string_view db) const {
   const std::u32string name = characters(db);
-  return !is_system_schema(db) && std::ranges::any_of(included_, [&](const Glob& glob) {
+  return !is_reserved(db) && std::ranges::any_of(included_, [&](const Glob& glob) {
     return covers(glob.db, name) && !any_covers(excluded_, {name, glob.table});
   });
 }

@@ -10,13 +10,17 @@ namespace millrace::source {
 
 // Chooses tables by the `db.table` globs of --include and --exclude. * matches any run of characters, ?
 // matches one, and a backslash escapes the next character. The first unescaped dot ends the database. The
-// stream reserves `millrace` and the names of system schemas, which never pass.
+// database `millrace`, which holds the state of tasks, never passes.
 class Filter {
  public:
+  // Tells the databases that a source keeps for itself, which never pass either.
+  using IsSystemSchema = bool (*)(std::string_view db);
+
   Filter() : Filter({}, {}) {}
 
   // An empty `include` means every table. Throws a UsageError for a glob that lacks a part or is not UTF-8.
-  Filter(std::vector<std::string> include, std::vector<std::string> exclude);
+  Filter(std::vector<std::string> include, std::vector<std::string> exclude,
+         IsSystemSchema is_system_schema = nullptr);
 
   const std::vector<std::string>& include() const { return include_; }
   const std::vector<std::string>& exclude() const { return exclude_; }
@@ -34,8 +38,6 @@ class Filter {
 
   // Whether this filter may accept a table that `other` does not. True when in doubt.
   bool is_wider_than(const Filter& other) const;
-
-  static bool is_system_schema(std::string_view db);
 
   // A name that a glob matches, with unlikely characters for its wildcards.
   struct Example {
@@ -60,11 +62,13 @@ class Filter {
   };
 
   static bool any_covers(const std::vector<Glob>& globs, const Glob& subject);
+  bool is_reserved(std::string_view db) const;
 
   std::vector<std::string> include_;
   std::vector<std::string> exclude_;
   std::vector<Glob> included_;
   std::vector<Glob> excluded_;
+  IsSystemSchema is_system_schema_;
 };
 
 }  // namespace millrace::source

@@ -77,9 +77,6 @@ bool RedactionRules::treat_alike(const TableName& one, const TableName& other) c
 }
 
 void RedactionRules::check_source(std::span<const TableName> all_tables, const ColumnsOf& columns_of) {
-  // A user who may only read the log sees no tables, so nothing can be checked.
-  const auto is_system_table = [](const TableName& table) { return Filter::is_system_schema(table.db); };
-  if (std::ranges::all_of(all_tables, is_system_table)) return;
   for (Rule& rule : rules_) {
     const ColumnPattern& pattern = rule.pattern;
     const auto has_db = [&](const TableName& table) { return Filter::matches(pattern.db(), table.db); };

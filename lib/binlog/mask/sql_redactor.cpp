@@ -1,9 +1,12 @@
 #include "binlog/mask/sql_redactor.hpp"
 
+#include <algorithm>
+
 #include "binlog/mask/defaults.hpp"
 #include "ddl/catalog.hpp"
 #include "mysql/connection.hpp"
 #include "mysql/quote.hpp"
+#include "mysql/system_schemas.hpp"
 
 namespace millrace::binlog::mask {
 
@@ -14,6 +17,8 @@ void check_against_source(source::RedactionRules& rules, const mysql::Url& url) 
                     [&](mysql::RowView row) {
                       tables.push_back({std::string(row[0].value_or("")), std::string(row[1].value_or(""))});
                     });
+  // A user who may only read the log sees no tables, so nothing can be checked.
+  if (std::ranges::all_of(tables, mysql::is_system_schema, &changes::TableName::db)) return;
   rules.check_source(tables, [&](const changes::TableName& table) {
     std::string sql = "SELECT column_name FROM information_schema.columns";
     mysql::append_string(sql += " WHERE table_schema = ", table.db);

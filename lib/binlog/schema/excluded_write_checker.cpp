@@ -6,6 +6,7 @@
 #include "binlog/schema/live_schema_reader.hpp"
 #include "ddl/token_cursor.hpp"
 #include "mysql/connection.hpp"
+#include "mysql/system_schemas.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::binlog::schema {
@@ -57,7 +58,7 @@ void ExcludedWriteChecker::check_statement(std::string_view sql, const ddl::Sess
   if (statement.kind != ddl::StatementKind::dml && !statement.selects) return;
   const WriteSet writes = writes_in(sql, context.db, context.dialect);
   // Hosted services keep their heartbeats in the mysql schema, and log them as statements.
-  const auto is_internal = [](const Name& name) { return source::Filter::is_system_schema(name.db); };
+  const auto is_internal = [](const Name& name) { return mysql::is_system_schema(name.db); };
   if (!writes.tables.empty() && std::ranges::all_of(writes.tables, is_internal)) return;
   if (source_ && !grants_) read_indirect_writes(context.dialect.plain());
   std::set<Name> written;
@@ -79,8 +80,7 @@ void ExcludedWriteChecker::check_statement(std::string_view sql, const ddl::Sess
 // The log also lacks the rows that a statement writes through a trigger or a function, so we must be able to
 // see those.
 void ExcludedWriteChecker::require_known_effects(const Name& table) const {
-  if (is_checksum_table(table) || source::Filter::is_system_schema(table.db) || created_.contains(table))
-    return;
+  if (is_checksum_table(table) || mysql::is_system_schema(table.db) || created_.contains(table)) return;
   std::string remedy = "Read through the server, or begin with the file that creates the table";
   if (grants_) {
     std::vector<std::string> lacking;

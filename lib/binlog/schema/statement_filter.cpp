@@ -6,6 +6,7 @@
 #include "binlog/schema/write_set.hpp"
 #include "ddl/rename.hpp"
 #include "ddl/token_cursor.hpp"
+#include "mysql/system_schemas.hpp"
 #include "sys/error.hpp"
 #include "sys/text/text.hpp"
 
@@ -168,7 +169,7 @@ std::optional<Ddl> StatementFilter::select(Ddl record, const ddl::Dialect& diale
       return pass_if(accepts_all(statement.subjects()));
     case StatementKind::define_view: {
       std::vector<Name> used = statement.names(MentionRole::used);
-      std::erase_if(used, [](const Name& name) { return source::Filter::is_system_schema(name.db); });
+      std::erase_if(used, [](const Name& name) { return mysql::is_system_schema(name.db); });
       if (!accepts_all(statement.subjects())) return std::nullopt;
       if (accepts_all(used)) return record;
       if (statement.creates && !statement.or_replace) return std::nullopt;

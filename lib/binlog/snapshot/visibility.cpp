@@ -10,6 +10,7 @@
 #include "cli/terminal.hpp"
 #include "ddl/table.hpp"
 #include "mysql/quote.hpp"
+#include "mysql/system_schemas.hpp"
 #include "source/spelling.hpp"
 #include "sys/text/text.hpp"
 
@@ -61,7 +62,7 @@ void require_select(mysql::Connection& source, const Filter& filter, const std::
         "database with --include",
         sys::shell_quote(glob));
   }
-  const Filter alone({glob}, {});
+  const Filter alone({glob}, {}, mysql::is_system_schema);
   for (const std::string& db : databases) {
     if (alone.accepts(db, example.name.table)) require_in(db);
   }
@@ -146,7 +147,7 @@ void require_visible_routines(mysql::Connection& source, const Filter& filter) {
   for (const std::string& glob : filter.include()) {
     const Filter::Example example = Filter::example_of(glob);
     if (example.is_table_literal) continue;
-    const Filter alone({glob}, filter.exclude());
+    const Filter alone({glob}, filter.exclude(), mysql::is_system_schema);
     for (const std::string& db : databases) {
       if (!alone.accepts(db, example.name.table) || grants.lists_routines_of(db)) continue;
       sys::fail(

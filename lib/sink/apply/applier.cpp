@@ -1,5 +1,7 @@
 #include "sink/apply/applier.hpp"
 
+#include "mysql/system_schemas.hpp"
+#include "sink/dialect.hpp"
 #include "sink/sql_adapter.hpp"
 #include "source/filter.hpp"
 #include "sys/text/text.hpp"
@@ -171,11 +173,12 @@ void Applier::on_start(const Record& record) {
     const bool is_there = options_.until->check_start(stored.empty() ? stream_.position : stored);
     is_at_until_ = is_there && phase_ != Phase::copy;
   }
-  const auto is_replicated =
-      [this, filter = source::Filter(stream_.include, stream_.exclude)](const changes::TableName& name) {
-        const auto source = options_.renames.source_of(name);
-        return source && filter.accepts(*source);
-      };
+  const source::Filter filter(stream_.include, stream_.exclude,
+                              is_from_mysql(stream_) ? mysql::is_system_schema : nullptr);
+  const auto is_replicated = [this, filter](const changes::TableName& name) {
+    const auto source = options_.renames.source_of(name);
+    return source && filter.accepts(*source);
+  };
   committer_.retrying([&] { target_.begin_stream(record, is_replicated); });
   if (phase_ == Phase::copy) commit_to_target({.state = continuity_.state(), .begins_copy = true});
 }

@@ -9,6 +9,7 @@
 #include "mysql/instance.hpp"
 #include "mysql/position.hpp"
 #include "mysql/quote.hpp"
+#include "mysql/system_schemas.hpp"
 #include "sink/apply/renames.hpp"
 #include "sink/targets/mysql/session/task_session.hpp"
 #include "sink/targets/mysql/state/state_store.hpp"
@@ -143,7 +144,7 @@ class Verifier {
     for (const std::string& rule : task.redaction.masked) skipped_.emplace_back(rule);
     const bool is_one_server =
         source_.query_value(mysql::kInstanceQuery) == target_.query_value(mysql::kInstanceQuery);
-    const source::Filter filter(task.include, task.exclude);
+    const source::Filter filter(task.include, task.exclude, mysql::is_system_schema);
     std::set<TableName> tables = tables_of(source_);
     std::erase_if(tables, [&](const TableName& table) { return !filter.accepts(table); });
     if (tables.empty()) sys::fail("the source shows this user no table of task {}", options_.task);

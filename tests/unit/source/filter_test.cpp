@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include "mysql/system_schemas.hpp"
 #include "sys/error.hpp"
 
 namespace millrace::source {
@@ -15,7 +16,10 @@ TEST_CASE("a filter matches database and table apart") {
   CHECK(!filter.accepts("log", "ab"));
   CHECK(!filter.accepts("shop", "tmp_1"));
   CHECK(!filter.accepts("shop.a", "b"));
-  CHECK(!Filter().accepts("mysql", "user"));
+  CHECK(Filter().accepts("sys", "orders"));
+  const Filter of_mysql({}, {}, mysql::is_system_schema);
+  CHECK(!of_mysql.accepts("mysql", "user"));
+  CHECK(!of_mysql.accepts_some_of("sys"));
   CHECK(!Filter().accepts("millrace", "task"));
   CHECK(filter.accepts_some_of("log"));
   CHECK(!Filter({}, {"old.*"}).accepts_some_of("old"));

@@ -21,9 +21,9 @@ const ddl::Encoding kExactEncoding{"utf8mb4", "utf8mb4_0900_bin"};
 }
 
 // Leaves out the expressions of another dialect. The values of generated columns then come with the rows.
-changes::SharedDefinition for_mysql(ddl::Table table, bool is_from_mysql) {
+changes::SharedDefinition for_mysql(ddl::Table table, bool has_mysql_dialect) {
   for (ddl::Column& column : table.columns) {
-    if (is_from_mysql) break;
+    if (has_mysql_dialect) break;
     if (column.lacks_charset() || column.encoding == ddl::Encoding{"utf8mb4", ""})
       column.encoding = kExactEncoding;
     if (column.default_value.kind == ddl::Default::Kind::expression) column.default_value = {};
@@ -31,13 +31,13 @@ changes::SharedDefinition for_mysql(ddl::Table table, bool is_from_mysql) {
     column.expression.clear();
   }
   std::erase_if(table.indexes, [&](const ddl::Index& index) {
-    return !is_from_mysql && std::ranges::count(index.parts, "", &ddl::KeyPart::column) > 0;
+    return !has_mysql_dialect && std::ranges::count(index.parts, "", &ddl::KeyPart::column) > 0;
   });
   for (ddl::Index& index : table.indexes) index.implied = false;
   return std::make_shared<const ddl::Table>(std::move(table));
 }
 
-void refuse_computed_values(const SchemaChange& change, bool is_from_mysql) {
+void refuse_computed_values(const SchemaChange& change, bool has_mysql_dialect) {
   for (std::size_t i = 0; i < change.origins.size(); ++i) {
     const ddl::Column& column = change.after->columns[i];
     const bool is_generated = column.generated != ddl::Generated::no;
@@ -45,7 +45,7 @@ void refuse_computed_values(const SchemaChange& change, bool is_from_mysql) {
                                  ? std::ranges::count(change.recomputed, i) > 0
                                  : is_generated || column.auto_increment ||
                                        column.default_value.kind == ddl::Default::Kind::expression;
-    if (is_computed && !(is_generated && is_from_mysql))
+    if (is_computed && !(is_generated && has_mysql_dialect))
       refuse(change, "only the source can compute the values of column " + column.name);
   }
 }
@@ -57,7 +57,7 @@ std::string database_statement(std::string_view verb, const SchemaChange& change
                      collation.empty() ? "" : " COLLATE " + collation);
 }
 
-std::vector<std::string> statements_for(SchemaChange change, bool is_from_mysql) {
+std::vector<std::string> statements_for(SchemaChange change, bool has_mysql_dialect) {
   switch (change.kind) {
     case Kind::create_database:
       return {database_statement("CREATE DATABASE IF NOT EXISTS", change)};
@@ -67,13 +67,13 @@ std::vector<std::string> statements_for(SchemaChange change, bool is_from_mysql)
     case Kind::drop_database:
       return {"DROP DATABASE IF EXISTS " + ddl::qualified(change.name)};
     case Kind::create:
-      return {ddl::to_sql(*for_mysql(*change.after, is_from_mysql))
+      return {ddl::to_sql(*for_mysql(*change.after, has_mysql_dialect))
                   .insert(std::string_view("CREATE TABLE ").size(),
                           change.is_conditional ? "IF NOT EXISTS " : "")};
     case Kind::alter:
-      refuse_computed_values(change, is_from_mysql);
-      change.before = for_mysql(*change.before, is_from_mysql);
-      change.after = for_mysql(*change.after, is_from_mysql);
+      refuse_computed_values(change, has_mysql_dialect);
+      change.before = for_mysql(*change.before, has_mysql_dialect);
+      change.after = for_mysql(*change.after, has_mysql_dialect);
       return ddl::alter_statements(change);
     case Kind::rename:
       return {
