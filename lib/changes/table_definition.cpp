@@ -92,7 +92,8 @@ std::optional<Type> value_type_of(std::string_view declared) {
 Type ColumnDefinition::value_type() const { return value_type_of(type).value_or(Type::binary); }
 
 bool ColumnDefinition::is_number() const {
-  return is_one_of(type, {"tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "float", "double"});
+  const Type values = value_type();
+  return is_numeric(values) && !is_in(values, TypeFamily::whole_number);
 }
 
 unsigned ColumnDefinition::blob_size() const {

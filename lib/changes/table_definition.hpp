@@ -79,6 +79,8 @@ struct ColumnDefinition {
 
   bool is_number() const;  // An integer, DECIMAL, FLOAT or DOUBLE.
   bool is_text() const { return type.ends_with("char") || type.ends_with("text"); }
+  bool is_integer() const { return changes::is_integer(value_type()); }
+  bool is_bytes() const { return type.ends_with("binary") || type.ends_with("blob"); }  // Not UUID or INET.
   bool is_geometry() const { return value_type() == Type::geometry; }
   bool has_labels() const { return type == "enum" || type == "set"; }
   bool lacks_charset() const { return encoding.charset.empty() && (is_text() || has_labels()); }

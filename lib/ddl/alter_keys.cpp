@@ -25,7 +25,7 @@ bool starts_with_parts(const Index& index, const Index& start) {
 
 // The bytes of a key part. Types of a fixed size are rounded up to their largest.
 std::size_t key_bytes(const Column& column, const KeyPart& part) {
-  if (!column.is_text() && !column.type.ends_with("binary") && column.blob_size() == 0) return 8;
+  if (!column.is_text() && !column.is_bytes()) return 8;
   return std::size_t{part.prefix != 0 ? part.prefix : column.length} * column.encoding.width();
 }
 

@@ -32,12 +32,7 @@ bool hides_some_of(const source::RedactionRules& rules, const ddl::Table& table)
                              [&](const Column& column) { return is_hidden(rules, table.name, column.name); });
 }
 
-// Returns 1 for TINYINT up to 5 for BIGINT, and 0 for other types.
-std::size_t integer_rank(const Column& column) {
-  constexpr std::string_view kTypes[] = {"tinyint", "smallint", "mediumint", "int", "bigint"};
-  const auto* found = std::ranges::find(kTypes, column.type);
-  return found == std::end(kTypes) ? 0 : static_cast<std::size_t>(found - kTypes) + 1;
-}
+unsigned bits_of(const Column& column) { return changes::traits_of(column.value_type()).bits; }
 
 bool is_bytes(const Column& column) { return column.type == "varbinary" || column.type.ends_with("blob"); }
 
@@ -53,12 +48,12 @@ bool keeps_text(const Column& before, const Column& after, bool is_strict) {
   const bool keeps_sign = before.is_unsigned || !after.is_unsigned;
   const bool keeps_characters =
       is_strict || before.encoding.charset == after.encoding.charset || after.encoding.charset == "utf8mb4";
-  if (integer_rank(before) > 0 && integer_rank(after) > 0) {
-    const std::size_t sign_bit = before.is_unsigned && !after.is_unsigned ? 1 : 0;
-    return is_strict || (keeps_sign && integer_rank(after) >= integer_rank(before) + sign_bit);
+  if (before.is_integer() && after.is_integer()) {
+    const unsigned sign_bit = before.is_unsigned && !after.is_unsigned ? 1 : 0;
+    return is_strict || (keeps_sign && bits_of(after) >= bits_of(before) + sign_bit);
   }
   if (after.is_text() && !before.is_text()) {
-    return is_strict && (before.has_labels() || (integer_rank(before) > 0 && !before.zerofill));
+    return is_strict && (before.has_labels() || (before.is_integer() && !before.zerofill));
   }
   if ((before.is_text() && after.is_text()) || (is_bytes(before) && is_bytes(after))) {
     const bool loses_spaces = after.type == "char" && before.type != "char";

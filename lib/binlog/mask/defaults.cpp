@@ -35,8 +35,7 @@ std::optional<std::string> text_of_default(const ddl::Column& column) {
   const bool is_bytes = type == "varbinary" || type.ends_with("blob");
   if (kind == bytes && is_bytes) return value;
   if (kind != text && kind != number) return std::nullopt;
-  if (type == "decimal" || (column.is_number() && type.ends_with("int")))
-    return with_scale(value, column.scale);
+  if (type == "decimal" || column.is_integer()) return with_scale(value, column.scale);
   if (kind == number) return column.is_text() ? with_scale(value, 0) : std::nullopt;
   if (type == "char") return value.substr(0, value.find_last_not_of(' ') + 1);
   const bool is_as_typed =

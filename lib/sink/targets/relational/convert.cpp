@@ -21,11 +21,6 @@ constexpr auto npos = std::string_view::npos;
 
 [[noreturn]] void doubt() { throw Rejected("what the source made of it is not certain"); }
 
-// UUID and INET are bytes in the stream, but convert as text.
-bool is_plain_bytes(const changes::ColumnDefinition& column) {
-  return column.type.ends_with("binary") || column.type.ends_with("blob");
-}
-
 std::uint64_t capacity(const changes::ColumnDefinition& column) {
   return column.blob_size() > 0 ? (std::uint64_t{1} << 8 * column.blob_size()) - 1 : column.length;
 }
@@ -134,7 +129,7 @@ class Conversion {
     if (is_floating(new_)) return floating();
     if (is_temporal(new_)) return {Kind::text, format_temporal(moment(), new_, to_.scale)};
     if (is_text(new_)) return {Kind::text, text()};
-    if (is_plain_bytes(to_)) return {Kind::bytes, bytes()};
+    if (to_.is_bytes()) return {Kind::bytes, bytes()};
     if (to_.has_labels() && (is_text(old_) || from_.has_labels())) return {Kind::text, labels()};
     if (new_ == Type::json && is_text(old_)) return {Kind::text, normalize_json(as_text())};
     if (from_.type != to_.type && !(from_.is_geometry() && to_.is_geometry())) doubt();
@@ -236,7 +231,7 @@ class Conversion {
 
   std::string text() const {
     std::string text;
-    if (!is_plain_bytes(from_)) {
+    if (!from_.is_bytes()) {
       text = as_text();
     } else if (!charset_of(to_).to_utf8(text_, text) || !sys::is_utf8(text)) {
       throw Rejected("it is no text in " + to_.encoding.charset);
@@ -254,7 +249,7 @@ class Conversion {
   }
 
   std::string bytes() const {
-    if (is_bytes_ && from_.type != "geometry" && !is_plain_bytes(from_) && !is_text(old_)) doubt();
+    if (is_bytes_ && from_.type != "geometry" && !from_.is_bytes() && !is_text(old_)) doubt();
     std::string bytes = is_bytes_                             ? std::string(text_)
                         : is_text(old_) || from_.has_labels() ? encode(text_, from_)
                                                               : as_text();
@@ -322,7 +317,7 @@ OwnedValue current_time(const changes::ColumnDefinition& column, const std::stri
 OwnedValue from_bytes(const changes::ColumnDefinition& column, const std::string& bytes,
                       const SessionSettings& session) {
   if (!is_numeric(column.value_type())) {
-    if (column.value_type() == Type::binary && !is_plain_bytes(column)) return {Kind::bytes, bytes};
+    if (column.value_type() == Type::binary && !column.is_bytes()) return {Kind::bytes, bytes};
     return convert_literal(Kind::bytes, bytes, "varbinary", column, session);
   }
   if (bytes.size() > sizeof(std::uint64_t)) doubt();
@@ -341,7 +336,7 @@ bool keeps_values(const changes::ColumnDefinition& from, const changes::ColumnDe
     return range_of(to).first <= range_of(from).first && range_of(to).second >= range_of(from).second;
   }
   if ((is_text(a) && is_text(b)) || (a == b && from.has_labels())) return keeps_text(from, to);
-  if (is_plain_bytes(from) && is_plain_bytes(to) && b != Type::binary) return capacity(to) >= capacity(from);
+  if (from.is_bytes() && to.is_bytes() && b != Type::binary) return capacity(to) >= capacity(from);
   return from.type == to.type && from.scale == to.scale && from.is_unsigned == to.is_unsigned &&
          (from.length == to.length || (a == Type::decimal && to.length > from.length));
 }

@@ -83,18 +83,12 @@ std::uint64_t capacity_of(const Column& column) {
 // Strings must be at least as long as the source's, because a server silently drops trailing spaces that do
 // not fit. Integers may be narrower, because a number that is too large is an error.
 bool holds_same_values(const Column& source, const Column& target) {
-  const auto is_integer = [](const Column& column) {
-    return column.is_number() && column.type.ends_with("int");
-  };
-  const auto is_bytes = [](const Column& column) {
-    return column.type.ends_with("binary") || column.type.ends_with("blob");
-  };
-  if (is_json_as_text(source, target) || (is_integer(source) && is_integer(target))) return true;
+  if (is_json_as_text(source, target) || (source.is_integer() && target.is_integer())) return true;
   if (source.type == "uuid" || source.type.starts_with("inet"))
-    return source.type == target.type || is_bytes(target);
+    return source.type == target.type || target.is_bytes();
   const bool is_varying = target.type.starts_with("var") || target.blob_size() > 0;
   if (source.is_text() ? target.is_text() && (is_varying || source.type == "char")
-                       : is_bytes(source) && is_bytes(target) && is_varying) {
+                       : source.is_bytes() && target.is_bytes() && is_varying) {
     return capacity_of(target) >= capacity_of(source);
   }
   if (source.type != target.type) return source.has_labels() && target.is_text();
