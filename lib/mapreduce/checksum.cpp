@@ -1,7 +1,6 @@
 #include "mapreduce/checksum.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <xxhash.h>
 
 #include "sys/io/fd.hpp"
@@ -25,11 +24,6 @@ std::uint64_t checksum_of_file(const std::string& path, const std::function<void
     on_block();
   }
   return checksum.value();
-}
-
-std::string digest(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 }  // namespace millrace::mapreduce

@@ -24,7 +24,4 @@ class Checksum {
 // Calls `on_block` after each block that it reads, so that the caller can cancel.
 std::uint64_t checksum_of_file(const std::string& path, const std::function<void()>& on_block = [] {});
 
-// A 128-bit hash of `bytes`, in hexadecimal.
-std::string digest(std::string_view bytes);
-
 }  // namespace millrace::mapreduce

@@ -19,12 +19,8 @@ using source::Treatment;
 constexpr std::string_view kNewSnapshotAdvice = "Take a new snapshot, or leave the table out with --exclude";
 constexpr std::uint64_t kStrictModes = 3 << 21;  // STRICT_TRANS_TABLES and STRICT_ALL_TABLES.
 
-Treatment treatment(const source::RedactionRules& rules, const Name& table, std::string_view column) {
-  return rules.treatment_of(table, column);
-}
-
 bool is_hidden(const source::RedactionRules& rules, const Name& table, std::string_view column) {
-  return treatment(rules, table, column) != Treatment::keep;
+  return rules.treatment_of(table, column) != Treatment::keep;
 }
 
 bool hides_some_of(const source::RedactionRules& rules, const ddl::Table& table) {
@@ -35,10 +31,6 @@ bool hides_some_of(const source::RedactionRules& rules, const ddl::Table& table)
 unsigned bits_of(const Column& column) { return changes::traits_of(column.value_type()).bits; }
 
 bool is_bytes(const Column& column) { return column.type == "varbinary" || column.type.ends_with("blob"); }
-
-std::uint64_t capacity(const Column& column) {
-  return column.blob_size() == 0 ? column.length : (std::uint64_t{1} << 8 * column.blob_size()) - 1;
-}
 
 // Whether every value keeps its text, and so its mask, when the column is redefined. In a strict session, a
 // value that does not fit would have failed the statement.
@@ -57,7 +49,7 @@ bool keeps_text(const Column& before, const Column& after, bool is_strict) {
   }
   if ((before.is_text() && after.is_text()) || (is_bytes(before) && is_bytes(after))) {
     const bool loses_spaces = after.type == "char" && before.type != "char";
-    return !loses_spaces && keeps_characters && (is_strict || capacity(after) >= capacity(before));
+    return !loses_spaces && keeps_characters && (is_strict || after.capacity() >= before.capacity());
   }
   if (before.type != after.type || before.scale != after.scale || !keeps_characters) return false;
   if (before.has_labels()) {
@@ -84,7 +76,7 @@ class AlterTableCheck {
       if (in.accept_any("MODIFY CHANGE")) {
         in.accept("COLUMN");
         in.accept("IF EXISTS");
-        if (treatment(rules, name_, in.peek().value) == Treatment::mask) redefined_ = in.peek().value;
+        if (rules.treatment_of(name_, in.peek().value) == Treatment::mask) redefined_ = in.peek().value;
       } else {
         in.skip();
       }
@@ -140,7 +132,7 @@ class AlterTableCheck {
     for (std::size_t i = 0; i < change.origins.size(); ++i) {
       if (!change.origins[i]) continue;
       const Column& before = table->columns[*change.origins[i]];
-      if (treatment(rules_, name_, before.name) != Treatment::mask) continue;
+      if (rules_.treatment_of(name_, before.name) != Treatment::mask) continue;
       if (keeps_text(before, change.after->columns[i], is_strict)) continue;
       sys::fail(
           "the new type of {}.{} may change the text of its values, so a target's masks no longer match. {}",

@@ -112,6 +112,11 @@ void append_double(std::string& out, double number) {
   out.append(digits, std::to_chars(digits, std::end(digits), number, std::chars_format::scientific).ptr);
 }
 
+std::optional<double> parse_floating(std::string_view digits, Type type) {
+  if (type == Type::float_) return sys::to_number<float>(digits);
+  return sys::to_number<double>(digits);
+}
+
 void append_plain(std::string& out, std::string_view text) {
   out += '"';
   out += text;

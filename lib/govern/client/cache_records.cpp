@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "govern/store/digest.hpp"
+#include "sys/text/digest.hpp"
 #include "govern/store/rows.hpp"
 
 namespace millrace::govern {
@@ -36,7 +36,7 @@ InputLengths decode_lengths(const std::optional<Entry>& entry) {
 
 }  // namespace
 
-std::string cache_key(std::string_view name, std::string_view parts) { return digest(name) + digest(parts); }
+std::string cache_key(std::string_view name, std::string_view parts) { return sys::digest(name) + sys::digest(parts); }
 
 // The value is one row, and then the output as it is.
 void write_output(Store& store, const std::string& key, const CachedOutput& output, Duration ttl) {
@@ -83,7 +83,7 @@ InputLengths read_input_lengths(Store& store, const std::string& key, bool exten
 }
 
 bool remove_outputs(Store& store, std::string_view name) {
-  const std::string prefix = digest(name);
+  const std::string prefix = sys::digest(name);
   bool found = false;
   for (const std::string& key : store.list(RecordKind::cache)) {
     if (!key.starts_with(prefix)) continue;

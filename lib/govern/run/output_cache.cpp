@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "govern/store/digest.hpp"
+#include "sys/text/digest.hpp"
 #include "govern/store/rows.hpp"
 #include "sys/io/directory.hpp"
 #include "sys/process/environment.hpp"
@@ -36,7 +36,7 @@ OutputCache::OutputCache(Store& store, std::string name, std::span<const std::st
   for (const std::string& word : command) append_row(parts, "word", word);
   for (const std::string& variable : sys::significant_environment(sys::join(command, " ")))
     append_row(parts, "variable", variable);
-  call_digest_ = digest(parts);
+  call_digest_ = sys::digest(parts);
 }
 
 std::string OutputCache::key(std::string_view role, std::string_view input) const {

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "govern/store/digest.hpp"
+#include "sys/text/digest.hpp"
 #include "sys/error.hpp"
 #include "sys/process/process.hpp"
 #include "sys/time/clock.hpp"
@@ -30,7 +30,7 @@ bool await_hangup(int fd, std::chrono::milliseconds max_wait) {
   return ::poll(&watched, 1, static_cast<int>(max_wait.count())) > 0;
 }
 
-void add_block(std::string& sum, std::string_view block) { sum = digest(sum + digest(block)); }
+void add_block(std::string& sum, std::string_view block) { sum = sys::digest(sum + sys::digest(block)); }
 
 }  // namespace
 
@@ -129,7 +129,7 @@ void ReplayableStdin::skip(std::uint64_t length) {
 
 const std::string& ReplayableStdin::file_digest() {
   if (!file_digest_.empty()) return file_digest_;
-  std::string sum = digest(std::to_string(start_));
+  std::string sum = sys::digest(std::to_string(start_));
   char block[kBlock];
   for (std::uint64_t at = 0; const std::size_t got = sys::read_at(fd_, block, at, kInputName); at += got)
     add_block(sum, {block, got});

@@ -1,7 +1,7 @@
 #include "govern/store/backup.hpp"
 
 #include "govern/limits/state.hpp"
-#include "govern/store/digest.hpp"
+#include "sys/text/digest.hpp"
 #include "govern/store/files.hpp"
 #include "govern/store/format.hpp"
 #include "govern/store/recovery.hpp"
@@ -43,7 +43,7 @@ std::optional<DecodedRecord> read_record(const std::string& path, RecordKind kin
 }  // namespace
 
 Backup::Backup(const std::string& backups, const std::string& store)
-    : directory_(backups.empty() ? "" : backups + '/' + digest(store)) {}
+    : directory_(backups.empty() ? "" : backups + '/' + sys::digest(store)) {}
 
 bool Backup::covers(RecordKind kind) const { return is_restorable(kind) && !directory_.empty(); }
 

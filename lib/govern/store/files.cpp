@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "govern/store/digest.hpp"
+#include "sys/text/digest.hpp"
 #include "govern/store/format.hpp"
 #include "sys/error.hpp"
 #include "sys/io/files.hpp"
@@ -30,7 +30,7 @@ void give_to_directory_owner(int fd, const std::string& path) {
 
 }  // namespace
 
-std::string file_name_of(const Key& key) { return fmt::format("{}-{}", name_of(key.kind), digest(key.name)); }
+std::string file_name_of(const Key& key) { return fmt::format("{}-{}", name_of(key.kind), sys::digest(key.name)); }
 
 void unlock_all(int fd) {
   flock all = lock_request(F_UNLCK, 0, 0);

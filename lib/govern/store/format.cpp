@@ -1,6 +1,6 @@
 #include "govern/store/format.hpp"
 
-#include "govern/store/digest.hpp"
+#include "sys/text/digest.hpp"
 #include "govern/store/rows.hpp"
 #include "sys/text/text.hpp"
 
@@ -52,7 +52,7 @@ bool is_durable(RecordKind kind) {
 std::string encode_record(const Key& key, const Entry& entry) {
   const std::string body = escape(key.name) + '\n' + entry.value;
   std::string bytes;
-  append_row(bytes, kMagic, kVersion, entry.expires, body.size(), checksum_of(body));
+  append_row(bytes, kMagic, kVersion, entry.expires, body.size(), sys::checksum_of(body));
   bytes += body;
   if (entry.revision != Instant{}) append_row(bytes, "revision", entry.revision);
   return bytes;
@@ -69,7 +69,7 @@ std::optional<DecodedRecord> decode_record(std::string_view bytes, RecordKind ki
   const std::string_view body = bytes.substr(bytes.find('\n') + 1, header.size);
   const std::size_t name_end = body.find('\n');
   auto name = unescape(body.substr(0, name_end));
-  if (header.version == 0 || checksum_of(body) != header.checksum || name_end == body.npos || !name) {
+  if (header.version == 0 || sys::checksum_of(body) != header.checksum || name_end == body.npos || !name) {
     if (!is_durable(kind)) return std::nullopt;
     throw StoreError(fmt::format("{} is damaged: remove it, and store that {} again", place, name_of(kind)));
   }

@@ -1,6 +1,6 @@
 #include "govern/store/store.hpp"
 
-#include "govern/store/digest.hpp"
+#include "sys/text/digest.hpp"
 #include "govern/store/directory.hpp"
 #include "govern/store/local_copy.hpp"
 #include "govern/store/redis.hpp"
@@ -32,7 +32,7 @@ std::unique_ptr<Store> open_store() {
   require_home(state);
   return with_local_copy(
       open_redis_store(url),
-      open_directory_store({.path = copies + '/' + digest(url.describe()), .create = true}));
+      open_directory_store({.path = copies + '/' + sys::digest(url.describe()), .create = true}));
 }
 
 }  // namespace millrace::govern

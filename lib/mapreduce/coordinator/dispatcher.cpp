@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "mapreduce/checksum.hpp"
 #include "mapreduce/coordinator/interrupts.hpp"
 #include "sys/error.hpp"
 #include "sys/io/directory.hpp"
 #include "sys/process/host.hpp"
 #include "sys/time/clock.hpp"
+#include "sys/text/digest.hpp"
 
 namespace millrace::mapreduce {
 namespace {
@@ -239,7 +239,7 @@ void Dispatcher::accept(TaskId task, TaskFinished finished) {
 
 // A repeated task's warnings are printed only once. A failure to write them does not fail the job.
 void Dispatcher::pass_on_warnings(TaskId task, const std::string& warnings) {
-  if (warnings.empty() || !warned_.insert(digest(launch::encode(task) + warnings)).second) return;
+  if (warnings.empty() || !warned_.insert(sys::digest(launch::encode(task) + warnings)).second) return;
   cli::ProgressLine::erase();
   std::fwrite(warnings.data(), 1, warnings.size(), stderr);
 }

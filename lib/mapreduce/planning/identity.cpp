@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "launch/message.hpp"
-#include "mapreduce/checksum.hpp"
 #include "mapreduce/planning/identity_v1.hpp"
 #include "mapreduce/planning/settings.hpp"
 #include "sys/io/directory.hpp"
+#include "sys/text/digest.hpp"
 
 namespace millrace::mapreduce {
 
@@ -18,7 +18,7 @@ std::string identity_of_job(const JobRequest& request, const std::vector<ListedI
   launch::Encoder parts;
   parts(layout);
   for (const ListedInput& listed : inputs) parts(listed.input.name, listed.version);
-  return digest(launch::encode(settings_of(request.job))) + ":" + digest(parts.take());
+  return sys::digest(launch::encode(settings_of(request.job))) + ":" + sys::digest(parts.take());
 }
 
 bool has_same_stages(std::string_view identity, std::string_view other) {
@@ -28,7 +28,7 @@ bool has_same_stages(std::string_view identity, std::string_view other) {
 std::string name_of_job(const JobRequest& request) {
   launch::Encoder parts;
   parts(settings_of(request.job), request.operands, sys::real_path("."));
-  return digest(parts.take());
+  return sys::digest(parts.take());
 }
 
 void upgrade_identity(JobState& state, const JobRequest& request, const std::vector<ListedInput>& inputs) {

@@ -9,12 +9,12 @@
 #include <utility>
 
 #include "launch/message.hpp"
-#include "mapreduce/checksum.hpp"
 #include "mapreduce/planning/settings.hpp"
 #include "sys/io/directory.hpp"
 #include "sys/io/files.hpp"
 #include "sys/process/environment.hpp"
 #include "sys/text/text.hpp"
+#include "sys/text/digest.hpp"
 
 namespace millrace::mapreduce::v1 {
 namespace {
@@ -148,7 +148,7 @@ std::string version_of_file(const std::string& path) {
   std::string stamp = stamp_of_file(path);
   if (stamp.empty() || ::access(path.c_str(), R_OK) != 0) return stamp;
   if (sys::file_size(sys::open_file(path, O_RDONLY).get(), path) > kLargestHashedFile) return stamp;
-  return digest(sys::read_file(path));
+  return sys::digest(sys::read_file(path));
 }
 
 // Encodes the job as version 1 did. A job that uses a later setting gets a different encoding.
@@ -174,7 +174,7 @@ launch::Encoder encode_job(const Job& job) {
 std::string name_of_job(const JobRequest& request) {
   launch::Encoder parts = encode_job(request.job);
   parts(request.operands, sys::real_path("."));
-  return digest(parts.take());
+  return sys::digest(parts.take());
 }
 
 std::string identity_of_job(const JobRequest& request, const std::vector<ListedInput>& inputs) {
@@ -184,7 +184,7 @@ std::string identity_of_job(const JobRequest& request, const std::vector<ListedI
   if (job.maps_with_users_code() || job.reduces_with_users_code()) parts(sys::real_path("."));
   for (const ListedInput& listed : inputs) parts(listed.input.name, listed.version);
   for (const std::string& path : paths_named_by(job)) parts(version_of_file(path));
-  return digest(parts.take());
+  return sys::digest(parts.take());
 }
 
 }  // namespace millrace::mapreduce::v1

@@ -21,10 +21,6 @@ constexpr auto npos = std::string_view::npos;
 
 [[noreturn]] void doubt() { throw Rejected("what the source made of it is not certain"); }
 
-std::uint64_t capacity(const changes::ColumnDefinition& column) {
-  return column.blob_size() > 0 ? (std::uint64_t{1} << 8 * column.blob_size()) - 1 : column.length;
-}
-
 std::pair<__int128_t, __int128_t> range_of(const changes::ColumnDefinition& column) {
   const Type type = column.value_type();
   const __int128_t count = __int128_t{1}
@@ -237,14 +233,14 @@ class Conversion {
       throw Rejected("it is no text in " + to_.encoding.charset);
     }
     std::size_t end = 0;
-    for (std::uint64_t room = capacity(to_); room > 0 && end < text.size(); --room) {
+    for (std::uint64_t room = to_.capacity(); room > 0 && end < text.size(); --room) {
       for (++end; end < text.size() && (text[end] & 0xc0) == 0x80;) ++end;
     }
     text.resize(end);
     if (new_ == Type::char_) text.erase(text.find_last_not_of(' ') + 1);
-    if (encode(text, to_).size() > capacity(to_) && new_ == Type::text) doubt();
+    if (encode(text, to_).size() > to_.capacity() && new_ == Type::text) doubt();
     // When a TEXT column shrinks, some servers keep the length modulo the new size.
-    if (new_ == Type::text && end < text_.size() && end == capacity(to_)) doubt();
+    if (new_ == Type::text && end < text_.size() && end == to_.capacity()) doubt();
     return text;
   }
 
@@ -253,8 +249,8 @@ class Conversion {
     std::string bytes = is_bytes_                             ? std::string(text_)
                         : is_text(old_) || from_.has_labels() ? encode(text_, from_)
                                                               : as_text();
-    if (new_ == Type::blob && bytes.size() > capacity(to_)) doubt();
-    if (new_ == Type::binary || bytes.size() > capacity(to_)) bytes.resize(capacity(to_));
+    if (new_ == Type::blob && bytes.size() > to_.capacity()) doubt();
+    if (new_ == Type::binary || bytes.size() > to_.capacity()) bytes.resize(to_.capacity());
     return bytes;
   }
 
@@ -286,7 +282,7 @@ bool keeps_text(const changes::ColumnDefinition& from, const changes::ColumnDefi
   if (!is_same_set && !(charset == "utf8mb4" && from.encoding.charset == "utf8mb3")) return false;
   if (from.has_labels()) return std::ranges::mismatch(from.labels, to.labels).in1 == from.labels.end();
   const std::uint64_t width = to.blob_size() > 0 && from.blob_size() == 0 ? from.encoding.width() : 1;
-  return capacity(to) >= capacity(from) * width && (to.type != "char" || from.type == "char");
+  return to.capacity() >= from.capacity() * width && (to.type != "char" || from.type == "char");
 }
 
 OwnedValue convert_literal(Kind kind, std::string_view literal, const char* type,
@@ -336,7 +332,7 @@ bool keeps_values(const changes::ColumnDefinition& from, const changes::ColumnDe
     return range_of(to).first <= range_of(from).first && range_of(to).second >= range_of(from).second;
   }
   if ((is_text(a) && is_text(b)) || (a == b && from.has_labels())) return keeps_text(from, to);
-  if (from.is_bytes() && to.is_bytes() && b != Type::binary) return capacity(to) >= capacity(from);
+  if (from.is_bytes() && to.is_bytes() && b != Type::binary) return to.capacity() >= from.capacity();
   return from.type == to.type && from.scale == to.scale && from.is_unsigned == to.is_unsigned &&
          (from.length == to.length || (a == Type::decimal && to.length > from.length));
 }

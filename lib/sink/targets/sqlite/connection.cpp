@@ -4,6 +4,7 @@
 
 #include "sink/target.hpp"
 #include "sys/text/text.hpp"
+#include "changes/codec/values.hpp"
 
 namespace millrace::sink::sqlite {
 namespace {
@@ -17,9 +18,7 @@ constexpr std::size_t kMaxStatements = 1000;
 
 // A FLOAT is stored as the double that equals it.
 double real_of(std::string_view text, Type type) {
-  const std::optional<double> number = type == Type::float_
-                                           ? std::optional<double>(sys::to_number<float>(text))
-                                           : sys::to_number<double>(text);
+  const auto number = changes::parse_floating(text, type);
   if (!number) throw Rejected(fmt::format("{} is no {}", text, type_name(type)));
   return *number;
 }

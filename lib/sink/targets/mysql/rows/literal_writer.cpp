@@ -8,6 +8,7 @@
 #include "mysql/quote.hpp"
 #include "sink/target.hpp"
 #include "sys/text/text.hpp"
+#include "changes/codec/values.hpp"
 
 namespace millrace::sink::my {
 namespace {
@@ -19,12 +20,8 @@ using Kind = Value::Kind;
 
 constexpr std::size_t kShortestUpload = 256;
 
-// A FLOAT is parsed as a float and then widened. Parsing its shortest digits as a double, which the server
-// would round to a float, can give a neighbouring value.
 double real_value(const BoundColumn& field, std::string_view digits) {
-  const std::optional<double> number = field.column.type == Type::float_
-                                           ? std::optional<double>(sys::to_number<float>(digits))
-                                           : sys::to_number<double>(digits);
+  const auto number = changes::parse_floating(digits, field.column.type);
   if (!number) throw Rejected(fmt::format("the value of {} is out of range", field.column.name));
   return *number;
 }

@@ -1,6 +1,5 @@
 #include "sink/targets/mysql/schema/definitions.hpp"
 
-#include <xxhash.h>
 
 #include "ddl/catalog.hpp"
 #include "ddl/token_cursor.hpp"
@@ -45,11 +44,6 @@ bool has_rows(WatchedConnection& connection, const ddl::Name& name) {
 
 ddl::Name unquote_table(std::string_view quoted) {
   return ddl::TokenCursor(quoted, {}).qualified_name("").name;
-}
-
-std::string digest(std::string_view text) {
-  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 }  // namespace millrace::sink::my

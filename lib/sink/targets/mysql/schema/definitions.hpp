@@ -30,7 +30,4 @@ bool has_rows(WatchedConnection& connection, const ddl::Name& name);
 // Reverses ddl::qualified(), the form in which notes hold names.
 ddl::Name unquote_table(std::string_view quoted);
 
-// Returns a hash of 32 hexadecimal digits.
-std::string digest(std::string_view text);
-
 }  // namespace millrace::sink::my

@@ -75,11 +75,6 @@ std::string difference_in_made_column(const Column& source, const Column& target
   return difference_in_collation(source, target, flavors);
 }
 
-// In characters for a CHAR or VARCHAR, and otherwise in bytes.
-std::uint64_t capacity_of(const Column& column) {
-  return column.blob_size() > 0 ? (std::uint64_t{1} << 8 * column.blob_size()) - 1 : column.length;
-}
-
 // Strings must be at least as long as the source's, because a server silently drops trailing spaces that do
 // not fit. Integers may be narrower, because a number that is too large is an error.
 bool holds_same_values(const Column& source, const Column& target) {
@@ -89,7 +84,7 @@ bool holds_same_values(const Column& source, const Column& target) {
   const bool is_varying = target.type.starts_with("var") || target.blob_size() > 0;
   if (source.is_text() ? target.is_text() && (is_varying || source.type == "char")
                        : source.is_bytes() && target.is_bytes() && is_varying) {
-    return capacity_of(target) >= capacity_of(source);
+    return target.capacity() >= source.capacity();
   }
   if (source.type != target.type) return source.has_labels() && target.is_text();
   if (source.type == "float" || source.type == "double")

@@ -15,6 +15,7 @@
 #include "sink/targets/mysql/schema/table_check.hpp"
 #include "sink/targets/mysql/schema/time_zones.hpp"
 #include "sys/text/text.hpp"
+#include "sys/text/digest.hpp"
 
 namespace millrace::sink::my {
 namespace {
@@ -244,7 +245,7 @@ bool ReplicatedDdl::permutes_contents() const {
 
 std::string ReplicatedDdl::fingerprint(WatchedConnection& connection, const std::string& task_tag) const {
   if (permutes_tables())
-    return digest(show_create(connection, marker(task_tag, "before")).value_or("missing"));
+    return sys::digest(show_create(connection, marker(task_tag, "before")).value_or("missing"));
   const bool reads_rows = permutes_contents();
   std::string seen;
   for (const ddl::Mention& mention : statement_.mentions) {
@@ -258,7 +259,7 @@ std::string ReplicatedDdl::fingerprint(WatchedConnection& connection, const std:
           connection.query("CHECKSUM TABLE " + ddl::qualified(mention.name)).at(0).at(1).value_or("") + '\n';
     }
   }
-  return digest(seen);
+  return sys::digest(seen);
 }
 
 // Whether a fingerprint decides if the statement has run. Other statements are safe to repeat, and so is one
@@ -274,7 +275,7 @@ void ReplicatedDdl::run_once(WatchedConnection& connection, const StateStore& st
     return needs_fingerprint() ? fingerprint(connection, task_tag) : "";
   };
   const std::string identity =
-      digest(fmt::format("{}\n{}\n{}", ddl_.db, ddl_.variable("timestamp"), ddl_.sql));
+      sys::digest(fmt::format("{}\n{}\n{}", ddl_.db, ddl_.variable("timestamp"), ddl_.sql));
   const std::optional<std::string> saved_fingerprint = store.detail(connection, NoteKind::ddl, identity);
   if (saved_fingerprint && current_fingerprint() != *saved_fingerprint)
     return TableCheck(connection, *this, store.detail(connection, NoteKind::definition, identity))

@@ -7,6 +7,7 @@
 #include "sink/targets/mysql/schema/definitions.hpp"
 #include "sink/targets/mysql/schema/table_check.hpp"
 #include "sys/text/text.hpp"
+#include "sys/text/digest.hpp"
 
 namespace millrace::sink::my {
 namespace {
@@ -105,7 +106,7 @@ bool is_altered(WatchedConnection& connection, const std::string& item, const No
   const auto noted = definitions.find(item);
   if (noted == definitions.end()) return false;
   const auto printed = show_create(connection, unquote_table(item.substr(item.find('`'))));
-  return printed && digest(*printed) != noted->second;
+  return printed && sys::digest(*printed) != noted->second;
 }
 
 void create_table(WatchedConnection& connection, const StateStore& store, const ReplicatedDdl& change,
@@ -124,7 +125,7 @@ void create_table(WatchedConnection& connection, const StateStore& store, const 
     throw;
   }
   const auto printed = show_create(connection, change.statement().subjects().at(0));
-  connection.execute(store.add(NoteKind::definition, item, digest(printed.value_or(""))));
+  connection.execute(store.add(NoteKind::definition, item, sys::digest(printed.value_or(""))));
 }
 
 }  // namespace

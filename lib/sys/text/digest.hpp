@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace millrace::govern {
+namespace millrace::sys {
 
 // 64 bits of XXH3.
 std::uint64_t checksum_of(std::string_view bytes);
@@ -12,4 +12,4 @@ std::uint64_t checksum_of(std::string_view bytes);
 // 128 bits of XXH3, as hexadecimal digits.
 std::string digest(std::string_view bytes);
 
-}  // namespace millrace::govern
+}  // namespace millrace::sys

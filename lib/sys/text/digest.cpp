@@ -1,12 +1,11 @@
-#include "govern/store/digest.hpp"
+#include "sys/text/digest.hpp"
 
 // Compiled in, because loading one more library would cost each short-lived process more than its hashing.
 #define XXH_INLINE_ALL
+#include <fmt/core.h>
 #include <xxhash.h>
 
-#include "sys/error.hpp"
-
-namespace millrace::govern {
+namespace millrace::sys {
 
 std::uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
@@ -15,4 +14,4 @@ std::string digest(std::string_view bytes) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-}  // namespace millrace::govern
+}  // namespace millrace::sys
