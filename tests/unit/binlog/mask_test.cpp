@@ -5,6 +5,7 @@
 #include "binlog/mask/declarations.hpp"
 #include "binlog/mask/defaults.hpp"
 #include "binlog/mask/selected.hpp"
+#include "binlog/mask/sql_redactor.hpp"
 #include "changes/codec/record_fields.hpp"
 #include "ddl/schema_changes.hpp"
 #include "sys/error.hpp"
@@ -267,6 +268,17 @@ TEST_CASE("a structured change names no hidden value, also in columns that the s
   CHECK(changes::ddl_line({.changes = {{change}}}).find("secret") == std::string::npos);
   CHECK(change.after->columns.at(3).default_value.value == "mask");
   CHECK(change.recomputed.empty());
+}
+
+TEST_CASE("a source that ignores the case of names has its statements redacted however they spell a table") {
+  const std::string sql = "ALTER TABLE T ALTER m SET DEFAULT 'secret'";
+  source::Masker masker("a key that is long enough for masks");
+  const changes::Ddl redacted =
+      SqlRedactor(usual_rules())
+          .redact({.db = "D", .sql = sql, .exact_bytes = sql, .session = {{"lower_case_table_names", "1"}}},
+                  masker);
+  CHECK(redacted.sql == "ALTER TABLE T ALTER m DROP DEFAULT");
+  CHECK(redacted.exact_bytes == redacted.sql);
 }
 
 }  // namespace
