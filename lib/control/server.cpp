@@ -70,7 +70,8 @@ class Server::HttpServer {
  public:
   HttpServer(const std::string& path, const Handlers& handlers) : handlers_(handlers), listener_(path) {
     // The daemon gets a duplicate of the descriptor, because it closes the one that it is given.
-    daemon_.reset(MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr,
+    // It waits with select(), because with poll() it drops the request of a client that has already hung up.
+    daemon_.reset(MHD_start_daemon(MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_ITC, 0, nullptr, nullptr,
                                    on_request, this, MHD_OPTION_LISTEN_SOCKET,
                                    sys::duplicate(listener_.fd()).release(), MHD_OPTION_NOTIFY_COMPLETED,
                                    on_completed, this, MHD_OPTION_CONNECTION_LIMIT, kMostClients,

@@ -71,6 +71,15 @@ TEST_CASE_FIXTURE(RunningServer, "a stop is answered even if the program ends at
   CHECK(!sys::exists(path));
 }
 
+TEST_CASE_FIXTURE(RunningServer, "a request takes effect even if its client does not wait for the answer") {
+  for (int round = 0; round < 20; ++round) {
+    is_paused = false;
+    sys::write_all(sys::connect_unix(path).get(), "POST /pause HTTP/1.1\r\n\r\n", "socket");
+    ask("GET /status HTTP/1.1\r\n\r\n");  // The earlier client has had its turn by the end of this.
+    REQUIRE(ask("GET /status HTTP/1.1\r\n\r\n").ends_with("\"paused\":true}\n"));
+  }
+}
+
 TEST_CASE("the control server leaves no descriptor open") {
   const auto before = sys::list_directory("/proc/self/fd");
   RunningServer().ask("GET /status HTTP/1.1\r\n\r\n");
