@@ -46,6 +46,11 @@ void settle_labels(Column& column, bool raw) {
   }
 }
 
+void settle_default(Column& column, const Dialect& dialect) {
+  if (column.default_value.kind == Default::Kind::text)
+    column.default_value = doubted_if_converted(column.default_value, column.is_bytes(), dialect);
+}
+
 // Returns the column that a clause declares, in a table with this encoding.
 Column settle(const ColumnClause& clause, const Encoding& table, const std::optional<Encoding>& conversion,
               const Dialect& dialect) {
@@ -62,6 +67,7 @@ Column settle(const ColumnClause& clause, const Encoding& table, const std::opti
     settle_labels(column, clause.raw_labels);
   }
   fit_type(column, dialect);
+  settle_default(column, dialect);
   if (column.type == "timestamp" && !dialect.explicit_defaults_for_timestamp && !clause.says_null &&
       column.generated == Generated::no) {
     column.nullable = false;
@@ -164,7 +170,10 @@ class ColumnAlterer {
       column.on_update_now = false;
     column.name = edit.name.value_or(column.name);
     const bool takes_default = !column.auto_increment && column.generated == Generated::no;
-    if (edit.default_value && takes_default) column.default_value = *edit.default_value;
+    if (edit.default_value && takes_default) {
+      column.default_value = *edit.default_value;
+      settle_default(column, dialect_);
+    }
     column.invisible = edit.invisible.value_or(column.invisible);
   }
 

@@ -89,6 +89,10 @@ bool read_encoding(TokenCursor& in, EncodingClause& encoding);
 ColumnClause read_column(TokenCursor& in, std::string name, const std::string& db, TableClauses& out);
 Default read_default(TokenCursor& in);
 
+// Turns a string default into an expression, which only the source can compute, if the statement's conversion
+// to UTF-8 has changed its value. `is_raw` says that the server takes the client's bytes as they are.
+Default doubted_if_converted(Default literal, bool is_raw, const Dialect& dialect);
+
 // Reads the part of a foreign key that follows REFERENCES.
 KeyClause read_reference(TokenCursor& in, const std::string& db, std::vector<std::string> columns);
 

@@ -256,6 +256,11 @@ void Dialect::set_sql_mode(std::string_view mode) {
   no_backslash_escapes = has("NO_BACKSLASH_ESCAPES", 20);
 }
 
+void Dialect::set_client_charset(std::string_view charset, bool is_lossy) {
+  client_charset = charset.starts_with("utf8") || charset == "binary" ? "" : charset;
+  has_lost_bytes = is_lossy;
+}
+
 Dialect Dialect::plain() const {
   Dialect dialect;
   dialect.mariadb = mariadb;

@@ -24,12 +24,17 @@ struct Dialect {
   bool lower_case_names = false;  // lower_case_table_names is not 0.
   std::string encoding;           // The character set of the text, where that is not UTF-8.
   std::string default_engine;     // In lower case. Empty for InnoDB.
+  std::string client_charset;     // The character set that the text was converted from, unless that is UTF-8.
+  bool has_lost_bytes = false;    // The conversion has put U+FFFD for bytes that are no characters.
 
   // Reads a version such as "10.11.19-MariaDB-log".
   static Dialect of_server(std::string_view version_text);
 
   // Accepts the names of the modes, joined by commas, or the number that the binlog holds.
   void set_sql_mode(std::string_view mode);
+
+  // Notes how the text of a logged statement was converted to UTF-8 from its character_set_client.
+  void set_client_charset(std::string_view charset, bool is_lossy);
 
   // Returns the same server with an empty sql_mode, under which the output of to_sql() is read.
   Dialect plain() const;

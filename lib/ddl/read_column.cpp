@@ -273,8 +273,10 @@ std::optional<Default> read_constant(TokenCursor& in) {
                           (is_ascii(next.value) && !in.peek().is_any("_binary _ucs2 _utf16 _utf16le _utf32"));
     if (!is_plain && !in.peek().is("_binary")) return std::nullopt;
     in.take();
-    std::string value = in.take().value;
-    return Default{is_plain ? text : bytes, value + read_strings(in)};
+    const bool is_hex = in.peek().kind == Token::Kind::bytes;
+    const std::string value = in.take().value;
+    const Default literal{is_plain ? text : bytes, value + read_strings(in)};
+    return is_hex ? literal : doubted_if_converted(literal, true, in.dialect());
   }
   if (next.kind == Token::Kind::string) in.accept_any("N DATE TIME TIMESTAMP");
   if (in.peek().kind == Token::Kind::string) return Default{text, read_strings(in)};
@@ -308,6 +310,15 @@ Default read_default(TokenCursor& in) {
   if (bracketed) return {Default::Kind::expression, read_expression(in)};
   skip_bare_expression(in);
   return {Default::Kind::expression, expression_text(in.since(start))};
+}
+
+Default doubted_if_converted(Default literal, bool is_raw, const Dialect& dialect) {
+  const std::string& charset = dialect.client_charset;
+  const bool is_changed = (dialect.has_lost_bytes && literal.value.find("\ufffd") != std::string::npos) ||
+                          (is_raw && !charset.empty() && !is_ascii(literal.value));
+  if (!is_changed) return literal;
+  return {Default::Kind::expression, fmt::format("CONVERT({} USING {})", quote_string(literal.value),
+                                                 charset.empty() ? "binary" : charset)};
 }
 
 std::string read_expression(TokenCursor& in) {

@@ -19,8 +19,9 @@ constexpr std::size_t kLongestQuote = 200;
 
 std::vector<SchemaChange> derive_changes(const changes::Ddl& record, const changes::Start& stream,
                                          const KnownSchema& known) {
-  const ddl::SessionContext context{record.db, dialect_of(record, stream),
-                                    std::string(record.variable("collation_server"))};
+  ddl::SessionContext context{record.db, dialect_of(record, stream),
+                              std::string(record.variable("collation_server"))};
+  context.dialect.set_client_charset(record.variable("character_set_client"), !record.exact_bytes.empty());
   const ddl::Statement statement = ddl::classify(record.sql, context.db, context.dialect);
   ddl::Catalog catalog;
   for (const ddl::Mention& mention : statement.mentions) {

@@ -103,6 +103,26 @@ SQL
   refuses "v MODIFY z TEXT" "cannot convert column z of $DB.v"
 }
 
+@test "a default whose bytes do not survive as UTF-8 is refused, and text from a latin1 client is not" {
+  on_source 'CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)'
+  both_follow
+  on_source $'SET NAMES latin1; ALTER TABLE t ADD s CHAR(1) DEFAULT "\xe9", ADD h BINARY(1) DEFAULT _binary 0xe9'
+  both_follow
+  local change target n=0
+  for change in $'utf8mb4 VARBINARY(2) DEFAULT "a\xff"' $'utf8mb4 VARBINARY(2) DEFAULT _binary"\xff"' \
+    $'latin1 VARBINARY(2) DEFAULT "\xe9"' $'latin1 CHAR(2) DEFAULT _utf8mb4"\xc3\xa9"'; do
+    n=$((n + 1))
+    on_source "CREATE TABLE t$n (id INT PRIMARY KEY); INSERT INTO t$n VALUES (1)"
+    for target in sqlite postgres; do catch_up $target; done
+    on_source "SET NAMES ${change%% *}; ALTER TABLE t$n ADD x ${change#* }"
+    stops both "cannot fill column x in the rows of $DB.t$n"
+    jq -c 'del(.changes, .schema)' "$BATS_TEST_TMPDIR/last-stream" >only-sql
+    run -1 sink_into sqlite <only-sql
+    contains "$output" 'cannot fill column x'
+    for target in sqlite postgres; do catch_up $target --ddl skip; done
+  done
+}
+
 @test "a YEAR(2) keeps its century, and is not converted to another type" {
   on_source "CREATE TABLE t (id INT PRIMARY KEY, y YEAR(2)); INSERT INTO t VALUES (1,1955)"
   for target in sqlite postgres; do catch_up $target; done

@@ -41,6 +41,8 @@ bool may_be_misprinted(const ddl::Column& column) {
 ddl::SessionContext context_of(const LoggedStatement& statement, ddl::Dialect server) {
   ddl::SessionContext context{statement.record.db, std::move(server)};
   context.dialect.set_sql_mode(std::to_string(statement.sql_mode));
+  context.dialect.set_client_charset(statement.record.variable("character_set_client"),
+                                     !statement.record.exact_bytes.empty());
   for (const auto& [name, value] : statement.record.session) {
     if (name == "explicit_defaults_for_timestamp")
       context.dialect.explicit_defaults_for_timestamp = value == "1";
