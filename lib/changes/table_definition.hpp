@@ -92,7 +92,9 @@ struct ColumnDefinition {
   unsigned blob_size() const;
 
   // The length of the longest value: in characters for a CHAR or VARCHAR, and otherwise in bytes.
-  std::uint64_t capacity() const { return blob_size() > 0 ? (std::uint64_t{1} << 8 * blob_size()) - 1 : length; }
+  std::uint64_t capacity() const {
+    return blob_size() > 0 ? (std::uint64_t{1} << 8 * blob_size()) - 1 : length;
+  }
 
   // The value that existing rows get when this column is added: its default, or NULL, or its type's zero.
   // The kind is `none` for a generated or auto_increment column.

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "changes/codec/charset.hpp"
-#include "sys/time/calendar.hpp"
 #include "changes/table.hpp"
+#include "sys/time/calendar.hpp"
 
 // Each function appends one value in the form that millrace-stream(5) gives it.
 namespace millrace::changes {
@@ -23,7 +23,8 @@ void append_unsigned(std::string& out, std::uint64_t number);
 void append_float(std::string& out, float number);
 void append_double(std::string& out, double number);
 
-// Reads those digits back. A FLOAT is parsed as a float and then widened, since parsing its shortest digits as a double and rounding that to a float can give a neighbouring value.
+// Reads those digits back. A FLOAT is parsed as a float and then widened, since parsing its shortest digits
+// as a double and rounding that to a float can give a neighbouring value.
 std::optional<double> parse_floating(std::string_view digits, Type type);
 
 // Quotes text that needs no escapes, such as a DECIMAL or a date.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "sys/text/digest.hpp"
 #include "govern/store/rows.hpp"
+#include "sys/text/digest.hpp"
 
 namespace millrace::govern {
 namespace {
@@ -36,7 +36,9 @@ InputLengths decode_lengths(const std::optional<Entry>& entry) {
 
 }  // namespace
 
-std::string cache_key(std::string_view name, std::string_view parts) { return sys::digest(name) + sys::digest(parts); }
+std::string cache_key(std::string_view name, std::string_view parts) {
+  return sys::digest(name) + sys::digest(parts);
+}
 
 // The value is one row, and then the output as it is.
 void write_output(Store& store, const std::string& key, const CachedOutput& output, Duration ttl) {

@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
-#include "sys/text/digest.hpp"
 #include "govern/store/rows.hpp"
 #include "sys/io/directory.hpp"
 #include "sys/process/environment.hpp"
+#include "sys/text/digest.hpp"
 #include "sys/text/text.hpp"
 #include "sys/time/clock.hpp"
 

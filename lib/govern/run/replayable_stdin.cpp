@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "sys/text/digest.hpp"
 #include "sys/error.hpp"
 #include "sys/process/process.hpp"
+#include "sys/text/digest.hpp"
 #include "sys/time/clock.hpp"
 
 namespace millrace::govern {

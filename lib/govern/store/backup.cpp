@@ -1,12 +1,12 @@
 #include "govern/store/backup.hpp"
 
 #include "govern/limits/state.hpp"
-#include "sys/text/digest.hpp"
 #include "govern/store/files.hpp"
 #include "govern/store/format.hpp"
 #include "govern/store/recovery.hpp"
 #include "sys/io/directory.hpp"
 #include "sys/io/files.hpp"
+#include "sys/text/digest.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
-#include "sys/text/digest.hpp"
 #include "govern/store/format.hpp"
 #include "sys/error.hpp"
 #include "sys/io/files.hpp"
+#include "sys/text/digest.hpp"
 
 namespace millrace::govern {
 namespace {
@@ -30,7 +30,9 @@ void give_to_directory_owner(int fd, const std::string& path) {
 
 }  // namespace
 
-std::string file_name_of(const Key& key) { return fmt::format("{}-{}", name_of(key.kind), sys::digest(key.name)); }
+std::string file_name_of(const Key& key) {
+  return fmt::format("{}-{}", name_of(key.kind), sys::digest(key.name));
+}
 
 void unlock_all(int fd) {
   flock all = lock_request(F_UNLCK, 0, 0);

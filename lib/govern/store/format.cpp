@@ -1,7 +1,7 @@
 #include "govern/store/format.hpp"
 
-#include "sys/text/digest.hpp"
 #include "govern/store/rows.hpp"
+#include "sys/text/digest.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::govern {

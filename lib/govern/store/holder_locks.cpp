@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <set>
 
-#include "sys/text/digest.hpp"
 #include "govern/store/files.hpp"
 #include "sys/process/host.hpp"
+#include "sys/text/digest.hpp"
 
 namespace millrace::govern {
 namespace {
@@ -20,7 +20,8 @@ constexpr off_t kHalf = off_t{1} << kHalfBits;
 constexpr off_t kFirstIdByte = off_t{1} << 62;
 
 off_t first_byte_of(std::string_view store, std::string_view record) {
-  return static_cast<off_t>(sys::checksum_of(fmt::format("{}/{}", store, record)) >> (kHalfBits + 2)) << kHalfBits;
+  return static_cast<off_t>(sys::checksum_of(fmt::format("{}/{}", store, record)) >> (kHalfBits + 2))
+         << kHalfBits;
 }
 
 // F_OFD_GETLK reports only one lock in a range, so the ranges on both sides of it are searched next.

@@ -1,11 +1,11 @@
 #include "govern/store/store.hpp"
 
-#include "sys/text/digest.hpp"
 #include "govern/store/directory.hpp"
 #include "govern/store/local_copy.hpp"
 #include "govern/store/redis.hpp"
 #include "sys/process/environment.hpp"
 #include "sys/process/home.hpp"
+#include "sys/text/digest.hpp"
 
 namespace millrace::govern {
 namespace {

@@ -9,8 +9,8 @@
 #include "sys/error.hpp"
 #include "sys/io/directory.hpp"
 #include "sys/process/host.hpp"
-#include "sys/time/clock.hpp"
 #include "sys/text/digest.hpp"
+#include "sys/time/clock.hpp"
 
 namespace millrace::mapreduce {
 namespace {

@@ -13,8 +13,8 @@
 #include "sys/io/directory.hpp"
 #include "sys/io/files.hpp"
 #include "sys/process/environment.hpp"
-#include "sys/text/text.hpp"
 #include "sys/text/digest.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::mapreduce::v1 {
 namespace {

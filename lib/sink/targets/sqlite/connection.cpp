@@ -2,9 +2,9 @@
 
 #include <sqlite3.h>
 
+#include "changes/codec/values.hpp"
 #include "sink/target.hpp"
 #include "sys/text/text.hpp"
-#include "changes/codec/values.hpp"
 
 namespace millrace::sink::sqlite {
 namespace {

@@ -5,10 +5,10 @@
 #include <cctype>
 #include <cmath>
 
+#include "changes/codec/values.hpp"
 #include "mysql/quote.hpp"
 #include "sink/target.hpp"
 #include "sys/text/text.hpp"
-#include "changes/codec/values.hpp"
 
 namespace millrace::sink::my {
 namespace {

@@ -1,6 +1,5 @@
 #include "sink/targets/mysql/schema/definitions.hpp"
 
-
 #include "ddl/catalog.hpp"
 #include "ddl/token_cursor.hpp"
 #include "mysql/quote.hpp"

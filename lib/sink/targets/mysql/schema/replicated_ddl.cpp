@@ -14,8 +14,8 @@
 #include "sink/targets/mysql/schema/dialect_rewrites.hpp"
 #include "sink/targets/mysql/schema/table_check.hpp"
 #include "sink/targets/mysql/schema/time_zones.hpp"
-#include "sys/text/text.hpp"
 #include "sys/text/digest.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::sink::my {
 namespace {

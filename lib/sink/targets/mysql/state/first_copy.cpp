@@ -6,8 +6,8 @@
 #include "mysql/quote.hpp"
 #include "sink/targets/mysql/schema/definitions.hpp"
 #include "sink/targets/mysql/schema/table_check.hpp"
-#include "sys/text/text.hpp"
 #include "sys/text/digest.hpp"
+#include "sys/text/text.hpp"
 
 namespace millrace::sink::my {
 namespace {
