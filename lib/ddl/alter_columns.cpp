@@ -47,8 +47,9 @@ void settle_labels(Column& column, bool raw) {
 }
 
 void settle_default(Column& column, const Dialect& dialect) {
-  if (column.default_value.kind == Default::Kind::text)
-    column.default_value = doubted_if_converted(column.default_value, column.is_bytes(), dialect);
+  if (column.default_value.kind != Default::Kind::text) return;
+  const std::string stored_as = column.is_bytes() ? "binary" : column.encoding.charset;
+  column.default_value = as_expression_if_converted(column.default_value, stored_as, dialect);
 }
 
 // Returns the column that a clause declares, in a table with this encoding.

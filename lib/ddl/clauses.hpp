@@ -90,8 +90,9 @@ ColumnClause read_column(TokenCursor& in, std::string name, const std::string& d
 Default read_default(TokenCursor& in);
 
 // Turns a string default into an expression, which only the source can compute, if the statement's conversion
-// to UTF-8 has changed its value. `is_raw` says that the server takes the client's bytes as they are.
-Default doubted_if_converted(Default literal, bool is_raw, const Dialect& dialect);
+// to UTF-8 has changed its value. `stored_as` is the column's character set, or "binary" if the server takes
+// the client's bytes as they are.
+Default as_expression_if_converted(Default literal, std::string_view stored_as, const Dialect& dialect);
 
 // Reads the part of a foreign key that follows REFERENCES.
 KeyClause read_reference(TokenCursor& in, const std::string& db, std::vector<std::string> columns);

@@ -257,7 +257,7 @@ void Dialect::set_sql_mode(std::string_view mode) {
 }
 
 void Dialect::set_client_charset(std::string_view charset, bool is_lossy) {
-  client_charset = charset.starts_with("utf8") || charset == "binary" ? "" : charset;
+  client_charset = charset.starts_with("utf8") ? "" : charset;
   has_lost_bytes = is_lossy;
 }
 

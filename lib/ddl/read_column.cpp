@@ -276,7 +276,7 @@ std::optional<Default> read_constant(TokenCursor& in) {
     const bool is_hex = in.peek().kind == Token::Kind::bytes;
     const std::string value = in.take().value;
     const Default literal{is_plain ? text : bytes, value + read_strings(in)};
-    return is_hex ? literal : doubted_if_converted(literal, true, in.dialect());
+    return is_hex ? literal : as_expression_if_converted(literal, "binary", in.dialect());
   }
   if (next.kind == Token::Kind::string) in.accept_any("N DATE TIME TIMESTAMP");
   if (in.peek().kind == Token::Kind::string) return Default{text, read_strings(in)};
@@ -312,10 +312,13 @@ Default read_default(TokenCursor& in) {
   return {Default::Kind::expression, expression_text(in.since(start))};
 }
 
-Default doubted_if_converted(Default literal, bool is_raw, const Dialect& dialect) {
+Default as_expression_if_converted(Default literal, std::string_view stored_as, const Dialect& dialect) {
   const std::string& charset = dialect.client_charset;
+  // A binary client's bytes were read as UTF-8, but the server reads them in the column's character set.
+  const bool is_misread = charset == "binary" ? stored_as != "binary" && !stored_as.starts_with("utf8")
+                                              : stored_as == "binary" && !charset.empty();
   const bool is_changed = (dialect.has_lost_bytes && literal.value.find("\ufffd") != std::string::npos) ||
-                          (is_raw && !charset.empty() && !is_ascii(literal.value));
+                          (is_misread && !is_ascii(literal.value));
   if (!is_changed) return literal;
   return {Default::Kind::expression, fmt::format("CONVERT({} USING {})", quote_string(literal.value),
                                                  charset.empty() ? "binary" : charset)};

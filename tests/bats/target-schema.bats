@@ -110,7 +110,8 @@ SQL
   both_follow
   local change target n=0
   for change in $'utf8mb4 VARBINARY(2) DEFAULT "a\xff"' $'utf8mb4 VARBINARY(2) DEFAULT _binary"\xff"' \
-    $'latin1 VARBINARY(2) DEFAULT "\xe9"' $'latin1 CHAR(2) DEFAULT _utf8mb4"\xc3\xa9"'; do
+    $'latin1 VARBINARY(2) DEFAULT "\xe9"' $'latin1 CHAR(2) DEFAULT _utf8mb4"\xc3\xa9"' \
+    $'binary CHAR(2) CHARACTER SET latin1 DEFAULT "\xc3\xa9"'; do
     n=$((n + 1))
     on_source "CREATE TABLE t$n (id INT PRIMARY KEY); INSERT INTO t$n VALUES (1)"
     for target in sqlite postgres; do catch_up $target; done
