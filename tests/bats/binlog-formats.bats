@@ -85,7 +85,10 @@ since() { binlog-fetch --include "$DB.*" --from "$1" --until now "${@:2}" "$(url
   stops 'ALTER TABLE t DROP PARTITION a' 'hidden column age'
   stops 'ALTER TABLE t MODIFY pay DECIMAL(6,2)' 'masks no longer match'
   stops 'ALTER TABLE t ADD born DATETIME DEFAULT NOW()' 'masked column born is added'
-  stops 'CREATE TABLE heap ENGINE=MyISAM SELECT id, name FROM t' "column name of $DB.t in clear"
+  # MySQL 9 has GTIDs by default, and then does not run this statement.
+  if is_mariadb || [[ $(sql source 'SELECT @@enforce_gtid_consistency') == OFF ]]; then
+    stops 'CREATE TABLE heap ENGINE=MyISAM SELECT id, name FROM t' "column name of $DB.t in clear"
+  fi
   stops "$(is_mariadb || echo 'SET binlog_rows_query_log_events = ON;') CREATE TABLE aliased SELECT name AS who FROM t" 'in clear'
   stops "$(is_mariadb && echo 'SET binlog_annotate_row_events = OFF;') CREATE TABLE blind SELECT name AS who FROM t" 'does not tell from what'
   on source 'CREATE TABLE note (who TEXT)'

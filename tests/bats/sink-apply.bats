@@ -109,6 +109,22 @@ JSON|('[1, 2.5]'),('\"é\"')"
   same "$(on target 'SELECT id FROM shelf UNION SELECT id FROM book')" 2
 }
 
+@test "a DELETE that joins a parent and two children is applied, in SQLite too" {
+  local child='(id INT PRIMARY KEY, shelf INT, FOREIGN KEY (shelf) REFERENCES shelf (id) ON DELETE CASCADE)'
+  given "CREATE TABLE shelf (id INT PRIMARY KEY); CREATE TABLE book $child; CREATE TABLE box $child;
+    INSERT INTO shelf VALUES (1), (2); INSERT INTO book VALUES (10, 1), (11, 1), (20, 2); INSERT INTO box VALUES (30, 1), (40, 2)"
+  to_sqlite() {
+    binlog-fetch --include "$DB.*" --from "$(row-sink --position sqlite:copy.db)" --until now "$(url source)" | row-sink sqlite:copy.db
+  }
+  to_sqlite
+  on source 'DELETE shelf, book, box FROM shelf STRAIGHT_JOIN book ON book.shelf = shelf.id
+    STRAIGHT_JOIN box ON box.shelf = shelf.id WHERE shelf.id = 1'
+  sync_up
+  same_contents "$DB"
+  to_sqlite
+  same "$(for table in shelf book box; do sqlite3 copy.db "SELECT id FROM \"$DB.$table\""; done)" '2\n20\n40'
+}
+
 @test "JSON keeps its decimals, its doubles to the last bit, and the types inside it" {
   given 'CREATE TABLE t (id INT, j JSON); CREATE TABLE b (tiny TINYBLOB, plain BLOB, big LONGBLOB, bits BIT(9), fixed BINARY(2));
     INSERT INTO b VALUES (1, 2, 3, 65, 5)'

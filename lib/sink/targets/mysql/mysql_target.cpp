@@ -257,7 +257,8 @@ class MysqlTarget final : public Target {
     const bool is_in_reach = table.foreign_keys.is_deleted_with_parent &&
                              cascaded_.contains(*table.foreign_keys.group) &&
                              (table.has_key(deletion.before) || !table.foreign_keys.is_nulled_with_parent);
-    if (table.affects_children(deletion)) cascaded_.insert(*table.foreign_keys.group);
+    // Even a delete without checks counts: MySQL 9.6 logs the cascade itself, and then the same row again.
+    if (!table.foreign_keys.referenced.empty()) cascaded_.insert(*table.foreign_keys.group);
     return is_in_reach;
   }
 

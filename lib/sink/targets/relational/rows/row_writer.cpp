@@ -150,9 +150,7 @@ void RowWriter::apply(const TableLayout& table, const Record& change) {
   const auto change_row = [&] {
     if (database_.execute(sql) > 0) return;
     // For a DELETE that joins parent and child, MySQL also logs the rows that the cascade has removed.
-    if (!after.empty() || !change.foreign_key_checks ||
-        !cascades().was_deleted_by_cascade(table, change.before))
-      fail_missing_row();
+    if (!after.empty() || !cascades().was_deleted_by_cascade(table, change.before)) fail_missing_row();
   };
   if (!cascades().may_cascade(table, change)) return change_row();
   cascades().cascade(table, complete(table, change.before, cascades().referenced_columns(table)), after,
