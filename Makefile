@@ -70,9 +70,10 @@ quick.ebatch := $(quick.govern)
 sources = $(sort $(shell find $1 -name '*.cpp' 2>/dev/null))
 # Each folder is compiled as one unit, which about halves the time, unless UNITY=0. The files of sys and cli
 # stay apart, so that a program links only the libraries that it calls.
-APART := $(if $(filter 0,$(UNITY)),%,tests/% lib/sys/% lib/cli/% %/embedded_library.cpp)
-objects = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(filter $(APART),$(call sources,$1))) \
-          $(patsubst %/,$(BUILD)/unity/%.o,$(sort $(dir $(filter-out $(APART),$(call sources,$1)))))
+APART := $(if $(filter 0,$(UNITY)),%,tests/% examples/% lib/preload/% lib/sys/% lib/cli/% %/embedded_library.cpp)
+single_files = $(filter $(APART),$(call sources,$1))
+unity_files = $(patsubst %/,$(BUILD)/unity/%.cpp,$(sort $(dir $(filter-out $(APART),$(call sources,$1)))))
+objects = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(call single_files,$1)) $(patsubst %.cpp,%.o,$(call unity_files,$1))
 archives = $(foreach folder,$(call uses,$1),$(BUILD)/lib/$(folder).a)
 link = $(CXX) $(CXXFLAGS) -pthread -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(quick.$1) \
        $(foreach folder,$(call uses,$1),$(libs.$(folder))) $(LDLIBS)
@@ -194,11 +195,12 @@ bench:
 lint:
 	@scripts/packages install build unit lint
 	@scripts/lint
-	@$(parallel_make) -k tidy
+	@$(parallel_make) -k tidy BUILD=$(BUILD)/lint
 
-tidy: $(addprefix tidy/,$(call sources,$(or $(ONLY),cmd lib tests examples)))
-tidy/%:
-	@scripts/tidy $* $(LANGUAGE) $(WARNINGS) $(FOR_CLANG) $(if $(filter tests/%,$*),$(TEST_FLAGS))
+TIDIED := $(or $(ONLY),cmd lib tests examples)
+tidy: $(addprefix tidy/,$(call unity_files,$(TIDIED)) $(call single_files,$(TIDIED)))
+tidy/%: %
+	@scripts/tidy $* $(LANGUAGE) -iquote . $(WARNINGS) $(FOR_CLANG) $(if $(filter tests/%,$*),$(TEST_FLAGS))
 
 format:
 	@scripts/lint --fix

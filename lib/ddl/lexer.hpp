@@ -24,8 +24,8 @@ struct Dialect {
   bool lower_case_names = false;  // lower_case_table_names is not 0.
   std::string encoding;           // The character set of the text, where that is not UTF-8.
   std::string default_engine;     // In lower case. Empty for InnoDB.
-  std::string client_charset;     // The character set in which the client sent the text, unless that is UTF-8.
-  bool has_lost_bytes = false;    // The conversion has put U+FFFD for bytes that are no characters.
+  std::string client_charset;   // The character set in which the client sent the text, unless that is UTF-8.
+  bool has_lost_bytes = false;  // The conversion has put U+FFFD for bytes that are no characters.
 
   // Reads a version such as "10.11.19-MariaDB-log".
   static Dialect of_server(std::string_view version_text);
