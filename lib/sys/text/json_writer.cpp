@@ -1,6 +1,13 @@
 #include "sys/text/json_writer.hpp"
 
+// RapidJSON 1.1 adds an offset to the null pointer of its empty stack, and only compares the result.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
+#endif
 #include <rapidjson/writer.h>
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
 
 #include <cmath>
 #include <limits>
