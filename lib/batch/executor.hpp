@@ -29,7 +29,8 @@ enum class OnError {
 // The outcome of Executor::map() for every input.
 template <typename Input, typename Result>
 struct Results {
-  // An input that never ran has neither a result nor an error.
+  // One input, with the value that the function returned for it or the exception that the function threw. An
+  // input that never ran has neither.
   struct Item {
     Input input;
     std::optional<Result> result{};
@@ -44,7 +45,7 @@ struct Results {
   }
 };
 
-// Runs work on up to a fixed number of threads.
+// Calls a function for each item of a list in parallel, on up to a fixed number of threads.
 class Executor {
  public:
   // 0 counts as 1. The calling thread is the first, and another is started only when all the earlier ones are

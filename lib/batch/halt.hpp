@@ -13,6 +13,7 @@ namespace millrace::batch {
 // finish (`soon`) or are killed (`now`).
 struct HaltRule {
   enum class When { never, soon, now };
+  // Which finished jobs count towards `count` or `percent`.
   enum class Counted { failures, successes, all };
 
   When when = When::never;
@@ -24,7 +25,8 @@ struct HaltRule {
   static HaltRule parse(std::string_view text);
 };
 
-// Counts finished and failed jobs, and applies a HaltRule to them.
+// Decides when --halt ends a run early, and the run's exit status, by counting finished and failed jobs
+// against a HaltRule.
 class HaltMonitor {
  public:
   // Only a rule with a percentage needs `total`.

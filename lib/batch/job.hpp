@@ -14,7 +14,8 @@ inline constexpr std::size_t kLongestCommand = 128 * 1024 - 1;
 
 // One item of the job list: the arguments or the input block for one run of the command.
 struct Job {
-  // One of the rows that -n, -N or -X have put together.
+  // One input row of a job that -n, -N or -X has made of several rows. The job lists its rows so that
+  // --resume can match each with the job log separately.
   struct Member {
     std::uint64_t logged_seq = 0;  // Like Job::logged_seq, but counted in rows.
     std::size_t arguments = 0;     // How many of the job's arguments come from this row.
@@ -53,6 +54,7 @@ struct Outcome {
   int signal = 0;
   sys::Duration started{};  // Since 1970.
   sys::Duration runtime{};
+  // The agent's host name, or ":" for this machine.
   std::string host = ":";
   bool lost =
       false;  // The job repeatedly lost its supervisor, agent or lease, so it has no status of its own.

@@ -18,8 +18,9 @@ namespace millrace::batch {
 
 inline constexpr unsigned kAsManyAsPossible = 0;
 
-// Everything that ebatch's command line says.
+// The parsed command line of ebatch, which configures a whole run. ebatch(1) describes each option.
 struct Settings {
+  // Whether the run skips the jobs in the job log: no, all (--resume), or the successful (--resume-failed).
   enum class Resuming { no, unfinished, failed_too };
 
   InputSettings input;
@@ -51,6 +52,7 @@ struct Settings {
   std::string log;
   bool appends_to_log = false;
   Resuming resuming = Resuming::no;
+  // --rest-only: resume even though the earlier jobs' output is missing.
   bool rest_only = false;
   Invocation invocation;
 

@@ -15,6 +15,7 @@ class Metrics {
  public:
   // One value of a counter that has labels.
   struct Sample {
+    // The labels' values, in the order of `label_names` in counters().
     std::vector<std::string> labels;
     double value;
   };

@@ -17,7 +17,8 @@ void replace_in_messages(std::string secret, std::string shown);
 
 bool stderr_is_terminal();
 
-// A line on stderr that is redrawn in place, and erased by the destructor. It is shown only on a terminal.
+// Shows a program's progress as one line on stderr, which is redrawn in place and erased by the destructor.
+// The line appears only on a terminal.
 class ProgressLine {
  public:
   ProgressLine() = default;

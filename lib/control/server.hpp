@@ -18,8 +18,9 @@ struct Handlers {
   std::function<std::string()> progress;  // Returns the progress line. Without it, none is shown.
 };
 
-// Serves HTTP on the Unix socket of --control, and redraws the progress line on a terminal, until it is
-// destroyed. With neither a socket nor a terminal, it starts no thread.
+// Lets users read a running program's status and metrics, and pause, resume or stop the program, by HTTP on
+// the Unix socket of --control. The Server also redraws the progress line on a terminal. With neither a
+// socket nor a terminal, it starts no thread.
 class Server {
  public:
   // An empty `socket_path` means no socket. Throws if it cannot listen there.

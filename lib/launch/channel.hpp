@@ -9,7 +9,8 @@
 
 namespace millrace::launch {
 
-// The descriptors for reading from a peer and writing to it.
+// The connection to a peer (another Millrace process): one descriptor to read its messages from, and one to
+// write messages to.
 struct Link {
   sys::UniqueFd incoming;
   sys::UniqueFd outgoing;

@@ -10,8 +10,13 @@
 
 namespace millrace::launch {
 
-// A Millrace program that we start, on this machine or through a launcher, and talk to over its stdin and
-// stdout.
+// Starts and owns a helper process, such as a MapReduce worker or an ebatch agent, on this machine or through
+// a launcher. Messages to and from this peer travel over its stdin and stdout.
+//
+// A launcher is shell code such as "ssh node1" or "srun -n1", which gets the peer's command line as further
+// arguments. ssh passes those through a second shell, so keep them free of special characters and send
+// everything else as messages. The launcher's processes never outlive us. The peer must exit when its stdin
+// ends.
 //
 // A launcher is shell code such as "ssh node1" or "srun -n1", which gets the peer's command line as further
 // arguments. ssh passes those through a second shell, so keep them free of special characters and send

@@ -10,7 +10,8 @@
 // then travel through a variable or a command's output to a place where text is evaluated, such as eval.
 namespace millrace::batch {
 
-// The kind of code that text is evaluated as, which decides the characters that are syntax in it.
+// The language in which a command template may evaluate an argument as code. The language decides which
+// characters of the argument are dangerous.
 enum class Evaluator {
   shell,
   arithmetic,  // Also a variable's name, since its subscript is arithmetic.
@@ -20,14 +21,17 @@ enum class Evaluator {
 // Whether `value` has nothing that `evaluator` takes for syntax.
 bool is_harmless(std::string_view value, Evaluator evaluator);
 
-// A place where an argument may be evaluated as code, with the words for the error message.
+// A place in a command template, such as eval, where an argument may be evaluated as code. ebatch refuses a
+// job whose argument has syntax of that `evaluator`, and `cause` and `remedy` word the error message.
 struct Hazard {
   Evaluator evaluator = Evaluator::shell;
   std::string cause{};  // Completes a message after the word "since".
   std::string_view remedy{};
 };
 
-// Where a piece of text may come from: directly from a job's argument, or from certain variables.
+// Says where a string in a command template, such as a word or a variable's value, may come from: directly
+// from a job's argument, or from the named shell variables. DataFlow follows these to find arguments that
+// reach eval or the like.
 struct TextOrigins {
   bool argument = false;
   std::set<std::u32string> variables{};
@@ -58,6 +62,7 @@ class DataFlow {
   std::vector<Hazard> hazards() const;
 
  private:
+  // One call of evaluate(): a place that runs a string as code, and where that string may come from.
   struct Evaluation {
     TextOrigins origins;
     Hazard hazard;

@@ -12,12 +12,16 @@ using Arguments = std::span<const std::string>;
 
 // A replacement string in a template, such as {}, {2}, {/.}, {#} or {%}.
 struct Placeholder {
+  // What replaces the placeholder: arguments, the job's number ({#}) or its slot ({%}). `unknown_name` is a
+  // {word} that names no column.
   enum class Kind { arguments, seq, slot, unknown_name };
+  // Which part of a path is inserted. In order: {}, {.}, {/}, {//} and {/.}.
   enum class Part { whole, without_extension, file_name, directory, stem };
 
   Kind kind = Kind::arguments;
   Part part = Part::whole;
   int position = 0;  // The argument's position, from 1, or from -1 for the last. 0 means all arguments.
+  // As typed, with the braces.
   std::string spelling{};
 
   bool takes_all() const { return kind == Kind::arguments && position == 0; }
@@ -26,8 +30,8 @@ struct Placeholder {
   std::vector<std::string> values(Arguments arguments, std::uint64_t seq, unsigned slot) const;
 };
 
-// A template or a path, split into alternating literals and placeholders. It starts and ends with a literal,
-// which may be empty.
+// A command template or --results path, parsed so that each job's values can be filled in. Literals and
+// placeholders alternate, starting and ending with a literal, which may be empty.
 struct PlaceholderText {
   std::vector<std::string> literals{""};
   std::vector<Placeholder> placeholders;

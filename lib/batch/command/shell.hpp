@@ -40,6 +40,7 @@ class Shell {
   bool reports_signals() const { return kind_ == Kind::dash; }
 
  private:
+  // The shell whose behaviour direct() must imitate. With `unpredictable`, every line goes through the shell.
   enum class Kind { bash, dash, unpredictable };
 
   void adopt_environment() const;

@@ -43,7 +43,7 @@ class CommandTemplate {
   std::string text() const;
 
  private:
-  // One occurrence of a placeholder in the template.
+  // One occurrence of a placeholder in the template, with the quoting that its values need there.
   struct PlaceholderSite {
     Placeholder placeholder;
     QuotingContext context{};

@@ -43,7 +43,8 @@ Text leading_name(Text text);
 Script widen(std::string_view bytes);
 std::string narrow(Text text);
 
-// A word of a script, as the shell hands it to a command.
+// One shell word of a command template, with what is known about its expansion. The analysis examines each
+// command's words to find arguments that could run as code.
 struct Word {
   Script value{};            // Without its quotes.
   TextOrigins expansions{};  // Where the text of its expansions comes from.

@@ -12,7 +12,8 @@
 
 namespace millrace::batch {
 
-// Splits records into columns, as --colsep, --csv and --header ask.
+// Splits each record (usually a line) of ebatch's input into the columns that {1}, {2} and so on stand for,
+// as --colsep, --csv and --header ask.
 class ColumnSplitter {
  public:
   explicit ColumnSplitter(const RowFormat& format);
@@ -27,6 +28,7 @@ class ColumnSplitter {
   void study_first(std::string_view record);
 
  private:
+  // The deleter of a compiled regular expression.
   struct FreePattern {
     void operator()(regex_t* pattern) const;
   };

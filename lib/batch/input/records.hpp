@@ -12,7 +12,7 @@
 // Reads rows of arguments from files and from the command line.
 namespace millrace::batch {
 
-// One record of the input, split into columns.
+// One record (usually a line) of ebatch's input, split into the values that become a job's arguments.
 struct Row {
   std::vector<std::string> values{};
   std::string defect{};  // Why no job can be made of it, or empty.
@@ -20,14 +20,14 @@ struct Row {
   void fields(auto& each) { each(values, defect); }
 };
 
-// A sequence of rows. next() returns nothing at the end.
+// Supplies the rows of arguments from which jobs are made, one at a time. next() returns nothing at the end.
 class RowSource {
  public:
   virtual ~RowSource() = default;
   virtual std::optional<Row> next() = 0;
 };
 
-// How input is divided into records and columns.
+// Says how ebatch divides its input into records and columns, as -d, -0, --colsep, --csv and --header ask.
 struct RowFormat {
   std::string delimiter = "\n";
   std::string column_separator{};  // One character, or an extended regular expression. Empty: one column.

@@ -12,14 +12,16 @@ namespace millrace::batch {
 // One list of arguments: the words after :::, or a file.
 struct InputSource {
   std::vector<std::string> words{};
-  std::string path{};               // If it is not empty, the rows come from this file. "-" is stdin.
-  bool linked_to_previous = false;  // :::+ and ::::+
+  std::string path{};  // If it is not empty, the rows come from this file. "-" is stdin.
+  // After :::+ or ::::+, rows are paired one to one with those of the previous list.
+  bool linked_to_previous = false;
 };
 
 // All the lists of arguments, and how to read and combine them.
 struct InputSettings {
   std::vector<InputSource> sources{};
   RowFormat format{};
+  // --link: take one row from each list at a time, instead of every combination.
   bool link = false;
 };
 

@@ -12,8 +12,8 @@ namespace millrace::batch {
 // Says how much of a job's output is buffered so that it does not mix with other jobs': all, a line, or none.
 enum class Buffering { job, line, none };
 
-// Buffers one job's output, and prefixes its lines under --tag. Output that need not wait for the job's end
-// goes to the OutputPrinter at once.
+// Buffers one job's output so that it does not mix with other jobs', and prefixes its lines under --tag.
+// Output that need not wait for the job's end goes to the OutputPrinter at once.
 class OutputCapture final : public OutputListener {
  public:
   OutputCapture(OutputPrinter& printer, std::uint64_t turn, Buffering buffering,
@@ -33,6 +33,7 @@ class OutputCapture final : public OutputListener {
   JobOutput finish();
 
  private:
+  // The job's unprinted stdout or stderr: the bytes that are ready to print, and an unfinished last line.
   struct StreamBuffer {
     sys::SpillBuffer ready;
     sys::SpillBuffer open_line;  // Only under Buffering::line.

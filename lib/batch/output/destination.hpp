@@ -8,7 +8,8 @@
 
 namespace millrace::batch {
 
-// A file's size and a hash of its last bytes. They show later that the file has only been appended to.
+// The output file's size and a hash of its last bytes. A resumed run compares them with the file, to check
+// that the earlier output is still there.
 struct FileFingerprint {
   std::uint64_t size = 0;
   std::uint64_t hash = 0;  // 0 if we may not read the file.

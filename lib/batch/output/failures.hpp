@@ -10,15 +10,17 @@
 // The summary that a terminal shows at the end of a run: which jobs failed, and a command that retries them.
 namespace millrace::batch {
 
-// The parts of ebatch's command line from which the retry command is built.
+// Describes how ebatch was called, so that the summary of failures can suggest a command that retries the
+// failed jobs.
 struct Invocation {
   std::vector<std::string> words{};        // All the words, including the program's name.
   std::vector<std::string> run_options{};  // The options that affect how a command is run.
+  // Whether the run has a job log from which it can be resumed.
   bool can_resume = false;
   bool reads_stdin = false;
 };
 
-// Collects the failed jobs, and prints the summary.
+// Collects the failed jobs of a run, and at the end prints which failed and a command that retries them.
 class FailureList {
  public:
   void add(const Job& job, const Task& task, const Outcome& outcome);

@@ -13,7 +13,8 @@
 
 namespace millrace::batch {
 
-// A finished job's unprinted stdout and stderr, and its log entry.
+// What remains to be written for a finished job: its unprinted stdout and stderr, and its line for the job
+// log.
 struct JobOutput {
   std::array<sys::SpillBuffer, 2> streams;  // By Stream.
   std::string log_line;

@@ -44,20 +44,23 @@ std::string log_line(std::uint64_t seq, const Outcome& outcome, ByteCounts byte_
 // The jobs that earlier runs have finished, which --resume skips. They are those in the job log, and the held
 // jobs: those whose output still waits in the OutputJournal because of -k.
 struct LoggedJobs {
+  // One line of the job log: the job's number in the Seq column, and whether the job failed.
   struct Line {
     std::uint64_t seq = 0;
     bool failed = false;
   };
 
-  // A job, or one row of a job.
+  // The digest and number by which --resume recognises a finished job, or one input row of such a job.
   struct Entry {
     JobDigest digest;
     std::uint64_t seq = 0;
+    // An index into `lines`.
     std::size_t line = 0;
   };
 
   std::vector<Line> lines;  // In the log's order, and then the held jobs.
   std::vector<Entry> jobs;
+  // The input rows of the jobs that were made of several rows.
   std::vector<Entry> rows;
   std::size_t lines_with_rows = 0;
   std::map<std::size_t, std::uint64_t> held;  // By line: the id of a held job's journal record.

@@ -9,20 +9,28 @@
 
 namespace millrace::batch {
 
-// A write-ahead log for the jobs' output. It holds records until they are released: output that -k holds
-// back, and writes to the output file whose job is not yet logged. recovery.hpp describes the records.
+// A write-ahead log for the jobs' output, from which a resumed run repairs the output file after a crash. It
+// holds records until they are released: output that -k holds back, and writes to the output file whose job
+// is not yet logged. recovery.hpp describes the records.
+//
+// The file has a version line, the offset of the first record that may be live, and the records. Each record
+// is a RecordHeader, its fields and its payload. The header is written last, so a record that a crash has cut
+// off is ignored. Use the journal from one thread at a time.
 //
 // The file has a version line, the offset of the first record that may be live, and the records. Each record
 // is a RecordHeader, its fields and its payload. The header is written last, so a record that a crash has cut
 // off is ignored. Use it from one thread at a time.
 class OutputJournal {
  public:
+  // Says which structure a record's fields encode. In order: HeldJobRecord, WriteRecord, JobEndRecord,
+  // MoveRecord (recovery's own rewrite of the output file) and ProvisionalMarker.
   enum class Kind : std::uint64_t { held = 1, piece, ending, move, provisional };
 
   // A function that passes a record's payload to its argument, in blocks.
   using Payload = std::function<void(const sys::SpillBuffer::Reader&)>;
 
-  // Describes a live record. read() gives its payload.
+  // One journal record that has not been released. `fields` is the encoded structure that `kind` names. The
+  // payload, which is job output, stays in the journal until read() fetches it.
   struct Record {
     std::uint64_t id = 0;  // Never 0. It names the record until that is released.
     Kind kind{};

@@ -24,7 +24,8 @@ struct HeldJobRecord {
   void fields(auto& each) { each(log_line, stdout_size); }
 };
 
-// A journal record of one write to the output file. The payload is the bytes written.
+// A journal record of one write to the output file, by which recovery finds and removes those bytes if their
+// job was never logged. The payload is the bytes written.
 struct WriteRecord {
   std::uint64_t attempt = 0;  // Numbers the tries of one run.
   std::string file;           // Relative to the log's directory, so that the two can be moved together.
@@ -33,8 +34,8 @@ struct WriteRecord {
   void fields(auto& each) { each(attempt, file, offset); }
 };
 
-// A journal record that says that an attempt at a job has ended. The job may be logged once `size` bytes of
-// its output are in the file.
+// A journal record that a try of a job has ended, by which recovery can log the job after a crash. `log_line`
+// may go to the job log once `size` bytes of the try's output are in the output file.
 struct JobEndRecord {
   std::uint64_t attempt = 0;
   std::uint64_t size = 0;
@@ -43,16 +44,16 @@ struct JobEndRecord {
   void fields(auto& each) { each(attempt, size, log_line); }
 };
 
-// After a halt under -k, the held jobs are printed and logged although an earlier job is missing. Their
-// records stay in the journal after this marker, so that a resumed run can remove that output and print it in
-// the right order.
+// A journal record that marks the output after it as provisional. After a halt under -k, the held jobs are
+// printed and logged although an earlier job is missing. Their records stay in the journal, so that a resumed
+// run can remove that output and print it in the right order.
 struct ProvisionalMarker {
   std::uint64_t log_size = 0;  // The log's size before those jobs' entries.
 
   void fields(auto& each) { each(log_size); }
 };
 
-// A range of bytes in a file.
+// A range of bytes in the output file, such as the place where recovery has found a journalled write.
 struct Extent {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;

@@ -6,8 +6,9 @@
 
 namespace millrace::batch {
 
-// Says whether the supervisor process itself kills a job at its timeout, and when the run is aborted. The
-// slot's thread cannot while it is blocked writing to a slow reader. Each costs an extra message per job.
+// Says in which cases a LocalRunner has its supervisor process kill a job: at the job's timeout, and when the
+// run is aborted. The runner's own thread cannot kill the job while blocked writing to a slow reader. Each
+// duty costs an extra message per job.
 struct SupervisorDuties {
   bool timeout = false;
   bool abort = false;

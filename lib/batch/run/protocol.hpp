@@ -18,6 +18,7 @@ struct Setup {
   static constexpr std::uint8_t kType = 2;
   std::string directory;
   std::string shell;
+  // How often the agent sends kAlive.
   sys::Duration heartbeat{};
   void fields(auto& each) { each(directory, shell, heartbeat); }
 };
@@ -29,7 +30,8 @@ struct Hello {
   void fields(auto& each) { each(host); }
 };
 
-// Message types whose body is empty, or is the raw text.
+// The types of the agent's messages that have no structure. The body is empty, or is a job's output or the
+// wording of a notice. Those from kStdout on stand for calls of an OutputListener.
 enum : std::uint8_t { kAlive = 4, kAccepted, kStdout, kStderr, kNotice, kExplanation, kRestart };
 
 // The agent's message that a Task has ended, and how.

@@ -8,9 +8,10 @@
 
 namespace millrace::batch {
 
-// Turns SIGINT, SIGTERM and SIGHUP into an abort of the run. The process dies at once on a second signal, or
-// if the clean-up hangs on a reader of our output. SIGTSTP suspends the jobs along with us. Construct it
-// before any other thread starts.
+// Turns SIGINT, SIGTERM and SIGHUP into an abort of the run, so that ebatch ends its jobs and closes its
+// files before exiting. The process dies at once on a second signal, or if the clean-up hangs on a reader of
+// our output. SIGTSTP suspends the jobs along with ebatch. Construct the watcher before any other thread
+// starts.
 class SignalWatcher {
  public:
   SignalWatcher(StopRequest& stop, JobControl& jobs);

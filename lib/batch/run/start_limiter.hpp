@@ -16,7 +16,8 @@ namespace millrace::batch {
 // Delays the start of each job as --rate, --delay and --govern require. Any thread may call it.
 class StartLimiter {
  public:
-  // The deleter of a StartPermit, which counts the permits that are given back.
+  // The deleter of a StartPermit. It counts the permits given back, so that admit() can tell whether any of
+  // this run's jobs still holds one.
   struct ReturnPermit {
     StartLimiter* limiter;  // Null for a permit that was not granted.
     void operator()(govern::Permit* permit) const;

@@ -27,13 +27,16 @@ struct CachedOutput {
 void write_output(Store& store, const std::string& key, const CachedOutput& output, Duration ttl);
 std::optional<CachedOutput> read_output(Store& store, const std::string& key, bool extend_expiry = false);
 
-// How much stdin the earlier runs of one command read. A later call hashes that much of its own stdin to look
-// up an output.
+// Records how many bytes of stdin the earlier runs of one command read, so that --cache can find their
+// outputs. An output's key is a hash of only the bytes that its run read. A new call cannot know that length
+// before running, so it hashes the start of its own stdin at each recorded length, and tries those keys.
 struct InputLengths {
-  std::vector<std::uint64_t> partial{};  // For recent runs that stopped before the end of stdin.
-  std::optional<std::uint64_t> whole{};  // The longest among runs that read to the end.
-  bool file = false;                     // Whether a run has read a regular file.
-  Duration took{};                       // How long the latest run took.
+  std::vector<std::uint64_t> partial{};  // The lengths of recent runs that stopped before the end of stdin.
+  std::optional<std::uint64_t> whole{};  // The greatest length among the runs that read to the end of stdin.
+  // Whether a run has read a regular file as stdin. Only then is hashing such a file worth the time.
+  bool file = false;
+  // How long the latest run took. A lookup waits about twice as long for more stdin before giving up.
+  Duration took{};
 };
 
 void add_input_lengths(Store& store, const std::string& key, const InputLengths& more, Duration ttl);

@@ -14,8 +14,9 @@
 
 namespace millrace::govern {
 
-// Gives a holder its id, and shows other processes that it is still alive. In a directory store it does so
-// with a file lock, and on a server with a thread that renews its records.
+// Shows other processes that a holder (a call that has or awaits a slot or lock) is still alive, so that a
+// dead call's slot can be given away. A Lease also gives the holder its id. In a directory store it keeps a
+// file lock, and on a server it runs a thread that renews the holder's records.
 class Lease {
  public:
   explicit Lease(Store& store);
@@ -40,7 +41,7 @@ class Lease {
   // for a probe or a cache fill, is never reported as lost.
   enum class Use { exclusive, advisory };
 
-  // A record that lists this holder, as it was at the grant.
+  // A store record in which the lease must be renewed, with the record's state at the time of the grant.
   struct HeldRecord {
     Key key;
     LimitState state;

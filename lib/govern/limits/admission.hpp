@@ -22,6 +22,7 @@ struct Level {
 // A call's request for a permit: who asks, and how long it has waited and may still wait.
 struct PermitRequest {
   std::uint64_t id = 0;
+  // When the caller's slot or place in a queue expires unless renewed. `id` is the caller's holder id.
   Instant lease_end = kNever;
   Duration max_wait = Duration::max();         // How much longer the caller is willing to wait.
   std::span<const std::uint64_t> ancestors{};  // Holder ids of the govern calls that enclose this one.
@@ -59,7 +60,8 @@ bool finish_call(std::span<Level> levels, std::uint64_t id, Outcome outcome, Dur
 // The ids of the waiters for whom a slot is now free.
 std::vector<std::uint64_t> waiters_to_wake(std::span<const Level> levels);
 
-// A batch of permits for a stream of small items, such as rows. Only rates and switches limit such a stream.
+// A batch of permits that a Throttle takes at once, to avoid a store update for each small item, such as a
+// row. Only rates and the manual switch limit such items.
 struct Allowance {
   std::uint64_t items = 0;
   Duration pause{};  // How long to sleep before using them, or before asking again if there are none.

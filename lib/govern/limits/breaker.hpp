@@ -8,7 +8,8 @@
 
 namespace millrace::govern {
 
-// A breaker opens when `percent` of the last `calls` have failed. "N failures in a row" is 100% of N calls.
+// The parsed value of --breaker, which says when a circuit breaker opens and starts to refuse calls: when
+// `percent` of the last `calls` have failed. "N failures in a row" is 100% of N calls.
 struct BreakerRule {
   std::size_t calls = 1;
   std::size_t percent = 100;
@@ -18,8 +19,8 @@ struct BreakerRule {
 // "5" or "50%/20". Throws a UsageError.
 BreakerRule parse_breaker(std::string_view text);
 
-// The state of a circuit breaker. It counts calls, however far apart they are. Once open, it refuses calls
-// until a trial call (a probe) succeeds.
+// The state of a circuit breaker, which stops calls to a service that keeps failing. The breaker counts
+// calls, however far apart they are. Once open, it refuses calls until a trial call (a probe) succeeds.
 struct Breaker {
   std::string outcomes;  // '+' or '-' for each of the latest calls, the oldest first.
   Instant opened_at{};   // Zero while closed.

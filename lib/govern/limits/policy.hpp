@@ -21,7 +21,8 @@ std::string_view name_of(Switch switch_state);
 // Options as typed, such as {"rate", "10/s"}. Policies are stored in this form.
 using PolicyOptions = std::map<std::string, std::string>;
 
-// The parsed options that apply to one name. Each is described in govern(1).
+// The limits and per-call settings that govern enforces for one name, parsed from options such as --rate.
+// govern(1) describes each option.
 struct Policy {
   // These limits are shared by the name and all names below it.
   std::optional<Rate> rate;
@@ -65,7 +66,8 @@ PolicyOptions overlay(PolicyOptions base, const PolicyOptions& overrides);
 // The options as a quoted command line.
 std::string describe(const PolicyOptions& options);
 
-// The contents of a name's policy record.
+// The options and manual switch that a user has saved in the store for one name, so that all its calls obey
+// them. resolve() turns these into a Policy.
 struct StoredPolicy {
   PolicyOptions options;
   Switch switch_state = Switch::on;

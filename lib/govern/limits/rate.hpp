@@ -23,7 +23,8 @@ struct Rate {
 // "10/s", "100/5m", "1/500ms" or "2/hour". Throws a UsageError.
 Rate parse_rate(std::string_view text);
 
-// Spaces permits evenly, and lets up to `burst` through at once after an idle time. It starts full.
+// The rate limiter behind --rate. It spaces permits evenly, and lets up to `burst` through at once after an
+// idle time. The bucket starts full.
 struct TokenBucket {
   Instant full_at{};  // When the bucket will have refilled.
 
@@ -40,10 +41,13 @@ struct TokenBucket {
   void rescale(Duration old_interval, Duration new_interval, Instant now);
 };
 
-// A log of the permits that count against a quota. Permits taken in the same hundredth of the period share
-// one entry, with the time of the last. That bounds the log, and can make a permit late but never early.
+// Enforces --quota, a maximum number of permits per period, by logging the permits taken. Permits taken in
+// the same hundredth of the period share one entry, with the time of the last. That bounds the log, and can
+// make a permit late but never early.
 struct QuotaWindow {
+  // Whether the quota counts the permits of the period that ends now, or starts anew at fixed boundaries.
   enum class Type { sliding, fixed };
+  // One entry of the log: a number of permits, and when the last of them was taken.
   struct Use {
     Instant at;
     std::uint64_t permits;

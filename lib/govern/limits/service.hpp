@@ -10,13 +10,15 @@
 
 namespace millrace::govern {
 
-// One address that "govern join" has registered for a service.
+// One server of a Service: an address that "govern join" has registered, and to which --pick may send calls.
 struct Member {
   std::uint64_t id = 0;  // The holder id of the "govern join" process.
   std::string address;
+  // A label for the server's location. Callers prefer members of their own zone.
   std::string zone;
   Instant expires = kNever;
   Instant picked_at{};
+  // After a failed call, other members are preferred until this time.
   Instant ejected_until{};
 };
 

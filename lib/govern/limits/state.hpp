@@ -15,7 +15,8 @@ namespace millrace::govern {
 // counters.
 inline constexpr Duration kIdleLifetime = std::chrono::days(40);
 
-// A call that is listed in a record: it holds a slot, waits for one, probes a breaker, or holds a RunLock.
+// A call's entry in a LimitState, which tells other processes that the call holds a slot, waits for one, is
+// the trial call (probe) of an open breaker, or holds a RunLock.
 struct Holder {
   enum class Role { slot, waiter, probe, run_lock };
 
@@ -26,18 +27,20 @@ struct Holder {
       0;  // For a slot, its fencing token, which re-entrant calls share. For a RunLock, when it was acquired.
 };
 
-// The totals that "govern stat" prints.
+// The totals of one name's calls, which "govern stat" prints.
 struct Counters {
   std::uint64_t passed = 0;
   std::uint64_t refused = 0;
   std::uint64_t failed = 0;
   std::uint64_t cached = 0;
+  // The total time that the calls ran.
   std::uint64_t microseconds = 0;
 
   Counters& operator+=(const Counters& more);
 };
 
-// The stored state of one name's limits. The record of a RunLock has the same form.
+// What govern stores between calls to enforce one name's limits: the permits used, the breaker, and the calls
+// that hold or await slots. The record of a RunLock has the same form.
 struct LimitState {
   TokenBucket bucket;
   Duration interval{};  // The rate's interval when the bucket was last used, to detect a new rate.

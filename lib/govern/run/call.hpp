@@ -12,8 +12,10 @@ namespace millrace::govern {
 // The arguments of "govern run": a command, and the name whose limits it must obey.
 struct Call {
   std::string name;
+  // The policy options on this command line.
   PolicyOptions flags;
   std::vector<std::string> command;
+  // The shell command of --fallback, which runs if the call fails or is refused.
   std::optional<std::string> fallback;
 };
 

@@ -12,14 +12,16 @@
 
 namespace millrace::govern {
 
-// How one run of the command, or a whole call with its retries, ended. It holds the output that is still to
-// be printed.
+// The result of one run of the command, or of a whole call with its retries: the exit status, and the output
+// that govern has yet to print.
 struct CommandResult {
   sys::Termination ending{};
   std::string message{};  // For stderr. Dropped if a stale output or the fallback replaces this result.
   bool is_final = false;  // Nothing may follow it: no further try, stale output or fallback.
+  // The command's stdout, if it was held back.
   std::optional<OutputCapture> captured{};
   bool is_output_complete = true;  // False if a background process may still be writing.
+  // An earlier run's stdout, if the cache answered the call.
   std::optional<std::string> cached{};
 
   bool succeeded() const { return ending.succeeded(); }

@@ -13,6 +13,7 @@ struct Membership {
   std::string address;
   std::string zone;
   std::optional<std::string> check;  // A shell command.
+  // The pause between checks, and the time limit of each.
   Duration every = std::chrono::seconds(2);
   Duration timeout = std::chrono::seconds(5);
 };

@@ -10,9 +10,9 @@
 
 namespace millrace::govern {
 
-// The cached outputs of one command, in one working directory and environment. An output's key includes the
-// part of stdin that its run read. That is known only after a run, so a lookup tries each length that earlier
-// runs read.
+// Implements --cache: saves and finds the outputs of one command, in one working directory and environment.
+// An output's key includes the part of stdin that its run read. That part is known only after a run, so a
+// lookup tries each length that earlier runs read.
 class OutputCache {
  public:
   OutputCache(Store& store, std::string name, std::span<const std::string> command, ReplayableStdin& input);
@@ -20,6 +20,7 @@ class OutputCache {
   // Which outputs find() accepts, and when it stops waiting for stdin.
   struct Query {
     Duration younger_than = Duration::max();
+    // Keeps the records that are read from expiring, while the name is switched to "cached".
     bool extend_expiry = false;
     std::function<bool()> cancelled{};
   };

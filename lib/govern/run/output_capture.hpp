@@ -10,8 +10,9 @@
 
 namespace millrace::govern {
 
-// Collects one try's stdout. The command writes to a pipe, since "> /dev/stdout" in a script would truncate a
-// file.
+// Holds back the stdout of one try of a command, so that govern can cache the output, or drop it if a retry
+// or the fallback replaces the try. The command writes to a pipe, since "> /dev/stdout" in a script would
+// truncate a file.
 class OutputCapture {
  public:
   OutputCapture();

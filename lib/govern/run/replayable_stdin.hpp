@@ -17,15 +17,16 @@ namespace millrace::govern {
 // How many bytes can be read from a pipe or socket right now.
 std::size_t unread_bytes(int pipe);
 
-// Our stdin, replayed from the start for each try and for the fallback. It consumes only what a command
-// reads: a pipe may never end, and the rest may be meant for a "while read" loop around us.
+// Gives every try of a command, and the fallback, the same input, by replaying govern's stdin from the start.
+// It also lets --cache hash that input. Only the bytes that a command reads are consumed: a pipe may never
+// end, and the rest may be meant for a "while read" loop around govern.
 class ReplayableStdin {
  public:
   // This much of a pipe or socket can be examined without taking any of it.
   static constexpr std::uint64_t kLookahead = 16 << 10;
 
-  // With `once` there is only one command, which inherits stdin. `cached` is like `replayed`, but a terminal
-  // counts as empty.
+  // Says what the call needs of stdin. With `once` there is only one command, which inherits stdin. With
+  // `replayed`, several may read the same input. `cached` is like `replayed`, but a terminal counts as empty.
   enum class Use { once, replayed, cached };
   explicit ReplayableStdin(Use use);
 
@@ -38,7 +39,7 @@ class ReplayableStdin {
   void pump(short events);
   void stopped();
 
-  // How much of the input the last command read.
+  // How much of stdin the last command read, which decides the bytes that its cache key covers.
   struct Consumption {
     std::uint64_t length = 0;  // In bytes.
     bool is_whole = false;     // Its output may depend on the whole input, including where that ends.
@@ -63,7 +64,8 @@ class ReplayableStdin {
   std::string digest_of_first(std::uint64_t length) const;
 
  private:
-  // A device cannot be peeked at, so it is read. No other reader needs its bytes.
+  // The kind of file that stdin is, which decides how to replay it. `inherited` is passed on untouched. A
+  // device cannot be peeked at, so it is read; no other reader needs its bytes.
   enum class FileType { inherited, file, pipe, socket, device };
 
   void watch_file();

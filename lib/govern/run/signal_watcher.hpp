@@ -7,11 +7,14 @@
 
 namespace millrace::govern {
 
-// While it exists, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1 and SIGUSR2 are read from a descriptor. Signals
-// that were ignored at startup, as under nohup, stay ignored.
+// Catches the signals sent to govern, so that govern can forward them to the running command, and stop
+// waiting or retrying.
+//
+// Until the watcher is destroyed, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1 and SIGUSR2 are read from fd()
+// and do not end the process. Signals that were ignored at startup, as under nohup, stay ignored.
 class SignalWatcher {
  public:
-  // A signal that has arrived.
+  // A signal that govern has received, and may have to forward to the command.
   struct Received {
     int number;
     bool from_keyboard;  // If so, the terminal has sent it to the command too.

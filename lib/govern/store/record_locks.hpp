@@ -7,8 +7,8 @@
 
 namespace millrace::govern {
 
-// Exclusive locks on records of a directory store, held until destruction. Each is one byte of the lock file
-// `fd`.
+// Keeps other processes from using some records of a directory store during an update. Each record has an
+// exclusive lock on one byte of the lock file `fd`, held until this object is destroyed.
 class RecordLocks {
  public:
   RecordLocks(int fd, const std::string& path) : fd_(fd), path_(path) {}

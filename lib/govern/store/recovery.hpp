@@ -9,15 +9,17 @@
 // register again during a grace period, and each host restores records from its local copy.
 namespace millrace::govern {
 
-// A span of time in which one server lost no writes. It is stored as a record, so a loss is detected when
-// that record is missing or names another server.
+// A span of time in which one server lost no writes. govern stores the current epoch on the server to detect
+// a loss: the record is then missing or names another server, and a new epoch begins with a grace period.
 struct Epoch {
   std::string server;
   Instant began{};
   Duration grace{};              // Long enough for every earlier lease to be renewed or to expire.
   bool follows_restart = false;  // The epoch began just after a known server restarted.
 
-  Duration longest_lease{};  // Callers may be configured with different leases.
+  // The longest lease time of any recent caller, which the next grace period must cover.
+  Duration longest_lease{};
+  // When a shorter lease time may replace `longest_lease`.
   Instant longest_lease_until{};
 
   Instant policies_changed{};  // Tells a host that its copy of some policy is out of date.

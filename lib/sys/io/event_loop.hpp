@@ -10,12 +10,14 @@
 
 namespace millrace::sys {
 
-// An event loop over libuv. The loop, its watches and its connections must all be used from one thread, and
-// the loop must outlive the others.
+// Lets one thread serve many descriptors and timers, by running a callback whenever one is ready. It wraps
+// libuv. The loop, its watches and its connections must all be used from one thread, and the loop must
+// outlive the others.
 class EventLoop {
  public:
   using Callback = std::function<void()>;
   struct Registration;
+  // The deleter of a Watch, which unregisters the callback.
   struct Cancel {
     void operator()(Registration* registration) const;
   };

@@ -11,9 +11,9 @@
 
 namespace millrace::sys {
 
-// A growing array of bytes that stays in memory up to a limit, and beyond it moves to an anonymous file in
-// $TMPDIR. To store the bytes with zstd, write through compress_zstd(buffer) and read through
-// decompress(SpillSource).
+// A byte buffer for data that may be too large for memory. The bytes stay in memory up to a limit, and beyond
+// that move to an anonymous file in $TMPDIR. To store the bytes with zstd, write through
+// compress_zstd(buffer) and read through decompress(SpillSource).
 class SpillBuffer final : public Sink {
  public:
   using Reader = std::function<void(std::string_view)>;

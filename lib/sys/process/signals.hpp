@@ -16,8 +16,8 @@ std::vector<int> unless_ignored(std::vector<int> signals);
 // Calls `handler` the first time that each signal arrives. The second time, it has its default effect.
 void handle_once(const std::vector<int>& signals, void (*handler)(int));
 
-// Blocks signals until it is destroyed, so that they can be read from a descriptor. Create it before starting
-// any thread.
+// Lets a program receive signals by polling a descriptor, without a signal handler. The signals stay blocked
+// until the reader is destroyed. Create the reader before starting any thread.
 class SignalReader {
  public:
   explicit SignalReader(const std::vector<int>& signals);

@@ -98,7 +98,8 @@ class Supervisor {
   void release_leftovers();
 
  private:
-  // A request that is sent just before the next command.
+  // A call of hold(), hold_and_pass_on() or end_when_readable() that is saved until the next start() sends it
+  // to the supervisor process.
   struct PendingRequest {
     supervision::RequestType type;
     std::int64_t number;

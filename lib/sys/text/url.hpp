@@ -8,13 +8,18 @@
 
 namespace millrace::sys {
 
-// The parts of SCHEME://CREDENTIALS@HOSTS/PATH?QUERY, as views into the text that are still percent-encoded.
+// A URL that a user typed, such as a database's address, split into SCHEME://CREDENTIALS@HOSTS/PATH?QUERY.
+// The parts are views into the string given to parse(), and are still percent-encoded.
+//
+// The parser accepts more than RFC 3986, because users type passwords without escapes and list several hosts.
+// The credentials end at the last "@", so no part of a password is taken for a host or an option, which
+// messages may show.
 //
 // It accepts more than RFC 3986, because users type passwords without escapes and list several hosts. The
 // credentials end at the last "@", so no part of a password is taken for a host or an option, which messages
 // may show.
 struct Url {
-  // With `none`, the scheme has no credentials, so "@" is an ordinary character.
+  // Tells parse() whether the URL may have a user and password. With `none`, "@" is an ordinary character.
   enum class Credentials { allowed, none };
 
   // One NAME=VALUE pair of the query, percent-decoded.

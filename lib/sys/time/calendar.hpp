@@ -7,8 +7,8 @@
 // These functions parse dates and times, both as MySQL writes them and as users type them.
 namespace millrace::sys {
 
-// The fields of a value of any of MySQL's temporal types, with no time zone. It need not be in the calendar:
-// the year, month or day may be zero, and the hours of a TIME go up to 838.
+// A parsed date, time or both, with no time zone, that can hold a value of any of MySQL's temporal types. The
+// date need not be in the calendar: the year, month or day may be zero, and the hours of a TIME go up to 838.
 struct DateTime {
   unsigned year = 0;
   unsigned month = 0;

@@ -25,7 +25,8 @@ enum class RequestType : std::uint32_t {
   release,   // Exit at once, without killing anything.
 };
 
-// A message from a Supervisor to its supervisor process.
+// A message in which a Supervisor tells its supervisor process to start, signal or end a command, or to keep
+// a descriptor open. RequestType gives the meaning of `number`.
 struct Request {
   RequestType type = RequestType::start;
   std::int64_t number = 0;

@@ -9,7 +9,8 @@
 
 namespace millrace::sys::supervision {
 
-// One process, as /proc/PID/stat describes it.
+// One process, as /proc/PID/stat describes it. Supervisors use these to signal a command's descendants and to
+// measure their CPU time.
 struct Process {
   pid_t pid = 0;
   pid_t parent = 0;
