@@ -9,8 +9,8 @@
 
 namespace millrace::binlog {
 
-// The privileges of a session. A server silently omits triggers and routines that a user may not see, so only
-// the privileges show whether its lists are complete.
+// The privileges of the source's user, parsed from SHOW GRANTS. They are used to check that the user can see
+// every trigger and routine, since a server silently omits the others from its lists.
 class Grants {
  public:
   // `lines` is the output of SHOW GRANTS.

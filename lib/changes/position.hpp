@@ -23,7 +23,8 @@ enum class Relation : std::uint8_t {
   unknown,    // The positions differ, and their kind has no order.
 };
 
-// A field of the `source` object in a Debezium event. Its value is null, a number or a string.
+// One field of the `source` object, by which a Debezium event says where in the log its change happened. Each
+// kind of LogPosition supplies its own fields. The value is null, a number or a string.
 struct SourceField {
   std::string_view name;
   std::variant<std::nullptr_t, std::uint64_t, std::string> value;
@@ -62,8 +63,9 @@ class LogBound {
   virtual bool excludes(const LogPosition& place) const { return locate(place) == Relation::ahead; }
 };
 
-// The parsers for a kind of position that has rules of its own. A source whose positions simply sort, or have
-// no order at all, needs no PositionKind: see portable_position.hpp.
+// Describes one source's format of positions, so that row-sink can recognise and parse them without depending
+// on that source's code. Only positions with their own rules of comparison need a PositionKind. For those
+// that simply sort, or have no order, see portable_position.hpp.
 struct PositionKind {
   bool (*has_prefix)(std::string_view text);
   std::shared_ptr<const LogPosition> (*parse)(std::string_view text);     // Throws if `text` is damaged.
@@ -78,7 +80,8 @@ void register_position_kind(const PositionKind& kind);
 // Returns the remedy for a row that lacks a value, with the setting of each registered kind of source.
 std::string whole_rows_advice();
 
-// How far a source has got with copying tables. It lets several commits share one place in the log.
+// How far a source has got with copying existing rows. It is the optional last part of a position, so that an
+// interrupted copy can resume, and so that several commits at one place in the log can be ordered.
 struct CopyProgress {
   // With a place in the log, a position stays under 8 KB.
   static constexpr std::size_t kLongestDetails = 7 << 10;
@@ -92,7 +95,8 @@ struct CopyProgress {
   bool operator==(const CopyProgress&) const = default;
 };
 
-// The text of a position, split into the place in the log and the progress of a copy.
+// The text of a position, split into the place in the log and the progress of a copy. It serves callers that
+// need one part without parsing the place, as StreamPosition would.
 struct PositionParts {
   std::string_view place;
   std::optional<CopyProgress> progress;

@@ -19,6 +19,7 @@ namespace millrace::changes {
 // A Value is the content of one column in one row. It does not own its text.
 class Value {
  public:
+  // Says how to read text(). `absent` means that the row image leaves the column out, which is not NULL.
   enum class Kind : std::uint8_t {
     absent,
     null,
@@ -26,8 +27,8 @@ class Value {
     text,        // UTF-8: also dates and times, labels and JSON.
     bytes,       // Raw bytes, not base64. In a text column they are in the column's character set.
     ordinal,     // The digits of an ENUM's index or a SET's bits.
-    typed_json,  // The text of the object with the tag "json".
-    json_diff,   // The text of the object with the tag "json-diff".
+    typed_json,  // A JSON document with its JsonTypes, as the stream's object tagged "json".
+    json_diff,   // A partial update of a JSON document, as the stream's object tagged "json-diff".
   };
 
   Value() = default;
@@ -101,7 +102,8 @@ struct Record {
 // Describes a row for a message, as in id=7, name="tea": by its key, or else by its first columns.
 std::string describe_key(const Record& change);
 
-// A RecordBlock holds consecutive records, and owns all that they point to.
+// A run of consecutive records, which a Reader returns together. The block owns the memory that its records
+// point to, so they stay valid as long as the block does.
 struct RecordBlock {
   std::vector<Record> records;
   std::vector<std::shared_ptr<const void>> storage;

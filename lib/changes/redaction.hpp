@@ -9,10 +9,10 @@ namespace millrace::changes {
 
 struct Json;
 
-// A Redaction lists the rules of --drop-column and --mask-column. A `start` record carries them, and a task
-// stores them to notice a rule that is left out later.
+// The list of --drop-column and --mask-column rules under which a stream was written. The `start` record
+// carries the list and a task stores it, so that row-sink notices if a later run omits a rule.
 struct Redaction {
-  std::vector<std::string> dropped;  // Each is a ColumnPattern.
+  std::vector<std::string> dropped;  // Patterns of the form DB.TABLE.COLUMN, as are those in `masked`.
   std::vector<std::string> masked;
   std::string key_id;  // A hash that tells one mask key from another without revealing it.
 

@@ -20,14 +20,16 @@ using SharedDefinition = std::shared_ptr<const TableDefinition>;
 // For each column of a table after a change, its index before the change, or nothing for a new column.
 using ColumnOrigins = std::vector<std::optional<std::size_t>>;
 
-// The settings of the source's session that decide which values an `alter` leaves in existing rows.
+// The settings of the source's session during an ALTER TABLE. A target needs them to compute the same values
+// for existing rows, as when a column's type changes or a new column defaults to the current time.
 struct SessionSettings {
   bool rounds_fractions = false;  // Fractions of a second are rounded. Otherwise they are cut off.
   std::string zone{};             // Empty for the time zone of the source's machine.
   std::string clock{};            // Unix seconds with a fraction, or empty if the time is not known.
 };
 
-// One change to one database or table, in a form that needs no SQL parser.
+// One change to the definition of a database or table, such as a CREATE or an ALTER. A `ddl` record carries
+// these so that any target can apply the change without parsing the source's SQL.
 struct SchemaChange {
   enum class Kind : std::uint8_t {
     create_database,
@@ -83,7 +85,8 @@ struct Ddl {
   std::string_view variable(std::string_view name) const;
 };
 
-// The current definitions of tables and databases, as a reader has collected them from the stream.
+// The current definitions of tables and databases, collected from the stream so far. row-sink uses them to
+// work out what a later `ddl` record changes if that record has only SQL.
 struct KnownSchema {
   std::map<TableName, SharedDefinition> tables;
   std::map<std::string, Encoding> databases;

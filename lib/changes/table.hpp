@@ -105,7 +105,7 @@ struct Column {
   bool operator==(const Column&) const = default;
 };
 
-// The name of a table, or of a view or routine. An empty `table` stands for the database itself.
+// The name of a table, view or routine, with its database. If `table` is empty, it names the database.
 struct TableName {
   std::string db;
   std::string table;
@@ -120,7 +120,8 @@ inline constexpr std::size_t kMostColumns = 10'000;
 
 struct TableDefinition;
 
-// The name, columns and primary key of a table, as a `table` record gives them.
+// A table as a `table` record describes it: the name, columns and primary key that are needed to read and
+// apply its rows. TableDefinition has the rest, such as defaults and indexes.
 struct Table {
   TableName name;
   std::vector<Column> columns;

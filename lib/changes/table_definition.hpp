@@ -44,8 +44,9 @@ struct ColumnDefault {
   bool operator==(const ColumnDefault&) const = default;
 };
 
-// Says whether the source computes a column's values, and how. The last two mark the period of a row in a
-// table that keeps its history.
+// Says whether a column is a generated column, whose values the source computes, and of which kind.
+// `row_start` and `row_end` are the columns in which a system-versioned table records when each version of a
+// row was current.
 enum class Generated : std::uint8_t { no, virtual_, stored, row_start, row_end };
 
 // The full declaration of one column: its type, default and attributes.
@@ -106,7 +107,7 @@ struct ColumnDefinition {
 // One column or expression of an Index.
 struct KeyPart {
   std::string column;        // Empty for an expression.
-  std::uint32_t prefix = 0;  // 0 for the whole value.
+  std::uint32_t prefix = 0;  // How many leading characters or bytes are indexed, or 0 for the whole value.
   std::string expression;
 
   bool operator==(const KeyPart&) const = default;
@@ -129,7 +130,8 @@ struct Index {
 
 // A reference from columns of one table to those of its parent table.
 struct ForeignKey {
-  // The change that the source makes to the referring rows, without sending it in the stream.
+  // The ON DELETE or ON UPDATE action: what the source does to the referring rows when their parent row
+  // changes. The stream does not carry the resulting row changes.
   enum class Action : std::uint8_t { restrict, cascade, set_null };
 
   std::string name;
@@ -143,7 +145,8 @@ struct ForeignKey {
   bool operator==(const ForeignKey&) const = default;
 };
 
-// An application-time period: two columns that say from when and until when a row holds.
+// An SQL PERIOD FOR declaration, which names the two columns that give the start and end of the time during
+// which a row is valid.
 struct Period {
   std::string name;  // Empty if the table has no period.
   std::string start;
@@ -152,7 +155,8 @@ struct Period {
   bool operator==(const Period&) const = default;
 };
 
-// The columns, indexes and foreign keys of a table. Comments, checks and storage options are left out.
+// The structure of a table: its columns, indexes and foreign keys. A source tracks it through DDL, and a
+// target creates and alters its own table from it. Comments, checks and storage options are left out.
 struct TableDefinition {
   TableName name;
   std::vector<ColumnDefinition> columns;  // Invisible ones too, but not those that the source hides entirely.

@@ -24,12 +24,13 @@ struct SessionContext {
   bool printed_by_server = false;
 };
 
-// A TableChange is the effect of a statement on one table of a Catalog.
+// The effect of a DDL statement on one table, as Catalog::apply() reports it: the table's name and definition
+// before and after the statement.
 struct TableChange {
   std::optional<Name> from;  // Empty if the table is new.
   std::optional<Name> to;    // Empty if the table was dropped.
 
-  // Each is null if its name is missing, or if the table's definition is not known.
+  // Each is null if the table did not exist at that time, or if its definition is not known.
   std::shared_ptr<const Table> before;
   std::shared_ptr<const Table> after;
 
@@ -49,8 +50,8 @@ Table parse_table(std::string_view sql, const SessionContext& context, const Enc
 // Throws if the statement cannot be read.
 Table additions(std::string_view sql, const SessionContext& context);
 
-// NamedOptions says which options a CREATE TABLE sets itself, and so does not inherit from its session or
-// database.
+// Says whether a CREATE TABLE states its engine and its character set or collation. An option that is not
+// stated comes from the session or the database, so the caller must find its value elsewhere.
 struct NamedOptions {
   bool engine = false;
   bool encoding = false;

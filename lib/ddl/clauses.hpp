@@ -18,13 +18,16 @@ namespace millrace::ddl {
 struct EncodingClause {
   Encoding named;  // A collation alone may leave the character set open, as uca1400_ai_ci does.
   bool database_default = false;  // CHARACTER SET DEFAULT.
+  // The statement has such a clause.
   bool given = false;
 
   // Returns the encoding that results where `inherited` would otherwise apply.
   Encoding over(const Encoding& inherited) const;
 };
 
-// A ColumnClause is a whole column definition, in a CREATE TABLE or after ADD, CHANGE or MODIFY.
+// A parsed column definition from a CREATE TABLE, or from the ADD, CHANGE or MODIFY of an ALTER TABLE.
+// `first` and `after` are its FIRST and AFTER placement. Here and in the other clauses, `conditional` means
+// IF EXISTS or IF NOT EXISTS.
 struct ColumnClause {
   Column column;
   std::string replaces;  // The old name for CHANGE and MODIFY. Empty for a new column.
@@ -33,7 +36,9 @@ struct ColumnClause {
   std::string after;
 
   EncodingClause encoding;
+  // The column has the BINARY attribute, which asks for its character set's binary collation.
   bool binary_collation = false;
+  // The column is explicitly declared NULL.
   bool says_null = false;
   bool raw_labels = false;  // Some labels are X'..', which are bytes in the column's character set.
 };
@@ -63,7 +68,8 @@ struct DropClause {
   bool conditional = false;
 };
 
-// TableClauses holds all the clauses of one statement, sorted by kind.
+// The parsed body of one CREATE TABLE or ALTER TABLE, with its clauses grouped by kind. read_clauses()
+// produces it, and alter() applies it to a table's definition.
 struct TableClauses {
   std::vector<ColumnClause> columns;
   std::vector<ColumnEdit> edits;
@@ -71,6 +77,7 @@ struct TableClauses {
   std::vector<DropClause> drops;
   std::vector<std::pair<std::string, std::string>> index_renames;
   EncodingClause encoding;
+  // From CONVERT TO CHARACTER SET, which also converts the existing columns.
   EncodingClause conversion;
   std::optional<std::string> engine;
   std::optional<Period> period;

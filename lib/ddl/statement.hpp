@@ -80,7 +80,8 @@ enum class MentionRole : std::uint8_t {
   qualifier,  // The db.table of db.table.column.
 };
 
-// A Mention is one place in a statement's text that names a table, view, routine or database.
+// One place in a statement's text that names a table, view, routine or database. Mentions let callers filter
+// statements by table, and replace names in the SQL.
 struct Mention {
   Name name;  // With its database, even where the statement leaves that out.
   MentionRole role = MentionRole::subject;
@@ -90,7 +91,8 @@ struct Mention {
   bool takes_alias = false;  // The name is in a FROM clause and has no alias, so one may be added.
 };
 
-// A Statement is the result of classify(): what a statement does and what it names, without its clauses.
+// A summary of one SQL statement, made by classify(): its kind and the objects that it names. That is enough
+// to filter or rename the statement without parsing its column definitions.
 struct Statement {
   StatementKind kind = StatementKind::unknown;
   std::vector<Mention> mentions;  // In the order of the text.

@@ -10,7 +10,8 @@ namespace millrace::mysql {
 
 // Where a stream from a binlog starts or ends: the value of --from or --until.
 struct Bound {
-  // The kind `point` uses only the file and offset in `position`, and `gtids` only its GTIDs.
+  // The form in which the bound was given. `never` means that the stream has no end. `position` uses the
+  // whole `position` member, `point` only its file and offset, and `gtids` only its GTIDs.
   enum class Kind : std::uint8_t {
     never,
     end_of_files,

@@ -20,7 +20,8 @@ class GtidSet {
     bool operator==(const Range&) const = default;
   };
 
-  // The transactions that one MySQL server made under one tag.
+  // The part of a MySQL GTID set that belongs to one server UUID and one tag. A tag is an optional label by
+  // which users group transactions.
   struct Series {
     std::string uuid;
     std::string tag;
@@ -28,7 +29,8 @@ class GtidSet {
     bool operator==(const Series&) const = default;
   };
 
-  // The last transaction that one MariaDB server made in one domain. It implies all earlier ones.
+  // A MariaDB GTID, DOMAIN-SERVER-SEQUENCE. In a set it marks the last transaction that one server made in
+  // one replication domain, and stands for all earlier ones too.
   struct Mark {
     std::uint32_t domain;
     std::uint32_t server;

@@ -31,8 +31,9 @@ inline constexpr std::uint64_t kFirstOffset = 4;
 // Returns "binlog.000043" for "binlog.000042", or nothing if the name has no number.
 std::optional<std::string> next_log_file(std::string_view file);
 
-// The point between two transactions in the binlog of MySQL or MariaDB. millrace-stream(5) describes its
-// text.
+// A point between two transactions in the binlog of MySQL or MariaDB, from which a stream can resume. It has
+// both a file offset and GTIDs, so that it can also be found on another server. millrace-stream(5) describes
+// its text form.
 struct Position {
   std::uint32_t server_id = 0;
   std::string server_uuid;  // MariaDB has none, and files do not show it.

@@ -8,8 +8,9 @@ struct st_mysql;
 
 namespace millrace::mysql {
 
-// Enforces a URL's ssl-mode for one login. Unless it verifies the host, Connector/C logs in over plain text
-// when the server has no TLS, and from version 3.4 on it also ignores the certificate authority.
+// Aborts a login before the password is sent if the connection does not meet the URL's ssl-mode. The client
+// library, Connector/C, does not ensure that: unless told to verify the host, it logs in over plain text when
+// the server has no TLS, and from version 3.4 on it also ignores the certificate authority.
 class TlsGuard {
  public:
   // Sets the TLS options of `handle`. The guard must live until mysql_real_connect() has returned.

@@ -39,7 +39,8 @@ class Filter {
   // Whether this filter may accept a table that `other` does not. True when in doubt.
   bool is_wider_than(const Filter& other) const;
 
-  // A name that a glob matches, with unlikely characters for its wildcards.
+  // A sample table name that a glob matches, with unlikely characters in place of the wildcards. It lets a
+  // caller test a glob against checks that take a name, such as whether the user may read such a table.
   struct Example {
     changes::TableName name;
     bool is_db_literal = false;  // That part has no wildcard.

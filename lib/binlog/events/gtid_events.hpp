@@ -8,8 +8,10 @@
 
 namespace millrace::binlog {
 
-// The contents of the GTID event that opens a transaction, on MySQL or MariaDB.
+// A parsed GTID event, which opens a transaction and gives its global transaction identifier. MySQL
+// identifies a transaction by `uuid`, `tag` and `number`, and MariaDB by `domain`, `server` and `number`.
 struct GtidEvent {
+  // The form of the identifier. An `anonymous` transaction has none.
   enum class Kind : std::uint8_t { anonymous, mysql, mariadb };
 
   Kind kind = Kind::anonymous;

@@ -9,8 +9,8 @@
 
 namespace millrace::binlog {
 
-// Converts MySQL's binary JSON to the text that the server would print. Its buffers are reused between
-// values.
+// Decodes the values of JSON columns, which the binlog holds in MySQL's binary format, into JSON text as the
+// server would print it. Its buffers are reused between values.
 class JsonDecoder {
  public:
   // Returns the text of a document. That and types() are valid until the next call.

@@ -62,7 +62,8 @@ class RowDecoder {
     const changes::Charset* charset = nullptr;  // Only for text.
   };
 
-  // The fields that a row image holds. This is cached, since most events repeat the previous bitmap.
+  // The columns that are present in a row image, as an event's bitmap lists them. The list is cached, since
+  // most events repeat the previous bitmap.
   struct Subset {
     std::string bitmap;
     std::vector<const Field*> fields;

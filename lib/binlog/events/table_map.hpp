@@ -10,7 +10,8 @@
 
 namespace millrace::binlog {
 
-// The layout of a column's values in a row image. A table map gives this whatever binlog_row_metadata is.
+// How one column's values are encoded in a row image, which RowDecoder must know to read or skip them. Every
+// table map gives this encoding, whatever binlog_row_metadata is.
 struct ColumnStorage {
   // clang-format off
   enum class Kind : std::uint8_t {
@@ -26,8 +27,9 @@ struct ColumnStorage {
   std::uint8_t size = 0;  // The size of the value, or for a string or JSON the size of its length.
 };
 
-// A parsed TABLE_MAP event, which describes the table of the rows events after it. How much it holds depends
-// on binlog_row_metadata.
+// A parsed TABLE_MAP event, which names the table of the rows events after it and gives the column types
+// needed to decode them. The server's binlog_row_metadata decides whether it also has details such as column
+// names.
 struct TableMap {
   // These parts are always reliable: the table's name, the number of columns (internal ones too), and each
   // column's nullability, length, scale and type, except that text and bytes may be confused. The flags below

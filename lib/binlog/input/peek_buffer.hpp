@@ -8,7 +8,7 @@
 
 namespace millrace::binlog {
 
-// Buffers an input so that a whole event can be examined before it is consumed.
+// A read buffer for binlog files, which lets the caller look at a whole event before consuming it.
 class PeekBuffer {
  public:
   explicit PeekBuffer(sys::Source& source) : source_(source) {}

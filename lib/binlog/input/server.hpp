@@ -36,7 +36,8 @@ std::vector<mysql::LogPoint> log_files(mysql::Connection& connection);
 // Throws unless the global binlog_format is ROW.
 void require_row_format(mysql::Connection& connection);
 
-// The source's clock and time zone.
+// The source server's clock and time zone. The clock tells the source's time while no events arrive, and the
+// zone tells what time_zone=SYSTEM means in its statements.
 struct SourceClock {
   std::int64_t lead = 0;    // How many seconds the source's clock is ahead of ours.
   std::string system_zone;  // The result of mysql::system_zone_query().

@@ -14,9 +14,9 @@
 
 namespace millrace::binlog::schema {
 
-// Stops the stream if a write to a table outside the filter may change a table inside it without logging the
-// rows: through a trigger, view or routine under statement logging, or through a MERGE table. It queries a
-// live source only when it first needs to.
+// Guards against changes that the stream would silently miss. A write to an excluded table may change an
+// included table without logging the rows: through a trigger, view or routine under statement logging, or
+// through a MERGE table. The checker throws for such a write. It queries a live source only when needed.
 class ExcludedWriteChecker {
  public:
   ExcludedWriteChecker(const source::Filter& filter, const std::optional<mysql::Url>& source)

@@ -9,9 +9,10 @@
 
 namespace millrace::binlog::schema {
 
-// Stores schema histories under a state directory, with a folder for each source and a file for each history.
-// Any number of processes may share the directory, and may even extend the same history, since they all find
-// the same changes in a log.
+// Keeps each SchemaHistory on disk, so that a later run knows the table definitions at the position where it
+// resumes. The state directory has a folder for each source and a file for each history. Any number of
+// processes may share the directory, and may even extend the same history, since they all find the same
+// changes in a log.
 class HistoryStore {
  public:
   // A history and the file that holds it.
@@ -47,7 +48,8 @@ class HistoryStore {
   std::string state_directory_;
   std::string path_;
 
-  // The state of the file after our last write. If it is unchanged, append() need not read it again.
+  // The history file's inode, size and last position after our last write. If the file still matches,
+  // append() need not read it again.
   struct Tail {
     std::uint64_t inode = 0;
     std::uint64_t size = 0;

@@ -13,8 +13,9 @@ namespace millrace::binlog::schema {
 
 bool is_connection_lost(const sys::Error& error);
 
-// Reads table definitions from a running source, and scans its binlog to check that they also held at an
-// earlier position. Each call opens its own connections, since hours may pass between calls.
+// Reads table definitions from a running source, for a SchemaTracker that has no other record of them. The
+// server shows only current definitions, so the reader scans the binlog for DDL to check that they also held
+// at an earlier position. Each call opens its own connections, since hours may pass between calls.
 class LiveSchemaReader {
  public:
   // The source's settings that affect the schema history. They are read once.

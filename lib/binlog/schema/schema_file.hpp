@@ -8,7 +8,8 @@
 
 namespace millrace::binlog::schema {
 
-// The table definitions in a --schema file, which is a script such as mysqldump --no-data writes.
+// The table definitions in a --schema file, a script such as mysqldump --no-data writes. The user supplies
+// the file so that rows can be decoded when the binlog itself does not describe their tables.
 class SchemaFile {
  public:
   // Reads the file, which may be compressed.

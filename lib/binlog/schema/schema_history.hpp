@@ -33,7 +33,8 @@ struct SchemaVersion {
   std::vector<SchemaEntry> entries;
 };
 
-// How a SchemaHistory was captured, which decides whether a later run can resume it.
+// The server and options with which a SchemaHistory was recorded. A later run compares them with its own to
+// decide whether it can use that history.
 struct HistoryOrigin {
   std::string filter;        // The filter of the run that captured it.
   bool is_complete = false;  // Every existing table of that filter was captured.
@@ -41,7 +42,9 @@ struct HistoryOrigin {
   std::string schema_file;   // The fingerprint of the --schema file that was applied, if any.
 };
 
-// The schema over one unbroken range of a source's log: all definitions at its start, and then each change.
+// A record of a source's table definitions over one unbroken range of its binlog: all definitions at the
+// start, and then each change. A run that resumes in that range decodes rows with the definitions that held
+// then, which may differ from the server's current ones.
 struct SchemaHistory {
   HistoryOrigin origin;
   std::vector<SchemaVersion> versions;
@@ -65,7 +68,7 @@ std::string encode(const SchemaVersion& version);
 // A SchemaHistory as read from its file, with the size of the file's undamaged part.
 struct DecodedHistory {
   SchemaHistory history;
-  std::size_t whole_size = 0;  // Any bytes after this many belong to a version that was only partly written.
+  std::size_t whole_size = 0;  // The length of that part, in bytes. The rest is a partly written version.
 };
 
 // Throws, naming `path`, if the text is damaged or of a later format.

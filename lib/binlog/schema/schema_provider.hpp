@@ -11,7 +11,8 @@
 
 namespace millrace::binlog {
 
-// A statement from the binlog, other than one that controls a transaction or a savepoint.
+// An SQL statement that the binlog holds as text, usually DDL, with the context that a SchemaProvider needs
+// to interpret it. BEGIN, COMMIT, SAVEPOINT and the like are never passed on in this form.
 struct LoggedStatement {
   changes::Ddl record;          // The default database, text, time and session variables.
   std::uint64_t sql_mode = 0;   // The flags, numbered as by the server that logged the statement.

@@ -12,8 +12,9 @@ namespace millrace::binlog::schema {
 // Throws for an engine such as MERGE or FEDERATED, whose rows can change without being logged.
 void require_own_rows(const ddl::Name& table, std::string_view engine);
 
-// Decides which logged statements go into the stream, and rewrites those that name tables on both sides of
-// the filter. It throws if a copy would diverge whether the statement is passed on or left out.
+// Applies the user's table filter and --ops to SQL statements, such as DDL. It decides which statements go
+// into the stream, and rewrites those that name both included and excluded tables. It throws if the target
+// would diverge whether a statement is passed on or left out.
 class StatementFilter {
  public:
   using Ddl = changes::Ddl;

@@ -14,7 +14,8 @@
 // Works out which tables a statement changes, for statements that are logged as text instead of rows.
 namespace millrace::binlog::schema {
 
-// One table of a join, and its alias.
+// A table that a statement lists, as after FROM or UPDATE, with its alias. It is used to find the table that
+// a name elsewhere in the statement refers to.
 struct TableReference {
   ddl::Name table;
   std::string alias;
@@ -25,18 +26,19 @@ struct TableReference {
 // Reads a list of tables, up to the clause that follows it. Derived tables are left out.
 std::vector<TableReference> read_references(ddl::TokenCursor& in, const std::string& db);
 
-// The tables that a piece of SQL writes to directly, and the routines that it calls.
+// The tables that a piece of SQL writes to directly, and the routines that it calls. It shows whether a
+// statement that was logged as text, without its rows, may have changed a replicated table.
 struct WriteSet {
   std::set<ddl::Name> tables;  // For an ambiguous multi-table UPDATE or DELETE, every joined table.
   std::set<ddl::Name> calls;   // Every name that may be a routine, in lower case but for its database.
-  bool is_unknown = false;     // The text is hidden or cannot be read.
+  bool is_unknown = false;     // The server hides the SQL, or it cannot be parsed.
 };
 
 // Analyses one statement, or the body of a trigger or routine.
 WriteSet writes_in(std::string_view sql, const std::string& db, const ddl::Dialect& dialect);
 
-// The triggers, views and routines through which a statement may change tables that it does not name. Dropped
-// ones are never forgotten, so find() errs towards reporting a change.
+// A registry of the source's triggers, views and routines, used to find the tables that a statement may
+// change without naming them. Dropped objects stay registered, so find() errs towards reporting a change.
 class IndirectWrites {
  public:
   // Records that a write to `table`, which is a view or has a trigger, causes `writes` too.

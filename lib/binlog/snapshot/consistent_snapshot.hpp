@@ -9,7 +9,8 @@
 
 namespace millrace::binlog::snapshot {
 
-// Sessions that see the source's tables as of one binlog position. They keep the tables open, so DDL on those
+// A view of the source's tables as of one binlog position, from which the first copy is read, so that the
+// binlog can continue exactly where the copy ends. Its connections keep the tables open, so DDL on those
 // tables waits.
 class ConsistentSnapshot {
  public:

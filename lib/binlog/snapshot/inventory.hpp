@@ -9,10 +9,12 @@
 
 namespace millrace::binlog::snapshot {
 
-// The statement that creates a database, table, routine or view, with the session settings that it needs.
+// The CREATE statement of one database, table, routine or view, which a snapshot sends so that the target can
+// create the object. It includes the session settings under which the statement must run.
 struct CreateStatement {
   std::string db;
   std::string name;
+  // The statement's SQL.
   std::string bytes;
   std::string charset = "utf8mb4";  // The character set of `bytes`.
   std::string collation = "utf8mb4_general_ci";
@@ -21,7 +23,8 @@ struct CreateStatement {
   bool operator==(const CreateStatement&) const = default;
 };
 
-// The databases, tables, routines and views of a source that the filter accepts.
+// The list of everything that a snapshot will copy: the source's databases, tables, routines and views that
+// the filter accepts. The snapshot uses it to lock the tables, and to create and copy the objects in order.
 struct Inventory {
   std::vector<CreateStatement> databases;
   std::vector<changes::TableName> tables;

@@ -13,9 +13,10 @@
 
 namespace millrace::binlog::snapshot {
 
-// Ends the program with status 1 if the snapshot blocks the source. DDL on a table that the snapshot holds
-// must wait, and all later statements on that table queue behind the DDL. The watchdog detects this by trying
-// to open the tables. It has its own thread, since a stalled reader may block the copying thread in a write.
+// Protects the source's users from a snapshot that blocks them, by ending the program with status 1. DDL on a
+// table that the snapshot holds must wait, and all later statements on that table queue behind the DDL. The
+// watchdog detects such a queue by trying to open the tables. It has its own thread, since a stalled reader
+// may block the copying thread in a write.
 class LockWatchdog {
  public:
   // `held` lists the tables in the order in which the snapshot releases them.

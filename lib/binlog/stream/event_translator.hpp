@@ -21,12 +21,15 @@ class RowDecoder;
 // `commit` record.
 class EventTranslator {
  public:
-  // Where a transaction lies in the log, and what the TransactionAssembler has noted about it.
+  // The context that write() needs besides a transaction's events: the server, the binlog file, and the
+  // positions before and after. The last three members come from the TransactionAssembler methods of the same
+  // names.
   struct Transaction {
     const mysql::ServerVersion& server;
     const std::string& file;
     const mysql::Position& before;
     const mysql::Position& after;
+    // The transaction was opened by BEGIN, and is not a single statement.
     bool had_begin = false;
     bool had_rows = false;
     std::string_view typed_creation = {};

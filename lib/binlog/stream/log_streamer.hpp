@@ -57,7 +57,9 @@ class LogStreamer {
   EventTranslator& translator() { return translator_; }
 
  private:
-  // How the start is being searched for. `file_header` skips only the header events of the first file.
+  // How the streamer looks for the --from bound: by file and offset (`point`), by GTIDs or by time.
+  // `file_header` skips only the header events of the first file, and `arrived` means that the search is
+  // over.
   enum class Seek : std::uint8_t { undecided, file_header, point, gtids, time, arrived };
 
   void decide_how_to_seek();

@@ -12,7 +12,8 @@
 
 namespace millrace::binlog {
 
-// The effect that one event had on a TransactionAssembler.
+// The result of TransactionAssembler::take(), which tells the caller whether an event ended a transaction or
+// moved the position.
 enum class EventOutcome : std::uint8_t {
   nothing,      // The event lies inside a transaction.
   file_header,  // The event is part of the header of its file.

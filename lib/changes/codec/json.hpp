@@ -7,8 +7,8 @@
 
 namespace millrace::changes {
 
-// A Json is a parsed JSON value with all that it contains. It is for input that is too rare to need speed.
-// Numbers keep their digits.
+// A parsed JSON value, as a tree. It is used to read rare input, such as `table` and `ddl` records, where
+// speed does not matter. Numbers are kept as text, so no digit is lost.
 struct Json {
   enum class Kind : std::uint8_t { null, boolean, number, string, array, object };
 
@@ -17,7 +17,7 @@ struct Json {
 
   Kind kind = Kind::null;
   std::string text;            // A string's content, or any other scalar as it was written.
-  std::string name;            // Set if this value is a member of an object.
+  std::string name;            // The member's name, if this value is a member of an object.
   std::vector<Json> children;  // Elements or members, in order.
 
   // Throws a sys::Error that says what is wrong with `document`.

@@ -11,7 +11,8 @@
 
 namespace millrace::changes {
 
-// A Reader reads the records of millrace-stream(5) in blocks. It checks each record, but not their order.
+// Reads a change stream (millrace-stream(5)) from a pipe or file, and returns the parsed records in blocks.
+// It checks each record, but not the order of the records.
 class Reader {
  public:
   // `input` must outlive the reader.

@@ -14,7 +14,8 @@ using Renamer = std::function<TableName(const TableName&)>;
 // Returns the kind that values of this type have, unless they are null or tagged.
 Value::Kind plain_kind(Type type);
 
-// A RecordParser turns lines into records, and remembers the tables that they describe.
+// Parses the JSON lines of a stream into Records, for a Reader. It remembers each `table` record, because the
+// rows that follow are parsed by that table's columns.
 class RecordParser {
  public:
   // This many bytes must be readable past the end of every line.

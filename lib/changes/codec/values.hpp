@@ -46,9 +46,13 @@ std::optional<std::string_view> utf8_text(std::string_view bytes, const Charset&
 std::optional<std::string_view> enum_text(std::span<const std::string> labels, std::uint64_t index);
 std::optional<std::string_view> set_text(std::span<const std::string> labels, std::uint64_t bits);
 
-// A JsonType gives the SQL type of a value inside a JSON document, where the text does not show it.
+// The SQL type of one value inside a JSON document. MySQL can store a date or a DECIMAL in a document, but
+// JSON text shows only a string or a number. These types travel with the document so that a target can store
+// the same typed values.
 struct JsonType {
+  // A MySQL JSON path to the value, such as $.items[0]."unit price".
   std::string path;
+  // "decimal", "date", "time", "datetime", "timestamp", or "opaque" for a value that MySQL prints as base64.
   std::string_view type;
 };
 

@@ -10,9 +10,11 @@
 
 namespace millrace::changes {
 
-// A RowLayout holds the constant text of one table's row records, so that it is escaped only once.
+// Helps to write one table's row records as JSON quickly. It holds the parts that are the same in every row,
+// such as the table's and columns' names, so that they are escaped only once.
 class RowLayout {
  public:
+  // The `op` field of a row record. `read` is a row of a snapshot.
   enum class Op : std::uint8_t { read, insert, update, delete_ };
 
   explicit RowLayout(const Table& table);
@@ -34,7 +36,8 @@ class RowLayout {
   std::vector<std::string> names_;  // Each with a comma before it and a colon after.
 };
 
-// A Writer writes the stream of millrace-stream(5). The sink gets whole lines only.
+// Encodes records as the JSON lines of a change stream (millrace-stream(5)), and writes them to a sys::Sink.
+// Only whole lines are written.
 class Writer {
  public:
   explicit Writer(sys::Sink& sink) : sink_(sink) {}

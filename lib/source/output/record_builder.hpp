@@ -39,7 +39,8 @@ class RecordBuilder {
  private:
   using Kind = changes::Value::Kind;
 
-  // A value whose text lies in `texts_`, from `begin` up to the next cell's.
+  // One column value of the row being built, which finish() turns into a changes::Value. Its text lies in
+  // `texts_`, from `begin` up to the next cell's `begin`.
   struct Cell {
     std::size_t place;  // In `values_`.
     std::size_t begin;

@@ -11,8 +11,9 @@
 
 namespace millrace::source {
 
-// The part of redaction that depends on the kind of source. It rewrites definitions and schema changes so
-// that they name no hidden value, and so that a target can hold the masks. It throws if that is not possible.
+// The interface through which RedactionStage applies --drop-column and --mask-column to table definitions and
+// schema changes. Each source implements it for its own SQL, so that no definition reveals a hidden value and
+// a masked column has a type that can hold the masks. It throws if that is not possible.
 class SchemaRedactor {
  public:
   virtual ~SchemaRedactor() = default;

@@ -12,7 +12,8 @@ namespace millrace::source {
 
 using RowOp = changes::RowLayout::Op;
 
-// The fields of a row record besides its table and images.
+// The metadata of one row change, which a source passes to TableWriter::write_row(): the operation, its time,
+// and whether the source's session was checking foreign keys.
 struct RowHeader {
   RowOp op = RowOp::read;
   std::optional<std::int64_t> time = {};  // In Unix seconds. The rows of a copy have none.
