@@ -40,8 +40,9 @@ inline bool same_bytes(const char* a, const char* b, std::size_t size) {
   return ((load<Uint128>(a) ^ load<Uint128>(b)) & leading_bytes(size)) == 0;
 }
 
-// A padded buffer that is mapped directly from the kernel. It starts as zeros, takes no memory until it is
-// touched, uses huge pages where it can, and gives its memory back to the system when it is destroyed.
+// A growable buffer for large amounts of text or records, with kPadding readable bytes past its end. Its
+// memory is mapped directly from the kernel, so it starts as zeros, costs nothing until it is touched, uses
+// huge pages where it can, and returns to the system when the buffer is destroyed.
 class PageBuffer {
  public:
   explicit PageBuffer(std::size_t size);

@@ -25,7 +25,7 @@ enum class AggregateFunction : std::uint8_t { count, sum, min, max, mean };
 // One item of --agg, such as the sum of a column.
 struct Aggregate {
   AggregateFunction operation = AggregateFunction::count;
-  std::string column{};  // A number from 1 or a name. A count has none.
+  std::string column{};  // The input column, by name or by number from 1. Empty for a count.
   void fields(auto& each) { each(operation, column); }
 };
 
@@ -93,7 +93,8 @@ struct Job {
   }
 };
 
-// An input file, as it was when the job listed it.
+// An input file as it was when the job listed it. Workers use this to open the file, and to notice if it has
+// been rewritten since.
 struct InputFile {
   std::string name;  // As the user typed it, for messages.
   std::string path;  // Where a worker finds it.
@@ -124,7 +125,8 @@ struct TaskId {
   void fields(auto& each) { each(phase, index); }
 };
 
-// The place of one sorted run of records in a map's output file. See shuffle/sorted_run.hpp.
+// Locates one sorted run of records in a map's output file, so that a reduce can read the run. See
+// shuffle/sorted_run.hpp.
 struct SortedRun {
   std::uint64_t index_offset = 0;
   std::uint32_t blocks = 0;
@@ -151,7 +153,8 @@ struct TaskStats {
   void fields(auto& each) { each(records_in, bytes_in, records_out, bytes_out, spills, counters); }
 };
 
-// Describes the file that a successful task has written.
+// The outcome of a successful task, which the worker reports and the journal stores: the task's output file,
+// where its sorted runs are, and the task's figures.
 struct TaskResult {
   std::string file;  // The file's name, within the shuffle or the staging directory.
   std::uint64_t size = 0;

@@ -11,6 +11,7 @@ namespace millrace::mapreduce {
 // cancel the task.
 class ProgressReporter {
  public:
+  // Thrown by advance() to end a task that has been cancelled.
   struct Cancelled {};
 
   // The task calls this regularly, with the number of bytes that it has read since the last call. Throws

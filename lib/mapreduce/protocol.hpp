@@ -25,8 +25,9 @@ struct WorkerSetup {
   std::string output_directory;   // Where result files wait until they are published.
   std::string run_lock;           // See run_lock.hpp. Empty if the job cannot be resumed.
   std::uint32_t reduces = 0;
-  std::uint32_t sample_stride = 0;  // 0 if keys go to partitions by their hash, and not by ranges.
-  bool durable = true;              // Whether the job can be resumed, so that files must be synced.
+  // Maps sample a key from every Nth block. 0 if keys are partitioned by hash, and not by ranges.
+  std::uint32_t sample_stride = 0;
+  bool durable = true;  // Whether the job can be resumed, so that files must be synced.
   bool to_stdout = false;
   int zstd_level = 1;
   std::uint64_t memory = 0;

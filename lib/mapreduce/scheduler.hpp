@@ -23,6 +23,7 @@ using AttemptId = std::uint64_t;  // From 1, in the order of starting.
 // map is accepted, and that in a finished job all reduces have read the same output of each map.
 class Scheduler {
  public:
+  // The settings that say when the Scheduler retries, duplicates or gives up a task.
   struct Policy {
     sys::Duration lease{};       // A worker that is silent for this long loses its task.
     unsigned attempts = 4;       // A task that fails this many times fails the job.
@@ -30,8 +31,9 @@ class Scheduler {
     bool backs_up_reduces = false;
   };
 
-  // One thing that the caller must do.
+  // An instruction that the Scheduler returns for its caller to carry out, since the Scheduler does no I/O.
   struct Action {
+    // Says what the caller must do.
     enum class Kind {
       assign,         // Send the attempt to the worker.
       cancel,         // Tell the worker that its attempt is not wanted.
@@ -51,13 +53,14 @@ class Scheduler {
   };
   using Actions = std::vector<Action>;
 
-  // What the scheduler needs to know about a successful attempt.
+  // The facts about a successful attempt that the Scheduler uses to recognise slow attempts, and to notice
+  // that a repeated map gave different output.
   struct Outcome {
     std::uint64_t bytes = 0;        // The bytes that it read, as in heartbeat().
     std::uint64_t fingerprint = 0;  // Differs between attempts of a map that gave different output.
   };
 
-  // Figures for --stats.
+  // Counts for --stats: attempts that were retried, backup attempts for slow tasks, and damaged map outputs.
   struct Counters {
     std::uint64_t retries = 0;
     std::uint64_t backups = 0;
@@ -91,6 +94,7 @@ class Scheduler {
   const Counters& counters() const { return counters_; }
 
  private:
+  // The scheduling state of one task: whether its result is accepted, who runs it, and how often it failed.
   struct Task {
     bool accepted = false;
     AttemptId winner = 0;
@@ -103,11 +107,13 @@ class Scheduler {
     sys::Time avoid_until{};  // Until then, the task is not given to `failed_on` again.
   };
 
+  // How fast a finished task ran. Running attempts are compared with this to find stragglers.
   struct TaskSpeed {
     sys::Duration took;
     double bytes_per_second;
   };
 
+  // The scheduling state of all map tasks, or of all reduce tasks.
   struct PhaseState {
     std::vector<Task> tasks;
     std::set<std::uint32_t> waiting;
@@ -115,6 +121,7 @@ class Scheduler {
     std::deque<TaskSpeed> recent;
   };
 
+  // The scheduling state of one worker: when it was last heard from, and the progress of its latest attempt.
   struct Worker {
     sys::Time heard_at;
     bool silent = false;

@@ -35,8 +35,8 @@ bool may_be_module(std::string_view name, auto is_directory) {
          (name.find('.') == std::string_view::npos && name != "__pycache__" && is_directory());
 }
 
-// A file's status at one moment, which changes when the file does. All fields are zero if there is no such
-// file.
+// The parts of a file's stat() that are compared to tell whether the file has changed. All fields are zero if
+// there is no such file.
 struct FileStamp {
   std::uint64_t mode = 0;
   std::uint64_t inode = 0;

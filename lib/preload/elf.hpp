@@ -16,8 +16,8 @@ bool read_at(int fd, T& into, std::uint64_t offset) {
   return ::pread(fd, &into, sizeof into, static_cast<off_t>(offset)) > 0;
 }
 
-// Reads the ELF headers of an open program, to tell whether the library can be preloaded into it. It never
-// allocates.
+// Reads the ELF headers of an open program, to tell whether this library can be preloaded into the program
+// and see its file accesses. The reader never allocates.
 class ElfReader {
  public:
   using Segment = ElfW(Phdr);

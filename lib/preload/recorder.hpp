@@ -34,7 +34,8 @@ void record_unseen();
 void expect_libraries();
 void record_expected_libraries();
 
-// A function's name, in a form that can be a template argument.
+// The name of a wrapped C library function, in a form that can be a template argument. NEXT() uses it to
+// cache the address of each real function.
 template <std::size_t Size>
 struct Symbol {
   constexpr Symbol(const char (&text)[Size]) { std::copy_n(text, Size, name); }

@@ -17,12 +17,12 @@ namespace millrace::sink {
 // The value of --order: which changes must reach the target in the order of the source.
 enum class Order : std::uint8_t { transaction, table, key, none };
 
-// The options of row-sink that any kind of target may read.
+// The settings that row-sink gives to every kind of Target when it makes one.
 struct TargetOptions {
   std::string task = "default";
   Order order = Order::transaction;
   unsigned jobs = 4;
-  std::string source_zone{};     // The zone that SYSTEM means on the source.
+  std::string source_zone{};     // The time zone that the setting SYSTEM means on the source.
   bool has_dead_letter = false;  // If true, Batch::reject returns instead of throwing.
 
   // Whether to stop waiting for work that an earlier row-sink left running on the target. The argument is the

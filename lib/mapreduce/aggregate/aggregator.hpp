@@ -11,8 +11,8 @@
 
 namespace millrace::mapreduce {
 
-// The state of one aggregate for one key: the number of values seen, and their sum, minimum or maximum. It is
-// stored inside a record, so it is not aligned.
+// The running total of one --agg function for one key: the number of values seen, and their sum, minimum or
+// maximum. The struct is stored inside a record, so it is not aligned.
 struct [[gnu::packed, gnu::may_alias]] AggregateState {
   static constexpr std::uint64_t kLarge = 0xff;
   static constexpr std::uint64_t kOneValue = 0x100;

@@ -10,8 +10,12 @@
 
 namespace millrace::mapreduce {
 
-// Does the GROUP BY of a map task. It is a hash index over a SortBuffer whose records hold each key's
-// aggregate states. When memory is full, the groups are written as a sorted run.
+// Does the GROUP BY of a map task: it combines the rows of each key in memory, so that less data goes to the
+// reduces. It is a hash index over a SortBuffer whose records hold each key's aggregate states. When memory
+// is full, the groups are written as a sorted run.
+//
+// Rows are added in batches. The slots of a whole batch are prefetched, and then their records, so that the
+// cache misses of a large table overlap.
 //
 // Rows are added in batches. The slots of a whole batch are prefetched, and then their records, so that the
 // cache misses of a large table overlap.
@@ -43,10 +47,12 @@ class GroupTable {
   static constexpr std::size_t kBatch = 256;
   static constexpr std::size_t kBatchBytes = 64 << 10;
 
+  // One entry of the hash index: a key's hash, and the offset of the key's record in `groups_`.
   struct Slot {
     std::uint32_t hash;  // Odd, so that 0 marks a free slot.
     std::uint32_t offset;
   };
+  // An input row that waits to be added with its batch. Its key is in `keys_`.
   struct Row {
     std::uint32_t hash;
     std::uint32_t key_size;

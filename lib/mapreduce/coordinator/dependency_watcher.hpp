@@ -31,8 +31,9 @@ class DependencyWatcher {
   std::vector<Change> changes();
 
  private:
-  // A file that unobservable tasks may have read or written. It is taken for their own log or cache if it
-  // changes during every one of them, or changes again when the same task is repeated.
+  // The history of a file that unobservable tasks may have read or written, kept to decide whether a change
+  // to the file must rerun them. The file counts as the tasks' own log or cache, which reruns nothing, if it
+  // changes during every task, or changes again when the same task is repeated.
   struct SuspectedFile {
     std::set<TaskId> changed_during;
     bool changed_again = false;

@@ -33,7 +33,8 @@ class Dispatcher {
  private:
   using Action = Scheduler::Action;
 
-  // The parts of a message that the resulting actions need.
+  // The data from a worker's message that the Scheduler does not carry, but that is needed to perform its
+  // actions: why an attempt failed, or the result of an attempt that succeeded.
   struct EventDetails {
     std::string cause{};
     TaskFinished finished{};

@@ -24,9 +24,11 @@ inline std::string_view name_of(Phase phase) { return phase == Phase::map ? "map
 // The name of an attempt's file, such as map-7.30e6d0a4.
 std::string name_of_file(TaskId task, std::uint64_t serial);
 
-// The journal's entry about the result in the output directory: which job made it, and its files' checksums.
-// It is kept when the plan changes, until a new result replaces it.
+// The journal's entry about the result in the output directory: which job made the result, and its files'
+// checksums. A later run uses the entry to see that the job is already done, or that it would overwrite
+// another job's result. The entry is kept when the plan changes, until a new result replaces it.
 struct ResultRecord {
+  // The size and checksum by which one result file is verified.
   struct File {
     std::uint64_t size = 0;
     std::uint64_t checksum = 0;
@@ -40,13 +42,14 @@ struct ResultRecord {
   void fields(auto& each) { each(identity, files, is_moving); }
 };
 
-// The state of a job as its journal records it: the plan, and the result of each finished task.
+// A job's progress as its journal records it, from which a run resumes: the plan, and the result of each
+// finished task.
 struct JobState {
   TaskPlan plan;
   std::array<std::vector<std::optional<TaskResult>>, 2> results;
   // The keys that divide the ranges of a sort, once they are chosen.
   std::optional<std::vector<std::string>> bounds;
-  // Without duplicates. Tasks share most of theirs, and refer to them by index.
+  // The dependencies of all tasks, without duplicates. Each TaskResult refers to its own by index.
   std::vector<Dependency> dependencies;
   bool published = false;
   std::optional<ResultRecord> result;
@@ -65,7 +68,8 @@ struct JobState {
 // Returns nothing if the file is missing or has no plan. Refuses a newer version.
 std::optional<JobState> read_journal(const std::string& path);
 
-// Keeps a JobState, and appends every change of it to the journal file.
+// Records a job's progress so that the job can resume after a crash. It keeps a JobState in memory, and
+// appends every change of that state to the journal file.
 class Journal {
  public:
   // Writes `state` as a new journal at `path`. With an empty path, nothing is written.

@@ -5,7 +5,9 @@
 
 namespace millrace::mapreduce {
 
-// The figures for --stats that belong to this run, and so are not in the journal. The arrays are by phase.
+// The figures that --stats prints about this run of the coordinator, as opposed to the tasks' figures in the
+// journal. The arrays are indexed by Phase: `resumed` counts the tasks reused from earlier runs, and `took`
+// is the phase's duration.
 struct RunStats {
   Scheduler::Counters counters;
   std::uint64_t worker_restarts = 0;

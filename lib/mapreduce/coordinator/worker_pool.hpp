@@ -12,11 +12,12 @@
 
 namespace millrace::mapreduce {
 
-// The connections to all workers. It starts the local workers, directly or through launchers, and replaces
-// those that die. It also accepts workers that join through the socket.
+// Manages the coordinator's workers, and carries messages to and from them. It starts the local workers,
+// directly or through launchers, and replaces those that die. It also accepts workers that join through the
+// socket.
 class WorkerPool {
  public:
-  // The callbacks for a worker's message and for its loss.
+  // The callbacks by which the pool tells its owner that a worker has sent a message or has been lost.
   struct Events {
     std::function<void(WorkerId, const launch::Message&)> received;
     std::function<void(WorkerId, const std::string& cause)> left;

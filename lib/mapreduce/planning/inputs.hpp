@@ -7,11 +7,12 @@
 
 namespace millrace::mapreduce {
 
-// An InputFile with the two facts that only the coordinator needs: whether to copy it first, and its version.
+// An input that list_inputs() has found, from which the coordinator plans the job. It adds to the InputFile
+// what workers do not need: whether the input must be copied to a file first, and its version.
 struct ListedInput {
   InputFile input;
   bool is_stream = false;  // It is a pipe or the like, which workers cannot open, so it must be copied.
-  std::string version;     // Changes whenever its content may have.
+  std::string version;     // Changes whenever the input's content may have changed.
 };
 
 // Expands the operands into files: "-" is stdin, and a directory gives all files below it, in byte order,

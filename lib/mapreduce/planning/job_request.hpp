@@ -9,11 +9,12 @@
 
 namespace millrace::mapreduce {
 
-// How many workers to start and how, and where other workers may join.
+// The options of mr-coord that say how it gets workers: how many it starts, through which launchers (commands
+// such as ssh or srun), and where other workers may join.
 struct WorkerOptions {
   unsigned count = 0;  // How many workers the coordinator starts.
   std::vector<std::string> launchers;
-  std::string socket;  // Where others join. May be empty.
+  std::string socket;  // The path of the Unix socket at which other workers join. May be empty.
 };
 
 // Everything that mr-coord's command line says: the job, its inputs and output, and how to run it.

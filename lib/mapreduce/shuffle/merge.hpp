@@ -44,6 +44,7 @@ class Merger {
   static constexpr std::size_t kNodeKeyBytes = 13;
   static constexpr std::uint64_t kKeyGoesOn = kNodeKeyBytes + 1;
 
+  // The read position in one run: its current record, and the tree node for the record after that.
   struct alignas(64) Cursor {
     Uint128 next_node = 0;
     Record record;
@@ -120,6 +121,7 @@ struct MapRun {
 // descriptors, it first merges some of them into a temporary file.
 class MultiPassMerge {
  public:
+  // The resources that the merge may use: a directory, bytes of memory, and a compression level.
   struct Settings {
     std::string directory;  // Holds the maps' files, and the temporary one.
     std::size_t memory = 0;
@@ -133,7 +135,7 @@ class MultiPassMerge {
   std::uint64_t spills() const { return spills_; }
 
  private:
-  // A run to be merged.
+  // A run to be merged, either in a map's file or in the temporary file of an earlier pass.
   struct Source {
     std::shared_ptr<sys::UniqueFd> spill;  // Empty for a map's file.
     MapRun place;

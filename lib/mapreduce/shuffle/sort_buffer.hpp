@@ -15,10 +15,11 @@ struct Partitioner {
   std::uint32_t operator()(std::string_view key) const;
 };
 
-// Holds records in memory, and sorts them by partition, then key, then order of arrival.
+// Collects a map's records in memory until they are written as a sorted run. It sorts them by partition, then
+// key, then order of arrival.
 class SortBuffer {
  public:
-  // What is sorted in place of a record.
+  // A small sort key that stands for the record at `offset`, so that sorting need not move the records.
   struct Entry {
     std::uint64_t prefix;  // Seven bytes of the key, and then its remaining length, or 8 if it is longer.
     std::uint32_t offset;

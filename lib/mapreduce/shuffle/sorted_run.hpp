@@ -27,9 +27,10 @@ inline constexpr std::size_t kBlockSize = 64 << 10;
 // Keys are cut to this size in block headers, and hence in samples and the bounds of ranges.
 inline constexpr std::size_t kLongestBound = 256;
 
-// The stored header of one compressed block of a sorted run.
+// The header that precedes each compressed block of a sorted run on disk. It lets a reader find and verify
+// the block. The sizes are those of the block's first key, its zstd frame, and its records uncompressed.
 struct BlockHeader {
-  std::uint64_t checksum;  // XXH3 of the rest of this and of the key, seeded with the block's number.
+  std::uint64_t checksum;  // XXH3 of the other fields and the key, seeded with the block's number.
   std::uint64_t frame_checksum;
   std::uint32_t partition;
   std::uint32_t key_size;
@@ -48,7 +49,8 @@ struct KeyRange {
 // Writes sorted records to a map's file as compressed blocks, and samples their keys.
 class RunWriter {
  public:
-  // Every `stride`th block, starting at `first`, contributes a sample. A stride of 0 gives none.
+  // Says which blocks give a KeySample, from which the key ranges of a sort are chosen: every `stride`th
+  // block, starting at `first`. A stride of 0 gives no samples.
   struct Sampling {
     std::uint32_t stride = 0;
     std::uint32_t first = 0;
@@ -114,8 +116,8 @@ struct BlockDecoder {
 // Reads the records of one key range from one sorted run, block by block, and verifies their checksums.
 class RunReader {
  public:
-  // The file's name, and the map that must run again if it is damaged. Without a map, damage is a plain
-  // error.
+  // Says where a run came from, for reporting damage: the file's name, and the map that must then run again.
+  // Without a map, damage is a plain error.
   struct Origin {
     std::string name;
     std::optional<std::uint32_t> map;
@@ -127,6 +129,7 @@ class RunReader {
   std::string_view next_block();
 
  private:
+  // A block's header and first key, which show whether the block is in range without decompressing it.
   struct BlockInfo {
     BlockHeader header;
     std::string key;

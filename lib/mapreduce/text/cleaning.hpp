@@ -12,7 +12,8 @@ namespace millrace::mapreduce {
 inline constexpr std::size_t kSmallestHole = 16;
 inline constexpr std::size_t kSmallestLeadingHole = 2;
 
-// The result of clean_lines(): how much text is left, and why it stopped early if it did.
+// The result of clean_lines(), which removes bytes that are not data from a buffer of input lines. It says
+// how many bytes remain, and why cleaning stopped early if it did.
 struct CleanedText {
   std::size_t size = 0;      // The size of the clean text, up to the fault if there is one.
   std::string_view fault{};  // If the bytes are not text: the cause and the remedy.

@@ -44,7 +44,8 @@ class DataRowReader {
  private:
   static constexpr unsigned kFilterBits = 14;
 
-  // What the first rows of the file show about its syntax.
+  // Evidence from a file's first rows, used to decide whether a later row with a quote or a backslash is
+  // ambiguous.
   struct FirstRows {
     std::size_t usual_width = 0;  // The number of fields in the header or the first unambiguous row, or 0.
     bool has_literal_backslash = false;  // If so, the file was not written with escapes.

@@ -16,8 +16,9 @@ using ByteMask = std::array<std::uint64_t, kScanSize / 64 + 1>;
 // Offsets within a piece, with spare room because the SIMD versions write past the last one.
 using Offsets = std::array<std::uint32_t, kScanSize + 64>;
 
-// A table of the functions that search text for bytes, in either their portable or their SIMD version. The
-// text must be padded.
+// Finds separators, newlines and letters in input quickly, for the line, row and word readers. It is a table
+// of functions, so that the portable or the SIMD versions can be chosen at run time. The input must be
+// padded.
 struct ByteScanner {
   // Stores the offset of every byte that equals a, b or c, and returns their number.
   std::size_t (*find_bytes)(std::string_view piece, char a, char b, char c, Offsets& found);

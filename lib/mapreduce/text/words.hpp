@@ -9,7 +9,11 @@
 
 namespace millrace::mapreduce {
 
-// Counts runs of Unicode letters in UTF-8. A byte that is not valid UTF-8 separates words.
+// Counts how often each word occurs, for the built-in word count. A word is a run of Unicode letters in
+// UTF-8, and a byte that is not valid UTF-8 separates words.
+//
+// Nearly all words have at most sixteen bytes, and are counted in a hash table that stores them inline.
+// Longer words go straight to `emit`, as do the table's counts when it is full or flushed.
 //
 // Nearly all words have at most sixteen bytes, and are counted in a hash table that stores them inline.
 // Longer words go straight to `emit`, as do the table's counts when it is full or flushed.
@@ -25,7 +29,8 @@ class WordCounter {
   void flush();
 
  private:
-  // No letter has a zero byte, so padding with zeros keeps words apart and marks a free slot.
+  // One entry of the hash table: a word, as two halves of eight bytes, and its count. No letter has a zero
+  // byte, so padding with zeros keeps words apart and marks a free slot.
   struct Slot {
     std::uint64_t head;
     std::uint64_t tail;

@@ -13,8 +13,9 @@ namespace millrace::mapreduce {
 // and one such as cat or cut passes it on. Left in, it would appear once for each split.
 class HeaderFilter {
  public:
-  // Where the output goes. Output that is shuffled arrives in whole lines. There a header that the command
-  // has altered is refused, since it might be data.
+  // Says whether the command's output goes straight into the result (`printed`) or to the reduces
+  // (`shuffled`). Shuffled output arrives in whole lines, and a header that the command has altered is
+  // refused there, since it might be data.
   enum class FileUsage { printed, shuffled };
 
   HeaderFilter(const FileHeader& header, const InputFile& input, const std::string& command, FileUsage use,

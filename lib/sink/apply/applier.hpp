@@ -18,7 +18,7 @@ namespace millrace::sink {
 // The value of --ddl: what to do at a schema change.
 enum class DdlPolicy { apply, skip, stop };
 
-// The options of row-sink that mean the same for every kind of target.
+// The settings of an Applier, which are the options of row-sink that work alike for every kind of target.
 struct ApplierOptions {
   Order order = Order::transaction;
   DdlPolicy ddl = DdlPolicy::apply;  // The first copy's DDL is always applied.
@@ -57,7 +57,8 @@ class Applier {
   void apply();
 
  private:
-  // The part of a stream that is being read. A `known_copy` replays the first copy, and is skipped.
+  // The part of a stream that the Applier is reading. `known_copy` is a replay of a first copy that the task
+  // already has, and is skipped.
   enum class Phase { between_streams, copy, known_copy, changes };
 
   // A `ddl` record that waits for its `commit` record, and keeps alive the memory that it points to.

@@ -13,9 +13,9 @@ namespace millrace::sink {
 using Records = std::span<const changes::Record>;
 using PieceHandler = std::function<void(Records)>;
 
-// Holds the records that the target has not yet committed: closed transactions, whose `commit` record has
-// arrived, and then an open one. A transaction that outgrows memory moves to a compressed file, and can be
-// read from there any number of times.
+// Buffers the records that the target has not yet committed, so that they can be written as one batch and
+// written again after a failure. It holds closed transactions, whose `commit` record has arrived, and then an
+// open one. A transaction that outgrows memory moves to a compressed file.
 class Backlog {
  public:
   // The size of a full batch, in bytes. Larger batches are no faster.
@@ -50,7 +50,7 @@ class Backlog {
  private:
   class Spill;
 
-  // A block of input that `records_` may point into.
+  // A block of parsed input that is kept alive because `records_` may point into it.
   struct HeldBlock {
     std::shared_ptr<const changes::RecordBlock> block;
     std::size_t records = 0;  // How many of `records_` come from this block.

@@ -7,7 +7,8 @@
 
 namespace millrace::sink {
 
-// The input of an Applier: parsed records, in blocks, with their tables already renamed.
+// The interface from which an Applier takes the change stream, as blocks of parsed records whose tables are
+// already renamed.
 class BlockInput {
  public:
   virtual ~BlockInput() = default;

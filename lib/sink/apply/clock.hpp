@@ -6,7 +6,8 @@
 
 namespace millrace::sink {
 
-// The time that the Applier and the Committer see. Tests override it, so that waiting costs them nothing.
+// The clock by which the Applier and the Committer tell the time and sleep. Tests override it, so that they
+// need not really wait.
 class Clock {
  public:
   virtual ~Clock() = default;

@@ -10,10 +10,12 @@
 
 namespace millrace::sink {
 
-// The file of --dead-letter, which holds each refused change as it was read, with "error" and "position"
-// added. Entries reach the disk before the commit that skips their changes, so none is lost. Until that
-// commit, FILE.pending records where the entries begin and the task's state. A run that finds the task still
-// in that state removes them, so none is repeated.
+// Writes the --dead-letter file, where changes that the target refuses are set aside so that replication can
+// go on. An entry is the change as it was read, with "error" and "position" added.
+//
+// Entries reach the disk before the commit that skips their changes, so none is lost. Until that commit,
+// FILE.pending records where the entries begin and the task's state. A run that finds the task still in that
+// state removes the entries, so none is repeated.
 class DeadLetter {
  public:
   DeadLetter(std::string path, const TaskState& stored);

@@ -9,8 +9,8 @@
 
 namespace millrace::sink {
 
-// The value of --until: a time or a place in the log. A transaction that commits exactly there is the last to
-// be applied.
+// The point at which row-sink --until stops applying changes: a time or a place in the source's log. A
+// transaction that commits exactly there is the last to be applied.
 class Until {
  public:
   // Throws a UsageError.

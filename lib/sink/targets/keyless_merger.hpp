@@ -9,8 +9,8 @@
 
 namespace millrace::sink {
 
-// A distinct row of a table without a key, with the number of its copies to delete and then to insert. The
-// target has drifted from the source if it has fewer than `deletes` copies.
+// The net effect of many changes on one distinct row of a table without a key: how many copies of the row to
+// delete, and then to insert. The target has drifted from the source if it has fewer than `deletes` copies.
 struct KeylessRow {
   changes::Row row;
   std::uint64_t deletes = 0;

@@ -47,7 +47,7 @@ class DriftDetector {
  private:
   using Version = std::optional<RowDigest>;
 
-  // The versions seen so far of one row that differed.
+  // A row that differed and is being checked again, with the versions that each server has shown of it.
   struct Suspect {
     std::set<Version> versions;  // The source's, in this round and at the end of the previous one.
     Version latest;

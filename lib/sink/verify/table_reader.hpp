@@ -18,12 +18,13 @@ struct ServerTable {
 // Sets up a session to return each value exactly as it is stored.
 void prepare_session(mysql::Connection& connection);
 
-// Reads a table's rows in key order from either server, and reduces each row to a digest.
+// Reads a table's rows in key order from the source or the target, and reduces each row to a digest, so that
+// --verify can compare the two servers.
 class TableReader {
  public:
   static constexpr std::size_t kPageSize = 5000;
 
-  // Up to kPageSize consecutive rows.
+  // The digests of up to kPageSize consecutive rows. A table is compared page by page, to limit memory.
   struct Page {
     RowDigests rows;
     std::optional<RowKey> last;  // The last key in the server's order, if more rows may follow.

@@ -13,6 +13,7 @@ namespace millrace::sink {
 // The settings of row-sink --verify.
 struct VerifyOptions {
   std::string task;
+  // The columns to leave out of the comparison.
   std::vector<source::ColumnPattern> skipped;
   sys::Duration patience;  // How long to wait for a running task that does not advance.
 };

@@ -10,8 +10,9 @@
 
 namespace millrace::sink::archive {
 
-// ArchiveState is the content of an archive's state.json: the task's state, and how much of the open segment
-// is committed. The file is replaced only after those bytes are on disk.
+// ArchiveState is the content of an archive's state.json, from which a run resumes: the task's state, and how
+// many bytes of the open segment file are committed. state.json is replaced only after those bytes are on
+// disk.
 struct ArchiveState {
   std::string task;
   std::uint64_t segment = 1;  // The number of the open segment, or of the next if none is open.

@@ -38,9 +38,10 @@ class ChangeSender {
   void flush();
 
  private:
-  // What the sender knows about a topic that it has written to.
+  // The cached facts about a topic by which the sender limits message sizes and refuses harmful compaction.
   struct TopicState {
     std::optional<TopicSettings> settings;  // Empty until the topic exists.
+    // Set once the topic gets a message that is not keyed by its row, which compaction could lose.
     bool needs_every_message = false;
   };
 

@@ -20,8 +20,9 @@ inline constexpr std::string_view kCopyAgain = "copy to other topics in a new ta
 // Throws an error that names `cause`, and offers both `remedy` and --changes-only.
 [[noreturn]] void refuse_stale_rows(std::string_view cause, std::string_view remedy);
 
-// A LastMessageCheck refuses the records after which the last message of a key might not be the source's row:
-// a table that lacks a key, receives cascades or shares its topic, and a change with a partial row.
+// A LastMessageCheck protects Kafka readers that take the last message of each key for the current row. It
+// refuses the records that could make that message differ from the source's row: a table that lacks a key,
+// receives cascades or shares its topic, and a change with a partial row.
 class LastMessageCheck {
  public:
   explicit LastMessageCheck(const TopicRouter& topics) : topics_(topics) {}

@@ -15,7 +15,7 @@ namespace millrace::sink::kafka {
 // definition shows what a later ALTER TABLE does to those rows.
 class SentTables {
  public:
-  // The stored facts about one table.
+  // The stored definition of one table, against which the table's next schema change is checked.
   struct Entry {
     // Null if the table has had no rows since it was created or emptied.
     changes::SharedDefinition definition{};

@@ -16,7 +16,8 @@ namespace millrace::sink::pg {
 // rel::Database describes. Parameters of kind `bytes` are sent in the binary format, and all others as text.
 class Connection {
  public:
-  // A `cached` statement is prepared once. A `fresh` one is planned each time, for the current table sizes.
+  // Says whether a statement's query plan is reused. A `cached` statement is prepared once. A `fresh` one is
+  // planned each time, for the current table sizes.
   enum class PlanCaching { cached, fresh };
 
   explicit Connection(const ConnectionParameters& settings);
@@ -39,6 +40,7 @@ class Connection {
   int server_version() const;
 
  private:
+  // The std::unique_ptr deleter for libpq's connections and results.
   struct Release {
     void operator()(pg_conn* handle) const;
     void operator()(pg_result* result) const;

@@ -12,7 +12,8 @@ namespace millrace::sink::rel {
 
 using changes::SessionSettings;
 
-// An OwnedValue is a changes::Value that owns its text.
+// An OwnedValue is a column value that was computed here, such as a default, and not read from the stream.
+// Unlike a changes::Value, it owns its bytes.
 struct OwnedValue {
   changes::Value::Kind kind = changes::Value::Kind::null;
   std::string text{};

@@ -16,8 +16,8 @@ namespace millrace::sink::rel {
 using changes::Row;
 using changes::Value;
 
-// A RowStore owns rows and the text of their values. Their addresses stay valid for as long as the store
-// lives.
+// A RowStore holds the memory of rows that are not in the stream, such as a query's result, since Row and
+// Value are only views. The views stay valid for as long as the store lives.
 class RowStore {
  public:
   RowStore() = default;
@@ -54,16 +54,18 @@ struct Sql {
   }
 };
 
-// A column as the target's own catalog reports it.
+// A column of a table that exists on the target, as the target's catalog reports it. It is used to check that
+// the table can hold the source's rows.
 struct StoredColumn {
   std::string name;
   std::string sql_type;
 };
 
-// A view that the user has created on the target, over a replicated table.
+// A view that the user has created on the target, over a replicated table. The view would follow a renamed
+// table, so it is recreated to keep reading the table of the old name.
 struct View {
   std::string name;
-  // Recreates the view over whichever tables now have the names that it uses. Empty if that is impossible.
+  // The SQL that recreates the view over the tables that now have the names it uses. Empty if impossible.
   std::string statement;
 };
 

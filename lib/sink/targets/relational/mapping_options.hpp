@@ -14,7 +14,8 @@ inline constexpr TargetOptionSpec kMapOption{"--map", "WHAT=HOW",
 // from --map, --source-zone and --rename. Without a --map rule, a value or name that the target cannot hold
 // stops the run.
 struct MappingOptions {
-  // The right-hand side of a --map rule.
+  // What to do with a value or name that the target cannot hold: the HOW of --map WHAT=HOW. `stop` means that
+  // no rule was given.
   enum class Choice : std::uint8_t { stop, null, infinity, drop, replace, hex, label, hash, none };
 
   Choice zero_date = Choice::stop;

@@ -38,7 +38,8 @@ struct DatabaseTraits {
   std::string_view (*digest_function)(std::string_view sql_type) = nullptr;
 };
 
-// TableProvenance records how a target table came about. It is stored beside the table's definition.
+// TableProvenance records how a target table came about, which the source's definition cannot tell. It is
+// stored beside that definition, so that a later run finds the table and its indexes under the same names.
 struct TableProvenance {
   std::string id;  // Random. Index names contain it instead of the table's name, and so survive a rename.
   bool is_hashed = false;    // The stored name has a hash appended, because the plain name was taken.

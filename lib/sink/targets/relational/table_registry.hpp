@@ -12,9 +12,10 @@
 
 namespace millrace::sink::rel {
 
-// A TableRegistry stores a task's state in millrace.tasks, and the source's definition of each of its tables
-// in millrace.tables, and caches them as TableLayouts. Its writes belong to the open transaction, so call
-// load() again after a rollback.
+// A TableRegistry keeps row-sink's own records in a PostgreSQL or SQLite target, so that a later run can
+// continue: the task's state in millrace.tasks, and the source's definition of each table in millrace.tables.
+// It caches the definitions as TableLayouts. Its writes belong to the open transaction, so call load() again
+// after a rollback.
 class TableRegistry {
  public:
   using Tables = std::map<changes::TableName, std::shared_ptr<const TableLayout>>;

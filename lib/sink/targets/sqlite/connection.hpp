@@ -16,6 +16,7 @@ namespace millrace::sink::sqlite {
 // rel::Database describes.
 class Connection {
  public:
+  // The std::unique_ptr deleter for a prepared statement.
   struct Finalize {
     void operator()(sqlite3_stmt* statement) const;
   };
@@ -42,6 +43,7 @@ class Connection {
   std::optional<std::size_t> fetch(sqlite3_stmt* statement, rel::RowStore& into);
 
  private:
+  // The std::unique_ptr deleter that closes the database.
   struct Close {
     void operator()(sqlite3* handle) const;
   };

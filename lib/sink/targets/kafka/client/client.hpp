@@ -22,7 +22,7 @@ inline constexpr const char* kTaskHeader = "millrace.task";
 // exceptions. Producer and Consumer are built on it.
 class Client {
  public:
-  // librdkafka makes separate handles for writing and for reading.
+  // Says whether the Client writes or reads messages. librdkafka has a separate kind of handle for each.
   enum class Role { producer, consumer };
 
   // The `fixed` properties override the user's `properties`.
@@ -41,6 +41,7 @@ class Client {
   void forget_deliveries() { failure_ = 0; }
 
  private:
+  // The std::unique_ptr deleter for librdkafka's handles.
   struct Destroy {
     void operator()(rd_kafka_s* handle) const;
     void operator()(rd_kafka_topic_s* topic) const;

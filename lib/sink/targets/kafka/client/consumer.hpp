@@ -32,7 +32,7 @@ struct StoredMessage {
 // and every call has a time limit.
 class Consumer {
  public:
-  // The offsets from `begin` up to, but not including, `end`.
+  // A range of messages in one partition: the offsets from `begin` up to, but not including, `end`.
   struct OffsetRange {
     std::int64_t begin;
     std::int64_t end;

@@ -9,7 +9,8 @@
 
 namespace millrace::sink::kafka {
 
-// A Producer sends messages idempotently, each with the task's name in kTaskHeader.
+// A Producer sends messages to Kafka, idempotently so that a retry adds no duplicate. Each message carries
+// the task's name in the header kTaskHeader.
 class Producer {
  public:
   static constexpr int kByKey = -1;

@@ -11,19 +11,22 @@
 
 namespace millrace::sink::my {
 
-// One column of a foreign key on the target. A key of several columns has an entry for each.
+// One column of a foreign key by which the target's table `child` refers to `parent`. ForeignKeyGraph is
+// built from these. A key of several columns has an entry for each.
 struct ForeignKeyColumn {
   changes::TableName child;
   changes::TableName parent;
   std::string parent_column;
   bool cascades = false;  // The key cascades or sets NULL, on delete or on update.
+  // The ON DELETE action in SQL, such as "CASCADE" or "SET NULL".
   std::string on_delete = {};
 
   bool operator==(const ForeignKeyColumn&) const = default;
 };
 
-// Holds the target's foreign keys, and derives each table's ForeignKeyInfo from them. It is updated one table
-// at a time, so that DDL does not get slower as the number of tables grows. It does no I/O.
+// Holds the target's foreign keys and derives each table's ForeignKeyInfo, which decides whose changes may be
+// reordered or written in parallel. The graph is updated one table at a time, so that DDL does not get slower
+// as the number of tables grows. It does no I/O.
 class ForeignKeyGraph {
  public:
   // Replaces all foreign keys of `child`.
@@ -36,13 +39,14 @@ class ForeignKeyGraph {
   std::set<changes::TableName> find(const changes::TableName& name, bool with_children) const;
 
  private:
-  // A table's place in the order "parents first".
+  // A table's place in an order that puts parents before their children: see ForeignKeyInfo::depth.
   struct Rank {
     std::size_t depth = 0;
     bool is_cyclic = false;
   };
 
-  // A table that is, or once was, a parent or a child.
+  // One table in the graph, with its foreign keys and the tables that refer to it. A node stays after its
+  // keys are dropped.
   struct Node {
     std::vector<ForeignKeyColumn> keys;
     std::set<changes::TableName> children;

@@ -9,8 +9,8 @@
 
 namespace millrace::sink::my {
 
-// Deletes many rows from a table without a key. Finding one row may scan the whole table, so a single scan
-// finds many.
+// Deletes many rows from a MySQL table without a key. A DELETE for each row might scan the whole table each
+// time, so this class finds many rows in a single scan.
 class KeylessDeleter {
  public:
   KeylessDeleter(const TableBinding& table, WatchedConnection& connection, StatementBatch& statements,

@@ -14,8 +14,8 @@ namespace millrace::sink::my {
 // lane stores the plan with its rows, so that after a crash the next run can tell which changes were applied,
 // even with other options or batch sizes.
 struct LanePlan {
-  // Says how one table's changes are assigned: by a hash of `columns` if there are any, round-robin starting
-  // at `lane`, or else all to `lane`.
+  // Says which lane gets each change of one table. If there are `columns`, a hash of their values decides.
+  // Otherwise all changes go to `lane` or, with `is_round_robin`, to each lane in turn from there.
   struct Route {
     std::size_t lane = 0;
     std::vector<std::size_t> columns;

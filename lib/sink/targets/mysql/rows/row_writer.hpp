@@ -11,7 +11,8 @@ namespace millrace::sink::my {
 // Returns the keyless tables that have enough updates and deletes in `changes` to make merging worthwhile.
 std::set<const TableBinding*> busy_keyless_tables(std::span<const BoundChange> changes);
 
-// Writes row changes in a connection's open transaction, and does not commit.
+// Applies row changes to a MySQL target as SQL statements, in a connection's open transaction. The caller
+// commits.
 class RowWriter {
  public:
   RowWriter(WatchedConnection& connection, std::size_t largest_packet)

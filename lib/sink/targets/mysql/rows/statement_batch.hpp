@@ -25,7 +25,8 @@ struct SessionMode {
   bool operator==(const SessionMode&) const = default;
 };
 
-// The count that the server must report for a statement. Any other count means that the target has drifted.
+// The number of rows that the server must report for a statement. Any other count means that the target has
+// drifted.
 struct ExpectedResult {
   // What is counted: affected rows, rows that an upsert found, or rows of a generated_check().
   enum class Of { nothing, rows, duplicates, generated };
@@ -35,7 +36,8 @@ struct ExpectedResult {
   const BoundChange* change = nullptr;  // Set if the statement applies a single change.
 };
 
-// Sends many statements in one packet, and checks each result against its ExpectedResult.
+// Sends many SQL statements to MySQL in one packet, to save round trips, and checks each result against its
+// ExpectedResult.
 class StatementBatch {
  public:
   // If `reject` is given, it receives each change that fails, and the batch continues. Otherwise a failure
@@ -56,7 +58,7 @@ class StatementBatch {
   void fail(const BoundChange* change, const std::string& cause);
 
  private:
-  // A statement in `text_` that has not been answered yet.
+  // A statement that the server has not answered yet. `offset` and `size` locate its SQL in `text_`.
   struct QueuedStatement {
     std::size_t offset;
     std::size_t size;

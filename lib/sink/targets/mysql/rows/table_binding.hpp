@@ -40,7 +40,8 @@ struct TargetTable {
   static TargetTable assumed_for(const changes::Table& table);
 };
 
-// Describes how the target's foreign keys connect one table to others.
+// Describes how the target's foreign keys connect one table to others, so that the table's changes are
+// written in an order that those keys allow.
 struct ForeignKeyInfo {
   // Identifies the group of tables that foreign keys connect. Unset if the table has no such connection.
   std::optional<changes::TableName> group;
@@ -54,7 +55,8 @@ struct ForeignKeyInfo {
   bool is_nulled_with_parent = false;   // ON DELETE SET NULL.
 };
 
-// Pairs a column of the stream with the properties of the target's column.
+// Pairs a column of the stream with the properties of the target's column, so that its values can be written
+// as SQL and checked to fit.
 struct BoundColumn {
   changes::Column column;
   std::string quoted;
@@ -106,7 +108,8 @@ struct TableBinding {
   std::vector<std::size_t> distinguishing;
 };
 
-// Pairs a row change with the binding of its table.
+// A row change that is ready to be turned into SQL: the stream's record, and the TableBinding that maps its
+// table to the target's.
 struct BoundChange {
   const changes::Record* record;
   const TableBinding* table;

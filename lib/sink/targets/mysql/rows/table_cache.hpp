@@ -27,7 +27,8 @@ std::optional<TargetTable> read_target_table(WatchedConnection& connection, cons
 // Throws if the user lacks the privilege that read_target_table() needs to see triggers.
 void require_trigger_privilege(WatchedConnection& connection);
 
-// Caches the bindings of the target's tables, and the target's foreign keys. Each is read when first needed.
+// Finds the TableBinding for each table of the stream. It reads the target's tables and foreign keys when
+// they are first needed, and caches them so that later rows need no query.
 class TableCache {
  public:
   void begin_stream(const changes::Start& stream, Target::TableTest is_replicated);

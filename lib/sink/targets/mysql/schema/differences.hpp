@@ -11,7 +11,8 @@
 // and an extra one rejects rows with an error. Unknown character sets and collations are skipped too.
 namespace millrace::sink::my {
 
-// Says whether the source and the target are MariaDB or MySQL.
+// Says whether the source and the target are MariaDB or MySQL, so that a comparison of their tables can allow
+// for the differences between the two products.
 struct ServerFlavors {
   bool is_source_mariadb = false;
   bool is_target_mariadb = false;

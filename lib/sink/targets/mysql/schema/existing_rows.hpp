@@ -8,8 +8,9 @@
 
 namespace millrace::sink::my {
 
-// One ALTER TABLE, with its effect on the source's table and on the target's. The two tables may differ,
-// because the user may have created or altered the target's.
+// The input of existing_rows_risk(), which decides whether an ALTER TABLE leaves the same values in the rows
+// on both servers. It holds the statement's effect on the source's table and on the target's. The two tables
+// may differ, because the user may have created or altered the target's.
 struct AlterComparison {
   ddl::TableChange source;
   ddl::TableChange target;

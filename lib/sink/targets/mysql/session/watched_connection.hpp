@@ -12,7 +12,8 @@
 
 namespace millrace::sink::my {
 
-// The properties of a server that affect DDL and that a session cannot override.
+// The properties of the target server that replicated DDL must allow for, since a session cannot override
+// them.
 struct ServerTraits {
   ddl::Dialect dialect;
   bool folds_names = false;                               // lower_case_table_names is not 0.

@@ -10,7 +10,8 @@
 
 namespace millrace::sink::my {
 
-// The kinds of note. A note is a row of millrace.notes that records what a task needs for crash recovery.
+// Says what a note records. A note is a row of the target's table millrace.notes, in which a task keeps one
+// fact that it needs to recover from a crash.
 enum class NoteKind {
   ddl,         // A DDL statement has started, and may have finished.
   lane,        // A lane has committed its share of a batch.
