@@ -4,8 +4,10 @@
 
 namespace millrace::govern {
 
-// Lets only one of many callers run a command: the run of a --once period, or the run that fills a cache
-// entry. It is released by the destructor, or when the process dies.
+// A lock in the store that lets only one of many callers run a command. With --once, a command must succeed
+// only once in each period, such as a day: the holder runs it and calls complete(), and later callers in that
+// period skip it. With --cache, the holder runs the command to fill one entry. The lock is released by the
+// destructor, or when the process dies.
 class RunLock {
  public:
   // Locks the current --once period, across hosts.

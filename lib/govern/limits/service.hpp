@@ -22,7 +22,8 @@ struct Member {
   Instant ejected_until{};
 };
 
-// The healthy members of one service, among which --pick balances calls.
+// A named group of interchangeable servers, kept as one record in the store. Each "govern join" process
+// registers one server's address, and "govern run --pick NAME" chooses one of them for a call.
 struct Service {
   std::vector<Member> members;
 

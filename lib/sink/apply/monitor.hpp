@@ -21,7 +21,7 @@ struct RowCounts {
   std::uint64_t total() const { return reads + inserts + updates + deletes; }
 };
 
-// The counters of one run of row-sink, for its status, metrics and progress line.
+// The position, counters and timings of one run of row-sink, for its status, metrics and progress line.
 struct ApplyStatus {
   std::string position;     // Empty until the task has a position.
   std::string source_time;  // The `time` of the last `commit` record that the target has.

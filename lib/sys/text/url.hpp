@@ -14,10 +14,6 @@ namespace millrace::sys {
 // The parser accepts more than RFC 3986, because users type passwords without escapes and list several hosts.
 // The credentials end at the last "@", so no part of a password is taken for a host or an option, which
 // messages may show.
-//
-// It accepts more than RFC 3986, because users type passwords without escapes and list several hosts. The
-// credentials end at the last "@", so no part of a password is taken for a host or an option, which messages
-// may show.
 struct Url {
   // Tells parse() whether the URL may have a user and password. With `none`, "@" is an ordinary character.
   enum class Credentials { allowed, none };
