@@ -130,8 +130,7 @@ void RedactionRules::check_near_miss(const Rule& rule, const changes::Table& tab
   const std::string typed = rule.pattern.db() + "." + rule.pattern.table();
   if (!is_within_edits(sys::to_lower(typed), sys::to_lower(table.name.text()), most_edits)) return;
   const auto would_leak = [&](const changes::Column& column) {
-    return rule.pattern.matches_column(column.name) &&
-           treatment_of(table.name, column.name) == Treatment::keep;
+    return rule.pattern.matches_column(column.name) && !hides(table.name, column.name);
   };
   if (!table.is_guessed && std::ranges::none_of(table.columns, would_leak)) return;
   sys::fail("{} may be meant for {}; correct it, or end its table with a * if it is right", rule.text(),

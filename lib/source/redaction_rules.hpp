@@ -33,6 +33,11 @@ class RedactionRules {
   bool applies_to(const changes::TableName& table) const;
   Treatment treatment_of(const changes::TableName& table, std::string_view column) const;
 
+  // Whether the column is masked or dropped.
+  bool hides(const changes::TableName& table, std::string_view column) const {
+    return treatment_of(table, column) != Treatment::keep;
+  }
+
   // Whether a rule matches this table by its name, and not merely as one of all tables in its database.
   bool names_table(const changes::TableName& table) const;
 

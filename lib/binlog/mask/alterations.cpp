@@ -19,13 +19,9 @@ using source::Treatment;
 constexpr std::string_view kNewSnapshotAdvice = "Take a new snapshot, or leave the table out with --exclude";
 constexpr std::uint64_t kStrictModes = 3 << 21;  // STRICT_TRANS_TABLES and STRICT_ALL_TABLES.
 
-bool is_hidden(const source::RedactionRules& rules, const Name& table, std::string_view column) {
-  return rules.treatment_of(table, column) != Treatment::keep;
-}
-
 bool hides_some_of(const source::RedactionRules& rules, const ddl::Table& table) {
   return std::ranges::any_of(table.columns,
-                             [&](const Column& column) { return is_hidden(rules, table.name, column.name); });
+                             [&](const Column& column) { return rules.hides(table.name, column.name); });
 }
 
 unsigned bits_of(const Column& column) { return changes::traits_of(column.value_type()).bits; }
@@ -97,8 +93,8 @@ class AlterTableCheck {
     if (columns.empty() && table->key() != nullptr) {
       for (const ddl::KeyPart& part : table->key()->parts) columns.push_back(part.column);
     }
-    const auto hidden = std::ranges::find_if(
-        columns, [&](const std::string& column) { return is_hidden(rules_, name_, column); });
+    const auto hidden =
+        std::ranges::find_if(columns, [&](const std::string& column) { return rules_.hides(name_, column); });
     return hidden == columns.end() ? "" : *hidden;
   }
 
@@ -106,7 +102,7 @@ class AlterTableCheck {
   void check_duplicates() const {
     if (!ignores_errors_ || !adds_unique_key_) return;
     for (const ddl::Token& token : ddl::tokenize(statement_.record.sql, context_.dialect)) {
-      if (!token.is_name() || !is_hidden(rules_, name_, token.value)) continue;
+      if (!token.is_name() || !rules_.hides(name_, token.value)) continue;
       sys::fail("ALTER IGNORE may remove rows of {} by column {}, which a rule hides. {}", name_.text(),
                 token.value, kNewSnapshotAdvice);
     }

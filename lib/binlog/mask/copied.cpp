@@ -14,7 +14,6 @@ namespace millrace::binlog::mask {
 namespace {
 
 using schema::TableReference;
-using source::Treatment;
 using Tokens = std::span<const ddl::Token>;
 
 // Functions whose result shows all or part of an argument. Others, such as COUNT and LENGTH, are not copies.
@@ -145,13 +144,11 @@ void check_copied_columns(const source::RedactionRules& rules, std::string_view 
     const auto is_target = [&](const changes::Column& column) {
       return ddl::same_name(column.name, copy.to);
     };
-    if (std::ranges::none_of(written.columns, is_target) ||
-        rules.treatment_of(written.name, copy.to) != Treatment::keep)
-      continue;
+    if (std::ranges::none_of(written.columns, is_target) || rules.hides(written.name, copy.to)) continue;
     for (const TableReference& reference : copy.tables) {
       if (!copy.qualifier.empty() && !reference.is_called(copy.qualifier)) continue;
       for (const changes::TableName& from : possible_names(reference.table, rules, written.name)) {
-        if (rules.treatment_of(from, copy.from) == Treatment::keep) continue;
+        if (!rules.hides(from, copy.from)) continue;
         sys::fail(
             "a statement copies the hidden column {} of {} into column {} of {}, where it would be in clear; "
             "add "

@@ -161,7 +161,7 @@ class DdlRewriter {
     for (in_.rewind(0); !in_.at_end() && !in_.at("PARTITION BY");) in_.skip();
     const std::size_t start = in_.mark();
     for (const std::string& column : ddl::read_partitioning(in_)) {
-      if (rules_.treatment_of(table_, column) == Treatment::keep) continue;
+      if (!rules_.hides(table_, column)) continue;
       return replace_since(start, "PARTITION BY KEY (" + ddl::quote_name(column) + ")");
     }
   }
@@ -358,9 +358,8 @@ void redeclare(changes::SchemaChange& change, const ddl::Dialect& dialect,
     const auto mask = default_masks.find(column.name);
     if (mask != default_masks.end()) column.default_value = {ddl::Default::Kind::text, mask->second};
   }
-  std::erase_if(change.recomputed, [&](std::size_t column) {
-    return rules.treatment_of(table, after->columns[column].name) != Treatment::keep;
-  });
+  std::erase_if(change.recomputed,
+                [&](std::size_t column) { return rules.hides(table, after->columns[column].name); });
   change.after = after;
 }
 

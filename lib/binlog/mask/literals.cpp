@@ -10,7 +10,6 @@ namespace millrace::binlog::mask {
 namespace {
 
 using ddl::Token;
-using source::Treatment;
 
 constexpr std::string_view kOperators = "= < > ! : NOT LIKE REGEXP RLIKE";
 
@@ -66,9 +65,7 @@ std::string without_hidden_literals(std::string_view sql, const ddl::Statement& 
   Spans spans;
   ddl::TokenCursor in(sql, dialect);
   for (std::size_t next = 0; in.rewind(next), !in.at_end(); ++next) {
-    const auto hides = [&](const changes::TableName& table) {
-      return rules.treatment_of(table, in.peek().value) != Treatment::keep;
-    };
+    const auto hides = [&](const changes::TableName& table) { return rules.hides(table, in.peek().value); };
     if (in.peek().is_name() && std::ranges::any_of(tables, hides)) read_comparison(in, spans);
   }
   std::string edited;

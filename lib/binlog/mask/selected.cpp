@@ -14,11 +14,6 @@ namespace millrace::binlog::mask {
 namespace {
 
 using ddl::Name;
-using source::Treatment;
-
-bool is_redacted(const source::RedactionRules& rules, const Name& table, std::string_view column) {
-  return rules.treatment_of(table, column) != Treatment::keep;
-}
 
 [[noreturn]] void refuse(const ddl::Table& created, std::string_view column, const Name& from) {
   sys::fail(
@@ -51,7 +46,7 @@ void check_select_lists(const source::RedactionRules& rules, const ddl::Table& c
   for (const auto& [column, count] : selected) {
     if (count == 1 && created.find_column(column)) continue;
     for (const Name& from : read) {
-      if (is_redacted(rules, from, column)) refuse(created, column, from);
+      if (rules.hides(from, column)) refuse(created, column, from);
     }
   }
 }
@@ -63,8 +58,7 @@ void check_column_names(const source::RedactionRules& rules, const ddl::Table& c
     const auto table = catalog.find(from);
     for (const ddl::Column& column : created.columns) {
       const bool is_there = !table || table->find_column(column.name);
-      if (is_there && is_redacted(rules, from, column.name) &&
-          !is_redacted(rules, created.name, column.name)) {
+      if (is_there && rules.hides(from, column.name) && !rules.hides(created.name, column.name)) {
         refuse(created, column.name, from);
       }
     }
