@@ -14,7 +14,6 @@ namespace {
 using changes::Value;
 using Kind = Value::Kind;
 
-constexpr Oid kByteaOid = 17;
 constexpr Oid kNumberOids[] = {20, 21, 23, 700, 701, 1700};
 constexpr std::size_t kMaxStatements = 1000;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -11,6 +12,10 @@ struct pg_conn;
 struct pg_result;
 
 namespace millrace::sink::pg {
+
+// The numbers by which PostgreSQL knows these types.
+inline constexpr std::uint32_t kByteaOid = 17;
+inline constexpr std::uint32_t kTextOid = 25;
 
 // A Connection is a PostgreSQL session with a cache of prepared statements. It throws the exceptions that
 // rel::Database describes. Parameters of kind `bytes` are sent in the binary format, and all others as text.

@@ -27,8 +27,6 @@ constexpr std::size_t kCopyChunk = 128 << 10;
 constexpr std::size_t kScanBytes = 4 << 20;
 // For fewer rows, prepared statements are faster than one bulk statement.
 constexpr std::size_t kSmallestSet = 4;
-constexpr std::uint32_t kByteaType = 17;
-constexpr std::uint32_t kTextType = 25;
 
 // These settings make values read back in one form, whatever the server's defaults. They also make the
 // planner use indexes, since freshly filled tables have no statistics. Bitmap scans are off because they
@@ -152,7 +150,7 @@ void append_set(Sql& sql, const TableLayout& table, const Columns& columns, std:
     const rel::FieldLayout& field = table.fields[column];
     const bool is_bytes = field.sql_type == "bytea";
     sql.text.append(std::exchange(separator, ", ")).append("unnest(");
-    sql.add({store.keep(Value::Kind::bytes, array_of(rows, column, is_bytes ? kByteaType : kTextType))});
+    sql.add({store.keep(Value::Kind::bytes, array_of(rows, column, is_bytes ? kByteaOid : kTextOid))});
     sql.text += fmt::format("::{}[])::{} AS {}", is_bytes ? "bytea" : "text", field.sql_type, field.quoted);
   }
   separator = ") s WHERE ";
