@@ -17,6 +17,7 @@ constexpr Duration kHorizonStep = 10ms;
 // Waiters ask again at least this often, so a change of policy reaches them quickly.
 constexpr Duration kLongestPause = 200ms;
 constexpr Duration kShortestPause = 4ms;
+constexpr Duration kShortestPauseIfWoken = 50ms;
 
 // A waiter that has not asked for this long loses its place.
 constexpr Duration kWaiterLifetime = 3s;
@@ -74,12 +75,25 @@ void list_as_waiting(LimitState& state, Role role, std::size_t others, const Per
         {role, request.id, now + kWaiterLifetime, 0, request.caller, now - request.waited});
 }
 
+// Whether the slots' holders and the waiters ahead all run on the caller's host. Whichever of them frees the
+// caller's slot then wakes it, unless it crashes.
+bool will_be_woken(const LimitState& state, const PermitRequest& request) {
+  bool is_behind = false;
+  for (const Holder& holder : state.holders) {
+    is_behind |= is_waiter(holder) && holder.id == request.id;
+    const bool is_ahead = holder.role == Role::slot || (is_waiter(holder) && !is_behind);
+    if (is_ahead && holder.caller.host != request.caller.host) return false;
+  }
+  return true;
+}
+
 // Adds the caller to the queue or renews its place, and returns how long it should sleep. The pause is
 // shorter near the front of the queue, and when a slot was recently taken or freed.
 Duration enqueue(LimitState& state, const PermitRequest& request, Instant now) {
   const std::size_t ahead = waiters_before(state, request.id);
   list_as_waiting(state, Role::waiter, ahead, request, now);
-  const Duration step = std::clamp((now - state.slots_changed_at) / 8, kShortestPause, kLongestPause);
+  const Duration shortest = will_be_woken(state, request) ? kShortestPauseIfWoken : kShortestPause;
+  const Duration step = std::clamp((now - state.slots_changed_at) / 8, shortest, kLongestPause);
   return std::min<Duration>(step * (ahead + 1), kLongestPause);
 }
 

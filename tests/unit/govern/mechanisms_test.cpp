@@ -185,6 +185,18 @@ TEST_CASE("a lock is re-entered even if the pool above it is full") {
   CHECK(name.levels[0].state.slots_in_use() == 2);
 }
 
+TEST_CASE("a waiter polls quickly only if a call on another host, which cannot wake it, is ahead") {
+  Hierarchy name{{{"slots", "1"}}};
+  const auto pause_of = [&](std::uint64_t id, const char* host) {
+    return admit(name.levels, {.id = id, .caller = {host, id}}, name.now).pause;
+  };
+  pause_of(1, "here");
+  CHECK(pause_of(2, "here") == 50ms);
+  CHECK(pause_of(3, "there") == 8ms);
+  CHECK(pause_of(4, "here") == 12ms);
+  CHECK(pause_of(2, "here") == 50ms);
+}
+
 TEST_CASE("as many waiters are next in line as there are free slots") {
   Hierarchy name{{{"slots", "2"}}};
   for (std::uint64_t id = 1; id <= 5; ++id) name.ask(id);
