@@ -92,6 +92,7 @@ refuses() {
   refuses 600 2 'from 0 to 10000' 'mr-coord --app wc -r 10001 numbers'
   refuses 4000 1 'limit of 1G' 'truncate -s 3G line; mr-coord -j1 --raw --app sort line'
   refuses 4000 1 'limit of 1G' 'tr "\0" a </dev/zero | mr-coord -j1 --app wc'
+  refuses 600 1 'not closed within 128M' '{ echo \"; yes "$(seq -s " " 99)"; } | mr-coord -j1 --csv --key 1 --agg count'
   refuses 4000 255 'limit of 1G' 'ebatch -j1 --pipe cat </dev/zero'
   refuses 600 1 'longer than 1M' 'head -c 700M /dev/zero | tr "\0" a | ebatch -j1 echo'
   refuses 600 255 'line 1 has no end within 1G' 'tr "\0" a </dev/zero | ebatch -j1 echo'

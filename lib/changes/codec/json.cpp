@@ -71,7 +71,8 @@ Json Json::parse(std::string_view document) {
     const bool goes_on = root.current_location().error() == simdjson::SUCCESS;
     if (list.children.size() != 1 || goes_on) sys::fail("it is not one JSON value");
     return std::move(list.children[0]);
-  } catch (const simdjson::simdjson_error&) {
+  } catch (const simdjson::simdjson_error& error) {
+    if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
     sys::fail("it is not JSON");
   }
 }

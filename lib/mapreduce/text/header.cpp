@@ -130,8 +130,7 @@ std::size_t find_column(const std::string& column, const FileHeader& header, con
   if (place && found && place != found) {
     refuse(
         "{0}:{1}: column {2} is ambiguous, since it is the name of column {3} too: write '#{2}' for the "
-        "number, or "
-        "'\"{2}\"' for the name",
+        "number, or '\"{2}\"' for the name",
         input.name, header.lines, column, *found + 1);
   }
   if (!found) found = place;

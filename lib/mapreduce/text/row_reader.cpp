@@ -8,9 +8,6 @@
 
 namespace millrace::mapreduce {
 
-// A quote that is never closed would otherwise draw the whole file into memory.
-constexpr std::size_t kLargestQuotedRow = 128 << 20;
-
 RowReader::RowReader(LineReader& lines, const TextFormat& format)
     : lines_(lines),
       format_(format),

@@ -13,6 +13,9 @@
 
 namespace millrace::mapreduce {
 
+// A quote that is never closed would otherwise draw the whole file into memory.
+inline constexpr std::size_t kLargestQuotedRow = 128 << 20;
+
 // The result of RowReader's fastest path: consecutive rows that all have the same number of fields and need
 // no unquoting. It gives only the offsets at which their fields end, so that a caller can take the few
 // columns that it needs without looking at the others.

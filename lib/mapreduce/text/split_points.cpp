@@ -9,6 +9,7 @@
 #include "mapreduce/parallel.hpp"
 #include "mapreduce/text/cleaning.hpp"
 #include "mapreduce/text/header.hpp"
+#include "mapreduce/text/row_reader.hpp"
 #include "mapreduce/text/scan.hpp"
 #include "sys/io/fd.hpp"
 #include "sys/text/text.hpp"
@@ -162,10 +163,16 @@ class BoundaryFinder {
   }
 
   // The end of the record, given a line that starts inside its quotes.
-  std::uint64_t record_end(std::uint64_t offset) {
-    for (;;) {
+  std::uint64_t record_end(std::uint64_t start) {
+    for (std::uint64_t offset = start;;) {
       const std::uint64_t begin = std::exchange(offset, line_end(offset));
       if (begin == offset || !ends_quoted(begin, offset, true)) return offset;
+      // In a file, a map refuses such a record and names its line. No map would get that of an endless
+      // stream.
+      if (input_.is_arriving && offset - start > kLargestQuotedRow) {
+        sys::fail("{}: a quote that opens before byte {} is not closed within 128M",
+                  input_.name == "-" ? "standard input" : input_.name, start);
+      }
     }
   }
 
