@@ -86,6 +86,7 @@ TEST_CASE("the indexes of a printed table keep their exact text") {
   CHECK(clauses[1].name == "a,`b");
   CHECK(clauses[1].text == "UNIQUE KEY `a,``b` (`key`,`x`(3)) COMMENT '),' /*!80000 INVISIBLE */");
   CHECK(sink::my::table_clauses(sink::my::clause_list(clauses), {}).at(1).text == clauses[1].text);
+  CHECK(sink::my::table_clauses("(UNIQUE)", {}).at(0).kind == sink::my::TableClause::Kind::other);
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ TableClause clause_of(std::span<const ddl::Token> tokens, std::string_view text)
     return TableClause{kind, token.kind == ddl::Token::Kind::word ? std::string(token.text) : token.value,
                        std::string(sys::trim(text)), first_name_list(tokens)};
   };
+  if (tokens.size() < 3) return named(other, 0);
   if (tokens[0].is("PRIMARY")) return named(primary_key, 0);
   if (tokens[0].is("UNIQUE")) return named(unique_key, 2);
   if (tokens[0].is("KEY") || tokens[0].is("SPATIAL")) return named(plain_key, tokens[0].is("KEY") ? 1 : 2);
