@@ -27,7 +27,10 @@ PROGRAMS=(mr-coord mr-work ebatch binlog-fetch oplog-fetch row-sink govern)
   python3 -m http.server -b 127.0.0.1 "$web" &>/dev/null 3>&- &
   export no_proxy=127.0.0.1
   await "curl -so /dev/null http://127.0.0.1:$web"
-  SITE=http://127.0.0.1:$web SRC=$(url source) replays docs/cookbook.md
+  admin() { sql source; }
+  export -f admin sql
+  export SERVERS PASSWORD
+  SITE=http://127.0.0.1:$web SRC=$(url source) HOST=127.0.0.1:$(port source) replays docs/cookbook.md
   same "$(sql source 'SELECT n FROM billing.paid')" 7
 }
 

@@ -86,7 +86,8 @@ refuses() {
   same "$(grep -o 'would set aside.*(id=[0-9]*' said | cut -d= -f2)" '60\n60\n30'
   same "$(grep -c ^UPDATE script) $(grep -c ^INSERT script)" '98 100'
   [[ ! -e aside ]]
-  undo --dead-letter aside
+  undo --dead-letter aside 2>said
+  contains "$(<said)" 'left out 3 of its changes'
   same "$(jq -r '"\(.after.id) \(.after.n)"' aside)" '60 0\n60 60\n30 30'
   same "$(on source 'SELECT id, name, n FROM item WHERE n <> id; SELECT COUNT(*) FROM visit')" '30\tTEA30\t0\n60\ttea60\t0\n100'
 }

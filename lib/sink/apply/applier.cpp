@@ -267,13 +267,15 @@ void Applier::commit_undo() {
     return drop_open_transaction();
   }
   backlog_.close_transaction();
+  const std::uint64_t set_aside_before = monitor_.status().set_aside;
   try {
     committer_.commit({.state = *state,
                        .is_read_at_once = !backlog_.is_spilled(),
                        .read = [this](const RecordsHandler& handle) { backlog_.read_closed(handle); }});
   } catch (const Stop& stop) {
-    sys::fail("{}; nothing was undone. To undo the rest and set such changes aside, add --dead-letter FILE",
-              stop.what());
+    sys::fail(
+        "{}; nothing was undone. Resolve that and try again, or add --dead-letter FILE to undo only the rest",
+        stop.what());
   } catch (const TargetUnusable&) {
     throw;
   } catch (const sys::Error& error) {
@@ -281,6 +283,12 @@ void Applier::commit_undo() {
     sys::fail("{}; nothing was undone", error.what());
   }
   backlog_.drop_closed();
+  if (const std::uint64_t count = monitor_.status().set_aside - set_aside_before; count > 0) {
+    options_.warn(
+        fmt::format("the undo left out {} of its changes, which a second run will not try again; the "
+                    "dead-letter file has their values",
+                    count));
+  }
 }
 
 void Applier::require_column_names(const changes::Table& table) const {
