@@ -187,6 +187,15 @@ opens_fixture() {
 }
 
 # bats test_tags=uninstrumented
+@test "a period that version 1 has finished is not run again" {
+  cp -r "$ROOT/tests/fixtures/govern/v1-once" store
+  for time in '04 20:00' '05 10:00'; do
+    GOVERN_STORE=store TZ=UTC faketime "2031-05-$time" govern run nightly --once 1d -- echo "$time"
+  done >ran
+  same "$(<ran)" '05 10:00'
+}
+
+# bats test_tags=uninstrumented
 @test "a permit loads no library but the C library" {
   govern policy job --slots 1 --once 1d
   for call in 'govern run job -- /bin/true' 'ebatch --govern job /bin/true ::: a'; do
