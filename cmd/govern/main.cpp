@@ -43,8 +43,7 @@ constexpr Verb kVerbs[] = {
 [[noreturn]] void print_help_or_fail(int argc, const char* const* argv) {
   cli::Options options(
       "Put locks, rate limits, retries and caches around commands in shell scripts and cron. Each verb has "
-      "its "
-      "own --help.",
+      "its own --help.",
       "VERB [OPTION...] ...");
   for (const Verb& verb : kVerbs) {
     options.group(std::string(verb.group));

@@ -129,8 +129,8 @@ void complete_pipe(Settings& settings) {
                 !settings.host.max_load.empty() || !settings.agents.launchers.empty() ||
                 !settings.logins.empty() || pipe.delivery == InputDelivery::file,
             "the jobs of --pipe --round-robin all run at once, here, and read a stream only once: for "
-            "--retries, --govern, "
-            "--load, --memfree, --launcher, --sshlogin or --cat, leave out --round-robin or use --pipepart");
+            "--retries, --govern, --load, --memfree, --launcher, --sshlogin or --cat, leave out "
+            "--round-robin or use --pipepart");
 }
 
 void complete_hosts(Settings& settings) {

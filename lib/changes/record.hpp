@@ -107,6 +107,7 @@ struct Record {
   std::string_view query = {};  // The statement that changed a row, in UTF-8, if the stream carries it.
 
   bool is_row() const { return op >= Op::read && op <= Op::delete_; }
+  bool is_logged_change() const { return is_row() && op != Op::read; }  // A row that no copy has read.
 };
 
 // Describes a row for a message, as in id=7, name="tea": by its key, or else by its first columns.

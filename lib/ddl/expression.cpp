@@ -243,8 +243,7 @@ class ExpressionParser {
 
   Expression read_call() {
     Expression node = Expression::call(word(), {});
-    if (node.text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos)
-      in_.unexpected();
+    if (!sys::is_lower_case_word(node.text)) in_.unexpected();
     // The tree gives these names to operators, whose operands its readers count on.
     if (node.calls("and,between,case,collate,div,in,interval,like,negate,not,or,regexp,xor"))
       in_.unexpected();

@@ -29,6 +29,13 @@ std::string AccountName::sql() const {
   return quote_string(user) + (host.empty() ? "" : "@" + quote_string(host));
 }
 
+bool GrantStatement::names(std::string_view privilege) const {
+  return std::ranges::any_of(privileges, [&](const Privilege& given) {
+    return given.columns.empty() &&
+           (given.name == "ALL" || given.name == "ALL PRIVILEGES" || given.name == privilege);
+  });
+}
+
 Name GrantStatement::object() const {
   Name name = scope;
   if (name.table.empty()) std::erase(name.db, '\\');
@@ -75,12 +82,9 @@ std::string without_hashes(std::string_view line) {
 }
 
 bool has_privilege(std::span<const GrantStatement> grants, std::string_view privilege, const Name& table) {
-  const auto is_it = [&](const Privilege& given) {
-    return given.columns.empty() && (given.name.starts_with("ALL") || given.name == privilege);
-  };
   bool is_granted = false;
   for (const GrantStatement& grant : grants) {
-    if (!grant.routine_type.empty() || std::ranges::none_of(grant.privileges, is_it)) continue;
+    if (!grant.routine_type.empty() || !grant.names(privilege)) continue;
     const std::string db = grant.object().db;
     if ((!db.empty() && db != table.db) || (!grant.scope.table.empty() && grant.scope.table != table.table))
       continue;

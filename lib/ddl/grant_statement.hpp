@@ -43,6 +43,9 @@ struct GrantStatement {
   AccountName grantee{};
   bool may_pass_on = false;  // WITH GRANT OPTION, or WITH ADMIN OPTION.
 
+  // Whether it gives or revokes this privilege for all columns, by name or as ALL.
+  bool names(std::string_view privilege) const;
+
   // Returns `scope` without the backslashes of a pattern.
   Name object() const;
 };

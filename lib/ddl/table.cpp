@@ -23,8 +23,7 @@ std::string table_encoding_sql(const Table& table) {
 
 // A server may log any name here, and use its default engine in its place.
 std::string engine_sql(const std::string& engine) {
-  const bool is_word = engine.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos;
-  return " ENGINE=" + (is_word ? engine : quote_name(engine));
+  return " ENGINE=" + (sys::is_lower_case_word(engine) ? engine : quote_name(engine));
 }
 
 std::string type_sql(const Column& column) {

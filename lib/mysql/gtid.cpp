@@ -20,7 +20,7 @@ bool is_uuid(std::string_view text) {
 
 bool is_tag(std::string_view text) {
   return !text.empty() && text.size() <= 32 && (text[0] < '0' || text[0] > '9') &&
-         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
+         sys::is_lower_case_word(text);
 }
 
 std::optional<GtidSet::Range> parse_range(std::string_view text) {

@@ -28,8 +28,7 @@ CutOver decode_cut_over(const changes::Json& json) {
 std::string DamagedTable::describe() const {
   return fmt::format(
       "{}; a stream that a server sends --from the task's --position will copy it again. Without a server, "
-      "put "
-      "back the rows that it had at that position, and then run on the target: {}",
+      "put back the rows that it had at that position, and then run on the target: {}",
       cause, reset);
 }
 

@@ -140,8 +140,7 @@ bool are_words_for_xargs(const std::vector<std::string>& words, const std::strin
     if (n != split_script && (!may_be_for_xargs || !is_misread(words, n, likeness))) continue;
     sys::fail_usage(
         "the shell would read {} again, and not pass it on as one word as xargs does: add -q before the "
-        "command, "
-        "or, if it is shell code, put the whole command in one pair of quotes",
+        "command, or, if it is shell code, put the whole command in one pair of quotes",
         sys::shell_quote(words[n]));
   }
   return false;

@@ -103,8 +103,7 @@ class FileDivider {
       }
       sys::fail(
           "{} has changed within bytes {} to {}, which a job in the log has read, or its records now end "
-          "elsewhere: "
-          "put the file and the options back, or remove the log to run all jobs again",
+          "elsewhere: put the file and the options back, or remove the log to run all jobs again",
           whole_.path, offset, end);
     }
   }

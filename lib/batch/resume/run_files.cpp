@@ -9,12 +9,12 @@
 #include <climits>
 #include <filesystem>
 #include <optional>
-#include <thread>
 
 #include "sys/error.hpp"
 #include "sys/io/files.hpp"
 #include "sys/io/permissions.hpp"
 #include "sys/process/home.hpp"
+#include "sys/time/keep_trying.hpp"
 
 namespace millrace::batch {
 namespace {
@@ -56,12 +56,9 @@ bool is_foreign(const std::string& companion, const std::string& log) {
   return own.st_uid != ::geteuid() && own.st_uid != logs.st_uid && (private_mode(companion) & S_IWGRP) == 0;
 }
 
-// A run that was just killed may need a moment to release the lock.
 void lock_for_run(int fd, const std::string& what) {
-  for (int tries = 1; !sys::try_lock(fd, what); ++tries) {
-    if (tries == 25) sys::fail("{} is in use by another run: wait for it, or name another", what);
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
+  if (!sys::keep_trying(std::chrono::milliseconds(500), [&] { return sys::try_lock(fd, what); }))
+    sys::fail("{} is in use by another run: wait for it, or name another", what);
 }
 
 }  // namespace millrace::batch

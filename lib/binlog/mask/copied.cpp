@@ -19,8 +19,7 @@ using Tokens = std::span<const ddl::Token>;
 // Functions whose result shows all or part of an argument. Others, such as COUNT and LENGTH, are not copies.
 constexpr std::string_view kRevealingFunctions =
     "LOWER UPPER TRIM LTRIM RTRIM CONCAT CONCAT_WS GROUP_CONCAT COALESCE IFNULL NULLIF CAST CONVERT LEFT "
-    "RIGHT "
-    "SUBSTR SUBSTRING SUBSTRING_INDEX REPLACE MIN MAX ANY_VALUE JSON_OBJECT JSON_ARRAY";
+    "RIGHT SUBSTR SUBSTRING SUBSTRING_INDEX REPLACE MIN MAX ANY_VALUE JSON_OBJECT JSON_ARRAY";
 
 // A column of the written table, and the one that it gets its value from.
 struct ColumnCopy {
@@ -151,8 +150,7 @@ void check_copied_columns(const source::RedactionRules& rules, std::string_view 
         if (!rules.hides(from, copy.from)) continue;
         sys::fail(
             "a statement copies the hidden column {} of {} into column {} of {}, where it would be in clear; "
-            "add "
-            "a rule for that column, or leave its table out with --exclude",
+            "add a rule for that column, or leave its table out with --exclude",
             copy.from, from.text(), copy.to, written.name.text());
       }
     }

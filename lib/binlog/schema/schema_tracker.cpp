@@ -384,8 +384,7 @@ std::optional<changes::Table> SchemaTracker::describe(const TableMap& map, const
     if (copier_ == nullptr || !why_no_copy_().empty()) {
       sys::fail(
           "{}. Give its definition as of the stream's start with --schema FILE (from mysqldump --no-data), "
-          "or set "
-          "binlog_row_metadata=FULL on the source and start after that",
+          "or set binlog_row_metadata=FULL on the source and start after that",
           cause);
     }
     // The planner must know of the table, even if the source no longer lists it.

@@ -29,8 +29,7 @@ constexpr std::string_view kStartSnapshot = "START TRANSACTION WITH CONSISTENT S
 // A server that sorts the rows itself would by default compare only the first 1024 bytes of a key.
 constexpr std::string_view kReaderSettings =
     "SET lock_wait_timeout = 1, wait_timeout = 60, net_write_timeout = 60, sql_mode = 'ALLOW_INVALID_DATES', "
-    "max_sort_length = 65535; "
-    "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ";
+    "max_sort_length = 65535; SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ";
 constexpr auto kLongestIdleTime = 30s;
 
 constexpr unsigned kTriesForQuietMoment = 20;

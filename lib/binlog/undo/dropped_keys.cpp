@@ -37,8 +37,7 @@ void refuse_dropped_foreign_key(const Event& event, const mysql::ServerVersion& 
   if (!table || !filter.accepts(*table)) return;
   sys::fail(
       "{0} has lost a constraint after the range, and the log does not hold the rows that may have cascaded "
-      "by "
-      "it; restore those from a backup, and undo the rest with --exclude {0}",
+      "by it; restore those from a backup, and undo the rest with --exclude {0}",
       table->text());
 }
 

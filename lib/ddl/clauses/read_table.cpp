@@ -8,17 +8,14 @@ namespace {
 // The table options that a definition keeps.
 constexpr std::string_view kKeptOptions =
     "AUTOEXTEND_SIZE AVG_ROW_LENGTH CHECKSUM COMPRESSION DELAY_KEY_WRITE ENCRYPTED ENCRYPTION "
-    "ENCRYPTION_KEY_ID "
-    "KEY_BLOCK_SIZE MAX_ROWS MIN_ROWS PACK_KEYS PAGE_CHECKSUM PAGE_COMPRESSED PAGE_COMPRESSION_LEVEL "
-    "ROW_FORMAT "
-    "STATS_AUTO_RECALC STATS_PERSISTENT STATS_SAMPLE_PAGES TRANSACTIONAL";
+    "ENCRYPTION_KEY_ID KEY_BLOCK_SIZE MAX_ROWS MIN_ROWS PACK_KEYS PAGE_CHECKSUM PAGE_COMPRESSED "
+    "PAGE_COMPRESSION_LEVEL ROW_FORMAT STATS_AUTO_RECALC STATS_PERSISTENT STATS_SAMPLE_PAGES TRANSACTIONAL";
 
 // The other options that take one value, some of which name files or hold passwords. Options that neither
 // list has are recognized by their equals sign.
 constexpr std::string_view kOtherOptions =
     "ALGORITHM AUTO_INCREMENT COMMENT CONNECTION DIRECTORY ENGINE ENGINE_ATTRIBUTE INSERT_METHOD LOCK "
-    "PASSWORD "
-    "SECONDARY_ENGINE SECONDARY_ENGINE_ATTRIBUTE SEQUENCE STORAGE TABLE_CHECKSUM TABLESPACE UNION";
+    "PASSWORD SECONDARY_ENGINE SECONDARY_ENGINE_ATTRIBUTE SEQUENCE STORAGE TABLE_CHECKSUM TABLESPACE UNION";
 
 std::vector<std::string> read_names(TokenCursor& in) {
   std::vector<std::string> names;
@@ -413,8 +410,7 @@ bool read_encoding(TokenCursor& in, EncodingClause& encoding) {
     return true;
   }
   const std::string name = sys::to_lower(in.name_or_string());
-  if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos)
-    sys::fail("no server has such a character set or collation");
+  if (!sys::is_lower_case_word(name)) sys::fail("no server has such a character set or collation");
   if (is_charset) {
     encoding.named.charset = name == "utf8" ? "utf8mb3" : name;
     if (name == "utf8mb4" && encoding.named.collation.empty())

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
-#include <thread>
 
 #include "mapreduce/coordinator/interrupts.hpp"
 #include "mapreduce/planning/identity.hpp"
@@ -20,6 +19,7 @@
 #include "sys/io/files.hpp"
 #include "sys/process/host.hpp"
 #include "sys/time/clock.hpp"
+#include "sys/time/keep_trying.hpp"
 
 namespace millrace::mapreduce {
 namespace {
@@ -34,16 +34,6 @@ bool is_result_name(std::string_view name) {
 bool take_lock(const sys::UniqueFd& file, const std::string& path) {
   struct stat status{};
   return sys::try_lock(file.get(), path) && ::fstat(file.get(), &status) == 0 && status.st_nlink > 0;
-}
-
-// A coordinator that is killed while it starts a worker leaves its lock with that child for a moment.
-bool await_lock(const sys::UniqueFd& file, const std::string& path) {
-  using namespace std::chrono_literals;
-  for (const sys::Time deadline = sys::now() + 1s; !take_lock(file, path);
-       std::this_thread::sleep_for(10ms)) {
-    if (sys::now() > deadline) return false;
-  }
-  return true;
 }
 
 // Removes the temporary directories that this user's killed coordinators have left.
@@ -84,7 +74,8 @@ Workspace::Workspace(const JobRequest& request)
     home_ = output_.empty() ? home_within(work, request) : sys::real_path(output_) + "/.millrace";
     sys::make_directories(home_, 0700);
     lock_ = sys::open_file(home_ + "/lock", O_RDWR | O_CREAT, 0600);
-    if (!await_lock(lock_, home_)) {
+    // A coordinator that is killed while it starts a worker leaves its lock with that child for a moment.
+    if (!sys::keep_trying(std::chrono::seconds(1), [this] { return take_lock(lock_, home_); })) {
       sys::fail("another mr-coord is using {}: wait for it, or choose another directory",
                 output_.empty() ? work : output_);
     }

@@ -74,7 +74,7 @@ std::optional<std::array<TargetTransaction, 2>> halves_of(const TargetTransactio
   std::set<changes::TableName> tables;
   transaction.read([&](Records part) {
     for (const Record& record : part) {
-      if (record.is_row() && record.op != Op::read) tables.insert(record.table->source_name);
+      if (record.is_logged_change()) tables.insert(record.table->source_name);
     }
   });
   Stop stop(fmt::format("the transaction at {} is too large for the target: {}", describe(transaction.state),
@@ -153,8 +153,9 @@ void Committer::commit(TargetTransaction transaction) {
   auto halves =
       target_.writes_ahead() && only_continues_copy(transaction) ? halves_of(transaction) : std::nullopt;
   if (!halves) return commit_next(std::move(transaction));
-  halves->front().following = records_of(halves->back());
-  for (TargetTransaction& half : *halves) commit_next(std::move(half));
+  auto& [first, second] = *halves;
+  commit_next(std::move(first), records_of(second));
+  commit_next(std::move(second));
 }
 
 // Whether the transaction only adds rows of a copy, and changes nothing in the state but the position.
@@ -164,23 +165,21 @@ bool Committer::only_continues_copy(const TargetTransaction& transaction) const 
   advanced.commits = stored_.commits;
   advanced.writer = stored_.writer;
   advanced.position = stored_.position;
-  const auto is_logged = [](const Record& record) { return record.is_row() && record.op != Op::read; };
-  return advanced == stored_ && std::ranges::none_of(records_of(transaction), is_logged);
+  return advanced == stored_ && std::ranges::none_of(records_of(transaction), &Record::is_logged_change);
 }
 
-void Committer::commit_next(TargetTransaction transaction) {
+void Committer::commit_next(TargetTransaction transaction, Records following) {
   transaction.state.commits = stored_.commits + 1;
   transaction.state.writer = writer_;
   is_usable_ = false;
   if (dead_letter_ && transaction.begins_copy) dead_letter_->take_back_pending();
   try {
-    commit_once(transaction);
+    commit_once(transaction, following);
   } catch (const Refusal& refusal) {
     commit_before(refusal, transaction);
     throw;
   } catch (const TooLarge& fault) {
     retry(nullptr, [this] { target_.rollback(); });
-    transaction.following = {};
     auto halves = halves_of(transaction);
     if (!halves) stop_at_too_large(transaction, fault);
     for (TargetTransaction& half : *halves) commit_next(std::move(half));
@@ -193,16 +192,17 @@ void Committer::commit_notes(TaskState state) {
   commit({.state = std::move(state)});
 }
 
-void Committer::commit_once(TargetTransaction transaction) {
+void Committer::commit_once(const TargetTransaction& transaction, Records following) {
   CommitCounts added;
   bool singly = false;
   retry(&transaction.state, [&] {
     try {
-      attempt(transaction, singly, added);
+      // The following rows may be what made an attempt fail, so only the first one offers them.
+      attempt(transaction, std::exchange(following, {}), singly, added);
     } catch (const Rejected&) {
       if (std::exchange(singly, true)) throw;
       target_.rollback();
-      attempt(transaction, singly, added);
+      attempt(transaction, {}, singly, added);
     }
   });
   stored_ = transaction.state;
@@ -210,9 +210,8 @@ void Committer::commit_once(TargetTransaction transaction) {
   publish(added);
 }
 
-void Committer::attempt(TargetTransaction& transaction, bool singly, CommitCounts& added) {
-  // The following rows may be what made an attempt fail, so only the first one offers them.
-  const Records following = std::exchange(transaction.following, {});
+void Committer::attempt(const TargetTransaction& transaction, Records following, bool singly,
+                        CommitCounts& added) {
   added = {};
   if (dead_letter_) dead_letter_->discard();
   if (transaction.begins_copy) target_.begin_copy();
@@ -248,9 +247,8 @@ void Committer::commit_before(const Refusal& refusal, const TargetTransaction& t
     if (good.empty()) return;
     TargetTransaction shorter = transaction;
     shorter.state.position = good.back().position;
-    shorter.following = {};
     shorter.read = [good](const RecordsHandler& handle) { handle(good); };
-    commit_once(std::move(shorter));
+    commit_once(shorter);
   } catch (const sys::Error& error) {
     fail_unusable("{}; and then: {}", refusal.what(), error.what());
   }

@@ -25,7 +25,6 @@ struct TargetTransaction {
 
   // Passes the rows to a handler, in one call or several. Each attempt calls it again.
   std::function<void(const RecordsHandler&)> read = [](const RecordsHandler&) {};
-  Records following{};  // As in Batch::following.
 };
 
 // Says how a Committer retries a failing target, and where it puts rejected changes.
@@ -73,9 +72,10 @@ class Committer {
   struct Refusal;
 
   bool only_continues_copy(const TargetTransaction& transaction) const;
-  void commit_next(TargetTransaction transaction);
-  void commit_once(TargetTransaction transaction);
-  void attempt(TargetTransaction& transaction, bool singly, CommitCounts& added);
+  // `following` is as in Batch.
+  void commit_next(TargetTransaction transaction, Records following = {});
+  void commit_once(const TargetTransaction& transaction, Records following = {});
+  void attempt(const TargetTransaction& transaction, Records following, bool singly, CommitCounts& added);
   void commit_before(const Refusal& refusal, const TargetTransaction& transaction);
   void retry(const TaskState* next, const std::function<void()>& call);
   void wait_to_retry(const Transient& fault, std::uint64_t failures, sys::Time since);

@@ -23,8 +23,7 @@ void require_undo_target(const changes::Record& start, const Target& target) {
   if (!start.start->is_undo || target.can_undo()) return;
   sys::fail(
       "an undo needs a mysql:// target; apply it to the server of the accident, and this copy will get it "
-      "from "
-      "there like any other change");
+      "from there like any other change");
 }
 
 void require_no_undos(const TaskState& state) {

@@ -19,6 +19,7 @@
 #include "sink/targets/mysql/schema/generated_ddl.hpp"
 #include "sink/targets/mysql/schema/replicated_ddl.hpp"
 #include "sink/targets/mysql/schema/table_check.hpp"
+#include "sink/targets/mysql/session/grants.hpp"
 #include "sink/targets/mysql/state/first_copy.hpp"
 #include "sink/targets/mysql/state/name_case.hpp"
 #include "sink/targets/mysql/state/write_back_guard.hpp"
@@ -67,9 +68,7 @@ class MysqlChecker final : public TargetChecker {
       : options_(arguments.options), findings_(findings), connection_(mysql::parse_url(arguments.address)) {
     connection_.execute(my::kRowSession);
     connection_.traits();
-    for (const mysql::Row& row : connection_.query("SHOW GRANTS")) {
-      if (auto grant = ddl::parse_grant(row[0].value_or(""))) grants_.push_back(std::move(*grant));
-    }
+    grants_ = my::read_grants(connection_);
     const mysql::Row settings =
         connection_
             .query(
@@ -262,8 +261,7 @@ class MysqlChecker final : public TargetChecker {
     if (in.at_end() || ddl::AccountName::read(in).text() == own_name_) return;
     findings_.add_problem(
         "this user may not create views, routines, triggers or events for other accounts on the target; add "
-        "--definer current, "
-        "or grant it SET USER on MariaDB, SET_USER_ID on MySQL 8.0 or SET_ANY_DEFINER");
+        "--definer current, or grant it SET USER on MariaDB, SET_USER_ID on MySQL 8.0 or SET_ANY_DEFINER");
   }
 
   // PREPARE parses a statement without running it. Its other errors may come from objects that do not exist

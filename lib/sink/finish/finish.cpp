@@ -116,8 +116,7 @@ class CutOverRun {
     if (source_->has_changes_after(state_.position, TaskScope(state_).filter)) {
       sys::fail(
           "the source has changes that task {} lacks; stop the application's writes and the source's events, "
-          "run the "
-          "task's line with --until now, and then --finish",
+          "run the task's line with --until now, and then --finish",
           task_);
     }
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/terminal.hpp"
+#include "sink/targets/mysql/session/grants.hpp"
 
 namespace millrace::sink::finish {
 namespace {
@@ -53,11 +54,7 @@ void keep_out_of_logs(my::WatchedConnection& target) {
 
 // `name` is an account in SQL, or is empty for this session with its roles.
 std::vector<ddl::GrantStatement> rights_of(const std::string& name, my::WatchedConnection& target) try {
-  std::vector<ddl::GrantStatement> grants;
-  for (const mysql::Row& row : target.query(name.empty() ? "SHOW GRANTS" : "SHOW GRANTS FOR " + name)) {
-    if (auto grant = ddl::parse_grant(row[0].value_or(""))) grants.push_back(std::move(*grant));
-  }
-  return grants;
+  return my::read_grants(target, name);
 } catch (const mysql::Error& error) {
   if (error.is_connection_lost()) throw;
   return {};

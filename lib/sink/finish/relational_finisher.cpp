@@ -93,8 +93,7 @@ std::string RelationalFinisher::general_difference(const SourceCatalog& catalog)
     return "";
   return fmt::format(
       "{} compares and sorts text by its own rules, in which letter case, accents and trailing spaces count, "
-      "and "
-      "takes characters that the source's character sets lack{}; try the application's queries there",
+      "and takes characters that the source's character sets lack{}; try the application's queries there",
       database_->traits().product,
       is_sqlite ? "; it also stores each value as it is given, without rounding or trimming" : "");
 }

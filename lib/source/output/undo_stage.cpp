@@ -43,8 +43,7 @@ void UndoStage::row(const changes::Record& change) {
   if (!changes::is_whole(inverse.before) || !changes::is_whole(inverse.after)) {
     sys::fail(
         "a change to {} has a partial row image, so the log lacks values that its undo needs; narrow the "
-        "range "
-        "or --exclude the table to undo the rest, and for later accidents {}",
+        "range or --exclude the table to undo the rest, and for later accidents {}",
         change.table->name.text(), changes::whole_rows_advice());
   }
   line_.clear();

@@ -15,6 +15,9 @@ inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 std::string to_lower(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
+// Whether `text` has only lower-case letters, digits and underscores, if anything.
+bool is_lower_case_word(std::string_view text);
+
 // Removes spaces, tabs and line ends from both ends.
 std::string_view trim(std::string_view text);
 

@@ -95,7 +95,7 @@ ArchiveDirectory::ArchiveDirectory(std::string path, const std::string& task)
 
 void ArchiveDirectory::lock() {
   lock_ = sys::open_file(path_, O_RDONLY | O_DIRECTORY);
-  if (!keep_trying([this] { return sys::try_lock(lock_.get(), path_); }))
+  if (!sys::keep_trying(kLockTimeout, [this] { return sys::try_lock(lock_.get(), path_); }))
     sys::fail("another row-sink is writing to {}", path_);
 }
 

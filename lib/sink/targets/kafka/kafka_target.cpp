@@ -247,9 +247,8 @@ class KafkaTarget final : public Target {
     if (!known) {
       sys::fail(
           "the task is from Millrace 0.1.0, and the messages in {} that would show its foreign keys have "
-          "expired; "
-          "leave out any table with one that cascades or sets NULL, and give --changes-only for one run that "
-          "brings changes",
+          "expired; leave out any table with one that cascades or sets NULL, and give --changes-only for one "
+          "run that brings changes",
           options_.topics.ddl());
     }
     for (const auto& [name, table] : known->tables) {

@@ -58,7 +58,7 @@ TaskState peek_state(mongo::Client& client, const std::string& task) {
   if (TaskState state = state_in(found); !state.has_unfinished_copy()) return state;
   const bson::OwnedDocument is_committing =
       Builder().begin("command.commitTransaction").add("$exists", true).finish();
-  keep_trying([&] { return !is_connected(client, found["owner"], is_committing); });
+  sys::keep_trying(kLockTimeout, [&] { return !is_connected(client, found["owner"], is_committing); });
   return state_in(read_task(client, task));
 }
 
@@ -104,7 +104,8 @@ TaskSession::TaskSession(const mongo::Url& url, const TargetOptions& options, st
     : task_(options.task), owner_(std::move(owner)), outside_(url, owner_), inside_(url, owner_) {
   require_transactions(outside_);
   const sys::Time since = sys::now();
-  for (bool is_first = true; !keep_trying([this] { return try_lock(); }); is_first = false) {
+  for (bool is_first = true; !sys::keep_trying(kLockTimeout, [this] { return try_lock(); });
+       is_first = false) {
     // A running row-sink uses one of its connections at a time. Of a killed one, the server keeps only those
     // on which it has yet to finish a command, such as the build of an index.
     const bson::OwnedDocument found = read_task(outside_, task_);

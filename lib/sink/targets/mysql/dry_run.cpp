@@ -13,6 +13,7 @@
 #include "sink/targets/mysql/schema/databases.hpp"
 #include "sink/targets/mysql/schema/generated_ddl.hpp"
 #include "sink/targets/mysql/schema/replicated_ddl.hpp"
+#include "sink/targets/mysql/session/grants.hpp"
 #include "sink/targets/mysql/session/task_session.hpp"
 #include "sink/targets/mysql/undo/undo_rules.hpp"
 #include "sink/targets/mysql/undo/undo_writer.hpp"

@@ -12,11 +12,13 @@
 #include "sink/targets/document_patcher.hpp"
 #include "sink/targets/mysql/copy/replacement_tables.hpp"
 #include "sink/targets/mysql/copy/table_creator.hpp"
+#include "sink/targets/mysql/copy/write_ahead.hpp"
 #include "sink/targets/mysql/rows/lane_plan.hpp"
 #include "sink/targets/mysql/rows/row_writer.hpp"
 #include "sink/targets/mysql/rows/table_cache.hpp"
 #include "sink/targets/mysql/schema/databases.hpp"
 #include "sink/targets/mysql/schema/table_check.hpp"
+#include "sink/targets/mysql/session/grants.hpp"
 #include "sink/targets/mysql/session/task_session.hpp"
 #include "sink/targets/mysql/state/damaged_tables.hpp"
 #include "sink/targets/mysql/state/first_copy.hpp"
@@ -45,11 +47,8 @@ bool is_past(std::string_view position, std::string_view other) {
 
 // Whether the batch adds rows of a copy at most, and leaves that copy unfinished.
 bool only_continues_copy(const Batch& batch) {
-  const auto is_logged = [](const Record& record) {
-    return record.is_row() && record.op != changes::Op::read;
-  };
   return (batch.is_whole || batch.records.size() <= 1) && batch.next_state.has_unfinished_copy() &&
-         std::ranges::none_of(batch.records, is_logged);
+         std::ranges::none_of(batch.records, &Record::is_logged_change);
 }
 
 template <typename Call>
@@ -67,8 +66,6 @@ class MysqlTarget final : public Target {
  public:
   MysqlTarget(mysql::Url url, TargetOptions options)
       : url_(std::move(url)), options_(std::move(options)), store_(options_.task) {}
-
-  ~MysqlTarget() override { abandon_written_ahead(); }
 
   TaskState peek() override {
     WatchedConnection connection(url_);
@@ -93,7 +90,7 @@ class MysqlTarget final : public Target {
   TaskState open() override {
     return translating_errors([this] {
       undo_.reset();
-      abandon_written_ahead();
+      write_ahead_.reset();
       writers_.clear();
       replacements_.reset();
       creator_.disconnect();
@@ -107,6 +104,7 @@ class MysqlTarget final : public Target {
         writers_.emplace_back(*all.back(), session_->largest_packet());
       }
       creator_.connect(all);
+      write_ahead_.emplace(*session_, writers_);
       last_guard_ = session_->guard_id();
       replacements_.emplace(main(), store_,
                             IndexDeferral{options_.has_dead_letter, {all.begin() + 2, all.end()}});
@@ -196,10 +194,7 @@ class MysqlTarget final : public Target {
   bool writes_ahead() const override { return options_.jobs > 1 && !options_.has_dead_letter; }
 
   void write_rows(const Batch& batch) {
-    if (!written_ahead_.empty() && batch.records.data() == std::exchange(written_ahead_, {}).data()) {
-      is_on_second_connection_ = true;
-      return;
-    }
+    if (write_ahead_->take_written(batch.records)) return;
     translating_errors([&] {
       if (!batch.records.empty()) creator_.finish();
       drop_kept_tables(main(), store_, kept_tables_);
@@ -223,7 +218,7 @@ class MysqlTarget final : public Target {
       const bool ends_lanes =
           !lanes_done_.empty() && (plan_.through.empty() || !is_past(plan_.through, state.position));
       if (ends_copy) tables_.forget_tables();
-      WatchedConnection& connection = session_->connection(is_on_second_connection_ ? 1 : 0);
+      WatchedConnection& connection = write_ahead_->connection();
       if (state.position != stored_.position) tables_.check_foreign_keys(connection);
       std::string sql = notes_;
       // The position now says that the damaged tables will be copied again.
@@ -246,7 +241,7 @@ class MysqlTarget final : public Target {
   void rollback() override {
     translating_errors([this] {
       main().execute("ROLLBACK");
-      if (!written_ahead_.empty() || is_on_second_connection_) drop_written_ahead();
+      write_ahead_->rollback();
     });
     if (!nontransactional_tables_.empty()) fail_half_applied();
     forget_transaction();
@@ -315,7 +310,7 @@ class MysqlTarget final : public Target {
 
   void forget_transaction() {
     undo_.reset();
-    is_on_second_connection_ = false;
+    write_ahead_->end_transaction();
     cascaded_.clear();
     has_ddl_note_ = false;
     cleanup_.clear();
@@ -415,52 +410,11 @@ class MysqlTarget final : public Target {
   // second. Returns false, with nothing written, if the rows must go the ordinary way.
   bool write_with_following(std::span<const BoundChange> changes, const Batch& batch) {
     const std::vector<BoundChange> following = bind(batch.following, batch.next_state);
-    const auto is_independent = [](const BoundChange& change) {
-      const TableBinding& table = *change.table;
-      return table.is_transactional && !table.is_sequence && !table.has_other_unique_key;
-    };
-    if (!lanes_done_.empty() || !std::ranges::all_of(changes, is_independent) ||
-        !std::ranges::all_of(following, is_independent))
+    if (!lanes_done_.empty() || !WriteAhead::are_independent(changes) ||
+        !WriteAhead::are_independent(following))
       return false;
     tables_.check_foreign_keys(main());  // Otherwise commit() might do so, and wait for a lock.
-    written_ahead_ = batch.following;
-    auto ahead = std::async(std::launch::async, [&] { return write_without_waiting(1, following); });
-    const bool is_written = write_without_waiting(0, changes);
-    if (!ahead.get() || !is_written) drop_written_ahead();
-    return is_written;
-  }
-
-  // Neither connection commits before both have written. If one waited for the other's lock, or for an index
-  // build that waits for the other, the server would see no deadlock. So each gives up after a second. Any
-  // failure is rolled back and yields false, and the ordinary way then reports it if it recurs.
-  bool write_without_waiting(std::size_t lane, std::span<const BoundChange> changes) {
-    WatchedConnection& connection = session_->connection(lane);
-    constexpr std::string_view kRestore =
-        "SET lock_wait_timeout = DEFAULT, innodb_lock_wait_timeout = DEFAULT";
-    connection.execute("SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1");
-    try {
-      writers_[lane].write_merged(changes);
-    } catch (const sys::Error&) {
-      connection.execute(fmt::format("ROLLBACK; {}", kRestore));
-      return false;
-    }
-    connection.execute(kRestore);
-    return true;
-  }
-
-  void drop_written_ahead() {
-    session_->connection(1).execute("ROLLBACK");
-    written_ahead_ = {};
-  }
-
-  // An index build may be waiting for the locks of the two connections, and `replacements_` waits for the
-  // build.
-  void abandon_written_ahead() {
-    if (!std::exchange(written_ahead_, {}).empty() || is_on_second_connection_) {
-      main().interrupt();
-      session_->connection(1).interrupt();
-    }
-    is_on_second_connection_ = false;
+    return write_ahead_->write(changes, following, batch.following);
   }
 
   bool suits_lanes(const Batch& batch, std::span<const BoundChange> changes) const {
@@ -620,16 +574,15 @@ class MysqlTarget final : public Target {
   LanePlan plan_;
   std::set<std::size_t> lanes_done_;
 
-  // The records of the next transaction, if the second connection holds their rows uncommitted.
-  std::span<const Record> written_ahead_;
+  // It must be destroyed before `replacements_`, which waits for index builds that its locks may block.
+  std::optional<WriteAhead> write_ahead_;
 
   // State of the open transaction.
-  bool is_on_second_connection_ = false;  // It was written ahead.
   std::optional<UndoWriter> undo_;
   bool has_ddl_note_ = false;
   std::string cleanup_;
-  std::optional<LanePlan>
-      advanced_plan_;  // `plan_`, with its round-robin state advanced past the changes so far.
+  // `plan_`, with its round-robin state advanced past the changes so far.
+  std::optional<LanePlan> advanced_plan_;
   std::string notes_;  // The SQL for notes that are committed with the position.
   std::set<ddl::Name> nontransactional_tables_;
   // The foreign key groups in which the source's transaction has deleted a parent row.

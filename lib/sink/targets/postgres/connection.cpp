@@ -142,8 +142,7 @@ Connection::Result Connection::check(pg_result* raw) const {
   if (state == "53200" && cause.find("max_locks_per_transaction") != std::string::npos) {
     sys::fail(
         "PostgreSQL: {}; a transaction of the source is applied whole, and this one needs locks on more "
-        "tables "
-        "than the server has room for; raise that setting, restart the server, and run the same line",
+        "tables than the server has room for; raise that setting, restart the server, and run the same line",
         cause);
   }
   if (state == "23505" && field(PG_DIAG_CONSTRAINT_NAME).starts_with("millrace_"))

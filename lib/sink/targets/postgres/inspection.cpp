@@ -84,8 +84,7 @@ std::string incompatibility_of(rel::Database& database, const rel::TableLayout& 
        " AND NOT (confdeltype IN ('a', 'r') AND confupdtype IN ('a', 'r')))"
        " AND current_setting('session_replication_role') <> 'replica'",
        "has a foreign key with an ON DELETE or ON UPDATE action, which row-sink can suspend only if it may "
-       "set "
-       "session_replication_role and the schema has no triggers"},
+       "set session_replication_role and the schema has no triggers"},
       {true,
        "EXISTS (SELECT FROM pg_attribute WHERE attrelid = t.oid AND attgenerated <> '' AND attname = ANY (" +
            names + "))",

@@ -363,8 +363,7 @@ class PostgresDatabase : public rel::Database {
     } catch (const Rejected&) {
       sys::fail(
           "someone has put a row into {0} whose key a copied row has too; delete it (SELECT {2} FROM {1} "
-          "GROUP BY {2} "
-          "HAVING count(*) > 1 finds the key), and run the same line again",
+          "GROUP BY {2} HAVING count(*) > 1 finds the key), and run the same line again",
           table.text(), table.quoted, table.list(table.key));
     }
     run(fmt::format("ALTER TABLE {0} ADD CONSTRAINT {1} PRIMARY KEY USING INDEX {1}", table.quoted,

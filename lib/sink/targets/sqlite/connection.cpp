@@ -45,6 +45,8 @@ void Connection::Finalize::operator()(sqlite3_stmt* statement) const { sqlite3_f
 void Connection::Close::operator()(sqlite3* handle) const { sqlite3_close(handle); }
 
 Connection::Connection(std::string path) : path_(std::move(path)) {
+  // Counting its memory would cost SQLite a lock for each allocation.
+  [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   // SQLite gives names such as :memory: and file:x a special meaning, which a leading ./ removes.
   const std::string literal = path_.starts_with('/') ? path_ : "./" + path_;
   sqlite3* handle = nullptr;

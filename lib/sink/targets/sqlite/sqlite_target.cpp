@@ -84,7 +84,7 @@ class SqliteDatabase : public rel::Database {
     await_task_lock(task, [&] { return try_lock(rel::lock_number(task)); });
     connection_.emplace(path_);
     // WAL mode lets others read while we write. The switch to it ignores the busy timeout, so it is retried.
-    if (!keep_trying([this] { return try_run("PRAGMA journal_mode = WAL"); }))
+    if (!sys::keep_trying(kLockTimeout, [this] { return try_run("PRAGMA journal_mode = WAL"); }))
       run("PRAGMA journal_mode = WAL");
     run("PRAGMA synchronous = FULL; PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 16384;"
         "PRAGMA journal_size_limit = 134217728; PRAGMA secure_delete = FAST");

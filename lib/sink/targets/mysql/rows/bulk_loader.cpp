@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sink/target.hpp"
+#include "sink/targets/mysql/rows/row_statements.hpp"
 #include "sys/text/text.hpp"
 
 namespace millrace::sink::my {
@@ -57,15 +58,13 @@ std::string_view conversion_of(const BoundColumn& field) {
 }
 
 std::string insert_statement(const TableBinding& table) {
-  std::vector<std::string> columns;
   std::vector<std::string> values;
   for (const BoundColumn& field : table.fields) {
     if (!field.is_written) continue;
     const std::string_view conversion = conversion_of(field);
-    columns.push_back(field.quoted);
     values.push_back(conversion.empty() ? "?" : fmt::format(fmt::runtime(conversion), "?"));
   }
-  return fmt::format("INSERT INTO {} ({}) VALUES ({})", table.quoted, sys::join(columns, ","),
+  return fmt::format("{}({})", MultiRowStatement(MultiRowStatement::Verb::insert, table).head,
                      sys::join(values, ","));
 }
 

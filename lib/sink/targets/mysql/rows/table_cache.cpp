@@ -91,9 +91,7 @@ std::optional<TargetTable> read_target_table(WatchedConnection& connection, cons
   const auto about = connection.query(fmt::format(
       "SELECT table_type, (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine),"
       " table_schema, table_name, engine, create_options FROM information_schema.tables t WHERE table_schema "
-      "= {} AND "
-      "table_name = "
-      "{}",
+      "= {} AND table_name = {}",
       db, table));
   if (about.empty()) return std::nullopt;
   if (about[0][0] != "BASE TABLE" && about[0][0] != "SEQUENCE") {
@@ -167,20 +165,6 @@ std::vector<ForeignKeyColumn> read_foreign_keys(WatchedConnection& connection, c
                     .column = cell(6)});
   }
   return keys;
-}
-
-// MariaDB shows triggers to anyone who may write to their table.
-void require_trigger_privilege(WatchedConnection& connection) {
-  if (connection.server().is_mariadb()) return;
-  for (const mysql::Row& row : connection.query("SHOW GRANTS")) {
-    const std::string grant = row.at(0).value_or("");
-    const std::string privileges = grant.substr(0, grant.find(" ON "));
-    if (has(privileges, "TRIGGER") || has(privileges, "ALL PRIVILEGES")) return;
-  }
-  sys::fail(
-      "the target hides triggers from this user, and their effects would add to the source's; grant it "
-      "TRIGGER on "
-      "the replicated databases");
 }
 
 void TableCache::begin_stream(const changes::Start& stream, Target::TableTest is_replicated) {

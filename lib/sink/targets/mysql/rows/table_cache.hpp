@@ -29,9 +29,6 @@ std::optional<TargetTable> read_target_table(WatchedConnection& connection, cons
 std::vector<ForeignKeyColumn> read_foreign_keys(WatchedConnection& connection,
                                                 const changes::TableName* child);
 
-// Throws if the user lacks the privilege that read_target_table() needs to see triggers.
-void require_trigger_privilege(WatchedConnection& connection);
-
 // Finds the TableBinding for each table of the stream. It reads the target's tables and foreign keys when
 // they are first needed, and caches them so that later rows need no query.
 class TableCache {

@@ -30,9 +30,8 @@ void WriteBackGuard::check(const changes::TableName& table, std::string_view tim
   if (!(table.table.empty() ? filter_->accepts_some_of(table.db) : filter_->accepts(table))) return;
   sys::fail(
       "the target is the source's own server, so the task would read what it writes to {} and apply it "
-      "again; "
-      "name another target, or --rename to names that the filter leaves out. To take changes back, use "
-      "binlog-fetch --undo; to write them again on purpose, give a new --task a stream with --from and "
+      "again; name another target, or --rename to names that the filter leaves out. To take changes back, "
+      "use binlog-fetch --undo; to write them again on purpose, give a new --task a stream with --from and "
       "--until",
       table.table.empty() ? table.db : table.text());
 }

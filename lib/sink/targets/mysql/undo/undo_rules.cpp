@@ -7,19 +7,13 @@
 namespace millrace::sink::my {
 namespace {
 
-// Hosted servers withhold these databases, whose tables are no one's children.
-bool names_system_schema(std::string_view scope) {
-  return scope.starts_with(" ON `mysql`.* ") || scope.starts_with(" ON `sys`.* ");
-}
-
 // The log holds what the accident's triggers did, and no session can switch triggers off.
 void refuse_trigger(const TableBinding& table, changes::Op op) {
   const auto trigger = table.triggers.find(op);
   if (trigger == table.triggers.end()) return;
   sys::fail(
       "the undo would fire the trigger {} of {}, whose effects are no part of it; stop the table's writers, "
-      "and "
-      "drop the trigger until the undo is done",
+      "and drop the trigger until the undo is done",
       trigger->second, table.name.text());
 }
 
@@ -30,35 +24,14 @@ void refuse_cascade(const TableBinding& table, const changes::Record& inverse) {
     if (!sets_off(key, table, accident) || (accident.after.empty() && inverse.are_cascades_logged)) continue;
     sys::fail(
         "the {} of a row of {} ({}) may have cascaded to {} by the foreign key {}, and the log does not hold "
-        "those rows; restore them from a backup, or leave {} out with binlog-fetch --exclude to undo the "
-        "rest "
-        "(see UNDOING in row-sink(1))",
+        "those rows; restore them from a backup. UNDOING in row-sink(1) shows how to undo the changes to {} "
+        "without them",
         accident.after.empty() ? "delete" : "update", table.name.text(), describe_key(inverse),
         key.child.text(), key.name, table.name.text());
   }
 }
 
 }  // namespace
-
-// MariaDB shows a table's foreign keys only to a user who may do more with it than SELECT. A child table may
-// lie in any database.
-void require_all_foreign_keys_visible(WatchedConnection& connection) {
-  bool sees_all = false;
-  for (const mysql::Row& row : connection.query("SHOW GRANTS")) {
-    const std::string grant = row.at(0).value_or("");
-    const std::size_t scope = grant.find(" ON ");
-    const auto names = [&](std::string_view privilege) { return grant.find(privilege) < scope; };
-    const bool is_global = scope != std::string::npos && grant.substr(scope).starts_with(" ON *.* ");
-    if (is_global) sees_all |= names("REFERENCES") || names("ALL PRIVILEGES");
-    // MySQL can exempt a database from a global grant. It lists those exemptions after the grant.
-    if (grant.starts_with("REVOKE ") && names("REFERENCES") && !names_system_schema(grant.substr(scope)))
-      sees_all = false;
-  }
-  if (sees_all) return;
-  sys::fail(
-      "the server may hide foreign keys from this user, so an undo could miss rows that cascade; grant it "
-      "REFERENCES ON *.*, or use an administrator's account");
-}
 
 bool sets_off(const CascadingKey& key, const TableBinding& parent, const changes::Record& change) {
   if (!change.foreign_key_checks || change.before.empty()) return false;

@@ -9,9 +9,6 @@
 // Decides which changes of an undo stream a MySQL server can take back exactly.
 namespace millrace::sink::my {
 
-// Throws unless the user's grants make the server show every foreign key, on which the other rules rely.
-void require_all_foreign_keys_visible(WatchedConnection& connection);
-
 // Pairs the row changes of an undo with their tables. Throws if a table cannot roll back, if a change would
 // fire a trigger, or if the change that it takes back may have cascaded.
 std::vector<BoundChange> bind_undo(WatchedConnection& connection, TableCache& tables,

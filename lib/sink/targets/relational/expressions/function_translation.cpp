@@ -411,8 +411,7 @@ TypedSql ExpressionTranslator::json_member(const TypedSql& document, const Typed
   const std::string steps = path.literal.value_or("");
   const std::vector<std::string_view> names = sys::split(steps, '.');
   const auto is_plain = [](std::string_view name) {
-    return !name.empty() && sys::to_lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") ==
-                                std::string::npos;
+    return !name.empty() && sys::is_lower_case_word(sys::to_lower(name));
   };
   if (names[0] != "$" || !std::all_of(names.begin() + 1, names.end(), is_plain)) lacks("a JSON path");
   std::string sql = spell("CAST({} AS json)", "{}", as_text(document).sql);
