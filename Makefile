@@ -226,7 +226,7 @@ MANUAL := $(notdir $(wildcard man/*))
 COMPLETIONS := share/bash-completion/completions
 UNIT := lib/systemd/system/millrace@.service
 man_path = share/man/man$(subst .,,$(suffix $1))/$1
-GUIDES := $(wildcard docs/*.md)
+GUIDES := README.md $(wildcard docs/*.md examples/*/*)
 DOC := share/doc/millrace
 INSTALLED = $(GUIDES:%=$(DOC)/%) $(PROGRAMS:%=bin/%) $(PROGRAMS:%=$(COMPLETIONS)/%) \
   include/millrace/mapreduce.h $(UNIT) $(foreach page,$(MANUAL),$(call man_path,$(page)))
@@ -235,14 +235,14 @@ install: all
 	install -D -t '$(ROOT)/bin' $(PROGRAMS:%=$(BUILD)/bin/%)
 	$(foreach page,$(MANUAL),install -D -m 644 man/$(page) '$(ROOT)/$(call man_path,$(page))' &&) true
 	$(foreach name,$(PROGRAMS),install -D -m 644 packaging/completion.bash '$(ROOT)/$(COMPLETIONS)/$(name)' &&) true
-	install -D -m 644 -t '$(ROOT)/$(DOC)/docs' $(GUIDES)
+	$(foreach file,$(GUIDES),install -D -m $$([ -x $(file) ] && echo 755 || echo 644) $(file) '$(ROOT)/$(DOC)/$(file)' &&) true
 	install -D -m 644 -t '$(ROOT)/include/millrace' include/millrace/mapreduce.h
 	sed 's|PATH=/usr/local/bin|PATH=$(PREFIX)/bin|' examples/service/millrace@.service | \
 	  install -D -m 644 /dev/stdin '$(ROOT)/$(UNIT)'
 
 uninstall:
 	rm -f $(foreach file,$(INSTALLED),'$(ROOT)/$(file)')
-	for folder in '$(ROOT)/include/millrace' '$(ROOT)/$(DOC)/docs' '$(ROOT)/$(DOC)'; do \
+	for folder in '$(ROOT)/include/millrace' '$(ROOT)/$(DOC)'/examples/* '$(ROOT)/$(DOC)'/* '$(ROOT)/$(DOC)'; do \
 	  [ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
 
 deb:
