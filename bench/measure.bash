@@ -47,6 +47,13 @@ peer() {
   row "$1" "$(ratio "$seconds" "$our_seconds")"
 }
 
+# bound NAME LINE: a part of the job that no tool can leave out. No ratio to the last peer can exceed the one printed.
+bound() {
+  local peer_seconds=$seconds
+  measure "$2"
+  row "Bound: $1" "allows $(ratio "$peer_seconds" "$seconds") at most"
+}
+
 # variant NAME LINE [CHECK]: Millrace again, with other options or input.
 variant() {
   measure "$2"

@@ -32,6 +32,22 @@ done
 variant maxwell "$fetch --format maxwell >got" "has_every_change got '\"type\":\"(insert|update|delete)\"'"
 variant canal "$fetch --format canal >got" "has_every_change got '\"type\":\"(INSERT|UPDATE|DELETE)\"'"
 
+# The broker is librdkafka's mock. The peer sends ready-made lines, without keys, headers or a position.
+source "$ROOT/tests/bats/helpers/kafka.bash"
+start_kafka
+$fetch | grep -E '^."op":"(insert|update|delete)' >lines
+before='export TASK=task$((++tasks))' tasks=0
+# sent TOPIC...: how many messages they have had, in the mock's four partitions each.
+sent() {
+  local topic
+  for topic; do kcat -Q -b "$BROKERS" "-t$topic":{0..3}:-1; done | awk '{ sum += $NF } END { print sum }'
+}
+ours 'Send them to Kafka' "$fetch | row-sink --task \$TASK --topic \$TASK.{table} $KAFKA"
+(($(sent "$TASK".sbtest{1,2}) == $(wc -l <lines)))
+peer 'kcat, with the lines from a file' kcat "kcat -P -b $BROKERS -t \$TASK -X enable.idempotence=true -l lines" \
+  '(($(sent "$TASK") == $(wc -l <lines)))'
+exec 5>&-
+
 before='rm -rf archive raw; mkdir raw'
 ours 'Archive them' "$fetch | row-sink archive:archive"
 mv archive kept

@@ -8,21 +8,6 @@ start_postgres 'fsync = on'
 at_exit+=(stop_postgres)
 SRC=$(url source) DST=$(url target) PG=$(address postgres)
 
-# by_hand TABLE LOAD SHELL: a line that copies the tables as a script would, with the index made afterwards.
-# LOAD is the command by which SHELL reads rows from stdin. It and TABLE have @ for a table's name.
-by_hand() {
-  local table name
-  for table in sbtest1 sbtest2; do
-    name=${1/@/$table}
-    echo "$(client source) --quick -NBe 'SELECT * FROM sb.$table' |
-      $3 'CREATE TABLE $name (id integer PRIMARY KEY, k int, c text, pad text)' '${2/@/$name}' 'CREATE INDEX k_$table ON $name (k)'"
-  done
-}
-
-# The peers make other types than we do, so only the rows are counted.
-has_all_rows() { (($("$@" 'SELECT (SELECT count(*) FROM sbtest1) + (SELECT count(*) FROM sbtest2)') == 200000)); }
-in_postgres() { psql -XAtq "$PG" -c 'SET search_path = sb' -c "$1"; }
-
 sql source 'CREATE DATABASE sb'
 load oltp_write_only prepare
 time_copy 'First copy, 200k rows'
@@ -30,14 +15,12 @@ time_copy 'First copy, 200k rows'
 before='clear_target sqlite:copy.db'
 ours 'The same copy into SQLite' "$(catch_up_line sqlite:copy.db)"
 is_copy sqlite:copy.db
-peer 'mariadb | sqlite3 .import' sqlite3 "$(by_hand @ '.import /dev/stdin @' 'sqlite3 -tabs copy.db')" 'has_all_rows sqlite3 copy.db'
+against_loaders sqlite:copy.db 200000
 
 before="clear_target '$PG'"
 ours 'The same copy into PostgreSQL' "$(catch_up_line "$PG")"
 is_copy "$PG"
-peer 'mariadb | psql COPY' psql "statements() { psql -Xq $PG -c 'CREATE SCHEMA IF NOT EXISTS sb' -c \"\$1\" -c \"\$2\" -c \"\$3\" 2>/dev/null; }
-  $(by_hand sb.@ 'COPY @ FROM STDIN' statements)" 'has_all_rows in_postgres'
-! is_mariadb || peer pgloader pgloader "pgloader -q $SRC/sb $PG >/dev/null" 'has_all_rows in_postgres'
+against_loaders "$PG" 200000
 
 save_base
 load oltp_write_only --events=5000 run

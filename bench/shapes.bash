@@ -30,6 +30,13 @@ wide() {
   time_apply 'Apply 20k updates of one column in 200'
 }
 
+indexes() {
+  begin_with "CREATE TABLE visit (id INT PRIMARY KEY, person INT, page CHAR(32), at DATETIME, KEY (person), KEY (page), KEY (at));
+    INSERT INTO visit SELECT a.n * 5 + b.n, a.n * 7919 % 50021, LEFT(SHA2(a.n + b.n, 224), 32), '2026-01-01' + INTERVAL a.n * 104729 % 999983 SECOND
+      FROM numbers a JOIN numbers b ON b.n <= 5"
+  time_copy 'Copy 1M rows with three indexes'
+}
+
 blobs() {
   local megabyte
   megabyte="REPEAT(CONCAT($(printf 'RANDOM_BYTES(1024), %.0s' {1..63}) RANDOM_BYTES(1024)), 16)"
@@ -44,6 +51,9 @@ tables() {
     echo "CREATE TABLE t$n (id INT PRIMARY KEY, n INT, KEY (n)); INSERT INTO t$n SELECT n, n FROM numbers WHERE n <= 50;"
   done) DO 0"
   time_copy 'Copy 2,000 tables of 50 rows'
+  for part in 0 1 2 3; do seq -f 'CREATE TABLE sb.t%g (id INT PRIMARY KEY, n INT, KEY (n));' $((part + 1)) 4 2000 >"create-$part"; done
+  before="clear_target '$DST'; sql target 'CREATE DATABASE sb'" \
+    bound 'creating them, four at a time' "for part in create-?; do $(client target) <\$part & done; wait"
   change 40000 'UPDATE t@table SET n = @i WHERE id = @key % 47 + 1'
   time_apply 'Apply 40k updates to 2,000 tables'
 }
@@ -68,6 +78,6 @@ keyless() {
   time_apply 'Apply 3,000 updates to 10k rows without a key'
 }
 
-for shape in ${SHAPES:-wide blobs tables minimal cascades keyless}; do $shape; done
+for shape in ${SHAPES:-wide indexes blobs tables minimal cascades keyless}; do $shape; done
 before=
 stop_servers

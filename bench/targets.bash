@@ -58,6 +58,36 @@ against_dumps() {
     "mydumper $login -P $(port source) -B sb -r 100000 -o dumped; myloader $login -P $(port target) -d dumped" 'same_contents sb'
 }
 
+# by_hand TABLE LOAD SHELL: a line that copies sysbench's tables as a script would, with the index made afterwards.
+# LOAD is the command by which SHELL reads rows from stdin. It and TABLE have @ for a table's name.
+by_hand() {
+  local table name
+  for table in $(sql source 'SHOW TABLES FROM sb'); do
+    name=${1/@/$table}
+    echo "$(client source) --quick -NBe 'SELECT * FROM sb.$table' |
+      $3 'CREATE TABLE $name (id integer PRIMARY KEY, k int, c text, pad text)' '${2/@/$name}' 'CREATE INDEX k_$table ON $name (k)'"
+  done
+}
+
+# against_loaders TARGET ROWS: into SQLite or PostgreSQL. The peers make other types than we do, so only the rows are counted.
+against_loaders() {
+  local count
+  count="SELECT $(sql source 'SHOW TABLES FROM sb' | sed 's/.*/(SELECT count(*) FROM &) +/' | tr '\n' ' ') 0"
+  before="clear_target '$1'"
+  if [[ $1 == sqlite:* ]]; then
+    peer 'mariadb | sqlite3 .import' sqlite3 "$(by_hand @ '.import /dev/stdin @' 'sqlite3 -tabs copy.db')" \
+      "((\$(sqlite3 copy.db '$count') == $2))"
+    mv copy.db loaded.db
+    bound 'SQLite, reading its own file' "sqlite3 copy.db \"ATTACH 'loaded.db' AS old; $(sql source 'SHOW TABLES FROM sb' |
+      sed 's/.*/CREATE TABLE & (id integer PRIMARY KEY, k int, c text, pad text); INSERT INTO & SELECT * FROM old.& WHERE 1; CREATE INDEX k_& ON & (k);/')\""
+    return
+  fi
+  local has_all_rows="((\$(psql -XAtq $1 -c 'SET search_path = sb' -c '$count') == $2))"
+  peer 'mariadb | psql COPY' psql "statements() { psql -Xq $1 -c 'CREATE SCHEMA IF NOT EXISTS sb' -c \"\$1\" -c \"\$2\" -c \"\$3\" 2>/dev/null; }
+    $(by_hand sb.@ 'COPY @ FROM STDIN' statements)" "$has_all_rows"
+  ! is_mariadb || peer pgloader pgloader "pgloader -q $SRC/sb $1 >/dev/null" "$has_all_rows"
+}
+
 # time_apply TITLE: the changes since save_base, into $DST.
 time_apply() {
   before="restore_base '$DST'"

@@ -21,8 +21,6 @@ finds_drift() {
   [[ $found == $'sb.sbtest1\tid=7\tdiffers' ]]
 }
 
-has_all_rows() { (($(psql -XAtq "$1" -c 'SELECT count(*) FROM sb.sbtest1') == rows)); }
-
 for target in "$DST" "$(address postgres)" sqlite:copy.db; do
   before="clear_target '$target'" ours "First copy of $rows rows into ${target%%:*}" "$(catch_up_line "$target")"
   before='' copy_seconds=$seconds
@@ -35,8 +33,8 @@ for target in "$DST" "$(address postgres)" sqlite:copy.db; do
   our_seconds=$copy_seconds
   if [[ $target == mysql:* ]]; then
     against_dumps
-  elif [[ $target == postgres:* ]] && is_mariadb; then
-    before="clear_target '$target'" peer pgloader pgloader "pgloader -q $SRC/sb $target >/dev/null" "has_all_rows '$target'"
+  else
+    against_loaders "$target" "$rows"
   fi
 done
 before=
