@@ -68,7 +68,7 @@ class MysqlChecker final : public TargetChecker {
       : options_(arguments.options), findings_(findings), connection_(mysql::parse_url(arguments.address)) {
     connection_.execute(my::kRowSession);
     connection_.traits();
-    grants_ = my::read_grants(connection_);
+    grants_ = my::show_grants(connection_);
     const mysql::Row settings =
         connection_
             .query(

@@ -54,7 +54,7 @@ void keep_out_of_logs(my::WatchedConnection& target) {
 
 // `name` is an account in SQL, or is empty for this session with its roles.
 std::vector<ddl::GrantStatement> rights_of(const std::string& name, my::WatchedConnection& target) try {
-  return my::read_grants(target, name);
+  return my::show_grants(target, name);
 } catch (const mysql::Error& error) {
   if (error.is_connection_lost()) throw;
   return {};

@@ -4,7 +4,7 @@
 
 namespace millrace::sink::my {
 
-std::vector<ddl::GrantStatement> read_grants(WatchedConnection& connection, const std::string& account) {
+std::vector<ddl::GrantStatement> show_grants(WatchedConnection& connection, const std::string& account) {
   std::vector<ddl::GrantStatement> grants;
   for (const mysql::Row& row :
        connection.query(account.empty() ? "SHOW GRANTS" : "SHOW GRANTS FOR " + account)) {
@@ -16,7 +16,7 @@ std::vector<ddl::GrantStatement> read_grants(WatchedConnection& connection, cons
 // MariaDB shows triggers to anyone who may write to their table.
 void require_trigger_privilege(WatchedConnection& connection) {
   if (connection.server().is_mariadb()) return;
-  for (const ddl::GrantStatement& grant : read_grants(connection)) {
+  for (const ddl::GrantStatement& grant : show_grants(connection)) {
     if (!grant.is_revoke && grant.names("TRIGGER")) return;
   }
   sys::fail(
@@ -27,7 +27,7 @@ void require_trigger_privilege(WatchedConnection& connection) {
 // MariaDB shows a table's foreign keys only to a user who may do more with it than SELECT. A child table may
 // lie in any database.
 void require_all_foreign_keys_visible(WatchedConnection& connection) {
-  const std::vector<ddl::GrantStatement> grants = read_grants(connection);
+  const std::vector<ddl::GrantStatement> grants = show_grants(connection);
   // MySQL can exempt a database from a global grant. Hosted servers do so for these two, whose tables are no
   // one's children.
   const auto hides_database = [](const ddl::GrantStatement& grant) {

@@ -10,7 +10,7 @@ namespace millrace::sink::my {
 
 // Returns the grants of `account`, which is written as in SQL. Without one, they are those of this session
 // and its roles.
-std::vector<ddl::GrantStatement> read_grants(WatchedConnection& connection, const std::string& account = "");
+std::vector<ddl::GrantStatement> show_grants(WatchedConnection& connection, const std::string& account = "");
 
 // These throw if the server may hide from this user what would make a write wrong.
 void require_trigger_privilege(WatchedConnection& connection);
