@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "binlog/events/byte_reader.hpp"
 #include "changes/codec/charset.hpp"
 #include "ddl/schema_changes.hpp"
 #include "sys/text/encoding.hpp"
@@ -217,6 +218,12 @@ void add_changes(changes::Ddl& record, ddl::SessionContext context, const ddl::C
   context.printed_by_server = false;
   const ddl::Statement statement = ddl::classify(record.sql, context.db, context.dialect);
   auto described = ddl::describe_changes(record, statement, context, catalog.excerpt(statement));
+  // No server runs such a statement, and no reader of the stream would take its changes.
+  const auto lacks_database = [](const changes::SchemaChange& change) {
+    return change.name.db.empty() || change.new_name.db.empty() ||
+           (change.moved && change.moved->other && change.moved->other->db.empty());
+  };
+  if (std::ranges::any_of(described, lacks_database)) fail_damaged("it names a table without a database");
   record.dialect = ddl::kDialectName;
   if (std::ranges::none_of(described, &changes::SchemaChange::lacks_definition))
     record.changes = std::move(described);

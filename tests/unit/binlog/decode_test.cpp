@@ -193,5 +193,13 @@ TEST_CASE("every form of a start is told apart") {
   }
 }
 
+TEST_CASE("a logged statement on a table without a database is damage") {
+  changes::Ddl record{"", "CREATE TABLE t (id INT)"};
+  CHECK_THROWS_WITH(schema::add_changes(record, {}, {}), doctest::Contains("without a database"));
+  record.sql = "CREATE TABLE shop.t (id INT)";
+  schema::add_changes(record, {}, {});
+  CHECK(record.changes->at(0).name.text() == "shop.t");
+}
+
 }  // namespace
 }  // namespace millrace::binlog
