@@ -20,7 +20,8 @@ TaskResult write_run(int fd, std::span<const std::string_view> keys) {
   writer.open(fd, "map", {});
   for (std::uint32_t partition = 0; const std::string_view key : keys) {
     const std::string padded = std::string(key).append(kPadding, '\0');
-    writer.add(partition++, {padded.data(), key.size()}, {padded.data(), 0});
+    const std::string_view bytes = padded;
+    writer.add(partition++, bytes.substr(0, key.size()), bytes.substr(key.size(), 0));
   }
   writer.end_run("");
   return writer.close();
