@@ -116,6 +116,8 @@ refuses() {
   is_restored
   accident 'UPDATE cart SET id = 9 WHERE id = 1'
   refuses "cascaded to $DB.bought" undo --dead-letter aside
+  contains "$output" --exclude
+  [[ $output != *'only the parents'* ]]
   accident 'DELETE FROM cart'
   if [[ $(server_flavor) == mysql-9.6* ]]; then
     undo

@@ -24,10 +24,11 @@ void refuse_cascade(const TableBinding& table, const changes::Record& inverse) {
     if (!sets_off(key, table, accident) || (accident.after.empty() && inverse.are_cascades_logged)) continue;
     sys::fail(
         "the {} of a row of {} ({}) may have cascaded to {} by the foreign key {}, and the log does not hold "
-        "those rows; restore them from a backup. UNDOING in row-sink(1) shows how to undo the changes to {} "
-        "without them",
+        "those rows; restore them from a backup, or leave {} out with binlog-fetch --exclude to undo the "
+        "rest (see UNDOING in row-sink(1){})",
         accident.after.empty() ? "delete" : "update", table.name.text(), describe_key(inverse),
-        key.child.text(), key.name, table.name.text());
+        key.child.text(), key.name, table.name.text(),
+        accident.after.empty() ? ", which also shows how to bring back only the parents" : "");
   }
 }
 
